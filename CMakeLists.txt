@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(hutch VERSION 0.1.0 DESCRIPTION "Sandboxes from OCI images, with no daemon" LANGUAGES CXX)
+
+option(HUTCH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(HUTCH_WERROR "Treat compiler warnings as errors" OFF)
+set(HUTCH_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(base)
+add_subdirectory(images)
+add_subdirectory(runtime)
+
+if(HUTCH_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "hutch/error.hpp"
+
+namespace hutch {
+
+// A message type is a struct with `static constexpr std::string_view name`. If it has fields, one
+// source file instantiates these two for it with HUTCH_MESSAGE from base/message_codec.hpp.
+template <class T>
+std::string encode_message(const T& message);
+template <class T>
+T decode_message(std::string_view body);
+
+/// A message as it arrived.
+struct Message {
+  std::string name;
+  std::string body;
+  std::vector<Fd> fds;
+
+  template <class T>
+  [[nodiscard]] bool is() const {
+    return name == T::name;
+  }
+
+  /// Throws if it is another message.
+  template <class T>
+  T as() const {
+    require_name(T::name);
+    if constexpr (std::is_empty_v<T>) {
+      return {};
+    } else {
+      return decode_message<T>(body);
+    }
+  }
+
+  /// The descriptors in the order they were sent. Throws if none is left.
+  Fd take_fd();
+
+ private:
+  void require_name(std::string_view expected) const;
+};
+
+/// One end of a SEQPACKET connection that carries named messages and descriptors. Threads may
+/// send at once. An error sent by the peer is thrown whole by the call that receives it.
+class Channel {
+ public:
+  /// `peer` names the other end in errors, and must be a literal.
+  Channel(Fd socket, std::string_view peer) : socket_(std::move(socket)), peer_(peer) {}
+  /// Our end, and the socket to hand to `peer`.
+  static std::pair<Channel, Fd> open_to(std::string_view peer);
+
+  [[nodiscard]] BorrowedFd fd() const { return socket_; }
+
+  template <class T>
+  void send(const T& message, std::span<const BorrowedFd> fds = {}) const {
+    if constexpr (std::is_empty_v<T>) {
+      send_packet(T::name, {}, fds);
+    } else {
+      send_packet(T::name, encode_message(message), fds);
+    }
+  }
+  template <class T>
+  void send(const T& message, std::initializer_list<BorrowedFd> fds) const {
+    send(message, std::span(fds));
+  }
+  /// Does nothing if the peer has gone.
+  void send_error(const Error& error) const noexcept;
+
+  /// Nothing once the peer has closed its end.
+  [[nodiscard]] std::optional<Message> try_receive() const;
+  /// A closed end is an error: silence never means success.
+  [[nodiscard]] Message receive() const;
+  template <class T>
+  T expect() const {
+    return receive().as<T>();
+  }
+
+ private:
+  void send_packet(std::string_view name, std::string_view body,
+                   std::span<const BorrowedFd> fds) const;
+
+  Fd socket_;
+  std::string_view peer_;
+};
+
+}  // namespace hutch

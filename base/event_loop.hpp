@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace hutch {
+
+/// A single-threaded, level-triggered epoll loop. It never wakes up without a cause.
+class EventLoop {
+ public:
+  using Callback = std::function<void()>;
+
+  /// Keeps a callback registered. It must go before its descriptor is closed, and may be destroyed
+  /// by its own callback.
+  class Watch {
+   public:
+    Watch() = default;
+    Watch(Watch&& other) noexcept { *this = std::move(other); }
+    Watch& operator=(Watch&& other) noexcept;
+    ~Watch() { reset(); }
+
+    explicit operator bool() const { return loop_ != nullptr; }
+    void reset() noexcept;
+
+   private:
+    friend class EventLoop;
+    EventLoop* loop_ = nullptr;
+    std::uint64_t key_ = 0;
+    BorrowedFd fd_;
+    Fd timer_;
+  };
+
+  EventLoop();
+
+  /// A descriptor can have one watch at a time. The callback also runs on a hang-up or an error.
+  [[nodiscard]] Watch when_readable(BorrowedFd fd, Callback callback);
+  [[nodiscard]] Watch when_writable(BorrowedFd fd, Callback callback);
+  /// For the files of a cgroup, which signal a change as urgent data.
+  [[nodiscard]] Watch when_changed(BorrowedFd fd, Callback callback);
+  /// Runs the callback once.
+  [[nodiscard]] Watch after(std::chrono::milliseconds delay, Callback callback);
+
+  /// Runs the callback when the current one has returned: the place to destroy its owner.
+  void defer(Callback callback) { deferred_.push_back(std::move(callback)); }
+
+  void run_until(const std::function<bool()>& done);
+
+ private:
+  Watch watch(BorrowedFd fd, std::uint32_t events, Callback callback);
+  void run_deferred();
+
+  Fd epoll_;
+  std::uint64_t last_key_ = 0;
+  std::map<std::uint64_t, std::shared_ptr<Callback>> callbacks_;
+  std::vector<Callback> deferred_;
+};
+
+}  // namespace hutch

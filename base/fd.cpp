@@ -1,0 +1,33 @@
+#include "base/fd.hpp"
+
+#include <unistd.h>
+
+#include "base/error.hpp"
+
+namespace hutch {
+
+Fd& Fd::operator=(Fd&& other) noexcept {
+  if (this != &other) {
+    reset();
+    fd_ = other.release();
+  }
+  return *this;
+}
+
+void Fd::reset() noexcept {
+  if (fd_ != -1) {
+    const int error_number = errno;
+    ::close(release());
+    errno = error_number;
+  }
+}
+
+Fd duplicate(BorrowedFd fd, int lowest) {
+  return Fd(check(::fcntl(fd.get(), F_DUPFD_CLOEXEC, lowest), "duplicate descriptor {}", fd.get()));
+}
+
+std::string proc_path(BorrowedFd fd) {
+  return fmt::format("/proc/self/fd/{}", fd.get());
+}
+
+}  // namespace hutch

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "base/fd.hpp"
+
+namespace hutch {
+
+/// An flock(2) on a directory. It excludes other threads as well as other processes, and a killed
+/// holder releases it.
+class FileLock {
+ public:
+  enum class Mode { shared, exclusive };
+
+  static FileLock acquire(BorrowedFd directory, Mode mode);
+  /// Nothing if someone else holds it.
+  static std::optional<FileLock> try_acquire(BorrowedFd directory, Mode mode);
+  /// Takes over a lock whose descriptor another process sent.
+  explicit FileLock(Fd locked) : fd_(std::move(locked)) {}
+
+  FileLock(FileLock&&) noexcept = default;
+  FileLock& operator=(FileLock&&) = delete;
+  ~FileLock();
+
+  /// While a process that was sent this descriptor lives, our death does not release the lock.
+  [[nodiscard]] BorrowedFd fd() const { return fd_; }
+
+ private:
+  Fd fd_;
+};
+
+}  // namespace hutch

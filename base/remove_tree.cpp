@@ -1,0 +1,54 @@
+#include "base/remove_tree.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace hutch {
+namespace {
+
+// A sandbox can nest directories deeper than our stack or descriptor table reaches. Whatever lies
+// deeper than this is moved up to the top of the tree, for a later pass.
+constexpr int deepest_level = 32;
+
+/// Deletes anything but a directory with entries, which it opens instead.
+Fd remove_or_open(BorrowedFd parent, const std::string& name) {
+  if (::unlinkat(parent.get(), name.c_str(), 0) == 0 || errno == ENOENT) {
+    return {};
+  }
+  if (errno == EISDIR &&
+      (::unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT)) {
+    return {};
+  }
+  if (errno != ENOTEMPTY) {
+    fail_errno("delete {}", quote(name));
+  }
+  return try_open_file(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+}
+
+void remove_entries(BorrowedFd top, BorrowedFd directory, int level) {
+  for (const std::string& name : list_directory(directory)) {
+    if (level == deepest_level) {
+      if (::renameat(directory.get(), name.c_str(), top.get(), random_hex(16).c_str()) < 0) {
+        fail_errno("delete {}", quote(name));
+      }
+    } else if (const Fd child = remove_or_open(directory, name)) {
+      remove_entries(top, child, level + 1);
+      remove_or_open(directory, name);
+    }
+  }
+}
+
+}  // namespace
+
+void remove_tree(BorrowedFd parent, const std::string& name) {
+  while (const Fd top = remove_or_open(parent, name)) {
+    remove_entries(top, top, 0);
+  }
+}
+
+}  // namespace hutch

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "base/fd.hpp"
+
+namespace hutch {
+
+/// Deletes `name` and all below it, if it exists. Follows no link, and copes with any depth.
+void remove_tree(BorrowedFd parent, const std::string& name);
+
+}  // namespace hutch

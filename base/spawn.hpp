@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace hutch {
+
+/// A process that we started. If nobody waited for it, it is killed and reaped with its owner.
+class Child {
+ public:
+  explicit Child(pid_t pid) : pid_(pid) {}
+  Child(Child&& other) noexcept : pid_(std::exchange(other.pid_, 0)) {}
+  Child& operator=(Child&&) = delete;
+  ~Child();
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  /// The status, as from waitpid(2). Nothing if the host program reaps children itself, so a
+  /// helper reports its result as a message.
+  std::optional<int> wait();
+  /// Leaves the process to whoever reaps it.
+  pid_t release() { return std::exchange(pid_, 0); }
+
+ private:
+  pid_t pid_;
+};
+
+struct SpawnOptions {
+  /// `argv[0]` is looked up in PATH, unless there is a `program`.
+  std::vector<std::string> argv;
+  BorrowedFd program;
+  /// These become 0, 1, 2 and so on. An empty or missing one among the first three becomes
+  /// /dev/null. The child inherits no other.
+  std::vector<BorrowedFd> fds;
+  /// Nothing means ours.
+  std::optional<std::vector<std::string>> environment;
+  /// Puts the child beyond the reach of our terminal's signals.
+  bool new_session = false;
+};
+
+/// Starts a program with default signal handling. Safe in a threaded host: it does not fork.
+Child spawn(const SpawnOptions& options);
+
+/// By convention, where a helper finds its channel.
+inline constexpr int helper_channel_fd = 3;
+
+/// The helper `name` in libexec/hutch, next to the directory of the program or library that holds
+/// this code. `$HUTCH_HELPER_DIR` overrides that.
+std::string helper_path(std::string_view name);
+
+/// Opens a program so that no process can rewrite it through /proc/PID/exe.
+Fd open_sealed_program(const std::string& path);
+
+}  // namespace hutch

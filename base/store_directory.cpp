@@ -1,0 +1,113 @@
+#include "base/store_directory.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/file_lock.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace hutch {
+namespace {
+
+constexpr const char* format_file = "format";
+constexpr std::string_view format_prefix = "hutch-store ";
+
+std::string variable(const char* name) {
+  const char* value = ::secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string default_path() {
+  if (std::string chosen = variable("HUTCH_ROOT"); !chosen.empty()) {
+    return chosen;
+  }
+  if (::geteuid() == 0) {
+    return "/var/lib/hutch";
+  }
+  if (const std::string data = variable("XDG_DATA_HOME"); data.starts_with('/')) {
+    return data + "/hutch";
+  }
+  if (const std::string home = variable("HOME"); !home.empty()) {
+    return home + "/.local/share/hutch";
+  }
+  fail(ErrorCode::invalid_argument, "HOME is not set, so there is no default store; pass --root");
+}
+
+/// False if the directory is not marked as a store.
+bool check_format(BorrowedFd directory) {
+  const auto marker = try_read_file(directory, format_file);
+  if (!marker) {
+    return false;
+  }
+  if (trim(*marker) != fmt::format("{}{}", format_prefix, StoreDirectory::format_version)) {
+    fail(
+        ErrorCode::unsupported,
+        "its format is {}, and this Hutch reads version {}; upgrade Hutch or choose another --root",
+        quote(trim(*marker).substr(0, 40)), StoreDirectory::format_version);
+  }
+  return true;
+}
+
+void close_to_others(BorrowedFd directory) {
+  const struct stat status = status_of(directory);
+  if (status.st_uid != ::geteuid()) {
+    fail(ErrorCode::invalid_argument, "it belongs to user {}; choose a --root of your own",
+         status.st_uid);
+  }
+  if ((status.st_mode & 077) != 0) {
+    check(::fchmod(directory.get(), 0700), "close it to other users");
+  }
+}
+
+void initialize(BorrowedFd directory) {
+  const FileLock lock = FileLock::acquire(directory, FileLock::Mode::exclusive);
+  if (check_format(directory)) {
+    return;
+  }
+  // A mistyped --root must not close someone's directory and fill it with ours.
+  const auto is_foreign = [](const std::string& name) {
+    return name != "lost+found" && !name.starts_with(fmt::format(".{}.", format_file));
+  };
+  if (std::ranges::any_of(list_directory(directory), is_foreign)) {
+    fail(ErrorCode::invalid_argument, "it holds other files; choose a new or empty directory");
+  }
+  close_to_others(directory);
+  replace_file(directory, format_file,
+               fmt::format("{}{}\n", format_prefix, StoreDirectory::format_version),
+               Durability::synced);
+}
+
+}  // namespace
+
+StoreDirectory::StoreDirectory(Fd directory)
+    : directory_(std::move(directory)),
+      path_(read_link(current_directory, proc_path(directory_))) {}
+
+StoreDirectory StoreDirectory::open(const std::string& path) {
+  const std::string chosen = path.empty() ? default_path() : path;
+  return in_context(fmt::format("the store {}", quote(chosen)), [&] {
+    Fd directory = ensure_directory(current_directory, chosen, 0700);
+    if (!check_format(directory)) {
+      initialize(directory);
+    }
+    close_to_others(directory);
+    return StoreDirectory(std::move(directory));
+  });
+}
+
+StoreDirectory StoreDirectory::open_read_only(const std::string& path) {
+  return in_context(fmt::format("the image store {}", quote(path)), [&] {
+    Fd directory = open_directory(current_directory, path);
+    if (!check_format(directory)) {
+      fail(ErrorCode::invalid_argument,
+           "it is not a Hutch store; fill it with 'hutch --root' first");
+    }
+    return StoreDirectory(std::move(directory));
+  });
+}
+
+}  // namespace hutch

@@ -1,0 +1,122 @@
+#include "base/units.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <ctime>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace hutch {
+namespace {
+
+constexpr std::string_view decimal_characters = "0123456789.";
+
+struct Quantity {
+  std::optional<double> number;
+  std::string unit;
+};
+
+Quantity split_quantity(std::string_view text) {
+  text = trim(text);
+  const std::size_t end = std::min(text.find_first_not_of(decimal_characters), text.size());
+  return {parse_decimal(text.substr(0, end)), to_lower(trim(text.substr(end)))};
+}
+
+std::optional<double> bytes_per(std::string_view unit) {
+  if (unit.empty() || unit == "b") {
+    return 1;
+  }
+  const std::size_t power = std::string_view("kmgtp").find(unit.front());
+  const std::string_view rest = unit.substr(1);
+  if (power == std::string_view::npos ||
+      !(rest.empty() || rest == "b" || rest == "i" || rest == "ib")) {
+    return std::nullopt;
+  }
+  return std::pow(1024.0, static_cast<double>(power + 1));
+}
+
+std::optional<double> milliseconds_per(std::string_view unit) {
+  constexpr std::array<std::pair<std::string_view, double>, 5> units = {
+      {{"ms", 1}, {"", 1e3}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}}};
+  for (const auto& [name, scale] : units) {
+    if (name == unit) {
+      return scale;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<double> parse_decimal(std::string_view text) {
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, std::chars_format::fixed);
+  if (error != std::errc{} || stop != end ||
+      text.find_first_not_of(decimal_characters) != std::string_view::npos) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+std::uint64_t parse_size(std::string_view text) {
+  const auto [number, unit] = split_quantity(text);
+  const auto scale = bytes_per(unit);
+  if (!number || !scale || *number * *scale >= 0x1p62) {
+    fail(ErrorCode::invalid_argument, "{} is not a size; write it like 512m, 2G or 1.5GiB",
+         quote(text));
+  }
+  return static_cast<std::uint64_t>(*number * *scale);
+}
+
+std::string format_size(std::uint64_t bytes) {
+  if (bytes < 1024) {
+    return fmt::format("{} B", bytes);
+  }
+  double amount = static_cast<double>(bytes) / 1024;
+  std::string_view prefixes = "KMGTPE";
+  for (; amount >= 1024; prefixes.remove_prefix(1)) {
+    amount /= 1024;
+  }
+  return fmt::format("{:.4g} {}iB", std::round(amount * 10) / 10, prefixes.front());
+}
+
+std::chrono::milliseconds parse_duration(std::string_view text) {
+  constexpr double longest = 100 * 365 * 24 * 3600e3;
+  const auto [number, unit] = split_quantity(text);
+  const auto scale = milliseconds_per(unit);
+  if (!number || !scale || *number * *scale > longest) {
+    fail(ErrorCode::invalid_argument, "{} is not a duration; write it like 30, 90s, 10m or 2h",
+         quote(text));
+  }
+  return std::chrono::milliseconds(std::llround(*number * *scale));
+}
+
+std::string format_age(std::chrono::seconds age) {
+  constexpr std::array<std::pair<std::string_view, int>, 4> units = {
+      {{"day", 86400}, {"hour", 3600}, {"minute", 60}, {"second", 1}}};
+  for (const auto& [name, seconds] : units) {
+    if (const auto count = age.count() / seconds; count > 0) {
+      return fmt::format("{} {}{}", count, name, count == 1 ? "" : "s");
+    }
+  }
+  return "less than a second";
+}
+
+std::int64_t now_in_nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+std::string format_time(std::int64_t nanoseconds) {
+  constexpr std::int64_t per_second = 1'000'000'000;
+  const std::time_t seconds = nanoseconds / per_second;
+  std::tm time{};
+  ::gmtime_r(&seconds, &time);
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", time.tm_year + 1900,
+                     time.tm_mon + 1, time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec,
+                     nanoseconds % per_second);
+}
+
+}  // namespace hutch

@@ -1,0 +1,32 @@
+# The build tree has the shape of an installation, so helpers are found the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(HUTCH_HELPER_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/hutch)
+
+# hutch_module(NAME SOURCES ... [USES ...] [PRIVATE_USES ...]) makes the archive hutch_NAME.
+function(hutch_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE_USES")
+  add_library(hutch_${name} STATIC ${arg_SOURCES})
+  target_link_libraries(hutch_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE_USES})
+endfunction()
+
+# A static program starts a millisecond sooner, and cannot load a library from a sandbox's files.
+function(hutch_link_statically target)
+  if(NOT HUTCH_SANITIZE)
+    target_link_options(${target} PRIVATE -static-pie)
+  endif()
+endfunction()
+
+# hutch_helper(NAME [STATIC] SOURCES ... [USES ...]) makes a program that only Hutch starts.
+function(hutch_helper name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC" "" "SOURCES;USES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_USES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HUTCH_HELPER_DIRECTORY})
+  if(arg_STATIC)
+    hutch_link_statically(${name})
+  endif()
+  add_dependencies(hutch_helpers ${name})
+endfunction()
+
+add_custom_target(hutch_helpers)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace hutch::images {
+
+/// What an image asks of the sandboxes that run it.
+struct RunConfig {
+  std::vector<std::string> env;
+  std::string user;
+  std::string working_dir;
+  std::vector<std::string> entrypoint;
+  std::vector<std::string> cmd;
+  std::string stop_signal;
+};
+
+/// An image that is ready to run.
+struct Image {
+  /// "sha256:" and the digest of its config.
+  std::string id;
+  RunConfig config;
+  /// Absolute paths of its unpacked layers, lowest first, none twice. Files have the image's
+  /// owners, and whiteouts are in overlayfs's form.
+  std::vector<std::string> layers;
+};
+
+}  // namespace hutch::images

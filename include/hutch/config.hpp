@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hutch/export.hpp"
+#include "hutch/result.hpp"
+
+namespace hutch {
+
+/// What a sandbox is made from. Text fields take the syntax of the `hutch run` flag they name.
+struct SandboxConfig {
+  std::string image_name = "ubuntu";
+  /// Ignored when `image_name` carries a tag or digest of its own.
+  std::string image_tag = "latest";
+  /// Created if missing, and the default directory of `exec`. Empty means the image's.
+  std::string working_dir = "/opt";
+  /// Split as a shell would. Replaces the image's Cmd, not its Entrypoint. Empty means the Cmd.
+  std::string default_command = "tail -f /dev/null";
+  /// "512m", "2G", "1.5GiB" or a number of bytes. Swap does not extend it.
+  std::optional<std::string> mem_limit{};
+  /// Microseconds, as in `cpu.max`.
+  std::optional<std::int64_t> cpu_period{};
+  std::optional<std::int64_t> cpu_quota{};
+  bool network_disabled = true;
+  /// The sandbox port that `host_port` leads to.
+  int vnc_port = 5900;
+  /// All capabilities and devices, no seccomp, no masked paths and no user namespace.
+  bool privileged = false;
+  /// Added to the image's.
+  std::map<std::string, std::string> environment{};
+
+  /// The store. Empty means `$HUTCH_ROOT`, or else the user's default.
+  std::filesystem::path root{};
+  /// Further stores whose images can be run. They are never written to.
+  std::vector<std::filesystem::path> image_stores{};
+  std::string user{};                        ///< `-u`: NAME or UID, then optionally :GROUP or :GID
+  std::vector<std::string> mounts{};         ///< `-v`: HOST:GUEST[:ro]
+  std::vector<std::string> tmpfs{};          ///< `--tmpfs`: GUEST[:OPTIONS]
+  std::vector<std::string> ports{};          ///< `-p`: [ADDRESS:]HOST:GUEST
+  std::string network{};                     ///< `--network`: none, unrestricted or host
+  std::optional<double> cpus{};              ///< `--cpus`, in place of a period and quota
+  std::optional<std::int64_t> pids_limit{};  ///< `--pids-limit`: 4096 by default, -1 for none
+  std::optional<std::string> shm_size{};     ///< `--shm-size`: 64m by default
+  bool read_only = false;                    ///< `--read-only`
+  std::string hostname{};                    ///< `--hostname`
+  std::optional<std::string> entrypoint{};   ///< `--entrypoint`: one program; empty for none
+  std::vector<std::string> cap_add{};        ///< `--cap-add`
+  std::vector<std::string> cap_drop{};       ///< `--cap-drop`
+  std::vector<std::string> security_opt{};   ///< `--security-opt`
+  std::vector<std::string> devices{};        ///< `--device`: HOST[:GUEST][:rwm]
+  std::map<std::string, std::string> labels{};  ///< `--label`
+  std::string pull = "missing";                 ///< `--pull`: missing, always or never
+  std::string platform{};                       ///< `--platform`: OS/ARCHITECTURE[/VARIANT]
+  std::string userns{};                         ///< `--userns`: "host" turns it off
+  bool auto_remove = false;                     ///< `--rm`: removed when its command ends
+  bool remove_on_exit = false;                  ///< Removed when the process that started it ends
+
+  bool operator==(const SandboxConfig&) const = default;
+};
+
+/// Reads a YAML or JSON file whose keys are the fields above.
+HUTCH_EXPORT Result<SandboxConfig> load_config(const std::filesystem::path& file);
+
+}  // namespace hutch

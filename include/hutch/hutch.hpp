@@ -1,0 +1,8 @@
+#pragma once
+
+#include "hutch/config.hpp"
+#include "hutch/error.hpp"
+#include "hutch/factory.hpp"
+#include "hutch/process.hpp"
+#include "hutch/result.hpp"
+#include "hutch/sandbox.hpp"

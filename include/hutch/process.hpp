@@ -1,0 +1,93 @@
+#pragma once
+
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "hutch/export.hpp"
+#include "hutch/result.hpp"
+
+namespace hutch {
+
+struct TerminalSize {
+  std::uint16_t rows = 24;
+  std::uint16_t columns = 80;
+};
+
+/// Where a command's input comes from.
+enum class Input { null, pipe };
+/// Where a command's output goes. `merge` sends stderr wherever stdout goes.
+enum class Output { null, pipe, merge };
+
+struct ExecOptions {
+  /// Added to the sandbox's environment.
+  std::map<std::string, std::string> env{};
+  /// Empty means the sandbox's working directory.
+  std::string cwd{};
+  /// As for `-u`. Empty means the sandbox's user.
+  std::string user{};
+  Input in = Input::null;
+  Output out = Output::pipe;
+  Output err = Output::merge;
+  /// Runs the command on a terminal of this size. All its output then arrives as stdout.
+  std::optional<TerminalSize> tty{};
+  /// After this long the command is killed, with every process that it started.
+  std::optional<std::chrono::milliseconds> timeout{};
+};
+
+struct ExitStatus {
+  /// As a shell reports it: the command's own code, 128 + `signal`, or 124 after a timeout.
+  int code = 0;
+  /// The signal that ended the command, or 0 if it exited.
+  int signal = 0;
+  bool timed_out = false;
+  /// The kernel killed it to keep the sandbox within its memory limit.
+  bool out_of_memory = false;
+
+  bool operator==(const ExitStatus&) const = default;
+};
+
+struct Completed {
+  ExitStatus status;
+  std::string out;
+  std::string err;
+};
+
+/// A command in a sandbox. Copies refer to the same command, and every method is thread-safe.
+/// Dropping the last copy closes the command's input and leaves it running.
+class HUTCH_EXPORT Process {
+ public:
+  /// Blocks until all of `data` is on its way to the command. Needs `Input::pipe`.
+  Result<void> write(std::string_view data) const;
+  /// Gives the command end of file.
+  Result<void> close_input() const;
+  /// Block until there is output, and return it. An empty string means the end.
+  Result<std::string> read_out() const;
+  Result<std::string> read_err() const;
+
+  /// Blocks until the command ends. As with any pipe, one whose output nobody reads may never end.
+  Result<ExitStatus> wait() const;
+  /// The status, or nothing if the command is still running after `timeout`.
+  Result<std::optional<ExitStatus>> wait_for(std::chrono::milliseconds timeout) const;
+  /// Sends `input`, closes the input, collects all output and waits.
+  Result<Completed> communicate(std::string_view input = {}) const;
+
+  /// Signals the command's first process. Does nothing once that has ended.
+  Result<void> kill(int signal = SIGKILL) const;
+  /// Needs `ExecOptions::tty`.
+  Result<void> resize(TerminalSize size) const;
+
+ private:
+  friend class Sandbox;
+  struct Impl;
+  explicit Process(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace hutch

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hutch/export.hpp"
+#include "hutch/process.hpp"
+#include "hutch/result.hpp"
+
+namespace hutch {
+
+/// Told the number of bytes copied so far, on the thread that asked for the copy.
+using CopyProgress = std::function<void(std::uint64_t bytes)>;
+
+/// A handle to a sandbox, made by a `SandboxFactory`. Every method is thread-safe, and dropping
+/// the handle leaves the sandbox running.
+class HUTCH_EXPORT Sandbox {
+ public:
+  /// 64 hex digits.
+  [[nodiscard]] const std::string& container_id() const noexcept;
+  [[nodiscard]] const std::string& session_id() const noexcept;
+  /// The host port that led to `vnc_port` when this handle was made.
+  [[nodiscard]] std::optional<int> host_port() const noexcept;
+
+  /// Returns as soon as the command has started. `argv[0]` is looked up in the sandbox's PATH.
+  Result<Process> exec(const std::vector<std::string>& argv, const ExecOptions& options = {}) const;
+
+  /// Copies a file or tree to `container_path/<its name>`, and creates that directory.
+  Result<void> upload_file(const std::filesystem::path& host_path,
+                           const std::string& container_path,
+                           const CopyProgress& progress = {}) const;
+  /// Copies a file or tree out. It lands under its own name if `host_path` is a directory or ends
+  /// in a slash, and otherwise becomes `host_path`. Missing parents are created.
+  Result<void> download_file(const std::string& container_path,
+                             const std::filesystem::path& host_path,
+                             const CopyProgress& progress = {}) const;
+
+  /// The host port that leads to the sandbox's port `guest`.
+  Result<int> port(int guest) const;
+  /// Waits until something inside the sandbox listens on the TCP port `guest`.
+  Result<void> wait_for_port(int guest, std::chrono::milliseconds timeout) const;
+
+  /// Stops the sandbox and deletes it.
+  Result<void> remove() const;
+
+ private:
+  friend class SandboxFactory;
+  struct Impl;
+  explicit Sandbox(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace hutch

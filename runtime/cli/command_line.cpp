@@ -1,0 +1,150 @@
+#include "runtime/cli/command_line.hpp"
+
+#include <algorithm>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "runtime/cli/output.hpp"
+
+namespace hutch::cli {
+namespace {
+
+/// Lists options as Docker does, and leaves the operands to the verb.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  explicit HelpFormatter(std::string usage) : usage_(std::move(usage)) { column_width(34); }
+
+  std::string make_usage(const CLI::App* app, std::string /*name*/) const override {
+    return fmt::format("\nUsage: {} [OPTIONS] {}\n", app->get_name(), usage_);
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_type_size() == 0 ? "" : " " + option->get_type_name();
+  }
+
+ private:
+  std::string usage_;
+};
+
+}  // namespace
+
+struct CommandLine::Impl {
+  CLI::App app;
+  std::vector<std::string> arguments;
+  GlobalOptions* global = nullptr;
+
+  Impl(const std::string& name, const std::string& summary) : app(summary, name) {}
+
+  [[noreturn]] void refuse(std::string_view problem) const {
+    fail(ErrorCode::invalid_argument, "{}; see '{} --help'", problem, app.get_name());
+  }
+
+  /// CLI11 hands back unknown flags and the "--" mark among the operands.
+  [[nodiscard]] std::vector<std::string> operands() const {
+    std::vector<std::string> operands;
+    bool flags_ended = false;
+    for (std::string& argument : app.remaining()) {
+      if (!flags_ended && argument == "--") {
+        flags_ended = true;
+      } else if (!flags_ended && argument.size() > 1 && argument.starts_with('-')) {
+        refuse(fmt::format("unknown flag {}", quote(cut(argument, '=').before)));
+      } else {
+        flags_ended = flags_ended || app.get_prefix_command();
+        operands.push_back(std::move(argument));
+      }
+    }
+    return operands;
+  }
+};
+
+CommandLine::CommandLine(const std::string& name, Help summary, std::vector<std::string> arguments,
+                         GlobalOptions& global)
+    : impl_(std::make_unique<Impl>(name, summary)) {
+  impl_->arguments = std::move(arguments);
+  impl_->global = &global;
+  impl_->app.allow_extras();
+  impl_->app.set_help_flag("--help", "Show this help");
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::flag(Names names, bool& target, Help help) {
+  impl_->app.add_flag_function(
+      names, [&target](std::int64_t count) { target = count > 0; }, help);
+}
+
+void CommandLine::flag(Names names, std::optional<bool>& target, Help help) {
+  impl_->app.add_flag_function(
+      names, [&target](std::int64_t count) { target = count > 0; }, help);
+}
+
+void CommandLine::option(Names names, const std::string& value_name, Handler handler, Help help) {
+  const auto handle_each = [handler = std::move(handler)](const CLI::results_t& values) {
+    std::ranges::for_each(values, handler);
+    return true;
+  };
+  impl_->app.add_option(names, CLI::callback_t(handle_each), help)
+      ->type_name(value_name)
+      ->take_all()
+      ->group(help.empty() ? "" : "Options");
+}
+
+void CommandLine::option(Names names, const std::string& value_name, std::string& target,
+                         Help help) {
+  option(names, value_name, Handler([&target](const std::string& value) { target = value; }), help);
+}
+
+void CommandLine::option(Names names, const std::string& value_name,
+                         std::optional<std::string>& target, Help help) {
+  option(names, value_name, Handler([&target](const std::string& value) { target = value; }), help);
+}
+
+void CommandLine::option(Names names, const std::string& value_name,
+                         std::vector<std::string>& target, Help help) {
+  option(names, value_name,
+         Handler([&target](const std::string& value) { target.push_back(value); }), help);
+}
+
+std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_t least,
+                                            std::size_t most) {
+  option("--root", "DIR", global().root, "The store (default: $HUTCH_ROOT)");
+  option("--image-store", "DIR", global().image_stores, "A further, read-only store of images");
+  impl_->app.formatter(std::make_shared<HelpFormatter>(usage));
+  try {
+    std::ranges::reverse(impl_->arguments);
+    impl_->app.parse(impl_->arguments);
+  } catch (const CLI::CallForHelp&) {
+    print(impl_->app.help());
+    throw HelpShown{};
+  } catch (const CLI::ParseError& error) {
+    impl_->refuse(printable(error.what()));
+  }
+
+  std::vector<std::string> operands = impl_->operands();
+  if (operands.size() < least) {
+    impl_->refuse(fmt::format("expected {}", usage));
+  }
+  if (operands.size() > most) {
+    impl_->refuse(fmt::format("unexpected argument {}", quote(operands[most])));
+  }
+  return operands;
+}
+
+std::vector<std::string> CommandLine::parse_until_command(const std::string& usage,
+                                                          std::size_t least) {
+  impl_->app.prefix_command();
+  return parse(usage, least, any_number);
+}
+
+void CommandLine::footer(const std::string& text) {
+  impl_->app.footer(text);
+}
+
+GlobalOptions& CommandLine::global() const {
+  return *impl_->global;
+}
+
+}  // namespace hutch::cli

@@ -1,0 +1,95 @@
+#include <fcntl.h>
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "runtime/cli/output.hpp"
+#include "runtime/cli/verb.hpp"
+
+namespace hutch::cli {
+namespace {
+
+int version(CommandLine& line) {
+  line.parse();
+  print_line("hutch " HUTCH_VERSION);
+  return 0;
+}
+
+constexpr std::array host_verbs = {Verb{"version", "Show the version", version}};
+
+struct Area {
+  std::string_view title;
+  std::span<const Verb> verbs;
+};
+
+std::array<Area, 3> areas() {
+  return {{{"Sandboxes", sandbox_verbs()}, {"Images", image_verbs()}, {"Host", host_verbs}}};
+}
+
+std::string list_of_verbs() {
+  std::string text;
+  for (const Area& area : areas()) {
+    text += fmt::format("{}:\n", area.title);
+    for (const Verb& verb : area.verbs) {
+      text += fmt::format("  {:10}{}\n", verb.name, verb.summary);
+    }
+    text += '\n';
+  }
+  return text + "'hutch COMMAND --help' describes a command.";
+}
+
+const Verb& find_verb(std::string_view name) {
+  for (const Area& area : areas()) {
+    for (const Verb& verb : area.verbs) {
+      if (verb.name == name) {
+        return verb;
+      }
+    }
+  }
+  fail(ErrorCode::invalid_argument, "unknown command {}; see 'hutch --help'", quote(name));
+}
+
+/// Otherwise the next file that we open would pass for a missing stdin or stdout.
+void fill_standard_fds() {
+  for (int fd = 0; fd < 3; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) {
+      check(::open("/dev/null", O_RDWR), "open /dev/null");
+    }
+  }
+}
+
+int dispatch(std::vector<std::string> arguments) {
+  if (arguments.empty() || arguments.front() == "help" || arguments.front() == "-h") {
+    arguments.erase(arguments.begin(), arguments.begin() + (arguments.empty() ? 0 : 1));
+    arguments.emplace_back("--help");
+  } else if (arguments.front() == "--version") {
+    arguments.front() = "version";
+  }
+
+  GlobalOptions global;
+  CommandLine top("hutch", "Sandboxes from OCI images, with no daemon", std::move(arguments),
+                  global);
+  top.footer(list_of_verbs());
+  const std::vector<std::string> words = top.parse_until_command("COMMAND [ARG...]", 1);
+
+  const Verb& verb = find_verb(words.front());
+  CommandLine line(fmt::format("hutch {}", verb.name), std::string(verb.summary),
+                   {words.begin() + 1, words.end()}, global);
+  return verb.run(line);
+}
+
+}  // namespace
+}  // namespace hutch::cli
+
+int main(int argc, char** argv) {
+  try {
+    hutch::cli::fill_standard_fds();
+    return hutch::cli::dispatch({argv + (argc > 0 ? 1 : 0), argv + argc});
+  } catch (const hutch::cli::HelpShown&) {
+    return 0;
+  } catch (const std::exception&) {
+    return hutch::cli::report(hutch::current_error());
+  }
+}

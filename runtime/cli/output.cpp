@@ -1,0 +1,81 @@
+#include "runtime/cli/output.hpp"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/text.hpp"
+
+namespace hutch::cli {
+namespace {
+
+constexpr int exit_not_executable = 126;
+constexpr int exit_not_found = 127;
+
+std::size_t count_characters(std::string_view utf8) {
+  return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  in_context("stdout", [&] { write_all(standard_output, text); });
+}
+
+void print_line(std::string_view text) {
+  print(fmt::format("{}\n", text));
+}
+
+void note(std::string_view text) {
+  const std::string line = fmt::format("hutch: {}\n", text);
+  (void)std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+void print_table(const std::vector<Row>& rows) {
+  constexpr std::size_t gap = 3;
+  std::vector<std::size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      widths[column] = std::max(widths[column], count_characters(printable(row[column])) + gap);
+    }
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string cell = printable(row[column]);
+      text += cell;
+      text.append(column + 1 < row.size() ? widths[column] - count_characters(cell) : 0, ' ');
+    }
+    text += '\n';
+  }
+  print(text);
+}
+
+int report(const Error& error) {
+  note(error.message());
+  switch (error.code()) {
+    case ErrorCode::command_not_found:
+      return exit_not_found;
+    case ErrorCode::command_not_executable:
+      return exit_not_executable;
+    default:
+      return exit_hutch_failed;
+  }
+}
+
+int for_each_operand(std::span<const std::string> operands,
+                     const std::function<void(const std::string&)>& action) {
+  int status = 0;
+  for (const std::string& operand : operands) {
+    try {
+      action(operand);
+    } catch (const std::exception&) {
+      status = report(current_error());
+    }
+  }
+  return status;
+}
+
+}  // namespace hutch::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hutch/error.hpp"
+
+namespace hutch::cli {
+
+inline constexpr int exit_hutch_failed = 125;
+
+/// Data, to stdout. A failed write is an error.
+void print(std::string_view text);
+void print_line(std::string_view text);
+/// "hutch: <text>", to stderr.
+void note(std::string_view text);
+
+using Row = std::vector<std::string>;
+/// Aligns the columns, and escapes control characters in the cells.
+void print_table(const std::vector<Row>& rows);
+
+/// Tells the user, and returns the exit status for it.
+int report(const Error& error);
+
+/// Goes on after a failure, as `rm a b c` should. Returns the exit status.
+int for_each_operand(std::span<const std::string> operands,
+                     const std::function<void(const std::string&)>& action);
+
+}  // namespace hutch::cli
