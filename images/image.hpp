@@ -15,6 +15,10 @@ struct RunConfig {
   std::string stop_signal;
 };
 
+/// Where overlayfs keeps its own attributes. Only the host's root can write `trusted.` ones, and a
+/// mount reads `user.` ones only with the option `userxattr`.
+enum class OverlayAttributes { trusted, user };
+
 /// An image that is ready to run.
 struct Image {
   /// "sha256:" and the digest of its config.
@@ -23,6 +27,7 @@ struct Image {
   /// Absolute paths of its unpacked layers, lowest first, none twice. Files have the image's
   /// owners, and whiteouts are in overlayfs's form.
   std::vector<std::string> layers;
+  OverlayAttributes overlay_attributes = OverlayAttributes::trusted;
 };
 
 }  // namespace hutch::images

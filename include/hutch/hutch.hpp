@@ -3,6 +3,7 @@
 #include "hutch/config.hpp"
 #include "hutch/error.hpp"
 #include "hutch/factory.hpp"
+#include "hutch/images.hpp"
 #include "hutch/process.hpp"
 #include "hutch/result.hpp"
 #include "hutch/sandbox.hpp"

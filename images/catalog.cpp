@@ -1,0 +1,136 @@
+#include "images/catalog.hpp"
+
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "images/codec.hpp"
+
+namespace hutch::images {
+namespace {
+
+constexpr const char* images_directory = "images";
+constexpr const char* attributes_file = "overlay-attributes";
+
+struct NameEntry {
+  Digest id;
+  std::string name;
+};
+
+/// A name can be longer than a file name, so its file is called by its digest and holds "ID NAME".
+std::optional<NameEntry> read_name(BorrowedFd images, const Digest& key) {
+  const auto content = try_read_file(images, path_in(area::names, key));
+  if (!content) {
+    return std::nullopt;
+  }
+  const auto [id, name] = cut(trim(*content), ' ');
+  return NameEntry{Digest::parse(id), std::string(name.value_or(""))};
+}
+
+}  // namespace
+
+std::string path_in(const char* area, const Digest& key) {
+  return fmt::format("{}/{}", area, key.hex());
+}
+
+Catalog::Catalog(Fd directory, const std::string& store_path)
+    : directory_(std::move(directory)), path_(store_path + "/" + images_directory) {}
+
+Catalog Catalog::open(const StoreDirectory& store) {
+  return {ensure_directory(store.fd(), images_directory, 0700), store.path()};
+}
+
+Catalog Catalog::open_read_only(const std::string& store_path) {
+  const StoreDirectory store = StoreDirectory::open_read_only(store_path);
+  return {open_directory(current_directory, store.path() + "/" + images_directory), store.path()};
+}
+
+FileLock Catalog::lock(FileLock::Mode mode) const {
+  return FileLock::acquire(directory_, mode);
+}
+
+Fd Catalog::open_area(const char* area) const {
+  return ensure_directory(directory_, area, 0700);
+}
+
+std::vector<Digest> Catalog::keys_in(const char* area) const {
+  std::vector<Digest> keys;
+  if (const Fd directory = try_open_file(directory_, area, O_RDONLY | O_DIRECTORY)) {
+    for (const std::string& entry : list_directory(directory)) {
+      if (auto key = Digest::try_from_hex(entry)) {
+        keys.push_back(std::move(*key));
+      }
+    }
+  }
+  return keys;
+}
+
+std::optional<Digest> Catalog::id_of(const std::string& name) const {
+  const auto entry = read_name(directory_, Digest::of(name));
+  return entry ? std::optional(entry->id) : std::nullopt;
+}
+
+std::map<std::string, Digest> Catalog::names() const {
+  std::map<std::string, Digest> names;
+  for (const Digest& key : keys_in(area::names)) {
+    if (const auto entry = read_name(directory_, key)) {
+      names.emplace(entry->name, entry->id);
+    }
+  }
+  return names;
+}
+
+void Catalog::set_name(const std::string& name, const Digest& id) const {
+  replace_file(open_area(area::names), Digest::of(name).hex(),
+               fmt::format("{} {}\n", id.text(), name), Durability::synced);
+}
+
+void Catalog::remove_name(const std::string& name) const {
+  const Fd names = open_area(area::names);
+  remove_file(names, Digest::of(name).hex());
+  check(::fsync(names.get()), "sync the store's names");
+}
+
+std::optional<Record> Catalog::record(const Digest& id) const {
+  const auto content = try_read_file(directory_, path_in(area::records, id));
+  if (!content) {
+    return std::nullopt;
+  }
+  try {
+    return decode_record(*content);
+  } catch (const std::exception&) {
+    fail(ErrorCode::failed, "{} is damaged ({}); delete it, then fetch the image again",
+         quote(path_ + "/" + path_in(area::records, id)), current_error().message());
+  }
+}
+
+void Catalog::add_record(const Record& record) const {
+  replace_file(open_area(area::records), record.id.hex(), encode_record(record),
+               Durability::synced);
+}
+
+Image Catalog::image(const Record& record) const {
+  Image image{.id = record.id.text(),
+              .config = record.config,
+              .overlay_attributes = overlay_attributes().value_or(OverlayAttributes::trusted)};
+  for (const Digest& chain_id : chain_ids(record.diff_ids)) {
+    image.layers.push_back(path_ + "/" + path_in(area::layers, chain_id));
+  }
+  return image;
+}
+
+std::optional<OverlayAttributes> Catalog::overlay_attributes() const {
+  const auto content = try_read_file(directory_, attributes_file);
+  if (!content) {
+    return std::nullopt;
+  }
+  return trim(*content) == "user" ? OverlayAttributes::user : OverlayAttributes::trusted;
+}
+
+void Catalog::set_overlay_attributes(OverlayAttributes attributes) const {
+  replace_file(directory_, attributes_file,
+               attributes == OverlayAttributes::user ? "user\n" : "trusted\n", Durability::synced);
+}
+
+}  // namespace hutch::images

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/file_lock.hpp"
+#include "base/store_directory.hpp"
+#include "images/digest.hpp"
+#include "images/image.hpp"
+#include "images/platform.hpp"
+
+namespace hutch::images {
+
+/// The directories under `<store>/images`. docs/images.md describes them.
+namespace area {
+inline constexpr const char* names = "names";        ///< By the digest of the name.
+inline constexpr const char* records = "records";    ///< By image id.
+inline constexpr const char* configs = "configs";    ///< By image id.
+inline constexpr const char* layers = "layers";      ///< By chain id.
+inline constexpr const char* archives = "archives";  ///< By diff id.
+inline constexpr const char* sizes = "sizes";        ///< By diff id.
+inline constexpr const char* locks = "locks";        ///< By the digest of the name.
+inline constexpr const char* scratch = "scratch";
+}  // namespace area
+
+/// "<area>/<hex digits>"
+std::string path_in(const char* area, const Digest& key);
+
+/// What starting and listing need to know of an image. It is written last and removed first, so
+/// an image that has one is whole.
+struct Record {
+  Digest id;
+  Platform platform;
+  std::string created;
+  RunConfig config;
+  std::vector<Digest> diff_ids;
+  std::uint64_t size = 0;
+};
+
+/// The names and records of one store.
+///
+/// Whoever reads or adds images holds the lock shared; whoever deletes holds it exclusively.
+class Catalog {
+ public:
+  static Catalog open(const StoreDirectory& store);
+  static Catalog open_read_only(const std::string& store_path);
+
+  [[nodiscard]] BorrowedFd fd() const { return directory_; }
+  [[nodiscard]] FileLock lock(FileLock::Mode mode) const;
+  /// Creates it if need be.
+  [[nodiscard]] Fd open_area(const char* area) const;
+  /// The digests that an area has entries for.
+  [[nodiscard]] std::vector<Digest> keys_in(const char* area) const;
+
+  /// `name` is canonical.
+  [[nodiscard]] std::optional<Digest> id_of(const std::string& name) const;
+  [[nodiscard]] std::map<std::string, Digest> names() const;
+  void set_name(const std::string& name, const Digest& id) const;
+  void remove_name(const std::string& name) const;
+
+  [[nodiscard]] std::optional<Record> record(const Digest& id) const;
+  void add_record(const Record& record) const;
+
+  [[nodiscard]] Image image(const Record& record) const;
+
+  /// Nothing before the first layer is unpacked.
+  [[nodiscard]] std::optional<OverlayAttributes> overlay_attributes() const;
+  void set_overlay_attributes(OverlayAttributes attributes) const;
+
+ private:
+  Catalog(Fd directory, const std::string& store_path);
+
+  Fd directory_;
+  std::string path_;
+};
+
+}  // namespace hutch::images

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "images/digest.hpp"
+
+namespace hutch::images {
+
+inline constexpr std::string_view docker_hub = "docker.io";
+
+/// [HOST[:PORT]/]REPOSITORY[:TAG][@DIGEST], with Docker's defaults filled in.
+struct Reference {
+  std::string registry;
+  std::string repository;
+  /// Empty if there is a digest, which overrides it.
+  std::string tag;
+  std::optional<Digest> digest;
+
+  static Reference parse(std::string_view text);
+  static std::optional<Reference> try_parse(std::string_view text);
+
+  /// "docker.io/library/ubuntu:latest"
+  [[nodiscard]] std::string canonical() const;
+  /// "ubuntu:latest"
+  [[nodiscard]] std::string familiar() const;
+  /// "ubuntu"
+  [[nodiscard]] std::string familiar_repository() const;
+  /// "hutch:..." is built from a recipe, and never pulled.
+  [[nodiscard]] bool is_built_in() const;
+};
+
+/// Validates. All spellings of one name give the same string.
+std::string canonical_name(std::string_view reference);
+/// Likewise, for a name that is being given to an image. Only a registry can vouch for a digest.
+std::string canonical_tag(std::string_view reference);
+/// Validates "HOST[:PORT]", and gives Docker Hub's several names as one.
+std::string canonical_registry(std::string_view host);
+
+}  // namespace hutch::images

@@ -1,0 +1,163 @@
+#include "images/removal.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/remove_tree.hpp"
+#include "base/text.hpp"
+#include "images/scratch.hpp"
+
+namespace hutch::images {
+namespace {
+
+/// Deletes images while it has the store to itself. It takes no new space, since a full disk is
+/// the usual reason to be here.
+class Removal {
+ public:
+  Removal(const Catalog& catalog, const ImageUsers& users)
+      : catalog_(catalog), lock_(catalog.lock(FileLock::Mode::exclusive)), names_(catalog.names()) {
+    if (users) {
+      users_ = users();
+    }
+  }
+
+  [[nodiscard]] std::vector<std::string> names_of(const Digest& id) const {
+    std::vector<std::string> names;
+    for (const auto& [name, named] : names_) {
+      if (named == id) {
+        names.push_back(name);
+      }
+    }
+    return names;
+  }
+
+  [[nodiscard]] std::optional<std::string> user_of(const Digest& id) const {
+    const auto user = users_.find(id.text());
+    return user != users_.end() ? std::optional(user->second) : std::nullopt;
+  }
+
+  void remove_names(const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      catalog_.remove_name(name);
+      names_.erase(name);
+      removed_.names.push_back(name);
+    }
+  }
+
+  void remove_record(const Digest& id) {
+    remove_file(catalog_.fd(), path_in(area::records, id));
+    removed_.ids.push_back(id.text());
+  }
+
+  /// Deletes whatever no record needs, which includes what a killed command left.
+  RemovedImages finish() {
+    std::set<Digest> ids;
+    std::set<Digest> layers;
+    std::set<Digest> archives;
+    for (const Digest& id : catalog_.keys_in(area::records)) {
+      const std::vector<Digest> diff_ids = catalog_.record(id).value().diff_ids;
+      ids.insert(id);
+      archives.insert(diff_ids.begin(), diff_ids.end());
+      std::ranges::copy(chain_ids(diff_ids), std::inserter(layers, layers.end()));
+    }
+    // A power cut must bring back no record without its layers, and no layer without its files.
+    sync(area::records);
+    sweep(area::names, catalog_.keys_in(area::names));
+    sweep(area::records, ids);
+    sweep(area::configs, ids);
+    sweep(area::archives, archives);
+    sweep(area::sizes, archives);
+    sweep(area::locks, std::set<Digest>());
+    retire_layers_except(layers);
+    sync(area::layers);
+
+    lock_.reset();
+    remove_abandoned_scratch(catalog_);
+    return removed_;
+  }
+
+ private:
+  void sync(const char* area) const {
+    check(::fsync(catalog_.open_area(area).get()), "sync the store's {}", area);
+  }
+
+  template <class Digests>
+  void sweep(const char* area, const Digests& wanted) const {
+    const std::set<Digest> keep(wanted.begin(), wanted.end());
+    const Fd directory = catalog_.open_area(area);
+    for (const std::string& entry : list_directory(directory)) {
+      if (const auto key = Digest::try_from_hex(entry); !key || !keep.contains(*key)) {
+        remove_tree(directory, entry);
+      }
+    }
+  }
+
+  /// A layer leaves in one step, as an abandoned scratch directory. Deleting its files takes long,
+  /// and needs no lock.
+  void retire_layers_except(const std::set<Digest>& keep) const {
+    const Fd scratch = catalog_.open_area(area::scratch);
+    for (const Digest& layer : catalog_.keys_in(area::layers)) {
+      if (!keep.contains(layer)) {
+        check(::renameat(catalog_.fd().get(), path_in(area::layers, layer).c_str(), scratch.get(),
+                         random_hex(16).c_str()),
+              "remove the layer {}", layer.brief());
+      }
+    }
+  }
+
+  const Catalog& catalog_;
+  std::optional<FileLock> lock_;
+  std::map<std::string, Digest> names_;
+  std::map<std::string, std::string> users_;
+  RemovedImages removed_;
+};
+
+}  // namespace
+
+RemovedImages remove_image(const Finder& finder, const std::string& image, bool force,
+                           const ImageUsers& users) {
+  Removal removal(finder.own(), users);
+  const Found found = finder.find(image);
+  const Digest& id = found.record.id;
+  const bool own_image = found.catalog == &finder.own();
+  const std::vector<std::string> all_names = removal.names_of(id);
+  const std::vector<std::string> names = found.name.empty() ? all_names : std::vector{found.name};
+
+  if (found.name.empty() ? !own_image : finder.own().id_of(found.name) != id) {
+    fail(ErrorCode::conflict, "cannot remove {}: it is in a read-only store", quote(image));
+  }
+  if (names.size() > 1 && !force) {
+    fail(ErrorCode::conflict, "cannot remove {}: it has the names {}; remove each, or use --force",
+         quote(image), join(names, ", "));
+  }
+  const bool image_goes = own_image && names.size() == all_names.size();
+  const auto user = removal.user_of(id);
+  if (image_goes && user && (!force || names.empty())) {
+    fail(ErrorCode::conflict, "cannot remove {}: the sandbox {} uses it; remove that first",
+         quote(image), quote(*user));
+  }
+
+  removal.remove_names(names);
+  if (image_goes && !user) {
+    removal.remove_record(id);
+  }
+  return removal.finish();
+}
+
+RemovedImages prune_images(const Catalog& catalog, bool all, const ImageUsers& users) {
+  Removal removal(catalog, users);
+  for (const Digest& id : catalog.keys_in(area::records)) {
+    const std::vector<std::string> names = removal.names_of(id);
+    if (!removal.user_of(id) && (all || names.empty())) {
+      removal.remove_names(names);
+      removal.remove_record(id);
+    }
+  }
+  return removal.finish();
+}
+
+}  // namespace hutch::images

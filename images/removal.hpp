@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "hutch/images.hpp"
+#include "images/finder.hpp"
+
+namespace hutch::images {
+
+/// From the id of each image that sandboxes use to the session id of one of them. It is called
+/// while no sandbox can be created. An empty function means that there are none.
+using ImageUsers = std::function<std::map<std::string, std::string>()>;
+
+RemovedImages remove_image(const Finder& finder, const std::string& image, bool force,
+                           const ImageUsers& users);
+RemovedImages prune_images(const Catalog& catalog, bool all, const ImageUsers& users);
+
+}  // namespace hutch::images

@@ -1,0 +1,50 @@
+#include "images/scratch.hpp"
+
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/remove_tree.hpp"
+#include "base/text.hpp"
+
+namespace hutch::images {
+
+Scratch::Scratch(const Catalog& catalog)
+    : parent_(catalog.open_area(area::scratch)), name_(random_hex(16)) {
+  remove_abandoned_scratch(catalog);
+  // Until it is locked, the new directory would pass for an abandoned one.
+  const FileLock creating = FileLock::acquire(parent_, FileLock::Mode::shared);
+  in_use_.emplace(
+      FileLock::acquire(ensure_directory(parent_, name_, 0700), FileLock::Mode::exclusive));
+}
+
+Scratch::~Scratch() {
+  try {
+    remove_tree(parent_, name_);
+  } catch (const std::exception&) {
+    // It counts as abandoned now, so the next attempt reports the cause.
+  }
+}
+
+void remove_abandoned_scratch(const Catalog& catalog) {
+  const Fd parent = catalog.open_area(area::scratch);
+  std::vector<std::pair<std::string, FileLock>> abandoned;
+  {
+    const FileLock nobody_creating = FileLock::acquire(parent, FileLock::Mode::exclusive);
+    for (const std::string& name : list_directory(parent)) {
+      const Fd directory = try_open_file(parent, name, O_RDONLY | O_DIRECTORY);
+      if (!directory) {
+        continue;
+      }
+      if (auto lock = FileLock::try_acquire(directory, FileLock::Mode::exclusive)) {
+        abandoned.emplace_back(name, std::move(*lock));
+      }
+    }
+  }
+  for (const auto& [name, lock] : abandoned) {
+    remove_tree(parent, name);
+  }
+}
+
+}  // namespace hutch::images

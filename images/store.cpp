@@ -1,0 +1,165 @@
+#include "images/store.hpp"
+
+#include "base/channel.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "base/spawn.hpp"
+#include "base/text.hpp"
+#include "images/output_file.hpp"
+#include "images/reference.hpp"
+
+namespace hutch::images {
+namespace {
+
+template <class Job>
+Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
+             std::initializer_list<BorrowedFd> fds = {}) {
+  auto [channel, workers_end] = Channel::open_to("the image worker");
+  const BorrowedFd progress = verbosity == Verbosity::progress ? standard_error : BorrowedFd();
+  // The worker ends its whole session when the channel closes, as it does if we are killed.
+  Child worker = spawn({.argv = {helper_path("hutch-images")},
+                        .fds = {{}, {}, progress, workers_end},
+                        .new_session = true});
+  workers_end.reset();
+  channel.send(setup);
+  channel.send(job, fds);
+  Done done = channel.expect<Done>();
+  worker.wait();
+
+  if (verbosity != Verbosity::silent) {
+    for (const std::string& warning : done.warnings) {
+      write_all(standard_error, fmt::format("hutch: warning: {}\n", warning));
+    }
+  }
+  return done;
+}
+
+std::string canonical_tag_if_any(const std::string& name) {
+  return name.empty() ? name : canonical_tag(name);
+}
+
+Fd open_input(const std::string& path) {
+  return path == "-" ? duplicate(standard_input) : open_file(current_directory, path, O_RDONLY);
+}
+
+std::string describe_input(const std::string& path) {
+  return path == "-" ? "stdin" : quote(path);
+}
+
+}  // namespace
+
+Store::Store(const StoreDirectory& directory, const std::vector<std::string>& read_only_stores)
+    : finder_(directory, read_only_stores), setup_{directory.path(), read_only_stores} {}
+
+PinnedImage Store::acquire(const Request& request) const {
+  FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  std::optional<Found> found = find_usable(request);
+  if (!found) {
+    found = fetch(request);
+  }
+  return {found->catalog->image(found->record), std::move(pin)};
+}
+
+std::optional<Found> Store::find_usable(const Request& request) const {
+  std::optional<Found> found = finder_.try_find(request.reference);
+  const bool stale = found && request.pull == PullPolicy::always && !found->name.empty();
+  const bool foreign = found && !request.platform.empty() &&
+                       !Platform::parse(request.platform).distance_to(found->record.platform);
+  return stale || foreign ? std::nullopt : found;
+}
+
+Found Store::fetch(const Request& request) const {
+  if (request.pull == PullPolicy::never || is_image_id(request.reference)) {
+    fail(ErrorCode::not_found, "the store has no image {}{}; pull or load it first",
+         quote(request.reference), request.platform.empty() ? "" : " for " + request.platform);
+  }
+  // Of the callers that lack one image, the first fetches it and the others wait.
+  const std::string name = canonical_name(request.reference);
+  const Fd lock =
+      ensure_directory(finder_.own().open_area(area::locks), Digest::of(name).hex(), 0700);
+  const FileLock fetching = FileLock::acquire(lock, FileLock::Mode::exclusive);
+  if (auto found = find_usable(request)) {
+    return std::move(*found);
+  }
+  const NamedImage pulled = pull({name, {.platform = request.platform}},
+                                 request.show_progress ? Verbosity::progress : Verbosity::silent);
+  return finder_.find(pulled.id.text());
+}
+
+std::vector<ImageInfo> Store::list() const {
+  return finder_.list();
+}
+
+ImageInfo Store::find(const std::string& image) const {
+  return finder_.describe(finder_.find(image));
+}
+
+void Store::tag(const std::string& image, const std::string& name) const {
+  const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  finder_.own().set_name(canonical_tag(name), finder_.find(image).record.id);
+}
+
+RemovedImages Store::remove(const std::string& image, bool force, const ImageUsers& users) const {
+  return remove_image(finder_, image, force, users);
+}
+
+RemovedImages Store::prune(bool all, const ImageUsers& users) const {
+  return prune_images(finder_.own(), all, users);
+}
+
+NamedImage Store::pull(PullJob job, Verbosity verbosity) const {
+  const Reference reference = Reference::parse(job.image_name);
+  job.image_name = reference.canonical();
+  const char* action = reference.is_built_in() ? "building" : "pulling";
+  return in_context(fmt::format("{} {}", action, quote(reference.familiar())),
+                    [&] { return run_job(setup_, job, verbosity).images.at(0); });
+}
+
+std::vector<NamedImage> Store::load(const std::string& path, LoadOptions options,
+                                    Verbosity verbosity) const {
+  options.name = canonical_tag_if_any(options.name);
+  const LoadJob job{to_lower(cut(split_path(path).name, '.').before), std::move(options)};
+  const Fd input = open_input(path);
+  return in_context("loading " + describe_input(path),
+                    [&] { return run_job(setup_, job, verbosity, {input}).images; });
+}
+
+NamedImage Store::import_rootfs(const std::string& path, ImportJob job, Verbosity verbosity) const {
+  job.image_name = canonical_tag_if_any(job.image_name);
+  const Fd input = open_input(path);
+  return in_context("importing " + describe_input(path),
+                    [&] { return run_job(setup_, job, verbosity, {input}).images.at(0); });
+}
+
+NamedImage Store::commit(CommitJob job, Verbosity verbosity) const {
+  job.image_name = canonical_tag_if_any(job.image_name);
+  return in_context("committing", [&] { return run_job(setup_, job, verbosity).images.at(0); });
+}
+
+void Store::save(const std::vector<std::string>& images, const std::string& path) const {
+  const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  SaveJob job;
+  for (const std::string& image : images) {
+    const Found found = finder_.find(image);
+    job.images.push_back({found.record.id, found.name});
+  }
+  const auto write = [&](BorrowedFd output) { run_job(setup_, job, Verbosity::silent, {output}); };
+  if (path == "-") {
+    in_context("saving to stdout", [&] { write(standard_output); });
+  } else {
+    in_context("saving to " + quote(path), [&] { write_output_file(path, write); });
+  }
+}
+
+void Store::login(LoginJob job, Verbosity verbosity) const {
+  job.registry = canonical_registry(job.registry);
+  in_context("logging in to " + job.registry, [&] { run_job(setup_, job, verbosity); });
+}
+
+void Store::logout(LogoutJob job, Verbosity verbosity) const {
+  job.registry = canonical_registry(job.registry);
+  in_context("logging out of " + job.registry, [&] { run_job(setup_, job, verbosity); });
+}
+
+}  // namespace hutch::images

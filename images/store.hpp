@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/file_lock.hpp"
+#include "base/store_directory.hpp"
+#include "hutch/images.hpp"
+#include "images/finder.hpp"
+#include "images/image.hpp"
+#include "images/jobs.hpp"
+#include "images/removal.hpp"
+
+namespace hutch::images {
+
+enum class PullPolicy { missing, always, never };
+
+struct Request {
+  /// A name, an id or a unique prefix of an id.
+  std::string reference;
+  PullPolicy pull = PullPolicy::missing;
+  /// Empty means any that the store has, or else the host's.
+  std::string platform;
+  /// On stderr.
+  bool show_progress = false;
+};
+
+struct PinnedImage {
+  Image image;
+  /// While this lives, `remove` and `prune` wait.
+  FileLock pin;
+};
+
+/// What a long call writes to stderr. Each level includes the one before.
+enum class Verbosity { silent, warnings, progress };
+
+/// The images of a store. Threads and processes may use one store at once, and may be killed at
+/// any point. Lookups happen in the calling process; whatever needs an archive or a network is a
+/// job for a worker process.
+class Store {
+ public:
+  Store(const StoreDirectory& directory, const std::vector<std::string>& read_only_stores);
+
+  /// Pulls or builds the image if the request allows and needs that.
+  [[nodiscard]] PinnedImage acquire(const Request& request) const;
+
+  [[nodiscard]] std::vector<ImageInfo> list() const;
+  [[nodiscard]] ImageInfo find(const std::string& image) const;
+  void tag(const std::string& image, const std::string& name) const;
+  RemovedImages remove(const std::string& image, bool force, const ImageUsers& users) const;
+  RemovedImages prune(bool all, const ImageUsers& users) const;
+
+  // These validate the names in their jobs. A `path` of "-" is stdin or stdout.
+  NamedImage pull(PullJob job, Verbosity verbosity) const;
+  std::vector<NamedImage> load(const std::string& path, LoadOptions options,
+                               Verbosity verbosity) const;
+  NamedImage import_rootfs(const std::string& path, ImportJob job, Verbosity verbosity) const;
+  NamedImage commit(CommitJob job, Verbosity verbosity) const;
+  /// A file at `path` is replaced only by a whole archive.
+  void save(const std::vector<std::string>& images, const std::string& path) const;
+
+  void login(LoginJob job, Verbosity verbosity) const;
+  void logout(LogoutJob job, Verbosity verbosity) const;
+
+ private:
+  [[nodiscard]] std::optional<Found> find_usable(const Request& request) const;
+  [[nodiscard]] Found fetch(const Request& request) const;
+
+  Finder finder_;
+  Setup setup_;
+};
+
+}  // namespace hutch::images

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "hutch/export.hpp"
+#include "hutch/result.hpp"
+
+namespace hutch {
+
+struct ImageInfo {
+  /// "sha256:" and the digest of its config.
+  std::string id;
+  /// In full, as in "docker.io/library/ubuntu:latest". There may be none.
+  std::vector<std::string> names;
+  /// As in "linux/arm64".
+  std::string platform;
+  /// RFC 3339. Empty if the image does not say.
+  std::string created;
+  /// Of its layers, uncompressed.
+  std::uint64_t size = 0;
+  /// It belongs to one of the read-only stores.
+  bool read_only = false;
+};
+
+/// How to reach a registry. These add to what the host's files and variables say.
+struct RegistryOptions {
+  /// The one file to take credentials from, in place of Docker's and podman's.
+  std::string auth_file;
+  /// Further certificate authorities, in PEM.
+  std::string ca_file;
+  /// Allows HTTP without TLS. A registry on loopback needs no such leave.
+  bool plain_http = false;
+};
+
+struct PullOptions {
+  /// "OS/ARCHITECTURE[/VARIANT]". Empty means the host's.
+  std::string platform;
+  RegistryOptions registry;
+  /// Registries to try first, each "[http[s]://]HOST[:PORT][/PREFIX]".
+  std::vector<std::string> registry_mirrors;
+  /// For the built-in images: the URL of a Debian mirror, in place of the host's.
+  std::string package_mirror;
+};
+
+struct LoadOptions {
+  /// What to choose from an index. Empty means the host's.
+  std::string platform;
+  /// Replaces the names in the archive, which must then hold one image.
+  std::string name;
+};
+
+/// What `remove` or `prune` took away.
+struct RemovedImages {
+  std::vector<std::string> names;
+  std::vector<std::string> ids;
+};
+
+/// The images of a store. Copies refer to the same store, and every method is thread-safe. An
+/// `image` is a name, an id or a unique prefix of an id.
+class HUTCH_EXPORT ImageStore {
+ public:
+  /// An empty `root` means `$HUTCH_ROOT`, or else the default store.
+  static Result<ImageStore> open(const std::string& root = {},
+                                 const std::vector<std::string>& read_only_stores = {});
+
+  /// Newest first.
+  Result<std::vector<ImageInfo>> list() const;
+  Result<ImageInfo> find(const std::string& image) const;
+
+  /// Fetches what `name` means now, or builds it if it is a built-in image.
+  Result<ImageInfo> pull(const std::string& name, const PullOptions& options = {}) const;
+  /// Reads an OCI layout or what `docker save` writes: a directory, or a tar, compressed or not.
+  Result<std::vector<ImageInfo>> load(const std::string& path,
+                                      const LoadOptions& options = {}) const;
+  /// Makes an image of a tar of a root filesystem.
+  Result<ImageInfo> import_rootfs(const std::string& path, const std::string& name) const;
+  /// Makes an image of a sandbox's files. A running sandbox is paused meanwhile.
+  Result<ImageInfo> commit(const std::string& session_id, const std::string& name) const;
+  /// Writes a tar that is both an OCI layout and a Docker archive.
+  Result<void> save(const std::vector<std::string>& images, const std::string& path) const;
+
+  Result<void> tag(const std::string& image, const std::string& name) const;
+  /// Removes a name, and the image with its last name. Refuses an image that a sandbox uses;
+  /// `force` then removes the names only.
+  Result<RemovedImages> remove(const std::string& image, bool force = false) const;
+  /// Removes the images that no sandbox uses and that have no name, or with `all` even those that
+  /// have one.
+  Result<RemovedImages> prune(bool all = false) const;
+
+  /// Checks the password with the registry, then keeps it where Docker does.
+  Result<void> login(const std::string& registry, const std::string& user,
+                     const std::string& password, const RegistryOptions& options = {}) const;
+  Result<void> logout(const std::string& registry, const RegistryOptions& options = {}) const;
+
+ private:
+  struct Impl;
+  explicit ImageStore(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace hutch
