@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# Sourced first by every script. It changes to the top of the checkout.
+set -euo pipefail
+shopt -s inherit_errexit
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export PATH=$PATH:/usr/sbin:/sbin
+
+# Downloads and results that are slow to make again, shared by all checkouts.
+export HUTCH_DEV_CACHE=${HUTCH_DEV_CACHE:-${XDG_CACHE_HOME:-${HOME:-/root}/.cache}/hutch-dev}
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+heading() {
+  printf '\n== %s\n' "$*"
+}
+
+# as_root COMMAND [ARG...]
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  else
+    sudo --preserve-env=CI,TMPDIR,HUTCH_DEV_CACHE "$@"
+  fi
+}
+
+# configure DIRECTORY [CMAKE-ARGUMENT...]
+# A directory that is already configured keeps its generator.
+configure() {
+  CMAKE_GENERATOR=Ninja cmake -S . -B "$1" --log-level=WARNING "${@:2}" >/dev/null
+}
+
+# build DIRECTORY [TARGET...]
+build() {
+  cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${2:+--target} "${@:2}"
+}
