@@ -19,3 +19,8 @@ pkg_check_modules(NL REQUIRED libnl-3.0)
 target_include_directories(archive::nl INTERFACE ${NL_INCLUDE_DIRS})
 
 pkg_check_modules(LIBARCHIVE REQUIRED IMPORTED_TARGET libarchive)
+
+# Only the image worker links these.
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)

@@ -5,3 +5,22 @@ hutch_module(images
     removal.cpp scratch.cpp store.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
+
+# Everything that reads or writes an image's own bytes. Only the worker links it.
+hutch_module(image_content
+  SOURCES
+    format/config.cpp format/docker_archive.cpp format/document.cpp format/manifest.cpp
+    layer/ingest.cpp layer/metadata.cpp layer/path.cpp layer/stack.cpp layer/unpack.cpp
+    layer/whiteout.cpp layer/writer.cpp
+    program.cpp recipes/busybox.cpp recipes/debian.cpp
+    stream/archive_input.cpp stream/decompress.cpp stream/gzip_decoder.cpp stream/hasher.cpp
+    stream/read_ahead.cpp stream/source.cpp stream/sparse_file.cpp stream/tar_reader.cpp
+    stream/tar_writer.cpp stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
+  USES hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
+  PRIVATE_USES PkgConfig::ISAL PkgConfig::ZSTD)
+
+hutch_helper(hutch-images
+  SOURCES
+    worker/image_files.cpp worker/import.cpp worker/intake.cpp worker/load.cpp worker/main.cpp
+    worker/progress.cpp worker/recipe.cpp worker/requirements.cpp
+  USES hutch_image_content)

@@ -23,6 +23,7 @@ class Finder {
 
   /// The one that can be written.
   [[nodiscard]] const Catalog& own() const { return catalogs_.front(); }
+  [[nodiscard]] const std::vector<Catalog>& catalogs() const { return catalogs_; }
 
   /// By id, or else by name, or else by a unique prefix of an id.
   [[nodiscard]] std::optional<Found> try_find(const std::string& image) const;

@@ -17,14 +17,14 @@ Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
              std::initializer_list<BorrowedFd> fds = {}) {
   auto [channel, workers_end] = Channel::open_to("the image worker");
   const BorrowedFd progress = verbosity == Verbosity::progress ? standard_error : BorrowedFd();
-  // The worker ends its whole session when the channel closes, as it does if we are killed.
+  // If we are killed, the channel closes, and the worker undoes the job.
   Child worker = spawn({.argv = {helper_path("hutch-images")},
                         .fds = {{}, {}, progress, workers_end},
                         .new_session = true});
   workers_end.reset();
   channel.send(setup);
   channel.send(job, fds);
-  Done done = channel.expect<Done>();
+  const Done done = channel.expect<Done>();
   worker.wait();
 
   if (verbosity != Verbosity::silent) {

@@ -1,0 +1,104 @@
+#include "images/format/config.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "images/format/document.hpp"
+#include "images/limits.hpp"
+
+namespace hutch::images {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+/// Docker once wrote a command of one word as a string.
+Strings read_command(const Json& config, const std::string& key) {
+  const Json& value = member(config, key);
+  return value.is_string() ? Strings{value.get<std::string>()}
+                           : member_or_empty<Strings>(config, key);
+}
+
+RunConfig read_run_config(const Json& json) {
+  return {.env = member_or_empty<Strings>(json, "Env"),
+          .user = member_or_empty(json, "User"),
+          .working_dir = member_or_empty(json, "WorkingDir"),
+          .entrypoint = read_command(json, "Entrypoint"),
+          .cmd = read_command(json, "Cmd"),
+          .stop_signal = member_or_empty(json, "StopSignal")};
+}
+
+template <class T>
+void set_or_erase(Json& object, const char* key, const T& value) {
+  if (value.empty()) {
+    object.erase(key);
+  } else {
+    object[key] = value;
+  }
+}
+
+void write_run_config(const RunConfig& config, Json& json) {
+  if (!json.is_object()) {
+    json = Json::object();
+  }
+  set_or_erase(json, "Env", config.env);
+  set_or_erase(json, "User", config.user);
+  set_or_erase(json, "WorkingDir", config.working_dir);
+  set_or_erase(json, "Entrypoint", config.entrypoint);
+  set_or_erase(json, "Cmd", config.cmd);
+  set_or_erase(json, "StopSignal", config.stop_signal);
+}
+
+Record read_record(const Json& json) {
+  Record record{.platform = Platform::normalized(member_or_empty(json, "os"),
+                                                 member_or_empty(json, "architecture"),
+                                                 member_or_empty(json, "variant")),
+                .created = member_or_empty(json, "created"),
+                .config = read_run_config(member(json, "config"))};
+  const Json& diff_ids = member(json.at("rootfs"), "diff_ids");
+  if (diff_ids.size() > limits::layers) {
+    fail(ErrorCode::invalid_argument, "it has {} layers, which is more than the limit of {}",
+         diff_ids.size(), limits::layers);
+  }
+  for (const Json& diff_id : diff_ids) {
+    record.diff_ids.push_back(Digest::parse(diff_id.get<std::string>()));
+  }
+  return record;
+}
+
+}  // namespace
+
+Record parse_config(std::string_view text) {
+  Record record = read_document(text, "the image's config", read_record);
+  record.id = Digest::of(text);
+  return record;
+}
+
+std::string empty_config(const Platform& platform) {
+  Json json = {{"os", platform.os},
+               {"architecture", platform.architecture},
+               {"rootfs", {{"type", "layers"}, {"diff_ids", Json::array()}}}};
+  set_or_erase(json, "variant", platform.variant);
+  return json.dump();
+}
+
+std::string extend_config(std::string_view base, const Step& step) {
+  return read_document(base, "the image's config", [&](Json json) {
+    Json& diff_ids = json["rootfs"]["diff_ids"];
+    json["created"] = format_time(now_in_nanoseconds());
+    set_or_erase(json, "author", step.author);
+    write_run_config(step.config, json["config"]);
+
+    // Docker refuses a history that accounts for only some of the layers.
+    if (diff_ids.empty() || !member(json, "history").empty()) {
+      Json entry = {{"created", json["created"]}, {"created_by", step.created_by}};
+      set_or_erase(entry, "author", step.author);
+      set_or_erase(entry, "comment", step.comment);
+      json["history"].push_back(std::move(entry));
+    }
+    diff_ids.push_back(step.diff_id.text());
+    return json.dump();
+  });
+}
+
+}  // namespace hutch::images

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "images/digest.hpp"
+#include "images/platform.hpp"
+
+// Manifests and indexes, in OCI's form and in Docker's, which differ only in their media types.
+namespace hutch::images {
+
+namespace media_type {
+inline constexpr std::string_view index = "application/vnd.oci.image.index.v1+json";
+inline constexpr std::string_view manifest = "application/vnd.oci.image.manifest.v1+json";
+inline constexpr std::string_view config = "application/vnd.oci.image.config.v1+json";
+inline constexpr std::string_view layer = "application/vnd.oci.image.layer.v1.tar";
+inline constexpr std::string_view docker_index =
+    "application/vnd.docker.distribution.manifest.list.v2+json";
+inline constexpr std::string_view docker_manifest =
+    "application/vnd.docker.distribution.manifest.v2+json";
+inline constexpr std::string_view docker_config = "application/vnd.docker.container.image.v1+json";
+}  // namespace media_type
+
+struct Descriptor {
+  std::string media_type;
+  Digest digest;
+  std::uint64_t size = 0;
+
+  /// Throws unless `content` is what this describes.
+  void verify(std::string_view content, std::string_view what) const;
+  /// For a caller that is about to read it into memory.
+  void require_at_most(std::uint64_t limit, std::string_view what) const;
+};
+
+/// Where an OCI layout keeps a blob.
+std::string blob_path(const Digest& digest);
+
+struct Manifest {
+  Descriptor config;
+  std::vector<Descriptor> layers;
+};
+
+struct IndexEntry {
+  Descriptor target;
+  std::optional<Platform> platform;
+  /// In a layout: a whole image name, a tag alone, or nothing.
+  std::string name;
+
+  /// Lower is better. Nothing if it is for another platform.
+  [[nodiscard]] std::optional<int> rank_for(const Platform& wanted) const;
+};
+
+/// Without the attestations, signatures and other things in it that are not images.
+using Index = std::vector<IndexEntry>;
+
+std::variant<Manifest, Index> parse_manifest(std::string_view text);
+
+std::string encode_manifest(const Manifest& manifest);
+/// The entries' names are canonical.
+std::string encode_index(const Index& index);
+
+/// Returns the content of a manifest or index, which need not be verified.
+using FetchManifest = std::function<std::string(const Descriptor&)>;
+
+/// `top` if it is a manifest; otherwise the best one for `wanted` in it, or in its nested indexes.
+Manifest select_manifest(std::variant<Manifest, Index> top, const Platform& wanted,
+                         const FetchManifest& fetch);
+
+}  // namespace hutch::images

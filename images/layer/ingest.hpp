@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/fd.hpp"
+#include "images/digest.hpp"
+#include "images/layer/stack.hpp"
+#include "images/stream/source.hpp"
+#include "images/warnings.hpp"
+
+namespace hutch::images {
+
+struct ExpectedDigests {
+  /// Of the bytes as they come.
+  std::optional<Digest> blob;
+  /// Of the tar in them. Without it, the tar must have an end marker.
+  std::optional<Digest> diff_id;
+};
+
+struct IngestedLayer {
+  Digest diff_id;
+  /// Of the tar.
+  std::uint64_t size = 0;
+};
+
+/// In one pass and constant memory: copies `blob` to the empty file `copy`, unpacks it into the top
+/// of `stack`, and verifies it. If this throws, both must be discarded.
+IngestedLayer ingest_layer(Source& blob, const ExpectedDigests& expected, const LayerStack& stack,
+                           Fd copy, Warnings& warnings);
+
+}  // namespace hutch::images

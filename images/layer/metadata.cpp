@@ -1,0 +1,115 @@
+#include "images/layer/metadata.hpp"
+
+#include <linux/limits.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <array>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace hutch::images {
+namespace {
+
+bool belongs_to_image(std::string_view attribute) {
+  return (attribute.starts_with("user.") && !attribute.starts_with("user.overlay.")) ||
+         attribute == "security.capability" || attribute.starts_with("system.posix_acl_");
+}
+
+/// The calls for attributes have no variant that takes a directory.
+std::string path_to(BorrowedFd directory, const std::string& name) {
+  return proc_path(directory) + "/" + name;
+}
+
+std::vector<std::string> list_attributes(const std::string& path) {
+  std::array<char, XATTR_LIST_MAX> buffer;
+  const ssize_t size = ::llistxattr(path.c_str(), buffer.data(), buffer.size());
+  if (size < 0 && errno == ENOTSUP) {
+    return {};
+  }
+  std::vector<std::string> names;
+  const std::size_t used = check(size, "list its extended attributes");
+  for (const std::string_view name : split({buffer.data(), used}, '\0')) {
+    if (belongs_to_image(name)) {
+      names.emplace_back(name);
+    }
+  }
+  return names;
+}
+
+/// False if the owner had to be changed.
+bool write_owner(BorrowedFd directory, const std::string& name, const Metadata& metadata) {
+  const auto change = [&](uid_t uid, gid_t gid) {
+    const int result = ::fchownat(directory.get(), name.c_str(), uid, gid, AT_SYMLINK_NOFOLLOW);
+    if (result < 0 && errno != EINVAL) {
+      fail_errno("give it the owner {}:{}", uid, gid);
+    }
+    return result == 0;
+  };
+  if (change(metadata.uid, metadata.gid)) {
+    return true;
+  }
+  (void)(change(metadata.uid, 0) || change(0, metadata.gid) || change(0, 0));
+  return false;
+}
+
+void write_attribute(const std::string& path, const std::string& name, const std::string& value,
+                     Warnings& warnings) {
+  if (::lsetxattr(path.c_str(), name.c_str(), value.data(), value.size(), 0) == 0) {
+    return;
+  }
+  const Error error = system_error(errno, fmt::format("set the attribute {}", quote(name)));
+  if (error.error_number() != ENOTSUP && error.error_number() != EPERM &&
+      error.error_number() != EINVAL) {
+    throw Error(error);
+  }
+  warnings.add("attribute",
+               fmt::format("some extended attributes were left out: {}", error.what()));
+}
+
+}  // namespace
+
+Metadata read_metadata(BorrowedFd directory, const std::string& name, const struct stat& status) {
+  Metadata metadata{status.st_mode, status.st_uid, status.st_gid, status.st_mtim};
+  const std::string path = path_to(directory, name);
+  for (const std::string& attribute : list_attributes(path)) {
+    std::array<char, XATTR_SIZE_MAX> value;
+    const ssize_t size = ::lgetxattr(path.c_str(), attribute.c_str(), value.data(), value.size());
+    metadata.attributes[attribute].assign(value.data(), check(size, "read an extended attribute"));
+  }
+  return metadata;
+}
+
+void write_metadata(BorrowedFd directory, const std::string& name, const Metadata& metadata,
+                    Warnings& warnings) {
+  // The owner comes first, because chown clears the set-id bits and file capabilities.
+  mode_t permissions = metadata.mode & ALLPERMS;
+  if (!write_owner(directory, name, metadata)) {
+    permissions &= ~(S_ISUID | S_ISGID);
+    warnings.add("owner", fmt::format("this user namespace lacks some of the image's owners, such "
+                                      "as {}:{}, so root owns their files",
+                                      metadata.uid, metadata.gid));
+  }
+  if (!S_ISLNK(metadata.mode)) {
+    check(::fchmodat(directory.get(), name.c_str(), permissions, 0), "set its mode");
+  }
+  for (const auto& [attribute, value] : metadata.attributes) {
+    if (belongs_to_image(attribute)) {
+      write_attribute(path_to(directory, name), attribute, value, warnings);
+    }
+  }
+  const std::array times = {metadata.modified, metadata.modified};
+  check(::utimensat(directory.get(), name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW),
+        "set its time");
+}
+
+void remove_attributes(BorrowedFd directory, const std::string& name) {
+  const std::string path = path_to(directory, name);
+  for (const std::string& attribute : list_attributes(path)) {
+    check(::lremovexattr(path.c_str(), attribute.c_str()), "remove an extended attribute");
+  }
+}
+
+}  // namespace hutch::images

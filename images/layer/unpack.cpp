@@ -1,0 +1,85 @@
+#include "images/layer/unpack.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "images/layer/whiteout.hpp"
+#include "images/layer/writer.hpp"
+
+namespace hutch::images {
+namespace {
+
+/// Docker's AUFS driver left its own bookkeeping in layers.
+bool is_aufs_name(std::string_view name) {
+  return name.starts_with(".wh..wh.") && name != opaque_marker;
+}
+
+void apply_whiteout(const Path& marker, LayerWriter& writer) {
+  if (marker.back() == opaque_marker) {
+    writer.hide_contents(parent_of(marker));
+    return;
+  }
+  const std::string name = marker.back().substr(whiteout_prefix.size());
+  if (name.empty() || name == "." || name == "..") {
+    fail(ErrorCode::invalid_argument, "it is a whiteout that names no file");
+  }
+  writer.hide(parent_of(marker) / name);
+}
+
+void copy_content(TarReader& tar, std::uint64_t size, SparseFile& file) {
+  while (const auto block = tar.next_block()) {
+    file.extend_to(block->offset);
+    file.append(block->data);
+  }
+  file.extend_to(size);
+}
+
+void apply_entry(const TarEntry& entry, TarReader& tar, LayerWriter& writer) {
+  const Path path = parse_path(entry.path);
+  const Metadata& metadata = entry.metadata;
+  if (std::ranges::any_of(path, is_aufs_name)) {
+    return;
+  }
+  if (!path.empty() && path.back().starts_with(whiteout_prefix)) {
+    apply_whiteout(path, writer);
+  } else if (entry.hard_link) {
+    writer.add_hard_link(path, parse_path(*entry.hard_link));
+  } else if (S_ISREG(metadata.mode)) {
+    writer.add_file(path, metadata, [&](SparseFile& file) { copy_content(tar, entry.size, file); });
+  } else if (S_ISDIR(metadata.mode)) {
+    writer.add_directory(path, metadata);
+  } else if (S_ISLNK(metadata.mode)) {
+    writer.add_symlink(path, metadata, entry.symlink_target);
+  } else if (S_ISCHR(metadata.mode) || S_ISBLK(metadata.mode) || S_ISFIFO(metadata.mode)) {
+    writer.add_node(path, metadata, entry.device);
+  } else {
+    fail(ErrorCode::invalid_argument, "it has no type that a layer can hold");
+  }
+}
+
+}  // namespace
+
+void unpack_layer(TarReader& tar, const LayerStack& stack, Warnings& warnings,
+                  const UnpackLimits& limits) {
+  LayerWriter writer(stack, warnings);
+  UnpackLimits left = limits;
+  while (const auto entry = tar.next_entry()) {
+    if (left.entries-- == 0) {
+      fail(ErrorCode::invalid_argument, "it has more than the limit of {} entries", limits.entries);
+    }
+    if (entry->size > left.size) {
+      fail(ErrorCode::invalid_argument, "its files are larger than the limit of {}",
+           format_size(limits.size));
+    }
+    left.size -= entry->size;
+    try {
+      apply_entry(*entry, tar, writer);
+    } catch (const Error& error) {
+      throw with_context(quote(entry->path.substr(0, 512)), error);
+    }
+  }
+  writer.finish();
+}
+
+}  // namespace hutch::images

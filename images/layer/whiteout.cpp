@@ -1,0 +1,59 @@
+#include "images/layer/whiteout.hpp"
+
+#include <sys/xattr.h>
+
+#include <array>
+
+#include "base/error.hpp"
+
+namespace hutch::images {
+namespace {
+
+const char* opaque_attribute(OverlayAttributes attributes) {
+  return attributes == OverlayAttributes::user ? "user.overlay.opaque" : "trusted.overlay.opaque";
+}
+
+int set_opaque(BorrowedFd directory, OverlayAttributes attributes) {
+  return ::fsetxattr(directory.get(), opaque_attribute(attributes), "y", 1, 0);
+}
+
+}  // namespace
+
+bool is_whiteout(const struct stat& status) {
+  return S_ISCHR(status.st_mode) && status.st_rdev == 0;
+}
+
+void make_whiteout(BorrowedFd directory, const std::string& name) {
+  check(::mknodat(directory.get(), name.c_str(), S_IFCHR, 0), "create a whiteout");
+}
+
+bool is_opaque(BorrowedFd directory, OverlayAttributes attributes) {
+  std::array<char, 1> value{};
+  const ssize_t size =
+      ::fgetxattr(directory.get(), opaque_attribute(attributes), value.data(), value.size());
+  if (size < 0 && errno != ENODATA && errno != ERANGE) {
+    fail_errno("tell whether a directory is opaque");
+  }
+  return size == 1 && value[0] == 'y';
+}
+
+void make_opaque(BorrowedFd directory, OverlayAttributes attributes) {
+  check(set_opaque(directory, attributes), "make a directory opaque");
+}
+
+OverlayAttributes probe_overlay_attributes(BorrowedFd directory) {
+  if (set_opaque(directory, OverlayAttributes::trusted) == 0) {
+    return OverlayAttributes::trusted;
+  }
+  if (errno == EPERM && set_opaque(directory, OverlayAttributes::user) == 0) {
+    return OverlayAttributes::user;
+  }
+  if (errno != ENOTSUP && errno != EPERM) {
+    fail_errno("write to the store");
+  }
+  fail(ErrorCode::unsupported,
+       "the store's filesystem cannot hold overlayfs layers; choose a --root on ext4, XFS, Btrfs "
+       "or tmpfs");
+}
+
+}  // namespace hutch::images

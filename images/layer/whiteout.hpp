@@ -1,0 +1,26 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <string>
+#include <string_view>
+
+#include "base/fd.hpp"
+#include "images/image.hpp"
+
+// How a layer hides what lies below it: in a tar by special names, and on disk as overlayfs does.
+namespace hutch::images {
+
+inline constexpr std::string_view whiteout_prefix = ".wh.";
+inline constexpr std::string_view opaque_marker = ".wh..wh..opq";
+
+bool is_whiteout(const struct stat& status);
+void make_whiteout(BorrowedFd directory, const std::string& name);
+
+bool is_opaque(BorrowedFd directory, OverlayAttributes attributes);
+void make_opaque(BorrowedFd directory, OverlayAttributes attributes);
+
+/// Which kind we can write in `directory`. Throws if it takes neither.
+OverlayAttributes probe_overlay_attributes(BorrowedFd directory);
+
+}  // namespace hutch::images

@@ -1,0 +1,284 @@
+#include "images/layer/writer.hpp"
+
+#include <linux/openat2.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/remove_tree.hpp"
+#include "base/root.hpp"
+#include "images/layer/metadata.hpp"
+#include "images/layer/whiteout.hpp"
+
+namespace hutch::images {
+namespace {
+
+using Follow = LayerStack::Follow;
+
+bool is_directory(const std::optional<LayerStack::Node>& node) {
+  return node && S_ISDIR(node->status.st_mode);
+}
+
+/// For a directory that the layer uses but does not describe.
+Metadata inherited_metadata(const std::optional<LayerStack::Node>& below) {
+  return is_directory(below) ? read_metadata(below->directory, below->name, below->status)
+                             : Metadata{.mode = S_IFDIR | 0755};
+}
+
+Fd open_subdirectory(BorrowedFd parent, const std::string& name) {
+  return open_file(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+}
+
+void set_time(BorrowedFd directory, timespec modified) {
+  const std::array times = {modified, modified};
+  check(::futimens(directory.get(), times.data()), "set a directory's time");
+}
+
+}  // namespace
+
+LayerWriter::LayerWriter(const LayerStack& stack, Warnings& warnings)
+    : stack_(stack), warnings_(warnings) {
+  add_directory({}, inherited_metadata(stack_.find_below_top({})));
+}
+
+void LayerWriter::add_directory(const Path& path, const Metadata& metadata) {
+  if (path.empty()) {
+    leave();
+    remove_attributes(stack_.top(), ".");
+    write_metadata(stack_.top(), ".", metadata, warnings_);
+    return;
+  }
+  enter_parent(path);
+  make_directory(path.back(), metadata);
+}
+
+void LayerWriter::add_file(const Path& path, const Metadata& metadata,
+                           const std::function<void(SparseFile&)>& fill) {
+  const int parent = enter_parent(path).get();
+  const std::string& name = path.back();
+  const auto create = [&] {
+    return ::openat(parent, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  };
+  SparseFile file(Fd(check(replacing(name, create), "create it")));
+  fill(file);
+  file.finish();
+  describe(name, metadata);
+}
+
+void LayerWriter::add_symlink(const Path& path, const Metadata& metadata,
+                              const std::string& target) {
+  const int parent = enter_parent(path).get();
+  const std::string& name = path.back();
+  check(replacing(name, [&] { return ::symlinkat(target.c_str(), parent, name.c_str()); }),
+        "create it");
+  describe(name, metadata);
+}
+
+void LayerWriter::add_node(const Path& path, const Metadata& metadata, dev_t device) {
+  const BorrowedFd parent = enter_parent(path);
+  const std::string& name = path.back();
+  const auto create = [&] {
+    return ::mknodat(parent.get(), name.c_str(), metadata.mode & S_IFMT, device);
+  };
+  // Device 0:0 would be a whiteout, and in a user namespace no other can be made.
+  if (!S_ISCHR(metadata.mode) || device != 0) {
+    if (replacing(name, create) == 0) {
+      describe(name, metadata);
+      return;
+    }
+    if (errno != EPERM) {
+      fail_errno("create it");
+    }
+  }
+  warnings_.add("device",
+                fmt::format("some device nodes were left out, such as {}", quote(path_text(path))));
+  remove_tree(parent, name);
+  hide_resolved(current_->path / name);
+}
+
+void LayerWriter::add_hard_link(const Path& path, const Path& target) {
+  const int parent = enter_parent(path).get();
+  const std::string& name = path.back();
+  const Path resolved = target.empty()
+                            ? target
+                            : stack_.resolve(parent_of(target), Follow::all_links) / target.back();
+  const auto original = stack_.find(resolved);
+  if (!original || is_directory(original)) {
+    fail(ErrorCode::invalid_argument, "it is a hard link to {}, which is {}",
+         quote(path_text(target)), original ? "a directory" : "missing");
+  }
+  if (original->in_top_layer && resolved == current_->path / name) {
+    return;
+  }
+  // Layers share a filesystem, so this works for a file in a lower layer too.
+  const auto link = [&] {
+    return ::linkat(original->directory.get(), original->name.c_str(), parent, name.c_str(), 0);
+  };
+  check(replacing(name, link), "link it to {}", quote(path_text(target)));
+}
+
+// A link in the top layer has already hidden the directory that a whiteout below it was meant for.
+void LayerWriter::hide(const Path& path) {
+  hide_resolved(stack_.resolve(parent_of(path), Follow::lower_links) / path.back());
+}
+
+void LayerWriter::hide_contents(const Path& directory) {
+  const Path path = stack_.resolve(directory, Follow::lower_links);
+  if (path.empty()) {
+    // overlayfs takes no notice of an opaque root.
+    for (const Fd& layer : stack_.lower_layers()) {
+      for (const std::string& name : list_directory(layer)) {
+        hide_resolved({name});
+      }
+    }
+  } else if (is_directory(stack_.find(path)) && is_directory(stack_.find_below_top(path))) {
+    turn_opaque(enter(path, Purpose::whiteout));
+  }
+}
+
+// overlayfs lists a whiteout as an entry unless its directory is merged with a lower one, so none
+// is written, or kept, where there is nothing to hide.
+void LayerWriter::hide_resolved(const Path& path) {
+  if (!stack_.find_below_top(path)) {
+    return;
+  }
+  const BorrowedFd parent = enter(parent_of(path), Purpose::whiteout);
+  const std::string& name = path.back();
+  const auto added = try_status_of(parent, name);
+  if (added && S_ISDIR(added->st_mode)) {
+    turn_opaque(open_subdirectory(parent, name));
+  }
+  if (!added || remove_if_placeholder(parent, name, *added)) {
+    make_whiteout(parent, name);
+  }
+}
+
+void LayerWriter::turn_opaque(BorrowedFd directory) {
+  if (!is_opaque(directory, stack_.attributes())) {
+    make_opaque(directory, stack_.attributes());
+    drop_whiteouts(directory);
+  }
+}
+
+void LayerWriter::drop_whiteouts(BorrowedFd directory) {
+  const timespec modified = status_of(directory).st_mtim;
+  for (const std::string& name : list_directory(directory)) {
+    const struct stat status = try_status_of(directory, name).value();
+    if (is_whiteout(status)) {
+      remove_file(directory, name);
+    } else if (S_ISDIR(status.st_mode)) {
+      drop_whiteouts(open_subdirectory(directory, name));
+      remove_if_placeholder(directory, name, status);
+    }
+  }
+  set_time(directory, modified);
+}
+
+bool LayerWriter::remove_if_placeholder(BorrowedFd parent, const std::string& name,
+                                        const struct stat& status) {
+  return S_ISDIR(status.st_mode) && placeholders_.contains(status.st_ino) &&
+         ::unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR) == 0;
+}
+
+BorrowedFd LayerWriter::enter_parent(const Path& path) {
+  if (path.empty()) {
+    fail(ErrorCode::invalid_argument, "the root must be a directory");
+  }
+  return enter(parent_of(path));
+}
+
+BorrowedFd LayerWriter::enter(const Path& path, Purpose purpose) {
+  if (try_enter(path)) {
+    return current_->fd;
+  }
+  Path reached;
+  try_enter(reached);
+  for (const std::string& name : stack_.resolve(path, Follow::all_links)) {
+    reached.push_back(name);
+    if (!try_enter(reached)) {
+      create_parent(reached, purpose);
+    }
+  }
+  return current_->fd;
+}
+
+bool LayerWriter::try_enter(const Path& path) {
+  if (current_ && current_->path == path) {
+    return true;
+  }
+  Fd directory = open_resolving(stack_.top(), path_text(path), O_RDONLY | O_DIRECTORY, 0,
+                                RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+  if (!directory) {
+    if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) {
+      fail_errno("open its directory");
+    }
+    return false;
+  }
+  leave();
+  const timespec modified = status_of(directory).st_mtim;
+  const bool has_default_acl =
+      ::fgetxattr(directory.get(), "system.posix_acl_default", nullptr, 0) > 0;
+  current_ = {path, std::move(directory), modified, has_default_acl};
+  return true;
+}
+
+void LayerWriter::leave() {
+  if (current_) {
+    set_time(current_->fd, current_->modified);
+    current_.reset();
+  }
+}
+
+void LayerWriter::create_parent(const Path& path, Purpose purpose) {
+  const auto present = stack_.find(path);
+  if (present && present->in_top_layer) {
+    fail(ErrorCode::invalid_argument, "its parent {} is not a directory", quote(path_text(path)));
+  }
+  make_directory(path.back(), inherited_metadata(present));
+  if (!try_enter(path)) {
+    fail_errno("open its directory");
+  }
+  if (purpose == Purpose::whiteout) {
+    placeholders_.insert(status_of(current_->fd).st_ino);
+  }
+}
+
+int LayerWriter::replacing(const std::string& name, const std::function<int()>& create) {
+  const int result = create();
+  if (result >= 0 || errno != EEXIST) {
+    return result;
+  }
+  remove_tree(current_->fd, name);
+  return create();
+}
+
+void LayerWriter::make_directory(const std::string& name, const Metadata& metadata) {
+  const BorrowedFd parent = current_->fd;
+  const auto existing = try_status_of(parent, name);
+  if (existing && S_ISDIR(existing->st_mode)) {
+    remove_attributes(parent, name);
+  } else {
+    check(replacing(name, [&] { return ::mkdirat(parent.get(), name.c_str(), 0700); }),
+          "create the directory {}", quote(name));
+    if (existing) {
+      // What it replaces was hiding the lower layers.
+      make_opaque(open_subdirectory(parent, name), stack_.attributes());
+    }
+  }
+  if (!placeholders_.empty()) {
+    placeholders_.erase(try_status_of(parent, name).value().st_ino);
+  }
+  describe(name, metadata);
+}
+
+void LayerWriter::describe(const std::string& name, const Metadata& metadata) {
+  if (current_->has_default_acl) {
+    remove_attributes(current_->fd, name);
+  }
+  write_metadata(current_->fd, name, metadata, warnings_);
+}
+
+}  // namespace hutch::images

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_set>
+
+#include "base/fd.hpp"
+#include "images/layer/path.hpp"
+#include "images/layer/stack.hpp"
+#include "images/stream/sparse_file.hpp"
+#include "images/stream/tar_entry.hpp"
+#include "images/warnings.hpp"
+
+namespace hutch::images {
+
+/// Changes the merged view of a stack by writing to its top layer, which starts empty and which
+/// nobody else touches. Links among the parents of a path are followed, within the stack. A parent
+/// that the top layer lacks is made like the one below. What was at a path is replaced, except
+/// that a directory over a directory keeps the contents.
+class LayerWriter {
+ public:
+  LayerWriter(const LayerStack& stack, Warnings& warnings);
+
+  void add_directory(const Path& path, const Metadata& metadata);
+  void add_file(const Path& path, const Metadata& metadata,
+                const std::function<void(SparseFile&)>& fill);
+  void add_symlink(const Path& path, const Metadata& metadata, const std::string& target);
+  /// A device or a FIFO.
+  void add_node(const Path& path, const Metadata& metadata, dev_t device);
+  void add_hard_link(const Path& path, const Path& target);
+
+  /// These hide what the lower layers have, and keep what was added.
+  void hide(const Path& path);
+  void hide_contents(const Path& directory);
+
+  void finish() { leave(); }
+
+ private:
+  /// Adding to a directory changes its time, so that is put back on leaving. Unlike a list of
+  /// directories to fix at the end, this takes no memory.
+  struct OpenDirectory {
+    Path path;
+    Fd fd;
+    timespec modified;
+    bool has_default_acl;
+  };
+
+  enum class Purpose { content, whiteout };
+
+  /// Makes `path` the current directory, and creates it if need be.
+  BorrowedFd enter(const Path& path, Purpose purpose = Purpose::content);
+  BorrowedFd enter_parent(const Path& path);
+  bool try_enter(const Path& path);
+  void leave();
+  void create_parent(const Path& path, Purpose purpose);
+
+  /// These act in the current directory. `create` is a system call that may fail with EEXIST.
+  int replacing(const std::string& name, const std::function<int()>& create);
+  void make_directory(const std::string& name, const Metadata& metadata);
+  void describe(const std::string& name, const Metadata& metadata);
+
+  void hide_resolved(const Path& path);
+  void turn_opaque(BorrowedFd directory);
+  void drop_whiteouts(BorrowedFd directory);
+  bool remove_if_placeholder(BorrowedFd parent, const std::string& name, const struct stat& status);
+
+  const LayerStack& stack_;
+  Warnings& warnings_;
+  std::optional<OpenDirectory> current_;
+  /// Directories that were made only to hold a whiteout.
+  std::unordered_set<ino_t> placeholders_;
+};
+
+}  // namespace hutch::images

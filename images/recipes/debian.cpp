@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "images/program.hpp"
+#include "images/recipes/recipes.hpp"
+
+namespace hutch::images {
+namespace {
+
+struct Mirrors {
+  std::string main;
+  std::string security;
+};
+
+/// Nothing on a host without apt.
+std::string ask_apt(const std::vector<std::string>& argv) {
+  try {
+    return run_program(argv).output;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) {
+      throw;
+    }
+    return {};
+  }
+}
+
+/// Labels tell Debian's own archives from a vendor's, but only after 'apt-get update'. Before it,
+/// the suites that only Debian has must do.
+Mirrors find_host_mirrors() {
+  Mirrors mirrors;
+  const std::string format = "--format=$(REPO_URI) $(RELEASE) $(LABEL)";
+  const std::string sources = ask_apt({"apt-get", "indextargets", format}) +
+                              ask_apt({"apt-get", "indextargets", "--no-release-info", format});
+  for (const std::string_view line : split(sources, '\n')) {
+    const std::vector<std::string_view> fields = split(line, ' ');
+    if (fields.size() != 3) {
+      continue;
+    }
+    if (mirrors.main.empty() && (fields[2] == "Debian" || fields[1] == "bookworm-updates")) {
+      mirrors.main = fields[0];
+    }
+    if (mirrors.security.empty() &&
+        (fields[2] == "Debian-Security" || fields[1] == "bookworm-security")) {
+      mirrors.security = fields[0];
+    }
+  }
+  if (mirrors.main.empty()) {
+    fail(ErrorCode::unsupported,
+         "apt on this host names no Debian mirror; use 'hutch pull --mirror URL hutch:base'");
+  }
+  return mirrors;
+}
+
+std::vector<std::string> apt_sources(const std::string& chosen_mirror) {
+  if (printable(chosen_mirror) != chosen_mirror ||
+      chosen_mirror.find_first_of(" [#") != std::string::npos) {
+    fail(ErrorCode::invalid_argument, "{} is not the URL of a mirror", quote(chosen_mirror));
+  }
+  const Mirrors mirrors = chosen_mirror.empty() ? find_host_mirrors() : Mirrors{chosen_mirror};
+  std::vector<std::string> sources = {fmt::format("deb {} bookworm main", mirrors.main)};
+  if (!mirrors.security.empty()) {
+    sources.push_back(fmt::format("deb {} bookworm-security main", mirrors.security));
+  }
+  return sources;
+}
+
+}  // namespace
+
+void make_debian_rootfs(const Workshop& workshop) {
+  const std::string directory = read_link(current_directory, proc_path(workshop.directory));
+  // The host's proxies and certificates serve the build. They may hold passwords, so they travel in
+  // a file, and the hook takes them out of the image along with the host's name and resolver.
+  replace_file(workshop.directory, "apt.conf",
+               ask_apt({"apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https"}),
+               Durability::cached);
+  const std::string hook =
+      R"(cd "$1/etc" && rm -f apt/apt.conf.d/99mmdebstrap && : >hostname && : >resolv.conf)";
+
+  // In this mode its mounts are in a namespace of its own, so none outlives it.
+  std::vector<std::string> argv = {"env",
+                                   "TMPDIR=" + directory,
+                                   "mmdebstrap",
+                                   "--mode=unshare",
+                                   "--variant=minbase",
+                                   "--aptopt=" + directory + "/apt.conf",
+                                   "--customize-hook=" + hook,
+                                   "bookworm",
+                                   directory + "/" + rootfs_tar};
+  std::ranges::copy(apt_sources(workshop.package_mirror), std::back_inserter(argv));
+  if (!run_program({"env", "mmdebstrap", "--version"}).succeeded) {
+    fail(ErrorCode::unsupported, "it is built with mmdebstrap; install that package");
+  }
+  if (const ProgramResult result = run_program(argv); !result.succeeded) {
+    fail(ErrorCode::failed, "mmdebstrap failed:\n  {}", result.complaint());
+  }
+}
+
+}  // namespace hutch::images

@@ -1,0 +1,43 @@
+#include "images/stream/decompress.hpp"
+
+#include "base/error.hpp"
+#include "images/stream/decoders.hpp"
+
+namespace hutch::images {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t longest_signature = 10;
+
+bool is_zstd(std::string_view start) {
+  const bool skippable_frame =
+      start.size() >= 4 && (start[0] & 0xf0) == 0x50 && start.substr(1, 3) == "\x2a\x4d\x18";
+  return skippable_frame || start.starts_with("\x28\xb5\x2f\xfd");
+}
+
+/// "BZh" alone could be the start of a file's name in a plain tar.
+bool is_bzip2(std::string_view start) {
+  return start.size() >= longest_signature && start.starts_with("BZh") &&
+         start.substr(4, 6) == "1AY&SY";
+}
+
+}  // namespace
+
+void fail_damaged(std::string_view format, std::string_view reason) {
+  fail(ErrorCode::invalid_argument, "the {} data is damaged ({}); get a fresh copy", format,
+       reason);
+}
+
+DecompressedSource::DecompressedSource(Source& input) : input_(input, longest_signature) {
+  const std::string_view start = input_.start();
+  if (start.starts_with("\x1f\x8b\x08")) {
+    decoder_ = make_gzip_decoder(input_);
+  } else if (is_zstd(start)) {
+    decoder_ = make_zstd_decoder(input_);
+  } else if (start.starts_with("\xfd\x37zXZ\0"sv) || is_bzip2(start)) {
+    decoder_ = make_xz_or_bzip2_decoder(input_);
+  }
+}
+
+}  // namespace hutch::images

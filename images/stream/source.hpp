@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace hutch::images {
+
+/// Large enough to make system calls rare, small enough to stay in a core's cache.
+inline constexpr std::size_t chunk_size = std::size_t{256} << 10;
+
+/// A stream of bytes. The stages of a pipeline are sources that borrow the one before them.
+class Source {
+ public:
+  Source() = default;
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  /// The next bytes, which are valid until the next call. Empty at the end, and ever after.
+  virtual std::string_view next() = 0;
+  /// Passes over up to `count` bytes if that is cheaper than reading them, and returns how many.
+  virtual std::uint64_t skip(std::uint64_t /*count*/) noexcept { return 0; }
+};
+
+/// What is left to read of a file, pipe or socket.
+class StreamSource final : public Source {
+ public:
+  explicit StreamSource(BorrowedFd stream) : stream_(stream) {}
+  std::string_view next() override;
+
+ private:
+  BorrowedFd stream_;
+  std::vector<char> buffer_ = std::vector<char>(chunk_size);
+};
+
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+/// A part of a regular file. It neither uses nor moves the file's position.
+class FileSource final : public Source {
+ public:
+  explicit FileSource(Fd file);
+  FileSource(Fd file, Extent extent) : file_(std::move(file)), left_(extent) {}
+
+  std::string_view next() override;
+  std::uint64_t skip(std::uint64_t count) noexcept override;
+  [[nodiscard]] std::uint64_t bytes_left() const { return left_.size; }
+
+ private:
+  Fd file_;
+  Extent left_;
+  std::vector<char> buffer_ = std::vector<char>(chunk_size);
+};
+
+/// Shows each chunk to `observer` on its way.
+class ObservedSource final : public Source {
+ public:
+  using Observer = std::function<void(std::string_view)>;
+
+  ObservedSource(Source& input, Observer observer)
+      : input_(input), observer_(std::move(observer)) {}
+  std::string_view next() override;
+
+ private:
+  Source& input_;
+  Observer observer_;
+};
+
+/// Reads the start of `input` at once, and then gives all of it.
+class PeekedSource final : public Source {
+ public:
+  PeekedSource(Source& input, std::size_t count);
+
+  /// At least `count` bytes, unless the stream is shorter.
+  [[nodiscard]] std::string_view start() const { return start_; }
+  std::string_view next() override;
+
+ private:
+  Source& input_;
+  std::string start_;
+  bool start_given_ = false;
+};
+
+/// More than `limit` bytes is an error.
+std::string read_all(Source& source, std::size_t limit);
+/// Reads to the end, for the sake of the stages that check the stream.
+void drain(Source& source);
+
+}  // namespace hutch::images

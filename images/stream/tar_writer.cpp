@@ -1,0 +1,110 @@
+#include "images/stream/tar_writer.hpp"
+
+#include <archive_entry.h>
+
+#include <new>
+
+#include "base/error.hpp"
+
+namespace hutch::images {
+namespace {
+
+void abandon(archive* writer) {
+  ::archive_write_fail(writer);
+  ::archive_write_free(writer);
+}
+
+}  // namespace
+
+TarWriter::TarWriter(BorrowedFd output) : archive_(::archive_write_new(), abandon) {
+  if (!archive_) {
+    throw std::bad_alloc();
+  }
+  archive* writer = archive_.get();
+  // SCHILY is the form of extended attributes that Go and GNU tar read.
+  if (::archive_write_set_format_pax_restricted(writer) != ARCHIVE_OK ||
+      ::archive_write_set_options(writer, "xattrheader=SCHILY") != ARCHIVE_OK ||
+      ::archive_write_set_bytes_per_block(writer, chunk_size) != ARCHIVE_OK ||
+      ::archive_write_set_bytes_in_last_block(writer, 1) != ARCHIVE_OK ||
+      ::archive_write_open_fd(writer, output.get()) != ARCHIVE_OK) {
+    fail_writing();
+  }
+}
+
+void TarWriter::add(const TarEntry& entry) {
+  add(entry, std::string_view());
+}
+
+void TarWriter::add(const TarEntry& entry, std::string_view content) {
+  write_header(entry);
+  write_content(content);
+  end_entry(entry, content.size());
+}
+
+void TarWriter::add(const TarEntry& entry, Source& content) {
+  write_header(entry);
+  std::uint64_t size = 0;
+  for (std::string_view chunk = content.next(); !chunk.empty(); chunk = content.next()) {
+    write_content(chunk);
+    size += chunk.size();
+  }
+  end_entry(entry, size);
+}
+
+void TarWriter::finish() {
+  if (::archive_write_close(archive_.get()) != ARCHIVE_OK) {
+    fail_writing();
+  }
+}
+
+void TarWriter::write_header(const TarEntry& entry) {
+  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> owner(::archive_entry_new(),
+                                                                       ::archive_entry_free);
+  archive_entry* header = owner.get();
+  if (header == nullptr) {
+    throw std::bad_alloc();
+  }
+  const Metadata& metadata = entry.metadata;
+  ::archive_entry_copy_pathname(header, entry.path.c_str());
+  ::archive_entry_set_mode(header, metadata.mode);
+  ::archive_entry_set_uid(header, metadata.uid);
+  ::archive_entry_set_gid(header, metadata.gid);
+  ::archive_entry_set_mtime(header, metadata.modified.tv_sec, metadata.modified.tv_nsec);
+  ::archive_entry_set_size(header, static_cast<la_int64_t>(entry.size));
+  ::archive_entry_set_rdev(header, entry.device);
+  if (entry.hard_link) {
+    ::archive_entry_copy_hardlink(header, entry.hard_link->c_str());
+  } else if (S_ISLNK(metadata.mode)) {
+    ::archive_entry_copy_symlink(header, entry.symlink_target.c_str());
+  }
+  for (const auto& [name, value] : metadata.attributes) {
+    ::archive_entry_xattr_add_entry(header, name.c_str(), value.data(), value.size());
+  }
+  // The warning is for a name that is not ASCII, whose bytes are then written as they are.
+  if (::archive_write_header(archive_.get(), header) < ARCHIVE_WARN) {
+    fail_writing();
+  }
+}
+
+void TarWriter::write_content(std::string_view data) {
+  if (!data.empty() && ::archive_write_data(archive_.get(), data.data(), data.size()) < 0) {
+    fail_writing();
+  }
+}
+
+void TarWriter::end_entry(const TarEntry& entry, std::uint64_t content_size) {
+  if (content_size != entry.size) {
+    fail(ErrorCode::failed, "{} has {} bytes, where {} were expected", quote(entry.path),
+         content_size, entry.size);
+  }
+}
+
+void TarWriter::fail_writing() const {
+  if (const int error_number = ::archive_errno(archive_.get()); error_number > 0) {
+    throw system_error(error_number, "write the archive");
+  }
+  const char* reason = ::archive_error_string(archive_.get());
+  fail(ErrorCode::failed, "cannot write the archive: {}", reason != nullptr ? reason : "no reason");
+}
+
+}  // namespace hutch::images

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <archive.h>
+
+#include <memory>
+#include <string_view>
+
+#include "base/fd.hpp"
+#include "images/stream/source.hpp"
+#include "images/stream/tar_entry.hpp"
+
+namespace hutch::images {
+
+/// Writes a POSIX tar. Unless `finish` is called, it gets no end marker, so a reader can tell.
+class TarWriter {
+ public:
+  explicit TarWriter(BorrowedFd output);
+
+  /// For an entry with no content.
+  void add(const TarEntry& entry);
+  /// These take `entry.size` bytes; any other number is an error.
+  void add(const TarEntry& entry, std::string_view content);
+  void add(const TarEntry& entry, Source& content);
+
+  void finish();
+
+ private:
+  void write_header(const TarEntry& entry);
+  void write_content(std::string_view data);
+  void end_entry(const TarEntry& entry, std::uint64_t content_size);
+  [[noreturn]] void fail_writing() const;
+
+  std::unique_ptr<archive, void (*)(archive*)> archive_;
+};
+
+}  // namespace hutch::images

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hutch::images {
+
+/// What a job could not do faithfully. An image may give cause a million times, so only the first
+/// warning of each kind is kept.
+class Warnings {
+ public:
+  void add(std::string_view kind, std::string text) { by_kind_.emplace(kind, std::move(text)); }
+
+  [[nodiscard]] std::vector<std::string> all() const {
+    std::vector<std::string> texts;
+    texts.reserve(by_kind_.size());
+    for (const auto& [kind, text] : by_kind_) {
+      texts.push_back(text);
+    }
+    return texts;
+  }
+
+ private:
+  std::map<std::string, std::string> by_kind_;
+};
+
+}  // namespace hutch::images

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "images/finder.hpp"
+#include "images/warnings.hpp"
+#include "images/worker/progress.hpp"
+
+namespace hutch::images {
+
+/// What every job works with. The store is locked against removals while it runs.
+struct Context {
+  const Finder& finder;
+  Progress& progress;
+  Warnings& warnings;
+};
+
+}  // namespace hutch::images

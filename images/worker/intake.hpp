@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "images/format/config.hpp"
+#include "images/jobs.hpp"
+#include "images/layer/stack.hpp"
+#include "images/scratch.hpp"
+#include "images/stream/source.hpp"
+#include "images/worker/context.hpp"
+
+namespace hutch::images {
+
+/// A layer's tar, compressed or not.
+struct Blob {
+  std::unique_ptr<Source> source;
+  /// These are of the bytes as they come. A size of 0 means that it is not known.
+  std::optional<Digest> digest;
+  std::uint64_t size = 0;
+};
+
+/// Adds images to the store, all or none. They are put together in a scratch directory that is laid
+/// out as the store is, and nobody sees them before `publish`.
+class Intake {
+ public:
+  /// Takes the layer's position in the image.
+  using OpenLayer = std::function<Blob(std::size_t)>;
+
+  explicit Intake(const Context& context);
+
+  /// For the caller's temporary files.
+  [[nodiscard]] BorrowedFd scratch() const { return scratch_.fd(); }
+  /// Readable and writable. It has no name, so it is freed when it is closed.
+  [[nodiscard]] Fd make_temporary_file() const;
+
+  /// `add_image` does not ask for such a layer.
+  [[nodiscard]] bool has_archive(const Digest& diff_id) const;
+
+  /// Asks for the layers that the stores lack, lowest first, and verifies them.
+  Digest add_image(const std::string& config, const OpenLayer& open_layer);
+  /// Makes an image of `base_config`, whose layers a store has, and a new layer. Fills in the
+  /// step's `diff_id`.
+  Digest add_derived_image(const std::string& base_config, Blob layer, Step step);
+
+  /// When this returns, the images survive a power cut. `images` are their names.
+  void publish(std::span<const NamedImage> images);
+  NamedImage publish(NamedImage image);
+
+ private:
+  /// From the scratch directory, or else from the writable store.
+  [[nodiscard]] Fd try_open(const char* area, const Digest& key) const;
+  [[nodiscard]] Fd try_open_archive(const Digest& diff_id) const;
+  [[nodiscard]] std::optional<std::uint64_t> size_of(const Digest& diff_id) const;
+
+  void add_missing_layers(std::span<const Digest> diff_ids, const OpenLayer& open_layer);
+  Digest add_layer(std::span<const Digest> below, Blob blob, const std::optional<Digest>& diff_id);
+  [[nodiscard]] LayerStack make_stack(std::span<const Digest> below) const;
+  void write_file(const char* area, const Digest& key, std::string_view content) const;
+  void stage(const char* name, const char* area, const Digest& key) const;
+  void move_to_store(const char* area) const;
+
+  Context context_;
+  const Catalog& catalog_;
+  Scratch scratch_;
+  OverlayAttributes attributes_;
+  std::vector<Record> records_;
+};
+
+}  // namespace hutch::images

@@ -1,0 +1,103 @@
+// hutch-images does one job of images/jobs.hpp, for whoever holds the other end of its channel.
+
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/channel.hpp"
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/spawn.hpp"
+#include "images/reference.hpp"
+#include "images/scratch.hpp"
+#include "images/worker/handlers.hpp"
+
+namespace hutch::images {
+namespace {
+
+std::vector<NamedImage> dispatch(const Context& context, Message& job) {
+  if (job.is<LoadJob>()) {
+    return load(context, job.as<LoadJob>(), job.take_fd());
+  }
+  if (job.is<ImportJob>()) {
+    return {import_rootfs(context, job.as<ImportJob>(), job.take_fd())};
+  }
+  const auto request = job.as<PullJob>();
+  if (Reference::parse(request.image_name).is_built_in()) {
+    return {build_recipe(context, request)};
+  }
+  fail(ErrorCode::unsupported, "this build has no registry client; use 'hutch load'");
+}
+
+Error explained(const Error& error) {
+  if (error.error_number() == ENOSPC || error.error_number() == EDQUOT) {
+    return with_advice(error, "make room, perhaps with 'hutch prune', and try again");
+  }
+  return error;
+}
+
+/// Leaves its answer with `guard`.
+[[noreturn]] void run_job(const Finder& finder, Message& job, const Channel& guard) {
+  try {
+    const FileLock no_removals = finder.own().lock(FileLock::Mode::shared);
+    Progress progress(standard_error);
+    Warnings warnings;
+    std::vector<NamedImage> images = dispatch({finder, progress, warnings}, job);
+    guard.send(Done{std::move(images), warnings.all()});
+  } catch (const std::exception&) {
+    guard.send_error(explained(current_error()));
+  }
+  ::_exit(0);
+}
+
+/// Runs the job in a process group of its own, so that there is someone to clear up after it if it
+/// crashes, or if the caller goes away and it has to be killed.
+Done guard_job(const Finder& finder, Message job, const Channel& caller) {
+  auto [answers, jobs_end] = Channel::open_to("the image worker");
+  check(::prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the job's programs");
+  const pid_t pid = check(::fork(), "start the job");
+  ::setpgid(pid, pid);
+  if (pid == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::close(caller.fd().get());
+    run_job(finder, job, Channel(std::move(jobs_end), "the job's guard"));
+  }
+  jobs_end.reset();
+  job.fds.clear();
+
+  std::array<pollfd, 2> ends = {{{answers.fd().get(), POLLIN}, {caller.fd().get(), POLLIN}}};
+  wait_for_any(ends);
+  ::kill(-pid, SIGKILL);
+  while (retry_interrupted([&] { return ::waitpid(-pid, nullptr, 0); }) > 0) {
+  }
+  if (const auto answer = answers.try_receive()) {
+    return answer->as<Done>();
+  }
+  remove_abandoned_scratch(finder.own());
+  fail(ErrorCode::failed, "the image worker crashed or was killed; try again");
+}
+
+}  // namespace
+}  // namespace hutch::images
+
+int main() {
+  using namespace hutch;
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  ::umask(022);
+  const Channel caller(Fd(helper_channel_fd), "the caller");
+  try {
+    const auto setup = caller.expect<images::Setup>();
+    Message job = caller.receive();
+    const images::Finder finder(StoreDirectory::open(setup.store), setup.read_only_stores);
+    caller.send(images::guard_job(finder, std::move(job), caller));
+    return 0;
+  } catch (const std::exception&) {
+    caller.send_error(current_error());
+    return 1;
+  }
+}

@@ -1,0 +1,60 @@
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "images/recipes/recipes.hpp"
+#include "images/reference.hpp"
+#include "images/worker/handlers.hpp"
+#include "images/worker/intake.hpp"
+
+namespace hutch::images {
+namespace {
+
+struct Recipe {
+  std::string_view tag;
+  std::string_view summary;
+  const char* shell;
+  void (*make_rootfs)(const Workshop&);
+};
+
+constexpr std::array recipes = {
+    Recipe{"busybox", "from this host's busybox", "sh", make_busybox_rootfs},
+    Recipe{"base", "from Debian 12's packages, which takes a minute", "bash", make_debian_rootfs}};
+
+const Recipe& find_recipe(std::string_view tag) {
+  const auto* recipe = std::ranges::find(recipes, tag, &Recipe::tag);
+  if (recipe == recipes.end()) {
+    std::string names;
+    for (const Recipe& known : recipes) {
+      names += fmt::format("{}hutch:{}", names.empty() ? "" : ", ", known.tag);
+    }
+    fail(ErrorCode::not_found, "there is no such recipe; the built-in images are {}", names);
+  }
+  return *recipe;
+}
+
+}  // namespace
+
+NamedImage build_recipe(const Context& context, const PullJob& job) {
+  const Recipe& recipe = find_recipe(Reference::parse(job.image_name).tag);
+  const Platform host = Platform::host();
+  if (!Platform::parse(job.options.platform).distance_to(host)) {
+    fail(ErrorCode::unsupported, "a built-in image is for {} only; drop --platform", host.text());
+  }
+  context.progress.say(fmt::format("Building hutch:{} {}", recipe.tag, recipe.summary));
+
+  Intake intake(context);
+  const Fd directory = ensure_directory(intake.scratch(), "workshop", 0700);
+  recipe.make_rootfs({directory, job.options.package_mirror});
+  Blob layer{std::make_unique<FileSource>(open_file(directory, rootfs_tar, O_RDONLY))};
+  remove_file(directory, rootfs_tar);
+  const Digest id = intake.add_derived_image(
+      empty_config(host), std::move(layer),
+      {.config = {.env = {"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+                  .cmd = {recipe.shell}},
+       .created_by = fmt::format("the recipe hutch:{}", recipe.tag)});
+  return intake.publish({id, job.image_name});
+}
+
+}  // namespace hutch::images

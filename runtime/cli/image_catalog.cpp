@@ -1,0 +1,118 @@
+#include <chrono>
+#include <ctime>
+
+#include "base/units.hpp"
+#include "images/codec.hpp"
+#include "images/reference.hpp"
+#include "runtime/cli/image_verbs.hpp"
+#include "runtime/cli/output.hpp"
+
+namespace hutch::cli {
+namespace {
+
+using images::Reference;
+
+/// A `filter` without a tag stands for all the tags of its repository.
+bool matches(const std::string& name, const std::string& filter) {
+  const Reference wanted = Reference::parse(filter);
+  const Reference actual = Reference::parse(name);
+  const bool any_version = !wanted.digest && !filter.ends_with(":" + wanted.tag);
+  return any_version ? actual.familiar_repository() == wanted.familiar_repository()
+                     : name == wanted.canonical();
+}
+
+std::string age_of(const std::string& created) {
+  std::tm fields{};
+  const char* rest = ::strptime(created.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
+  if (rest == nullptr || fields.tm_year <= 70) {
+    return "unknown";
+  }
+  const std::time_t local = ::timegm(&fields);
+  if (const std::size_t zone = std::string_view(rest).find_first_of("+-");
+      zone != std::string_view::npos) {
+    ::strptime(rest + zone, "%z", &fields);
+  }
+  return format_age(std::chrono::seconds(std::time(nullptr) - local + fields.tm_gmtoff)) + " ago";
+}
+
+void print_images(const std::vector<ImageInfo>& found) {
+  std::vector<Row> rows = {{"REPOSITORY", "TAG", "IMAGE ID", "CREATED", "SIZE"}};
+  for (const ImageInfo& image : found) {
+    const auto add_row = [&](const std::string& repository, const std::string& tag) {
+      rows.push_back({repository, tag, images::Digest::parse(image.id).brief(),
+                      age_of(image.created), format_size(image.size)});
+    };
+    for (const std::string& name : image.names) {
+      const Reference reference = Reference::parse(name);
+      add_row(reference.familiar_repository(), reference.digest ? "<none>" : reference.tag);
+    }
+    if (image.names.empty()) {
+      add_row("<none>", "<none>");
+    }
+  }
+  print_table(rows);
+}
+
+void print_removed(const RemovedImages& removed) {
+  for (const std::string& name : removed.names) {
+    print_line("Untagged: " + familiar_name(name));
+  }
+  for (const std::string& id : removed.ids) {
+    print_line("Deleted: " + id);
+  }
+}
+
+}  // namespace
+
+int list_images(CommandLine& line) {
+  bool quiet = false;
+  bool json = false;
+  line.flag("-q,--quiet", quiet, "Show ids only");
+  line.flag("--json", json, "Show all fields, as JSON");
+  const std::vector<std::string> filter = line.parse("[REPOSITORY[:TAG]]", 0, 1);
+
+  std::vector<ImageInfo> found = open_images(line).list();
+  if (!filter.empty()) {
+    for (ImageInfo& image : found) {
+      std::erase_if(image.names, [&](const auto& name) { return !matches(name, filter[0]); });
+    }
+    std::erase_if(found, [](const ImageInfo& image) { return image.names.empty(); });
+  }
+  if (json) {
+    print_line(images::encode_listing(found));
+  } else if (quiet) {
+    for (const ImageInfo& image : found) {
+      print_line(images::Digest::parse(image.id).brief());
+    }
+  } else {
+    print_images(found);
+  }
+  return 0;
+}
+
+int tag(CommandLine& line) {
+  const std::vector<std::string> operands = line.parse("IMAGE NAME", 2, 2);
+  open_images(line).tag(operands[0], operands[1]);
+  return 0;
+}
+
+int remove_images(CommandLine& line) {
+  bool force = false;
+  line.flag("-f,--force", force, "Remove all its names, even if a sandbox keeps the image");
+  const std::vector<std::string> operands = line.parse("IMAGE...", 1, CommandLine::any_number);
+  const images::Store store = open_images(line);
+  return for_each_operand(
+      operands, [&](const std::string& image) { print_removed(store.remove(image, force, {})); });
+}
+
+int prune(CommandLine& line) {
+  bool all = false;
+  bool force = false;
+  line.flag("-a,--all", all, "Remove those with a name too");
+  line.flag("-f,--force", force, "No effect: prune never asks");
+  line.parse();
+  print_removed(open_images(line).prune(all, {}));
+  return 0;
+}
+
+}  // namespace hutch::cli
