@@ -18,6 +18,7 @@ function(hutch_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(probe)
 add_subdirectory(unit)
 add_subdirectory(images)
 add_subdirectory(integration)

@@ -1,0 +1,32 @@
+hutch_module(integration_support
+  SOURCES
+    support/fixture.cpp support/leftovers.cpp support/probe_image.cpp support/tcp.cpp
+    support/terminal.cpp
+  USES hutch_test_support
+  PRIVATE_USES PkgConfig::LIBARCHIVE)
+
+hutch_test(cli_test
+  SOURCES
+    cleanup_test.cpp confinement_test.cpp copy_test.cpp exec_test.cpp isolation_test.cpp
+    lifecycle_test.cpp limits_test.cpp mounts_test.cpp network_test.cpp run_test.cpp
+  USES hutch_integration_support)
+add_dependencies(cli_test hutch_cli probe)
+
+# The guest has cgroup v2 alone, and an older kernel than most machines.
+set(in_vm ${PROJECT_SOURCE_DIR}/scripts/in-vm $<TARGET_FILE:cli_test>)
+add_test(NAME cli_test_in_vm COMMAND ${in_vm} --gtest_filter=Limits.*:Cleanup.*:Lifecycle.*Pause*)
+add_test(NAME cli_test_in_vm_full COMMAND ${in_vm})
+set_tests_properties(cli_test_in_vm cli_test_in_vm_full PROPERTIES PROCESSORS 2)
+set_tests_properties(cli_test_in_vm_full PROPERTIES LABELS full)
+
+if(TARGET hutch::hutch)
+hutch_test(api_test
+  SOURCES debian_test.cpp factory_test.cpp sandbox_test.cpp
+  USES hutch_integration_support hutch::hutch)
+add_dependencies(api_test hutch_cli probe)
+
+# A sanitized build of this one can borrow the programs of another, so it depends on none.
+hutch_test(threads_test HAS_FULL
+  SOURCES threads_test.cpp
+  USES hutch_integration_support hutch::hutch)
+endif()

@@ -67,6 +67,11 @@ std::ostream& operator<<(std::ostream& stream, const Outcome& outcome) {
   return stream << describe(outcome);
 }
 
+int wait_for_status(Child& child) {
+  const int status = child.wait().value();
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+}
+
 Subprocess::Subprocess(const Words& argv, const RunOptions& options)
     : deadline_(std::chrono::steady_clock::now() + options.deadline),
       outcome_{.command = join(argv, " ")},
@@ -142,8 +147,7 @@ Outcome Subprocess::finish() {
     }
     step();
   }
-  const int status = child_.wait().value();
-  outcome_.status = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+  outcome_.status = wait_for_status(child_);
   return outcome_;
 }
 

@@ -37,6 +37,9 @@ struct Outcome {
 
 std::ostream& operator<<(std::ostream& stream, const Outcome& outcome);
 
+/// As `Outcome::status`.
+int wait_for_status(Child& child);
+
 /// A running program with pipes for its streams, killed with its owner. A wait that passes the
 /// deadline throws, and shows the output so far.
 class Subprocess {

@@ -1,0 +1,185 @@
+#include <sys/mount.h>
+
+#include <csignal>
+#include <optional>
+#include <thread>
+
+#include "base/error.hpp"
+#include "tests/integration/support/fixture.hpp"
+#include "tests/integration/support/leftovers.hpp"
+#include "tests/integration/support/tcp.hpp"
+
+namespace hutch::test {
+namespace {
+
+/// Every test ends by checking that its sandboxes left nothing on the host.
+class Cleanup : public SandboxTest {
+ protected:
+  void SetUp() override {
+    REQUIRE_ROOT();
+    store.must(Words{"run", "--rm"} + equipped + Words{"probe", "true"});
+    leftovers.emplace(store);
+  }
+
+  void TearDown() override {
+    if (leftovers) {
+      EXPECT_THAT(leftovers->after_a_second(), IsEmpty());
+    }
+  }
+
+  void expect_failed_start(const Words& arguments, int status, const std::string& cause) {
+    for (const Words& verb : {Words{"run"}, Words{"run", "-d"}}) {
+      EXPECT_THAT(hutch(verb + Words{"--name", "box", "-p", "0:80"} + arguments),
+                  Fails(status, cause));
+      EXPECT_THAT(leftovers->after_a_second(), IsEmpty()) << "after " << cause;
+    }
+  }
+
+  void kill_supervisor(const std::string& id) {
+    check(::kill(static_cast<pid_t>(inspect(id).integer("/state/supervisor_pid")), SIGKILL),
+          "kill the supervisor");
+    ASSERT_TRUE(eventually([&] { return status_of(id) == "exited"; }));
+  }
+
+  /// Flags that make a sandbox take one of everything.
+  const Words equipped = {"--name",  "box", "-m",   "64m", "--cpus",
+                          "1",       "-p",  "0:80", "-v",  host.path() + ":/data",
+                          "--tmpfs", "/mem"};
+  std::optional<Leftovers> leftovers;
+};
+
+TEST_F(Cleanup, TheCheckSeesEachKindOfLeftover) {
+  const std::string id = start(equipped);
+  EXPECT_THAT(leftovers->now(),
+              AllOf(Contains(MatchesRegex("process .* hutch-supervis.*")),
+                    Contains(MatchesRegex("cgroup .*" + id)), Contains(StartsWith("link ")),
+                    Contains(MatchesRegex("file .*" + id))));
+  EXPECT_THAT(leftovers->now(), Not(Contains(StartsWith("mount "))));
+  store.must({"rm", "-f", id});
+
+  check(::mount("none", host.path().c_str(), "tmpfs", 0, nullptr), "mount a tmpfs");
+  EXPECT_THAT(leftovers->now(), Contains(StartsWith("mount ")));
+  check(::umount(host.path().c_str()), "unmount the tmpfs");
+}
+
+TEST_F(Cleanup, RmOfABusySandbox) {
+  start(equipped, {"probe", "serve", "0.0.0.0", "80"});
+  await_log("box", "listening");
+  const Fd client = try_connect(static_cast<int>(inspect("box").integer("/network/ports/0/host")));
+  prepare("box", "setsid sleep 1000 &");
+  store.must({"exec", "-d", "-t", "box", "sleep", "1000"});
+  store.must({"cp", "box:/etc", host.path()});
+  EXPECT_THAT(hutch({"rm", "-f", "box"}), Succeeds());
+}
+
+TEST_F(Cleanup, AStoppedSandboxHoldsOnlyFiles) {
+  start(equipped);
+  store.must({"stop", "box"});
+  store.must({"cp", "box:/etc", host.path()});
+  EXPECT_THAT(leftovers->after_a_second(), testing::Each(StartsWith("file ")));
+  EXPECT_THAT(hutch({"rm", "box"}), Succeeds());
+}
+
+TEST_F(Cleanup, RunRmInTheForeground) {
+  EXPECT_THAT(run_once(equipped, sh("sleep 1000 & exit 3")), Exits(3));
+  EXPECT_THAT(store.entries("sandboxes"), IsEmpty());
+}
+
+TEST_F(Cleanup, RunRmInTheBackground) {
+  start(equipped + Words{"--rm"});
+  EXPECT_THAT(hutch({"kill", "box"}), Succeeds());
+  EXPECT_TRUE(eventually([&] { return store.entries("sandboxes").empty(); }));
+}
+
+TEST_F(Cleanup, AMissingImage) {
+  expect_failed_start({"--pull", "never", "no-such-image"}, 125, "no-such-image");
+}
+
+TEST_F(Cleanup, ATakenPort) {
+  const Listener rival;
+  const std::string port = std::to_string(rival.port());
+  expect_failed_start({"-p", port + ":81", "probe"}, 125, port);
+}
+
+TEST_F(Cleanup, ABadLimit) {
+  expect_failed_start({"-m", "lots", "probe"}, 125, "lots");
+  expect_failed_start({"-m", "1m", "probe"}, 125, "memory");
+  expect_failed_start({"--cpu-quota", "10", "probe"}, 125, "quota");
+  expect_failed_start({"--cpu-quota", "50000", "--cpu-period", "2000000", "probe"}, 125, "period");
+  expect_failed_start({"--cpus", "1", "--cpu-quota", "50000", "probe"}, 125, "cpus");
+  expect_failed_start({"--pids-limit", "1", "probe"}, 125, "pids");
+  expect_failed_start({"--pids-limit", "99999999999", "probe"}, 125, "pids");
+}
+
+TEST_F(Cleanup, ACommandThatCannotStart) {
+  expect_failed_start({"probe", "no-such-program"}, 127, "no-such-program");
+  expect_failed_start({"probe", "/etc/passwd"}, 126, "/etc/passwd");
+  expect_failed_start({"-u", "stranger", "probe"}, 125, "stranger");
+  expect_failed_start({"-w", "/etc/passwd", "probe"}, 125, "/etc/passwd");
+}
+
+TEST_F(Cleanup, ABadMount) {
+  expect_failed_start({"-v", host / "absent" + ":/data", "probe"}, 125, "absent");
+  expect_failed_start({"-v", host.path() + ":/etc/passwd", "probe"}, 125, "/etc/passwd");
+  expect_failed_start({"-v", host.path() + ":relative", "probe"}, 125, "relative");
+  expect_failed_start({"--tmpfs", "/mem:size=lots", "probe"}, 125, "lots");
+  expect_failed_start({"--device", host / "absent", "probe"}, 125, "absent");
+}
+
+TEST_F(Cleanup, ABadPolicy) {
+  expect_failed_start({"--cap-add", "FLY", "probe"}, 125, "FLY");
+  expect_failed_start({"--network", "mesh", "probe"}, 125, "mesh");
+  expect_failed_start({"-p", "70000:80", "probe"}, 125, "70000");
+  expect_failed_start({"--security-opt", "magic", "probe"}, 125, "magic");
+  expect_failed_start({"--security-opt", "seccomp=" + host.write("bad.json", "{"), "probe"}, 125,
+                      "bad.json");
+}
+
+TEST_F(Cleanup, RmAfterTheSupervisorWasKilled) {
+  start(equipped);
+  Subprocess client(store.command(Words{"exec", "box"} + sh("echo ready; exec sleep 1000")));
+  client.await_output("ready");
+  kill_supervisor("box");
+  EXPECT_THAT(client.finish(), Not(Succeeds()));
+  EXPECT_THAT(hutch({"wait", "box"}), Prints(Not("0\n")));
+  EXPECT_THAT(hutch({"rm", "box"}), Succeeds());
+}
+
+TEST_F(Cleanup, StartAfterTheSupervisorOfAPausedSandboxWasKilled) {
+  start(equipped);
+  prepare("box", "echo kept >/tmp/file; sleep 1000 &");
+  store.must({"pause", "box"});
+  kill_supervisor("box");
+  EXPECT_THAT(hutch({"start", "box"}), Succeeds());
+  EXPECT_THAT(exec("box", {"cat", "/tmp/file"}), Prints("kept\n"));
+  EXPECT_EQ(processes_in("box").size(), 2);
+  EXPECT_THAT(hutch({"rm", "-f", "box"}), Succeeds());
+}
+
+TEST_F(Cleanup, RmAfterInitWasKilled) {
+  start(equipped);
+  check(::kill(static_cast<pid_t>(inspect("box").integer("/state/pid")), SIGKILL), "kill init");
+  EXPECT_THAT(hutch({"wait", "box"}), Prints("137\n"));
+  EXPECT_THAT(hutch({"rm", "box"}), Succeeds());
+}
+
+TEST_F(Cleanup, AClientKilledAtAnyMomentLeavesANameThatCanBeUsedAgain) {
+  const auto kill_during = [&](const Words& arguments, std::chrono::microseconds delay) {
+    Subprocess client(store.command(arguments));
+    std::this_thread::sleep_for(delay);
+    client.signal(SIGKILL);
+    client.finish();
+    // Whether there is anything to remove depends on the moment.
+    (void)hutch({"rm", "-f", "box"});
+  };
+  for (int step = 0; step < 25; ++step) {
+    const std::chrono::microseconds delay(step * step * 40);
+    kill_during(Words{"run", "-d"} + equipped + Words{"probe"} + idle, delay);
+    ASSERT_THAT(hutch(Words{"run", "-d"} + equipped + Words{"probe"} + idle), Succeeds());
+    kill_during({"rm", "-f", "box"}, delay);
+  }
+  EXPECT_THAT(hutch({"ps", "-aq"}), Prints(""));
+}
+
+}  // namespace
+}  // namespace hutch::test

@@ -1,0 +1,149 @@
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/text.hpp"
+#include "tests/integration/support/fixture.hpp"
+#include "tests/integration/support/tcp.hpp"
+
+namespace hutch::test {
+namespace {
+
+class Network : public SandboxTest {
+ protected:
+  /// Starts a sandbox whose command answers on port 80 of `address`.
+  std::string start_server(const Words& flags, const std::string& address = "0.0.0.0") const {
+    std::string id = start(flags, {"probe", "serve", address, "80"});
+    await_log(id, "listening");
+    return id;
+  }
+
+  [[nodiscard]] int host_port(const std::string& id) const {
+    return static_cast<int>(inspect(id).integer("/network/ports/0/host"));
+  }
+
+  /// The address of the test's end of the sandbox's veth pair.
+  [[nodiscard]] std::string host_address(const std::string& id) const {
+    const std::string link = inspect(id).text("/network/interface");
+    return JsonValue(must_run({"ip", "-json", "-4", "address", "show", link}))
+        .text("/0/addr_info/0/local");
+  }
+};
+
+TEST_F(Network, APublishedPortAnswersAClientThatHalfCloses) {
+  const std::string id = start_server({"-p", "0:80"});
+  const int port = host_port(id);
+  EXPECT_EQ(ask(port, "hello"), "echo:hello");
+  EXPECT_THAT(hutch({"port", id}), Prints(fmt::format("80/tcp -> 127.0.0.1:{}\n", port)));
+  EXPECT_THAT(hutch({"port", id, "80"}), Prints(fmt::format("127.0.0.1:{}\n", port)));
+  EXPECT_THAT(hutch({"port", id, "81"}), Fails(125, "81"));
+  EXPECT_EQ(inspect(id).text("/network/mode"), "unrestricted");
+}
+
+TEST_F(Network, LargeTransfersArriveWhole) {
+  const std::string data = noise(16 * mebibyte);
+  EXPECT_TRUE(ask(host_port(start_server({"-p", "0:80"})), data) == "echo:" + data);
+}
+
+TEST_F(Network, ManyClientsCanWaitAtOnce) {
+  const std::string id = start({"-p", "0:80"}, sh("echo ready; exec nc -ll -p 80 -e cat"));
+  const int port = host_port(id);
+  ASSERT_TRUE(eventually([&] {
+    return exec(id, {"netstat", "-lt"}).out.find(":80 ") != std::string::npos;
+  }));
+  std::vector<Fd> clients;
+  for (int i = 0; i < 50; ++i) {
+    const Fd& client = clients.emplace_back(try_connect(port));
+    send_all(client, "?");
+    char reply = 0;
+    ASSERT_EQ(read_some(client, {&reply, 1}), 1);
+    EXPECT_EQ(reply, '?');
+  }
+}
+
+TEST_F(Network, APortBindsLoopbackUnlessToldOtherwise) {
+  start_server({"-p", "8080:80", "-p", "127.0.0.2:8081:80", "-p", "0.0.0.0:8082:80"});
+  EXPECT_EQ(ask(8080, "a"), "echo:a");
+  EXPECT_FALSE(try_connect(8080, "127.0.0.2"));
+  EXPECT_EQ(ask(8081, "b", "127.0.0.2"), "echo:b");
+  EXPECT_FALSE(try_connect(8081));
+  EXPECT_EQ(ask(8082, "c", "127.0.0.3"), "echo:c");
+}
+
+TEST_F(Network, AServiceOnTheSandboxsLoopbackCanBePublished) {
+  EXPECT_EQ(ask(host_port(start_server({"-p", "0:80"}, "127.0.0.1")), "hi"), "echo:hi");
+}
+
+TEST_F(Network, AClientIsTurnedAwayWhileNothingListens) {
+  const std::string id = start({"-p", "0:80"});
+  const Fd client = try_connect(host_port(id));
+  EXPECT_TRUE(!client || wait_for(client, POLLRDHUP, patience));
+  store.must({"exec", "-d", id, "probe", "serve", "0.0.0.0", "80"});
+  ASSERT_TRUE(eventually([&] {
+    return exec(id, {"probe", "connect", "127.0.0.1", "80"}).out == "ok\n";
+  }));
+  EXPECT_EQ(ask(host_port(id), "hi"), "echo:hi");
+}
+
+TEST_F(Network, APortIsFreeWhileStoppedAndReturnsOnStart) {
+  const std::string id = start_server({"-p", "8080:80"});
+  EXPECT_EQ(ask(8080, "a"), "echo:a");
+  store.must({"stop", id});
+  EXPECT_FALSE(try_connect(8080));
+
+  const std::string rival = start({"-p", "8080:80"});
+  EXPECT_THAT(hutch({"start", id}), Fails(125, "8080"));
+  EXPECT_EQ(status_of(id), "exited");
+  store.must({"rm", "-f", rival});
+  store.must({"start", id});
+  await_log(id, "listening\nlistening");
+  EXPECT_EQ(ask(8080, "b"), "echo:b");
+}
+
+TEST_F(Network, UnrestrictedIsAVethWithNoRouteOut) {
+  for (const char* mode : {"unrestricted", "bridge"}) {
+    const std::string id = start_server({"--network", mode});
+    const JsonValue network = inspect(id).at("/network");
+    EXPECT_THAT(run({"ip", "-d", "link", "show", network.text("/interface")}),
+                Prints(HasSubstr("veth")));
+    EXPECT_EQ(ask(80, "direct", network.text("/address")), "echo:direct");
+    EXPECT_THAT(exec(id, {"ip", "route"}), Prints(Not(HasSubstr("default"))));
+  }
+}
+
+TEST_F(Network, ASandboxCannotOpenAConnectionToTheHost) {
+  const Listener service;
+  const std::string id = start({"--network", "unrestricted"});
+  EXPECT_THAT(exec(id, {"probe", "connect", host_address(id), std::to_string(service.port())}),
+              Prints(StartsWith("E")));
+  EXPECT_FALSE(service.was_called());
+}
+
+TEST_F(Network, SandboxesOfTwoStoresDoNotCollideOrMeet) {
+  const std::string address = inspect(start_server({"-p", "8080:80"})).text("/network/address");
+  const TestStore other({"--image-store", probe_image_store()});
+  const std::string id = other.must(Words{"run", "-d", "--network", "bridge", "probe"} + idle);
+  EXPECT_NE(JsonValue(other.must({"inspect", id})).text("/0/network/address"), address);
+  EXPECT_THAT(other.hutch({"exec", id, "probe", "connect", address, "80"}),
+              Prints(StartsWith("E")));
+  EXPECT_EQ(ask(8080, "a"), "echo:a");
+}
+
+TEST_F(Network, NonePublishesWithoutALink) {
+  const std::string id = start_server({"--network", "none", "-p", "0:80"});
+  EXPECT_EQ(ask(host_port(id), "hi"), "echo:hi");
+  EXPECT_THAT(exec(id, sh("ip -o link show up | cut -d : -f 2")), Prints(" lo\n"));
+}
+
+TEST_F(Network, HostSharesTheCallersNetwork) {
+  const Listener service;
+  EXPECT_THAT(run_once({"--network", "host"},
+                       {"probe", "connect", "127.0.0.1", std::to_string(service.port())}),
+              Prints("ok\n"));
+  EXPECT_TRUE(service.was_called());
+}
+
+TEST_F(Network, AnyUserCanServeOnALowPort) {
+  EXPECT_EQ(ask(host_port(start_server({"-u", "app", "-p", "0:80"})), "hi"), "echo:hi");
+}
+
+}  // namespace
+}  // namespace hutch::test

@@ -1,0 +1,205 @@
+#include <csignal>
+
+#include "tests/integration/support/fixture.hpp"
+#include "tests/integration/support/terminal.hpp"
+
+namespace hutch::test {
+namespace {
+
+using RunVerb = SandboxTest;
+
+TEST_F(RunVerb, KeepsTheStreamsApartAndGivesTheExitCode) {
+  const Outcome outcome = run_once({}, sh("echo out; echo err >&2; exit 42"));
+  EXPECT_THAT(outcome, Exits(42));
+  EXPECT_EQ(outcome.out, "out\n");
+  EXPECT_EQ(outcome.err, "err\n");
+}
+
+TEST_F(RunVerb, ReportsASignalAsAShellDoes) {
+  EXPECT_THAT(run_once({}, sh("kill -USR1 $$")), Exits(128 + SIGUSR1));
+}
+
+TEST_F(RunVerb, PassesArgumentsUntouched) {
+  EXPECT_THAT(run_once({}, {"printf", "[%s]", "", "a b", "--rm", "-e", "--", "$HOME", "\xff"}),
+              Prints("[][a b][--rm][-e][--][$HOME][\xff]"));
+}
+
+TEST_F(RunVerb, PassesInputOnlyWhenAsked) {
+  EXPECT_THAT(run_once({}, {"cat"}, {.input = "unasked"}), Prints(""));
+  const std::string data = noise(8 * mebibyte);
+  const Outcome outcome = run_once({"-i"}, {"cat"}, {.input = data});
+  EXPECT_THAT(outcome, Succeeds());
+  EXPECT_TRUE(outcome.out == data);
+}
+
+TEST_F(RunVerb, EndsWithItsCommandEvenIfChildrenRemain) {
+  EXPECT_THAT(run_once({}, sh("sleep 1000 & echo done")), Prints("done\n"));
+}
+
+TEST_F(RunVerb, ForwardsSignals) {
+  Subprocess client(store.command(Words{"run", "--rm", "probe"} +
+                                  sh("trap 'exit 7' INT; echo ready; sleep 1000 & wait")));
+  client.await_output("ready");
+  client.signal(SIGINT);
+  EXPECT_THAT(client.finish(), Exits(7));
+}
+
+TEST_F(RunVerb, GivesAnInteractiveShellATerminal) {
+  Terminal terminal(store.command({"run", "--rm", "-it", "probe"}), {.rows = 31, .columns = 97});
+  terminal.await_output("# ");
+  terminal.type("stty size; tty\r");
+  terminal.await_output("31 97\r\n/dev/pts/0");
+  terminal.resize({.rows = 40, .columns = 120});
+  terminal.type("until stty size | grep 120; do :; done; exit 3\r");
+  const Outcome outcome = terminal.finish();
+  EXPECT_THAT(outcome, Exits(3));
+  EXPECT_THAT(outcome.out, HasSubstr("40 120"));
+  EXPECT_THAT(outcome.out, HasSubstr("--network")) << "it should say how to get a network";
+  EXPECT_TRUE(terminal.is_cooked());
+}
+
+TEST_F(RunVerb, TakesVariablesFromFlagsAndFilesOnly) {
+  const std::string file = host.write("env", "# a comment\n\nFROM_FILE=a b\nBOTH=file\n");
+  const Outcome outcome = run_once(
+      {"--env-file", file, "-e", "BOTH=flag", "-e", "EQUALS=x=y", "-e", "PASSED", "-e", "UNSET"},
+      {"env"}, {.environment = {"PASSED=from the host", "SECRET=hidden"}});
+  EXPECT_THAT(
+      lines(outcome.out),
+      UnorderedElementsAre("FROM_FILE=a b", "BOTH=flag", "EQUALS=x=y", "PASSED=from the host",
+                           "HOME=/root", StartsWith("PATH=/"), StartsWith("HOSTNAME=")))
+      << outcome;
+}
+
+TEST_F(RunVerb, CreatesTheWorkingDirectory) {
+  EXPECT_THAT(run_once({"-w", "/new/deep"}, {"pwd"}), Prints("/new/deep\n"));
+  EXPECT_THAT(run_once({}, {"pwd"}), Prints("/\n"));
+}
+
+TEST_F(RunVerb, TakesTheUserFromTheImagesFiles) {
+  EXPECT_THAT(run_once({"-u", "app"}, sh("id -u; id -G; echo $HOME")),
+              Prints("1000\n1000 50\n/home/app\n"));
+}
+
+TEST_F(RunVerb, NamesTheHostAndResolvesThatName) {
+  EXPECT_THAT(run_once({"--hostname", "burrow"}, sh("hostname; cat /etc/hostname")),
+              Prints("burrow\nburrow\n"));
+  EXPECT_THAT(run_once({"--hostname", "burrow"}, {"cat", "/etc/hosts"}),
+              Prints(AllOf(HasSubstr("burrow"), HasSubstr("localhost"))));
+  const std::string id = start();
+  EXPECT_THAT(exec(id, {"hostname"}), Prints(id.substr(0, 12) + "\n"));
+}
+
+TEST_F(RunVerb, StartsItsCommandInAPlainState) {
+  EXPECT_THAT(run(sh("umask 077; trap '' HUP QUIT; exec \"$@\"") + Words{"sh"} +
+                  store.command({"run", "--rm", "probe", "grep", "-E", "^(Umask|Sig[BI])",
+                                 "/proc/self/status"})),
+              Prints("Umask:\t0022\nSigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n"));
+}
+
+TEST_F(RunVerb, DoesNotPassOnItsCallersLimitOfOpenFiles) {
+  const auto limit_inside = [&](const std::string& callers_limit) {
+    return must_run(sh("ulimit -Sn " + callers_limit + "; exec \"$@\"") + Words{"sh"} +
+                    store.command(Words{"run", "--rm", "probe"} + sh("ulimit -Sn")));
+  };
+  const std::string limit = limit_inside("$(ulimit -Hn)");
+  EXPECT_LE(std::stol(limit), 65536);
+  EXPECT_EQ(limit_inside("512"), limit);
+}
+
+TEST_F(RunVerb, KeepsChangesFromTheImageAndFromOtherSandboxes) {
+  prepare(start(), "echo changed >/home/app/notes; rm /etc/group");
+  EXPECT_THAT(run_once({}, sh("cat /home/app/notes; ls /etc/group")),
+              Prints("from the image\n/etc/group\n"));
+}
+
+TEST_F(RunVerb, RefusesANameInUse) {
+  const std::string id = start({"--name", "taken"});
+  EXPECT_THAT(run_once({"--name", "taken"}, {"true"}), Fails(125, "taken"));
+  EXPECT_EQ(inspect("taken").text("/id"), id);
+  EXPECT_EQ(status_of(id), "running");
+}
+
+TEST_F(RunVerb, RefusesAnImageOfAnotherPlatform) {
+  EXPECT_THAT(run_once({"--pull", "never", "--platform", "linux/s390x"}, {"true"}),
+              Fails(125, "s390x"));
+}
+
+TEST_F(RunVerb, RefusesWhatItCannotDo) {
+  for (const Words& flags : std::vector<Words>{{"--network", "limited"},
+                                               {"-p", "5353:53/udp"},
+                                               {"--allow-host", "example.com"},
+                                               {"--allow-local-port", "8080"},
+                                               {"--ttl", "1m"},
+                                               {"--idle-timeout", "1m"},
+                                               {"--disk-limit", "1g"},
+                                               {"--agent"},
+                                               {"--upload", host.path()},
+                                               {"--skill", host.path()},
+                                               {"--plugin", host.path()},
+                                               {"--memory-store", "notes"},
+                                               {"--vault", "keys"}}) {
+    EXPECT_THAT(run_once(flags, {"true"}), Fails(125, "not supported"));
+  }
+}
+
+TEST_F(RunVerb, BuildsTheBusyboxImageOnFirstUse) {
+  EXPECT_THAT(hutch(Words{"run", "--rm", "hutch:busybox"} + sh("id -un")), Prints("root\n"));
+}
+
+TEST_F(RunVerb, AppliesTheImagesConfig) {
+  load_variant(store, "service", {{"srv", S_IFDIR | 0755}}, R"({
+    "Env": ["GREETING=hello", "PATH=/bin"], "User": "app", "WorkingDir": "/srv",
+    "Entrypoint": ["sh", "-c", "echo $GREETING $PATH $(id -un) $PWD $@", "sh"],
+    "Cmd": ["default", "words"]})");
+
+  EXPECT_THAT(hutch({"run", "--rm", "service"}), Prints("hello /bin app /srv default words\n"));
+  EXPECT_THAT(hutch({"run", "--rm", "-e", "GREETING=hi", "-u", "0", "-w", "/tmp", "service", "x"}),
+              Prints("hi /bin root /tmp x\n"));
+  EXPECT_THAT(hutch({"run", "--rm", "--entrypoint", "echo", "service"}), Prints("\n"));
+  EXPECT_THAT(hutch({"run", "--rm", "--entrypoint", "", "service", "echo", "x"}), Prints("x\n"));
+}
+
+TEST_F(RunVerb, RefusesAnImageWithoutACommand) {
+  load_variant(store, "mute", {{"srv", S_IFDIR | 0755}});
+  EXPECT_THAT(hutch({"run", "--rm", "mute"}), Fails(125, "command"));
+}
+
+TEST_F(RunVerb, ReadsAYamlConfigThatFlagsOverride) {
+  const std::string file = host.write("box.yaml", R"(
+image_name: probe
+working_dir: /work
+default_command: sh -c 'echo $A $B $PWD $(id -un)'
+environment: {A: one, B: two}
+user: app
+mem_limit: 64m
+)");
+  EXPECT_THAT(hutch({"run", "--name", "plain", "--config", file}), Prints("one two /work app\n"));
+  EXPECT_EQ(inspect("plain").integer("/limits/memory"), 64 * mebibyte);
+
+  EXPECT_THAT(
+      hutch({"run", "--name", "edited", "-e", "B=flag", "--config", file, "-u", "0", "-m", "32m"}),
+      Prints("one flag /work root\n"));
+  EXPECT_EQ(inspect("edited").integer("/limits/memory"), 32 * mebibyte);
+  EXPECT_THAT(run_once({"--config", file}, {"echo", "mine"}), Prints("mine\n"));
+}
+
+TEST_F(RunVerb, ReadsAJsonConfigAndDefaultsToTheImage) {
+  const std::string file = host.write("box.json", R"({"image_name": "probe", "hostname": "j"})");
+  EXPECT_THAT(hutch({"run", "--rm", "-i", "--config", file}, {.input = "hostname; pwd"}),
+              Prints("j\n/\n"));
+}
+
+TEST_F(RunVerb, NamesTheFaultInAConfig) {
+  const auto run_with = [&](const std::string& content) {
+    return hutch({"run", "--config", host.write("box.yaml", "image_name: probe\n\n" + content)});
+  };
+  EXPECT_THAT(run_with("mem_limt: 1g"),
+              AllOf(Fails(125, "mem_limt"), Fails(125, "mem_limit"), Fails(125, "box.yaml")));
+  EXPECT_THAT(run_with("mem_limt: 1g").err, ContainsRegex("(:|line )3\\b"));
+  EXPECT_THAT(run_with("cpu_quota: plenty"), Fails(125, "cpu_quota"));
+  EXPECT_THAT(run_with("mounts: [unclosed"), Fails(125, "box.yaml"));
+  EXPECT_THAT(hutch({"run", "--config", host / "absent.yaml"}), Fails(125, "absent.yaml"));
+}
+
+}  // namespace
+}  // namespace hutch::test

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "hutch/hutch.hpp"
+#include "tests/integration/support/fixture.hpp"
+
+namespace hutch::test {
+
+/// The value of a call that must succeed. Its error is thrown, and so fails the test.
+template <class T>
+T must(Result<T> result) {
+  if (!result) {
+    throw Error(result.error());
+  }
+  if constexpr (!std::is_void_v<T>) {
+    return *std::move(result);
+  }
+}
+
+/// A Result whose error has this code, and `cause` somewhere in its message.
+MATCHER_P2(FailsWith, code, cause, "") {
+  if (arg) {
+    *result_listener << "which is a success";
+    return false;
+  }
+  const Error& error = arg.error();
+  *result_listener << "whose error is " << static_cast<int>(error.code()) << ": " << error.what();
+  return error.code() == code && error.message().find(cause) != std::string::npos;
+}
+
+/// All that a command prints.
+inline std::string output_of(const Sandbox& sandbox, const Words& command,
+                             const ExecOptions& options = {}) {
+  return must(must(sandbox.exec(command, options)).communicate()).out;
+}
+
+class ApiTest : public SandboxTest {
+ protected:
+  /// The defaults, but with the test's store and the image "probe".
+  [[nodiscard]] SandboxConfig config() const {
+    return {.image_name = "probe", .root = store.root(), .image_stores = {probe_image_store()}};
+  }
+
+  [[nodiscard]] SandboxFactory open_factory() const { return must(SandboxFactory::open(config())); }
+};
+
+}  // namespace hutch::test
