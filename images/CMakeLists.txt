@@ -10,17 +10,28 @@ hutch_module(images
 hutch_module(image_content
   SOURCES
     format/config.cpp format/docker_archive.cpp format/document.cpp format/manifest.cpp
-    layer/ingest.cpp layer/metadata.cpp layer/path.cpp layer/stack.cpp layer/unpack.cpp
-    layer/whiteout.cpp layer/writer.cpp
-    program.cpp recipes/busybox.cpp recipes/debian.cpp
+    layer/ingest.cpp layer/metadata.cpp layer/pack.cpp layer/path.cpp layer/stack.cpp
+    layer/unpack.cpp layer/whiteout.cpp layer/writer.cpp
+    program.cpp progress.cpp recipes/busybox.cpp recipes/debian.cpp
     stream/archive_input.cpp stream/decompress.cpp stream/gzip_decoder.cpp stream/hasher.cpp
     stream/read_ahead.cpp stream/source.cpp stream/sparse_file.cpp stream/tar_reader.cpp
     stream/tar_writer.cpp stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
   USES hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
   PRIVATE_USES PkgConfig::ISAL PkgConfig::ZSTD)
 
+hutch_module(image_registry
+  SOURCES
+    registry/answers.cpp registry/authorizer.cpp registry/backoff.cpp registry/challenge.cpp
+    registry/client.cpp registry/credentials.cpp registry/downloads.cpp registry/endpoint.cpp
+    registry/environment.cpp registry/http.cpp registry/url.cpp
+  USES hutch_image_content
+  PRIVATE_USES PkgConfig::CURL)
+set_source_files_properties(registry/http.cpp
+  PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
+
 hutch_helper(hutch-images
   SOURCES
-    worker/image_files.cpp worker/import.cpp worker/intake.cpp worker/load.cpp worker/main.cpp
-    worker/progress.cpp worker/recipe.cpp worker/requirements.cpp
-  USES hutch_image_content)
+    worker/commit.cpp worker/image_files.cpp worker/import.cpp worker/intake.cpp worker/load.cpp
+    worker/login.cpp worker/main.cpp worker/pull.cpp worker/recipe.cpp worker/requirements.cpp
+    worker/save.cpp
+  USES hutch_image_registry)

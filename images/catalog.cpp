@@ -110,6 +110,22 @@ void Catalog::add_record(const Record& record) const {
                Durability::synced);
 }
 
+std::string Catalog::config(const Digest& id) const {
+  std::string content = read_file(directory_, path_in(area::configs, id));
+  Digest::of(content).require(id, "a config in the store");
+  return content;
+}
+
+std::uint64_t Catalog::tar_size(const Digest& diff_id) const {
+  const std::string path = path_in(area::sizes, diff_id);
+  const auto size = parse_integer<std::uint64_t>(read_file(directory_, path));
+  if (!size) {
+    fail(ErrorCode::failed, "{} is damaged; remove the image, then fetch it again",
+         quote(path_ + "/" + path));
+  }
+  return *size;
+}
+
 Image Catalog::image(const Record& record) const {
   Image image{.id = record.id.text(),
               .config = record.config,

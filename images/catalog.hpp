@@ -65,6 +65,9 @@ class Catalog {
   [[nodiscard]] std::optional<Record> record(const Digest& id) const;
   void add_record(const Record& record) const;
 
+  /// These are for an image that has a record.
+  [[nodiscard]] std::string config(const Digest& id) const;
+  [[nodiscard]] std::uint64_t tar_size(const Digest& diff_id) const;
   [[nodiscard]] Image image(const Record& record) const;
 
   /// Nothing before the first layer is unpacked.

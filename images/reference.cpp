@@ -167,6 +167,10 @@ std::string canonical_tag(std::string_view reference) {
   return parsed.canonical();
 }
 
+bool is_docker_hub(std::string_view host) {
+  return host == docker_hub || host == "index.docker.io" || host == "registry-1.docker.io";
+}
+
 std::string canonical_registry(std::string_view host) {
   const std::string lower = to_lower(host);
   std::string_view without_port = lower;
@@ -174,8 +178,7 @@ std::string canonical_registry(std::string_view host) {
   if (!is_host(without_port) || (port && !parse_integer<std::uint16_t>(*port))) {
     fail(ErrorCode::invalid_argument, "{} is not a registry; expected HOST[:PORT]", quote(host));
   }
-  const bool is_hub = lower == "index.docker.io" || lower == "registry-1.docker.io";
-  return is_hub ? std::string(docker_hub) : lower;
+  return is_docker_hub(lower) ? std::string(docker_hub) : lower;
 }
 
 }  // namespace hutch::images

@@ -35,6 +35,8 @@ struct Reference {
 std::string canonical_name(std::string_view reference);
 /// Likewise, for a name that is being given to an image. Only a registry can vouch for a digest.
 std::string canonical_tag(std::string_view reference);
+/// By any of its names.
+bool is_docker_hub(std::string_view host);
 /// Validates "HOST[:PORT]", and gives Docker Hub's several names as one.
 std::string canonical_registry(std::string_view host);
 

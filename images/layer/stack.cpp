@@ -12,6 +12,10 @@ constexpr int most_links = 40;
 
 }  // namespace
 
+Fd open_subdirectory(BorrowedFd parent, const std::string& name) {
+  return open_file(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+}
+
 Path LayerStack::resolve(const Path& path, Follow follow) const {
   Path resolved;
   std::vector<std::string> pending(path.rbegin(), path.rend());
@@ -76,7 +80,7 @@ LayerStack::Sighting LayerStack::look_in(std::size_t layer, const Path& path) co
       sighting.covers = sighting.covers || status.has_value();
       return sighting;
     }
-    directory = open_file(directory, path[depth], O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    directory = open_subdirectory(directory, path[depth]);
     sighting.covers = sighting.covers || is_opaque(directory, attributes_);
   }
   std::string name = path.empty() ? std::string(1, '.') : path.back();

@@ -13,6 +13,9 @@
 
 namespace hutch::images {
 
+/// Refuses a link.
+Fd open_subdirectory(BorrowedFd parent, const std::string& name);
+
 /// Unpacked layers, seen as overlayfs would merge them, but with no mount. The kernel is never
 /// asked to follow a link, so no lookup can leave them.
 class LayerStack {

@@ -28,10 +28,6 @@ Metadata inherited_metadata(const std::optional<LayerStack::Node>& below) {
                              : Metadata{.mode = S_IFDIR | 0755};
 }
 
-Fd open_subdirectory(BorrowedFd parent, const std::string& name) {
-  return open_file(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-}
-
 void set_time(BorrowedFd directory, timespec modified) {
   const std::array times = {modified, modified};
   check(::futimens(directory.get(), times.data()), "set a directory's time");

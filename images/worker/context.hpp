@@ -1,8 +1,8 @@
 #pragma once
 
 #include "images/finder.hpp"
+#include "images/progress.hpp"
 #include "images/warnings.hpp"
-#include "images/worker/progress.hpp"
 
 namespace hutch::images {
 

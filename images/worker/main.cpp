@@ -26,11 +26,22 @@ std::vector<NamedImage> dispatch(const Context& context, Message& job) {
   if (job.is<ImportJob>()) {
     return {import_rootfs(context, job.as<ImportJob>(), job.take_fd())};
   }
-  const auto request = job.as<PullJob>();
-  if (Reference::parse(request.image_name).is_built_in()) {
-    return {build_recipe(context, request)};
+  if (job.is<CommitJob>()) {
+    return {commit(context, job.as<CommitJob>())};
   }
-  fail(ErrorCode::unsupported, "this build has no registry client; use 'hutch load'");
+  if (job.is<PullJob>()) {
+    const auto request = job.as<PullJob>();
+    return {Reference::parse(request.image_name).is_built_in() ? build_recipe(context, request)
+                                                               : pull(context, request)};
+  }
+  if (job.is<SaveJob>()) {
+    save(context, job.as<SaveJob>(), job.take_fd());
+  } else if (job.is<LoginJob>()) {
+    login(context, job.as<LoginJob>());
+  } else {
+    logout(context, job.as<LogoutJob>());
+  }
+  return {};
 }
 
 Error explained(const Error& error) {

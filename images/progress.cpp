@@ -1,4 +1,4 @@
-#include "images/worker/progress.hpp"
+#include "images/progress.hpp"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

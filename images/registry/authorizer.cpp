@@ -1,0 +1,95 @@
+#include "images/registry/authorizer.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "images/registry/answers.hpp"
+
+namespace hutch::images {
+namespace {
+
+constexpr std::size_t longest_token_answer = 1 << 20;
+
+HttpRequest token_request(const Challenge& challenge, const std::string& repository,
+                          const std::optional<Credentials>& credentials) {
+  std::vector<std::pair<std::string, std::string>> parameters;
+  if (const std::string service = challenge.parameter("service"); !service.empty()) {
+    parameters.emplace_back("service", service);
+  }
+  // Not the challenge's scope: we ask for no more than the right to pull this one repository.
+  if (!repository.empty()) {
+    parameters.emplace_back("scope", fmt::format("repository:{}:pull", repository));
+  }
+
+  HttpRequest request{Url::parse(challenge.parameter("realm"))};
+  if (credentials && !credentials->identity_token.empty()) {
+    parameters.emplace_back("refresh_token", credentials->identity_token);
+    request.form = "grant_type=refresh_token&client_id=hutch";
+  } else if (credentials) {
+    request.authorization = credentials->basic();
+  }
+  for (const auto& [name, value] : parameters) {
+    if (request.form) {
+      request.form->append("&").append(encode_parameter(name, value));
+    } else {
+      request.url = request.url.with_query(name, value);
+    }
+  }
+  return request;
+}
+
+}  // namespace
+
+std::string Authorizer::current() const {
+  const std::lock_guard lock(mutex_);
+  return header_;
+}
+
+std::optional<HttpResponse> Authorizer::renew(Http& http, const std::string& refused,
+                                              HttpResponse refusal) {
+  const std::lock_guard lock(mutex_);
+  if (header_ != refused) {
+    return std::nullopt;  // Another thread was first.
+  }
+  if (!looked_up_) {
+    credentials_ = find_credentials(endpoint_.auth_file, endpoint_.registry, endpoint_.repository);
+    looked_up_ = true;
+  }
+  const std::vector<Challenge> offered = parse_challenges(refusal.challenges);
+  if (const auto bearer = std::ranges::find(offered, "bearer", &Challenge::scheme);
+      bearer != offered.end()) {
+    return fetch_token(http, *bearer);
+  }
+  if (std::ranges::find(offered, "basic", &Challenge::scheme) != offered.end() && credentials_ &&
+      header_ != credentials_->basic()) {
+    header_ = credentials_->basic();
+    return std::nullopt;
+  }
+  return refusal;
+}
+
+std::optional<HttpResponse> Authorizer::fetch_token(Http& http, const Challenge& challenge) {
+  std::string body;
+  HttpRequest request = token_request(challenge, endpoint_.repository, credentials_);
+  request.on_body = collect_in(body, longest_token_answer, "the token service's answer");
+  HttpResponse response = http.send(std::move(request));
+  if (!response.succeeded()) {
+    return response;
+  }
+  header_ = "Bearer " + parse_token(body);
+  return std::nullopt;
+}
+
+std::string Authorizer::advice() const {
+  const std::lock_guard lock(mutex_);
+  if (!credentials_) {
+    return fmt::format("check the name, or run 'hutch login {}'", endpoint_.registry);
+  }
+  if (credentials_->source.empty()) {
+    return "check the user name and the password";
+  }
+  return fmt::format("check the name and the credentials from {}, or run 'hutch login {}' again",
+                     quote(credentials_->source), endpoint_.registry);
+}
+
+}  // namespace hutch::images

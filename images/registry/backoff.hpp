@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+namespace hutch::images {
+
+/// When to try a request again, and when to give up.
+class Backoff {
+ public:
+  /// Call it after each failure. Nothing means giving up. `asked` is the server's Retry-After.
+  std::optional<std::chrono::milliseconds> next_delay(bool made_progress,
+                                                      std::chrono::seconds asked = {});
+
+ private:
+  int failures_ = 0;
+  int failures_in_a_row_ = 0;
+};
+
+}  // namespace hutch::images

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+// Credentials in Docker's and podman's files, and in the helpers that those name. An `auth_file`
+// that is not empty is used in place of all the usual ones.
+namespace hutch::images {
+
+struct Credentials {
+  std::string user;
+  std::string password;
+  /// An OAuth2 refresh token, which some registries hand out in place of a password.
+  std::string identity_token;
+  /// The file that led to them.
+  std::string source;
+
+  /// The value of an Authorization header.
+  [[nodiscard]] std::string basic() const;
+};
+
+/// `repository` may be empty.
+std::optional<Credentials> find_credentials(const std::string& auth_file,
+                                            const std::string& registry,
+                                            const std::string& repository);
+
+/// These change Docker's file. Storing returns its path if the password is in it, not in a helper.
+std::optional<std::string> store_credentials(const std::string& auth_file,
+                                             const std::string& registry,
+                                             const Credentials& credentials);
+/// False if there were none.
+bool erase_credentials(const std::string& auth_file, const std::string& registry);
+
+}  // namespace hutch::images

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "images/format/manifest.hpp"
+#include "images/progress.hpp"
+#include "images/registry/client.hpp"
+#include "images/stream/source.hpp"
+
+namespace hutch::images {
+
+/// Fetches blobs into temporary files, in order and several at a time. The first failure ends all
+/// of them, as does the end of this object.
+class Downloads {
+ public:
+  struct Item {
+    Descriptor blob;
+    /// Empty, readable and writable.
+    Fd file;
+  };
+
+  Downloads(RegistryClient& client, Progress& progress, std::vector<Item> items);
+  ~Downloads() { stop_.request_stop(); }
+
+  /// Follows a blob as it arrives. Call it once for each; the file goes with the source.
+  std::unique_ptr<Source> open(std::size_t item);
+
+ private:
+  class Follower;
+
+  void work();
+  void download(Http& http, std::size_t item);
+  /// Waits until more than `position` bytes are there, and returns how many are.
+  std::uint64_t await_beyond(std::size_t item, std::uint64_t position);
+
+  RegistryClient& client_;
+  Progress& progress_;
+  std::vector<Descriptor> blobs_;
+  /// Each is taken by its one user, so a file is freed when it has been written and read.
+  std::vector<Fd> files_to_write_;
+  std::vector<Fd> files_to_read_;
+  std::atomic<std::size_t> started_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<std::uint64_t> arrived_;
+  std::exception_ptr error_;
+
+  std::stop_source stop_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace hutch::images

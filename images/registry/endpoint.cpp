@@ -1,0 +1,117 @@
+#include "images/registry/endpoint.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "images/registry/environment.hpp"
+#include "images/registry/url.hpp"
+
+namespace hutch::images {
+namespace {
+
+std::vector<std::string> list_in_variable(const char* name) {
+  std::vector<std::string> items;
+  const std::string value = variable(name);
+  for (const std::string_view item : split(value, ',')) {
+    if (!trim(item).empty()) {
+      items.emplace_back(trim(item));
+    }
+  }
+  return items;
+}
+
+std::string read_authorities(const std::string& path) {
+  std::string pem = read_file(current_directory, path);
+  if (pem.find("-----BEGIN CERTIFICATE-----") == std::string::npos) {
+    fail(ErrorCode::invalid_argument, "{} holds no certificate in PEM", quote(path));
+  }
+  return pem + "\n";
+}
+
+/// From the directories that Docker and podman use.
+std::string installed_authorities(const std::string& registry) {
+  std::string pem;
+  for (const std::string& parent : {containers_config_directory(), std::string("/etc/containers"),
+                                    std::string("/etc/docker")}) {
+    const std::string path = fmt::format("{}/certs.d/{}", parent, registry);
+    if (parent.empty() || !is_readable(path)) {
+      continue;
+    }
+    for (const std::string& name : list_directory(open_directory(current_directory, path))) {
+      if (name.ends_with(".crt")) {
+        pem += read_authorities(fmt::format("{}/{}", path, name));
+      }
+    }
+  }
+  return pem;
+}
+
+/// "[http[s]://]HOST[:PORT][/PREFIX]"
+Endpoint make_mirror(std::string_view text, const Reference& reference,
+                     const RegistryOptions& options) {
+  const bool says_http = text.starts_with("http://");
+  const bool says_https = text.starts_with("https://");
+  if (says_http || says_https) {
+    text.remove_prefix(text.find("//") + 2);
+  }
+  while (text.ends_with('/')) {
+    text.remove_suffix(1);
+  }
+  const auto [host, prefix] = cut(text, '/');
+  const std::string repository =
+      prefix ? fmt::format("{}/{}", *prefix, reference.repository) : reference.repository;
+  if (!Reference::try_parse("localhost/" + repository)) {
+    fail(ErrorCode::invalid_argument,
+         "{} is not a mirror; expected [http[s]://]HOST[:PORT][/PREFIX]", quote(text));
+  }
+  Endpoint mirror = make_endpoint(canonical_registry(host), repository, options);
+  if (says_http) {
+    mirror.scheme = Endpoint::Scheme::http;
+    mirror.plain_http = true;
+  } else if (says_https) {
+    mirror.scheme = Endpoint::Scheme::https;
+  }
+  return mirror;
+}
+
+}  // namespace
+
+std::string Endpoint::host() const {
+  return registry == docker_hub ? "registry-1.docker.io" : registry;
+}
+
+Endpoint make_endpoint(const std::string& registry, const std::string& repository,
+                       const RegistryOptions& options) {
+  Endpoint endpoint{.registry = registry,
+                    .repository = repository,
+                    .plain_http = options.plain_http,
+                    .authorities = installed_authorities(registry),
+                    .auth_file = options.auth_file};
+  for (const std::string& allowed : list_in_variable("HUTCH_PLAIN_HTTP")) {
+    endpoint.plain_http = endpoint.plain_http || canonical_registry(allowed) == registry;
+  }
+  if (endpoint.plain_http || Url::parse("https://" + endpoint.host()).is_loopback()) {
+    endpoint.scheme = Endpoint::Scheme::https_or_http;
+  }
+  if (!options.ca_file.empty()) {
+    endpoint.authorities += read_authorities(options.ca_file);
+  }
+  return endpoint;
+}
+
+std::vector<Endpoint> endpoints_for(const Reference& reference, const PullOptions& options) {
+  std::vector<Endpoint> endpoints;
+  for (const std::string& mirror : options.registry_mirrors) {
+    endpoints.push_back(make_mirror(mirror, reference, options.registry));
+  }
+  for (const std::string& setting : list_in_variable("HUTCH_REGISTRY_MIRRORS")) {
+    const auto [first, second] = cut(setting, '=');
+    if (canonical_registry(second ? first : docker_hub) == reference.registry) {
+      endpoints.push_back(make_mirror(second.value_or(first), reference, options.registry));
+    }
+  }
+  endpoints.push_back(make_endpoint(reference.registry, reference.repository, options.registry));
+  return endpoints;
+}
+
+}  // namespace hutch::images

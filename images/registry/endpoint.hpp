@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hutch/images.hpp"
+#include "images/reference.hpp"
+
+namespace hutch::images {
+
+/// A registry or a mirror, with the settings for reaching it.
+struct Endpoint {
+  enum class Scheme {
+    https,
+    /// HTTP only if the server does not speak TLS at all.
+    https_or_http,
+    http,
+  };
+
+  /// HOST[:PORT] as image names have it. Credentials and certificates are filed under this.
+  std::string registry;
+  /// Empty for a login.
+  std::string repository;
+  Scheme scheme = Scheme::https;
+  /// The user allowed plain HTTP beyond loopback.
+  bool plain_http = false;
+  /// Certificates in PEM to trust, besides the system's.
+  std::string authorities;
+  std::string auth_file;
+
+  /// Where the registry's API is served.
+  [[nodiscard]] std::string host() const;
+};
+
+Endpoint make_endpoint(const std::string& registry, const std::string& repository,
+                       const RegistryOptions& options);
+
+/// The mirrors to try, in order, and last the image's own registry.
+std::vector<Endpoint> endpoints_for(const Reference& reference, const PullOptions& options);
+
+}  // namespace hutch::images

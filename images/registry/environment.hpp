@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+// Where Docker and podman keep a user's settings. A path is empty if the variables give none.
+namespace hutch::images {
+
+/// Empty if it is not set.
+std::string variable(const char* name);
+
+std::string docker_config_directory();
+std::string containers_config_directory();
+std::string containers_runtime_directory();
+
+bool is_readable(const std::string& path);
+
+}  // namespace hutch::images

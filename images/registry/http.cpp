@@ -1,0 +1,283 @@
+#include "images/registry/http.hpp"
+
+#include <array>
+#include <condition_variable>
+#include <mutex>
+#include <new>
+
+#include <curl/curl.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "images/registry/environment.hpp"
+
+namespace hutch::images {
+namespace {
+
+constexpr int most_redirects = 10;
+constexpr long connect_seconds = 30;
+constexpr long stall_seconds = 60;
+constexpr long slowest_bytes_per_second = 64;
+constexpr long receive_buffer = 256 << 10;
+constexpr std::size_t longest_complaint = 64 << 10;
+
+template <class T>
+void set(CURL* curl, CURLoption option, T value) {
+  if (const CURLcode code = ::curl_easy_setopt(curl, option, value); code != CURLE_OK) {
+    fail(ErrorCode::unsupported, "libcurl refuses the option {}: {}",
+         ::curl_easy_option_by_id(option)->name, ::curl_easy_strerror(code));
+  }
+}
+
+long status_code(CURL* curl) {
+  long status = 0;
+  ::curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+  return status;
+}
+
+/// All the values of a header in the last response, joined by commas.
+std::string header(CURL* curl, const char* name) {
+  std::vector<std::string> values;
+  curl_header* found = nullptr;
+  while (::curl_easy_header(curl, name, values.size(), CURLH_HEADER, -1, &found) == CURLHE_OK) {
+    values.emplace_back(found->value);
+  }
+  return join(values, ", ");
+}
+
+/// From "Content-Range: bytes FIRST-LAST/SIZE".
+std::uint64_t start_of_range(CURL* curl) {
+  const std::string range = header(curl, "Content-Range");
+  const auto start =
+      parse_integer<std::uint64_t>(cut(cut(range, ' ').after.value_or(""), '-').before);
+  if (!start) {
+    fail(ErrorCode::failed, "the server sent a part of a file without saying which");
+  }
+  return *start;
+}
+
+/// Passes a body on from libcurl's callback, which no exception may leave.
+struct Receiver {
+  CURL* curl;
+  const HttpRequest& request;
+  HttpResponse response;
+  std::optional<std::uint64_t> offset;
+  std::exception_ptr error;
+
+  static std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* self) {
+    auto& receiver = *static_cast<Receiver*>(self);
+    try {
+      return receiver.take({data, size}) ? size : 0;
+    } catch (const std::exception&) {
+      receiver.error = std::current_exception();
+      return 0;
+    }
+  }
+
+  bool take(std::string_view data) {
+    response.status = status_code(curl);
+    if (!response.succeeded()) {
+      response.complaint += data;
+      return response.complaint.size() < longest_complaint;
+    }
+    if (!offset) {
+      offset = response.status == 206 ? start_of_range(curl) : 0;
+    }
+    request.on_body(*offset, data);
+    *offset += data.size();
+    return true;
+  }
+};
+
+int abort_if_stopped(void* stop, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+                     curl_off_t /*sent*/) {
+  return static_cast<std::stop_token*>(stop)->stop_requested() ? 1 : 0;
+}
+
+TransferError transfer_error(CURLcode code, const Url& url, std::string_view detail) {
+  using Kind = TransferError::Kind;
+  const auto error = [&](Kind kind, std::string_view advice) {
+    return TransferError(kind, fmt::format("{}: {}; {}", url.origin(), printable(detail), advice));
+  };
+  switch (code) {
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+      return error(Kind::unreachable, "check the name, the network and HTTPS_PROXY");
+    case CURLE_SSL_CONNECT_ERROR:
+      return error(Kind::not_tls, "for a registry without TLS, pass --plain-http");
+    case CURLE_PEER_FAILED_VERIFICATION:
+      return error(Kind::permanent, "if it has an authority of its own, name that with --ca-file");
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
+      return error(Kind::interrupted, "check the connection, and try again");
+    default:
+      return error(Kind::permanent, "check that it is a registry");
+  }
+}
+
+class HeaderList {
+ public:
+  void add(const std::string& line) {
+    curl_slist* longer = ::curl_slist_append(list_.get(), line.c_str());
+    if (longer == nullptr) {
+      throw std::bad_alloc();
+    }
+    if (!list_) {
+      list_.reset(longer);
+    }
+  }
+  [[nodiscard]] curl_slist* get() const { return list_.get(); }
+
+ private:
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> list_{nullptr, ::curl_slist_free_all};
+};
+
+bool is_redirect(long status) {
+  return status == 301 || status == 302 || status == 303 || status == 307 || status == 308;
+}
+
+}  // namespace
+
+BodySink collect_in(std::string& body, std::size_t limit, const char* what) {
+  body.clear();
+  return [&body, limit, what](std::uint64_t /*offset*/, std::string_view data) {
+    if (data.size() > limit - body.size()) {
+      fail(ErrorCode::invalid_argument, "{} is larger than the limit of {}", what,
+           format_size(limit));
+    }
+    body += data;
+  };
+}
+
+Http::Http(const Endpoint& endpoint, std::stop_token stop)
+    : endpoint_(endpoint), stop_(std::move(stop)), curl_(::curl_easy_init(), ::curl_easy_cleanup) {
+  if (!curl_) {
+    fail(ErrorCode::failed, "libcurl cannot start");
+  }
+  CURL* curl = curl_.get();
+  set(curl, CURLOPT_USERAGENT, "hutch/" HUTCH_VERSION);
+  set(curl, CURLOPT_NOSIGNAL, 1L);
+  set(curl, CURLOPT_CONNECTTIMEOUT, connect_seconds);
+  set(curl, CURLOPT_LOW_SPEED_LIMIT, slowest_bytes_per_second);
+  set(curl, CURLOPT_LOW_SPEED_TIME, stall_seconds);
+  set(curl, CURLOPT_BUFFERSIZE, receive_buffer);
+  set(curl, CURLOPT_WRITEFUNCTION, &Receiver::receive);
+  set(curl, CURLOPT_NOPROGRESS, 0L);
+  set(curl, CURLOPT_XFERINFOFUNCTION, &abort_if_stopped);
+  set(curl, CURLOPT_XFERINFODATA, &stop_);
+  add_authorities();
+}
+
+void Http::add_authorities() {
+  CURL* curl = curl_.get();
+  if (const std::string directory = variable("SSL_CERT_DIR"); !directory.empty()) {
+    set(curl, CURLOPT_CAPATH, directory.c_str());
+  }
+  std::string bundle = variable("SSL_CERT_FILE");
+  if (char* built_in = nullptr; bundle.empty() &&
+                                ::curl_easy_getinfo(curl, CURLINFO_CAINFO, &built_in) == CURLE_OK &&
+                                built_in != nullptr) {
+    bundle = built_in;
+  }
+  std::string pem = endpoint_.authorities + try_read_file(current_directory, bundle).value_or("");
+  if (!pem.empty()) {
+    curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
+    set(curl, CURLOPT_CAINFO_BLOB, &blob);
+    set(curl, CURLOPT_PROXY_CAINFO_BLOB, &blob);
+  }
+}
+
+HttpResponse Http::send(HttpRequest request) {
+  for (int redirects = 0; redirects <= most_redirects; ++redirects) {
+    HttpResponse response = send_once(request);
+    if (!is_redirect(response.status) || request.form) {
+      return response;
+    }
+    Url next = request.url.resolve(header(curl_.get(), "Location"));
+    if (next.origin() != request.url.origin()) {
+      request.authorization.clear();
+    }
+    request.url = std::move(next);
+  }
+  fail(ErrorCode::failed, "{} redirects more than {} times", request.url.origin(), most_redirects);
+}
+
+HttpResponse Http::send_once(const HttpRequest& request) {
+  require_secure(request.url);
+  choose_proxy(request.url);
+  HeaderList headers;
+  for (const std::string& line : request.headers) {
+    headers.add(line);
+  }
+  if (!request.authorization.empty()) {
+    headers.add("Authorization: " + request.authorization);
+  }
+  CURL* curl = curl_.get();
+  Receiver receiver{curl, request};
+  std::array<char, CURL_ERROR_SIZE> detail{};
+  set(curl, CURLOPT_URL, request.url.text().c_str());
+  set(curl, CURLOPT_HTTPHEADER, headers.get());
+  set(curl, CURLOPT_WRITEDATA, &receiver);
+  if (request.form) {
+    set(curl, CURLOPT_COPYPOSTFIELDS, request.form->c_str());
+  } else {
+    set(curl, CURLOPT_HTTPGET, 1L);
+  }
+  set(curl, CURLOPT_ERRORBUFFER, detail.data());
+  const CURLcode code = ::curl_easy_perform(curl);
+  set(curl, CURLOPT_ERRORBUFFER, nullptr);
+
+  if (receiver.error) {
+    std::rethrow_exception(receiver.error);
+  }
+  HttpResponse& response = receiver.response;
+  if (code != CURLE_OK && response.complaint.size() < longest_complaint) {
+    throw transfer_error(code, request.url,
+                         detail[0] != 0 ? detail.data() : ::curl_easy_strerror(code));
+  }
+  curl_off_t retry_after = 0;
+  ::curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+  response.status = status_code(curl);
+  response.origin = request.url.origin();
+  response.challenges = header(curl, "WWW-Authenticate");
+  response.retry_after = std::chrono::seconds(retry_after);
+  return response;
+}
+
+/// This holds for where the registry sends us too: to a token service, or to a blob's storage.
+void Http::require_secure(const Url& url) const {
+  const bool stays_on_host = url.is_loopback() && endpoint_.scheme != Endpoint::Scheme::https;
+  if (!url.uses_tls() && !stays_on_host && !endpoint_.plain_http) {
+    fail(ErrorCode::failed, "the registry points to {}, which has no TLS; --plain-http allows that",
+         url.origin());
+  }
+}
+
+/// libcurl reads the variables itself, but differs from Docker in two ways.
+void Http::choose_proxy(const Url& url) {
+  const std::string upper_case = variable("HTTP_PROXY");
+  const char* proxy = nullptr;
+  if (url.is_loopback()) {
+    proxy = "";
+  } else if (!url.uses_tls() && !upper_case.empty()) {
+    proxy = upper_case.c_str();
+  }
+  set(curl_.get(), CURLOPT_PROXY, proxy);
+}
+
+bool Http::pause(std::chrono::milliseconds delay) const {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop_, delay, [] { return false; });
+  return !stop_.stop_requested();
+}
+
+}  // namespace hutch::images

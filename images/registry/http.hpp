@@ -1,0 +1,85 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hutch/error.hpp"
+#include "images/registry/endpoint.hpp"
+#include "images/registry/url.hpp"
+
+namespace hutch::images {
+
+/// Gets the body of a success in pieces, each with its offset in the whole resource.
+using BodySink = std::function<void(std::uint64_t, std::string_view)>;
+
+/// Empties `body`, and makes a sink that fills it. `what` is a literal that names it in errors.
+BodySink collect_in(std::string& body, std::size_t limit, const char* what);
+
+struct HttpRequest {
+  Url url;
+  /// "Name: value"
+  std::vector<std::string> headers;
+  /// Goes to the origin of `url` only, never where a redirect leads from there.
+  std::string authorization;
+  /// Makes it a POST, which follows no redirect.
+  std::optional<std::string> form;
+  BodySink on_body;
+};
+
+struct HttpResponse {
+  long status = 0;
+  /// Who answered, after redirects.
+  std::string origin;
+  /// The WWW-Authenticate headers, joined by commas.
+  std::string challenges;
+  std::chrono::seconds retry_after{};
+  /// The start of the body of a failure.
+  std::string complaint;
+
+  [[nodiscard]] bool succeeded() const { return status == 200 || status == 206; }
+};
+
+/// No whole response came.
+class TransferError : public Error {
+ public:
+  enum class Kind { unreachable, not_tls, interrupted, permanent };
+
+  TransferError(Kind kind, std::string message)
+      : Error(ErrorCode::failed, std::move(message)), kind_(kind) {}
+  [[nodiscard]] Kind kind() const { return kind_; }
+
+ private:
+  Kind kind_;
+};
+
+/// One thread's connections, on behalf of one endpoint. It heeds the usual proxy variables.
+class Http {
+ public:
+  explicit Http(const Endpoint& endpoint, std::stop_token stop = {});
+  Http(const Http&) = delete;
+  Http& operator=(const Http&) = delete;
+
+  /// Follows redirects. Throws TransferError, or whatever `on_body` does.
+  HttpResponse send(HttpRequest request);
+  /// Returns early, with false, if this thread is asked to stop.
+  [[nodiscard]] bool pause(std::chrono::milliseconds delay) const;
+
+ private:
+  HttpResponse send_once(const HttpRequest& request);
+  void require_secure(const Url& url) const;
+  void choose_proxy(const Url& url);
+  void add_authorities();
+
+  const Endpoint& endpoint_;
+  std::stop_token stop_;
+  std::unique_ptr<void, void (*)(void*)> curl_;
+};
+
+}  // namespace hutch::images

@@ -1,0 +1,35 @@
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "images/layer/pack.hpp"
+#include "images/worker/handlers.hpp"
+#include "images/worker/intake.hpp"
+
+namespace hutch::images {
+
+NamedImage commit(const Context& context, const CommitJob& job) {
+  const Found base = context.finder.find(job.base.text());
+  const Image image = base.catalog->image(base.record);
+  std::vector<Fd> layers;
+  for (const std::string& layer : image.layers) {
+    layers.push_back(open_directory(current_directory, layer));
+  }
+  layers.push_back(open_directory(current_directory, job.upper));
+  std::vector<Path> mount_points;
+  std::ranges::transform(job.mount_points, std::back_inserter(mount_points), parse_path);
+
+  Intake intake(context);
+  Fd packed = intake.make_temporary_file();
+  TarWriter tar(packed);
+  pack_layer({std::move(layers), image.overlay_attributes}, mount_points, tar, context.warnings);
+
+  const Digest id = intake.add_derived_image(base.catalog->config(job.base),
+                                             {std::make_unique<FileSource>(std::move(packed))},
+                                             {.config = job.config,
+                                              .created_by = "hutch commit",
+                                              .author = job.author,
+                                              .comment = job.comment});
+  return intake.publish({id, job.image_name});
+}
+
+}  // namespace hutch::images

@@ -1,0 +1,82 @@
+#include <map>
+
+#include "base/error.hpp"
+#include "images/reference.hpp"
+#include "images/registry/client.hpp"
+#include "images/registry/downloads.hpp"
+#include "images/worker/handlers.hpp"
+#include "images/worker/intake.hpp"
+#include "images/worker/requirements.hpp"
+
+namespace hutch::images {
+namespace {
+
+struct RemoteImage {
+  Manifest manifest;
+  std::string config;
+};
+
+RemoteImage describe(RegistryClient& client, const Reference& reference, const Platform& platform) {
+  Http http(client.endpoint());
+  const std::string top =
+      client.fetch_manifest(http, reference.digest ? reference.digest->text() : reference.tag);
+  if (reference.digest) {
+    Digest::of(top).require(*reference.digest, "the manifest");
+  }
+  RemoteImage image{select_manifest(parse_manifest(top), platform, [&](const Descriptor& nested) {
+    return client.fetch_manifest(http, nested.digest.text());
+  })};
+  in_context("fetching the config", [&] {
+    client.fetch_blob(http, image.manifest.config,
+                      [&](std::string_view data) { image.config += data; });
+  });
+  image.manifest.config.verify(image.config, "the config");
+  return image;
+}
+
+NamedImage pull_from(const Endpoint& endpoint, const Context& context, const PullJob& job) {
+  const Reference reference = Reference::parse(job.image_name);
+  context.progress.say(fmt::format("Pulling {} from {}", reference.familiar(), endpoint.registry));
+  RegistryClient client(endpoint, [&](std::string_view line) { context.progress.say(line); });
+  const RemoteImage image = describe(client, reference, Platform::parse(job.options.platform));
+  const std::vector<Descriptor>& layers = image.manifest.layers;
+  const Record record = parse_config(image.config);
+  require_layer_count(record, layers.size());
+  require_platform(record, job.options.platform, context.warnings);
+
+  Intake intake(context);
+  std::vector<Downloads::Item> missing;
+  std::map<Digest, std::size_t> item_by_diff_id;
+  for (std::size_t position = 0; position < layers.size(); ++position) {
+    const Digest& diff_id = record.diff_ids[position];
+    if (!intake.has_archive(diff_id) && item_by_diff_id.emplace(diff_id, missing.size()).second) {
+      missing.push_back({layers[position], intake.make_temporary_file()});
+    }
+  }
+  Downloads downloads(client, context.progress, std::move(missing));
+  const Digest id = intake.add_image(image.config, [&](std::size_t position) {
+    return Blob{downloads.open(item_by_diff_id.at(record.diff_ids[position])),
+                layers[position].digest, layers[position].size};
+  });
+  return intake.publish({id, job.image_name});
+}
+
+}  // namespace
+
+NamedImage pull(const Context& context, const PullJob& job) {
+  const std::vector<Endpoint> endpoints =
+      endpoints_for(Reference::parse(job.image_name), job.options);
+  for (const Endpoint& mirror : std::span(endpoints).first(endpoints.size() - 1)) {
+    try {
+      return pull_from(mirror, context, job);
+    } catch (const Error& error) {
+      if (error.error_number() != 0) {
+        throw;  // The fault is on this host, so no other registry would help.
+      }
+      context.progress.say("Passing over that mirror: " + error.message());
+    }
+  }
+  return pull_from(endpoints.back(), context, job);
+}
+
+}  // namespace hutch::images
