@@ -15,8 +15,7 @@ struct Mirrors {
   std::string security;
 };
 
-/// Nothing on a host without apt.
-std::string ask_apt(const std::vector<std::string>& argv) {
+std::string output_if_installed(const std::vector<std::string>& argv) {
   try {
     return run_program(argv).output;
   } catch (const Error& error) {
@@ -32,8 +31,9 @@ std::string ask_apt(const std::vector<std::string>& argv) {
 Mirrors find_host_mirrors() {
   Mirrors mirrors;
   const std::string format = "--format=$(REPO_URI) $(RELEASE) $(LABEL)";
-  const std::string sources = ask_apt({"apt-get", "indextargets", format}) +
-                              ask_apt({"apt-get", "indextargets", "--no-release-info", format});
+  const std::string sources =
+      output_if_installed({"apt-get", "indextargets", format}) +
+      output_if_installed({"apt-get", "indextargets", "--no-release-info", format});
   for (const std::string_view line : split(sources, '\n')) {
     const std::vector<std::string_view> fields = split(line, ' ');
     if (fields.size() != 3) {
@@ -70,12 +70,16 @@ std::vector<std::string> apt_sources(const std::string& chosen_mirror) {
 }  // namespace
 
 void make_debian_rootfs(const Workshop& workshop) {
+  if (output_if_installed({"mmdebstrap", "--version"}).empty()) {
+    fail(ErrorCode::unsupported, "PATH has no mmdebstrap; install the package mmdebstrap");
+  }
   const std::string directory = read_link(current_directory, proc_path(workshop.directory));
   // The host's proxies and certificates serve the build. They may hold passwords, so they travel in
   // a file, and the hook takes them out of the image along with the host's name and resolver.
-  replace_file(workshop.directory, "apt.conf",
-               ask_apt({"apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https"}),
-               Durability::cached);
+  replace_file(
+      workshop.directory, "apt.conf",
+      output_if_installed({"apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https"}),
+      Durability::cached);
   const std::string hook =
       R"(cd "$1/etc" && rm -f apt/apt.conf.d/99mmdebstrap && : >hostname && : >resolv.conf)";
 
@@ -90,9 +94,6 @@ void make_debian_rootfs(const Workshop& workshop) {
                                    "bookworm",
                                    directory + "/" + rootfs_tar};
   std::ranges::copy(apt_sources(workshop.package_mirror), std::back_inserter(argv));
-  if (!run_program({"env", "mmdebstrap", "--version"}).succeeded) {
-    fail(ErrorCode::unsupported, "it is built with mmdebstrap; install that package");
-  }
   if (const ProgramResult result = run_program(argv); !result.succeeded) {
     fail(ErrorCode::failed, "mmdebstrap failed:\n  {}", result.complaint());
   }

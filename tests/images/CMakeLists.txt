@@ -1,0 +1,24 @@
+hutch_module(image_test_support
+  SOURCES support/fixture.cpp support/layer_builder.cpp support/test_image.cpp support/tree.cpp
+  USES hutch_test_support hutch_image_content)
+
+hutch_test(image_unit_test
+  SOURCES parsers_test.cpp stream_test.cpp
+  USES hutch_image_test_support hutch_image_registry)
+
+hutch_test(image_test HAS_FULL
+  SOURCES layer_test.cpp load_test.cpp random_layers_test.cpp save_test.cpp store_test.cpp
+  USES hutch_image_test_support)
+add_dependencies(image_test hutch_cli)
+
+# Without its package, the rest of the project still builds.
+pkg_check_modules(HTTPLIB IMPORTED_TARGET cpp-httplib)
+if(HTTPLIB_FOUND)
+  hutch_test(registry_test
+    SOURCES
+      auth_test.cpp pull_test.cpp registry_test.cpp support/fake_registry.cpp support/network.cpp
+    USES hutch_image_test_support PkgConfig::HTTPLIB)
+  add_dependencies(registry_test hutch_cli)
+else()
+  message(WARNING "The registry tests are left out; install libcpp-httplib-dev")
+endif()

@@ -1,0 +1,222 @@
+// Tokens, and where credentials come from and go to.
+
+#include <atomic>
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+#include "tests/images/support/pull_fixture.hpp"
+
+namespace hutch::test {
+namespace {
+
+using testing::Field;
+
+/// "user:secret"
+constexpr const char* encoded = "dXNlcjpzZWNyZXQ=";
+const std::string basic = std::string("Basic ") + encoded;
+
+Reply challenge_for(const FakeRegistry& tokens) {
+  return {.status = 401,
+          .headers = {{"WWW-Authenticate", fmt::format(R"(Bearer realm="{}",service="a service")",
+                                                       tokens.url("/token?fixed=1"))}}};
+}
+
+MaybeReply require_password(const Request& request) {
+  if (request.authorization == basic) {
+    return {};
+  }
+  return Reply{.status = 401, .headers = {{"WWW-Authenticate", R"(Basic realm="test")"}}};
+}
+
+class Auth : public PullTest {
+ protected:
+  static std::string auths(const std::string& key, const std::string& auth = encoded) {
+    return fmt::format(R"({{"auths":{{"{}":{{"auth":"{}"}}}}}})", key, auth);
+  }
+
+  /// It keeps one set of credentials. Returns the setting of PATH that finds it.
+  [[nodiscard]] Words install_helper() const {
+    host.write("bin/docker-credential-test", R"sh(#!/bin/sh
+kept=$HOME/kept input=$(cat)
+case $1 in
+  store) printf %s "$input" >"$kept" ;;
+  erase) rm "$kept" ;;
+  get) grep -sF "\"$input\"" "$kept" || { echo "credentials not found in native keychain"; exit 1; } ;;
+esac
+)sh",
+               0755);
+    return {fmt::format("PATH={}:{}", host / "bin", std::getenv("PATH"))};
+  }
+
+  const std::string docker_file = "home/.docker/config.json";
+  const FakeRegistry tokens{image, [](const Request&) { return Reply{200, R"({"token":"t"})"}; }};
+  const FakeRegistry by_token{image, [this](const Request& request) {
+                                return request.authorization == "Bearer t" ? MaybeReply()
+                                                                           : challenge_for(tokens);
+                              }};
+  const FakeRegistry by_password{image, require_password};
+};
+
+TEST_F(Auth, OneAnonymousTokenServesAPull) {
+  expect_pull(by_token);
+  ASSERT_THAT(tokens.requests(), SizeIs(1));
+  EXPECT_EQ(tokens.requests()[0].authorization, "");
+  EXPECT_THAT(tokens.requests()[0].parameters,
+              ElementsAre(Pair("fixed", "1"), Pair("scope", "repository:team/app:pull"),
+                          Pair("service", "a service")));
+}
+
+TEST_F(Auth, ThePasswordGoesToTheTokenServiceAlone) {
+  host.write(docker_file, auths(by_token.host()));
+  expect_pull(by_token);
+  EXPECT_THAT(tokens.requests(), ElementsAre(Field(&Request::authorization, basic)));
+  EXPECT_THAT(by_token.requests(), Each(Field(&Request::authorization, Not(basic))));
+}
+
+TEST_F(Auth, AnIdentityTokenIsExchangedByOAuth2) {
+  host.write(docker_file,
+             fmt::format(R"({{"auths":{{"{}":{{"identitytoken":"a&b=c"}}}}}})", by_token.host()));
+  expect_pull(by_token);
+  ASSERT_THAT(tokens.requests(), ElementsAre(Field(&Request::method, "POST")));
+  EXPECT_THAT(tokens.requests()[0].parameters, AllOf(Contains(Pair("grant_type", "refresh_token")),
+                                                     Contains(Pair("refresh_token", "a&b=c"))));
+}
+
+TEST_F(Auth, ATokenThatExpiresMidPullIsRenewed) {
+  std::atomic<int> valid = 1;
+  const FakeRegistry issuer(image, [&](const Request& /*request*/) {
+    return Reply{200, fmt::format(R"({{"access_token":"{}"}})", valid.load())};
+  });
+  const FakeRegistry registry(image, [&](const Request& request) -> MaybeReply {
+    if (request.authorization != fmt::format("Bearer {}", valid.load())) {
+      return challenge_for(issuer);
+    }
+    if (request.asks_for(big_layer) && request.range.empty()) {
+      ++valid;
+      return Reply{.body = big_layer, .cut_after = 1000};
+    }
+    return {};
+  });
+  expect_pull(registry);
+  EXPECT_THAT(issuer.requests(), SizeIs(2));
+}
+
+TEST_F(Auth, ATokenThatIsNeverAcceptedEndsThePull) {
+  const FakeRegistry registry(image, [&](const Request&) { return challenge_for(tokens); });
+  expect_refusal(registry, "denies access");
+  EXPECT_THAT(registry.requests(), SizeIs(3));
+}
+
+TEST_F(Auth, NoCredentialsFollowARedirectToAnotherOrigin) {
+  const FakeRegistry storage(image);
+  const FakeRegistry registry(image, [&](const Request& request) -> MaybeReply {
+    if (auto refusal = require_password(request); refusal || !request.asks_for(big_layer)) {
+      return refusal;
+    }
+    // The first hop stays with the registry, which still wants the password.
+    return Reply{.status = 307,
+                 .headers = {{"Location", request.target.starts_with("/moved")
+                                              ? storage.url(request.target + "?signature=1")
+                                              : "/moved" + request.target}}};
+  });
+  host.write(docker_file, auths(registry.host()));
+  expect_pull(registry);
+  EXPECT_THAT(storage.requests(), ElementsAre(Field(&Request::authorization, "")));
+}
+
+TEST_F(Auth, AChallengeFromAnotherOriginIsNotAnswered) {
+  const FakeRegistry registry(image, [&](const Request& request) {
+    return Reply{.status = 302, .headers = {{"Location", by_token.url(request.target)}}};
+  });
+  host.write(docker_file, auths(registry.host()));
+  expect_refusal(registry, "denies access");
+  EXPECT_THAT(tokens.requests(), IsEmpty());
+}
+
+TEST_F(Auth, AMirrorDoesNotGetTheRegistrysPassword) {
+  const FakeRegistry mirror(image, require_password);
+  host.write(docker_file, auths(by_password.host()));
+  expect_pull(by_password, {"--registry-mirror", mirror.host()});
+  EXPECT_THAT(mirror.requests(), ElementsAre(Field(&Request::authorization, "")));
+}
+
+TEST_F(Auth, IsFoundInEachOfDockersAndPodmansFiles) {
+  const std::vector<std::pair<std::string, Words>> places = {
+      {docker_file, {}},
+      {"run/containers/auth.json", {}},
+      {"home/.config/containers/auth.json", {}},
+      {"docker/config.json", {"DOCKER_CONFIG=" + host / "docker"}},
+      {"chosen.json", {"REGISTRY_AUTH_FILE=" + host / "chosen.json"}}};
+  for (const auto& [file, environment] : places) {
+    SCOPED_TRACE(file);
+    host.write(file, auths("https://" + by_password.host() + "/v1/"));
+    expect_pull(by_password, {}, environment);
+    EXPECT_THAT(pull(by_password, {"--authfile", host / "none.json"}, environment),
+                Refuses("denies access"));
+    remove_file(current_directory, host / file);
+  }
+}
+
+TEST_F(Auth, TheNarrowestNamespaceWins) {
+  host.write(
+      docker_file,
+      fmt::format(
+          R"({{"auths":{{"{0}":{{"auth":"YTpi"}},"{0}/team":{{"auth":"{1}"}},"{0}/team/a":{{"auth":"YTpi"}}}}}})",
+          by_password.host(), encoded));
+  expect_pull(by_password);
+}
+
+TEST_F(Auth, LoginAndLogoutKeepTheRestOfTheFile) {
+  host.write("dotfiles/docker.json",
+             R"({"psFormat":"x","auths":{"other.example":{"auth":"YTpi"}}})");
+  host.make_link(docker_file, host / "dotfiles/docker.json");
+  const Outcome login = hutch({"login", "-u", "user", "-p", "secret", by_password.host()});
+  EXPECT_THAT(login, Succeeds());
+  EXPECT_THAT(login.err, HasSubstr("unencrypted"));
+  EXPECT_EQ(
+      JsonValue(host.read("dotfiles/docker.json")).text("/auths/" + by_password.host() + "/auth"),
+      encoded);
+  EXPECT_EQ(try_status_of(current_directory, host / "dotfiles/docker.json")->st_mode,
+            S_IFREG | 0600);
+
+  store.must({"logout", by_password.host()});
+  const JsonValue file(host.read(docker_file));
+  EXPECT_EQ(file.text("/psFormat"), "x");
+  EXPECT_EQ(file.text("/auths/other.example/auth"), "YTpi");
+  EXPECT_EQ(file.size("/auths"), 1U);
+}
+
+TEST_F(Auth, ADamagedFileIsNeitherQuotedNorOverwritten) {
+  const std::string damaged = R"({"auths":{"a":{"auth":"private-text)";
+  host.write(docker_file, damaged);
+  const Outcome login = hutch({"login", "-u", "user", "-p", "secret", by_password.host()});
+  EXPECT_THAT(login, Refuses("config.json' is malformed"));
+  EXPECT_THAT(login.err, Not(HasSubstr("private-text")));
+  EXPECT_EQ(host.read(docker_file), damaged);
+}
+
+TEST_F(Auth, AHelperKeepsThePasswordOutOfTheFile) {
+  const Words path = install_helper();
+  for (const std::string& setting :
+       Words{R"({"credsStore":"test"})",
+             fmt::format(R"({{"credsStore":"absent","credHelpers":{{"{}":"test"}}}})",
+                         by_password.host())}) {
+    host.write(docker_file, setting);
+    EXPECT_THAT(pull(by_password, {}, path), Refuses("denies access"));
+    store.must({"login", "-u", "user", "-p", "secret", by_password.host()}, {.environment = path});
+    EXPECT_THAT(host.read(docker_file), Not(HasSubstr(encoded)));
+    expect_pull(by_password, {}, path);
+    store.must({"logout", by_password.host()}, {.environment = path});
+    EXPECT_FALSE(host.has("home/kept"));
+  }
+}
+
+TEST_F(Auth, AMissingHelperIsNamedWithItsFile) {
+  host.write(docker_file, R"({"credsStore":"absent"})");
+  expect_refusal(by_password, "config.json': cannot start 'docker-credential-absent'");
+}
+
+}  // namespace
+}  // namespace hutch::test

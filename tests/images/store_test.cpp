@@ -1,0 +1,175 @@
+// Names, sharing and removal, and the store under crashes, races and a full disk.
+
+#include <sys/statvfs.h>
+
+#include <list>
+
+#include "tests/images/support/fixture.hpp"
+
+namespace hutch::test {
+namespace {
+
+using Store = ImageTest;
+using Recipes = ImageTest;
+
+TestImage on_shared_base(const std::string& text) {
+  return TestImage::of({Layer().file("base").tar(), Layer().file("text", text).tar()});
+}
+
+TEST_F(Store, ListsAndFiltersImages) {
+  load(image_saying("1"), "app:1");
+  load(image_saying("2"), "example.com:5000/app:2");
+  const std::string brief = hex_of(image_saying("1").config).substr(0, 12);
+  EXPECT_THAT(hutch({"images"}),
+              Prints(AllOf(testing::ContainsRegex("\napp +1 +" + brief + " +unknown +2 KiB\n"),
+                           testing::ContainsRegex("\nexample.com:5000/app +2 "))));
+  EXPECT_THAT(hutch({"images", "-q", "app"}), Prints(brief + "\n"));
+  EXPECT_THAT(hutch({"images", "-q", "app:latest"}), Prints(""));
+}
+
+TEST_F(Store, RemovesAnImageWithItsLastName) {
+  const TestImage image = image_saying("x");
+  load(image, "a:1");
+  store.must({"tag", hex_of(image.config).substr(0, 6), "b"});
+  EXPECT_THAT(hutch({"rmi", image.id()}), Refuses("use --force"));
+  EXPECT_THAT(hutch({"rmi", "a:1"}), Prints("Untagged: a:1\n"));
+  EXPECT_EQ(tree_of("b"), tree_saying("x"));
+  EXPECT_THAT(hutch({"rmi", "b"}), Prints("Untagged: b:latest\nDeleted: " + image.id() + "\n"));
+  EXPECT_THAT(holdings(), IsEmpty());
+  EXPECT_THAT(hutch({"rmi", "b"}), Refuses("has no image 'b'"));
+}
+
+TEST_F(Store, KeepsASharedLayerOnceAndUntilItsLastImageGoes) {
+  load(on_shared_base("a"), "a:1");
+  load(on_shared_base("b"), "b:1");
+  EXPECT_THAT(store.entries("images/layers"), SizeIs(3));
+  store.must({"rmi", "a:1"});
+  EXPECT_THAT(store.entries("images/layers"), SizeIs(2));
+  EXPECT_THAT(tree_of("b:1"), SizeIs(2));
+}
+
+TEST_F(Store, PrunesImagesThatLostTheirName) {
+  load(image_saying("old"));
+  load(image_saying("new"));
+  EXPECT_THAT(hutch({"prune"}), Prints("Deleted: " + image_saying("old").id() + "\n"));
+  EXPECT_EQ(tree_of("test"), tree_saying("new"));
+  store.must({"prune", "-a"});
+  EXPECT_THAT(holdings(), IsEmpty());
+}
+
+TEST_F(Store, ReadsButNeverChangesAReadOnlyStore) {
+  load(on_shared_base("a"), "a:1");
+  const Words before = holdings();
+  const TestStore second({"--image-store", store.root()});
+  EXPECT_TRUE(JsonValue(second.must({"images", "--json"})).flag("/0/read_only"));
+  EXPECT_THAT(second.hutch({"rmi", "a:1"}), Refuses("read-only store"));
+  EXPECT_THAT(second.hutch({"save", "-o", host / "a.tar", "a:1"}), Succeeds());
+  second.must({"prune", "-a"});
+  EXPECT_EQ(holdings(), before);
+}
+
+TEST_F(Store, ServesLoadsAndRemovalsAtOnce) {
+  const std::string script =
+      R"(for i in 1 2 3 4 5; do "$@" load -i "$0" -t "n$$" && "$@" save "n$$" >/dev/null &&
+         "$@" rmi "n$$" && "$@" prune || exit; done; "$@" load -i "$0")";
+  std::list<Subprocess> users;
+  for (const std::string name : {"a", "a", "b", "c"}) {
+    const std::string layout =
+        on_shared_base(name).write_layout(host, std::to_string(users.size()), name + ":1");
+    users.emplace_back(Words{"sh", "-c", script, layout} + store.command({}));
+  }
+  for (Subprocess& user : users) {
+    EXPECT_THAT(user.finish(), Succeeds());
+  }
+  for (const std::string name : {"a", "b", "c"}) {
+    EXPECT_EQ(tree_of(name + ":1"),
+              (Tree{{"base", "file 644 0:0 ''"}, {"text", "file 644 0:0 '" + name + "'"}}));
+  }
+  EXPECT_THAT(store.entries("images/layers"), SizeIs(4));
+  EXPECT_THAT(store.entries("images/scratch"), IsEmpty());
+}
+
+// strace kills the job at the Nth call of one kind, for each N, so every step of publishing is hit.
+TEST_F(Store, SurvivesAKillAtEachStepOfAddingAnImage) {
+  REQUIRE_PROGRAM("strace");
+  const std::string layout = on_shared_base("a").write_layout(host, "layout", "a:1");
+  load(image_saying("earlier"), "earlier:1");
+  const Words before = holdings();
+  int kills = 0;
+  for (const std::string call : {"renameat", "renameat2", "fsync"}) {
+    for (int count = 1;; ++count, ++kills) {
+      const std::string injection = "inject=" + call + ":signal=KILL:when=" + std::to_string(count);
+      SCOPED_TRACE(injection);
+      const Outcome outcome = run(Words{"strace", "-f", "-o", "/dev/null", "-e", injection} +
+                                  store.command({"load", "-i", layout}));
+      if (outcome.status != 0) {
+        ASSERT_THAT(outcome, Refuses("crashed or was killed"));
+        if (names().size() == 1) {
+          store.must({"load", "-i", layout});
+        }
+      }
+      ASSERT_THAT(tree_of("a:1"), SizeIs(2));
+      store.must({"save", "-o", host / "a.tar", "a:1"});
+      store.must({"rmi", "a:1"});
+      ASSERT_EQ(holdings(), before);
+      if (outcome.status == 0) {
+        break;
+      }
+    }
+  }
+  EXPECT_GE(kills, 15);
+}
+
+TEST_F(Store, ClearsAwayWhatADeadWorkerLeft) {
+  load(image_saying("first"));
+  must_run({"mkdir", "-p", store.root() + "/images/scratch/abandoned/layers/half"});
+  load(image_saying("second"));
+  EXPECT_THAT(store.entries("images/scratch"), IsEmpty());
+}
+
+TEST_F(Store, AFullDiskGivesAClearErrorAndLosesNothing) {
+  const Mount disk("tmpfs", "size=4m,mode=700");
+  struct statvfs space {};
+  ASSERT_EQ(::statvfs(disk.path().c_str(), &space), 0);
+  ASSERT_EQ(space.f_blocks * space.f_frsize, 4U << 20);
+  const auto on_disk = [&](const Words& arguments, const std::string& input = {}) {
+    return run(Words{built_file("bin/hutch"), "--root", disk.path()} + arguments, {.input = input});
+  };
+  ASSERT_THAT(on_disk({"import", "-", "app"}, Layer().file("text", "kept").tar()), Succeeds());
+  const Tree before = describe_tree(disk.path());
+
+  EXPECT_THAT(on_disk({"import", "-", "app"}, Layer().file("big", random_bytes(5 << 20)).tar()),
+              Refuses("No space left on device; make room"));
+  EXPECT_EQ(describe_tree(disk.path()), before);
+
+  ASSERT_NE(run({"dd", "if=/dev/zero", "of=" + disk.path() + "/filler", "bs=1M", "count=5"}).status,
+            0);
+  EXPECT_THAT(on_disk({"rmi", "app"}), Succeeds());
+}
+
+TEST_F(Recipes, BusyboxNeedsNoRegistryAndRunsAShell) {
+  EXPECT_THAT(hutch({"pull", "hutch:busybox"}), Prints("docker.io/library/hutch:busybox\n"));
+  const MountedImage image(store.root(), "hutch:busybox");
+  EXPECT_THAT(run({"chroot", image / "", "/bin/sh", "-c", "id; stat -c %a /tmp /root"}),
+              Prints(testing::MatchesRegex("uid=0\\(root\\) gid=0\\(root\\).*\n1777\n700\n")));
+}
+
+TEST_F(Recipes, SayWhatIsMissing) {
+  const RunOptions no_programs{.environment = {"PATH=" + host.make_directory("empty")}};
+  EXPECT_THAT(hutch({"pull", "hutch:busybox"}, no_programs),
+              Refuses("install the package busybox-static"));
+  EXPECT_THAT(hutch({"pull", "hutch:base"}, no_programs),
+              Refuses("install the package mmdebstrap"));
+  EXPECT_THAT(hutch({"pull", "hutch:nothing"}), Refuses("hutch:busybox, hutch:base"));
+  EXPECT_THAT(holdings(), IsEmpty());
+}
+
+TEST_F(Recipes, AMirrorThatFailsIsNamedAndNothingIsLeft) {
+  REQUIRE_PROGRAM("mmdebstrap");
+  EXPECT_THAT(hutch({"pull", "--mirror", "copy://" + host.make_directory("mirror"), "hutch:base"}),
+              Refuses(host / "mirror"));
+  EXPECT_THAT(holdings(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace hutch::test

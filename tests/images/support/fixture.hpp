@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+
+#include <gmock/gmock.h>
+
+#include "tests/images/support/layer_builder.hpp"
+#include "tests/images/support/test_image.hpp"
+#include "tests/images/support/tree.hpp"
+#include "tests/support/json_value.hpp"
+#include "tests/support/matchers.hpp"
+#include "tests/support/skip.hpp"
+#include "tests/support/test_store.hpp"
+
+namespace hutch::test {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::Pair;
+using testing::SizeIs;
+using testing::UnorderedElementsAre;
+
+/// Fails as Hutch does, with `cause` in its message.
+OutcomeMatcher Refuses(const std::string& cause);
+
+/// Gives each test an empty store, and an empty home with none of the host's registry settings.
+class ImageTest : public testing::Test {
+ protected:
+  void SetUp() override;
+
+  [[nodiscard]] Outcome hutch(const Words& arguments, const RunOptions& options = {}) const;
+  /// Through an OCI layout.
+  [[nodiscard]] Outcome try_load(const TestImage& image, const std::string& name = "test:latest");
+  void load(const TestImage& image, const std::string& name = "test:latest");
+  /// The merged files of an image in the store.
+  [[nodiscard]] Tree tree_of(const std::string& image) const;
+  /// Loads `layers` as one image, and returns its files.
+  [[nodiscard]] Tree stacked(const std::vector<Layer>& layers);
+
+  /// Of all the store's images, as `hutch images` has them.
+  [[nodiscard]] Words names() const;
+  [[nodiscard]] std::string id_of(const std::string& name) const;
+  /// All that the store holds for images, whole or not, as "area/entry".
+  [[nodiscard]] Words holdings() const;
+
+  TempDir host;
+  TestStore store;
+
+ private:
+  int layouts_ = 0;
+};
+
+/// An image of one file, whose content is `text`.
+TestImage image_saying(const std::string& text, const TestImage::Options& options = {});
+Tree tree_saying(const std::string& text);
+
+}  // namespace hutch::test

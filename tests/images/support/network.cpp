@@ -1,0 +1,53 @@
+#include "tests/images/support/network.hpp"
+
+#include <arpa/inet.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+
+#include <thread>
+
+#include "base/error.hpp"
+#include "tests/support/namespaces.hpp"
+#include "tests/support/subprocess.hpp"
+
+namespace hutch::test {
+namespace {
+
+void require_private_namespaces() {
+  if (!in_private_namespaces()) {
+    fail(ErrorCode::failed, "this would change the machine's own network");
+  }
+}
+
+}  // namespace
+
+std::string remote_address() {
+  require_private_namespaces();
+  std::string address = "192.0.2.1";
+  must_run({"ip", "address", "replace", address + "/32", "dev", "lo"});
+  return address;
+}
+
+void await_listener(const std::string& address, int port) {
+  const sockaddr_in peer{
+      AF_INET, htons(static_cast<in_port_t>(port)), {::inet_addr(address.c_str())}};
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (::connect(Fd(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)).get(),
+                   reinterpret_cast<const sockaddr*>(&peer), sizeof peer) < 0) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      fail_errno("connect to {}:{}", address, port);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+HostsFile::HostsFile(const std::string& path) {
+  require_private_namespaces();
+  check(::mount(path.c_str(), "/etc/hosts", nullptr, MS_BIND, nullptr), "cover /etc/hosts");
+}
+
+HostsFile::~HostsFile() {
+  ::umount2("/etc/hosts", MNT_DETACH);
+}
+
+}  // namespace hutch::test
