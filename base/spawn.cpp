@@ -147,7 +147,9 @@ Fd open_sealed_program(const std::string& path) {
   // A read-only mount that is in no namespace cannot be made writable, and shares the page cache.
   Fd mount(::open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
   mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
-  if (mount && ::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &read_only, sizeof read_only) == 0) {
+  // A sandbox's users are nobody to the host, and a strict umask may have shut them out.
+  if (mount && (status_of(mount).st_mode & S_IXOTH) != 0 &&
+      ::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &read_only, sizeof read_only) == 0) {
     return mount;
   }
   constexpr std::size_t largest_program = std::size_t{1} << 30;

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "runtime/cgroup/paths.hpp"
+#include "runtime/spec/resources.hpp"
+
+namespace hutch::cgroup {
+
+/// A v2 cgroup that holds one command and whatever it starts.
+class Leaf {
+ public:
+  Leaf(BorrowedFd parent, std::string name);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// For CLONE_INTO_CGROUP.
+  [[nodiscard]] BorrowedFd fd() const { return directory_; }
+
+  /// Signals a change as urgent data, until `populated` is called.
+  [[nodiscard]] BorrowedFd events() const { return events_; }
+  [[nodiscard]] bool populated() const;
+
+  void kill();
+  [[nodiscard]] bool was_killed() const { return killed_; }
+
+ private:
+  std::string name_;
+  Fd directory_;
+  Fd events_;
+  bool killed_ = false;
+};
+
+/// A container's cgroups, which go when this does. Processes live in leaves only.
+class Cgroup {
+ public:
+  Cgroup(Paths paths, const spec::Limits& limits);
+  Cgroup(const Cgroup&) = delete;
+  Cgroup& operator=(const Cgroup&) = delete;
+  ~Cgroup();
+
+  [[nodiscard]] const Paths& paths() const { return paths_; }
+  /// The v2 directory. It can hold a process only until the first leaf is taken.
+  [[nodiscard]] BorrowedFd fd() const { return directory_; }
+
+  /// Moves the calling process, which must have one thread, into the v1 cgroups.
+  void join_legacy() const;
+
+  /// An empty leaf. Once the caller has dropped it and it is empty again, it is reused.
+  std::shared_ptr<Leaf> take_leaf();
+
+  /// Keeps the old limits if the new ones are refused.
+  void set_limits(const spec::Limits& limits);
+  /// Returns when every process has stopped.
+  void freeze() const;
+  void thaw() const;
+
+ private:
+  void write_limits_everywhere(const spec::Limits& limits) const;
+
+  Paths paths_;
+  spec::Limits limits_;
+  Fd directory_;
+  std::vector<std::shared_ptr<Leaf>> leaves_;
+  unsigned leaves_made_ = 0;
+};
+
+/// Kills what is in the cgroups and deletes them, if they exist.
+void destroy(const Paths& paths);
+
+}  // namespace hutch::cgroup

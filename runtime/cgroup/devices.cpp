@@ -1,0 +1,113 @@
+#include "runtime/cgroup/devices.hpp"
+
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstring>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace hutch::cgroup {
+namespace {
+
+using Program = std::vector<bpf_insn>;
+
+enum Register : std::uint8_t { verdict, request, type, access, major, minor };
+
+bpf_insn instruction(int code, Register target, std::int32_t value = 0) {
+  bpf_insn result{.code = static_cast<std::uint8_t>(code), .imm = value};
+  result.dst_reg = target & 0xf;
+  return result;
+}
+
+bpf_insn load(Register target, std::size_t offset) {
+  bpf_insn result = instruction(BPF_LDX | BPF_MEM | BPF_W, target);
+  result.src_reg = request;
+  result.off = static_cast<std::int16_t>(offset);
+  return result;
+}
+
+void append_return(Program& program, bool allow) {
+  program.push_back(instruction(BPF_ALU64 | BPF_MOV, verdict, allow ? 1 : 0));
+  program.push_back(instruction(BPF_JMP | BPF_EXIT, verdict));
+}
+
+int denied_access(std::string_view allowed) {
+  const auto unless = [&](char letter, int bit) {
+    return allowed.find(letter) == std::string_view::npos ? bit : 0;
+  };
+  return unless('r', BPF_DEVCG_ACC_READ) | unless('w', BPF_DEVCG_ACC_WRITE) |
+         unless('m', BPF_DEVCG_ACC_MKNOD);
+}
+
+/// Each test that fails jumps past the rule's verdict, to the next rule.
+void append_rule(Program& program, const spec::DeviceRule& rule) {
+  const std::size_t first_test = program.size();
+  const int wanted_type = rule.type == 'b' ? BPF_DEVCG_DEV_BLOCK : BPF_DEVCG_DEV_CHAR;
+  program.push_back(instruction(BPF_JMP | BPF_JNE, type, wanted_type));
+  if (const int denied = denied_access(rule.access); denied != 0) {
+    program.push_back(instruction(BPF_JMP | BPF_JSET, access, denied));
+  }
+  if (rule.major) {
+    program.push_back(instruction(BPF_JMP | BPF_JNE, major, static_cast<int>(*rule.major)));
+  }
+  if (rule.minor) {
+    program.push_back(instruction(BPF_JMP | BPF_JNE, minor, static_cast<int>(*rule.minor)));
+  }
+  const std::size_t end_of_tests = program.size();
+  append_return(program, true);
+  for (std::size_t test = first_test; test < end_of_tests; ++test) {
+    program[test].off = static_cast<std::int16_t>(program.size() - test - 1);
+  }
+}
+
+Program compile(std::span<const spec::DeviceRule> allowed) {
+  // `access_type` holds the kind of access above the kind of device.
+  Program program = {load(type, offsetof(bpf_cgroup_dev_ctx, access_type)),
+                     instruction(BPF_ALU | BPF_AND, type, 0xffff),
+                     load(access, offsetof(bpf_cgroup_dev_ctx, access_type)),
+                     instruction(BPF_ALU | BPF_RSH, access, 16),
+                     load(major, offsetof(bpf_cgroup_dev_ctx, major)),
+                     load(minor, offsetof(bpf_cgroup_dev_ctx, minor))};
+  for (const spec::DeviceRule& rule : allowed) {
+    append_rule(program, rule);
+  }
+  append_return(program, false);
+  return program;
+}
+
+/// The kernel wants every byte of the union that a command does not use to be zero.
+bpf_attr blank_attributes() {
+  bpf_attr attributes;
+  std::memset(&attributes, 0, sizeof attributes);
+  return attributes;
+}
+
+long bpf(bpf_cmd command, bpf_attr& attributes) {
+  return ::syscall(SYS_bpf, command, &attributes, sizeof attributes);
+}
+
+}  // namespace
+
+void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> allowed) {
+  const Program program = compile(allowed);
+  bpf_attr source = blank_attributes();
+  source.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
+  source.insns = reinterpret_cast<std::uintptr_t>(program.data());
+  source.insn_cnt = static_cast<std::uint32_t>(program.size());
+  source.license = reinterpret_cast<std::uintptr_t>("");
+  const Fd loaded(check(bpf(BPF_PROG_LOAD, source), "load the device allow-list"));
+
+  bpf_attr attachment = blank_attributes();
+  attachment.target_fd = cgroup.get();
+  attachment.attach_bpf_fd = loaded.get();
+  attachment.attach_type = BPF_CGROUP_DEVICE;
+  // A nested runtime can then add its own list, which narrows ours and never replaces it.
+  attachment.attach_flags = BPF_F_ALLOW_MULTI;
+  check(bpf(BPF_PROG_ATTACH, attachment), "attach the device allow-list");
+}
+
+}  // namespace hutch::cgroup

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+
+#include "base/fd.hpp"
+#include "runtime/spec/resources.hpp"
+
+namespace hutch::cgroup {
+
+/// Denies the processes in and below a v2 cgroup every device that no rule allows.
+void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> allowed);
+
+}  // namespace hutch::cgroup

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/cgroup/paths.hpp"
+#include "runtime/spec/resources.hpp"
+
+namespace hutch::cgroup {
+
+/// Makes these the limits of existing cgroups. One that the host cannot enforce is an error.
+void write_limits(const Paths& paths, const spec::Limits& limits);
+
+/// Repeats the limits in a leaf, where runtimes such as Node look for them to size themselves.
+void repeat_limits(const Paths& paths, const std::string& leaf, const spec::Limits& limits);
+
+}  // namespace hutch::cgroup

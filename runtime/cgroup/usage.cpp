@@ -1,0 +1,66 @@
+#include "runtime/cgroup/usage.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace hutch::cgroup {
+namespace {
+
+std::string read(const std::string& directory, const char* file) {
+  try {
+    return try_read_file(current_directory, fmt::format("{}/{}", directory, file)).value_or("");
+  } catch (const Error& error) {
+    if (error.error_number() == ENODEV) {  // Removed between the lookup and the read.
+      return "";
+    }
+    throw;
+  }
+}
+
+std::int64_t read_number(const std::string& directory, const char* file) {
+  return parse_integer<std::int64_t>(trim(read(directory, file))).value_or(0);
+}
+
+std::int64_t read_counter(const std::string& directory, const char* file, std::string_view key) {
+  return find_counter(read(directory, file), key).value_or(0);
+}
+
+std::int64_t memory_in_use(const Paths& paths) {
+  if (paths.memory.empty()) {
+    return read_number(paths.unified, "memory.current") -
+           read_counter(paths.unified, "memory.stat", "inactive_file");
+  }
+  return read_number(paths.memory, "memory.usage_in_bytes") -
+         read_counter(paths.memory, "memory.stat", "total_inactive_file");
+}
+
+}  // namespace
+
+std::optional<std::int64_t> find_counter(std::string_view content, std::string_view key) {
+  for (const std::string_view line : split(content, '\n')) {
+    if (const Cut field = cut(line, ' '); field.before == key) {
+      return parse_integer<std::int64_t>(field.after.value_or(""));
+    }
+  }
+  return std::nullopt;
+}
+
+Usage read_usage(const Paths& paths) {
+  return {.cpu_microseconds = read_counter(paths.unified, "cpu.stat", "usage_usec"),
+          .memory_bytes = std::max<std::int64_t>(memory_in_use(paths), 0),
+          .pids = read_number(paths.pids.empty() ? paths.unified : paths.pids, "pids.current")};
+}
+
+std::int64_t count_oom_kills(const Paths& paths) {
+  return paths.memory.empty() ? read_counter(paths.unified, "memory.events", "oom_kill")
+                              : read_counter(paths.memory, "memory.oom_control", "oom_kill");
+}
+
+bool is_frozen(const Paths& paths) {
+  return read_number(paths.unified, "cgroup.freeze") == 1;
+}
+
+}  // namespace hutch::cgroup

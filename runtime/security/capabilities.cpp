@@ -1,0 +1,117 @@
+#include "runtime/security/capabilities.hpp"
+
+#include <sys/capability.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace hutch::security {
+namespace {
+
+template <class T>
+using CapPointer = std::unique_ptr<T, int (*)(void*)>;
+
+std::vector<cap_value_t> numbers_in(Capabilities set) {
+  std::vector<cap_value_t> numbers;
+  for (cap_value_t number = 0; number < ::cap_max_bits(); ++number) {
+    if ((set & capability(number)) != 0) {
+      numbers.push_back(number);
+    }
+  }
+  return numbers;
+}
+
+std::string name_of(cap_value_t number) {
+  const CapPointer<char> name(::cap_to_name(number), ::cap_free);
+  return name ? to_upper(name.get()) : std::to_string(number);
+}
+
+bool is_all(const std::string& name) {
+  return to_upper(name) == "ALL";
+}
+
+Capabilities named_in(std::span<const std::string> names) {
+  Capabilities set = 0;
+  for (const std::string& name : names) {
+    set |= is_all(name) ? 0 : parse_capability(name);
+  }
+  return set;
+}
+
+}  // namespace
+
+Capabilities default_capabilities() {
+  Capabilities set = 0;
+  for (const int number : {CAP_AUDIT_WRITE, CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID,
+                           CAP_KILL, CAP_NET_BIND_SERVICE, CAP_NET_RAW, CAP_SETFCAP, CAP_SETGID,
+                           CAP_SETPCAP, CAP_SETUID, CAP_SYS_CHROOT}) {
+    set |= capability(number);
+  }
+  return set;
+}
+
+Capabilities all_capabilities() {
+  return capability(::cap_max_bits()) - 1;
+}
+
+Capabilities obtainable_capabilities() {
+  Capabilities set = 0;
+  for (const cap_value_t number : numbers_in(all_capabilities())) {
+    set |= ::cap_get_bound(number) == 1 ? capability(number) : 0;
+  }
+  return set;
+}
+
+Capabilities parse_capability(std::string_view name) {
+  std::string full = to_upper(name);
+  if (!full.starts_with("CAP_")) {
+    full.insert(0, "CAP_");
+  }
+  // cap_from_name would also take a name with something after it.
+  for (const cap_value_t number : numbers_in(all_capabilities())) {
+    if (name_of(number) == full) {
+      return capability(number);
+    }
+  }
+  fail(ErrorCode::invalid_argument, "unknown capability {}; see capabilities(7)", quote(name));
+}
+
+std::vector<std::string> capability_names(Capabilities set) {
+  std::vector<std::string> names;
+  std::ranges::transform(numbers_in(set), std::back_inserter(names), name_of);
+  return names;
+}
+
+Capabilities adjust_capabilities(Capabilities base, Capabilities all,
+                                 std::span<const std::string> add,
+                                 std::span<const std::string> drop) {
+  const Capabilities added = named_in(add);
+  const Capabilities dropped = named_in(drop);
+  if (std::ranges::any_of(add, is_all)) {
+    base = all;
+  } else if (std::ranges::any_of(drop, is_all)) {
+    base = 0;
+  }
+  return (base & ~dropped) | added;
+}
+
+void limit_bounding_set(Capabilities kept) {
+  for (const cap_value_t number : numbers_in(~kept)) {
+    check(::cap_drop_bound(number), "drop capability {}", number);
+  }
+}
+
+void set_capabilities(Capabilities kept) {
+  const CapPointer<std::remove_pointer_t<cap_t>> sets(::cap_init(), ::cap_free);
+  for (const cap_value_t number : numbers_in(kept)) {
+    ::cap_set_flag(sets.get(), CAP_PERMITTED, 1, &number, CAP_SET);
+    ::cap_set_flag(sets.get(), CAP_EFFECTIVE, 1, &number, CAP_SET);
+  }
+  // The kernel keeps the ambient set within the inheritable one.
+  check(::cap_set_proc(sets.get()), "set the capabilities");
+}
+
+}  // namespace hutch::security

@@ -1,0 +1,2 @@
+add_library(hutch_spec INTERFACE)
+target_link_libraries(hutch_spec INTERFACE hutch_base)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace hutch::spec {
+
+inline constexpr std::int64_t default_cpu_period = 100'000;
+
+/// No value means no limit.
+struct Limits {
+  /// In bytes, swap included.
+  std::optional<std::int64_t> memory;
+  /// Microseconds of CPU time in each period.
+  std::optional<std::int64_t> cpu_quota;
+  std::optional<std::int64_t> cpu_period;
+  std::optional<std::int64_t> pids;
+  /// Nobody asked for the limit on pids, so a host that cannot enforce it may do without.
+  bool pids_is_default = false;
+};
+
+struct DeviceRule {
+  /// 'c' or 'b'
+  char type = 'c';
+  /// No value means any.
+  std::optional<unsigned> major;
+  std::optional<unsigned> minor;
+  /// Some of "rwm": read, write and mknod.
+  std::string access;
+};
+
+}  // namespace hutch::spec
