@@ -1,0 +1,20 @@
+# The library runs the host's half of a copy itself, so this part does no namespace work.
+hutch_module(copy
+  SOURCES copy/destination.cpp copy/receiver.cpp copy/sender.cpp copy/side.cpp copy/stream.cpp
+    copy/tar.cpp
+  USES hutch_base)
+
+hutch_module(container
+  SOURCES
+    command.cpp container.cpp copy/inside.cpp dev.cpp exec.cpp fork.cpp handshake.cpp id_range.cpp
+    kernel_paths.cpp launch.cpp mount_options.cpp mount_tree.cpp namespaces.cpp oom_order.cpp
+    overlay.cpp reaper.cpp rootfs.cpp user.cpp
+  USES hutch_cgroup hutch_copy hutch_security)
+
+hutch_helper(hutch-tar SOURCES copy/tar_main.cpp USES hutch_copy PkgConfig::LIBARCHIVE)
+
+# It runs among an image's files, where no loader or sanitizer library can be relied on.
+hutch_helper(hutch-init SOURCES init/main.cpp)
+target_include_directories(hutch-init PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(hutch-init PRIVATE -fno-sanitize=all -fno-exceptions)
+target_link_options(hutch-init PRIVATE -fno-sanitize=all -static-pie)

@@ -1,0 +1,145 @@
+#include "runtime/container/container.hpp"
+
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/spawn.hpp"
+#include "runtime/cgroup/devices.hpp"
+#include "runtime/cgroup/usage.hpp"
+#include "runtime/container/fork.hpp"
+#include "runtime/container/init/protocol.hpp"
+#include "runtime/container/launch.hpp"
+#include "runtime/container/oom_order.hpp"
+#include "runtime/container/rootfs.hpp"
+
+namespace hutch::container {
+namespace {
+
+constexpr int signal_code_base = 128;
+
+std::optional<InitEvent> receive_event(BorrowedFd socket, int flags) {
+  InitEvent event;
+  const auto receive = [&] { return ::recv(socket.get(), &event, sizeof event, flags); };
+  ssize_t size = retry_interrupted(receive);
+  if (size < 0 && errno == ECONNRESET) {  // The init left a signal unread.
+    size = retry_interrupted(receive);
+  }
+  return size == sizeof event ? std::optional(event) : std::nullopt;
+}
+
+/// Returns our end of the channel to the new process.
+Channel fork_first_stage(const cgroup::Leaf& leaf, pid_t& pid,
+                         const std::function<void(const Channel&)>& stage) {
+  auto ends = Channel::open_to("the sandbox's new process");
+  const Channel supervisor(std::move(ends.second), "the supervisor");
+  pid = fork_process({.cgroup = leaf.fd()}, supervisor, [&] { stage(supervisor); });
+  return std::move(ends.first);
+}
+
+}  // namespace
+
+Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd init_program,
+                     const Stdio& stdio)
+    : spec_(std::move(spec)),
+      confinement_(spec_.security),
+      ids_(spec_.user_namespace ? std::optional(IdRange::reserve()) : std::nullopt),
+      cgroup_(cgroups, spec_.limits) {
+  spec_.mounts = expand_cgroup_mounts(spec_.mounts, cgroups);
+  const EarlyNamespaces namespaces = create_early_namespaces(cgroup_, host_id());
+  leaf_ = cgroup_.take_leaf();
+  Fd inits_end;
+  std::tie(init_socket_, inits_end) = make_socket_pair(SOCK_SEQPACKET);
+
+  const Launch launch{spec_, confinement_, cgroup_, namespaces, stdio, init_program, inits_end};
+  pid_t pid = 0;
+  handshake_.emplace(fork_first_stage(
+      *leaf_, pid, [&](const Channel& supervisor) { run_launch(launch, supervisor); }));
+  Child first_stage(pid);
+
+  // This takes a while, and only has to be in force before `start`.
+  if (spec_.allowed_devices) {
+    cgroup::restrict_devices(cgroup_.fd(), *spec_.allowed_devices);
+  }
+  while (!handshake_->awaits_go()) {
+    handshake_->advance();
+  }
+  // Until it is reaped, it counts against the limit on pids.
+  first_stage.wait();
+  pidfd_ = open_pidfd(handshake_->pid());
+}
+
+void Container::start() {
+  handshake_->go();
+  while (!handshake_->finished()) {
+    handshake_->advance();
+  }
+  const auto event = receive_event(init_socket_, 0);
+  if (!event) {
+    fail(ErrorCode::failed,
+         "the sandbox's init died at once; its memory limit may be too low, or its seccomp "
+         "profile too strict");
+  }
+  if (event->kind != InitEvent::Kind::started) {
+    throw exec_error(event->value, spec_.process.args.front());
+  }
+  try {
+    set_oom_rank(pid(), OomRank::init);
+  } catch (const Error&) {
+    // The command was so short that the init has already ended.
+  }
+}
+
+std::optional<uid_t> Container::host_id() const {
+  return ids_ ? std::optional(ids_->base()) : std::nullopt;
+}
+
+void Container::signal(int number) {
+  // Neither call can fail while there is an init to act on it.
+  if (number == SIGKILL) {
+    killed_ = true;
+    ::syscall(SYS_pidfd_send_signal, pidfd_.get(), SIGKILL, nullptr, 0);
+  } else {
+    ::send(init_socket_.get(), &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
+  }
+}
+
+ExitStatus Container::exit_status(int init_status) const {
+  const auto event = receive_event(init_socket_, MSG_DONTWAIT);
+  const bool reported = event && event->kind == InitEvent::Kind::exited;
+  return decode_wait_status(reported ? event->value : init_status,
+                            !killed_ && cgroup::count_oom_kills(cgroup_.paths()) > 0);
+}
+
+Handshake Container::enter(const spec::Process& process, const Stdio& stdio,
+                           const cgroup::Leaf& leaf) {
+  const int namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
+                         CLONE_NEWCGROUP | user_namespace_flag() |
+                         (spec_.network_namespace ? CLONE_NEWNET : 0);
+  const Entry entry{process, confinement_, cgroup_, pidfd_, namespaces, stdio};
+  pid_t pid = 0;
+  return Handshake(fork_first_stage(
+      leaf, pid, [&](const Channel& supervisor) { run_entry(entry, supervisor); }));
+}
+
+void Container::enter_files() const {
+  enter_as_root(pidfd_, CLONE_NEWNS | user_namespace_flag());
+}
+
+int Container::user_namespace_flag() const {
+  return spec_.user_namespace ? CLONE_NEWUSER : 0;
+}
+
+ExitStatus decode_wait_status(int status, bool oom_killer_ran) {
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  const int code = signal != 0 ? signal_code_base + signal : WEXITSTATUS(status);
+  return {.code = code,
+          .signal = signal,
+          .out_of_memory = oom_killer_ran && code == signal_code_base + SIGKILL};
+}
+
+}  // namespace hutch::container

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "base/channel.hpp"
+#include "hutch/process.hpp"
+#include "runtime/cgroup/cgroup.hpp"
+#include "runtime/container/command.hpp"
+#include "runtime/container/handshake.hpp"
+#include "runtime/container/id_range.hpp"
+#include "runtime/spec/spec.hpp"
+
+namespace hutch::container {
+
+/// A container, as its supervisor holds it. The supervisor has one thread, and is the parent of the
+/// init. When this goes, so do the container's processes and cgroups.
+class Container {
+ public:
+  /// Sets everything up, and stops short of running anything from the image.
+  Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd init_program,
+            const Stdio& stdio);
+
+  /// Returns when the command is running.
+  void start();
+
+  /// The init's.
+  [[nodiscard]] pid_t pid() const { return handshake_->pid(); }
+  [[nodiscard]] BorrowedFd pidfd() const { return pidfd_; }
+  /// The host id of the container's root, if it has a user namespace.
+  [[nodiscard]] std::optional<uid_t> host_id() const;
+  [[nodiscard]] const spec::Spec& spec() const { return spec_; }
+  [[nodiscard]] cgroup::Cgroup& cgroup() { return cgroup_; }
+  /// The master of the command's terminal, if it has one.
+  Fd take_terminal() { return handshake_->take_terminal(); }
+
+  /// Signals the command. SIGKILL ends every process at once, frozen or not.
+  void signal(int number);
+
+  /// How the command ended, given what waitpid(2) said of the init.
+  [[nodiscard]] ExitStatus exit_status(int init_status) const;
+
+  /// Sends a further command on its way in, to live in `leaf`.
+  Handshake enter(const spec::Process& process, const Stdio& stdio, const cgroup::Leaf& leaf);
+
+  /// For a child of the supervisor: takes on the container's view of the files, as its root.
+  void enter_files() const;
+
+ private:
+  [[nodiscard]] int user_namespace_flag() const;
+
+  spec::Spec spec_;
+  Confinement confinement_;
+  std::optional<IdRange> ids_;
+  cgroup::Cgroup cgroup_;
+  std::shared_ptr<cgroup::Leaf> leaf_;
+  std::optional<Handshake> handshake_;
+  Fd init_socket_;
+  Fd pidfd_;
+  bool killed_ = false;
+};
+
+/// From waitpid(2)'s status. A shell reports the death of its child as 137, and that counts too.
+ExitStatus decode_wait_status(int status, bool oom_killer_ran);
+
+}  // namespace hutch::container

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/root.hpp"
+
+namespace hutch::copy {
+
+/// Told the number of bytes copied so far.
+using Progress = std::function<void(std::uint64_t)>;
+
+/// Where one half of a copy looks up the paths that the user named, and whose files it makes.
+class Side {
+ public:
+  struct Owner {
+    uid_t uid;
+    gid_t gid;
+  };
+
+  /// Paths mean what they mean to the caller, and new files are the caller's.
+  static Side host() { return {}; }
+  /// Paths resolve inside `root`.
+  static Side container(Root root, Owner owner);
+
+  /// What comes to the host comes from code that is not trusted.
+  [[nodiscard]] bool is_host() const { return !root_; }
+
+  /// Follows links, and gives an O_PATH descriptor, or none if nothing is there.
+  [[nodiscard]] Fd try_find(const std::string& path) const;
+  /// Follows links.
+  [[nodiscard]] Fd open(const std::string& path, int flags) const;
+  [[nodiscard]] Fd ensure_directory(const std::string& path) const;
+
+  /// Gives a new file to this side's user. An empty `name` means `directory` itself.
+  void adopt(BorrowedFd directory, const std::string& name = "") const;
+
+ private:
+  Side() = default;
+
+  std::optional<Root> root_;
+  Owner owner_{};
+};
+
+}  // namespace hutch::copy

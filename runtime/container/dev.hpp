@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+
+#include "base/root.hpp"
+#include "hutch/process.hpp"
+#include "runtime/spec/spec.hpp"
+
+// The container's /dev. Once the container runs it can change what is there, so a device is known
+// by its descriptor and never by its name.
+namespace hutch::container {
+
+/// Fills a new tmpfs with the nodes and the usual links. `base` is the host id of their owner.
+void populate_dev(BorrowedFd dev, std::span<const spec::Device> devices, uid_t base);
+
+/// No descriptor if /dev/null is missing or is something else.
+Fd try_open_null_device(const Root& root, int flags);
+
+struct Terminal {
+  Fd master;
+  Fd slave;
+};
+/// A new terminal from the container's own devpts.
+Terminal open_terminal(const Root& root, TerminalSize size);
+void resize_terminal(BorrowedFd master, TerminalSize size);
+
+}  // namespace hutch::container

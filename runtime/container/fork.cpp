@@ -1,0 +1,59 @@
+#include "runtime/container/fork.hpp"
+
+#include <linux/sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/error.hpp"
+
+namespace hutch::container {
+
+pid_t fork_process(const ForkOptions& options, const Channel& report,
+                   const std::function<void()>& body) {
+  clone_args arguments{.flags = options.flags};
+  // A sibling takes the signal from us, and the kernel refuses to be told one.
+  arguments.exit_signal = (options.flags & CLONE_PARENT) != 0 ? 0 : SIGCHLD;
+  if (options.cgroup) {
+    arguments.flags |= CLONE_INTO_CGROUP;
+    arguments.cgroup = options.cgroup.get();
+  }
+  const auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
+  if (pid < 0) {
+    const Error error = system_error(errno, "create a process");
+    throw error.error_number() == EAGAIN
+        ? with_advice(error, "the pids limit is reached, so end some processes or raise it")
+        : error;
+  }
+  if (pid > 0) {
+    return pid;
+  }
+  try {
+    body();
+    ::_exit(EXIT_SUCCESS);
+  } catch (const std::exception&) {
+    report.send_error(current_error());
+    ::_exit(EXIT_FAILURE);
+  }
+}
+
+void close_all_except(std::vector<BorrowedFd> kept) {
+  std::ranges::sort(kept, {}, [](BorrowedFd fd) { return fd.get(); });
+  int next = STDERR_FILENO + 1;
+  for (const BorrowedFd fd : kept) {
+    if (fd.get() > next) {
+      check(::close_range(next, fd.get() - 1, 0), "close stray descriptors");
+    }
+    next = std::max(next, fd.get() + 1);
+  }
+  check(::close_range(next, ~0U, 0), "close stray descriptors");
+}
+
+Fd open_pidfd(pid_t pid) {
+  return Fd(check(::syscall(SYS_pidfd_open, pid, 0), "refer to process {}", pid));
+}
+
+}  // namespace hutch::container

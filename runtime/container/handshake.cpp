@@ -1,0 +1,47 @@
+#include "runtime/container/handshake.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+template <>
+std::string hutch::encode_message(const hutch::container::Forked& message) {
+  return std::to_string(message.pid);
+}
+
+template <>
+hutch::container::Forked hutch::decode_message(std::string_view body) {
+  const auto pid = parse_integer<pid_t>(body);
+  if (pid <= 0) {
+    fail(ErrorCode::failed, "{} is not a process id", quote(body));
+  }
+  return {*pid};
+}
+
+namespace hutch::container {
+
+void Handshake::advance() {
+  std::optional<Message> message = channel_.try_receive();
+  if (!message && phase_ == Phase::executing) {
+    phase_ = Phase::finished;
+  } else if (!message) {
+    fail(ErrorCode::failed,
+         "the command was killed before it could start; the sandbox may have stopped, or be out "
+         "of memory");
+  } else if (pid_ == 0 && message->is<Forked>()) {
+    pid_ = message->as<Forked>().pid;
+  } else if (phase_ == Phase::released) {
+    message->as<Executing>();
+    phase_ = Phase::executing;
+  } else {
+    message->as<Ready>();
+    terminal_ = message->fds.empty() ? Fd() : message->take_fd();
+    phase_ = Phase::ready;
+  }
+}
+
+void Handshake::go() {
+  channel_.send(Go{});
+  phase_ = Phase::released;
+}
+
+}  // namespace hutch::container

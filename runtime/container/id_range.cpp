@@ -1,0 +1,37 @@
+#include "runtime/container/id_range.hpp"
+
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace hutch::container {
+namespace {
+
+// Above what useradd and systemd-nspawn hand out, and below systemd's "foreign" range and the ids
+// that programs mistake for negative numbers.
+constexpr uid_t first_id = 0x70000000;
+constexpr uid_t range_count = 4094;
+
+}  // namespace
+
+IdRange IdRange::reserve() {
+  const Fd directory = ensure_directory(current_directory, "/run/hutch", 0700);
+  Fd file = open_file(directory, "id-ranges", O_RDWR | O_CREAT, 0600);
+  // Each range is a byte of the file. Starting anywhere keeps the search short on a busy host.
+  const auto start = static_cast<uid_t>(::getpid());
+  for (uid_t step = 0; step < range_count; ++step) {
+    const uid_t slot = (start + step) % range_count;
+    struct flock byte = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
+    if (::fcntl(file.get(), F_OFD_SETLK, &byte) == 0) {
+      return {std::move(file), first_id + slot * size};
+    }
+    if (errno != EAGAIN) {
+      fail_errno("reserve a range of user ids");
+    }
+  }
+  fail(ErrorCode::conflict, "all {} ranges of user ids are in use; stop some sandboxes",
+       range_count);
+}
+
+}  // namespace hutch::container

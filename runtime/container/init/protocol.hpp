@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+// The init is started as `hutch-init FD PROGRAM ARGV0 [ARG...]`. Over the SEQPACKET socket FD it
+// sends events, and receives the numbers of signals for the command, each as an int.
+namespace hutch::container {
+
+struct InitEvent {
+  enum class Kind : std::int32_t { started, exec_failed, exited };
+
+  Kind kind = Kind::started;
+  /// The errno for `exec_failed`, and the status from waitpid(2) for `exited`.
+  std::int32_t value = 0;
+};
+
+}  // namespace hutch::container

@@ -1,0 +1,49 @@
+#include "runtime/container/kernel_paths.hpp"
+
+#include <sys/mount.h>
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "runtime/container/mount_tree.hpp"
+
+namespace hutch::container {
+
+void write_sysctls(const Root& root, const std::map<std::string, std::string>& sysctls) {
+  for (const auto& sysctl : sysctls) {
+    in_context(fmt::format("setting {}", quote(sysctl.first)),
+               [&] { write_all(root.open("/proc/sys/" + sysctl.first, O_WRONLY), sysctl.second); });
+  }
+}
+
+void protect_paths(const Root& root, std::span<const std::string> paths) {
+  for (const std::string& path : paths) {
+    if (const Fd target = root.try_open(path, O_PATH)) {
+      in_context(quote(path), [&] {
+        const MountTree copy = MountTree::clone(target);
+        copy.restrict(MOUNT_ATTR_RDONLY);
+        copy.attach(target);
+      });
+    }
+  }
+}
+
+void mask_paths(const Root& root, std::span<const std::string> paths, BorrowedFd null_device) {
+  const std::array<std::string, 1> empty = {"mode=555"};
+  for (const std::string& path : paths) {
+    if (const Fd target = root.try_open(path, O_PATH)) {
+      in_context(quote(path), [&] {
+        const MountTree cover = S_ISDIR(status_of(target).st_mode)
+                                    ? MountTree::create("tmpfs", empty, 0)
+                                    : MountTree::clone(null_device);
+        // The null device is the host's own node, whose mode and times must stay out of reach.
+        cover.make_read_only();
+        cover.attach(target);
+      });
+    }
+  }
+}
+
+}  // namespace hutch::container

@@ -1,0 +1,100 @@
+#include "runtime/container/namespaces.hpp"
+
+#include <grp.h>
+#include <linux/keyctl.h>
+#include <linux/securebits.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/spawn.hpp"
+#include "runtime/container/fork.hpp"
+#include "runtime/container/id_range.hpp"
+
+namespace hutch::container {
+namespace {
+
+struct Unshared {
+  static constexpr std::string_view name = "unshared";
+};
+
+void unshare_early_namespaces(std::optional<uid_t> base) {
+  if (base) {
+    // Per-user quotas, such as inotify's, are charged to a namespace's owner: not to root, then.
+    keep_capabilities_across_id_changes();
+    check(::seteuid(*base), "become user {}", *base);
+    if (::unshare(CLONE_NEWUSER) < 0) {
+      throw with_advice(system_error(errno, "create a user namespace"),
+                        "raise the sysctl user.max_user_namespaces, or pass --userns host");
+    }
+  }
+  check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
+}
+
+}  // namespace
+
+EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup, std::optional<uid_t> base) {
+  auto ends = Channel::open_to("the process that creates the namespaces");
+  const Channel& channel = ends.first;
+  Child holder = [&] {
+    const Channel parent(std::move(ends.second), "the supervisor");
+    return Child(fork_process({.cgroup = cgroup.fd()}, parent, [&] {
+      close_all_except({parent.fd()});
+      cgroup.join_legacy();
+      unshare_early_namespaces(base);
+      parent.send(Unshared{});
+      (void)parent.try_receive();
+    }));
+  }();
+  channel.expect<Unshared>();
+
+  const Fd process = open_directory(current_directory, fmt::format("/proc/{}", holder.pid()));
+  EarlyNamespaces namespaces{.cgroup = open_file(process, "ns/cgroup", O_RDONLY)};
+  if (base) {
+    const std::string map = fmt::format("0 {} {}", *base, IdRange::size);
+    try {
+      write_setting(process, "uid_map", map);
+      write_setting(process, "gid_map", map);
+    } catch (const Error& error) {
+      throw with_advice(error, "this host has no ids to spare, so pass --userns host");
+    }
+    namespaces.user = open_file(process, "ns/user", O_RDONLY);
+    namespaces.base = *base;
+  }
+  return namespaces;
+}
+
+void keep_capabilities_across_id_changes() {
+  check(::prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP), "keep capabilities");
+}
+
+void enter_as_root(BorrowedFd source, int flags) {
+  check(::setgroups(0, nullptr), "drop the host's groups");
+  // Without keyrings in the kernel, or leave to use them, there is nothing to leave behind.
+  if (::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS &&
+      errno != EPERM) {
+    fail_errno("leave the caller's keyring");
+  }
+  if (flags != 0) {
+    check(::setns(source.get(), flags), "enter the sandbox's namespaces");
+  }
+  check(::setresgid(0, 0, 0), "become the sandbox's root group");
+  check(::setresuid(0, 0, 0), "become the sandbox's root");
+  // A change of ids resets this to the host's fs.suid_dumpable.
+  check(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
+}
+
+void bring_loopback_up() {
+  const Fd socket(check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket"));
+  ifreq request{.ifr_ifrn = {"lo"}};
+  request.ifr_flags = IFF_UP;
+  check(::ioctl(socket.get(), SIOCSIFFLAGS, &request), "bring loopback up");
+}
+
+}  // namespace hutch::container

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/cgroup/paths.hpp"
+#include "runtime/container/mount_tree.hpp"
+#include "runtime/container/namespaces.hpp"
+#include "runtime/spec/spec.hpp"
+
+namespace hutch::container {
+
+/// Replaces a mount of type "cgroup" with binds of the container's own cgroups.
+std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mounts,
+                                              const cgroup::Paths& cgroups);
+
+/// A container's view of the files, built in two steps with different privileges.
+class Rootfs {
+ public:
+  /// As the host's root: makes the mounts that only it can. Moves the caller to a private mount
+  /// namespace. `spec` must outlive this.
+  Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces);
+
+  /// As the container's root, in its namespaces: makes the other mounts, puts all in place, and
+  /// pivots into the result.
+  void enter();
+  /// Makes read-only what had to stay writable while directories were being created.
+  void seal() const;
+
+ private:
+  const spec::Spec& spec_;
+  /// One for each of the spec's mounts. Those that the container makes are missing until `enter`.
+  std::vector<std::optional<MountTree>> trees_;
+  std::optional<MountTree> root_;
+};
+
+}  // namespace hutch::container

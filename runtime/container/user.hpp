@@ -1,0 +1,28 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/root.hpp"
+
+namespace hutch::container {
+
+struct User {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  /// All of them, `gid` included.
+  std::vector<gid_t> groups;
+  std::string home = "/";
+};
+
+/// Resolves NAME or UID, then optionally :GROUP or :GID, against the text of /etc/passwd and
+/// /etc/group. A number needs no entry. An empty `wanted` means root.
+User resolve_user(std::string_view wanted, std::string_view passwd, std::string_view group);
+
+/// The same, with the container's files. The C library would load the container's NSS modules.
+User resolve_user(std::string_view wanted, const Root& root);
+
+}  // namespace hutch::container
