@@ -1,0 +1,49 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/event_loop.hpp"
+#include "netns/namespace.hpp"
+#include "netns/port.hpp"
+#include "netns/veth.hpp"
+
+namespace hutch::netns {
+
+/// Owns a sandbox's published ports on the host, and carries their connections into it.
+class Forwarder {
+ public:
+  /// Takes the ports at once, so that one in use is an error before anything else has started.
+  Forwarder(EventLoop& loop, std::span<const Port> ports);
+  Forwarder(const Forwarder&) = delete;
+  Forwarder& operator=(const Forwarder&) = delete;
+  ~Forwarder();
+
+  /// With the host ports that were picked.
+  [[nodiscard]] std::vector<Port> ports() const;
+
+  /// Connections go across the veth if there is one. Those that it refuses go to the
+  /// sandbox's loopback.
+  void start(Namespace sandbox, std::optional<Link> link);
+
+ private:
+  class Connection;
+  struct Listener {
+    Port port;
+    Fd socket;
+    EventLoop::Watch watch;
+  };
+
+  void set_accepting(bool accepting);
+  void accept(const Listener& listener);
+
+  EventLoop& loop_;
+  std::list<Listener> listeners_;
+  std::optional<Namespace> sandbox_;
+  std::optional<Link> link_;
+  std::list<Connection> connections_;
+};
+
+}  // namespace hutch::netns

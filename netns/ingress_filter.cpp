@@ -1,0 +1,90 @@
+#include "netns/ingress_filter.hpp"
+
+#include <linux/filter.h>
+#include <linux/if_ether.h>
+#include <linux/pkt_cls.h>
+#include <linux/pkt_sched.h>
+#include <linux/rtnetlink.h>
+#include <netinet/ip.h>
+#include <netinet/tcp.h>
+
+#include <array>
+#include <cstddef>
+
+namespace hutch::netns {
+namespace {
+
+constexpr std::uint32_t ip_header = ETH_HLEN;
+constexpr std::uint32_t tcp_header = ip_header + sizeof(iphdr);
+constexpr std::uint32_t ipv4_without_options = 0x45;
+
+struct Test {
+  /// BPF_B, BPF_H or BPF_W
+  std::uint16_t width;
+  std::uint32_t offset;
+  std::uint32_t mask;
+  std::uint32_t value;
+  /// If the masked field is to differ from the value.
+  bool negated = false;
+};
+
+constexpr std::size_t test_count = 7;
+constexpr std::size_t test_length = 3;
+using Program = std::array<sock_filter, 2 + test_count * test_length + 2>;
+
+Program compile(const std::array<Test, test_count>& tests) {
+  Program code{};
+  std::size_t size = 0;
+  const auto to_drop = [&] { return static_cast<std::uint8_t>(code.size() - size - 2); };
+  const auto add = [&](sock_filter instruction) { code.at(size++) = instruction; };
+  // A load past the end of a packet ends the program with 0, which here would mean "pass".
+  add(BPF_STMT(BPF_LD | BPF_W | BPF_LEN, 0));
+  add(BPF_JUMP(BPF_JMP | BPF_JGE, tcp_header + sizeof(tcphdr), 0, to_drop()));
+  for (const Test& test : tests) {
+    add(BPF_STMT(BPF_LD | BPF_ABS | test.width, test.offset));
+    add(BPF_STMT(BPF_ALU | BPF_AND, test.mask));
+    add(test.negated ? sock_filter BPF_JUMP(BPF_JMP | BPF_JEQ, test.value, to_drop(), 0)
+                     : sock_filter BPF_JUMP(BPF_JMP | BPF_JEQ, test.value, 0, to_drop()));
+  }
+  add(BPF_STMT(BPF_RET, TC_ACT_OK));
+  add(BPF_STMT(BPF_RET, TC_ACT_SHOT));
+  return code;
+}
+
+}  // namespace
+
+void admit_only_replies(const Netlink& netlink, int interface, std::uint32_t guest,
+                        std::uint32_t host) {
+  const Program program = compile({{
+      {BPF_H, offsetof(ethhdr, h_proto), UINT16_MAX, ETH_P_IP},
+      {BPF_B, ip_header, UINT8_MAX, ipv4_without_options},
+      {BPF_H, ip_header + offsetof(iphdr, frag_off), IP_MF | IP_OFFMASK, 0},
+      {BPF_B, ip_header + offsetof(iphdr, protocol), UINT8_MAX, IPPROTO_TCP},
+      {BPF_W, ip_header + offsetof(iphdr, saddr), UINT32_MAX, guest},
+      {BPF_W, ip_header + offsetof(iphdr, daddr), UINT32_MAX, host},
+      {BPF_B, tcp_header + offsetof(tcphdr, th_flags), TH_SYN | TH_ACK, TH_SYN, true},
+  }});
+
+  constexpr int create = NLM_F_CREATE | NLM_F_EXCL;
+  Request queue(RTM_NEWQDISC, create,
+                tcmsg{.tcm_ifindex = interface,
+                      .tcm_handle = TC_H_MAKE(TC_H_INGRESS, 0),
+                      .tcm_parent = TC_H_INGRESS});
+  queue.put_text(TCA_KIND, "ingress");
+  netlink.send(queue, "add an ingress queue to the veth (the kernel needs sch_ingress)");
+
+  constexpr std::uint32_t priority = 1 << 16;
+  Request filter(RTM_NEWTFILTER, create,
+                 tcmsg{.tcm_ifindex = interface,
+                       .tcm_parent = TC_H_MAKE(TC_H_INGRESS, 0),
+                       .tcm_info = priority | htons(ETH_P_ALL)});
+  filter.put_text(TCA_KIND, "bpf");
+  filter.nest(TCA_OPTIONS, [&] {
+    filter.put(TCA_BPF_OPS_LEN, static_cast<std::uint16_t>(program.size()));
+    filter.put(TCA_BPF_OPS, program);
+    filter.put(TCA_BPF_FLAGS, std::uint32_t{TCA_BPF_FLAG_ACT_DIRECT});
+  });
+  netlink.send(filter, "filter the veth (the kernel needs cls_bpf)");
+}
+
+}  // namespace hutch::netns

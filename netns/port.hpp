@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace hutch::netns {
+
+/// A TCP port of the host that leads to one of a sandbox.
+struct Port {
+  /// Numeric, IPv4 or IPv6.
+  std::string address = "127.0.0.1";
+  /// 0 asks for a free one.
+  std::uint16_t host = 0;
+  std::uint16_t guest = 0;
+
+  /// "127.0.0.1:8080" or "[::1]:8080"
+  [[nodiscard]] std::string endpoint() const;
+  bool operator==(const Port&) const = default;
+};
+
+/// [[ADDRESS:]HOST:]GUEST[/tcp]. A missing or empty HOST is 0.
+Port parse_port(std::string_view text);
+
+/// Throws unless it is from `lowest` to 65535.
+std::uint16_t parse_port_number(std::string_view text, int lowest = 1);
+
+}  // namespace hutch::netns
