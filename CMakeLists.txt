@@ -11,6 +11,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(base)
 add_subdirectory(images)
+add_subdirectory(netns)
 add_subdirectory(runtime)
 
 if(HUTCH_BUILD_TESTS)

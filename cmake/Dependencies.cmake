@@ -4,17 +4,22 @@ find_package(CLI11 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
-# The programs on the start and exec path are static, so their libraries are found as archives.
-function(hutch_find_archive target archive)
-  find_library(HUTCH_${target}_ARCHIVE NAMES ${archive} REQUIRED)
-  add_library(archive::${target} STATIC IMPORTED GLOBAL)
-  set_target_properties(archive::${target} PROPERTIES IMPORTED_LOCATION ${HUTCH_${target}_ARCHIVE})
+# The programs on the start and exec path are static, so they link these libraries' archives. Those
+# are not position-independent, so the shared library links the shared ones.
+function(hutch_find_archive target name)
+  find_library(HUTCH_${target}_ARCHIVE NAMES lib${name}.a REQUIRED)
+  find_library(HUTCH_${target}_SHARED NAMES lib${name}.so REQUIRED)
+  set(is_shared $<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>)
+  add_library(archive::${target} INTERFACE IMPORTED GLOBAL)
+  target_link_libraries(archive::${target} INTERFACE
+    $<IF:${is_shared},${HUTCH_${target}_SHARED},${HUTCH_${target}_ARCHIVE}>)
 endfunction()
 
-hutch_find_archive(cap libcap.a)
-hutch_find_archive(md libmd.a)
-hutch_find_archive(nl libnl-3.a)
-hutch_find_archive(seccomp libseccomp.a)
+hutch_find_archive(cap cap)
+hutch_find_archive(md md)
+hutch_find_archive(nl nl-3)
+hutch_find_archive(seccomp seccomp)
+hutch_find_archive(yaml yaml-cpp)
 pkg_check_modules(NL REQUIRED libnl-3.0)
 target_include_directories(archive::nl INTERFACE ${NL_INCLUDE_DIRS})
 

@@ -2,6 +2,7 @@
 
 #include "base/message_codec.hpp"
 #include "images/jobs.hpp"
+#include "images/run_config_json.hpp"
 
 namespace hutch {
 
@@ -23,7 +24,6 @@ inline void from_json(const Json& json, Digest& digest) {
 }
 
 HUTCH_JSON_FIELDS(Platform, os, architecture, variant)
-HUTCH_JSON_FIELDS(RunConfig, env, user, working_dir, entrypoint, cmd, stop_signal)
 HUTCH_JSON_FIELDS(Record, id, platform, created, config, diff_ids, size)
 
 HUTCH_JSON_FIELDS(NamedImage, id, name)

@@ -1,1 +1,7 @@
+add_subdirectory(spec)
+add_subdirectory(cgroup)
+add_subdirectory(security)
+add_subdirectory(container)
+add_subdirectory(sandbox)
+add_subdirectory(api)
 add_subdirectory(cli)

@@ -1,0 +1,152 @@
+#include "hutch/factory.hpp"
+
+#include <mutex>
+
+#include "runtime/api/guarded.hpp"
+#include "runtime/api/impl.hpp"
+#include "runtime/api/known_sessions.hpp"
+#include "runtime/sandbox/config/config_file.hpp"
+#include "runtime/sandbox/start.hpp"
+
+namespace hutch {
+namespace {
+
+/// False if it was removed meanwhile.
+bool resume(const sandbox::Handle& existing, const sandbox::Settings& wanted) {
+  if (!existing.try_state()) {
+    return false;
+  }
+  if (const auto field = find_difference(existing.record().settings, wanted)) {
+    fail(ErrorCode::conflict,
+         "the session {} exists with another {}; remove it, or choose another id",
+         quote(existing.record().name), *field);
+  }
+  try {
+    sandbox::start(existing, {});
+    return true;
+  } catch (const Error&) {
+    if (existing.try_state()) {
+      throw;
+    }
+    return false;
+  }
+}
+
+sandbox::Handle find_or_create(const sandbox::Store& store, const std::string& session_id,
+                               const SandboxConfig& config, std::optional<int> host_port) {
+  sandbox::check_session_id(session_id);
+  const sandbox::Settings settings = sandbox::make_settings(config, host_port);
+  const sandbox::ImageSource image(config, settings);
+  while (true) {
+    if (const auto existing = store.try_find_session(session_id)) {
+      if (resume(*existing, settings)) {
+        return *existing;
+      }
+    } else if (const auto started = sandbox::try_create(store, session_id, settings, image, {})) {
+      return started->handle;
+    }
+  }
+}
+
+std::optional<int> host_port_of(const sandbox::Handle& handle, const sandbox::State& state) {
+  const bool published = handle.record().settings.host_port && !state.ports.empty();
+  return published ? std::optional<int>(state.ports.back().host) : std::nullopt;
+}
+
+}  // namespace
+
+struct SandboxFactory::Impl {
+  explicit Impl(const SandboxConfig& chosen) : config(chosen), store(chosen.root) {}
+
+  [[nodiscard]] static Sandbox wrap(const sandbox::Handle& handle, const sandbox::State& state) {
+    return Sandbox(
+        std::make_shared<Sandbox::Impl>(Sandbox::Impl{handle, host_port_of(handle, state)}));
+  }
+
+  const SandboxConfig config;
+  const sandbox::Store store;
+  KnownSessions known;
+};
+
+Result<SandboxFactory> SandboxFactory::get_instance(const std::optional<SandboxConfig>& config) {
+  static std::mutex mutex;
+  // Never destroyed: threads may still use it while the program exits.
+  static const SandboxFactory* instance = nullptr;
+  const std::lock_guard lock(mutex);
+  return guarded([&] {
+    if (instance == nullptr && !config) {
+      fail(ErrorCode::invalid_argument, "the first call of get_instance needs a config");
+    }
+    if (instance == nullptr) {
+      Result<SandboxFactory> opened = open(*config);
+      if (!opened) {
+        throw Error(opened.error());
+      }
+      instance = new SandboxFactory(std::move(*opened));
+    }
+    return *instance;
+  });
+}
+
+Result<SandboxFactory> SandboxFactory::open(const SandboxConfig& config) {
+  return guarded([&] {
+    const sandbox::ImageSource image(config, sandbox::make_settings(config));
+    auto impl = std::make_shared<Impl>(config);
+    (void)image.acquire(impl->store);
+    return SandboxFactory(std::move(impl));
+  });
+}
+
+const SandboxConfig& SandboxFactory::config() const noexcept {
+  return impl_->config;
+}
+
+Result<Sandbox> SandboxFactory::run(const std::string& session_id, std::optional<int> host_port,
+                                    const Overrides& overrides) const {
+  return guarded([&] {
+    SandboxConfig config = impl_->config;
+    if (overrides) {
+      overrides(config);
+    }
+    const sandbox::Store store =
+        config.root == impl_->config.root ? impl_->store : sandbox::Store(config.root);
+    const sandbox::Handle handle = find_or_create(store, session_id, config, host_port);
+    const sandbox::State state = handle.try_state().value_or(sandbox::State{});
+    impl_->known.add(handle);
+    return Impl::wrap(handle, state);
+  });
+}
+
+Result<void> SandboxFactory::remove(const std::string& session_id, bool /*purge*/) const {
+  // A session keeps nothing outside its sandbox, so there is nothing more to purge.
+  return guarded([&] {
+    const auto handle =
+        impl_->known.store_of(session_id).value_or(impl_->store).try_find_session(session_id);
+    if (!handle) {
+      fail(ErrorCode::not_found, "there is no session {}", quote(session_id));
+    }
+    handle->remove(true);
+  });
+}
+
+Result<std::vector<Sandbox>> SandboxFactory::list(bool all) const {
+  return guarded([&] {
+    std::vector<Sandbox> sandboxes;
+    for (const sandbox::Handle& handle : all ? impl_->store.list() : impl_->known.list()) {
+      if (const auto state = handle.try_state()) {
+        sandboxes.push_back(Impl::wrap(handle, *state));
+      }
+    }
+    return sandboxes;
+  });
+}
+
+Result<SandboxConfig> load_config(const std::filesystem::path& file) {
+  return guarded([&] {
+    SandboxConfig config;
+    sandbox::apply_config_file(file, config);
+    return config;
+  });
+}
+
+}  // namespace hutch

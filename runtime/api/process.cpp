@@ -1,0 +1,130 @@
+#include <sys/socket.h>
+
+#include <array>
+
+#include "base/io.hpp"
+#include "runtime/api/guarded.hpp"
+#include "runtime/api/impl.hpp"
+
+namespace hutch {
+namespace {
+
+BorrowedFd require_input(const sandbox::RemoteCommand& command) {
+  if (!command.in) {
+    fail(ErrorCode::invalid_argument, "the command has no input; start it with Input::pipe");
+  }
+  return command.in;
+}
+
+std::string read_chunk(BorrowedFd stream) {
+  std::array<char, 64 << 10> buffer;
+  return {buffer.data(), stream ? read_some(stream, buffer) : 0};
+}
+
+/// Sends what fits without blocking. Input that the command will never read counts as sent.
+void send_some(BorrowedFd stream, std::string_view& input) {
+  const ssize_t count =
+      ::send(stream.get(), input.data(), input.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  if (count >= 0) {
+    input.remove_prefix(count);
+  } else if (errno != EAGAIN && errno != EINTR) {
+    input = {};
+  }
+}
+
+void exchange(const sandbox::RemoteCommand& command, std::string_view input, Completed& result) {
+  std::array<pollfd, 3> streams = {
+      {{command.in.get(), POLLOUT}, {command.out.get(), POLLIN}, {command.err.get(), POLLIN}}};
+  const auto collect = [](pollfd& stream, std::string& output) {
+    if (stream.revents != 0) {
+      const std::string chunk = read_chunk(BorrowedFd(stream.fd));
+      output += chunk;
+      stream.fd = chunk.empty() ? -1 : stream.fd;
+    }
+  };
+  auto& [in, out, err] = streams;
+  while (true) {
+    if (input.empty() && in.fd >= 0) {
+      ::shutdown(std::exchange(in.fd, -1), SHUT_WR);
+    }
+    if (in.fd < 0 && out.fd < 0 && err.fd < 0) {
+      return;
+    }
+    wait_for_any(streams);
+    if (in.revents != 0) {
+      send_some(command.in, input);
+    }
+    collect(out, result.out);
+    collect(err, result.err);
+  }
+}
+
+}  // namespace
+
+std::optional<ExitStatus> Process::Impl::wait(Timeout timeout) {
+  // The supervisor hangs up after the status, so this stays true for every thread that waits.
+  if (!hutch::wait_for(command.ended(), POLLIN, timeout)) {
+    const std::lock_guard lock(status_mutex);
+    return status;
+  }
+  const std::lock_guard lock(status_mutex);
+  if (!status) {
+    status = command.receive_status();
+  }
+  return status;
+}
+
+Result<void> Process::write(std::string_view data) const {
+  return guarded([&] {
+    const BorrowedFd input = require_input(impl_->command);
+    const std::lock_guard lock(impl_->writing);
+    in_context("the command's input", [&] { send_all(input, data); });
+  });
+}
+
+Result<void> Process::close_input() const {
+  return guarded([&] { ::shutdown(require_input(impl_->command).get(), SHUT_WR); });
+}
+
+Result<std::string> Process::read_out() const {
+  return guarded([&] { return read_chunk(impl_->command.out); });
+}
+
+Result<std::string> Process::read_err() const {
+  return guarded([&] { return read_chunk(impl_->command.err); });
+}
+
+Result<ExitStatus> Process::wait() const {
+  return guarded([&] { return impl_->wait({}).value(); });
+}
+
+Result<std::optional<ExitStatus>> Process::wait_for(std::chrono::milliseconds timeout) const {
+  return guarded([&] { return impl_->wait(timeout); });
+}
+
+Result<Completed> Process::communicate(std::string_view input) const {
+  return guarded([&] {
+    if (!input.empty()) {
+      require_input(impl_->command);
+    }
+    Completed result;
+    exchange(impl_->command, input, result);
+    result.status = impl_->wait({}).value();
+    return result;
+  });
+}
+
+Result<void> Process::kill(int signal) const {
+  return guarded([&] { impl_->command.signal(signal); });
+}
+
+Result<void> Process::resize(TerminalSize size) const {
+  return guarded([&] {
+    if (!impl_->has_terminal) {
+      fail(ErrorCode::invalid_argument, "the command has no terminal; start it with a tty");
+    }
+    impl_->command.resize(size);
+  });
+}
+
+}  // namespace hutch

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <thread>
+
+#include "netns/namespace.hpp"
+#include "runtime/api/guarded.hpp"
+#include "runtime/api/impl.hpp"
+#include "runtime/sandbox/transfer.hpp"
+
+namespace hutch {
+
+const std::string& Sandbox::container_id() const noexcept {
+  return impl_->handle.record().id;
+}
+
+const std::string& Sandbox::session_id() const noexcept {
+  return impl_->handle.record().name;
+}
+
+std::optional<int> Sandbox::host_port() const noexcept {
+  return impl_->host_port;
+}
+
+Result<Process> Sandbox::exec(const std::vector<std::string>& argv,
+                              const ExecOptions& options) const {
+  return guarded([&] {
+    if (options.out == Output::merge) {
+      fail(ErrorCode::invalid_argument, "only stderr can be merged into the other stream");
+    }
+    const sandbox::protocol::Exec request{
+        {argv, sandbox::to_entries(options.env), options.cwd, options.user, options.tty},
+        {options.in == Input::pipe, options.out == Output::pipe, options.err},
+        options.timeout};
+    return Process(std::make_shared<Process::Impl>(sandbox::exec(impl_->handle, request),
+                                                   options.tty.has_value()));
+  });
+}
+
+Result<void> Sandbox::upload_file(const std::filesystem::path& host_path,
+                                  const std::string& container_path,
+                                  const CopyProgress& progress) const {
+  return guarded([&] {
+    const std::string directory = container_path.empty() ? "" : container_path + "/";
+    sandbox::copy_in(impl_->handle, {.path = host_path, .follow_link = true},
+                     {.path = directory, .create_parents = true}, progress);
+  });
+}
+
+Result<void> Sandbox::download_file(const std::string& container_path,
+                                    const std::filesystem::path& host_path,
+                                    const CopyProgress& progress) const {
+  return guarded([&] {
+    sandbox::copy_out(impl_->handle, {.path = container_path, .follow_link = true},
+                      {.path = host_path, .create_parents = true}, progress);
+  });
+}
+
+Result<int> Sandbox::port(int guest) const {
+  return guarded([&]() -> int {
+    const std::vector<netns::Port> ports = impl_->handle.running_state().ports;
+    const auto found = std::ranges::find(ports, guest, &netns::Port::guest);
+    if (found == ports.end()) {
+      fail(ErrorCode::not_found, "the sandbox {} does not publish port {}", quote(session_id()),
+           guest);
+    }
+    return found->host;
+  });
+}
+
+Result<void> Sandbox::wait_for_port(int guest, std::chrono::milliseconds timeout) const {
+  using namespace std::chrono_literals;
+  return guarded([&] {
+    const std::uint16_t port = netns::parse_port_number(std::to_string(guest));
+    const auto start = std::chrono::steady_clock::now();
+    // The kernel has no event for a new listener, and a trial connection would disturb the server.
+    for (auto pause = 1ms; !netns::has_listener(impl_->handle.running_state().pid, port);
+         pause = std::min(pause * 2, 20ms)) {
+      if (std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start) >=
+          timeout) {
+        fail(ErrorCode::timed_out, "nothing in the sandbox {} listens on port {} after {} ms",
+             quote(session_id()), guest, timeout.count());
+      }
+      std::this_thread::sleep_for(pause);
+    }
+  });
+}
+
+Result<void> Sandbox::remove() const {
+  return guarded([&] { impl_->handle.remove(true); });
+}
+
+}  // namespace hutch

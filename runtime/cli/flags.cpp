@@ -1,0 +1,62 @@
+#include "runtime/cli/flags.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "runtime/sandbox/config/env_file.hpp"
+
+namespace hutch::cli {
+namespace {
+
+void declare_integer(CommandLine& line, const std::string& name, const std::string& value_name,
+                     std::optional<std::int64_t>& target, const std::string& help) {
+  const auto handler = [name, &target](const std::string& text) {
+    target = parse_integer<std::int64_t>(text);
+    if (!target) {
+      fail(ErrorCode::invalid_argument, "{} takes a whole number, not {}", name, quote(text));
+    }
+  };
+  line.option(name, value_name, handler, help);
+}
+
+}  // namespace
+
+void CommandFlags::declare(CommandLine& line) {
+  line.flag("-d,--detach", detach, "Leave the command running, and return at once");
+  line.flag("-i,--interactive", interactive, "Give the command our stdin");
+  line.flag("-t,--tty", terminal, "Give the command a terminal");
+  line.option("-e,--env", "NAME[=VALUE]", env, "Set a variable; without a value, to ours");
+  line.option("--env-file", "FILE", env_files, "Set the variables in a file");
+  line.option("-w,--workdir", "DIR", working_dir, "The directory to run in");
+  line.option("-u,--user", "USER[:GROUP]", user, "Whom to run as, by name or number");
+}
+
+void CommandFlags::add_variables_to(sandbox::Variables& variables) const {
+  for (const std::string& path : env_files) {
+    const std::string text = read_file(current_directory, path);
+    in_context(quote(path), [&] { sandbox::apply_env_file(text, variables); });
+  }
+  for (const std::string& entry : env) {
+    in_context("-e", [&] { sandbox::apply_env_entry(entry, variables); });
+  }
+}
+
+void declare_limits(CommandLine& line, sandbox::LimitRequest& limits) {
+  line.option("-m,--memory", "SIZE", limits.memory, "Limit memory, as in 512m or 2g");
+  const auto set_cpus = [&limits](const std::string& text) {
+    limits.cpus = parse_decimal(text);
+    if (!limits.cpus) {
+      fail(ErrorCode::invalid_argument, "--cpus takes a number such as 1.5, not {}", quote(text));
+    }
+  };
+  line.option("--cpus", "NUMBER", set_cpus, "Limit CPU time, in cores");
+  declare_integer(line, "--cpu-period", "MICROSECONDS", limits.cpu_period,
+                  "The period of the quota");
+  declare_integer(line, "--cpu-quota", "MICROSECONDS", limits.cpu_quota,
+                  "Limit CPU time in each period");
+  declare_integer(line, "--pids-limit", "NUMBER", limits.pids,
+                  "Limit processes and threads; -1 for any number");
+}
+
+}  // namespace hutch::cli

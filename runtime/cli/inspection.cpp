@@ -1,0 +1,200 @@
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "runtime/cli/output.hpp"
+#include "runtime/cli/sandbox_verbs.hpp"
+#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/log.hpp"
+#include "runtime/sandbox/process.hpp"
+#include "runtime/sandbox/report.hpp"
+
+namespace hutch::cli {
+namespace {
+
+using sandbox::Snapshot;
+using sandbox::Status;
+using Words = std::vector<std::string>;
+
+/// As in Docker, every label must match, and any one of the names and of the statuses.
+class Filter {
+ public:
+  void add(const std::string& text) {
+    const auto [key, value] = cut(text, '=');
+    if (value && key == "label") {
+      labels_.emplace_back(*value);
+    } else if (value && key == "name") {
+      names_.emplace_back(*value);
+    } else if (key == "status" && (value == "running" || value == "paused" || value == "exited")) {
+      statuses_.emplace_back(*value);
+    } else {
+      fail(ErrorCode::invalid_argument,
+           "unknown filter {}; use label=NAME[=VALUE], name=TEXT or status=running|paused|exited",
+           quote(text));
+    }
+  }
+
+  [[nodiscard]] bool admits(const Snapshot& sandbox, bool all) const {
+    const auto has_label = [&](const std::string& label) {
+      const Cut parts = cut(label, '=');
+      const auto& labels = sandbox.record.settings.labels;
+      const auto found = labels.find(std::string(parts.before));
+      return found != labels.end() && (!parts.after || found->second == *parts.after);
+    };
+    const auto in_name = [&](const std::string& text) {
+      return sandbox.record.name.find(text) != std::string::npos;
+    };
+    const Status status = sandbox.state.status;
+    return std::ranges::all_of(labels_, has_label) &&
+           (names_.empty() || std::ranges::any_of(names_, in_name)) &&
+           (statuses_.empty() ? all || status != Status::exited
+                              : std::ranges::count(statuses_, name_of(status)) > 0);
+  }
+
+ private:
+  Words labels_;
+  Words names_;
+  Words statuses_;
+};
+
+std::string age_of(std::int64_t time) {
+  return format_age(std::chrono::floor<std::chrono::seconds>(
+      std::chrono::nanoseconds(now_in_nanoseconds() - time)));
+}
+
+std::string describe_status(const sandbox::State& state) {
+  if (state.status == Status::exited) {
+    return fmt::format("Exited ({}{}) {} ago", state.exit.code,
+                       state.exit.out_of_memory ? ", out of memory" : "",
+                       age_of(state.finished_at));
+  }
+  return fmt::format("Up {}{}", age_of(state.started_at),
+                     state.status == Status::paused ? " (Paused)" : "");
+}
+
+std::string shorten(std::string text, std::size_t longest) {
+  if (text.size() <= longest) {
+    return text;
+  }
+  for (text.resize(longest - 3); !is_utf8(text);) {
+    text.pop_back();
+  }
+  return text + "...";
+}
+
+Row row_of(const Snapshot& sandbox, bool whole) {
+  const sandbox::Record& record = sandbox.record;
+  const std::string command = join(sandbox::main_process(record).args, " ");
+  Words ports;
+  for (const netns::Port& port : sandbox.state.ports) {
+    ports.push_back(fmt::format("{}->{}/tcp", port.endpoint(), port.guest));
+  }
+  return {whole ? record.id : record.id.substr(0, sandbox::short_id_length),
+          record.settings.image,
+          fmt::format("\"{}\"", whole ? command : shorten(command, 24)),
+          age_of(record.created) + " ago",
+          describe_status(sandbox.state),
+          join(ports, ", "),
+          record.name};
+}
+
+}  // namespace
+
+int ps(CommandLine& line) {
+  bool all = false;
+  bool quiet = false;
+  bool whole = false;
+  bool json = false;
+  Filter filter;
+  line.flag("-a,--all", all, "Include stopped sandboxes");
+  line.flag("-q,--quiet", quiet, "Show only ids");
+  line.flag("--no-trunc", whole, "Show ids and commands in full");
+  line.flag("--json", json, "Show what inspect does");
+  line.option(
+      "-f,--filter", "KEY=VALUE", [&](const std::string& text) { filter.add(text); },
+      "Choose by label, name or status");
+  line.parse();
+
+  std::vector<Snapshot> sandboxes;
+  for (const sandbox::Handle& handle : sandbox::Store(line.global().root).list()) {
+    if (const auto state = handle.try_state()) {
+      sandboxes.push_back({handle.record(), *state});
+    }
+  }
+  std::erase_if(sandboxes, [&](const Snapshot& one) { return !filter.admits(one, all); });
+  if (json) {
+    print_line(report_as_json(sandboxes));
+    return 0;
+  }
+  std::vector<Row> rows;
+  if (!quiet) {
+    rows.push_back({"CONTAINER ID", "IMAGE", "COMMAND", "CREATED", "STATUS", "PORTS", "NAME"});
+  }
+  for (const Snapshot& one : sandboxes) {
+    const Row row = row_of(one, whole);
+    rows.push_back(quiet ? Row{row.front()} : row);
+  }
+  print_table(rows);
+  return 0;
+}
+
+int inspect(CommandLine& line) {
+  bool json = true;
+  line.flag("--json", json, "The output is always JSON");
+  const Words ids = line.parse("ID...", 1, CommandLine::any_number);
+  const sandbox::Store store(line.global().root);
+  std::vector<Snapshot> sandboxes;
+  const int status = for_each_operand(ids, [&](const std::string& id) {
+    const sandbox::Handle handle = store.find(id);
+    sandboxes.push_back({handle.record(), handle.state()});
+  });
+  print_line(report_as_json(sandboxes));
+  return status;
+}
+
+int logs(CommandLine& line) {
+  sandbox::LogOptions options;
+  std::string tail = "all";
+  line.flag("-f,--follow", options.follow, "Go on until the sandbox stops");
+  line.option("-n,--tail", "LINES", tail, "Begin with only the last lines");
+  const Words ids = line.parse("ID", 1, 1);
+  options.tail = parse_integer<std::size_t>(tail);
+  if (!options.tail && tail != "all") {
+    fail(ErrorCode::invalid_argument, "--tail takes a number of lines or 'all', not {}",
+         quote(tail));
+  }
+  read_log(sandbox::Store(line.global().root).find(ids.front()), options,
+           [](sandbox::Stream stream, std::string_view data) {
+             write_all(stream == sandbox::Stream::err ? standard_error : standard_output, data);
+           });
+  return 0;
+}
+
+int port(CommandLine& line) {
+  bool json = false;
+  line.flag("--json", json, "Show them as JSON");
+  const Words operands = line.parse("ID [GUEST_PORT]", 1, 2);
+  const bool only_one = operands.size() > 1;
+  std::vector<netns::Port> ports =
+      sandbox::Store(line.global().root).find(operands.front()).running_state().ports;
+  if (only_one) {
+    const std::uint16_t guest = netns::parse_port(operands[1]).guest;
+    std::erase_if(ports, [&](const netns::Port& one) { return one.guest != guest; });
+    if (ports.empty()) {
+      fail(ErrorCode::not_found, "the sandbox {} does not publish port {}", quote(operands[0]),
+           guest);
+    }
+  }
+  if (json) {
+    print_line(sandbox::report_as_json(ports));
+    return 0;
+  }
+  for (const netns::Port& one : ports) {
+    print_line(only_one ? one.endpoint() : fmt::format("{}/tcp -> {}", one.guest, one.endpoint()));
+  }
+  return 0;
+}
+
+}  // namespace hutch::cli

@@ -1,0 +1,105 @@
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "runtime/cli/attach.hpp"
+#include "runtime/cli/flags.hpp"
+#include "runtime/cli/output.hpp"
+#include "runtime/cli/sandbox_verbs.hpp"
+#include "runtime/sandbox/signals.hpp"
+#include "runtime/sandbox/start.hpp"
+
+namespace hutch::cli {
+namespace {
+
+using sandbox::Handle;
+using Words = std::vector<std::string>;
+
+Words parse_ids(CommandLine& line) {
+  return line.parse("ID...", 1, CommandLine::any_number);
+}
+
+/// Echoes each id that it succeeds with, as Docker does.
+int for_each_sandbox(const CommandLine& line, const Words& ids,
+                     const std::function<void(const Handle&)>& action) {
+  const sandbox::Store store(line.global().root);
+  return for_each_operand(ids, [&](const std::string& id) {
+    action(store.find(id));
+    print_line(id);
+  });
+}
+
+}  // namespace
+
+int start(CommandLine& line) {
+  bool attached = false;
+  bool interactive = false;
+  line.flag("-a,--attach", attached, "Show the command's output, and wait for it");
+  line.flag("-i,--interactive", interactive, "Also give the command our stdin");
+  const Words ids = parse_ids(line);
+  if (!attached && !interactive) {
+    return for_each_sandbox(line, ids, [](const Handle& handle) { sandbox::start(handle, {}); });
+  }
+
+  if (ids.size() > 1) {
+    fail(ErrorCode::invalid_argument, "only one sandbox can be attached to");
+  }
+  const Handle handle = sandbox::Store(line.global().root).find(ids.front());
+  auto command = sandbox::start(handle, {{interactive, true, Output::pipe}, terminal_size()});
+  if (!command) {
+    fail(ErrorCode::conflict,
+         "the sandbox {} is already running; use 'hutch logs -f' or 'hutch exec'",
+         quote(ids.front()));
+  }
+  return attach(std::move(*command), handle.record().settings.terminal);
+}
+
+int stop(CommandLine& line) {
+  std::string time = "10";
+  line.option("-t,--time,--timeout", "DURATION", time,
+              "How long to wait before killing (default: 10s)");
+  const Words ids = parse_ids(line);
+  const auto grace = in_context("-t", [&] { return parse_duration(time); });
+  return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.stop(grace); });
+}
+
+int kill(CommandLine& line) {
+  std::string name = "KILL";
+  line.option("-s,--signal", "SIGNAL", name, "By name or number (default: KILL)");
+  const Words ids = parse_ids(line);
+  const int signal = sandbox::parse_signal(name);
+  return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.kill(signal); });
+}
+
+int wait(CommandLine& line) {
+  const Words ids = parse_ids(line);
+  const sandbox::Store store(line.global().root);
+  return for_each_operand(
+      ids, [&](const std::string& id) { print_line(std::to_string(store.find(id).wait().code)); });
+}
+
+int pause(CommandLine& line) {
+  return for_each_sandbox(line, parse_ids(line), &Handle::pause);
+}
+
+int unpause(CommandLine& line) {
+  return for_each_sandbox(line, parse_ids(line), &Handle::unpause);
+}
+
+int update(CommandLine& line) {
+  sandbox::LimitRequest limits;
+  declare_limits(line, limits);
+  line.footer("-1 lifts the limit of -m, --cpu-quota or --pids-limit.");
+  const Words ids = parse_ids(line);
+  if (!limits.memory && !limits.cpus && !limits.cpu_period && !limits.cpu_quota && !limits.pids) {
+    fail(ErrorCode::invalid_argument, "expected a limit to change; see 'hutch update --help'");
+  }
+  return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.update(limits); });
+}
+
+int rm(CommandLine& line) {
+  bool force = false;
+  line.flag("-f,--force", force, "Kill a sandbox that is running");
+  const Words ids = parse_ids(line);
+  return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.remove(force); });
+}
+
+}  // namespace hutch::cli

@@ -1,0 +1,194 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "runtime/cli/attach.hpp"
+#include "runtime/cli/flags.hpp"
+#include "runtime/cli/output.hpp"
+#include "runtime/cli/sandbox_verbs.hpp"
+#include "runtime/sandbox/config/config_file.hpp"
+#include "runtime/sandbox/start.hpp"
+
+namespace hutch::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// Flags that set a field of the config. They win over --config wherever that stands on the line.
+class ConfigFlags {
+ public:
+  explicit ConfigFlags(CommandLine& line) : line_(line) {}
+
+  /// A list takes each value in addition to the file's.
+  template <class Field>
+  void option(const char* names, const char* value_name, Field SandboxConfig::*field,
+              const char* help) {
+    const auto handler = [this, field](const std::string& value) {
+      edits_.emplace_back([field, value](SandboxConfig& config) { set(config.*field, value); });
+    };
+    line_.option(names, value_name, CommandLine::Handler(handler), help);
+  }
+
+  void flag(const char* names, bool SandboxConfig::*field, const char* help) {
+    auto given = std::make_shared<std::optional<bool>>();
+    line_.flag(names, *given, help);
+    edits_.emplace_back(
+        [field, given](SandboxConfig& config) { config.*field = given->value_or(config.*field); });
+  }
+
+  void apply_to(SandboxConfig& config) const {
+    for (const auto& edit : edits_) {
+      edit(config);
+    }
+  }
+
+ private:
+  static void set(auto& text, const std::string& value) { text = value; }
+  static void set(Words& list, const std::string& value) { list.push_back(value); }
+  static void set(sandbox::Variables& labels, const std::string& value) {
+    const Cut parts = cut(value, '=');
+    labels[std::string(parts.before)] = parts.after.value_or("");
+  }
+
+  CommandLine& line_;
+  std::vector<std::function<void(SandboxConfig&)>> edits_;
+};
+
+void declare(ConfigFlags& flags) {
+  using Config = SandboxConfig;
+  flags.flag("--rm", &Config::auto_remove, "Delete the sandbox when its command ends");
+  flags.option("-v,--volume", "HOST:GUEST[:ro]", &Config::mounts, "Mount a path of the host");
+  flags.option("--tmpfs", "GUEST[:OPTIONS]", &Config::tmpfs, "Mount a filesystem in memory");
+  flags.option("--shm-size", "SIZE", &Config::shm_size, "The size of /dev/shm (default: 64m)");
+  flags.flag("--read-only", &Config::read_only, "Make the root filesystem read-only");
+  flags.option("--network,--net", "MODE", &Config::network, "none (default), unrestricted or host");
+  flags.option("-p,--publish", "[ADDR:]HOST:GUEST", &Config::ports,
+               "Publish a TCP port, on 127.0.0.1 by default");
+  flags.option("-h,--hostname", "NAME", &Config::hostname, "The sandbox's host name");
+  flags.option("--entrypoint", "PROGRAM", &Config::entrypoint, "Replace the image's Entrypoint");
+  flags.option("--cap-add", "NAME", &Config::cap_add, "Grant a capability, or ALL");
+  flags.option("--cap-drop", "NAME", &Config::cap_drop, "Withhold a capability, or ALL");
+  flags.option("--security-opt", "OPTION", &Config::security_opt,
+               "seccomp=FILE|unconfined or no-new-privileges=false");
+  flags.option("--device", "HOST[:GUEST][:rwm]", &Config::devices, "Grant a device");
+  flags.flag("--privileged", &Config::privileged,
+             "Grant all capabilities and devices: no isolation");
+  flags.option("--userns", "host", &Config::userns, "Make the sandbox's root the host's");
+  flags.option("-l,--label", "NAME=VALUE", &Config::labels, "Label the sandbox");
+  flags.option("--pull", "WHEN", &Config::pull, "missing (default), always or never");
+  flags.option("--platform", "OS/ARCH", &Config::platform, "The image's platform");
+}
+
+/// A sandbox must not start without something that was asked of it.
+void refuse_unsupported_flags(CommandLine& line) {
+  for (const char* name :
+       {"--allow-host", "--allow-local-port", "--disk-limit", "--idle-timeout", "--memory-store",
+        "--plugin", "--skill", "--ttl", "--upload", "--vault"}) {
+    line.unsupported(name, true);
+  }
+  line.unsupported("--agent", false);
+}
+
+void apply_limits(const sandbox::LimitRequest& limits, SandboxConfig& config) {
+  const auto overlay = [](auto& field, const auto& flag) { field = flag ? flag : field; };
+  if (limits.cpus) {
+    config.cpu_period = config.cpu_quota = std::nullopt;
+  } else if (limits.cpu_quota) {
+    config.cpus.reset();
+  }
+  overlay(config.mem_limit, limits.memory);
+  overlay(config.cpus, limits.cpus);
+  overlay(config.cpu_period, limits.cpu_period);
+  overlay(config.cpu_quota, limits.cpu_quota);
+  overlay(config.pids_limit, limits.pids);
+}
+
+void apply_command_line(const CommandFlags& flags, const GlobalOptions& global,
+                        const Words& operands, SandboxConfig& config) {
+  flags.add_variables_to(config.environment);
+  config.working_dir = flags.working_dir.value_or(config.working_dir);
+  config.user = flags.user.value_or(config.user);
+  if (!global.root.empty()) {
+    config.root = global.root;
+  }
+  config.image_stores.insert(config.image_stores.begin(), global.image_stores.begin(),
+                             global.image_stores.end());
+  if (!operands.empty()) {
+    config.image_name = operands.front();
+    config.image_tag.clear();
+  }
+}
+
+int launch(const SandboxConfig& config, const CommandFlags& flags, const std::string& name,
+           const Words& command) {
+  sandbox::Settings settings = sandbox::make_settings(config);
+  in_context("the command", [&] { std::ranges::for_each(command, sandbox::check_text); });
+  if (!command.empty()) {
+    settings.command = command;
+  }
+  settings.terminal = flags.terminal;
+  settings.open_stdin = flags.interactive;
+  if (settings.remove_on_exit && flags.detach) {
+    fail(ErrorCode::invalid_argument, "remove_on_exit would remove a detached sandbox at once");
+  }
+  sandbox::ImageSource image(config, settings);
+  image.request.show_progress = true;
+  const bool attached = !flags.detach;
+  const sandbox::Attachment attachment{
+      {attached && flags.interactive, attached, attached ? Output::pipe : Output::null},
+      terminal_size()};
+
+  auto started =
+      sandbox::try_create(sandbox::Store(config.root), name, settings, image, attachment);
+  if (!started) {
+    fail(ErrorCode::conflict, "the name {} is in use; remove that sandbox, or choose another",
+         quote(name));
+  }
+  if (flags.detach) {
+    print_line(started->handle.record().id);
+    return 0;
+  }
+  if (flags.interactive && !settings.network && ::isatty(STDIN_FILENO) == 1) {
+    note("this sandbox has no network; --network host gives it one");
+  }
+  return attach(std::move(started->command), flags.terminal);
+}
+
+}  // namespace
+
+int run(CommandLine& line) {
+  CommandFlags flags;
+  sandbox::LimitRequest limits;
+  ConfigFlags config_flags(line);
+  std::optional<std::string> name;
+  std::optional<std::string> config_file;
+  line.option("--name", "NAME", name, "The session id");
+  line.option("--config", "FILE", config_file,
+              "Take settings from YAML or JSON; IMAGE is then optional");
+  flags.declare(line);
+  declare_limits(line, limits);
+  declare(config_flags);
+  refuse_unsupported_flags(line);
+  const Words operands = line.parse_until_command("IMAGE [COMMAND...]", 0);
+  if (operands.empty() && !config_file) {
+    fail(ErrorCode::invalid_argument, "expected IMAGE [COMMAND...]; see 'hutch run --help'");
+  }
+  if (name) {
+    sandbox::check_session_id(*name);
+  }
+
+  // Unlike the library, the command line leaves the directory and the command to the image.
+  SandboxConfig config{.working_dir = "", .default_command = ""};
+  if (config_file) {
+    sandbox::apply_config_file(*config_file, config);
+  }
+  config_flags.apply_to(config);
+  apply_limits(limits, config);
+  apply_command_line(flags, line.global(), operands, config);
+  return launch(config, flags, name.value_or(""),
+                {operands.begin() + (operands.empty() ? 0 : 1), operands.end()});
+}
+
+}  // namespace hutch::cli

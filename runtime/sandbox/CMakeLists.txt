@@ -1,0 +1,16 @@
+hutch_module(sandbox
+  SOURCES
+    changes.cpp codec.cpp config/config_file.cpp config/env_file.cpp config/isolation.cpp
+    config/limits.cpp config/mounts.cpp config/settings.cpp config/shell_words.cpp directory.cpp
+    handle.cpp log.cpp owner.cpp process.cpp remote_command.cpp report.cpp signals.cpp start.cpp
+    store.cpp transfer.cpp
+  USES hutch_cgroup hutch_copy hutch_images hutch_netns hutch_security
+  PRIVATE_USES archive::yaml)
+
+hutch_module(supervisor
+  SOURCES
+    supervisor/copier.cpp supervisor/devices.cpp supervisor/name_files.cpp supervisor/plan.cpp
+    supervisor/requests.cpp supervisor/session.cpp supervisor/streams.cpp supervisor/supervisor.cpp
+  USES hutch_container hutch_sandbox)
+
+hutch_helper(hutch-supervisor STATIC SOURCES supervisor/main.cpp USES hutch_supervisor)

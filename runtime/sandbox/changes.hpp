@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "images/image.hpp"
+#include "runtime/sandbox/handle.hpp"
+
+namespace hutch::sandbox {
+
+/// How a sandbox differs from its image.
+struct Changes {
+  std::string image_id;
+  /// The overlay's upper directory.
+  std::string upper;
+  /// Paths in the sandbox for which Hutch may have made an empty file or directory.
+  std::vector<std::string> mount_points;
+  /// The image's, with what the sandbox's settings replaced.
+  images::RunConfig config;
+};
+
+/// While `read` runs, the sandbox can neither start nor be removed. With `pause` it is also frozen.
+void with_changes(const Handle& sandbox, bool pause,
+                  const std::function<void(const Changes&)>& read);
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,101 @@
+#include "runtime/sandbox/directory.hpp"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+constexpr const char* record_file = "sandbox.json";
+constexpr const char* state_file = "state.json";
+constexpr const char* socket_file = "control";
+
+/// Goes by way of the descriptor, since the store's path may be too long for an address.
+sockaddr_un socket_address(BorrowedFd directory) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  fmt::format("{}/{}", proc_path(directory), socket_file)
+      .copy(address.sun_path, sizeof address.sun_path - 1);
+  return address;
+}
+
+Fd open_socket(int flags = 0) {
+  return Fd(check(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0), "create a socket"));
+}
+
+}  // namespace
+
+std::optional<Record> Directory::try_read_record() const {
+  const auto json = try_read_file(fd_, record_file);
+  // Only a record that was never synced, as a sandbox with --rm has, can be left empty.
+  if (!json || json->empty()) {
+    return std::nullopt;
+  }
+  try {
+    return decode_record(*json);
+  } catch (const std::exception&) {
+    fail(ErrorCode::failed, "{} in {} is damaged; save what you need from there, and delete it",
+         record_file, quote(path_));
+  }
+}
+
+void Directory::write_record(const Record& record) const {
+  replace_file(fd_, record_file, encode(record),
+               record.settings.auto_remove ? Durability::cached : Durability::synced);
+}
+
+void Directory::remove_record() const {
+  remove_file(fd_, record_file);
+}
+
+State Directory::read_state() const {
+  const auto json = try_read_file(fd_, state_file);
+  try {
+    return json ? decode_state(*json) : State{};
+  } catch (const std::exception&) {
+    return {};
+  }
+}
+
+void Directory::write_state(const State& state) const {
+  replace_file(fd_, state_file, encode(state), Durability::cached);
+}
+
+void Directory::create_writable_layer(const std::string& top_layer) const {
+  const struct stat root = status_of(open_file(current_directory, top_layer, O_PATH));
+  for (const char* name : {"upper", "work"}) {
+    check(::mkdirat(fd_.get(), name, 0700), "create {}/{}", path_, name);
+  }
+  check(::fchownat(fd_.get(), "upper", root.st_uid, root.st_gid, 0), "set the owner of /");
+  check(::fchmodat(fd_.get(), "upper", root.st_mode & ALLPERMS, 0), "set the mode of /");
+}
+
+std::optional<Channel> Directory::try_connect() const {
+  Fd socket = open_socket();
+  const sockaddr_un address = socket_address(fd_);
+  const auto connect = [&] {
+    return ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
+  };
+  if (retry_interrupted(connect) == 0) {
+    return Channel(std::move(socket), "the sandbox's supervisor");
+  }
+  if (errno != ENOENT && errno != ECONNREFUSED) {
+    fail_errno("reach the sandbox's supervisor");
+  }
+  return std::nullopt;
+}
+
+Fd Directory::listen() const {
+  remove_file(fd_, socket_file);
+  Fd socket = open_socket(SOCK_NONBLOCK);
+  const sockaddr_un address = socket_address(fd_);
+  check(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+        "create a socket in {}", quote(path_));
+  check(::listen(socket.get(), SOMAXCONN), "listen for clients");
+  return socket;
+}
+
+}  // namespace hutch::sandbox

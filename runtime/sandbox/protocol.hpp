@@ -1,0 +1,130 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hutch/process.hpp"
+#include "runtime/container/copy/destination.hpp"
+#include "runtime/container/copy/sender.hpp"
+#include "runtime/sandbox/config/limits.hpp"
+#include "runtime/spec/spec.hpp"
+
+// What clients and a supervisor say to each other. Each request has a connection to itself, and
+// any answer may be an error instead.
+namespace hutch::sandbox::protocol {
+
+/// Which of a command's streams the client wants.
+struct Wiring {
+  bool in = false;
+  bool out = false;
+  Output err = Output::null;
+};
+
+struct Location {
+  std::string store;
+  std::string id;
+  /// Of the image, lowest first.
+  std::vector<std::string> layers;
+};
+
+// A new supervisor's first message is one of the next two, with the sandbox's lock.
+
+/// Comes with the init program too. Answered as `Exec` is.
+struct Start {
+  static constexpr std::string_view name = "start";
+  Location location;
+  Wiring wiring;
+  TerminalSize terminal_size;
+};
+
+/// Mounts the files of a sandbox that is not running, for the one copy request that follows.
+struct Mount {
+  static constexpr std::string_view name = "mount";
+  Location location;
+};
+
+/// Answered by `Started` and later `Exited`. In between, the client may send `Signal` and `Resize`.
+struct Exec {
+  static constexpr std::string_view name = "exec";
+  /// Its variables add to the sandbox's, and an empty directory or user means the sandbox's.
+  spec::Process process;
+  Wiring wiring;
+  std::optional<std::chrono::milliseconds> timeout;
+};
+
+/// Comes with a socket for each stream that the wiring asked for, in their usual order.
+struct Started {
+  static constexpr std::string_view name = "started";
+};
+
+struct Exited {
+  static constexpr std::string_view name = "exited";
+  ExitStatus status;
+};
+
+/// Not answered.
+struct Signal {
+  static constexpr std::string_view name = "signal";
+  int number = 0;
+};
+
+/// Not answered.
+struct Resize {
+  static constexpr std::string_view name = "resize";
+  TerminalSize size;
+};
+
+/// Answered by `Exited`, once all that the sandbox had on the host is gone.
+struct Wait {
+  static constexpr std::string_view name = "wait";
+};
+
+/// Sends the image's stop signal, and SIGKILL after `grace`. Answered as `Wait` is.
+struct Stop {
+  static constexpr std::string_view name = "stop";
+  std::chrono::milliseconds grace{0};
+};
+
+// The rest are answered by `Done`.
+
+struct Done {
+  static constexpr std::string_view name = "done";
+};
+
+struct Kill {
+  static constexpr std::string_view name = "kill";
+  int signal = 0;
+};
+
+struct Pause {
+  static constexpr std::string_view name = "pause";
+};
+
+struct Unpause {
+  static constexpr std::string_view name = "unpause";
+};
+
+/// Keeps the sandbox frozen for as long as this connection lasts.
+struct Hold {
+  static constexpr std::string_view name = "hold";
+};
+
+struct Update {
+  static constexpr std::string_view name = "update";
+  LimitRequest limits;
+};
+
+/// Each comes with the socket for the copy's stream.
+struct CopyIn {
+  static constexpr std::string_view name = "copy-in";
+  copy::Destination destination;
+};
+struct CopyOut {
+  static constexpr std::string_view name = "copy-out";
+  copy::Source source;
+};
+
+}  // namespace hutch::sandbox::protocol

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hutch/process.hpp"
+#include "images/image.hpp"
+#include "netns/port.hpp"
+#include "netns/veth.hpp"
+#include "runtime/cgroup/paths.hpp"
+#include "runtime/sandbox/config/settings.hpp"
+#include "runtime/sandbox/owner.hpp"
+
+namespace hutch::sandbox {
+
+inline constexpr std::size_t id_length = 64;
+inline constexpr std::size_t short_id_length = 12;
+
+/// What a sandbox is. Times are nanoseconds since 1970.
+struct Record {
+  std::string id;
+  /// The session id.
+  std::string name;
+  std::int64_t created = 0;
+  Settings settings;
+
+  std::string image_id;
+  images::RunConfig image_config;
+  /// Where else to look for the image.
+  std::vector<std::string> image_stores;
+
+  /// Written down before they are made, so that anyone can remove them.
+  cgroup::Paths cgroups;
+  /// With `remove_on_exit`.
+  std::optional<Owner> owner;
+
+  /// Whether it is to be deleted as soon as it is not running.
+  [[nodiscard]] bool is_disposable() const {
+    return settings.auto_remove || (owner && owner->has_ended());
+  }
+};
+
+/// `paused` is never stored: the cgroup knows.
+enum class Status { starting, running, paused, exited };
+
+/// What became of a sandbox's last start.
+struct State {
+  Status status = Status::starting;
+  std::int64_t started_at = 0;
+
+  pid_t pid = 0;
+  pid_t supervisor_pid = 0;
+  std::optional<uid_t> host_id;
+  std::optional<netns::Link> link;
+  std::vector<netns::Port> ports;
+
+  std::int64_t finished_at = 0;
+  ExitStatus exit;
+  std::int64_t oom_kills = 0;
+  /// Why Hutch could not start it, or lost track of it.
+  std::string error;
+};
+
+std::string encode(const Record& record);
+std::string encode(const State& state);
+Record decode_record(std::string_view json);
+State decode_state(std::string_view json);
+
+}  // namespace hutch::sandbox

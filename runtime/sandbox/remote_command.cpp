@@ -1,0 +1,79 @@
+#include "runtime/sandbox/remote_command.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/error.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+void send_unless_ended(const Channel& channel, const auto& message) {
+  try {
+    channel.send(message);
+  } catch (const Error& error) {
+    if (!is_disconnection(error)) {
+      throw;
+    }
+  }
+}
+
+bool has_nul(const std::string& text) {
+  return text.find('\0') != std::string::npos;
+}
+
+void check_request(const protocol::Exec& request) {
+  const spec::Process& process = request.process;
+  if (process.args.empty()) {
+    fail(ErrorCode::invalid_argument, "the command is empty");
+  }
+  if (std::ranges::any_of(process.args, has_nul) || std::ranges::any_of(process.env, has_nul) ||
+      has_nul(process.cwd) || has_nul(process.user)) {
+    fail(ErrorCode::invalid_argument, "a command and its settings cannot hold NUL characters");
+  }
+  if (request.timeout && request.timeout->count() <= 0) {
+    fail(ErrorCode::invalid_argument, "the timeout must be more than 0");
+  }
+}
+
+}  // namespace
+
+RemoteCommand::RemoteCommand(Channel channel, Message started, const protocol::Wiring& wiring)
+    : in(wiring.in ? started.take_fd() : Fd()),
+      out(wiring.out ? started.take_fd() : Fd()),
+      err(wiring.err == Output::pipe ? started.take_fd() : Fd()),
+      channel_(std::move(channel)) {
+  started.as<protocol::Started>();
+}
+
+ExitStatus RemoteCommand::receive_status() const {
+  return channel_.expect<protocol::Exited>().status;
+}
+
+void RemoteCommand::signal(int number) const {
+  if (number <= 0 || number > SIGRTMAX) {
+    fail(ErrorCode::invalid_argument, "there is no signal {}", number);
+  }
+  send_unless_ended(channel_, protocol::Signal{number});
+}
+
+void RemoteCommand::resize(TerminalSize size) const {
+  send_unless_ended(channel_, protocol::Resize{size});
+}
+
+RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request) {
+  check_request(request);
+  Handle::Answer answer = sandbox.ask(request);
+  return {std::move(answer.channel), std::move(answer.message), request.wiring};
+}
+
+std::vector<std::string> to_entries(const Variables& variables) {
+  in_context("the environment", [&] { check_variables(variables); });
+  std::vector<std::string> entries;
+  for (const auto& [name, value] : variables) {
+    entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "base/channel.hpp"
+#include "base/io.hpp"
+#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/protocol.hpp"
+
+namespace hutch::sandbox {
+
+/// A client's view of a command that a supervisor runs. Dropping it leaves the command running.
+class RemoteCommand {
+ public:
+  RemoteCommand(Channel channel, Message started, const protocol::Wiring& wiring);
+
+  /// Sockets. Those that the wiring did not ask for are empty.
+  Fd in;
+  Fd out;
+  Fd err;
+
+  /// Becomes readable when the command has ended.
+  [[nodiscard]] BorrowedFd ended() const { return channel_.fd(); }
+  /// Blocks until then. Call it once.
+  [[nodiscard]] ExitStatus receive_status() const;
+
+  /// These do nothing once the command has ended.
+  void signal(int number) const;
+  void resize(TerminalSize size) const;
+
+ private:
+  Channel channel_;
+};
+
+/// Returns when the command has started.
+RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request);
+
+/// NAME=VALUE for each.
+std::vector<std::string> to_entries(const Variables& variables);
+
+}  // namespace hutch::sandbox

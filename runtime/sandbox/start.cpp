@@ -1,0 +1,140 @@
+#include "runtime/sandbox/start.hpp"
+
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "runtime/cgroup/cgroup.hpp"
+#include "runtime/sandbox/process.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+images::PullPolicy parse_pull_policy(const std::string& text) {
+  if (text != "missing" && text != "always" && text != "never") {
+    fail(ErrorCode::invalid_argument, "pull must be missing, always or never, not {}", quote(text));
+  }
+  if (text == "missing") {
+    return images::PullPolicy::missing;
+  }
+  return text == "always" ? images::PullPolicy::always : images::PullPolicy::never;
+}
+
+void require_root() {
+  if (::geteuid() != 0) {
+    fail(ErrorCode::unsupported, "this version of Hutch runs sandboxes only as root");
+  }
+}
+
+cgroup::Paths choose_cgroups(const std::string& id) {
+  return cgroup::choose_paths("hutch-" + id);
+}
+
+/// The supervisor shares the lock until it is listening, so the start survives our death.
+RemoteCommand launch(NewSupervisor supervisor, protocol::Location location, const FileLock& lock,
+                     const Attachment& attachment) {
+  const Fd init = open_sealed_program(helper_path("hutch-init"));
+  supervisor.channel.send(
+      protocol::Start{std::move(location), attachment.wiring, attachment.terminal_size},
+      {lock.fd(), init});
+  supervisor.process.wait();
+  Message started = supervisor.channel.receive();
+  return {std::move(supervisor.channel), std::move(started), attachment.wiring};
+}
+
+}  // namespace
+
+ImageSource::ImageSource(const SandboxConfig& config, const Settings& settings)
+    : request{settings.image, parse_pull_policy(config.pull), config.platform} {
+  for (const std::filesystem::path& store : config.image_stores) {
+    stores.push_back(std::filesystem::absolute(store));
+    in_context("image_stores", [&] { check_text(stores.back()); });
+  }
+}
+
+images::PinnedImage ImageSource::acquire(const Store& store) const {
+  return images::Store(store.directory(), stores).acquire(request);
+}
+
+std::optional<Started> try_create(const Store& store, const std::string& name, Settings settings,
+                                  const ImageSource& image, const Attachment& attachment) {
+  require_root();
+  // It gets ready while we do the rest.
+  NewSupervisor supervisor = spawn_supervisor();
+  std::optional<images::PinnedImage> pinned = image.acquire(store);
+  const std::string id = random_hex(id_length);
+  const bool has_owner = settings.remove_on_exit;
+  const Record record{.id = id,
+                      .name = name.empty() ? id.substr(0, short_id_length) : name,
+                      .created = now_in_nanoseconds(),
+                      .settings = std::move(settings),
+                      .image_id = pinned->image.id,
+                      .image_config = pinned->image.config,
+                      .image_stores = image.stores,
+                      .cgroups = choose_cgroups(id),
+                      .owner = has_owner ? std::optional(Owner::current()) : std::nullopt};
+  if (main_process(record).args.empty()) {
+    fail(ErrorCode::invalid_argument, "there is no command to run: the image {} names none",
+         quote(record.settings.image));
+  }
+
+  const protocol::Location location{store.directory().path(), id, pinned->image.layers};
+  const auto created = store.try_create(record, location.layers.back());
+  pinned.reset();  // The record keeps the image from here on.
+  if (!created) {
+    return std::nullopt;
+  }
+  try {
+    return Started{{store, record},
+                   launch(std::move(supervisor), location, created->lock, attachment)};
+  } catch (const std::exception&) {
+    store.erase(created->directory, record);
+    throw;
+  }
+}
+
+std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& attachment) {
+  require_root();
+  Handle::Locked locked = sandbox.lock();
+  if (locked.running) {
+    return std::nullopt;
+  }
+  Record& record = locked.record;
+  protocol::Location location = locate(sandbox.store(), record);
+  cgroup::destroy(record.cgroups);
+  if (const cgroup::Paths cgroups = choose_cgroups(record.id); cgroups != record.cgroups) {
+    record.cgroups = cgroups;
+    locked.directory.write_record(record);
+  }
+
+  State last = locked.directory.read_state();
+  locked.directory.write_state({.status = Status::starting});
+  try {
+    return launch(spawn_supervisor(), std::move(location), locked.lock, attachment);
+  } catch (const std::exception&) {
+    cgroup::destroy(record.cgroups);
+    last.error = printable(current_error().message());
+    locked.directory.write_state(last);
+    throw;
+  }
+}
+
+NewSupervisor spawn_supervisor() {
+  auto [channel, theirs] = Channel::open_to("the sandbox's supervisor");
+  const Fd program = open_sealed_program(helper_path("hutch-supervisor"));
+  Child process = spawn({.argv = {"hutch-supervisor"},
+                         .program = program,
+                         .fds = {{}, {}, {}, theirs},
+                         .environment = std::vector<std::string>(),
+                         .new_session = true});
+  return {std::move(channel), std::move(process)};
+}
+
+protocol::Location locate(const Store& store, const Record& record) {
+  const images::Store images(store.directory(), record.image_stores);
+  return {store.directory().path(), record.id,
+          images.acquire({record.image_id, images::PullPolicy::never}).image.layers};
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/spawn.hpp"
+#include "hutch/config.hpp"
+#include "images/store.hpp"
+#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/remote_command.hpp"
+
+namespace hutch::sandbox {
+
+/// What the starter wants of the sandbox's own command.
+struct Attachment {
+  protocol::Wiring wiring;
+  TerminalSize terminal_size;
+};
+
+/// Where a sandbox's image comes from.
+struct ImageSource {
+  images::Request request;
+  std::vector<std::string> stores;
+
+  ImageSource(const SandboxConfig& config, const Settings& settings);
+  [[nodiscard]] images::PinnedImage acquire(const Store& store) const;
+};
+
+struct Started {
+  Handle handle;
+  RemoteCommand command;
+};
+
+/// Creates a sandbox and starts it. Nothing if the name is taken, and an empty name means the start
+/// of its id. A failure leaves nothing behind.
+std::optional<Started> try_create(const Store& store, const std::string& name, Settings settings,
+                                  const ImageSource& image, const Attachment& attachment);
+
+/// Nothing if it was running already.
+std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& attachment);
+
+/// A supervisor that has not been told yet what to do.
+struct NewSupervisor {
+  Channel channel;
+  Child process;
+};
+NewSupervisor spawn_supervisor();
+
+protocol::Location locate(const Store& store, const Record& record);
+
+}  // namespace hutch::sandbox

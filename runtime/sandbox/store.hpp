@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file_lock.hpp"
+#include "base/store_directory.hpp"
+#include "images/removal.hpp"
+#include "runtime/sandbox/directory.hpp"
+
+namespace hutch::sandbox {
+
+class Handle;
+
+/// The sandboxes of a store, and their names. Copies refer to the same store. Threads and processes
+/// may use it at once, and whatever one of them leaves half done, the next to see it clears away.
+class Store {
+ public:
+  /// An empty `root` means `$HUTCH_ROOT`, or else the default.
+  explicit Store(const std::string& root);
+
+  [[nodiscard]] const StoreDirectory& directory() const;
+
+  /// By session id, or else by container id or a unique prefix of one.
+  [[nodiscard]] Handle find(const std::string& text) const;
+  [[nodiscard]] std::optional<Handle> try_find_session(const std::string& name) const;
+  /// Newest first.
+  [[nodiscard]] std::vector<Handle> list() const;
+  [[nodiscard]] images::ImageUsers image_users() const;
+
+  [[nodiscard]] std::optional<Directory> try_open(const std::string& id) const;
+
+  struct Created {
+    Directory directory;
+    FileLock lock;
+  };
+  /// Nothing if the record's name is taken.
+  [[nodiscard]] std::optional<Created> try_create(const Record& record,
+                                                  const std::string& top_layer) const;
+  /// The caller holds the lock, and the sandbox is not running. Does no harm a second time.
+  void erase(const Directory& directory, const Record& record) const;
+
+ private:
+  [[nodiscard]] std::optional<Handle> try_load(const std::string& id) const;
+  [[nodiscard]] std::vector<std::string> ids() const;
+  void release_name(const std::string& link, const std::string& id) const;
+
+  struct Directories;
+  std::shared_ptr<const Directories> open_;
+};
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,77 @@
+#include "runtime/sandbox/supervisor/devices.hpp"
+
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+constexpr unsigned terminal_major = 5;
+constexpr unsigned ptmx_minor = 2;
+constexpr unsigned pty_major = 136;
+
+std::optional<spec::Device> describe(const struct stat& status, std::string path) {
+  if (!S_ISCHR(status.st_mode) && !S_ISBLK(status.st_mode)) {
+    return std::nullopt;
+  }
+  const gid_t gid = status.st_gid <= UINT16_MAX ? status.st_gid : 0;
+  return spec::Device{
+      std::move(path),       S_ISBLK(status.st_mode) ? 'b' : 'c', major(status.st_rdev),
+      minor(status.st_rdev), status.st_mode & ACCESSPERMS,        gid};
+}
+
+void add_host_devices(const std::string& directory, std::vector<spec::Device>& devices) {
+  // The sandbox has its own of each, and a getty in it must not take the host's console.
+  constexpr std::array own = {"/dev/pts", "/dev/shm", "/dev/mqueue", "/dev/ptmx", "/dev/console"};
+  for (const std::string& name : list_directory(open_directory(current_directory, directory))) {
+    const std::string path = fmt::format("{}/{}", directory, name);
+    const auto status = try_status_of(current_directory, path);
+    if (!status || std::ranges::count(own, path) > 0) {
+      continue;
+    }
+    if (S_ISDIR(status->st_mode)) {
+      add_host_devices(path, devices);
+    } else if (auto device = describe(*status, path)) {
+      devices.push_back(std::move(*device));
+    }
+  }
+}
+
+}  // namespace
+
+void add_devices(const Settings& settings, spec::Spec& spec) {
+  spec.devices = {{"/dev/null", 'c', 1, 3},    {"/dev/zero", 'c', 1, 5},
+                  {"/dev/full", 'c', 1, 7},    {"/dev/random", 'c', 1, 8},
+                  {"/dev/urandom", 'c', 1, 9}, {"/dev/tty", 'c', terminal_major, 0}};
+  // Making a node is harmless while it cannot be opened, and overlayfs makes one for a whiteout.
+  std::vector<spec::DeviceRule> allowed = {{'c', {}, {}, "m"},
+                                           {'b', {}, {}, "m"},
+                                           {'c', terminal_major, ptmx_minor, "rw"},
+                                           {'c', pty_major, {}, "rw"}};
+  for (const spec::Device& device : spec.devices) {
+    allowed.push_back({device.type, device.major, device.minor, "rw"});
+  }
+  if (settings.isolation.privileged) {
+    add_host_devices("/dev", spec.devices);
+  }
+  for (const DeviceGrant& grant : settings.devices) {
+    const auto device = describe(status_of(open_file(current_directory, grant.host_path, O_PATH)),
+                                 grant.guest_path);
+    if (!device) {
+      fail(ErrorCode::invalid_argument, "{} is not a device; mount it with -v",
+           quote(grant.host_path));
+    }
+    spec.devices.push_back(*device);
+    allowed.push_back({device->type, device->major, device->minor, grant.access});
+  }
+  if (!settings.isolation.privileged) {
+    spec.allowed_devices = std::move(allowed);
+  }
+}
+
+}  // namespace hutch::sandbox

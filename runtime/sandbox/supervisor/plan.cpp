@@ -1,0 +1,102 @@
+#include "runtime/sandbox/supervisor/plan.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "runtime/sandbox/process.hpp"
+#include "runtime/sandbox/supervisor/devices.hpp"
+#include "runtime/sandbox/supervisor/name_files.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+using Words = std::vector<std::string>;
+
+spec::Mount inert(std::string destination, std::string type, Words options = {}) {
+  options.insert(options.end(), {"nosuid", "nodev", "noexec"});
+  return {std::move(destination), std::move(type), "", std::move(options)};
+}
+
+std::vector<spec::Mount> standard_mounts(const Settings& settings, const std::string& directory) {
+  const std::string kernel_access = settings.isolation.privileged ? "rw" : "ro";
+  std::vector<spec::Mount> mounts = {
+      inert("/proc", "proc"),
+      {"/dev", "tmpfs", "", {"nosuid", "mode=755", "size=64m"}},
+      {"/dev/pts",
+       "devpts",
+       "",
+       {"nosuid", "noexec", "ptmxmode=0666", "mode=0620", "gid=5", "max=256"}},
+      inert("/dev/shm", "tmpfs", {"mode=1777", fmt::format("size={}", settings.shm_size)}),
+      inert("/dev/mqueue", "mqueue"),
+      inert("/sys", "sysfs", {kernel_access}),
+      inert("/sys/fs/cgroup", "cgroup", {kernel_access})};
+  for (const char* name : name_files) {
+    mounts.push_back({fmt::format("/etc/{}", name),
+                      "bind",
+                      fmt::format("{}/{}", directory, name),
+                      {"idmap", "nosuid", "nodev", settings.read_only ? "ro" : "rw"}});
+  }
+  return mounts;
+}
+
+std::vector<spec::Mount> all_mounts(const Settings& settings, const std::string& directory) {
+  std::vector<spec::Mount> mounts = standard_mounts(settings, directory);
+  for (const spec::Mount& own : settings.mounts) {
+    std::erase_if(mounts, [&](const spec::Mount& standard) {
+      return (standard.destination + "/").starts_with(own.destination + "/");
+    });
+  }
+  mounts.insert(mounts.end(), settings.mounts.begin(), settings.mounts.end());
+  return mounts;
+}
+
+void confine_kernel_files(spec::Spec& spec) {
+  spec.masked_paths = {"/proc/acpi",          "/proc/asound",      "/proc/interrupts",
+                       "/proc/kallsyms",      "/proc/kcore",       "/proc/keys",
+                       "/proc/latency_stats", "/proc/sched_debug", "/proc/scsi",
+                       "/proc/timer_list",    "/proc/timer_stats", "/sys/devices/virtual/powercap",
+                       "/sys/firmware"};
+  spec.read_only_paths = {"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"};
+}
+
+}  // namespace
+
+spec::Spec plan_container(const Record& record, const std::string& directory,
+                          std::vector<std::string> layers) {
+  const Settings& settings = record.settings;
+  spec::Spec spec{.process = main_process(record),
+                  .security = security_of(settings.isolation),
+                  .hostname = hostname_of(record),
+                  .root = {std::move(layers), directory, settings.auto_remove},
+                  .read_only_root = settings.read_only,
+                  .mounts = all_mounts(settings, directory),
+                  .user_namespace = settings.isolation.why_no_user_namespace.empty(),
+                  .network_namespace = settings.network_mode() != NetworkMode::host,
+                  .limits = settings.limits};
+  add_devices(settings, spec);
+  if (!settings.isolation.privileged) {
+    confine_kernel_files(spec);
+  }
+  if (spec.network_namespace) {
+    // On a network of its own, any user may ping and may listen on any port.
+    spec.sysctls = {{"net/ipv4/ip_unprivileged_port_start", "0"},
+                    {"net/ipv4/ping_group_range", "0 65535"}};
+  }
+  return spec;
+}
+
+spec::Spec plan_stored_files(const Record& record, const std::string& directory,
+                             std::vector<std::string> layers) {
+  spec::Spec spec{.root = {std::move(layers), directory},
+                  .read_only_root = record.settings.read_only,
+                  .mounts = record.settings.mounts};
+  // What a copy wrote to a tmpfs would vanish with the copy's own mounts.
+  for (spec::Mount& mount : spec.mounts) {
+    if (mount.type == "tmpfs") {
+      mount.options.emplace_back("ro");
+    }
+  }
+  return spec;
+}
+
+}  // namespace hutch::sandbox

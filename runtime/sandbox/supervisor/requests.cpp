@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "runtime/container/fork.hpp"
+#include "runtime/sandbox/process.hpp"
+#include "runtime/sandbox/signals.hpp"
+#include "runtime/sandbox/supervisor/copier.hpp"
+#include "runtime/sandbox/supervisor/supervisor.hpp"
+
+// What a supervisor does for its clients.
+namespace hutch::sandbox {
+namespace {
+
+int stop_signal_of(const Record& record) {
+  try {
+    return parse_signal(record.image_config.stop_signal);
+  } catch (const Error&) {
+    return SIGTERM;  // The image names none, or none that exists.
+  }
+}
+
+}  // namespace
+
+void Supervisor::handle(Session& session, Message request) {
+  if (request.is<protocol::Exec>()) {
+    exec(session, request.as<protocol::Exec>());
+  } else if (is_copy_request(request)) {
+    copy(session, std::move(request));
+  } else if (request.is<protocol::Signal>() && &session == &sessions_.front()) {
+    container_->signal(request.as<protocol::Signal>().number);
+  } else if (request.is<protocol::Signal>()) {
+    session.signal(request.as<protocol::Signal>().number);
+  } else if (request.is<protocol::Resize>()) {
+    session.resize(request.as<protocol::Resize>().size);
+  } else if (request.is<protocol::Wait>()) {
+    session.awaits_exit = true;
+  } else if (request.is<protocol::Stop>()) {
+    session.awaits_exit = true;
+    stop(request.as<protocol::Stop>().grace);
+  } else {
+    change(session, request);
+    session.tell(protocol::Done{});
+  }
+}
+
+void Supervisor::change(Session& session, const Message& request) {
+  if (request.is<protocol::Kill>()) {
+    container_->signal(request.as<protocol::Kill>().signal);
+  } else if (request.is<protocol::Pause>() || request.is<protocol::Unpause>()) {
+    set_paused(request.is<protocol::Pause>());
+  } else if (request.is<protocol::Hold>()) {
+    session.holds_freeze = true;
+    apply_freeze();
+  } else if (request.is<protocol::Update>()) {
+    update(request.as<protocol::Update>().limits);
+  } else {
+    fail(ErrorCode::unsupported,
+         "the sandbox was started by an older Hutch, which has no {}; stop and start it",
+         quote(request.name));
+  }
+}
+
+void Supervisor::exec(Session& session, protocol::Exec request) {
+  if (paused_) {
+    fail(ErrorCode::conflict, "the sandbox {} is paused; unpause it first", quote(record_.name));
+  }
+  request.process = exec_process(record_, std::move(request.process));
+  session.exec(reaper_, *container_, request);
+}
+
+void Supervisor::copy(Session& session, Message request) {
+  const Channel client = session.hand_over();
+  const std::string user = run_config_of(record_).user;
+  try {
+    // It stays out of the sandbox's pid namespace and cgroups: unseen, and never frozen.
+    const pid_t copier = container::fork_process({}, client, [&] {
+      container::close_all_except({client.fd(), request.fds.at(0), container_->pidfd()});
+      container_->enter_files();
+      serve_copy(std::move(request), user, client);
+    });
+    copiers_.insert(copier);
+    reaper_.on_exit(copier, [this, copier](int /*status*/) { copiers_.erase(copier); });
+  } catch (const Error& error) {
+    client.send_error(error);
+  }
+}
+
+void Supervisor::stop(std::chrono::milliseconds grace) {
+  if (grace.count() <= 0) {
+    return container_->signal(SIGKILL);
+  }
+  kill_timers_.push_back(loop_.after(grace, [this] { container_->signal(SIGKILL); }));
+  container_->signal(stop_signal_of(record_));
+  paused_ = false;
+  apply_freeze();
+}
+
+void Supervisor::set_paused(bool paused) {
+  if (paused == paused_) {
+    fail(ErrorCode::conflict, "the sandbox {} is {} paused", quote(record_.name),
+         paused ? "already" : "not");
+  }
+  if (paused) {
+    container_->cgroup().freeze();
+    frozen_ = true;
+  }
+  paused_ = paused;
+  apply_freeze();
+}
+
+void Supervisor::apply_freeze() {
+  const auto holds = [](const Session& one) { return one.holds_freeze && one.connected(); };
+  const bool wanted = paused_ || std::ranges::any_of(sessions_, holds);
+  if (wanted && !frozen_) {
+    container_->cgroup().freeze();
+  } else if (!wanted && frozen_) {
+    container_->cgroup().thaw();
+  }
+  frozen_ = wanted;
+}
+
+void Supervisor::update(const LimitRequest& request) {
+  Record updated = record_;
+  updated.settings.limits = change_limits(record_.settings.limits, request);
+  container_->cgroup().set_limits(updated.settings.limits);
+  try {
+    directory_.write_record(updated);
+  } catch (const Error&) {
+    container_->cgroup().set_limits(record_.settings.limits);
+    throw;
+  }
+  record_ = std::move(updated);
+}
+
+}  // namespace hutch::sandbox

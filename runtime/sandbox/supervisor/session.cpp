@@ -1,0 +1,100 @@
+#include "runtime/sandbox/supervisor/session.hpp"
+
+#include "base/error.hpp"
+
+namespace hutch::sandbox {
+
+void Session::listen(Handler handler) {
+  if (channel_) {
+    watch_ = loop_.when_readable(channel_->fd(),
+                                 [this, handler = std::move(handler)] { receive(handler); });
+  }
+}
+
+void Session::receive(const Handler& handler) {
+  try {
+    if (std::optional<Message> message = channel_->try_receive()) {
+      handler(*this, std::move(*message));
+    } else {
+      hang_up();
+    }
+  } catch (const std::exception&) {
+    refuse(current_error());
+  }
+}
+
+void Session::refuse(const Error& error) {
+  if (channel_) {
+    channel_->send_error(error);
+  }
+  hang_up();
+}
+
+void Session::hang_up() {
+  watch_.reset();
+  channel_.reset();
+}
+
+Channel Session::hand_over() {
+  watch_.reset();
+  return std::exchange(channel_, std::nullopt).value();
+}
+
+void Session::announce_start(Fd terminal) {
+  const std::vector<Fd> ends = streams_->connect(std::move(terminal));
+  tell(protocol::Started{}, std::vector<BorrowedFd>(ends.begin(), ends.end()));
+}
+
+void Session::exec(container::Reaper& reaper, container::Container& container,
+                   const protocol::Exec& request) {
+  if (streams_) {
+    fail(ErrorCode::invalid_argument, "each command needs a connection of its own");
+  }
+  const container::Exec::Events events{
+      .failed =
+          [this](const Error& error) {
+            executing_ = false;
+            streams_.reset();
+            refuse(error);
+          },
+      .started = [this](Fd terminal) { announce_start(std::move(terminal)); },
+      .exited =
+          [this](const ExitStatus& status) {
+            executing_ = false;
+            streams_->finish();
+            tell(protocol::Exited{status});
+            hang_up();
+          }};
+  const Streams& streams = open_streams({request.wiring, request.process.terminal.has_value()});
+  exec_.emplace(loop_, reaper, container, request.process, streams.stdio(), request.timeout,
+                events);
+  executing_ = true;
+}
+
+void Session::signal(int number) {
+  if (exec_) {
+    exec_->signal(number);
+  }
+}
+
+void Session::resize(TerminalSize size) const {
+  if (streams_) {
+    streams_->resize(size);
+  }
+}
+
+void Session::end_commands() {
+  exec_.reset();
+  if (streams_) {
+    streams_->finish();
+  }
+  if (std::exchange(executing_, false)) {
+    refuse({ErrorCode::not_running, "the sandbox has stopped"});
+  }
+}
+
+bool Session::finished() const {
+  return !channel_ && !executing_ && (!streams_ || streams_->closed());
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,157 @@
+#include "runtime/sandbox/supervisor/supervisor.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/spawn.hpp"
+#include "base/units.hpp"
+#include "runtime/cgroup/usage.hpp"
+#include "runtime/sandbox/supervisor/name_files.hpp"
+#include "runtime/sandbox/supervisor/plan.hpp"
+
+// The life of a sandbox. Its clients' requests are in requests.cpp.
+namespace hutch::sandbox {
+
+Supervisor::Supervisor(const protocol::Location& location, Channel starter)
+    : store_(location.store),
+      directory_(store_.try_open(location.id).value()),
+      record_(directory_.try_read_record().value()),
+      log_(directory_.fd()),
+      reaper_(loop_) {
+  sessions_.emplace_back(loop_, std::move(starter));
+}
+
+void Supervisor::start(const protocol::Start& request, Fd init_program) {
+  const Settings& settings = record_.settings;
+  forwarder_.emplace(loop_, settings.all_ports());
+  write_name_files(directory_, record_);
+  spec::Spec spec = plan_container(record_, directory_.path(), request.location.layers);
+  if (spec.process.terminal) {
+    spec.process.terminal = request.terminal_size;
+  }
+  const Streams& streams = sessions_.front().open_streams(
+      {request.wiring, settings.terminal, settings.open_stdin, &log_});
+
+  container_.emplace(std::move(spec), record_.cgroups, init_program, streams.stdio());
+  connect_network();
+  container_->start();
+  reaper_.on_exit(container_->pid(), [this](int status) { finish(status); });
+  watch_owner();
+
+  state_.status = Status::running;
+  state_.started_at = now_in_nanoseconds();
+  state_.pid = container_->pid();
+  state_.supervisor_pid = ::getpid();
+  state_.host_id = container_->host_id();
+  directory_.write_state(state_);
+  listener_ = directory_.listen();
+}
+
+void Supervisor::connect_network() {
+  state_.ports = forwarder_->ports();
+  const bool has_veth = record_.settings.network_mode() == NetworkMode::unrestricted;
+  if (!has_veth && state_.ports.empty()) {
+    return;
+  }
+  netns::Namespace network = netns::Namespace::of_process(container_->pid());
+  if (has_veth) {
+    state_.link = netns::connect_to_host(network);
+  }
+  forwarder_->start(std::move(network), state_.link);
+}
+
+void Supervisor::watch_owner() {
+  const auto end_sandbox = [this] {
+    owner_watch_.reset();
+    container_->signal(SIGKILL);
+  };
+  if (!record_.owner) {
+    return;
+  }
+  owner_ = record_.owner->open();
+  if (owner_) {
+    owner_watch_ = loop_.when_readable(owner_, end_sandbox);
+  } else if (record_.owner->has_ended()) {
+    end_sandbox();
+  } else {
+    fail(ErrorCode::conflict, "the sandbox is tied to a process in another pid namespace");
+  }
+}
+
+void Supervisor::serve() {
+  Session& starter = sessions_.front();
+  starter.awaits_exit = true;
+  starter.announce_start(container_->take_terminal());
+  listen_to(starter);
+  listener_watch_ = loop_.when_readable(listener_, [this] { accept(); });
+
+  loop_.run_until([this] {
+    drop_finished_sessions();
+    return !container_ && std::ranges::none_of(sessions_, &Session::owes_output);
+  });
+}
+
+void Supervisor::accept() {
+  Fd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (socket) {
+    listen_to(sessions_.emplace_back(loop_, Channel(std::move(socket), "a client")));
+  }
+}
+
+void Supervisor::listen_to(Session& session) {
+  session.listen([this](Session& sender, Message request) { handle(sender, std::move(request)); });
+}
+
+void Supervisor::drop_finished_sessions() {
+  const Session* starter = &sessions_.front();
+  if (sessions_.remove_if([&](Session& one) { return &one != starter && one.finished(); }) > 0 &&
+      container_ && frozen_) {
+    apply_freeze();
+  }
+}
+
+void Supervisor::finish(int init_status) {
+  state_ = {.status = Status::exited,
+            .started_at = state_.started_at,
+            .finished_at = now_in_nanoseconds(),
+            .exit = container_->exit_status(init_status),
+            .oom_kills = cgroup::count_oom_kills(record_.cgroups)};
+  owner_watch_.reset();
+  kill_timers_.clear();
+  std::ranges::for_each(sessions_, &Session::end_commands);
+  // A copy would keep the writable layer mounted, and the next start must have it alone.
+  for (const pid_t copier : std::exchange(copiers_, {})) {
+    reaper_.forget(copier);
+    const Child ended_and_reaped(copier);
+  }
+  forwarder_.reset();
+  container_.reset();
+  record_exit();
+
+  for (Session& session : sessions_) {
+    if (session.awaits_exit) {
+      session.tell(protocol::Exited{state_.exit});
+    }
+    session.hang_up();
+  }
+}
+
+void Supervisor::record_exit() {
+  const FileLock lock = directory_.lock();
+  listener_watch_.reset();
+  listener_.reset();
+  try {
+    if (record_.is_disposable()) {
+      store_.erase(directory_, record_);
+    } else {
+      directory_.write_state(state_);
+    }
+  } catch (const std::exception&) {
+    // Those who wait still get the status, and the next command to look finishes the job.
+  }
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <set>
+
+#include "base/event_loop.hpp"
+#include "netns/forwarder.hpp"
+#include "runtime/container/container.hpp"
+#include "runtime/container/reaper.hpp"
+#include "runtime/sandbox/log.hpp"
+#include "runtime/sandbox/protocol.hpp"
+#include "runtime/sandbox/store.hpp"
+#include "runtime/sandbox/supervisor/session.hpp"
+
+namespace hutch::sandbox {
+
+/// The one process that a running sandbox has on the host. It owns the container, its ports and its
+/// log, and serves clients until the container ends.
+class Supervisor {
+ public:
+  Supervisor(const protocol::Location& location, Channel starter);
+
+  /// On failure, throws, and what was set up goes with the Supervisor.
+  void start(const protocol::Start& request, Fd init_program);
+  /// Returns when the sandbox has ended and its clients have all its output.
+  void serve();
+
+ private:
+  void connect_network();
+  void watch_owner();
+  void accept();
+  void listen_to(Session& session);
+  void drop_finished_sessions();
+
+  void handle(Session& session, Message request);
+  /// The requests that `Done` answers.
+  void change(Session& session, const Message& request);
+  void exec(Session& session, protocol::Exec request);
+  void copy(Session& session, Message request);
+  void stop(std::chrono::milliseconds grace);
+  void set_paused(bool paused);
+  void apply_freeze();
+  void update(const LimitRequest& request);
+
+  void finish(int init_status);
+  void record_exit();
+
+  Store store_;
+  Directory directory_;
+  Record record_;
+  State state_;
+  LogWriter log_;
+
+  EventLoop loop_;
+  container::Reaper reaper_;
+  std::optional<netns::Forwarder> forwarder_;
+  std::optional<container::Container> container_;
+  std::set<pid_t> copiers_;
+  bool paused_ = false;
+  bool frozen_ = false;
+
+  Fd listener_;
+  Fd owner_;
+  EventLoop::Watch listener_watch_;
+  EventLoop::Watch owner_watch_;
+  std::vector<EventLoop::Watch> kill_timers_;
+  /// The first is the starter's, and has the streams of the sandbox's own command.
+  std::list<Session> sessions_;
+};
+
+}  // namespace hutch::sandbox

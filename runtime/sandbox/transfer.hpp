@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/container/copy/destination.hpp"
+#include "runtime/container/copy/sender.hpp"
+#include "runtime/sandbox/handle.hpp"
+
+// Copies between the host and a sandbox, which may be running, paused or stopped. The calling
+// thread does the host's half. The destination's `source_name` is filled in here.
+namespace hutch::sandbox {
+
+void copy_in(const Handle& sandbox, const copy::Source& source, copy::Destination destination,
+             const copy::Progress& progress = {});
+void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destination destination,
+              const copy::Progress& progress = {});
+
+/// With a tar on stdin or stdout for the host's side.
+void copy_tar_in(const Handle& sandbox, const std::string& directory);
+void copy_tar_out(const Handle& sandbox, const copy::Source& source);
+
+}  // namespace hutch::sandbox
