@@ -105,6 +105,20 @@ void apply_limits(const sandbox::LimitRequest& limits, SandboxConfig& config) {
   overlay(config.pids_limit, limits.pids);
 }
 
+/// A mount from a flag takes the place of the file's on the same path.
+void drop_replaced_mounts(const SandboxConfig& file, SandboxConfig& config) {
+  const auto guest_path = [](const std::string& mount) {
+    return cut(cut(mount, ':').after.value_or(""), ':').before;
+  };
+  Words& mounts = config.mounts;
+  for (std::size_t index = file.mounts.size(); index-- > 0;) {
+    const auto in_file = mounts.begin() + static_cast<std::ptrdiff_t>(index);
+    if (std::ranges::count(in_file + 1, mounts.end(), guest_path(*in_file), guest_path) > 0) {
+      mounts.erase(in_file);
+    }
+  }
+}
+
 void apply_command_line(const CommandFlags& flags, const GlobalOptions& global,
                         const Words& operands, SandboxConfig& config) {
   flags.add_variables_to(config.environment);
@@ -184,7 +198,9 @@ int run(CommandLine& line) {
   if (config_file) {
     sandbox::apply_config_file(*config_file, config);
   }
+  const SandboxConfig from_file = config;
   config_flags.apply_to(config);
+  drop_replaced_mounts(from_file, config);
   apply_limits(limits, config);
   apply_command_line(flags, line.global(), operands, config);
   return launch(config, flags, name.value_or(""),

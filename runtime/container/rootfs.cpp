@@ -1,8 +1,10 @@
 #include "runtime/container/rootfs.hpp"
 
+#include <linux/capability.h>
 #include <linux/magic.h>
 #include <sys/mount.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -12,6 +14,7 @@
 #include "runtime/container/kernel_paths.hpp"
 #include "runtime/container/mount_options.hpp"
 #include "runtime/container/overlay.hpp"
+#include "runtime/security/capabilities.hpp"
 
 namespace hutch::container {
 namespace {
@@ -19,6 +22,10 @@ namespace {
 std::string describe(const spec::Mount& mount) {
   return fmt::format("mounting {} on {}", mount.type == "bind" ? quote(mount.source) : mount.type,
                      quote(mount.destination));
+}
+
+bool is_read_only(const spec::Mount& mount) {
+  return (parse_mount_options(mount.options).attributes & MOUNT_ATTR_RDONLY) != 0;
 }
 
 MountTree make_bind(const spec::Mount& mount, const EarlyNamespaces& namespaces) {
@@ -117,6 +124,25 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces) : spec
   }
   // Last, since it covers directories that a bind may come from.
   root_ = mount_overlay(spec.root, namespaces);
+  if (namespaces.user && (spec.security.capabilities & security::capability(CAP_SYS_ADMIN)) != 0) {
+    park_read_only_binds();
+  }
+}
+
+/// The kernel locks the flags of the mounts that a user namespace inherits, and only of those. So
+/// these wait in the working directory, where `enter` finds the container's copies of them.
+void Rootfs::park_read_only_binds() {
+  const MountTree parking = MountTree::create("tmpfs", {}, 0);
+  parking.attach(open_file(current_directory, spec_.root.directory, O_PATH));
+  check(::fchdir(parking.fd().get()), "enter a tmpfs");
+  const Root places(duplicate(parking.fd()));
+  for (std::size_t index = 0; index < trees_.size(); ++index) {
+    if (spec_.mounts[index].type == "bind" && is_read_only(spec_.mounts[index])) {
+      const MountTree tree = std::exchange(trees_[index], std::nullopt).value();
+      const std::string name = std::to_string(index);
+      tree.attach(tree.is_directory() ? places.ensure_directory(name) : places.ensure_file(name));
+    }
+  }
 }
 
 void Rootfs::enter() {
@@ -133,7 +159,8 @@ void Rootfs::enter() {
     std::optional<MountTree>& tree = trees_[index];
     in_context(describe(mount), [&] {
       if (!tree) {
-        tree = make_filesystem(mount);
+        tree = mount.type == "bind" ? MountTree::clone(current_directory, std::to_string(index))
+                                    : make_filesystem(mount);
       }
       tree->attach(open_mount_point(root, mount.destination, tree->is_directory()));
     });
@@ -147,8 +174,7 @@ void Rootfs::enter() {
 void Rootfs::seal() const {
   for (std::size_t index = 0; index < trees_.size(); ++index) {
     const spec::Mount& mount = spec_.mounts[index];
-    if (mount.type != "bind" &&
-        (parse_mount_options(mount.options).attributes & MOUNT_ATTR_RDONLY) != 0) {
+    if (mount.type != "bind" && is_read_only(mount)) {
       in_context(describe(mount), [&] { trees_[index]->make_read_only(); });
     }
   }

@@ -28,6 +28,8 @@ class Rootfs {
   void seal() const;
 
  private:
+  void park_read_only_binds();
+
   const spec::Spec& spec_;
   /// One for each of the spec's mounts. Those that the container makes are missing until `enter`.
   std::vector<std::optional<MountTree>> trees_;
