@@ -1,0 +1,157 @@
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/channel.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "base/kernel.hpp"
+#include "base/relay.hpp"
+#include "base/remove_tree.hpp"
+#include "base/root.hpp"
+#include "base/spawn.hpp"
+#include "base/store_directory.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "tests/support/temp_dir.hpp"
+#include "tests/unit/refusal.hpp"
+
+namespace hutch::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Units, SizesArePowersOf1024) {
+  EXPECT_EQ(parse_size("512m"), 512U << 20);
+  EXPECT_EQ(parse_size("2G"), 2ULL << 30);
+  EXPECT_EQ(parse_size("1.5GiB"), 3U << 29);
+  EXPECT_EQ(parse_size("4096"), 4096U);
+  for (const char* bad : {"", "m", "-1m", "1e9", "inf", "1.2.3g", "5x", "99999999999999999999g"}) {
+    EXPECT_THROW(parse_size(bad), Error) << bad;
+  }
+}
+
+TEST(Units, DurationsAreSecondsOrHaveAUnit) {
+  EXPECT_EQ(parse_duration("90"), 90s);
+  EXPECT_EQ(parse_duration("0.25"), 250ms);
+  EXPECT_EQ(parse_duration("10m"), 10min);
+  EXPECT_EQ(parse_duration("2h"), 2h);
+  for (const char* bad : {"", "s", "-1", "1d", "nan"}) {
+    EXPECT_THROW(parse_duration(bad), Error) << bad;
+  }
+}
+
+TEST(Text, PrintableEscapesWhatATerminalWouldActOn) {
+  EXPECT_EQ(printable("a\x1b[2J\n"), "a\\x1b[2J\\x0a");
+  EXPECT_EQ(printable("\xc2\x9b"), "\\xc2\\x9b");
+  EXPECT_EQ(printable("\xff"), "\\xff");
+  EXPECT_EQ(printable("日本 é"), "日本 é");
+}
+
+TEST(Kernel, VersionsCompareByNumber) {
+  EXPECT_EQ(parse_kernel_version("6.1.0-18-amd64"), KernelVersion(6, 1));
+  EXPECT_EQ(parse_kernel_version("5.19-rc1"), KernelVersion(5, 19));
+  EXPECT_LT(parse_kernel_version("5.9"), parse_kernel_version("5.19"));
+}
+
+TEST(Root, NoPathOrLinkLeadsOut) {
+  const TempDir host;
+  host.write("secret", "outside");
+  host.write("root/secret", "inside");
+  host.make_link("root/absolute", "/secret");
+  host.make_link("root/relative", "../../secret");
+  const Root root = Root::at(host / "root");
+  for (const char* path : {"../secret", "/../secret", "absolute", "relative"}) {
+    EXPECT_EQ(root.try_read_file(path, 100), "inside") << path;
+  }
+}
+
+TEST(Root, ADanglingLinkIsFollowedInside) {
+  const TempDir host;
+  host.make_link("root/link", "../made/here");
+  Root::at(host / "root").ensure_directory("/link/below");
+  EXPECT_TRUE(host.has("root/made/here/below"));
+  EXPECT_FALSE(host.has("made"));
+}
+
+TEST(Root, RefusesMagicLinksLoopsAndFifos) {
+  EXPECT_REFUSED(Root::at("/").open("/proc/self/root/etc", O_PATH), "symbolic links");
+  const TempDir host;
+  host.make_link("loop", "loop");
+  ASSERT_EQ(::mkfifo((host / "fifo").c_str(), 0600), 0);
+  EXPECT_REFUSED(Root::at(host.path()).ensure_directory("loop"), "symbolic links");
+  EXPECT_REFUSED(Root::at(host.path()).try_read_file("fifo", 100), "not a regular file");
+}
+
+TEST(RemoveTree, CopesWithAnyDepthAndFollowsNoLink) {
+  const TempDir host;
+  host.write("kept/file", "x");
+  host.make_link("tree/link", host / "kept");
+  Fd directory = open_directory(current_directory, host / "tree");
+  for (int depth = 0; depth < 3000; ++depth) {
+    directory = ensure_directory(directory, "nested", 0700);
+  }
+  remove_tree(open_directory(current_directory, host.path()), "tree");
+  EXPECT_FALSE(host.has("tree"));
+  EXPECT_TRUE(host.has("kept/file"));
+}
+
+struct Ping {
+  static constexpr std::string_view name = "ping";
+};
+
+TEST(Channel, CarriesDescriptorsAndWholeErrors) {
+  auto ends = Channel::open_to("the child");
+  const Channel child(std::move(ends.second), "the parent");
+  const Fd file = make_memory_file("test", "content");
+  child.send(Ping{}, {file});
+  EXPECT_EQ(read_all(ends.first.receive().take_fd(), 100), "content");
+
+  const std::string longer_than_a_packet(1 << 20, 'x');
+  child.send_error({ErrorCode::conflict, longer_than_a_packet, EBUSY});
+  try {
+    (void)ends.first.receive();
+    ADD_FAILURE() << "no error arrived";
+  } catch (const Error& error) {
+    EXPECT_EQ(error.code(), ErrorCode::conflict);
+    EXPECT_EQ(error.error_number(), EBUSY);
+    EXPECT_TRUE(error.message() == longer_than_a_packet);
+  }
+}
+
+TEST(Channel, SilenceIsNoSuccess) {
+  const Channel channel = Channel::open_to("the child").first;
+  EXPECT_REFUSED(channel.expect<Ping>(), "the child ended without an answer");
+}
+
+TEST(Relay, FinishDeliversWhatIsBufferedAndClosesThoughAWriterRemains) {
+  EventLoop loop;
+  Pipe pipe = make_pipe();
+  auto sockets = make_socket_pair(SOCK_STREAM);
+  const std::string data(60'000, 'x');
+  write_all(pipe.write, data);
+  Relay relay(loop, std::move(pipe.read), std::move(sockets.first), {});
+  relay.finish();
+  loop.run_until([&] { return relay.delivered(); });
+  EXPECT_EQ(read_all(sockets.second, 2 * data.size()).size(), data.size());
+  EXPECT_FALSE(relay.closed());
+}
+
+TEST(Spawn, ASealedProgramCannotBeOpenedForWriting) {
+  const TempDir host;
+  const std::string path = host.write("program", "original", 0755);
+  const Fd sealed = open_sealed_program(path);
+  EXPECT_THROW(write_all(open_file(current_directory, proc_path(sealed), O_WRONLY), "x"), Error);
+  EXPECT_EQ(read_file(current_directory, proc_path(sealed)), "original");
+}
+
+TEST(StoreDirectory, RefusesANewerFormatAndSomeoneElsesFiles) {
+  const TempDir host;
+  host.write("newer/format", "hutch-store 2\n");
+  host.write("documents/letter", "x");
+  EXPECT_REFUSED(StoreDirectory::open(host / "newer"), "upgrade Hutch");
+  EXPECT_REFUSED(StoreDirectory::open(host / "documents"), "it holds other files");
+  EXPECT_EQ(status_of(StoreDirectory::open(host / "new").fd()).st_mode & ALLPERMS, 0700U);
+}
+
+}  // namespace
+}  // namespace hutch::test

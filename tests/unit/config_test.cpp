@@ -1,0 +1,139 @@
+#include <csignal>
+
+#include "runtime/sandbox/config/config_file.hpp"
+#include "runtime/sandbox/config/env_file.hpp"
+#include "runtime/sandbox/config/limits.hpp"
+#include "runtime/sandbox/config/settings.hpp"
+#include "runtime/sandbox/config/shell_words.hpp"
+#include "runtime/sandbox/process.hpp"
+#include "runtime/sandbox/signals.hpp"
+#include "tests/unit/refusal.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+using Words = std::vector<std::string>;
+
+SandboxConfig config_of(std::string_view text) {
+  SandboxConfig config;
+  apply_config_text(text, "/project", config);
+  return config;
+}
+
+TEST(ConfigFile, YamlAndJsonMeanTheSame) {
+  const SandboxConfig wanted{.image_name = "debian:12",
+                             .mem_limit = "512m",
+                             .network_disabled = false,
+                             .environment = {{"FACE", "😀"}, {"ZIP", "007"}},
+                             .mounts = {"/project/./data:/data:ro"},
+                             .cpus = 1.5};
+  EXPECT_EQ(config_of("\xef\xbb\xbf"
+                      "base: debian:12\r\nmem_limit: 512m\r\nnetwork_disabled: no\r\ncpus: 1.5\r\n"
+                      "environment: {FACE: 😀, ZIP: 007}\r\nmounts: [./data:/data:ro]\r\nuser:\r\n"),
+            wanted);
+  EXPECT_EQ(config_of(R"({"image_name":"debian:12","mem_limit":"512m","network_disabled":false,
+      "cpus":1.5,"environment":{"FACE":"\ud83d\ude00","ZIP":"007"},"mounts":["./data:/data:ro"]})"),
+            wanted);
+}
+
+TEST(ConfigFile, AnErrorNamesItsLine) {
+  EXPECT_REFUSED(config_of("cpus: 1\nmem_limt: 1g"),
+                 "line 2: unknown key 'mem_limt'; did you mean 'mem_limit'?");
+  EXPECT_REFUSED(config_of("cpus: 1\ncpus: 2"), "line 2: 'cpus' is given twice");
+  EXPECT_REFUSED(config_of("privileged: maybe"), "line 1: privileged: expected true or false");
+  EXPECT_REFUSED(config_of("ports: 80"), "line 1: ports: expected a list");
+  EXPECT_REFUSED(config_of("cpu_quota: [1]"), "expected a whole number");
+  EXPECT_REFUSED(config_of("ttl: 1h"), "line 1: 'ttl' is not supported");
+  EXPECT_REFUSED(config_of("cpus: 1\n---\nread_only: true"), "line 3: expected one set of keys");
+  EXPECT_REFUSED(config_of(""), "expected one set of keys");
+}
+
+TEST(EnvFile, ValuesStandAsTheyAre) {
+  Variables variables;
+  apply_env_file("\xef\xbb\xbf# note\r\n\r\n  A=\"x\" \r\nB=a=b#c\nHUTCH_TEST_UNSET\nC=", variables);
+  EXPECT_EQ(variables, (Variables{{"A", "\"x\" "}, {"B", "a=b#c"}, {"C", ""}}));
+  EXPECT_REFUSED(apply_env_file("A=1\nexport B=2", variables), "line 2: a name cannot hold a blank");
+  EXPECT_REFUSED(apply_env_file("=1", variables), "needs a name");
+}
+
+TEST(ShellWords, QuotesAndBackslashesGroupAndNothingExpands) {
+  EXPECT_EQ(split_shell_words(R"( a  'b c' "d \"e\" \n" f\ g '' $HOME x"y"z)"),
+            (Words{"a", "b c", "d \"e\" \\n", "f g", "", "$HOME", "xyz"}));
+  EXPECT_EQ(split_shell_words("a \\\n b"), (Words{"a", "b"}));
+  EXPECT_REFUSED(split_shell_words("echo 'open"), "inside quotes");
+}
+
+TEST(Ports, BindLoopbackUnlessToldOtherwise) {
+  EXPECT_EQ(netns::parse_port("8080:80"), (netns::Port{"127.0.0.1", 8080, 80}));
+  EXPECT_EQ(netns::parse_port("80/tcp"), (netns::Port{"127.0.0.1", 0, 80}));
+  EXPECT_EQ(netns::parse_port("0.0.0.0::80"), (netns::Port{"0.0.0.0", 0, 80}));
+  EXPECT_EQ(netns::parse_port("[::1]:1:2").endpoint(), "[::1]:1");
+  for (const char* bad : {"", "1:0", "65536:1", "-1:1", "host:1:2", "1:2/udp", "1-2:3-4"}) {
+    EXPECT_THROW(netns::parse_port(bad), Error) << bad;
+  }
+}
+
+TEST(Limits, AChangeKeepsWhatItDoesNotName) {
+  const spec::Limits before = change_limits(default_limits(), {.memory = "1g", .cpus = 0.5});
+  const spec::Limits after = change_limits(before, {.pids = -1});
+  EXPECT_EQ(after.memory, 1 << 30);
+  EXPECT_EQ(after.cpu_quota, 50'000);
+  EXPECT_EQ(after.cpu_period, 100'000);
+  EXPECT_EQ(after.pids, std::nullopt);
+  EXPECT_REFUSED(change_limits(before, {.memory = "0"}), "the least is 6m");
+  EXPECT_REFUSED(change_limits(before, {.cpus = 1, .cpu_quota = 5000}), "not both");
+}
+
+TEST(Settings, AnExplicitNetworkWins) {
+  EXPECT_EQ(make_settings({}).network_mode(), NetworkMode::none);
+  EXPECT_EQ(make_settings({}, 0).network_mode(), NetworkMode::unrestricted);
+  EXPECT_EQ(make_settings({.ports = {"1:2"}}).network_mode(), NetworkMode::unrestricted);
+  EXPECT_EQ(make_settings({.network = "none"}, 0).network_mode(), NetworkMode::none);
+  EXPECT_REFUSED(make_settings({.network = "host"}, 0), "no ports to publish");
+}
+
+TEST(Settings, HostPortAndWhatItImpliesMakeNoDifference) {
+  const Settings plain = make_settings({});
+  const Settings published = make_settings({}, 5901);
+  EXPECT_EQ(find_difference(plain, published), std::nullopt);
+  EXPECT_EQ(find_difference(published, plain), std::nullopt);
+  EXPECT_EQ(find_difference(plain, make_settings({.image_name = "docker.io/library/ubuntu"})), std::nullopt);
+  EXPECT_EQ(find_difference(published, make_settings({.network = "none"})), "network or network_disabled");
+  EXPECT_EQ(find_difference(make_settings({.network = "host"}), plain), "network or network_disabled");
+  EXPECT_EQ(find_difference(plain, make_settings({.mem_limit = "1g"})), "mem_limit");
+}
+
+TEST(Settings, RefusesTextThatCouldMeanSomethingElse) {
+  EXPECT_REFUSED(make_settings({.hostname = "a\n1.2.3.4 bank"}), "the hostname");
+  EXPECT_REFUSED(make_settings({.environment = {{"A=B", "c"}}}), "environment");
+  EXPECT_REFUSED(make_settings({.user = std::string("1000\0", 5)}), "user: text must be UTF-8");
+  EXPECT_REFUSED(make_settings({.tmpfs = {"/a/../proc/sys"}}), "in /proc");
+  EXPECT_REFUSED(make_settings({.tmpfs = {"/a", "/a/"}}), "two mounts");
+  EXPECT_REFUSED(make_settings({.cap_add = {"CHOWN,SYS_ADMIN"}}), "unknown capability");
+}
+
+TEST(Process, TheUsersChoicesGoOverTheImages) {
+  Record record{.id = std::string(id_length, 'a'),
+                .settings = {.environment = {{"A", "user"}}},
+                .image_config = {.env = {"A=image", "FROM_HOST", "PATH=/app"},
+                                 .entrypoint = {"entry"},
+                                 .cmd = {"cmd"}}};
+  EXPECT_EQ(main_process(record).args, (Words{"entry", "cmd"}));
+  EXPECT_EQ(main_process(record).env, (Words{"PATH=/app", "HOSTNAME=aaaaaaaaaaaa", "A=user"}));
+  record.settings.entrypoint = "other";
+  EXPECT_EQ(main_process(record).args, Words{"other"});
+  record.settings.command = {"own"};
+  EXPECT_EQ(main_process(record).args, (Words{"other", "own"}));
+}
+
+TEST(Signals, ByNameOrNumber) {
+  EXPECT_EQ(parse_signal("sigterm"), SIGTERM);
+  EXPECT_EQ(parse_signal("9"), SIGKILL);
+  EXPECT_EQ(parse_signal("SIGRTMIN+3"), SIGRTMIN + 3);
+  for (const char* bad : {"", "0", "65", "SIG", "TERMINATE"}) {
+    EXPECT_THROW(parse_signal(bad), Error) << bad;
+  }
+}
+
+}  // namespace
+}  // namespace hutch::sandbox

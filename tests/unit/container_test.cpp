@@ -1,0 +1,155 @@
+#include <linux/capability.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtime/cgroup/paths.hpp"
+#include "runtime/container/user.hpp"
+#include "runtime/security/capabilities.hpp"
+#include "runtime/security/seccomp_filter.hpp"
+#include "runtime/security/seccomp_profile.hpp"
+#include "tests/unit/refusal.hpp"
+
+namespace hutch {
+namespace {
+
+using container::resolve_user;
+using security::capability;
+using Words = std::vector<std::string>;
+
+TEST(CgroupPaths, OnPureV2AreBelowTheRoot) {
+  EXPECT_EQ(cgroup::plan_paths("30 24 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n",
+                               "0::/user.slice/session-1.scope\n", "box"),
+            cgroup::Paths{"/sys/fs/cgroup/box"});
+}
+
+TEST(CgroupPaths, OnAHybridHostAreBelowTheCallersOwn) {
+  const cgroup::Paths paths = cgroup::plan_paths(
+      "1 0 0:1 / /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n"
+      "2 0 0:2 / /sys/fs/cgroup/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct\n"
+      "3 0 0:3 /job /sys/fs/cgroup/my\\040memory rw - cgroup cgroup rw,memory\n"
+      "4 0 0:4 / /sys/fs/cgroup/unified rw - cgroup2 cgroup2 rw\n",
+      "3:cpuset:/other\n2:cpu,cpuacct:/\n1:memory:/job/a:b\n0::/mine\n", "box");
+  EXPECT_EQ(paths, (cgroup::Paths{.unified = "/sys/fs/cgroup/unified/mine/box",
+                                  .memory = "/sys/fs/cgroup/my memory/a:b/box",
+                                  .cpu = "/sys/fs/cgroup/cpu,cpuacct/box"}));
+}
+
+constexpr std::string_view passwd =
+    "1000:x:0:0::/root:/bin/sh\nroot:x:0:0::/root:/bin/sh\napp:x:1000:100::/home/app:/bin/sh\n"
+    "broken:x:oops:0::/:/bin/sh\nhuge:x:4294967296:0::/:/bin/sh\n";
+constexpr std::string_view group = "users:x:100:\naudio:x:29:other,app\nvideo:x:44:apple\n";
+
+TEST(User, ComesFromTheSandboxsFiles) {
+  for (const char* wanted : {"app", "1000"}) {
+    const container::User user = resolve_user(wanted, passwd, group);
+    EXPECT_EQ(user.uid, 1000U);
+    EXPECT_EQ(user.groups, (std::vector<gid_t>{100, 29}));
+    EXPECT_EQ(user.home, "/home/app");
+  }
+  EXPECT_EQ(resolve_user("app:video", passwd, group).groups, std::vector<gid_t>{44});
+  EXPECT_EQ(resolve_user("1234:5678", "", "").gid, 5678U);
+}
+
+TEST(User, NeverFallsBackToRoot) {
+  for (const char* bad : {"nobody", "broken", "huge", "-1", "4294967296", "4294967295", "0x0", ":0",
+                          "app:", "app:missing", "app:-1", " 0"}) {
+    EXPECT_THROW(resolve_user(bad, passwd, group), Error) << bad;
+  }
+}
+
+TEST(Capabilities, ANameWinsOverAll) {
+  const auto adjust = [](const Words& add, const Words& drop) {
+    return security::adjust_capabilities(0b11, 0b1111, add, drop);
+  };
+  EXPECT_EQ(adjust({"cap_fowner"}, {"CHOWN"}), 0b1010U);
+  EXPECT_EQ(adjust({"FOWNER"}, {"all"}), 0b1000U);
+  EXPECT_EQ(adjust({"ALL"}, {"CHOWN"}), 0b1110U);
+}
+
+/// The errno with which the real kernel answers a call under the profile.
+int errno_under(const spec::SeccompProfile& profile, long call, long first = 0, long second = 0) {
+  const security::SeccompFilter filter = security::compile_filter(profile);
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    security::load_filter(filter);
+    ::_exit(::syscall(call, first, second, 0, 0, 0) < 0 ? errno : 0);
+  }
+  int status = 0;
+  ::waitpid(child, &status, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+TEST(Seccomp, TheDefaultProfileLooksAtArguments) {
+  const auto profile = security::default_seccomp_profile(security::default_capabilities());
+  constexpr long upper_half = 1L << 32;
+  EXPECT_EQ(errno_under(profile, SYS_ioctl, -1, TIOCSTI), EPERM);
+  EXPECT_EQ(errno_under(profile, SYS_ioctl, -1, TIOCSTI | upper_half), EPERM);
+  EXPECT_EQ(errno_under(profile, SYS_ioctl, -1, TIOCGWINSZ), EBADF);
+  EXPECT_EQ(errno_under(profile, SYS_unshare, CLONE_NEWUSER), EPERM);
+  EXPECT_EQ(errno_under(profile, SYS_unshare, CLONE_FILES), 0);
+  EXPECT_EQ(errno_under(profile, SYS_socket, AF_VSOCK | upper_half, SOCK_STREAM), EAFNOSUPPORT);
+  EXPECT_EQ(errno_under(profile, SYS_socket, AF_UNIX, SOCK_STREAM), 0);
+  EXPECT_EQ(errno_under(profile, SYS_clone3), ENOSYS);
+}
+
+TEST(Seccomp, ACapabilityOpensItsCalls) {
+  EXPECT_EQ(errno_under(security::default_seccomp_profile(0), SYS_setns, -1), EPERM);
+  EXPECT_EQ(errno_under(security::default_seccomp_profile(capability(CAP_SYS_ADMIN)), SYS_setns, -1),
+            EBADF);
+}
+
+TEST(Seccomp, EachCallGetsItsOwnVerdictInALongFilter) {
+  // Neighbours differ, so no two ranges merge, and the search needs its long jumps.
+  spec::SeccompProfile profile = security::default_seccomp_profile(0);
+  std::vector<spec::SeccompRule> rules = {{{"exit_group"}, SECCOMP_RET_ALLOW}};
+  std::map<std::string, int> verdicts;
+  for (const spec::SeccompRule& rule : profile.rules) {
+    for (const std::string& call : rule.calls) {
+      const int error_number = 1 + static_cast<int>(rules.size() % 200);
+      verdicts.emplace(call, error_number);
+      rules.push_back({{call}, SECCOMP_RET_ERRNO | error_number});
+    }
+  }
+  profile.rules = rules;
+  EXPECT_GT(security::compile_filter(profile).size(), 2U * UINT8_MAX);
+  for (const auto& [name, number] : std::map<std::string, long>{{"read", SYS_read},
+                                                                {"getpid", SYS_getpid},
+                                                                {"gettid", SYS_gettid},
+                                                                {"getrandom", SYS_getrandom},
+                                                                {"openat2", SYS_openat2}}) {
+    EXPECT_EQ(errno_under(profile, number, -1), verdicts[name]) << name;
+  }
+}
+
+TEST(Seccomp, DockersFormatKeepsTheRulesThatApply) {
+  constexpr std::string_view json = R"({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+    {"names": ["getpid"], "action": "SCMP_ACT_ERRNO", "errnoRet": 7, "args": null,
+     "excludes": {"caps": ["CAP_CHOWN"]}},
+    {"name": "getppid", "action": "SCMP_ACT_ERRNO", "includes": {"minKernel": "99.0"}},
+    {"names": ["close"], "action": "SCMP_ACT_ERRNO",
+     "args": [{"index": 0, "value": 900, "op": "SCMP_CMP_GE"}]}]})";
+  const auto profile = security::parse_seccomp_profile(json, 0);
+  EXPECT_EQ(errno_under(profile, SYS_getpid), 7);
+  EXPECT_EQ(errno_under(profile, SYS_getppid), 0);
+  EXPECT_EQ(errno_under(profile, SYS_close, 900), EPERM);
+  EXPECT_EQ(errno_under(profile, SYS_close, 899), EBADF);
+  EXPECT_EQ(errno_under(security::parse_seccomp_profile(json, capability(CAP_CHOWN)), SYS_getpid), 0);
+}
+
+TEST(Seccomp, WhatCannotBeEnforcedIsRefused) {
+  EXPECT_REFUSED(security::parse_seccomp_profile("{}", 0), "not a seccomp profile");
+  EXPECT_REFUSED(security::parse_seccomp_profile(R"({"defaultAction": "SCMP_ACT_NOTIFY"})", 0),
+                 "not supported");
+  EXPECT_REFUSED(security::compile_filter({SECCOMP_RET_ALLOW, {{{"mkdri"}, SECCOMP_RET_ERRNO}}}),
+                 "no known call");
+}
+
+}  // namespace
+}  // namespace hutch
