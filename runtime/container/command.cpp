@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,7 +38,11 @@ void reset_inherited_state() {
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  (void)std::signal(SIGPIPE, SIG_DFL);
+  // The C library ignores two signals of its own across a spawn, and will not let us reset them.
+  const std::array<long, 4> default_action{};
+  for (int number = 1; number < NSIG; ++number) {
+    ::syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, NSIG / 8);
+  }
   ::umask(022);
 
   rlimit descriptors{};

@@ -50,9 +50,11 @@ TEST(ConfigFile, AnErrorNamesItsLine) {
 
 TEST(EnvFile, ValuesStandAsTheyAre) {
   Variables variables;
-  apply_env_file("\xef\xbb\xbf# note\r\n\r\n  A=\"x\" \r\nB=a=b#c\nHUTCH_TEST_UNSET\nC=", variables);
+  apply_env_file("\xef\xbb\xbf# note\r\n\r\n  A=\"x\" \r\nB=a=b#c\nHUTCH_TEST_UNSET\nC=",
+                 variables);
   EXPECT_EQ(variables, (Variables{{"A", "\"x\" "}, {"B", "a=b#c"}, {"C", ""}}));
-  EXPECT_REFUSED(apply_env_file("A=1\nexport B=2", variables), "line 2: a name cannot hold a blank");
+  EXPECT_REFUSED(apply_env_file("A=1\nexport B=2", variables),
+                 "line 2: a name cannot hold a blank");
   EXPECT_REFUSED(apply_env_file("=1", variables), "needs a name");
 }
 
@@ -97,9 +99,12 @@ TEST(Settings, HostPortAndWhatItImpliesMakeNoDifference) {
   const Settings published = make_settings({}, 5901);
   EXPECT_EQ(find_difference(plain, published), std::nullopt);
   EXPECT_EQ(find_difference(published, plain), std::nullopt);
-  EXPECT_EQ(find_difference(plain, make_settings({.image_name = "docker.io/library/ubuntu"})), std::nullopt);
-  EXPECT_EQ(find_difference(published, make_settings({.network = "none"})), "network or network_disabled");
-  EXPECT_EQ(find_difference(make_settings({.network = "host"}), plain), "network or network_disabled");
+  EXPECT_EQ(find_difference(plain, make_settings({.image_name = "docker.io/library/ubuntu"})),
+            std::nullopt);
+  EXPECT_EQ(find_difference(published, make_settings({.network = "none"})),
+            "network or network_disabled");
+  EXPECT_EQ(find_difference(make_settings({.network = "host"}), plain),
+            "network or network_disabled");
   EXPECT_EQ(find_difference(plain, make_settings({.mem_limit = "1g"})), "mem_limit");
 }
 
@@ -113,11 +118,11 @@ TEST(Settings, RefusesTextThatCouldMeanSomethingElse) {
 }
 
 TEST(Process, TheUsersChoicesGoOverTheImages) {
-  Record record{.id = std::string(id_length, 'a'),
-                .settings = {.environment = {{"A", "user"}}},
-                .image_config = {.env = {"A=image", "FROM_HOST", "PATH=/app"},
-                                 .entrypoint = {"entry"},
-                                 .cmd = {"cmd"}}};
+  Record record{
+      .id = std::string(id_length, 'a'),
+      .settings = {.environment = {{"A", "user"}}},
+      .image_config = {
+          .env = {"A=image", "FROM_HOST", "PATH=/app"}, .entrypoint = {"entry"}, .cmd = {"cmd"}}};
   EXPECT_EQ(main_process(record).args, (Words{"entry", "cmd"}));
   EXPECT_EQ(main_process(record).env, (Words{"PATH=/app", "HOSTNAME=aaaaaaaaaaaa", "A=user"}));
   record.settings.entrypoint = "other";

@@ -101,8 +101,9 @@ TEST(Seccomp, TheDefaultProfileLooksAtArguments) {
 
 TEST(Seccomp, ACapabilityOpensItsCalls) {
   EXPECT_EQ(errno_under(security::default_seccomp_profile(0), SYS_setns, -1), EPERM);
-  EXPECT_EQ(errno_under(security::default_seccomp_profile(capability(CAP_SYS_ADMIN)), SYS_setns, -1),
-            EBADF);
+  EXPECT_EQ(
+      errno_under(security::default_seccomp_profile(capability(CAP_SYS_ADMIN)), SYS_setns, -1),
+      EBADF);
 }
 
 TEST(Seccomp, EachCallGetsItsOwnVerdictInALongFilter) {
@@ -140,7 +141,8 @@ TEST(Seccomp, DockersFormatKeepsTheRulesThatApply) {
   EXPECT_EQ(errno_under(profile, SYS_getppid), 0);
   EXPECT_EQ(errno_under(profile, SYS_close, 900), EPERM);
   EXPECT_EQ(errno_under(profile, SYS_close, 899), EBADF);
-  EXPECT_EQ(errno_under(security::parse_seccomp_profile(json, capability(CAP_CHOWN)), SYS_getpid), 0);
+  EXPECT_EQ(errno_under(security::parse_seccomp_profile(json, capability(CAP_CHOWN)), SYS_getpid),
+            0);
 }
 
 TEST(Seccomp, WhatCannotBeEnforcedIsRefused) {
