@@ -24,8 +24,8 @@ struct Image {
   /// "sha256:" and the digest of its config.
   std::string id;
   RunConfig config;
-  /// Absolute paths of its unpacked layers, lowest first, none twice. Files have the image's
-  /// owners, and whiteouts are in overlayfs's form.
+  /// Absolute paths of its unpacked layers, lowest first: one or more, none twice. Files have the
+  /// image's owners, and whiteouts are in overlayfs's form.
   std::vector<std::string> layers;
   OverlayAttributes overlay_attributes = OverlayAttributes::trusted;
 };

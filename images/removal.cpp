@@ -19,11 +19,10 @@ namespace {
 class Removal {
  public:
   Removal(const Catalog& catalog, const ImageUsers& users)
-      : catalog_(catalog), lock_(catalog.lock(FileLock::Mode::exclusive)), names_(catalog.names()) {
-    if (users) {
-      users_ = users();
-    }
-  }
+      : catalog_(catalog),
+        lock_(catalog.lock(FileLock::Mode::exclusive)),
+        names_(catalog.names()),
+        users_(users()) {}
 
   [[nodiscard]] std::vector<std::string> names_of(const Digest& id) const {
     std::vector<std::string> names;

@@ -10,7 +10,7 @@
 namespace hutch::images {
 
 /// From the id of each image that sandboxes use to the session id of one of them. It is called
-/// while no sandbox can be created. An empty function means that there are none.
+/// while no sandbox can be created.
 using ImageUsers = std::function<std::map<std::string, std::string>()>;
 
 RemovedImages remove_image(const Finder& finder, const std::string& image, bool force,

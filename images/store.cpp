@@ -138,6 +138,9 @@ NamedImage Store::commit(CommitJob job, Verbosity verbosity) const {
 }
 
 void Store::save(const std::vector<std::string>& images, const std::string& path) const {
+  if (images.empty()) {
+    fail(ErrorCode::invalid_argument, "there is nothing to save; name at least one image");
+  }
   const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
   SaveJob job;
   for (const std::string& image : images) {

@@ -6,6 +6,7 @@
 #include "images/reference.hpp"
 #include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/output.hpp"
+#include "runtime/sandbox/store.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -51,6 +52,10 @@ void print_images(const std::vector<ImageInfo>& found) {
     }
   }
   print_table(rows);
+}
+
+images::ImageUsers image_users(const CommandLine& line) {
+  return sandbox::Store(line.global().root).image_users();
 }
 
 void print_removed(const RemovedImages& removed) {
@@ -101,8 +106,10 @@ int remove_images(CommandLine& line) {
   line.flag("-f,--force", force, "Remove all its names, even if a sandbox keeps the image");
   const std::vector<std::string> operands = line.parse("IMAGE...", 1, CommandLine::any_number);
   const images::Store store = open_images(line);
-  return for_each_operand(
-      operands, [&](const std::string& image) { print_removed(store.remove(image, force, {})); });
+  const images::ImageUsers users = image_users(line);
+  return for_each_operand(operands, [&](const std::string& image) {
+    print_removed(store.remove(image, force, users));
+  });
 }
 
 int prune(CommandLine& line) {
@@ -111,7 +118,7 @@ int prune(CommandLine& line) {
   line.flag("-a,--all", all, "Remove those with a name too");
   line.flag("-f,--force", force, "No effect: prune never asks");
   line.parse();
-  print_removed(open_images(line).prune(all, {}));
+  print_removed(open_images(line).prune(all, image_users(line)));
   return 0;
 }
 

@@ -13,6 +13,7 @@ std::span<const Verb> image_verbs() {
       Verb{"load", "Add the images of an OCI layout or a Docker archive", load},
       Verb{"import", "Make an image of a tar of a root filesystem", import_rootfs},
       Verb{"save", "Write images to a tar", save},
+      Verb{"commit", "Make an image of a sandbox", commit},
       Verb{"images", "List images", list_images},
       Verb{"tag", "Give an image a further name", tag},
       Verb{"rmi", "Remove images", remove_images},

@@ -7,18 +7,20 @@
 
 namespace hutch::cli {
 
-// image_catalog.cpp
+int commit(CommandLine& line);
+
+// In image_catalog.cpp.
 int list_images(CommandLine& line);
 int tag(CommandLine& line);
 int remove_images(CommandLine& line);
 int prune(CommandLine& line);
 
-// image_archives.cpp
+// In image_archives.cpp.
 int load(CommandLine& line);
 int import_rootfs(CommandLine& line);
 int save(CommandLine& line);
 
-// image_registry.cpp
+// In image_registry.cpp.
 int pull(CommandLine& line);
 int login(CommandLine& line);
 int logout(CommandLine& line);

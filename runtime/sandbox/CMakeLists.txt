@@ -1,6 +1,6 @@
 hutch_module(sandbox
   SOURCES
-    changes.cpp codec.cpp config/config_file.cpp config/env_file.cpp config/isolation.cpp
+    changes.cpp codec.cpp commit.cpp config/config_file.cpp config/env_file.cpp config/isolation.cpp
     config/limits.cpp config/mounts.cpp config/settings.cpp config/shell_words.cpp directory.cpp
     handle.cpp log.cpp owner.cpp process.cpp remote_command.cpp report.cpp signals.cpp start.cpp
     store.cpp transfer.cpp

@@ -7,7 +7,9 @@ hutch_test(image_unit_test
   USES hutch_image_test_support hutch_image_registry)
 
 hutch_test(image_test HAS_FULL
-  SOURCES layer_test.cpp load_test.cpp random_layers_test.cpp save_test.cpp store_test.cpp
+  SOURCES
+    layer_test.cpp load_test.cpp random_layers_test.cpp sandbox_test.cpp save_test.cpp
+    store_test.cpp
   USES hutch_image_test_support)
 add_dependencies(image_test hutch_cli)
 
@@ -16,8 +18,9 @@ pkg_check_modules(HTTPLIB IMPORTED_TARGET cpp-httplib)
 if(HTTPLIB_FOUND)
   hutch_test(registry_test
     SOURCES
-      auth_test.cpp pull_test.cpp registry_test.cpp support/fake_registry.cpp support/network.cpp
-    USES hutch_image_test_support PkgConfig::HTTPLIB)
+      api_test.cpp auth_test.cpp pull_test.cpp registry_test.cpp support/fake_registry.cpp
+      support/network.cpp
+    USES hutch_image_test_support hutch::hutch PkgConfig::HTTPLIB)
   add_dependencies(registry_test hutch_cli)
 else()
   message(WARNING "The registry tests are left out; install libcpp-httplib-dev")

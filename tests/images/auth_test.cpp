@@ -13,21 +13,10 @@ namespace {
 
 using testing::Field;
 
-/// "user:secret"
-constexpr const char* encoded = "dXNlcjpzZWNyZXQ=";
-const std::string basic = std::string("Basic ") + encoded;
-
 Reply challenge_for(const FakeRegistry& tokens) {
   return {.status = 401,
           .headers = {{"WWW-Authenticate", fmt::format(R"(Bearer realm="{}",service="a service")",
                                                        tokens.url("/token?fixed=1"))}}};
-}
-
-MaybeReply require_password(const Request& request) {
-  if (request.authorization == basic) {
-    return {};
-  }
-  return Reply{.status = 401, .headers = {{"WWW-Authenticate", R"(Basic realm="test")"}}};
 }
 
 class Auth : public PullTest {

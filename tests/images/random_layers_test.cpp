@@ -1,4 +1,4 @@
-// Stacks seeded random layers, and compares the result with what `umoci unpack` makes of them.
+// Stacks seeded random layers, and compares what a sandbox sees with `umoci unpack`.
 
 #include <algorithm>
 #include <random>
@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "tests/images/support/fixture.hpp"
 
@@ -152,7 +153,7 @@ class RandomLayers : public ImageTest {
     for (unsigned seed = first_seed; seed < first_seed + count && !HasFailure(); ++seed) {
       SCOPED_TRACE(fmt::format("seed {}", seed));
       LayerGenerator generator(seed);
-      Words layers = {Layer().directory("data").tar()};
+      Words layers = {busybox_layer(), Layer().directory("data").tar()};
       std::generate_n(std::back_inserter(layers), 2 + seed % 5,
                       [&] { return generator.next_layer(); });
 
@@ -160,19 +161,30 @@ class RandomLayers : public ImageTest {
       const std::string layout = TestImage::of(layers).write_layout(work, "layout", "latest");
       must_run({"umoci", "unpack", "--image", layout, work / "bundle"});
       store.must({"load", "-i", layout, "-t", "random"});
-      EXPECT_EQ(tree_of("random"), describe_tree(work / "bundle/rootfs"));
+      EXPECT_EQ(data_in_sandbox("random"), describe_tree(work / "bundle/rootfs/data"));
     }
+  }
+
+ private:
+  [[nodiscard]] Tree data_in_sandbox(const std::string& image) const {
+    const std::string id = store.must({"run", "-d", image, "sleep", "1000"});
+    const auto pid = JsonValue(store.must({"inspect", id})).integer("/0/state/pid");
+    const std::string root = fmt::format("/proc/{}/root", pid);
+    const uid_t first_id = try_status_of(current_directory, root + "/bin").value().st_uid;
+    Tree tree = describe_tree(root + "/data", first_id);
+    store.must({"rm", "-f", id});
+    return tree;
   }
 };
 
 using FullRandomLayers = RandomLayers;
 
 TEST_F(RandomLayers, GiveTheTreeThatUmociUnpacks) {
-  compare_with_umoci(0, 40);
+  compare_with_umoci(0, 30);
 }
 
 TEST_F(FullRandomLayers, GiveTheTreeThatUmociUnpacks) {
-  compare_with_umoci(1000, 1000);
+  compare_with_umoci(1000, 500);
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/files.hpp"
+
 namespace hutch::test {
 
 OutcomeMatcher Refuses(const std::string& cause) {
@@ -69,6 +71,16 @@ Words ImageTest::holdings() const {
   }
   std::ranges::sort(all);
   return all;
+}
+
+const std::string& busybox_layer() {
+  static const std::string tar = [] {
+    const TestStore store;
+    store.must({"pull", "hutch:busybox"});
+    return read_file(current_directory,
+                     store.root() + "/images/archives/" + store.entries("images/archives").at(0));
+  }();
+  return tar;
 }
 
 TestImage image_saying(const std::string& text, const TestImage::Options& options) {

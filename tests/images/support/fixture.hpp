@@ -55,6 +55,9 @@ class ImageTest : public testing::Test {
   int layouts_ = 0;
 };
 
+/// The tar of hutch:busybox.
+const std::string& busybox_layer();
+
 /// An image of one file, whose content is `text`.
 TestImage image_saying(const std::string& text, const TestImage::Options& options = {});
 Tree tree_saying(const std::string& text);

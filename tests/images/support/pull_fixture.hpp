@@ -12,6 +12,17 @@ using Request = FakeRegistry::Request;
 using Reply = FakeRegistry::Reply;
 using MaybeReply = std::optional<Reply>;
 
+/// "user:secret"
+inline constexpr const char* encoded = "dXNlcjpzZWNyZXQ=";
+inline const std::string basic = std::string("Basic ") + encoded;
+
+inline MaybeReply require_password(const Request& request) {
+  if (request.authorization == basic) {
+    return {};
+  }
+  return Reply{.status = 401, .headers = {{"WWW-Authenticate", R"(Basic realm="test")"}}};
+}
+
 class PullTest : public ImageTest {
  protected:
   static std::string name_in(const FakeRegistry& registry) {

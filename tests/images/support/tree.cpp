@@ -1,11 +1,14 @@
 #include "tests/images/support/tree.hpp"
 
+#include <endian.h>
+#include <linux/capability.h>
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -31,7 +34,20 @@ std::string describe_content(const std::string& path, const struct stat& status)
   }
 }
 
-std::string describe_attributes(const std::string& path) {
+/// Seen from outside its user namespace, a file capability names the root user that it is for.
+std::string as_seen_inside(std::string capability, uid_t first_id) {
+  vfs_ns_cap_data data{};
+  if (capability.size() == sizeof data) {
+    std::memcpy(&data, capability.data(), sizeof data);
+    if (le32toh(data.rootid) == first_id) {
+      data.magic_etc ^= htole32(VFS_CAP_REVISION_3 ^ VFS_CAP_REVISION_2);
+      capability.assign(reinterpret_cast<const char*>(&data), XATTR_CAPS_SZ_2);
+    }
+  }
+  return capability;
+}
+
+std::string describe_attributes(const std::string& path, uid_t first_id) {
   std::array<char, 4096> names{};
   std::array<char, 4096> value{};
   const std::size_t size =
@@ -43,7 +59,10 @@ std::string describe_attributes(const std::string& path) {
     if (!name.empty() && name != "security.selinux") {
       const std::size_t value_size = check(
           ::lgetxattr(path.c_str(), name.data(), value.data(), value.size()), "read {}", name);
-      text += fmt::format(" {}={}", name, printable({value.data(), value_size}));
+      const std::string bytes(value.data(), value_size);
+      text += fmt::format(
+          " {}={}", name,
+          printable(name == "security.capability" ? as_seen_inside(bytes, first_id) : bytes));
     }
   }
   return text;
@@ -76,7 +95,7 @@ struct Walk {
     tree[name] = fmt::format("{} {:o} {}:{}{}{}", types.at(status->st_mode & S_IFMT),
                              status->st_mode & ALLPERMS, status->st_uid - first_id,
                              status->st_gid - first_id, describe_content(path, *status),
-                             describe_attributes(path));
+                             describe_attributes(path, first_id));
     if (S_ISDIR(status->st_mode)) {
       add_contents(name + "/");
     } else if (const auto [first, is_new] =

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "images/store.hpp"
+#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/store.hpp"
+
+namespace hutch::sandbox {
+
+struct CommitOptions {
+  /// For the new image. May be empty.
+  std::string name;
+  std::string author;
+  std::string comment;
+  bool pause = true;
+};
+
+/// Makes an image of a sandbox's files and settings, whether or not it is running.
+images::NamedImage commit(const Store& store, const Handle& sandbox, const CommitOptions& options,
+                          images::Verbosity verbosity);
+
+}  // namespace hutch::sandbox
