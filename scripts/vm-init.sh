@@ -39,6 +39,6 @@ stty -F /new/dev/ttyS2 raw
 cp /bin/busybox /command /new/run/
 # shellcheck disable=SC2016  # The status is for the inner shell to expand.
 exec switch_root /new /run/busybox sh -c '
-  HOME=/root TMPDIR=/scratch /bin/bash /run/command </dev/null >/dev/ttyS1 2>&1
+  HOME=/root TERM=dumb TMPDIR=/scratch /bin/bash /run/command </dev/null >/dev/ttyS1 2>&1
   echo $? >/dev/ttyS2
   /run/busybox poweroff -f'

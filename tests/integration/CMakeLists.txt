@@ -19,7 +19,6 @@ add_test(NAME cli_test_in_vm_full COMMAND ${in_vm})
 set_tests_properties(cli_test_in_vm cli_test_in_vm_full PROPERTIES PROCESSORS 2)
 set_tests_properties(cli_test_in_vm_full PROPERTIES LABELS full)
 
-if(TARGET hutch::hutch)
 hutch_test(api_test
   SOURCES debian_test.cpp factory_test.cpp sandbox_test.cpp
   USES hutch_integration_support hutch::hutch)
@@ -29,4 +28,3 @@ add_dependencies(api_test hutch_cli probe)
 hutch_test(threads_test HAS_FULL
   SOURCES threads_test.cpp
   USES hutch_integration_support hutch::hutch)
-endif()

@@ -133,6 +133,9 @@ TEST_F(Cleanup, ABadPolicy) {
   expect_failed_start({"--security-opt", "magic", "probe"}, 125, "magic");
   expect_failed_start({"--security-opt", "seccomp=" + host.write("bad.json", "{"), "probe"}, 125,
                       "bad.json");
+  const std::string typo = host.write("typo.json", R"({"defaultAction": "SCMP_ACT_ALLOW",
+      "syscalls": [{"names": ["mkdri"], "action": "SCMP_ACT_ERRNO"}]})");
+  expect_failed_start({"--security-opt", "seccomp=" + typo, "probe"}, 125, "mkdri");
 }
 
 TEST_F(Cleanup, RmAfterTheSupervisorWasKilled) {

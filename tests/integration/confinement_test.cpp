@@ -89,7 +89,7 @@ TEST_F(Confinement, BadIdsNeverBecomeRoot) {
   prepare(id,
           "printf 'blank:x:::::\\nhuge:x:4294967296:1::/:\\nword:x:one:1::/:\\n' >>/etc/passwd");
   for (const char* user : {"blank", "huge", "word"}) {
-    EXPECT_THAT(exec(id, {"id"}, {"-u", user}), Fails(125, user));
+    EXPECT_THAT(exec(id, {"id"}, {"-u", user}), Fails(125, "/etc/passwd"));
   }
 }
 
@@ -126,8 +126,8 @@ TEST_F(Confinement, ExecGetsItsTerminalEvenIfDevWasTamperedWith) {
 }
 
 TEST_F(Confinement, InitIsClosedToTheSandbox) {
-  EXPECT_THAT(run_once({}, sh("for file in exe mem environ fd/0 root/bin; do "
-                              "probe open /proc/1/$file r; done | uniq")),
+  EXPECT_THAT(run_once({}, sh("cd /proc/1; for file in exe mem environ root/bin $(ls -d fd/*); do "
+                              "probe open $file r; done | uniq")),
               Prints("EACCES\n"));
 }
 
@@ -204,8 +204,9 @@ TEST_F(Confinement, ALinkThatCameOutIsNotFollowedOnTheHost) {
   ASSERT_EQ(read_link(current_directory, host / "out/dir"), bait);
 
   prepare(id, "cd /out; rm dir file; mkdir dir; echo planted | tee dir/secret dir/new file");
+  EXPECT_THAT(hutch({"cp", id + ":/out", host.path()}), Fails(125, "out/dir"));
+  prepare(id, "rm -r /out/dir");
   EXPECT_THAT(hutch({"cp", id + ":/out", host.path()}), Succeeds());
-  EXPECT_EQ(host.read("out/dir/new"), "planted\n");
   EXPECT_EQ(host.read("out/file"), "planted\n");
 }
 

@@ -29,9 +29,8 @@ TEST_F(Debian, RunsWithLimits) {
 
 TEST_F(Debian, FilesHaveDebiansOwners) {
   EXPECT_THAT(run_in("hutch:base", {},
-                     {"stat", "-c", "%U:%G %a", "/etc/shadow", "/usr/bin/passwd",
-                      "/var/cache/apt/archives/partial"}),
-              Prints("root:shadow 640\nroot:root 4755\n_apt:root 700\n"));
+                     {"stat", "-c", "%U:%G %a", "/etc/shadow", "/usr/bin/passwd", "/var/mail"}),
+              Prints("root:shadow 640\nroot:root 4755\nroot:mail 2775\n"));
 }
 
 TEST_F(Debian, AdministrationWorksUnderTheDefaultPolicy) {

@@ -216,12 +216,21 @@ TEST_P(Isolation, AnotherAbiIsNoWayAroundTheFilter) {
 TEST_P(Isolation, ADockerSeccompProfileReplacesTheDefault) {
   const std::string profile = host.write("profile.json", R"({
     "defaultAction": "SCMP_ACT_ALLOW",
-    "syscalls": [{"names": ["fsync", "no_such_call"], "action": "SCMP_ACT_ERRNO", "errnoRet": 18,
+    "syscalls": [{"names": ["fsync"], "action": "SCMP_ACT_ERRNO", "errnoRet": 18,
                   "args": [{"index": 0, "value": 77, "op": "SCMP_CMP_EQ"}]}]})");
   const Words flags = {"--security-opt", "seccomp=" + profile};
   EXPECT_THAT(inside(flags, system_call({SYS_fsync, 77})), Prints("EXDEV\n"));
   EXPECT_THAT(inside(flags, system_call({SYS_fsync, 78})), Prints("EBADF\n"));
   EXPECT_THAT(inside(flags, system_call({SYS_clone3})), Prints("EINVAL\n"));
+}
+
+TEST_P(Isolation, PodmansSeccompProfileWorks) {
+  const std::string profile = "/usr/share/containers/seccomp.json";
+  REQUIRE_SETUP(try_status_of(current_directory, profile), "needs " + profile);
+  const Words flags = {"--security-opt", "seccomp=" + profile};
+  EXPECT_THAT(inside(flags, system_call({SYS_unshare, CLONE_NEWUSER})), Prints("ok\n"));
+  EXPECT_THAT(inside(flags, system_call({SYS_vmsplice, -1})), Prints("EPERM\n"));
+  EXPECT_THAT(inside(flags, system_call({SYS_io_uring_setup})), Prints("ENOSYS\n"));
 }
 
 TEST_P(Isolation, PrivilegedLiftsTheRestrictions) {

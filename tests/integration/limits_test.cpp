@@ -140,8 +140,10 @@ TEST_F(Limits, TheSandboxSeesItsLimitsAndCannotChangeThem) {
       cat memory.max memory/memory.limit_in_bytes pids.max pids/pids.max 2>/dev/null
       cut -d ' ' -f 1 cpu.max cpu/cpu.cfs_quota_us 2>/dev/null
       probe open $(ls pids.max pids/pids.max 2>/dev/null) w)");
-  EXPECT_THAT(run_once(flags, read), Prints("67108864\n50\n50000\nEROFS\n"));
-  EXPECT_THAT(exec(start(flags), read), Prints("67108864\n50\n50000\nEROFS\n"));
+  const std::string limits = "67108864\n50\n50000\n";
+  EXPECT_THAT(run_once(flags, read), Prints(limits + "EACCES\n"));
+  EXPECT_THAT(exec(start(flags), read), Prints(limits + "EACCES\n"));
+  EXPECT_THAT(run_once(flags + Words{"--userns", "host"}, read), Prints(limits + "EROFS\n"));
 }
 
 TEST_F(Limits, UpdateChangesLimitsAtOnceAndForGood) {

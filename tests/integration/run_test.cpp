@@ -20,8 +20,9 @@ TEST_F(RunVerb, ReportsASignalAsAShellDoes) {
 }
 
 TEST_F(RunVerb, PassesArgumentsUntouched) {
-  EXPECT_THAT(run_once({}, {"printf", "[%s]", "", "a b", "--rm", "-e", "--", "$HOME", "\xff"}),
-              Prints("[][a b][--rm][-e][--][$HOME][\xff]"));
+  EXPECT_THAT(run_once({}, {"printf", "[%s]", "", "a b", "--rm", "-e", "--", "$HOME", "é"}),
+              Prints("[][a b][--rm][-e][--][$HOME][é]"));
+  EXPECT_THAT(run_once({}, {"echo", "\xff"}), Fails(125, "UTF-8"));
 }
 
 TEST_F(RunVerb, PassesInputOnlyWhenAsked) {

@@ -71,7 +71,7 @@ TEST_F(SandboxApi, AFailedLaunchIsAnError) {
   EXPECT_THAT(box->exec({}), FailsWith(ErrorCode::invalid_argument, ""));
   EXPECT_THAT(box->exec({"echo", {"a\0b", 3}}), FailsWith(ErrorCode::invalid_argument, ""));
   EXPECT_THAT(box->exec({"true"}, {.env = {{"A=B", "c"}}}),
-              FailsWith(ErrorCode::invalid_argument, "A=B"));
+              FailsWith(ErrorCode::invalid_argument, "environment"));
 }
 
 TEST_F(SandboxApi, ALongCommandLineArrivesWhole) {

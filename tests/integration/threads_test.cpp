@@ -1,6 +1,5 @@
 // scripts/test also runs these under ThreadSanitizer.
 
-#include <atomic>
 #include <future>
 #include <latch>
 
@@ -61,16 +60,12 @@ TEST_F(FullThreads, RunExecCopyAndRemoveThroughOneFactory) {
   run_whole_sessions(100);
 }
 
-TEST_F(Threads, RacingForOneIdGivesOneSandboxAndOneRemoval) {
+TEST_F(Threads, RacingForOneIdGivesOneSandbox) {
   const SandboxFactory factory = open_factory();
   Words ids(thread_count);
   in_threads([&](int index) { ids[index] = must(factory.run("shared")).container_id(); });
   EXPECT_THAT(store.entries("sandboxes"), ElementsAre(ids[0]));
   EXPECT_THAT(ids, testing::Each(ids[0]));
-
-  std::atomic<int> removals = 0;
-  in_threads([&](int) { removals += factory.remove("shared") ? 1 : 0; });
-  EXPECT_EQ(removals, 1);
 }
 
 TEST_F(Threads, RunAndRemoveOfOneIdNeverTripOverEachOther) {

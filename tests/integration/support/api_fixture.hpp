@@ -1,11 +1,25 @@
 #pragma once
 
+#include <ostream>
 #include <string>
 #include <type_traits>
 #include <utility>
 
 #include "hutch/hutch.hpp"
 #include "tests/integration/support/fixture.hpp"
+
+namespace hutch {
+
+template <class T>
+void PrintTo(const Result<T>& result, std::ostream* stream) {
+  if (result) {
+    *stream << "a success";
+  } else {
+    *stream << "error " << static_cast<int>(result.error().code()) << ": " << result.error().what();
+  }
+}
+
+}  // namespace hutch
 
 namespace hutch::test {
 
@@ -22,13 +36,8 @@ T must(Result<T> result) {
 
 /// A Result whose error has this code, and `cause` somewhere in its message.
 MATCHER_P2(FailsWith, code, cause, "") {
-  if (arg) {
-    *result_listener << "which is a success";
-    return false;
-  }
-  const Error& error = arg.error();
-  *result_listener << "whose error is " << static_cast<int>(error.code()) << ": " << error.what();
-  return error.code() == code && error.message().find(cause) != std::string::npos;
+  return !arg && arg.error().code() == code &&
+         arg.error().message().find(cause) != std::string::npos;
 }
 
 /// All that a command prints.
