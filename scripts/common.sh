@@ -23,17 +23,23 @@ as_root() {
   if ((EUID == 0)); then
     "$@"
   else
-    sudo --preserve-env=CI,TMPDIR,HUTCH_DEV_CACHE "$@"
+    sudo --preserve-env=CI,TMPDIR,HUTCH_DEV_CACHE,HUTCH_HELPER_DIR "$@"
   fi
 }
 
 # configure DIRECTORY [CMAKE-ARGUMENT...]
-# A directory that is already configured keeps its generator.
+# A directory that is already configured keeps its generator. In CI, warnings are errors.
 configure() {
-  CMAKE_GENERATOR=Ninja cmake -S . -B "$1" --log-level=WARNING "${@:2}" >/dev/null
+  CMAKE_GENERATOR=Ninja cmake -S . -B "$1" ${CI:+-DHUTCH_WERROR=ON} "${@:2}" >/dev/null
 }
 
 # build DIRECTORY [TARGET...]
 build() {
   cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${2:+--target} "${@:2}"
+}
+
+# Runs this script again as root, in mount and network namespaces of its own, with these arguments.
+rerun_in_namespaces() {
+  as_root unshare --mount --net sh -c 'busybox ip link set lo up && exec "$@"' sh \
+    "scripts/${0##*/}" "$@"
 }
