@@ -23,10 +23,27 @@ hutch_find_archive(yaml yaml-cpp)
 pkg_check_modules(NL REQUIRED libnl-3.0)
 target_include_directories(archive::nl INTERFACE ${NL_INCLUDE_DIRS})
 
-pkg_check_modules(LIBARCHIVE REQUIRED IMPORTED_TARGET libarchive)
-
-# Only the image worker links these.
+# Only the image worker and hutch-tar link the rest.
+set(OPENSSL_USE_STATIC_LIBS ${HUTCH_STATIC})
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
-pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.84)
-pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+
+if(HUTCH_STATIC)
+  # Stands in for the target that pkg-config would make, with the archives of these libraries.
+  function(hutch_import_archives target)
+    add_library(${target} INTERFACE IMPORTED)
+    foreach(name IN LISTS ARGN)
+      find_library(HUTCH_${name}_ARCHIVE NAMES lib${name}.a REQUIRED)
+      target_link_libraries(${target} INTERFACE ${HUTCH_${name}_ARCHIVE})
+    endforeach()
+  endfunction()
+
+  # The parts of libarchive that we call need none of its other dependencies.
+  hutch_import_archives(PkgConfig::LIBARCHIVE archive bz2 lzma)
+  hutch_import_archives(PkgConfig::ZLIB z)
+  hutch_import_archives(PkgConfig::ZSTD zstd)
+else()
+  pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.84)
+  pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
+  pkg_check_modules(LIBARCHIVE REQUIRED IMPORTED_TARGET libarchive)
+  pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+endif()

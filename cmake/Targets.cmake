@@ -17,9 +17,15 @@ function(hutch_link_statically target)
   endif()
 endfunction()
 
-# hutch_helper(NAME [STATIC] SOURCES ... [USES ...]) makes a program that only Hutch starts.
+# hutch_helper(NAME [STATIC] [APART] SOURCES ... [USES ...]) makes a program that only Hutch starts.
+# In the static build it becomes a part of `hutch`, unless it is to stay APART.
 function(hutch_helper name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STATIC;APART" "" "SOURCES;USES")
+  if(HUTCH_STATIC AND NOT arg_APART)
+    hutch_folded_helper(${name} ${arg_SOURCES})
+    target_link_libraries(${name} PRIVATE ${arg_USES})
+    return()
+  endif()
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_USES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HUTCH_HELPER_DIRECTORY})

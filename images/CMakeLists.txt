@@ -13,11 +13,27 @@ hutch_module(image_content
     layer/ingest.cpp layer/metadata.cpp layer/pack.cpp layer/path.cpp layer/stack.cpp
     layer/unpack.cpp layer/whiteout.cpp layer/writer.cpp
     program.cpp progress.cpp recipes/busybox.cpp recipes/debian.cpp
-    stream/archive_input.cpp stream/decompress.cpp stream/gzip_decoder.cpp stream/hasher.cpp
+    stream/archive_input.cpp stream/decompress.cpp stream/hasher.cpp
     stream/read_ahead.cpp stream/source.cpp stream/sparse_file.cpp stream/tar_reader.cpp
     stream/tar_writer.cpp stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
   USES hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
-  PRIVATE_USES PkgConfig::ISAL PkgConfig::ZSTD)
+  PRIVATE_USES PkgConfig::ZSTD)
+
+hutch_helper(hutch-images
+  SOURCES
+    worker/commit.cpp worker/image_files.cpp worker/import.cpp worker/intake.cpp worker/load.cpp
+    worker/main.cpp worker/recipe.cpp worker/requirements.cpp worker/save.cpp
+  USES hutch_image_content)
+
+if(HUTCH_STATIC)
+  target_sources(hutch_image_content PRIVATE stream/gzip_decoder_zlib.cpp)
+  target_link_libraries(hutch_image_content PRIVATE PkgConfig::ZLIB)
+  target_sources(hutch-images PRIVATE worker/no_registry.cpp)
+  return()
+endif()
+
+target_sources(hutch_image_content PRIVATE stream/gzip_decoder.cpp)
+target_link_libraries(hutch_image_content PRIVATE PkgConfig::ISAL)
 
 hutch_module(image_registry
   SOURCES
@@ -29,9 +45,5 @@ hutch_module(image_registry
 set_source_files_properties(registry/http.cpp
   PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
 
-hutch_helper(hutch-images
-  SOURCES
-    worker/commit.cpp worker/image_files.cpp worker/import.cpp worker/intake.cpp worker/load.cpp
-    worker/login.cpp worker/main.cpp worker/pull.cpp worker/recipe.cpp worker/requirements.cpp
-    worker/save.cpp
-  USES hutch_image_registry)
+target_sources(hutch-images PRIVATE worker/login.cpp worker/pull.cpp)
+target_link_libraries(hutch-images PRIVATE hutch_image_registry)

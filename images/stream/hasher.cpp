@@ -2,32 +2,26 @@
 
 #include <array>
 
-#include <openssl/evp.h>
-
-#include "base/error.hpp"
+// EVP reaches the same code through its providers, and would link all of libcrypto into the
+// static build.
+#define OPENSSL_API_COMPAT 10101
+#include <openssl/sha.h>
 
 namespace hutch::images {
-namespace {
 
-void require(bool succeeded) {
-  if (!succeeded) {
-    fail(ErrorCode::failed, "OpenSSL cannot compute SHA-256; check its configuration");
-  }
+Hasher::Hasher() : state_(std::make_unique<SHA256_CTX>()) {
+  ::SHA256_Init(state_.get());
 }
 
-}  // namespace
-
-Hasher::Hasher() : context_(::EVP_MD_CTX_new(), ::EVP_MD_CTX_free) {
-  require(context_ && ::EVP_DigestInit_ex(context_.get(), ::EVP_sha256(), nullptr) == 1);
-}
+Hasher::~Hasher() = default;
 
 void Hasher::add(std::string_view data) {
-  require(::EVP_DigestUpdate(context_.get(), data.data(), data.size()) == 1);
+  ::SHA256_Update(state_.get(), data.data(), data.size());
 }
 
 Digest Hasher::finish() {
   std::array<unsigned char, Digest::hex_size / 2> bytes{};
-  require(::EVP_DigestFinal_ex(context_.get(), bytes.data(), nullptr) == 1);
+  ::SHA256_Final(bytes.data(), state_.get());
   return Digest(bytes);
 }
 

@@ -3,9 +3,9 @@
 #include <memory>
 #include <string_view>
 
-#include <openssl/types.h>
-
 #include "images/digest.hpp"
+
+struct SHA256state_st;
 
 namespace hutch::images {
 
@@ -13,13 +13,14 @@ namespace hutch::images {
 class Hasher {
  public:
   Hasher();
+  ~Hasher();
 
   void add(std::string_view data);
   /// Call it once.
   Digest finish();
 
  private:
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_;
+  std::unique_ptr<SHA256state_st> state_;
 };
 
 }  // namespace hutch::images

@@ -6,6 +6,12 @@ hutch_test(image_unit_test
   SOURCES parsers_test.cpp stream_test.cpp
   USES hutch_image_test_support hutch_image_registry)
 
+# The static build's decoder, which the linker takes in place of the archive's.
+find_package(ZLIB REQUIRED)
+hutch_test(zlib_stream_test
+  SOURCES stream_test.cpp ${PROJECT_SOURCE_DIR}/images/stream/gzip_decoder_zlib.cpp
+  USES hutch_image_test_support ZLIB::ZLIB)
+
 hutch_test(image_test HAS_FULL
   SOURCES
     layer_test.cpp load_test.cpp random_layers_test.cpp sandbox_test.cpp save_test.cpp
