@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "tests/integration/support/fixture.hpp"
 #include "tests/integration/support/leftovers.hpp"
 #include "tests/integration/support/tcp.hpp"
@@ -78,6 +79,33 @@ TEST_F(Cleanup, AStoppedSandboxHoldsOnlyFiles) {
   store.must({"cp", "box:/etc", host.path()});
   EXPECT_THAT(leftovers->after_a_second(), testing::Each(StartsWith("file ")));
   EXPECT_THAT(hutch({"rm", "box"}), Succeeds());
+}
+
+TEST_F(Cleanup, ALongLivedSandboxAccumulatesNothing) {
+  start(equipped, {"probe", "serve", "0.0.0.0", "80"});
+  await_log("box", "listening");
+  const JsonValue box = inspect("box");
+  const auto holdings = [&] {
+    const std::string script =
+        "ls /proc/$0/fd; grep -ls \"^PPid:.$0$\" /proc/*/status; find $@ -type d";
+    return run(sh(script) + Words{std::to_string(box.integer("/state/supervisor_pid"))} +
+               box.texts("/cgroups"))
+        .out;
+  };
+  const std::size_t at_first = lines(holdings()).size();
+  constexpr std::size_t rounds = 12;
+  for (std::size_t round = 0; round < rounds; ++round) {
+    prepare("box", "usleep 1000 &");
+    store.must({"exec", "-t", "--timeout", "1h", "box", "true"});
+    store.must({"exec", "-d", "box", "true"});
+    EXPECT_THAT(exec("box", {"no-such-program"}), Exits(127));
+    store.must({"cp", "box:/etc/passwd", host.path()});
+    EXPECT_EQ(ask(static_cast<int>(box.integer("/network/ports/0/host")), ""), "echo:");
+  }
+  // A few cgroups are kept for reuse. A leak would leave something from every round.
+  EXPECT_TRUE(eventually([&] { return lines(holdings()).size() < at_first + rounds; }))
+      << holdings();
+  store.must({"rm", "-f", "box"});
 }
 
 TEST_F(Cleanup, RunRmInTheForeground) {
@@ -157,6 +185,19 @@ TEST_F(Cleanup, StartAfterTheSupervisorOfAPausedSandboxWasKilled) {
   EXPECT_THAT(exec("box", {"cat", "/tmp/file"}), Prints("kept\n"));
   EXPECT_EQ(processes_in("box").size(), 2);
   EXPECT_THAT(hutch({"rm", "-f", "box"}), Succeeds());
+}
+
+TEST_F(Cleanup, NoProcessOutlivesAKilledSupervisor) {
+  start(equipped + Words{"-u", "app"});
+  prepare("box", "setsid sleep 1000 &");
+  const JsonValue box = inspect("box");
+  check(::kill(static_cast<pid_t>(box.integer("/state/supervisor_pid")), SIGKILL),
+        "kill the supervisor");
+  // No command of Hutch's runs meanwhile, so it is the kernel that ends them.
+  const std::string events = box.text("/cgroups/0") + "/cgroup.events";
+  EXPECT_TRUE(
+      eventually([&] { return read_file(current_directory, events).starts_with("populated 0"); }));
+  EXPECT_THAT(hutch({"rm", "box"}), Succeeds());
 }
 
 TEST_F(Cleanup, RmAfterInitWasKilled) {

@@ -76,6 +76,36 @@ TEST_F(Copy, ADirectoryLandsAsDockerPutsIt) {
   EXPECT_EQ(host.read("dir/kept"), "old\n");
 }
 
+TEST_F(Copy, HardLinksAndHolesStayWhatTheyAre) {
+  prepare("box",
+          "mkdir /tree; cd /tree; truncate -s 64M sparse; echo end >>sparse; ln sparse twin");
+  EXPECT_THAT(cp("box:/tree", host.path()), Succeeds());
+  EXPECT_THAT(cp(host / "tree", "box:/opt"), Succeeds());
+  const Words check =
+      sh("cd $0; test sparse -ef twin && test $(stat -c %b twin) -lt 4096 && wc -c <twin");
+  EXPECT_THAT(run(check + Words{host / "tree"}), Prints("67108868\n"));
+  EXPECT_THAT(exec("box", check + Words{"/opt/tree"}), Prints("67108868\n"));
+}
+
+TEST_F(Copy, ASourceThatIsALinkIsFollowedOnlyWhenAsked) {
+  prepare("box", "ln -s /home/app/notes /link");
+  EXPECT_THAT(cp("box:/link", host / "plain"), Succeeds());
+  EXPECT_THAT(run({"readlink", host / "plain"}), Prints("/home/app/notes\n"));
+  EXPECT_THAT(hutch({"cp", "-L", "box:/link", host / "followed"}), Succeeds());
+  EXPECT_EQ(host.read("followed"), "from the image\n");
+}
+
+TEST_F(Copy, ReadsWhatTheSandboxsUserCouldNot) {
+  const std::string id = start({"-u", "1234", "--cap-drop", "ALL"});
+  EXPECT_THAT(cp(id + ":/home/app/notes", host.path()), Succeeds());
+  EXPECT_EQ(host.read("notes"), "from the image\n");
+}
+
+TEST_F(Copy, RefusesATreeWithoutEnd) {
+  prepare("box", "mkdir -p /tree/$(printf 'd/%.0s' $(seq 600))");
+  EXPECT_THAT(cp("box:/tree", host.path()), Fails(125, "deep"));
+}
+
 TEST_F(Copy, ADashIsATarStream) {
   host.write("dir/file", "streamed");
   const Outcome archive = run({"tar", "-c", "-C", host.path(), "dir"});

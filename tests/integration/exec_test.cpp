@@ -162,6 +162,20 @@ TEST_F(Exec, AClientThatVanishesLeavesTheCommandRunning) {
   EXPECT_TRUE(eventually([&] { return is_running("sleep 1000"); }));
 }
 
+TEST_F(Exec, EndsWhenItsReaderHasHadEnough) {
+  for (const Words& verb : {Words{"exec", "box"}, Words{"run", "--rm", "probe"}}) {
+    EXPECT_THAT(run(sh("\"$@\" | head -n 1") + Words{"sh"} + store.command(verb + Words{"yes"})),
+                Prints("y\n"));
+  }
+  EXPECT_TRUE(
+      eventually([&] { return !is_running("yes") && store.entries("sandboxes").size() == 1; }));
+}
+
+TEST_F(Exec, SignallingItsOwnGroupSparesOtherCommands) {
+  EXPECT_THAT(exec("box", sh("kill -KILL 0")), Exits(137));
+  EXPECT_TRUE(is_running("tail -f /dev/null"));
+}
+
 TEST_F(Exec, EndsWhenItsSandboxIsRemoved) {
   Subprocess client(store.command(Words{"exec", "box"} + sh("echo ready; exec sleep 1000")));
   client.await_output("ready");

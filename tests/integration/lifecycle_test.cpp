@@ -13,7 +13,8 @@ const Words stubborn = sh("trap '' TERM; echo ready; exec tail -f /dev/null");
 
 TEST_F(Lifecycle, InspectDescribesASandbox) {
   const std::string id = start({"--name", "box", "--label", "team=red", "-e", "A=b", "-u", "app",
-                                "-w", "/tmp", "--hostname", "burrow", "--read-only"});
+                                "-w", "/tmp", "--hostname", "burrow", "--read-only", "--cap-drop",
+                                "ALL", "--cap-add", "KILL", "-v", host.path() + ":/data:ro"});
   EXPECT_THAT(id, MatchesRegex("[0-9a-f]{64}"));
   const JsonValue box = inspect("box");
   EXPECT_EQ(box.text("/id"), id);
@@ -29,6 +30,9 @@ TEST_F(Lifecycle, InspectDescribesASandbox) {
   EXPECT_EQ(box.text("/labels/team"), "red");
   EXPECT_TRUE(box.flag("/read_only"));
   EXPECT_FALSE(box.flag("/privileged"));
+  EXPECT_THAT(box.texts("/capabilities"), ElementsAre(EndsWith("KILL")));
+  EXPECT_EQ(box.text("/mounts/0/source"), host.path());
+  EXPECT_EQ(box.text("/mounts/0/destination"), "/data");
   EXPECT_EQ(box.text("/state/status"), "running");
   EXPECT_EQ(box.text("/network/mode"), "none");
 
@@ -111,6 +115,15 @@ TEST_F(Lifecycle, LogsKeepTheStreamsApartAndOutliveTheCommand) {
   EXPECT_THAT(hutch({"logs", "--tail", "2", counter}), Prints("99999\n100000\n"));
 }
 
+TEST_F(Lifecycle, ALogKeepsItsEndAndCannotFillTheDisk) {
+  const std::string id = start({}, sh("yes $(seq 100) | head -c 48000000; echo end"));
+  store.must({"wait", id});
+  const std::string log = store.must({"logs", id});
+  EXPECT_GT(log.size(), 7 * mebibyte);
+  EXPECT_TRUE(log.ends_with("end"));
+  EXPECT_LT(std::stoul(must_run({"du", "-sb", store.root()})), 20 * mebibyte);
+}
+
 TEST_F(Lifecycle, LogsFollowUntilTheSandboxEnds) {
   const std::string id = start({}, sh("mkfifo /tmp/in; echo early; cat /tmp/in"));
   Subprocess follower(store.command({"logs", "-f", id}));
@@ -157,6 +170,13 @@ TEST_F(Lifecycle, StopLetsACommandFinishItsWork) {
   await_log(id, "ready");
   EXPECT_THAT(hutch({"stop", "-t", "1h", id}), Succeeds());
   EXPECT_EQ(inspect(id).integer("/state/exit_code"), 5);
+}
+
+TEST_F(Lifecycle, StopSendsTheImagesStopSignal) {
+  load_variant(store, "polite", {{"x"}}, R"({"StopSignal": "SIGUSR2"})");
+  const std::string id = store.must(Words{"run", "-d", "polite"} + idle);
+  EXPECT_THAT(hutch({"stop", "-t", "1h", id}), Succeeds());
+  EXPECT_EQ(inspect(id).integer("/state/signal"), SIGUSR2);
 }
 
 TEST_F(Lifecycle, StopKillsOnceTheGraceIsOver) {

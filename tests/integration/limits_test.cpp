@@ -97,6 +97,17 @@ TEST_F(Limits, CommandsShareOneMemoryLimit) {
   EXPECT_THAT(exec(id, {"probe", "allocate", "28"}), Fails(137, "out of memory"));
 }
 
+TEST_F(Limits, ASwarmOfSmallOffendersDoesNotCostTheSandboxItsInit) {
+  const std::string id = start({"-m", "16m", "--pids-limit", "500"});
+  ASSERT_EQ(memory_limit(id), 16 * mebibyte);
+  ASSERT_EQ(setting(id, {"pids.max"}), "500");
+  // The swarm's parent may or may not be among the victims.
+  (void)exec(id, {"probe", "fork", "490"});
+  const JsonValue state = inspect(id).at("/state");
+  EXPECT_GT(state.integer("/oom_kills"), 0);
+  EXPECT_EQ(state.text("/status"), "running");
+}
+
 TEST_F(Limits, SwapDoesNotExtendTheMemoryLimit) {
   EXPECT_THAT(setting(start({"-m", "32m"}), {"memory.swap.max", "memory.memsw.limit_in_bytes"}),
               AnyOf("0", "33554432"));
@@ -170,6 +181,16 @@ TEST_F(Limits, UpdateChangesLimitsAtOnceAndForGood) {
   EXPECT_EQ(limits.integer("/pids"), 30);
 }
 
+TEST_F(Limits, UpdateCanAddAndLiftLimits) {
+  const std::string id = start({"--pids-limit", "10"});
+  EXPECT_THAT(hutch({"update", "-m", "32m", "--pids-limit", "-1", id}), Succeeds());
+  ASSERT_EQ(memory_limit(id), 32 * mebibyte);
+  EXPECT_THAT(exec(id, {"probe", "allocate", "64"}), Fails(137, "out of memory"));
+  EXPECT_THAT(exec(id, {"probe", "fork", "20"}), Prints("20 ok\n"));
+  EXPECT_THAT(hutch({"update", "-m", "-1", id}), Succeeds());
+  EXPECT_THAT(exec(id, {"probe", "allocate", "64"}), Prints("ok\n"));
+}
+
 TEST_F(Limits, UpdateReachesCommandsThatAlreadyRun) {
   const std::string id = start({"--cpus", "0.1"}, spin);
   EXPECT_THAT(hutch({"update", "--cpus", "0.5", id}), Succeeds());
@@ -192,6 +213,12 @@ TEST_F(Limits, StatsShowUseAgainstLimits) {
   EXPECT_EQ(stats.integer("/pids"), 2);
   EXPECT_EQ(stats.integer("/pids_limit"), 50);
   EXPECT_THAT(hutch({"stats", "--no-stream"}), Prints(AllOf(HasSubstr("box"), HasSubstr("64"))));
+}
+
+TEST_F(Limits, StatsStreamReadings) {
+  Subprocess stats(store.command({"stats", "--json", start({"--cpus", "0.5"}, spin)}));
+  const Words readings = lines(stats.await_output("]\n["));
+  EXPECT_GT(JsonValue(readings.at(0)).number("/0/cpu_percent"), 0);
 }
 
 }  // namespace

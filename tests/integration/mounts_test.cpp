@@ -60,6 +60,14 @@ TEST_F(Mounts, AFileCanBeBoundOverAFileOrNothing) {
   EXPECT_EQ(host.read("file"), "bound\nmore\n");
 }
 
+TEST_F(Mounts, ARelativeSourceIsFixedWhenTheSandboxIsMade) {
+  host.write("shared/file", "found\n");
+  must_run(Words{"env", "-C", host.path()} +
+           store.command(
+               {"run", "--name", "box", "-v", "./shared:/data", "probe", "cat", "/data/file"}));
+  EXPECT_THAT(hutch({"start", "-a", "box"}), Prints("found\n"));
+}
+
 TEST_F(Mounts, NestedTargetsAreMountedParentFirst) {
   host.write("inner/file", "inner\n");
   EXPECT_THAT(run_once({"-v", host / "inner" + ":/data/sub", "--tmpfs", "/data"},

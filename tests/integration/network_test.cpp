@@ -34,6 +34,7 @@ TEST_F(Network, APublishedPortAnswersAClientThatHalfCloses) {
   EXPECT_EQ(ask(port, "hello"), "echo:hello");
   EXPECT_THAT(hutch({"port", id}), Prints(fmt::format("80/tcp -> 127.0.0.1:{}\n", port)));
   EXPECT_THAT(hutch({"port", id, "80"}), Prints(fmt::format("127.0.0.1:{}\n", port)));
+  EXPECT_EQ(JsonValue(store.must({"port", "--json", id})).integer("/0/host"), port);
   EXPECT_THAT(hutch({"port", id, "81"}), Fails(125, "81"));
   EXPECT_EQ(inspect(id).text("/network/mode"), "unrestricted");
 }
@@ -44,7 +45,7 @@ TEST_F(Network, LargeTransfersArriveWhole) {
 }
 
 TEST_F(Network, ManyClientsCanWaitAtOnce) {
-  const std::string id = start({"-p", "0:80"}, sh("echo ready; exec nc -ll -p 80 -e cat"));
+  const std::string id = start({"-p", "0:80"}, {"nc", "-ll", "-p", "80", "-e", "cat"});
   const int port = host_port(id);
   ASSERT_TRUE(eventually([&] {
     return exec(id, {"netstat", "-lt"}).out.find(":80 ") != std::string::npos;
@@ -66,6 +67,16 @@ TEST_F(Network, APortBindsLoopbackUnlessToldOtherwise) {
   EXPECT_EQ(ask(8081, "b", "127.0.0.2"), "echo:b");
   EXPECT_FALSE(try_connect(8081));
   EXPECT_EQ(ask(8082, "c", "127.0.0.3"), "echo:c");
+}
+
+TEST_F(Network, APortCanBePublishedOnIpv6) {
+  REQUIRE_HOST(!must_run({"ip", "-6", "address", "show", "lo"}).empty(), "the kernel has no IPv6");
+  const std::string id =
+      start({"-p", "[::1]:8080:80", "-w", "/etc"}, sh("httpd; echo ready; exec sleep 1000"));
+  await_log(id, "ready");
+  EXPECT_THAT(run({"busybox", "wget", "-Y", "off", "-qO-", "http://[::1]:8080/group"}),
+              Prints(HasSubstr("staff")));
+  EXPECT_THAT(hutch({"port", id, "80"}), Prints("[::1]:8080\n"));
 }
 
 TEST_F(Network, AServiceOnTheSandboxsLoopbackCanBePublished) {
