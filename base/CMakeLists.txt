@@ -1,8 +1,11 @@
 hutch_module(base
   SOURCES
     channel.cpp error.cpp event_loop.cpp fd.cpp file_lock.cpp files.cpp fmt.cpp io.cpp
-    kernel.cpp relay.cpp remove_tree.cpp root.cpp spawn.cpp store_directory.cpp text.cpp units.cpp
+    kernel.cpp own_namespace.cpp privilege.cpp
+    relay.cpp remove_tree.cpp root.cpp spawn.cpp store_directory.cpp text.cpp units.cpp
   USES nlohmann_json::nlohmann_json)
 target_include_directories(hutch_base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hutch_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+
+hutch_helper(hutch-unshare STATIC SOURCES unshare_main.cpp USES hutch_base)

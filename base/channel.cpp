@@ -59,6 +59,12 @@ std::vector<Fd> fds_in(msghdr& header) {
   return fds;
 }
 
+bool has_error_waiting(BorrowedFd socket) {
+  std::array<char, error_name.size()> start{};
+  return ::recv(socket.get(), start.data(), start.size(), MSG_PEEK | MSG_DONTWAIT) > 0 &&
+         std::string_view(start.data(), start.size()) == error_name;
+}
+
 Error decode_error(std::string_view body) {
   const auto [code, rest] = cut(body, ' ');
   const auto [error_number, message] = cut(rest.value_or(""), ' ');
@@ -100,7 +106,13 @@ void Channel::send_packet(std::string_view name, std::string_view body,
   } else {
     packet.append(1, body_follows).append(body);
   }
-  check(send_with_fds(socket_, packet, attached), "send '{}' to {}", name, peer_);
+  if (send_with_fds(socket_, packet, attached) < 0) {
+    const Error error = system_error(errno, fmt::format("send '{}' to {}", name, peer_));
+    if (has_error_waiting(socket_)) {
+      (void)try_receive();  // Throws why the peer left.
+    }
+    throw Error(error);
+  }
 }
 
 void Channel::send_error(const Error& error) const noexcept {

@@ -4,8 +4,11 @@
 
 #include <cstdio>
 
+#include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/own_namespace.hpp"
+#include "base/spawn.hpp"
 #include "base/text.hpp"
 
 namespace hutch {
@@ -43,11 +46,27 @@ void remove_entries(BorrowedFd top, BorrowedFd directory, int level) {
   }
 }
 
+void remove_as_namespace_root(BorrowedFd parent, const std::string& name) {
+  auto [channel, theirs] = Channel::open_to("hutch-unshare");
+  Child helper = spawn({.argv = {helper_path("hutch-unshare"), remove_flag, name},
+                        .fds = {{}, {}, {}, theirs, parent}});
+  theirs.reset();
+  channel.expect<Removed>();
+  helper.wait();
+}
+
 }  // namespace
 
 void remove_tree(BorrowedFd parent, const std::string& name) {
-  while (const Fd top = remove_or_open(parent, name)) {
-    remove_entries(top, top, 0);
+  try {
+    while (const Fd top = remove_or_open(parent, name)) {
+      remove_entries(top, top, 0);
+    }
+  } catch (const Error& error) {
+    if (::geteuid() == 0 || (error.error_number() != EACCES && error.error_number() != EPERM)) {
+      throw;
+    }
+    remove_as_namespace_root(parent, name);
   }
 }
 

@@ -114,11 +114,17 @@ Child spawn(const SpawnOptions& options) {
     fds.push_back(options.program);
   }
 
+  std::vector<std::string> words = options.argv;
+  if (options.as_namespace_root && ::geteuid() != 0) {
+    words.insert(words.begin(),
+                 {"hutch-unshare", std::exchange(program, helper_path("hutch-unshare"))});
+  }
+
   FileActions actions;
   const std::vector<Fd> copies = arrange_fds(actions, fds);
   Attributes attributes;
   reset_signals(attributes, options.new_session ? POSIX_SPAWN_SETSID : 0);
-  const std::vector<char*> argv = c_strings(options.argv);
+  const std::vector<char*> argv = c_strings(words);
   const auto environment =
       options.environment ? c_strings(*options.environment) : std::vector<char*>();
 

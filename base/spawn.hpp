@@ -41,6 +41,8 @@ struct SpawnOptions {
   std::optional<std::vector<std::string>> environment;
   /// Puts the child beyond the reach of our terminal's signals.
   bool new_session = false;
+  /// For a helper: unless we are root, it runs as root of the user's own namespace.
+  bool as_namespace_root = false;
 };
 
 /// Starts a program with default signal handling. Safe in a threaded host: it does not fork.

@@ -20,7 +20,8 @@ Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
   // If we are killed, the channel closes, and the worker undoes the job.
   Child worker = spawn({.argv = {helper_path("hutch-images")},
                         .fds = {{}, {}, progress, workers_end},
-                        .new_session = true});
+                        .new_session = true,
+                        .as_namespace_root = true});
   workers_end.reset();
   channel.send(setup);
   channel.send(job, fds);

@@ -73,7 +73,7 @@ class Forwarder::Connection {
       const Route route = std::exchange(next_, static_cast<Route>(static_cast<int>(next_) + 1));
       try {
         return dial(route);
-      } catch (const Error&) {
+      } catch (const std::exception&) {
         continue;
       }
     }

@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include <cstdlib>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -11,24 +11,23 @@
 namespace hutch::netns {
 
 Namespace Namespace::of_process(pid_t pid) {
-  return {open_file(current_directory, "/proc/self/ns/net", O_RDONLY),
-          open_file(current_directory, fmt::format("/proc/{}/ns/net", pid), O_RDONLY)};
+  return Namespace(open_file(current_directory, fmt::format("/proc/{}/ns/net", pid), O_RDONLY));
 }
 
 void Namespace::visit(const std::function<void()>& work) const {
-  const auto leave = [this] {
-    if (::setns(ours_.get(), CLONE_NEWNET) < 0) {
-      std::abort();  // Whatever came next would act on the wrong network.
+  // A thread goes in our stead, because without the host's root there is no way back.
+  std::exception_ptr failure;
+  std::thread([&] {
+    try {
+      check(::setns(fd_.get(), CLONE_NEWNET), "enter the sandbox's network");
+      work();
+    } catch (const std::exception&) {
+      failure = std::current_exception();
     }
-  };
-  check(::setns(theirs_.get(), CLONE_NEWNET), "enter the sandbox's network");
-  try {
-    work();
-  } catch (...) {
-    leave();
-    throw;
+  }).join();
+  if (failure) {
+    std::rethrow_exception(failure);
   }
-  leave();
 }
 
 bool has_listener(pid_t pid, std::uint16_t port) {

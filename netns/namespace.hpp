@@ -14,16 +14,15 @@ class Namespace {
  public:
   static Namespace of_process(pid_t pid);
 
-  [[nodiscard]] BorrowedFd fd() const { return theirs_; }
+  [[nodiscard]] BorrowedFd fd() const { return fd_; }
 
-  /// Sockets that `work` opens belong to the namespace for good. For Hutch's own helpers only.
+  /// Sockets that `work` opens belong to the namespace for good.
   void visit(const std::function<void()>& work) const;
 
  private:
-  Namespace(Fd ours, Fd theirs) : ours_(std::move(ours)), theirs_(std::move(theirs)) {}
+  explicit Namespace(Fd fd) : fd_(std::move(fd)) {}
 
-  Fd ours_;
-  Fd theirs_;
+  Fd fd_;
 };
 
 /// Whether anything in the network namespace of a process listens on a TCP port.

@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "base/privilege.hpp"
+
 namespace hutch::images {
 namespace {
 
@@ -32,8 +34,9 @@ std::string containers_config_directory() {
 }
 
 std::string containers_runtime_directory() {
-  return either(below("XDG_RUNTIME_DIR", "/containers"),
-                "/run/containers/" + std::to_string(::getuid()));
+  // A rootless worker is root only of its own namespace.
+  const uid_t user = read_id_map("uid_map").at(0).outside;
+  return either(below("XDG_RUNTIME_DIR", "/containers"), "/run/containers/" + std::to_string(user));
 }
 
 bool is_readable(const std::string& path) {

@@ -23,9 +23,6 @@ constexpr const char* new_layer = "new-layer";
 constexpr const char* new_archive = "new-archive";
 
 OverlayAttributes choose_attributes(const Catalog& catalog, BorrowedFd scratch) {
-  if (::geteuid() != 0) {
-    fail(ErrorCode::unsupported, "only root can give files the owners that an image asks for");
-  }
   const OverlayAttributes possible = probe_overlay_attributes(scratch);
   const std::optional<OverlayAttributes> recorded = catalog.overlay_attributes();
   if (!recorded) {

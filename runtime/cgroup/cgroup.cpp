@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
+#include "runtime/cgroup/controllers.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/usage.hpp"
 
@@ -38,28 +39,6 @@ bool await_event(BorrowedFd directory, std::string_view key, bool wanted) {
 
 void make_cgroup(BorrowedFd parent, const std::string& path) {
   check(::mkdirat(parent.get(), path.c_str(), 0755), "create the cgroup {}", quote(path));
-}
-
-/// Offers a cgroup's children those of our controllers that it has. If one is refused, the limit
-/// that needs it says so.
-void hand_down_controllers(const std::string& directory) {
-  const auto names_in = [&](const char* file) {
-    return fmt::format(" {} ", trim(read_file(current_directory, directory + file)));
-  };
-  const std::string present = names_in("/cgroup.controllers");
-  for (const char* controller : {"memory", "cpu", "pids"}) {
-    const std::string word = fmt::format(" {} ", controller);
-    if (present.find(word) == std::string::npos ||
-        names_in("/cgroup.subtree_control").find(word) != std::string::npos) {
-      continue;
-    }
-    try {
-      write_setting(current_directory, directory + "/cgroup.subtree_control",
-                    fmt::format("+{}", controller));
-    } catch (const Error&) {
-      continue;
-    }
-  }
 }
 
 /// False if a process is still in it or below it.
@@ -102,9 +81,11 @@ void Leaf::kill() {
 Cgroup::Cgroup(Paths paths, const spec::Limits& limits)
     : paths_(std::move(paths)), limits_(limits) {
   try {
-    hand_down_controllers(split_path(paths_.unified).parent);
-    make_cgroup(current_directory, paths_.unified);
-    directory_ = open_directory(current_directory, paths_.unified);
+    if (!paths_.unified.empty()) {
+      hand_down_controllers(split_path(paths_.unified).parent);
+      make_cgroup(current_directory, paths_.unified);
+      directory_ = open_directory(current_directory, paths_.unified);
+    }
     for (const std::string& directory : paths_.legacy()) {
       make_cgroup(current_directory, directory);
     }
@@ -135,6 +116,9 @@ void Cgroup::join_legacy() const {
 }
 
 std::shared_ptr<Leaf> Cgroup::take_leaf() {
+  if (!directory_) {
+    return nullptr;
+  }
   const auto idle = [](const std::shared_ptr<Leaf>& leaf) {
     return leaf.use_count() == 1 && !leaf->populated();
   };
@@ -175,6 +159,7 @@ void Cgroup::write_limits_everywhere(const spec::Limits& limits) const {
 }
 
 void Cgroup::freeze() const {
+  require_cgroups(paths_, "pausing");
   write_setting(directory_, "cgroup.freeze", "1");
   if (!await_event(directory_, "frozen", true)) {
     thaw();
@@ -193,7 +178,7 @@ void destroy(const Paths& paths) {
            quote(directory));
     }
   };
-  if (!remove_cgroup(current_directory, paths.unified)) {
+  if (!paths.unified.empty() && !remove_cgroup(current_directory, paths.unified)) {
     const Fd directory = open_directory(current_directory, paths.unified);
     write_setting(directory, "cgroup.kill", "1");
     await_event(directory, "populated", false);

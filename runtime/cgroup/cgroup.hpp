@@ -33,7 +33,8 @@ class Leaf {
   bool killed_ = false;
 };
 
-/// A container's cgroups, which go when this does. Processes live in leaves only.
+/// A container's cgroups, which go when this does. Processes live in leaves only. With empty
+/// paths it stands for having none: it has no descriptor and no leaves, and refuses limits.
 class Cgroup {
  public:
   Cgroup(Paths paths, const spec::Limits& limits);

@@ -34,8 +34,9 @@ bool available(const std::string& directory, const char* file, bool needed) {
   if (!found && needed) {
     const std::string_view controller = cut(file, '.').before;
     fail(ErrorCode::unsupported,
-         "this host cannot enforce a {0} limit: there is no {1} in {2}; enable the {0} "
-         "controller in the kernel and in the parent's cgroup.subtree_control",
+         "this host cannot enforce a {0} limit: there is no {1} in {2}; the {0} "
+         "controller must be delegated to its parent cgroup, which must hold no process itself; "
+         "'hutch doctor' gives the fix",
          controller, file, quote(directory));
   }
   return found;
@@ -93,7 +94,24 @@ std::int64_t period_of(const spec::Limits& limits) {
 
 }  // namespace
 
+bool is_requested(const spec::Limits& limits) {
+  return limits.memory || limits.cpu_quota || (limits.pids && !limits.pids_is_default);
+}
+
+void require_cgroups(const Paths& paths, std::string_view purpose) {
+  if (paths.unified.empty()) {
+    fail(ErrorCode::unsupported,
+         "{} needs a cgroup, and this user has none; run Hutch in a systemd user session "
+         "('loginctl enable-linger' keeps one), in a delegated cgroup v2 subtree, or as root",
+         purpose);
+  }
+}
+
 void write_limits(const Paths& paths, const spec::Limits& limits) {
+  if (paths.unified.empty() && !is_requested(limits)) {
+    return;
+  }
+  require_cgroups(paths, "a limit on memory, cpu or pids");
   if (!paths.memory.empty()) {
     limit_memory_v1(paths.memory, limits.memory);
   }

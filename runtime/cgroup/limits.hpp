@@ -7,6 +7,12 @@
 
 namespace hutch::cgroup {
 
+/// Whether the user asked for any.
+bool is_requested(const spec::Limits& limits);
+
+/// Throws, with the fix, if there are no cgroups. `purpose` is as in "pausing".
+void require_cgroups(const Paths& paths, std::string_view purpose);
+
 /// Makes these the limits of existing cgroups. One that the host cannot enforce is an error.
 void write_limits(const Paths& paths, const spec::Limits& limits);
 

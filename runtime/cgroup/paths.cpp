@@ -1,5 +1,7 @@
 #include "runtime/cgroup/paths.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <optional>
 
@@ -67,6 +69,29 @@ std::string own_directory(const Hierarchy& hierarchy, std::string_view membershi
        quote(hierarchy.mount_point));
 }
 
+Hierarchy require_unified(std::string_view mountinfo) {
+  const auto unified = find_hierarchy(mountinfo, "");
+  if (!unified) {
+    fail(ErrorCode::unsupported,
+         "this host has no cgroup v2 tree; mount one with 'mount -t cgroup2 none /sys/fs/cgroup', "
+         "or at /sys/fs/cgroup/unified beside v1");
+  }
+  return *unified;
+}
+
+std::string own_mounts() {
+  return read_file(current_directory, "/proc/thread-self/mountinfo");
+}
+
+std::string own_membership() {
+  return read_file(current_directory, "/proc/thread-self/cgroup");
+}
+
+bool is_writable(const std::string& cgroup) {
+  return ::access(cgroup.c_str(), W_OK) == 0 &&
+         ::access((cgroup + "/cgroup.procs").c_str(), W_OK) == 0;
+}
+
 }  // namespace
 
 std::vector<std::string> Paths::legacy() const {
@@ -80,26 +105,60 @@ std::vector<std::string> Paths::legacy() const {
 }
 
 Paths plan_paths(std::string_view mountinfo, std::string_view membership, std::string_view name) {
-  const auto unified = find_hierarchy(mountinfo, "");
-  if (!unified) {
-    fail(ErrorCode::unsupported,
-         "this host has no cgroup v2 tree; mount one with "
-         "'mount -t cgroup2 none /sys/fs/cgroup/unified'");
-  }
+  const Hierarchy unified = require_unified(mountinfo);
   const auto legacy = [&](std::string_view controller) {
     const auto found = find_hierarchy(mountinfo, controller);
     return found ? fmt::format("{}/{}", own_directory(*found, membership, controller), name) : "";
   };
   Paths paths{.memory = legacy("memory"), .cpu = legacy("cpu"), .pids = legacy("pids")};
   const std::string parent =
-      paths.legacy().empty() ? unified->mount_point : own_directory(*unified, membership, "");
+      paths.legacy().empty() ? unified.mount_point : own_directory(unified, membership, "");
   paths.unified = fmt::format("{}/{}", parent, name);
   return paths;
 }
 
 Paths choose_paths(std::string_view name) {
-  return plan_paths(read_file(current_directory, "/proc/thread-self/mountinfo"),
-                    read_file(current_directory, "/proc/thread-self/cgroup"), name);
+  return plan_paths(own_mounts(), own_membership(), name);
+}
+
+std::optional<Paths> choose_delegated_paths(std::string_view name) {
+  const std::string mounts = own_mounts();
+  const auto unified = find_hierarchy(mounts, "");
+  if (!unified) {
+    return std::nullopt;
+  }
+  Paths paths;
+  std::string directory;
+  try {
+    paths = plan_paths(mounts, own_membership(), name);
+    directory = own_directory(*unified, own_membership(), "");
+  } catch (const Error&) {
+    return std::nullopt;  // Cgroups that we cannot see have not been delegated to us.
+  }
+  std::string top;
+  for (; directory.starts_with(unified->mount_point); directory = split_path(directory).parent) {
+    top = is_writable(directory) ? directory : top;
+  }
+  if (top.empty() || split_path(top).name.starts_with("user@")) {
+    return std::nullopt;
+  }
+  paths.unified = fmt::format("{}/{}", top, name);
+  for (std::string* legacy : {&paths.memory, &paths.cpu, &paths.pids}) {
+    if (!legacy->empty() && !is_writable(split_path(*legacy).parent)) {
+      legacy->clear();
+    }
+  }
+  return paths;
+}
+
+std::string unified_directory_of(pid_t pid) {
+  return own_directory(require_unified(own_mounts()),
+                       read_file(current_directory, fmt::format("/proc/{}/cgroup", pid)), "");
+}
+
+bool is_namespace_root(const std::string& directory) {
+  const Hierarchy unified = require_unified(own_mounts());
+  return unified.root == "/" && unified.mount_point == directory;
 }
 
 }  // namespace hutch::cgroup

@@ -10,6 +10,9 @@ namespace hutch::cgroup {
 namespace {
 
 std::string read(const std::string& directory, const char* file) {
+  if (directory.empty()) {
+    return "";
+  }
   try {
     return try_read_file(current_directory, fmt::format("{}/{}", directory, file)).value_or("");
   } catch (const Error& error) {

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "runtime/cgroup/limits.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/sandbox_verbs.hpp"
 #include "runtime/sandbox/handle.hpp"
@@ -24,6 +25,7 @@ std::vector<Statistics> sample(const sandbox::Store& store, const std::vector<st
   for (const sandbox::Handle& handle : store.list()) {
     const sandbox::Record& record = handle.record();
     if ((ids.empty() || std::ranges::count(ids, record.id) > 0) && handle.try_connect()) {
+      cgroup::require_cgroups(record.cgroups, "measuring a sandbox");
       sandboxes.push_back({record, cgroup::read_usage(record.cgroups)});
     }
   }

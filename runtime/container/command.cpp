@@ -1,6 +1,5 @@
 #include "runtime/container/command.hpp"
 
-#include <grp.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -16,6 +15,7 @@
 #include "base/text.hpp"
 #include "runtime/container/dev.hpp"
 #include "runtime/container/handshake.hpp"
+#include "runtime/container/namespaces.hpp"
 #include "runtime/security/capabilities.hpp"
 
 namespace hutch::container {
@@ -52,14 +52,15 @@ void reset_inherited_state() {
 }
 
 void switch_to(const User& user) {
-  if (::setgroups(user.groups.size(), user.groups.data()) < 0 ||
-      ::setresgid(user.gid, user.gid, user.gid) < 0 ||
+  if (set_groups(user.groups) < 0 || ::setresgid(user.gid, user.gid, user.gid) < 0 ||
       ::setresuid(user.uid, user.uid, user.uid) < 0) {
     const int error_number = errno;
     const Error error =
         system_error(error_number, fmt::format("become user {}:{}", user.uid, user.gid));
     throw error_number == EINVAL
-        ? with_advice(error, "a sandbox has the ids up to 65535, unless it has --userns host")
+        ? with_advice(error,
+                      "a sandbox has the ids up to 65535, and only root if a user without "
+                      "subordinate ids runs it; pass -u 0, or see 'hutch doctor'")
         : error;
   }
   check(::prctl(PR_SET_DUMPABLE, 0), "stay non-dumpable");
@@ -77,7 +78,9 @@ int check_executable(const std::string& path) {
 }  // namespace
 
 Confinement::Confinement(const spec::Security& security)
-    : capabilities(security.capabilities), no_new_privileges(security.no_new_privileges) {
+    : capabilities(security.capabilities),
+      no_new_privileges(security.no_new_privileges),
+      new_keyring(security.new_keyring) {
   if (security.seccomp) {
     filter = security::compile_filter(*security.seccomp);
   }

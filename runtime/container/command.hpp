@@ -19,6 +19,7 @@ struct Confinement {
 
   spec::Capabilities capabilities;
   bool no_new_privileges;
+  bool new_keyring;
   std::optional<security::SeccompFilter> filter;
 };
 

@@ -33,11 +33,11 @@ std::optional<InitEvent> receive_event(BorrowedFd socket, int flags) {
 }
 
 /// Returns our end of the channel to the new process.
-Channel fork_first_stage(const cgroup::Leaf& leaf, pid_t& pid,
+Channel fork_first_stage(BorrowedFd leaf, pid_t& pid,
                          const std::function<void(const Channel&)>& stage) {
   auto ends = Channel::open_to("the sandbox's new process");
   const Channel supervisor(std::move(ends.second), "the supervisor");
-  pid = fork_process({.cgroup = leaf.fd()}, supervisor, [&] { stage(supervisor); });
+  pid = fork_process({.cgroup = leaf}, supervisor, [&] { stage(supervisor); });
   return std::move(ends.first);
 }
 
@@ -45,20 +45,18 @@ Channel fork_first_stage(const cgroup::Leaf& leaf, pid_t& pid,
 
 Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd init_program,
                      const Stdio& stdio)
-    : spec_(std::move(spec)),
-      confinement_(spec_.security),
-      ids_(spec_.user_namespace ? std::optional(IdRange::reserve()) : std::nullopt),
-      cgroup_(cgroups, spec_.limits) {
+    : spec_(std::move(spec)), confinement_(spec_.security), cgroup_(cgroups, spec_.limits) {
   spec_.mounts = expand_cgroup_mounts(spec_.mounts, cgroups);
-  const EarlyNamespaces namespaces = create_early_namespaces(cgroup_, host_id());
+  const EarlyNamespaces namespaces = create_early_namespaces(cgroup_, spec_.user_namespace);
   leaf_ = cgroup_.take_leaf();
   Fd inits_end;
   std::tie(init_socket_, inits_end) = make_socket_pair(SOCK_SEQPACKET);
 
   const Launch launch{spec_, confinement_, cgroup_, namespaces, stdio, init_program, inits_end};
   pid_t pid = 0;
-  handshake_.emplace(fork_first_stage(
-      *leaf_, pid, [&](const Channel& supervisor) { run_launch(launch, supervisor); }));
+  handshake_.emplace(
+      fork_first_stage(leaf_ ? leaf_->fd() : BorrowedFd(), pid,
+                       [&](const Channel& supervisor) { run_launch(launch, supervisor); }));
   Child first_stage(pid);
 
   // This takes a while, and only has to be in force before `start`.
@@ -94,10 +92,6 @@ void Container::start() {
   }
 }
 
-std::optional<uid_t> Container::host_id() const {
-  return ids_ ? std::optional(ids_->base()) : std::nullopt;
-}
-
 void Container::signal(int number) {
   // Neither call can fail while there is an init to act on it.
   if (number == SIGKILL) {
@@ -115,15 +109,14 @@ ExitStatus Container::exit_status(int init_status) const {
                             !killed_ && cgroup::count_oom_kills(cgroup_.paths()) > 0);
 }
 
-Handshake Container::enter(const spec::Process& process, const Stdio& stdio,
-                           const cgroup::Leaf& leaf) {
+Handshake Container::enter(const spec::Process& process, const Stdio& stdio, const Family& family) {
   const int namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
                          CLONE_NEWCGROUP | user_namespace_flag() |
                          (spec_.network_namespace ? CLONE_NEWNET : 0);
-  const Entry entry{process, confinement_, cgroup_, pidfd_, namespaces, stdio};
+  const Entry entry{process, confinement_, cgroup_, pidfd_, namespaces, !family.cgroup(), stdio};
   pid_t pid = 0;
   return Handshake(fork_first_stage(
-      leaf, pid, [&](const Channel& supervisor) { run_entry(entry, supervisor); }));
+      family.cgroup(), pid, [&](const Channel& supervisor) { run_entry(entry, supervisor); }));
 }
 
 void Container::enter_files() const {

@@ -8,8 +8,8 @@
 #include "hutch/process.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/container/command.hpp"
+#include "runtime/container/family.hpp"
 #include "runtime/container/handshake.hpp"
-#include "runtime/container/id_range.hpp"
 #include "runtime/spec/spec.hpp"
 
 namespace hutch::container {
@@ -28,8 +28,6 @@ class Container {
   /// The init's.
   [[nodiscard]] pid_t pid() const { return handshake_->pid(); }
   [[nodiscard]] BorrowedFd pidfd() const { return pidfd_; }
-  /// The host id of the container's root, if it has a user namespace.
-  [[nodiscard]] std::optional<uid_t> host_id() const;
   [[nodiscard]] const spec::Spec& spec() const { return spec_; }
   [[nodiscard]] cgroup::Cgroup& cgroup() { return cgroup_; }
   /// The master of the command's terminal, if it has one.
@@ -41,8 +39,8 @@ class Container {
   /// How the command ended, given what waitpid(2) said of the init.
   [[nodiscard]] ExitStatus exit_status(int init_status) const;
 
-  /// Sends a further command on its way in, to live in `leaf`.
-  Handshake enter(const spec::Process& process, const Stdio& stdio, const cgroup::Leaf& leaf);
+  /// Sends a further command on its way in, as the first of `family`.
+  Handshake enter(const spec::Process& process, const Stdio& stdio, const Family& family);
 
   /// For a child of the supervisor: takes on the container's view of the files, as its root.
   void enter_files() const;
@@ -52,7 +50,6 @@ class Container {
 
   spec::Spec spec_;
   Confinement confinement_;
-  std::optional<IdRange> ids_;
   cgroup::Cgroup cgroup_;
   std::shared_ptr<cgroup::Leaf> leaf_;
   std::optional<Handshake> handshake_;

@@ -28,21 +28,21 @@ Exec::Exec(EventLoop& loop, Reaper& reaper, Container& container, const spec::Pr
       timeout_(timeout),
       cgroups_(container.cgroup().paths()),
       oom_kills_before_(cgroup::count_oom_kills(cgroups_)),
-      leaf_(container.cgroup().take_leaf()),
-      handshake_(container.enter(process, stdio, *leaf_)),
+      family_(std::in_place, container.cgroup()),
+      handshake_(container.enter(process, stdio, *family_)),
       watch_(loop.when_readable(handshake_->fd(), [this] { continue_handshake(); })),
       timer_(loop.after(patience(timeout), [this] {
         fail({ErrorCode::timed_out, "the sandbox did not let the command start in time"});
       })) {}
 
 Exec::~Exec() {
-  if (leaf_ && !wait_status_) {
+  if (family_ && !wait_status_) {
     reaper_.forget(pid_);
   }
 }
 
 void Exec::signal(int number) {
-  if (leaf_ && !handshake_ && !wait_status_) {
+  if (family_ && !handshake_ && !wait_status_) {
     ::kill(pid_, number);
   }
 }
@@ -57,6 +57,7 @@ void Exec::continue_handshake() {
         wait_status_ = status;
         finish_if_ended();
       });
+      family_->found(pid_);
       handshake_->go();
     }
     if (!handshake_->finished()) {
@@ -81,24 +82,31 @@ void Exec::fail(const Error& error) {
   end_handshake();
   timer_.reset();
   reaper_.forget(pid_);
-  std::exchange(leaf_, nullptr)->kill();
+  std::exchange(family_, std::nullopt)->kill();
   events_.failed(error);
 }
 
 void Exec::time_out() {
   timed_out_ = true;
-  leaf_->kill();
-  watch_ = loop_.when_changed(leaf_->events(), [this] { finish_if_ended(); });
+  family_->kill();
+  finish_if_ended();
 }
 
 void Exec::finish_if_ended() {
-  // After a timeout, the caller is told only when the whole tree has ended.
-  if ((timed_out_ && leaf_->populated()) || handshake_ || !wait_status_) {
+  if (handshake_) {
     return;
   }
   watch_.reset();
+  // After a timeout, the caller is told only when the whole tree has ended.
+  if (timed_out_ && !family_->ended()) {
+    watch_ = family_->watch(loop_, [this] { finish_if_ended(); });
+    return;
+  }
+  if (!wait_status_) {
+    return;
+  }
   timer_.reset();
-  leaf_.reset();
+  family_.reset();
   const bool oom_killer_ran = !timed_out_ && cgroup::count_oom_kills(cgroups_) > oom_kills_before_;
   ExitStatus status = decode_wait_status(*wait_status_, oom_killer_ran);
   if (timed_out_) {

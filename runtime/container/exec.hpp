@@ -47,7 +47,8 @@ class Exec {
   Timeout timeout_;
   cgroup::Paths cgroups_;
   std::int64_t oom_kills_before_;
-  std::shared_ptr<cgroup::Leaf> leaf_;
+  /// Until the caller has been told of the end.
+  std::optional<Family> family_;
   std::optional<Handshake> handshake_;
   pid_t pid_ = 0;
   std::optional<int> wait_status_;

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/privilege.hpp"
 
 namespace hutch::container {
 namespace {
@@ -13,18 +14,31 @@ namespace {
 constexpr uid_t first_id = 0x70000000;
 constexpr uid_t range_count = 4094;
 
+Fd open_lock_file(BorrowedFd store) {
+  const auto open_in = [](BorrowedFd directory) {
+    return open_file(directory, "id-ranges", O_RDWR | O_CREAT, 0600);
+  };
+  try {
+    return open_in(ensure_directory(current_directory, "/run/hutch", 0700));
+  } catch (const Error& error) {
+    if (error.error_number() != EROFS) {
+      throw;
+    }
+    return open_in(store);
+  }
+}
+
 }  // namespace
 
-IdRange IdRange::reserve() {
-  const Fd directory = ensure_directory(current_directory, "/run/hutch", 0700);
-  Fd file = open_file(directory, "id-ranges", O_RDWR | O_CREAT, 0600);
+IdRange IdRange::reserve(BorrowedFd store) {
+  Fd file = open_lock_file(store);
   // Each range is a byte of the file. Starting anywhere keeps the search short on a busy host.
   const auto start = static_cast<uid_t>(::getpid());
   for (uid_t step = 0; step < range_count; ++step) {
     const uid_t slot = (start + step) % range_count;
     struct flock byte = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
     if (::fcntl(file.get(), F_OFD_SETLK, &byte) == 0) {
-      return {std::move(file), first_id + slot * size};
+      return {std::move(file), first_id + slot * ids_per_sandbox};
     }
     if (errno != EAGAIN) {
       fail_errno("reserve a range of user ids");

@@ -10,9 +10,8 @@ namespace hutch::container {
 /// when their owner goes, however it ends.
 class IdRange {
  public:
-  static constexpr uid_t size = 65536;
-
-  static IdRange reserve();
+  /// Where /run is read-only the ranges are kept apart only among those who share `store`.
+  static IdRange reserve(BorrowedFd store);
 
   /// What the container's root is on the host.
   [[nodiscard]] uid_t base() const { return base_; }

@@ -14,6 +14,15 @@
 namespace hutch::container {
 namespace {
 
+/// What must be done while the host's files and privileges are still in reach.
+void leave_the_host(const cgroup::Cgroup& cgroup, const Confinement& confinement, OomRank rank) {
+  cgroup.join_legacy();
+  set_oom_rank(::getpid(), rank);
+  if (confinement.new_keyring) {
+    leave_session_keyring();
+  }
+}
+
 void start_second_stage(const Channel& supervisor, const std::function<void()>& body) {
   supervisor.send(Forked{fork_process({.flags = CLONE_PARENT}, supervisor, body)});
 }
@@ -45,8 +54,7 @@ void run_launch(const Launch& launch, const Channel& supervisor) {
   const EarlyNamespaces& namespaces = launch.namespaces;
   close_all_except({supervisor.fd(), namespaces.user, namespaces.cgroup, launch.stdio[0],
                     launch.stdio[1], launch.stdio[2], launch.init_program, launch.init_socket});
-  launch.cgroup.join_legacy();
-  set_oom_rank(::getpid(), OomRank::command);
+  leave_the_host(launch.cgroup, launch.confinement, OomRank::command);
   Rootfs rootfs(launch.spec, namespaces);
 
   check(::setns(namespaces.cgroup.get(), CLONE_NEWCGROUP), "enter the cgroup namespace");
@@ -66,9 +74,11 @@ void run_launch(const Launch& launch, const Channel& supervisor) {
 
 void run_entry(const Entry& entry, const Channel& supervisor) {
   close_all_except({supervisor.fd(), entry.init, entry.stdio[0], entry.stdio[1], entry.stdio[2]});
-  entry.cgroup.join_legacy();
-  set_oom_rank(::getpid(), OomRank::exec);
+  leave_the_host(entry.cgroup, entry.confinement, OomRank::exec);
   enter_as_root(entry.init, entry.namespaces);
+  if (entry.own_cgroup_namespace) {
+    check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
+  }
 
   start_second_stage(supervisor, [&] {
     const Command command(entry.process, entry.confinement);

@@ -32,6 +32,8 @@ struct Entry {
   /// The init's pidfd, and the CLONE_NEW flags of the namespaces that it does not share with us.
   BorrowedFd init;
   int namespaces;
+  /// See Family.
+  bool own_cgroup_namespace;
   Stdio stdio;
 };
 

@@ -1,8 +1,10 @@
 #include "runtime/container/mount_tree.hpp"
 
+#include <linux/magic.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
@@ -84,6 +86,16 @@ void MountTree::attach(BorrowedFd target) const {
 void enter_private_mount_namespace() {
   check(::unshare(CLONE_NEWNS), "create a mount namespace");
   check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
+
+  // An initramfs is the one root that cannot be pivoted away from, but a bind of it can.
+  struct statfs root {};
+  check(::statfs("/", &root), "examine the root filesystem");
+  if (root.f_type == RAMFS_MAGIC || root.f_type == TMPFS_MAGIC) {
+    const MountTree copy = MountTree::clone(current_directory, "/");
+    copy.attach(open_file(current_directory, "/", O_PATH));
+    check(::fchdir(copy.fd().get()), "enter a bind of the root");
+    check(::chroot("."), "enter a bind of the root");
+  }
 }
 
 void pivot_to(const MountTree& root) {

@@ -15,7 +15,6 @@
 #include "base/files.hpp"
 #include "base/spawn.hpp"
 #include "runtime/container/fork.hpp"
-#include "runtime/container/id_range.hpp"
 
 namespace hutch::container {
 namespace {
@@ -39,7 +38,9 @@ void unshare_early_namespaces(std::optional<uid_t> base) {
 
 }  // namespace
 
-EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup, std::optional<uid_t> base) {
+EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
+                                        const std::optional<spec::UserNamespace>& user) {
+  const auto base = user ? std::optional(user->uids.at(0).outside) : std::nullopt;
   auto ends = Channel::open_to("the process that creates the namespaces");
   const Channel& channel = ends.first;
   Child holder = [&] {
@@ -57,15 +58,15 @@ EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup, std::optio
   const Fd process = open_directory(current_directory, fmt::format("/proc/{}", holder.pid()));
   EarlyNamespaces namespaces{.cgroup = open_file(process, "ns/cgroup", O_RDONLY)};
   if (base) {
-    const std::string map = fmt::format("0 {} {}", *base, IdRange::size);
     try {
-      write_setting(process, "uid_map", map);
-      write_setting(process, "gid_map", map);
+      write_setting(process, "uid_map", format_id_map(user->uids));
+      write_setting(process, "gid_map", format_id_map(user->gids));
     } catch (const Error& error) {
       throw with_advice(error, "this host has no ids to spare, so pass --userns host");
     }
     namespaces.user = open_file(process, "ns/user", O_RDONLY);
     namespaces.base = *base;
+    namespaces.maps_files = user->maps_files;
   }
   return namespaces;
 }
@@ -74,13 +75,20 @@ void keep_capabilities_across_id_changes() {
   check(::prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP), "keep capabilities");
 }
 
-void enter_as_root(BorrowedFd source, int flags) {
-  check(::setgroups(0, nullptr), "drop the host's groups");
+int set_groups(std::span<const gid_t> groups) {
+  return ::setgroups(groups.size(), groups.data()) == 0 || errno == EPERM ? 0 : -1;
+}
+
+void leave_session_keyring() {
   // Without keyrings in the kernel, or leave to use them, there is nothing to leave behind.
   if (::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS &&
       errno != EPERM) {
     fail_errno("leave the caller's keyring");
   }
+}
+
+void enter_as_root(BorrowedFd source, int flags) {
+  check(set_groups({}), "drop the host's groups");
   if (flags != 0) {
     check(::setns(source.get(), flags), "enter the sandbox's namespaces");
   }

@@ -3,9 +3,11 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <span>
 
 #include "base/fd.hpp"
 #include "runtime/cgroup/cgroup.hpp"
+#include "runtime/spec/spec.hpp"
 
 namespace hutch::container {
 
@@ -14,20 +16,26 @@ namespace hutch::container {
 struct EarlyNamespaces {
   /// Empty if the container shares the host's.
   Fd user;
-  /// The host id of the container's root.
+  /// Our id for the container's root.
   uid_t base = 0;
+  bool maps_files = false;
   Fd cgroup;
 };
 
-/// `base` is the first id of an IdRange, or nothing for no user namespace.
-EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup, std::optional<uid_t> base);
+EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
+                                        const std::optional<spec::UserNamespace>& user);
 
 /// From now on, changing user ids leaves the calling process its capabilities.
 void keep_capabilities_across_id_changes();
 
+/// As setgroups(2). A namespace with a single id forbids that, and then the groups stay.
+int set_groups(std::span<const gid_t> groups);
+
 /// Enters the container's user namespace, if it has one, and becomes its root with no other group.
 /// `source` is that namespace or a pidfd, and `flags` are as for setns(2).
 void enter_as_root(BorrowedFd source, int flags);
+
+void leave_session_keyring();
 
 void bring_loopback_up();
 

@@ -41,7 +41,7 @@ void set_filesystem_ids(uid_t id) {
 }  // namespace
 
 MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& namespaces) {
-  if (namespaces.user) {
+  if (namespaces.maps_files) {
     map_directories(overlay, namespaces.user);
   }
 
@@ -55,11 +55,13 @@ MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& nam
   for (auto layer = overlay.layers.rbegin(); layer != overlay.layers.rend(); ++layer) {
     lower.push_back(number_of(*layer));
   }
-  // With these three off, the upper directory is a plain layer that `commit` can read.
-  const std::string options =
-      fmt::format("lowerdir={},upperdir={},workdir={},index=off,metacopy=off,redirect_dir=off{}",
-                  join(lower, ":"), number_of(overlay.directory + "/upper"),
-                  number_of(overlay.directory + "/work"), overlay.is_volatile ? ",volatile" : "");
+  // With these three off, as `userxattr` also makes the last, the upper directory is a plain layer
+  // that `commit` can read.
+  const std::string options = fmt::format(
+      "lowerdir={},upperdir={},workdir={},index=off,metacopy=off,{}{}", join(lower, ":"),
+      number_of(overlay.directory + "/upper"), number_of(overlay.directory + "/work"),
+      overlay.user_attributes ? "userxattr" : "redirect_dir=off",
+      overlay.is_volatile ? ",volatile" : "");
   check(::chdir("/proc/self/fd"), "enter /proc/self/fd");
 
   // overlayfs writes with the ids of whoever mounted it, and those must have a place in the map.

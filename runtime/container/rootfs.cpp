@@ -31,7 +31,7 @@ bool is_read_only(const spec::Mount& mount) {
 MountTree make_bind(const spec::Mount& mount, const EarlyNamespaces& namespaces) {
   const MountOptions options = parse_mount_options(mount.options);
   MountTree tree = MountTree::clone(current_directory, mount.source);
-  if (options.id_mapped && namespaces.user) {
+  if (options.id_mapped && namespaces.maps_files) {
     tree.map_ids(namespaces.user);
   }
   if (options.attributes != 0) {
@@ -102,7 +102,7 @@ std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mo
     };
     if (mount.type != "cgroup") {
       expanded.push_back(mount);
-    } else if (cgroups.legacy().empty()) {
+    } else if (!cgroups.unified.empty() && cgroups.legacy().empty()) {
       bind("", cgroups.unified);
     } else {
       expanded.push_back({mount.destination, "tmpfs", "", mount.options});

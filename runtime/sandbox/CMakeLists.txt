@@ -10,7 +10,8 @@ hutch_module(sandbox
 hutch_module(supervisor
   SOURCES
     supervisor/copier.cpp supervisor/devices.cpp supervisor/name_files.cpp supervisor/plan.cpp
-    supervisor/requests.cpp supervisor/session.cpp supervisor/streams.cpp supervisor/supervisor.cpp
+    supervisor/requests.cpp supervisor/rootless.cpp supervisor/session.cpp supervisor/streams.cpp
+    supervisor/supervisor.cpp
   USES hutch_container hutch_sandbox)
 
 hutch_helper(hutch-supervisor STATIC SOURCES supervisor/main.cpp USES hutch_supervisor)

@@ -7,8 +7,13 @@ namespace hutch::sandbox {
 namespace {
 
 std::vector<std::string> mount_points_of(const Record& record) {
-  std::vector<std::string> paths = {"/dev",          "/proc",      "/sys",
-                                    "/etc/hostname", "/etc/hosts", "/etc/resolv.conf"};
+  std::vector<std::string> paths = {"/dev",
+                                    "/proc",
+                                    "/sys",
+                                    "/etc/hostname",
+                                    "/etc/hosts",
+                                    "/etc/resolv.conf",
+                                    single_id_apt_config};
   for (const spec::Mount& mount : record.settings.mounts) {
     paths.push_back(mount.destination);
   }

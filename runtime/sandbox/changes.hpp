@@ -9,6 +9,9 @@
 
 namespace hutch::sandbox {
 
+/// Mounted in a sandbox that has apt and no id but root.
+inline constexpr const char* single_id_apt_config = "/etc/apt/apt.conf.d/00hutch-single-id";
+
 /// How a sandbox differs from its image.
 struct Changes {
   std::string image_id;
@@ -20,7 +23,8 @@ struct Changes {
   images::RunConfig config;
 };
 
-/// While `read` runs, the sandbox can neither start nor be removed. With `pause` it is also frozen.
+/// While `read` runs, the sandbox can neither start nor be removed. With `pause` it is also frozen,
+/// if it has cgroups.
 void with_changes(const Handle& sandbox, bool pause,
                   const std::function<void(const Changes&)>& read);
 

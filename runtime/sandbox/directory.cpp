@@ -64,13 +64,15 @@ void Directory::write_state(const State& state) const {
   replace_file(fd_, state_file, encode(state), Durability::cached);
 }
 
-void Directory::create_writable_layer(const std::string& top_layer) const {
-  const struct stat root = status_of(open_file(current_directory, top_layer, O_PATH));
-  for (const char* name : {"upper", "work"}) {
-    check(::mkdirat(fd_.get(), name, 0700), "create {}/{}", path_, name);
+void Directory::ensure_writable_layer(const std::string& top_layer) const {
+  if (try_status_of(fd_, "work")) {
+    return;
   }
-  check(::fchownat(fd_.get(), "upper", root.st_uid, root.st_gid, 0), "set the owner of /");
-  check(::fchmodat(fd_.get(), "upper", root.st_mode & ALLPERMS, 0), "set the mode of /");
+  const struct stat root = status_of(open_file(current_directory, top_layer, O_PATH));
+  const Fd upper = ensure_directory(fd_, "upper", 0700);
+  check(::fchown(upper.get(), root.st_uid, root.st_gid), "set the owner of the sandbox's /");
+  check(::fchmod(upper.get(), root.st_mode & ALLPERMS), "set the mode of the sandbox's /");
+  ensure_directory(fd_, "work", 0700);
 }
 
 std::optional<Channel> Directory::try_connect() const {

@@ -32,8 +32,8 @@ class Directory {
   [[nodiscard]] State read_state() const;
   void write_state(const State& state) const;
 
-  /// The empty writable layer. Its root takes the owner and mode of the image's.
-  void create_writable_layer(const std::string& top_layer) const;
+  /// Creates it, unless it exists. Its root takes the owner and mode of the image's.
+  void ensure_writable_layer(const std::string& top_layer) const;
 
   /// Nothing if the sandbox is not running.
   [[nodiscard]] std::optional<Channel> try_connect() const;

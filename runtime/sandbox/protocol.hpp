@@ -28,6 +28,7 @@ struct Location {
   std::string id;
   /// Of the image, lowest first.
   std::vector<std::string> layers;
+  bool user_attributes = false;
 };
 
 // A new supervisor's first message is one of the next two, with the sandbox's lock.
@@ -107,7 +108,7 @@ struct Unpause {
   static constexpr std::string_view name = "unpause";
 };
 
-/// Keeps the sandbox frozen for as long as this connection lasts.
+/// Keeps the sandbox frozen for as long as this connection lasts, if it has cgroups.
 struct Hold {
   static constexpr std::string_view name = "hold";
 };

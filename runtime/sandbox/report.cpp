@@ -62,7 +62,7 @@ Json describe_mounts(const Settings& settings) {
 }
 
 std::vector<std::string> list_cgroups(const Snapshot& sandbox) {
-  if (sandbox.state.status == Status::exited) {
+  if (sandbox.state.status == Status::exited || sandbox.record.cgroups.unified.empty()) {
     return {};
   }
   std::vector<std::string> directories = sandbox.record.cgroups.legacy();

@@ -1,11 +1,12 @@
 #include "runtime/sandbox/start.hpp"
 
-#include <unistd.h>
-
 #include "base/error.hpp"
+#include "base/privilege.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/cgroup.hpp"
+#include "runtime/cgroup/limits.hpp"
+#include "runtime/cgroup/scope.hpp"
 #include "runtime/sandbox/process.hpp"
 
 namespace hutch::sandbox {
@@ -21,14 +22,34 @@ images::PullPolicy parse_pull_policy(const std::string& text) {
   return text == "always" ? images::PullPolicy::always : images::PullPolicy::never;
 }
 
-void require_root() {
-  if (::geteuid() != 0) {
-    fail(ErrorCode::unsupported, "this version of Hutch runs sandboxes only as root");
+/// A user to whom nobody gives cgroups goes without, and is then refused only what needs them.
+cgroup::Paths choose_cgroups(const std::string& id, const Settings& settings,
+                             const NewSupervisor& supervisor) {
+  const std::string name = "hutch-" + id;
+  if (is_host_root()) {
+    return cgroup::choose_paths(name);
+  }
+  if (const auto delegated = cgroup::choose_delegated_paths(name)) {
+    return *delegated;
+  }
+  try {
+    return cgroup::start_scope(name, supervisor.process.pid()).value_or(cgroup::Paths{});
+  } catch (const Error& error) {
+    if (cgroup::is_requested(settings.limits)) {
+      throw with_context("the limits need a cgroup", error);
+    }
+    return {};
   }
 }
 
-cgroup::Paths choose_cgroups(const std::string& id) {
-  return cgroup::choose_paths("hutch-" + id);
+protocol::Location location_of(const Store& store, const std::string& id, images::Image image) {
+  const bool user_attributes = image.overlay_attributes == images::OverlayAttributes::user;
+  if (!user_attributes && !is_host_root()) {
+    fail(ErrorCode::unsupported,
+         "the image was unpacked by the host's root, and only root can run it; load it into your "
+         "own store");
+  }
+  return {store.directory().path(), id, std::move(image.layers), user_attributes};
 }
 
 /// The supervisor shares the lock until it is listening, so the start survives our death.
@@ -57,30 +78,30 @@ images::PinnedImage ImageSource::acquire(const Store& store) const {
   return images::Store(store.directory(), stores).acquire(request);
 }
 
-std::optional<Started> try_create(const Store& store, const std::string& name, Settings settings,
-                                  const ImageSource& image, const Attachment& attachment) {
-  require_root();
+std::optional<Started> try_create(const Store& store, const std::string& name,
+                                  const Settings& settings, const ImageSource& image,
+                                  const Attachment& attachment) {
   // It gets ready while we do the rest.
   NewSupervisor supervisor = spawn_supervisor();
   std::optional<images::PinnedImage> pinned = image.acquire(store);
   const std::string id = random_hex(id_length);
-  const bool has_owner = settings.remove_on_exit;
-  const Record record{.id = id,
-                      .name = name.empty() ? id.substr(0, short_id_length) : name,
-                      .created = now_in_nanoseconds(),
-                      .settings = std::move(settings),
-                      .image_id = pinned->image.id,
-                      .image_config = pinned->image.config,
-                      .image_stores = image.stores,
-                      .cgroups = choose_cgroups(id),
-                      .owner = has_owner ? std::optional(Owner::current()) : std::nullopt};
+  const Record record{
+      .id = id,
+      .name = name.empty() ? id.substr(0, short_id_length) : name,
+      .created = now_in_nanoseconds(),
+      .settings = settings,
+      .image_id = pinned->image.id,
+      .image_config = pinned->image.config,
+      .image_stores = image.stores,
+      .cgroups = choose_cgroups(id, settings, supervisor),
+      .owner = settings.remove_on_exit ? std::optional(Owner::current()) : std::nullopt};
   if (main_process(record).args.empty()) {
     fail(ErrorCode::invalid_argument, "there is no command to run: the image {} names none",
          quote(record.settings.image));
   }
 
-  const protocol::Location location{store.directory().path(), id, pinned->image.layers};
-  const auto created = store.try_create(record, location.layers.back());
+  const protocol::Location location = location_of(store, id, pinned->image);
+  const auto created = store.try_create(record);
   pinned.reset();  // The record keeps the image from here on.
   if (!created) {
     return std::nullopt;
@@ -95,15 +116,16 @@ std::optional<Started> try_create(const Store& store, const std::string& name, S
 }
 
 std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& attachment) {
-  require_root();
   Handle::Locked locked = sandbox.lock();
   if (locked.running) {
     return std::nullopt;
   }
   Record& record = locked.record;
   protocol::Location location = locate(sandbox.store(), record);
+  NewSupervisor supervisor = spawn_supervisor();
   cgroup::destroy(record.cgroups);
-  if (const cgroup::Paths cgroups = choose_cgroups(record.id); cgroups != record.cgroups) {
+  if (const cgroup::Paths cgroups = choose_cgroups(record.id, record.settings, supervisor);
+      cgroups != record.cgroups) {
     record.cgroups = cgroups;
     locked.directory.write_record(record);
   }
@@ -111,7 +133,7 @@ std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& atta
   State last = locked.directory.read_state();
   locked.directory.write_state({.status = Status::starting});
   try {
-    return launch(spawn_supervisor(), std::move(location), locked.lock, attachment);
+    return launch(std::move(supervisor), std::move(location), locked.lock, attachment);
   } catch (const std::exception&) {
     cgroup::destroy(record.cgroups);
     last.error = printable(current_error().message());
@@ -127,14 +149,15 @@ NewSupervisor spawn_supervisor() {
                          .program = program,
                          .fds = {{}, {}, {}, theirs},
                          .environment = std::vector<std::string>(),
-                         .new_session = true});
+                         .new_session = true,
+                         .as_namespace_root = true});
   return {std::move(channel), std::move(process)};
 }
 
 protocol::Location locate(const Store& store, const Record& record) {
   const images::Store images(store.directory(), record.image_stores);
-  return {store.directory().path(), record.id,
-          images.acquire({record.image_id, images::PullPolicy::never}).image.layers};
+  return location_of(store, record.id,
+                     images.acquire({record.image_id, images::PullPolicy::never}).image);
 }
 
 }  // namespace hutch::sandbox

@@ -34,8 +34,9 @@ struct Started {
 
 /// Creates a sandbox and starts it. Nothing if the name is taken, and an empty name means the start
 /// of its id. A failure leaves nothing behind.
-std::optional<Started> try_create(const Store& store, const std::string& name, Settings settings,
-                                  const ImageSource& image, const Attachment& attachment);
+std::optional<Started> try_create(const Store& store, const std::string& name,
+                                  const Settings& settings, const ImageSource& image,
+                                  const Attachment& attachment);
 
 /// Nothing if it was running already.
 std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& attachment);

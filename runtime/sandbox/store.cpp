@@ -116,8 +116,7 @@ std::optional<Directory> Store::try_open(const std::string& id) const {
   return Directory(std::move(directory), fmt::format("{}/sandboxes/{}", open_->top.path(), id));
 }
 
-std::optional<Store::Created> Store::try_create(const Record& record,
-                                                const std::string& top_layer) const {
+std::optional<Store::Created> Store::try_create(const Record& record) const {
   std::optional<FileLock> unseen = FileLock::acquire(open_->sandboxes, FileLock::Mode::shared);
   check(::mkdirat(open_->sandboxes.get(), record.id.c_str(), 0700), "create a directory in {}",
         quote(open_->top.path()));
@@ -133,7 +132,6 @@ std::optional<Store::Created> Store::try_create(const Record& record,
       remove_tree(open_->sandboxes, record.id);
       return std::nullopt;
     }
-    directory.create_writable_layer(top_layer);
     directory.write_record(record);
     if (!record.settings.auto_remove) {
       check(::fsync(open_->sandboxes.get()), "sync the store");

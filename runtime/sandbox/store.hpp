@@ -37,8 +37,7 @@ class Store {
     FileLock lock;
   };
   /// Nothing if the record's name is taken.
-  [[nodiscard]] std::optional<Created> try_create(const Record& record,
-                                                  const std::string& top_layer) const;
+  [[nodiscard]] std::optional<Created> try_create(const Record& record) const;
   /// The caller holds the lock, and the sandbox is not running. Does no harm a second time.
   void erase(const Directory& directory, const Record& record) const;
 

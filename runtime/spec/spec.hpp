@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/privilege.hpp"
 #include "hutch/process.hpp"
 #include "runtime/spec/resources.hpp"
 #include "runtime/spec/seccomp.hpp"
@@ -31,6 +32,8 @@ struct Security {
   Capabilities capabilities = 0;
   bool no_new_privileges = true;
   std::optional<SeccompProfile> seccomp;
+  /// Leaves the caller's session keyring behind. Each process then takes one of the user's keys.
+  bool new_keyring = true;
 };
 
 struct Mount {
@@ -52,6 +55,8 @@ struct Device {
   unsigned minor = 0;
   unsigned permissions = 0666;
   unsigned gid = 0;
+  /// The same device on the host, for where no node can be made.
+  std::string host_path = path;
 };
 
 /// The root filesystem.
@@ -62,6 +67,16 @@ struct Overlay {
   std::string directory;
   /// Nothing is ever synced, and the upper directory cannot be mounted a second time.
   bool is_volatile = false;
+  /// overlayfs keeps its attributes under `user.`, as it must without the host's root.
+  bool user_attributes = false;
+};
+
+struct UserNamespace {
+  /// Each begins with root.
+  IdMap uids;
+  IdMap gids;
+  /// Files on disk have the container's ids, and so are seen through id-mapped mounts.
+  bool maps_files = false;
 };
 
 struct Spec {
@@ -80,7 +95,7 @@ struct Spec {
   std::map<std::string, std::string> sysctls;
 
   /// The mount, pid, IPC, UTS and cgroup namespaces are always new.
-  bool user_namespace = true;
+  std::optional<UserNamespace> user_namespace;
   bool network_namespace = true;
 
   Limits limits;

@@ -1,10 +1,12 @@
 #include "runtime/sandbox/config/isolation.hpp"
 
 #include <linux/capability.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/kernel.hpp"
+#include "base/privilege.hpp"
 #include "base/text.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/seccomp_profile.hpp"
@@ -24,14 +26,17 @@ std::string why_no_user_namespace(const SandboxConfig& config) {
   if (config.userns == "host") {
     return "--userns host";
   }
-  return running_kernel() < KernelVersion{5, 19} ? "id-mapped layers need Linux 5.19" : "";
+  return is_host_root() && running_kernel() < KernelVersion{5, 19}
+             ? "id-mapped layers need Linux 5.19"
+             : "";
 }
 
 Capabilities choose_capabilities(const SandboxConfig& config, bool has_user_namespace,
                                  bool on_host_network) {
   // A user namespace has every capability to give, whatever the host has withheld from us.
-  const Capabilities all =
-      has_user_namespace ? security::all_capabilities() : security::obtainable_capabilities();
+  const Capabilities all = has_user_namespace || ::geteuid() != 0
+                               ? security::all_capabilities()
+                               : security::obtainable_capabilities();
   const Capabilities withheld = on_host_network ? security::capability(CAP_NET_RAW) : 0;
   const Capabilities base =
       config.privileged ? all : security::default_capabilities() & ~withheld & all;
@@ -83,6 +88,7 @@ spec::Security security_of(const Isolation& isolation) {
   spec::Security result{isolation.capabilities, isolation.no_new_privileges};
   if (isolation.seccomp.empty()) {
     result.seccomp = security::default_seccomp_profile(isolation.capabilities);
+    result.new_keyring = false;  // The profile keeps every keyring out of reach.
   } else if (isolation.seccomp != no_seccomp) {
     result.seccomp = security::parse_seccomp_profile(isolation.seccomp, isolation.capabilities);
   }

@@ -14,7 +14,8 @@ namespace {
 std::string enter_stored_files(const protocol::Location& location) {
   const Directory directory = Store(location.store).try_open(location.id).value();
   const Record record = directory.try_read_record().value();
-  const spec::Spec spec = plan_stored_files(record, directory.path(), location.layers);
+  directory.ensure_writable_layer(location.layers.back());
+  const spec::Spec spec = plan_stored_files(record, directory.path(), location);
   container::Rootfs rootfs(spec, {});
   rootfs.enter();
   rootfs.seal();

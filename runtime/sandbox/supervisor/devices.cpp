@@ -1,12 +1,14 @@
 #include "runtime/sandbox/supervisor/devices.hpp"
 
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/privilege.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -34,7 +36,7 @@ void add_host_devices(const std::string& directory, std::vector<spec::Device>& d
     if (!status || std::ranges::count(own, path) > 0) {
       continue;
     }
-    if (S_ISDIR(status->st_mode)) {
+    if (S_ISDIR(status->st_mode) && ::access(path.c_str(), R_OK | X_OK) == 0) {
       add_host_devices(path, devices);
     } else if (auto device = describe(*status, path)) {
       devices.push_back(std::move(*device));
@@ -66,7 +68,12 @@ void add_devices(const Settings& settings, spec::Spec& spec) {
       fail(ErrorCode::invalid_argument, "{} is not a device; mount it with -v",
            quote(grant.host_path));
     }
-    spec.devices.push_back(*device);
+    if (!is_host_root() && (grant.access.find('r') == std::string::npos ||
+                            grant.access.find('w') == std::string::npos)) {
+      fail(ErrorCode::unsupported, "only root can restrict access to {}; grant it rw",
+           quote(grant.host_path));
+    }
+    spec.devices.emplace_back(*device).host_path = grant.host_path;
     allowed.push_back({device->type, device->major, device->minor, grant.access});
   }
   if (!settings.isolation.privileged) {

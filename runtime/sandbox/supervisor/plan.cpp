@@ -62,17 +62,17 @@ void confine_kernel_files(spec::Spec& spec) {
 }  // namespace
 
 spec::Spec plan_container(const Record& record, const std::string& directory,
-                          std::vector<std::string> layers) {
+                          const protocol::Location& location) {
   const Settings& settings = record.settings;
-  spec::Spec spec{.process = main_process(record),
-                  .security = security_of(settings.isolation),
-                  .hostname = hostname_of(record),
-                  .root = {std::move(layers), directory, settings.auto_remove},
-                  .read_only_root = settings.read_only,
-                  .mounts = all_mounts(settings, directory),
-                  .user_namespace = settings.isolation.why_no_user_namespace.empty(),
-                  .network_namespace = settings.network_mode() != NetworkMode::host,
-                  .limits = settings.limits};
+  spec::Spec spec{
+      .process = main_process(record),
+      .security = security_of(settings.isolation),
+      .hostname = hostname_of(record),
+      .root = {location.layers, directory, settings.auto_remove, location.user_attributes},
+      .read_only_root = settings.read_only,
+      .mounts = all_mounts(settings, directory),
+      .network_namespace = settings.network_mode() != NetworkMode::host,
+      .limits = settings.limits};
   add_devices(settings, spec);
   if (!settings.isolation.privileged) {
     confine_kernel_files(spec);
@@ -86,8 +86,8 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
 }
 
 spec::Spec plan_stored_files(const Record& record, const std::string& directory,
-                             std::vector<std::string> layers) {
-  spec::Spec spec{.root = {std::move(layers), directory},
+                             const protocol::Location& location) {
+  spec::Spec spec{.root = {location.layers, directory, false, location.user_attributes},
                   .read_only_root = record.settings.read_only,
                   .mounts = record.settings.mounts};
   // What a copy wrote to a tmpfs would vanish with the copy's own mounts.

@@ -50,7 +50,7 @@ void Supervisor::change(Session& session, const Message& request) {
   } else if (request.is<protocol::Pause>() || request.is<protocol::Unpause>()) {
     set_paused(request.is<protocol::Pause>());
   } else if (request.is<protocol::Hold>()) {
-    session.holds_freeze = true;
+    session.holds_freeze = !record_.cgroups.unified.empty();
     apply_freeze();
   } else if (request.is<protocol::Update>()) {
     update(request.as<protocol::Update>().limits);

@@ -11,6 +11,7 @@
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/supervisor/name_files.hpp"
 #include "runtime/sandbox/supervisor/plan.hpp"
+#include "runtime/sandbox/supervisor/rootless.hpp"
 
 // The life of a sandbox. Its clients' requests are in requests.cpp.
 namespace hutch::sandbox {
@@ -28,14 +29,11 @@ void Supervisor::start(const protocol::Start& request, Fd init_program) {
   const Settings& settings = record_.settings;
   forwarder_.emplace(loop_, settings.all_ports());
   write_name_files(directory_, record_);
-  spec::Spec spec = plan_container(record_, directory_.path(), request.location.layers);
-  if (spec.process.terminal) {
-    spec.process.terminal = request.terminal_size;
-  }
+  directory_.ensure_writable_layer(request.location.layers.back());
   const Streams& streams = sessions_.front().open_streams(
       {request.wiring, settings.terminal, settings.open_stdin, &log_});
 
-  container_.emplace(std::move(spec), record_.cgroups, init_program, streams.stdio());
+  container_.emplace(plan(request), record_.cgroups, init_program, streams.stdio());
   connect_network();
   container_->start();
   reaper_.on_exit(container_->pid(), [this](int status) { finish(status); });
@@ -45,14 +43,32 @@ void Supervisor::start(const protocol::Start& request, Fd init_program) {
   state_.started_at = now_in_nanoseconds();
   state_.pid = container_->pid();
   state_.supervisor_pid = ::getpid();
-  state_.host_id = container_->host_id();
   directory_.write_state(state_);
   listener_ = directory_.listen();
 }
 
+spec::Spec Supervisor::plan(const protocol::Start& request) {
+  spec::Spec spec = plan_container(record_, directory_.path(), request.location);
+  if (spec.process.terminal) {
+    spec.process.terminal = request.terminal_size;
+  }
+  const bool has_user_namespace = record_.settings.isolation.why_no_user_namespace.empty();
+  if (rootless_) {
+    adapt_to_rootless(directory_, spec);
+    spec.user_namespace =
+        has_user_namespace ? std::optional(nested_user_namespace()) : std::nullopt;
+    state_.host_id = read_id_map("uid_map").at(0).outside;
+  } else if (has_user_namespace) {
+    state_.host_id = ids_.emplace(container::IdRange::reserve(store_.directory().fd())).base();
+    const IdMap own_range = {{0, *state_.host_id, ids_per_sandbox}};
+    spec.user_namespace = {.uids = own_range, .gids = own_range, .maps_files = true};
+  }
+  return spec;
+}
+
 void Supervisor::connect_network() {
   state_.ports = forwarder_->ports();
-  const bool has_veth = record_.settings.network_mode() == NetworkMode::unrestricted;
+  const bool has_veth = !rootless_ && record_.settings.network_mode() == NetworkMode::unrestricted;
   if (!has_veth && state_.ports.empty()) {
     return;
   }
@@ -129,6 +145,7 @@ void Supervisor::finish(int init_status) {
   }
   forwarder_.reset();
   container_.reset();
+  ids_.reset();
   record_exit();
 
   for (Session& session : sessions_) {

@@ -7,6 +7,7 @@
 #include "base/event_loop.hpp"
 #include "netns/forwarder.hpp"
 #include "runtime/container/container.hpp"
+#include "runtime/container/id_range.hpp"
 #include "runtime/container/reaper.hpp"
 #include "runtime/sandbox/log.hpp"
 #include "runtime/sandbox/protocol.hpp"
@@ -27,6 +28,7 @@ class Supervisor {
   void serve();
 
  private:
+  spec::Spec plan(const protocol::Start& request);
   void connect_network();
   void watch_owner();
   void accept();
@@ -51,10 +53,12 @@ class Supervisor {
   Record record_;
   State state_;
   LogWriter log_;
+  const bool rootless_ = !is_host_root();
 
   EventLoop loop_;
   container::Reaper reaper_;
   std::optional<netns::Forwarder> forwarder_;
+  std::optional<container::IdRange> ids_;
   std::optional<container::Container> container_;
   std::set<pid_t> copiers_;
   bool paused_ = false;

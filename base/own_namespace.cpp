@@ -1,0 +1,96 @@
+#include "base/own_namespace.hpp"
+
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "base/privilege.hpp"
+#include "base/spawn.hpp"
+#include "base/text.hpp"
+
+namespace hutch {
+namespace {
+
+/// A supervisor has no PATH, and every helper must come to the same answer.
+std::optional<std::string> find_tool(std::string_view name) {
+  for (const char* directory : {"/usr/bin", "/bin", "/usr/local/bin", "/run/wrappers/bin"}) {
+    if (std::string path = fmt::format("{}/{}", directory, name);
+        ::access(path.c_str(), X_OK) == 0) {
+      return path;
+    }
+  }
+  return std::nullopt;
+}
+
+/// A setuid tool has its privilege only outside the namespace, so it waits there for its cue.
+Child stand_by(const std::string& tool, const IdMap& map, Pipe& cue, BorrowedFd complaints) {
+  std::vector<std::string> argv = {tool, std::to_string(::getpid())};
+  for (const IdExtent& extent : map) {
+    for (const uid_t number : {extent.inside, extent.outside, extent.count}) {
+      argv.push_back(std::to_string(number));
+    }
+  }
+  const pid_t pid = check(::fork(), "start {}", tool);
+  if (pid == 0) {
+    cue.write.reset();
+    if (char go = 0; ::read(cue.read.get(), &go, 1) == 1) {
+      ::dup2(complaints.get(), STDERR_FILENO);
+      ::close_range(STDERR_FILENO + 1, ~0U, 0);
+      ::execv(tool.c_str(), c_strings(argv).data());
+    }
+    ::_exit(EXIT_FAILURE);
+  }
+  return Child(pid);
+}
+
+void create_namespace() {
+  check(::unshare(CLONE_NEWUSER), "create a user namespace");
+}
+
+void enter_with_tools(const NamespaceIds& ids, const std::string& uid_tool,
+                      const std::string& gid_tool) {
+  Pipe cue = make_pipe();
+  Pipe complaints = make_pipe();
+  std::array tools = {stand_by(uid_tool, ids.uids, cue, complaints.write),
+                      stand_by(gid_tool, ids.gids, cue, complaints.write)};
+  complaints.write.reset();
+  create_namespace();
+  write_all(cue.write, std::string(tools.size(), '!'));
+  const std::string complaint = read_all(complaints.read, default_file_limit);
+  for (Child& tool : tools) {
+    if (tool.wait() != 0) {
+      fail(ErrorCode::failed, "newuidmap or newgidmap refused your subordinate ids: {}",
+           quote(trim(complaint)));
+    }
+  }
+}
+
+void enter_alone() {
+  const IdMap uids = {{0, ::geteuid(), 1}};
+  const IdMap gids = {{0, ::getegid(), 1}};
+  create_namespace();
+  write_setting(current_directory, "/proc/self/setgroups", "deny");
+  write_setting(current_directory, "/proc/self/uid_map", format_id_map(uids));
+  write_setting(current_directory, "/proc/self/gid_map", format_id_map(gids));
+}
+
+}  // namespace
+
+void enter_own_user_namespace() {
+  const auto ids = subordinate_ids();
+  const auto uid_tool = find_tool("newuidmap");
+  const auto gid_tool = find_tool("newgidmap");
+  try {
+    ids&& uid_tool&& gid_tool ? enter_with_tools(*ids, *uid_tool, *gid_tool) : enter_alone();
+  } catch (const Error& error) {
+    throw with_advice(error, "'hutch doctor' says how to allow user namespaces");
+  }
+}
+
+}  // namespace hutch

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/fd.hpp"
+
+namespace hutch {
+
+/// Makes the calling process root of a new user namespace, which has the user's subordinate ids if
+/// there are any and newuidmap is installed. Every such namespace of one user sees the same owners.
+/// For Hutch's own single-threaded helpers only.
+void enter_own_user_namespace();
+
+// `hutch-unshare PROGRAM ARGV0 [ARG...]` runs a helper in such a namespace, and
+// `hutch-unshare --remove NAME` deletes a tree from there. Both report on the helper's channel.
+inline constexpr const char* remove_flag = "--remove";
+inline constexpr BorrowedFd parent_of_removed{4};
+struct Removed {
+  static constexpr std::string_view name = "removed";
+};
+
+}  // namespace hutch

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtime/cgroup/paths.hpp"
+
+namespace hutch::cgroup {
+
+/// Asks the user's systemd for a scope of our own, which lasts as long as a process is in it. Puts
+/// the process `supervisor` there, and returns the place for a container beside it. Nothing if the
+/// user has no systemd.
+std::optional<Paths> start_scope(const std::string& name, pid_t supervisor);
+
+/// What `hutch-scope SOCKET UNIT PID` answers on its channel.
+struct ScopeStarted {
+  static constexpr std::string_view name = "scope-started";
+};
+
+}  // namespace hutch::cgroup
