@@ -1,6 +1,6 @@
 hutch_module(base
   SOURCES
-    channel.cpp error.cpp event_loop.cpp fd.cpp file_lock.cpp files.cpp fmt.cpp io.cpp
+    channel.cpp error.cpp event_loop.cpp fd.cpp file_lock.cpp files.cpp fmt.cpp interrupt.cpp io.cpp
     kernel.cpp own_namespace.cpp privilege.cpp
     relay.cpp remove_tree.cpp root.cpp spawn.cpp store_directory.cpp text.cpp units.cpp
   USES nlohmann_json::nlohmann_json)

@@ -1,8 +1,13 @@
 #include "images/store.hpp"
 
+#include <sys/socket.h>
+
+#include <thread>
+
 #include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/interrupt.hpp"
 #include "base/io.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
@@ -11,6 +16,17 @@
 
 namespace hutch::images {
 namespace {
+
+void await_answer(const Channel& channel, Child& worker) {
+  try {
+    wait_interruptibly(channel.fd());
+  } catch (const std::exception&) {
+    // Killing the worker would leave its job's files and programs behind.
+    ::shutdown(channel.fd().get(), SHUT_RDWR);
+    worker.wait();
+    throw;
+  }
+}
 
 template <class Job>
 Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
@@ -25,6 +41,7 @@ Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
   workers_end.reset();
   channel.send(setup);
   channel.send(job, fds);
+  await_answer(channel, worker);
   const Done done = channel.expect<Done>();
   worker.wait();
 
@@ -34,6 +51,16 @@ Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
     }
   }
   return done;
+}
+
+FileLock lock_interruptibly(BorrowedFd directory) {
+  while (true) {
+    if (auto lock = FileLock::try_acquire(directory, FileLock::Mode::exclusive)) {
+      return std::move(*lock);
+    }
+    throw_if_interrupted();
+    std::this_thread::sleep_for(interrupt_latency);
+  }
 }
 
 std::string canonical_tag_if_any(const std::string& name) {
@@ -79,7 +106,7 @@ Found Store::fetch(const Request& request) const {
   const std::string name = canonical_name(request.reference);
   const Fd lock =
       ensure_directory(finder_.own().open_area(area::locks), Digest::of(name).hex(), 0700);
-  const FileLock fetching = FileLock::acquire(lock, FileLock::Mode::exclusive);
+  const FileLock fetching = lock_interruptibly(lock);
   if (auto found = find_usable(request)) {
     return std::move(*found);
   }

@@ -4,6 +4,7 @@
 #include "hutch/error.hpp"
 #include "hutch/factory.hpp"
 #include "hutch/images.hpp"
+#include "hutch/interrupt.hpp"
 #include "hutch/process.hpp"
 #include "hutch/result.hpp"
 #include "hutch/sandbox.hpp"

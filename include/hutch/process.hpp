@@ -58,10 +58,20 @@ struct Completed {
   std::string err;
 };
 
+/// Stream sockets, which their receiver must close. One that is not a `pipe` is -1.
+struct StreamDescriptors {
+  int in = -1;
+  int out = -1;
+  int err = -1;
+};
+
 /// A command in a sandbox. Copies refer to the same command, and every method is thread-safe.
 /// Dropping the last copy closes the command's input and leaves it running.
 class HUTCH_EXPORT Process {
  public:
+  /// Of the command's first process, as the host numbers it.
+  [[nodiscard]] int pid() const noexcept;
+
   /// Blocks until all of `data` is on its way to the command. Needs `Input::pipe`.
   Result<void> write(std::string_view data) const;
   /// Gives the command end of file.
@@ -81,6 +91,11 @@ class HUTCH_EXPORT Process {
   Result<void> kill(int signal = SIGKILL) const;
   /// Needs `ExecOptions::tty`.
   Result<void> resize(TerminalSize size) const;
+
+  /// For an event loop: becomes readable when `wait` would not block. It stays this object's.
+  [[nodiscard]] int exit_descriptor() const noexcept;
+  /// For an event loop: hands the streams over. From then on, this object has none.
+  Result<StreamDescriptors> release_streams() const;
 
  private:
   friend class Sandbox;

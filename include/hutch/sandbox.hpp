@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "hutch/export.hpp"
@@ -17,6 +18,8 @@ namespace hutch {
 
 /// Told the number of bytes copied so far, on the thread that asked for the copy.
 using CopyProgress = std::function<void(std::uint64_t bytes)>;
+
+inline constexpr std::size_t default_read_limit = 256 << 20;
 
 /// A handle to a sandbox, made by a `SandboxFactory`. Every method is thread-safe, and dropping
 /// the handle leaves the sandbox running.
@@ -40,6 +43,14 @@ class HUTCH_EXPORT Sandbox {
   Result<void> download_file(const std::string& container_path,
                              const std::filesystem::path& host_path,
                              const CopyProgress& progress = {}) const;
+
+  /// The content of a regular file. One of more than `limit` bytes is an error, so that a sandbox
+  /// cannot exhaust the caller's memory.
+  Result<std::string> read_file(const std::string& container_path,
+                                std::size_t limit = default_read_limit) const;
+  /// Puts a whole new file at `container_path`, and creates missing parents.
+  Result<void> write_file(const std::string& container_path, std::string_view content,
+                          std::filesystem::perms mode = std::filesystem::perms(0644)) const;
 
   /// The host port that leads to the sandbox's port `guest`.
   Result<int> port(int guest) const;

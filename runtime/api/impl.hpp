@@ -15,14 +15,27 @@ struct Sandbox::Impl {
   std::optional<int> host_port;
 };
 
-/// Its descriptors stay open as long as it lives, so threads can use them without a lock.
+struct ProcessStreams {
+  Fd in;
+  Fd out;
+  Fd err;
+};
+
 struct Process::Impl {
   Impl(sandbox::RemoteCommand started, bool terminal)
-      : command(std::move(started)), has_terminal(terminal) {}
+      : streams(std::make_shared<ProcessStreams>(
+            ProcessStreams{std::move(started.in), std::move(started.out), std::move(started.err)})),
+        command(std::move(started)),
+        has_terminal(terminal) {}
 
   /// Nothing if the command is still running after `timeout`.
   std::optional<ExitStatus> wait(Timeout timeout);
 
+  /// They stay open as long as the result lives, even if another thread releases them.
+  std::shared_ptr<const ProcessStreams> share_streams();
+
+  std::mutex streams_mutex;
+  std::shared_ptr<const ProcessStreams> streams;
   const sandbox::RemoteCommand command;
   const bool has_terminal;
   /// Keeps one thread's write in one piece.

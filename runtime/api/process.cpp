@@ -9,7 +9,7 @@
 namespace hutch {
 namespace {
 
-BorrowedFd require_input(const sandbox::RemoteCommand& command) {
+BorrowedFd require_input(const ProcessStreams& command) {
   if (!command.in) {
     fail(ErrorCode::invalid_argument, "the command has no input; start it with Input::pipe");
   }
@@ -32,7 +32,7 @@ void send_some(BorrowedFd stream, std::string_view& input) {
   }
 }
 
-void exchange(const sandbox::RemoteCommand& command, std::string_view input, Completed& result) {
+void exchange(const ProcessStreams& command, std::string_view input, Completed& result) {
   std::array<pollfd, 3> streams = {
       {{command.in.get(), POLLOUT}, {command.out.get(), POLLIN}, {command.err.get(), POLLIN}}};
   const auto collect = [](pollfd& stream, std::string& output) {
@@ -74,24 +74,34 @@ std::optional<ExitStatus> Process::Impl::wait(Timeout timeout) {
   return status;
 }
 
+std::shared_ptr<const ProcessStreams> Process::Impl::share_streams() {
+  const std::lock_guard lock(streams_mutex);
+  return streams;
+}
+
+int Process::pid() const noexcept {
+  return impl_->command.pid;
+}
+
 Result<void> Process::write(std::string_view data) const {
   return guarded([&] {
-    const BorrowedFd input = require_input(impl_->command);
+    const auto streams = impl_->share_streams();
+    const BorrowedFd input = require_input(*streams);
     const std::lock_guard lock(impl_->writing);
     in_context("the command's input", [&] { send_all(input, data); });
   });
 }
 
 Result<void> Process::close_input() const {
-  return guarded([&] { ::shutdown(require_input(impl_->command).get(), SHUT_WR); });
+  return guarded([&] { ::shutdown(require_input(*impl_->share_streams()).get(), SHUT_WR); });
 }
 
 Result<std::string> Process::read_out() const {
-  return guarded([&] { return read_chunk(impl_->command.out); });
+  return guarded([&] { return read_chunk(impl_->share_streams()->out); });
 }
 
 Result<std::string> Process::read_err() const {
-  return guarded([&] { return read_chunk(impl_->command.err); });
+  return guarded([&] { return read_chunk(impl_->share_streams()->err); });
 }
 
 Result<ExitStatus> Process::wait() const {
@@ -104,11 +114,12 @@ Result<std::optional<ExitStatus>> Process::wait_for(std::chrono::milliseconds ti
 
 Result<Completed> Process::communicate(std::string_view input) const {
   return guarded([&] {
+    const auto streams = impl_->share_streams();
     if (!input.empty()) {
-      require_input(impl_->command);
+      require_input(*streams);
     }
     Completed result;
-    exchange(impl_->command, input, result);
+    exchange(*streams, input, result);
     result.status = impl_->wait({}).value();
     return result;
   });
@@ -124,6 +135,21 @@ Result<void> Process::resize(TerminalSize size) const {
       fail(ErrorCode::invalid_argument, "the command has no terminal; start it with a tty");
     }
     impl_->command.resize(size);
+  });
+}
+
+int Process::exit_descriptor() const noexcept {
+  return impl_->command.ended().get();
+}
+
+Result<StreamDescriptors> Process::release_streams() const {
+  return guarded([&] {
+    const std::lock_guard lock(impl_->streams_mutex);
+    const auto copy = [](const Fd& stream) { return stream ? duplicate(stream) : Fd(); };
+    ProcessStreams copies{copy(impl_->streams->in), copy(impl_->streams->out),
+                          copy(impl_->streams->err)};
+    impl_->streams = std::make_shared<ProcessStreams>();
+    return StreamDescriptors{copies.in.release(), copies.out.release(), copies.err.release()};
   });
 }
 

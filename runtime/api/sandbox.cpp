@@ -1,12 +1,25 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/interrupt.hpp"
 #include "netns/namespace.hpp"
 #include "runtime/api/guarded.hpp"
 #include "runtime/api/impl.hpp"
 #include "runtime/sandbox/transfer.hpp"
 
 namespace hutch {
+namespace {
+
+CopyProgress interruptible(const CopyProgress& progress) {
+  return [&progress](std::uint64_t bytes) {
+    throw_if_interrupted();
+    if (progress) {
+      progress(bytes);
+    }
+  };
+}
+
+}  // namespace
 
 const std::string& Sandbox::container_id() const noexcept {
   return impl_->handle.record().id;
@@ -41,7 +54,7 @@ Result<void> Sandbox::upload_file(const std::filesystem::path& host_path,
   return guarded([&] {
     const std::string directory = container_path.empty() ? "" : container_path + "/";
     sandbox::copy_in(impl_->handle, {.path = host_path, .follow_link = true},
-                     {.path = directory, .create_parents = true}, progress);
+                     {.path = directory, .create_parents = true}, interruptible(progress));
   });
 }
 
@@ -50,7 +63,18 @@ Result<void> Sandbox::download_file(const std::string& container_path,
                                     const CopyProgress& progress) const {
   return guarded([&] {
     sandbox::copy_out(impl_->handle, {.path = container_path, .follow_link = true},
-                      {.path = host_path, .create_parents = true}, progress);
+                      {.path = host_path, .create_parents = true}, interruptible(progress));
+  });
+}
+
+Result<std::string> Sandbox::read_file(const std::string& container_path, std::size_t limit) const {
+  return guarded([&] { return sandbox::copy_out_content(impl_->handle, container_path, limit); });
+}
+
+Result<void> Sandbox::write_file(const std::string& container_path, std::string_view content,
+                                 std::filesystem::perms mode) const {
+  return guarded([&] {
+    sandbox::copy_in_content(impl_->handle, container_path, content, static_cast<mode_t>(mode));
   });
 }
 
@@ -79,6 +103,7 @@ Result<void> Sandbox::wait_for_port(int guest, std::chrono::milliseconds timeout
         fail(ErrorCode::timed_out, "nothing in the sandbox {} listens on port {} after {} ms",
              quote(session_id()), guest, timeout.count());
       }
+      throw_if_interrupted();
       std::this_thread::sleep_for(pause);
     }
   });

@@ -31,6 +31,8 @@ class Exec {
   Exec& operator=(const Exec&) = delete;
   ~Exec();
 
+  /// Known once the command has started.
+  [[nodiscard]] pid_t pid() const { return pid_; }
   /// Does nothing unless the command is running.
   void signal(int number);
 

@@ -62,6 +62,7 @@ HUTCH_JSON_FIELDS(Location, store, id, layers, user_attributes)
 HUTCH_JSON_FIELDS(Start, location, wiring, terminal_size)
 HUTCH_JSON_FIELDS(Mount, location)
 HUTCH_JSON_FIELDS(Exec, process, wiring, timeout)
+HUTCH_JSON_FIELDS(Started, pid)
 HUTCH_JSON_FIELDS(Exited, status)
 HUTCH_JSON_FIELDS(Signal, number)
 HUTCH_JSON_FIELDS(Resize, size)
@@ -93,6 +94,7 @@ State decode_state(std::string_view json) {
 HUTCH_MESSAGE(hutch::sandbox::protocol::Start);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Mount);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Exec);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Started);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Exited);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Signal);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Resize);

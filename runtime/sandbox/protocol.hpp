@@ -59,6 +59,8 @@ struct Exec {
 /// Comes with a socket for each stream that the wiring asked for, in their usual order.
 struct Started {
   static constexpr std::string_view name = "started";
+  /// Of an `Exec`'s command.
+  pid_t pid = 0;
 };
 
 struct Exited {

@@ -42,9 +42,8 @@ RemoteCommand::RemoteCommand(Channel channel, Message started, const protocol::W
     : in(wiring.in ? started.take_fd() : Fd()),
       out(wiring.out ? started.take_fd() : Fd()),
       err(wiring.err == Output::pipe ? started.take_fd() : Fd()),
-      channel_(std::move(channel)) {
-  started.as<protocol::Started>();
-}
+      pid(started.as<protocol::Started>().pid),
+      channel_(std::move(channel)) {}
 
 ExitStatus RemoteCommand::receive_status() const {
   return channel_.expect<protocol::Exited>().status;

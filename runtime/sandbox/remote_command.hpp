@@ -18,6 +18,7 @@ class RemoteCommand {
   Fd in;
   Fd out;
   Fd err;
+  pid_t pid;
 
   /// Becomes readable when the command has ended.
   [[nodiscard]] BorrowedFd ended() const { return channel_.fd(); }

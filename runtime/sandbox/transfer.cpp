@@ -4,6 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/io.hpp"
+#include "base/text.hpp"
+#include "runtime/container/copy/content.hpp"
 #include "runtime/container/copy/receiver.hpp"
 #include "runtime/container/copy/tar.hpp"
 #include "runtime/sandbox/start.hpp"
@@ -88,6 +90,26 @@ void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destinati
     copy::Reader reader(stream);
     copy::receive_tree(copy::Side::host(), destination, reader, progress);
   });
+}
+
+void copy_in_content(const Handle& sandbox, const std::string& path, std::string_view content,
+                     mode_t permissions) {
+  check_paths("-", path);
+  const auto [parent, name] = split_path(path);
+  if (path.ends_with('/') || copy::name_of_copy(path) == ".") {
+    fail(ErrorCode::invalid_argument, "{} does not name a file", quote(path));
+  }
+  transfer(sandbox, protocol::CopyIn{{parent + "/", name, true}},
+           [&](BorrowedFd stream) { copy::content_to_stream(stream, content, permissions); });
+}
+
+std::string copy_out_content(const Handle& sandbox, const std::string& path, std::size_t limit) {
+  check_paths(path, "-");
+  std::string content;
+  transfer(sandbox, protocol::CopyOut{{.path = path, .follow_link = true}}, [&](BorrowedFd stream) {
+    content = in_context(quote(path), [&] { return copy::stream_to_content(stream, limit); });
+  });
+  return content;
 }
 
 void copy_tar_in(const Handle& sandbox, const std::string& directory) {

@@ -15,6 +15,11 @@ void copy_in(const Handle& sandbox, const copy::Source& source, copy::Destinatio
 void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destination destination,
               const copy::Progress& progress = {});
 
+/// With the content of one regular file, in memory, for the host's side.
+void copy_in_content(const Handle& sandbox, const std::string& path, std::string_view content,
+                     mode_t permissions);
+std::string copy_out_content(const Handle& sandbox, const std::string& path, std::size_t limit);
+
 /// With a tar on stdin or stdout for the host's side.
 void copy_tar_in(const Handle& sandbox, const std::string& directory);
 void copy_tar_out(const Handle& sandbox, const copy::Source& source);

@@ -42,7 +42,8 @@ Channel Session::hand_over() {
 
 void Session::announce_start(Fd terminal) {
   const std::vector<Fd> ends = streams_->connect(std::move(terminal));
-  tell(protocol::Started{}, std::vector<BorrowedFd>(ends.begin(), ends.end()));
+  tell(protocol::Started{exec_ ? exec_->pid() : 0},
+       std::vector<BorrowedFd>(ends.begin(), ends.end()));
 }
 
 void Session::exec(container::Reaper& reaper, container::Container& container,

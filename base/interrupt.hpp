@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "base/fd.hpp"
+
+namespace hutch {
+
+/// How long a caller who wants to stop may have to wait.
+inline constexpr std::chrono::milliseconds interrupt_latency{50};
+
+using InterruptCheck = std::function<bool()>;
+
+/// Sets the calling thread's check, which may be null, and returns the one before.
+const InterruptCheck* exchange_interrupt_check(const InterruptCheck* check);
+
+/// Throws if the thread's check says to stop. Cheap enough for a tight loop.
+void throw_if_interrupted();
+
+/// Waits until `fd` is readable, unless the thread's check says to stop.
+void wait_interruptibly(BorrowedFd fd);
+
+}  // namespace hutch

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "hutch/export.hpp"
+
+namespace hutch {
+
+/// While one lives, the long calls of the thread that made it ask `should_stop` several times a
+/// second. If it says yes, they clear up and fail with the error number ECANCELED. Those calls are
+/// copies, `wait_for_port`, and whatever fetches, builds, loads or saves an image.
+class HUTCH_EXPORT InterruptScope {
+ public:
+  explicit InterruptScope(std::function<bool()> should_stop);
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+  ~InterruptScope();
+
+ private:
+  std::function<bool()> should_stop_;
+  const std::function<bool()>* outer_;
+};
+
+}  // namespace hutch

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <string_view>
+
+#include "base/fd.hpp"
+
+// Converts between a copy's stream and the content of one regular file.
+namespace hutch::copy {
+
+void content_to_stream(BorrowedFd stream, std::string_view content, mode_t permissions);
+/// More than `limit` bytes is an error.
+std::string stream_to_content(BorrowedFd stream, std::size_t limit);
+
+}  // namespace hutch::copy
