@@ -1,12 +1,17 @@
-add_executable(hutch_cli
-  command_line.cpp main.cpp output.cpp
+hutch_module(verbs
+  SOURCES
+    candidates.cpp command_line.cpp completion.cpp output.cpp verbs.cpp
 
-  attach.cpp cp.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp run.cpp sandbox_verbs.cpp
-  stats.cpp
+    attach.cpp cp.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp run.cpp sandbox_verbs.cpp
+    stats.cpp
 
-  commit.cpp image_archives.cpp image_catalog.cpp image_registry.cpp image_verbs.cpp)
+    commit.cpp image_archives.cpp image_catalog.cpp image_registry.cpp image_verbs.cpp
+  USES hutch_sandbox
+  PRIVATE_USES CLI11::CLI11)
+set_source_files_properties(verbs.cpp PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
+
+add_executable(hutch_cli main.cpp)
 set_target_properties(hutch_cli PROPERTIES OUTPUT_NAME hutch)
-set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
-target_link_libraries(hutch_cli PRIVATE hutch_sandbox CLI11::CLI11)
+target_link_libraries(hutch_cli PRIVATE hutch_verbs)
 hutch_link_statically(hutch_cli)
 add_dependencies(hutch_cli hutch_helpers)

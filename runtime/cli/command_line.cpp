@@ -35,11 +35,28 @@ struct CommandLine::Impl {
   CLI::App app;
   std::vector<std::string> arguments;
   GlobalOptions* global = nullptr;
+  /// Makes `parse` throw a Synopsis.
+  bool describing = false;
 
   Impl(const std::string& name, const std::string& summary) : app(summary, name) {}
 
   [[noreturn]] void refuse(std::string_view problem) const {
     fail(ErrorCode::invalid_argument, "{}; see '{} --help'", problem, app.get_name());
+  }
+
+  [[nodiscard]] Synopsis synopsis(const std::string& usage) const {
+    Synopsis result{{}, usage, app.get_prefix_command(), app.get_footer()};
+    for (const CLI::Option* option : app.get_options()) {
+      if (option->get_group().empty()) {
+        continue;
+      }
+      const std::string names = option->get_name(false, true);
+      const std::vector<std::string_view> each = split(names, ',');
+      result.options.push_back({{each.begin(), each.end()},
+                                option->get_items_expected() == 0 ? "" : option->get_type_name(),
+                                option->get_description()});
+    }
+    return result;
   }
 
   /// CLI11 hands back unknown flags and the "--" mark among the operands.
@@ -70,6 +87,25 @@ CommandLine::CommandLine(const std::string& name, Help summary, std::vector<std:
 }
 
 CommandLine::~CommandLine() = default;
+
+Synopsis CommandLine::describe(int (*verb)(CommandLine&)) {
+  GlobalOptions global;
+  CommandLine line("hutch", "", {}, global);
+  line.impl_->describing = true;
+  try {
+    verb(line);
+  } catch (const Synopsis& synopsis) {
+    return synopsis;
+  }
+  fail(ErrorCode::failed, "a verb did not parse its arguments");
+}
+
+Synopsis CommandLine::describe_global_options() {
+  return describe([](CommandLine& line) {
+    line.parse();
+    return 0;
+  });
+}
 
 void CommandLine::flag(Names names, bool& target, Help help) {
   impl_->app.add_flag_function(
@@ -123,6 +159,9 @@ std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_
                                             std::size_t most) {
   option("--root", "DIR", global().root, "The store (default: $HUTCH_ROOT)");
   option("--image-store", "DIR", global().image_stores, "A further, read-only store of images");
+  if (impl_->describing) {
+    throw impl_->synopsis(usage);
+  }
   impl_->app.formatter(std::make_shared<HelpFormatter>(usage));
   try {
     std::ranges::reverse(impl_->arguments);

@@ -17,6 +17,20 @@ struct GlobalOptions {
 /// Thrown once the help that the user asked for has been printed.
 struct HelpShown {};
 
+/// What a verb takes, for man pages and completion.
+struct Synopsis {
+  struct Option {
+    std::vector<std::string> names;
+    /// Empty for a flag.
+    std::string value_name;
+    std::string help;
+  };
+  std::vector<Option> options;
+  std::string operands;
+  bool ends_in_command = false;
+  std::string footer;
+};
+
 /// One verb's arguments. The verb declares what it takes, then calls `parse`. CLI11 does the work
 /// behind this class, so that only one file pays for its header.
 class CommandLine {
@@ -30,6 +44,10 @@ class CommandLine {
   CommandLine(const CommandLine&) = delete;
   CommandLine& operator=(const CommandLine&) = delete;
   ~CommandLine();
+
+  /// Runs a verb only as far as its call of `parse`.
+  static Synopsis describe(int (*verb)(CommandLine&));
+  static Synopsis describe_global_options();
 
   /// Changes `target` only if the flag is given. `--flag=false` works too.
   void flag(Names names, bool& target, Help help);

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 
-#include <array>
 #include <string>
 #include <vector>
 
@@ -11,44 +10,16 @@
 namespace hutch::cli {
 namespace {
 
-int version(CommandLine& line) {
-  line.parse();
-  print_line("hutch " HUTCH_VERSION);
-  return 0;
-}
-
-constexpr std::array host_verbs = {Verb{"version", "Show the version", version}};
-
-struct Area {
-  std::string_view title;
-  std::span<const Verb> verbs;
-};
-
-std::array<Area, 3> areas() {
-  return {{{"Sandboxes", sandbox_verbs()}, {"Images", image_verbs()}, {"Host", host_verbs}}};
-}
-
 std::string list_of_verbs() {
   std::string text;
   for (const Area& area : areas()) {
     text += fmt::format("{}:\n", area.title);
     for (const Verb& verb : area.verbs) {
-      text += fmt::format("  {:10}{}\n", verb.name, verb.summary);
+      text += fmt::format("  {:12}{}\n", verb.name, verb.summary);
     }
     text += '\n';
   }
   return text + "'hutch COMMAND --help' describes a command.";
-}
-
-const Verb& find_verb(std::string_view name) {
-  for (const Area& area : areas()) {
-    for (const Verb& verb : area.verbs) {
-      if (verb.name == name) {
-        return verb;
-      }
-    }
-  }
-  fail(ErrorCode::invalid_argument, "unknown command {}; see 'hutch --help'", quote(name));
 }
 
 /// Otherwise the next file that we open would pass for a missing stdin or stdout.
@@ -69,8 +40,7 @@ int dispatch(std::vector<std::string> arguments) {
   }
 
   GlobalOptions global;
-  CommandLine top("hutch", "Sandboxes from OCI images, with no daemon", std::move(arguments),
-                  global);
+  CommandLine top("hutch", program_summary, std::move(arguments), global);
   top.footer(list_of_verbs());
   const std::vector<std::string> words = top.parse_until_command("COMMAND [ARG...]", 1);
 
