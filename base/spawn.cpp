@@ -73,17 +73,21 @@ void reset_signals(Attributes& attributes, int further_flags) {
   check_preparation(::posix_spawnattr_setflags(attributes.get(), static_cast<short>(flags)));
 }
 
-/// The shared library or else the program that this code is part of.
-std::string path_of_this_module() {
+std::string beside(const std::string& file, std::string_view relative_path) {
+  return fmt::format("{}/{}", split_path(file).parent, relative_path);
+}
+
+/// Starts from the shared library or else the program that this code is part of.
+std::string find_helpers() {
   Dl_info info{};
   link_map* module = nullptr;
-  const bool found = ::dladdr1(reinterpret_cast<void*>(&path_of_this_module), &info,
+  const bool found = ::dladdr1(reinterpret_cast<void*>(&find_helpers), &info,
                                reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0;
   if (found && *module->l_name != '\0') {
-    return read_link(current_directory,
-                     proc_path(open_file(current_directory, module->l_name, O_PATH)));
+    const Fd library = open_file(current_directory, module->l_name, O_PATH);
+    return beside(read_link(current_directory, proc_path(library)), HELPERS_FROM_LIBRARY);
   }
-  return read_link(current_directory, "/proc/self/exe");
+  return beside(read_link(current_directory, "/proc/self/exe"), HELPERS_FROM_PROGRAM);
 }
 
 }  // namespace
@@ -144,7 +148,7 @@ std::string helper_path(std::string_view name) {
         chosen != nullptr && *chosen != 0) {
       return std::string(chosen);
     }
-    return split_path(split_path(path_of_this_module()).parent).parent + "/libexec/hutch";
+    return find_helpers();
   }();
   return fmt::format("{}/{}", directory, name);
 }

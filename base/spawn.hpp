@@ -51,8 +51,8 @@ Child spawn(const SpawnOptions& options);
 /// By convention, where a helper finds its channel.
 inline constexpr int helper_channel_fd = 3;
 
-/// The helper `name` in libexec/hutch, next to the directory of the program or library that holds
-/// this code. `$HUTCH_HELPER_DIR` overrides that.
+/// The helper `name` in libexec/hutch, found by a relative path from the program or library that
+/// holds this code. `$HUTCH_HELPER_DIR` overrides that.
 std::string helper_path(std::string_view name);
 
 /// Opens a program so that no process can rewrite it through /proc/PID/exe.

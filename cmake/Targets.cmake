@@ -1,8 +1,3 @@
-# The build tree has the shape of an installation, so helpers are found the same way in both.
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-set(HUTCH_HELPER_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/hutch)
-
 # hutch_module(NAME SOURCES ... [USES ...] [PRIVATE_USES ...]) makes the archive hutch_NAME.
 function(hutch_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE_USES")

@@ -1,0 +1,28 @@
+"""Linux sandboxes from OCI images, with no daemon."""
+
+from hutch._aio import AsyncProcess
+from hutch._config import SandboxConfig, load_config
+from hutch._errors import Error, InvalidArgumentError, NotFoundError
+from hutch._factory import SandboxFactory
+from hutch._images import ImageInfo, ImageStore, RegistryOptions, RemovedImages
+from hutch._native import VERSION as _VERSION
+from hutch._popen import Process
+from hutch._sandbox import Sandbox
+
+__version__ = _VERSION
+
+__all__ = [
+    "AsyncProcess",
+    "Error",
+    "ImageInfo",
+    "ImageStore",
+    "InvalidArgumentError",
+    "NotFoundError",
+    "Process",
+    "RegistryOptions",
+    "RemovedImages",
+    "Sandbox",
+    "SandboxConfig",
+    "SandboxFactory",
+    "load_config",
+]

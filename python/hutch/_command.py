@@ -1,0 +1,73 @@
+"""A command in a sandbox, as both the Popen and the asyncio process see it."""
+
+import select
+import signal
+import threading
+import time
+
+from hutch import _native
+from hutch._errors import Error, logger
+
+HUTCH_FAILED = 125
+_LONGEST_POLL = 3600.0
+
+
+class Command:
+    """Thread-safe. It lets go of the native process, and so of its descriptor, once that ends."""
+
+    def __init__(self, outcome: _native.Process | int) -> None:
+        """`outcome` is the status of a command that could not be started, or else its process."""
+        self.process = None if isinstance(outcome, int) else outcome
+        self.pid = None if isinstance(outcome, int) else outcome.pid
+        self.timed_out = False
+        self.out_of_memory = False
+        #: They write the command's output to the caller's files.
+        self.pumps: list[threading.Thread] = []
+        self._status = outcome if isinstance(outcome, int) else None
+        self._signals_sent: set[int] = set()
+
+    def wait(self, timeout: float | None) -> int | None:
+        """The status, once all output is in its files. None if that takes more than `timeout`."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while process := self.process:
+            events = select.poll()
+            events.register(process.exit_descriptor, select.POLLIN)
+            left = _time_left(deadline)
+            if events.poll(None if left is None else min(left, _LONGEST_POLL) * 1000):
+                self._status = self._collect(process)
+                self.process = None
+            elif left == 0:
+                return None
+        for pump in self.pumps:
+            pump.join(_time_left(deadline))
+            if pump.is_alive():
+                return None
+        return self._status
+
+    def send_signal(self, number: int) -> None:
+        if process := self.process:
+            self._signals_sent.add(number)
+            process.kill(number)
+
+    def resize(self, rows: int, columns: int) -> None:
+        if process := self.process:
+            process.resize(_native.TerminalSize(rows, columns))
+
+    def _collect(self, process: _native.Process) -> int:
+        try:
+            status = process.wait()
+        except Error as error:
+            if error.code == "not_running":
+                return 128 + signal.SIGKILL
+            logger.error("cannot learn how a command ended: %s", error)
+            return HUTCH_FAILED
+        self.timed_out = status.timed_out
+        self.out_of_memory = status.out_of_memory
+        # Popen reports the caller's own signal as negative. `docker exec` reports the rest.
+        if status.signal in self._signals_sent and not status.timed_out:
+            return -status.signal
+        return status.code
+
+
+def _time_left(deadline: float | None) -> float | None:
+    return None if deadline is None else max(deadline - time.monotonic(), 0)

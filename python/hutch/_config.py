@@ -1,0 +1,81 @@
+"""SandboxConfig, and its form for the native module."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from hutch import _native
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass
+class SandboxConfig:
+    """What a sandbox is made from. Text fields take the syntax of their `hutch run` flag."""
+
+    image_name: str = "ubuntu"
+    image_tag: str = "latest"
+    working_dir: str = "/opt"
+    default_command: str = "tail -f /dev/null"
+    mem_limit: str | int | None = None
+    cpu_period: int | None = None
+    cpu_quota: int | None = None
+    network_disabled: bool = True
+    vnc_port: int = 5900
+    privileged: bool = False
+    # It may hold secrets, and a config is often logged.
+    environment: Mapping[str, str] | None = field(default=None, repr=False)
+
+    root: StrPath | None = None
+    image_stores: Sequence[StrPath] = ()
+    user: str = ""
+    mounts: Sequence[str] = ()
+    tmpfs: Sequence[str] = ()
+    ports: Sequence[str] = ()
+    network: str = ""
+    cpus: float | None = None
+    pids_limit: int | None = None
+    shm_size: str | int | None = None
+    read_only: bool = False
+    hostname: str = ""
+    entrypoint: str | None = None
+    cap_add: Sequence[str] = ()
+    cap_drop: Sequence[str] = ()
+    security_opt: Sequence[str] = ()
+    devices: Sequence[str] = ()
+    labels: Mapping[str, str] | None = None
+    pull: str = "missing"
+    platform: str = ""
+    userns: str = ""
+    auto_remove: bool = False
+    remove_on_exit: bool = False
+
+
+def load_config(file: StrPath) -> SandboxConfig:
+    """Reads a YAML or JSON file whose keys are the fields of SandboxConfig."""
+    return from_native(_native.load_config(os.fsencode(file)))
+
+
+def encode_variables(variables: Mapping[str, object] | None) -> dict[bytes, bytes]:
+    """A value that is not text, such as a port number, is formatted."""
+    return {
+        os.fsencode(name): os.fsencode(value if isinstance(value, bytes) else str(value))
+        for name, value in (variables or {}).items()
+    }
+
+
+def to_native(config: SandboxConfig) -> _native.Config:
+    values = {each.name: getattr(config, each.name) for each in fields(SandboxConfig)}
+    for name in ("mem_limit", "shm_size"):
+        if isinstance(values[name], int):
+            values[name] = str(values[name])
+    for name in ("environment", "labels"):
+        values[name] = encode_variables(values[name])
+    values["root"] = config.root or ""
+    return _native.Config(values)
+
+
+def from_native(values: dict[str, Any]) -> SandboxConfig:
+    # An empty list or dict is left to the default that means the same.
+    return SandboxConfig(**{name: value for name, value in values.items() if value not in ([], {})})

@@ -1,0 +1,140 @@
+"""ImageStore: the images of a store."""
+
+import builtins
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hutch import _native
+from hutch._config import StrPath
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    """An image. `names` are in full, `created` is RFC 3339 or empty, and `size` is unpacked."""
+
+    id: str
+    names: list[str]
+    platform: str
+    created: str
+    size: int
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class RemovedImages:
+    """What `remove` or `prune` took away."""
+
+    names: list[str]
+    ids: list[str]
+
+
+@dataclass(frozen=True)
+class RegistryOptions:
+    """How to reach a registry. These add to what the host's files and variables say."""
+
+    auth_file: StrPath = ""
+    ca_file: StrPath = ""
+    plain_http: bool = False
+
+
+class ImageStore:
+    """The images of a store. Every method is thread-safe, and raises hutch.Error on failure.
+
+    An `image` is a name, an id or a unique prefix of an id.
+    """
+
+    def __init__(self, root: StrPath | None = None, image_stores: Sequence[StrPath] = ()) -> None:
+        """The arguments mean what the fields of SandboxConfig do."""
+        self._native = _native.ImageStore.open(os.fsencode(root or ""), _encode_all(image_stores))
+
+    def list(self) -> builtins.list[ImageInfo]:
+        """Newest first."""
+        return [_info(image) for image in self._native.list()]
+
+    def find(self, image: str) -> ImageInfo:
+        """Raises NotFoundError if the store lacks it."""
+        return _info(self._native.find(image))
+
+    def pull(
+        self,
+        name: str,
+        *,
+        platform: str = "",
+        options: RegistryOptions | None = None,
+        registry_mirrors: Sequence[str] = (),
+        package_mirror: str = "",
+    ) -> ImageInfo:
+        """Fetches what `name` means now, or builds it if it is a built-in image."""
+        mirrors = _encode_all(registry_mirrors)
+        wanted = _native.PullOptions(platform, _registry(options), mirrors, package_mirror)
+        return _info(self._native.pull(name, wanted))
+
+    def load(
+        self, path: StrPath, *, platform: str = "", name: str = ""
+    ) -> builtins.list[ImageInfo]:
+        """Reads an OCI layout, or what `docker save` writes. `name` replaces the archive's."""
+        loaded = self._native.load(os.fsencode(path), _native.LoadOptions(platform, name))
+        return [_info(image) for image in loaded]
+
+    def import_rootfs(self, path: StrPath, name: str) -> ImageInfo:
+        """Makes an image of a tar of a root filesystem."""
+        return _info(self._native.import_rootfs(os.fsencode(path), name))
+
+    def commit(self, session_id: str, name: str) -> ImageInfo:
+        """Makes an image of a sandbox's files. A running sandbox is paused meanwhile."""
+        return _info(self._native.commit(session_id, name))
+
+    def save(self, images: Sequence[str], path: StrPath) -> None:
+        """Writes a tar that is both an OCI layout and a Docker archive."""
+        self._native.save(_encode_all(images), os.fsencode(path))
+
+    def tag(self, image: str, name: str) -> None:
+        """Gives an image a further name."""
+        self._native.tag(image, name)
+
+    def remove(self, image: str, *, force: bool = False) -> RemovedImages:
+        """Removes a name, and the image with its last name.
+
+        Refuses an image that a sandbox uses; `force` then removes the names only.
+        """
+        return _removed(self._native.remove(image, force))
+
+    def prune(self, *, all: bool = False) -> RemovedImages:
+        """Removes the unused images that have no name, or with `all` every unused one."""
+        return _removed(self._native.prune(all))
+
+    def login(
+        self, registry: str, user: str, password: str, *, options: RegistryOptions | None = None
+    ) -> None:
+        """Checks the password with the registry, then keeps it where Docker does."""
+        # Encoded here, since pybind11 shows every argument of a call that it refuses.
+        words = _encode_all([registry, user, password])
+        self._native.login(words[0], words[1], words[2], _registry(options))
+
+    def logout(self, registry: str, *, options: RegistryOptions | None = None) -> None:
+        """Forgets the password for a registry."""
+        self._native.logout(registry, _registry(options))
+
+
+def _encode_all(texts: Sequence[StrPath]) -> list[bytes]:
+    if isinstance(texts, str):
+        raise TypeError("expected a list, not a str")
+    return [os.fsencode(text) for text in texts]
+
+
+def _registry(options: RegistryOptions | None) -> _native.RegistryOptions:
+    options = options or RegistryOptions()
+    return _native.RegistryOptions(
+        os.fsencode(options.auth_file), os.fsencode(options.ca_file), options.plain_http
+    )
+
+
+def _info(image: _native.ImageInfo) -> ImageInfo:
+    return ImageInfo(
+        image.id, image.names, image.platform, image.created, image.size, image.read_only
+    )
+
+
+def _removed(removed: _native.RemovedImages) -> RemovedImages:
+    return RemovedImages(removed.names, removed.ids)

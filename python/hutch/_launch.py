@@ -1,0 +1,143 @@
+"""Turns the arguments of `exec`, which are Popen's, into a started command."""
+
+import os
+import socket
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from subprocess import DEVNULL, PIPE, STDOUT
+from typing import IO, Any, NamedTuple
+
+from hutch import _native
+from hutch._command import HUTCH_FAILED, Command
+from hutch._config import StrPath, encode_variables
+from hutch._errors import Error
+from hutch._streams import Pipe, start_pump
+
+Arguments = StrPath | Sequence[StrPath]
+Target = int | IO[Any] | None
+
+_LAUNCH_STATUSES = {"command_not_executable": 126, "command_not_found": 127}
+# It must fit in a socket that nobody reads yet.
+_LONGEST_REASON = 4096
+
+
+@dataclass(frozen=True, repr=False)
+class Request:
+    command: Arguments
+    stdout: Target
+    stderr: Target
+    shell: bool
+    env: Mapping[str, str] | None
+    cwd: StrPath | None
+    stdin: Target
+    tty: bool | tuple[int, int]
+    user: str | int | None
+    timeout: float | None
+
+
+class Launched(NamedTuple):
+    """A stream is None unless the caller asked for a PIPE."""
+
+    command: Command
+    stdin: Pipe | None
+    stdout: Pipe | None
+    stderr: Pipe | None
+
+
+def launch(sandbox: _native.Sandbox, request: Request) -> Launched:
+    # First, so that a closed file is refused before anything runs.
+    in_file = _share_file(request.stdin, inherited=None, for_writing=False)
+    out_file = _share_file(request.stdout, inherited=1, for_writing=True)
+    err_file = _share_file(request.stderr, inherited=2, for_writing=True)
+    try:
+        command, stdin, stdout, stderr = _start(sandbox, request)
+    except Error as error:
+        command, stdin, stdout, stderr = _explain(error, request)
+
+    if stdin and in_file:
+        start_pump(in_file, stdin)
+    for stream, file in ((stdout, out_file), (stderr, err_file)):
+        if stream and file:
+            command.pumps.append(start_pump(stream, file))
+    return Launched(
+        command,
+        None if in_file else stdin,
+        None if out_file else stdout,
+        None if err_file else stderr,
+    )
+
+
+def _share_file(target: Target, *, inherited: int | None, for_writing: bool) -> Pipe | None:
+    """A descriptor of our own, since the caller may close the file as soon as `exec` returns."""
+    if target in (PIPE, DEVNULL) or (target == STDOUT and inherited == 2):
+        return None
+    fd = inherited if target is None else target if isinstance(target, int) else target.fileno()
+    return None if fd is None else Pipe(os.dup(fd), for_writing=for_writing)
+
+
+def _start(sandbox: _native.Sandbox, request: Request) -> Launched:
+    options = _options(request)
+    command = request.command
+    given = [command] if isinstance(command, str | bytes | os.PathLike) else command
+    words = [os.fsencode(word) for word in given]
+    if request.shell:
+        process = _start_shell(sandbox, b" ".join(words), options)
+    else:
+        process = sandbox.exec(words, options)
+    stdin, stdout, stderr = (
+        None if fd < 0 else Pipe(fd, for_writing=index == 0)
+        for index, fd in enumerate(process.release_streams())
+    )
+    return Launched(Command(process), stdin, stdout, stderr)
+
+
+def _start_shell(
+    sandbox: _native.Sandbox, script: bytes, options: _native.ExecOptions
+) -> _native.Process:
+    try:
+        return sandbox.exec([b"bash", b"-c", script], options)
+    except Error as error:
+        if error.code != "command_not_found":
+            raise
+    return sandbox.exec([b"sh", b"-c", script], options)
+
+
+def _options(request: Request) -> _native.ExecOptions:
+    size = (24, 80) if request.tty is True else request.tty
+    # Every argument has its final type here: pybind11 would quote them all, `env` too, if not.
+    return _native.ExecOptions(
+        env=encode_variables(request.env),
+        cwd=os.fsencode(request.cwd or ""),
+        user=os.fsencode("" if request.user is None else str(request.user)),
+        stdin=_native.Input.null if request.stdin in (None, DEVNULL) else _native.Input.pipe,
+        stdout=_output(request.stdout),
+        stderr=_output(request.stderr),
+        tty=_native.TerminalSize(*size) if size else None,
+        timeout=None if request.timeout is None else timedelta(seconds=request.timeout),
+    )
+
+
+def _output(target: Target) -> _native.Output:
+    if target == STDOUT:
+        return _native.Output.merge
+    return _native.Output.null if target == DEVNULL else _native.Output.pipe
+
+
+def _explain(error: Error, request: Request) -> Launched:
+    """What a command would look like that wrote `error` to stderr, or else stdout, and exited."""
+    reason = f"hutch: {error}"[:_LONGEST_REASON].encode() + b"\n"
+    has_stderr = request.stderr not in (STDOUT, DEVNULL)
+    return Launched(
+        Command(_LAUNCH_STATUSES.get(error.code, HUTCH_FAILED)),
+        _ended_stream(b"", for_writing=True) if request.stdin == PIPE else None,
+        None if request.stdout == DEVNULL else _ended_stream(b"" if has_stderr else reason),
+        _ended_stream(reason) if has_stderr else None,
+    )
+
+
+def _ended_stream(content: bytes, *, for_writing: bool = False) -> Pipe:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        theirs.sendall(content)
+    return Pipe(ours.detach(), for_writing=for_writing)

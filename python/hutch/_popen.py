@@ -1,0 +1,55 @@
+"""The subprocess.Popen that `Sandbox.exec` returns."""
+
+import io
+import subprocess
+from typing import IO, Any, AnyStr, cast
+
+from hutch._controls import Controls
+from hutch._launch import Arguments, Launched
+from hutch._streams import Pipe
+
+
+class Process(Controls, subprocess.Popen[AnyStr]):
+    """A Popen whose process is in a sandbox, and is no child of ours.
+
+    Dropping it closes its pipes and leaves the command running. `pid` is the host's number for
+    the command, or None if it could not be started.
+    """
+
+    def __init__(self, args: Arguments, launched: Launched, *, text: bool) -> None:
+        self._command = launched.command
+        super().__init__(args, encoding="utf-8" if text else None)
+        self.pid = cast(int, launched.command.pid)
+        self.stdin = _open(launched.stdin, text)
+        self.stdout = _open(launched.stdout, text)
+        self.stderr = _open(launched.stderr, text)
+        if launched.command.pid is None:
+            self.wait()
+
+    def poll(self) -> int | None:
+        """The status, or None while the command runs."""
+        if self.returncode is None and (status := self._command.wait(0)) is not None:
+            self.returncode = status
+        return cast(int | None, self.returncode)
+
+    # Popen starts its child and waits for it through the next two.
+
+    def _execute_child(self, *_: object) -> None:
+        pass
+
+    def _wait(self, timeout: float | None) -> int:
+        status = self._command.wait(timeout)
+        if status is None:
+            raise subprocess.TimeoutExpired(self.args, timeout or 0)
+        self.returncode = status
+        return status
+
+
+def _open(pipe: Pipe | None, text: bool) -> IO[Any] | None:
+    if pipe is None:
+        return None
+    buffered = io.BufferedWriter(pipe) if pipe.writable() else io.BufferedReader(pipe)
+    if not text:
+        return buffered
+    # A stray byte from a sandbox should not end the loop that reads its output.
+    return io.TextIOWrapper(buffered, encoding="utf-8", errors="replace", write_through=True)

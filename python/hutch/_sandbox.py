@@ -1,0 +1,169 @@
+"""Sandbox: commands, files and ports."""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from subprocess import PIPE, STDOUT
+from typing import Any
+
+from hutch import _aio, _native
+from hutch._config import StrPath
+from hutch._errors import NotFoundError, logged
+from hutch._grace import RecentCommands
+from hutch._launch import Arguments, Launched, Request, Target, launch
+from hutch._popen import Process
+
+Progress = Callable[[int], object]
+
+
+class Sandbox:
+    """A sandbox, made by a SandboxFactory. Every method is thread-safe.
+
+    Dropping the object leaves the sandbox running. Leaving a `with` block removes it.
+    """
+
+    def __init__(self, native: _native.Sandbox) -> None:
+        if not isinstance(native, _native.Sandbox):
+            raise TypeError("a Sandbox is made by SandboxFactory.run")
+        self._native = native
+        self._recent = RecentCommands()
+
+    @property
+    def container_id(self) -> str:
+        """64 hex digits."""
+        return self._native.container_id
+
+    @property
+    def session_id(self) -> str:
+        """The id that `SandboxFactory.run` was given."""
+        return self._native.session_id
+
+    @property
+    def host_port(self) -> int | None:
+        """The host port that leads to the config's `vnc_port`."""
+        return self._native.host_port
+
+    def exec(
+        self,
+        command: Arguments,
+        stdout: Target = PIPE,
+        stderr: Target = STDOUT,
+        shell: bool = False,
+        env: Mapping[str, str] | None = None,
+        cwd: StrPath | None = None,
+        universal_newlines: bool = True,
+        *,
+        stdin: Target = None,
+        tty: bool | tuple[int, int] = False,
+        user: str | int | None = None,
+        timeout: float | None = None,
+    ) -> Process[Any]:
+        """Starts a command, and returns a subprocess.Popen for it at once.
+
+        `shell` runs it under bash, or sh if there is no bash. `env` adds to the sandbox's
+        variables. `stdin=None` gives it no input. `tty` is True or (rows, columns). After
+        `timeout` seconds it is killed, with all that it started.
+
+        If it cannot be started, the process has ended already, with the reason as its output.
+        """
+        request = Request(command, stdout, stderr, shell, env, cwd, stdin, tty, user, timeout)
+        return Process(command, self._launch(request), text=universal_newlines)
+
+    async def exec_async(
+        self,
+        command: Arguments,
+        *,
+        stdin: Target = None,
+        stdout: Target = PIPE,
+        stderr: Target = STDOUT,
+        shell: bool = False,
+        env: Mapping[str, str] | None = None,
+        cwd: StrPath | None = None,
+        tty: bool | tuple[int, int] = False,
+        user: str | int | None = None,
+        timeout: float | None = None,
+    ) -> _aio.AsyncProcess:
+        """As `exec`, for asyncio."""
+        request = Request(command, stdout, stderr, shell, env, cwd, stdin, tty, user, timeout)
+        return await _aio.connect(await asyncio.to_thread(self._launch, request))
+
+    def upload_file(
+        self, host_path: StrPath, container_path: StrPath, *, progress: Progress | None = None
+    ) -> bool:
+        """Copies a file or tree to `container_path/<its name>`, and creates that directory.
+
+        `progress` is told the number of bytes copied so far.
+        """
+        self._recent.wait()
+        with logged(f"upload to {self.session_id!r}"):
+            self._native.upload_file(_encode(host_path), _encode(container_path), progress)
+            return True
+        return False
+
+    def download_file(
+        self, container_path: StrPath, host_path: StrPath, *, progress: Progress | None = None
+    ) -> bool:
+        """Copies a file or tree out, and creates missing parents.
+
+        It lands under its own name if `host_path` is a directory or ends in a slash, and otherwise
+        becomes `host_path`.
+        """
+        self._recent.wait()
+        with logged(f"download from {self.session_id!r}"):
+            self._native.download_file(_encode(container_path), _encode(host_path), progress)
+            return True
+        return False
+
+    def read_file(
+        self, container_path: StrPath, *, limit: int = _native.DEFAULT_READ_LIMIT
+    ) -> bytes:
+        """The content of a regular file of at most `limit` bytes. Raises hutch.Error."""
+        self._recent.wait()
+        return self._native.read_file(_encode(container_path), limit)
+
+    def write_file(self, container_path: StrPath, content: bytes, *, mode: int = 0o644) -> None:
+        """Puts a whole new file in place, and creates missing parents. Raises hutch.Error."""
+        self._recent.wait()
+        data = content if isinstance(content, bytes) else memoryview(content).tobytes()
+        self._native.write_file(_encode(container_path), data, mode)
+
+    def port(self, guest: int) -> int | None:
+        """The host port that leads to the sandbox's port `guest`, if that is published."""
+        with logged(f"look up a port of {self.session_id!r}"):
+            return self._native.port(guest)
+        return None
+
+    def wait_for_port(self, guest: int, timeout: float) -> bool:
+        """Whether something in the sandbox listens on a TCP port within `timeout` seconds."""
+        with logged(f"wait for a port of {self.session_id!r}"):
+            self._native.wait_for_port(guest, timedelta(seconds=timeout))
+            return True
+        return False
+
+    def remove(self) -> bool:
+        """Stops the sandbox and deletes it."""
+        with logged(f"remove {self.session_id!r}"):
+            self._native.remove()
+            return True
+        return False
+
+    def __enter__(self) -> "Sandbox":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(NotFoundError):
+            self._native.remove()
+
+    def __repr__(self) -> str:
+        return f"<hutch.Sandbox {self.session_id!r} {self.container_id[:12]}>"
+
+    def _launch(self, request: Request) -> Launched:
+        launched = launch(self._native, request)
+        self._recent.add(launched.command)
+        return launched
+
+
+def _encode(path: StrPath | None) -> bytes:
+    return os.fsencode(path or "")

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include <string>
+
+#include "runtime/sandbox/config/fields.hpp"
+
+// A config crosses the boundary as a dict of its fields.
+namespace hutch::python {
+
+namespace py = pybind11;
+
+template <class Field>
+Field convert_field(const std::string& name, py::handle value) {
+  // pybind11 would take None for false, and so turn a protection off.
+  if (!std::is_same_v<Field, bool> || py::isinstance<py::bool_>(value)) {
+    try {
+      return value.cast<Field>();
+    } catch (const py::cast_error&) {
+      // Reported below, without the value, which may be a secret.
+    }
+  }
+  throw py::type_error("the config's " + name + " has the wrong type, or is out of range");
+}
+
+inline SandboxConfig to_config(const py::dict& fields) {
+  SandboxConfig config;
+  sandbox::for_each_field(config, [&]<class Field>(const char* name, Field& field) {
+    field = convert_field<Field>(name, fields[name]);
+  });
+  return config;
+}
+
+inline py::dict to_fields(const SandboxConfig& config) {
+  py::dict fields;
+  sandbox::for_each_field(
+      config, [&](const char* name, const auto& field) { fields[name] = py::cast(field); });
+  // pathlib has no empty path.
+  if (config.root.empty()) {
+    fields["root"] = py::none();
+  }
+  return fields;
+}
+
+}  // namespace hutch::python

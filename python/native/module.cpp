@@ -1,0 +1,127 @@
+// hutch._native: the C++ API, call for call. The package gives it Python's manners.
+#include <pybind11/chrono.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "python/native/calls.hpp"
+#include "python/native/config.hpp"
+#include "python/native/images.hpp"
+
+namespace hutch::python {
+namespace {
+
+using std::chrono::milliseconds;
+
+void bind_exec_options(py::module_& module) {
+  py::enum_<Input>(module, "Input").value("null", Input::null).value("pipe", Input::pipe);
+  py::enum_<Output>(module, "Output")
+      .value("null", Output::null)
+      .value("pipe", Output::pipe)
+      .value("merge", Output::merge);
+  py::class_<TerminalSize>(module, "TerminalSize").def(py::init<std::uint16_t, std::uint16_t>());
+  py::class_<ExecOptions>(module, "ExecOptions")
+      .def(py::init<std::map<std::string, std::string>, std::string, std::string, Input, Output,
+                    Output, std::optional<TerminalSize>, std::optional<milliseconds>>(),
+           py::arg("env"), py::arg("cwd"), py::arg("user"), py::arg("stdin"), py::arg("stdout"),
+           py::arg("stderr"), py::arg("tty"), py::arg("timeout"));
+}
+
+void bind_process(py::module_& module) {
+  py::class_<ExitStatus>(module, "ExitStatus")
+      .def_readonly("code", &ExitStatus::code)
+      .def_readonly("signal", &ExitStatus::signal)
+      .def_readonly("timed_out", &ExitStatus::timed_out)
+      .def_readonly("out_of_memory", &ExitStatus::out_of_memory);
+  py::class_<Process>(module, "Process")
+      .def_property_readonly("pid", &Process::pid)
+      .def_property_readonly("exit_descriptor", &Process::exit_descriptor)
+      .def("release_streams",
+           [](const Process& self) {
+             const StreamDescriptors streams = call([&] { return self.release_streams(); });
+             return std::tuple(streams.in, streams.out, streams.err);
+           })
+      .def("wait", method(&Process::wait))
+      .def("kill", method(&Process::kill))
+      .def("resize", method(&Process::resize));
+}
+
+/// An exception in `callback` ends the copy.
+CopyProgress to_progress(py::handle callback) {
+  if (callback.is_none()) {
+    return {};
+  }
+  return [callback](std::uint64_t bytes) {
+    if (raises([&] { callback(bytes); })) {
+      throw Error(ErrorCode::failed, "the progress callback raised an exception");
+    }
+  };
+}
+
+void bind_sandbox(py::module_& module) {
+  using Text = const std::string&;
+  module.attr("DEFAULT_READ_LIMIT") = default_read_limit;
+  py::class_<Sandbox>(module, "Sandbox")
+      .def_property_readonly("container_id", &Sandbox::container_id)
+      .def_property_readonly("session_id", &Sandbox::session_id)
+      .def_property_readonly("host_port", &Sandbox::host_port)
+      .def("exec", method(&Sandbox::exec))
+      .def("upload_file",
+           [](const Sandbox& self, Text source, Text target, py::handle callback) {
+             const CopyProgress progress = to_progress(callback);
+             call([&] { return self.upload_file(source, target, progress); });
+           })
+      .def("download_file",
+           [](const Sandbox& self, Text source, Text target, py::handle callback) {
+             const CopyProgress progress = to_progress(callback);
+             call([&] { return self.download_file(source, target, progress); });
+           })
+      .def("read_file",
+           [](const Sandbox& self, Text path, std::size_t limit) {
+             return py::bytes(call([&] { return self.read_file(path, limit); }));
+           })
+      .def("write_file",
+           [](const Sandbox& self, Text path, std::string_view content, mode_t mode) {
+             call([&] { return self.write_file(path, content, std::filesystem::perms(mode)); });
+           })
+      .def("port", method(&Sandbox::port))
+      .def("wait_for_port", method(&Sandbox::wait_for_port))
+      .def("remove", method(&Sandbox::remove));
+}
+
+void bind_factory(py::module_& module) {
+  // Opaque, because pybind11 shows every argument of a call that it refuses, secrets included.
+  py::class_<SandboxConfig>(module, "Config").def(py::init(&to_config));
+  module.def("load_config", [](const std::string& file) {
+    return to_fields(call([&] { return load_config(file); }));
+  });
+  py::class_<SandboxFactory>(module, "SandboxFactory")
+      .def_static("get_instance",
+                  [](const std::optional<SandboxConfig>& config) {
+                    return call([&] { return SandboxFactory::get_instance(config); });
+                  })
+      .def_static("open",
+                  [](const SandboxConfig& config) {
+                    return call([&] { return SandboxFactory::open(config); });
+                  })
+      .def("config", [](const SandboxFactory& self) { return to_fields(self.config()); })
+      .def("run",
+           [](const SandboxFactory& self, const std::string& session_id,
+              std::optional<int> host_port, const SandboxConfig& wanted) {
+             const Overrides overrides = [&](SandboxConfig& config) { config = wanted; };
+             return call([&] { return self.run(session_id, host_port, overrides); });
+           })
+      .def("remove", method(&SandboxFactory::remove))
+      .def("list", method(&SandboxFactory::list));
+}
+
+}  // namespace
+}  // namespace hutch::python
+
+PYBIND11_MODULE(_native, module) {
+  module.attr("VERSION") = HUTCH_VERSION;
+  hutch::python::bind_exec_options(module);
+  hutch::python::bind_process(module);
+  hutch::python::bind_sandbox(module);
+  hutch::python::bind_factory(module);
+  hutch::python::bind_images(module);
+}
