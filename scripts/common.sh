@@ -33,6 +33,11 @@ configure() {
   CMAKE_GENERATOR=Ninja cmake -S . -B "$1" ${CI:+-DHUTCH_WERROR=ON} "${@:2}" >/dev/null
 }
 
+# The Python is Debian's, since that one sees the packages that install-deps installs.
+configure_for_tests() {
+  configure build -DHUTCH_BUILD_TESTS=ON -DHUTCH_BUILD_PYTHON=ON -DPython_EXECUTABLE=/usr/bin/python3
+}
+
 # build DIRECTORY [TARGET...]
 build() {
   cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${2:+--target} "${@:2}"

@@ -23,3 +23,20 @@ add_subdirectory(unit)
 add_subdirectory(images)
 add_subdirectory(fuzz)
 add_subdirectory(integration)
+
+# hutch_pytest(DIRECTORY [HAS_FULL]) is as hutch_test, with the marker `full` for the long variants.
+function(hutch_pytest directory)
+  set(pytest ${CMAKE_COMMAND} -E env HUTCH_BUILD_DIR=${PROJECT_BINARY_DIR}
+    ${HUTCH_PYTHON} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${directory})
+  add_test(NAME ${directory}_test COMMAND ${pytest} -m "not full")
+  if(HAS_FULL IN_LIST ARGN)
+    add_test(NAME ${directory}_test_full COMMAND ${pytest} -m full)
+    set_tests_properties(${directory}_test_full PROPERTIES LABELS full)
+  endif()
+endfunction()
+
+if(HUTCH_BUILD_PYTHON)
+  hutch_pytest(python HAS_FULL)
+  hutch_pytest(packaging HAS_FULL)
+  hutch_pytest(docs)
+endif()

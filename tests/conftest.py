@@ -1,0 +1,48 @@
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, HUTCH, enter_private_namespaces, require_setup, run
+
+sys.path.insert(0, str(BUILD / "python"))
+
+
+def pytest_configure() -> None:
+    # First of all: a process with threads cannot change its mount namespace.
+    if os.geteuid() == 0:
+        enter_private_namespaces()
+
+
+def pytest_unconfigure(config: pytest.Config) -> None:
+    """Ends with the line that scripts/test adds up."""
+    reports = config.pluginmanager.get_plugin("terminalreporter").stats
+    passed, failed, errors, skipped = (
+        len(reports.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")
+    )
+    print(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
+
+
+@pytest.fixture(autouse=True)
+def store(
+    tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[Path]:
+    """The default store of this test, and of the programs that it starts."""
+    require_setup(os.geteuid() == 0, "sandboxes need root")
+    root = tmp_path_factory.mktemp("store")
+    monkeypatch.setenv("HUTCH_ROOT", str(root))
+    yield root
+    if ids := run(HUTCH, "--root", root, "ps", "-a", "-q").split():
+        run(HUTCH, "--root", root, "rm", "-f", *ids)
+    shutil.rmtree(root)
+
+
+@pytest.fixture
+def debian_store() -> Path:
+    """A store with hutch:base, which needs a package mirror to build."""
+    path = BUILD / "test-images"
+    require_setup(path.exists(), "scripts/make-test-images has not run")
+    return path

@@ -1,0 +1,100 @@
+import base64
+import json
+import subprocess
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+import hutch
+from harness import eventually, output_of, require_program, run
+from hutch import ImageStore, RegistryOptions, Sandbox, SandboxFactory
+
+REGISTRY = "127.0.0.1:15000"
+
+
+@pytest.fixture
+def images(busybox_store: Path) -> ImageStore:
+    return ImageStore(image_stores=[busybox_store])
+
+
+@pytest.fixture
+def registry(tmp_path: Path) -> Iterator[None]:
+    """A real one, whose user "reader" has the password "secret"."""
+    for program in ("docker-registry", "htpasswd", "skopeo"):
+        require_program(program)
+    run("htpasswd", "-Bbc", tmp_path / "users", "reader", "secret")
+    settings = {
+        "version": "0.1",
+        "storage": {"inmemory": {}},
+        "http": {"addr": REGISTRY},
+        "auth": {"htpasswd": {"realm": "test", "path": str(tmp_path / "users")}},
+    }
+    (tmp_path / "registry.json").write_text(json.dumps(settings))
+    command = ["docker-registry", "serve", tmp_path / "registry.json"]
+    with subprocess.Popen(command) as server:
+        try:
+            eventually(lambda: REGISTRY in run("ss", "-ltn"))
+            yield
+        finally:
+            server.kill()
+
+
+def test_list_and_find(images: ImageStore) -> None:
+    (busybox,) = images.list()
+    assert busybox == images.find("hutch:busybox") == images.find(busybox.id)
+    assert (busybox.id[:7], busybox.platform[:6], busybox.read_only) == ("sha256:", "linux/", True)
+    assert busybox.size > 0
+    with pytest.raises(hutch.NotFoundError):
+        images.find("absent")
+
+
+def test_commit_tag_remove_and_prune(
+    images: ImageStore, factory: SandboxFactory, box: Sandbox
+) -> None:
+    box.write_file("/made", b"here")
+    image = images.commit("box", "one")
+    images.tag("one", "two")
+    assert images.remove("one") == hutch.RemovedImages(["docker.io/library/one:latest"], [])
+    with factory.run("a", image_name="two:latest") as sandbox:
+        assert output_of(sandbox, "cat /made") == "here"
+        with pytest.raises(hutch.Error) as caught:
+            images.remove("two")
+        assert caught.value.code == "conflict"
+    assert images.prune().ids == []
+    assert image.id in images.prune(all=True).ids
+
+
+def test_save_and_load(images: ImageStore, tmp_path: Path) -> None:
+    images.save(["hutch:busybox"], tmp_path / "saved.tar")
+    (loaded,) = ImageStore(tmp_path / "other").load(tmp_path / "saved.tar", name="copy")
+    assert loaded.id == images.find("hutch:busybox").id
+    assert loaded.names == ["docker.io/library/copy:latest"]
+
+
+def test_import_rootfs(images: ImageStore, factory: SandboxFactory, tmp_path: Path) -> None:
+    with tarfile.open(tmp_path / "rootfs.tar", "w") as archive:
+        archive.add("/bin/busybox", "busybox")
+    images.import_rootfs(tmp_path / "rootfs.tar", "bare:1")
+    sandbox = factory.run("a", image_name="bare:1", default_command="/busybox sleep 3600")
+    assert sandbox.exec(["/busybox", "echo", "hi"]).stdout.read() == "hi\n"
+
+
+@pytest.mark.usefixtures("registry")
+def test_login_pull_and_logout(images: ImageStore, tmp_path: Path) -> None:
+    name, archive = f"{REGISTRY}/private", tmp_path / "saved.tar"
+    images.save(["hutch:busybox"], archive)
+    push = ["skopeo", "copy", "--dest-tls-verify=false", "--dest-creds=reader:secret"]
+    run(*push, f"oci-archive:{archive}", f"docker://{name}")
+    other = ImageStore(tmp_path / "other")
+    options = RegistryOptions(auth_file=tmp_path / "auth.json")
+
+    with pytest.raises(hutch.Error):
+        other.login(REGISTRY, "reader", "wrong", options=options)
+    other.login(REGISTRY, "reader", "secret", options=options)
+    assert base64.b64encode(b"reader:secret") in (tmp_path / "auth.json").read_bytes()
+    assert other.pull(name, options=options).id == images.find("hutch:busybox").id
+    other.logout(REGISTRY, options=options)
+    with pytest.raises(hutch.Error, match="log"):
+        other.pull(name, options=options)
