@@ -42,7 +42,7 @@ Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
   channel.send(setup);
   channel.send(job, fds);
   await_answer(channel, worker);
-  const Done done = channel.expect<Done>();
+  Done done = channel.expect<Done>();
   worker.wait();
 
   if (verbosity != Verbosity::silent) {
