@@ -44,11 +44,11 @@ Fd listen_on(const Port& port) {
   return socket;
 }
 
-/// Each takes four descriptors, and half of all must stay free for exec and copy.
+/// Each takes five descriptors, and half of all must stay free for exec and copy.
 std::size_t most_connections() {
   rlimit descriptors{};
   ::getrlimit(RLIMIT_NOFILE, &descriptors);
-  return std::min<std::size_t>(descriptors.rlim_cur / 8, 4096);
+  return std::min<std::size_t>(descriptors.rlim_cur / 10, 4096);
 }
 
 }  // namespace
@@ -57,6 +57,18 @@ class Forwarder::Connection {
  public:
   Connection(Forwarder& owner, Fd client, std::uint16_t guest_port)
       : owner_(owner), client_(std::move(client)), guest_port_(guest_port) {}
+
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() {
+    // A plain close would pass for the end of a whole reply.
+    if (!replied()) {
+      const linger reset{.l_onoff = 1};
+      ::setsockopt(client_.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    }
+  }
+
+  [[nodiscard]] bool replied() const { return outward_ && outward_->delivered(); }
 
   /// Calls `on_end` once, when it may be destroyed.
   void start(std::function<void()> on_end) {
@@ -77,9 +89,6 @@ class Forwarder::Connection {
         continue;
       }
     }
-    // A reset tells the client that nothing listens, where a close would look like an answer.
-    const linger reset{.l_onoff = 1};
-    ::setsockopt(client_.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
     end();
   }
 
@@ -121,12 +130,12 @@ class Forwarder::Connection {
     set_option(client_, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(server_, IPPROTO_TCP, TCP_NODELAY, 1);
     const Relay::Options options{.on_delivered = [this] {
-      if (inward_->delivered() && outward_->delivered()) {
+      if (replied() && (inward_->delivered() || owner_.stopped_)) {
         end();
       }
     }};
     inward_.emplace(owner_.loop_, duplicate(client_), duplicate(server_), options);
-    outward_.emplace(owner_.loop_, std::move(server_), std::move(client_), options);
+    outward_.emplace(owner_.loop_, std::move(server_), duplicate(client_), options);
   }
 
   void stop_waiting() {
@@ -169,6 +178,20 @@ void Forwarder::start(Namespace sandbox, std::optional<Link> link) {
   set_accepting(true);
 }
 
+void Forwarder::stop(std::chrono::milliseconds patience) {
+  stopped_ = true;
+  listeners_.clear();
+  connections_.remove_if(
+      [&](const Connection& one) { return patience.count() == 0 || one.replied(); });
+  if (!idle()) {
+    deadline_ = loop_.after(patience, [this] { connections_.clear(); });
+  }
+}
+
+bool Forwarder::idle() const {
+  return connections_.empty();
+}
+
 void Forwarder::set_accepting(bool accepting) {
   for (Listener& listener : listeners_) {
     if (!accepting) {
@@ -183,6 +206,8 @@ void Forwarder::set_accepting(bool accepting) {
 void Forwarder::accept(const Listener& listener) {
   Fd client(::accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (!client) {
+    // The end of a connection frees descriptors, and resumes this.
+    set_accepting(errno != EMFILE || idle());
     return;
   }
   const auto connection =

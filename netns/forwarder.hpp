@@ -28,6 +28,11 @@ class Forwarder {
   /// sandbox's loopback.
   void start(Namespace sandbox, std::optional<Link> link);
 
+  /// Frees the ports. Replies that the sandbox has already sent get `patience` to be read, and the
+  /// connections of any that are not are reset.
+  void stop(std::chrono::milliseconds patience);
+  [[nodiscard]] bool idle() const;
+
  private:
   class Connection;
   struct Listener {
@@ -44,6 +49,8 @@ class Forwarder {
   std::optional<Namespace> sandbox_;
   std::optional<Link> link_;
   std::list<Connection> connections_;
+  bool stopped_ = false;
+  EventLoop::Watch deadline_;
 };
 
 }  // namespace hutch::netns

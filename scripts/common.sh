@@ -48,3 +48,8 @@ rerun_in_namespaces() {
   as_root unshare --mount --net sh -c 'busybox ip link set lo up && exec "$@"' sh \
     "scripts/${0##*/}" "$@"
 }
+
+# The file has a number on each line.
+median_of_file() {
+  jq --slurp 'sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2' "$1"
+}

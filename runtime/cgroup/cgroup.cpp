@@ -67,6 +67,7 @@ Leaf::Leaf(BorrowedFd parent, std::string name) : name_(std::move(name)) {
   make_cgroup(parent, name_);
   directory_ = open_directory(parent, name_);
   events_ = open_file(directory_, "cgroup.events", O_RDONLY);
+  kill_ = open_file(directory_, "cgroup.kill", O_WRONLY);
 }
 
 bool Leaf::populated() const {
@@ -75,7 +76,7 @@ bool Leaf::populated() const {
 
 void Leaf::kill() {
   killed_ = true;
-  write_setting(directory_, "cgroup.kill", "1");
+  write_all(kill_, "1");
 }
 
 Cgroup::Cgroup(Paths paths, const spec::Limits& limits)

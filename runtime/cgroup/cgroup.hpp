@@ -30,6 +30,8 @@ class Leaf {
   std::string name_;
   Fd directory_;
   Fd events_;
+  /// Open from the start, so that killing cannot fail for want of a descriptor.
+  Fd kill_;
   bool killed_ = false;
 };
 

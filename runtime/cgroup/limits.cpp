@@ -113,7 +113,14 @@ void write_limits(const Paths& paths, const spec::Limits& limits) {
   }
   require_cgroups(paths, "a limit on memory, cpu or pids");
   if (!paths.memory.empty()) {
-    limit_memory_v1(paths.memory, limits.memory);
+    try {
+      limit_memory_v1(paths.memory, limits.memory);
+    } catch (const Error& error) {
+      throw error.error_number() == EBUSY
+          ? Error(ErrorCode::conflict,
+                  "the sandbox already uses more memory than that; free some first")
+          : error;
+    }
   }
   if (!paths.cpu.empty()) {
     limit_cpu_v1(paths.cpu, limits.cpu_quota, period_of(limits));

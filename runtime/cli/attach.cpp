@@ -56,7 +56,9 @@ sigset_t take_over_signals() {
 void forward_signals(const Command& command, sigset_t signals) {
   for (int number = 0; ::sigwait(&signals, &number) == 0;) {
     try {
-      number == SIGWINCH ? command->resize(terminal_size()) : command->signal(number);
+      const bool from_terminal = number == SIGINT || number == SIGQUIT || number == SIGHUP;
+      number == SIGWINCH ? command->resize(terminal_size())
+                         : command->signal(number, from_terminal);
     } catch (const std::exception&) {
       report(current_error());
     }
@@ -85,7 +87,7 @@ bool forward_chunk(const Command& command, BorrowedFd source, BorrowedFd sink) {
     write_all(sink, {buffer.data(), count});
   } catch (const Error& error) {
     // As in a pipeline of the host's, `... yes | head` ends.
-    command->signal(SIGPIPE);
+    command->signal(SIGPIPE, true);
     if (error.error_number() != EPIPE) {
       throw with_context("the command's output", error);
     }

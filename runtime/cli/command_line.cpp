@@ -59,6 +59,28 @@ struct CommandLine::Impl {
     return result;
   }
 
+  [[nodiscard]] bool takes_value(const std::string& name) const {
+    const CLI::Option* option = app.get_option_no_throw(name);
+    return option != nullptr && option->get_items_expected() != 0;
+  }
+
+  /// CLI11 would give "--name=" the next argument for its value, and "-n=x" the value "=x".
+  void split_at_equals_signs() {
+    for (std::size_t index = 0; index < arguments.size() && arguments[index] != "--"; ++index) {
+      const std::string argument = arguments[index];
+      const Cut parts = cut(argument, '=');
+      if (!argument.starts_with('-') && app.get_prefix_command()) {
+        return;
+      }
+      if (argument.starts_with('-') && takes_value(std::string(parts.before))) {
+        arguments[index++] = parts.before;
+        if (parts.after) {
+          arguments.emplace(arguments.begin() + static_cast<std::ptrdiff_t>(index), *parts.after);
+        }
+      }
+    }
+  }
+
   /// CLI11 hands back unknown flags and the "--" mark among the operands.
   [[nodiscard]] std::vector<std::string> operands() const {
     std::vector<std::string> operands;
@@ -164,6 +186,7 @@ std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_
   }
   impl_->app.formatter(std::make_shared<HelpFormatter>(usage));
   try {
+    impl_->split_at_equals_signs();
     std::ranges::reverse(impl_->arguments);
     impl_->app.parse(impl_->arguments);
   } catch (const CLI::CallForHelp&) {

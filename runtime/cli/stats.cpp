@@ -24,7 +24,9 @@ std::vector<Statistics> sample(const sandbox::Store& store, const std::vector<st
   std::vector<Statistics> sandboxes;
   for (const sandbox::Handle& handle : store.list()) {
     const sandbox::Record& record = handle.record();
-    if ((ids.empty() || std::ranges::count(ids, record.id) > 0) && handle.try_connect()) {
+    const auto directory = store.try_open(record.id);
+    if ((ids.empty() || std::ranges::count(ids, record.id) > 0) && directory &&
+        directory->try_connect()) {
       cgroup::require_cgroups(record.cgroups, "measuring a sandbox");
       sandboxes.push_back({record, cgroup::read_usage(record.cgroups)});
     }

@@ -92,13 +92,14 @@ void Container::start() {
   }
 }
 
-void Container::signal(int number) {
+void Container::signal(int number, bool to_group) {
   // Neither call can fail while there is an init to act on it.
   if (number == SIGKILL) {
     killed_ = true;
     ::syscall(SYS_pidfd_send_signal, pidfd_.get(), SIGKILL, nullptr, 0);
   } else {
-    ::send(init_socket_.get(), &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
+    const InitOrder order{number, to_group ? 1 : 0};
+    ::send(init_socket_.get(), &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
   }
 }
 
@@ -110,9 +111,7 @@ ExitStatus Container::exit_status(int init_status) const {
 }
 
 Handshake Container::enter(const spec::Process& process, const Stdio& stdio, const Family& family) {
-  const int namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                         CLONE_NEWCGROUP | user_namespace_flag() |
-                         (spec_.network_namespace ? CLONE_NEWNET : 0);
+  const int namespaces = shared_view_flags() | CLONE_NEWPID | CLONE_NEWCGROUP;
   const Entry entry{process, confinement_, cgroup_, pidfd_, namespaces, !family.cgroup(), stdio};
   pid_t pid = 0;
   return Handshake(fork_first_stage(
@@ -120,11 +119,12 @@ Handshake Container::enter(const spec::Process& process, const Stdio& stdio, con
 }
 
 void Container::enter_files() const {
-  enter_as_root(pidfd_, CLONE_NEWNS | user_namespace_flag());
+  enter_as_root(pidfd_, shared_view_flags());
 }
 
-int Container::user_namespace_flag() const {
-  return spec_.user_namespace ? CLONE_NEWUSER : 0;
+int Container::shared_view_flags() const {
+  return CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | (spec_.user_namespace ? CLONE_NEWUSER : 0) |
+         (spec_.network_namespace ? CLONE_NEWNET : 0);
 }
 
 ExitStatus decode_wait_status(int status, bool oom_killer_ran) {

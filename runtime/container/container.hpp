@@ -34,7 +34,8 @@ class Container {
   Fd take_terminal() { return handshake_->take_terminal(); }
 
   /// Signals the command. SIGKILL ends every process at once, frozen or not.
-  void signal(int number);
+  void signal(int number, bool to_group = false);
+  [[nodiscard]] bool was_killed() const { return killed_; }
 
   /// How the command ended, given what waitpid(2) said of the init.
   [[nodiscard]] ExitStatus exit_status(int init_status) const;
@@ -46,7 +47,8 @@ class Container {
   void enter_files() const;
 
  private:
-  [[nodiscard]] int user_namespace_flag() const;
+  /// The namespaces that decide what files show, those below /proc/sys included.
+  [[nodiscard]] int shared_view_flags() const;
 
   spec::Spec spec_;
   Confinement confinement_;

@@ -41,9 +41,9 @@ Exec::~Exec() {
   }
 }
 
-void Exec::signal(int number) {
+void Exec::signal(int number, bool to_group) {
   if (family_ && !handshake_ && !wait_status_) {
-    ::kill(pid_, number);
+    ::kill(to_group ? -pid_ : pid_, number);
   }
 }
 

@@ -34,7 +34,7 @@ class Exec {
   /// Known once the command has started.
   [[nodiscard]] pid_t pid() const { return pid_; }
   /// Does nothing unless the command is running.
-  void signal(int number);
+  void signal(int number, bool to_group);
 
  private:
   void continue_handshake();

@@ -1,6 +1,7 @@
 #include "runtime/container/mount_tree.hpp"
 
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
@@ -9,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/root.hpp"
 #include "base/text.hpp"
 
 namespace hutch::container {
@@ -81,6 +83,20 @@ void MountTree::attach(BorrowedFd target) const {
   check(::move_mount(fd_.get(), "", target.get(), "",
                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
         "attach the mount");
+}
+
+Fd open_recorded_path(const std::string& path) {
+  Fd file = open_resolving(current_directory, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
+  if (!file && errno == ELOOP) {
+    fail(ErrorCode::conflict,
+         "{} now leads through a link, which is not followed; put it back, or create the sandbox "
+         "anew",
+         quote(path));
+  }
+  if (!file) {
+    fail_errno("open {}", quote(path));
+  }
+  return file;
 }
 
 void enter_private_mount_namespace() {

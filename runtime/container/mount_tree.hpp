@@ -38,6 +38,10 @@ class MountTree {
   Fd fd_;
 };
 
+/// An O_PATH descriptor for a path that had no links in it when it was recorded. One that has
+/// appeared since is an error: a sandbox may have put it there.
+Fd open_recorded_path(const std::string& path);
+
 /// Gives the calling process a mount namespace whose changes reach no other.
 void enter_private_mount_namespace();
 

@@ -30,8 +30,10 @@ bool is_read_only(const spec::Mount& mount) {
 
 MountTree make_bind(const spec::Mount& mount, const EarlyNamespaces& namespaces) {
   const MountOptions options = parse_mount_options(mount.options);
-  MountTree tree = MountTree::clone(current_directory, mount.source);
-  if (options.id_mapped && namespaces.maps_files) {
+  MountTree tree = MountTree::clone(open_recorded_path(mount.source));
+  // Devices live on a filesystem that has no id-mapped mounts.
+  const mode_t mode = status_of(tree.fd()).st_mode;
+  if (options.id_mapped && namespaces.maps_files && !S_ISCHR(mode) && !S_ISBLK(mode)) {
     tree.map_ids(namespaces.user);
   }
   if (options.attributes != 0) {

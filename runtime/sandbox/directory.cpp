@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -37,12 +38,13 @@ std::optional<Record> Directory::try_read_record() const {
   try {
     return decode_record(*json);
   } catch (const std::exception&) {
-    fail(ErrorCode::failed, "{} in {} is damaged; save what you need from there, and delete it",
-         record_file, quote(path_));
+    // So it can still be listed and removed, and spoils no listing of the others.
+    return Record{.id = split_path(path_).name, .name = "(damaged)", .damaged = true};
   }
 }
 
 void Directory::write_record(const Record& record) const {
+  record.require_whole();
   replace_file(fd_, record_file, encode(record),
                record.settings.auto_remove ? Durability::cached : Durability::synced);
 }

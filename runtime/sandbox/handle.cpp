@@ -18,7 +18,7 @@ void record_lost_supervisor(const Directory& directory, const Record& record, co
                    .started_at = last.started_at,
                    .finished_at = now_in_nanoseconds(),
                    .exit = {.code = 128 + SIGKILL, .signal = SIGKILL},
-                   .error = "its supervisor was killed, or the host went down"};
+                   .error = "its supervisor was killed or failed, or the host went down"};
   try {
     directory.write_state(lost);
   } catch (const Error& error) {

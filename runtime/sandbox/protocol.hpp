@@ -72,6 +72,8 @@ struct Exited {
 struct Signal {
   static constexpr std::string_view name = "signal";
   int number = 0;
+  /// To the command's whole process group, as a terminal sends Ctrl-C.
+  bool to_group = false;
 };
 
 /// Not answered.

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
 #include "hutch/process.hpp"
 #include "images/image.hpp"
 #include "netns/port.hpp"
@@ -38,6 +39,17 @@ struct Record {
   cgroup::Paths cgroups;
   /// With `remove_on_exit`.
   std::optional<Owner> owner;
+
+  /// Never stored: its file could not be read, and only the id is known.
+  bool damaged = false;
+  void require_whole() const {
+    if (damaged) {
+      fail(ErrorCode::failed,
+           "the record of the sandbox {} is damaged; save what you need from its directory in the "
+           "store, and remove it",
+           id);
+    }
+  }
 
   /// Whether it is to be deleted as soon as it is not running.
   [[nodiscard]] bool is_disposable() const {

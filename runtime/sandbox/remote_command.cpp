@@ -49,11 +49,11 @@ ExitStatus RemoteCommand::receive_status() const {
   return channel_.expect<protocol::Exited>().status;
 }
 
-void RemoteCommand::signal(int number) const {
+void RemoteCommand::signal(int number, bool to_group) const {
   if (number <= 0 || number > SIGRTMAX) {
     fail(ErrorCode::invalid_argument, "there is no signal {}", number);
   }
-  send_unless_ended(channel_, protocol::Signal{number});
+  send_unless_ended(channel_, protocol::Signal{number, to_group});
 }
 
 void RemoteCommand::resize(TerminalSize size) const {

@@ -26,7 +26,7 @@ class RemoteCommand {
   [[nodiscard]] ExitStatus receive_status() const;
 
   /// These do nothing once the command has ended.
-  void signal(int number) const;
+  void signal(int number, bool to_group = false) const;
   void resize(TerminalSize size) const;
 
  private:

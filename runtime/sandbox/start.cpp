@@ -155,6 +155,7 @@ NewSupervisor spawn_supervisor() {
 }
 
 protocol::Location locate(const Store& store, const Record& record) {
+  record.require_whole();
   const images::Store images(store.directory(), record.image_stores);
   return location_of(store, record.id,
                      images.acquire({record.image_id, images::PullPolicy::never}).image);

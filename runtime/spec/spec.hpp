@@ -40,6 +40,7 @@ struct Mount {
   std::string destination;
   /// "bind", "cgroup" for the container's own cgroups, or the name of a filesystem.
   std::string type;
+  /// For a bind: an absolute path without links.
   std::string source;
   /// As for mount(8). "idmap" makes a bind's files keep their owners in a user namespace.
   std::vector<std::string> options;

@@ -209,5 +209,25 @@ TEST_F(Exec, ATerminalDeliversOutputWrittenJustBeforeExit) {
   EXPECT_EQ(std::ranges::count(outcome.out, '\n'), 50000);
 }
 
+TEST_F(Exec, AnInterruptReachesWhatAShellIsWaitingFor) {
+  Subprocess command(store.command(Words{"exec", start()} +
+                                   sh("trap : INT; sh -c 'echo ready; exec sleep 600'; echo $?")));
+  command.await_output("ready");
+  command.signal(SIGINT);
+  EXPECT_THAT(command.finish(), Prints("ready\n130\n"));
+}
+
+TEST_F(Exec, ASupervisorThatIsOutOfDescriptorsRefusesCommandsAndLives) {
+  const std::string id =
+      must_run(Words{"prlimit", "--nofile=96"} + store.command(Words{"run", "-d", "probe"} + idle));
+  Outcome last;
+  for (int count = 0; count < 96 && last.status == 0; ++count) {
+    last = exec(id, sh("sleep 600 &"));
+  }
+  EXPECT_THAT(last, Fails(125, "out of descriptors"));
+  EXPECT_EQ(status_of(id), "running");
+  EXPECT_THAT(hutch({"rm", "-f", id}), Succeeds());
+}
+
 }  // namespace
 }  // namespace hutch::test

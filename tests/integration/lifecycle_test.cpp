@@ -265,5 +265,16 @@ TEST_F(Lifecycle, InitReapsOrphans) {
   EXPECT_TRUE(eventually([&] { return processes_in(id).size() == 2; }));
 }
 
+TEST_F(Lifecycle, ADamagedRecordSpoilsNoListingAndCanBeRemoved) {
+  const std::string good = start();
+  const std::string bad = start();
+  store.must({"stop", bad});
+  must_run({"truncate", "--size=10", store.root() + "/sandboxes/" + bad + "/sandbox.json"});
+  EXPECT_THAT(hutch({"ps", "-aq", "--no-trunc"}), Prints(AllOf(HasSubstr(good), HasSubstr(bad))));
+  EXPECT_THAT(hutch({"start", bad}), Fails(125, "damaged"));
+  EXPECT_THAT(hutch({"rm", bad}), Succeeds());
+  EXPECT_THAT(store.entries("sandboxes"), ElementsAre(good));
+}
+
 }  // namespace
 }  // namespace hutch::test

@@ -127,5 +127,17 @@ TEST_F(Mounts, AReadOnlyRootLeavesOtherMountsWritable) {
   EXPECT_TRUE(host.has("b"));
 }
 
+TEST_F(Mounts, ARestartFollowsNoLinkThatHasReplacedASource) {
+  host.write("other/secret", "secret");
+  const std::string id = start({"-v", host.make_directory("shared") + ":/data"});
+  store.must({"stop", id});
+  must_run({"rmdir", host / "shared"});
+  EXPECT_THAT(hutch({"cp", id + ":/etc/passwd", host / "rescued"}), Succeeds());
+
+  host.make_link("shared", host / "other");
+  EXPECT_THAT(hutch({"start", id}), Fails(125, "through a link"));
+  EXPECT_THAT(hutch({"cp", id + ":/data/secret", host / "leaked"}), Fails(125, "through a link"));
+}
+
 }  // namespace
 }  // namespace hutch::test

@@ -156,5 +156,20 @@ TEST_F(Network, AnyUserCanServeOnALowPort) {
   EXPECT_EQ(ask(host_port(start_server({"-u", "app", "-p", "0:80"})), "hi"), "echo:hi");
 }
 
+TEST_F(Network, AReplyOutlivesTheCommandThatSentIt) {
+  constexpr std::size_t size = 6'000'000;
+  const std::string id =
+      start({"-p", "0:80"}, sh(fmt::format("nc -l -p 80 -e head -c {} /dev/zero", size)));
+  ASSERT_TRUE(eventually([&] { return exec(id, sh("netstat -ltn | grep :80")).status == 0; }));
+  const Fd client = try_connect(host_port(id));
+  // Reading only while the command runs, and slowly, leaves the buffers full when it ends.
+  std::string piece(64 << 10, '\0');
+  std::size_t received = 0;
+  while (status_of(id) == "running") {
+    received += read_some(client, piece);
+  }
+  EXPECT_EQ(received + read_all(client, size).size(), size);
+}
+
 }  // namespace
 }  // namespace hutch::test

@@ -202,5 +202,10 @@ TEST_F(RunVerb, NamesTheFaultInAConfig) {
   EXPECT_THAT(hutch({"run", "--config", host / "absent.yaml"}), Fails(125, "absent.yaml"));
 }
 
+TEST_F(RunVerb, AValueAfterAnEqualsSignMayBeEmpty) {
+  EXPECT_THAT(run_once({"--entrypoint=", "-e=A=b", "--pull=never"}, sh("echo $A --user=")),
+              Prints("b --user=\n"));
+}
+
 }  // namespace
 }  // namespace hutch::test

@@ -2,6 +2,7 @@
 // prints "ok" or the name of the errno.
 
 #include <arpa/inet.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -84,6 +85,12 @@ void open_path(const Arguments& arguments) {
   report(::open(arguments.at(0).c_str(), arguments.at(1) == "w" ? O_WRONLY : O_RDONLY));
 }
 
+/// enter-cgroup-namespace PROGRAM: runs it in a new one, which busybox cannot make.
+void enter_cgroup_namespace(const Arguments& arguments) {
+  check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
+  check(::execlp(arguments.at(0).c_str(), arguments[0].c_str(), nullptr), "run {}", arguments[0]);
+}
+
 sockaddr_in socket_address(const Arguments& arguments) {
   const auto port = static_cast<in_port_t>(number(arguments.at(1)));
   sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
@@ -126,8 +133,13 @@ void serve(const Arguments& arguments) {
 int main(int argc, char** argv) try {
   using namespace hutch::probe;
   const std::map<std::string, void (*)(const Arguments&)> commands = {
-      {"allocate", allocate},   {"call", call},      {"connect", connect_to},
-      {"fork", fork_children},  {"open", open_path}, {"serve", serve},
+      {"allocate", allocate},
+      {"call", call},
+      {"connect", connect_to},
+      {"fork", fork_children},
+      {"open", open_path},
+      {"serve", serve},
+      {"enter-cgroup-namespace", enter_cgroup_namespace},
 #ifdef __x86_64__
       {"call-i386", call_i386},
 #endif

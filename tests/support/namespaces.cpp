@@ -6,6 +6,8 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 
+#include <cstdlib>
+
 #include "base/error.hpp"
 #include "base/fd.hpp"
 
@@ -26,6 +28,8 @@ void bring_loopback_up() {
 void enter_private_namespaces() {
   const int result = ::unshare(CLONE_NEWNS | CLONE_NEWNET);
   if (result < 0 && errno == EPERM) {
+    // scripts/as-user has made them for a user who cannot.
+    entered = std::getenv("HUTCH_TEST_USER") != nullptr;
     return;
   }
   check(result, "enter private namespaces");

@@ -68,13 +68,13 @@ void reap(int supervisor, pid_t command) {
 void serve(int supervisor, int signals, pid_t command) {
   std::array<pollfd, 2> sources = {{{supervisor, POLLIN, 0}, {signals, POLLIN, 0}}};
   while (::poll(sources.data(), sources.size(), -1) > 0 || errno == EINTR) {
-    int number = 0;
+    hutch::container::InitOrder order;
     signalfd_siginfo caught{};
     if (sources[0].revents != 0) {
-      if (::read(supervisor, &number, sizeof number) <= 0) {
+      if (::read(supervisor, &order, sizeof order) <= 0) {
         return;
       }
-      ::kill(command, number);
+      ::kill(order.to_group != 0 ? -command : command, order.signal);
     } else if (::read(signals, &caught, sizeof caught) > 0 && caught.ssi_signo != SIGCHLD) {
       ::kill(command, static_cast<int>(caught.ssi_signo));
     } else {

@@ -3,8 +3,14 @@
 #include <cstdint>
 
 // The init is started as `hutch-init FD PROGRAM ARGV0 [ARG...]`. Over the SEQPACKET socket FD it
-// sends events, and receives the numbers of signals for the command, each as an int.
+// sends events, and receives orders.
 namespace hutch::container {
+
+/// Send the command a signal.
+struct InitOrder {
+  std::int32_t signal = 0;
+  std::int32_t to_group = 0;
+};
 
 struct InitEvent {
   enum class Kind : std::int32_t { started, exec_failed, exited };

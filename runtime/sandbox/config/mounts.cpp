@@ -15,7 +15,7 @@ std::string mount_point(std::string_view text) {
   return path;
 }
 
-/// Links are resolved now, so that a later start mounts what the first one did.
+/// Links are resolved now, and never at a later start.
 std::string resolve_host_path(std::string_view path) {
   return read_link(current_directory,
                    proc_path(open_file(current_directory, std::string(path), O_PATH)));

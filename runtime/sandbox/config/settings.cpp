@@ -192,6 +192,8 @@ std::optional<std::string_view> find_difference(const Settings& existing, const 
       {"user", existing.user == wanted.user},
       {"mounts or tmpfs", existing.mounts == wanted.mounts},
       {"devices", existing.devices == wanted.devices},
+      {"auto_remove", existing.auto_remove || !wanted.auto_remove},
+      {"remove_on_exit", existing.remove_on_exit || !wanted.remove_on_exit},
       {"read_only", existing.read_only == wanted.read_only}};
   for (const auto& [field, agrees] : agreements) {
     if (!agrees) {

@@ -1,21 +1,28 @@
 #include "runtime/sandbox/supervisor/copier.hpp"
 
+#include "base/files.hpp"
 #include "runtime/container/copy/inside.hpp"
 #include "runtime/container/copy/receiver.hpp"
 #include "runtime/container/rootfs.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/sandbox/store.hpp"
+#include "runtime/sandbox/supervisor/name_files.hpp"
 #include "runtime/sandbox/supervisor/plan.hpp"
 
 namespace hutch::sandbox {
 namespace {
 
 /// Returns the sandbox's user. No descriptor of the host's files stays open.
-std::string enter_stored_files(const protocol::Location& location) {
+std::string enter_stored_files(const protocol::Location& location, bool only_reading) {
   const Directory directory = Store(location.store).try_open(location.id).value();
   const Record record = directory.try_read_record().value();
   directory.ensure_writable_layer(location.layers.back());
-  const spec::Spec spec = plan_stored_files(record, directory.path(), location);
+  write_name_files(directory, record);
+  spec::Spec spec = plan_stored_files(record, directory.path(), location);
+  // A sandbox that can no longer start must still give up its files.
+  std::erase_if(spec.mounts, [&](const spec::Mount& mount) {
+    return only_reading && mount.type == "bind" && !try_status_of(current_directory, mount.source);
+  });
   container::Rootfs rootfs(spec, {});
   rootfs.enter();
   rootfs.seal();
@@ -43,7 +50,8 @@ void serve_copy(Message request, const std::string& user, const Channel& client)
 
 void serve_stopped_copy(const protocol::Location& location, const Channel& client) {
   Message request = client.receive();
-  serve_copy(std::move(request), enter_stored_files(location), client);
+  const std::string user = enter_stored_files(location, request.is<protocol::CopyOut>());
+  serve_copy(std::move(request), user, client);
 }
 
 }  // namespace hutch::sandbox

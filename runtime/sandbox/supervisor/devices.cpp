@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/privilege.hpp"
+#include "runtime/container/mount_tree.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -62,8 +63,8 @@ void add_devices(const Settings& settings, spec::Spec& spec) {
     add_host_devices("/dev", spec.devices);
   }
   for (const DeviceGrant& grant : settings.devices) {
-    const auto device = describe(status_of(open_file(current_directory, grant.host_path, O_PATH)),
-                                 grant.guest_path);
+    const auto device =
+        describe(status_of(container::open_recorded_path(grant.host_path)), grant.guest_path);
     if (!device) {
       fail(ErrorCode::invalid_argument, "{} is not a device; mount it with -v",
            quote(grant.host_path));

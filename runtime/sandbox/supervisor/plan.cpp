@@ -96,6 +96,11 @@ spec::Spec plan_stored_files(const Record& record, const std::string& directory,
       mount.options.emplace_back("ro");
     }
   }
+  for (const spec::Mount& mount : all_mounts(record.settings, directory)) {
+    if (mount.source.starts_with(directory + "/")) {
+      spec.mounts.push_back({mount.destination, "bind", mount.source, {"ro"}});
+    }
+  }
   return spec;
 }
 

@@ -12,6 +12,11 @@
 namespace hutch::sandbox {
 namespace {
 
+bool has_spare_descriptors(int count) {
+  const Fd spare(::fcntl(standard_input.get(), F_DUPFD_CLOEXEC, 0));
+  return spare && (count <= 1 || has_spare_descriptors(count - 1));
+}
+
 int stop_signal_of(const Record& record) {
   try {
     return parse_signal(record.image_config.stop_signal);
@@ -23,14 +28,24 @@ int stop_signal_of(const Record& record) {
 }  // namespace
 
 void Supervisor::handle(Session& session, Message request) {
+  // What is under way must never run out of them, and stopping must always work.
+  constexpr int reserve = 32;
+  const bool frees = request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
+                     request.is<protocol::Signal>() || request.is<protocol::Resize>();
+  if (!frees && !has_spare_descriptors(reserve)) {
+    fail(ErrorCode::failed,
+         "the sandbox's supervisor is out of descriptors; end some commands, or raise 'ulimit -Hn' "
+         "before starting it");
+  }
+
   if (request.is<protocol::Exec>()) {
     exec(session, request.as<protocol::Exec>());
   } else if (is_copy_request(request)) {
     copy(session, std::move(request));
-  } else if (request.is<protocol::Signal>() && &session == &sessions_.front()) {
-    container_->signal(request.as<protocol::Signal>().number);
   } else if (request.is<protocol::Signal>()) {
-    session.signal(request.as<protocol::Signal>().number);
+    const auto [number, to_group] = request.as<protocol::Signal>();
+    &session == &sessions_.front() ? container_->signal(number, to_group)
+                                   : session.signal(number, to_group);
   } else if (request.is<protocol::Resize>()) {
     session.resize(request.as<protocol::Resize>().size);
   } else if (request.is<protocol::Wait>()) {

@@ -72,9 +72,9 @@ void Session::exec(container::Reaper& reaper, container::Container& container,
   executing_ = true;
 }
 
-void Session::signal(int number) {
+void Session::signal(int number, bool to_group) {
   if (exec_) {
-    exec_->signal(number);
+    exec_->signal(number, to_group);
   }
 }
 

@@ -45,7 +45,7 @@ class Session {
 
   void exec(container::Reaper& reaper, container::Container& container,
             const protocol::Exec& request);
-  void signal(int number);
+  void signal(int number, bool to_group);
   void resize(TerminalSize size) const;
 
   /// The container is about to go.

@@ -15,6 +15,11 @@
 
 // The life of a sandbox. Its clients' requests are in requests.cpp.
 namespace hutch::sandbox {
+namespace {
+
+constexpr std::chrono::seconds time_for_last_replies{30};
+
+}  // namespace
 
 Supervisor::Supervisor(const protocol::Location& location, Channel starter)
     : store_(location.store),
@@ -102,11 +107,12 @@ void Supervisor::serve() {
   starter.awaits_exit = true;
   starter.announce_start(container_->take_terminal());
   listen_to(starter);
-  listener_watch_ = loop_.when_readable(listener_, [this] { accept(); });
+  resume_accepting();
 
   loop_.run_until([this] {
     drop_finished_sessions();
-    return !container_ && std::ranges::none_of(sessions_, &Session::owes_output);
+    return !container_ && forwarder_->idle() &&
+           std::ranges::none_of(sessions_, &Session::owes_output);
   });
 }
 
@@ -114,6 +120,14 @@ void Supervisor::accept() {
   Fd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (socket) {
     listen_to(sessions_.emplace_back(loop_, Channel(std::move(socket), "a client")));
+  } else if (errno == EMFILE) {
+    listener_watch_.reset();
+  }
+}
+
+void Supervisor::resume_accepting() {
+  if (listener_ && !listener_watch_) {
+    listener_watch_ = loop_.when_readable(listener_, [this] { accept(); });
   }
 }
 
@@ -123,8 +137,11 @@ void Supervisor::listen_to(Session& session) {
 
 void Supervisor::drop_finished_sessions() {
   const Session* starter = &sessions_.front();
-  if (sessions_.remove_if([&](Session& one) { return &one != starter && one.finished(); }) > 0 &&
-      container_ && frozen_) {
+  if (sessions_.remove_if([&](Session& one) { return &one != starter && one.finished(); }) == 0) {
+    return;
+  }
+  resume_accepting();
+  if (container_ && frozen_) {
     apply_freeze();
   }
 }
@@ -143,7 +160,7 @@ void Supervisor::finish(int init_status) {
     reaper_.forget(copier);
     const Child ended_and_reaped(copier);
   }
-  forwarder_.reset();
+  forwarder_->stop(container_->was_killed() ? std::chrono::seconds(0) : time_for_last_replies);
   container_.reset();
   ids_.reset();
   record_exit();

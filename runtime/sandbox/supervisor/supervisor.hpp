@@ -32,6 +32,7 @@ class Supervisor {
   void connect_network();
   void watch_owner();
   void accept();
+  void resume_accepting();
   void listen_to(Session& session);
   void drop_finished_sessions();
 
