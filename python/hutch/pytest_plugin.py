@@ -1,5 +1,7 @@
 """A pytest plugin that gives each test a sandbox. Installing the package turns it on."""
 
+from __future__ import annotations
+
 import dataclasses
 import uuid
 from collections.abc import Iterator

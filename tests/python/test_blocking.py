@@ -1,8 +1,10 @@
 """Calls that wait leave other threads running, and end at Ctrl-C."""
 
+import os
 import signal
 import socket
 import subprocess
+import tarfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import hutch
-from harness import PATIENCE, python_command
+from harness import PATIENCE, eventually, python_command
 from hutch import Sandbox, SandboxConfig, SandboxFactory
 
 OPEN_BOX = "box = hutch.SandboxFactory.open(hutch.SandboxConfig('hutch:busybox')).run('box')\n"
@@ -79,7 +81,7 @@ def test_waiting_for_a_port_releases_the_gil(box: Sandbox) -> None:
         assert waiting.result() is True
 
 
-def test_ctrl_c_ends_a_pull(silent_registry: socket.socket, store: Path) -> None:
+def test_ctrl_c_ends_a_pull(silent_registry: socket.socket) -> None:
     pull = f"hutch.SandboxFactory.open(hutch.SandboxConfig({image_at(silent_registry)!r}))"
     with running(pull) as first, silent_registry.accept()[0] as connection:
         # This one waits for the first to fetch the image.
@@ -88,9 +90,26 @@ def test_ctrl_c_ends_a_pull(silent_registry: socket.socket, store: Path) -> None
         first.send_signal(signal.SIGINT)
         assert_interrupted(first)
         connection.settimeout(PATIENCE)
+        # The worker has hung up.
         while connection.recv(1 << 16):
             pass
-    assert list(store.glob("**/scratch/*")) == []
+
+
+def test_ctrl_c_undoes_an_import(store: Path, tmp_path: Path) -> None:
+    def scratch() -> list[Path]:
+        return list(store.glob("images/scratch/*"))
+
+    fifo = tmp_path / "rootfs.tar"
+    os.mkfifo(fifo)
+    program = f"hutch.ImageStore().import_rootfs({str(fifo)!r}, 'name')"
+    with fifo.open("r+b", 0) as archive, running(program) as process:
+        entry = tarfile.TarInfo("unfinished")
+        entry.size = 1 << 20
+        archive.write(entry.tobuf())
+        eventually(scratch)
+        process.send_signal(signal.SIGINT)
+        assert_interrupted(process)
+    assert (scratch(), hutch.ImageStore().list()) == ([], [])
 
 
 @pytest.mark.parametrize(
