@@ -274,7 +274,8 @@ TEST_F(Pull, DrawsBarsOnATerminalOnly) {
               Prints(testing::ContainsRegex("downloading +\\[[= ]{24}\\] .* of 294.5 KiB")));
 
   store.must({"prune", "-a"});
-  EXPECT_THAT(pull(registry).err, AllOf(HasSubstr("downloaded, 294.5 KiB"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(pull(registry).err,
+              AllOf(HasSubstr("downloaded, 294.5 KiB"), Not(HasSubstr("\x1b"))));
   EXPECT_THAT(pull(registry, {"-q"}).err, IsEmpty());
 }
 
