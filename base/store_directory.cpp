@@ -13,7 +13,7 @@
 namespace hutch {
 namespace {
 
-constexpr const char* format_file = "format";
+constexpr const char* format_file = StoreDirectory::format_file;
 constexpr std::string_view format_prefix = "hutch-store ";
 
 std::string variable(const char* name) {
@@ -52,12 +52,29 @@ bool check_format(BorrowedFd directory) {
   return true;
 }
 
-void close_to_others(BorrowedFd directory) {
-  const struct stat status = status_of(directory);
+void require_ours(const struct stat& status) {
   if (status.st_uid != ::geteuid()) {
     fail(ErrorCode::invalid_argument, "it belongs to user {}; choose a --root of your own",
          status.st_uid);
   }
+}
+
+/// A mistyped --root must not close someone's directory and fill it with ours.
+void require_empty(BorrowedFd directory) {
+  const auto is_foreign = [](const std::string& name) {
+    return name != StoreDirectory::filesystems_own &&
+           !name.starts_with(StoreDirectory::temporary_prefix) &&
+           !name.starts_with(fmt::format(".{}.", format_file));
+  };
+  if (std::ranges::any_of(list_directory(directory), is_foreign)) {
+    fail(ErrorCode::invalid_argument,
+         "it holds other files, and is not a Hutch store; choose another directory");
+  }
+}
+
+void close_to_others(BorrowedFd directory) {
+  const struct stat status = status_of(directory);
+  require_ours(status);
   if ((status.st_mode & 077) != 0) {
     check(::fchmod(directory.get(), 0700), "close it to other users");
   }
@@ -68,13 +85,7 @@ void initialize(BorrowedFd directory) {
   if (check_format(directory)) {
     return;
   }
-  // A mistyped --root must not close someone's directory and fill it with ours.
-  const auto is_foreign = [](const std::string& name) {
-    return name != "lost+found" && !name.starts_with(fmt::format(".{}.", format_file));
-  };
-  if (std::ranges::any_of(list_directory(directory), is_foreign)) {
-    fail(ErrorCode::invalid_argument, "it holds other files; choose a new or empty directory");
-  }
+  require_empty(directory);
   close_to_others(directory);
   replace_file(directory, format_file,
                fmt::format("{}{}\n", format_prefix, StoreDirectory::format_version),
@@ -87,8 +98,12 @@ StoreDirectory::StoreDirectory(Fd directory)
     : directory_(std::move(directory)),
       path_(read_link(current_directory, proc_path(directory_))) {}
 
+std::string StoreDirectory::choose_path(const std::string& path) {
+  return path.empty() ? default_path() : path;
+}
+
 StoreDirectory StoreDirectory::open(const std::string& path) {
-  const std::string chosen = path.empty() ? default_path() : path;
+  const std::string chosen = choose_path(path);
   return in_context(fmt::format("the store {}", quote(chosen)), [&] {
     Fd directory = ensure_directory(current_directory, chosen, 0700);
     if (!check_format(directory)) {
@@ -97,6 +112,23 @@ StoreDirectory StoreDirectory::open(const std::string& path) {
     close_to_others(directory);
     return StoreDirectory(std::move(directory));
   });
+}
+
+std::optional<StoreDirectory> StoreDirectory::try_open(const std::string& path) {
+  const std::string chosen = choose_path(path);
+  const auto open_existing = [&]() -> std::optional<StoreDirectory> {
+    Fd directory = try_open_file(current_directory, chosen, O_RDONLY | O_DIRECTORY);
+    if (!directory) {
+      return std::nullopt;
+    }
+    require_ours(status_of(directory));
+    if (!check_format(directory)) {
+      require_empty(directory);
+      return std::nullopt;
+    }
+    return StoreDirectory(std::move(directory));
+  };
+  return in_context(fmt::format("the store {}", quote(chosen)), open_existing);
 }
 
 StoreDirectory StoreDirectory::open_read_only(const std::string& path) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/fd.hpp"
@@ -11,9 +12,18 @@ namespace hutch {
 class StoreDirectory {
  public:
   static constexpr int format_version = 1;
+  static constexpr const char* format_file = "format";
+  /// A directory with no other names than these counts as empty.
+  static constexpr const char* filesystems_own = "lost+found";
+  static constexpr const char* temporary_prefix = ".hutch-";
 
-  /// Creates the store if need be. An empty `path` means `$HUTCH_ROOT`, or else the default.
+  /// An empty `path` means `$HUTCH_ROOT`, or else the default.
+  static std::string choose_path(const std::string& path);
+
+  /// Creates the store if need be.
   static StoreDirectory open(const std::string& path);
+  /// Changes nothing. Gives nothing where `open` would create a store, and refuses what it would.
+  static std::optional<StoreDirectory> try_open(const std::string& path);
   /// An existing store, which may be on a read-only filesystem.
   static StoreDirectory open_read_only(const std::string& path);
 

@@ -32,4 +32,12 @@ function(hutch_helper name)
   endif()
 endfunction()
 
+# A helper that runs among an image's files, where no loader or sanitizer library can be relied on.
+function(hutch_helper_for_sandboxes name)
+  hutch_helper(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${name} PRIVATE -fno-sanitize=all -fno-exceptions)
+  target_link_options(${name} PRIVATE -fno-sanitize=all -static-pie)
+endfunction()
+
 add_custom_target(hutch_helpers)

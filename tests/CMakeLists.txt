@@ -24,6 +24,9 @@ add_subdirectory(images)
 add_subdirectory(fuzz)
 add_subdirectory(integration)
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/gtest examples)
+set_target_properties(example_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
 # hutch_pytest(DIRECTORY [HAS_FULL]) is as hutch_test, with the marker `full` for the long variants.
 function(hutch_pytest directory)
   set(pytest ${CMAKE_COMMAND} -E env HUTCH_BUILD_DIR=${PROJECT_BINARY_DIR}

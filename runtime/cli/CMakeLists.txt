@@ -6,7 +6,9 @@ hutch_module(verbs
     stats.cpp
 
     commit.cpp image_archives.cpp image_catalog.cpp image_registry.cpp image_verbs.cpp
-  USES hutch_sandbox
+
+    host_verbs.cpp
+  USES hutch_host
   PRIVATE_USES CLI11::CLI11)
 set_source_files_properties(verbs.cpp PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
 

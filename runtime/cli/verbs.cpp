@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "runtime/cli/completion.hpp"
+#include "runtime/cli/host_verbs.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/verb.hpp"
 
@@ -15,6 +16,8 @@ int version(CommandLine& line) {
 }
 
 constexpr std::array host_verbs = {
+    Verb{"doctor", "Try what this host can do, and show how to fix the rest", doctor},
+    Verb{"reset", "Delete a store, with all its sandboxes and images", reset},
     Verb{"completion", "Show the script that completes commands in a shell", completion},
     Verb{"version", "Show the version", version}};
 

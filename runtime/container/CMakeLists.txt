@@ -13,8 +13,4 @@ hutch_module(container
 
 hutch_helper(hutch-tar SOURCES copy/tar_main.cpp USES hutch_copy PkgConfig::LIBARCHIVE)
 
-# It runs among an image's files, where no loader or sanitizer library can be relied on.
-hutch_helper(hutch-init APART SOURCES init/main.cpp)
-target_include_directories(hutch-init PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_options(hutch-init PRIVATE -fno-sanitize=all -fno-exceptions)
-target_link_options(hutch-init PRIVATE -fno-sanitize=all -static-pie)
+hutch_helper_for_sandboxes(hutch-init APART SOURCES init/main.cpp)

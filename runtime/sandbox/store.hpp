@@ -30,6 +30,8 @@ class Store {
   [[nodiscard]] std::vector<Handle> list() const;
   [[nodiscard]] images::ImageUsers image_users() const;
 
+  /// Of every sandbox's directory, whatever state it is in.
+  [[nodiscard]] std::vector<std::string> ids() const;
   [[nodiscard]] std::optional<Directory> try_open(const std::string& id) const;
 
   struct Created {
@@ -43,7 +45,6 @@ class Store {
 
  private:
   [[nodiscard]] std::optional<Handle> try_load(const std::string& id) const;
-  [[nodiscard]] std::vector<std::string> ids() const;
   void release_name(const std::string& link, const std::string& id) const;
 
   struct Directories;

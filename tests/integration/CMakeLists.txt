@@ -12,6 +12,11 @@ hutch_test(cli_test
   USES hutch_integration_support)
 add_dependencies(cli_test hutch_cli probe)
 
+hutch_test(host_test SOURCES gtest_example_test.cpp host_test.cpp USES hutch_integration_support)
+set_source_files_properties(host_test.cpp
+  PROPERTIES COMPILE_DEFINITIONS AS_USER="${PROJECT_SOURCE_DIR}/scripts/as-user")
+add_dependencies(host_test example_test hutch_cli probe)
+
 # The guest has cgroup v2 alone, and an older kernel than most machines.
 set(in_vm ${PROJECT_SOURCE_DIR}/scripts/in-vm $<TARGET_FILE:cli_test>)
 add_test(NAME cli_test_in_vm COMMAND ${in_vm} --gtest_filter=Limits.*:Cleanup.*:Lifecycle.*Pause*)

@@ -1,0 +1,198 @@
+#include "runtime/host/fixes.hpp"
+
+#include "base/error.hpp"
+#include "base/privilege.hpp"
+#include "base/text.hpp"
+
+namespace hutch::host {
+namespace {
+
+std::string kernel_with(std::string_view options) {
+  return fmt::format("Use a kernel with {}. In a container, run it with --privileged.", options);
+}
+
+std::string set_sysctl(std::string_view setting) {
+  return fmt::format(
+      "Allow them, now and at each boot:\n"
+      "  echo {} | sudo tee -a /etc/sysctl.d/60-hutch.conf\n"
+      "  sudo sysctl --system",
+      setting);
+}
+
+std::string install_apparmor_profile(const std::string& program) {
+  return fmt::format(
+      "AppArmor keeps user namespaces from programs without a profile. Install one, for a Hutch "
+      "that only root can write to:\n"
+      "  sudo tee /etc/apparmor.d/hutch <<'EOF'\n"
+      "  abi <abi/4.0>,\n"
+      "  profile hutch \"{}\" flags=(unconfined) {{\n"
+      "    userns,\n"
+      "  }}\n"
+      "EOF\n"
+      "  sudo apparmor_parser --replace /etc/apparmor.d/hutch",
+      program);
+}
+
+std::string fix_user_namespaces(std::string_view failure, const Circumstances& host) {
+  if (host.user_namespace_limit_is_zero) {
+    return set_sysctl("user.max_user_namespaces=15000");
+  }
+  if (host.rootless && host.user_namespaces_need_privilege) {
+    return set_sysctl("kernel.unprivileged_userns_clone=1");
+  }
+  if (host.rootless && host.apparmor_restricts_user_namespaces) {
+    return install_apparmor_profile(host.unshare_program);
+  }
+  if (failure.find("newuidmap") != std::string_view::npos) {
+    return "newuidmap and newgidmap must be setuid root, on a mount without nosuid, and cannot "
+           "work under no_new_privs (systemd's NoNewPrivileges). Check that, and that your ranges "
+           "in /etc/subuid and /etc/subgid do not overlap.";
+  }
+  return kernel_with("CONFIG_USER_NS");
+}
+
+std::string fix_subordinate_ids(const Circumstances& host) {
+  if (host.uid == 0) {
+    return fmt::format("Give the user namespace that Hutch runs in {} ids.", ids_per_sandbox);
+  }
+  const std::string tools =
+      "newuidmap and newgidmap (in uidmap on Debian and Ubuntu, and shadow-utils on Fedora)";
+  const std::string add_ranges =
+      fmt::format("  sudo usermod --add-subuids {0}-{1} --add-subgids {0}-{1} \"$(id -un)\"",
+                  host.first_unassigned_id, host.first_unassigned_id + ids_per_sandbox - 1);
+  return fmt::format(host.has_subordinate_ranges
+                         ? fmt::runtime("Install {}. If you have them, add to your ranges:\n{}")
+                         : fmt::runtime("Install {}, and give yourself ranges:\n{}"),
+                     tools, add_ranges);
+}
+
+std::string move_the_store(const Circumstances& host) {
+  if (host.better_directory.empty()) {
+    return fmt::format(
+        "The store is on {}. Mount ext4, XFS or Btrfs, which in a container means a volume, and "
+        "set HUTCH_ROOT to a directory there.",
+        printable(host.filesystem));
+  }
+  return fmt::format(
+      "The store is on {}. Choose one on a local disk:\n  export HUTCH_ROOT={}",
+      printable(host.filesystem),
+      quote(fmt::format("{}/hutch-{}", host.better_directory == "/" ? "" : host.better_directory,
+                        host.uid)));
+}
+
+std::string fix_overlayfs(std::string_view failure, const Circumstances& host) {
+  if (suits_a_store(host.filesystem) || failure.find("No such device") != std::string_view::npos) {
+    return "Use Linux 5.15 or later with CONFIG_OVERLAY_FS, and load its module:\n"
+           "  sudo modprobe overlay";
+  }
+  return move_the_store(host);
+}
+
+std::string fix_id_mapped_mounts(const Circumstances& host) {
+  const std::string cure =
+      suits_a_store(host.filesystem) ? "Use Linux 5.19 or later." : move_the_store(host);
+  return cure + "\nOr pass --userns host, which makes a sandbox's root the host's root.";
+}
+
+constexpr std::string_view boot_with_v2 =
+    "A user's systemd can hand out controllers only on a host with cgroup v2 alone. Boot with "
+    "systemd.unified_cgroup_hierarchy=1 on the kernel's command line.";
+
+std::string fix_cgroup_v2(const Circumstances& host) {
+  if (!host.rootless) {
+    return fmt::format(
+        "Use Linux 5.15 or later. In a container, run it with --privileged. Mount the tree:\n"
+        "  mkdir -p {0} && mount -t cgroup2 cgroup2 {0}",
+        host.has_cgroup_v1 ? "/sys/fs/cgroup/unified" : "/sys/fs/cgroup");
+  }
+  if (!host.can_use_systemd) {
+    return fmt::format(
+        "Have root create a cgroup v2 directory, give it to user {} with 'chown -R', and start "
+        "your "
+        "shell in a child of it.",
+        host.uid);
+  }
+  if (host.has_cgroup_v1) {
+    return std::string(boot_with_v2);
+  }
+  return fmt::format(
+      "Start your user's systemd, and keep it running:\n"
+      "  sudo loginctl enable-linger {0}\n"
+      "  export XDG_RUNTIME_DIR=/run/user/{0}",
+      host.uid);
+}
+
+std::string fix_controller(std::string_view controller, std::string_view option,
+                           const Circumstances& host) {
+  if (!host.rootless) {
+    return fmt::format(
+        "Use a kernel with {}, and boot it without cgroup_disable={}. In a container, have its "
+        "runtime enable that controller for it.",
+        option, controller);
+  }
+  if (!host.can_use_systemd) {
+    return "Have root write '+cpu +memory +pids' to cgroup.subtree_control in each cgroup above "
+           "the one that is delegated to you, and keep processes out of that one itself.";
+  }
+  if (host.has_cgroup_v1) {
+    return std::string(boot_with_v2);
+  }
+  return "Have systemd delegate the controllers to users:\n"
+         "  sudo mkdir -p /etc/systemd/system/user@.service.d\n"
+         "  printf '[Service]\\nDelegate=cpu memory pids\\n' |\n"
+         "    sudo tee /etc/systemd/system/user@.service.d/hutch.conf\n"
+         "  sudo systemctl daemon-reload";
+}
+
+/// The runtime's own errors end in advice.
+std::string advice_in(std::string_view failure) {
+  const std::string_view advice = trim(cut(failure, ';').after.value_or(""));
+  if (advice.empty()) {
+    return "Look in the kernel's log for a denial by AppArmor or SELinux:\n  sudo dmesg | tail";
+  }
+  return printable(fmt::format("{}{}.", to_upper(advice.substr(0, 1)), advice.substr(1)));
+}
+
+}  // namespace
+
+std::string fix_for(Feature feature, std::string_view failure, const Circumstances& host) {
+  switch (feature) {
+    case Feature::store:
+      return "Set HUTCH_ROOT to a new or empty directory that you can write to.";
+    case Feature::system_calls:
+      return "Use Linux 5.15 or later, with no seccomp filter on Hutch itself. In a container, run "
+             "it with --privileged.";
+    case Feature::user_namespaces:
+      return fix_user_namespaces(failure, host);
+    case Feature::subordinate_ids:
+      return fix_subordinate_ids(host);
+    case Feature::namespaces:
+      return kernel_with("CONFIG_IPC_NS, CONFIG_NET_NS, CONFIG_PID_NS and CONFIG_UTS_NS");
+    case Feature::seccomp:
+      return kernel_with("CONFIG_SECCOMP_FILTER");
+    case Feature::overlayfs:
+      return fix_overlayfs(failure, host);
+    case Feature::id_mapped_mounts:
+      return fix_id_mapped_mounts(host);
+    case Feature::cgroup_v2:
+      return fix_cgroup_v2(host);
+    case Feature::device_rules:
+      return kernel_with("CONFIG_BPF_SYSCALL and CONFIG_CGROUP_BPF");
+    case Feature::veth:
+      return "--network none publishes ports without one. Otherwise load the modules of "
+             "CONFIG_VETH, CONFIG_NET_SCH_INGRESS and CONFIG_NET_CLS_BPF:\n"
+             "  sudo modprobe -a veth sch_ingress cls_bpf";
+    case Feature::memory_limit:
+      return fix_controller("memory", "CONFIG_MEMCG", host);
+    case Feature::cpu_limit:
+      return fix_controller("cpu", "CONFIG_CFS_BANDWIDTH", host);
+    case Feature::pids_limit:
+      return fix_controller("pids", "CONFIG_CGROUP_PIDS", host);
+    case Feature::sandbox:
+    case Feature::freeze:
+      break;
+  }
+  return advice_in(failure);
+}
+
+}  // namespace hutch::host

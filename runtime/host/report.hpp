@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/host/feature.hpp"
+
+namespace hutch::host {
+
+enum class Outcome { works, fails, untried };
+
+struct Finding {
+  Feature feature;
+  Outcome outcome;
+  /// What went wrong, or why there was no trial.
+  std::string detail;
+  /// For one that fails. Lines that begin with two spaces are for a shell.
+  std::string fix;
+};
+
+struct Report {
+  /// Absolute.
+  std::string store;
+  bool rootless = false;
+  bool can_run_sandboxes = false;
+  /// What `hutch run` must be given on this host.
+  std::vector<std::string> required_flags;
+  /// One for each feature, in their order.
+  std::vector<Finding> findings;
+};
+
+std::string to_text(const Report& report);
+std::string to_json(const Report& report);
+
+}  // namespace hutch::host

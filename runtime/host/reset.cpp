@@ -1,0 +1,55 @@
+#include "runtime/host/reset.hpp"
+
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/remove_tree.hpp"
+#include "base/text.hpp"
+#include "images/catalog.hpp"
+#include "runtime/sandbox/handle.hpp"
+
+namespace hutch::host {
+namespace {
+
+void remove_sandboxes(const sandbox::Store& store) {
+  for (const sandbox::Handle& sandbox : store.list()) {
+    try {
+      sandbox.remove(true);
+    } catch (const Error&) {
+      // It may have removed itself meanwhile.
+      if (store.try_open(sandbox.record().id)) {
+        throw;
+      }
+    }
+  }
+}
+
+void remove_entries(BorrowedFd top) {
+  // Half an image must never be found under its name.
+  check(::renameat(top.get(), "images", top.get(), ("deleted-" + random_hex(16)).c_str()),
+        "move the images aside");
+  for (const std::string& name : list_directory(top)) {
+    if (name != StoreDirectory::format_file && name != StoreDirectory::filesystems_own) {
+      remove_tree(top, name);
+    }
+  }
+  remove_file(top, StoreDirectory::format_file);
+}
+
+}  // namespace
+
+void empty_store(const StoreDirectory& store) {
+  const sandbox::Store sandboxes(store.path());
+  const images::Catalog images = images::Catalog::open(store);
+  while (true) {
+    remove_sandboxes(sandboxes);
+    // A new sandbox pins its image until it has a directory, so none can appear behind this lock.
+    const FileLock no_newcomers = images.lock(FileLock::Mode::exclusive);
+    if (sandboxes.ids().empty()) {
+      return remove_entries(store.fd());
+    }
+  }
+}
+
+}  // namespace hutch::host

@@ -1,0 +1,193 @@
+// hutch-trial tries one feature of the kernel with the code that a supervisor would use, and as the
+// user that a supervisor would be. Whatever it mounts or links goes with its namespaces.
+
+#include <sched.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/privilege.hpp"
+#include "base/root.hpp"
+#include "base/spawn.hpp"
+#include "base/text.hpp"
+#include "netns/veth.hpp"
+#include "runtime/cgroup/devices.hpp"
+#include "runtime/container/fork.hpp"
+#include "runtime/container/overlay.hpp"
+#include "runtime/host/feature.hpp"
+#include "runtime/sandbox/supervisor/rootless.hpp"
+#include "runtime/security/capabilities.hpp"
+#include "runtime/security/seccomp_filter.hpp"
+#include "runtime/security/seccomp_profile.hpp"
+
+namespace hutch::host {
+namespace {
+
+using Scratch = const std::string&;
+
+void require(bool condition, std::string_view otherwise) {
+  if (!condition) {
+    fail(ErrorCode::unsupported, "{}", otherwise);
+  }
+}
+
+void in_child(BorrowedFd cgroup, const std::function<void()>& work) {
+  auto ends = Channel::open_to("the trial's child");
+  const Child child = [&] {
+    const Channel parent(std::move(ends.second), "the trial");
+    return Child(container::fork_process({.cgroup = cgroup}, parent, [&] {
+      work();
+      parent.send(Passed{});
+    }));
+  }();
+  ends.first.expect<Passed>();
+}
+
+void try_system_calls(Scratch /*unused*/) {
+  container::open_pidfd(::getpid());
+  (void)Root::at("/").open("proc", O_PATH);
+  in_child({}, [] { check(::close_range(~0U, ~0U, 0), "close a range of descriptors"); });
+}
+
+/// No other process is ever in it, so its ids need no reserving.
+container::EarlyNamespaces create_user_namespace() {
+  const IdMap spare = {{0, 0x70000000, ids_per_sandbox}};
+  return container::create_early_namespaces(
+      cgroup::Cgroup({}, {}),
+      is_host_root() ? spec::UserNamespace{spare, spare, true} : sandbox::nested_user_namespace());
+}
+
+void try_user_namespaces(Scratch /*unused*/) {
+  container::enter_as_root(create_user_namespace().user, CLONE_NEWUSER);
+  // A security module may grant the namespace, and withhold every capability in it.
+  check(::unshare(CLONE_NEWNS), "use capabilities in a user namespace");
+}
+
+void try_subordinate_ids(Scratch /*unused*/) {
+  const uid_t count =
+      std::min(count_ids(read_id_map("uid_map")), count_ids(read_id_map("gid_map")));
+  require(count >= ids_per_sandbox,
+          fmt::format("sandboxes have {} of {} user ids, and root owns the files of the rest",
+                      count, ids_per_sandbox));
+}
+
+void try_namespaces(Scratch scratch) {
+  container::enter_private_mount_namespace();
+  const auto tree = container::MountTree::create("tmpfs", {}, 0);
+  tree.make_read_only();
+  tree.attach(ensure_directory(current_directory, scratch, 0700));
+  const std::map<std::string, int> kinds = {{"cgroup", CLONE_NEWCGROUP},
+                                            {"IPC", CLONE_NEWIPC},
+                                            {"network", CLONE_NEWNET},
+                                            {"pid", CLONE_NEWPID},
+                                            {"UTS", CLONE_NEWUTS}};
+  for (const auto& kind : kinds) {
+    check(::unshare(kind.second), "create the {} namespace", kind.first);
+  }
+}
+
+void try_seccomp(Scratch /*unused*/) {
+  check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up new privileges");
+  security::load_filter(security::compile_filter(
+      security::default_seccomp_profile(security::default_capabilities())));
+  require(::personality(ADDR_NO_RANDOMIZE) < 0, "the filter let a forbidden call through");
+}
+
+/// Replacing a layer's directory takes a whiteout and an extended attribute, which are what some
+/// filesystems lack.
+void replace_a_directory_on_overlay(Scratch scratch, const container::EarlyNamespaces& namespaces) {
+  const std::string layer = scratch + "/layers/lowest";
+  const std::string writable = scratch + "/writable";
+  for (const std::string& path : {layer + "/directory", writable + "/upper", writable + "/work"}) {
+    ensure_directory(current_directory, path, 0755);
+  }
+  container::enter_private_mount_namespace();
+  const container::MountTree root = container::mount_overlay({.layers = {layer},
+                                                              .directory = writable,
+                                                              .is_volatile = true,
+                                                              .user_attributes = !is_host_root()},
+                                                             namespaces);
+  if (namespaces.user) {
+    container::enter_as_root(namespaces.user, CLONE_NEWUSER);
+  }
+  check(::unlinkat(root.fd().get(), "directory", AT_REMOVEDIR), "delete a layer's directory");
+  check(::mkdirat(root.fd().get(), "directory", 0755), "replace a layer's directory");
+}
+
+void try_overlayfs(Scratch scratch) {
+  replace_a_directory_on_overlay(scratch, {});
+}
+
+void try_id_mapped_mounts(Scratch scratch) {
+  replace_a_directory_on_overlay(scratch, create_user_namespace());
+}
+
+cgroup::Paths new_cgroup_paths() {
+  return cgroup::choose_paths("hutch-trial-" + random_hex(16));
+}
+
+void try_cgroup_v2(Scratch /*unused*/) {
+  cgroup::Cgroup cgroup(new_cgroup_paths(), {});
+  const auto leaf = cgroup.take_leaf();
+  in_child(leaf->fd(), [&] { cgroup.join_legacy(); });
+  leaf->kill();
+}
+
+void try_device_rules(Scratch /*unused*/) {
+  const cgroup::Cgroup cgroup(new_cgroup_paths(), {});
+  cgroup::restrict_devices(cgroup.fd(), {});
+  in_child(cgroup.fd(), [] {
+    const Fd device(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+    require(!device && errno == EPERM, "a forbidden device could be opened");
+  });
+}
+
+/// Both ends are in namespaces of ours.
+void try_veth(Scratch /*unused*/) {
+  check(::unshare(CLONE_NEWNET), "create a network namespace");
+  auto ends = Channel::open_to("the trial's child");
+  const Channel parent(std::move(ends.second), "the trial");
+  const Child guest(container::fork_process({.flags = CLONE_NEWNET}, parent, [&] {
+    container::close_all_except({parent.fd()});
+    (void)parent.try_receive();
+  }));
+  netns::connect_to_host(netns::Namespace::of_process(guest.pid()));
+}
+
+void try_feature(std::string_view name, Scratch scratch) {
+  const std::map<std::string_view, void (*)(Scratch)> trials = {
+      {name_of(Feature::system_calls), try_system_calls},
+      {name_of(Feature::user_namespaces), try_user_namespaces},
+      {name_of(Feature::subordinate_ids), try_subordinate_ids},
+      {name_of(Feature::namespaces), try_namespaces},
+      {name_of(Feature::seccomp), try_seccomp},
+      {name_of(Feature::overlayfs), try_overlayfs},
+      {name_of(Feature::id_mapped_mounts), try_id_mapped_mounts},
+      {name_of(Feature::cgroup_v2), try_cgroup_v2},
+      {name_of(Feature::device_rules), try_device_rules},
+      {name_of(Feature::veth), try_veth}};
+  trials.at(name)(scratch);
+}
+
+}  // namespace
+}  // namespace hutch::host
+
+int main(int argc, char** argv) {
+  using namespace hutch;
+  const Channel caller(Fd(helper_channel_fd), "the caller");
+  try {
+    host::require(argc == 3, "expected a feature and a directory");
+    ::umask(022);
+    host::try_feature(argv[1], argv[2]);
+    caller.send(host::Passed{});
+    return EXIT_SUCCESS;
+  } catch (const std::exception&) {
+    caller.send_error(current_error());
+    return EXIT_FAILURE;
+  }
+}
