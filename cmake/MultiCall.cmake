@@ -1,8 +1,8 @@
 # In a static build, each program would carry its own copy of the C and C++ libraries. So the helpers
 # are linked into `hutch`, and libexec/hutch holds links to that.
 
-# Makes an archive of a helper's sources, with its `main` renamed. Doing that after the compiler
-# keeps the objects identical to those of a normal build.
+# Makes an archive of a helper's sources, with its `main` renamed. C++ treats that name specially,
+# so it is changed in the object and not by a macro.
 function(hutch_folded_helper name)
   add_library(${name} STATIC ${ARGN})
   string(MAKE_C_IDENTIFIER ${name}_main entry)
@@ -28,10 +28,9 @@ function(hutch_fold_helpers_into program)
   target_link_libraries(${program} PRIVATE ${helpers})
   target_link_options(${program} PRIVATE LINKER:--wrap=main)
 
-  file(RELATIVE_PATH helper_directory ${PROJECT_BINARY_DIR} ${HUTCH_HELPER_DIRECTORY})
   list(TRANSFORM helpers PREPEND ${HUTCH_HELPER_DIRECTORY}/ OUTPUT_VARIABLE links)
   get_target_property(apart hutch_helpers MANUALLY_ADDED_DEPENDENCIES)
   install(TARGETS ${program})
-  install(TARGETS ${apart} DESTINATION ${helper_directory})
-  install(FILES ${links} DESTINATION ${helper_directory})
+  install(TARGETS ${apart} DESTINATION ${HUTCH_HELPER_INSTALL_DIR})
+  install(FILES ${links} DESTINATION ${HUTCH_HELPER_INSTALL_DIR})
 endfunction()

@@ -53,3 +53,24 @@ rerun_in_namespaces() {
 median_of_file() {
   jq --slurp 'sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2' "$1"
 }
+
+# Prints the address that apt fetches Debian 12 from.
+debian_mirror() {
+  local mirrors
+  # shellcheck disable=SC2016  # The format is for apt to expand.
+  mirrors=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Codename: bookworm')
+  [[ -n $mirrors ]] || die "apt has no source for Debian 12; add one, and run apt-get update"
+  echo "${mirrors%%$'\n'*}"
+}
+
+# copy_modules KERNEL DIRECTORY MODULE...
+# Copies these and those that they need from an unpacked kernel, named in the order to load them.
+copy_modules() {
+  local position=100 modules module
+  modules=$(modprobe --dirname "$1" --set-version "$(ls "$1/lib/modules")" --show-depends \
+    --all "${@:3}" | awk '$1 == "insmod" && !listed[$2]++ { print $2 }')
+  mkdir "$2"
+  for module in $modules; do
+    cp "$module" "$2/$((position++)).ko"
+  done
+}
