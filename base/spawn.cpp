@@ -143,13 +143,14 @@ Child spawn(const SpawnOptions& options) {
 }
 
 std::string helper_path(std::string_view name) {
-  static const std::string directory = [] {
+  // Never destroyed: a program may remove its sandboxes from a destructor that runs at exit.
+  static const std::string& directory = *new std::string([] {
     if (const char* chosen = ::secure_getenv("HUTCH_HELPER_DIR");
         chosen != nullptr && *chosen != 0) {
       return std::string(chosen);
     }
     return find_helpers();
-  }();
+  }());
   return fmt::format("{}/{}", directory, name);
 }
 

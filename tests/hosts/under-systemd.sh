@@ -20,7 +20,7 @@ install -m 666 /dev/null /srv/status
   echo '#!/bin/bash'
   printf '%q ' "${@/#"$PWD"/$checkout}"
   # shellcheck disable=SC2016  # The status is for that script to expand.
-  echo '&>/srv/output; echo $? >/srv/status'
+  echo '; echo $? >/srv/status'
 } >/srv/command
 chmod 755 /srv/command
 
@@ -37,6 +37,7 @@ Type=oneshot
 User=tester
 Environment=XDG_RUNTIME_DIR=/run/user/$id TMPDIR=$TMPDIR CI=${CI-} HUTCH_TEST_USER=subordinate
 ExecStart=/srv/command
+StandardOutput=file:/srv/output
 EOF
 # Otherwise logind and pam_systemd would see to these.
 mkdir -p "$units/user@.service.d"
@@ -57,7 +58,8 @@ timeout --signal KILL 900 unshare --pid --kill-child --mount-proc sh -ec '
   exec unshare --cgroup sh -ec "
     umount /sys/fs/cgroup
     mount -t cgroup2 -o nsdelegate cgroup2 /sys/fs/cgroup
-    exec env container=guest /lib/systemd/systemd --unit=hutch-test.service"' || true
+    mount --bind /dev/ttyS1 /dev/console
+    exec env container=guest /lib/systemd/systemd --log-target=console --unit=hutch-test.service"' || true
 
 cat /srv/output
 [[ -s /srv/status ]] || echo "${0##*/}: systemd never finished the command" >&2

@@ -7,8 +7,9 @@ hutch_module(integration_support
 
 hutch_test(cli_test
   SOURCES
-    cleanup_test.cpp confinement_test.cpp copy_test.cpp exec_test.cpp isolation_test.cpp
-    lifecycle_test.cpp limits_test.cpp mounts_test.cpp network_test.cpp run_test.cpp
+    cleanup_test.cpp confinement_test.cpp copy_test.cpp exec_test.cpp hosts_test.cpp
+    isolation_test.cpp lifecycle_test.cpp limits_test.cpp mounts_test.cpp
+    network_test.cpp run_test.cpp
   USES hutch_integration_support)
 add_dependencies(cli_test hutch_cli probe)
 
@@ -19,7 +20,7 @@ add_dependencies(host_test example_test hutch_cli probe)
 
 # The guest has cgroup v2 alone, and an older kernel than most machines.
 set(in_vm ${PROJECT_SOURCE_DIR}/scripts/in-vm $<TARGET_FILE:cli_test>)
-add_test(NAME cli_test_in_vm COMMAND ${in_vm} --gtest_filter=Limits.*:Cleanup.*:Lifecycle.*Pause*)
+add_test(NAME cli_test_in_vm COMMAND ${in_vm} --gtest_filter=Limits.*:Cleanup.*:Lifecycle.*Pause*:Nested.*)
 add_test(NAME cli_test_in_vm_full COMMAND ${in_vm})
 set_tests_properties(cli_test_in_vm cli_test_in_vm_full PROPERTIES PROCESSORS 2)
 set_tests_properties(cli_test_in_vm_full PROPERTIES LABELS full)
@@ -33,3 +34,18 @@ add_dependencies(api_test hutch_cli probe)
 hutch_test(threads_test HAS_FULL
   SOURCES threads_test.cpp
   USES hutch_integration_support hutch::hutch)
+
+foreach(user subordinate single)
+  foreach(suite cli_test api_test)
+    add_test(NAME ${suite}_as_${user}
+      COMMAND ${PROJECT_SOURCE_DIR}/scripts/as-user ${user} $<TARGET_FILE:${suite}>)
+  endforeach()
+endforeach()
+
+set(hosts ${PROJECT_SOURCE_DIR}/tests/hosts)
+add_test(NAME apt_with_one_id COMMAND ${hosts}/apt-with-one-id.sh)
+add_test(NAME cli_test_under_systemd_full
+  COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-vm ${hosts}/under-systemd.sh $<TARGET_FILE:cli_test>
+    --gtest_filter=Limits.*:Lifecycle.*Pause*
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(cli_test_under_systemd_full PROPERTIES LABELS full PROCESSORS 2)

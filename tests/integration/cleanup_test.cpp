@@ -43,13 +43,14 @@ class Cleanup : public SandboxTest {
   }
 
   /// Flags that make a sandbox take one of everything.
-  const Words equipped = {"--name",  "box", "-m",   "64m", "--cpus",
-                          "1",       "-p",  "0:80", "-v",  host.path() + ":/data",
-                          "--tmpfs", "/mem"};
+  const Words equipped =
+      Words{"--name", "box", "-p", "0:80", "-v", host.path() + ":/data", "--tmpfs", "/mem"} +
+      (test_user() == "single" ? Words{} : Words{"-m", "64m", "--cpus", "1"});
   std::optional<Leftovers> leftovers;
 };
 
 TEST_F(Cleanup, TheCheckSeesEachKindOfLeftover) {
+  REQUIRE_HOST_ROOT("make a veth pair");
   const std::string id = start(equipped);
   EXPECT_THAT(leftovers->now(),
               AllOf(Contains(MatchesRegex("process .* hutch-supervis.*")),
@@ -177,6 +178,7 @@ TEST_F(Cleanup, RmAfterTheSupervisorWasKilled) {
 }
 
 TEST_F(Cleanup, StartAfterTheSupervisorOfAPausedSandboxWasKilled) {
+  REQUIRE_CGROUPS();
   start(equipped);
   prepare("box", "echo kept >/tmp/file; sleep 1000 &");
   store.must({"pause", "box"});
@@ -188,6 +190,7 @@ TEST_F(Cleanup, StartAfterTheSupervisorOfAPausedSandboxWasKilled) {
 }
 
 TEST_F(Cleanup, NoProcessOutlivesAKilledSupervisor) {
+  REQUIRE_MANY_IDS();
   start(equipped + Words{"-u", "app"});
   prepare("box", "setsid sleep 1000 &");
   const JsonValue box = inspect("box");

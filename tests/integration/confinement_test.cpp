@@ -94,6 +94,7 @@ TEST_F(Confinement, BadIdsNeverBecomeRoot) {
 }
 
 TEST_F(Confinement, ANumericUserIsNeverLookedUpAsAName) {
+  REQUIRE_MANY_IDS();
   EXPECT_THAT(run_image({{"etc/passwd", S_IFREG | 0644, "1000:x:0:0::/:/bin/sh\n"}}, {"-u", "1000"},
                         {"id", "-u"}),
               Prints("1000\n"));
@@ -154,6 +155,7 @@ TEST_F(Confinement, ACommandCannotBeTheRuntimeItself) {
 }
 
 TEST_F(Confinement, HelpersLoadNothingFromTheSandbox) {
+  REQUIRE_MANY_IDS();
   // Opening any of these would block for ever.
   std::vector<ImageFile> traps;
   for (const char* path : {"etc/nsswitch.conf", "etc/ld.so.cache", "etc/ld.so.preload",

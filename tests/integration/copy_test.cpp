@@ -96,6 +96,7 @@ TEST_F(Copy, ASourceThatIsALinkIsFollowedOnlyWhenAsked) {
 }
 
 TEST_F(Copy, ReadsWhatTheSandboxsUserCouldNot) {
+  REQUIRE_MANY_IDS();
   const std::string id = start({"-u", "1234", "--cap-drop", "ALL"});
   EXPECT_THAT(cp(id + ":/home/app/notes", host.path()), Succeeds());
   EXPECT_EQ(host.read("notes"), "from the image\n");
@@ -144,6 +145,7 @@ TEST_F(Copy, RespectsReadOnlyMounts) {
 }
 
 TEST_F(Copy, WorksOnStoppedAndPausedSandboxes) {
+  REQUIRE_CGROUPS();
   for (const auto& [halt, resume] : {std::pair("pause", "unpause"), std::pair("stop", "start")}) {
     const std::string name = halt;
     prepare("box", "echo before " + name + " >/tmp/inside");
@@ -158,6 +160,7 @@ TEST_F(Copy, WorksOnStoppedAndPausedSandboxes) {
 }
 
 TEST_F(Copy, WhatGoesInBelongsToTheSandboxsUser) {
+  REQUIRE_HOST_ROOT("give its files away");
   host.write("dir/file", "");
   must_run({"chown", "-R", "4321:4321", host / "dir"});
   for (const auto& [user, owners] :
@@ -169,6 +172,7 @@ TEST_F(Copy, WhatGoesInBelongsToTheSandboxsUser) {
 }
 
 TEST_F(Copy, WhatComesOutBelongsToTheCallerAndHasNoPrivilege) {
+  REQUIRE_HOST_ROOT("make a device node");
   const std::string id = start({"--userns", "host", "--cap-add", "MKNOD"});
   prepare(id, "cd /home/app; chmod 6755 notes; mknod node c 1 3");
   EXPECT_THAT(cp(id + ":/home/app", host.path()), Succeeds());

@@ -10,6 +10,7 @@ class Debian : public ApiTest {
  protected:
   void SetUp() override {
     REQUIRE_ROOT();
+    REQUIRE_HOST_ROOT("run the images that root unpacked");
     REQUIRE_SETUP(std::filesystem::exists(images), "needs scripts/make-test-images");
   }
 

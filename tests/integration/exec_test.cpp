@@ -56,6 +56,7 @@ TEST_F(Exec, LooksUpItsCommandInTheSandboxsPath) {
 }
 
 TEST_F(Exec, TakesTheUserFromTheSandboxsCurrentFiles) {
+  REQUIRE_MANY_IDS();
   const auto identity_of = [&](const std::string& user) {
     return hutch(Words{"exec", "-u", user, "box"} + sh("echo $(id -u) / $(id -G) / $HOME $PATH"),
                  {.environment = {"HOME=/host", "PATH=/host:/usr/bin"}});
@@ -73,6 +74,7 @@ TEST_F(Exec, TakesTheUserFromTheSandboxsCurrentFiles) {
 }
 
 TEST_F(Exec, AnyUserCanReopenItsStreams) {
+  REQUIRE_MANY_IDS();
   const Words script = sh("cat /dev/stdin >/dev/stdout; echo err >/dev/stderr");
   for (const Words& verb : {Words{"exec", "-i", "-u", "app", "box"},
                             Words{"run", "--rm", "-i", "-u", "app", "probe"}}) {

@@ -35,6 +35,7 @@ TEST_F(Factory, RunsASandboxWithTheDefaults) {
 }
 
 TEST_F(Factory, OverridesApplyToOneSession) {
+  REQUIRE_CGROUPS();
   const SandboxFactory factory = open_factory();
   const Sandbox special = must(factory.run("special", {}, [&](SandboxConfig& own) {
     own.working_dir = "/made/here";

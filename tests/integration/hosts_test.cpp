@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "tests/integration/support/fixture.hpp"
-#include "tests/support/user.hpp"
 
 namespace hutch::test {
 namespace {

@@ -104,6 +104,7 @@ TEST_P(Isolation, NoDescriptorOfTheCallerArrives) {
 }
 
 TEST_P(Isolation, OnlyHarmlessDevicesExist) {
+  REQUIRE_MANY_IDS();
   EXPECT_THAT(lines(inside({}, sh("find /dev -type c -o -type b | grep -v ptmx")).out),
               UnorderedElementsAre("/dev/full", "/dev/null", "/dev/random", "/dev/tty",
                                    "/dev/urandom", "/dev/zero"));
@@ -113,6 +114,7 @@ TEST_P(Isolation, OnlyHarmlessDevicesExist) {
 }
 
 TEST_P(Isolation, OtherDevicesStayClosedEvenWithANode) {
+  REQUIRE_HOST_ROOT("make a device node");
   const Words open_node = sh(fmt::format("mknod /dev/x c {} 0; probe open /dev/x r", unused_major));
   EXPECT_THAT(inside({}, open_node), Prints("ENOENT\n"));
   EXPECT_THAT(inside({"--userns", "host", "--cap-add", "MKNOD"}, open_node), Prints("EPERM\n"));
@@ -120,6 +122,7 @@ TEST_P(Isolation, OtherDevicesStayClosedEvenWithANode) {
 }
 
 TEST_P(Isolation, AGrantedDeviceHasTheGrantedAccess) {
+  REQUIRE_HOST_ROOT("make a device node");
   const std::string node = host / "node";
   check(::mknod(node.c_str(), S_IFCHR, makedev(unused_major, 0)), "make a device node");
   check(::chmod(node.c_str(), 0666), "open up the node");
@@ -140,7 +143,7 @@ TEST_P(Isolation, KernelSettingsAreMaskedOrReadOnly) {
   // Without the user namespace, only the mounts stand in the way.
   const Words flags = {"--userns", "host"};
   EXPECT_THAT(inside(flags, {"probe", "open", "/proc/sys/kernel/hostname", "w"}),
-              Prints("EROFS\n"));
+              Prints(test_user().empty() ? "EROFS\n" : "EACCES\n"));
   EXPECT_THAT(inside(flags, {"probe", "open", "/sys/class/net/lo/mtu", "w"}), Prints("EROFS\n"));
   EXPECT_THAT(inside(flags, sh("cat /proc/kcore /proc/keys /proc/timer_list | head -c 1; "
                                "ls -A /sys/firmware; ls -A /proc/acpi; true")),
@@ -148,6 +151,7 @@ TEST_P(Isolation, KernelSettingsAreMaskedOrReadOnly) {
 }
 
 TEST_P(Isolation, CapabilitiesAreDockersWithoutMknod) {
+  REQUIRE_MANY_IDS();
   EXPECT_THAT(inside({}, show_capabilities),
               Prints(capability_lines(default_capabilities, default_capabilities)));
   EXPECT_THAT(inside({"-u", "app"}, show_capabilities),
@@ -169,6 +173,7 @@ TEST_P(Isolation, CapabilitiesCanBeAddedAndDropped) {
 }
 
 TEST_P(Isolation, SetuidGainsNothingUnlessAllowed) {
+  REQUIRE_MANY_IDS();
   const Words show = {"grep", "NoNewPrivs", "/proc/self/status"};
   EXPECT_THAT(inside({}, show), Prints("NoNewPrivs:\t1\n"));
   EXPECT_THAT(inside({"-u", "app", "--security-opt", "no-new-privileges=false"},
@@ -234,6 +239,7 @@ TEST_P(Isolation, PodmansSeccompProfileWorks) {
 }
 
 TEST_P(Isolation, PrivilegedLiftsTheRestrictions) {
+  REQUIRE_HOST_ROOT("make a sandbox's root the host's");
   const Words flags = {"--privileged"};
   const std::uint64_t all =
       std::stoull(must_run({"awk", "/^CapBnd/ {print $2}", "/proc/self/status"}), nullptr, 16);
@@ -254,6 +260,7 @@ class UserNamespace : public SandboxTest {
 };
 
 TEST_F(UserNamespace, SandboxRootIsAnUnprivilegedIdOnTheHost) {
+  REQUIRE_HOST_ROOT("give each sandbox its own ids");
   const std::string id = start();
   ASSERT_TRUE(inspect(id).flag("/user_namespace/enabled"));
   const std::int64_t base = inspect(id).integer("/user_namespace/host_id");
@@ -264,6 +271,7 @@ TEST_F(UserNamespace, SandboxRootIsAnUnprivilegedIdOnTheHost) {
 }
 
 TEST_F(UserNamespace, RunningSandboxesShareNoIdEvenAcrossStores) {
+  REQUIRE_HOST_ROOT("give each sandbox its own ids");
   const TestStore other({"--image-store", probe_image_store()});
   const std::string foreign = other.must(Words{"run", "-d", "probe"} + idle);
   const std::int64_t theirs =
@@ -276,6 +284,7 @@ TEST_F(UserNamespace, RunningSandboxesShareNoIdEvenAcrossStores) {
 }
 
 TEST_F(UserNamespace, InspectSaysWhyThereIsNone) {
+  REQUIRE_HOST_ROOT("make a sandbox's root the host's");
   for (const Words& flags : {Words{"--userns", "host"}, Words{"--privileged"}}) {
     const std::string id = start(flags);
     EXPECT_EQ(host_uid_of_init(id), "0 0 0 0");

@@ -12,6 +12,7 @@ using Lifecycle = SandboxTest;
 const Words stubborn = sh("trap '' TERM; echo ready; exec tail -f /dev/null");
 
 TEST_F(Lifecycle, InspectDescribesASandbox) {
+  REQUIRE_MANY_IDS();
   const std::string id = start({"--name", "box", "--label", "team=red", "-e", "A=b", "-u", "app",
                                 "-w", "/tmp", "--hostname", "burrow", "--read-only", "--cap-drop",
                                 "ALL", "--cap-add", "KILL", "-v", host.path() + ":/data:ro"});
@@ -121,7 +122,7 @@ TEST_F(Lifecycle, ALogKeepsItsEndAndCannotFillTheDisk) {
   const std::string log = store.must({"logs", id});
   EXPECT_GT(log.size(), 7 * mebibyte);
   EXPECT_TRUE(log.ends_with("end"));
-  EXPECT_LT(std::stoul(must_run({"du", "-sb", store.root()})), 20 * mebibyte);
+  EXPECT_LT(std::stoul(must_run({"du", "-sb", "--exclude=work", store.root()})), 20 * mebibyte);
 }
 
 TEST_F(Lifecycle, LogsFollowUntilTheSandboxEnds) {
@@ -187,6 +188,7 @@ TEST_F(Lifecycle, StopKillsOnceTheGraceIsOver) {
 }
 
 TEST_F(Lifecycle, StartKeepsFilesButNotTmpfs) {
+  REQUIRE_MANY_IDS();
   start({"--name", "box", "--tmpfs", "/scratch"});
   prepare("box", "echo kept >/tmp/file; chown app /tmp/file; rm /bin/vi; touch /scratch/lost");
   EXPECT_THAT(hutch({"start", "box"}), Succeeds()) << "it is already running";
@@ -207,6 +209,7 @@ TEST_F(Lifecycle, StartCanAttach) {
 }
 
 TEST_F(Lifecycle, PauseFreezesEveryProcess) {
+  REQUIRE_CGROUPS();
   const Words tick = sh("while :; do echo >>/shared/$0; usleep 1000; done");
   const std::string id = start({"-v", host.path() + ":/shared"}, tick + Words{"main"});
   store.must(Words{"exec", "-d", id} + tick + Words{"exec"});
@@ -226,6 +229,7 @@ TEST_F(Lifecycle, PauseFreezesEveryProcess) {
 }
 
 TEST_F(Lifecycle, APausedSandboxCanBeStoppedOrRemoved) {
+  REQUIRE_CGROUPS();
   const std::string stopped = start();
   const std::string removed = start();
   store.must({"pause", stopped, removed});

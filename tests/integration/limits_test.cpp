@@ -12,6 +12,11 @@ using testing::AnyOf;
 
 class Limits : public SandboxTest {
  protected:
+  void SetUp() override {
+    REQUIRE_ROOT();
+    REQUIRE_CGROUPS();
+  }
+
   /// The path on the host of a file in the sandbox's cgroups, by its name in v2 or else in v1.
   [[nodiscard]] std::string cgroup_file(const std::string& id, const Words& names) const {
     for (const std::string& cgroup : inspect(id).texts("/cgroups")) {
@@ -152,8 +157,10 @@ TEST_F(Limits, TheSandboxSeesItsLimitsAndCannotChangeThem) {
       cut -d ' ' -f 1 cpu.max cpu/cpu.cfs_quota_us 2>/dev/null
       probe open $(ls pids.max pids/pids.max 2>/dev/null) w)");
   const std::string limits = "67108864\n50\n50000\n";
-  EXPECT_THAT(run_once(flags, read), Prints(limits + "EACCES\n"));
-  EXPECT_THAT(exec(start(flags), read), Prints(limits + "EACCES\n"));
+  // A rootless sandbox's root owns the files, and only the mount stands in the way.
+  const std::string refusal = test_user().empty() ? "EACCES\n" : "EROFS\n";
+  EXPECT_THAT(run_once(flags, read), Prints(limits + refusal));
+  EXPECT_THAT(exec(start(flags), read), Prints(limits + refusal));
   EXPECT_THAT(run_once(flags + Words{"--userns", "host"}, read), Prints(limits + "EROFS\n"));
 }
 

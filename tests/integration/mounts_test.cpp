@@ -23,6 +23,7 @@ class Tmpfs {
 using Mounts = SandboxTest;
 
 TEST_F(Mounts, ImageFilesHaveTheImagesOwners) {
+  REQUIRE_MANY_IDS();
   const Words script = sh("echo more >>notes; touch new; stat -c '%u:%g %a' / /tmp . notes new");
   for (const Words& flags : {Words{}, Words{"--userns", "host"}}) {
     EXPECT_THAT(run_once(flags + Words{"-u", "app", "-w", "/home/app"}, script),
@@ -42,6 +43,7 @@ TEST_F(Mounts, ImageDirectoriesCanBeMovedAndReplaced) {
 }
 
 TEST_F(Mounts, BindMountsKeepOwnersBothWays) {
+  REQUIRE_HOST_ROOT("map the owners of a bind");
   must_run({"chown", "1000:50", host.write("shared/theirs", "from the host\n", 0600)});
   const std::string id = start({"-v", host / "shared" + ":/new/place"});
   EXPECT_THAT(exec(id, sh("cd /new/place; stat -c %u:%g . theirs; cat theirs")),
@@ -76,6 +78,7 @@ TEST_F(Mounts, NestedTargetsAreMountedParentFirst) {
 }
 
 TEST_F(Mounts, ReadOnlyCoversMountsBelowTheSource) {
+  REQUIRE_HOST_ROOT("mount on the host");
   const Tmpfs below(host.make_directory("shared/below"));
   host.write("shared/file", "");
   host.write("shared/below/file", "");
@@ -99,6 +102,7 @@ TEST_F(Mounts, MountsInsideDoNotReachTheHost) {
 }
 
 TEST_F(Mounts, ASourceThatCannotBeIdMappedNamesTheWayOut) {
+  REQUIRE_HOST_ROOT("map the owners of a bind");
   const Words bind = {"-v", "/proc/sys/fs:/data"};
   EXPECT_THAT(run_once(bind, {"true"}), Fails(125, "--userns host"));
   EXPECT_THAT(run_once(bind + Words{"--userns", "host"}, {"ls", "/data"}),
@@ -106,6 +110,7 @@ TEST_F(Mounts, ASourceThatCannotBeIdMappedNamesTheWayOut) {
 }
 
 TEST_F(Mounts, TmpfsTakesOptions) {
+  REQUIRE_MANY_IDS();
   EXPECT_THAT(run_once({"--tmpfs", "/a", "--tmpfs", "/b:size=1m,mode=700,exec,uid=1000"}, sh(R"(
       stat -c '%u %a' /a /b
       echo $(($(stat -f -c '%b * %S' /b)))

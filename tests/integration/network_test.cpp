@@ -110,6 +110,7 @@ TEST_F(Network, APortIsFreeWhileStoppedAndReturnsOnStart) {
 }
 
 TEST_F(Network, UnrestrictedIsAVethWithNoRouteOut) {
+  REQUIRE_HOST_ROOT("make a veth pair");
   for (const char* mode : {"unrestricted", "bridge"}) {
     const std::string id = start_server({"--network", mode});
     const JsonValue network = inspect(id).at("/network");
@@ -121,6 +122,7 @@ TEST_F(Network, UnrestrictedIsAVethWithNoRouteOut) {
 }
 
 TEST_F(Network, ASandboxCannotOpenAConnectionToTheHost) {
+  REQUIRE_HOST_ROOT("make a veth pair");
   const Listener service;
   const std::string id = start({"--network", "unrestricted"});
   EXPECT_THAT(exec(id, {"probe", "connect", host_address(id), std::to_string(service.port())}),
@@ -129,6 +131,7 @@ TEST_F(Network, ASandboxCannotOpenAConnectionToTheHost) {
 }
 
 TEST_F(Network, SandboxesOfTwoStoresDoNotCollideOrMeet) {
+  REQUIRE_HOST_ROOT("make a veth pair");
   const std::string address = inspect(start_server({"-p", "8080:80"})).text("/network/address");
   const TestStore other({"--image-store", probe_image_store()});
   const std::string id = other.must(Words{"run", "-d", "--network", "bridge", "probe"} + idle);
@@ -153,6 +156,7 @@ TEST_F(Network, HostSharesTheCallersNetwork) {
 }
 
 TEST_F(Network, AnyUserCanServeOnALowPort) {
+  REQUIRE_MANY_IDS();
   EXPECT_EQ(ask(host_port(start_server({"-u", "app", "-p", "0:80"})), "hi"), "echo:hi");
 }
 

@@ -77,6 +77,7 @@ TEST_F(RunVerb, CreatesTheWorkingDirectory) {
 }
 
 TEST_F(RunVerb, TakesTheUserFromTheImagesFiles) {
+  REQUIRE_MANY_IDS();
   EXPECT_THAT(run_once({"-u", "app"}, sh("id -u; id -G; echo $HOME")),
               Prints("1000\n1000 50\n/home/app\n"));
 }
@@ -148,6 +149,7 @@ TEST_F(RunVerb, BuildsTheBusyboxImageOnFirstUse) {
 }
 
 TEST_F(RunVerb, AppliesTheImagesConfig) {
+  REQUIRE_MANY_IDS();
   load_variant(store, "service", {{"srv", S_IFDIR | 0755}}, R"({
     "Env": ["GREETING=hello", "PATH=/bin"], "User": "app", "WorkingDir": "/srv",
     "Entrypoint": ["sh", "-c", "echo $GREETING $PATH $(id -un) $PWD $@", "sh"],
@@ -166,6 +168,7 @@ TEST_F(RunVerb, RefusesAnImageWithoutACommand) {
 }
 
 TEST_F(RunVerb, ReadsAYamlConfigThatFlagsOverride) {
+  REQUIRE_CGROUPS();
   const std::string file = host.write("box.yaml", R"(
 image_name: probe
 working_dir: /work

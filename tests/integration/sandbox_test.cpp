@@ -16,7 +16,9 @@ class SandboxApi : public ApiTest {
  protected:
   void SetUp() override {
     REQUIRE_ROOT();
-    box = must(open_factory().run("box", {}, [](SandboxConfig& own) { own.mem_limit = "64m"; }));
+    box = must(open_factory().run("box", {}, [](SandboxConfig& own) {
+      own.mem_limit = test_user() == "single" ? std::nullopt : std::optional("64m");
+    }));
   }
 
   [[nodiscard]] Completed complete(const Words& command, const ExecOptions& options = {}) const {
@@ -47,12 +49,14 @@ TEST_F(SandboxApi, OutputGoesWhereTheOptionsSay) {
 }
 
 TEST_F(SandboxApi, ExecTakesVariablesADirectoryAndAUser) {
+  REQUIRE_MANY_IDS();
   EXPECT_EQ(output_of(*box, sh("echo $A $PWD $(id -un)"),
                       {.env = {{"A", "b"}}, .cwd = "/tmp", .user = "app"}),
             "b /tmp app\n");
 }
 
 TEST_F(SandboxApi, TheStatusTellsEndingsApart) {
+  REQUIRE_CGROUPS();
   EXPECT_EQ(complete(sh("exit 137")).status, (ExitStatus{.code = 137}));
   EXPECT_EQ(complete(sh("kill -KILL $$")).status, (ExitStatus{.code = 137, .signal = SIGKILL}));
 

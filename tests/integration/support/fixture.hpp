@@ -13,6 +13,7 @@
 #include "tests/support/matchers.hpp"
 #include "tests/support/skip.hpp"
 #include "tests/support/test_store.hpp"
+#include "tests/support/user.hpp"
 
 namespace hutch::test {
 
