@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
+#include "base/privilege.hpp"
 #include "base/text.hpp"
 
 namespace hutch {
@@ -80,6 +81,24 @@ void close_to_others(BorrowedFd directory) {
   }
 }
 
+/// A rootless store's files have subordinate ids, and mean nothing under other ranges.
+void check_ids(BorrowedFd directory) {
+  if (::geteuid() != 0 || is_host_root()) {
+    return;
+  }
+  const IdMap uids = read_id_map("uid_map");
+  const std::string ours = format_id_map(uids) + format_id_map(read_id_map("gid_map"));
+  const auto recorded = try_read_file(directory, "ids");
+  if (recorded && *recorded != ours) {
+    fail(ErrorCode::conflict,
+         "it was filled with other subordinate ids than you have now (see its file 'ids'); restore "
+         "your ranges and newuidmap, or choose another --root");
+  }
+  if (!recorded && count_ids(uids) > 1) {
+    replace_file(directory, "ids", ours, Durability::synced);
+  }
+}
+
 void initialize(BorrowedFd directory) {
   const FileLock lock = FileLock::acquire(directory, FileLock::Mode::exclusive);
   if (check_format(directory)) {
@@ -110,6 +129,7 @@ StoreDirectory StoreDirectory::open(const std::string& path) {
       initialize(directory);
     }
     close_to_others(directory);
+    check_ids(directory);
     return StoreDirectory(std::move(directory));
   });
 }

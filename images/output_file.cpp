@@ -12,8 +12,12 @@ namespace hutch::images {
 
 void write_output_file(const std::string& path, const std::function<void(BorrowedFd)>& write) {
   const Fd existing = try_open_file(current_directory, path, O_PATH);
-  if (path.ends_with('/') || (existing && !S_ISREG(status_of(existing).st_mode))) {
-    write(open_file(current_directory, path, O_WRONLY));
+  const bool names_a_descriptor = path == "/dev/stdout" || path == "/dev/stderr" ||
+                                  path.starts_with("/dev/fd/") ||
+                                  path.starts_with("/proc/self/fd/");
+  if (names_a_descriptor || path.ends_with('/') ||
+      (existing && !S_ISREG(status_of(existing).st_mode))) {
+    write(open_file(current_directory, path, O_WRONLY | (names_a_descriptor ? O_APPEND : 0)));
     return;
   }
   const PathParts target =

@@ -75,6 +75,7 @@ class Removal {
     sync(area::layers);
 
     lock_.reset();
+    delete_retired_layers();
     remove_abandoned_scratch(catalog_);
     return removed_;
   }
@@ -95,18 +96,30 @@ class Removal {
     }
   }
 
-  /// A layer leaves in one step, as an abandoned scratch directory. Deleting its files takes long,
-  /// and needs no lock.
+  /// A layer leaves in one step, by a new name. Deleting its files takes long, and needs no lock.
+  /// It stays in its directory, since moving it out takes a right to it that a rootless user may
+  /// lack.
   void retire_layers_except(const std::set<Digest>& keep) const {
-    const Fd scratch = catalog_.open_area(area::scratch);
+    const Fd layers = catalog_.open_area(area::layers);
     for (const Digest& layer : catalog_.keys_in(area::layers)) {
       if (!keep.contains(layer)) {
-        check(::renameat(catalog_.fd().get(), path_in(area::layers, layer).c_str(), scratch.get(),
-                         random_hex(16).c_str()),
+        const std::string retired = fmt::format("{}{}", retired_prefix, random_hex(16));
+        check(::renameat(layers.get(), layer.hex().c_str(), layers.get(), retired.c_str()),
               "remove the layer {}", layer.brief());
       }
     }
   }
+
+  void delete_retired_layers() const {
+    const Fd layers = catalog_.open_area(area::layers);
+    for (const std::string& name : list_directory(layers)) {
+      if (name.starts_with(retired_prefix)) {
+        remove_tree(layers, name);
+      }
+    }
+  }
+
+  static constexpr std::string_view retired_prefix = "retired-";
 
   const Catalog& catalog_;
   std::optional<FileLock> lock_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/layer/whiteout.hpp"
 #include "images/layer/writer.hpp"
@@ -58,20 +59,33 @@ void apply_entry(const TarEntry& entry, TarReader& tar, LayerWriter& writer) {
   }
 }
 
+/// An entry also makes the parents that it implies, unless the entry before it was among them.
+std::uint64_t count_new_names(std::string_view previous, std::string_view path) {
+  const auto before = split(previous, '/');
+  const auto names = split(path, '/');
+  const auto is_name = [](std::string_view name) { return !name.empty() && name != "."; };
+  const auto count = std::count_if(std::ranges::mismatch(before, names).in2, names.end(), is_name);
+  return std::clamp<std::uint64_t>(count, 1, limits::path_depth);
+}
+
 }  // namespace
 
 void unpack_layer(TarReader& tar, const LayerStack& stack, Warnings& warnings,
                   const UnpackLimits& limits) {
   LayerWriter writer(stack, warnings);
   UnpackLimits left = limits;
+  std::string previous;
   while (const auto entry = tar.next_entry()) {
-    if (left.entries-- == 0) {
+    const std::uint64_t cost = count_new_names(previous, entry->path);
+    previous = entry->path;
+    if (cost > left.entries) {
       fail(ErrorCode::invalid_argument, "it has more than the limit of {} entries", limits.entries);
     }
     if (entry->size > left.size) {
       fail(ErrorCode::invalid_argument, "its files are larger than the limit of {}",
            format_size(limits.size));
     }
+    left.entries -= cost;
     left.size -= entry->size;
     try {
       apply_entry(*entry, tar, writer);

@@ -16,7 +16,7 @@ void abandon(archive* writer) {
 
 }  // namespace
 
-TarWriter::TarWriter(BorrowedFd output) : archive_(::archive_write_new(), abandon) {
+TarWriter::TarWriter() : archive_(::archive_write_new(), abandon) {
   if (!archive_) {
     throw std::bad_alloc();
   }
@@ -25,8 +25,35 @@ TarWriter::TarWriter(BorrowedFd output) : archive_(::archive_write_new(), abando
   if (::archive_write_set_format_pax_restricted(writer) != ARCHIVE_OK ||
       ::archive_write_set_options(writer, "xattrheader=SCHILY") != ARCHIVE_OK ||
       ::archive_write_set_bytes_per_block(writer, chunk_size) != ARCHIVE_OK ||
-      ::archive_write_set_bytes_in_last_block(writer, 1) != ARCHIVE_OK ||
-      ::archive_write_open_fd(writer, output.get()) != ARCHIVE_OK) {
+      ::archive_write_set_bytes_in_last_block(writer, 1) != ARCHIVE_OK) {
+    fail_writing();
+  }
+}
+
+TarWriter::TarWriter(BorrowedFd output) : TarWriter() {
+  if (::archive_write_open_fd(archive_.get(), output.get()) != ARCHIVE_OK) {
+    fail_writing();
+  }
+}
+
+TarWriter::TarWriter(SparseFile& output, std::uint64_t limit) : TarWriter() {
+  sparse_ = &output;
+  limit_ = limit;
+  const auto write = [](archive* writer, void* self, const void* data,
+                        std::size_t size) -> la_ssize_t {
+    const TarWriter& tar = *static_cast<TarWriter*>(self);
+    try {
+      if (tar.sparse_->size() + size > tar.limit_) {
+        throw system_error(EFBIG, "keep within the limit on a layer's size");
+      }
+      tar.sparse_->append({static_cast<const char*>(data), size});
+      return static_cast<la_ssize_t>(size);
+    } catch (const Error& error) {
+      ::archive_set_error(writer, error.error_number(), "%s", error.what());
+      return -1;
+    }
+  };
+  if (::archive_write_open(archive_.get(), this, nullptr, write, nullptr) != ARCHIVE_OK) {
     fail_writing();
   }
 }

@@ -7,6 +7,7 @@
 
 #include "base/fd.hpp"
 #include "images/stream/source.hpp"
+#include "images/stream/sparse_file.hpp"
 #include "images/stream/tar_entry.hpp"
 
 namespace hutch::images {
@@ -15,6 +16,8 @@ namespace hutch::images {
 class TarWriter {
  public:
   explicit TarWriter(BorrowedFd output);
+  /// Zeros then take no space. More than `limit` bytes is an error.
+  TarWriter(SparseFile& output, std::uint64_t limit);
 
   /// For an entry with no content.
   void add(const TarEntry& entry);
@@ -25,11 +28,14 @@ class TarWriter {
   void finish();
 
  private:
+  TarWriter();
   void write_header(const TarEntry& entry);
   void write_content(std::string_view data);
   void end_entry(const TarEntry& entry, std::uint64_t content_size);
   [[noreturn]] void fail_writing() const;
 
+  SparseFile* sparse_ = nullptr;
+  std::uint64_t limit_ = 0;
   std::unique_ptr<archive, void (*)(archive*)> archive_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "images/layer/pack.hpp"
+#include "images/limits.hpp"
 #include "images/worker/handlers.hpp"
 #include "images/worker/intake.hpp"
 
@@ -19,12 +20,13 @@ NamedImage commit(const Context& context, const CommitJob& job) {
   std::ranges::transform(job.mount_points, std::back_inserter(mount_points), parse_path);
 
   Intake intake(context);
-  Fd packed = intake.make_temporary_file();
-  TarWriter tar(packed);
+  SparseFile packed(intake.make_temporary_file());
+  TarWriter tar(packed, limits::layer_size);
   pack_layer({std::move(layers), image.overlay_attributes}, mount_points, tar, context.warnings);
+  packed.finish();
 
   const Digest id = intake.add_derived_image(base.catalog->config(job.base),
-                                             {std::make_unique<FileSource>(std::move(packed))},
+                                             {std::make_unique<FileSource>(duplicate(packed.fd()))},
                                              {.config = job.config,
                                               .created_by = "hutch commit",
                                               .author = job.author,

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 
@@ -82,6 +83,9 @@ Digest Intake::add_image(const std::string& config, const OpenLayer& open_layer)
   add_missing_layers(record.diff_ids, open_layer);
   for (const Digest& diff_id : record.diff_ids) {
     record.size += size_of(diff_id).value();
+  }
+  if (std::ranges::count(records_, record.id, &Record::id) > 0) {
+    return record.id;
   }
   write_file(area::configs, record.id, config);
   return records_.emplace_back(std::move(record)).id;

@@ -2,11 +2,11 @@
 
 import select
 import signal
-import threading
 import time
 
 from hutch import _native
 from hutch._errors import Error, logger
+from hutch._streams import Pump
 
 HUTCH_FAILED = 125
 _LONGEST_POLL = 3600.0
@@ -22,7 +22,7 @@ class Command:
         self.timed_out = False
         self.out_of_memory = False
         #: They write the command's output to the caller's files.
-        self.pumps: list[threading.Thread] = []
+        self.pumps: list[Pump] = []
         self._status = outcome if isinstance(outcome, int) else None
         self._signals_sent: set[int] = set()
 
@@ -42,6 +42,8 @@ class Command:
             pump.join(_time_left(deadline))
             if pump.is_alive():
                 return None
+        if self._status == 0 and any(pump.lost_data for pump in self.pumps):
+            return HUTCH_FAILED
         return self._status
 
     def send_signal(self, number: int) -> None:

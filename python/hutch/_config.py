@@ -58,10 +58,11 @@ def load_config(file: StrPath) -> SandboxConfig:
 
 
 def encode_variables(variables: Mapping[str, object] | None) -> dict[bytes, bytes]:
-    """A value that is not text, such as a port number, is formatted."""
+    """A value that is not text, such as a port number, is formatted. None sets nothing."""
     return {
         os.fsencode(name): os.fsencode(value if isinstance(value, bytes) else str(value))
         for name, value in (variables or {}).items()
+        if value is not None
     }
 
 
@@ -72,6 +73,8 @@ def to_native(config: SandboxConfig) -> _native.Config:
             values[name] = str(values[name])
     for name in ("environment", "labels"):
         values[name] = encode_variables(values[name])
+    if isinstance(values["working_dir"], os.PathLike):
+        values["working_dir"] = os.fspath(values["working_dir"])
     values["root"] = config.root or ""
     return _native.Config(values)
 

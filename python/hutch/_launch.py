@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import IO, Any, NamedTuple
@@ -12,7 +12,7 @@ from hutch import _native
 from hutch._command import HUTCH_FAILED, Command
 from hutch._config import StrPath, encode_variables
 from hutch._errors import Error
-from hutch._streams import Pipe, start_pump
+from hutch._streams import Pipe, Pump
 
 Arguments = StrPath | Sequence[StrPath]
 Target = int | IO[Any] | None
@@ -50,16 +50,19 @@ def launch(sandbox: _native.Sandbox, request: Request) -> Launched:
     in_file = _share_file(request.stdin, inherited=None, for_writing=False)
     out_file = _share_file(request.stdout, inherited=1, for_writing=True)
     err_file = _share_file(request.stderr, inherited=2, for_writing=True)
+    if out_file and err_file and os.path.sameopenfile(out_file.fileno(), err_file.fileno()):
+        # As one stream, they stay in the order in which they were written.
+        request, err_file = replace(request, stderr=STDOUT), None
     try:
         command, stdin, stdout, stderr = _start(sandbox, request)
     except Error as error:
         command, stdin, stdout, stderr = _explain(error, request)
 
     if stdin and in_file:
-        start_pump(in_file, stdin)
+        Pump(in_file, stdin)
     for stream, file in ((stdout, out_file), (stderr, err_file)):
         if stream and file:
-            command.pumps.append(start_pump(stream, file))
+            command.pumps.append(Pump(stream, file))
     return Launched(
         command,
         None if in_file else stdin,
@@ -95,12 +98,14 @@ def _start(sandbox: _native.Sandbox, request: Request) -> Launched:
 def _start_shell(
     sandbox: _native.Sandbox, script: bytes, options: _native.ExecOptions
 ) -> _native.Process:
-    try:
-        return sandbox.exec([b"bash", b"-c", script], options)
-    except Error as error:
-        if error.code != "command_not_found":
-            raise
-    return sandbox.exec([b"sh", b"-c", script], options)
+    # The caller's own PATH may lead to no shell.
+    for shell in (b"bash", b"/bin/bash", b"sh"):
+        try:
+            return sandbox.exec([shell, b"-c", script], options)
+        except Error as error:
+            if error.code != "command_not_found":
+                raise
+    return sandbox.exec([b"/bin/sh", b"-c", script], options)
 
 
 def _options(request: Request) -> _native.ExecOptions:

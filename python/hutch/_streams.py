@@ -46,22 +46,26 @@ class Pipe(io.RawIOBase):
             os.close(self._fd)
 
 
-def start_pump(source: Pipe, sink: Pipe) -> threading.Thread:
-    """Copies until either side ends, and then closes both."""
-    thread = threading.Thread(target=_pump, args=(source, sink), name="hutch-pump", daemon=True)
-    thread.start()
-    return thread
+class Pump(threading.Thread):
+    """Starts at once, copies until either side ends, and then closes both."""
 
+    def __init__(self, source: Pipe, sink: Pipe) -> None:
+        super().__init__(name="hutch-pump", daemon=True)
+        self._source = source
+        self._sink = sink
+        self.lost_data = False
+        self.start()
 
-def _pump(source: Pipe, sink: Pipe) -> None:
-    with source, sink:
-        try:
-            while chunk := _read_while_wanted(source, sink):
-                _write_all(sink, memoryview(chunk))
-        except BrokenPipeError:
-            pass
-        except OSError as error:
-            logger.error("cannot pass on a command's stream: %s", error)
+    def run(self) -> None:
+        with self._source, self._sink:
+            try:
+                while chunk := _read_while_wanted(self._source, self._sink):
+                    _write_all(self._sink, memoryview(chunk))
+            except BrokenPipeError:
+                pass
+            except OSError as error:
+                self.lost_data = True
+                logger.error("cannot pass on a command's stream: %s", error)
 
 
 def _read_while_wanted(source: Pipe, sink: Pipe) -> bytes:

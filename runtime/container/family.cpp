@@ -3,13 +3,45 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace hutch::container {
+namespace {
+
+bool is_in_namespace(BorrowedFd process, ino_t wanted) {
+  struct stat status {};
+  if (::fstatat(process.get(), "ns/cgroup", &status, 0) == 0 || errno != ENOENT) {
+    return status.st_ino == wanted;
+  }
+  // Its first thread has ended, and others may live on.
+  try {
+    const Fd threads = open_directory(process, "task");
+    return std::ranges::any_of(list_directory(threads), [&](const std::string& thread) {
+      return ::fstatat(threads.get(), (thread + "/ns/cgroup").c_str(), &status, 0) == 0 &&
+             status.st_ino == wanted;
+    });
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+bool kill_if_in_namespace(BorrowedFd processes, const std::string& pid, ino_t wanted) {
+  // The directory stands for this process alone, even if its pid is reused.
+  const Fd process(::openat(processes.get(), pid.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!process || !is_in_namespace(process, wanted)) {
+    return false;
+  }
+  ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
+  return true;
+}
+
+}  // namespace
 
 void Family::found(pid_t first_member) {
   if (!leaf_) {
@@ -38,17 +70,17 @@ EventLoop::Watch Family::watch(EventLoop& loop, EventLoop::Callback callback) co
 bool Family::kill_by_namespace() const {
   const ino_t ours = status_of(namespace_).st_ino;
   const Fd processes = open_directory(current_directory, "/proc");
+  std::set<std::string> seen;
   bool found_any = false;
-  for (const std::string& name : list_directory(processes)) {
-    if (!parse_integer<pid_t>(name)) {
-      continue;
-    }
-    // The directory stands for this process alone, even if its pid is reused.
-    const Fd process(::openat(processes.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (struct stat status{}; process && ::fstatat(process.get(), "ns/cgroup", &status, 0) == 0 &&
-                              status.st_ino == ours) {
-      ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
-      found_any = true;
+  // A member may fork and exit before we look at it, so go on until a listing has nothing new.
+  for (std::size_t known = 1, rounds_left = 64; known != seen.size() && rounds_left > 0;
+       --rounds_left) {
+    known = seen.size();
+    const std::vector<std::string> names = list_directory(processes);
+    for (auto name = names.rbegin(); name != names.rend(); ++name) {
+      if (parse_integer<pid_t>(*name) && seen.insert(*name).second) {
+        found_any = kill_if_in_namespace(processes, *name, ours) || found_any;
+      }
     }
   }
   return found_any;

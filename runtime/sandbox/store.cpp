@@ -101,6 +101,7 @@ images::ImageUsers Store::image_users() const {
     for (const std::string& id : store.ids()) {
       const auto directory = store.try_open(id);
       if (const auto record = directory ? directory->try_read_record() : std::nullopt) {
+        record->require_whole();  // It may be using any image.
         users.emplace(record->image_id, record->name);
       }
     }
@@ -169,7 +170,11 @@ std::optional<Handle> Store::try_load(const std::string& id) const {
     for (const std::string& link : list_directory(open_->sessions)) {
       release_name(link, id);
     }
-    remove_tree(open_->sandboxes, id);
+    try {
+      remove_tree(open_->sandboxes, id);
+    } catch (const Error&) {
+      // Its remover was told why. It must not spoil every listing of the others.
+    }
   }
   return std::nullopt;
 }

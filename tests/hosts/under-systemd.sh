@@ -40,14 +40,18 @@ ExecStart=/srv/command
 StandardOutput=file:/srv/output
 EOF
 # Otherwise logind and pam_systemd would see to these.
-mkdir -p "$units/user@.service.d"
+mkdir -p "$units"/user{,-runtime-dir}@.service.d
 cat >"$units/user@.service.d/without-logind.conf" <<EOF
 [Service]
 PAMName=
 Environment=XDG_RUNTIME_DIR=/run/user/%i
-ExecStartPre=+install -d -m 700 -o %i -g %i /run/user/%i
 EOF
-for unit in user-runtime-dir@.service systemd-tmpfiles-setup.service systemd-timesyncd.service; do
+cat >"$units/user-runtime-dir@.service.d/without-logind.conf" <<EOF
+[Service]
+ExecStart=
+ExecStart=install -d -m 700 -o %i -g %i /run/user/%i
+EOF
+for unit in systemd-tmpfiles-setup.service systemd-timesyncd.service; do
   ln -sf /dev/null "$units/$unit"
 done
 

@@ -100,5 +100,18 @@ END)",
   EXPECT_THAT(in_container(script), Prints("0::/\n33554432\n137\n0::/init\n"));
 }
 
+TEST_F(Rootless, AnImageWhoseRootIsNotWritableCanBeRemoved) {
+  load_variant(store, "closed", {{".", S_IFDIR | 0555}}, "{}");
+  EXPECT_THAT(hutch({"rmi", "closed"}), Succeeds());
+  EXPECT_THAT(store.entries("images/layers"), IsEmpty());
+}
+
+TEST_F(Rootless, AStoreRefusesOtherSubordinateIdsThanItsOwn) {
+  REQUIRE_MANY_IDS();
+  ASSERT_THAT(run_once({}, {"true"}), Succeeds());
+  must_run({"sed", "-i", "2s/ / 1/", store.root() + "/ids"});
+  EXPECT_THAT(run_once({}, {"true"}), Fails(125, "other subordinate ids"));
+}
+
 }  // namespace
 }  // namespace hutch::test

@@ -276,6 +276,7 @@ TEST_F(Lifecycle, ADamagedRecordSpoilsNoListingAndCanBeRemoved) {
   must_run({"truncate", "--size=10", store.root() + "/sandboxes/" + bad + "/sandbox.json"});
   EXPECT_THAT(hutch({"ps", "-aq", "--no-trunc"}), Prints(AllOf(HasSubstr(good), HasSubstr(bad))));
   EXPECT_THAT(hutch({"start", bad}), Fails(125, "damaged"));
+  EXPECT_THAT(hutch({"prune", "-a"}), Fails(125, "damaged"));
   EXPECT_THAT(hutch({"rm", bad}), Succeeds());
   EXPECT_THAT(store.entries("sandboxes"), ElementsAre(good));
 }

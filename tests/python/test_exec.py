@@ -239,3 +239,19 @@ def test_the_reason_goes_where_stderr_does(box: Sandbox, tmp_path: Path) -> None
     with (tmp_path / "log").open("w") as log:
         assert box.exec(["true"], log).returncode == 125
     assert (tmp_path / "log").read_text() == err
+
+
+def test_output_that_cannot_be_written_is_no_success(box: Sandbox) -> None:
+    with Path("/dev/full").open("w") as full:
+        assert box.exec(["echo", "lost"], stdout=full).wait() == 125
+
+
+def test_two_streams_to_one_file_keep_their_order(box: Sandbox, tmp_path: Path) -> None:
+    with (tmp_path / "log").open("w") as log:
+        box.exec("echo 1; echo 2 >&2; echo 3", shell=True, stdout=log, stderr=log).wait()
+    assert (tmp_path / "log").read_text() == "1\n2\n3\n"
+
+
+def test_a_shell_is_found_whatever_the_path(box: Sandbox) -> None:
+    process = box.exec("echo ${A-unset}", shell=True, env={"PATH": "/nowhere", "A": None})
+    assert process.communicate()[0] == "unset\n"
