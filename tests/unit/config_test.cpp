@@ -55,6 +55,7 @@ TEST(EnvFile, ValuesStandAsTheyAre) {
   EXPECT_EQ(variables, (Variables{{"A", "\"x\" "}, {"B", "a=b#c"}, {"C", ""}}));
   EXPECT_REFUSED(apply_env_file("A=1\nexport B=2", variables),
                  "line 2: a name cannot hold a blank");
+  EXPECT_REFUSED(apply_env_file("# note\rA=1", variables), "carriage return");
   EXPECT_REFUSED(apply_env_file("=1", variables), "needs a name");
 }
 

@@ -10,13 +10,13 @@ namespace {
 
 void apply_line(std::string_view line, Variables& variables) {
   line.remove_suffix(line.ends_with('\r') ? 1 : 0);
+  if (line.find('\r') != std::string_view::npos) {
+    fail(ErrorCode::invalid_argument, "it holds a carriage return; end lines with LF or CRLF");
+  }
   if (trim(line).empty() || trim(line).starts_with('#')) {
     return;
   }
   check_text(line);
-  if (line.find('\r') != std::string_view::npos) {
-    fail(ErrorCode::invalid_argument, "it holds a carriage return; end lines with LF or CRLF");
-  }
   // Blanks at the end belong to the value, if there is one.
   const std::string_view entry =
       cut(line, '=').after ? line.substr(line.find_first_not_of(" \t")) : trim(line);
