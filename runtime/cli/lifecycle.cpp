@@ -99,7 +99,19 @@ int rm(CommandLine& line) {
   bool force = false;
   line.flag("-f,--force", force, "Kill a sandbox that is running");
   const Words ids = parse_ids(line);
-  return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.remove(force); });
+  const sandbox::Store store(line.global().root);
+  return for_each_operand(ids, [&](const std::string& id) {
+    try {
+      store.find(id).remove(force);
+      print_line(id);
+    } catch (const Error& error) {
+      // As in Docker, `rm -f $(ps -aq)` does not fail because a sandbox went by itself.
+      if (!force || error.code() != ErrorCode::not_found || error.error_number() != 0) {
+        throw;
+      }
+      note(error.message());
+    }
+  });
 }
 
 }  // namespace hutch::cli

@@ -267,7 +267,7 @@ TEST_F(Confinement, ANameIsNeverAPath) {
   const std::string name = climb_to_bait + "/planted";
   const std::string id = start({"--name", name});
   EXPECT_EQ(inspect(name).text("/id"), id);
-  EXPECT_THAT(hutch({"rm", "-f", climb_to_bait}), Exits(125));
+  EXPECT_THAT(hutch({"rm", "-f", climb_to_bait}), Fails(0, "no sandbox"));
   EXPECT_THAT(hutch({"run", "--pull", "never", "probe@sha256:" + climb_to_bait}), Exits(125));
 }
 

@@ -162,10 +162,11 @@ def test_list_is_empty_on_failure(
     factory: SandboxFactory, box: Sandbox, store: Path, caplog: pytest.LogCaptureFixture
 ) -> None:
     record = store / "sandboxes" / box.container_id / "sandbox.json"
-    content = record.read_bytes()
-    record.write_text("{")
+    aside = record.rename(record.with_name("aside"))
+    record.mkdir()
     listed = factory.list(all=True)
-    record.write_bytes(content)
+    record.rmdir()
+    aside.rename(record)
     assert listed == []
     assert "cannot list" in caplog.text
 
