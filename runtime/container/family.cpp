@@ -76,10 +76,11 @@ bool Family::kill_by_namespace() const {
   for (std::size_t known = 1, rounds_left = 64; known != seen.size() && rounds_left > 0;
        --rounds_left) {
     known = seen.size();
-    const std::vector<std::string> names = list_directory(processes);
-    for (auto name = names.rbegin(); name != names.rend(); ++name) {
-      if (parse_integer<pid_t>(*name) && seen.insert(*name).second) {
-        found_any = kill_if_in_namespace(processes, *name, ours) || found_any;
+    std::vector<std::string> names = list_directory(processes);
+    std::ranges::reverse(names);  // The newest are the likeliest to slip away.
+    for (const std::string& name : names) {
+      if (parse_integer<pid_t>(name) && seen.insert(name).second) {
+        found_any = kill_if_in_namespace(processes, name, ours) || found_any;
       }
     }
   }

@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
@@ -52,9 +53,8 @@ MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& nam
     return std::to_string(open_directories.emplace_back(open_path(directory)).get());
   };
   std::vector<std::string> lower;
-  for (auto layer = overlay.layers.rbegin(); layer != overlay.layers.rend(); ++layer) {
-    lower.push_back(number_of(*layer));
-  }
+  std::transform(overlay.layers.rbegin(), overlay.layers.rend(), std::back_inserter(lower),
+                 number_of);
   // With these three off, as `userxattr` also makes the last, the upper directory is a plain layer
   // that `commit` can read.
   const std::string options = fmt::format(

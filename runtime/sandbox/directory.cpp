@@ -1,7 +1,9 @@
 #include "runtime/sandbox/directory.hpp"
 
+#include <linux/magic.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
@@ -69,6 +71,14 @@ void Directory::write_state(const State& state) const {
 void Directory::ensure_writable_layer(const std::string& top_layer) const {
   if (try_status_of(fd_, "work")) {
     return;
+  }
+  struct statfs filesystem {};
+  check(::fstatfs(fd_.get(), &filesystem), "examine the store");
+  if (filesystem.f_type == OVERLAYFS_SUPER_MAGIC || filesystem.f_type == NFS_SUPER_MAGIC) {
+    fail(
+        ErrorCode::unsupported,
+        "the store is on overlayfs or NFS, which cannot hold a sandbox's files; choose a --root on "
+        "a volume or a tmpfs. 'hutch doctor' names some");
   }
   const struct stat root = status_of(open_file(current_directory, top_layer, O_PATH));
   const Fd upper = ensure_directory(fd_, "upper", 0700);

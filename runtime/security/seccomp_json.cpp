@@ -115,8 +115,8 @@ spec::SeccompProfile parse_seccomp_profile(std::string_view json, Capabilities c
     // Other runtimes skip a rule that repeats the default, and let one without conditions outrank
     // the rest wherever it stands. Profiles are written for that.
     std::erase_if(profile.rules, [&](auto& rule) { return rule.action == profile.default_action; });
-    std::ranges::stable_partition(profile.rules,
-                                  [](auto& rule) { return rule.conditions.empty(); });
+    std::stable_partition(profile.rules.begin(), profile.rules.end(),
+                          [](auto& rule) { return rule.conditions.empty(); });
     return profile;
   } catch (const Json::exception& error) {
     fail(ErrorCode::invalid_argument, "it is not a seccomp profile: {}", printable(error.what()));
