@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ struct RunConfig {
   std::vector<std::string> entrypoint;
   std::vector<std::string> cmd;
   std::string stop_signal;
+  std::map<std::string, std::string> labels;
 };
 
 /// Where overlayfs keeps its own attributes. Only the host's root can write `trusted.` ones, and a

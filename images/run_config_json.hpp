@@ -6,6 +6,6 @@
 // Sandboxes keep their image's config too. This header is heavy: include it from codecs only.
 namespace hutch::images {
 
-HUTCH_JSON_FIELDS(RunConfig, env, user, working_dir, entrypoint, cmd, stop_signal)
+HUTCH_JSON_FIELDS(RunConfig, env, user, working_dir, entrypoint, cmd, stop_signal, labels)
 
 }  // namespace hutch::images

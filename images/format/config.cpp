@@ -25,7 +25,8 @@ RunConfig read_run_config(const Json& json) {
           .working_dir = member_or_empty(json, "WorkingDir"),
           .entrypoint = read_command(json, "Entrypoint"),
           .cmd = read_command(json, "Cmd"),
-          .stop_signal = member_or_empty(json, "StopSignal")};
+          .stop_signal = member_or_empty(json, "StopSignal"),
+          .labels = member_or_empty<std::map<std::string, std::string>>(json, "Labels")};
 }
 
 template <class T>
@@ -47,6 +48,7 @@ void write_run_config(const RunConfig& config, Json& json) {
   set_or_erase(json, "Entrypoint", config.entrypoint);
   set_or_erase(json, "Cmd", config.cmd);
   set_or_erase(json, "StopSignal", config.stop_signal);
+  set_or_erase(json, "Labels", config.labels);
 }
 
 Record read_record(const Json& json) {

@@ -12,6 +12,17 @@
 
 namespace hutch {
 
+/// An HTTP proxy that carries a sandbox's connections to some hosts.
+struct ProxyConfig {
+  std::string url{};                 ///< http://HOST:PORT or https://HOST:PORT
+  std::vector<std::string> hosts{};  ///< As for `allowed_hosts`. Empty means all
+  std::string ca{};                  ///< A PEM file: who may vouch for the proxy and those hosts
+  std::string basic_auth{};          ///< VAULT/SECRET, which holds USER:PASSWORD
+  std::string client_certificate{};  ///< VAULT/SECRET, which holds a certificate and key in PEM
+
+  bool operator==(const ProxyConfig&) const = default;
+};
+
 /// What a sandbox is made from. Text fields take the syntax of the `hutch run` flag they name.
 struct SandboxConfig {
   std::string image_name = "ubuntu";
@@ -41,8 +52,8 @@ struct SandboxConfig {
   std::string user{};                        ///< `-u`: NAME or UID, then optionally :GROUP or :GID
   std::vector<std::string> mounts{};         ///< `-v`: HOST:GUEST[:ro]
   std::vector<std::string> tmpfs{};          ///< `--tmpfs`: GUEST[:OPTIONS]
-  std::vector<std::string> ports{};          ///< `-p`: [ADDRESS:]HOST:GUEST
-  std::string network{};                     ///< `--network`: none, unrestricted or host
+  std::vector<std::string> ports{};          ///< `-p`: [ADDRESS:]HOST:GUEST[/udp]
+  std::string network{};                     ///< `--network`: none, unrestricted, limited or host
   std::optional<double> cpus{};              ///< `--cpus`, in place of a period and quota
   std::optional<std::int64_t> pids_limit{};  ///< `--pids-limit`: 4096 by default, -1 for none
   std::optional<std::string> shm_size{};     ///< `--shm-size`: 64m by default
@@ -59,6 +70,28 @@ struct SandboxConfig {
   std::string userns{};                         ///< `--userns`: "host" turns it off
   bool auto_remove = false;                     ///< `--rm`: removed when its command ends
   bool remove_on_exit = false;                  ///< Removed when the process that started it ends
+
+  std::vector<std::string> allowed_hosts{};  ///< `--allow-host`: NAME, *.NAME, ADDRESS or RANGE
+  std::vector<int> allowed_local_ports{};    ///< `--allow-local-port`
+  bool allow_package_managers = false;       ///< `--allow-package-managers`
+  /// Opened with the image's package indexes, by `allow_package_managers`.
+  std::vector<std::string> download_hosts{};
+  std::optional<ProxyConfig> proxy{};
+  std::vector<std::string> vaults{};  ///< `--vault`
+
+  /// Installed on top of the image, by manager: apt, pip, npm, cargo, go, dotnet or conda.
+  std::map<std::string, std::vector<std::string>> packages{};
+  /// Runs under bash, once, after the packages are installed.
+  std::string setup_script{};
+
+  bool agent = false;                            ///< `--agent`: the layout under /mnt/agents
+  std::vector<std::filesystem::path> uploads{};  ///< `--upload`
+  std::vector<std::string> skills{};             ///< `--skill`: [NAME=]PATH
+  std::vector<std::string> plugins{};            ///< `--plugin`: [NAME=]PATH
+  std::vector<std::string> memory_stores{};      ///< `--memory-store`: NAME[:ro|:rw]
+  std::optional<std::string> ttl{};              ///< `--ttl`: removed after this long
+  std::optional<std::string> idle_timeout{};     ///< `--idle-timeout`: stopped when idle this long
+  std::optional<std::string> disk_limit{};       ///< `--disk-limit`
 
   bool operator==(const SandboxConfig&) const = default;
 };

@@ -1,7 +1,7 @@
 """Linux sandboxes from OCI images, with no daemon."""
 
 from hutch._aio import AsyncProcess
-from hutch._config import SandboxConfig, load_config
+from hutch._config import ProxyConfig, SandboxConfig, load_config
 from hutch._errors import Error, InvalidArgumentError, NotFoundError
 from hutch._factory import SandboxFactory
 from hutch._images import ImageInfo, ImageStore, RegistryOptions, RemovedImages
@@ -19,6 +19,7 @@ __all__ = [
     "InvalidArgumentError",
     "NotFoundError",
     "Process",
+    "ProxyConfig",
     "RegistryOptions",
     "RemovedImages",
     "Sandbox",

@@ -2,12 +2,23 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from hutch import _native
 
 StrPath = str | os.PathLike[str]
+
+
+@dataclass
+class ProxyConfig:
+    """An HTTP proxy that carries a sandbox's connections to some hosts."""
+
+    url: str = ""
+    hosts: Sequence[str] = ()
+    ca: StrPath = ""
+    basic_auth: str = ""
+    client_certificate: str = ""
 
 
 @dataclass
@@ -51,6 +62,25 @@ class SandboxConfig:
     auto_remove: bool = False
     remove_on_exit: bool = False
 
+    allowed_hosts: Sequence[str] = ()
+    allowed_local_ports: Sequence[int] = ()
+    allow_package_managers: bool = False
+    download_hosts: Sequence[str] = ()
+    proxy: ProxyConfig | None = None
+    vaults: Sequence[str] = ()
+
+    packages: Mapping[str, Sequence[str]] | None = None
+    setup_script: str = ""
+
+    agent: bool = False
+    uploads: Sequence[StrPath] = ()
+    skills: Sequence[str] = ()
+    plugins: Sequence[str] = ()
+    memory_stores: Sequence[str] = ()
+    ttl: str | float | None = None
+    idle_timeout: str | float | None = None
+    disk_limit: str | int | None = None
+
 
 def load_config(file: StrPath) -> SandboxConfig:
     """Reads a YAML or JSON file whose keys are the fields of SandboxConfig."""
@@ -68,17 +98,22 @@ def encode_variables(variables: Mapping[str, object] | None) -> dict[bytes, byte
 
 def to_native(config: SandboxConfig) -> _native.Config:
     values = {each.name: getattr(config, each.name) for each in fields(SandboxConfig)}
-    for name in ("mem_limit", "shm_size"):
-        if isinstance(values[name], int):
+    for name in ("mem_limit", "shm_size", "disk_limit", "ttl", "idle_timeout"):
+        if isinstance(values[name], int | float):
             values[name] = str(values[name])
     for name in ("environment", "labels"):
         values[name] = encode_variables(values[name])
     if isinstance(values["working_dir"], os.PathLike):
         values["working_dir"] = os.fspath(values["working_dir"])
     values["root"] = config.root or ""
+    values["packages"] = dict(config.packages or {})
+    if config.proxy is not None:
+        values["proxy"] = asdict(config.proxy) | {"ca": os.fspath(config.proxy.ca)}
     return _native.Config(values)
 
 
 def from_native(values: dict[str, Any]) -> SandboxConfig:
+    if values["proxy"] is not None:
+        values["proxy"] = ProxyConfig(**values["proxy"])
     # An empty list or dict is left to the default that means the same.
     return SandboxConfig(**{name: value for name, value in values.items() if value not in ([], {})})

@@ -26,6 +26,32 @@ Field convert_field(const std::string& name, py::handle value) {
   throw py::type_error("the config's " + name + " has the wrong type, or is out of range");
 }
 
+template <>
+inline std::optional<ProxyConfig> convert_field(const std::string& name, py::handle value) {
+  if (value.is_none()) {
+    return std::nullopt;
+  }
+  ProxyConfig proxy;
+  sandbox::for_each_proxy_field(proxy, [&]<class Field>(const char* part, Field& field) {
+    field = convert_field<Field>(name + "." + part, value[part]);
+  });
+  return proxy;
+}
+
+py::object to_python(const auto& field) {
+  return py::cast(field);
+}
+
+inline py::object to_python(const std::optional<ProxyConfig>& proxy) {
+  if (!proxy) {
+    return py::none();
+  }
+  const py::dict parts;
+  sandbox::for_each_proxy_field(
+      *proxy, [&](const char* name, const auto& part) { parts[name] = py::cast(part); });
+  return parts;
+}
+
 inline SandboxConfig to_config(const py::dict& fields) {
   SandboxConfig config;
   sandbox::for_each_field(config, [&]<class Field>(const char* name, Field& field) {
@@ -37,7 +63,7 @@ inline SandboxConfig to_config(const py::dict& fields) {
 inline py::dict to_fields(const SandboxConfig& config) {
   py::dict fields;
   sandbox::for_each_field(
-      config, [&](const char* name, const auto& field) { fields[name] = py::cast(field); });
+      config, [&](const char* name, const auto& field) { fields[name] = to_python(field); });
   // pathlib has no empty path.
   if (config.root.empty()) {
     fields["root"] = py::none();

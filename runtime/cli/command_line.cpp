@@ -166,17 +166,6 @@ void CommandLine::option(Names names, const std::string& value_name,
          Handler([&target](const std::string& value) { target.push_back(value); }), help);
 }
 
-void CommandLine::unsupported(const std::string& name, bool takes_value) {
-  const auto refuse = [name](const auto& /*value*/) {
-    fail(ErrorCode::unsupported, "{} is not supported by this version of Hutch", name);
-  };
-  if (takes_value) {
-    option(name, "", Handler(refuse), "");
-  } else {
-    impl_->app.add_flag_function(name, refuse)->group("");
-  }
-}
-
 std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_t least,
                                             std::size_t most) {
   option("--root", "DIR", global().root, "The store (default: $HUTCH_ROOT)");

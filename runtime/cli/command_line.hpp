@@ -63,9 +63,6 @@ class CommandLine {
   void option(Names names, const std::string& value_name, std::vector<std::string>& target,
               Help help);
 
-  /// A flag that is known, and is an error to give.
-  void unsupported(const std::string& name, bool takes_value);
-
   /// Returns the operands, of which there must be between `least` and `most`. `usage` shows them
   /// in the help, as in "SOURCE DESTINATION".
   std::vector<std::string> parse(const std::string& usage = "", std::size_t least = 0,

@@ -46,7 +46,13 @@ class ConfigFlags {
 
  private:
   static void set(auto& text, const std::string& value) { text = value; }
-  static void set(Words& list, const std::string& value) { list.push_back(value); }
+  template <class Text>
+  static void set(std::vector<Text>& list, const std::string& value) {
+    list.emplace_back(value);
+  }
+  static void set(std::vector<int>& ports, const std::string& value) {
+    ports.push_back(netns::parse_port_number(value, 1));
+  }
   static void set(sandbox::Variables& labels, const std::string& value) {
     const Cut parts = cut(value, '=');
     labels[std::string(parts.before)] = parts.after.value_or("");
@@ -63,9 +69,6 @@ void declare(ConfigFlags& flags) {
   flags.option("--tmpfs", "GUEST[:OPTIONS]", &Config::tmpfs, "Mount a filesystem in memory");
   flags.option("--shm-size", "SIZE", &Config::shm_size, "The size of /dev/shm (default: 64m)");
   flags.flag("--read-only", &Config::read_only, "Make the root filesystem read-only");
-  flags.option("--network,--net", "MODE", &Config::network, "none (default), unrestricted or host");
-  flags.option("-p,--publish", "[ADDR:]HOST:GUEST", &Config::ports,
-               "Publish a TCP port, on 127.0.0.1 by default");
   flags.option("-h,--hostname", "NAME", &Config::hostname, "The sandbox's host name");
   flags.option("--entrypoint", "PROGRAM", &Config::entrypoint, "Replace the image's Entrypoint");
   flags.option("--cap-add", "NAME", &Config::cap_add, "Grant a capability, or ALL");
@@ -81,14 +84,32 @@ void declare(ConfigFlags& flags) {
   flags.option("--platform", "OS/ARCH", &Config::platform, "The image's platform");
 }
 
-/// A sandbox must not start without something that was asked of it.
-void refuse_unsupported_flags(CommandLine& line) {
-  for (const char* name :
-       {"--allow-host", "--allow-local-port", "--disk-limit", "--idle-timeout", "--memory-store",
-        "--plugin", "--skill", "--ttl", "--upload", "--vault"}) {
-    line.unsupported(name, true);
-  }
-  line.unsupported("--agent", false);
+void declare_network(ConfigFlags& flags) {
+  using Config = SandboxConfig;
+  flags.option("--network,--net", "MODE", &Config::network,
+               "none (default), unrestricted, limited or host");
+  flags.option("-p,--publish", "[ADDR:]HOST:GUEST[/udp]", &Config::ports,
+               "Publish a port, on 127.0.0.1 by default");
+  flags.option("--allow-host", "HOST[:PORT]", &Config::allowed_hosts,
+               "Allow a name, *.name, address or range, and nothing else");
+  flags.flag("--allow-package-managers", &Config::allow_package_managers,
+             "Allow the indexes of the image's package managers");
+  flags.option("--allow-local-port", "PORT", &Config::allowed_local_ports,
+               "Open a port of the host, as host.hutch.internal");
+  flags.option("--vault", "NAME", &Config::vaults, "Use a vault's secrets, through placeholders");
+}
+
+void declare_session(ConfigFlags& flags) {
+  using Config = SandboxConfig;
+  flags.flag("--agent", &Config::agent, "Give the session a lasting workspace, at /mnt/agents");
+  flags.option("--upload", "PATH", &Config::uploads, "Attach a file or folder, read-only");
+  flags.option("--skill", "[NAME=]PATH", &Config::skills, "Add a skill, from a folder or zip");
+  flags.option("--plugin", "[NAME=]PATH", &Config::plugins, "Add a plugin, from a folder or zip");
+  flags.option("--memory-store", "NAME[:ro|:rw]", &Config::memory_stores, "Bind a memory store");
+  flags.option("--ttl", "DURATION", &Config::ttl, "Remove the sandbox after this long");
+  flags.option("--idle-timeout", "DURATION", &Config::idle_timeout,
+               "Stop the sandbox when it has been idle this long");
+  flags.option("--disk-limit", "SIZE", &Config::disk_limit, "Limit what the sandbox may write");
 }
 
 void apply_limits(const sandbox::LimitRequest& limits, SandboxConfig& config) {
@@ -184,7 +205,8 @@ int run(CommandLine& line) {
   flags.declare(line);
   declare_limits(line, limits);
   declare(config_flags);
-  refuse_unsupported_flags(line);
+  declare_network(config_flags);
+  declare_session(config_flags);
   const Words operands = line.parse_until_command("IMAGE [COMMAND...]", 0);
   if (operands.empty() && !config_file) {
     fail(ErrorCode::invalid_argument, "expected IMAGE [COMMAND...]; see 'hutch run --help'");

@@ -126,24 +126,6 @@ TEST_F(RunVerb, RefusesAnImageOfAnotherPlatform) {
               Fails(125, "s390x"));
 }
 
-TEST_F(RunVerb, RefusesWhatItCannotDo) {
-  for (const Words& flags : std::vector<Words>{{"--network", "limited"},
-                                               {"-p", "5353:53/udp"},
-                                               {"--allow-host", "example.com"},
-                                               {"--allow-local-port", "8080"},
-                                               {"--ttl", "1m"},
-                                               {"--idle-timeout", "1m"},
-                                               {"--disk-limit", "1g"},
-                                               {"--agent"},
-                                               {"--upload", host.path()},
-                                               {"--skill", host.path()},
-                                               {"--plugin", host.path()},
-                                               {"--memory-store", "notes"},
-                                               {"--vault", "keys"}}) {
-    EXPECT_THAT(run_once(flags, {"true"}), Fails(125, "not supported"));
-  }
-}
-
 TEST_F(RunVerb, BuildsTheBusyboxImageOnFirstUse) {
   EXPECT_THAT(hutch(Words{"run", "--rm", "hutch:busybox"} + sh("id -un")), Prints("root\n"));
 }

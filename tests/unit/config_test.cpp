@@ -43,7 +43,6 @@ TEST(ConfigFile, AnErrorNamesItsLine) {
   EXPECT_REFUSED(config_of("privileged: maybe"), "line 1: privileged: expected true or false");
   EXPECT_REFUSED(config_of("ports: 80"), "line 1: ports: expected a list");
   EXPECT_REFUSED(config_of("cpu_quota: [1]"), "expected a whole number");
-  EXPECT_REFUSED(config_of("ttl: 1h"), "line 1: 'ttl' is not supported");
   EXPECT_REFUSED(config_of("cpus: 1\n---\nread_only: true"), "line 3: expected one set of keys");
   EXPECT_REFUSED(config_of(""), "expected one set of keys");
 }

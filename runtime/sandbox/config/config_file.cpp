@@ -1,7 +1,6 @@
 #include "runtime/sandbox/config/config_file.hpp"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <set>
 
@@ -17,13 +16,6 @@ namespace hutch::sandbox {
 namespace {
 
 constexpr std::size_t largest_file = 1 << 20;
-
-/// A file that asks for one of these must not run without it.
-constexpr std::array unsupported_keys = {"agent",        "allowed_hosts", "allowed_local_ports",
-                                         "disk_limit",   "idle_timeout",  "memory_stores",
-                                         "networking",   "packages",      "plugins",
-                                         "setup_script", "skills",        "ttl",
-                                         "uploads",      "vaults"};
 
 [[noreturn]] void expected(std::string_view what) {
   fail(ErrorCode::invalid_argument, "expected {}", what);
@@ -65,6 +57,8 @@ void read(const YAML::Node& node, double& field) {
   field = *number;
 }
 
+void read(const YAML::Node& node, ProxyConfig& proxy);
+
 template <class T>
 void read(const YAML::Node& node, std::optional<T>& field) {
   read(node, field.emplace());
@@ -80,7 +74,8 @@ void read(const YAML::Node& node, std::vector<T>& field) {
   }
 }
 
-void read(const YAML::Node& node, std::map<std::string, std::string>& field) {
+template <class T>
+void read(const YAML::Node& node, std::map<std::string, T>& field) {
   if (!node.IsMap()) {
     expected("names with values, such as {NAME: value}");
   }
@@ -91,6 +86,14 @@ void read(const YAML::Node& node, std::map<std::string, std::string>& field) {
     }
     in_context(quote(name), [&] { read(item.second, field[name]); });
   }
+}
+
+void read(const YAML::Node& node, ProxyConfig& proxy) {
+  for_each_proxy_field(proxy, [&](const char* name, auto& field) {
+    if (node[name]) {
+      read(node[name], field);
+    }
+  });
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -108,9 +111,6 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 [[noreturn]] void refuse_key(const std::string& key) {
-  if (std::ranges::count(unsupported_keys, key) > 0) {
-    fail(ErrorCode::unsupported, "{} is not supported by this version of Hutch", quote(key));
-  }
   std::vector<std::string_view> known = {"base"};
   const SandboxConfig any;
   for_each_field(any, [&](const char* name, const auto& /*field*/) { known.emplace_back(name); });

@@ -40,6 +40,30 @@ void for_each_field(auto& config, const auto& visit) {
   visit("userns", config.userns);
   visit("auto_remove", config.auto_remove);
   visit("remove_on_exit", config.remove_on_exit);
+  visit("allowed_hosts", config.allowed_hosts);
+  visit("allowed_local_ports", config.allowed_local_ports);
+  visit("allow_package_managers", config.allow_package_managers);
+  visit("download_hosts", config.download_hosts);
+  visit("proxy", config.proxy);
+  visit("vaults", config.vaults);
+  visit("packages", config.packages);
+  visit("setup_script", config.setup_script);
+  visit("agent", config.agent);
+  visit("uploads", config.uploads);
+  visit("skills", config.skills);
+  visit("plugins", config.plugins);
+  visit("memory_stores", config.memory_stores);
+  visit("ttl", config.ttl);
+  visit("idle_timeout", config.idle_timeout);
+  visit("disk_limit", config.disk_limit);
+}
+
+void for_each_proxy_field(auto& proxy, const auto& visit) {
+  visit("url", proxy.url);
+  visit("hosts", proxy.hosts);
+  visit("ca", proxy.ca);
+  visit("basic_auth", proxy.basic_auth);
+  visit("client_certificate", proxy.client_certificate);
 }
 
 }  // namespace hutch::sandbox

@@ -124,6 +124,26 @@ bool same_network(const Settings& existing, const Settings& wanted) {
          (!wanted.network && existing.network.value_or(NetworkMode::none) == NetworkMode::none);
 }
 
+void refuse_if(bool asked, std::string_view what) {
+  if (asked) {
+    fail(ErrorCode::unsupported, "{} is not supported by this version of Hutch", what);
+  }
+}
+
+/// A sandbox must not start without something that was asked of it.
+void refuse_unsupported(const SandboxConfig& config) {
+  refuse_if(!config.allowed_hosts.empty() || !config.allowed_local_ports.empty() ||
+                config.allow_package_managers || config.proxy || !config.vaults.empty(),
+            "a network policy");
+
+  refuse_if(!config.packages.empty() || !config.setup_script.empty(), "an environment");
+
+  refuse_if(config.agent || !config.uploads.empty() || !config.skills.empty() ||
+                !config.plugins.empty() || !config.memory_stores.empty(),
+            "an agent session");
+  refuse_if(config.ttl || config.idle_timeout || config.disk_limit, "a time or disk limit");
+}
+
 }  // namespace
 
 std::string_view name_of(NetworkMode mode) {
@@ -147,6 +167,7 @@ Settings make_settings(const SandboxConfig& config, std::optional<int> host_port
   for_each_field(config, [](const char* name, const auto& field) {
     in_context(name, [&] { check_texts(field); });
   });
+  refuse_unsupported(config);
   check_hostname(config.hostname);
   Settings settings{
       .image = image_reference(config),
