@@ -62,7 +62,7 @@ std::string head(const std::string& page, std::string_view summary, std::string_
 }
 
 std::string options(const Synopsis& synopsis) {
-  std::string text = ".SH OPTIONS\n";
+  std::string text;
   for (const Synopsis::Option& option : synopsis.options) {
     text += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", escape(join(option.names, ", ")),
                         escape(option.value_name), escape(option.help));
@@ -70,13 +70,30 @@ std::string options(const Synopsis& synopsis) {
   return text;
 }
 
+std::string describe_subcommands(const Verb& verb) {
+  std::string text = ".SH COMMANDS\n";
+  for (const Verb& subcommand : verb.subcommands()) {
+    const Synopsis synopsis = CommandLine::describe(subcommand.run);
+    text += fmt::format(".SS hutch {} {} [OPTIONS] {}\n{}\n{}", verb.name, subcommand.name,
+                        escape(synopsis.operands), escape(subcommand.summary), options(synopsis));
+    text += synopsis.footer.empty() ? "" : fmt::format(".PP\n{}\n", escape(synopsis.footer));
+  }
+  return text;
+}
+
 std::string verb_page(const Verb& verb) {
+  const auto page = [&](std::string_view operands, const std::string& body) {
+    return head(fmt::format("hutch-{}", verb.name), verb.summary,
+                fmt::format("hutch {}", verb.name), operands) +
+           body + ".SH SEE ALSO\n.BR hutch (1)\n";
+  };
+  if (verb.subcommands != nullptr) {
+    return page("COMMAND [ARG...]", describe_subcommands(verb));
+  }
   const Synopsis synopsis = CommandLine::describe(verb.run);
-  return head(fmt::format("hutch-{}", verb.name), verb.summary, fmt::format("hutch {}", verb.name),
-              synopsis.operands) +
-         options(synopsis) +
-         (synopsis.footer.empty() ? "" : fmt::format(".SH NOTES\n{}\n", escape(synopsis.footer))) +
-         ".SH SEE ALSO\n.BR hutch (1)\n";
+  const std::string notes =
+      synopsis.footer.empty() ? "" : fmt::format(".SH NOTES\n{}\n", escape(synopsis.footer));
+  return page(synopsis.operands, ".SH OPTIONS\n" + options(synopsis) + notes);
 }
 
 std::string main_page() {
@@ -89,7 +106,8 @@ std::string main_page() {
       text += fmt::format(".TP\n.BR hutch\\-{} (1)\n{}\n", verb.name, escape(verb.summary));
     }
   }
-  return text + options(CommandLine::describe_global_options()) + std::string(reference);
+  return text + ".SH OPTIONS\n" + options(CommandLine::describe_global_options()) +
+         std::string(reference);
 }
 
 void write_pages(const std::filesystem::path& directory) {
@@ -98,10 +116,8 @@ void write_pages(const std::filesystem::path& directory) {
       fail_errno("write {}", quote(name));
     }
   };
-  for (const Area& area : areas()) {
-    for (const Verb& verb : area.verbs) {
-      write(fmt::format("hutch-{}.1", verb.name), verb_page(verb));
-    }
+  for (const Verb& verb : verbs_of(areas())) {
+    write(fmt::format("hutch-{}.1", verb.name), verb_page(verb));
   }
   write("hutch.1", main_page());
 }

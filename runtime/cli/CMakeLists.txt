@@ -7,6 +7,8 @@ hutch_module(verbs
 
     commit.cpp image_archives.cpp image_catalog.cpp image_registry.cpp image_verbs.cpp
 
+    agent_verbs.cpp
+
     host_verbs.cpp
   USES hutch_host
   PRIVATE_USES CLI11::CLI11)

@@ -14,7 +14,8 @@ using Candidates = std::vector<Candidate>;
 /// Where in a command line the next word would stand.
 struct Position {
   Synopsis synopsis = CommandLine::describe_global_options();
-  bool has_verb = false;
+  /// What the next operand chooses from. Empty once the verb is complete.
+  std::vector<Verb> verbs = verbs_of(areas());
   std::size_t operands = 0;
   bool flags_ended = false;
   /// The option whose value is due.
@@ -49,17 +50,25 @@ struct Position {
     }
   }
 
+  void pass_verb(const Verb& verb) {
+    verbs.clear();
+    if (verb.subcommands != nullptr) {
+      std::ranges::copy(verb.subcommands(), std::back_inserter(verbs));
+    } else {
+      synopsis = CommandLine::describe(verb.run);
+    }
+  }
+
   void pass(const std::string& word) {
     if (!pending.empty()) {
       take_value(std::exchange(pending, ""), word);
     } else if (!flags_ended && word.size() > 1 && word.starts_with('-')) {
       pass_flag(word);
-    } else if (!has_verb && word != "help") {
-      synopsis = CommandLine::describe(find_verb(word).run);
-      has_verb = true;
-    } else if (has_verb) {
+    } else if (verbs.empty()) {
       ++operands;
       flags_ended = flags_ended || synopsis.ends_in_command;
+    } else if (word != "help") {
+      pass_verb(find_verb(verbs, "hutch", word));
     }
   }
 
@@ -75,12 +84,10 @@ struct Position {
   }
 };
 
-Candidates verbs() {
+Candidates verbs(std::span<const Verb> choices) {
   Candidates found;
-  for (const Area& area : areas()) {
-    for (const Verb& verb : area.verbs) {
-      found.push_back({std::string(verb.name), std::string(verb.summary)});
-    }
+  for (const Verb& verb : choices) {
+    found.push_back({std::string(verb.name), std::string(verb.summary)});
   }
   return found;
 }
@@ -131,7 +138,8 @@ Candidates complete(std::span<const std::string> words) {
   if (!position.flags_ended && start.starts_with('-')) {
     found = flags(position.synopsis);
   } else {
-    found = position.has_verb ? operands(position.operand_name(), position.global) : verbs();
+    found = position.verbs.empty() ? operands(position.operand_name(), position.global)
+                                   : verbs(position.verbs);
   }
   std::erase_if(found, [&](const Candidate& one) { return !one.word.starts_with(start); });
   return found;

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -10,16 +11,16 @@
 namespace hutch::cli {
 namespace {
 
-std::string list_of_verbs() {
+std::string list_of_verbs(std::string_view command, std::span<const Area> areas) {
   std::string text;
-  for (const Area& area : areas()) {
+  for (const Area& area : areas) {
     text += fmt::format("{}:\n", area.title);
     for (const Verb& verb : area.verbs) {
-      text += fmt::format("  {:12}{}\n", verb.name, verb.summary);
+      text += fmt::format("  {:14}{}\n", verb.name, verb.summary);
     }
     text += '\n';
   }
-  return text + "'hutch COMMAND --help' describes a command.";
+  return text + fmt::format("'{} COMMAND --help' describes a command.", command);
 }
 
 /// Otherwise the next file that we open would pass for a missing stdin or stdout.
@@ -29,6 +30,20 @@ void fill_standard_fds() {
       check(::open("/dev/null", O_RDWR), "open /dev/null");
     }
   }
+}
+
+/// Runs the verb that the line's first operand names.
+int choose_verb(CommandLine& line, const std::string& command, std::span<const Area> areas) {
+  line.footer(list_of_verbs(command, areas));
+  const std::vector<std::string> words = line.parse_until_command("COMMAND [ARG...]", 1);
+  const Verb verb = find_verb(verbs_of(areas), command, words.front());
+  const std::string name = fmt::format("{} {}", command, verb.name);
+  CommandLine rest(name, std::string(verb.summary), {words.begin() + 1, words.end()},
+                   line.global());
+  if (verb.subcommands == nullptr) {
+    return verb.run(rest);
+  }
+  return choose_verb(rest, name, std::array{Area{"Commands", verb.subcommands()}});
 }
 
 int dispatch(std::vector<std::string> arguments) {
@@ -41,13 +56,7 @@ int dispatch(std::vector<std::string> arguments) {
 
   GlobalOptions global;
   CommandLine top("hutch", program_summary, std::move(arguments), global);
-  top.footer(list_of_verbs());
-  const std::vector<std::string> words = top.parse_until_command("COMMAND [ARG...]", 1);
-
-  const Verb& verb = find_verb(words.front());
-  CommandLine line(fmt::format("hutch {}", verb.name), std::string(verb.summary),
-                   {words.begin() + 1, words.end()}, global);
-  return verb.run(line);
+  return choose_verb(top, "hutch", areas());
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
@@ -24,18 +25,26 @@ constexpr std::array host_verbs = {
 }  // namespace
 
 std::vector<Area> areas() {
-  return {{"Sandboxes", sandbox_verbs()}, {"Images", image_verbs()}, {"Host", host_verbs}};
+  return {{"Sandboxes", sandbox_verbs()},
+          {"Images", image_verbs()},
+          {"Agents", agent_verbs()},
+          {"Host", host_verbs}};
 }
 
-const Verb& find_verb(std::string_view name) {
-  for (const Area& area : areas()) {
-    for (const Verb& verb : area.verbs) {
-      if (verb.name == name) {
-        return verb;
-      }
-    }
+std::vector<Verb> verbs_of(std::span<const Area> areas) {
+  std::vector<Verb> verbs;
+  for (const Area& area : areas) {
+    verbs.insert(verbs.end(), area.verbs.begin(), area.verbs.end());
   }
-  fail(ErrorCode::invalid_argument, "unknown command {}; see 'hutch --help'", quote(name));
+  return verbs;
+}
+
+Verb find_verb(std::span<const Verb> verbs, std::string_view command, std::string_view name) {
+  const auto found = std::ranges::find(verbs, name, &Verb::name);
+  if (found == verbs.end()) {
+    fail(ErrorCode::invalid_argument, "unknown command {}; see '{} --help'", quote(name), command);
+  }
+  return *found;
 }
 
 }  // namespace hutch::cli

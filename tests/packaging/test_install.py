@@ -42,8 +42,14 @@ def test_each_verb_has_a_man_page_with_its_flags(prefix: Path) -> None:
     def flags(text: str) -> set[str]:
         return set(re.findall(r"(?<![\w-])--[a-z-]+", text))
 
-    verbs = re.findall(r"(?m)^  ([a-z][a-z-]*) +[A-Z]", run(HUTCH, "--help"))
+    def commands(text: str) -> list[str]:
+        return re.findall(r"(?m)^  ([a-z][a-z-]*) +[A-Z]", text)
+
+    verbs = commands(run(HUTCH, "--help"))
     assert {"run", "pull", "completion"} <= set(verbs)
     assert re.findall(r"hutch-([a-z-]+)\(1\)", page("hutch")) == verbs
     for verb in verbs:
-        assert flags(page(f"hutch-{verb}")) == flags(run(HUTCH, verb, "--help"))
+        text = run(HUTCH, verb, "--help")
+        if f"'hutch {verb} COMMAND --help'" in text:
+            text += "".join(run(HUTCH, verb, name, "--help") for name in commands(text))
+        assert flags(page(f"hutch-{verb}")) == flags(text)
