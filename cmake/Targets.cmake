@@ -41,3 +41,17 @@ function(hutch_helper_for_sandboxes name)
 endfunction()
 
 add_custom_target(hutch_helpers)
+
+# hutch_embed(SOURCE FILE...) lets SOURCE include "FILE.inc", by its path from the top of the tree.
+# That is the file's text, as a string literal.
+function(hutch_embed source)
+  set(embedded ${PROJECT_BINARY_DIR}/embedded)
+  foreach(name IN LISTS ARGN)
+    set(path ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+    file(READ ${path} text)
+    file(RELATIVE_PATH relative ${PROJECT_SOURCE_DIR} ${path})
+    file(CONFIGURE OUTPUT ${embedded}/${relative}.inc CONTENT [[R"file(@text@)file"]] @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  endforeach()
+  set_property(SOURCE ${source} APPEND PROPERTY INCLUDE_DIRECTORIES ${embedded})
+endfunction()

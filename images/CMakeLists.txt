@@ -12,12 +12,15 @@ hutch_module(image_content
     format/config.cpp format/docker_archive.cpp format/document.cpp format/manifest.cpp
     layer/ingest.cpp layer/metadata.cpp layer/pack.cpp layer/path.cpp layer/stack.cpp
     layer/unpack.cpp layer/whiteout.cpp layer/writer.cpp
-    program.cpp progress.cpp recipes/busybox.cpp recipes/debian.cpp
+    program.cpp progress.cpp recipes/browser.cpp recipes/busybox.cpp recipes/debian.cpp
     stream/archive_input.cpp stream/decompress.cpp stream/hasher.cpp
     stream/read_ahead.cpp stream/source.cpp stream/sparse_file.cpp stream/tar_reader.cpp
     stream/tar_writer.cpp stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
   USES hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
   PRIVATE_USES PkgConfig::ZSTD)
+hutch_embed(recipes/browser.cpp
+  recipes/browser/control.py recipes/browser/desktop.sh recipes/browser/policies.json
+  recipes/browser/setup.sh)
 
 hutch_helper(hutch-images
   SOURCES

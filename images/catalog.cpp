@@ -129,7 +129,8 @@ std::uint64_t Catalog::tar_size(const Digest& diff_id) const {
 Image Catalog::image(const Record& record) const {
   Image image{.id = record.id.text(),
               .config = record.config,
-              .overlay_attributes = overlay_attributes().value_or(OverlayAttributes::trusted)};
+              .overlay_attributes = overlay_attributes().value_or(OverlayAttributes::trusted),
+              .trusted = record.trusted};
   for (const Digest& chain_id : chain_ids(record.diff_ids)) {
     image.layers.push_back(path_ + "/" + path_in(area::layers, chain_id));
   }

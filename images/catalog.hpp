@@ -39,6 +39,8 @@ struct Record {
   RunConfig config;
   std::vector<Digest> diff_ids;
   std::uint64_t size = 0;
+  /// See `Image::trusted`.
+  bool trusted = false;
 };
 
 /// The names and records of one store.

@@ -24,7 +24,7 @@ inline void from_json(const Json& json, Digest& digest) {
 }
 
 HUTCH_JSON_FIELDS(Platform, os, architecture, variant)
-HUTCH_JSON_FIELDS(Record, id, platform, created, config, diff_ids, size)
+HUTCH_JSON_FIELDS(Record, id, platform, created, config, diff_ids, size, trusted)
 
 HUTCH_JSON_FIELDS(NamedImage, id, name)
 HUTCH_JSON_FIELDS(Setup, store, read_only_stores)

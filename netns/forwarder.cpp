@@ -159,9 +159,14 @@ class Forwarder::Connection {
 
 Forwarder::Forwarder(EventLoop& loop, std::span<const Port> ports) : loop_(loop) {
   for (const Port& port : ports) {
-    Listener& listener = listeners_.emplace_back(Listener{port, listen_on(port)});
-    listener.port.host = SocketAddress::port_of(listener.socket);
+    add(port);
   }
+}
+
+Port Forwarder::add(const Port& port) {
+  Listener& listener = listeners_.emplace_back(Listener{port, listen_on(port)});
+  listener.port.host = SocketAddress::port_of(listener.socket);
+  return listener.port;
 }
 
 Forwarder::~Forwarder() = default;

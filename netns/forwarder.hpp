@@ -21,6 +21,9 @@ class Forwarder {
   Forwarder& operator=(const Forwarder&) = delete;
   ~Forwarder();
 
+  /// Takes one more, which `start` then serves. Returns it with its host port.
+  Port add(const Port& port);
+
   /// With the host ports that were picked.
   [[nodiscard]] std::vector<Port> ports() const;
 

@@ -56,7 +56,7 @@ std::string find_static_busybox() {
 
 }  // namespace
 
-void make_busybox_rootfs(const Workshop& workshop) {
+RunConfig make_busybox(const Workshop& workshop) {
   const std::string busybox = find_static_busybox();
   const ProgramResult applets = run_program({busybox, "--list"});
   if (!applets.succeeded) {
@@ -94,6 +94,7 @@ void make_busybox_rootfs(const Workshop& workshop) {
   }
   link("usr/bin/env", "../../bin/busybox");
   tar.finish();
+  return {.cmd = {"sh"}};
 }
 
 }  // namespace hutch::images

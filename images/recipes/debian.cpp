@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "images/program.hpp"
 #include "images/recipes/recipes.hpp"
+#include "images/stream/tar_writer.hpp"
 
 namespace hutch::images {
 namespace {
@@ -49,7 +50,7 @@ Mirrors find_host_mirrors() {
   }
   if (mirrors.main.empty()) {
     fail(ErrorCode::unsupported,
-         "apt on this host names no Debian mirror; use 'hutch pull --mirror URL hutch:base'");
+         "apt on this host names no Debian mirror; use 'hutch pull --mirror URL IMAGE'");
   }
   return mirrors;
 }
@@ -67,9 +68,19 @@ std::vector<std::string> apt_sources(const std::string& chosen_mirror) {
   return sources;
 }
 
+void write_additions(BorrowedFd directory, const DebianAdditions& additions) {
+  replace_file(directory, "script", additions.script, Durability::cached);
+  const Fd output = open_file(directory, "files.tar", O_WRONLY | O_CREAT | O_EXCL, 0600);
+  TarWriter tar(output);
+  for (const auto& [path, content, mode] : additions.files) {
+    tar.add({.path = path, .metadata = Metadata{S_IFREG | mode}, .size = content.size()}, content);
+  }
+  tar.finish();
+}
+
 }  // namespace
 
-void make_debian_rootfs(const Workshop& workshop) {
+void bootstrap_debian(const Workshop& workshop, const DebianAdditions& additions) {
   if (output_if_installed({"mmdebstrap", "--version"}).empty()) {
     fail(ErrorCode::unsupported, "PATH has no mmdebstrap; install the package mmdebstrap");
   }
@@ -80,16 +91,23 @@ void make_debian_rootfs(const Workshop& workshop) {
       workshop.directory, "apt.conf",
       output_if_installed({"apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https"}),
       Durability::cached);
+  write_additions(workshop.directory, additions);
+  const std::string add =
+      R"(tar -C "$1" -xmf "$WORKSHOP/files.tar" && sh -e "$WORKSHOP/script" "$1")";
   const std::string hook =
-      R"(cd "$1/etc" && rm -f apt/apt.conf.d/99mmdebstrap && : >hostname && : >resolv.conf)";
+      R"(cd "$1/etc" && rm -f */*.d/99mmdebstrap && : >hostname && : >resolv.conf)";
 
   // In this mode its mounts are in a namespace of its own, so none outlives it.
   std::vector<std::string> argv = {"env",
                                    "TMPDIR=" + directory,
+                                   "WORKSHOP=" + directory,
                                    "mmdebstrap",
                                    "--mode=unshare",
                                    "--variant=minbase",
                                    "--aptopt=" + directory + "/apt.conf",
+                                   "--dpkgopt=force-unsafe-io",  // The store syncs it once.
+                                   "--include=" + join(additions.packages, ","),
+                                   "--customize-hook=" + add,
                                    "--customize-hook=" + hook,
                                    "bookworm",
                                    directory + "/" + rootfs_tar};
@@ -97,6 +115,11 @@ void make_debian_rootfs(const Workshop& workshop) {
   if (const ProgramResult result = run_program(argv); !result.succeeded) {
     fail(ErrorCode::failed, "mmdebstrap failed:\n  {}", result.complaint());
   }
+}
+
+RunConfig make_base(const Workshop& workshop) {
+  bootstrap_debian(workshop, {});
+  return {.cmd = {"bash"}};
 }
 
 }  // namespace hutch::images

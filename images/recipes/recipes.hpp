@@ -1,10 +1,15 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/fd.hpp"
+#include "images/image.hpp"
 
-// The root filesystems of the built-in images, made from what the host has.
+// The built-in images, made from what the host has.
 namespace hutch::images {
 
 struct Workshop {
@@ -16,7 +21,25 @@ struct Workshop {
 
 inline constexpr const char* rootfs_tar = "rootfs.tar";
 
-void make_busybox_rootfs(const Workshop& workshop);
-void make_debian_rootfs(const Workshop& workshop);
+// Each returns what its image runs. The usual PATH goes without saying.
+RunConfig make_busybox(const Workshop& workshop);
+RunConfig make_base(const Workshop& workshop);
+RunConfig make_browser(const Workshop& workshop);
+
+/// What a recipe adds to the smallest Debian 12, in this order.
+struct DebianAdditions {
+  struct File {
+    std::string path;
+    std::string_view content;
+    mode_t mode = 0644;
+  };
+
+  std::vector<std::string> packages;
+  std::vector<File> files;
+  /// Runs under `sh -e`, outside the new root, whose path is "$1".
+  std::string_view script;
+};
+
+void bootstrap_debian(const Workshop& workshop, const DebianAdditions& additions);
 
 }  // namespace hutch::images

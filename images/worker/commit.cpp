@@ -31,6 +31,9 @@ NamedImage commit(const Context& context, const CommitJob& job) {
                                               .created_by = "hutch commit",
                                               .author = job.author,
                                               .comment = job.comment});
+  if (base.record.trusted) {
+    intake.trust(id);
+  }
   return intake.publish({id, job.image_name});
 }
 

@@ -87,6 +87,9 @@ Digest Intake::add_image(const std::string& config, const OpenLayer& open_layer)
   if (std::ranges::count(records_, record.id, &Record::id) > 0) {
     return record.id;
   }
+  // The id covers every byte, so an image that comes back from elsewhere is still the same.
+  const std::optional<Found> known = context_.finder.try_find(record.id.text());
+  record.trusted = known && known->record.trusted;
   write_file(area::configs, record.id, config);
   return records_.emplace_back(std::move(record)).id;
 }
@@ -99,6 +102,10 @@ Digest Intake::add_derived_image(const std::string& base_config, Blob layer, Ste
   add_missing_layers(below, none);
   step.diff_id = add_layer(below, std::move(layer), std::nullopt);
   return add_image(extend_config(base_config, step), none);
+}
+
+void Intake::trust(const Digest& id) {
+  std::ranges::find(records_, id, &Record::id)->trusted = true;
 }
 
 void Intake::add_missing_layers(std::span<const Digest> diff_ids, const OpenLayer& open_layer) {

@@ -48,6 +48,9 @@ class Intake {
   /// step's `diff_id`.
   Digest add_derived_image(const std::string& base_config, Blob layer, Step step);
 
+  /// For an image that was added here; see `Image::trusted`.
+  void trust(const Digest& id);
+
   /// When this returns, the images survive a power cut. `images` are their names.
   void publish(std::span<const NamedImage> images);
   NamedImage publish(NamedImage image);

@@ -14,13 +14,13 @@ namespace {
 struct Recipe {
   std::string_view tag;
   std::string_view summary;
-  const char* shell;
-  void (*make_rootfs)(const Workshop&);
+  RunConfig (*make)(const Workshop&);
 };
 
 constexpr std::array recipes = {
-    Recipe{"busybox", "from this host's busybox", "sh", make_busybox_rootfs},
-    Recipe{"base", "from Debian 12's packages, which takes a minute", "bash", make_debian_rootfs}};
+    Recipe{"busybox", "from this host's busybox", make_busybox},
+    Recipe{"base", "from Debian 12's packages, which takes a minute", make_base},
+    Recipe{"browser", "from Debian 12's packages, which takes a few minutes", make_browser}};
 
 const Recipe& find_recipe(std::string_view tag) {
   const auto* recipe = std::ranges::find(recipes, tag, &Recipe::tag);
@@ -46,14 +46,15 @@ NamedImage build_recipe(const Context& context, const PullJob& job) {
 
   Intake intake(context);
   const Fd directory = ensure_directory(intake.scratch(), "workshop", 0700);
-  recipe.make_rootfs({directory, job.options.package_mirror});
+  RunConfig config = recipe.make({directory, job.options.package_mirror});
+  config.env.insert(config.env.begin(),
+                    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
   Blob layer{std::make_unique<FileSource>(open_file(directory, rootfs_tar, O_RDONLY))};
   remove_file(directory, rootfs_tar);
   const Digest id = intake.add_derived_image(
       empty_config(host), std::move(layer),
-      {.config = {.env = {"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
-                  .cmd = {recipe.shell}},
-       .created_by = fmt::format("the recipe hutch:{}", recipe.tag)});
+      {.config = std::move(config), .created_by = fmt::format("the recipe hutch:{}", recipe.tag)});
+  intake.trust(id);
   return intake.publish({id, job.image_name});
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hutch/config.hpp"
+#include "hutch/desktop.hpp"
 #include "hutch/error.hpp"
 #include "hutch/factory.hpp"
 #include "hutch/images.hpp"

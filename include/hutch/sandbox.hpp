@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "hutch/desktop.hpp"
 #include "hutch/export.hpp"
 #include "hutch/process.hpp"
 #include "hutch/result.hpp"
@@ -56,6 +57,21 @@ class HUTCH_EXPORT Sandbox {
   Result<int> port(int guest) const;
   /// Waits until something inside the sandbox listens on the TCP port `guest`.
   Result<void> wait_for_port(int guest, std::chrono::milliseconds timeout) const;
+
+  // For a desktop image, such as hutch:browser. These wait for a desktop that is still starting.
+
+  /// Empty if the image is no desktop.
+  [[nodiscard]] const std::string& vnc_password() const noexcept;
+  /// The address of its noVNC page, with the password. Publishes that port if need be.
+  Result<std::string> view_url() const;
+  /// The whole screen, as the bytes of a PNG file.
+  Result<std::string> screenshot() const;
+  /// At a pixel of the screenshot. A `count` of 0 only moves the pointer.
+  Result<void> click(int x, int y, MouseButton button = MouseButton::left, int count = 1) const;
+  /// Presses a key for each character of UTF-8 text.
+  Result<void> type(std::string_view text) const;
+  /// Presses one key, such as "Return", or several at once, such as "ctrl+shift+t".
+  Result<void> key(const std::string& chord) const;
 
   /// Stops the sandbox and deletes it.
   Result<void> remove() const;

@@ -6,16 +6,18 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from subprocess import PIPE, STDOUT
-from typing import Any
+from typing import Any, Literal, get_args
 
 from hutch import _aio, _native
 from hutch._config import StrPath
-from hutch._errors import NotFoundError, logged
+from hutch._errors import InvalidArgumentError, NotFoundError, logged
 from hutch._grace import RecentCommands
 from hutch._launch import Arguments, Launched, Request, Target, launch
 from hutch._popen import Process
 
 Progress = Callable[[int], object]
+#: In the order of their numbers.
+Button = Literal["left", "middle", "right", "wheel_up", "wheel_down"]
 
 
 class Sandbox:
@@ -141,6 +143,35 @@ class Sandbox:
             self._native.wait_for_port(guest, timedelta(seconds=timeout))
             return True
         return False
+
+    @property
+    def vnc_password(self) -> str | None:
+        """The password of its desktop, if the image is one."""
+        return self._native.vnc_password or None
+
+    def view_url(self) -> str:
+        """The address of the desktop's noVNC page, with the password. Raises hutch.Error."""
+        return self._native.view_url()
+
+    def screenshot(self) -> bytes:
+        """The desktop's whole screen, as a PNG file. Raises hutch.Error."""
+        return self._native.screenshot()
+
+    def click(self, x: int, y: int, button: Button = "left", count: int = 1) -> None:
+        """Clicks at a pixel of the screenshot, or only moves there. Raises hutch.Error."""
+        buttons = get_args(Button)
+        if button not in buttons:
+            message = f"there is no button {button!r}; choose from {', '.join(buttons)}"
+            raise InvalidArgumentError(message, "invalid_argument")
+        self._native.click(round(x), round(y), buttons.index(button) + 1, count)
+
+    def type(self, text: str) -> None:
+        """Presses a key for each character. Raises hutch.Error."""
+        self._native.type(text.encode())
+
+    def key(self, chord: str) -> None:
+        """Presses a key, such as "Return" or "ctrl+shift+t". Raises hutch.Error."""
+        self._native.key(chord.encode())
 
     def remove(self) -> bool:
         """Stops the sandbox and deletes it."""

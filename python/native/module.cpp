@@ -85,6 +85,16 @@ void bind_sandbox(py::module_& module) {
            })
       .def("port", method(&Sandbox::port))
       .def("wait_for_port", method(&Sandbox::wait_for_port))
+      .def_property_readonly("vnc_password", &Sandbox::vnc_password)
+      .def("view_url", method(&Sandbox::view_url))
+      .def("screenshot",
+           [](const Sandbox& self) { return py::bytes(call([&] { return self.screenshot(); })); })
+      .def("click",
+           [](const Sandbox& self, int x, int y, int button, int count) {
+             call([&] { return self.click(x, y, static_cast<MouseButton>(button), count); });
+           })
+      .def("type", method(&Sandbox::type))
+      .def("key", method(&Sandbox::key))
       .def("remove", method(&Sandbox::remove));
 }
 

@@ -1,10 +1,9 @@
 #include <sys/socket.h>
 
-#include <array>
-
 #include "base/io.hpp"
 #include "runtime/api/guarded.hpp"
 #include "runtime/api/impl.hpp"
+#include "runtime/sandbox/exchange.hpp"
 
 namespace hutch {
 namespace {
@@ -14,49 +13,6 @@ BorrowedFd require_input(const ProcessStreams& command) {
     fail(ErrorCode::invalid_argument, "the command has no input; start it with Input::pipe");
   }
   return command.in;
-}
-
-std::string read_chunk(BorrowedFd stream) {
-  std::array<char, 64 << 10> buffer;
-  return {buffer.data(), stream ? read_some(stream, buffer) : 0};
-}
-
-/// Sends what fits without blocking. Input that the command will never read counts as sent.
-void send_some(BorrowedFd stream, std::string_view& input) {
-  const ssize_t count =
-      ::send(stream.get(), input.data(), input.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
-  if (count >= 0) {
-    input.remove_prefix(count);
-  } else if (errno != EAGAIN && errno != EINTR) {
-    input = {};
-  }
-}
-
-void exchange(const ProcessStreams& command, std::string_view input, Completed& result) {
-  std::array<pollfd, 3> streams = {
-      {{command.in.get(), POLLOUT}, {command.out.get(), POLLIN}, {command.err.get(), POLLIN}}};
-  const auto collect = [](pollfd& stream, std::string& output) {
-    if (stream.revents != 0) {
-      const std::string chunk = read_chunk(BorrowedFd(stream.fd));
-      output += chunk;
-      stream.fd = chunk.empty() ? -1 : stream.fd;
-    }
-  };
-  auto& [in, out, err] = streams;
-  while (true) {
-    if (input.empty() && in.fd >= 0) {
-      ::shutdown(std::exchange(in.fd, -1), SHUT_WR);
-    }
-    if (in.fd < 0 && out.fd < 0 && err.fd < 0) {
-      return;
-    }
-    wait_for_any(streams);
-    if (in.revents != 0) {
-      send_some(command.in, input);
-    }
-    collect(out, result.out);
-    collect(err, result.err);
-  }
 }
 
 }  // namespace
@@ -97,11 +53,11 @@ Result<void> Process::close_input() const {
 }
 
 Result<std::string> Process::read_out() const {
-  return guarded([&] { return read_chunk(impl_->share_streams()->out); });
+  return guarded([&] { return sandbox::read_chunk(impl_->share_streams()->out); });
 }
 
 Result<std::string> Process::read_err() const {
-  return guarded([&] { return read_chunk(impl_->share_streams()->err); });
+  return guarded([&] { return sandbox::read_chunk(impl_->share_streams()->err); });
 }
 
 Result<ExitStatus> Process::wait() const {
@@ -119,7 +75,10 @@ Result<Completed> Process::communicate(std::string_view input) const {
       require_input(*streams);
     }
     Completed result;
-    exchange(*streams, input, result);
+    sandbox::exchange(
+        {streams->in, streams->out, streams->err}, input,
+        [&](std::string_view chunk) { result.out += chunk; },
+        [&](std::string_view chunk) { result.err += chunk; });
     result.status = impl_->wait({}).value();
     return result;
   });

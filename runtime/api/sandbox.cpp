@@ -1,10 +1,9 @@
 #include <algorithm>
-#include <thread>
 
 #include "base/interrupt.hpp"
-#include "netns/namespace.hpp"
 #include "runtime/api/guarded.hpp"
 #include "runtime/api/impl.hpp"
+#include "runtime/sandbox/readiness.hpp"
 #include "runtime/sandbox/transfer.hpp"
 
 namespace hutch {
@@ -91,21 +90,8 @@ Result<int> Sandbox::port(int guest) const {
 }
 
 Result<void> Sandbox::wait_for_port(int guest, std::chrono::milliseconds timeout) const {
-  using namespace std::chrono_literals;
   return guarded([&] {
-    const std::uint16_t port = netns::parse_port_number(std::to_string(guest));
-    const auto start = std::chrono::steady_clock::now();
-    // The kernel has no event for a new listener, and a trial connection would disturb the server.
-    for (auto pause = 1ms; !netns::has_listener(impl_->handle.running_state().pid, port);
-         pause = std::min(pause * 2, 20ms)) {
-      if (std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start) >=
-          timeout) {
-        fail(ErrorCode::timed_out, "nothing in the sandbox {} listens on port {} after {} ms",
-             quote(session_id()), guest, timeout.count());
-      }
-      throw_if_interrupted();
-      std::this_thread::sleep_for(pause);
-    }
+    sandbox::wait_for_port(impl_->handle, netns::parse_port_number(std::to_string(guest)), timeout);
   });
 }
 

@@ -9,8 +9,8 @@ hutch_module(verbs
 
     agent_verbs.cpp
 
-    host_verbs.cpp
-  USES hutch_host
+    desktop_verbs.cpp host_verbs.cpp
+  USES hutch_desktop hutch_host
   PRIVATE_USES CLI11::CLI11)
 set_source_files_properties(verbs.cpp PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
 

@@ -9,6 +9,7 @@
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/sandbox_verbs.hpp"
 #include "runtime/sandbox/config/config_file.hpp"
+#include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/start.hpp"
 
 namespace hutch::cli {
@@ -74,7 +75,7 @@ void declare(ConfigFlags& flags) {
   flags.option("--cap-add", "NAME", &Config::cap_add, "Grant a capability, or ALL");
   flags.option("--cap-drop", "NAME", &Config::cap_drop, "Withhold a capability, or ALL");
   flags.option("--security-opt", "OPTION", &Config::security_opt,
-               "seccomp=FILE|unconfined or no-new-privileges=false");
+               "seccomp=FILE|builtin|browser|unconfined or no-new-privileges=false");
   flags.option("--device", "HOST[:GUEST][:rwm]", &Config::devices, "Grant a device");
   flags.flag("--privileged", &Config::privileged,
              "Grant all capabilities and devices: no isolation");
@@ -180,6 +181,12 @@ int launch(const SandboxConfig& config, const CommandFlags& flags, const std::st
   if (!started) {
     fail(ErrorCode::conflict, "the name {} is in use; remove that sandbox, or choose another",
          quote(name));
+  }
+  if (const Words unmet = sandbox::flags_for_unmet_requests(started->handle.record());
+      !unmet.empty()) {
+    note(
+        "the image was made elsewhere, and so did not get what it asks for; if you trust it, add " +
+        join(unmet, " "));
   }
   if (flags.detach) {
     print_line(started->handle.record().id);

@@ -18,6 +18,7 @@ struct Verb {
 
 std::span<const Verb> sandbox_verbs();
 std::span<const Verb> image_verbs();
+std::span<const Verb> desktop_verbs();
 std::span<const Verb> agent_verbs();
 
 struct Area {

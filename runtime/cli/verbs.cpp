@@ -27,6 +27,7 @@ constexpr std::array host_verbs = {
 std::vector<Area> areas() {
   return {{"Sandboxes", sandbox_verbs()},
           {"Images", image_verbs()},
+          {"Desktop", desktop_verbs()},
           {"Agents", agent_verbs()},
           {"Host", host_verbs}};
 }

@@ -4,6 +4,7 @@ hutch_module(sandbox
     config/limits.cpp config/mounts.cpp config/settings.cpp config/shell_words.cpp directory.cpp
     handle.cpp log.cpp owner.cpp process.cpp remote_command.cpp report.cpp signals.cpp start.cpp
     store.cpp transfer.cpp
+    exchange.cpp image_requests.cpp readiness.cpp
   USES hutch_cgroup hutch_copy hutch_images hutch_netns hutch_security
   PRIVATE_USES archive::yaml)
 

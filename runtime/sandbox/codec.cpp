@@ -51,8 +51,8 @@ HUTCH_JSON_FIELDS(Settings, image, entrypoint, command, environment, user, worki
                   terminal, open_stdin, limits, isolation, mounts, devices, shm_size, read_only,
                   network, ports, host_port, labels, auto_remove, remove_on_exit)
 HUTCH_JSON_FIELDS(Owner, pid, start_time, pid_namespace, boot_id)
-HUTCH_JSON_FIELDS(Record, id, name, created, settings, image_id, image_config, image_stores,
-                  cgroups, owner)
+HUTCH_JSON_FIELDS(Record, id, name, created, settings, image_id, image_config, image_trusted,
+                  vnc_password, image_stores, cgroups, owner)
 HUTCH_JSON_FIELDS(State, status, started_at, pid, supervisor_pid, host_id, link, ports, finished_at,
                   exit, oom_kills, error)
 
@@ -69,6 +69,7 @@ HUTCH_JSON_FIELDS(Resize, size)
 HUTCH_JSON_FIELDS(Stop, grace)
 HUTCH_JSON_FIELDS(Kill, signal)
 HUTCH_JSON_FIELDS(Update, limits)
+HUTCH_JSON_FIELDS(Publish, port)
 HUTCH_JSON_FIELDS(CopyIn, destination)
 HUTCH_JSON_FIELDS(CopyOut, source)
 }  // namespace protocol
@@ -101,5 +102,6 @@ HUTCH_MESSAGE(hutch::sandbox::protocol::Resize);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Stop);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Kill);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Update);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Publish);
 HUTCH_MESSAGE(hutch::sandbox::protocol::CopyIn);
 HUTCH_MESSAGE(hutch::sandbox::protocol::CopyOut);

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "runtime/sandbox/image_requests.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -64,8 +65,13 @@ images::RunConfig run_config_of(const Record& record) {
 }
 
 spec::Process main_process(const Record& record) {
-  return process_of(record,
-                    record.settings.terminal ? std::optional(TerminalSize{}) : std::nullopt);
+  spec::Process process =
+      process_of(record, record.settings.terminal ? std::optional(TerminalSize{}) : std::nullopt);
+  // It is no part of the run config, or a commit would hand it to every sandbox of the new image.
+  if (!record.vnc_password.empty()) {
+    set_variable(process.env, fmt::format("{}={}", vnc_password_variable, record.vnc_password));
+  }
+  return process;
 }
 
 spec::Process exec_process(const Record& record, spec::Process request) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hutch/process.hpp"
+#include "netns/port.hpp"
 #include "runtime/container/copy/destination.hpp"
 #include "runtime/container/copy/sender.hpp"
 #include "runtime/sandbox/config/limits.hpp"
@@ -91,6 +92,13 @@ struct Wait {
 struct Stop {
   static constexpr std::string_view name = "stop";
   std::chrono::milliseconds grace{0};
+};
+
+/// Publishes a TCP port until the sandbox stops, unless one leads to that guest port already.
+/// Answered in kind, with the port that does.
+struct Publish {
+  static constexpr std::string_view name = "publish";
+  netns::Port port;
 };
 
 // The rest are answered by `Done`.

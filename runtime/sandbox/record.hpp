@@ -32,6 +32,9 @@ struct Record {
 
   std::string image_id;
   images::RunConfig image_config;
+  bool image_trusted = false;
+  /// Empty unless the image is a desktop.
+  std::string vnc_password;
   /// Where else to look for the image.
   std::vector<std::string> image_stores;
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/units.hpp"
+#include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/security/capabilities.hpp"
 
@@ -71,16 +72,17 @@ std::vector<std::string> list_cgroups(const Snapshot& sandbox) {
 }
 
 std::string_view describe_seccomp(const Isolation& isolation) {
-  if (isolation.seccomp.empty()) {
+  if (isolation.seccomp.empty() || isolation.seccomp == builtin_seccomp) {
     return "default";
   }
-  return isolation.seccomp == no_seccomp ? no_seccomp : "custom";
+  const std::string_view name = isolation.seccomp;
+  return name == no_seccomp || name == browser_seccomp ? name : "custom";
 }
 
 Json describe(const Snapshot& sandbox) {
   const Record& record = sandbox.record;
   const Settings& settings = record.settings;
-  const Isolation& isolation = settings.isolation;
+  const Isolation isolation = isolation_of(record);
   const spec::Process process = main_process(record);
   const bool has_user_namespace = isolation.why_no_user_namespace.empty();
   return {{"id", record.id},
@@ -104,6 +106,8 @@ Json describe(const Snapshot& sandbox) {
           {"cgroups", list_cgroups(sandbox)},
           {"network", describe_network(settings, sandbox.state)},
           {"mounts", describe_mounts(settings)},
+          {"shm_size", shm_size_of(record)},
+          {"vnc_password", record.vnc_password.empty() ? Json() : Json(record.vnc_password)},
           {"read_only", settings.read_only},
           {"privileged", isolation.privileged},
           {"capabilities", security::capability_names(isolation.capabilities)},

@@ -7,6 +7,7 @@
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/scope.hpp"
+#include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/process.hpp"
 
 namespace hutch::sandbox {
@@ -92,6 +93,8 @@ std::optional<Started> try_create(const Store& store, const std::string& name,
       .settings = settings,
       .image_id = pinned->image.id,
       .image_config = pinned->image.config,
+      .image_trusted = pinned->image.trusted,
+      .vnc_password = choose_vnc_password(settings, pinned->image.config),
       .image_stores = image.stores,
       .cgroups = choose_cgroups(id, settings, supervisor),
       .owner = settings.remove_on_exit ? std::optional(Owner::current()) : std::nullopt};

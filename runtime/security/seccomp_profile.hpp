@@ -10,6 +10,10 @@ namespace hutch::security {
 /// call that is not listed gets ENOSYS, so that programs fall back as on an older kernel.
 spec::SeccompProfile default_seccomp_profile(spec::Capabilities capabilities);
 
+/// The default, and what Chromium makes its own sandbox of: user, pid and network namespaces, and
+/// `chroot`.
+spec::SeccompProfile browser_seccomp_profile(spec::Capabilities capabilities);
+
 /// Reads a profile in Docker's JSON format, and keeps the rules that apply to this host and to a
 /// container with these capabilities.
 spec::SeccompProfile parse_seccomp_profile(std::string_view json, spec::Capabilities capabilities);

@@ -57,14 +57,15 @@ void apply_security_option(std::string_view option, Isolation& isolation) {
                                                               : option.substr(separator + 1));
   if (key == "no-new-privileges" && (value == "true" || value == "false")) {
     isolation.no_new_privileges = value == "true";
-  } else if (key == "seccomp" && value == no_seccomp) {
+  } else if (key == "seccomp" &&
+             (value == builtin_seccomp || value == browser_seccomp || value == no_seccomp)) {
     isolation.seccomp = value;
   } else if (key == "seccomp") {
     isolation.seccomp = read_file(current_directory, value);
     (void)security::parse_seccomp_profile(isolation.seccomp, isolation.capabilities);
   } else {
     fail(ErrorCode::invalid_argument,
-         "expected seccomp=FILE, seccomp=unconfined or no-new-privileges=true|false");
+         "expected seccomp=FILE|builtin|browser|unconfined or no-new-privileges=true|false");
   }
 }
 
@@ -86,9 +87,12 @@ Isolation choose_isolation(const SandboxConfig& config, bool on_host_network) {
 
 spec::Security security_of(const Isolation& isolation) {
   spec::Security result{isolation.capabilities, isolation.no_new_privileges};
-  if (isolation.seccomp.empty()) {
+  if (isolation.seccomp.empty() || isolation.seccomp == builtin_seccomp) {
     result.seccomp = security::default_seccomp_profile(isolation.capabilities);
     result.new_keyring = false;  // The profile keeps every keyring out of reach.
+  } else if (isolation.seccomp == browser_seccomp) {
+    result.seccomp = security::browser_seccomp_profile(isolation.capabilities);
+    result.new_keyring = false;
   } else if (isolation.seccomp != no_seccomp) {
     result.seccomp = security::parse_seccomp_profile(isolation.seccomp, isolation.capabilities);
   }

@@ -7,6 +7,9 @@
 
 namespace hutch::sandbox {
 
+// The seccomp profiles that have names.
+inline constexpr std::string_view builtin_seccomp = "builtin";
+inline constexpr std::string_view browser_seccomp = "browser";
 inline constexpr std::string_view no_seccomp = "unconfined";
 
 /// How far a sandbox is kept from the host.
@@ -16,7 +19,8 @@ struct Isolation {
   std::string why_no_user_namespace;
   spec::Capabilities capabilities = 0;
   bool no_new_privileges = true;
-  /// Empty for the default profile, `no_seccomp`, or the text of the user's own.
+  /// A name, or the text of the user's own profile. Empty is the builtin one, but yields to a
+  /// trusted image.
   std::string seccomp;
 };
 

@@ -92,10 +92,11 @@ void add_mounts(const SandboxConfig& config, Settings& settings) {
   if (twice != settings.mounts.end()) {
     fail(ErrorCode::invalid_argument, "two mounts are on {}", quote(twice->destination));
   }
-  settings.shm_size =
-      in_context("shm_size", [&] { return parse_size(config.shm_size.value_or("64m")); });
-  if (settings.shm_size == 0) {
-    fail(ErrorCode::invalid_argument, "shm_size must be more than 0");
+  if (config.shm_size) {
+    settings.shm_size = in_context("shm_size", [&] { return parse_size(*config.shm_size); });
+    if (settings.shm_size == 0) {
+      fail(ErrorCode::invalid_argument, "shm_size must be more than 0");
+    }
   }
 }
 

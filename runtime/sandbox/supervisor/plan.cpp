@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/sandbox/supervisor/devices.hpp"
 #include "runtime/sandbox/supervisor/name_files.hpp"
@@ -17,7 +18,8 @@ spec::Mount inert(std::string destination, std::string type, Words options = {})
   return {std::move(destination), std::move(type), "", std::move(options)};
 }
 
-std::vector<spec::Mount> standard_mounts(const Settings& settings, const std::string& directory) {
+std::vector<spec::Mount> standard_mounts(const Record& record, const std::string& directory) {
+  const Settings& settings = record.settings;
   const std::string kernel_access = settings.isolation.privileged ? "rw" : "ro";
   std::vector<spec::Mount> mounts = {
       inert("/proc", "proc"),
@@ -26,7 +28,7 @@ std::vector<spec::Mount> standard_mounts(const Settings& settings, const std::st
        "devpts",
        "",
        {"nosuid", "noexec", "ptmxmode=0666", "mode=0620", "gid=5", "max=256"}},
-      inert("/dev/shm", "tmpfs", {"mode=1777", fmt::format("size={}", settings.shm_size)}),
+      inert("/dev/shm", "tmpfs", {"mode=1777", fmt::format("size={}", shm_size_of(record))}),
       inert("/dev/mqueue", "mqueue"),
       inert("/sys", "sysfs", {kernel_access}),
       inert("/sys/fs/cgroup", "cgroup", {kernel_access})};
@@ -39,8 +41,9 @@ std::vector<spec::Mount> standard_mounts(const Settings& settings, const std::st
   return mounts;
 }
 
-std::vector<spec::Mount> all_mounts(const Settings& settings, const std::string& directory) {
-  std::vector<spec::Mount> mounts = standard_mounts(settings, directory);
+std::vector<spec::Mount> all_mounts(const Record& record, const std::string& directory) {
+  const Settings& settings = record.settings;
+  std::vector<spec::Mount> mounts = standard_mounts(record, directory);
   for (const spec::Mount& own : settings.mounts) {
     std::erase_if(mounts, [&](const spec::Mount& standard) {
       return (standard.destination + "/").starts_with(own.destination + "/");
@@ -66,11 +69,11 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
   const Settings& settings = record.settings;
   spec::Spec spec{
       .process = main_process(record),
-      .security = security_of(settings.isolation),
+      .security = security_of(isolation_of(record)),
       .hostname = hostname_of(record),
       .root = {location.layers, directory, settings.auto_remove, location.user_attributes},
       .read_only_root = settings.read_only,
-      .mounts = all_mounts(settings, directory),
+      .mounts = all_mounts(record, directory),
       .network_namespace = settings.network_mode() != NetworkMode::host,
       .limits = settings.limits};
   add_devices(settings, spec);
@@ -96,7 +99,7 @@ spec::Spec plan_stored_files(const Record& record, const std::string& directory,
       mount.options.emplace_back("ro");
     }
   }
-  for (const spec::Mount& mount : all_mounts(record.settings, directory)) {
+  for (const spec::Mount& mount : all_mounts(record, directory)) {
     if (mount.source.starts_with(directory + "/")) {
       spec.mounts.push_back({mount.destination, "bind", mount.source, {"ro"}});
     }

@@ -48,6 +48,8 @@ void Supervisor::handle(Session& session, Message request) {
                                    : session.signal(number, to_group);
   } else if (request.is<protocol::Resize>()) {
     session.resize(request.as<protocol::Resize>().size);
+  } else if (request.is<protocol::Publish>()) {
+    session.tell(protocol::Publish{publish(request.as<protocol::Publish>().port)});
   } else if (request.is<protocol::Wait>()) {
     session.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {
@@ -99,6 +101,18 @@ void Supervisor::copy(Session& session, Message request) {
   } catch (const Error& error) {
     client.send_error(error);
   }
+}
+
+netns::Port Supervisor::publish(const netns::Port& port) {
+  const auto known = std::ranges::find(state_.ports, port.guest, &netns::Port::guest);
+  if (known != state_.ports.end()) {
+    return *known;
+  }
+  // `host_port` stays the last.
+  state_.ports.insert(state_.ports.begin(), forwarder_->add(port));
+  forwarder_->start(netns::Namespace::of_process(container_->pid()), state_.link);
+  directory_.write_state(state_);
+  return state_.ports.front();
 }
 
 void Supervisor::stop(std::chrono::milliseconds grace) {

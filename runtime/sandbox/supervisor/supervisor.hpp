@@ -41,6 +41,7 @@ class Supervisor {
   void change(Session& session, const Message& request);
   void exec(Session& session, protocol::Exec request);
   void copy(Session& session, Message request);
+  netns::Port publish(const netns::Port& port);
   void stop(std::chrono::milliseconds grace);
   void set_paused(bool paused);
   void apply_freeze();

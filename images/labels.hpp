@@ -1,0 +1,13 @@
+#pragma once
+
+// The labels by which an image speaks to Hutch.
+namespace hutch::images::label {
+
+/// Its Entrypoint starts a desktop, as docs/desktop.md describes. Any image may say so.
+inline constexpr const char* desktop = "hutch.desktop";
+
+// These loosen a sandbox, so only a trusted image is heard.
+inline constexpr const char* seccomp = "hutch.seccomp";
+inline constexpr const char* shm_size = "hutch.shm-size";
+
+}  // namespace hutch::images::label

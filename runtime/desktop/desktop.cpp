@@ -1,0 +1,165 @@
+#include "runtime/desktop/desktop.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "runtime/desktop/png.hpp"
+#include "runtime/sandbox/exchange.hpp"
+#include "runtime/sandbox/readiness.hpp"
+#include "runtime/sandbox/remote_command.hpp"
+
+namespace hutch::desktop {
+namespace {
+
+using namespace std::chrono_literals;
+using sandbox::Handle;
+
+constexpr const char* control_program = "/usr/local/bin/hutch-desktop-control";
+constexpr int bad_request = 2;
+constexpr std::uint16_t novnc_port = 6080;
+
+/// Long enough for a desktop that is still starting on a busy host.
+constexpr auto patience = 60s;
+constexpr auto time_for_a_byte = 50ms;
+constexpr std::size_t largest_answer = 64 << 20;
+constexpr std::size_t longest_complaint = 4096;
+constexpr std::size_t longest_text = 64 << 10;
+constexpr int most_clicks = 100;
+
+void require_desktop(const Handle& sandbox) {
+  if (!is_desktop(sandbox.record())) {
+    fail(ErrorCode::unsupported,
+         "the sandbox {} has no desktop; run hutch:browser, or an image that is built on it",
+         quote(sandbox.record().name));
+  }
+}
+
+[[noreturn]] void fail_as(const ExitStatus& status, std::string_view complaint) {
+  if (status.timed_out) {
+    fail(ErrorCode::timed_out, "it did not answer in time; see 'hutch logs'");
+  }
+  const std::string last_line = printable(split(trim(complaint), '\n').back());
+  fail(status.code == bad_request ? ErrorCode::invalid_argument : ErrorCode::failed, "{}",
+       last_line.empty() ? fmt::format("its program ended with {}", status.code) : last_line);
+}
+
+std::string receive_answer(const sandbox::RemoteCommand& command, std::string_view input) {
+  std::string answer;
+  std::string complaint;
+  const auto keep_answer = [&](std::string_view chunk) {
+    if (answer.append(chunk).size() > largest_answer) {
+      fail(ErrorCode::failed, "it sent more than {}", format_size(largest_answer));
+    }
+  };
+  const auto keep_complaint = [&](std::string_view chunk) {
+    complaint += chunk.substr(0, longest_complaint - complaint.size());
+  };
+  try {
+    sandbox::exchange({command.in, command.out, command.err}, input, keep_answer, keep_complaint);
+  } catch (const std::exception&) {
+    command.signal(SIGINT, true);  // It lets go of the keys, and then ends.
+    throw;
+  }
+  if (const ExitStatus status = command.receive_status(); status.code != 0) {
+    fail_as(status, complaint);
+  }
+  return answer;
+}
+
+/// The text travels as input, since every user of the host can read a command's arguments.
+std::string control(const Handle& sandbox, std::vector<std::string> words,
+                    std::string_view text = {}) {
+  require_desktop(sandbox);
+  words.insert(words.begin(), control_program);
+  const sandbox::RemoteCommand command =
+      sandbox::exec(sandbox, {.process = {.args = std::move(words), .cwd = "/"},
+                              .wiring = {true, true, Output::pipe},
+                              .timeout = patience + time_for_a_byte * std::ssize(text)});
+  return in_context("the desktop of " + quote(sandbox.record().name),
+                    [&] { return receive_answer(command, text); });
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char letter : text) {
+    const bool plain = (letter >= '0' && letter <= '9') || (letter >= 'A' && letter <= 'Z') ||
+                       (letter >= 'a' && letter <= 'z');
+    encoded +=
+        plain ? std::string(1, letter) : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+  }
+  return encoded;
+}
+
+netns::Port reach_novnc(const Handle& sandbox) {
+  if (sandbox.record().settings.network_mode() == sandbox::NetworkMode::host) {
+    return {.host = novnc_port};
+  }
+  using sandbox::protocol::Publish;
+  netns::Port port = sandbox.ask(Publish{{.guest = novnc_port}}).message.as<Publish>().port;
+  if (port.address == "0.0.0.0" || port.address == "::") {
+    port.address = port.address == "::" ? "::1" : "127.0.0.1";
+  }
+  return port;
+}
+
+}  // namespace
+
+bool is_desktop(const sandbox::Record& record) {
+  return !record.vnc_password.empty();
+}
+
+std::string view_url(const Handle& sandbox) {
+  require_desktop(sandbox);
+  sandbox::wait_for_port(sandbox, novnc_port, patience);
+  // A browser keeps what follows the '#' out of requests, and so out of logs.
+  return fmt::format("http://{}/vnc.html#autoconnect=1&resize=scale&password={}",
+                     reach_novnc(sandbox).endpoint(),
+                     percent_encode(sandbox.record().vnc_password));
+}
+
+std::string screenshot(const Handle& sandbox) {
+  std::string picture = control(sandbox, {"screenshot"});
+  if (!is_plain_png(picture)) {
+    fail(ErrorCode::failed, "the desktop of {} sent something that is no screenshot",
+         quote(sandbox.record().name));
+  }
+  return picture;
+}
+
+MouseButton parse_button(std::string_view name) {
+  constexpr std::array<std::string_view, 5> names = {"left", "middle", "right", "wheel_up",
+                                                     "wheel_down"};
+  const auto* found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    fail(ErrorCode::invalid_argument,
+         "there is no button {}; choose left, middle, right, wheel_up or wheel_down", quote(name));
+  }
+  return static_cast<MouseButton>(found - names.begin() + 1);
+}
+
+void click(const Handle& sandbox, int x, int y, MouseButton button, int count) {
+  if (count < 0 || count > most_clicks) {
+    fail(ErrorCode::invalid_argument, "the count of clicks must be from 0 to {}", most_clicks);
+  }
+  control(sandbox, {"click", std::to_string(x), std::to_string(y),
+                    std::to_string(static_cast<int>(button)), std::to_string(count)});
+}
+
+void type(const Handle& sandbox, std::string_view text) {
+  in_context("the text to type", [&] { sandbox::check_text(text); });
+  if (text.size() > longest_text) {
+    fail(ErrorCode::invalid_argument, "the text to type is longer than {}; copy it in as a file",
+         format_size(longest_text));
+  }
+  control(sandbox, {"type"}, text);
+}
+
+void key(const Handle& sandbox, const std::string& chord) {
+  in_context("the key", [&] { sandbox::check_text(chord); });
+  control(sandbox, {"key", chord});
+}
+
+}  // namespace hutch::desktop

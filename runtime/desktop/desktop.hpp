@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "hutch/desktop.hpp"
+#include "runtime/sandbox/handle.hpp"
+
+// The screen, mouse and keyboard of a sandbox whose image is a desktop. A program in the image does
+// the work, so no port need be published and the host speaks no VNC. Its answers are not trusted.
+namespace hutch::desktop {
+
+bool is_desktop(const sandbox::Record& record);
+
+/// The address of its noVNC page, with the password. Publishes that port if need be.
+std::string view_url(const sandbox::Handle& sandbox);
+
+/// A PNG file.
+std::string screenshot(const sandbox::Handle& sandbox);
+
+/// "left", "middle", "right", "wheel_up" or "wheel_down".
+MouseButton parse_button(std::string_view name);
+
+// These return when the active window has taken the input in.
+void click(const sandbox::Handle& sandbox, int x, int y, MouseButton button, int count);
+void type(const sandbox::Handle& sandbox, std::string_view text);
+void key(const sandbox::Handle& sandbox, const std::string& chord);
+
+}  // namespace hutch::desktop
