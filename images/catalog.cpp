@@ -110,6 +110,35 @@ void Catalog::add_record(const Record& record) const {
                Durability::synced);
 }
 
+std::optional<Digest> Catalog::result_of(const Digest& step) const {
+  const auto content = try_read_file(directory_, path_in(area::steps, step));
+  return content ? Digest::try_from_hex(trim(*content)) : std::nullopt;
+}
+
+void Catalog::set_result(const Digest& step, const Digest& id) const {
+  replace_file(open_area(area::steps), step.hex(), id.hex() + "\n", Durability::synced);
+}
+
+std::set<Digest> Catalog::intermediate_images() const {
+  const std::vector<Digest> steps = keys_in(area::steps);
+  std::set<Digest> covered_layers;
+  for (const Digest& id : steps.empty() ? steps : keys_in(area::records)) {
+    if (const auto image = record(id); image && !image->diff_ids.empty()) {
+      const std::vector<Digest> chain = chain_ids(image->diff_ids);
+      covered_layers.insert(chain.begin(), chain.end() - 1);
+    }
+  }
+  std::set<Digest> images;
+  for (const Digest& step : steps) {
+    const auto id = result_of(step);
+    const auto image = id ? record(*id) : std::nullopt;
+    if (image && covered_layers.contains(chain_ids(image->diff_ids).back())) {
+      images.insert(*id);
+    }
+  }
+  return images;
+}
+
 std::string Catalog::config(const Digest& id) const {
   std::string content = read_file(directory_, path_in(area::configs, id));
   Digest::of(content).require(id, "a config in the store");

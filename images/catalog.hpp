@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,8 @@ inline constexpr const char* configs = "configs";    ///< By image id.
 inline constexpr const char* layers = "layers";      ///< By chain id.
 inline constexpr const char* archives = "archives";  ///< By diff id.
 inline constexpr const char* sizes = "sizes";        ///< By diff id.
-inline constexpr const char* locks = "locks";        ///< By the digest of the name.
+inline constexpr const char* steps = "steps";        ///< By the key of a build's step.
+inline constexpr const char* locks = "locks";        ///< By the digest of the name, or that key.
 inline constexpr const char* scratch = "scratch";
 }  // namespace area
 
@@ -66,6 +68,12 @@ class Catalog {
 
   [[nodiscard]] std::optional<Record> record(const Digest& id) const;
   void add_record(const Record& record) const;
+
+  /// The image that a step of a build has made. It may be gone.
+  [[nodiscard]] std::optional<Digest> result_of(const Digest& step) const;
+  void set_result(const Digest& step, const Digest& id) const;
+  /// The results of steps that other images are built on. They take no space of their own.
+  [[nodiscard]] std::set<Digest> intermediate_images() const;
 
   /// These are for an image that has a record.
   [[nodiscard]] std::string config(const Digest& id) const;

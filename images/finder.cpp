@@ -90,6 +90,16 @@ Found Finder::find(const std::string& image) const {
   return std::move(*found);
 }
 
+std::optional<Found> Finder::try_find_result(const Digest& step) const {
+  for (const Catalog& catalog : catalogs_) {
+    const auto id = catalog.result_of(step);
+    if (auto found = id ? by_id(*id) : std::nullopt) {
+      return found;
+    }
+  }
+  return std::nullopt;
+}
+
 Finder::NamesById Finder::names_by_id() const {
   std::map<std::string, Digest> visible;
   for (const Catalog& catalog : catalogs_) {
@@ -118,13 +128,15 @@ ImageInfo Finder::describe(const Found& found) const {
 
 std::vector<ImageInfo> Finder::list() const {
   std::set<Digest> ids;
+  std::set<Digest> intermediate;
   for (const Catalog& catalog : catalogs_) {
+    intermediate.merge(catalog.intermediate_images());
     std::ranges::copy(catalog.keys_in(area::records), std::inserter(ids, ids.end()));
   }
   const NamesById names = names_by_id();
   std::vector<ImageInfo> images;
   for (const Digest& id : ids) {
-    if (const auto found = by_id(id)) {
+    if (const auto found = by_id(id); found && (names.contains(id) || !intermediate.contains(id))) {
       images.push_back(describe(*found, names));
     }
   }

@@ -28,9 +28,11 @@ class Finder {
   /// By id, or else by name, or else by a unique prefix of an id.
   [[nodiscard]] std::optional<Found> try_find(const std::string& image) const;
   [[nodiscard]] Found find(const std::string& image) const;
+  /// What a step of a build has made.
+  [[nodiscard]] std::optional<Found> try_find_result(const Digest& step) const;
 
   [[nodiscard]] ImageInfo describe(const Found& found) const;
-  /// Newest first.
+  /// Newest first, and without the nameless steps that images are built on.
   [[nodiscard]] std::vector<ImageInfo> list() const;
 
  private:

@@ -52,6 +52,8 @@ struct CommitJob {
   RunConfig config;
   std::string author;
   std::string comment;
+  /// Absolute paths in the sandbox, with no link among their parents. The layer holds none of them.
+  std::vector<std::string> left_out;
 };
 
 struct NamedImage {

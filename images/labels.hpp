@@ -5,6 +5,10 @@ namespace hutch::images::label {
 
 /// Its Entrypoint starts a desktop, as docs/desktop.md describes. Any image may say so.
 inline constexpr const char* desktop = "hutch.desktop";
+/// Where its package managers fetch from, as `list_package_hosts` writes it.
+inline constexpr const char* package_hosts = "hutch.package-hosts";
+/// What its recipe asked for and the mirrors lacked, one item to a line.
+inline constexpr const char* missing = "hutch.missing";
 
 // These loosen a sandbox, so only a trusted image is heard.
 inline constexpr const char* seccomp = "hutch.seccomp";

@@ -22,7 +22,8 @@ class Removal {
       : catalog_(catalog),
         lock_(catalog.lock(FileLock::Mode::exclusive)),
         names_(catalog.names()),
-        users_(users()) {}
+        users_(users()),
+        intermediate_(catalog.intermediate_images()) {}
 
   [[nodiscard]] std::vector<std::string> names_of(const Digest& id) const {
     std::vector<std::string> names;
@@ -52,8 +53,11 @@ class Removal {
     removed_.ids.push_back(id.text());
   }
 
+  [[nodiscard]] bool is_intermediate(const Digest& id) const { return intermediate_.contains(id); }
+
   /// Deletes whatever no record needs, which includes what a killed command left.
   RemovedImages finish() {
+    remove_uncovered_steps();
     std::set<Digest> ids;
     std::set<Digest> layers;
     std::set<Digest> archives;
@@ -70,6 +74,11 @@ class Removal {
     sweep(area::configs, ids);
     sweep(area::archives, archives);
     sweep(area::sizes, archives);
+    std::vector<Digest> steps = catalog_.keys_in(area::steps);
+    std::erase_if(steps, [&](const Digest& step) {
+      return !ids.contains(catalog_.result_of(step).value_or(Digest()));
+    });
+    sweep(area::steps, steps);
     sweep(area::locks, std::set<Digest>());
     retire_layers_except(layers);
     sync(area::layers);
@@ -81,6 +90,18 @@ class Removal {
   }
 
  private:
+  /// The steps of a build go with the last image that is built on them.
+  void remove_uncovered_steps() {
+    for (std::size_t count = 0; std::exchange(count, removed_.ids.size()) != removed_.ids.size();) {
+      const std::set<Digest> covered = catalog_.intermediate_images();
+      for (const Digest& id : intermediate_) {
+        if (!covered.contains(id) && catalog_.record(id) && names_of(id).empty() && !user_of(id)) {
+          remove_record(id);
+        }
+      }
+    }
+  }
+
   void sync(const char* area) const {
     check(::fsync(catalog_.open_area(area).get()), "sync the store's {}", area);
   }
@@ -125,6 +146,7 @@ class Removal {
   std::optional<FileLock> lock_;
   std::map<std::string, Digest> names_;
   std::map<std::string, std::string> users_;
+  std::set<Digest> intermediate_;
   RemovedImages removed_;
 };
 
@@ -164,7 +186,7 @@ RemovedImages prune_images(const Catalog& catalog, bool all, const ImageUsers& u
   Removal removal(catalog, users);
   for (const Digest& id : catalog.keys_in(area::records)) {
     const std::vector<std::string> names = removal.names_of(id);
-    if (!removal.user_of(id) && (all || names.empty())) {
+    if (!removal.user_of(id) && (all || (names.empty() && !removal.is_intermediate(id)))) {
       removal.remove_names(names);
       removal.remove_record(id);
     }

@@ -53,16 +53,6 @@ Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
   return done;
 }
 
-FileLock lock_interruptibly(BorrowedFd directory) {
-  while (true) {
-    if (auto lock = FileLock::try_acquire(directory, FileLock::Mode::exclusive)) {
-      return std::move(*lock);
-    }
-    throw_if_interrupted();
-    std::this_thread::sleep_for(interrupt_latency);
-  }
-}
-
 std::string canonical_tag_if_any(const std::string& name) {
   return name.empty() ? name : canonical_tag(name);
 }
@@ -89,6 +79,40 @@ PinnedImage Store::acquire(const Request& request) const {
   return {found->catalog->image(found->record), std::move(pin)};
 }
 
+std::optional<PinnedImage> Store::try_acquire(const Request& request) const {
+  FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  const std::optional<Found> found = find_usable(request);
+  if (!found) {
+    return std::nullopt;
+  }
+  return PinnedImage{found->catalog->image(found->record), std::move(pin)};
+}
+
+Image Store::derive(const Digest& step, bool use_cache, const std::function<Digest()>& make) const {
+  const auto cached = [&] { return use_cache ? finder_.try_find_result(step) : std::nullopt; };
+  std::optional<Found> found = cached();
+  if (!found) {
+    const FileLock making = take_turn(step);
+    found = cached();
+    if (!found) {
+      found = finder_.find(make().text());
+      finder_.own().set_result(step, found->record.id);
+    }
+  }
+  return found->catalog->image(found->record);
+}
+
+FileLock Store::take_turn(const Digest& work) const {
+  const Fd directory = ensure_directory(finder_.own().open_area(area::locks), work.hex(), 0700);
+  while (true) {
+    if (auto lock = FileLock::try_acquire(directory, FileLock::Mode::exclusive)) {
+      return std::move(*lock);
+    }
+    throw_if_interrupted();
+    std::this_thread::sleep_for(interrupt_latency);
+  }
+}
+
 std::optional<Found> Store::find_usable(const Request& request) const {
   std::optional<Found> found = finder_.try_find(request.reference);
   const bool stale = found && request.pull == PullPolicy::always && !found->name.empty();
@@ -104,14 +128,13 @@ Found Store::fetch(const Request& request) const {
   }
   // Of the callers that lack one image, the first fetches it and the others wait.
   const std::string name = canonical_name(request.reference);
-  const Fd lock =
-      ensure_directory(finder_.own().open_area(area::locks), Digest::of(name).hex(), 0700);
-  const FileLock fetching = lock_interruptibly(lock);
+  const FileLock fetching = take_turn(Digest::of(name));
   if (auto found = find_usable(request)) {
     return std::move(*found);
   }
-  const NamedImage pulled = pull({name, {.platform = request.platform}},
-                                 request.show_progress ? Verbosity::progress : Verbosity::silent);
+  const NamedImage pulled =
+      pull({name, {.platform = request.platform, .package_mirror = request.package_mirror}},
+           request.show_progress ? Verbosity::progress : Verbosity::silent);
   return finder_.find(pulled.id.text());
 }
 

@@ -25,6 +25,8 @@ struct Request {
   std::string platform;
   /// On stderr.
   bool show_progress = false;
+  /// As in `PullOptions`.
+  std::string package_mirror;
 };
 
 struct PinnedImage {
@@ -45,6 +47,13 @@ class Store {
 
   /// Pulls or builds the image if the request allows and needs that.
   [[nodiscard]] PinnedImage acquire(const Request& request) const;
+  /// Nothing if it would have to be fetched.
+  [[nodiscard]] std::optional<PinnedImage> try_acquire(const Request& request) const;
+
+  /// The image that a step of a build makes. Calls `make` unless one is known and `use_cache`. Of
+  /// several callers, one makes it and the others wait. The caller holds a pin.
+  [[nodiscard]] Image derive(const Digest& step, bool use_cache,
+                             const std::function<Digest()>& make) const;
 
   [[nodiscard]] std::vector<ImageInfo> list() const;
   [[nodiscard]] ImageInfo find(const std::string& image) const;
@@ -67,6 +76,7 @@ class Store {
  private:
   [[nodiscard]] std::optional<Found> find_usable(const Request& request) const;
   [[nodiscard]] Found fetch(const Request& request) const;
+  [[nodiscard]] FileLock take_turn(const Digest& work) const;
 
   Finder finder_;
   Setup setup_;

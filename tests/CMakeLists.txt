@@ -40,6 +40,7 @@ endfunction()
 
 if(HUTCH_BUILD_PYTHON)
   hutch_pytest(python HAS_FULL)
+  hutch_pytest(environments HAS_FULL)
   hutch_pytest(packaging HAS_FULL)
   hutch_pytest(docs)
 endif()

@@ -14,22 +14,29 @@ namespace {
 
 class Packer {
  public:
-  Packer(const LayerStack& stack, const std::vector<Path>& mount_points, TarWriter& tar,
-         Warnings& warnings)
-      : stack_(stack), tar_(tar), warnings_(warnings) {
-    for (const Path& mount_point : mount_points) {
-      for (Path path = stack_.resolve(mount_point, LayerStack::Follow::all_links); !path.empty();
-           path.pop_back()) {
+  Packer(const LayerStack& stack, const Omissions& omissions, TarWriter& tar, Warnings& warnings)
+      : stack_(stack),
+        tar_(tar),
+        warnings_(warnings),
+        left_out_(omissions.trees.begin(), omissions.trees.end()) {
+    const auto add_stubs = [&](Path path) {
+      for (; !path.empty(); path.pop_back()) {
         made_for_mounts_.insert(path);
       }
+    };
+    for (const Path& mount_point : omissions.mount_points) {
+      add_stubs(stack_.resolve(mount_point, LayerStack::Follow::all_links));
     }
+    std::ranges::for_each(omissions.trees, add_stubs);
   }
 
   void add_contents(BorrowedFd directory, const Path& path) {
     std::vector<std::string> names = list_directory(directory);
     std::ranges::sort(names);
     for (const std::string& name : names) {
-      add(directory, path / name);
+      if (!left_out_.contains(path / name)) {
+        add(directory, path / name);
+      }
     }
   }
 
@@ -94,22 +101,24 @@ class Packer {
     }
     const Fd directory = open_subdirectory(parent, path.back());
     return std::ranges::all_of(list_directory(directory), [&](const std::string& name) {
-      return is_mount_stub(directory, path / name, try_status_of(directory, name).value());
+      return left_out_.contains(path / name) ||
+             is_mount_stub(directory, path / name, try_status_of(directory, name).value());
     });
   }
 
   const LayerStack& stack_;
   TarWriter& tar_;
   Warnings& warnings_;
+  std::set<Path> left_out_;
   std::set<Path> made_for_mounts_;
   std::map<ino_t, std::string> first_names_;
 };
 
 }  // namespace
 
-void pack_layer(const LayerStack& stack, const std::vector<Path>& mount_points, TarWriter& tar,
+void pack_layer(const LayerStack& stack, const Omissions& omissions, TarWriter& tar,
                 Warnings& warnings) {
-  Packer(stack, mount_points, tar, warnings).add_contents(stack.top(), {});
+  Packer(stack, omissions, tar, warnings).add_contents(stack.top(), {});
   tar.finish();
 }
 

@@ -20,7 +20,7 @@ constexpr std::string_view setup =
 }  // namespace
 
 RunConfig make_browser(const Workshop& workshop) {
-  bootstrap_debian(
+  const std::string package_hosts = bootstrap_debian(
       workshop,
       {.packages = {"ca-certificates", "chromium", "fonts-liberation", "fonts-noto-cjk",
                     "fonts-noto-color-emoji", "openbox", "procps", "python3-pil", "python3-xlib",
@@ -33,7 +33,10 @@ RunConfig make_browser(const Workshop& workshop) {
   return {.env = {"DISPLAY=:59", "LANG=C.UTF-8"},
           .entrypoint = {"/usr/local/bin/hutch-desktop"},
           .cmd = {"sleep", "infinity"},
-          .labels = {{label::desktop, "1"}, {label::seccomp, "browser"}, {label::shm_size, "1g"}}};
+          .labels = {{label::desktop, "1"},
+                     {label::package_hosts, package_hosts},
+                     {label::seccomp, "browser"},
+                     {label::shm_size, "1g"}}};
 }
 
 }  // namespace hutch::images

@@ -1,7 +1,5 @@
 #include <link.h>
-#include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
 
 #include "base/error.hpp"
@@ -40,13 +38,9 @@ bool is_static_program(std::string_view program) {
 }
 
 std::string find_static_busybox() {
-  const char* search_path = std::getenv("PATH");
-  for (const std::string_view directory :
-       split(search_path != nullptr ? search_path : "/usr/bin:/bin", ':')) {
-    for (const char* name : {"busybox", "busybox.static"}) {
-      std::string path = fmt::format("{}/{}", directory, name);
-      if (directory.starts_with('/') && ::access(path.c_str(), R_OK | X_OK) == 0 &&
-          is_static_program(read_file(current_directory, path))) {
+  for (const char* name : {"busybox", "busybox.static"}) {
+    for (const std::string& path : find_in_path(name)) {
+      if (is_static_program(read_file(current_directory, path))) {
         return path;
       }
     }

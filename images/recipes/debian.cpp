@@ -4,6 +4,9 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "images/host_apt.hpp"
+#include "images/labels.hpp"
+#include "images/package_hosts.hpp"
 #include "images/program.hpp"
 #include "images/recipes/recipes.hpp"
 #include "images/stream/tar_writer.hpp"
@@ -11,59 +14,21 @@
 namespace hutch::images {
 namespace {
 
-struct Mirrors {
-  std::string main;
-  std::string security;
-};
+/// apt needs some source, so the mirrors stay, but without their passwords. A build's step.sh looks
+/// for the comment.
+constexpr std::string_view forget_host =
+    R"(cd "$1/etc" && rm -f */*.d/99mmdebstrap && : >hostname && : >resolv.conf && )"
+    R"(sed -i -e '1i # hutch build replaces these with the mirrors of its host.' )"
+    R"(-e 's#//[^/ ]*@#//#' apt/sources.list)";
 
-std::string output_if_installed(const std::vector<std::string>& argv) {
-  try {
-    return run_program(argv).output;
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) {
-      throw;
-    }
-    return {};
-  }
-}
-
-/// Labels tell Debian's own archives from a vendor's, but only after 'apt-get update'. Before it,
-/// the suites that only Debian has must do.
-Mirrors find_host_mirrors() {
-  Mirrors mirrors;
-  const std::string format = "--format=$(REPO_URI) $(RELEASE) $(LABEL)";
-  const std::string sources =
-      output_if_installed({"apt-get", "indextargets", format}) +
-      output_if_installed({"apt-get", "indextargets", "--no-release-info", format});
-  for (const std::string_view line : split(sources, '\n')) {
-    const std::vector<std::string_view> fields = split(line, ' ');
-    if (fields.size() != 3) {
-      continue;
-    }
-    if (mirrors.main.empty() && (fields[2] == "Debian" || fields[1] == "bookworm-updates")) {
-      mirrors.main = fields[0];
-    }
-    if (mirrors.security.empty() &&
-        (fields[2] == "Debian-Security" || fields[1] == "bookworm-security")) {
-      mirrors.security = fields[0];
-    }
-  }
-  if (mirrors.main.empty()) {
+std::vector<std::string> apt_sources(const AptMirrors& mirrors) {
+  if (mirrors.debian.empty()) {
     fail(ErrorCode::unsupported,
          "apt on this host names no Debian mirror; use 'hutch pull --mirror URL IMAGE'");
   }
-  return mirrors;
-}
-
-std::vector<std::string> apt_sources(const std::string& chosen_mirror) {
-  if (printable(chosen_mirror) != chosen_mirror ||
-      chosen_mirror.find_first_of(" [#") != std::string::npos) {
-    fail(ErrorCode::invalid_argument, "{} is not the URL of a mirror", quote(chosen_mirror));
-  }
-  const Mirrors mirrors = chosen_mirror.empty() ? find_host_mirrors() : Mirrors{chosen_mirror};
-  std::vector<std::string> sources = {fmt::format("deb {} bookworm main", mirrors.main)};
-  if (!mirrors.security.empty()) {
-    sources.push_back(fmt::format("deb {} bookworm-security main", mirrors.security));
+  std::vector<std::string> sources = {fmt::format("deb {} bookworm main", mirrors.debian)};
+  if (!mirrors.debian_security.empty()) {
+    sources.push_back(fmt::format("deb {} bookworm-security main", mirrors.debian_security));
   }
   return sources;
 }
@@ -80,22 +45,17 @@ void write_additions(BorrowedFd directory, const DebianAdditions& additions) {
 
 }  // namespace
 
-void bootstrap_debian(const Workshop& workshop, const DebianAdditions& additions) {
+std::string bootstrap_debian(const Workshop& workshop, const DebianAdditions& additions) {
   if (output_if_installed({"mmdebstrap", "--version"}).empty()) {
     fail(ErrorCode::unsupported, "PATH has no mmdebstrap; install the package mmdebstrap");
   }
   const std::string directory = read_link(current_directory, proc_path(workshop.directory));
   // The host's proxies and certificates serve the build. They may hold passwords, so they travel in
-  // a file, and the hook takes them out of the image along with the host's name and resolver.
-  replace_file(
-      workshop.directory, "apt.conf",
-      output_if_installed({"apt-config", "dump", "--no-empty", "Acquire::http", "Acquire::https"}),
-      Durability::cached);
+  // a file, and a hook takes them out of the image along with the host's name and resolver.
+  replace_file(workshop.directory, "apt.conf", host_apt_transport(), Durability::cached);
   write_additions(workshop.directory, additions);
   const std::string add =
       R"(tar -C "$1" -xmf "$WORKSHOP/files.tar" && sh -e "$WORKSHOP/script" "$1")";
-  const std::string hook =
-      R"(cd "$1/etc" && rm -f */*.d/99mmdebstrap && : >hostname && : >resolv.conf)";
 
   // In this mode its mounts are in a namespace of its own, so none outlives it.
   std::vector<std::string> argv = {"env",
@@ -108,18 +68,19 @@ void bootstrap_debian(const Workshop& workshop, const DebianAdditions& additions
                                    "--dpkgopt=force-unsafe-io",  // The store syncs it once.
                                    "--include=" + join(additions.packages, ","),
                                    "--customize-hook=" + add,
-                                   "--customize-hook=" + hook,
+                                   fmt::format("--customize-hook={}", forget_host),
                                    "bookworm",
                                    directory + "/" + rootfs_tar};
-  std::ranges::copy(apt_sources(workshop.package_mirror), std::back_inserter(argv));
+  const AptMirrors mirrors = choose_apt_mirrors(workshop.package_mirror);
+  std::ranges::copy(apt_sources(mirrors), std::back_inserter(argv));
   if (const ProgramResult result = run_program(argv); !result.succeeded) {
     fail(ErrorCode::failed, "mmdebstrap failed:\n  {}", result.complaint());
   }
+  return list_package_hosts(mirrors.debian + "\n" + mirrors.debian_security);
 }
 
 RunConfig make_base(const Workshop& workshop) {
-  bootstrap_debian(workshop, {});
-  return {.cmd = {"bash"}};
+  return {.cmd = {"bash"}, .labels = {{label::package_hosts, bootstrap_debian(workshop, {})}}};
 }
 
 }  // namespace hutch::images

@@ -40,6 +40,7 @@ struct DebianAdditions {
   std::string_view script;
 };
 
-void bootstrap_debian(const Workshop& workshop, const DebianAdditions& additions);
+/// Returns the value for `label::package_hosts`.
+std::string bootstrap_debian(const Workshop& workshop, const DebianAdditions& additions);
 
 }  // namespace hutch::images

@@ -16,13 +16,14 @@ NamedImage commit(const Context& context, const CommitJob& job) {
     layers.push_back(open_directory(current_directory, layer));
   }
   layers.push_back(open_directory(current_directory, job.upper));
-  std::vector<Path> mount_points;
-  std::ranges::transform(job.mount_points, std::back_inserter(mount_points), parse_path);
+  Omissions omissions;
+  std::ranges::transform(job.mount_points, std::back_inserter(omissions.mount_points), parse_path);
+  std::ranges::transform(job.left_out, std::back_inserter(omissions.trees), parse_path);
 
   Intake intake(context);
   SparseFile packed(intake.make_temporary_file());
   TarWriter tar(packed, limits::layer_size);
-  pack_layer({std::move(layers), image.overlay_attributes}, mount_points, tar, context.warnings);
+  pack_layer({std::move(layers), image.overlay_attributes}, omissions, tar, context.warnings);
   packed.finish();
 
   const Digest id = intake.add_derived_image(base.catalog->config(job.base),

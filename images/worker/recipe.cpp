@@ -27,8 +27,9 @@ const Recipe& find_recipe(std::string_view tag) {
   if (recipe == recipes.end()) {
     std::string names;
     for (const Recipe& known : recipes) {
-      names += fmt::format("{}hutch:{}", names.empty() ? "" : ", ", known.tag);
+      names += fmt::format("hutch:{}, ", known.tag);
     }
+    names += "hutch:agent";  // Its recipe needs sandboxes, so it is not among these.
     fail(ErrorCode::not_found, "there is no such recipe; the built-in images are {}", names);
   }
   return *recipe;

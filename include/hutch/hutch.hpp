@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hutch/build.hpp"
 #include "hutch/config.hpp"
 #include "hutch/desktop.hpp"
 #include "hutch/error.hpp"

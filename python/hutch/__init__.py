@@ -1,6 +1,7 @@
 """Linux sandboxes from OCI images, with no daemon."""
 
 from hutch._aio import AsyncProcess
+from hutch._build import build_image
 from hutch._config import ProxyConfig, SandboxConfig, load_config
 from hutch._errors import Error, InvalidArgumentError, NotFoundError
 from hutch._factory import SandboxFactory
@@ -25,5 +26,6 @@ __all__ = [
     "Sandbox",
     "SandboxConfig",
     "SandboxFactory",
+    "build_image",
     "load_config",
 ]

@@ -50,11 +50,11 @@ class ImageStore:
 
     def list(self) -> builtins.list[ImageInfo]:
         """Newest first."""
-        return [_info(image) for image in self._native.list()]
+        return [info_from_native(image) for image in self._native.list()]
 
     def find(self, image: str) -> ImageInfo:
         """Raises NotFoundError if the store lacks it."""
-        return _info(self._native.find(image))
+        return info_from_native(self._native.find(image))
 
     def pull(
         self,
@@ -68,22 +68,22 @@ class ImageStore:
         """Fetches what `name` means now, or builds it if it is a built-in image."""
         mirrors = _encode_all(registry_mirrors)
         wanted = _native.PullOptions(platform, _registry(options), mirrors, package_mirror)
-        return _info(self._native.pull(name, wanted))
+        return info_from_native(self._native.pull(name, wanted))
 
     def load(
         self, path: StrPath, *, platform: str = "", name: str = ""
     ) -> builtins.list[ImageInfo]:
         """Reads an OCI layout, or what `docker save` writes. `name` replaces the archive's."""
         loaded = self._native.load(os.fsencode(path), _native.LoadOptions(platform, name))
-        return [_info(image) for image in loaded]
+        return [info_from_native(image) for image in loaded]
 
     def import_rootfs(self, path: StrPath, name: str) -> ImageInfo:
         """Makes an image of a tar of a root filesystem."""
-        return _info(self._native.import_rootfs(os.fsencode(path), name))
+        return info_from_native(self._native.import_rootfs(os.fsencode(path), name))
 
     def commit(self, session_id: str, name: str) -> ImageInfo:
         """Makes an image of a sandbox's files. A running sandbox is paused meanwhile."""
-        return _info(self._native.commit(session_id, name))
+        return info_from_native(self._native.commit(session_id, name))
 
     def save(self, images: Sequence[str], path: StrPath) -> None:
         """Writes a tar that is both an OCI layout and a Docker archive."""
@@ -130,7 +130,7 @@ def _registry(options: RegistryOptions | None) -> _native.RegistryOptions:
     )
 
 
-def _info(image: _native.ImageInfo) -> ImageInfo:
+def info_from_native(image: _native.ImageInfo) -> ImageInfo:
     return ImageInfo(
         image.id, image.names, image.platform, image.created, image.size, image.read_only
     )

@@ -111,6 +111,15 @@ class PullOptions:
 class LoadOptions:
     def __init__(self, platform: str, name: str, /) -> None: ...
 
+class BuildOptions:
+    def __init__(
+        self, name: str, no_cache: bool, host_network: bool, package_mirror: str, /
+    ) -> None: ...
+
+def build_image(
+    config: Config, options: BuildOptions, on_output: Callable[[str], object] | None, /
+) -> ImageInfo: ...
+
 class ImageStore:
     @staticmethod
     def open(root: bytes, read_only_stores: builtins.list[bytes], /) -> ImageStore: ...

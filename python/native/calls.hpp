@@ -72,6 +72,19 @@ bool raises(Work work) {
   return raised;
 }
 
+/// For `call` to call. An exception in `callback` ends the work.
+template <class Argument>
+std::function<void(Argument)> to_callback(py::handle callback) {
+  if (callback.is_none()) {
+    return {};
+  }
+  return [callback](Argument argument) {
+    if (raises([&] { callback(argument); })) {
+      throw Error(ErrorCode::failed, "the callback raised an exception");
+    }
+  };
+}
+
 /// `work` returns a Result. It must not throw, or touch Python's objects.
 template <class Work>
 auto call(Work work) {

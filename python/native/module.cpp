@@ -3,6 +3,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "python/native/build.hpp"
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
 #include "python/native/images.hpp"
@@ -45,18 +46,6 @@ void bind_process(py::module_& module) {
       .def("resize", method(&Process::resize));
 }
 
-/// An exception in `callback` ends the copy.
-CopyProgress to_progress(py::handle callback) {
-  if (callback.is_none()) {
-    return {};
-  }
-  return [callback](std::uint64_t bytes) {
-    if (raises([&] { callback(bytes); })) {
-      throw Error(ErrorCode::failed, "the progress callback raised an exception");
-    }
-  };
-}
-
 void bind_sandbox(py::module_& module) {
   using Text = const std::string&;
   module.attr("DEFAULT_READ_LIMIT") = default_read_limit;
@@ -67,12 +56,12 @@ void bind_sandbox(py::module_& module) {
       .def("exec", method(&Sandbox::exec))
       .def("upload_file",
            [](const Sandbox& self, Text source, Text target, py::handle callback) {
-             const CopyProgress progress = to_progress(callback);
+             const CopyProgress progress = to_callback<std::uint64_t>(callback);
              call([&] { return self.upload_file(source, target, progress); });
            })
       .def("download_file",
            [](const Sandbox& self, Text source, Text target, py::handle callback) {
-             const CopyProgress progress = to_progress(callback);
+             const CopyProgress progress = to_callback<std::uint64_t>(callback);
              call([&] { return self.download_file(source, target, progress); });
            })
       .def("read_file",
@@ -134,4 +123,5 @@ PYBIND11_MODULE(_native, module) {
   hutch::python::bind_sandbox(module);
   hutch::python::bind_factory(module);
   hutch::python::bind_images(module);
+  hutch::python::bind_build(module);
 }

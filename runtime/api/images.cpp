@@ -6,6 +6,7 @@
 #include "images/store.hpp"
 #include "runtime/api/guarded.hpp"
 #include "runtime/sandbox/commit.hpp"
+#include "runtime/sandbox/environment/builder.hpp"
 
 namespace hutch {
 namespace {
@@ -29,13 +30,16 @@ std::vector<std::string> made_absolute(std::vector<std::string> paths) {
 
 struct ImageStore::Impl {
   Impl(const std::string& root, const std::vector<std::string>& read_only_stores)
-      : sandboxes(root), store(sandboxes.directory(), made_absolute(read_only_stores)) {}
+      : sandboxes(root),
+        image_stores(made_absolute(read_only_stores)),
+        store(sandboxes.directory(), image_stores) {}
 
   [[nodiscard]] ImageInfo describe(const images::NamedImage& image) const {
     return store.find(image.id.text());
   }
 
   const sandbox::Store sandboxes;
+  const std::vector<std::string> image_stores;
   const images::Store store;
 };
 
@@ -53,7 +57,10 @@ Result<ImageInfo> ImageStore::find(const std::string& image) const {
 }
 
 Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& options) const {
-  return guarded([&] { return impl_->describe(impl_->store.pull({name, options}, silent)); });
+  return guarded([&] {
+    return impl_->describe(
+        sandbox::Builder({impl_->sandboxes, impl_->image_stores}).pull({name, options}));
+  });
 }
 
 Result<std::vector<ImageInfo>> ImageStore::load(const std::string& path,

@@ -5,7 +5,7 @@ hutch_module(verbs
     attach.cpp cp.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp run.cpp sandbox_verbs.cpp
     stats.cpp
 
-    commit.cpp image_archives.cpp image_catalog.cpp image_registry.cpp image_verbs.cpp
+    build.cpp commit.cpp image_archives.cpp image_catalog.cpp image_registry.cpp image_verbs.cpp
 
     agent_verbs.cpp
 

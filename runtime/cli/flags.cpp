@@ -42,6 +42,14 @@ void CommandFlags::add_variables_to(sandbox::Variables& variables) const {
   }
 }
 
+void apply_stores(const GlobalOptions& global, SandboxConfig& config) {
+  if (!global.root.empty()) {
+    config.root = global.root;
+  }
+  config.image_stores.insert(config.image_stores.begin(), global.image_stores.begin(),
+                             global.image_stores.end());
+}
+
 void declare_limits(CommandLine& line, sandbox::LimitRequest& limits) {
   line.option("-m,--memory", "SIZE", limits.memory, "Limit memory, as in 512m or 2g");
   const auto set_cpus = [&limits](const std::string& text) {

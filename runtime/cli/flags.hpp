@@ -26,6 +26,9 @@ struct CommandFlags {
   void add_variables_to(sandbox::Variables& variables) const;
 };
 
+/// --root wins over the config's, and each --image-store goes before its stores.
+void apply_stores(const GlobalOptions& global, SandboxConfig& config);
+
 void declare_limits(CommandLine& line, sandbox::LimitRequest& limits);
 
 }  // namespace hutch::cli

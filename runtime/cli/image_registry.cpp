@@ -8,6 +8,7 @@
 #include "images/reference.hpp"
 #include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/output.hpp"
+#include "runtime/sandbox/environment/builder.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -77,10 +78,13 @@ int pull(CommandLine& line) {
   line.flag("-q,--quiet", quiet, "Show no progress");
   add_registry_flags(line, options.registry);
   line.option("--registry-mirror", "URL", options.registry_mirrors, "A registry to try first");
-  line.option("--mirror", "URL", options.package_mirror, "The Debian mirror for hutch:base");
+  line.option("--mirror", "URL", options.package_mirror, "The Debian mirror for a built-in image");
   job.image_name = line.parse("NAME[:TAG|@DIGEST]", 1, 1)[0];
 
-  print_line(open_images(line).pull(job, quiet ? Verbosity::warnings : Verbosity::progress).name);
+  sandbox::Builder builder({.store = sandbox::Store(line.global().root),
+                            .image_stores = line.global().image_stores,
+                            .verbosity = quiet ? Verbosity::warnings : Verbosity::progress});
+  print_line(builder.pull(job).name);
   return 0;
 }
 

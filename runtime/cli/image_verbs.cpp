@@ -10,6 +10,7 @@ namespace hutch::cli {
 std::span<const Verb> image_verbs() {
   static constexpr std::array verbs = {
       Verb{"pull", "Fetch an image from a registry, or build a built-in one", pull},
+      Verb{"build", "Make an image of a config file's packages and setup script", build},
       Verb{"load", "Add the images of an OCI layout or a Docker archive", load},
       Verb{"import", "Make an image of a tar of a root filesystem", import_rootfs},
       Verb{"save", "Write images to a tar", save},

@@ -7,6 +7,7 @@
 
 namespace hutch::cli {
 
+int build(CommandLine& line);
 int commit(CommandLine& line);
 
 // In image_catalog.cpp.

@@ -146,11 +146,7 @@ void apply_command_line(const CommandFlags& flags, const GlobalOptions& global,
   flags.add_variables_to(config.environment);
   config.working_dir = flags.working_dir.value_or(config.working_dir);
   config.user = flags.user.value_or(config.user);
-  if (!global.root.empty()) {
-    config.root = global.root;
-  }
-  config.image_stores.insert(config.image_stores.begin(), global.image_stores.begin(),
-                             global.image_stores.end());
+  apply_stores(global, config);
   if (!operands.empty()) {
     config.image_name = operands.front();
     config.image_tag.clear();

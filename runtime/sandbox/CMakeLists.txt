@@ -5,8 +5,16 @@ hutch_module(sandbox
     handle.cpp log.cpp owner.cpp process.cpp remote_command.cpp report.cpp signals.cpp start.cpp
     store.cpp transfer.cpp
     exchange.cpp image_requests.cpp readiness.cpp
+
+    environment/agent/recipe.cpp environment/builder.cpp environment/environment.cpp
+    environment/host_settings.cpp environment/provisions.cpp environment/step_runner.cpp
+    environment/transcript.cpp
   USES hutch_cgroup hutch_copy hutch_images hutch_netns hutch_security
   PRIVATE_USES archive::yaml)
+hutch_embed(environment/step_runner.cpp
+  environment/scripts/actions.sh environment/scripts/indexes.sh environment/scripts/step.sh)
+hutch_embed(environment/agent/recipe.cpp
+  environment/agent/finish.sh environment/agent/hutch_check.py environment/agent/scarce.sh)
 
 hutch_module(supervisor
   SOURCES

@@ -47,9 +47,10 @@ HUTCH_JSON_FIELDS(DeviceGrant, host_path, guest_path, access)
 HUTCH_JSON_FIELDS(Isolation, privileged, why_no_user_namespace, capabilities, no_new_privileges,
                   seccomp)
 HUTCH_JSON_FIELDS(LimitRequest, memory, cpus, cpu_period, cpu_quota, pids)
-HUTCH_JSON_FIELDS(Settings, image, entrypoint, command, environment, user, working_dir, hostname,
-                  terminal, open_stdin, limits, isolation, mounts, devices, shm_size, read_only,
-                  network, ports, host_port, labels, auto_remove, remove_on_exit)
+HUTCH_JSON_FIELDS(Settings, image, environment_fingerprint, entrypoint, command, environment, user,
+                  working_dir, hostname, terminal, open_stdin, limits, isolation, mounts, devices,
+                  shm_size, read_only, network, ports, host_port, labels, auto_remove,
+                  remove_on_exit)
 HUTCH_JSON_FIELDS(Owner, pid, start_time, pid_namespace, boot_id)
 HUTCH_JSON_FIELDS(Record, id, name, created, settings, image_id, image_config, image_trusted,
                   vnc_password, image_stores, cgroups, owner)

@@ -7,6 +7,7 @@
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/scope.hpp"
+#include "runtime/sandbox/environment/builder.hpp"
 #include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/process.hpp"
 
@@ -68,7 +69,9 @@ RemoteCommand launch(NewSupervisor supervisor, protocol::Location location, cons
 }  // namespace
 
 ImageSource::ImageSource(const SandboxConfig& config, const Settings& settings)
-    : request{settings.image, parse_pull_policy(config.pull), config.platform} {
+    : request{settings.image, parse_pull_policy(config.pull), config.platform},
+      environment(plan_environment(config)),
+      userns(config.userns) {
   for (const std::filesystem::path& store : config.image_stores) {
     stores.push_back(std::filesystem::absolute(store));
     in_context("image_stores", [&] { check_text(stores.back()); });
@@ -76,7 +79,9 @@ ImageSource::ImageSource(const SandboxConfig& config, const Settings& settings)
 }
 
 images::PinnedImage ImageSource::acquire(const Store& store) const {
-  return images::Store(store.directory(), stores).acquire(request);
+  const auto verbosity =
+      request.show_progress ? images::Verbosity::progress : images::Verbosity::silent;
+  return Builder({store, stores, userns, {}, verbosity}).build(request, environment);
 }
 
 std::optional<Started> try_create(const Store& store, const std::string& name,

@@ -7,6 +7,7 @@
 #include "base/spawn.hpp"
 #include "hutch/config.hpp"
 #include "images/store.hpp"
+#include "runtime/sandbox/environment/environment.hpp"
 #include "runtime/sandbox/handle.hpp"
 #include "runtime/sandbox/remote_command.hpp"
 
@@ -22,6 +23,9 @@ struct Attachment {
 struct ImageSource {
   images::Request request;
   std::vector<std::string> stores;
+  /// Built on that image, unless the store has it so already.
+  Environment environment;
+  std::string userns;
 
   ImageSource(const SandboxConfig& config, const Settings& settings);
   [[nodiscard]] images::PinnedImage acquire(const Store& store) const;

@@ -18,6 +18,8 @@ BUILD = Path(os.environ.get("HUTCH_BUILD_DIR", CHECKOUT / "build"))
 HUTCH = BUILD / "bin" / "hutch"
 #: Seconds for what should happen at once, on a machine that may be very busy.
 PATIENCE = 120
+#: The network namespace that the tests have left, for those that install from its mirrors.
+MACHINE_NETWORK = f"/proc/{os.getpid()}/fd/{os.open('/proc/self/ns/net', os.O_RDONLY)}"
 
 _CLONE_NEWNS = 0x00020000
 _CLONE_NEWNET = 0x40000000

@@ -11,6 +11,7 @@
 #include "runtime/sandbox/config/fields.hpp"
 #include "runtime/sandbox/config/limits.hpp"
 #include "runtime/sandbox/config/shell_words.hpp"
+#include "runtime/sandbox/environment/environment.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -137,8 +138,6 @@ void refuse_unsupported(const SandboxConfig& config) {
                 config.allow_package_managers || config.proxy || !config.vaults.empty(),
             "a network policy");
 
-  refuse_if(!config.packages.empty() || !config.setup_script.empty(), "an environment");
-
   refuse_if(config.agent || !config.uploads.empty() || !config.skills.empty() ||
                 !config.plugins.empty() || !config.memory_stores.empty(),
             "an agent session");
@@ -172,6 +171,7 @@ Settings make_settings(const SandboxConfig& config, std::optional<int> host_port
   check_hostname(config.hostname);
   Settings settings{
       .image = image_reference(config),
+      .environment_fingerprint = fingerprint_of(plan_environment(config)),
       .entrypoint = config.entrypoint,
       .command =
           in_context("default_command", [&] { return split_shell_words(config.default_command); }),
@@ -199,6 +199,8 @@ std::optional<std::string_view> find_difference(const Settings& existing, const 
   const Isolation& asked = wanted.isolation;
   const std::initializer_list<std::pair<std::string_view, bool>> agreements = {
       {"image_name or image_tag", same_image(existing.image, wanted.image)},
+      {"packages or setup_script",
+       existing.environment_fingerprint == wanted.environment_fingerprint},
       {"mem_limit", existing.limits.memory == wanted.limits.memory},
       {"cpu_quota or cpus", existing.limits.cpu_quota == wanted.limits.cpu_quota},
       {"cpu_period", existing.limits.cpu_period == wanted.limits.cpu_period},

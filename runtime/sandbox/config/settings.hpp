@@ -23,6 +23,8 @@ using Variables = std::map<std::string, std::string>;
 /// A SandboxConfig once it has been checked and parsed. Empty fields leave the choice to the image.
 struct Settings {
   std::string image;
+  /// Stands for the packages and the setup script.
+  std::string environment_fingerprint;
   std::optional<std::string> entrypoint;
   std::vector<std::string> command;
   Variables environment;

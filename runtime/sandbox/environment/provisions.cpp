@@ -1,0 +1,161 @@
+#include "runtime/sandbox/environment/provisions.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "images/package_hosts.hpp"
+#include "netns/port.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+constexpr const char* host_name = "host.hutch.internal";
+
+class Planner {
+ public:
+  Planner(const HostSettings& host, bool on_host_network)
+      : host_(host), on_host_network_(on_host_network) {}
+
+  Provisions run() {
+    for (const auto& [name, value] : host_.variables) {
+      plan_.variables[name] = translate_each(value);
+    }
+    apt();
+    cargo();
+    nuget();
+    certificates();
+    treat_host_as_loopback();
+    return std::move(plan_);
+  }
+
+ private:
+  /// A URL or path of the host, as the sandbox reaches it.
+  std::string translate(std::string_view place) {
+    for (const std::string_view prefix : {"file://", "file:", ""}) {
+      if (place.starts_with(prefix) && place.substr(prefix.size()).starts_with('/')) {
+        return std::string(prefix) + mount(std::string(place.substr(prefix.size())));
+      }
+    }
+    const images::UrlParts url = images::split_url(place);
+    if (on_host_network_ || !url.is_loopback()) {
+      return std::string(place);
+    }
+    const int port = netns::parse_port_number(url.effective_port(), 1);
+    if (std::ranges::count(plan_.local_ports, port) == 0) {
+      plan_.local_ports.push_back(port);
+    }
+    return fmt::format("{}://{}{}:{}{}", url.scheme, url.credentials, host_name, port, url.path);
+  }
+
+  /// For lists, with any of the separators that the tools use.
+  std::string translate_each(std::string_view list) {
+    std::string result;
+    while (!list.empty()) {
+      const std::size_t length = std::min(list.find_first_of(" ,|\n"), list.size());
+      result += translate(list.substr(0, length));
+      result += list.substr(length, 1);
+      list.remove_prefix(std::min(length + 1, list.size()));
+    }
+    return result;
+  }
+
+  std::string mount(const std::string& path) {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(path, ignored)) {
+      return path;
+    }
+    std::string guest = fmt::format("{}/mirror-{}", build_directory, plan_.mounts.size());
+    plan_.mounts.push_back(fmt::format("{}:{}:ro", path, guest));
+    return guest;
+  }
+
+  std::string add_file(std::string_view name, std::string content) {
+    std::string path = fmt::format("{}/{}", build_directory, name);
+    plan_.files[path] = std::move(content);
+    return path;
+  }
+
+  void apt() {
+    plan_.variables["HUTCH_DEBIAN_MIRROR"] = translate(host_.apt_mirrors.debian);
+    plan_.variables["HUTCH_SECURITY_MIRROR"] = translate(host_.apt_mirrors.debian_security);
+    plan_.variables["HUTCH_UBUNTU_MIRROR"] = translate(host_.apt_mirrors.ubuntu);
+    std::string config = fmt::format("Acquire::https::CaInfo \"{}/ca.pem\";\n", build_directory);
+    for (const auto& [key, proxy] : host_.apt_proxies) {
+      config += fmt::format("{} \"{}\";\n", key, translate(proxy));
+    }
+    config += fmt::format("Acquire::http::Proxy::{} \"DIRECT\";\n", host_name);
+    plan_.variables["APT_CONFIG"] = add_file("apt.conf", config);
+  }
+
+  /// cargo and NuGet take no source from the environment, but look in each directory up to the
+  /// root.
+  void cargo() {
+    for (const auto& [name, values] : host_.cargo_sources) {
+      std::string& config = plan_.files["/.cargo/config.toml"];
+      config += fmt::format("[source.'{}']\n", name);
+      for (const auto& [key, value] : values) {
+        config += fmt::format("{} = '{}'\n", key, translate(value));
+      }
+    }
+  }
+
+  void nuget() {
+    std::string sources;
+    for (const std::string& source : host_.nuget_sources) {
+      sources += fmt::format(R"(<add key="host-{}" value="{}" allowInsecureConnections="true"/>)",
+                             sources.size(), translate(source));
+    }
+    if (!sources.empty()) {
+      plan_.files["/NuGet.Config"] = fmt::format(
+          "<configuration><packageSources><clear/>{}</packageSources></configuration>\n", sources);
+    }
+  }
+
+  void certificates() {
+    const std::string bundle = add_file("ca.pem", host_.certificates);
+    for (const char* name :
+         {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO",
+          "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"}) {
+      plan_.variables[name] = bundle;
+    }
+    plan_.variables["WGETRC"] = add_file("wgetrc", fmt::format("ca_certificate = {}\n", bundle));
+  }
+
+  /// No proxy knows the host by this name, and pip takes plain HTTP only from loopback.
+  void treat_host_as_loopback() {
+    const auto append = [&](const char* name, const char* separator) {
+      std::string& list = plan_.variables[name];
+      list += fmt::format("{}{}", list.empty() ? "" : separator, host_name);
+    };
+    if (!plan_.local_ports.empty()) {
+      append("no_proxy", ",");
+      append("NO_PROXY", ",");
+    }
+    if (has_plain_local_index()) {
+      append("PIP_TRUSTED_HOST", " ");
+    }
+  }
+
+  [[nodiscard]] bool has_plain_local_index() const {
+    return std::ranges::any_of(plan_.variables, [](const auto& variable) {
+      const std::string& value = variable.second;
+      return variable.first.starts_with("PIP_") && value.find(host_name) != std::string::npos &&
+             value.find("http://") != std::string::npos;
+    });
+  }
+
+  const HostSettings& host_;
+  const bool on_host_network_;
+  Provisions plan_;
+};
+
+}  // namespace
+
+Provisions plan_provisions(const HostSettings& host, bool on_host_network) {
+  return in_context("the host's mirrors and proxies",
+                    [&] { return Planner(host, on_host_network).run(); });
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/sandbox/environment/host_settings.hpp"
+
+namespace hutch::sandbox {
+
+/// In a build's sandbox: its scripts, settings and caches. No layer holds it.
+inline constexpr const char* build_directory = "/.hutch-build";
+
+/// What a build's sandbox is lent, so that it fetches as the host would.
+struct Provisions {
+  std::map<std::string, std::string> variables;
+  /// By their path in the sandbox.
+  std::map<std::string, std::string> files;
+  /// Mirrors and proxies on the host's loopback.
+  std::vector<int> local_ports;
+  /// Mirrors that are directories, as for `-v`.
+  std::vector<std::string> mounts;
+};
+
+/// On the host's network, loopback needs no other name.
+Provisions plan_provisions(const HostSettings& host, bool on_host_network);
+
+}  // namespace hutch::sandbox

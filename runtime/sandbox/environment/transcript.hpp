@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace hutch::sandbox {
+
+/// Takes a line without its newline.
+using LineSink = std::function<void(std::string_view)>;
+
+/// Cuts a step's output into lines that are safe to print, and remembers the last of them.
+class Transcript {
+ public:
+  static constexpr std::size_t longest_line = 4096;
+  static constexpr std::size_t lines_kept = 30;
+
+  /// `sink` may be empty.
+  explicit Transcript(LineSink sink) : sink_(std::move(sink)) {}
+
+  void add(std::string_view output);
+  /// Takes a last line that has no newline.
+  void finish();
+
+  /// Each line comes after a newline, and is indented.
+  [[nodiscard]] std::string last_lines() const;
+
+ private:
+  void end_line();
+
+  LineSink sink_;
+  std::string line_;
+  bool after_return_ = false;
+  std::deque<std::string> last_;
+};
+
+}  // namespace hutch::sandbox

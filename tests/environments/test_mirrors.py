@@ -1,0 +1,41 @@
+"""apt, conda and npm, with real packages from the mirrors that this machine is set up with."""
+
+from urllib.parse import urlsplit
+
+
+def package_hosts(user, image):
+    return user.config_of(image)["config"]["Labels"]["hutch.package-hosts"].split()
+
+
+def test_apt(user):
+    config = {
+        "base": "hutch:base",
+        "packages": {"apt": ["jq", "sqlite3"]},
+        "setup_script": "sqlite3 -json /answers 'select 6 * 7 as n' >/answer.json",
+    }
+    user.build("tools", config, online=True)
+    assert user.shell("tools", "jq '.[0].n' /answer.json") == "42\n"
+    assert user.shell("tools", "find /var -name '*.deb' -o -name '*_Packages*'") == ""
+
+    sources = user.shell("tools", "grep ^deb /etc/apt/sources.list").splitlines()
+    mirrors = sorted({urlsplit(line.split()[1]).netloc for line in sources})
+    assert package_hosts(user, "tools") == package_hosts(user, "hutch:base") == mirrors
+
+    # With no network, this passes only if the packages' layer is used again.
+    user.build("tools", config | {"setup_script": "jq -n 7 >/answer.json"})
+    assert user.shell("tools", "cat /answer.json") == "7\n"
+
+
+def test_conda_is_on_the_path_of_login_shells_too(user, with_node_and_pip):
+    assert user.shell(with_node_and_pip, "bash -lc 'python3 -V'").startswith("Python 3.12.")
+
+
+def test_npm(user, with_node_and_pip):
+    config = {"base": with_node_and_pip, "packages": {"npm": ["is-number@7.0.0", "semver@7"]}}
+    user.build("scripts", config, online=True)
+    script = """node -p 'require("is-number/package.json").version'; semver -i minor 1.2.3"""
+    assert user.shell("scripts", script) == "7.0.0\n1.3.0\n"
+    assert user.shell("scripts", "find /root /tmp -name '*npm*' -o -name 'node-*'") == ""
+
+    registry = user.shell("scripts", "npm config get registry").strip()
+    assert urlsplit(registry).netloc in package_hosts(user, "scripts")
