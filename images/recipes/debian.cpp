@@ -66,11 +66,13 @@ std::string bootstrap_debian(const Workshop& workshop, const DebianAdditions& ad
                                    "--variant=minbase",
                                    "--aptopt=" + directory + "/apt.conf",
                                    "--dpkgopt=force-unsafe-io",  // The store syncs it once.
-                                   "--include=" + join(additions.packages, ","),
                                    "--customize-hook=" + add,
                                    fmt::format("--customize-hook={}", forget_host),
                                    "bookworm",
                                    directory + "/" + rootfs_tar};
+  for (const std::string& package : additions.packages) {
+    argv.push_back("--include=" + package);
+  }
   const AptMirrors mirrors = choose_apt_mirrors(workshop.package_mirror);
   std::ranges::copy(apt_sources(mirrors), std::back_inserter(argv));
   if (const ProgramResult result = run_program(argv); !result.succeeded) {
