@@ -15,14 +15,16 @@ import select
 import sys
 import time
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from Xlib import XK, X, error
 from Xlib.display import Display
 from Xlib.ext.xtest import fake_input
 from Xlib.protocol.event import ClientMessage
+from Xlib.protocol.rq import Event
+from Xlib.xobject.drawable import Window
 
 STATE = Path("/dev/shm/hutch-desktop")
 SECONDS_TO_START = 40
@@ -103,27 +105,41 @@ class Desktop:
 
     def settle(self) -> None:
         """Waits until the active window has taken in all that was sent to it."""
+        self.await_window_manager()
         protocols, ping = map(self.display.intern_atom, ("WM_PROTOCOLS", "_NET_WM_PING"))
         for active in self.windows("_NET_ACTIVE_WINDOW"):
             window = self.display.create_resource_object("window", active)
             with suppress(error.BadWindow):
                 if ping in window.get_wm_protocols():
-                    question = [ping, time.monotonic_ns() % 2**31, active, 0, 0]
-                    return self.ask(
-                        ClientMessage(window=window, client_type=protocols, data=(32, question))
-                    )
+                    return self.ping(window, protocols, ping)
         return time.sleep(0.1)
 
-    def ask(self, ping: ClientMessage) -> None:
+    def await_window_manager(self) -> None:
+        """It holds each click back until it has seen it, and meanwhile keys would overtake."""
+        window = self.root.create_window(0, 0, 1, 1, 0, 0, event_mask=X.PropertyChangeMask)
+        kind = self.display.intern_atom("_NET_REQUEST_FRAME_EXTENTS")
+        request = ClientMessage(window=window, client_type=kind, data=(32, [0] * 5))
+        self.root.send_event(request, X.SubstructureRedirectMask)
+        self.await_event(lambda event: event.type == X.PropertyNotify and event.window == window)
+
+    def ping(self, window: Window, protocols: int, ping: int) -> None:
+        question = [ping, time.monotonic_ns() % 2**31, window.id, 0, 0]
         self.root.change_attributes(event_mask=X.SubstructureNotifyMask)
-        ping.window.send_event(ping, onerror=error.CatchError())
+        message = ClientMessage(window=window, client_type=protocols, data=(32, question))
+        window.send_event(message, onerror=error.CatchError())
+        self.await_event(
+            lambda event: (
+                (event.type == X.ClientMessage and list(event.data[1]) == question)
+                or window.id not in self.windows("_NET_CLIENT_LIST")
+            )
+        )
+
+    def await_event(self, is_awaited: Callable[[Event], bool]) -> None:
         self.display.flush()
         deadline = time.monotonic() + SECONDS_TO_ANSWER
         while (left := deadline - time.monotonic()) > 0:
             while self.display.pending_events():
-                event = self.display.next_event()
-                answered = event.type == X.ClientMessage and list(event.data[1]) == ping.data[1]
-                if answered or event.type == X.DestroyNotify:
+                if is_awaited(self.display.next_event()):
                     return
             select.select([self.display], [], [], left)
 
@@ -157,13 +173,22 @@ class Keyboard:
             self.keys.setdefault(keysyms[1], [*self.keys[XK.XK_Shift_L], code])
 
     def press(self, chords: list[Chord]) -> None:
-        for batch, missing in list(self.batches(chords)):
-            with self.lend(missing) as lent:
-                keys = self.keys | lent
+        borrowed: set[int] = set()
+        try:
+            for batch, missing in list(self.batches(chords)):
+                keys = dict(self.keys)
+                for keysym, code in zip(missing, self.spare, strict=False):
+                    borrowed.add(code)
+                    self.display.change_keyboard_mapping(code, [(keysym, keysym)])
+                    keys[keysym] = [code]
                 for chord in batch:
                     self.strike([code for keysym in chord for code in keys[keysym]])
                 # A program looks a key up when it comes to the event, so it must stay lent.
                 self.desktop.settle()
+        finally:
+            for code in borrowed:
+                self.display.change_keyboard_mapping(code, [(X.NoSymbol,) * self.width])
+            self.display.sync()
 
     def batches(self, chords: list[Chord]) -> Iterator[tuple[list[Chord], set[int]]]:
         """Runs of chords for which the spare keys suffice, with the keysyms that need them."""
@@ -179,18 +204,6 @@ class Keyboard:
             batch.append(chord)
             missing |= wanted
         yield batch, missing
-
-    @contextmanager
-    def lend(self, keysyms: set[int]) -> Iterator[dict[int, list[int]]]:
-        codes = dict(zip(keysyms, self.spare, strict=False))
-        try:
-            for keysym, code in codes.items():
-                self.display.change_keyboard_mapping(code, [(keysym, keysym)])
-            yield {keysym: [code] for keysym, code in codes.items()}
-        finally:
-            for code in codes.values():
-                self.display.change_keyboard_mapping(code, [(X.NoSymbol,) * self.width])
-            self.display.sync()
 
     def strike(self, codes: list[int]) -> None:
         codes = list(dict.fromkeys(codes))

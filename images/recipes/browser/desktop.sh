@@ -37,9 +37,10 @@ run_vnc() {
     -AlwaysShared -AcceptSetDesktopSize=0 -SendPrimary=0
 }
 
+# It would read the table of compose keys again each time that a key is lent out for typing.
 run_openbox() {
   await "/tmp/.X11-unix/X${DISPLAY#:}"
-  openbox --sm-disable --startup "touch $state/managed"
+  XCOMPOSEFILE=/dev/null openbox --sm-disable --startup "touch $state/managed"
 }
 
 run_novnc() {
