@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, HUTCH, enter_private_namespaces, require_setup, run
+from harness import BUILD, HUTCH, ROOTLESS, enter_private_namespaces, require_setup, run
+from node import Node
 
 sys.path.insert(0, str(BUILD / "python"))
 
@@ -31,13 +32,16 @@ def store(
     tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
 ) -> Iterator[Path]:
     """The default store of this test, and of the programs that it starts."""
-    require_setup(os.geteuid() == 0, "sandboxes need root")
+    require_setup(os.geteuid() == 0 or ROOTLESS, "tests need root to make their namespaces")
     root = tmp_path_factory.mktemp("store")
     monkeypatch.setenv("HUTCH_ROOT", str(root))
     yield root
     if ids := run(HUTCH, "--root", root, "ps", "-a", "-q").split():
         run(HUTCH, "--root", root, "rm", "-f", *ids)
-    shutil.rmtree(root)
+    if ROOTLESS and any(root.iterdir()):
+        run(HUTCH, "--root", root, "reset", "--force")
+    else:
+        shutil.rmtree(root)
 
 
 @pytest.fixture
@@ -46,3 +50,10 @@ def debian_store() -> Path:
     path = BUILD / "test-images"
     require_setup(path.exists(), "scripts/make-test-images has not run")
     return path
+
+
+@pytest.fixture
+def node() -> Iterator[Node]:
+    process = Node()
+    yield process
+    process.close()

@@ -9,10 +9,11 @@ hutch_module(verbs
 
     agent_verbs.cpp
 
-    desktop_verbs.cpp host_verbs.cpp
-  USES hutch_desktop hutch_host
+    desktop_verbs.cpp host_verbs.cpp mcp.cpp
+  USES hutch_desktop hutch_host hutch_mcp
   PRIVATE_USES CLI11::CLI11)
-set_source_files_properties(verbs.cpp PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(mcp.cpp verbs.cpp
+  PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
 
 add_executable(hutch_cli main.cpp)
 set_target_properties(hutch_cli PROPERTIES OUTPUT_NAME hutch)

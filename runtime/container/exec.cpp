@@ -47,6 +47,13 @@ void Exec::signal(int number, bool to_group) {
   }
 }
 
+void Exec::expire() {
+  timeout_ = std::chrono::milliseconds(1);
+  if (family_ && !handshake_) {
+    timer_ = loop_.after(*timeout_, [this] { time_out(); });
+  }
+}
+
 void Exec::continue_handshake() {
   try {
     handshake_->advance();

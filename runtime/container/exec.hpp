@@ -35,6 +35,8 @@ class Exec {
   [[nodiscard]] pid_t pid() const { return pid_; }
   /// Does nothing unless the command is running.
   void signal(int number, bool to_group);
+  /// Makes the timeout fall now, or as soon as the command has started.
+  void expire();
 
  private:
   void continue_handshake();

@@ -1,15 +1,14 @@
 #include "runtime/desktop/desktop.hpp"
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/desktop/png.hpp"
 #include "runtime/sandbox/exchange.hpp"
+#include "runtime/sandbox/protocol.hpp"
 #include "runtime/sandbox/readiness.hpp"
-#include "runtime/sandbox/remote_command.hpp"
 
 namespace hutch::desktop {
 namespace {
@@ -25,9 +24,7 @@ constexpr std::uint16_t novnc_port = 6080;
 constexpr auto patience = 60s;
 constexpr auto time_for_a_byte = 50ms;
 constexpr std::size_t largest_answer = 64 << 20;
-constexpr std::size_t longest_complaint = 4096;
 constexpr std::size_t longest_text = 64 << 10;
-constexpr int most_clicks = 100;
 
 void require_desktop(const Handle& sandbox) {
   if (!is_desktop(sandbox.record())) {
@@ -37,49 +34,20 @@ void require_desktop(const Handle& sandbox) {
   }
 }
 
-[[noreturn]] void fail_as(const ExitStatus& status, std::string_view complaint) {
-  if (status.timed_out) {
-    fail(ErrorCode::timed_out, "it did not answer in time; see 'hutch logs'");
-  }
-  const std::string last_line = printable(split(trim(complaint), '\n').back());
-  fail(status.code == bad_request ? ErrorCode::invalid_argument : ErrorCode::failed, "{}",
-       last_line.empty() ? fmt::format("its program ended with {}", status.code) : last_line);
-}
-
-std::string receive_answer(const sandbox::RemoteCommand& command, std::string_view input) {
-  std::string answer;
-  std::string complaint;
-  const auto keep_answer = [&](std::string_view chunk) {
-    if (answer.append(chunk).size() > largest_answer) {
-      fail(ErrorCode::failed, "it sent more than {}", format_size(largest_answer));
-    }
-  };
-  const auto keep_complaint = [&](std::string_view chunk) {
-    complaint += chunk.substr(0, longest_complaint - complaint.size());
-  };
-  try {
-    sandbox::exchange({command.in, command.out, command.err}, input, keep_answer, keep_complaint);
-  } catch (const std::exception&) {
-    command.signal(SIGINT, true);  // It lets go of the keys, and then ends.
-    throw;
-  }
-  if (const ExitStatus status = command.receive_status(); status.code != 0) {
-    fail_as(status, complaint);
-  }
-  return answer;
-}
-
 /// The text travels as input, since every user of the host can read a command's arguments.
 std::string control(const Handle& sandbox, std::vector<std::string> words,
                     std::string_view text = {}) {
   require_desktop(sandbox);
   words.insert(words.begin(), control_program);
-  const sandbox::RemoteCommand command =
-      sandbox::exec(sandbox, {.process = {.args = std::move(words), .cwd = "/"},
-                              .wiring = {true, true, Output::pipe},
-                              .timeout = patience + time_for_a_byte * std::ssize(text)});
+  // On SIGINT it gives back the keys that it has borrowed.
+  const sandbox::Errand errand{.args = std::move(words),
+                               .input = text,
+                               .timeout = patience + time_for_a_byte * std::ssize(text),
+                               .largest_output = largest_answer,
+                               .refusal = bad_request,
+                               .stop_signal = SIGINT};
   return in_context("the desktop of " + quote(sandbox.record().name),
-                    [&] { return receive_answer(command, text); });
+                    [&] { return sandbox::output_of(sandbox, errand); });
 }
 
 std::string percent_encode(std::string_view text) {
@@ -130,14 +98,12 @@ std::string screenshot(const Handle& sandbox) {
 }
 
 MouseButton parse_button(std::string_view name) {
-  constexpr std::array<std::string_view, 5> names = {"left", "middle", "right", "wheel_up",
-                                                     "wheel_down"};
-  const auto* found = std::ranges::find(names, name);
-  if (found == names.end()) {
+  const auto* found = std::ranges::find(button_names, name);
+  if (found == button_names.end()) {
     fail(ErrorCode::invalid_argument,
          "there is no button {}; choose left, middle, right, wheel_up or wheel_down", quote(name));
   }
-  return static_cast<MouseButton>(found - names.begin() + 1);
+  return static_cast<MouseButton>(found - button_names.begin() + 1);
 }
 
 void click(const Handle& sandbox, int x, int y, MouseButton button, int count) {

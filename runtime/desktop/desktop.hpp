@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -18,7 +19,10 @@ std::string view_url(const sandbox::Handle& sandbox);
 /// A PNG file.
 std::string screenshot(const sandbox::Handle& sandbox);
 
-/// "left", "middle", "right", "wheel_up" or "wheel_down".
+/// In the order of their numbers.
+inline constexpr std::array button_names = {"left", "middle", "right", "wheel_up", "wheel_down"};
+inline constexpr int most_clicks = 100;
+
 MouseButton parse_button(std::string_view name);
 
 // These return when the active window has taken the input in.

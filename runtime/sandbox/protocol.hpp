@@ -55,6 +55,8 @@ struct Exec {
   spec::Process process;
   Wiring wiring;
   std::optional<std::chrono::milliseconds> timeout;
+  /// The end of the connection is as a timeout. Otherwise the command runs on.
+  bool ends_with_client = false;
 };
 
 /// Comes with a socket for each stream that the wiring asked for, in their usual order.

@@ -9,7 +9,8 @@
 
 namespace hutch::sandbox {
 
-/// A client's view of a command that a supervisor runs. Dropping it leaves the command running.
+/// A client's view of a command that a supervisor runs. Dropping it leaves the command running,
+/// unless that `ends_with_client`.
 class RemoteCommand {
  public:
   RemoteCommand(Channel channel, Message started, const protocol::Wiring& wiring);

@@ -16,6 +16,8 @@ import pytest
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HUTCH_BUILD_DIR", CHECKOUT / "build"))
 HUTCH = BUILD / "bin" / "hutch"
+#: What scripts/as-user made us: "subordinate" or "single". Empty for root.
+ROOTLESS = os.environ.get("HUTCH_TEST_USER", "")
 #: Seconds for what should happen at once, on a machine that may be very busy.
 PATIENCE = 120
 #: The network namespace that the tests have left, for those that install from its mirrors.

@@ -33,6 +33,9 @@ void Session::refuse(const Error& error) {
 void Session::hang_up() {
   watch_.reset();
   channel_.reset();
+  if (executing_ && ends_with_client_) {
+    exec_->expire();
+  }
 }
 
 Channel Session::hand_over() {
@@ -70,6 +73,7 @@ void Session::exec(container::Reaper& reaper, container::Container& container,
   exec_.emplace(loop_, reaper, container, request.process, streams.stdio(), request.timeout,
                 events);
   executing_ = true;
+  ends_with_client_ = request.ends_with_client;
 }
 
 void Session::signal(int number, bool to_group) {

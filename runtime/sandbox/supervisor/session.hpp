@@ -68,6 +68,7 @@ class Session {
   std::optional<Streams> streams_;
   std::optional<container::Exec> exec_;
   bool executing_ = false;
+  bool ends_with_client_ = false;
 };
 
 }  // namespace hutch::sandbox

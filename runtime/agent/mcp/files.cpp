@@ -1,0 +1,148 @@
+#include "runtime/agent/mcp/files.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "runtime/agent/mcp/excerpt.hpp"
+#include "runtime/sandbox/exchange.hpp"
+
+namespace hutch::mcp {
+namespace {
+
+using namespace std::chrono_literals;
+using sandbox::Handle;
+
+constexpr const char* read_script =
+#include "runtime/agent/mcp/read_file.sh.inc"
+    ;
+constexpr const char* write_script =
+#include "runtime/agent/mcp/write_file.sh.inc"
+    ;
+
+constexpr std::size_t largest_file = 16 << 20;
+constexpr auto patience = 60s;
+
+std::string load(const Handle& sandbox, const std::string& path) {
+  return in_context("cannot read " + quote(path), [&] {
+    return sandbox::output_of(sandbox, {.args = {"sh", "-c", read_script, "sh", path},
+                                        .timeout = patience,
+                                        .largest_output = largest_file});
+  });
+}
+
+void store(const Handle& sandbox, const std::string& path, std::string_view content) {
+  in_context("cannot write " + quote(path), [&] {
+    sandbox::output_of(
+        sandbox, {.args = {"sh", "-c", write_script, "sh", path, std::to_string(content.size()),
+                           ".hutch-draft-" + random_hex(16)},
+                  .input = content,
+                  .timeout = patience});
+  });
+}
+
+/// Empty for what models cannot see.
+std::string_view image_type_of(std::string_view file) {
+  if (file.starts_with("\x89PNG\r\n\x1a\n")) {
+    return "image/png";
+  }
+  if (file.starts_with("\xff\xd8\xff")) {
+    return "image/jpeg";
+  }
+  if (file.starts_with("GIF87a") || file.starts_with("GIF89a")) {
+    return "image/gif";
+  }
+  return file.starts_with("RIFF") && file.find("WEBP", 8) == 8 ? "image/webp" : "";
+}
+
+/// Takes a line off the front, with its newline.
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, cut(text, '\n').before.size() + 1);
+  text.remove_prefix(line.size());
+  return line;
+}
+
+Answer select_lines(std::string_view text, std::size_t first_line, std::size_t most_lines) {
+  const std::size_t total =
+      std::ranges::count(text, '\n') + (text.empty() || text.ends_with('\n') ? 0 : 1);
+  if (first_line > std::max<std::size_t>(total, 1)) {
+    fail(ErrorCode::invalid_argument, "the file ends at line {}", total);
+  }
+  for (std::size_t number = 1; number < first_line; ++number) {
+    take_line(text);
+  }
+  Excerpt shown;
+  std::size_t size = 0;
+  std::size_t count = 0;
+  for (; count < most_lines && !text.empty(); ++count) {
+    const std::string_view line = take_line(text);
+    size += line.size();
+    if (size > longest_text && count > 0) {
+      break;
+    }
+    shown.append(line);
+  }
+  Answer answer{.text = shown.text()};
+  if (const std::size_t next = first_line + count; next <= total) {
+    answer.remark(
+        fmt::format("lines {} to {} of {}; offset {} goes on", first_line, next - 1, total, next));
+  }
+  return answer;
+}
+
+}  // namespace
+
+Answer read_file(const Handle& sandbox, const std::string& path, std::size_t first_line,
+                 std::size_t most_lines) {
+  const std::string content = load(sandbox, path);
+  if (const std::string_view type = image_type_of(content); !type.empty()) {
+    if (content.size() > largest_image) {
+      fail(ErrorCode::invalid_argument, "the image {} has more than {}; make a smaller copy",
+           quote(path), format_size(largest_image));
+    }
+    return {.images = {Image::of(type, content)}};
+  }
+  if (content.find('\0') != std::string::npos) {
+    fail(ErrorCode::invalid_argument, "{} is neither text nor an image; look at it with the shell",
+         quote(path));
+  }
+  return select_lines(content, first_line, most_lines);
+}
+
+Answer write_file(const Handle& sandbox, const std::string& path, std::string_view content) {
+  store(sandbox, path, content);
+  return {.text = fmt::format("wrote {} to {}", format_size(content.size()), path)};
+}
+
+Answer edit_file(const Handle& sandbox, const std::string& path, const Edit& edit) {
+  if (edit.old_text.empty()) {
+    fail(ErrorCode::invalid_argument, "old_text is empty; write_file makes a new file");
+  }
+  const std::string before = load(sandbox, path);
+  const std::size_t first = before.find(edit.old_text);
+  if (first == std::string::npos) {
+    fail(ErrorCode::not_found, "old_text is not in {}; it must match exactly, white space too",
+         quote(path));
+  }
+  if (!edit.everywhere && before.find(edit.old_text, first + 1) != std::string::npos) {
+    fail(ErrorCode::conflict, "old_text is in {} more than once; lengthen it, or set replace_all",
+         quote(path));
+  }
+  std::string after;
+  std::size_t done = 0;
+  std::size_t count = 0;
+  for (std::size_t at = first; at != std::string::npos; at = before.find(edit.old_text, done)) {
+    if (after.append(before, done, at - done).append(edit.new_text).size() > largest_file) {
+      fail(ErrorCode::invalid_argument, "{} would grow beyond {}", quote(path),
+           format_size(largest_file));
+    }
+    done = at + edit.old_text.size();
+    ++count;
+  }
+  store(sandbox, path, after.append(before, done));
+  return {.text =
+              fmt::format("replaced {} {} in {}", count, count == 1 ? "match" : "matches", path)};
+}
+
+}  // namespace hutch::mcp

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "runtime/agent/mcp/tool.hpp"
+#include "runtime/sandbox/handle.hpp"
+
+// The file tools. They run commands as the sandbox's user, and so can do just what its shell can,
+// whereas a copy acts as the sandbox's root. Paths are absolute.
+namespace hutch::mcp {
+
+/// An image as an image, and else some of its lines, counted from 1.
+Answer read_file(const sandbox::Handle& sandbox, const std::string& path, std::size_t first_line,
+                 std::size_t most_lines);
+
+Answer write_file(const sandbox::Handle& sandbox, const std::string& path,
+                  std::string_view content);
+
+struct Edit {
+  std::string_view old_text;
+  std::string_view new_text;
+  /// Otherwise `old_text` must occur exactly once.
+  bool everywhere = false;
+};
+
+Answer edit_file(const sandbox::Handle& sandbox, const std::string& path, const Edit& edit);
+
+}  // namespace hutch::mcp

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "runtime/agent/mcp/tool.hpp"
+#include "runtime/sandbox/handle.hpp"
+
+namespace hutch::mcp {
+
+/// Each command gets a new shell, so none can wedge the next, and a timeout ends exactly what it
+/// started. The directory and the exported variables are carried from one to the next.
+class Shell {
+ public:
+  explicit Shell(const sandbox::Handle& sandbox);
+
+  Answer run(const std::string& command, std::chrono::seconds timeout);
+
+  [[nodiscard]] const std::string& directory() const { return directory_; }
+  /// A relative path starts at `directory`.
+  [[nodiscard]] std::string absolute(const std::string& path) const;
+
+ private:
+  bool remember(std::string_view report);
+
+  const sandbox::Handle& sandbox_;
+  std::string directory_;
+  /// What `export -p` printed. Until then, the sandbox's own variables hold.
+  std::optional<std::string> exports_;
+};
+
+/// Why a command failed, in a few words.
+std::string describe_end(const ExitStatus& status);
+
+}  // namespace hutch::mcp

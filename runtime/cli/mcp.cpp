@@ -1,0 +1,23 @@
+#include "runtime/cli/mcp.hpp"
+
+#include <unistd.h>
+
+#include "runtime/agent/mcp/tools.hpp"
+#include "runtime/cli/output.hpp"
+#include "runtime/sandbox/start.hpp"
+
+namespace hutch::cli {
+
+int serve_mcp(CommandLine& line) {
+  line.footer("It starts the sandbox if that has stopped, and leaves it running.");
+  const std::vector<std::string> operands = line.parse("ID", 1, 1);
+  const sandbox::Handle sandbox = sandbox::Store(line.global().root).find(operands[0]);
+  sandbox::start(sandbox, {});
+  if (::isatty(STDIN_FILENO) == 1) {
+    note("waiting for JSON-RPC on stdin; this command is for an MCP client to start");
+  }
+  mcp::serve(mcp::service_for(sandbox, HUTCH_VERSION), standard_input, standard_output);
+  return 0;
+}
+
+}  // namespace hutch::cli

@@ -1,0 +1,107 @@
+import io
+
+import pytest
+from PIL import Image
+
+from harness import HUTCH, ROOTLESS, run
+
+
+@pytest.mark.rootless
+def test_a_file_is_written_edited_and_read(client):
+    path = "new/-a 'b' $(c) 名.txt"
+    client.sh("cd /tmp")
+    assert client.ok("write_file", path=path, content="one\r\n二 two two").endswith(f"/tmp/{path}")
+    assert "more than once" in client.failure("edit_file", path=path, old_text="two", new_text="")
+    assert "not in" in client.failure("edit_file", path=path, old_text="three", new_text="")
+    assert "empty" in client.failure("edit_file", path=path, old_text="", new_text="x")
+    client.ok("edit_file", path=path, old_text="one", new_text=r"$& \1")
+    assert "2 matches" in client.ok(
+        "edit_file", path=path, old_text="two", new_text="two2", replace_all=True
+    )
+    assert client.ok("read_file", path=f"/tmp/{path}") == "$& \\1\r\n二 two2 two2"
+    assert client.sh("ls -A new | wc -l") == "1\n"
+
+
+def test_an_edit_keeps_the_mode_the_link_and_bytes_that_are_not_text(client):
+    client.sh(r"printf 'a\377b' >real; chmod 751 real; ln -s real link")
+    client.ok("edit_file", path="link", old_text="a", new_text="c")
+    assert client.sh("stat -c %a real; readlink link; od -An -tx1 real") == "751\nreal\n 63 ff 62\n"
+
+
+def test_a_long_file_is_read_in_pages(connect):
+    client = connect()
+    client.sh("seq 5000 >numbers; seq -s , 30000 >wide; seq 9 >>wide; : >empty")
+    assert client.ok("read_file", path="numbers", offset=3, limit=2) == (
+        "3\n4\n[lines 3 to 4 of 5000; offset 5 goes on]"
+    )
+    assert client.ok("read_file", path="numbers", offset=5000) == "5000\n"
+    assert "ends at line 5000" in client.failure("read_file", path="numbers", offset=5001)
+    wide = client.ok("read_file", path="wide")
+    assert wide.endswith(",30000\n[lines 1 to 1 of 10; offset 2 goes on]")
+    assert len(wide) < 33_000
+    assert client.ok("read_file", path="empty") == "[no output]"
+
+
+def test_an_image_is_read_as_an_image(connect, tmp_path):
+    client = connect()
+    for kind in ("png", "jpeg", "gif", "webp"):
+        picture = io.BytesIO()
+        Image.effect_noise((20, 20), 50).save(picture, kind)
+        # Base64 has three ways to end.
+        for padding in range(3):
+            content = picture.getvalue() + b"\0" * padding
+            (tmp_path / "picture").write_bytes(content)
+            run(HUTCH, "cp", tmp_path / "picture", "box:/opt/")
+            assert client.call("read_file", path="picture").images == [(f"image/{kind}", content)]
+
+
+def test_what_is_no_ordinary_file_is_refused(client):
+    client.sh("mkfifo pipe; truncate -s 17M huge; truncate -s 9 binary")
+    for path, reason in {
+        "missing": "No such file",
+        "/tmp": "not a regular file",
+        "pipe": "not a regular file",
+        "/dev/zero": "not a regular file",
+        "huge": "more than 16 MiB",
+        "binary": "neither text nor an image",
+        "": "empty",
+        "a\0b": "NUL",
+    }.items():
+        assert reason in client.failure("read_file", path=path)
+    for path in ("/tmp", "pipe", "new/", "/"):
+        assert "cannot write" in client.failure("write_file", path=path, content="x")
+
+
+def test_a_full_disk_leaves_the_old_content(connect):
+    client = connect("--tmpfs=/small:size=64k")
+    assert client.sh("df -k /small | tail -n 1").split()[1] == "64"
+    client.ok("write_file", path="/small/file", content="old")
+    assert "No space" in client.failure("write_file", path="/small/file", content="x" * 100_000)
+    assert client.sh("ls -A /small; cat /small/file") == "file\nold"
+
+
+@pytest.mark.rootless
+def test_paths_lead_only_to_what_the_sandbox_has(connect, tmp_path):
+    for name in ("private", "shown", "shared"):
+        (tmp_path / name).write_text(name)
+    client = connect(f"-v{tmp_path}/shown:/shown:ro", f"-v{tmp_path}/shared:/shared")
+    client.sh(f"ln -s {tmp_path}/private link")
+    for path in (f"{tmp_path}/private", f"../../..{tmp_path}/private", "link"):
+        assert "No such file" in client.failure("read_file", path=path)
+    client.ok("write_file", path=f"{tmp_path}/private", content="changed")
+    assert "cannot write" in client.failure("write_file", path="/shown", content="changed")
+    client.ok("write_file", path="/shared", content="changed")
+    contents = [(tmp_path / name).read_text() for name in ("private", "shown", "shared")]
+    assert contents == ["private", "shown", "changed"]
+
+
+@pytest.mark.skipif(ROOTLESS == "single", reason="needs subordinate ids")
+def test_the_tools_have_only_the_rights_of_the_sandbox_user(connect):
+    client = connect("-u1234")
+    run(HUTCH, "exec", "-u0", "box", "sh", "-c", "umask 077; echo secret >/etc/secret")
+    assert "Permission denied" in client.failure("read_file", path="/etc/secret")
+    assert "read-only" in client.failure("write_file", path="/etc/passwd", content="")
+    assert "Permission denied" in client.failure("write_file", path="/etc/new", content="")
+    client.ok("write_file", path="/tmp/mine", content="")
+    assert client.sh("cd /tmp; stat -c '%u %a' mine") == "1234 644\n"
+    assert client.sh("pwd") == "/tmp\n"

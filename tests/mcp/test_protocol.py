@@ -1,0 +1,111 @@
+import json
+import subprocess
+
+import pytest
+
+from harness import HUTCH, PATIENCE, run
+from node import JavaScriptError
+
+
+def request(number: object, method: object, params: object = None, **members: object) -> bytes:
+    message = {"jsonrpc": "2.0", "id": number, "method": method} | members
+    return json.dumps(message | ({} if params is None else {"params": params})).encode()
+
+
+def shell(number: int, command: str) -> bytes:
+    return request(number, "tools/call", {"name": "shell", "arguments": {"command": command}})
+
+
+def cancel(number: object) -> bytes:
+    params = {"requestId": number}
+    message = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}
+    return json.dumps(message).encode()
+
+
+def converse(*lines: bytes) -> list[dict]:
+    command = [HUTCH, "mcp", "box"]
+    output = subprocess.check_output(command, input=b"\n".join(lines), timeout=PATIENCE)
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_the_tools_are_listed_with_their_schemas(connect):
+    tools = connect().tools()
+    assert list(tools) == ["shell", "ipython", "read_file", "write_file", "edit_file"]
+    schema = tools["shell"]["inputSchema"]
+    assert (schema["required"], schema["properties"]["timeout"]["default"]) == (["command"], 120)
+
+
+def test_bad_arguments_are_explained_to_the_model(connect):
+    client = connect()
+    for reason, arguments in [
+        ("needs the argument 'command'", {}),
+        ("expected a string", {"command": ["touch", "ran"]}),
+        ("no argument 'user'", {"command": "touch ran", "user": "root"}),
+        *(("from 1 to 86400", {"command": "touch ran", "timeout": t}) for t in (0, 1.5, "9", 1e30)),
+    ]:
+        assert reason in client.failure("shell", **arguments)
+    assert client.ok("shell", command="ls", timeout=None) == "[no output]"
+    with pytest.raises(JavaScriptError, match=r"-32602.*no tool 'screenshot'"):
+        client.call("screenshot")
+
+
+def test_malformed_requests_get_errors_and_the_server_goes_on(start_box):
+    start_box()
+    cases = [
+        (b"{", None, -32700),
+        (b'"\xff"', None, -32700),
+        (b"1e999", None, -32700),
+        (request(1, "ping") + b"\0junk", None, -32700),
+        (b"7", None, -32600),
+        (b"[" + request(1, "ping") + b"]", None, -32600),
+        (b"[" * 1_000_000, None, -32600),
+        (b'"' + b"x" * (33 << 20) + b'"', None, -32600),
+        (b"{}", None, -32600),
+        (request(None, "ping"), None, -32600),
+        (request([1], "ping"), None, -32600),
+        (request(1, "ping", jsonrpc="1.0"), 1, -32600),
+        (request(2, 5), 2, -32600),
+        (request("三", "resources/list"), "三", -32601),
+        (request(4, "initialize"), 4, -32602),
+        (request(5, "tools/call", []), 5, -32602),
+        (request(6, "tools/call", {"name": 1}), 6, -32602),
+        (request(7, "tools/call", {"name": "shell", "arguments": "ls"}), 7, -32602),
+    ]
+    unanswered = [
+        b" \r",
+        cancel({}),
+        b'{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": 1}',
+        b'{"jsonrpc": "2.0", "id": 1, "result": {}}',
+    ]
+    *errors, last = converse(*(line for line, _, _ in cases), *unanswered, shell(8, "echo alive"))
+    assert [(each["id"], each["error"]["code"]) for each in errors] == [c[1:] for c in cases]
+    assert last["result"]["content"] == [{"type": "text", "text": "alive\n"}]
+
+
+def test_the_revision_is_the_clients_if_it_is_known(start_box):
+    start_box()
+    answers = converse(
+        *(request(1, "initialize", {"protocolVersion": v}) for v in ("2024-11-05", "1999-01-01"))
+    )
+    assert [each["result"]["protocolVersion"] for each in answers] == ["2024-11-05", "2025-11-25"]
+
+
+def test_calls_run_in_order_and_one_cancelled_while_waiting_never_runs(start_box):
+    start_box()
+    calls = [shell(number, f"echo {number} >>log") for number in range(1, 5)]
+    answers = converse(shell(0, "sleep 3600"), *calls, cancel(2), cancel("3"), cancel(0))
+    assert [each["id"] for each in answers] == [1, 3, 4]
+    assert run(HUTCH, "exec", "box", "cat", "log") == "1\n3\n4\n"
+
+
+def test_a_flood_of_calls_is_refused(start_box):
+    start_box()
+    calls = [shell(number, "sleep 3600") for number in range(129)]
+    (answer,) = converse(*calls, *map(cancel, reversed(range(128))))
+    assert (answer["id"], answer["error"]["code"]) == (128, -32000)
+
+
+def test_an_unknown_sandbox_is_an_error_before_any_request():
+    done = subprocess.run([HUTCH, "mcp", "nobody"], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (125, "")
+    assert "nobody" in done.stderr

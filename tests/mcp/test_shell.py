@@ -1,0 +1,83 @@
+import os
+import signal
+
+import pytest
+
+from harness import HUTCH, eventually, run
+from mcp_client import McpClient
+
+#: One of its processes leaves the session, as a daemon does.
+LONG_COMMAND = "echo begun; setsid sleep 4001 & sleep 4002"
+
+
+def test_the_directory_and_variables_persist(client):
+    assert client.sh("pwd; echo $GIVEN") == "/opt\nyes\n"
+    awkward = "it's \"a\" $(b) `c` \\ 名\nd"
+    client.ok("write_file", path="value", content=awkward)
+    client.sh('export V="$(cat value)"; mkdir "$V"; cd "$V"; unset GIVEN')
+    assert client.sh('printf %s "$V|$PWD|${GIVEN-unset}"') == f"{awkward}|/opt/{awkward}|unset"
+    assert client.sh("cd -") == "/opt\n"
+
+    for number, habit in enumerate(
+        ["exit 3", "set -e; false", "exec >/dev/null 2>&1 9>lock", "trap : EXIT", "set -x; PATH="]
+    ):
+        client.call("shell", command=f"cd /tmp; export N={number}; {habit}")
+        assert client.sh("echo $PWD $N; cd /") == f"/tmp {number}\n", habit
+
+
+def test_a_directory_that_has_gone_is_reported(client):
+    client.sh("mkdir gone; cd gone; rmdir ../gone")
+    assert client.sh("pwd") == "[/opt/gone is gone, so the directory is now /]\n/\n"
+
+
+def test_output_and_status_are_reported(client):
+    assert client.failure("shell", command="echo a; echo b >&2; exit 7") == "a\nb\n[exit status 7]"
+    assert client.sh("cat") == "[no output]"
+    assert client.sh(r"printf 'a\377b'") == "a\ufffdb"
+    assert "syntax error" in client.failure("shell", command="if 'then' )").lower()
+    assert "status 137" in client.failure("shell", command="kill -KILL $$")
+    assert "NUL" in client.failure("shell", command="a\0b")
+    assert client.sh("wc -c <<E\n" + "x" * 300_000 + "\nE") == "300001\n"
+
+
+def test_long_output_keeps_its_start_and_end(client):
+    text = client.sh("echo first; yes | head -c 10000000; echo last")
+    assert text.startswith("first\n")
+    assert text.endswith("last\n")
+    assert f"[{10_000_011 - 32768} bytes are left out]" in text
+    assert len(text) < 33_000
+
+
+def test_a_timeout_ends_that_command_and_no_other(connect, is_running):
+    client = connect()
+    client.sh("cd /tmp; sleep 4000 &")
+    text = client.failure("shell", command=f"cd /; {LONG_COMMAND}", timeout=2)
+    assert text.startswith("begun\n[timed out")
+    assert [is_running(f"sleep 400{each}") for each in range(3)] == [True, False, False]
+    assert client.sh("pwd") == "/tmp\n"
+
+
+@pytest.mark.rootless
+def test_cancelling_ends_the_command_and_the_server_goes_on(connect, is_running):
+    client = connect()
+    client.begin("shell", command=LONG_COMMAND, timeout=3600)
+    eventually(lambda: is_running("sleep 4001") and is_running("sleep 4002"))
+    assert client.node("return client.ping()") == {}
+    client.cancel()
+    assert client.sh("echo next") == "next\n"
+    eventually(lambda: not is_running("sleep 400"))
+
+
+def test_a_killed_server_takes_its_command_with_it(connect, is_running):
+    client = connect()
+    client.begin("shell", command=LONG_COMMAND, timeout=3600)
+    eventually(lambda: is_running("sleep 4001") and is_running("sleep 4002"))
+    os.kill(client.server_pid, signal.SIGKILL)
+    eventually(lambda: not is_running("sleep 400"))
+
+
+def test_only_the_person_starts_a_stopped_sandbox(connect, node):
+    client = connect()
+    run(HUTCH, "stop", "-t0", "box")
+    assert "not running" in client.failure("shell", command="true")
+    assert McpClient(node, "box").sh("echo back") == "back\n"

@@ -1,0 +1,39 @@
+"""A Node.js process with the packages of tests/node, whose globals last from call to call."""
+
+import json
+import os
+import select
+import shutil
+import subprocess
+from typing import Any
+
+from harness import BUILD, CHECKOUT, PATIENCE, require_setup
+
+
+class JavaScriptError(Exception):
+    pass
+
+
+class Node:
+    def __init__(self) -> None:
+        directory = CHECKOUT / "tests" / "node"
+        program = shutil.which("node", path=f"{BUILD}/node/bin:{os.environ['PATH']}")
+        installed = program and (directory / "node_modules").exists()
+        require_setup(installed, "scripts/install-node-clients has not run")
+        self._process = subprocess.Popen(
+            [program, directory / "evaluate.cjs"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        self("globalThis.patience = milliseconds", milliseconds=PATIENCE * 1000)
+
+    def __call__(self, body: str, /, **values: object) -> Any:
+        """Runs the body of an async function."""
+        self._process.stdin.write(json.dumps([body, values]).encode() + b"\n")
+        self._process.stdin.flush()
+        assert select.select([self._process.stdout], [], [], PATIENCE + 10)[0], f"stuck: {body}"
+        answer = json.loads(self._process.stdout.readline())
+        if "error" in answer:
+            raise JavaScriptError(answer["error"])
+        return answer["result"]
+
+    def close(self) -> None:
+        self._process.communicate(timeout=PATIENCE)
