@@ -38,9 +38,27 @@ function(hutch_pytest directory)
   endif()
 endfunction()
 
+# hutch_rootless_pytest(DIRECTORY) runs the tests marked `rootless` as a user with subordinate ids.
+# Under the label `full`, it runs all as each kind of user.
+function(hutch_rootless_pytest directory)
+  set(as_user ${PROJECT_SOURCE_DIR}/scripts/as-user)
+  set(pytest ${HUTCH_PYTHON} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/${directory})
+  add_test(NAME ${directory}_test_as_subordinate COMMAND ${as_user} subordinate ${pytest} -m rootless)
+  add_test(NAME ${directory}_test_as_subordinate_full
+    COMMAND ${as_user} subordinate ${pytest} -m "not rootless")
+  add_test(NAME ${directory}_test_as_single_full COMMAND ${as_user} single ${pytest})
+  set_tests_properties(${directory}_test_as_subordinate_full ${directory}_test_as_single_full
+    PROPERTIES LABELS full)
+endfunction()
+
 if(HUTCH_BUILD_PYTHON)
   hutch_pytest(python HAS_FULL)
   hutch_pytest(environments HAS_FULL)
   hutch_pytest(packaging HAS_FULL)
   hutch_pytest(docs)
+  hutch_pytest(desktop HAS_FULL)
+  hutch_pytest(mcp HAS_FULL)
+  foreach(suite desktop mcp)
+    hutch_rootless_pytest(${suite})
+  endforeach()
 endif()

@@ -1,0 +1,100 @@
+"""What an image from elsewhere gets by claiming to be a desktop."""
+
+import hashlib
+import io
+import json
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import hutch
+from harness import HUTCH, PATIENCE, run
+
+LABELS = {"hutch.desktop": "1", "hutch.seccomp": "browser", "hutch.shm-size": "1g"}
+PROBE = "unshare -Upnf true 2>/dev/null && echo may || echo may-not; df -m /dev/shm | tail -n 1"
+
+
+@pytest.fixture(autouse=True)
+def foreign_image(tmp_path: Path) -> None:
+    """Loads busybox with those labels, under the built-in name."""
+    run(HUTCH, "pull", "hutch:busybox")
+    run(HUTCH, "save", "-o", tmp_path / "busybox.tar", "hutch:busybox")
+    with tarfile.open(tmp_path / "busybox.tar") as saved:
+        (manifest,) = json.load(saved.extractfile("manifest.json"))
+        config = json.load(saved.extractfile(manifest["Config"]))
+        layer = saved.extractfile(manifest["Layers"][0]).read()
+    config["config"]["Labels"] = LABELS
+    encoded = json.dumps(config).encode()
+    name = hashlib.sha256(encoded).hexdigest() + ".json"
+    index = [{"Config": name, "RepoTags": ["hutch:browser"], "Layers": ["layer.tar"]}]
+    files = {name: encoded, "layer.tar": layer, "manifest.json": json.dumps(index).encode()}
+    with tarfile.open(tmp_path / "foreign.tar", "w") as archive:
+        for path, content in files.items():
+            entry = tarfile.TarInfo(path)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    run(HUTCH, "load", "-i", tmp_path / "foreign.tar")
+
+
+def attempt(*words: object) -> subprocess.CompletedProcess:
+    return subprocess.run(
+        [HUTCH, *words], capture_output=True, text=True, timeout=PATIENCE, check=False
+    )
+
+
+def grants(*words: str) -> tuple[str, str, str]:
+    done = attempt("run", *words, "sh", "-c", PROBE)
+    namespaces, _, megabytes, *_ = done.stdout.split()
+    return namespaces, megabytes, done.stderr
+
+
+def test_it_gets_nothing_until_the_user_gives_it():
+    flags = ["--security-opt", "seccomp=browser", "--shm-size", "1024m"]
+    namespaces, megabytes, advice = grants("--name", "first", "hutch:browser")
+    assert (namespaces, megabytes) == ("may-not", "64")
+    assert " ".join(flags) in advice
+    assert grants(*flags, "hutch:browser") == ("may", "1024", "")
+
+    run(HUTCH, "commit", "first", "derived")
+    assert grants("derived")[:2] == ("may-not", "64")
+
+
+@pytest.mark.parametrize("flag", ["-m", "-i", "-u"])
+def test_the_browser_profile_allows_no_other_namespace(flag):
+    done = attempt("run", "--security-opt=seccomp=browser", "hutch:busybox", "unshare", "-U", flag)
+    assert "not permitted" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [
+        ("echo '<script>'", "no screenshot"),
+        ("head -c 100000000 /dev/zero", "more than 64 MiB"),
+        (r"printf 'a\n\033[2Jb' >&2; exit 1", r"\x1b[2Jb"),
+    ],
+)
+def test_its_screenshots_are_not_trusted(program, reason, tmp_path):
+    box = hutch.SandboxFactory.open(hutch.SandboxConfig("hutch", "browser")).run("box")
+    box.write_file("/usr/local/bin/hutch-desktop-control", f"#!/bin/sh\n{program}\n".encode(), mode=0o755)
+    (tmp_path / "screen.png").write_text("the last good one")
+    done = attempt("screenshot", "box", tmp_path / "screen.png")
+    assert done.returncode == 125
+    assert reason in done.stderr
+    assert (tmp_path / "screen.png").read_text() == "the last good one"
+
+
+@pytest.mark.parametrize("password", ["", "ninechars", "密码"])
+def test_a_password_that_vnc_would_weaken_is_refused(password):
+    done = attempt("run", "-e", f"VNC_PASSWORD={password}", "hutch:browser", "true")
+    assert done.returncode == 125
+    assert "1 to 8 printable ASCII" in done.stderr
+
+
+def test_an_image_without_the_label_has_no_desktop():
+    box = hutch.SandboxFactory.open(hutch.SandboxConfig("hutch", "busybox")).run("box")
+    assert box.vnc_password is None
+    for call in (box.screenshot, box.view_url, lambda: box.key("a")):
+        with pytest.raises(hutch.Error, match="has no desktop"):
+            call()
