@@ -59,10 +59,7 @@ class User:
         return found + (["its config"] if text in json.dumps(self.config_of(image)) else [])
 
 
-@pytest.fixture(
-    scope="session",
-    params=["root", "subordinate", pytest.param("single", marks=pytest.mark.full)],
-)
+@pytest.fixture(scope="session", params=["root", pytest.param("single", marks=pytest.mark.full)])
 def user(request: pytest.FixtureRequest) -> Iterator[User]:
     """One who has hutch:base."""
     require_setup((BUILD / "test-images").exists(), "scripts/make-test-images has not run")
@@ -79,19 +76,19 @@ def user(request: pytest.FixtureRequest) -> Iterator[User]:
         shutil.rmtree(user.directory)
 
 
-def from_conda(user: User, *packages: str) -> str:
-    """The name of an image that has them. Its file /before is older than all that comes on top."""
+def build_base(user: User, name: str, **packages: list[str]) -> str:
+    """The image's file /before is older than all that comes on top."""
     require_program("micromamba")
-    config = {"base": "hutch:base", "packages": {"conda": packages}, "setup_script": ">/before"}
-    user.build(packages[0], config, online=True)
-    return packages[0]
+    config = {"base": "hutch:base", "packages": packages, "setup_script": ">/before"}
+    user.build(name, config, online=True)
+    return name
 
 
 @pytest.fixture(scope="session")
 def with_node_and_pip(user: User) -> str:
-    return from_conda(user, "nodejs", "python=3.12", "pip")
+    return build_base(user, "node-and-pip", conda=["nodejs", "python=3.12", "pip"])
 
 
 @pytest.fixture(scope="session")
 def with_compilers(user: User) -> str:
-    return from_conda(user, "rust", "go-nocgo", "dotnet=8.0")
+    return build_base(user, "compilers", apt=["libssl3"], conda=["rust", "go-nocgo", "dotnet=8.0"])

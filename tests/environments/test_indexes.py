@@ -17,6 +17,8 @@ import pytest
 from harness import run
 
 WHEEL = "greeting-1.0-py3-none-any.whl"
+# The compilers take minutes to install, so only one user gets them.
+once = pytest.mark.parametrize("user", ["subordinate"], indirect=True)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -144,6 +146,7 @@ def test_apt_asks_the_chosen_mirror_and_the_image_keeps_its_own(user, serve):
 
 
 @pytest.mark.full
+@once
 def test_cargo(user, with_compilers, serve):
     crate = tarred(
         {
@@ -170,6 +173,7 @@ def test_cargo(user, with_compilers, serve):
 
 
 @pytest.mark.full
+@once
 def test_go(user, with_compilers, serve):
     module = "example.test/greeting"
     description = f"module {module}\ngo 1.20\n"
@@ -191,8 +195,11 @@ def test_go(user, with_compilers, serve):
 
 
 @pytest.mark.full
+@once
 def test_dotnet(user, with_compilers):
-    pack = """{ dotnet new console -o /greeting; dotnet pack /greeting -o /out -p:PackAsTool=true; } >&2
+    pack = """
+        dotnet new console -o /greeting >&2
+        dotnet pack /greeting -o /out -p:PackAsTool=true >&2
         base64 /out/greeting.1.0.0.nupkg"""
     package = base64.b64decode(user.shell(with_compilers, pack))
     feed = user.write("feed/greeting.1.0.0.nupkg", package).parent

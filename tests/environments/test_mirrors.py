@@ -2,11 +2,16 @@
 
 from urllib.parse import urlsplit
 
+import pytest
+
 
 def package_hosts(user, image):
     return user.config_of(image)["config"]["Labels"]["hutch.package-hosts"].split()
 
 
+@pytest.mark.parametrize(
+    "user", ["root", pytest.param("single", marks=pytest.mark.full), "subordinate"], indirect=True
+)
 def test_apt(user):
     config = {
         "base": "hutch:base",

@@ -158,7 +158,7 @@ PYTHON = {
         pyplot.plot([1, 4, 9])
         pyplot.savefig("out.png")
         assert is_png("out.png")""",
-    "plotly": "import plotly.express; assert 'marker' in plotly.express.bar(x=['marker']).to_json()",
+    "plotly": "from plotly import express; assert 'marker' in express.bar(x=['marker']).to_json()",
     "seaborn": """
         import seaborn
         seaborn.histplot([1, 2, 2]).figure.savefig("out.png")
@@ -191,7 +191,9 @@ PYTHON = {
         with xlsxwriter.Workbook("out.xlsx") as book:
             book.add_worksheet().write(0, 0, "marker")
         assert "marker" in zipped("out.xlsx", "xl/sharedStrings.xml")""",
-    "pdfplumber": "import pdfplumber as p; assert 'marker' in p.open(pdf()).pages[0].extract_text()",
+    "pdfplumber": """
+        import pdfplumber
+        assert "marker" in pdfplumber.open(pdf()).pages[0].extract_text()""",
     "pypdf": "import pypdf; assert 'marker' in pypdf.PdfReader(pdf()).pages[0].extract_text()",
     "pymupdf": "import pymupdf; assert 'marker' in pymupdf.open(pdf())[0].get_text()",
     "pikepdf": "import pikepdf; assert len(pikepdf.open(pdf()).pages) == 1",
@@ -263,17 +265,19 @@ def command_for(item: str) -> list[str]:
 
 def fault_of(item: str) -> str | None:
     """Why the item does not work, if it does not."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as directory:
-        with tempfile.TemporaryFile("w+", errors="replace") as log:
-            status = subprocess.call(
-                ["timeout", str(PATIENCE), "env", f"HOME={directory}", *command_for(item)],
-                cwd=directory,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-            log.seek(0)
-            lines = log.read().strip().splitlines()
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as directory,
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+    ):
+        status = subprocess.call(
+            ["timeout", str(PATIENCE), "env", f"HOME={directory}", *command_for(item)],
+            cwd=directory,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+        log.seek(0)
+        lines = log.read().strip().splitlines()
     if status == 0:
         return None
     return lines[-1][:200] if lines else f"status {status}"

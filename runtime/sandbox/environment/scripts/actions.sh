@@ -64,11 +64,9 @@ run_micromamba() {
 # Nothing activates the environment in a sandbox, so what activation sets goes in the image.
 keep_conda_activation() {
   (
-    clean_path=$PATH
     for name in $(env | sed -n 's/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p'); do
-      unset "$name" 2>/dev/null || true
+      [ "$name" = PATH ] || unset "$name" 2>/dev/null || true
     done
-    export PATH="$clean_path"
     run_micromamba run --prefix "$conda_prefix" env
   ) >"$build/activated"
   grep -E '^[A-Za-z][A-Za-z0-9_]*=' "$build/activated" |
@@ -142,7 +140,7 @@ install_go() {
 }
 
 install_dotnet() {
-  need dotnet "add dotnet to packages.conda, or start from hutch:agent"
+  need dotnet "add dotnet to packages.conda and libssl3 to packages.apt, or start from hutch:agent"
   leave_no_traces
   export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 NUGET_PACKAGES="$build/nuget-packages"
   for package; do

@@ -59,3 +59,4 @@ rm -f -- "$@"
 move_home
 cd /
 ask_all 2>/dev/null | grep -Eo "https?://[^[:space:],|\"']+" | sort -u >"$build/indexes"
+rm -rf /tmp/.dotnet # Its locks, which ignore TMPDIR.
