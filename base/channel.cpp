@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
+#include "base/unix_socket.hpp"
 
 // A packet is a name, a separator and a body. A body too large for a packet, such as a long
 // command line, travels as a file in memory: the last descriptor, with another separator.
@@ -25,26 +26,6 @@ constexpr std::string_view error_name = "error";
 struct alignas(cmsghdr) ControlBuffer {
   std::array<char, CMSG_SPACE(most_fds * sizeof(int))> bytes{};
 };
-
-ssize_t send_with_fds(BorrowedFd socket, std::string& packet, std::span<const BorrowedFd> fds) {
-  static_assert(sizeof(BorrowedFd) == sizeof(int));
-  if (fds.size() > most_fds) {
-    fail(ErrorCode::failed, "a message cannot carry {} descriptors", fds.size());
-  }
-  iovec data{packet.data(), packet.size()};
-  ControlBuffer control;
-  msghdr header{.msg_iov = &data, .msg_iovlen = 1};
-  if (!fds.empty()) {
-    header.msg_control = control.bytes.data();
-    header.msg_controllen = CMSG_SPACE(fds.size_bytes());
-    cmsghdr* rights = CMSG_FIRSTHDR(&header);
-    rights->cmsg_len = CMSG_LEN(fds.size_bytes());
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(rights), fds.data(), fds.size_bytes());
-  }
-  return retry_interrupted([&] { return ::sendmsg(socket.get(), &header, MSG_NOSIGNAL); });
-}
 
 std::vector<Fd> fds_in(msghdr& header) {
   std::vector<Fd> fds;
@@ -105,6 +86,9 @@ void Channel::send_packet(std::string_view name, std::string_view body,
     packet += body_attached;
   } else {
     packet.append(1, body_follows).append(body);
+  }
+  if (attached.size() > most_fds) {
+    fail(ErrorCode::failed, "a message cannot carry {} descriptors", attached.size());
   }
   if (send_with_fds(socket_, packet, attached) < 0) {
     const Error error = system_error(errno, fmt::format("send '{}' to {}", name, peer_));

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/id_tools.hpp"
 #include "base/io.hpp"
 #include "base/privilege.hpp"
 #include "base/spawn.hpp"
@@ -17,25 +18,9 @@
 namespace hutch {
 namespace {
 
-/// A supervisor has no PATH, and every helper must come to the same answer.
-std::optional<std::string> find_tool(std::string_view name) {
-  for (const char* directory : {"/usr/bin", "/bin", "/usr/local/bin", "/run/wrappers/bin"}) {
-    if (std::string path = fmt::format("{}/{}", directory, name);
-        ::access(path.c_str(), X_OK) == 0) {
-      return path;
-    }
-  }
-  return std::nullopt;
-}
-
 /// A setuid tool has its privilege only outside the namespace, so it waits there for its cue.
 Child stand_by(const std::string& tool, const IdMap& map, Pipe& cue, BorrowedFd complaints) {
-  std::vector<std::string> argv = {tool, std::to_string(::getpid())};
-  for (const IdExtent& extent : map) {
-    for (const uid_t number : {extent.inside, extent.outside, extent.count}) {
-      argv.push_back(std::to_string(number));
-    }
-  }
+  const std::vector<std::string> argv = id_tool_command(tool, ::getpid(), map);
   const pid_t pid = check(::fork(), "start {}", tool);
   if (pid == 0) {
     cue.write.reset();
@@ -84,8 +69,8 @@ void enter_alone() {
 
 void enter_own_user_namespace() {
   const auto ids = subordinate_ids();
-  const auto uid_tool = find_tool("newuidmap");
-  const auto gid_tool = find_tool("newgidmap");
+  const auto uid_tool = find_id_tool("newuidmap");
+  const auto gid_tool = find_id_tool("newgidmap");
   try {
     ids&& uid_tool&& gid_tool ? enter_with_tools(*ids, *uid_tool, *gid_tool) : enter_alone();
   } catch (const Error& error) {

@@ -112,7 +112,7 @@ std::optional<int> Child::wait() {
 Child spawn(const SpawnOptions& options) {
   std::vector<BorrowedFd> fds = options.fds;
   fds.resize(std::max<std::size_t>(fds.size(), 3));
-  std::string program = options.argv.at(0);
+  std::string program = options.path.empty() ? options.argv.at(0) : options.path;
   if (options.program) {
     program = proc_path(BorrowedFd(static_cast<int>(fds.size())));
     fds.push_back(options.program);

@@ -43,6 +43,8 @@ struct SpawnOptions {
   bool new_session = false;
   /// For a helper: unless we are root, it runs as root of the user's own namespace.
   bool as_namespace_root = false;
+  /// The program, if `argv[0]` is only what it calls itself.
+  std::string path;
 };
 
 /// Starts a program with default signal handling. Safe in a threaded host: it does not fork.

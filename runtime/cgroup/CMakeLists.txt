@@ -1,8 +1,10 @@
 hutch_module(cgroup
-  SOURCES cgroup.cpp controllers.cpp devices.cpp limits.cpp paths.cpp scope.cpp usage.cpp
+  SOURCES
+    cgroup.cpp controllers.cpp devices.cpp limits.cpp paths.cpp placement.cpp scope.cpp tuning.cpp
+    usage.cpp
   USES hutch_spec)
 
-# Without it, a rootless user's limits need a delegated cgroup.
+# Without it, a rootless user's limits need a delegated cgroup, and hutch-oci has no systemd driver.
 pkg_check_modules(SYSTEMD IMPORTED_TARGET libsystemd)
 if(SYSTEMD_FOUND AND NOT HUTCH_STATIC)
   hutch_helper(hutch-scope SOURCES scope_main.cpp USES hutch_base PkgConfig::SYSTEMD)

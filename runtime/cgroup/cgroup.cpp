@@ -41,6 +41,33 @@ void make_cgroup(BorrowedFd parent, const std::string& path) {
   check(::mkdirat(parent.get(), path.c_str(), 0755), "create the cgroup {}", quote(path));
 }
 
+std::vector<std::string> children_of(BorrowedFd cgroup) {
+  std::vector<std::string> names = list_directory(cgroup);
+  std::erase_if(names, [&](const std::string& name) {
+    const auto status = try_status_of(cgroup, name);
+    return !status || !S_ISDIR(status->st_mode);
+  });
+  return names;
+}
+
+void collect_processes(BorrowedFd parent, const std::string& path, std::vector<pid_t>& pids) {
+  const Fd cgroup = try_open_file(parent, path, O_RDONLY | O_DIRECTORY);
+  // A threaded cgroup has no list of its own, and its processes are in one above.
+  if (!cgroup || try_read_file(cgroup, "cgroup.type") == "threaded\n") {
+    return;
+  }
+  const std::string listed = try_read_file(cgroup, "cgroup.procs").value_or("");
+  for (const std::string_view line : split(listed, '\n')) {
+    // A process of an outer pid namespace reads as 0.
+    if (const auto pid = parse_integer<pid_t>(line); pid > 0) {
+      pids.push_back(*pid);
+    }
+  }
+  for (const std::string& child : children_of(cgroup)) {
+    collect_processes(cgroup, child, pids);
+  }
+}
+
 /// False if a process is still in it or below it.
 bool remove_cgroup(BorrowedFd parent, const std::string& path) {
   const auto removed = [&] {
@@ -53,10 +80,8 @@ bool remove_cgroup(BorrowedFd parent, const std::string& path) {
     fail_errno("remove the cgroup {}", quote(path));
   }
   const Fd directory = open_directory(parent, path);
-  for (const std::string& name : list_directory(directory)) {
-    if (const auto status = try_status_of(directory, name); status && S_ISDIR(status->st_mode)) {
-      remove_cgroup(directory, name);
-    }
+  for (const std::string& child : children_of(directory)) {
+    remove_cgroup(directory, child);
   }
   return removed();
 }
@@ -109,13 +134,6 @@ Cgroup::~Cgroup() {
   }
 }
 
-void Cgroup::join_legacy() const {
-  for (const std::string& directory : paths_.legacy()) {
-    // Unlike cgroup.procs, this takes no host-wide lock, which would cost milliseconds.
-    write_setting(current_directory, directory + "/tasks", "0");
-  }
-}
-
 std::shared_ptr<Leaf> Cgroup::take_leaf() {
   if (!directory_) {
     return nullptr;
@@ -160,29 +178,64 @@ void Cgroup::write_limits_everywhere(const spec::Limits& limits) const {
 }
 
 void Cgroup::freeze() const {
-  require_cgroups(paths_, "pausing");
-  write_setting(directory_, "cgroup.freeze", "1");
-  if (!await_event(directory_, "frozen", true)) {
-    thaw();
+  cgroup::freeze(paths_);
+}
+
+void Cgroup::thaw() const {
+  cgroup::thaw(paths_);
+}
+
+void join_legacy(const Paths& paths) {
+  for (const std::string& directory : paths.legacy()) {
+    // Unlike cgroup.procs, this takes no host-wide lock, which would cost milliseconds.
+    write_setting(current_directory, directory + "/tasks", "0");
+  }
+}
+
+void freeze(const Paths& paths) {
+  require_cgroups(paths, "pausing");
+  const Fd directory = open_directory(current_directory, paths.unified);
+  write_setting(directory, "cgroup.freeze", "1");
+  if (!await_event(directory, "frozen", true)) {
+    thaw(paths);
     fail(ErrorCode::timed_out, "a process is stuck in the kernel and cannot be paused; try again");
   }
 }
 
-void Cgroup::thaw() const {
-  write_setting(directory_, "cgroup.freeze", "0");
+void thaw(const Paths& paths) {
+  require_cgroups(paths, "pausing");
+  write_setting(current_directory, paths.unified + "/cgroup.freeze", "0");
 }
 
-void destroy(const Paths& paths) {
-  const auto must_remove = [](const std::string& directory) {
-    if (!remove_cgroup(current_directory, directory)) {
+std::vector<pid_t> list_processes(const Paths& paths) {
+  std::vector<pid_t> pids;
+  collect_processes(current_directory, paths.unified, pids);
+  return pids;
+}
+
+void destroy(const Paths& paths, const std::vector<std::string>& kept) {
+  const auto is_kept = [&](const std::string& path) { return std::ranges::count(kept, path) > 0; };
+  const auto must_remove = [&](const std::string& directory) {
+    if (!is_kept(directory) && !remove_cgroup(current_directory, directory)) {
       fail(ErrorCode::failed, "a process in the cgroup {} has not ended; try again later",
            quote(directory));
     }
   };
-  if (!paths.unified.empty() && !remove_cgroup(current_directory, paths.unified)) {
-    const Fd directory = open_directory(current_directory, paths.unified);
-    write_setting(directory, "cgroup.kill", "1");
-    await_event(directory, "populated", false);
+  const auto is_occupied = [&] {
+    return is_kept(paths.unified) ? !list_processes(paths).empty()
+                                  : !remove_cgroup(current_directory, paths.unified);
+  };
+  if (!paths.unified.empty() && is_occupied()) {
+    try {
+      const Fd directory = open_directory(current_directory, paths.unified);
+      write_setting(directory, "cgroup.kill", "1");
+      await_event(directory, "populated", false);
+    } catch (const Error& error) {
+      // systemd removes a scope's cgroups as soon as they are empty.
+      if (error.error_number() != ENOENT && error.error_number() != ENODEV) {
+        throw;
+      }
+    }
     must_remove(paths.unified);
   }
   std::ranges::for_each(paths.legacy(), must_remove);

@@ -48,9 +48,6 @@ class Cgroup {
   /// The v2 directory. It can hold a process only until the first leaf is taken.
   [[nodiscard]] BorrowedFd fd() const { return directory_; }
 
-  /// Moves the calling process, which must have one thread, into the v1 cgroups.
-  void join_legacy() const;
-
   /// An empty leaf. Once the caller has dropped it and it is empty again, it is reused.
   std::shared_ptr<Leaf> take_leaf();
 
@@ -70,7 +67,17 @@ class Cgroup {
   unsigned leaves_made_ = 0;
 };
 
-/// Kills what is in the cgroups and deletes them, if they exist.
-void destroy(const Paths& paths);
+/// Moves the calling process, which must have one thread, into the v1 cgroups.
+void join_legacy(const Paths& paths);
+
+/// Returns when every process has stopped.
+void freeze(const Paths& paths);
+void thaw(const Paths& paths);
+
+/// In the v2 cgroup and below it.
+std::vector<pid_t> list_processes(const Paths& paths);
+
+/// Kills what is in the cgroups and deletes them, if they exist, but for the directories `kept`.
+void destroy(const Paths& paths, const std::vector<std::string>& kept = {});
 
 }  // namespace hutch::cgroup

@@ -58,11 +58,11 @@ bool vacate(BorrowedFd cgroup, const std::string& directory) {
 
 }  // namespace
 
-void hand_down_controllers(const std::string& directory) {
+void hand_down_controllers(const std::string& directory, std::set<std::string> further) {
+  further.insert({"memory", "cpu", "pids"});
   const Fd cgroup = open_directory(current_directory, directory);
   std::vector<std::string> missing = read_list(cgroup, "cgroup.controllers", ' ');
-  std::erase_if(missing,
-                [](auto& name) { return name != "memory" && name != "cpu" && name != "pids"; });
+  std::erase_if(missing, [&](auto& name) { return !further.contains(name); });
   if (!missing.empty()) {
     const std::vector<std::string> offered = read_list(cgroup, "cgroup.subtree_control", ' ');
     std::erase_if(missing, [&](auto& name) { return std::ranges::count(offered, name) > 0; });

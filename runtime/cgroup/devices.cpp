@@ -35,36 +35,47 @@ void append_return(Program& program, bool allow) {
   program.push_back(instruction(BPF_JMP | BPF_EXIT, verdict));
 }
 
-int denied_access(std::string_view allowed) {
-  const auto unless = [&](char letter, int bit) {
-    return allowed.find(letter) == std::string_view::npos ? bit : 0;
+int access_bits(std::string_view letters) {
+  const auto bit = [&](char letter, int value) {
+    return letters.find(letter) != std::string_view::npos ? value : 0;
   };
-  return unless('r', BPF_DEVCG_ACC_READ) | unless('w', BPF_DEVCG_ACC_WRITE) |
-         unless('m', BPF_DEVCG_ACC_MKNOD);
+  return bit('r', BPF_DEVCG_ACC_READ) | bit('w', BPF_DEVCG_ACC_WRITE) |
+         bit('m', BPF_DEVCG_ACC_MKNOD);
 }
 
-/// Each test that fails jumps past the rule's verdict, to the next rule.
+/// `access` holds what no later rule has allowed. Each test that fails jumps past the rule's
+/// verdict, to the rule before it.
 void append_rule(Program& program, const spec::DeviceRule& rule) {
-  const std::size_t first_test = program.size();
-  const int wanted_type = rule.type == 'b' ? BPF_DEVCG_DEV_BLOCK : BPF_DEVCG_DEV_CHAR;
-  program.push_back(instruction(BPF_JMP | BPF_JNE, type, wanted_type));
-  if (const int denied = denied_access(rule.access); denied != 0) {
-    program.push_back(instruction(BPF_JMP | BPF_JSET, access, denied));
+  std::vector<std::size_t> tests;
+  const auto skip_unless_equal = [&](Register target, int value) {
+    tests.push_back(program.size());
+    program.push_back(instruction(BPF_JMP | BPF_JNE, target, value));
+  };
+  if (rule.type != 'a') {
+    skip_unless_equal(type, rule.type == 'b' ? BPF_DEVCG_DEV_BLOCK : BPF_DEVCG_DEV_CHAR);
   }
   if (rule.major) {
-    program.push_back(instruction(BPF_JMP | BPF_JNE, major, static_cast<int>(*rule.major)));
+    skip_unless_equal(major, static_cast<int>(*rule.major));
   }
   if (rule.minor) {
-    program.push_back(instruction(BPF_JMP | BPF_JNE, minor, static_cast<int>(*rule.minor)));
+    skip_unless_equal(minor, static_cast<int>(*rule.minor));
   }
-  const std::size_t end_of_tests = program.size();
-  append_return(program, true);
-  for (std::size_t test = first_test; test < end_of_tests; ++test) {
+  if (rule.allow) {
+    program.push_back(instruction(BPF_ALU | BPF_AND, access, ~access_bits(rule.access)));
+    skip_unless_equal(access, 0);
+  } else {
+    program.push_back(instruction(BPF_JMP | BPF_JSET, access, access_bits(rule.access)));
+    program.back().off = 1;
+    tests.push_back(program.size());
+    program.push_back(instruction(BPF_JMP | BPF_JA, verdict));
+  }
+  append_return(program, rule.allow);
+  for (const std::size_t test : tests) {
     program[test].off = static_cast<std::int16_t>(program.size() - test - 1);
   }
 }
 
-Program compile(std::span<const spec::DeviceRule> allowed) {
+Program compile(std::span<const spec::DeviceRule> rules) {
   // `access_type` holds the kind of access above the kind of device.
   Program program = {load(type, offsetof(bpf_cgroup_dev_ctx, access_type)),
                      instruction(BPF_ALU | BPF_AND, type, 0xffff),
@@ -72,8 +83,8 @@ Program compile(std::span<const spec::DeviceRule> allowed) {
                      instruction(BPF_ALU | BPF_RSH, access, 16),
                      load(major, offsetof(bpf_cgroup_dev_ctx, major)),
                      load(minor, offsetof(bpf_cgroup_dev_ctx, minor))};
-  for (const spec::DeviceRule& rule : allowed) {
-    append_rule(program, rule);
+  for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule) {
+    append_rule(program, *rule);
   }
   append_return(program, false);
   return program;
@@ -92,8 +103,8 @@ long bpf(bpf_cmd command, bpf_attr& attributes) {
 
 }  // namespace
 
-void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> allowed) {
-  const Program program = compile(allowed);
+void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> rules) {
+  const Program program = compile(rules);
   bpf_attr source = blank_attributes();
   source.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
   source.insns = reinterpret_cast<std::uintptr_t>(program.data());

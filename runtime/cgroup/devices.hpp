@@ -7,7 +7,7 @@
 
 namespace hutch::cgroup {
 
-/// Denies the processes in and below a v2 cgroup every device that no rule allows.
-void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> allowed);
+/// Denies the processes in and below a v2 cgroup every device that the rules do not allow.
+void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> rules);
 
 }  // namespace hutch::cgroup

@@ -23,11 +23,6 @@ std::string or_max(Limit limit) {
   return limit ? std::to_string(*limit) : "max";
 }
 
-bool host_has_swap() {
-  struct sysinfo host {};
-  return ::sysinfo(&host) < 0 || host.totalswap > 0;
-}
-
 /// Whether there is a file to write to. If there is none, nothing may be asked of it.
 bool available(const std::string& directory, const char* file, bool needed) {
   const bool found = has(directory, file);
@@ -93,6 +88,11 @@ std::int64_t period_of(const spec::Limits& limits) {
 }
 
 }  // namespace
+
+bool host_has_swap() {
+  struct sysinfo host {};
+  return ::sysinfo(&host) < 0 || host.totalswap > 0;
+}
 
 bool is_requested(const spec::Limits& limits) {
   return limits.memory || limits.cpu_quota || (limits.pids && !limits.pids_is_default);

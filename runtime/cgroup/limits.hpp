@@ -7,6 +7,8 @@
 
 namespace hutch::cgroup {
 
+bool host_has_swap();
+
 /// Whether the user asked for any.
 bool is_requested(const spec::Limits& limits);
 

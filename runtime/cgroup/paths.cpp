@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "base/error.hpp"
@@ -79,8 +80,17 @@ Hierarchy require_unified(std::string_view mountinfo) {
   return *unified;
 }
 
+/// Only those of cgroups: an engine's host has thousands of others, and each hierarchy is looked
+/// up.
 std::string own_mounts() {
-  return read_file(current_directory, "/proc/thread-self/mountinfo");
+  const std::string all = read_file(current_directory, "/proc/thread-self/mountinfo");
+  std::string kept;
+  for (const std::string_view line : split(all, '\n')) {
+    if (line.find(" - cgroup") != std::string_view::npos) {
+      kept.append(line).append("\n");
+    }
+  }
+  return kept;
 }
 
 std::string own_membership() {
@@ -94,13 +104,23 @@ bool is_writable(const std::string& cgroup) {
 
 }  // namespace
 
+std::string Paths::legacy_for(const std::string& controller) const {
+  if (controller == "memory" || controller == "cpu" || controller == "pids") {
+    return controller == "memory" ? memory : controller == "cpu" ? cpu : pids;
+  }
+  const auto found = others.find(controller);
+  return found != others.end() ? found->second : "";
+}
+
 std::vector<std::string> Paths::legacy() const {
   std::vector<std::string> directories;
-  for (const std::string& directory : {memory, cpu, pids}) {
+  const auto add = [&](const std::string& directory) {
     if (!directory.empty() && std::ranges::find(directories, directory) == directories.end()) {
       directories.push_back(directory);
     }
-  }
+  };
+  std::ranges::for_each(std::array{memory, cpu, pids}, add);
+  std::ranges::for_each(others, [&](const auto& entry) { add(entry.second); });
   return directories;
 }
 
@@ -119,6 +139,44 @@ Paths plan_paths(std::string_view mountinfo, std::string_view membership, std::s
 
 Paths choose_paths(std::string_view name) {
   return plan_paths(own_mounts(), own_membership(), name);
+}
+
+Paths plan_all_paths(std::string_view mountinfo, std::string_view membership,
+                     std::string_view path) {
+  const auto place = [&](const Hierarchy& hierarchy, std::string_view controller) {
+    return path.starts_with('/')
+               ? fmt::format("{}{}", hierarchy.mount_point, path)
+               : fmt::format("{}{}{}", own_directory(hierarchy, membership, controller),
+                             path.empty() ? "" : "/", path);
+  };
+  Paths paths;
+  for (const std::string_view line : split(membership, '\n')) {
+    const std::string_view controllers = cut(cut(line, ':').after.value_or(""), ':').before;
+    std::vector<std::string_view> names = split(controllers, ',');
+    const auto hierarchy = controllers.empty() ? std::nullopt : find_hierarchy(mountinfo, names[0]);
+    if (hierarchy) {
+      const std::string directory = place(*hierarchy, names[0]);
+      names.push_back(controllers);
+      for (const std::string_view name : names) {
+        paths.others[std::string(cut(name, '=').after.value_or(name))] = directory;
+      }
+    }
+  }
+  for (const auto& [name, field] : {std::pair("memory", &paths.memory),
+                                    std::pair("cpu", &paths.cpu), std::pair("pids", &paths.pids)}) {
+    if (const auto entry = paths.others.extract(name)) {
+      *field = entry.mapped();
+    }
+  }
+  const Hierarchy unified = require_unified(mountinfo);
+  const bool from_the_root = paths.legacy().empty() && !path.empty() && !path.starts_with('/');
+  paths.unified =
+      from_the_root ? fmt::format("{}/{}", unified.mount_point, path) : place(unified, "");
+  return paths;
+}
+
+Paths choose_all_paths(std::string_view path) {
+  return plan_all_paths(own_mounts(), own_membership(), path);
 }
 
 std::optional<Paths> choose_delegated_paths(std::string_view name) {
@@ -149,6 +207,10 @@ std::optional<Paths> choose_delegated_paths(std::string_view name) {
     }
   }
   return paths;
+}
+
+std::string unified_mount_point() {
+  return require_unified(own_mounts()).mount_point;
 }
 
 std::string unified_directory_of(pid_t pid) {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,7 +18,12 @@ struct Paths {
   std::string memory;
   std::string cpu;
   std::string pids;
+  /// Only a bundle's container is in the other v1 hierarchies. By the names that they have below
+  /// /sys/fs/cgroup, so one that controllers share is here several times.
+  std::map<std::string, std::string> others;
 
+  /// Empty unless the controller is bound to v1.
+  [[nodiscard]] std::string legacy_for(const std::string& controller) const;
   /// The v1 directories, each once.
   [[nodiscard]] std::vector<std::string> legacy() const;
   bool operator==(const Paths&) const = default;
@@ -31,10 +37,17 @@ Paths plan_paths(std::string_view mountinfo, std::string_view membership, std::s
 /// The same, for the calling process.
 Paths choose_paths(std::string_view name);
 
+/// The cgroup `path` in every hierarchy. An absolute path starts at their mount points, a relative
+/// one where `plan_paths` would put a name, and an empty one means the caller's own cgroups.
+Paths plan_all_paths(std::string_view mountinfo, std::string_view membership,
+                     std::string_view path);
+Paths choose_all_paths(std::string_view path);
+
 /// For a rootless caller: at the top of the subtree that it is in and may write to. Nothing if
 /// there is none, or if that belongs to the user's systemd.
 std::optional<Paths> choose_delegated_paths(std::string_view name);
 
+std::string unified_mount_point();
 /// The v2 cgroup that a process is in.
 std::string unified_directory_of(pid_t pid);
 /// Whether the root of our cgroup namespace is mounted at `directory`.

@@ -15,7 +15,12 @@ namespace hutch::cgroup {
 /// user has no systemd.
 std::optional<Paths> start_scope(const std::string& name, pid_t supervisor);
 
-/// What `hutch-scope SOCKET UNIT PID` answers on its channel.
+/// Puts the calling process in the scope `unit` of the host's systemd or, rootless, of the user's.
+/// Returns the place for a container beside it, in every hierarchy. systemd leaves the limits there
+/// alone, which it would not do with the scope's own.
+Paths enter_scope(const std::string& unit, const std::string& slice);
+
+/// What `hutch-scope SOCKET UNIT PID SLICE` answers on its channel.
 struct ScopeStarted {
   static constexpr std::string_view name = "scope-started";
 };

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <memory>
 #include <optional>
+#include <thread>
 
 #include "base/channel.hpp"
 #include "base/error.hpp"
@@ -37,7 +38,7 @@ Bus connect(std::string_view socket) {
   check_bus(::sd_bus_new(&created), "use D-Bus");
   Bus bus(created, ::sd_bus_flush_close_unref);
   check_bus(::sd_bus_set_address(bus.get(), address.c_str()), "use D-Bus");
-  check_bus(::sd_bus_start(bus.get()), "reach the user's systemd");
+  check_bus(::sd_bus_start(bus.get()), "reach systemd");
   return bus;
 }
 
@@ -57,19 +58,33 @@ int on_job_removed(sd_bus_message* signal, void* awaited, sd_bus_error* /*error*
   return 0;
 }
 
-void start_unit(const Bus& bus, Job job, std::uint32_t pid) {
+/// False if systemd refused.
+bool ask_for_scope(const Bus& bus, const Job& job, std::uint32_t pid, const char* slice,
+                   sd_bus_error& refusal) {
+  return ::sd_bus_call_method(bus.get(), service, object, manager, "StartTransientUnit", &refusal,
+                              nullptr, "ssa(sv)a(sa(sv))", job.unit.c_str(), "fail", 6,  //
+                              "Description", "s", "Hutch sandbox",                       //
+                              "PIDs", "au", 1, pid,                                      //
+                              "Delegate", "b", 1,                                        //
+                              "CollectMode", "s", "inactive-or-failed",                  //
+                              "TasksMax", "t", UINT64_MAX,                               //
+                              "Slice", "s", slice, 0) >= 0;
+}
+
+void start_unit(const Bus& bus, Job job, std::uint32_t pid, const char* slice) {
   check_bus(::sd_bus_match_signal(bus.get(), nullptr, nullptr, object, manager, "JobRemoved",
                                   on_job_removed, &job),
             "follow systemd's jobs");
   sd_bus_error refusal{};
-  if (::sd_bus_call_method(bus.get(), service, object, manager, "StartTransientUnit", &refusal,
-                           nullptr, "ssa(sv)a(sa(sv))", job.unit.c_str(), "fail", 4,  //
-                           "Description", "s", "Hutch sandbox",                       //
-                           "PIDs", "au", 1, pid,                                      //
-                           "Delegate", "b", 1,                                        //
-                           "CollectMode", "s", "inactive-or-failed", 0) < 0) {
-    fail(ErrorCode::failed, "the user's systemd refused a scope: {}",
-         printable(refusal.message != nullptr ? refusal.message : "no reason given"));
+  // The scope of a container that was restarted goes a moment after its last process.
+  for (int attempts_left = 100; !ask_for_scope(bus, job, pid, slice, refusal); --attempts_left) {
+    if (attempts_left == 0 ||
+        ::sd_bus_error_has_name(&refusal, "org.freedesktop.systemd1.UnitExists") == 0) {
+      fail(ErrorCode::failed, "systemd refused a scope: {}",
+           printable(refusal.message != nullptr ? refusal.message : "no reason given"));
+    }
+    ::sd_bus_error_free(&refusal);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
   while (!job.result) {
     if (check_bus(::sd_bus_process(bus.get(), nullptr), "hear from systemd") == 0 &&
@@ -78,8 +93,7 @@ void start_unit(const Bus& bus, Job job, std::uint32_t pid) {
     }
   }
   if (job.result != "done") {
-    fail(ErrorCode::failed,
-         "the user's systemd could not start a scope: {}; see 'journalctl --user'",
+    fail(ErrorCode::failed, "systemd could not start a scope: {}; see its journal",
          quote(*job.result));
   }
 }
@@ -91,11 +105,11 @@ int main(int argc, char** argv) {
   using namespace hutch;
   const Channel caller(Fd(helper_channel_fd), "the caller");
   try {
-    if (argc != 4) {
+    if (argc != 5) {
       return EXIT_FAILURE;
     }
     cgroup::start_unit(cgroup::connect(argv[1]), {argv[2]},
-                       parse_integer<std::uint32_t>(argv[3]).value());
+                       parse_integer<std::uint32_t>(argv[3]).value(), argv[4]);
     caller.send(cgroup::ScopeStarted{});
     return EXIT_SUCCESS;
   } catch (const std::exception&) {

@@ -51,6 +51,38 @@ std::optional<std::int64_t> find_counter(std::string_view content, std::string_v
   return std::nullopt;
 }
 
+Statistics read_statistics(const Paths& paths) {
+  constexpr std::int64_t per_microsecond = 1000;
+  const bool v1 = !paths.memory.empty();
+  const std::string& memory = v1 ? paths.memory : paths.unified;
+  const std::string& cpu = paths.cpu.empty() ? paths.unified : paths.cpu;
+  const std::string& pids = paths.pids.empty() ? paths.unified : paths.pids;
+  const auto limit = [](const std::string& directory, const char* file) {
+    return parse_integer<std::int64_t>(trim(read(directory, file)));
+  };
+  Statistics statistics{
+      .cpu_time = read_counter(paths.unified, "cpu.stat", "usage_usec") * per_microsecond,
+      .user_time = read_counter(paths.unified, "cpu.stat", "user_usec") * per_microsecond,
+      .periods = read_counter(cpu, "cpu.stat", "nr_periods"),
+      .throttled_periods = read_counter(cpu, "cpu.stat", "nr_throttled"),
+      .throttled_time = paths.cpu.empty()
+                            ? read_counter(cpu, "cpu.stat", "throttled_usec") * per_microsecond
+                            : read_counter(cpu, "cpu.stat", "throttled_time"),
+      .memory = read_number(memory, v1 ? "memory.usage_in_bytes" : "memory.current"),
+      .peak_memory = read_number(memory, v1 ? "memory.max_usage_in_bytes" : "memory.peak"),
+      .memory_limit = limit(memory, v1 ? "memory.limit_in_bytes" : "memory.max"),
+      .pids = read_number(pids, "pids.current"),
+      .pids_limit = limit(pids, "pids.max")};
+  const std::string counters = read(memory, "memory.stat");
+  for (const std::string_view line : split(counters, '\n')) {
+    const Cut field = cut(line, ' ');
+    if (const auto value = parse_integer<std::int64_t>(field.after.value_or(""))) {
+      statistics.memory_counters.emplace(field.before, *value);
+    }
+  }
+  return statistics;
+}
+
 Usage read_usage(const Paths& paths) {
   return {.cpu_microseconds = read_counter(paths.unified, "cpu.stat", "usage_usec"),
           .memory_bytes = std::max<std::int64_t>(memory_in_use(paths), 0),

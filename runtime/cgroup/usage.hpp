@@ -16,6 +16,25 @@ struct Usage {
   std::int64_t pids = 0;
 };
 
+/// What engines ask a runtime for. Times are in nanoseconds, and a limit that is not set is
+/// missing.
+struct Statistics {
+  std::int64_t cpu_time = 0;
+  std::int64_t user_time = 0;
+  std::int64_t periods = 0;
+  std::int64_t throttled_periods = 0;
+  std::int64_t throttled_time = 0;
+  /// With the file cache.
+  std::int64_t memory = 0;
+  std::int64_t peak_memory = 0;
+  std::optional<std::int64_t> memory_limit;
+  /// All of memory.stat.
+  std::map<std::string, std::int64_t> memory_counters;
+  std::int64_t pids = 0;
+  std::optional<std::int64_t> pids_limit;
+};
+
+Statistics read_statistics(const Paths& paths);
 Usage read_usage(const Paths& paths);
 /// How many processes the kernel has killed for want of memory.
 std::int64_t count_oom_kills(const Paths& paths);

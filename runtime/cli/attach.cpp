@@ -1,8 +1,6 @@
 #include "runtime/cli/attach.hpp"
 
-#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include <array>
@@ -20,23 +18,6 @@ namespace {
 
 using Command = std::shared_ptr<const sandbox::RemoteCommand>;
 using Buffer = std::array<char, 64 << 10>;
-
-/// Leaves editing and Ctrl-C to the command's terminal for as long as it lives.
-class RawTerminal {
- public:
-  RawTerminal() {
-    check(::tcgetattr(STDIN_FILENO, &saved_), "read the terminal's settings");
-    termios raw = saved_;
-    ::cfmakeraw(&raw);
-    check(::tcsetattr(STDIN_FILENO, TCSADRAIN, &raw), "set up the terminal");
-  }
-  RawTerminal(const RawTerminal&) = delete;
-  RawTerminal& operator=(const RawTerminal&) = delete;
-  ~RawTerminal() { ::tcsetattr(STDIN_FILENO, TCSADRAIN, &saved_); }
-
- private:
-  termios saved_{};
-};
 
 sigset_t take_over_signals() {
   sigset_t signals;
@@ -125,15 +106,6 @@ ExitStatus run_attached(const Command& command, bool terminal) {
 }
 
 }  // namespace
-
-TerminalSize terminal_size() {
-  for (const int fd : {STDOUT_FILENO, STDIN_FILENO, STDERR_FILENO}) {
-    if (winsize window{}; ::ioctl(fd, TIOCGWINSZ, &window) == 0 && window.ws_row > 0) {
-      return {window.ws_row, window.ws_col};
-    }
-  }
-  return {};
-}
 
 int attach(sandbox::RemoteCommand command, bool terminal) {
   const ExitStatus status =

@@ -1,10 +1,9 @@
-#include <fcntl.h>
-
 #include <array>
 #include <string>
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/standard_fds.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/verb.hpp"
 
@@ -21,15 +20,6 @@ std::string list_of_verbs(std::string_view command, std::span<const Area> areas)
     text += '\n';
   }
   return text + fmt::format("'{} COMMAND --help' describes a command.", command);
-}
-
-/// Otherwise the next file that we open would pass for a missing stdin or stdout.
-void fill_standard_fds() {
-  for (int fd = 0; fd < 3; ++fd) {
-    if (::fcntl(fd, F_GETFD) < 0) {
-      check(::open("/dev/null", O_RDWR), "open /dev/null");
-    }
-  }
 }
 
 /// Runs the verb that the line's first operand names.
@@ -64,7 +54,7 @@ int dispatch(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   try {
-    hutch::cli::fill_standard_fds();
+    hutch::fill_standard_fds();
     return hutch::cli::dispatch({argv + (argc > 0 ? 1 : 0), argv + argc});
   } catch (const hutch::cli::HelpShown&) {
     return 0;

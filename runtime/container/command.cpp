@@ -1,6 +1,8 @@
 #include "runtime/container/command.hpp"
 
-#include <sys/ioctl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -15,6 +17,7 @@
 #include "base/text.hpp"
 #include "runtime/container/dev.hpp"
 #include "runtime/container/handshake.hpp"
+#include "runtime/container/mount_tree.hpp"
 #include "runtime/container/namespaces.hpp"
 #include "runtime/security/capabilities.hpp"
 
@@ -34,7 +37,7 @@ std::optional<std::string_view> find_variable(const std::vector<std::string>& en
   return std::nullopt;
 }
 
-void reset_inherited_state() {
+void reset_signals() {
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -43,15 +46,57 @@ void reset_inherited_state() {
   for (int number = 1; number < NSIG; ++number) {
     ::syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, NSIG / 8);
   }
-  ::umask(022);
+}
 
+void apply_sandbox_defaults() {
+  ::umask(022);
   rlimit descriptors{};
   check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
   descriptors.rlim_cur = std::min(descriptors.rlim_max, soft_descriptor_limit);
   check(::setrlimit(RLIMIT_NOFILE, &descriptors), "set the limit on descriptors");
 }
 
+void apply(const spec::Attributes& attributes) {
+  ::umask(attributes.umask);
+  if (attributes.personality) {
+    check(::personality(*attributes.personality), "set the personality");
+  }
+  for (const spec::ResourceLimit& limit : attributes.limits) {
+    const rlimit wanted{limit.soft, limit.hard};
+    check(::setrlimit(limit.resource, &wanted), "set {}", limit.name);
+  }
+}
+
+User user_of(const spec::Process& process, const Root& root) {
+  if (!process.attributes) {
+    return resolve_user(process.user, root);
+  }
+  const spec::Attributes& wanted = *process.attributes;
+  User user{wanted.uid, wanted.gid, wanted.groups};
+  if (!find_variable(process.env, "HOME")) {
+    user.home = find_home(wanted.uid, root);
+  }
+  // Where groups cannot be set, `set_groups` keeps quiet.
+  const auto is_further = [&](gid_t group) { return group != user.gid; };
+  if (std::ranges::any_of(user.groups, is_further)) {
+    check(::setgroups(user.groups.size(), user.groups.data()), "join the additional groups");
+  }
+  return user;
+}
+
+/// So that the command can open /dev/stdout. One that has no owner here cannot be given away.
+void give_pipes_to(uid_t uid) {
+  for (int fd = 0; fd < 3; ++fd) {
+    const struct stat status = status_of(BorrowedFd(fd));
+    if (S_ISFIFO(status.st_mode) && status.st_uid != uid && ::fchown(fd, uid, -1) < 0 &&
+        errno != EPERM && errno != EINVAL && errno != EROFS) {
+      fail_errno("give the standard streams to the user");
+    }
+  }
+}
+
 void switch_to(const User& user) {
+  check(::prctl(PR_SET_KEEPCAPS, 1), "keep capabilities");
   if (set_groups(user.groups) < 0 || ::setresgid(user.gid, user.gid, user.gid) < 0 ||
       ::setresuid(user.uid, user.uid, user.uid) < 0) {
     const int error_number = errno;
@@ -80,9 +125,12 @@ int check_executable(const std::string& path) {
 Confinement::Confinement(const spec::Security& security)
     : capabilities(security.capabilities),
       no_new_privileges(security.no_new_privileges),
-      new_keyring(security.new_keyring) {
+      new_keyring(security.new_keyring),
+      sets(security.sets),
+      labels(security.labels) {
   if (security.seccomp) {
     filter = security::compile_filter(*security.seccomp);
+    filter_flags = security.seccomp->flags;
   }
 }
 
@@ -90,10 +138,13 @@ Command::Command(const spec::Process& process, const Confinement& confinement)
     : process_(process),
       confinement_(confinement),
       root_(Root::at("/")),
-      user_(resolve_user(process.user, root_)),
+      user_(user_of(process, root_)),
       environment_(process.env) {
   if (!find_variable(environment_, "HOME")) {
     environment_.push_back("HOME=" + user_.home);
+  }
+  if (process_.terminal) {
+    terminal_ = open_terminal(root_, *process_.terminal);
   }
 }
 
@@ -101,26 +152,32 @@ void Command::create_working_directory() const {
   in_context("the working directory", [&] {
     root_.ensure_directory(process_.cwd, [&](BorrowedFd made) {
       // An id that the container lacks is reported when the command takes it on.
-      if (::fchownat(made.get(), "", user_.uid, user_.gid, AT_EMPTY_PATH) < 0 && errno != EINVAL) {
+      if (!process_.attributes &&
+          ::fchownat(made.get(), "", user_.uid, user_.gid, AT_EMPTY_PATH) < 0 && errno != EINVAL) {
         fail_errno("give {} to the user", quote(process_.cwd));
       }
     });
   });
 }
 
-std::string Command::become(const Stdio& stdio, const Channel& supervisor) const {
+void Command::attach_console() const {
+  in_context("/dev/console",
+             [&] { MountTree::clone(terminal_.slave).attach(root_.ensure_file("/dev/console")); });
+}
+
+std::string Command::become(const Stdio& stdio, const Channel& supervisor) {
   check(::setsid(), "start a session");
-  const Fd master = connect_streams(stdio);
+  connect_streams(stdio);
   in_context("the working directory", [&] {
     check(::fchdir(root_.open(process_.cwd, O_PATH | O_DIRECTORY).get()), "enter {}",
           quote(process_.cwd));
   });
-  reset_inherited_state();
+  reset_signals();
   drop_privileges();
-  std::string program = find_program();
+  std::string program = process_.args.empty() ? "" : find_program();
 
-  if (master) {
-    supervisor.send(Ready{}, {master});
+  if (const Terminal terminal = std::move(terminal_); terminal.master) {
+    supervisor.send(Ready{}, {terminal.master});
   } else {
     supervisor.send(Ready{});
   }
@@ -128,15 +185,24 @@ std::string Command::become(const Stdio& stdio, const Channel& supervisor) const
   return program;
 }
 
-Fd Command::connect_streams(Stdio stdio) const {
-  Terminal terminal;
+void Command::confine(const Channel& supervisor) const {
+  supervisor.send(Executing{});
+  process_.attributes ? apply(*process_.attributes) : apply_sandbox_defaults();
+  if (confinement_.filter) {
+    if (Fd listener = security::load_filter(*confinement_.filter, confinement_.filter_flags)) {
+      // The exec closes it. A call to do so might wait for the agent.
+      supervisor.send(Listening{}, {BorrowedFd(listener.release())});
+    }
+  }
+}
+
+void Command::connect_streams(Stdio stdio) const {
   Fd no_input;
-  if (process_.terminal) {
-    terminal = open_terminal(root_, *process_.terminal);
-    if (::fchown(terminal.slave.get(), user_.uid, -1) < 0 && errno != EINVAL) {
+  if (terminal_.slave) {
+    if (::fchown(terminal_.slave.get(), user_.uid, -1) < 0 && errno != EINVAL) {
       fail_errno("give the terminal to the user");
     }
-    stdio.fill(terminal.slave);
+    stdio.fill(terminal_.slave);
   } else if (!stdio[0]) {
     no_input = try_open_null_device(root_, O_RDONLY);
     if (!no_input) {
@@ -147,28 +213,26 @@ Fd Command::connect_streams(Stdio stdio) const {
   for (int fd = 0; fd < 3; ++fd) {
     check(::dup2(stdio[fd].get(), fd), "connect the standard streams");
   }
-  return std::move(terminal.master);
+  if (process_.attributes) {
+    give_pipes_to(user_.uid);
+  }
 }
 
 void Command::drop_privileges() const {
-  const auto load_filter = [&] {
-    if (confinement_.filter) {
-      security::load_filter(*confinement_.filter);
-    }
-  };
-  // Without no_new_privs, loading a filter takes a capability that we are about to lose.
+  const spec::Capabilities held = user_.uid == 0 ? confinement_.capabilities : 0;
+  spec::CapabilitySets sets = confinement_.sets.value_or(spec::CapabilitySets{held, held});
   if (confinement_.no_new_privileges) {
     check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
-  } else {
-    load_filter();
+  } else if (confinement_.filter) {
+    // Loading the filter takes this. The exec then works out both sets anew, without regard to
+    // them.
+    sets.effective |= security::capability(CAP_SYS_ADMIN);
+    sets.permitted |= security::capability(CAP_SYS_ADMIN);
   }
   security::limit_bounding_set(confinement_.capabilities);
   check(::prctl(PR_SET_SECUREBITS, 0), "reset the secure bits");
   switch_to(user_);
-  security::set_capabilities(user_.uid == 0 ? confinement_.capabilities : 0);
-  if (confinement_.no_new_privileges) {
-    load_filter();
-  }
+  security::set_capabilities(sets);
 }
 
 std::string Command::find_program() const {
@@ -179,7 +243,7 @@ std::string Command::find_program() const {
     }
     return name;
   }
-  const std::string_view path = find_variable(environment_, "PATH").value_or("");
+  const std::string_view path = find_variable(environment_, "PATH").value_or("/bin:/usr/bin");
   bool denied = false;
   for (const std::string_view directory : split(path, ':')) {
     std::string candidate = fmt::format("{}/{}", directory.empty() ? "." : directory, name);
@@ -197,6 +261,17 @@ std::string Command::find_program() const {
               fmt::format("cannot run {}: not found in the sandbox's PATH, which is {}",
                           quote(name), quote(path)),
               ENOENT);
+}
+
+void make_room_for_limits(const spec::Attributes& attributes) {
+  for (const spec::ResourceLimit& limit : attributes.limits) {
+    rlimit current{};
+    check(::getrlimit(limit.resource, &current), "read {}", limit.name);
+    if (limit.hard > current.rlim_max) {
+      current.rlim_max = limit.hard;
+      check(::setrlimit(limit.resource, &current), "raise {} to {}", limit.name, limit.hard);
+    }
+  }
 }
 
 Error exec_error(int error_number, const std::string& program) {

@@ -7,6 +7,7 @@
 
 #include "base/channel.hpp"
 #include "base/root.hpp"
+#include "runtime/container/dev.hpp"
 #include "runtime/container/user.hpp"
 #include "runtime/security/seccomp_filter.hpp"
 #include "runtime/spec/spec.hpp"
@@ -20,7 +21,10 @@ struct Confinement {
   spec::Capabilities capabilities;
   bool no_new_privileges;
   bool new_keyring;
+  std::optional<spec::CapabilitySets> sets;
+  spec::Labels labels;
   std::optional<security::SeccompFilter> filter;
+  unsigned filter_flags = 0;
 };
 
 /// A command's stdin, stdout and stderr, unless it has a terminal. An empty stdin is /dev/null.
@@ -35,15 +39,19 @@ class Command {
   /// As `mkdir -p`, for the command's user.
   void create_working_directory() const;
 
-  /// Takes on the command's streams, user, directory and restrictions, then tells the supervisor
+  /// Makes the command's terminal /dev/console.
+  void attach_console() const;
+
+  /// Takes on the command's streams, user, directory and capabilities, then tells the supervisor
   /// and waits for its leave. Returns the path of the program.
-  std::string become(const Stdio& stdio, const Channel& supervisor) const;
+  std::string become(const Stdio& stdio, const Channel& supervisor);
+  /// The last step before the exec, so that a seccomp profile need allow nothing of ours.
+  void confine(const Channel& supervisor) const;
 
   [[nodiscard]] const std::vector<std::string>& environment() const { return environment_; }
 
  private:
-  /// Returns the master, if the streams are a terminal.
-  [[nodiscard]] Fd connect_streams(Stdio stdio) const;
+  void connect_streams(Stdio stdio) const;
   void drop_privileges() const;
   [[nodiscard]] std::string find_program() const;
 
@@ -52,7 +60,11 @@ class Command {
   Root root_;
   User user_;
   std::vector<std::string> environment_;
+  Terminal terminal_;
 };
+
+/// Raising a hard limit takes the host's privileges, so this comes before they are left behind.
+void make_room_for_limits(const spec::Attributes& attributes);
 
 /// The error for a program that exec refused.
 Error exec_error(int error_number, const std::string& program);

@@ -8,10 +8,9 @@
 
 #include "base/error.hpp"
 #include "base/io.hpp"
-#include "base/spawn.hpp"
+#include "base/pidfd.hpp"
 #include "runtime/cgroup/devices.hpp"
 #include "runtime/cgroup/usage.hpp"
-#include "runtime/container/fork.hpp"
 #include "runtime/container/init/protocol.hpp"
 #include "runtime/container/launch.hpp"
 #include "runtime/container/oom_order.hpp"
@@ -32,15 +31,6 @@ std::optional<InitEvent> receive_event(BorrowedFd socket, int flags) {
   return size == sizeof event ? std::optional(event) : std::nullopt;
 }
 
-/// Returns our end of the channel to the new process.
-Channel fork_first_stage(BorrowedFd leaf, pid_t& pid,
-                         const std::function<void(const Channel&)>& stage) {
-  auto ends = Channel::open_to("the sandbox's new process");
-  const Channel supervisor(std::move(ends.second), "the supervisor");
-  pid = fork_process({.cgroup = leaf}, supervisor, [&] { stage(supervisor); });
-  return std::move(ends.first);
-}
-
 }  // namespace
 
 Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd init_program,
@@ -52,12 +42,10 @@ Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd i
   Fd inits_end;
   std::tie(init_socket_, inits_end) = make_socket_pair(SOCK_SEQPACKET);
 
-  const Launch launch{spec_, confinement_, cgroup_, namespaces, stdio, init_program, inits_end};
-  pid_t pid = 0;
-  handshake_.emplace(
-      fork_first_stage(leaf_ ? leaf_->fd() : BorrowedFd(), pid,
-                       [&](const Channel& supervisor) { run_launch(launch, supervisor); }));
-  Child first_stage(pid);
+  const Launch launch{spec_, confinement_, cgroup_.paths(), namespaces,
+                      stdio, init_program, inits_end};
+  Stages stages = launch_container(launch, leaf_ ? leaf_->fd() : BorrowedFd());
+  handshake_.emplace(std::move(stages.handshake));
 
   // This takes a while, and only has to be in force before `start`.
   if (spec_.allowed_devices) {
@@ -67,7 +55,7 @@ Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd i
     handshake_->advance();
   }
   // Until it is reaped, it counts against the limit on pids.
-  first_stage.wait();
+  stages.first.wait();
   pidfd_ = open_pidfd(handshake_->pid());
 }
 
@@ -112,10 +100,11 @@ ExitStatus Container::exit_status(int init_status) const {
 
 Handshake Container::enter(const spec::Process& process, const Stdio& stdio, const Family& family) {
   const int namespaces = shared_view_flags() | CLONE_NEWPID | CLONE_NEWCGROUP;
-  const Entry entry{process, confinement_, cgroup_, pidfd_, namespaces, !family.cgroup(), stdio};
-  pid_t pid = 0;
-  return Handshake(fork_first_stage(
-      family.cgroup(), pid, [&](const Channel& supervisor) { run_entry(entry, supervisor); }));
+  const Entry entry{process,          confinement_, cgroup_.paths(), pidfd_, namespaces,
+                    !family.cgroup(), stdio};
+  Stages stages = enter_container(entry, family.cgroup());
+  stages.first.release();  // To the supervisor's reaper.
+  return std::move(stages.handshake);
 }
 
 void Container::enter_files() const {
@@ -124,7 +113,7 @@ void Container::enter_files() const {
 
 int Container::shared_view_flags() const {
   return CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | (spec_.user_namespace ? CLONE_NEWUSER : 0) |
-         (spec_.network_namespace ? CLONE_NEWNET : 0);
+         (spec_.namespaces.creates(CLONE_NEWNET) ? CLONE_NEWNET : 0);
 }
 
 ExitStatus decode_wait_status(int status, bool oom_killer_ran) {

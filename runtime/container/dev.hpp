@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <span>
+#include <vector>
 
 #include "base/root.hpp"
 #include "hutch/process.hpp"
@@ -12,8 +13,17 @@
 // by its descriptor and never by its name.
 namespace hutch::container {
 
+/// What every container has.
+std::vector<spec::Device> default_devices();
+/// The rules that let it use those, and its terminals.
+std::vector<spec::DeviceRule> default_device_rules();
+
 /// Fills a new tmpfs with the nodes and the usual links. `base` is the host id of their owner.
 void populate_dev(BorrowedFd dev, std::span<const spec::Device> devices, uid_t base);
+
+/// The same in a bundle's root, once all is mounted. Where no node can be made, the host's is
+/// bound. A /dev that is someone else's gets no links.
+void create_devices(const Root& root, std::span<const spec::Device> devices, bool with_links);
 
 /// No descriptor if /dev/null is missing or is something else.
 Fd try_open_null_device(const Root& root, int flags);

@@ -1,6 +1,5 @@
 #include "runtime/container/family.hpp"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/pidfd.hpp"
 #include "base/text.hpp"
 
 namespace hutch::container {
@@ -37,7 +37,7 @@ bool kill_if_in_namespace(BorrowedFd processes, const std::string& pid, ino_t wa
   if (!process || !is_in_namespace(process, wanted)) {
     return false;
   }
-  ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
+  send_signal(process, SIGKILL);
   return true;
 }
 

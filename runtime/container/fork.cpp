@@ -52,8 +52,4 @@ void close_all_except(std::vector<BorrowedFd> kept) {
   check(::close_range(next, ~0U, 0), "close stray descriptors");
 }
 
-Fd open_pidfd(pid_t pid) {
-  return Fd(check(::syscall(SYS_pidfd_open, pid, 0), "refer to process {}", pid));
-}
-
 }  // namespace hutch::container

@@ -27,6 +27,4 @@ pid_t fork_process(const ForkOptions& options, const Channel& report,
 /// their destructors, as in a child of `fork_process`.
 void close_all_except(std::vector<BorrowedFd> kept);
 
-Fd open_pidfd(pid_t pid);
-
 }  // namespace hutch::container

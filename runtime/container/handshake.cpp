@@ -32,6 +32,11 @@ void Handshake::advance() {
   } else if (phase_ == Phase::released) {
     message->as<Executing>();
     phase_ = Phase::executing;
+  } else if (phase_ == Phase::executing) {
+    message->as<Listening>();
+    listener_ = message->take_fd();
+  } else if (message->is<Mounted>()) {
+    phase_ = Phase::mounted;
   } else {
     message->as<Ready>();
     terminal_ = message->fds.empty() ? Fd() : message->take_fd();
@@ -41,7 +46,7 @@ void Handshake::advance() {
 
 void Handshake::go() {
   channel_.send(Go{});
-  phase_ = Phase::released;
+  phase_ = phase_ == Phase::mounted ? Phase::preparing : Phase::released;
 }
 
 }  // namespace hutch::container

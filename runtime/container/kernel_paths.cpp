@@ -11,6 +11,18 @@
 
 namespace hutch::container {
 
+std::vector<std::string> usual_masked_paths() {
+  return {"/proc/acpi",          "/proc/asound",      "/proc/interrupts",
+          "/proc/kallsyms",      "/proc/kcore",       "/proc/keys",
+          "/proc/latency_stats", "/proc/sched_debug", "/proc/scsi",
+          "/proc/timer_list",    "/proc/timer_stats", "/sys/devices/virtual/powercap",
+          "/sys/firmware"};
+}
+
+std::vector<std::string> usual_read_only_paths() {
+  return {"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"};
+}
+
 void write_sysctls(const Root& root, const std::map<std::string, std::string>& sysctls) {
   for (const auto& sysctl : sysctls) {
     in_context(fmt::format("setting {}", quote(sysctl.first)),
@@ -23,7 +35,7 @@ void protect_paths(const Root& root, std::span<const std::string> paths) {
     if (const Fd target = root.try_open(path, O_PATH)) {
       in_context(quote(path), [&] {
         const MountTree copy = MountTree::clone(target);
-        copy.restrict(MOUNT_ATTR_RDONLY);
+        copy.change({.set = MOUNT_ATTR_RDONLY}, Reach::tree);
         copy.attach(target);
       });
     }

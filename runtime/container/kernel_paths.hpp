@@ -3,11 +3,15 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/root.hpp"
 
 // What a container may see and change of /proc and /sys. A path that this kernel lacks is skipped.
 namespace hutch::container {
+
+std::vector<std::string> usual_masked_paths();
+std::vector<std::string> usual_read_only_paths();
 
 /// Must come before /proc/sys is made read-only.
 void write_sysctls(const Root& root, const std::map<std::string, std::string>& sysctls);

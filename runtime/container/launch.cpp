@@ -2,94 +2,241 @@
 
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
 #include "base/text.hpp"
+#include "runtime/cgroup/cgroup.hpp"
 #include "runtime/container/fork.hpp"
-#include "runtime/container/handshake.hpp"
 #include "runtime/container/oom_order.hpp"
 #include "runtime/container/rootfs.hpp"
+#include "runtime/security/labels.hpp"
 
 namespace hutch::container {
 namespace {
 
-/// What must be done while the host's files and privileges are still in reach.
-void leave_the_host(const cgroup::Cgroup& cgroup, const Confinement& confinement, OomRank rank) {
-  cgroup.join_legacy();
-  set_oom_rank(::getpid(), rank);
-  if (confinement.new_keyring) {
-    leave_session_keyring();
-  }
+using Stage = std::function<void(const Channel& supervisor)>;
+
+std::pair<pid_t, Channel> fork_stage(const ForkOptions& options, const Stage& body) {
+  auto ends = Channel::open_to("the sandbox's new process");
+  const Channel supervisor(std::move(ends.second), "the supervisor");
+  return {fork_process(options, supervisor, [&] { body(supervisor); }), std::move(ends.first)};
+}
+
+Stages start_first_stage(BorrowedFd cgroup, const Stage& body) {
+  auto [pid, channel] = fork_stage({.cgroup = cgroup}, body);
+  return {Child(pid), Handshake(std::move(channel))};
 }
 
 void start_second_stage(const Channel& supervisor, const std::function<void()>& body) {
   supervisor.send(Forked{fork_process({.flags = CLONE_PARENT}, supervisor, body)});
 }
 
+/// One process can do both stages if it can be born in its pid and time namespaces, and needs no
+/// child that the host's /proc must name.
+bool needs_two_stages(const Launch& launch) {
+  const auto has_own_maps = [](const spec::Mount& mount) { return !mount.uids.empty(); };
+  return launch.namespaces.user || launch.namespaces.joined.contains(CLONE_NEWPID) ||
+         launch.spec.namespaces.creates(CLONE_NEWTIME) ||
+         std::ranges::any_of(launch.spec.mounts, has_own_maps);
+}
+
+void keep_only(std::vector<BorrowedFd> kept, const Stdio& stdio, int preserved_fds) {
+  kept.insert(kept.end(), stdio.begin(), stdio.end());
+  for (int index = 1; index <= preserved_fds; ++index) {
+    kept.emplace_back(STDERR_FILENO + index);
+  }
+  close_all_except(std::move(kept));
+}
+
+/// What must be done while the host's files and privileges are still in reach.
+void leave_the_host(const cgroup::Paths& cgroups, const spec::Process& process,
+                    const Confinement& confinement, OomRank rank) {
+  cgroup::join_legacy(cgroups);
+  if (!process.attributes) {
+    set_oom_rank(0, rank);
+  } else {
+    make_room_for_limits(*process.attributes);
+    if (const auto score = process.attributes->oom_score_adjustment) {
+      write_setting(current_directory, "/proc/self/oom_score_adj", std::to_string(*score));
+    }
+  }
+  if (confinement.new_keyring) {
+    security::label_new_keys(confinement.labels);
+    leave_session_keyring();
+  }
+}
+
+void join_namespaces(const EarlyNamespaces& namespaces, int kinds) {
+  for (const auto& [kind, joined] : namespaces.joined) {
+    if ((kind & kinds) != 0) {
+      check(::setns(joined.get(), kind), "join a namespace");
+    }
+    if ((kind & kinds) == CLONE_NEWNS) {
+      isolate_mounts(MS_SLAVE);
+    }
+  }
+  if (namespaces.cgroup && (kinds & CLONE_NEWCGROUP) != 0) {
+    check(::setns(namespaces.cgroup.get(), CLONE_NEWCGROUP), "enter the cgroup namespace");
+  }
+}
+
 /// The root of a new user namespace owns those that it creates, so these come after entering it.
-void create_remaining_namespaces(const spec::Spec& spec) {
-  const int network = spec.network_namespace ? CLONE_NEWNET : 0;
-  check(::unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | network),
+void create_remaining_namespaces(const Launch& launch, BorrowedFd clock_offsets) {
+  const spec::Spec& spec = launch.spec;
+  // Rootfs has made a mount namespace, which will do unless it belongs to another user namespace.
+  const int present =
+      (launch.namespaces.user ? 0 : CLONE_NEWNS) | (launch.namespaces.cgroup ? CLONE_NEWCGROUP : 0);
+  const int born_in = needs_two_stages(launch) ? 0 : CLONE_NEWPID;
+  check(::unshare(spec.namespaces.created & ~present & ~born_in),
         "create the sandbox's namespaces");
-  check(::sethostname(spec.hostname.data(), spec.hostname.size()), "set the hostname");
-  if (spec.network_namespace) {
+  if (clock_offsets) {
+    in_context("setting the clocks",
+               [&] { write_all(clock_offsets, spec.namespaces.clock_offsets); });
+  }
+  if (!spec.hostname.empty()) {
+    check(::sethostname(spec.hostname.data(), spec.hostname.size()), "set the hostname");
+  }
+  if (!spec.domain_name.empty()) {
+    check(::setdomainname(spec.domain_name.data(), spec.domain_name.size()), "set the domain name");
+  }
+  if (spec.namespaces.creates(CLONE_NEWNET)) {
     bring_loopback_up();
   }
 }
 
+/// The first stage. Returns what the second has left to do for the files.
+Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
+  const EarlyNamespaces& namespaces = launch.namespaces;
+  std::vector<BorrowedFd> kept = {supervisor.fd(),     namespaces.user,    namespaces.cgroup,
+                                  launch.init_program, launch.init_socket, launch.gate};
+  for (const auto& joined : namespaces.joined) {
+    kept.push_back(joined.second);
+  }
+  keep_only(std::move(kept), launch.stdio, launch.preserved_fds);
+  leave_the_host(launch.cgroups, launch.spec.process, launch.confinement, OomRank::command);
+  // It cannot be opened once we have changed our ids.
+  const Fd clock_offsets =
+      launch.spec.namespaces.clock_offsets.empty()
+          ? Fd()
+          : open_file(current_directory, "/proc/self/timens_offsets", O_WRONLY);
+  // Root keeps its privileges for as long as it can. Any other user has none until this.
+  const bool privileged = ::geteuid() == 0;
+  if (!privileged) {
+    enter_as_root(namespaces.user, CLONE_NEWUSER);
+  }
+  // Rootfs makes the filesystems that show these two.
+  constexpr int shown = CLONE_NEWIPC | CLONE_NEWNET;
+  join_namespaces(namespaces, shown);
+  Rootfs rootfs(launch.spec, namespaces);
+  join_namespaces(namespaces, ~shown);
+  enter_as_root(namespaces.user, privileged && namespaces.user ? CLONE_NEWUSER : 0);
+  create_remaining_namespaces(launch, clock_offsets);
+  return rootfs;
+}
+
+/// Whoever comes takes the supervisor's place on the channel.
+void wait_at_gate(BorrowedFd gate, const Channel& supervisor) {
+  const Fd starter(check(
+      retry_interrupted([&] { return ::accept4(gate.get(), nullptr, nullptr, SOCK_CLOEXEC); }),
+      "wait to be started"));
+  check(::dup3(starter.get(), supervisor.fd().get(), O_CLOEXEC), "wait to be started");
+  supervisor.expect<Go>();
+}
+
 [[noreturn]] void exec_init(const Launch& launch, const std::string& program,
-                            const Command& command) {
-  std::vector<std::string> argv = {"hutch-init", std::to_string(launch.init_socket.get()), program};
-  argv.insert(argv.end(), launch.spec.process.args.begin(), launch.spec.process.args.end());
+                            const Command& command, const Channel& supervisor) {
+  std::vector<std::string> words = {"hutch-init", std::to_string(launch.init_socket.get()),
+                                    program};
+  words.insert(words.end(), launch.spec.process.args.begin(), launch.spec.process.args.end());
+  const std::vector<char*> argv = c_strings(words);
+  const std::vector<char*> environment = c_strings(command.environment());
   check(::fcntl(launch.init_socket.get(), F_SETFD, 0), "pass the init its socket");
-  ::execveat(launch.init_program.get(), "", c_strings(argv).data(),
-             c_strings(command.environment()).data(), AT_EMPTY_PATH);
+  command.confine(supervisor);
+  ::execveat(launch.init_program.get(), "", argv.data(), environment.data(), AT_EMPTY_PATH);
   fail_errno("start the sandbox's init");
+}
+
+[[noreturn]] void exec_command(const spec::Process& process, const std::string& program,
+                               const Command& command, const Channel& supervisor,
+                               const std::function<void()>& before_exec = {}) {
+  const std::vector<char*> argv = c_strings(process.args);
+  const std::vector<char*> environment = c_strings(command.environment());
+  if (process.terminal) {
+    check(::ioctl(STDIN_FILENO, TIOCSCTTY, 0), "take control of the terminal");
+  }
+  command.confine(supervisor);
+  if (before_exec) {
+    before_exec();
+  }
+  ::execve(program.c_str(), argv.data(), environment.data());
+  throw exec_error(errno, process.args.at(0));
+}
+
+[[noreturn]] void become_first_process(const Launch& launch, Rootfs& rootfs,
+                                       const Channel& supervisor) {
+  rootfs.enter([&] {
+    if (launch.before_pivot) {
+      supervisor.send(Mounted{});
+      supervisor.expect<Go>();
+      launch.before_pivot();
+    }
+    security::request_labels(launch.confinement.labels);
+  });
+  const spec::Process& process = launch.spec.process;
+  Command command(process, launch.confinement);
+  command.create_working_directory();
+  if (process.terminal && launch.spec.root_directory) {
+    command.attach_console();
+  }
+  rootfs.seal();
+  const std::string program = command.become(launch.stdio, supervisor);
+  if (launch.gate) {
+    wait_at_gate(launch.gate, supervisor);
+  }
+  if (launch.init_program) {
+    exec_init(launch, program, command, supervisor);
+  }
+  exec_command(process, program, command, supervisor, launch.before_exec);
 }
 
 }  // namespace
 
-void run_launch(const Launch& launch, const Channel& supervisor) {
-  const EarlyNamespaces& namespaces = launch.namespaces;
-  close_all_except({supervisor.fd(), namespaces.user, namespaces.cgroup, launch.stdio[0],
-                    launch.stdio[1], launch.stdio[2], launch.init_program, launch.init_socket});
-  leave_the_host(launch.cgroup, launch.confinement, OomRank::command);
-  Rootfs rootfs(launch.spec, namespaces);
-
-  check(::setns(namespaces.cgroup.get(), CLONE_NEWCGROUP), "enter the cgroup namespace");
-  enter_as_root(namespaces.user, namespaces.user ? CLONE_NEWUSER : 0);
-  create_remaining_namespaces(launch.spec);
-
-  start_second_stage(supervisor, [&] {
-    rootfs.enter();
-    const Command command(launch.spec.process, launch.confinement);
-    command.create_working_directory();
-    rootfs.seal();
-    const std::string program = command.become(launch.stdio, supervisor);
-    supervisor.send(Executing{});
-    exec_init(launch, program, command);
+Stages launch_container(const Launch& launch, BorrowedFd cgroup) {
+  if (needs_two_stages(launch)) {
+    return start_first_stage(cgroup, [&](const Channel& supervisor) {
+      Rootfs rootfs = enter_namespaces(launch, supervisor);
+      start_second_stage(supervisor, [&] { become_first_process(launch, rootfs, supervisor); });
+    });
+  }
+  const std::uint64_t flags = launch.spec.namespaces.created & CLONE_NEWPID;
+  auto [pid, channel] = fork_stage({flags, cgroup}, [&](const Channel& supervisor) {
+    Rootfs rootfs = enter_namespaces(launch, supervisor);
+    become_first_process(launch, rootfs, supervisor);
   });
+  return {Child(0), Handshake(std::move(channel), pid)};
 }
 
-void run_entry(const Entry& entry, const Channel& supervisor) {
-  close_all_except({supervisor.fd(), entry.init, entry.stdio[0], entry.stdio[1], entry.stdio[2]});
-  leave_the_host(entry.cgroup, entry.confinement, OomRank::exec);
-  enter_as_root(entry.init, entry.namespaces);
-  if (entry.own_cgroup_namespace) {
-    check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
-  }
-
-  start_second_stage(supervisor, [&] {
-    const Command command(entry.process, entry.confinement);
-    const std::string program = command.become(entry.stdio, supervisor);
-    if (entry.process.terminal) {
-      check(::ioctl(STDIN_FILENO, TIOCSCTTY, 0), "take control of the terminal");
+Stages enter_container(const Entry& entry, BorrowedFd cgroup) {
+  return start_first_stage(cgroup, [&](const Channel& supervisor) {
+    keep_only({supervisor.fd(), entry.init}, entry.stdio, entry.preserved_fds);
+    leave_the_host(entry.cgroups, entry.process, entry.confinement, OomRank::exec);
+    security::request_labels(entry.confinement.labels);
+    enter_as_root(entry.init, entry.namespaces);
+    if (entry.own_cgroup_namespace) {
+      check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
     }
-    supervisor.send(Executing{});
-    ::execve(program.c_str(), c_strings(entry.process.args).data(),
-             c_strings(command.environment()).data());
-    throw exec_error(errno, entry.process.args.front());
+    start_second_stage(supervisor, [&] {
+      Command command(entry.process, entry.confinement);
+      const std::string program = command.become(entry.stdio, supervisor);
+      exec_command(entry.process, program, command, supervisor);
+    });
   });
 }
 

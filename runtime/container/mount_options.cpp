@@ -13,31 +13,133 @@ struct Flag {
   std::string_view on;
   std::string_view off;
   std::uint64_t attribute;
+  /// The ways to record access times exclude each other.
+  std::uint64_t mask = attribute;
 };
 
 constexpr std::array flags = {
-    Flag{"ro", "rw", MOUNT_ATTR_RDONLY},          Flag{"nosuid", "suid", MOUNT_ATTR_NOSUID},
-    Flag{"nodev", "dev", MOUNT_ATTR_NODEV},       Flag{"noexec", "exec", MOUNT_ATTR_NOEXEC},
-    Flag{"noatime", "atime", MOUNT_ATTR_NOATIME},
+    Flag{"ro", "rw", MOUNT_ATTR_RDONLY},
+    Flag{"nosuid", "suid", MOUNT_ATTR_NOSUID},
+    Flag{"nodev", "dev", MOUNT_ATTR_NODEV},
+    Flag{"noexec", "exec", MOUNT_ATTR_NOEXEC},
+    Flag{"nodiratime", "diratime", MOUNT_ATTR_NODIRATIME},
+    Flag{"nosymfollow", "symfollow", MOUNT_ATTR_NOSYMFOLLOW},
+    Flag{"noatime", "atime", MOUNT_ATTR_NOATIME, MOUNT_ATTR__ATIME},
+    Flag{"relatime", "norelatime", MOUNT_ATTR_RELATIME, MOUNT_ATTR__ATIME},
+    Flag{"strictatime", "nostrictatime", MOUNT_ATTR_STRICTATIME, MOUNT_ATTR__ATIME},
 };
+
+constexpr auto propagations =
+    std::to_array<std::pair<std::string_view, unsigned long>>({{"private", MS_PRIVATE},
+                                                               {"shared", MS_SHARED},
+                                                               {"slave", MS_SLAVE},
+                                                               {"unbindable", MS_UNBINDABLE}});
+
+/// The kernel takes these for any filesystem.
+constexpr std::array generic_parameters = {"async", "dirsync",    "lazytime", "mand",
+                                           "sync",  "nolazytime", "nomand"};
+/// The last four are left to each filesystem by the mount API that we use.
+constexpr std::array without_effect = {"defaults", "iversion", "noiversion", "loud", "silent"};
+
+bool parse_flag(std::string_view option, AttributeChange& change) {
+  const auto* flag = std::ranges::find_if(
+      flags, [&](const Flag& known) { return option == known.on || option == known.off; });
+  if (flag == flags.end()) {
+    return false;
+  }
+  if (option == flag->on) {
+    change.set = (change.set & ~flag->mask) | flag->attribute;
+  } else if ((change.set & flag->mask) == flag->attribute) {
+    change.set &= ~flag->mask;
+  }
+  change.clear |= flag->mask;
+  return true;
+}
+
+bool parse_classic(std::string_view option, MountOptions& parsed) {
+  const Reach reach = option.starts_with('r') ? Reach::tree : Reach::top;
+  if (option == "bind" || option == "rbind") {
+    parsed.bound = std::max(parsed.bound, reach);
+  } else if (option == "idmap" || option == "ridmap") {
+    parsed.id_mapped = reach;
+  } else if (option == "tmpcopyup") {
+    parsed.copies_up = true;
+  } else if (option == "remount") {
+    parsed.remounts = true;
+  } else if (const unsigned long propagation = parse_propagation(option); propagation != 0) {
+    parsed.propagation.push_back(propagation);
+  } else {
+    return std::ranges::count(without_effect, option) > 0 ||
+           (reach == Reach::tree && parse_flag(option.substr(1), parsed.tree));
+  }
+  return true;
+}
+
+/// A later option that names the same flag has left it in both.
+void settle(AttributeChange& change) {
+  change.clear &= ~change.set | MOUNT_ATTR__ATIME;
+}
 
 }  // namespace
 
-MountOptions parse_mount_options(std::span<const std::string> options) {
+bool MountOptions::read_only() const {
+  return ((top.set | tree.set) & MOUNT_ATTR_RDONLY) != 0;
+}
+
+MountOptions parse_mount_options(const spec::Mount& mount) {
   MountOptions parsed;
-  for (const std::string& option : options) {
-    const auto* flag = std::ranges::find_if(
-        flags, [&](const Flag& known) { return option == known.on || option == known.off; });
-    if (flag != flags.end()) {
-      parsed.attributes &= ~flag->attribute;
-      parsed.attributes |= option == flag->on ? flag->attribute : 0;
-    } else if (option == "idmap") {
-      parsed.id_mapped = true;
+  for (const std::string& option : mount.options) {
+    if (parse_flag(option, parsed.top) || (mount.classic && parse_classic(option, parsed))) {
+      continue;
+    }
+    if (option == "idmap") {
+      parsed.id_mapped = Reach::tree;
     } else {
       parsed.parameters.push_back(option);
     }
   }
+  settle(parsed.top);
+  settle(parsed.tree);
+  if (!mount.classic) {
+    parsed.bound = Reach::tree;
+    parsed.tree = std::exchange(parsed.top, {});
+    parsed.tree.clear &= MOUNT_ATTR__ATIME;
+  } else if (!parsed.remounts) {
+    // Engines say "rw" of every volume, and do not mean to open up one that the host has closed.
+    parsed.top.clear &= ~std::uint64_t{MOUNT_ATTR_RDONLY};
+  }
   return parsed;
+}
+
+std::vector<std::string> known_mount_options() {
+  std::vector<std::string> names = {"remount", "tmpcopyup"};
+  const auto add_both_reaches = [&](std::string_view name) {
+    names.emplace_back(name);
+    names.push_back(std::string("r").append(name));
+  };
+  for (const Flag& flag : flags) {
+    add_both_reaches(flag.on);
+    add_both_reaches(flag.off);
+  }
+  for (const auto& propagation : propagations) {
+    add_both_reaches(propagation.first);
+  }
+  add_both_reaches("bind");
+  add_both_reaches("idmap");
+  names.insert(names.end(), generic_parameters.begin(), generic_parameters.end());
+  names.insert(names.end(), without_effect.begin(), without_effect.end());
+  std::ranges::sort(names);
+  return names;
+}
+
+unsigned long parse_propagation(std::string_view name) {
+  const bool recursive = name.starts_with('r');
+  for (const auto& [known, flag] : propagations) {
+    if (name.substr(recursive ? 1 : 0) == known) {
+      return recursive ? flag | MS_REC : flag;
+    }
+  }
+  return 0;
 }
 
 }  // namespace hutch::container

@@ -1,22 +1,51 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "runtime/spec/spec.hpp"
 
 namespace hutch::container {
 
+/// MOUNT_ATTR_ flags, as for mount_setattr(2).
+struct AttributeChange {
+  std::uint64_t set = 0;
+  std::uint64_t clear = 0;
+
+  bool operator==(const AttributeChange&) const = default;
+};
+
+/// Whether something covers one mount, or those below it too.
+enum class Reach { none, top, tree };
+
 /// A mount's options, sorted by who acts on them.
 struct MountOptions {
-  /// MOUNT_ATTR_ flags.
-  std::uint64_t attributes = 0;
-  bool id_mapped = false;
+  AttributeChange top;
+  AttributeChange tree;
+  /// What a bind takes from its source.
+  Reach bound = Reach::top;
+  Reach id_mapped = Reach::none;
+  /// MS_SHARED and the like, some with MS_REC, in the order to apply them.
+  std::vector<unsigned long> propagation;
+  /// A tmpfs starts out with a copy of what it covers.
+  bool copies_up = false;
+  /// Changes the mount that is at the destination.
+  bool remounts = false;
   /// "KEY" or "KEY=VALUE", for the filesystem.
   std::vector<std::string> parameters;
+
+  [[nodiscard]] bool read_only() const;
 };
 
 /// Of two options that contradict each other, the later counts.
-MountOptions parse_mount_options(std::span<const std::string> options);
+MountOptions parse_mount_options(const spec::Mount& mount);
+
+/// All that a classic mount can have, besides those of its filesystem.
+std::vector<std::string> known_mount_options();
+
+/// For "shared", "rslave" and the like. Otherwise 0.
+unsigned long parse_propagation(std::string_view name);
 
 }  // namespace hutch::container

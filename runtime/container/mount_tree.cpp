@@ -8,6 +8,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
@@ -16,73 +18,97 @@
 namespace hutch::container {
 namespace {
 
-int set_attributes(BorrowedFd tree, unsigned flags, mount_attr attributes) {
-  return ::mount_setattr(tree.get(), "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes);
+int set_attributes(BorrowedFd tree, Reach reach, mount_attr attributes) {
+  return ::mount_setattr(tree.get(), "", AT_EMPTY_PATH | (reach == Reach::tree ? AT_RECURSIVE : 0),
+                         &attributes, sizeof attributes);
 }
 
-Fd clone_tree(BorrowedFd directory, const std::string& path, unsigned flags) {
-  flags |= OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH;
-  return Fd(check(::open_tree(directory.get(), path.c_str(), flags), "bind {}", quote(path)));
+void configure(BorrowedFd context, std::string_view type, std::string_view parameter) {
+  const Cut parts = cut(parameter, '=');
+  const std::string key(parts.before);
+  const std::string value(parts.after.value_or(""));
+  check(::fsconfig(context.get(), parts.after ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
+                   key.c_str(), parts.after ? value.c_str() : nullptr, 0),
+        "give {} the option {}", printable(type), quote(parameter));
 }
 
 }  // namespace
 
-// Both kinds of clone are made in a namespace whose mounts are private, and so are private too.
-MountTree MountTree::clone(BorrowedFd directory, const std::string& path) {
-  return MountTree(clone_tree(directory, path, AT_RECURSIVE));
-}
-
-MountTree MountTree::clone_alone(const std::string& path) {
-  return MountTree(clone_tree(current_directory, path, 0));
+MountTree MountTree::clone(BorrowedFd directory, const std::string& path, Reach reach) {
+  const unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH |
+                         (reach == Reach::tree ? AT_RECURSIVE : 0);
+  return MountTree(
+      Fd(check(::open_tree(directory.get(), path.c_str(), flags), "bind {}", quote(path))));
 }
 
 MountTree MountTree::create(const std::string& type, std::span<const std::string> parameters,
                             std::uint64_t attributes) {
-  const Fd context(check(::fsopen(type.c_str(), FSOPEN_CLOEXEC), "use the filesystem {}", type));
-  const auto configure = [&](unsigned command, const char* key, const char* value) {
-    return ::fsconfig(context.get(), command, key, value, 0);
-  };
-  check(configure(FSCONFIG_SET_STRING, "source", type.c_str()), "name a {}", type);
-  for (const std::string& parameter : parameters) {
-    const Cut parts = cut(parameter, '=');
-    const std::string key(parts.before);
-    const std::string value(parts.after.value_or(""));
-    check(parts.after ? configure(FSCONFIG_SET_STRING, key.c_str(), value.c_str())
-                      : configure(FSCONFIG_SET_FLAG, key.c_str(), nullptr),
-          "give {} the option {}", type, quote(parameter));
+  const std::string name = printable(type);
+  const Fd context(check(::fsopen(type.c_str(), FSOPEN_CLOEXEC), "use the filesystem {}", name));
+  if (std::ranges::none_of(parameters, [](auto& one) { return one.starts_with("source="); })) {
+    configure(context, type, "source=" + type);
   }
-  check(configure(FSCONFIG_CMD_CREATE, nullptr, nullptr), "create a {}", type);
+  for (const std::string& parameter : parameters) {
+    configure(context, type, parameter);
+  }
+  check(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "create a {}", name);
   return MountTree(
       Fd(check(::fsmount(context.get(), FSMOUNT_CLOEXEC, static_cast<unsigned>(attributes)),
-               "mount a {}", type)));
+               "mount a {}", name)));
 }
 
 bool MountTree::is_directory() const {
   return S_ISDIR(status_of(fd_).st_mode);
 }
 
-void MountTree::restrict(std::uint64_t attributes) const {
-  check(set_attributes(fd_, AT_RECURSIVE, {.attr_set = attributes}), "restrict the mount");
+void MountTree::change(AttributeChange attributes, Reach reach) const {
+  if (attributes != AttributeChange{}) {
+    check(set_attributes(fd_, reach, {.attr_set = attributes.set, .attr_clr = attributes.clear}),
+          "set the mount's flags");
+  }
 }
 
 void MountTree::make_read_only() const {
-  check(set_attributes(fd_, 0, {.attr_set = MOUNT_ATTR_RDONLY}), "make the mount read-only");
+  check(set_attributes(fd_, Reach::top, {.attr_set = MOUNT_ATTR_RDONLY}),
+        "make the mount read-only");
 }
 
-void MountTree::map_ids(BorrowedFd user_namespace) const {
+void MountTree::set_propagation(unsigned long propagation) const {
+  check(set_attributes(fd_, (propagation & MS_REC) != 0 ? Reach::tree : Reach::top,
+                       {.propagation = propagation & ~std::uint64_t{MS_REC}}),
+        "set the mount's propagation");
+}
+
+void MountTree::map_ids(BorrowedFd user_namespace, Reach reach) const {
   const mount_attr mapped{.attr_set = MOUNT_ATTR_IDMAP,
                           .userns_fd = static_cast<std::uint64_t>(user_namespace.get())};
-  if (set_attributes(fd_, AT_RECURSIVE, mapped) < 0) {
-    throw with_advice(system_error(errno, "map its owners into the sandbox"),
-                      "its filesystem has no id-mapped mounts, so use a directory on one that "
-                      "has, such as ext4, or pass --userns host");
+  check(set_attributes(fd_, reach, mapped), "map its owners into the sandbox");
+}
+
+void MountTree::reconfigure(std::span<const std::string> parameters) const {
+  const Fd context(
+      check(::fspick(fd_.get(), "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC), "find the filesystem"));
+  for (const std::string& parameter : parameters) {
+    configure(context, "the filesystem", parameter);
   }
+  check(::fsconfig(context.get(), FSCONFIG_CMD_RECONFIGURE, nullptr, nullptr, 0),
+        "change the filesystem's options");
 }
 
 void MountTree::attach(BorrowedFd target) const {
   check(::move_mount(fd_.get(), "", target.get(), "",
                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
         "attach the mount");
+}
+
+void map_into_sandbox(const MountTree& tree, BorrowedFd user_namespace) {
+  try {
+    tree.map_ids(user_namespace, Reach::tree);
+  } catch (const Error& error) {
+    throw with_advice(error,
+                      "its filesystem has no id-mapped mounts, so use a directory on one that "
+                      "has, such as ext4, or pass --userns host");
+  }
 }
 
 Fd open_recorded_path(const std::string& path) {
@@ -101,7 +127,11 @@ Fd open_recorded_path(const std::string& path) {
 
 void enter_private_mount_namespace() {
   check(::unshare(CLONE_NEWNS), "create a mount namespace");
-  check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
+  isolate_mounts(MS_PRIVATE);
+}
+
+void isolate_mounts(unsigned long propagation) {
+  check(::mount(nullptr, "/", nullptr, MS_REC | propagation, nullptr), "make the mounts private");
 
   // An initramfs is the one root that cannot be pivoted away from, but a bind of it can.
   struct statfs root {};

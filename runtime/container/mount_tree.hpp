@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/fd.hpp"
+#include "runtime/container/mount_options.hpp"
 
 namespace hutch::container {
 
@@ -12,10 +13,11 @@ namespace hutch::container {
 /// privileges and attached with the container's.
 class MountTree {
  public:
-  /// A copy of `path` and the mounts below it, which shares no mount events with the original.
-  static MountTree clone(BorrowedFd directory, const std::string& path = "");
-  /// Likewise, without the mounts below it.
-  static MountTree clone_alone(const std::string& path);
+  /// One that is attached already.
+  explicit MountTree(Fd fd) : fd_(std::move(fd)) {}
+  /// A copy of `path`, which shares mount events as the original does.
+  static MountTree clone(BorrowedFd directory, const std::string& path = "",
+                         Reach reach = Reach::tree);
   /// A new instance of a filesystem. `attributes` are MOUNT_ATTR_ flags.
   static MountTree create(const std::string& type, std::span<const std::string> parameters,
                           std::uint64_t attributes);
@@ -23,20 +25,24 @@ class MountTree {
   [[nodiscard]] BorrowedFd fd() const { return fd_; }
   [[nodiscard]] bool is_directory() const;
 
-  /// Sets MOUNT_ATTR_ flags on the mount and all below it.
-  void restrict(std::uint64_t attributes) const;
+  void change(AttributeChange attributes, Reach reach) const;
   /// On this mount only.
   void make_read_only() const;
+  /// MS_SHARED or the like, with MS_REC for the mounts below it too.
+  void set_propagation(unsigned long propagation) const;
   /// Files appear to the namespace with the owners that they have on disk.
-  void map_ids(BorrowedFd user_namespace) const;
+  void map_ids(BorrowedFd user_namespace, Reach reach) const;
+  /// Changes the filesystem itself.
+  void reconfigure(std::span<const std::string> parameters) const;
 
   void attach(BorrowedFd target) const;
 
  private:
-  explicit MountTree(Fd fd) : fd_(std::move(fd)) {}
-
   Fd fd_;
 };
+
+/// As `map_ids`, with advice for a sandbox's user.
+void map_into_sandbox(const MountTree& tree, BorrowedFd user_namespace);
 
 /// An O_PATH descriptor for a path that had no links in it when it was recorded. One that has
 /// appeared since is an error: a sandbox may have put it there.
@@ -44,6 +50,8 @@ Fd open_recorded_path(const std::string& path);
 
 /// Gives the calling process a mount namespace whose changes reach no other.
 void enter_private_mount_namespace();
+/// The same for the one that it is in. With MS_SLAVE, changes of others still arrive.
+void isolate_mounts(unsigned long propagation);
 
 /// Makes an attached tree the root of this mount namespace, and drops all that is not below it.
 void pivot_to(const MountTree& root);

@@ -13,6 +13,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/id_tools.hpp"
 #include "base/spawn.hpp"
 #include "runtime/container/fork.hpp"
 
@@ -36,26 +37,57 @@ void unshare_early_namespaces(std::optional<uid_t> base) {
   check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
 }
 
+/// A process that waits in new namespaces, until they have been opened.
+struct Holder {
+  Channel channel;
+  Child process;
+  /// In /proc.
+  Fd directory;
+};
+
+Holder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare) {
+  auto ends = Channel::open_to("the process that creates the namespaces");
+  Child process = [&] {
+    const Channel parent(std::move(ends.second), "the supervisor");
+    return Child(fork_process({.cgroup = cgroup}, parent, [&] {
+      close_all_except({parent.fd()});
+      unshare();
+      parent.send(Unshared{});
+      (void)parent.try_receive();
+    }));
+  }();
+  ends.first.expect<Unshared>();
+  Fd directory = open_directory(current_directory, fmt::format("/proc/{}", process.pid()));
+  return {std::move(ends.first), std::move(process), std::move(directory)};
+}
+
+/// `kind` is "uid" or "gid".
+void write_id_map(const Holder& holder, std::string_view kind, const IdMap& map, uid_t own) {
+  const bool privileged = ::geteuid() == 0;
+  if (privileged || (map.size() == 1 && map[0].outside == own && map[0].count == 1)) {
+    if (!privileged && kind == "gid") {
+      write_setting(holder.directory, "setgroups", "deny");
+    }
+    return write_setting(holder.directory, fmt::format("{}_map", kind), format_id_map(map));
+  }
+  const std::string name = fmt::format("new{}map", kind);
+  const auto tool = find_id_tool(name);
+  if (!tool || spawn({.argv = id_tool_command(*tool, holder.process.pid(), map)}).wait() != 0) {
+    fail(ErrorCode::failed, "{} is missing, or refused ids that /etc/sub{} does not give you", name,
+         kind);
+  }
+}
+
 }  // namespace
 
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
                                         const std::optional<spec::UserNamespace>& user) {
   const auto base = user ? std::optional(user->uids.at(0).outside) : std::nullopt;
-  auto ends = Channel::open_to("the process that creates the namespaces");
-  const Channel& channel = ends.first;
-  Child holder = [&] {
-    const Channel parent(std::move(ends.second), "the supervisor");
-    return Child(fork_process({.cgroup = cgroup.fd()}, parent, [&] {
-      close_all_except({parent.fd()});
-      cgroup.join_legacy();
-      unshare_early_namespaces(base);
-      parent.send(Unshared{});
-      (void)parent.try_receive();
-    }));
-  }();
-  channel.expect<Unshared>();
-
-  const Fd process = open_directory(current_directory, fmt::format("/proc/{}", holder.pid()));
+  const Holder holder = hold_namespaces(cgroup.fd(), [&] {
+    cgroup::join_legacy(cgroup.paths());
+    unshare_early_namespaces(base);
+  });
+  const Fd& process = holder.directory;
   EarlyNamespaces namespaces{.cgroup = open_file(process, "ns/cgroup", O_RDONLY)};
   if (base) {
     try {
@@ -69,6 +101,14 @@ EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
     namespaces.maps_files = user->maps_files;
   }
   return namespaces;
+}
+
+Fd create_user_namespace(const spec::UserNamespace& user) {
+  const Holder holder =
+      hold_namespaces({}, [] { check(::unshare(CLONE_NEWUSER), "create a user namespace"); });
+  write_id_map(holder, "uid", user.uids, ::geteuid());
+  write_id_map(holder, "gid", user.gids, ::getegid());
+  return open_file(holder.directory, "ns/user", O_RDONLY);
 }
 
 void keep_capabilities_across_id_changes() {

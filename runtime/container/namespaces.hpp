@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
 #include <span>
 
@@ -19,11 +20,17 @@ struct EarlyNamespaces {
   /// Our id for the container's root.
   uid_t base = 0;
   bool maps_files = false;
+  /// Empty if it is to be rooted where that process is born.
   Fd cgroup;
+  /// The others that the spec names by path, by their CLONE_NEW flags.
+  std::map<int, Fd> joined;
 };
 
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
                                         const std::optional<spec::UserNamespace>& user);
+
+/// One that belongs to the caller, who without privilege needs newuidmap for further ids.
+Fd create_user_namespace(const spec::UserNamespace& user);
 
 /// From now on, changing user ids leaves the calling process its capabilities.
 void keep_capabilities_across_id_changes();

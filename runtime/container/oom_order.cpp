@@ -13,7 +13,8 @@ void set_oom_rank(pid_t pid, OomRank rank) {
   // A caller that the kernel spares must not pass that on to a sandbox.
   const int base = std::clamp(parse_integer<int>(trim(own)).value_or(0), 0,
                               1000 - static_cast<int>(OomRank::exec));
-  write_setting(current_directory, fmt::format("/proc/{}/oom_score_adj", pid),
+  write_setting(current_directory,
+                fmt::format("/proc/{}/oom_score_adj", pid == 0 ? "self" : std::to_string(pid)),
                 std::to_string(base + static_cast<int>(rank)));
 }
 

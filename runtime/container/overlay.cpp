@@ -27,8 +27,8 @@ void map_directories(const spec::Overlay& overlay, BorrowedFd user_namespace) {
   }
   for (const std::string& directory : directories) {
     in_context(quote(directory), [&] {
-      const MountTree mapped = MountTree::clone_alone(directory);
-      mapped.map_ids(user_namespace);
+      const MountTree mapped = MountTree::clone(current_directory, directory, Reach::top);
+      map_into_sandbox(mapped, user_namespace);
       mapped.attach(open_path(directory));
     });
   }
@@ -76,7 +76,7 @@ MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& nam
     throw with_advice(system_error(error_number, "mount the image's layers"), advice);
   }
 
-  MountTree root = MountTree::clone_alone(overlay.directory);
+  MountTree root = MountTree::clone(current_directory, overlay.directory, Reach::top);
   struct statvfs status {};
   check(::fstatvfs(root.fd().get(), &status), "examine the root filesystem");
   if ((status.f_flag & ST_RDONLY) != 0) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
+#include "base/root.hpp"
 #include "runtime/cgroup/paths.hpp"
 #include "runtime/container/mount_tree.hpp"
 #include "runtime/container/namespaces.hpp"
@@ -17,22 +19,25 @@ std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mo
 /// A container's view of the files, built in two steps with different privileges.
 class Rootfs {
  public:
-  /// As the host's root: makes the mounts that only it can. Moves the caller to a private mount
-  /// namespace. `spec` must outlive this.
+  /// As the host's root: makes the mounts that only it can. Moves the caller to a mount namespace
+  /// whose changes reach no other. `spec` must outlive this.
   Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces);
 
   /// As the container's root, in its namespaces: makes the other mounts, puts all in place, and
-  /// pivots into the result.
-  void enter();
+  /// pivots into the result. `once_mounted` runs while the host's files are still in reach.
+  void enter(const std::function<void()>& once_mounted = {});
   /// Makes read-only what had to stay writable while directories were being created.
   void seal() const;
 
  private:
-  void park_read_only_binds();
+  void park_restricted_mounts();
+  void attach_root();
+  void attach(std::size_t index, const Root& root);
 
   const spec::Spec& spec_;
   /// One for each of the spec's mounts. Those that the container makes are missing until `enter`.
   std::vector<std::optional<MountTree>> trees_;
+  std::vector<bool> parked_;
   std::optional<MountTree> root_;
 };
 

@@ -99,4 +99,14 @@ User resolve_user(std::string_view wanted, const Root& root) {
                       root.try_read_file("/etc/group", largest_file).value_or(""));
 }
 
+std::string find_home(uid_t uid, const Root& root) {
+  const std::string passwd = root.try_read_file("/etc/passwd", largest_file).value_or("");
+  for (const Fields& account : entries_of(passwd)) {
+    if (parse_integer<uid_t>(account[id]) == uid && !account[home].empty()) {
+      return std::string(account[home]);
+    }
+  }
+  return "/";
+}
+
 }  // namespace hutch::container

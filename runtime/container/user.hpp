@@ -25,4 +25,7 @@ User resolve_user(std::string_view wanted, std::string_view passwd, std::string_
 /// The same, with the container's files. The C library would load the container's NSS modules.
 User resolve_user(std::string_view wanted, const Root& root);
 
+/// "/" if the container's /etc/passwd does not say.
+std::string find_home(uid_t uid, const Root& root);
+
 }  // namespace hutch::container

@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/pidfd.hpp"
 #include "base/privilege.hpp"
 #include "base/root.hpp"
 #include "base/spawn.hpp"
@@ -49,7 +50,7 @@ void in_child(BorrowedFd cgroup, const std::function<void()>& work) {
 }
 
 void try_system_calls(Scratch /*unused*/) {
-  container::open_pidfd(::getpid());
+  open_pidfd(::getpid());
   (void)Root::at("/").open("proc", O_PATH);
   in_child({}, [] { check(::close_range(~0U, ~0U, 0), "close a range of descriptors"); });
 }
@@ -134,7 +135,7 @@ cgroup::Paths new_cgroup_paths() {
 void try_cgroup_v2(Scratch /*unused*/) {
   cgroup::Cgroup cgroup(new_cgroup_paths(), {});
   const auto leaf = cgroup.take_leaf();
-  in_child(leaf->fd(), [&] { cgroup.join_legacy(); });
+  in_child(leaf->fd(), [&] { cgroup::join_legacy(cgroup.paths()); });
   leaf->kill();
 }
 

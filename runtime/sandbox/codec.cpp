@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "base/message_codec.hpp"
 #include "images/run_config_json.hpp"
+#include "runtime/sandbox/process_json.hpp"
 #include "runtime/sandbox/protocol.hpp"
 #include "runtime/sandbox/record.hpp"
 
@@ -14,10 +15,6 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Output, {{Output::null, "null"},
 HUTCH_JSON_FIELDS(TerminalSize, rows, columns)
 HUTCH_JSON_FIELDS(ExitStatus, code, signal, timed_out, out_of_memory)
 }  // namespace hutch
-
-namespace hutch::cgroup {
-HUTCH_JSON_FIELDS(Paths, unified, memory, cpu, pids)
-}  // namespace hutch::cgroup
 
 namespace hutch::copy {
 HUTCH_JSON_FIELDS(Source, path, follow_link)
@@ -51,7 +48,6 @@ HUTCH_JSON_FIELDS(Settings, image, environment_fingerprint, entrypoint, command,
                   working_dir, hostname, terminal, open_stdin, limits, isolation, mounts, devices,
                   shm_size, read_only, network, ports, host_port, labels, auto_remove,
                   remove_on_exit)
-HUTCH_JSON_FIELDS(Owner, pid, start_time, pid_namespace, boot_id)
 HUTCH_JSON_FIELDS(Record, id, name, created, settings, image_id, image_config, image_trusted,
                   vnc_password, image_stores, cgroups, owner)
 HUTCH_JSON_FIELDS(State, status, started_at, pid, supervisor_pid, host_id, link, ports, finished_at,

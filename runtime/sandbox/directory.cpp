@@ -2,13 +2,13 @@
 
 #include <linux/magic.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/unix_socket.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -16,18 +16,6 @@ namespace {
 constexpr const char* record_file = "sandbox.json";
 constexpr const char* state_file = "state.json";
 constexpr const char* socket_file = "control";
-
-/// Goes by way of the descriptor, since the store's path may be too long for an address.
-sockaddr_un socket_address(BorrowedFd directory) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  fmt::format("{}/{}", proc_path(directory), socket_file)
-      .copy(address.sun_path, sizeof address.sun_path - 1);
-  return address;
-}
-
-Fd open_socket(int flags = 0) {
-  return Fd(check(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0), "create a socket"));
-}
 
 }  // namespace
 
@@ -88,12 +76,7 @@ void Directory::ensure_writable_layer(const std::string& top_layer) const {
 }
 
 std::optional<Channel> Directory::try_connect() const {
-  Fd socket = open_socket();
-  const sockaddr_un address = socket_address(fd_);
-  const auto connect = [&] {
-    return ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
-  };
-  if (retry_interrupted(connect) == 0) {
+  if (Fd socket = try_connect_in(fd_, socket_file, SOCK_SEQPACKET)) {
     return Channel(std::move(socket), "the sandbox's supervisor");
   }
   if (errno != ENOENT && errno != ECONNREFUSED) {
@@ -103,13 +86,8 @@ std::optional<Channel> Directory::try_connect() const {
 }
 
 Fd Directory::listen() const {
-  remove_file(fd_, socket_file);
-  Fd socket = open_socket(SOCK_NONBLOCK);
-  const sockaddr_un address = socket_address(fd_);
-  check(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
-        "create a socket in {}", quote(path_));
-  check(::listen(socket.get(), SOMAXCONN), "listen for clients");
-  return socket;
+  return in_context(quote(path_),
+                    [&] { return listen_in(fd_, socket_file, SOCK_SEQPACKET | SOCK_NONBLOCK); });
 }
 
 }  // namespace hutch::sandbox

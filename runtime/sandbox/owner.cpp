@@ -1,11 +1,11 @@
 #include "runtime/sandbox/owner.hpp"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/pidfd.hpp"
 #include "base/text.hpp"
 
 namespace hutch::sandbox {
@@ -25,7 +25,11 @@ std::uint64_t start_time_of(pid_t pid) {
 }  // namespace
 
 Owner Owner::current() {
-  return {::getpid(), start_time_of(::getpid()),
+  return of(::getpid());
+}
+
+Owner Owner::of(pid_t pid) {
+  return {pid, start_time_of(pid),
           status_of(open_file(current_directory, "/proc/self/ns/pid", O_PATH)).st_ino,
           std::string(trim(read_file(current_directory, "/proc/sys/kernel/random/boot_id")))};
 }
@@ -35,10 +39,7 @@ Fd Owner::open() const {
   if (us.boot_id != boot_id || us.pid_namespace != pid_namespace) {
     return {};
   }
-  Fd process(::syscall(SYS_pidfd_open, pid, 0));
-  if (!process && errno != ESRCH && errno != EINVAL && errno != ENOENT) {
-    fail_errno("refer to process {}", pid);
-  }
+  Fd process = try_open_pidfd(pid);
   const bool alive = process && !wait_for(process, POLLIN, std::chrono::milliseconds(0)) &&
                      start_time_of(pid) == start_time;
   return alive ? std::move(process) : Fd();

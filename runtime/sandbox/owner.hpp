@@ -17,6 +17,8 @@ struct Owner {
   std::string boot_id;
 
   static Owner current();
+  /// For a child that has not been reaped, whose pid can mean no other process.
+  static Owner of(pid_t pid);
 
   /// A pidfd, or none if the process has ended or is in another pid namespace than ours.
   [[nodiscard]] Fd open() const;

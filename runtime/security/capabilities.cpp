@@ -1,6 +1,7 @@
 #include "runtime/security/capabilities.hpp"
 
 #include <sys/capability.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <memory>
@@ -24,9 +25,21 @@ std::vector<cap_value_t> numbers_in(Capabilities set) {
   return numbers;
 }
 
-std::string name_of(cap_value_t number) {
-  const CapPointer<char> name(::cap_to_name(number), ::cap_free);
-  return name ? to_upper(name.get()) : std::to_string(number);
+/// By number. cap_from_name would also take a name with something after it.
+const std::vector<std::string>& all_names() {
+  static const auto& names = *new std::vector<std::string>([] {
+    std::vector<std::string> known;
+    for (const cap_value_t number : numbers_in(all_capabilities())) {
+      const CapPointer<char> name(::cap_to_name(number), ::cap_free);
+      known.push_back(name ? to_upper(name.get()) : std::to_string(number));
+    }
+    return known;
+  }());
+  return names;
+}
+
+const std::string& name_of(cap_value_t number) {
+  return all_names().at(number);
 }
 
 bool is_all(const std::string& name) {
@@ -70,11 +83,8 @@ Capabilities parse_capability(std::string_view name) {
   if (!full.starts_with("CAP_")) {
     full.insert(0, "CAP_");
   }
-  // cap_from_name would also take a name with something after it.
-  for (const cap_value_t number : numbers_in(all_capabilities())) {
-    if (name_of(number) == full) {
-      return capability(number);
-    }
+  if (const auto found = std::ranges::find(all_names(), full); found != all_names().end()) {
+    return capability(static_cast<int>(found - all_names().begin()));
   }
   fail(ErrorCode::invalid_argument, "unknown capability {}; see capabilities(7)", quote(name));
 }
@@ -104,14 +114,20 @@ void limit_bounding_set(Capabilities kept) {
   }
 }
 
-void set_capabilities(Capabilities kept) {
+void set_capabilities(const spec::CapabilitySets& wanted) {
   const CapPointer<std::remove_pointer_t<cap_t>> sets(::cap_init(), ::cap_free);
-  for (const cap_value_t number : numbers_in(kept)) {
-    ::cap_set_flag(sets.get(), CAP_PERMITTED, 1, &number, CAP_SET);
-    ::cap_set_flag(sets.get(), CAP_EFFECTIVE, 1, &number, CAP_SET);
+  for (const auto& [set, members] :
+       {std::pair(CAP_EFFECTIVE, wanted.effective), std::pair(CAP_PERMITTED, wanted.permitted),
+        std::pair(CAP_INHERITABLE, wanted.inheritable)}) {
+    for (const cap_value_t number : numbers_in(members)) {
+      ::cap_set_flag(sets.get(), set, 1, &number, CAP_SET);
+    }
   }
-  // The kernel keeps the ambient set within the inheritable one.
   check(::cap_set_proc(sets.get()), "set the capabilities");
+  check(::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0), "empty the ambient set");
+  for (const cap_value_t number : numbers_in(wanted.ambient)) {
+    check(::cap_set_ambient(number, CAP_SET), "make capability {} ambient", number);
+  }
 }
 
 }  // namespace hutch::security

@@ -35,7 +35,6 @@ Capabilities adjust_capabilities(Capabilities base, Capabilities all,
 
 /// No program that this process runs can ever gain another capability.
 void limit_bounding_set(Capabilities kept);
-/// Makes these the permitted and effective sets, and empties the inheritable and ambient ones.
-void set_capabilities(Capabilities kept);
+void set_capabilities(const spec::CapabilitySets& wanted);
 
 }  // namespace hutch::security

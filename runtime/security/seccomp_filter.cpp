@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -26,16 +27,30 @@ using spec::SeccompAction;
 using spec::SeccompCondition;
 using spec::SeccompRule;
 
+/// A way to make calls, by libseccomp's token for it.
+using Architecture = std::uint32_t;
+
+struct Exception {
+  const SeccompRule* rule;
+  const std::string* call;
+};
+
 struct Verdict {
-  /// Rules with conditions, which come before `action`.
-  std::vector<const SeccompRule*> exceptions;
+  Architecture architecture = SCMP_ARCH_NATIVE;
+  /// Rules that depend on arguments, which come before `action`.
+  std::vector<Exception> exceptions;
   std::optional<SeccompAction> action;
 };
+
+/// By call number.
+using Verdicts = std::map<std::uint32_t, Verdict>;
 
 /// The calls from `first` up to the next range.
 struct Range {
   std::uint32_t first = 0;
   SeccompFilter code;
+
+  [[nodiscard]] bool only_returns() const { return code.size() == 1; }
 };
 
 /// From here on, numbers belong to x32 or to nothing.
@@ -69,9 +84,10 @@ scmp_compare comparison(SeccompCondition::Operator op) {
   return SCMP_CMP_EQ;
 }
 
-SeccompFilter compile_verdict(int call, const Verdict& verdict, SeccompAction default_action) {
+SeccompFilter compile_verdict(const Verdict& verdict, SeccompAction default_action) {
   const SeccompAction otherwise = verdict.action.value_or(default_action);
-  if (verdict.exceptions.empty()) {
+  const auto differs = [&](const Exception& one) { return one.rule->action != otherwise; };
+  if (std::ranges::none_of(verdict.exceptions, differs)) {
     return {BPF_STMT(BPF_RET, otherwise)};
   }
   const std::unique_ptr<void, void (*)(scmp_filter_ctx)> context(::seccomp_init(otherwise),
@@ -79,15 +95,22 @@ SeccompFilter compile_verdict(int call, const Verdict& verdict, SeccompAction de
   if (!context) {
     fail(ErrorCode::unsupported, "this kernel lacks an action that the seccomp profile uses");
   }
-  for (const SeccompRule* rule : verdict.exceptions) {
+  if (verdict.architecture != SCMP_ARCH_NATIVE) {
+    check_libseccomp(::seccomp_arch_add(context.get(), verdict.architecture),
+                     "add an architecture");
+    ::seccomp_arch_remove(context.get(), SCMP_ARCH_NATIVE);
+  }
+  for (const Exception& exception : verdict.exceptions) {
     std::vector<scmp_arg_cmp> tests;
-    for (const SeccompCondition& test : rule->conditions) {
+    for (const SeccompCondition& test : exception.rule->conditions) {
       tests.push_back({test.argument, comparison(test.op), test.value, test.masked_value});
     }
-    if (rule->action != otherwise) {
-      check_libseccomp(::seccomp_rule_add_array(context.get(), rule->action, call,
-                                                static_cast<unsigned>(tests.size()), tests.data()),
-                       fmt::format("add the seccomp rule for {}", quote(join(rule->calls, ", "))));
+    if (differs(exception)) {
+      check_libseccomp(
+          ::seccomp_rule_add_array(context.get(), exception.rule->action,
+                                   ::seccomp_syscall_resolve_name(exception.call->c_str()),
+                                   static_cast<unsigned>(tests.size()), tests.data()),
+          fmt::format("add the seccomp rule for {}", quote(*exception.call)));
     }
   }
   const Fd file = make_memory_file("seccomp", "");
@@ -98,55 +121,101 @@ SeccompFilter compile_verdict(int call, const Verdict& verdict, SeccompAction de
   return code;
 }
 
-/// Nothing if this architecture has no such call.
-std::optional<int> number_of(const std::string& name, SeccompAction action,
-                             SeccompAction default_action) {
-  const int number = ::seccomp_syscall_resolve_name(name.c_str());
+/// libseccomp hides the number of a call that can also be made through socketcall or ipc.
+std::map<std::string, int> numbers_by_name(Architecture architecture) {
+  constexpr int most_calls = 512;
+  std::map<std::string, int> numbers;
+  for (int number = 0; number < most_calls; ++number) {
+    const std::unique_ptr<char, void (*)(void*)> name(
+        ::seccomp_syscall_resolve_num_arch(architecture, number), ::free);
+    if (name) {
+      numbers[name.get()] = number;
+    }
+  }
+  return numbers;
+}
+
+void refuse_unknown_call(const std::string& name, SeccompAction action,
+                         SeccompAction default_action) {
   const bool lets_through = default_action == SCMP_ACT_ALLOW || default_action == SCMP_ACT_LOG;
-  if (number == __NR_SCMP_ERROR && lets_through && action != SCMP_ACT_ALLOW) {
+  if (lets_through && action != SCMP_ACT_ALLOW) {
     fail(ErrorCode::invalid_argument, "the seccomp profile denies {}, which is no known call",
          quote(name));
   }
-  return number >= 0 ? std::optional(number) : std::nullopt;
 }
 
-std::map<std::uint32_t, Verdict> verdicts_of(const spec::SeccompProfile& profile) {
-  std::map<std::uint32_t, Verdict> verdicts = {{first_foreign_call, {.action = not_implemented}}};
+Verdicts verdicts_of(const spec::SeccompProfile& profile, Architecture architecture) {
+  Verdicts verdicts;
+  const auto add = [&](int number, Exception exception, bool multiplexed) {
+    Verdict& verdict = verdicts.try_emplace(number, Verdict{architecture}).first->second;
+    if (!verdict.action && (multiplexed || !exception.rule->conditions.empty())) {
+      verdict.exceptions.push_back(exception);
+    } else if (!verdict.action) {
+      verdict.action = exception.rule->action;
+    }
+  };
+  const bool multiplexes = architecture == SCMP_ARCH_X86;
+  const auto hidden = multiplexes ? numbers_by_name(architecture) : std::map<std::string, int>();
   for (const SeccompRule& rule : profile.rules) {
     for (const std::string& name : rule.calls) {
-      const auto call = number_of(name, rule.action, profile.default_action);
-      if (!call || verdicts[*call].action) {
-        continue;
-      }
-      if (rule.conditions.empty()) {
-        verdicts[*call].action = rule.action;
-      } else {
-        verdicts[*call].exceptions.push_back(&rule);
+      const int number = ::seccomp_syscall_resolve_name_arch(architecture, name.c_str());
+      if (number >= 0) {
+        add(number, {&rule, &name}, false);
+      } else if (number == __NR_SCMP_ERROR) {
+        refuse_unknown_call(name, rule.action, profile.default_action);
+      } else if (multiplexes) {
+        if (const auto direct = hidden.find(name); direct != hidden.end()) {
+          add(direct->second, {&rule, &name}, false);
+        }
+        const int multiplexer = ::seccomp_syscall_resolve_name_rewrite(architecture, name.c_str());
+        if (multiplexer >= 0) {
+          add(multiplexer, {&rule, &name}, true);
+        }
       }
     }
   }
   return verdicts;
 }
 
-std::vector<Range> ranges_of(const spec::SeccompProfile& profile) {
-  std::vector<Range> ranges;
-  const auto continue_with = [&](std::uint32_t call, const Verdict& verdict) {
-    SeccompFilter code = compile_verdict(static_cast<int>(call), verdict, profile.default_action);
-    const bool same_as_before = !ranges.empty() && ranges.back().code.size() == 1 &&
-                                code.size() == 1 && ranges.back().code[0].k == code[0].k;
-    if (!same_as_before) {
-      ranges.push_back({call, std::move(code)});
-    }
-  };
-  std::uint32_t next = 0;
-  for (const auto& [call, verdict] : verdicts_of(profile)) {
-    if (call != next) {
-      continue_with(next, {});
-    }
-    continue_with(call, verdict);
-    next = call + 1;
+void append_range(std::vector<Range>& ranges, Range range) {
+  if (!ranges.empty() && ranges.back().first == range.first) {
+    ranges.pop_back();
   }
-  return ranges;
+  if (ranges.empty() || !ranges.back().only_returns() || !range.only_returns() ||
+      ranges.back().code[0].k != range.code[0].k) {
+    ranges.push_back(std::move(range));
+  }
+}
+
+/// Continues `ranges` with an architecture whose numbers begin at `first`.
+void append_ranges(std::vector<Range>& ranges, const spec::SeccompProfile& profile,
+                   Architecture architecture, std::uint32_t first) {
+  const SeccompFilter unlisted = {BPF_STMT(BPF_RET, profile.default_action)};
+  append_range(ranges, {first, unlisted});
+  const Verdicts verdicts = verdicts_of(profile, architecture);
+  for (const auto& [call, verdict] : verdicts) {
+    append_range(ranges, {call, compile_verdict(verdict, profile.default_action)});
+    append_range(ranges, {call + 1, unlisted});
+  }
+  if (profile.hides_newer_calls && !verdicts.empty()) {
+    append_range(ranges, {verdicts.rbegin()->first + 1, {BPF_STMT(BPF_RET, not_implemented)}});
+  }
+}
+
+/// Appends `code`, to be skipped when the outcome of the test is `skip_if`.
+void append_unless(SeccompFilter& program, std::uint16_t test, std::uint32_t value, bool skip_if,
+                   const SeccompFilter& code) {
+  const auto jump = [&](std::uint8_t skip, std::uint8_t enter) {
+    program.push_back(
+        BPF_JUMP(BPF_JMP | test, value, skip_if ? skip : enter, skip_if ? enter : skip));
+  };
+  if (code.size() <= UINT8_MAX) {
+    jump(static_cast<std::uint8_t>(code.size()), 0);
+  } else {
+    jump(0, 1);
+    program.push_back(BPF_STMT(BPF_JMP | BPF_JA, static_cast<unsigned>(code.size())));
+  }
+  program.insert(program.end(), code.begin(), code.end());
 }
 
 SeccompFilter search(std::span<const Range> ranges) {
@@ -154,41 +223,66 @@ SeccompFilter search(std::span<const Range> ranges) {
     return ranges.front().code;
   }
   const std::size_t half = ranges.size() / 2;
-  const SeccompFilter lower = search(ranges.first(half));
-  const SeccompFilter upper = search(ranges.subspan(half));
-  const std::uint32_t pivot = ranges[half].first;
-
   SeccompFilter code;
-  if (lower.size() <= UINT8_MAX) {
-    code = {BPF_JUMP(BPF_JMP | BPF_JGE, pivot, static_cast<std::uint8_t>(lower.size()), 0)};
-  } else {
-    code = {BPF_JUMP(BPF_JMP | BPF_JGE, pivot, 0, 1),
-            BPF_STMT(BPF_JMP | BPF_JA, static_cast<unsigned>(lower.size()))};
-  }
-  code.insert(code.end(), lower.begin(), lower.end());
+  append_unless(code, BPF_JGE, ranges[half].first, true, search(ranges.first(half)));
+  const SeccompFilter upper = search(ranges.subspan(half));
   code.insert(code.end(), upper.begin(), upper.end());
+  return code;
+}
+
+bool includes(const spec::SeccompProfile& profile, const char* architecture) {
+  return std::ranges::count(profile.further_architectures, architecture) > 0;
+}
+
+/// x32 shares its entry into the kernel with x86-64, and sets a high bit in its numbers.
+SeccompFilter compile_entry(const spec::SeccompProfile& profile, Architecture architecture) {
+  std::vector<Range> ranges;
+  append_ranges(ranges, profile, architecture, 0);
+  if (architecture == SCMP_ARCH_NATIVE && ::seccomp_arch_native() == SCMP_ARCH_X86_64 &&
+      includes(profile, "x32")) {
+    append_ranges(ranges, profile, SCMP_ARCH_X32, first_foreign_call);
+  } else {
+    append_range(ranges, {first_foreign_call, {BPF_STMT(BPF_RET, not_implemented)}});
+  }
+  SeccompFilter code = search(ranges);
+  code.insert(code.begin(), BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)));
   return code;
 }
 
 }  // namespace
 
+void rank_as_libseccomp_does(spec::SeccompProfile& profile) {
+  std::erase_if(profile.rules, [&](auto& rule) { return rule.action == profile.default_action; });
+  std::stable_partition(profile.rules.begin(), profile.rules.end(),
+                        [](auto& rule) { return rule.conditions.empty(); });
+}
+
 SeccompFilter compile_filter(const spec::SeccompProfile& profile) {
-  SeccompFilter code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
-                        BPF_JUMP(BPF_JMP | BPF_JEQ, ::seccomp_arch_native(), 1, 0),
-                        BPF_STMT(BPF_RET, not_implemented),
-                        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
-  const SeccompFilter by_number = search(ranges_of(profile));
-  code.insert(code.end(), by_number.begin(), by_number.end());
+  SeccompFilter code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch))};
+  const Architecture native = ::seccomp_arch_native();
+  append_unless(code, BPF_JEQ, native, false, compile_entry(profile, SCMP_ARCH_NATIVE));
+  if (const char* name = native == SCMP_ARCH_X86_64 ? "x86" : "arm"; includes(profile, name)) {
+    const Architecture compatible = ::seccomp_arch_resolve_name(name);
+    append_unless(code, BPF_JEQ, compatible, false, compile_entry(profile, compatible));
+  }
+  code.push_back(BPF_STMT(BPF_RET, not_implemented));
   if (code.size() > BPF_MAXINSNS) {
     fail(ErrorCode::invalid_argument, "the seccomp profile has more rules than the kernel takes");
   }
   return code;
 }
 
-void load_filter(const SeccompFilter& filter) {
+std::string libseccomp_version() {
+  const scmp_version* version = ::seccomp_version();
+  return fmt::format("{}.{}.{}", version->major, version->minor, version->micro);
+}
+
+Fd load_filter(const SeccompFilter& filter, unsigned flags) {
   const sock_fprog program{static_cast<unsigned short>(filter.size()),
                            const_cast<sock_filter*>(filter.data())};
-  check(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "load the seccomp filter");
+  const long result = check(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program),
+                            "load the seccomp filter");
+  return (flags & SECCOMP_FILTER_FLAG_NEW_LISTENER) != 0 ? Fd(result) : Fd();
 }
 
 }  // namespace hutch::security

@@ -2,18 +2,25 @@
 
 #include <linux/filter.h>
 
+#include <string>
 #include <vector>
 
+#include "base/fd.hpp"
 #include "runtime/spec/seccomp.hpp"
 
 namespace hutch::security {
 
 using SeccompFilter = std::vector<sock_filter>;
 
-/// For the host's own architecture. A call made through another, such as i386, gets ENOSYS.
-SeccompFilter compile_filter(const spec::SeccompProfile& profile);
+/// Other runtimes skip a rule that repeats the default, and let one without conditions outrank the
+/// rest wherever it stands. Profiles are written for that.
+void rank_as_libseccomp_does(spec::SeccompProfile& profile);
 
-/// Needs no_new_privs or CAP_SYS_ADMIN.
-void load_filter(const SeccompFilter& filter);
+SeccompFilter compile_filter(const spec::SeccompProfile& profile);
+/// As in "2.5.4". The calls that have a name depend on it.
+std::string libseccomp_version();
+
+/// Needs no_new_privs or CAP_SYS_ADMIN. Returns the listener, if `flags` ask for one.
+Fd load_filter(const SeccompFilter& filter, unsigned flags = 0);
 
 }  // namespace hutch::security

@@ -1,20 +1,20 @@
 #include <linux/seccomp.h>
 
 #include <algorithm>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/kernel.hpp"
 #include "base/text.hpp"
 #include "runtime/security/capabilities.hpp"
+#include "runtime/security/seccomp_filter.hpp"
+#include "runtime/security/seccomp_names.hpp"
 #include "runtime/security/seccomp_profile.hpp"
 
 namespace hutch::security {
 namespace {
 
 using spec::SeccompCondition;
-using Operator = SeccompCondition::Operator;
 using Words = std::vector<std::string>;
 
 #if defined(__x86_64__)
@@ -32,37 +32,30 @@ T field(const Json& object, const char* key, T fallback = {}) {
   return found == object.end() || found->is_null() ? fallback : found->get<T>();
 }
 
-template <class T>
-T look_up(const std::map<std::string, T>& table, const std::string& name, const char* kind) {
-  const auto found = table.find(name);
+[[noreturn]] void refuse(const char* kind, const std::string& name) {
+  fail(ErrorCode::invalid_argument, "the {} {} is not supported", kind, quote(name));
+}
+
+auto look_up(const auto& table, const std::string& name, const char* kind) {
+  const auto found = std::ranges::find(table, name, [](auto& entry) { return entry.first; });
   if (found == table.end()) {
-    fail(ErrorCode::invalid_argument, "the {} {} is not supported", kind, quote(name));
+    refuse(kind, name);
   }
   return found->second;
 }
 
 spec::SeccompAction parse_action(const std::string& name, unsigned error_number) {
-  return look_up<spec::SeccompAction>(
-      {{"SCMP_ACT_ALLOW", SECCOMP_RET_ALLOW},
-       {"SCMP_ACT_ERRNO", SECCOMP_RET_ERRNO | (error_number & SECCOMP_RET_DATA)},
-       {"SCMP_ACT_KILL", SECCOMP_RET_KILL_THREAD},
-       {"SCMP_ACT_KILL_THREAD", SECCOMP_RET_KILL_THREAD},
-       {"SCMP_ACT_KILL_PROCESS", SECCOMP_RET_KILL_PROCESS},
-       {"SCMP_ACT_LOG", SECCOMP_RET_LOG},
-       {"SCMP_ACT_TRAP", SECCOMP_RET_TRAP}},
-      name, "action");
+  const spec::SeccompAction action = look_up(seccomp_actions, name, "action");
+  // A sandbox has no agent to notify, and could trace itself past the filter.
+  if (action == SECCOMP_RET_USER_NOTIF || action == SECCOMP_RET_TRACE) {
+    refuse("action", name);
+  }
+  return action == SECCOMP_RET_ERRNO ? action | (error_number & SECCOMP_RET_DATA) : action;
 }
 
 SeccompCondition parse_condition(const Json& json) {
   return {.argument = json.at("index"),
-          .op = look_up<Operator>({{"SCMP_CMP_NE", Operator::not_equal},
-                                   {"SCMP_CMP_LT", Operator::less},
-                                   {"SCMP_CMP_LE", Operator::at_most},
-                                   {"SCMP_CMP_EQ", Operator::equal},
-                                   {"SCMP_CMP_GE", Operator::at_least},
-                                   {"SCMP_CMP_GT", Operator::greater},
-                                   {"SCMP_CMP_MASKED_EQ", Operator::masked_equal}},
-                                  json.at("op"), "operator"),
+          .op = look_up(seccomp_operators, json.at("op"), "operator"),
           .value = field<std::uint64_t>(json, "value"),
           .masked_value = field<std::uint64_t>(json, "valueTwo")};
 }
@@ -112,11 +105,7 @@ spec::SeccompProfile parse_seccomp_profile(std::string_view json, Capabilities c
         profile.rules.push_back(parse_rule(rule));
       }
     }
-    // Other runtimes skip a rule that repeats the default, and let one without conditions outrank
-    // the rest wherever it stands. Profiles are written for that.
-    std::erase_if(profile.rules, [&](auto& rule) { return rule.action == profile.default_action; });
-    std::stable_partition(profile.rules.begin(), profile.rules.end(),
-                          [](auto& rule) { return rule.conditions.empty(); });
+    rank_as_libseccomp_does(profile);
     return profile;
   } catch (const Json::exception& error) {
     fail(ErrorCode::invalid_argument, "it is not a seccomp profile: {}", printable(error.what()));

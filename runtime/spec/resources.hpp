@@ -20,14 +20,18 @@ struct Limits {
   bool pids_is_default = false;
 };
 
+/// Of the rules that match a request, the last counts. Without any it is denied.
 struct DeviceRule {
-  /// 'c' or 'b'
+  /// 'c', 'b', or 'a' for both
   char type = 'c';
   /// No value means any.
   std::optional<unsigned> major;
   std::optional<unsigned> minor;
   /// Some of "rwm": read, write and mknod.
   std::string access;
+  bool allow = true;
+
+  bool operator==(const DeviceRule&) const = default;
 };
 
 }  // namespace hutch::spec

@@ -30,6 +30,13 @@ struct SeccompProfile {
   SeccompAction default_action = 0;
   /// A call's first rule without conditions is its last: it decides what those before it leave.
   std::vector<SeccompRule> rules;
+  /// Which of the host's other ways to make a call follow the rules, as in "x86". The rest get
+  /// ENOSYS.
+  std::vector<std::string> further_architectures;
+  /// Calls that are newer than any in the rules get ENOSYS, so that programs fall back.
+  bool hides_newer_calls = false;
+  /// SECCOMP_FILTER_FLAG_ bits.
+  unsigned flags = 0;
 };
 
 }  // namespace hutch::spec

@@ -1,6 +1,5 @@
 #include "tests/support/subprocess.hpp"
 
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/io.hpp"
+#include "base/pidfd.hpp"
 #include "base/text.hpp"
 
 namespace hutch::test {
@@ -77,7 +77,7 @@ Subprocess::Subprocess(const Words& argv, const RunOptions& options)
       outcome_{.command = join(argv, " ")},
       input_(options.input),
       child_(start(argv, options)),
-      pidfd_(check(::syscall(SYS_pidfd_open, child_.pid(), 0), "watch {}", quote(argv[0]))) {}
+      pidfd_(open_pidfd(child_.pid())) {}
 
 Child Subprocess::start(const Words& argv, const RunOptions& options) {
   Pipe in = make_pipe();
@@ -98,8 +98,9 @@ void Subprocess::send(std::string_view input) {
 }
 
 void Subprocess::signal(int number) const {
-  check(::syscall(SYS_pidfd_send_signal, pidfd_.get(), number, nullptr, 0), "signal `{}`",
-        outcome_.command);
+  if (!send_signal(pidfd_, number)) {
+    fail_errno("signal `{}`", outcome_.command);
+  }
 }
 
 void Subprocess::step() {

@@ -10,8 +10,9 @@ namespace hutch::copy {
 
 Side confine_to_container(const std::string& user) {
   using security::capability;
-  security::set_capabilities(capability(CAP_CHOWN) | capability(CAP_DAC_OVERRIDE) |
-                             capability(CAP_FOWNER) | capability(CAP_FSETID));
+  const spec::Capabilities needed = capability(CAP_CHOWN) | capability(CAP_DAC_OVERRIDE) |
+                                    capability(CAP_FOWNER) | capability(CAP_FSETID);
+  security::set_capabilities({.effective = needed, .permitted = needed});
   ::umask(0);
   Root root = Root::at("/");
   const container::User owner =

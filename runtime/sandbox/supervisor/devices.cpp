@@ -9,14 +9,11 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/privilege.hpp"
+#include "runtime/container/dev.hpp"
 #include "runtime/container/mount_tree.hpp"
 
 namespace hutch::sandbox {
 namespace {
-
-constexpr unsigned terminal_major = 5;
-constexpr unsigned ptmx_minor = 2;
-constexpr unsigned pty_major = 136;
 
 std::optional<spec::Device> describe(const struct stat& status, std::string path) {
   if (!S_ISCHR(status.st_mode) && !S_ISBLK(status.st_mode)) {
@@ -48,17 +45,8 @@ void add_host_devices(const std::string& directory, std::vector<spec::Device>& d
 }  // namespace
 
 void add_devices(const Settings& settings, spec::Spec& spec) {
-  spec.devices = {{"/dev/null", 'c', 1, 3},    {"/dev/zero", 'c', 1, 5},
-                  {"/dev/full", 'c', 1, 7},    {"/dev/random", 'c', 1, 8},
-                  {"/dev/urandom", 'c', 1, 9}, {"/dev/tty", 'c', terminal_major, 0}};
-  // Making a node is harmless while it cannot be opened, and overlayfs makes one for a whiteout.
-  std::vector<spec::DeviceRule> allowed = {{'c', {}, {}, "m"},
-                                           {'b', {}, {}, "m"},
-                                           {'c', terminal_major, ptmx_minor, "rw"},
-                                           {'c', pty_major, {}, "rw"}};
-  for (const spec::Device& device : spec.devices) {
-    allowed.push_back({device.type, device.major, device.minor, "rw"});
-  }
+  spec.devices = container::default_devices();
+  std::vector<spec::DeviceRule> allowed = container::default_device_rules();
   if (settings.isolation.privileged) {
     add_host_devices("/dev", spec.devices);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "runtime/container/kernel_paths.hpp"
 #include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/sandbox/supervisor/devices.hpp"
@@ -53,15 +54,6 @@ std::vector<spec::Mount> all_mounts(const Record& record, const std::string& dir
   return mounts;
 }
 
-void confine_kernel_files(spec::Spec& spec) {
-  spec.masked_paths = {"/proc/acpi",          "/proc/asound",      "/proc/interrupts",
-                       "/proc/kallsyms",      "/proc/kcore",       "/proc/keys",
-                       "/proc/latency_stats", "/proc/sched_debug", "/proc/scsi",
-                       "/proc/timer_list",    "/proc/timer_stats", "/sys/devices/virtual/powercap",
-                       "/sys/firmware"};
-  spec.read_only_paths = {"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"};
-}
-
 }  // namespace
 
 spec::Spec plan_container(const Record& record, const std::string& directory,
@@ -74,13 +66,16 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
       .root = {location.layers, directory, settings.auto_remove, location.user_attributes},
       .read_only_root = settings.read_only,
       .mounts = all_mounts(record, directory),
-      .network_namespace = settings.network_mode() != NetworkMode::host,
       .limits = settings.limits};
+  if (settings.network_mode() == NetworkMode::host) {
+    spec.namespaces.created &= ~CLONE_NEWNET;
+  }
   add_devices(settings, spec);
   if (!settings.isolation.privileged) {
-    confine_kernel_files(spec);
+    spec.masked_paths = container::usual_masked_paths();
+    spec.read_only_paths = container::usual_read_only_paths();
   }
-  if (spec.network_namespace) {
+  if (spec.namespaces.creates(CLONE_NEWNET)) {
     // On a network of its own, any user may ping and may listen on any port.
     spec.sysctls = {{"net/ipv4/ip_unprivileged_port_start", "0"},
                     {"net/ipv4/ping_group_range", "0 65535"}};

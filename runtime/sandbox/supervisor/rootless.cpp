@@ -91,7 +91,7 @@ spec::UserNamespace nested_user_namespace() {
 
 void adapt_to_rootless(const Directory& directory, spec::Spec& spec) {
   bind_devices(spec);
-  if (!spec.network_namespace) {
+  if (!spec.namespaces.creates(CLONE_NEWNET)) {
     borrow_sysfs(spec);
   }
   fit_to_groups(count_ids(read_id_map("gid_map")), spec);

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/fd.hpp"
+
+// Sockets in the filesystem. Each is named within a directory, so its path may be of any length.
+namespace hutch {
+
+/// `type` is as for socket(2). Replaces what has that name.
+Fd listen_in(BorrowedFd directory, const std::string& name, int type);
+/// On failure, no descriptor and errno.
+Fd try_connect_in(BorrowedFd directory, const std::string& name, int type);
+
+/// One sendmsg(2), with its result. A closed peer is an error, not a SIGPIPE.
+ssize_t send_with_fds(BorrowedFd socket, std::string_view data, std::span<const BorrowedFd> fds);
+
+}  // namespace hutch

@@ -1,0 +1,178 @@
+#include "runtime/container/mounts.hpp"
+
+#include <linux/magic.h>
+#include <sys/mount.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "runtime/container/copy_up.hpp"
+#include "runtime/container/dev.hpp"
+#include "runtime/container/mount_options.hpp"
+
+namespace hutch::container {
+namespace {
+
+/// LXCFS and its like cover these, so that they show the container's limits.
+constexpr std::array<std::string_view, 10> replaceable_in_proc = {
+    "/proc/cpuinfo", "/proc/diskstats",
+    "/proc/loadavg", "/proc/meminfo",
+    "/proc/net/dev", "/proc/slabinfo",
+    "/proc/stat",    "/proc/swaps",
+    "/proc/uptime",  "/proc/sys/crypto/fips_enabled"};
+
+void map_owners(const MountTree& tree, const spec::Mount& mount, Reach reach,
+                const EarlyNamespaces& namespaces) {
+  // Devices live on a filesystem that has no id-mapped mounts.
+  const mode_t mode = status_of(tree.fd()).st_mode;
+  if (!mount.uids.empty()) {
+    tree.map_ids(create_user_namespace({mount.uids, mount.gids}), reach);
+  } else if (mount.classic) {
+    tree.map_ids(namespaces.user, reach);
+  } else if (namespaces.maps_files && !S_ISCHR(mode) && !S_ISBLK(mode)) {
+    map_into_sandbox(tree, namespaces.user);
+  }
+}
+
+MountTree make_bind(const spec::Mount& mount, const EarlyNamespaces& namespaces) {
+  const MountOptions options = parse_mount_options(mount);
+  const Fd source = mount.classic ? open_file(current_directory, mount.source, O_PATH)
+                                  : open_recorded_path(mount.source);
+  MountTree tree = MountTree::clone(source, "", options.bound);
+  if (options.id_mapped != Reach::none) {
+    map_owners(tree, mount, options.id_mapped, namespaces);
+  }
+  tree.change(options.top, Reach::top);
+  tree.change(options.tree, Reach::tree);
+  return tree;
+}
+
+MountTree make_filesystem(const spec::Mount& mount, MountOptions options) {
+  if (!mount.source.empty()) {
+    options.parameters.push_back("source=" + mount.source);
+  }
+  // A disk is written to even through a read-only mount, if only to replay its journal.
+  if (mount.classic && options.read_only() && mount.type != "tmpfs") {
+    options.parameters.emplace_back("ro");
+  }
+  const std::uint64_t attributes = (options.top.set & ~options.tree.clear) | options.tree.set;
+  return MountTree::create(mount.type, options.parameters,
+                           attributes & ~std::uint64_t{MOUNT_ATTR_RDONLY});
+}
+
+/// Only the owner of a network or IPC namespace may mount the filesystem that shows it.
+std::optional<MountTree> make_for_foreign_namespace(const spec::Mount& mount) {
+  try {
+    return make_filesystem(mount, parse_mount_options(mount));
+  } catch (const Error& error) {
+    if (!mount.classic || error.error_number() != EPERM) {
+      throw;
+    }
+  }
+  return std::nullopt;
+}
+
+/// As other runtimes do, it takes the mode of the directory that it covers.
+MountTree make_classic_tmpfs(const spec::Mount& mount, const Root& root) {
+  MountOptions options = parse_mount_options(mount);
+  const Fd covered = root.try_open(mount.destination, O_PATH | O_DIRECTORY);
+  if (covered) {
+    options.parameters.insert(options.parameters.begin(),
+                              fmt::format("mode={:o}", status_of(covered).st_mode & ALLPERMS));
+  }
+  MountTree tree = make_filesystem(mount, options);
+  if (covered && options.copies_up) {
+    copy_up(covered, tree.fd());
+  }
+  return tree;
+}
+
+}  // namespace
+
+std::string describe(const spec::Mount& mount) {
+  return fmt::format("mounting {} on {}",
+                     mount.type == "bind" ? quote(mount.source) : printable(mount.type),
+                     quote(mount.destination));
+}
+
+std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec& spec,
+                                      const EarlyNamespaces& namespaces) {
+  const MountOptions options = parse_mount_options(mount);
+  if (options.remounts) {
+    return std::nullopt;
+  }
+  if (mount.type == "bind") {
+    // A source inside the root may be on one of the mounts before it.
+    const bool waits = spec.root_directory && options.id_mapped == Reach::none &&
+                       mount.source.starts_with(spec.root_directory->path + "/");
+    return waits ? std::nullopt : std::optional(make_bind(mount, namespaces));
+  }
+  if (mount.classic && options.id_mapped != Reach::none) {
+    MountTree tree = make_filesystem(mount, options);
+    map_owners(tree, mount, Reach::top, namespaces);
+    return tree;
+  }
+  // Devices work only on a filesystem that the host's root made.
+  if (!mount.classic && mount.destination == "/dev") {
+    MountTree dev = make_filesystem(mount, options);
+    populate_dev(dev.fd(), spec.devices, namespaces.base);
+    return dev;
+  }
+  if ((mount.type == "sysfs" && !spec.namespaces.creates(CLONE_NEWNET)) ||
+      (mount.type == "mqueue" && !spec.namespaces.creates(CLONE_NEWIPC))) {
+    return make_for_foreign_namespace(mount);
+  }
+  return std::nullopt;
+}
+
+MountTree make_inside(const spec::Mount& mount, const Root& root) {
+  if (mount.type == "bind") {
+    return make_bind(mount, {});
+  }
+  return mount.classic && mount.type == "tmpfs"
+             ? make_classic_tmpfs(mount, root)
+             : make_filesystem(mount, parse_mount_options(mount));
+}
+
+void remount(const spec::Mount& mount, const Root& root) {
+  const MountOptions options = parse_mount_options(mount);
+  const MountTree tree(root.open(mount.destination, O_PATH));
+  if (mount.type != "bind" && !options.parameters.empty()) {
+    tree.reconfigure(options.parameters);
+  }
+  tree.change(options.top, Reach::top);
+  tree.change(options.tree, Reach::tree);
+}
+
+/// The image chooses where a destination leads, and must not get to cover its root or /proc.
+Fd open_mount_point(const Root& root, const spec::Mount& mount, bool is_directory) {
+  const std::string& destination = mount.destination;
+  if (destination == "/proc" || destination == "/sys" || destination == "/dev") {
+    const auto status = try_status_of(root.fd(), destination.substr(1));
+    if (status && !S_ISDIR(status->st_mode)) {
+      fail(ErrorCode::invalid_argument, "in the image it is not a directory");
+    }
+  }
+  Fd target = is_directory ? root.ensure_directory(destination) : root.ensure_file(destination);
+
+  struct statfs filesystem {};
+  check(::fstatfs(target.get(), &filesystem), "examine the mount point");
+  const struct stat status = status_of(target);
+  const struct stat top = status_of(root.fd());
+  const bool may_be_in_proc =
+      mount.classic && std::ranges::count(replaceable_in_proc, destination) > 0;
+  if ((filesystem.f_type == PROC_SUPER_MAGIC && !may_be_in_proc) ||
+      (status.st_dev == top.st_dev && status.st_ino == top.st_ino)) {
+    fail(ErrorCode::invalid_argument, "it leads to / or into /proc, which cannot be covered");
+  }
+  if (S_ISDIR(status.st_mode) != is_directory) {
+    fail(ErrorCode::invalid_argument, "a file cannot cover a directory");
+  }
+  return target;
+}
+
+}  // namespace hutch::container

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hutch/process.hpp"
+
+namespace hutch::spec {
+
+struct ResourceLimit {
+  /// An RLIMIT_ constant, and its name.
+  int resource = 0;
+  std::string name;
+  std::uint64_t soft = 0;
+  std::uint64_t hard = 0;
+};
+
+/// As for sched_setattr(2).
+struct Scheduler {
+  std::uint32_t policy = 0;
+  std::uint64_t flags = 0;
+  std::int32_t nice = 0;
+  std::uint32_t priority = 0;
+  std::uint64_t runtime = 0;
+  std::uint64_t deadline = 0;
+  std::uint64_t period = 0;
+};
+
+/// What a bundle says of a process. What it leaves unset is inherited from the runtime's caller.
+struct Attributes {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+  mode_t umask = 022;
+  std::vector<ResourceLimit> limits;
+  std::optional<int> oom_score_adjustment;
+  std::optional<Scheduler> scheduler;
+  /// As for ioprio_set(2).
+  std::optional<int> io_priority;
+  /// As for personality(2).
+  std::optional<unsigned> personality;
+  std::vector<unsigned> cpus;
+};
+
+struct Process {
+  std::vector<std::string> args;
+  /// NAME=VALUE. HOME is added from the container's /etc/passwd unless it is here.
+  std::vector<std::string> env;
+  std::string cwd;
+  /// NAME or UID, then optionally :GROUP or :GID. Empty means root.
+  std::string user;
+  std::optional<TerminalSize> terminal;
+  /// In place of `user` and of a sandbox's defaults.
+  std::optional<Attributes> attributes;
+};
+
+}  // namespace hutch::spec
