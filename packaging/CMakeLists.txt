@@ -3,6 +3,7 @@ include(CMakePackageConfigHelpers)
 
 get_target_property(helpers hutch_helpers MANUALLY_ADDED_DEPENDENCIES)
 install(TARGETS hutch_cli COMPONENT runtime)
+install(TARGETS hutch-oci COMPONENT oci)
 install(TARGETS ${helpers} DESTINATION ${HUTCH_HELPER_INSTALL_DIR} COMPONENT runtime)
 
 install(TARGETS hutch EXPORT hutch LIBRARY COMPONENT library NAMELINK_COMPONENT development)

@@ -8,7 +8,7 @@ set(CPACK_PACKAGE_CONTACT ${HUTCH_MAINTAINER})
 set(CPACK_PACKAGE_DESCRIPTION
   "Hutch gives each session of an AI agent, browser job or integration test its
 own Linux sandbox. This package holds the command, the C++ library and its
-headers.")
+headers, and the OCI runtime hutch-oci.")
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 

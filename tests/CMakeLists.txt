@@ -61,4 +61,8 @@ if(HUTCH_BUILD_PYTHON)
   foreach(suite desktop mcp)
     hutch_rootless_pytest(${suite})
   endforeach()
+  hutch_pytest(oci)
+  add_test(NAME oci_test_as_subordinate
+    COMMAND scripts/as-user subordinate ${HUTCH_PYTHON} -B -m pytest -q tests/oci
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()

@@ -9,3 +9,7 @@ foreach(name archive layer manifest reference)
   target_link_libraries(${name}_fuzzer PRIVATE hutch_fuzz_support)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
 endforeach()
+
+add_executable(config_fuzzer EXCLUDE_FROM_ALL config_fuzzer.cpp)
+target_link_libraries(config_fuzzer PRIVATE hutch_oci_config)
+target_link_options(config_fuzzer PRIVATE -fsanitize=fuzzer)

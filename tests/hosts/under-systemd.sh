@@ -2,7 +2,7 @@
 # Boots systemd, and runs a command as an ordinary user whose manager is running. It creates that
 # user and takes over the cgroup tree, so it is for the guest of scripts/in-vm only.
 #
-#   scripts/in-vm tests/hosts/under-systemd.sh COMMAND [ARG...]
+#   scripts/in-vm tests/hosts/under-systemd.sh [--root] COMMAND [ARG...]
 set -euo pipefail
 
 readonly id=64123 units=/etc/systemd/system checkout=/srv/checkout
@@ -10,6 +10,12 @@ grep -qw 'cgroup_no_v1=all' /proc/cmdline || {
   echo "${0##*/}: this is not the guest" >&2
   exit 1
 }
+
+user=tester user_variables="XDG_RUNTIME_DIR=/run/user/$id HUTCH_TEST_USER=subordinate"
+if [[ $1 == --root ]]; then
+  user=root user_variables=
+  shift
+fi
 
 useradd --create-home --uid "$id" --key "UID_MAX=$id" tester
 mount --bind --mkdir . "$checkout"
@@ -34,8 +40,9 @@ SuccessAction=exit-force
 FailureAction=exit-force
 [Service]
 Type=oneshot
-User=tester
-Environment=XDG_RUNTIME_DIR=/run/user/$id TMPDIR=$TMPDIR CI=${CI-} HUTCH_TEST_USER=subordinate
+User=$user
+WorkingDirectory=$checkout
+Environment=TMPDIR=$TMPDIR CI=${CI-} $user_variables
 ExecStart=/srv/command
 StandardOutput=file:/srv/output
 EOF
@@ -57,7 +64,7 @@ done
 
 echo '+cpu +memory +pids' >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/machine
-timeout --signal KILL 900 unshare --pid --kill-child --mount-proc sh -ec '
+timeout --signal KILL 2400 unshare --pid --kill-child --mount-proc sh -ec '
   echo 0 >/sys/fs/cgroup/machine/cgroup.procs
   exec unshare --cgroup sh -ec "
     umount /sys/fs/cgroup

@@ -19,7 +19,7 @@ HUTCH = BUILD / "bin" / "hutch"
 #: What scripts/as-user made us: "subordinate" or "single". Empty for root.
 ROOTLESS = os.environ.get("HUTCH_TEST_USER", "")
 #: Seconds for what should happen at once, on a machine that may be very busy.
-PATIENCE = 120
+PATIENCE = int(os.environ.get("HUTCH_TEST_PATIENCE", "120"))
 #: The network namespace that the tests have left, for those that install from its mirrors.
 MACHINE_NETWORK = f"/proc/{os.getpid()}/fd/{os.open('/proc/self/ns/net', os.O_RDONLY)}"
 

@@ -1,0 +1,27 @@
+hutch_module(oci_config
+  SOURCES
+    config/config.cpp config/field.cpp config/linux.cpp config/process.cpp config/resources.cpp
+    config/seccomp.cpp
+  USES hutch_container)
+
+hutch_module(oci
+  SOURCES
+    admission.cpp arguments.cpp cgroups.cpp container.cpp control.cpp creation.cpp description.cpp
+    exec.cpp foreground.cpp hooks.cpp inspection.cpp lifecycle.cpp log.cpp process.cpp sealing.cpp
+    verbs.cpp
+  USES hutch_oci_config hutch_verbs)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
+
+if(HUTCH_STATIC)
+  hutch_folded_helper(hutch-oci main.cpp)
+  file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  file(CREATE_LINK hutch ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/hutch-oci SYMBOLIC)
+  install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/hutch-oci TYPE BIN)
+else()
+  add_executable(hutch-oci main.cpp)
+  hutch_link_statically(hutch-oci)
+  if(TARGET hutch-scope)
+    add_dependencies(hutch-oci hutch-scope)
+  endif()
+endif()
+target_link_libraries(hutch-oci PRIVATE hutch_oci)

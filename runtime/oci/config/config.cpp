@@ -1,0 +1,157 @@
+#include "runtime/oci/config/config.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "runtime/container/dev.hpp"
+#include "runtime/container/mount_options.hpp"
+#include "runtime/oci/config/sections.hpp"
+
+namespace hutch::oci {
+namespace {
+
+void check_version(const Field& field) {
+  const std::string version = field.required().text();
+  const auto numbers = split(std::string_view(version).substr(0, version.find_first_of("-+")), '.');
+  const auto is_number = [](std::string_view text) {
+    return parse_integer<unsigned>(text).has_value();
+  };
+  if (numbers.size() != 3 || !std::ranges::all_of(numbers, is_number)) {
+    field.refuse(quote(version) + " is not a version, as in 1.2.0");
+  }
+  if (numbers[0] != "1") {
+    field.refuse("only version 1 of the specification is supported");
+  }
+}
+
+std::string in_bundle(const Field& field, const std::string& bundle) {
+  const std::string path = field.required().text();
+  if (path.empty()) {
+    field.refuse("it is empty");
+  }
+  return path.starts_with('/') ? path : fmt::format("{}/{}", bundle, path);
+}
+
+bool has_option(const spec::Mount& mount, std::string_view option) {
+  const auto matches = [&](std::string_view given) {
+    return given == option || (given.starts_with('r') && given.substr(1) == option);
+  };
+  return std::ranges::any_of(mount.options, matches);
+}
+
+void read_mount_mappings(const Field& field, const spec::Spec& spec, spec::Mount& mount) {
+  mount.uids = read_mappings(field["uidMappings"]);
+  mount.gids = read_mappings(field["gidMappings"]);
+  if (mount.uids.empty() != mount.gids.empty()) {
+    field.refuse("uidMappings and gidMappings go together");
+  }
+  if (!mount.uids.empty() && !has_option(mount, "idmap")) {
+    mount.options.emplace_back("idmap");
+  }
+  if (mount.uids.empty() && has_option(mount, "idmap") && !spec.user_namespace &&
+      !spec.namespaces.has(CLONE_NEWUSER)) {
+    field["options"].refuse("idmap needs uidMappings and gidMappings, or a user namespace");
+  }
+}
+
+spec::Mount read_mount(const Field& field, const std::string& bundle, const spec::Spec& spec) {
+  spec::Mount mount{.destination = clean_path(field["destination"].required().text()),
+                    .type = field["type"].text(),
+                    .source = field["source"].text(),
+                    .options = field["options"].texts(),
+                    .classic = true};
+  if (has_option(mount, "bind")) {
+    mount.type = "bind";
+  }
+  const container::MountOptions options = container::parse_mount_options(mount);
+  if (mount.type == "bind" && !options.remounts) {
+    mount.source = in_bundle(field["source"], bundle);
+  } else if (mount.type.empty() && !options.remounts) {
+    field["type"].refuse("it is missing, and the options name no bind");
+  }
+  if (options.copies_up && mount.type != "tmpfs") {
+    field["options"].refuse("tmpcopyup is for a tmpfs");
+  }
+  read_mount_mappings(field, spec, mount);
+  return mount;
+}
+
+/// A /dev that is bound from elsewhere has them already, and a mount may stand in for one.
+void add_default_devices(spec::Spec& spec) {
+  for (const spec::Device& device : container::default_devices()) {
+    const auto replaces = [&](const spec::Mount& mount) {
+      return mount.destination == device.path ||
+             (mount.destination == "/dev" && mount.type == "bind");
+    };
+    if (std::ranges::none_of(spec.mounts, replaces) &&
+        std::ranges::count(spec.devices, device.path, &spec::Device::path) == 0) {
+      spec.devices.push_back(device);
+    }
+  }
+  std::erase_if(spec.devices,
+                [](const spec::Device& device) { return device.path == "/dev/ptmx"; });
+}
+
+Hook read_hook(const Field& field) {
+  Hook hook{field.path(), field["path"].absolute_path(), field["args"].texts(),
+            field["env"].texts()};
+  if (hook.args.empty()) {
+    hook.args = {hook.path};
+  }
+  if (const Field timeout = field["timeout"]) {
+    hook.timeout = std::chrono::seconds(timeout.number<int>(1));
+  }
+  return hook;
+}
+
+}  // namespace
+
+std::string clean_path(std::string_view path) {
+  std::string clean;
+  for (const std::string_view name : split(path, '/')) {
+    if (name == "..") {
+      clean.erase(std::min(clean.rfind('/'), clean.size()));
+    } else if (!name.empty() && name != ".") {
+      clean.append("/").append(name);
+    }
+  }
+  return clean.empty() ? "/" : clean;
+}
+
+Config parse_config(std::string_view text, const std::string& bundle) {
+  const Field top = Field::parse(text).required();
+  check_version(top["ociVersion"]);
+  Config config;
+  spec::Spec& spec = config.spec;
+  spec.root_directory = {in_bundle(top["root"].required()["path"], bundle)};
+  spec.read_only_root = top["root"]["readonly"].flag();
+  spec.security.no_new_privileges = false;
+  spec.hostname = top["hostname"].text();
+  spec.domain_name = top["domainname"].text();
+  read_process(top["process"], config);
+  read_linux(top["linux"], config);
+  for (const Field& mount : top["mounts"].items()) {
+    spec.mounts.push_back(read_mount(mount, bundle, spec));
+  }
+  add_default_devices(spec);
+  for (std::size_t moment = 0; moment < hook_names.size(); ++moment) {
+    for (const Field& hook : top["hooks"][hook_names[moment]].items()) {
+      config.hooks[static_cast<Moment>(moment)].push_back(read_hook(hook));
+    }
+  }
+  for (const auto& [key, value] : top["annotations"].members()) {
+    config.annotations[key] = value.text();
+  }
+  return config;
+}
+
+void parse_process(std::string_view text, Config& config) {
+  read_process(Field::parse(text, "process").required(), config);
+}
+
+Resources parse_resources(std::string_view text) {
+  return read_resources(Field::parse(text, "linux.resources"));
+}
+
+}  // namespace hutch::oci

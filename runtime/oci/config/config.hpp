@@ -1,0 +1,89 @@
+#pragma once
+
+#include <sched.h>
+
+#include <array>
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/spec/spec.hpp"
+#include "runtime/spec/tuning.hpp"
+
+// A bundle's config.json as plain data. Parsing looks at nothing but the text, and each error
+// begins with the path of the field at fault.
+namespace hutch::oci {
+
+inline constexpr std::string_view specification_version = "1.2.1";
+
+struct Hook {
+  /// As in "hooks.prestart[0]".
+  std::string origin;
+  std::string path;
+  std::vector<std::string> args;
+  std::vector<std::string> env;
+  std::optional<std::chrono::seconds> timeout;
+};
+
+enum class Moment {
+  prestart,
+  create_runtime,
+  create_container,
+  start_container,
+  poststart,
+  poststop
+};
+/// By Moment.
+inline constexpr std::array<std::string_view, 6> hook_names = {
+    "prestart", "createRuntime", "createContainer", "startContainer", "poststart", "poststop"};
+
+struct NamespaceKind {
+  std::string_view name;
+  int flag;
+  /// In /proc/PID/ns.
+  std::string_view file;
+};
+inline constexpr auto namespace_kinds = std::to_array<NamespaceKind>({
+    {"cgroup", CLONE_NEWCGROUP, "cgroup"},
+    {"ipc", CLONE_NEWIPC, "ipc"},
+    {"mount", CLONE_NEWNS, "mnt"},
+    {"network", CLONE_NEWNET, "net"},
+    {"pid", CLONE_NEWPID, "pid"},
+    {"time", CLONE_NEWTIME, "time"},
+    {"user", CLONE_NEWUSER, "user"},
+    {"uts", CLONE_NEWUTS, "uts"},
+});
+
+struct Resources {
+  spec::Tuning tuning;
+  std::vector<spec::DeviceRule> devices;
+};
+
+struct Config {
+  /// Without a `process`, its `args` are empty.
+  spec::Spec spec;
+  Resources resources;
+  std::string cgroups_path;
+  std::string mount_label;
+  std::map<Moment, std::vector<Hook>> hooks;
+  std::map<std::string, std::string> annotations;
+  /// Where a seccomp agent listens, and what to tell it.
+  std::string agent_path;
+  std::string agent_metadata;
+  /// The processors for `exec` itself, and for the command that it starts.
+  std::vector<unsigned> initial_cpus;
+  std::vector<unsigned> final_cpus;
+  std::vector<std::string> warnings;
+};
+
+/// `bundle` is the absolute path that relative ones start from.
+Config parse_config(std::string_view text, const std::string& bundle);
+/// Replaces the config's process with a document that holds only one.
+void parse_process(std::string_view text, Config& config);
+/// A document that holds only `linux.resources`.
+Resources parse_resources(std::string_view text);
+
+}  // namespace hutch::oci

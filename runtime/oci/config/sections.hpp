@@ -1,0 +1,40 @@
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include <array>
+
+#include "runtime/oci/config/config.hpp"
+#include "runtime/oci/config/field.hpp"
+
+// The parts of a config that have a file of their own.
+namespace hutch::oci {
+
+void read_process(const Field& process, Config& config);
+/// The whole of `linux`.
+void read_linux(const Field& section, Config& config);
+void read_seccomp(const Field& seccomp, Config& config);
+Resources read_resources(const Field& resources);
+IdMap read_mappings(const Field& mappings);
+
+/// Without "." and "..", and with a slash before each name. The root is "/".
+std::string clean_path(std::string_view path);
+
+/// Every process is new and has one thread, so TSYNC has nothing to do.
+inline constexpr auto seccomp_flags = std::to_array<Named<unsigned>>({
+    {"SECCOMP_FILTER_FLAG_LOG", SECCOMP_FILTER_FLAG_LOG},
+    {"SECCOMP_FILTER_FLAG_SPEC_ALLOW", SECCOMP_FILTER_FLAG_SPEC_ALLOW},
+    {"SECCOMP_FILTER_FLAG_TSYNC", 0},
+    {"SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV", SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV},
+});
+
+/// All that the specification names. No call of one that the host cannot run is ever made.
+inline constexpr std::array<std::string_view, 23> seccomp_architectures = {
+    "SCMP_ARCH_AARCH64",  "SCMP_ARCH_ARM",         "SCMP_ARCH_LOONGARCH64", "SCMP_ARCH_M68K",
+    "SCMP_ARCH_MIPS",     "SCMP_ARCH_MIPS64",      "SCMP_ARCH_MIPS64N32",   "SCMP_ARCH_MIPSEL",
+    "SCMP_ARCH_MIPSEL64", "SCMP_ARCH_MIPSEL64N32", "SCMP_ARCH_PARISC",      "SCMP_ARCH_PARISC64",
+    "SCMP_ARCH_PPC",      "SCMP_ARCH_PPC64",       "SCMP_ARCH_PPC64LE",     "SCMP_ARCH_RISCV64",
+    "SCMP_ARCH_S390",     "SCMP_ARCH_S390X",       "SCMP_ARCH_SH",          "SCMP_ARCH_SHEB",
+    "SCMP_ARCH_X32",      "SCMP_ARCH_X86",         "SCMP_ARCH_X86_64"};
+
+}  // namespace hutch::oci

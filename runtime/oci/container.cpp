@@ -1,0 +1,203 @@
+#include "runtime/oci/container.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "base/json.hpp"
+#include "base/privilege.hpp"
+#include "base/remove_tree.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "base/unix_socket.hpp"
+#include "runtime/cgroup/usage.hpp"
+#include "runtime/sandbox/process_json.hpp"
+
+namespace hutch::oci {
+
+HUTCH_JSON_FIELDS(Record, version, bundle, rootfs, created, annotations, process, launched,
+                  new_keyring, cgroups, kept_cgroups)
+
+namespace {
+
+constexpr const char* record_file = "state.json";
+constexpr const char* config_file = "config.json";
+constexpr const char* gate_file = "start.sock";
+
+std::string path_of(const std::string& root, const std::string& id) {
+  constexpr std::string_view allowed =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-.";
+  if (id.find_first_not_of(allowed) != std::string::npos || id.empty() || id == "." || id == "..") {
+    fail(ErrorCode::invalid_argument, "the id {} must be made of letters, digits and _+-.",
+         quote(id));
+  }
+  return fmt::format("{}/{}", root, id);
+}
+
+/// containerd and podman look for these words.
+[[noreturn]] void fail_missing(const std::string& id) {
+  fail(ErrorCode::not_found, "container {} does not exist", quote(id));
+}
+
+}  // namespace
+
+std::string_view name_of(Status status) {
+  constexpr std::array names = {"creating", "created", "running", "paused", "stopped"};
+  return names.at(static_cast<std::size_t>(status));
+}
+
+Container::Container(std::string path, std::string id, Fd directory)
+    : path_(std::move(path)), id_(std::move(id)), directory_(std::move(directory)) {}
+
+Container Container::create(const std::string& root, const std::string& id,
+                            std::string_view config) {
+  const std::string path = path_of(root, id);
+  if (::mkdirat(ensure_directory(current_directory, root, 0700).get(), id.c_str(), 0700) < 0) {
+    if (errno == EEXIST) {
+      fail(ErrorCode::conflict, "container {} already exists", quote(id));
+    }
+    fail_errno("create {}", quote(path));
+  }
+  Container container(path, id, open_directory(current_directory, path));
+  try {
+    container.lock_.emplace(FileLock::acquire(container.directory_, FileLock::Mode::exclusive));
+    write_all(open_file(container.directory_, config_file, O_WRONLY | O_CREAT | O_EXCL, 0600),
+              config);
+  } catch (const Error&) {
+    container.remove();
+    throw;
+  }
+  return container;
+}
+
+std::optional<Container> Container::try_open(const std::string& root, const std::string& id) {
+  const std::string path = path_of(root, id);
+  Container container(path, id, try_open_file(current_directory, path, O_RDONLY | O_DIRECTORY));
+  return container.directory_ && container.load() ? std::optional(std::move(container))
+                                                  : std::nullopt;
+}
+
+Container Container::open(const std::string& root, const std::string& id) {
+  std::optional<Container> container = try_open(root, id);
+  if (!container) {
+    fail_missing(id);
+  }
+  return std::move(*container);
+}
+
+Container Container::open_locked(const std::string& root, const std::string& id) {
+  Container container = open(root, id);
+  if (!container.lock()) {
+    fail_missing(id);
+  }
+  return container;
+}
+
+void Container::remove_unsaved(const std::string& root, const std::string& id) {
+  const std::string path = path_of(root, id);
+  Container container(path, id, try_open_file(current_directory, path, O_RDONLY | O_DIRECTORY));
+  if (container.directory_ && !container.lock() && status_of(container.directory_).st_nlink > 0) {
+    // A --root that was given by mistake may hold anything, so only our own file goes.
+    remove_file(container.directory_, config_file);
+    check(::rmdir(path.c_str()), "delete {}", quote(path));
+  }
+}
+
+bool Container::load() {
+  const auto text = try_read_file(directory_, record_file);
+  if (!text) {
+    return false;
+  }
+  in_context(quote(path_ + "/" + record_file), [&] { Json::parse(*text).get_to(record); });
+  if (record.version != Record{}.version || record.bundle.empty() || record.process.pid == 0) {
+    fail(ErrorCode::unsupported, "{} was made by another runtime, or another version of this one",
+         quote(path_));
+  }
+  return true;
+}
+
+bool Container::lock() {
+  lock_.emplace(FileLock::acquire(directory_, FileLock::Mode::exclusive));
+  return load();
+}
+
+void Container::save() const {
+  replace_file(directory_, record_file, Json(record).dump(), Durability::cached);
+}
+
+void Container::remove() const {
+  const PathParts parts = split_path(path_);
+  remove_tree(open_directory(current_directory, parts.parent), parts.name);
+}
+
+Status Container::status() const {
+  if (record.process.has_ended()) {
+    return Status::stopped;
+  }
+  if (!record.launched) {
+    return Status::creating;
+  }
+  if (cgroup::is_frozen(record.cgroups)) {
+    return Status::paused;
+  }
+  return try_status_of(directory_, gate_file) ? Status::created : Status::running;
+}
+
+void Container::require(std::initializer_list<Status> wanted, std::string_view action) const {
+  const Status now = status();
+  if (std::ranges::count(wanted, now) == 0) {
+    // containerd looks for these words too.
+    fail(now == Status::stopped ? ErrorCode::not_running : ErrorCode::conflict,
+         "cannot {} {}: {}it is {}", action, quote(id_),
+         now == Status::stopped ? "container not running; " : "", name_of(now));
+  }
+}
+
+std::string Container::state(Status status, pid_t pid) const {
+  if (pid == 0 && record.launched && status != Status::stopped) {
+    pid = record.process.pid;
+  }
+  Json state = {{"ociVersion", specification_version},
+                {"id", id_},
+                {"status", name_of(status)},
+                {"pid", pid},
+                {"bundle", record.bundle},
+                {"rootfs", record.rootfs},
+                {"created", format_time(record.created)}};
+  if (!record.annotations.empty()) {
+    state["annotations"] = record.annotations;
+  }
+  return state.dump(2);
+}
+
+Config Container::read_config() const {
+  Config config = parse_config(read_file(directory_, config_file), record.bundle);
+  config.spec.security.new_keyring = record.new_keyring;
+  config.warnings.clear();
+  return config;
+}
+
+Fd Container::create_gate() const {
+  return listen_in(directory_, gate_file, SOCK_SEQPACKET);
+}
+
+Fd Container::pass_gate() const {
+  Fd socket = try_connect_in(directory_, gate_file, SOCK_SEQPACKET);
+  if (!socket) {
+    fail_errno("reach the container's process");
+  }
+  remove_file(directory_, gate_file);
+  return socket;
+}
+
+std::string default_root() {
+  const char* own = std::getenv("XDG_RUNTIME_DIR");
+  return fmt::format("{}/hutch-oci", own != nullptr && *own != 0 && !is_host_root() ? own : "/run");
+}
+
+}  // namespace hutch::oci

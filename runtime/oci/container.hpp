@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file_lock.hpp"
+#include "runtime/cgroup/paths.hpp"
+#include "runtime/oci/config/config.hpp"
+#include "runtime/sandbox/owner.hpp"
+
+namespace hutch::oci {
+
+enum class Status { creating, created, running, paused, stopped };
+std::string_view name_of(Status status);
+
+/// What state.json holds.
+struct Record {
+  int version = 1;
+  std::string bundle;
+  std::string rootfs;
+  std::int64_t created = 0;
+  std::map<std::string, std::string> annotations;
+  /// The container's first process. Until it is `launched`, the process that is creating it.
+  sandbox::Owner process;
+  bool launched = false;
+  bool new_keyring = true;
+  cgroup::Paths cgroups;
+  /// Those that were there before the container, and stay after it.
+  std::vector<std::string> kept_cgroups;
+};
+
+/// A container's directory below --root. No process of ours stays with a container, so its status
+/// is worked out anew each time.
+class Container {
+ public:
+  /// Claims the id, and holds the lock. Nobody else sees the container until it is saved.
+  static Container create(const std::string& root, const std::string& id, std::string_view config);
+  static Container open(const std::string& root, const std::string& id);
+  static std::optional<Container> try_open(const std::string& root, const std::string& id);
+  /// For whatever changes it. Waits for others who do.
+  static Container open_locked(const std::string& root, const std::string& id);
+  /// Deletes what a `create` left that was killed before it had saved anything.
+  static void remove_unsaved(const std::string& root, const std::string& id);
+
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] Status status() const;
+  /// Throws unless it has one of them. `action` completes "cannot ...".
+  void require(std::initializer_list<Status> wanted, std::string_view action) const;
+  /// The state of the specification, as JSON. A `pid` of 0 means the recorded one.
+  [[nodiscard]] std::string state(Status status, pid_t pid = 0) const;
+  /// As it was when the container was created.
+  [[nodiscard]] Config read_config() const;
+
+  void save() const;
+  /// False if it has been deleted meanwhile. Otherwise the record is read again.
+  bool lock();
+  void unlock() { lock_.reset(); }
+  void remove() const;
+
+  /// The socket at which the first process waits for `start`.
+  [[nodiscard]] Fd create_gate() const;
+  /// Connects, which can be done once.
+  [[nodiscard]] Fd pass_gate() const;
+
+  Record record;
+
+ private:
+  Container(std::string path, std::string id, Fd directory);
+  bool load();
+
+  std::string path_;
+  std::string id_;
+  Fd directory_;
+  std::optional<FileLock> lock_;
+};
+
+/// /run/hutch-oci for the host's root, and otherwise the same in $XDG_RUNTIME_DIR.
+std::string default_root();
+
+}  // namespace hutch::oci

@@ -1,0 +1,163 @@
+#include "runtime/oci/creation.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "base/pidfd.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "runtime/cgroup/cgroup.hpp"
+#include "runtime/cgroup/placement.hpp"
+#include "runtime/oci/admission.hpp"
+#include "runtime/oci/cgroups.hpp"
+#include "runtime/oci/hooks.hpp"
+
+namespace hutch::oci {
+namespace {
+
+std::string find_bundle(const Arguments& arguments) {
+  const std::string given = arguments.value("bundle");
+  const Fd directory =
+      open_file(current_directory, given.empty() ? "." : given, O_PATH | O_DIRECTORY);
+  std::string path = read_link(current_directory, proc_path(directory));
+  if (!is_utf8(path)) {
+    fail(ErrorCode::invalid_argument, "the bundle's path {} is not UTF-8", quote(path));
+  }
+  return path;
+}
+
+/// They are on record before they exist, so that `delete` finds them whenever we are killed.
+Fd create_cgroups(const Call& call, const Config& config, Container& container) {
+  cgroup::Paths paths = place_cgroups(config, call.id(), call.use_systemd);
+  if (!paths.unified.empty()) {
+    container.record.kept_cgroups = cgroup::find_existing(paths);
+  }
+  container.record.cgroups = paths;
+  container.save();
+  apply_tuning(config.resources.tuning, paths);
+  return paths.unified.empty() ? Fd() : open_directory(current_directory, paths.unified);
+}
+
+void add_hooks(container::Launch& launch, const Config& config, const Container& container) {
+  const auto has = [&](Moment moment) { return config.hooks.contains(moment); };
+  if (has(Moment::prestart) || has(Moment::create_runtime) || has(Moment::create_container)) {
+    launch.before_pivot = [&] {
+      run_hooks(config, Moment::create_container, container, ::getpid());
+    };
+  }
+  launch.before_exec = [&] { run_hooks(config, Moment::start_container, container, ::getpid()); };
+}
+
+/// Device rules bind mount(2) too, and are not meant for the config's own mounts.
+bool mounts_a_disk(const spec::Spec& spec) {
+  return std::ranges::any_of(spec.mounts, [](const spec::Mount& mount) {
+    return mount.type != "bind" && mount.source.starts_with("/dev/");
+  });
+}
+
+Process launch(const Call& call, Config& config, Container& container,
+               const container::EarlyNamespaces& namespaces, int preserved_fds, Use use) {
+  const container::Confinement confinement =
+      in_context("linux.seccomp", [&] { return container::Confinement(config.spec.security); });
+  const Fd cgroup = create_cgroups(call, config, container);
+  show_cgroups(config.spec, container.record.cgroups);
+  const Fd gate = use == Use::start_later ? container.create_gate() : Fd();
+  container::Launch plan{.spec = config.spec,
+                         .confinement = confinement,
+                         .cgroups = container.record.cgroups,
+                         .namespaces = namespaces,
+                         .stdio = own_stdio,
+                         .preserved_fds = preserved_fds,
+                         .gate = gate};
+  add_hooks(plan, config, container);
+  Process process(container::launch_container(plan, cgroup));
+
+  const bool rules_must_wait = mounts_a_disk(config.spec);
+  if (!rules_must_wait) {
+    apply_device_rules(config, cgroup);
+  }
+  process.await_ready([&] {
+    run_hooks(config, Moment::prestart, container, process.pid());
+    run_hooks(config, Moment::create_runtime, container, process.pid());
+  });
+  if (rules_must_wait) {
+    apply_device_rules(config, cgroup);
+  }
+  process.schedule(*config.spec.process.attributes);
+  container.record.process = sandbox::Owner::of(process.pid());
+  container.record.launched = true;
+  container.save();
+  process.announce(call.arguments);
+  return process;
+}
+
+}  // namespace
+
+Creation create_container(const Call& call, Use use) {
+  std::vector<std::string> variables;
+  const int preserved_fds = count_preserved_fds(call.arguments, variables);
+  const std::string bundle = find_bundle(call.arguments);
+  const std::string text = read_file(current_directory, bundle + "/config.json");
+  Config config = in_context("config.json", [&] { return parse_config(text, bundle); });
+  spec::Spec& spec = config.spec;
+  spec.process.env.insert(spec.process.env.end(), variables.begin(), variables.end());
+  spec.security.new_keyring = !call.arguments.has("no-new-keyring");
+  if (spec.process.args.empty() && use != Use::start_later) {
+    fail(ErrorCode::invalid_argument, "config.json: process: it is missing");
+  }
+  plan_terminal(call.arguments, use != Use::attend, spec.process);
+  const container::EarlyNamespaces namespaces =
+      in_context("config.json", [&] { return admit(config); });
+  for (const std::string& warning : config.warnings) {
+    call.log.warn(warning);
+  }
+
+  Container container = Container::create(call.root, call.id(), text);
+  container.record = {.bundle = bundle,
+                      .rootfs = spec.root_directory->path,
+                      .created = now_in_nanoseconds(),
+                      .annotations = config.annotations,
+                      .process = sandbox::Owner::current(),
+                      .new_keyring = spec.security.new_keyring};
+  std::optional<Process> process;
+  destroy_on_failure(container, config, call.log, [&] {
+    process.emplace(launch(call, config, container, namespaces, preserved_fds, use));
+  });
+  return {std::move(config), std::move(container), std::move(*process)};
+}
+
+void destroy_container(Container& container, const Config& config, const Log& log) {
+  kill_first_process(container);
+  cgroup::destroy(container.record.cgroups, container.record.kept_cgroups);
+  container.remove();
+  container.unlock();
+  run_late_hooks(config, Moment::poststop, container, log);
+}
+
+void destroy_on_failure(Container& container, const Config& config, const Log& log,
+                        const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::exception&) {
+    try {
+      destroy_container(container, config, log);
+    } catch (const Error& error) {
+      log.warn(error.message());
+    }
+    throw;
+  }
+}
+
+void kill_first_process(const Container& container) {
+  const Fd process = container.record.launched ? container.record.process.open() : Fd();
+  if (process && send_signal(process, SIGKILL) &&
+      !wait_for(process, POLLIN, std::chrono::seconds(10))) {
+    fail(ErrorCode::timed_out, "the container's process has not ended; try again later");
+  }
+}
+
+}  // namespace hutch::oci

@@ -1,0 +1,89 @@
+#include "runtime/oci/hooks.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <functional>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "base/pidfd.hpp"
+#include "base/spawn.hpp"
+#include "base/text.hpp"
+
+namespace hutch::oci {
+namespace {
+
+Status status_at(Moment moment) {
+  switch (moment) {
+    case Moment::start_container:
+      return Status::created;
+    case Moment::poststart:
+      return Status::running;
+    case Moment::poststop:
+      return Status::stopped;
+    default:
+      return Status::creating;
+  }
+}
+
+std::string end_of(BorrowedFd file) {
+  std::array<char, 2048> buffer;
+  const off_t start = std::max<off_t>(status_of(file).st_size - off_t{buffer.size()}, 0);
+  const ssize_t size =
+      check(::pread(file.get(), buffer.data(), buffer.size(), start), "read its output");
+  return std::string(trim({buffer.data(), static_cast<std::size_t>(size)}));
+}
+
+void run(const Hook& hook, const std::string& state) {
+  // Files, since a hook need not read a pipe, and may leave a daemon holding one.
+  const Fd input = make_memory_file("state", state);
+  const Fd output = make_memory_file("output", "");
+  Child child = spawn({.argv = hook.args,
+                       .fds = {input, output, output},
+                       .environment = hook.env,
+                       .new_session = true,
+                       .path = hook.path});
+  if (hook.timeout && !wait_for(open_pidfd(child.pid()), POLLIN, *hook.timeout)) {
+    ::kill(-child.pid(), SIGKILL);
+    fail(ErrorCode::timed_out, "it was still running after {} s", hook.timeout->count());
+  }
+  if (const int status = child.wait().value(); status != 0) {
+    fail(ErrorCode::failed, "it ended with {} {}, and said {}",
+         WIFEXITED(status) ? "status" : "signal",
+         WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status), quote(end_of(output)));
+  }
+}
+
+void run_each(const Config& config, Moment moment, const Container& container, pid_t pid,
+              const std::function<void(const Error&)>& on_failure) {
+  const auto hooks = config.hooks.find(moment);
+  if (hooks == config.hooks.end()) {
+    return;
+  }
+  const std::string state = container.state(status_at(moment), pid);
+  for (const Hook& hook : hooks->second) {
+    try {
+      run(hook, state);
+    } catch (const Error& error) {
+      on_failure(with_context(fmt::format("{} ({})", hook.origin, printable(hook.path)), error));
+    }
+  }
+}
+
+}  // namespace
+
+void run_hooks(const Config& config, Moment moment, const Container& container, pid_t pid) {
+  run_each(config, moment, container, pid, [](const Error& error) { throw error; });
+}
+
+void run_late_hooks(const Config& config, Moment moment, const Container& container,
+                    const Log& log) {
+  run_each(config, moment, container, 0, [&](const Error& error) { log.warn(error.message()); });
+}
+
+}  // namespace hutch::oci

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "runtime/oci/config/config.hpp"
+#include "runtime/oci/container.hpp"
+#include "runtime/oci/log.hpp"
+
+// Hooks run in the namespaces of whoever calls these, with the container's state as their stdin.
+namespace hutch::oci {
+
+/// Throws at the first that fails. `pid` is as for Container::state.
+void run_hooks(const Config& config, Moment moment, const Container& container, pid_t pid);
+
+/// For poststart and poststop, whose failures stop nothing.
+void run_late_hooks(const Config& config, Moment moment, const Container& container,
+                    const Log& log);
+
+}  // namespace hutch::oci

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <csignal>
+#include <functional>
+#include <optional>
+
+#include "runtime/container/launch.hpp"
+#include "runtime/oci/container.hpp"
+#include "runtime/oci/verbs.hpp"
+
+namespace hutch::oci {
+
+inline constexpr container::Stdio own_stdio = {standard_input, standard_output, standard_error};
+
+/// How many descriptors after stderr a new process inherits: systemd's sockets, for which this sets
+/// the variables, and then those of --preserve-fds. Call it before opening any.
+int count_preserved_fds(const Arguments& arguments, std::vector<std::string>& variables);
+
+/// Throws unless the flags say where the process's terminal goes, if and only if it has one.
+/// In the foreground, it gets the size of ours.
+void plan_terminal(const Arguments& arguments, bool detached, spec::Process& process);
+
+/// A process on its way into a container, which is our child. It is killed unless it is let go.
+class Process {
+ public:
+  explicit Process(container::Stages stages);
+
+  /// Until only its exec is left. `once_mounted` is for a launch with `before_pivot`.
+  void await_ready(const std::function<void()>& once_mounted = {});
+  [[nodiscard]] pid_t pid() const { return handshake_.pid(); }
+
+  /// What takes our privileges, or would not pass through a fork.
+  void schedule(const spec::Attributes& attributes) const;
+  /// Acts on --console-socket and --pid-file.
+  void announce(const Arguments& arguments);
+
+  [[nodiscard]] container::Handshake& handshake() { return handshake_; }
+  /// It outlives us, and passes to whoever reaps our children.
+  void let_go() { child_->release(); }
+  /// Relays signals and the terminal until it ends. Returns its status, as a shell would.
+  int attend(BorrowedFd signals);
+
+ private:
+  /// As soon as its pid is known.
+  void adopt();
+
+  Child first_stage_;
+  container::Handshake handshake_;
+  std::optional<Child> child_;
+  Fd terminal_;
+};
+
+/// Tells a ready process to go, and returns once it runs its program.
+void await_exec(container::Handshake& handshake, const Config& config, const Container& container);
+
+/// 0 means the calling process. An empty list changes nothing.
+void set_affinity(pid_t pid, const std::vector<unsigned>& cpus);
+
+}  // namespace hutch::oci

@@ -1,0 +1,118 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from oci import cgroup_directories
+
+ORDER = ["prestart", "createRuntime", "createContainer", "startContainer", "poststart", "poststop"]
+
+
+def hook(script, **more):
+    return {"path": "/bin/sh", "args": ["sh", "-c", script], **more}
+
+
+def noting(bundle, moment, text):
+    """Appends a line to the container's /tmp/notes, by the path that this hook knows it by."""
+    root = "" if moment == "startContainer" else bundle.rootfs
+    return hook(f"echo {text} >>{root}/tmp/notes", env=["PATH=/bin:/usr/bin", "GIVEN=yes"])
+
+
+def notes(bundle):
+    file = bundle.rootfs / "tmp/notes"
+    return file.read_text().splitlines() if file.exists() else []
+
+
+def test_hooks_run_in_order_as_part_of_each_verb(oci, bundle):
+    bundle.config["hooks"] = {m: [noting(bundle, m, f"{m}{n}") for n in (1, 2)] for m in ORDER}
+    wanted = [f"{moment}{n}" for moment in ORDER for n in (1, 2)]
+    oci.create(bundle)
+    assert notes(bundle) == wanted[:6]
+    oci("start", "box")
+    assert notes(bundle) == wanted[:10]
+    oci("delete", "--force", "box")
+    assert notes(bundle) == wanted
+
+
+def test_hooks_get_the_state_and_their_own_namespaces_arguments_and_variables(oci, bundle):
+    text = '$0 $GIVEN ${HOME-none} $(readlink /proc/self/ns/net) "$(tr -d " \\n")"'
+    bundle.config["hooks"] = {moment: [noting(bundle, moment, text)] for moment in ORDER}
+    pid = oci.start(bundle)
+    ours, theirs = os.readlink("/proc/self/ns/net"), os.readlink(f"/proc/{pid}/ns/net")
+    oci("delete", "--force", "box")
+    seen = []
+    for line in notes(bundle):
+        *given, network, state = line.split()
+        assert given == ["sh", "yes", "none"]
+        assert json.loads(state).items() >= {"id": "box", "bundle": str(bundle.path)}.items()
+        seen.append((network, json.loads(state)["status"], json.loads(state)["pid"]))
+    assert seen == [
+        (ours, "creating", pid),
+        (ours, "creating", pid),
+        (theirs, "creating", 1),
+        (theirs, "created", 1),
+        (ours, "running", pid),
+        (ours, "stopped", 0),
+    ]
+
+
+def test_create_container_hooks_run_after_the_mounts_and_before_the_pivot(oci, bundle):
+    bundle.mount("/mnt", "tmpfs", "tmpfs")
+    bundle.config["hooks"] = {"createContainer": [hook(f"echo there >{bundle.rootfs}/mnt/note")]}
+    assert oci.run(bundle.script("cat /mnt/note")) == "there\n"
+    assert list((bundle.rootfs / "mnt").iterdir()) == []
+
+
+def test_poststart_follows_the_exec_and_poststop_the_deletion(oci, bundle):
+    state = " ".join([*oci.command, "state", "box"])
+    program = f"$(tr '\\0' ' ' </proc/$(cat {bundle.path}/pid)/cmdline)"
+    bundle.config["hooks"] = {
+        "poststart": [noting(bundle, "poststart", program)],
+        "poststop": [noting(bundle, "poststop", f"$({state} 2>&1)")],
+    }
+    oci.create(bundle, "box", "--pid-file", bundle.path / "pid")
+    oci("start", "box")
+    oci("delete", "-f", "box")
+    assert notes(bundle) == ["sleep 3600", "hutch-oci: container 'box' does not exist"]
+
+
+@pytest.mark.parametrize("moment", ORDER[:4])
+def test_an_early_hook_that_fails_ends_the_container(oci, bundle, moment):
+    before = cgroup_directories()
+    bundle.script("echo program >>/tmp/notes").config["hooks"] = {
+        moment: [hook("echo why >&2; exit 3"), noting(bundle, moment, "second")],
+        "poststop": [noting(bundle, "poststop", "poststop")],
+    }
+    if moment == "startContainer":
+        oci.create(bundle)
+        message = oci.refusal("start", "box")
+    else:
+        message = oci.refuses(bundle)
+    assert f"hooks.{moment}[0] (/bin/sh): it ended with status 3, and said 'why'" in message
+    assert (notes(bundle), oci("list", "-q"), cgroup_directories()) == (["poststop"], "", before)
+
+
+@pytest.mark.parametrize("moment", ORDER[4:])
+def test_a_late_hook_that_fails_is_a_warning(oci, bundle, moment):
+    bundle.script("true").config["hooks"] = {
+        moment: [hook("exit 3"), noting(bundle, moment, "second")]
+    }
+    done = oci.attempt("run", "-b", bundle.save(), "box")
+    assert (done.returncode, notes(bundle)) == (0, ["second"])
+    assert f"warning: hooks.{moment}[0]" in done.stderr
+
+
+def test_a_hook_is_killed_at_its_timeout(oci, bundle):
+    script = f"echo $$ >{bundle.path}/pid; exec /bin/sleep 3600"
+    bundle.config["hooks"] = {"createRuntime": [hook(script, timeout=3)]}
+    assert "still running after 3 s" in oci.refuses(bundle)
+    assert not Path("/proc", (bundle.path / "pid").read_text().strip()).exists()
+
+
+def test_a_start_container_hook_has_no_more_rights_than_the_program(oci, bundle):
+    rights = "grep -E '^(Cap|Seccomp:)' /proc/self/status"
+    bundle.process["noNewPrivileges"] = False
+    bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW"}
+    bundle.config["hooks"] = {"startContainer": [hook(f"{rights} >/tmp/notes")]}
+    assert oci.run(bundle.script(rights)).splitlines() == notes(bundle)

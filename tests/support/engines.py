@@ -1,0 +1,134 @@
+"""podman, dockerd and containerd with hutch-oci as their runtime, and with directories of their own."""
+
+import json
+import os
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from harness import PATIENCE, eventually, run
+from oci import HUTCH_OCI, IN_GUEST, UNDER_SYSTEMD
+
+IMAGE = "docker.io/library/hutch:busybox"
+DRIVER = "systemd" if UNDER_SYSTEMD else "cgroupfs"
+
+# In namespaces of its own, where the settings of the whole machine are read-only.
+_APART = """
+for part in fs kernel vm; do mount -o bind,ro /proc/sys/$part /proc/sys/$part; done
+busybox ip link set lo up
+exec "$@"
+"""
+
+
+class Client:
+    def __init__(self, *command: str | Path, **variables: str) -> None:
+        self.command = command
+        self.environment = os.environ | variables
+
+    def __call__(self, *words: str | Path, **options: Any) -> str:
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        return run(*self.command, *words, env=self.environment, **options)
+
+    def attempt(self, *words: str | Path) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [*self.command, *words],
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+            check=False,
+        )
+
+
+@contextmanager
+def daemon(
+    log: Path, is_ready: Callable[[], bool], *command: str | Path
+) -> Iterator[subprocess.Popen[bytes]]:
+    wrapper = [] if IN_GUEST else ["unshare", "--mount", "--net", "sh", "-ec", _APART, "sh"]
+    with log.open("w") as output:
+        process = subprocess.Popen([*wrapper, *command], stdout=output, stderr=output)
+    try:
+        eventually(lambda: process.poll() is not None or is_ready())
+        assert process.poll() is None, log.read_text()
+        yield process
+    finally:
+        process.terminate()
+        process.wait(PATIENCE)
+
+
+@contextmanager
+def podman(home: Path) -> Iterator[Client]:
+    (home / "containers.conf").write_text(f"""
+        [containers]
+        netns = "none"
+        # podman asks for more than a root without CAP_SYS_RESOURCE can give.
+        default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]
+        log_driver = "k8s-file"
+        [network]
+        network_config_dir = "{home}/networks"
+        [engine]
+        cgroup_manager = "{DRIVER}"
+        events_logger = "none"
+        tmp_dir = "{home}/tmp"
+        runtime = "hutch"
+        runtime_supports_json = ["hutch"]
+        [engine.runtimes]
+        hutch = ["{HUTCH_OCI}"]
+    """)
+    storage = ["--root", home / "root", "--runroot", home / "run", "--storage-driver", "vfs"]
+    client = Client("podman", *storage, CONTAINERS_CONF=str(home / "containers.conf"))
+    try:
+        yield client
+    finally:
+        client("system", "reset", "--force")
+
+
+@contextmanager
+def containerd(home: Path, cri: str = "") -> Iterator[Client]:
+    """`cri` is the configuration of that plugin, which is otherwise off."""
+    off = ["io.containerd.internal.v1.opt", *([] if cri else ["io.containerd.grpc.v1.cri"])]
+    off += [
+        f"io.containerd.snapshotter.v1.{name}" for name in ("aufs", "btrfs", "devmapper", "zfs")
+    ]
+    (home / "containerd.toml").write_text(f"""
+        version = 2
+        root = "{home}/containerd"
+        state = "{home}/containerd-state"
+        disabled_plugins = {json.dumps(off)}
+        grpc.address = "{home}/containerd.sock"
+        {cri}
+    """)
+    ready = (home / "containerd.sock").exists
+    with daemon(
+        home / "containerd.log", ready, "containerd", "--config", home / "containerd.toml"
+    ) as process:
+        # ctr mounts snapshots itself, so it must see what the daemon does.
+        enter = ["nsenter", "--target", str(process.pid), "--mount", "--net"]
+        yield Client(*enter, "ctr", "--address", home / "containerd.sock")
+
+
+@contextmanager
+def docker(home: Path) -> Iterator[Client]:
+    settings = {
+        "runtimes": {"hutch": {"path": str(HUTCH_OCI)}},
+        "default-runtime": "hutch",
+        "exec-opts": [f"native.cgroupdriver={DRIVER}"],
+        "hosts": [f"unix://{home}/docker.sock"],
+        "data-root": f"{home}/docker",
+        "exec-root": f"{home}/exec",
+        "pidfile": f"{home}/docker.pid",
+        "deprecated-key-path": f"{home}/key.json",
+        "storage-driver": "vfs",
+        "bridge": "none",
+        "iptables": False,
+        "ip-forward": False,
+    }
+    (home / "daemon.json").write_text(json.dumps(settings))
+    client = Client("docker", "--config", home, "--host", f"unix://{home}/docker.sock")
+    command = ["dockerd", "--config-file", home / "daemon.json"]
+    with daemon(home / "docker.log", lambda: client.attempt("ps").returncode == 0, *command):
+        yield client
