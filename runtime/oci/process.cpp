@@ -65,7 +65,10 @@ int count_preserved_fds(const Arguments& arguments, std::vector<std::string>& va
     fail(ErrorCode::invalid_argument, "--preserve-fds takes a count");
   }
   for (int index = 1; index <= sockets + *further; ++index) {
-    check(::fcntl(STDERR_FILENO + index, F_GETFD), "preserve descriptor {}", STDERR_FILENO + index);
+    // One that closes on exec is our own.
+    if (const int fd = STDERR_FILENO + index; ::fcntl(fd, F_GETFD) != 0) {
+      fail(ErrorCode::invalid_argument, "cannot preserve descriptor {}: it is not open", fd);
+    }
   }
   return sockets + *further;
 }

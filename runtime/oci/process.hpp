@@ -13,7 +13,7 @@ namespace hutch::oci {
 inline constexpr container::Stdio own_stdio = {standard_input, standard_output, standard_error};
 
 /// How many descriptors after stderr a new process inherits: systemd's sockets, for which this sets
-/// the variables, and then those of --preserve-fds. Call it before opening any.
+/// the variables, and then those of --preserve-fds.
 int count_preserved_fds(const Arguments& arguments, std::vector<std::string>& variables);
 
 /// Throws unless the flags say where the process's terminal goes, if and only if it has one.

@@ -1,4 +1,4 @@
-"""What a config asks for, seen from inside. test_differential.py has all that runc 1.1 knows too."""
+"""What a config asks for, seen from inside. test_differential.py has the rest."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import PATIENCE, require_program, run
-from oci import IN_GUEST, SPARE_IDS, needs_root
+from oci import IN_GUEST, SPARE_IDS, namespace_of, needs_root
 
 pytestmark = needs_root
 
@@ -28,7 +28,7 @@ on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it has x86-6
 
 
 def namespaces_of(pid):
-    return {kind: os.readlink(f"/proc/{pid}/ns/{file}") for kind, file in KINDS.items()}
+    return {kind: namespace_of(pid, file) for kind, file in KINDS.items()}
 
 
 def mount_line(output, place):
@@ -66,7 +66,7 @@ def test_a_mount_namespace_can_be_joined(oci, bundle):
         bundle.namespace("mount", path)
         assert (
             oci.run(bundle.script("readlink /proc/1/ns/mnt; ls /etc"))
-            == f"{os.readlink(path)}\npasswd\n"
+            == f"{Path(path).readlink()}\npasswd\n"
         )
 
 
@@ -365,9 +365,7 @@ def test_all_that_features_lists_is_accepted(oci, bundle, scratch):
     bundle.config["hooks"] = {name: [{"path": "/bin/true"}] for name in features["hooks"]}
     bundle.linux["namespaces"] = [{"type": kind} for kind in linux["namespaces"]]
     bundle.map_ids()
-    bundle.process["capabilities"] = {
-        name: linux["capabilities"] for name in ("bounding", "permitted")
-    }
+    bundle.process["capabilities"] = dict.fromkeys(("bounding", "permitted"), linux["capabilities"])
     bundle.mount("/mnt", "tmpfs", "tmpfs")
     for option in features["mountOptions"]:
         if option.endswith(("bind", "idmap")):

@@ -2,11 +2,12 @@
 
 import platform
 import re
+import shutil
 
 import pytest
 
 from harness import require_program
-from oci import PURE_V2, Runtime, needs_root
+from oci import PURE_V2, Bundle, Runtime, needs_root
 
 pytestmark = needs_root
 
@@ -89,7 +90,7 @@ def mounts(bundle):
     bundle.mount("/etc", "tmpfs", "tmpfs", "tmpcopyup")
     bundle.linux["maskedPaths"] += ["/secret", "/no/such"]
     bundle.linux["readonlyPaths"] += ["/tmp", "/no/such"]
-    return "cat /mnt/c/file /proc/uptime /etc/link; stat -c '%n %a' /tmp /mnt/* /etc/*; wc /secret"
+    return "cat /secret /mnt/c/file /proc/uptime /etc/link; stat -c '%n %a' /tmp /mnt/* /etc/*"
 
 
 def devices(bundle):
@@ -120,7 +121,7 @@ def limits(bundle):
         cpu={"shares": 512, "quota": 150000, "period": 200000, "cpus": "0"},
         pids={"limit": 77},
     )
-    v1 = "memory/memory.*limit_in_bytes cpu/cpu.shares cpu/cpu.cfs_*_us cpuset/cpuset.cpus pids/pids.max"
+    v1 = "memory/*limit_in_bytes cpu/cpu.shares cpu/cpu.cfs_*_us cpuset/cpuset.cpus pids/pids.max"
     v2 = "memory.max memory.low memory.swap.max cpu.weight cpu.max cpuset.cpus pids.max"
     return f"cd /sys/fs/cgroup; grep . {v2 if PURE_V2 else v1}"
 
@@ -185,13 +186,17 @@ def comparable(output):
         seccomp_arguments,
     ],
 )
-def test_the_probe_sees_the_same_under_runc(oci, bundle, scratch, prepare):
+def test_the_probe_sees_the_same_under_runc(oci, scratch, prepare):
+    def look(runtime):
+        # A new one each time, since a runtime leaves its mount points in the root.
+        bundle = Bundle(scratch / "bundle")
+        bundle.linux["cgroupsPath"] = "/differential"
+        output = runtime.run(bundle.script(f"{PROBE}{prepare(bundle)}\necho done"))
+        shutil.rmtree(bundle.path)
+        return comparable(output)
+
     require_program("runc")
-    bundle.linux["cgroupsPath"] = "/differential"
-    bundle.script(f"{PROBE}{prepare(bundle)}\necho done")
-    # Ours goes first, so that it has to make the mount points.
-    ours = comparable(oci.run(bundle))
-    theirs = comparable(Runtime("runc", scratch / "runc").run(bundle))
+    ours, theirs = look(oci), look(Runtime("runc", scratch / "runc"))
     assert ours[2][-1] == "done"
     for part in range(3):
         assert ours[part] == theirs[part]

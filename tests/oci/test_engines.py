@@ -12,7 +12,7 @@ import pytest
 import engines
 from engines import IMAGE
 from harness import HUTCH, eventually, require_program, run
-from oci import HUTCH_OCI, IS_ROOT, PURE_V2, UNDER_SYSTEMD, cgroup_value
+from oci import HUTCH_OCI, IS_ROOT, PURE_V2, UNDER_SYSTEMD, cgroup_value, namespace_of
 
 MIB = 1 << 20
 LIMITS = (
@@ -158,16 +158,16 @@ def test_a_pod_shares_namespaces(engine):
     first = engine("exec", "box", "sh", "-c", NAMESPACES).split()
     second = engine("run", "--rm", *flags, IMAGE, "sh", "-c", NAMESPACES).split()
     assert [a == b for a, b in zip(first, second, strict=True)] == wanted
-    assert os.readlink("/proc/self/ns/pid") not in first
+    assert namespace_of("self", "pid") not in first
     if engine.command[0] == "podman":
         engine("pod", "rm", "--force", "--time", "0", "pod")
 
 
 def test_privileged_and_host_namespaces(engine):
-    flags = ["--privileged", "--pid", "host", "--ipc", "host", "--network", "host"]
+    flags = ["--privileged", "--pid", "host", "--uts", "host", "--network", "host"]
     assert engine(
         "run", "--rm", *flags, IMAGE, "readlink", "/proc/self/ns/pid"
-    ).strip() == os.readlink("/proc/self/ns/pid")
+    ).strip() == namespace_of("self", "pid")
 
 
 class Ctr:

@@ -1,10 +1,9 @@
 import json
-import os
 from pathlib import Path
 
 import pytest
 
-from oci import cgroup_directories
+from oci import cgroup_directories, namespace_of
 
 ORDER = ["prestart", "createRuntime", "createContainer", "startContainer", "poststart", "poststop"]
 
@@ -39,7 +38,7 @@ def test_hooks_get_the_state_and_their_own_namespaces_arguments_and_variables(oc
     text = '$0 $GIVEN ${HOME-none} $(readlink /proc/self/ns/net) "$(tr -d " \\n")"'
     bundle.config["hooks"] = {moment: [noting(bundle, moment, text)] for moment in ORDER}
     pid = oci.start(bundle)
-    ours, theirs = os.readlink("/proc/self/ns/net"), os.readlink(f"/proc/{pid}/ns/net")
+    ours, theirs = namespace_of("self", "net"), namespace_of(pid, "net")
     oci("delete", "--force", "box")
     seen = []
     for line in notes(bundle):

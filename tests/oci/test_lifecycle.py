@@ -21,7 +21,8 @@ def test_create_stops_short_of_the_program_and_start_runs_it(oci, bundle, scratc
     wanted = {"ociVersion": "1.2.1", "id": "box", "status": "created", "pid": pid}
     wanted |= {"bundle": str(bundle.path), "annotations": {"a.b": "c", "e": ""}}
     assert oci.state().items() >= wanted.items()
-    assert oci.shell("ls /tmp") == ""
+    assert b"create" in Path(f"/proc/{pid}/cmdline").read_bytes()
+    assert not (bundle.rootfs / "tmp/ran").exists()
 
     oci("start", "box")
     assert oci.state()["status"] == "running"
@@ -209,7 +210,7 @@ def test_the_terminal_goes_to_the_console_socket(oci, bundle, scratch):
         with server.accept()[0] as connection:
             (master,) = socket.recv_fds(connection, 4096, 1)[1]
     oci("start", "box")
-    with open(master, "rb") as terminal:
+    with os.fdopen(master, "rb") as terminal:
         assert [terminal.readline().strip() for _ in range(4)] == [
             b"31 97",
             b"88:0",
@@ -268,7 +269,8 @@ def test_the_working_directory_cannot_be_a_descriptor(oci, bundle):
 def test_exec_joins_the_container_under_its_restrictions(oci, bundle):
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW"}
     oci.start(bundle)
-    look = "cd /proc/{}; for n in ns/*; do readlink $n; done; cat cgroup limits; grep -E '^(Cap|NoNew|Seccomp)' status"
+    look = """cd /proc/{}; for n in ns/*; do readlink $n; done
+        cat cgroup limits; grep -E '^(Cap|NoNew|Seccomp)' status"""
     assert oci.shell(look.format("$$")) == oci.shell(look.format(1))
     assert oci.attempt("exec", "box", "sh", "-c", "exit 9").returncode == 9
     assert oci.attempt("exec", "box", "sh", "-c", "kill -TERM $$").returncode == 143

@@ -178,6 +178,7 @@ def test_exec_follows_a_first_process_that_has_moved_down(oci, bundle):
     bundle.config["mounts"][-1]["options"].remove("ro")
     oci.start(bundle)
     oci.shell(
-        "cd /sys/fs/cgroup; mkdir init; echo 1 >init/cgroup.procs; echo $$ >init/cgroup.procs; echo +memory >cgroup.subtree_control"
+        "cd /sys/fs/cgroup; mkdir init; echo 1 >init/cgroup.procs; echo $$ >init/cgroup.procs; "
+        "echo +memory >cgroup.subtree_control"
     )
     assert oci.shell("cat /proc/self/cgroup") == "0::/init\n"

@@ -1,5 +1,6 @@
 import os
 import re
+import json
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,11 @@ def test_the_command(prefix: Path, tmp_path: Path) -> None:
     (tmp_path / "link").symlink_to(prefix / "bin/hutch")
     command = ["run", "--rm", "hutch:busybox", "echo", "hi"]
     assert run_without_checkout(tmp_path / "link", *command) == "hi\n"
+
+
+def test_the_oci_runtime(prefix: Path) -> None:
+    features = json.loads(run_without_checkout(prefix / "bin/hutch-oci", "features"))
+    assert features["linux"]["cgroup"]["systemd"]  # It has found its helper.
 
 
 def test_find_package(prefix: Path, tmp_path: Path) -> None:

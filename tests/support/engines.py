@@ -1,4 +1,4 @@
-"""podman, dockerd and containerd with hutch-oci as their runtime, and with directories of their own."""
+"""podman, dockerd and containerd with hutch-oci as their runtime, in directories of their own."""
 
 import json
 import os

@@ -146,6 +146,10 @@ class Runtime:
             self("delete", "--force", name)
 
 
+def namespace_of(pid: int | str, kind: str) -> str:
+    return str(Path(f"/proc/{pid}/ns/{kind}").readlink())
+
+
 def cgroup_directories() -> set[str]:
     """Of the tests alone, if they run as root. Otherwise none."""
     return {path for path, _, _ in os.walk(CGROUPS)} if IS_ROOT and not UNDER_SYSTEMD else set()
