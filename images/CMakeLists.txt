@@ -3,7 +3,7 @@ hutch_module(images
   SOURCES
     catalog.cpp codec.cpp digest.cpp finder.cpp output_file.cpp platform.cpp reference.cpp
     removal.cpp scratch.cpp store.cpp
-    host_apt.cpp package_hosts.cpp program.cpp
+    host_apt.cpp layer/whiteout.cpp package_hosts.cpp program.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
 
@@ -12,7 +12,7 @@ hutch_module(image_content
   SOURCES
     format/config.cpp format/docker_archive.cpp format/document.cpp format/manifest.cpp
     layer/ingest.cpp layer/metadata.cpp layer/pack.cpp layer/path.cpp layer/stack.cpp
-    layer/unpack.cpp layer/whiteout.cpp layer/writer.cpp
+    layer/unpack.cpp layer/writer.cpp
     progress.cpp recipes/browser.cpp recipes/busybox.cpp recipes/debian.cpp
     stream/archive_input.cpp stream/decompress.cpp stream/hasher.cpp
     stream/read_ahead.cpp stream/source.cpp stream/sparse_file.cpp stream/tar_reader.cpp

@@ -32,9 +32,15 @@ std::optional<Digest> Digest::try_from_hex(std::string_view hex) {
 }
 
 Digest Digest::of(std::string_view content) {
+  return of_pieces([&] { return std::exchange(content, {}); });
+}
+
+Digest Digest::of_pieces(const std::function<std::string_view()>& next) {
   SHA2_CTX context;
   ::SHA256Init(&context);
-  ::SHA256Update(&context, reinterpret_cast<const unsigned char*>(content.data()), content.size());
+  for (std::string_view piece = next(); !piece.empty(); piece = next()) {
+    ::SHA256Update(&context, reinterpret_cast<const unsigned char*>(piece.data()), piece.size());
+  }
   std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
   ::SHA256Final(bytes.data(), &context);
   return Digest(bytes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,6 +23,8 @@ class Digest {
   static std::optional<Digest> try_from_hex(std::string_view hex);
   /// For names and documents. Layers go through the worker's faster Hasher.
   static Digest of(std::string_view content);
+  /// Of all that `next` gives, up to an empty piece.
+  static Digest of_pieces(const std::function<std::string_view()>& next);
 
   [[nodiscard]] const std::string& hex() const { return hex_; }
   [[nodiscard]] std::string text() const { return std::string(prefix) + hex_; }

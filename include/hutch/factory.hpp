@@ -35,11 +35,12 @@ class HUTCH_EXPORT SandboxFactory {
   Result<Sandbox> run(const std::string& session_id, std::optional<int> host_port = {},
                       const Overrides& overrides = {}) const;
 
-  /// Stops a session's sandbox and deletes it. `purge` also deletes what the session keeps
-  /// outside its sandbox.
+  /// Stops a session's sandbox and deletes it. `purge` also deletes its workspace, even if
+  /// that is all that is left of it.
   Result<void> remove(const std::string& session_id, bool purge = false) const;
 
-  /// The sandboxes that this factory's `run` returned and that still exist, or all of the store's.
+  /// The sandboxes that this factory's `run` returned, and their forks, as far as they still
+  /// exist. Or all of the store's.
   Result<std::vector<Sandbox>> list(bool all = false) const;
 
  private:

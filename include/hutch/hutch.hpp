@@ -10,3 +10,4 @@
 #include "hutch/process.hpp"
 #include "hutch/result.hpp"
 #include "hutch/sandbox.hpp"
+#include "hutch/sessions.hpp"

@@ -14,6 +14,7 @@
 #include "hutch/export.hpp"
 #include "hutch/process.hpp"
 #include "hutch/result.hpp"
+#include "hutch/sessions.hpp"
 
 namespace hutch {
 
@@ -72,6 +73,29 @@ class HUTCH_EXPORT Sandbox {
   Result<void> type(std::string_view text) const;
   /// Presses one key, such as "Return", or several at once, such as "ctrl+shift+t".
   Result<void> key(const std::string& chord) const;
+
+  /// Puts a copy of a file or tree in /mnt/agents/upload, and returns its path there.
+  Result<std::string> attach(const std::filesystem::path& host_path) const;
+  /// Keeps a regular file as the next version of the artifact `name`, by default the file's own.
+  Result<Artifact> save_artifact(const std::string& container_path,
+                                 const std::string& name = "") const;
+
+  /// Starts a new session with this one's settings, files and workspace, as they are or as a
+  /// snapshot has them. Processes are not copied, and published ports become free ones.
+  Result<Sandbox> fork(const std::string& session_id,
+                       const std::optional<std::string>& snapshot = {}) const;
+  /// Keeps the files and the workspace under a name, for as long as the sandbox exists.
+  Result<SnapshotInfo> create_snapshot(const std::string& name) const;
+  Result<std::vector<SnapshotInfo>> snapshots() const;
+  /// Goes back to a snapshot. If the sandbox is running, it is killed and started again.
+  Result<void> restore_snapshot(const std::string& name) const;
+  Result<void> remove_snapshot(const std::string& name) const;
+  /// How the files and the workspace differ from a snapshot, or else from the image.
+  Result<std::vector<FileChange>> diff(const std::optional<std::string>& snapshot = {}) const;
+
+  /// Each counts from now. No value lifts the limit.
+  Result<void> set_ttl(std::optional<std::chrono::milliseconds> limit) const;
+  Result<void> set_idle_timeout(std::optional<std::chrono::milliseconds> limit) const;
 
   /// Stops the sandbox and deletes it.
   Result<void> remove() const;

@@ -1,12 +1,12 @@
 add_library(hutch SHARED
   build.cpp desktop.cpp factory.cpp images.cpp interrupt.cpp known_sessions.cpp process.cpp
-  sandbox.cpp)
+  sandbox.cpp sessions.cpp)
 add_library(hutch::hutch ALIAS hutch)
 set_target_properties(hutch PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_compile_features(hutch PUBLIC cxx_std_20)
 target_include_directories(hutch PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(hutch PRIVATE hutch_desktop hutch_sandbox)
+target_link_libraries(hutch PRIVATE hutch_agent hutch_desktop hutch_sandbox)
 # Only the public API is exported.
 target_link_options(hutch PRIVATE LINKER:--exclude-libs,ALL)
 add_dependencies(hutch hutch_helpers)

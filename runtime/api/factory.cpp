@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "runtime/agent/sessions.hpp"
 #include "runtime/api/guarded.hpp"
 #include "runtime/api/impl.hpp"
 #include "runtime/api/known_sessions.hpp"
@@ -23,6 +24,10 @@ bool resume(const sandbox::Handle& existing, const sandbox::Settings& wanted) {
   }
   try {
     sandbox::start(existing, {});
+    if (wanted.session.agent) {
+      agent::open_workspace(existing.store(), existing.record().name)
+          .add_missing(wanted.session.resources);
+    }
     return true;
   } catch (const Error&) {
     if (existing.try_state()) {
@@ -48,24 +53,14 @@ sandbox::Handle find_or_create(const sandbox::Store& store, const std::string& s
   }
 }
 
-std::optional<int> host_port_of(const sandbox::Handle& handle, const sandbox::State& state) {
-  const bool published = handle.record().settings.host_port && !state.ports.empty();
-  return published ? std::optional<int>(state.ports.back().host) : std::nullopt;
-}
-
 }  // namespace
 
 struct SandboxFactory::Impl {
   explicit Impl(const SandboxConfig& chosen) : config(chosen), store(chosen.root) {}
 
-  [[nodiscard]] static Sandbox wrap(const sandbox::Handle& handle, const sandbox::State& state) {
-    return Sandbox(
-        std::make_shared<Sandbox::Impl>(Sandbox::Impl{handle, host_port_of(handle, state)}));
-  }
-
   const SandboxConfig config;
   const sandbox::Store store;
-  KnownSessions known;
+  const std::shared_ptr<KnownSessions> known = std::make_shared<KnownSessions>();
 };
 
 Result<SandboxFactory> SandboxFactory::get_instance(const std::optional<SandboxConfig>& config) {
@@ -112,16 +107,18 @@ Result<Sandbox> SandboxFactory::run(const std::string& session_id, std::optional
         config.root == impl_->config.root ? impl_->store : sandbox::Store(config.root);
     const sandbox::Handle handle = find_or_create(store, session_id, config, host_port);
     const sandbox::State state = handle.try_state().value_or(sandbox::State{});
-    impl_->known.add(handle);
-    return Impl::wrap(handle, state);
+    impl_->known->add(handle);
+    return Sandbox::Impl::wrap(handle, state, impl_->known);
   });
 }
 
-Result<void> SandboxFactory::remove(const std::string& session_id, bool /*purge*/) const {
-  // A session keeps nothing outside its sandbox, so there is nothing more to purge.
+Result<void> SandboxFactory::remove(const std::string& session_id, bool purge) const {
   return guarded([&] {
-    const auto handle =
-        impl_->known.store_of(session_id).value_or(impl_->store).try_find_session(session_id);
+    const sandbox::Store store = impl_->known->store_of(session_id).value_or(impl_->store);
+    if (purge) {
+      return agent::remove_workspace(store, session_id, true);
+    }
+    const auto handle = store.try_find_session(session_id);
     if (!handle) {
       fail(ErrorCode::not_found, "there is no session {}", quote(session_id));
     }
@@ -132,9 +129,9 @@ Result<void> SandboxFactory::remove(const std::string& session_id, bool /*purge*
 Result<std::vector<Sandbox>> SandboxFactory::list(bool all) const {
   return guarded([&] {
     std::vector<Sandbox> sandboxes;
-    for (const sandbox::Handle& handle : all ? impl_->store.list() : impl_->known.list()) {
+    for (const sandbox::Handle& handle : all ? impl_->store.list() : impl_->known->list()) {
       if (const auto state = handle.try_state()) {
-        sandboxes.push_back(Impl::wrap(handle, *state));
+        sandboxes.push_back(Sandbox::Impl::wrap(handle, *state, impl_->known));
       }
     }
     return sandboxes;

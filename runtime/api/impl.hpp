@@ -5,14 +5,20 @@
 
 #include "hutch/process.hpp"
 #include "hutch/sandbox.hpp"
+#include "runtime/api/known_sessions.hpp"
 #include "runtime/sandbox/handle.hpp"
 #include "runtime/sandbox/remote_command.hpp"
 
 namespace hutch {
 
 struct Sandbox::Impl {
+  static Sandbox wrap(const sandbox::Handle& handle, const sandbox::State& state,
+                      std::shared_ptr<KnownSessions> known);
+
   sandbox::Handle handle;
   std::optional<int> host_port;
+  /// The factory's, which learns of forks.
+  std::shared_ptr<KnownSessions> known;
 };
 
 struct ProcessStreams {

@@ -20,6 +20,13 @@ CopyProgress interruptible(const CopyProgress& progress) {
 
 }  // namespace
 
+Sandbox Sandbox::Impl::wrap(const sandbox::Handle& handle, const sandbox::State& state,
+                            std::shared_ptr<KnownSessions> known) {
+  const bool published = handle.record().settings.host_port && !state.ports.empty();
+  const auto host_port = published ? std::optional<int>(state.ports.back().host) : std::nullopt;
+  return Sandbox(std::make_shared<Impl>(Impl{handle, host_port, std::move(known)}));
+}
+
 const std::string& Sandbox::container_id() const noexcept {
   return impl_->handle.record().id;
 }

@@ -7,10 +7,10 @@ hutch_module(verbs
 
     build.cpp commit.cpp image_archives.cpp image_catalog.cpp image_registry.cpp image_verbs.cpp
 
-    agent_verbs.cpp
+    agent_verbs.cpp artifact.cpp branching.cpp memory_store.cpp workspace.cpp
 
     desktop_verbs.cpp host_verbs.cpp mcp.cpp
-  USES hutch_desktop hutch_host hutch_mcp
+  USES hutch_agent hutch_desktop hutch_host hutch_mcp
   PRIVATE_USES CLI11::CLI11)
 set_source_files_properties(mcp.cpp verbs.cpp
   PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")

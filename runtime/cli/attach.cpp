@@ -53,7 +53,7 @@ void forward_input(const Command& command) {
       send_all(command->in, {buffer.data(), count});
     }
   } catch (const Error& error) {
-    if (!sandbox::is_disconnection(error)) {
+    if (!is_disconnection(error)) {
       report(with_context("stdin", error));
     }
   }

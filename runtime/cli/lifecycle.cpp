@@ -86,13 +86,32 @@ int unpause(CommandLine& line) {
 
 int update(CommandLine& line) {
   sandbox::LimitRequest limits;
+  std::optional<std::string> ttl;
+  std::optional<std::string> idle_timeout;
   declare_limits(line, limits);
-  line.footer("-1 lifts the limit of -m, --cpu-quota or --pids-limit.");
+  line.option("--ttl", "DURATION", ttl, "Remove the sandbox this long from now");
+  line.option("--idle-timeout", "DURATION", idle_timeout,
+              "Stop the sandbox when it has been idle this long");
+  line.footer("-1 lifts the limit of -m, --cpu-quota, --pids-limit, --ttl or --idle-timeout.");
   const Words ids = parse_ids(line);
-  if (!limits.memory && !limits.cpus && !limits.cpu_period && !limits.cpu_quota && !limits.pids) {
+  const bool changes_limits =
+      limits.memory || limits.cpus || limits.cpu_period || limits.cpu_quota || limits.pids;
+  if (!changes_limits && !ttl && !idle_timeout) {
     fail(ErrorCode::invalid_argument, "expected a limit to change; see 'hutch update --help'");
   }
-  return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.update(limits); });
+  const auto new_ttl = sandbox::parse_time_limit("--ttl", ttl);
+  const auto new_idle_timeout = sandbox::parse_time_limit("--idle-timeout", idle_timeout);
+  return for_each_sandbox(line, ids, [&](const Handle& handle) {
+    if (changes_limits) {
+      handle.update(limits);
+    }
+    if (ttl) {
+      handle.set_ttl(new_ttl);
+    }
+    if (idle_timeout) {
+      handle.set_idle_timeout(new_idle_timeout);
+    }
+  });
 }
 
 int rm(CommandLine& line) {

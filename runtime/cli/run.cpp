@@ -160,6 +160,7 @@ int launch(const SandboxConfig& config, const CommandFlags& flags, const std::st
   if (!command.empty()) {
     settings.command = command;
   }
+  settings.session.starts_in_workspace = config.working_dir.empty();
   settings.terminal = flags.terminal;
   settings.open_stdin = flags.interactive;
   if (settings.remove_on_exit && flags.detach) {

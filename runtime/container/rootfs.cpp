@@ -145,6 +145,7 @@ void Rootfs::enter(const std::function<void()>& once_mounted) {
   }
   attach_root();
   const Root root(duplicate(root_->fd()));
+  pin_paths(root, spec_.pinned_paths);
   for (std::size_t index = 0; index < trees_.size(); ++index) {
     in_context(describe(spec_.mounts[index]), [&] { attach(index, root); });
   }

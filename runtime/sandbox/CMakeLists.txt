@@ -1,5 +1,6 @@
 hutch_module(sandbox
   SOURCES
+    agent_session.cpp config/session.cpp disk_limit.cpp
     changes.cpp codec.cpp commit.cpp config/config_file.cpp config/env_file.cpp config/isolation.cpp
     config/limits.cpp config/mounts.cpp config/settings.cpp config/shell_words.cpp directory.cpp
     handle.cpp log.cpp owner.cpp process.cpp remote_command.cpp report.cpp signals.cpp start.cpp
@@ -9,7 +10,7 @@ hutch_module(sandbox
     environment/agent/recipe.cpp environment/builder.cpp environment/environment.cpp
     environment/host_settings.cpp environment/provisions.cpp environment/step_runner.cpp
     environment/transcript.cpp
-  USES hutch_cgroup hutch_copy hutch_images hutch_netns hutch_security
+  USES hutch_cgroup hutch_copy hutch_images hutch_netns hutch_security hutch_workspace
   PRIVATE_USES archive::yaml)
 hutch_embed(environment/step_runner.cpp
   environment/scripts/actions.sh environment/scripts/indexes.sh environment/scripts/step.sh)
@@ -20,7 +21,7 @@ hutch_module(supervisor
   SOURCES
     supervisor/copier.cpp supervisor/devices.cpp supervisor/name_files.cpp supervisor/plan.cpp
     supervisor/requests.cpp supervisor/rootless.cpp supervisor/session.cpp supervisor/streams.cpp
-    supervisor/supervisor.cpp
+    supervisor/files.cpp supervisor/idle_timer.cpp supervisor/supervisor.cpp
   USES hutch_container hutch_sandbox)
 
 hutch_helper(hutch-supervisor STATIC SOURCES supervisor/main.cpp USES hutch_supervisor)

@@ -23,8 +23,13 @@ struct Changes {
   images::RunConfig config;
 };
 
-/// While `read` runs, the sandbox can neither start nor be removed. With `pause` it is also frozen,
+std::vector<std::string> mount_points_of(const Record& record);
+
+/// While `work` runs, the sandbox can neither start nor be removed. With `pause` it is also frozen,
 /// if it has cgroups.
+void with_lock(const Handle& sandbox, bool pause,
+               const std::function<void(const Handle::Locked&)>& work);
+/// Likewise.
 void with_changes(const Handle& sandbox, bool pause,
                   const std::function<void(const Changes&)>& read);
 

@@ -4,6 +4,7 @@
 #include "runtime/sandbox/process_json.hpp"
 #include "runtime/sandbox/protocol.hpp"
 #include "runtime/sandbox/record.hpp"
+#include "runtime/workspace/request_json.hpp"
 
 // The names here are the format of the store, and of messages to supervisors that may be older
 // than their clients. Add to them freely, and never rename one.
@@ -44,12 +45,14 @@ HUTCH_JSON_FIELDS(DeviceGrant, host_path, guest_path, access)
 HUTCH_JSON_FIELDS(Isolation, privileged, why_no_user_namespace, capabilities, no_new_privileges,
                   seccomp)
 HUTCH_JSON_FIELDS(LimitRequest, memory, cpus, cpu_period, cpu_quota, pids)
+HUTCH_JSON_FIELDS(SessionSettings, agent, resources, starts_in_workspace, ephemeral, ttl,
+                  idle_timeout, disk_limit)
 HUTCH_JSON_FIELDS(Settings, image, environment_fingerprint, entrypoint, command, environment, user,
                   working_dir, hostname, terminal, open_stdin, limits, isolation, mounts, devices,
                   shm_size, read_only, network, ports, host_port, labels, auto_remove,
-                  remove_on_exit)
+                  remove_on_exit, session)
 HUTCH_JSON_FIELDS(Record, id, name, created, settings, image_id, image_config, image_trusted,
-                  vnc_password, image_stores, cgroups, owner)
+                  vnc_password, image_stores, cgroups, owner, expires_at, disk_project, unfinished)
 HUTCH_JSON_FIELDS(State, status, started_at, pid, supervisor_pid, host_id, link, ports, finished_at,
                   exit, oom_kills, error)
 
@@ -67,6 +70,8 @@ HUTCH_JSON_FIELDS(Stop, grace)
 HUTCH_JSON_FIELDS(Kill, signal)
 HUTCH_JSON_FIELDS(Update, limits)
 HUTCH_JSON_FIELDS(Publish, port)
+HUTCH_JSON_FIELDS(SetTtl, limit)
+HUTCH_JSON_FIELDS(SetIdleTimeout, limit)
 HUTCH_JSON_FIELDS(CopyIn, destination)
 HUTCH_JSON_FIELDS(CopyOut, source)
 }  // namespace protocol
@@ -100,5 +105,7 @@ HUTCH_MESSAGE(hutch::sandbox::protocol::Stop);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Kill);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Update);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Publish);
+HUTCH_MESSAGE(hutch::sandbox::protocol::SetTtl);
+HUTCH_MESSAGE(hutch::sandbox::protocol::SetIdleTimeout);
 HUTCH_MESSAGE(hutch::sandbox::protocol::CopyIn);
 HUTCH_MESSAGE(hutch::sandbox::protocol::CopyOut);

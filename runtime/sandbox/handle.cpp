@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
+#include "runtime/sandbox/agent_session.hpp"
 #include "runtime/sandbox/protocol.hpp"
 
 namespace hutch::sandbox {
@@ -31,10 +32,6 @@ void record_lost_supervisor(const Directory& directory, const Record& record, co
 
 }  // namespace
 
-bool is_disconnection(const Error& error) {
-  return error.error_number() == EPIPE || error.error_number() == ECONNRESET;
-}
-
 std::optional<State> Handle::try_state() const {
   const auto directory = store_.try_open(record_.id);
   if (!directory) {
@@ -42,8 +39,10 @@ std::optional<State> Handle::try_state() const {
   }
   bool running = directory->try_connect().has_value();
   State state = directory->read_state();
+  // Its time to live may have been changed since this handle was made.
+  const Record record = directory->try_read_record().value_or(record_);
   if (running != (state.status == Status::running) ||
-      (!running && (state.status != Status::exited || record_.is_disposable()))) {
+      (!running && (state.status != Status::exited || record.is_disposable()))) {
     const auto locked = try_lock();
     if (!locked) {
       return std::nullopt;
@@ -89,6 +88,9 @@ std::optional<Handle::Locked> Handle::try_lock() const {
     return std::nullopt;
   }
   const bool running = directory->try_connect().has_value();
+  if (!running) {
+    finish_rollback(store_, *directory, *record);
+  }
   if (!running && record->is_disposable()) {
     store_.erase(*directory, *record);
     return std::nullopt;
@@ -176,13 +178,31 @@ void Handle::unpause() const {
   ask(protocol::Unpause{});
 }
 
-void Handle::update(const LimitRequest& request) const {
-  while (!try_ask(protocol::Update{request})) {
+template <class Request>
+void Handle::change(const Request& request, const std::function<void(Record&)>& edit) const {
+  while (!try_ask(request)) {
     if (Locked locked = lock(); !locked.running) {
-      locked.record.settings.limits = change_limits(locked.record.settings.limits, request);
+      edit(locked.record);
       return locked.directory.write_record(locked.record);
     }
   }
+}
+
+void Handle::update(const LimitRequest& request) const {
+  change(protocol::Update{request}, [&](Record& record) {
+    record.settings.limits = change_limits(record.settings.limits, request);
+  });
+}
+
+void Handle::set_ttl(std::optional<std::chrono::milliseconds> limit) const {
+  check_time_limit(limit);
+  change(protocol::SetTtl{limit}, [&](Record& record) { record.set_ttl(limit); });
+}
+
+void Handle::set_idle_timeout(std::optional<std::chrono::milliseconds> limit) const {
+  check_time_limit(limit);
+  change(protocol::SetIdleTimeout{limit},
+         [&](Record& record) { record.settings.session.idle_timeout = limit; });
 }
 
 void Handle::remove(bool force) const {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/channel.hpp"
+#include "base/disconnection.hpp"
 #include "runtime/sandbox/config/limits.hpp"
 #include "runtime/sandbox/store.hpp"
 
@@ -64,20 +65,23 @@ class Handle {
   void pause() const;
   void unpause() const;
   void update(const LimitRequest& request) const;
+  /// Each counts from now. Nothing lifts the limit.
+  void set_ttl(std::optional<std::chrono::milliseconds> limit) const;
+  void set_idle_timeout(std::optional<std::chrono::milliseconds> limit) const;
   /// Without `force`, refuses a sandbox that is running.
   void remove(bool force) const;
 
  private:
   [[nodiscard]] std::optional<Answer> try_exchange(
       const std::function<void(const Channel&)>& send) const;
+  /// Asks the supervisor, or if there is none, edits the record.
+  template <class Request>
+  void change(const Request& request, const std::function<void(Record&)>& edit) const;
   [[noreturn]] void fail_gone() const;
   [[noreturn]] void fail_not_running() const;
 
   Store store_;
   Record record_;
 };
-
-/// Whether an error says only that the other end of a connection has gone.
-bool is_disconnection(const Error& error);
 
 }  // namespace hutch::sandbox

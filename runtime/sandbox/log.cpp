@@ -112,6 +112,7 @@ void follow(const Handle& sandbox, const Directory& directory, LogReader& reader
 }  // namespace
 
 void LogWriter::append(Stream stream, std::string_view data) noexcept {
+  has_news_ = true;
   try {
     if (size_ >= file_limit) {
       check(::renameat(directory_.get(), current_file, directory_.get(), older_file), "rotate");

@@ -25,11 +25,14 @@ class LogWriter {
 
   /// A full disk loses the piece, and must not stop the sandbox.
   void append(Stream stream, std::string_view data) noexcept;
+  /// Whether anything was appended since the last call.
+  bool take_news() { return std::exchange(has_news_, false); }
 
  private:
   BorrowedFd directory_;
   Fd file_;
   std::size_t size_ = 0;
+  bool has_news_ = false;
 };
 
 struct LogOptions {

@@ -132,6 +132,16 @@ struct Update {
   LimitRequest limits;
 };
 
+/// Each counts from now. Nothing lifts the limit.
+struct SetTtl {
+  static constexpr std::string_view name = "set-ttl";
+  std::optional<std::chrono::milliseconds> limit;
+};
+struct SetIdleTimeout {
+  static constexpr std::string_view name = "set-idle-timeout";
+  std::optional<std::chrono::milliseconds> limit;
+};
+
 /// Each comes with the socket for the copy's stream.
 struct CopyIn {
   static constexpr std::string_view name = "copy-in";

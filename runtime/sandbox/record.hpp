@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/units.hpp"
 #include "hutch/process.hpp"
 #include "images/image.hpp"
 #include "netns/port.hpp"
@@ -42,6 +43,12 @@ struct Record {
   cgroup::Paths cgroups;
   /// With `remove_on_exit`.
   std::optional<Owner> owner;
+  /// With a time to live.
+  std::optional<std::int64_t> expires_at;
+  /// With a disk limit, the quota project that its files are in.
+  std::uint32_t disk_project = 0;
+  /// A fork whose files are still being copied. It goes, with its workspace, if that is cut short.
+  bool unfinished = false;
 
   /// Never stored: its file could not be read, and only the id is known.
   bool damaged = false;
@@ -54,9 +61,21 @@ struct Record {
     }
   }
 
+  /// Counts from now.
+  void set_ttl(std::optional<std::chrono::milliseconds> ttl) {
+    settings.session.ttl = ttl;
+    expires_at.reset();
+    if (ttl) {
+      expires_at = now_in_nanoseconds() + std::chrono::nanoseconds(*ttl).count();
+    }
+  }
+  [[nodiscard]] bool has_expired() const {
+    return expires_at && *expires_at <= now_in_nanoseconds();
+  }
+
   /// Whether it is to be deleted as soon as it is not running.
   [[nodiscard]] bool is_disposable() const {
-    return settings.auto_remove || (owner && owner->has_ended());
+    return settings.auto_remove || unfinished || has_expired() || (owner && owner->has_ended());
   }
 };
 

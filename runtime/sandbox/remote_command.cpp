@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "runtime/sandbox/agent_session.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -62,6 +63,7 @@ void RemoteCommand::resize(TerminalSize size) const {
 
 RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request) {
   check_request(request);
+  revise_memories(sandbox.store(), sandbox.record(), Turn::begins);
   Handle::Answer answer = sandbox.ask(request);
   return {std::move(answer.channel), std::move(answer.message), request.wiring};
 }

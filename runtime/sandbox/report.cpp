@@ -79,6 +79,23 @@ std::string_view describe_seccomp(const Isolation& isolation) {
   return name == no_seccomp || name == browser_seccomp ? name : "custom";
 }
 
+Json seconds_or_null(std::optional<std::chrono::milliseconds> time) {
+  return time ? Json(std::chrono::duration<double>(*time).count()) : Json();
+}
+
+Json describe_session(const Record& record) {
+  const SessionSettings& session = record.settings.session;
+  Json memory_stores = Json::array();
+  for (const workspace::MemoryBinding& binding : session.resources.memory_stores) {
+    memory_stores.push_back({{"name", binding.name}, {"writable", binding.writable}});
+  }
+  return {{"agent", session.agent},
+          {"memory_stores", memory_stores},
+          {"expires_at", time_or_null(record.expires_at.value_or(0))},
+          {"idle_timeout", seconds_or_null(session.idle_timeout)},
+          {"disk_limit", or_null(session.disk_limit)}};
+}
+
 Json describe(const Snapshot& sandbox) {
   const Record& record = sandbox.record;
   const Settings& settings = record.settings;
@@ -103,6 +120,7 @@ Json describe(const Snapshot& sandbox) {
             {"cpu_quota", or_null(settings.limits.cpu_quota)},
             {"cpu_period", or_null(settings.limits.cpu_period)},
             {"pids", or_null(settings.limits.pids)}}},
+          {"session", describe_session(record)},
           {"cgroups", list_cgroups(sandbox)},
           {"network", describe_network(settings, sandbox.state)},
           {"mounts", describe_mounts(settings)},

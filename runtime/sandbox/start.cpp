@@ -7,6 +7,8 @@
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/scope.hpp"
+#include "runtime/sandbox/agent_session.hpp"
+#include "runtime/sandbox/disk_limit.hpp"
 #include "runtime/sandbox/environment/builder.hpp"
 #include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/process.hpp"
@@ -54,6 +56,12 @@ protocol::Location location_of(const Store& store, const std::string& id, images
   return {store.directory().path(), id, std::move(image.layers), user_attributes};
 }
 
+images::PinnedImage pin_image(const Store& store, const Record& record) {
+  record.require_whole();
+  return images::Store(store.directory(), record.image_stores)
+      .acquire({record.image_id, images::PullPolicy::never});
+}
+
 /// The supervisor shares the lock until it is listening, so the start survives our death.
 RemoteCommand launch(NewSupervisor supervisor, protocol::Location location, const FileLock& lock,
                      const Attachment& attachment) {
@@ -64,6 +72,52 @@ RemoteCommand launch(NewSupervisor supervisor, protocol::Location location, cons
   supervisor.process.wait();
   Message started = supervisor.channel.receive();
   return {std::move(supervisor.channel), std::move(started), attachment.wiring};
+}
+
+/// A sandbox that is due to go, as after its time to live, must not keep its name from a new one.
+void settle_name(const Store& store, const std::string& name) {
+  if (const auto holder = name.empty() ? std::nullopt : store.try_find_session(name)) {
+    (void)holder->try_state();
+  }
+}
+
+/// Gives a record what no other sandbox may have.
+void give_identity(const Store& store, const std::string& name, const NewSupervisor& supervisor,
+                   Record& record) {
+  record.id = random_hex(id_length);
+  record.name = name.empty() ? record.id.substr(0, short_id_length) : name;
+  record.created = now_in_nanoseconds();
+  record.vnc_password = choose_vnc_password(record.settings, record.image_config);
+  record.disk_project = choose_disk_project(store, record.name, record.settings);
+  record.cgroups = choose_cgroups(record.id, record.settings, supervisor);
+  record.set_ttl(record.settings.session.ttl);
+}
+
+std::optional<Started> try_launch_new(const Store& store, Record record, NewSupervisor supervisor,
+                                      std::optional<images::PinnedImage> pinned,
+                                      const Attachment& attachment, const Filler& fill) {
+  const protocol::Location location = location_of(store, record.id, pinned->image);
+  record.unfinished = static_cast<bool>(fill);
+  const auto created = store.try_create(record);
+  pinned.reset();  // The record keeps the image from here on.
+  if (!created) {
+    return std::nullopt;
+  }
+  try {
+    if (fill) {
+      fill(created->directory, record);
+    }
+    prepare_session(store, record, !fill);
+    if (std::exchange(record.unfinished, false)) {
+      created->directory.write_record(record);
+    }
+    return Started{{store, record},
+                   launch(std::move(supervisor), location, created->lock, attachment)};
+  } catch (const std::exception&) {
+    record.unfinished = true;
+    store.erase(created->directory, record);
+    throw;
+  }
 }
 
 }  // namespace
@@ -89,38 +143,31 @@ std::optional<Started> try_create(const Store& store, const std::string& name,
                                   const Attachment& attachment) {
   // It gets ready while we do the rest.
   NewSupervisor supervisor = spawn_supervisor();
+  settle_name(store, name);
   std::optional<images::PinnedImage> pinned = image.acquire(store);
-  const std::string id = random_hex(id_length);
-  const Record record{
-      .id = id,
-      .name = name.empty() ? id.substr(0, short_id_length) : name,
-      .created = now_in_nanoseconds(),
-      .settings = settings,
-      .image_id = pinned->image.id,
-      .image_config = pinned->image.config,
-      .image_trusted = pinned->image.trusted,
-      .vnc_password = choose_vnc_password(settings, pinned->image.config),
-      .image_stores = image.stores,
-      .cgroups = choose_cgroups(id, settings, supervisor),
-      .owner = settings.remove_on_exit ? std::optional(Owner::current()) : std::nullopt};
+  Record record{.settings = join_session(store, name, settings),
+                .image_id = pinned->image.id,
+                .image_config = pinned->image.config,
+                .image_trusted = pinned->image.trusted,
+                .image_stores = image.stores,
+                .owner = settings.remove_on_exit ? std::optional(Owner::current()) : std::nullopt};
+  give_identity(store, name, supervisor, record);
   if (main_process(record).args.empty()) {
     fail(ErrorCode::invalid_argument, "there is no command to run: the image {} names none",
          quote(record.settings.image));
   }
+  return try_launch_new(store, std::move(record), std::move(supervisor), std::move(pinned),
+                        attachment, {});
+}
 
-  const protocol::Location location = location_of(store, id, pinned->image);
-  const auto created = store.try_create(record);
-  pinned.reset();  // The record keeps the image from here on.
-  if (!created) {
-    return std::nullopt;
-  }
-  try {
-    return Started{{store, record},
-                   launch(std::move(supervisor), location, created->lock, attachment)};
-  } catch (const std::exception&) {
-    store.erase(created->directory, record);
-    throw;
-  }
+std::optional<Started> try_create_like(const Store& store, const std::string& name, Record model,
+                                       const Filler& fill) {
+  NewSupervisor supervisor = spawn_supervisor();
+  settle_name(store, name);
+  images::PinnedImage pinned = pin_image(store, model);
+  give_identity(store, name, supervisor, model);
+  return try_launch_new(store, std::move(model), std::move(supervisor), std::move(pinned), {},
+                        fill);
 }
 
 std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& attachment) {
@@ -141,6 +188,7 @@ std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& atta
   State last = locked.directory.read_state();
   locked.directory.write_state({.status = Status::starting});
   try {
+    prepare_session(sandbox.store(), record, false);
     return launch(std::move(supervisor), std::move(location), locked.lock, attachment);
   } catch (const std::exception&) {
     cgroup::destroy(record.cgroups);
@@ -163,10 +211,7 @@ NewSupervisor spawn_supervisor() {
 }
 
 protocol::Location locate(const Store& store, const Record& record) {
-  record.require_whole();
-  const images::Store images(store.directory(), record.image_stores);
-  return location_of(store, record.id,
-                     images.acquire({record.image_id, images::PullPolicy::never}).image);
+  return location_of(store, record.id, pin_image(store, record).image);
 }
 
 }  // namespace hutch::sandbox

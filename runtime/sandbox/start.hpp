@@ -42,6 +42,13 @@ std::optional<Started> try_create(const Store& store, const std::string& name,
                                   const Settings& settings, const ImageSource& image,
                                   const Attachment& attachment);
 
+/// Puts files in a new sandbox that has yet to start.
+using Filler = std::function<void(const Directory&, const Record&)>;
+/// Likewise, with the image and settings of `model`. Being killed before `fill` has returned leaves
+/// nothing behind either.
+std::optional<Started> try_create_like(const Store& store, const std::string& name, Record model,
+                                       const Filler& fill);
+
 /// Nothing if it was running already.
 std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& attachment);
 

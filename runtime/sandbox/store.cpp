@@ -10,6 +10,8 @@
 #include "base/text.hpp"
 #include "images/digest.hpp"
 #include "runtime/cgroup/cgroup.hpp"
+#include "runtime/sandbox/agent_session.hpp"
+#include "runtime/sandbox/disk_limit.hpp"
 #include "runtime/sandbox/handle.hpp"
 
 // A sandbox exists exactly while its directory has a record. Its creator locks the directory, takes
@@ -82,6 +84,10 @@ std::optional<Handle> Store::try_find_session(const std::string& name) const {
   return handle;
 }
 
+bool Store::has_session(const std::string& name) const {
+  return try_status_of(open_->sessions, link_of(name)).has_value();
+}
+
 std::vector<Handle> Store::list() const {
   std::vector<Handle> handles;
   for (const std::string& id : ids()) {
@@ -147,6 +153,10 @@ std::optional<Store::Created> Store::try_create(const Record& record) const {
 
 void Store::erase(const Directory& directory, const Record& record) const {
   cgroup::destroy(record.cgroups);
+  lift_disk_limit(directory, record);
+  if (record.unfinished || record.settings.session.ephemeral) {
+    discard_own_workspace(*this, record);
+  }
   directory.remove_record();
   release_name(link_of(record.name), record.id);
   remove_tree(open_->sandboxes, record.id);

@@ -26,6 +26,8 @@ class Store {
   /// By session id, or else by container id or a unique prefix of one.
   [[nodiscard]] Handle find(const std::string& text) const;
   [[nodiscard]] std::optional<Handle> try_find_session(const std::string& name) const;
+  /// Whether the name is taken. Waits for no lock.
+  [[nodiscard]] bool has_session(const std::string& name) const;
   /// Newest first.
   [[nodiscard]] std::vector<Handle> list() const;
   [[nodiscard]] images::ImageUsers image_users() const;

@@ -1,51 +1,38 @@
 #include "runtime/sandbox/transfer.hpp"
 
-#include <sys/socket.h>
-
 #include "base/error.hpp"
-#include "base/io.hpp"
 #include "base/text.hpp"
 #include "runtime/container/copy/content.hpp"
+#include "runtime/container/copy/halves.hpp"
 #include "runtime/container/copy/receiver.hpp"
 #include "runtime/container/copy/tar.hpp"
+#include "runtime/sandbox/agent_session.hpp"
 #include "runtime/sandbox/start.hpp"
 
 namespace hutch::sandbox {
 namespace {
 
-using HostHalf = std::function<void(BorrowedFd stream)>;
-
-template <class Request>
-void run_halves(const Channel& channel, const Request& request, const HostHalf& host_half) {
-  auto [ours, theirs] = make_socket_pair(SOCK_STREAM);
-  std::optional<Error> failure;
-  try {
-    channel.send(request, {theirs});
-    theirs.reset();
-    host_half(ours);
-  } catch (const std::exception&) {
-    failure = current_error();
-  }
-  // The other half now ends, and has removed its draft by the time that it answers.
-  ::shutdown(ours.get(), SHUT_RDWR);
-  ours.reset();
+void await_sandboxs_half(const Channel& channel) {
   try {
     channel.expect<protocol::Done>();
   } catch (const Error& error) {
-    // Whichever half failed first, the other saw only the stream break.
-    if (!failure || is_disconnection(*failure)) {
-      failure = is_disconnection(error)
-                    ? Error(ErrorCode::not_running, "the sandbox stopped during the copy")
-                    : with_context("in the sandbox", error);
-    }
-  }
-  if (failure) {
-    throw Error(*failure);
+    throw is_disconnection(error)
+        ? Error(ErrorCode::not_running, "the sandbox stopped during the copy")
+        : with_context("in the sandbox", error);
   }
 }
 
 template <class Request>
-void transfer(const Handle& sandbox, const Request& request, const HostHalf& host_half) {
+void run_halves(const Channel& channel, const Request& request, const copy::Half& host_half) {
+  copy::run_halves([&](BorrowedFd stream) { channel.send(request, {stream}); }, host_half,
+                   [&] { await_sandboxs_half(channel); });
+}
+
+template <class Request>
+void transfer(const Handle& sandbox, const Request& request, const copy::Half& host_half) {
+  if (std::is_same_v<Request, protocol::CopyIn>) {
+    revise_memories(sandbox.store(), sandbox.record(), Turn::begins);
+  }
   while (true) {
     if (const auto channel = sandbox.try_connect()) {
       return run_halves(*channel, request, host_half);
@@ -62,13 +49,7 @@ void transfer(const Handle& sandbox, const Request& request, const HostHalf& hos
   }
 }
 
-void check_paths(const std::string& source, const std::string& destination) {
-  for (const std::string& path : {source, destination}) {
-    if (path.empty() || path.find('\0') != std::string::npos) {
-      fail(ErrorCode::invalid_argument, "a path to copy must not be empty or hold a NUL");
-    }
-  }
-}
+using copy::check_paths;
 
 }  // namespace
 
@@ -110,6 +91,14 @@ std::string copy_out_content(const Handle& sandbox, const std::string& path, std
     content = in_context(quote(path), [&] { return copy::stream_to_content(stream, limit); });
   });
   return content;
+}
+
+void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd file,
+                   std::uint64_t limit) {
+  check_paths(path, "-");
+  transfer(sandbox, protocol::CopyOut{{.path = path, .follow_link = true}}, [&](BorrowedFd stream) {
+    in_context(quote(path), [&] { copy::stream_to_file(stream, file, limit); });
+  });
 }
 
 void copy_tar_in(const Handle& sandbox, const std::string& directory) {

@@ -19,6 +19,9 @@ void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destinati
 void copy_in_content(const Handle& sandbox, const std::string& path, std::string_view content,
                      mode_t permissions);
 std::string copy_out_content(const Handle& sandbox, const std::string& path, std::size_t limit);
+/// Likewise, into an empty file.
+void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd file,
+                   std::uint64_t limit);
 
 /// With a tar on stdin or stdout for the host's side.
 void copy_tar_in(const Handle& sandbox, const std::string& directory);

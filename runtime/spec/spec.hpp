@@ -130,6 +130,8 @@ struct Spec {
   /// In place of the overlay.
   std::optional<RootDirectory> root_directory;
   bool read_only_root = false;
+  /// Directories that become mount points before all else, so that they cannot be renamed.
+  std::vector<std::string> pinned_paths;
   /// Mounted in this order.
   std::vector<Mount> mounts;
   std::vector<Device> devices;

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -13,5 +14,7 @@ namespace hutch::copy {
 void content_to_stream(BorrowedFd stream, std::string_view content, mode_t permissions);
 /// More than `limit` bytes is an error.
 std::string stream_to_content(BorrowedFd stream, std::size_t limit);
+/// Likewise. Leaves `file` at its start.
+void stream_to_file(BorrowedFd stream, BorrowedFd file, std::uint64_t limit);
 
 }  // namespace hutch::copy

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/sandbox/config/fields.hpp"
+#include "runtime/workspace/request.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -183,6 +184,14 @@ void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config)
   for (std::string& mount : config.mounts) {
     if (mount.starts_with('.')) {
       mount = directory / mount;
+    }
+  }
+  for (std::filesystem::path& upload : config.uploads) {
+    upload = upload.empty() ? upload : directory / upload;
+  }
+  for (std::vector<std::string>* bundles : {&config.skills, &config.plugins}) {
+    for (std::string& bundle : *bundles) {
+      bundle = workspace::anchor_bundle(bundle, directory);
     }
   }
   constexpr std::string_view seccomp = "seccomp=";

@@ -137,11 +137,6 @@ void refuse_unsupported(const SandboxConfig& config) {
   refuse_if(!config.allowed_hosts.empty() || !config.allowed_local_ports.empty() ||
                 config.allow_package_managers || config.proxy || !config.vaults.empty(),
             "a network policy");
-
-  refuse_if(config.agent || !config.uploads.empty() || !config.skills.empty() ||
-                !config.plugins.empty() || !config.memory_stores.empty(),
-            "an agent session");
-  refuse_if(config.ttl || config.idle_timeout || config.disk_limit, "a time or disk limit");
 }
 
 }  // namespace
@@ -188,6 +183,7 @@ Settings make_settings(const SandboxConfig& config, std::optional<int> host_port
       .labels = config.labels,
       .auto_remove = config.auto_remove,
       .remove_on_exit = config.remove_on_exit};
+  settings.session = make_session_settings(config);
   add_mounts(config, settings);
   add_network(config, host_port, settings);
   settings.isolation = choose_isolation(config, settings.network == NetworkMode::host);
@@ -224,7 +220,7 @@ std::optional<std::string_view> find_difference(const Settings& existing, const 
       return field;
     }
   }
-  return std::nullopt;
+  return find_difference(existing.session, wanted.session);
 }
 
 void check_text(std::string_view text) {

@@ -11,6 +11,7 @@
 #include "netns/port.hpp"
 #include "runtime/sandbox/config/isolation.hpp"
 #include "runtime/sandbox/config/mounts.hpp"
+#include "runtime/sandbox/config/session.hpp"
 #include "runtime/spec/spec.hpp"
 
 namespace hutch::sandbox {
@@ -46,6 +47,8 @@ struct Settings {
   std::optional<NetworkMode> network;
   std::vector<netns::Port> ports;
   std::optional<netns::Port> host_port;
+
+  SessionSettings session;
 
   Variables labels;
   bool auto_remove = false;

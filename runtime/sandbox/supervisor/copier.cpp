@@ -4,9 +4,10 @@
 #include "runtime/container/copy/inside.hpp"
 #include "runtime/container/copy/receiver.hpp"
 #include "runtime/container/rootfs.hpp"
+#include "runtime/sandbox/disk_limit.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/sandbox/store.hpp"
-#include "runtime/sandbox/supervisor/name_files.hpp"
+#include "runtime/sandbox/supervisor/files.hpp"
 #include "runtime/sandbox/supervisor/plan.hpp"
 
 namespace hutch::sandbox {
@@ -16,14 +17,16 @@ namespace {
 std::string enter_stored_files(const protocol::Location& location, bool only_reading) {
   const Directory directory = Store(location.store).try_open(location.id).value();
   const Record record = directory.try_read_record().value();
-  directory.ensure_writable_layer(location.layers.back());
-  write_name_files(directory, record);
+  prepare_files(directory, record, location);
   spec::Spec spec = plan_stored_files(record, directory.path(), location);
   // A sandbox that can no longer start must still give up its files.
   std::erase_if(spec.mounts, [&](const spec::Mount& mount) {
     return only_reading && mount.type == "bind" && !try_status_of(current_directory, mount.source);
   });
   container::Rootfs rootfs(spec, {});
+  if (!only_reading) {
+    impose_disk_limit(directory, record);
+  }
   rootfs.enter();
   rootfs.seal();
   return run_config_of(record).user;

@@ -4,10 +4,12 @@
 
 #include "base/error.hpp"
 #include "runtime/container/kernel_paths.hpp"
+#include "runtime/sandbox/agent_session.hpp"
 #include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/sandbox/supervisor/devices.hpp"
 #include "runtime/sandbox/supervisor/name_files.hpp"
+#include "runtime/workspace/workspace.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -54,6 +56,15 @@ std::vector<spec::Mount> all_mounts(const Record& record, const std::string& dir
   return mounts;
 }
 
+/// The user's mounts may lie in the workspace, so it comes first.
+void add_session(const Record& record, const std::string& store, spec::Spec& spec) {
+  if (record.settings.session.agent) {
+    const std::vector<spec::Mount> mounts = session_mounts(store, record);
+    spec.mounts.insert(spec.mounts.begin(), mounts.begin(), mounts.end());
+    spec.pinned_paths = {"/mnt", workspace::guest_path};
+  }
+}
+
 }  // namespace
 
 spec::Spec plan_container(const Record& record, const std::string& directory,
@@ -70,6 +81,7 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
   if (settings.network_mode() == NetworkMode::host) {
     spec.namespaces.created &= ~CLONE_NEWNET;
   }
+  add_session(record, location.store, spec);
   add_devices(settings, spec);
   if (!settings.isolation.privileged) {
     spec.masked_paths = container::usual_masked_paths();
@@ -88,6 +100,7 @@ spec::Spec plan_stored_files(const Record& record, const std::string& directory,
   spec::Spec spec{.root = {location.layers, directory, false, location.user_attributes},
                   .read_only_root = record.settings.read_only,
                   .mounts = record.settings.mounts};
+  add_session(record, location.store, spec);
   // What a copy wrote to a tmpfs would vanish with the copy's own mounts.
   for (spec::Mount& mount : spec.mounts) {
     if (mount.type == "tmpfs") {

@@ -71,6 +71,8 @@ void Supervisor::change(Session& session, const Message& request) {
     apply_freeze();
   } else if (request.is<protocol::Update>()) {
     update(request.as<protocol::Update>().limits);
+  } else if (request.is<protocol::SetTtl>() || request.is<protocol::SetIdleTimeout>()) {
+    set_time_limit(request);
   } else {
     fail(ErrorCode::unsupported,
          "the sandbox was started by an older Hutch, which has no {}; stop and start it",
@@ -160,6 +162,22 @@ void Supervisor::update(const LimitRequest& request) {
     throw;
   }
   record_ = std::move(updated);
+}
+
+void Supervisor::set_time_limit(const Message& request) {
+  if (container_->was_killed()) {
+    fail(ErrorCode::not_running, "the sandbox {} is stopping", quote(record_.name));
+  }
+  Record updated = record_;
+  if (request.is<protocol::SetTtl>()) {
+    updated.set_ttl(request.as<protocol::SetTtl>().limit);
+  } else {
+    updated.settings.session.idle_timeout = request.as<protocol::SetIdleTimeout>().limit;
+  }
+  directory_.write_record(updated);
+  record_ = std::move(updated);
+  watch_expiry();
+  idle_timer_.set(record_.settings.session.idle_timeout);
 }
 
 }  // namespace hutch::sandbox

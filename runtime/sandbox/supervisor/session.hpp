@@ -51,6 +51,8 @@ class Session {
   /// The container is about to go.
   void end_commands();
 
+  /// Its client waits for a command that it started with `exec`.
+  [[nodiscard]] bool awaits_command() const { return executing_ && connected(); }
   /// Nothing is left to do for it.
   [[nodiscard]] bool finished() const;
   /// Its client has yet to be given some output.

@@ -9,7 +9,9 @@
 #include "base/spawn.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/usage.hpp"
-#include "runtime/sandbox/supervisor/name_files.hpp"
+#include "runtime/sandbox/agent_session.hpp"
+#include "runtime/sandbox/disk_limit.hpp"
+#include "runtime/sandbox/supervisor/files.hpp"
 #include "runtime/sandbox/supervisor/plan.hpp"
 #include "runtime/sandbox/supervisor/rootless.hpp"
 
@@ -33,16 +35,18 @@ Supervisor::Supervisor(const protocol::Location& location, Channel starter)
 void Supervisor::start(const protocol::Start& request, Fd init_program) {
   const Settings& settings = record_.settings;
   forwarder_.emplace(loop_, settings.all_ports());
-  write_name_files(directory_, record_);
-  directory_.ensure_writable_layer(request.location.layers.back());
+  prepare_files(directory_, record_, request.location);
   const Streams& streams = sessions_.front().open_streams(
       {request.wiring, settings.terminal, settings.open_stdin, &log_});
 
   container_.emplace(plan(request), record_.cgroups, init_program, streams.stdio());
   connect_network();
+  impose_disk_limit(directory_, record_);
   container_->start();
   reaper_.on_exit(container_->pid(), [this](int status) { finish(status); });
   watch_owner();
+  watch_expiry();
+  idle_timer_.set(settings.session.idle_timeout);
 
   state_.status = Status::running;
   state_.started_at = now_in_nanoseconds();
@@ -102,6 +106,23 @@ void Supervisor::watch_owner() {
   }
 }
 
+void Supervisor::watch_expiry() {
+  expiry_timer_.reset();
+  if (record_.has_expired()) {
+    container_->signal(SIGKILL);
+  } else if (record_.expires_at) {
+    // The timer's clock is not the calendar's, so the date is checked again when it fires.
+    const std::chrono::nanoseconds left(*record_.expires_at - now_in_nanoseconds());
+    expiry_timer_ =
+        loop_.after(std::chrono::ceil<std::chrono::milliseconds>(left), [this] { watch_expiry(); });
+  }
+}
+
+bool Supervisor::is_busy() {
+  return log_.take_news() || !copiers_.empty() || !forwarder_->idle() ||
+         std::ranges::any_of(sessions_, &Session::awaits_command);
+}
+
 void Supervisor::serve() {
   Session& starter = sessions_.front();
   starter.awaits_exit = true;
@@ -111,6 +132,7 @@ void Supervisor::serve() {
 
   loop_.run_until([this] {
     drop_finished_sessions();
+    idle_timer_.observe(is_busy());
     return !container_ && forwarder_->idle() &&
            std::ranges::none_of(sessions_, &Session::owes_output);
   });
@@ -153,6 +175,8 @@ void Supervisor::finish(int init_status) {
             .exit = container_->exit_status(init_status),
             .oom_kills = cgroup::count_oom_kills(record_.cgroups)};
   owner_watch_.reset();
+  expiry_timer_.reset();
+  idle_timer_.set({});
   kill_timers_.clear();
   std::ranges::for_each(sessions_, &Session::end_commands);
   // A copy would keep the writable layer mounted, and the next start must have it alone.
@@ -174,6 +198,11 @@ void Supervisor::finish(int init_status) {
 }
 
 void Supervisor::record_exit() {
+  try {
+    revise_memories(store_, record_, Turn::ends);
+  } catch (const std::exception&) {
+    // The next look at those stores finds the same changes.
+  }
   const FileLock lock = directory_.lock();
   listener_watch_.reset();
   listener_.reset();

@@ -12,6 +12,7 @@
 #include "runtime/sandbox/log.hpp"
 #include "runtime/sandbox/protocol.hpp"
 #include "runtime/sandbox/store.hpp"
+#include "runtime/sandbox/supervisor/idle_timer.hpp"
 #include "runtime/sandbox/supervisor/session.hpp"
 
 namespace hutch::sandbox {
@@ -31,6 +32,9 @@ class Supervisor {
   spec::Spec plan(const protocol::Start& request);
   void connect_network();
   void watch_owner();
+  void watch_expiry();
+  /// Whether a client or the network is using the sandbox, or its command has just written.
+  bool is_busy();
   void accept();
   void resume_accepting();
   void listen_to(Session& session);
@@ -46,6 +50,7 @@ class Supervisor {
   void set_paused(bool paused);
   void apply_freeze();
   void update(const LimitRequest& request);
+  void set_time_limit(const Message& request);
 
   void finish(int init_status);
   void record_exit();
@@ -70,6 +75,8 @@ class Supervisor {
   Fd owner_;
   EventLoop::Watch listener_watch_;
   EventLoop::Watch owner_watch_;
+  EventLoop::Watch expiry_timer_;
+  IdleTimer idle_timer_{loop_, [this] { stop(std::chrono::seconds(10)); }};
   std::vector<EventLoop::Watch> kill_timers_;
   /// The first is the starter's, and has the streams of the sandbox's own command.
   std::list<Session> sessions_;

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cerrno>
+
+#include "hutch/error.hpp"
+
+namespace hutch {
+
+/// Whether an error says only that the other end of a connection has gone.
+inline bool is_disconnection(const Error& error) {
+  return error.error_number() == EPIPE || error.error_number() == ECONNRESET;
+}
+
+}  // namespace hutch

@@ -1,0 +1,178 @@
+#include "runtime/agent/artifacts.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "base/files.hpp"
+#include "base/interrupt.hpp"
+#include "base/io.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "images/digest.hpp"
+#include "images/output_file.hpp"
+#include "runtime/agent/json.hpp"
+#include "runtime/container/copy/halves.hpp"
+#include "runtime/sandbox/process.hpp"
+#include "runtime/sandbox/transfer.hpp"
+#include "runtime/workspace/draft.hpp"
+
+// A version is a directory with its content and its record. Once it is deleted, the directory stays
+// and keeps the number taken.
+namespace hutch::agent {
+namespace {
+
+constexpr const char* area = "artifacts";
+constexpr const char* record_file = "artifact.json";
+constexpr const char* content_file = "content";
+constexpr std::uint64_t largest_artifact = std::uint64_t{4} << 30;
+
+std::string session_path(const std::string& session_id) {
+  return fmt::format("{}/{}", area, images::Digest::of(session_id).hex());
+}
+
+std::string version_name(const std::string& name, int version) {
+  return fmt::format("{}.{}", images::Digest::of(name).hex(), version);
+}
+
+std::string path_of(const Artifact& artifact, const char* file) {
+  return fmt::format("{}/{}/{}", session_path(artifact.session_id),
+                     version_name(artifact.name, artifact.version), file);
+}
+
+/// It may become the name of a file on the host.
+void check_artifact_name(const std::string& name) {
+  if (name.empty() || name.size() > NAME_MAX || printable(name) != name || name == "." ||
+      name == ".." || name.find('/') != std::string::npos) {
+    fail(ErrorCode::invalid_argument,
+         "the artifact's name {} must be a file's name, in UTF-8 and without control characters",
+         quote(name.substr(0, NAME_MAX)));
+  }
+}
+
+images::Digest digest_of(BorrowedFd file, const std::function<void(std::string_view)>& each = {}) {
+  std::string buffer(copy::chunk_size, '\0');
+  return images::Digest::of_pieces([&] {
+    throw_if_interrupted();
+    const std::string_view piece(buffer.data(), read_some(file, buffer));
+    if (each) {
+      each(piece);
+    }
+    return piece;
+  });
+}
+
+/// Oldest first, and at least one.
+std::vector<Artifact> versions_of(const sandbox::Store& store, const std::string& session_id,
+                                  const std::string& name) {
+  std::vector<Artifact> versions = list_artifacts(store, session_id);
+  std::erase_if(versions, [&](const Artifact& one) { return one.name != name; });
+  if (versions.empty()) {
+    fail(ErrorCode::not_found, "the session {} has no artifact {}; see 'hutch artifact ls'",
+         quote(session_id), quote(name));
+  }
+  return versions;
+}
+
+std::string choose_destination(const std::string& host_path, const std::string& name) {
+  copy::check_paths(name, host_path);
+  const Fd existing = try_open_file(current_directory, host_path, O_PATH);
+  const bool is_directory =
+      host_path.ends_with('/') || (existing && S_ISDIR(status_of(existing).st_mode));
+  std::string path = is_directory ? fmt::format("{}/{}", host_path, name) : host_path;
+  if (is_directory || !existing) {
+    ensure_directory(current_directory, split_path(path).parent, 0777);
+  }
+  // The sandbox chose the name, so it must not lead through a link that a copy out of it left.
+  if (const auto status = is_directory ? try_status_of(current_directory, path) : std::nullopt;
+      status && !S_ISREG(status->st_mode)) {
+    fail(ErrorCode::conflict, "{} exists, and is not a regular file", quote(path));
+  }
+  return path;
+}
+
+}  // namespace
+
+Artifact save_artifact(const sandbox::Handle& sandbox, const std::string& path,
+                       const std::string& name) {
+  const sandbox::Record& record = sandbox.record();
+  record.require_whole();
+  copy::check_paths(path, "-");
+  Artifact artifact{.session_id = record.name, .name = name.empty() ? split_path(path).name : name};
+  check_artifact_name(artifact.name);
+
+  const StoreDirectory& store = sandbox.store().directory();
+  const workspace::Draft draft(store);
+  const Fd content = open_file(draft.fd(), content_file, O_RDWR | O_CREAT | O_EXCL, 0400);
+  sandbox::copy_out_file(
+      sandbox, path.starts_with('/') ? path : sandbox::main_process(record).cwd + "/" + path,
+      content,
+      std::min(largest_artifact, record.settings.session.disk_limit.value_or(largest_artifact)));
+  check(::fsync(content.get()), "sync the artifact");
+  artifact.size = status_of(content).st_size;
+  artifact.digest = digest_of(content).text();
+
+  ensure_directory(store.fd(), area, 0700);
+  const Fd versions = ensure_directory(store.fd(), session_path(record.name), 0700);
+  do {
+    while (try_status_of(versions, version_name(artifact.name, ++artifact.version))) {
+    }
+    artifact.created = format_time(now_in_nanoseconds());
+    replace_file(draft.fd(), record_file, encode(artifact), Durability::synced, 0400);
+  } while (!draft.try_publish(versions, version_name(artifact.name, artifact.version)));
+  return artifact;
+}
+
+std::vector<Artifact> list_artifacts(const sandbox::Store& store,
+                                     const std::optional<std::string>& session_id) {
+  const BorrowedFd top = store.directory().fd();
+  std::vector<Artifact> found;
+  const auto add_session = [&](const std::string& path) {
+    for (const auto& entry : workspace::read_from_each(top, path, record_file)) {
+      found.push_back(decode_artifact(entry.second));
+    }
+  };
+  if (session_id) {
+    add_session(session_path(*session_id));
+  } else if (const Fd sessions = try_open_file(top, area, O_RDONLY | O_DIRECTORY)) {
+    for (const std::string& name : list_directory(sessions)) {
+      add_session(fmt::format("{}/{}", area, name));
+    }
+  }
+  std::ranges::sort(found, {}, [](const Artifact& one) {
+    return std::tie(one.session_id, one.name, one.version);
+  });
+  return found;
+}
+
+Artifact get_artifact(const sandbox::Store& store, const std::string& session_id,
+                      const std::string& name, std::optional<int> version,
+                      const std::string& host_path) {
+  const std::vector<Artifact> versions = versions_of(store, session_id, name);
+  const auto artifact =
+      std::ranges::find(versions, version.value_or(versions.back().version), &Artifact::version);
+  if (artifact == versions.end()) {
+    fail(ErrorCode::not_found, "the artifact {} has no version {}; its last is {}", quote(name),
+         *version, versions.back().version);
+  }
+  const Fd content = open_file(store.directory().fd(), path_of(*artifact, content_file), O_RDONLY);
+  images::write_output_file(choose_destination(host_path, name), [&](BorrowedFd file) {
+    digest_of(content, [&](std::string_view piece) {
+      write_all(file, piece);
+    }).require(images::Digest::parse(artifact->digest), "the artifact " + quote(name));
+  });
+  return *artifact;
+}
+
+void remove_artifact(const sandbox::Store& store, const std::string& session_id,
+                     const std::string& name) {
+  const BorrowedFd top = store.directory().fd();
+  // The record goes last, so that a removal that is killed can be done again.
+  for (const Artifact& artifact : versions_of(store, session_id, name)) {
+    remove_file(top, path_of(artifact, content_file));
+    remove_file(top, path_of(artifact, record_file));
+  }
+}
+
+}  // namespace hutch::agent

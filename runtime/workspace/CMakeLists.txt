@@ -1,0 +1,11 @@
+hutch_module(workspace
+  SOURCES
+    clone.cpp codec.cpp compare.cpp draft.cpp jobs.cpp memory_history.cpp memory_store.cpp
+    quota.cpp request.cpp resources.cpp workspace.cpp
+  USES hutch_copy hutch_images)
+
+hutch_helper(hutch-files STATIC SOURCES files_main.cpp USES hutch_workspace)
+hutch_helper(hutch-unzip SOURCES unzip_main.cpp USES hutch_base PkgConfig::LIBARCHIVE)
+if(HUTCH_STATIC)
+  target_link_libraries(hutch-unzip PRIVATE PkgConfig::ZLIB PkgConfig::ZSTD)
+endif()

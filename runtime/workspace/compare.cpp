@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/interrupt.hpp"
+#include "base/io.hpp"
+#include "images/layer/whiteout.hpp"
+#include "runtime/workspace/jobs.hpp"
+
+namespace hutch::workspace {
+namespace {
+
+using Kind = FileChange::Kind;
+constexpr int read_flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+
+bool same_inode(const struct stat& one, const struct stat& other) {
+  return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+/// The directories that overlayfs would merge into one, highest first.
+using Merged = std::vector<Fd>;
+
+/// What a name in a merged directory stands for.
+struct Node {
+  struct stat status {};
+  BorrowedFd parent;
+  /// Empty unless it is a directory.
+  Merged merged;
+};
+
+/// Of the directories in `ours` that `theirs` lacks. No other name can differ.
+void collect_names(const Merged& ours, const Merged& theirs, std::set<std::string>& names) {
+  for (const Fd& directory : ours) {
+    const struct stat status = status_of(directory);
+    const auto is_same = [&](const Fd& other) { return same_inode(status, status_of(other)); };
+    if (std::ranges::none_of(theirs, is_same)) {
+      std::ranges::move(list_directory(directory), std::inserter(names, names.end()));
+    }
+  }
+}
+
+bool same_content(BorrowedFd one, BorrowedFd other) {
+  std::string ours(64 << 10, '\0');
+  std::string theirs = ours;
+  for (std::size_t count = 1; count > 0;) {
+    throw_if_interrupted();
+    count = read_some(one, ours);
+    if (read_some(other, theirs) != count || ours != theirs) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// A directory's time is left out: it changes with what is mounted in it.
+bool is_unchanged(const Node& before, const Node& after, const std::string& name) {
+  const struct stat& was = before.status;
+  const struct stat& is = after.status;
+  if (was.st_mode != is.st_mode || was.st_uid != is.st_uid || was.st_gid != is.st_gid) {
+    return false;
+  }
+  if (S_ISDIR(is.st_mode) || same_inode(was, is)) {
+    return true;
+  }
+  if (was.st_size != is.st_size || was.st_rdev != is.st_rdev ||
+      was.st_mtim.tv_sec != is.st_mtim.tv_sec || was.st_mtim.tv_nsec != is.st_mtim.tv_nsec) {
+    return false;
+  }
+  if (S_ISLNK(is.st_mode)) {
+    return read_link(before.parent, name) == read_link(after.parent, name);
+  }
+  return !S_ISREG(is.st_mode) || same_content(open_file(before.parent, name, read_flags),
+                                              open_file(after.parent, name, read_flags));
+}
+
+class Comparison {
+ public:
+  explicit Comparison(const Compare& job) : job_(job) {}
+
+  void compare(const Merged& before, const Merged& after, const std::string& path,
+               std::size_t level) {
+    require_allowed_level(level);
+    std::set<std::string> names;
+    collect_names(before, after, names);
+    collect_names(after, before, names);
+    for (const std::string& name : names) {
+      const std::string child = fmt::format("{}/{}", path, name);
+      const std::optional<Node> was = find(before, name);
+      if (const std::optional<Node> is = find(after, name)) {
+        compare_node(was, *is, name, child, level);
+      } else if (was) {
+        changes.push_back({Kind::deleted, child});
+      }
+    }
+  }
+
+  std::vector<FileChange> changes;
+
+ private:
+  void compare_node(const std::optional<Node>& was, const Node& is, const std::string& name,
+                    const std::string& path, std::size_t level) {
+    static const Merged nothing;
+    changes.push_back({was ? Kind::changed : Kind::added, path});
+    const std::size_t count = changes.size();
+    if (!is.merged.empty()) {
+      compare(was ? was->merged : nothing, is.merged, path, level + 1);
+    }
+    if (changes.size() == count && (was ? is_unchanged(*was, is, name) : is_stub(is, path))) {
+      changes.pop_back();
+    }
+  }
+
+  [[nodiscard]] bool is_stub(const Node& node, const std::string& path) const {
+    const auto leads_there = [&](const std::string& mount_point) {
+      return (mount_point + "/").starts_with(path + "/");
+    };
+    return (!node.merged.empty() || node.status.st_size == 0) &&
+           std::ranges::any_of(job_.mount_points, leads_there);
+  }
+
+  [[nodiscard]] std::optional<Node> find(const Merged& parents, const std::string& name) const {
+    using images::OverlayAttributes;
+    std::optional<Node> node;
+    for (const Fd& parent : parents) {
+      const auto status = try_status_of(parent, name);
+      if (!status) {
+        continue;
+      }
+      if (!node && !images::is_whiteout(*status)) {
+        node = {*status, parent};
+      }
+      if (!S_ISDIR(status->st_mode)) {
+        break;
+      }
+      node->merged.push_back(open_file(parent, name, read_flags | O_DIRECTORY));
+      if (is_opaque(node->merged.back(),
+                    job_.user_attributes ? OverlayAttributes::user : OverlayAttributes::trusted)) {
+        break;
+      }
+    }
+    return node;
+  }
+
+  const Compare& job_;
+};
+
+Merged open_stack(const std::vector<std::string>& layers) {
+  Merged merged;
+  std::transform(layers.rbegin(), layers.rend(), std::back_inserter(merged),
+                 [](const std::string& layer) { return open_directory(current_directory, layer); });
+  return merged;
+}
+
+}  // namespace
+
+Differences perform(const Compare& job) {
+  Comparison comparison(job);
+  comparison.compare(open_stack(job.before), open_stack(job.after), job.prefix, 0);
+  return {std::move(comparison.changes)};
+}
+
+}  // namespace hutch::workspace

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/store_directory.hpp"
+#include "images/scratch.hpp"
+
+// Each thing that a session keeps is a directory, which appears and goes by one rename.
+namespace hutch::workspace {
+
+/// A directory that nobody else sees. Unless it is published, it is deleted with its owner, or if
+/// that is killed, by a later command.
+class Draft {
+ public:
+  explicit Draft(const StoreDirectory& store);
+
+  [[nodiscard]] BorrowedFd fd() const { return directory_; }
+  [[nodiscard]] std::string path() const;
+
+  /// Waits until all on the store's filesystem is on the disk.
+  void sync() const;
+  /// Makes it `name` in `parent`. False if that exists.
+  [[nodiscard]] bool try_publish(BorrowedFd parent, const std::string& name) const;
+
+ private:
+  images::Scratch scratch_;
+  Fd directory_;
+};
+
+/// Takes a directory of the store out of sight. It needs no room on the disk.
+void discard(const StoreDirectory& store, const std::string& path);
+/// The slow part, which needs no lock.
+void delete_discarded(const StoreDirectory& store);
+
+/// The content of `file` in each subdirectory of `path` that has one, by the subdirectory's name.
+std::map<std::string, std::string> read_from_each(BorrowedFd parent, const std::string& path,
+                                                  const std::string& file);
+
+}  // namespace hutch::workspace

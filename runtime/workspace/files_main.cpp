@@ -1,0 +1,53 @@
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "runtime/container/copy/sender.hpp"
+#include "runtime/workspace/jobs.hpp"
+
+namespace hutch::workspace {
+namespace {
+
+void serve(Message job, const Channel& caller) {
+  if (job.is<Clone>()) {
+    caller.send(perform(job.as<Clone>()));
+  } else if (job.is<Replace>()) {
+    caller.send(perform(job.as<Replace>()));
+  } else if (job.is<Compare>()) {
+    caller.send(perform(job.as<Compare>()));
+  } else if (job.is<Revise>()) {
+    caller.send(perform(job.as<Revise>()));
+  } else {
+    const Send send = job.as<Send>();
+    const Fd stream = job.take_fd();
+    copy::Writer writer(stream);
+    copy::send_tree(copy::Side::container(Root::at(send.root), {}),
+                    {.path = send.path, .follow_link = true}, writer);
+    caller.send(Finished{});
+  }
+}
+
+}  // namespace
+}  // namespace hutch::workspace
+
+int main() {
+  using namespace hutch;
+  const Channel caller(Fd(helper_channel_fd), "the caller");
+  try {
+    // The caller holds the locks that make the job safe, and waits for it in the thread that
+    // started us.
+    check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "end with the caller");
+    Message job = caller.receive();
+    if (wait_for(caller.fd(), POLLRDHUP, std::chrono::milliseconds(0))) {
+      return EXIT_FAILURE;  // It ended too early for that.
+    }
+    workspace::serve(std::move(job), caller);
+    return EXIT_SUCCESS;
+  } catch (const std::exception&) {
+    caller.send_error(current_error());
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file_lock.hpp"
+#include "base/store_directory.hpp"
+#include "hutch/sessions.hpp"
+
+namespace hutch::workspace {
+
+/// A sandbox that may write to a memory store.
+struct MemoryWriter {
+  std::string session_id;
+  std::string container_id;
+
+  bool operator==(const MemoryWriter&) const = default;
+};
+
+/// A directory that sessions share, and its history. It is locked while this lives, which hinders
+/// no sandbox.
+///
+/// The kernel does not say who changed a file. So the files are looked at before each command of a
+/// sandbox that may write, and what has changed goes to the one that had the command before.
+class MemoryStore {
+ public:
+  /// `content` is a directory to copy, or empty.
+  static void create(const StoreDirectory& store, const std::string& name,
+                     const std::string& content);
+  static std::vector<MemoryStoreInfo> list(const StoreDirectory& store);
+  static std::string files_path(const std::string& store_path, const std::string& name);
+
+  MemoryStore(const StoreDirectory& store, const std::string& name);
+
+  /// Brings the history up to date, and then forgets the writers that no longer run. `next` is
+  /// about to be given a command.
+  void revise(const std::function<bool(const MemoryWriter&)>& is_running,
+              const std::optional<MemoryWriter>& next = {}) const;
+
+  [[nodiscard]] std::vector<MemoryRevision> history() const;
+  [[nodiscard]] std::string read(const std::string& path, std::optional<int> revision) const;
+  void remove() &&;
+
+ private:
+  const StoreDirectory& store_;
+  std::string name_;
+  std::string path_;
+  std::optional<FileLock> lock_;
+};
+
+}  // namespace hutch::workspace

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/store_directory.hpp"
+#include "hutch/sessions.hpp"
+#include "runtime/workspace/request.hpp"
+
+namespace hutch::workspace {
+
+inline constexpr const char* guest_path = "/mnt/agents";
+/// The directories beside a workspace's files that are mounted among them.
+inline constexpr std::array resource_directories = {"upload", "skills", "plugins"};
+inline constexpr const char* memories_directory = "memories";
+
+struct SessionRecord {
+  std::string session_id;
+  std::string created;
+  /// The container id of the sandbox that it was made for.
+  std::string creator;
+  std::vector<MemoryBinding> memory_stores;
+};
+
+/// What an agent session keeps between its sandboxes. While a sandbox has the session's id, only
+/// the holder of that sandbox's lock changes it.
+class Workspace {
+ public:
+  static std::optional<Workspace> try_open(const StoreDirectory& store,
+                                           const std::string& session_id);
+  static Workspace open(const StoreDirectory& store, const std::string& session_id);
+  /// Creates it if need be, for the sandbox `creator`, which has the session's id.
+  static Workspace ensure(const StoreDirectory& store, const std::string& session_id,
+                          const std::string& creator);
+  /// By session id.
+  static std::vector<Workspace> list(const StoreDirectory& store);
+  /// False if there is none, or `agrees` does not. Meanwhile `ensure` waits.
+  static bool remove_if(const StoreDirectory& store, const std::string& session_id,
+                        const std::function<bool(const Workspace&)>& agrees);
+
+  static std::string path_of(const std::string& store_path, const std::string& session_id);
+  static std::string files_path(const std::string& store_path, const std::string& session_id);
+
+  [[nodiscard]] const SessionRecord& record() const { return record_; }
+  [[nodiscard]] std::string path() const { return path_of(store_.path(), record_.session_id); }
+  [[nodiscard]] WorkspaceInfo info() const;
+
+  /// Copies in the uploads, skills and plugins whose names it lacks.
+  void add_missing(const Request& request) const;
+  /// In place of any of the same name. A sandbox sees it at once.
+  void upload(const Resource& resource) const;
+  void bind(const std::vector<MemoryBinding>& memory_stores);
+
+  /// Copies a file or tree to the host. `path` is relative, or starts with /mnt/agents.
+  void download(const std::string& path, const std::string& host_path) const;
+
+ private:
+  Workspace(const StoreDirectory& store, SessionRecord record)
+      : store_(store), record_(std::move(record)) {}
+
+  const StoreDirectory& store_;
+  SessionRecord record_;
+};
+
+std::string encode(const SessionRecord& record);
+SessionRecord decode_session(std::string_view json);
+
+}  // namespace hutch::workspace
