@@ -13,13 +13,11 @@
 #include <span>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/io.hpp"
-#include "base/text.hpp"
+#include "runtime/security/seccomp_conditions.hpp"
 
 // The time that the kernel takes to load a filter grows with its length, and libseccomp spends an
-// instruction on each call. So the filter is a binary search over ranges of call numbers, and
-// libseccomp compiles the leaves that test arguments.
+// instruction on each call, after milliseconds of compiling. So it only tells us the numbers of
+// calls, and the filter is a binary search over ranges of them.
 namespace hutch::security {
 namespace {
 
@@ -30,15 +28,9 @@ using spec::SeccompRule;
 /// A way to make calls, by libseccomp's token for it.
 using Architecture = std::uint32_t;
 
-struct Exception {
-  const SeccompRule* rule;
-  const std::string* call;
-};
-
 struct Verdict {
-  Architecture architecture = SCMP_ARCH_NATIVE;
-  /// Rules that depend on arguments, which come before `action`.
-  std::vector<Exception> exceptions;
+  /// The code of the rules that depend on arguments, which come before `action`.
+  SeccompFilter exceptions;
   std::optional<SeccompAction> action;
 };
 
@@ -57,77 +49,18 @@ struct Range {
 constexpr std::uint32_t first_foreign_call = 0x40000000;
 constexpr SeccompAction not_implemented = SCMP_ACT_ERRNO(ENOSYS);
 
-void check_libseccomp(int result, std::string_view operation) {
-  if (result < 0) {
-    throw system_error(-result, operation);
-  }
+bool lets_through(SeccompAction action) {
+  return action == SCMP_ACT_ALLOW || action == SCMP_ACT_LOG;
 }
 
-scmp_compare comparison(SeccompCondition::Operator op) {
-  using Operator = SeccompCondition::Operator;
-  switch (op) {
-    case Operator::not_equal:
-      return SCMP_CMP_NE;
-    case Operator::less:
-      return SCMP_CMP_LT;
-    case Operator::at_most:
-      return SCMP_CMP_LE;
-    case Operator::at_least:
-      return SCMP_CMP_GE;
-    case Operator::greater:
-      return SCMP_CMP_GT;
-    case Operator::masked_equal:
-      return SCMP_CMP_MASKED_EQ;
-    case Operator::equal:
-      break;
-  }
-  return SCMP_CMP_EQ;
-}
-
-SeccompFilter compile_verdict(const Verdict& verdict, SeccompAction default_action) {
-  const SeccompAction otherwise = verdict.action.value_or(default_action);
-  const auto differs = [&](const Exception& one) { return one.rule->action != otherwise; };
-  if (std::ranges::none_of(verdict.exceptions, differs)) {
-    return {BPF_STMT(BPF_RET, otherwise)};
-  }
-  const std::unique_ptr<void, void (*)(scmp_filter_ctx)> context(::seccomp_init(otherwise),
-                                                                 ::seccomp_release);
-  if (!context) {
-    fail(ErrorCode::unsupported, "this kernel lacks an action that the seccomp profile uses");
-  }
-  if (verdict.architecture != SCMP_ARCH_NATIVE) {
-    check_libseccomp(::seccomp_arch_add(context.get(), verdict.architecture),
-                     "add an architecture");
-    ::seccomp_arch_remove(context.get(), SCMP_ARCH_NATIVE);
-  }
-  for (const Exception& exception : verdict.exceptions) {
-    std::vector<scmp_arg_cmp> tests;
-    for (const SeccompCondition& test : exception.rule->conditions) {
-      tests.push_back({test.argument, comparison(test.op), test.value, test.masked_value});
-    }
-    if (differs(exception)) {
-      check_libseccomp(
-          ::seccomp_rule_add_array(context.get(), exception.rule->action,
-                                   ::seccomp_syscall_resolve_name(exception.call->c_str()),
-                                   static_cast<unsigned>(tests.size()), tests.data()),
-          fmt::format("add the seccomp rule for {}", quote(*exception.call)));
-    }
-  }
-  const Fd file = make_memory_file("seccomp", "");
-  check_libseccomp(::seccomp_export_bpf(context.get(), file.get()), "compile a seccomp filter");
-  SeccompFilter code(status_of(file).st_size / sizeof(sock_filter));
-  check(::pread(file.get(), code.data(), code.size() * sizeof(sock_filter), 0),
-        "read a seccomp filter");
-  return code;
-}
-
-/// libseccomp hides the number of a call that can also be made through socketcall or ipc.
-std::map<std::string, int> numbers_by_name(Architecture architecture) {
-  constexpr int most_calls = 512;
+/// libseccomp hides the number of a call that x86 can also make through socketcall or ipc.
+std::map<std::string, int> hidden_x86_numbers() {
+  constexpr int recvmmsg = 337;
+  constexpr int msgctl = 402;
   std::map<std::string, int> numbers;
-  for (int number = 0; number < most_calls; ++number) {
+  for (int number = recvmmsg; number <= msgctl; ++number) {
     const std::unique_ptr<char, void (*)(void*)> name(
-        ::seccomp_syscall_resolve_num_arch(architecture, number), ::free);
+        ::seccomp_syscall_resolve_num_arch(SCMP_ARCH_X86, number), ::free);
     if (name) {
       numbers[name.get()] = number;
     }
@@ -137,44 +70,67 @@ std::map<std::string, int> numbers_by_name(Architecture architecture) {
 
 void refuse_unknown_call(const std::string& name, SeccompAction action,
                          SeccompAction default_action) {
-  const bool lets_through = default_action == SCMP_ACT_ALLOW || default_action == SCMP_ACT_LOG;
-  if (lets_through && action != SCMP_ACT_ALLOW) {
+  if (lets_through(default_action) && action != SCMP_ACT_ALLOW) {
     fail(ErrorCode::invalid_argument, "the seccomp profile denies {}, which is no known call",
          quote(name));
   }
 }
 
+void add_rule(Verdict& verdict, std::span<const SeccompCondition> conditions, SeccompAction action,
+              bool wide) {
+  if (!verdict.action && conditions.empty()) {
+    verdict.action = action;
+  } else if (!verdict.action) {
+    const SeccompFilter code = compile_conditions(conditions, action, wide);
+    verdict.exceptions.insert(verdict.exceptions.end(), code.begin(), code.end());
+  }
+}
+
+/// Through socketcall or ipc, the first argument names the call, and its own arguments cannot be
+/// seen. So a rule with conditions covers all of it if it denies, and none if it allows.
+void add_multiplexed(Verdicts& verdicts, const SeccompRule& rule, const std::string& name,
+                     int stand_in) {
+  const int multiplexer = ::seccomp_syscall_resolve_name_rewrite(SCMP_ARCH_X86, name.c_str());
+  if (multiplexer >= 0 && (rule.conditions.empty() || !lets_through(rule.action))) {
+    // libseccomp's stand-ins count down from -101 and from -201.
+    const SeccompCondition is_it{0, SeccompCondition::Operator::masked_equal, 0xffff,
+                                 static_cast<std::uint64_t>(-stand_in % 100)};
+    add_rule(verdicts[multiplexer], {&is_it, 1}, rule.action, false);
+  }
+}
+
 Verdicts verdicts_of(const spec::SeccompProfile& profile, Architecture architecture) {
   Verdicts verdicts;
-  const auto add = [&](int number, Exception exception, bool multiplexed) {
-    Verdict& verdict = verdicts.try_emplace(number, Verdict{architecture}).first->second;
-    if (!verdict.action && (multiplexed || !exception.rule->conditions.empty())) {
-      verdict.exceptions.push_back(exception);
-    } else if (!verdict.action) {
-      verdict.action = exception.rule->action;
-    }
-  };
+  const bool wide = architecture == SCMP_ARCH_NATIVE;
   const bool multiplexes = architecture == SCMP_ARCH_X86;
-  const auto hidden = multiplexes ? numbers_by_name(architecture) : std::map<std::string, int>();
+  const auto hidden = multiplexes ? hidden_x86_numbers() : std::map<std::string, int>();
   for (const SeccompRule& rule : profile.rules) {
     for (const std::string& name : rule.calls) {
       const int number = ::seccomp_syscall_resolve_name_arch(architecture, name.c_str());
       if (number >= 0) {
-        add(number, {&rule, &name}, false);
+        add_rule(verdicts[number], rule.conditions, rule.action, wide);
       } else if (number == __NR_SCMP_ERROR) {
         refuse_unknown_call(name, rule.action, profile.default_action);
       } else if (multiplexes) {
         if (const auto direct = hidden.find(name); direct != hidden.end()) {
-          add(direct->second, {&rule, &name}, false);
+          add_rule(verdicts[direct->second], rule.conditions, rule.action, wide);
         }
-        const int multiplexer = ::seccomp_syscall_resolve_name_rewrite(architecture, name.c_str());
-        if (multiplexer >= 0) {
-          add(multiplexer, {&rule, &name}, true);
-        }
+        add_multiplexed(verdicts, rule, name, number);
       }
     }
   }
   return verdicts;
+}
+
+SeccompFilter compile_verdict(const Verdict& verdict, SeccompAction default_action) {
+  const SeccompAction otherwise = verdict.action.value_or(default_action);
+  const auto returns_another = [&](const sock_filter& one) {
+    return one.code == BPF_RET && one.k != otherwise;
+  };
+  SeccompFilter code = std::ranges::any_of(verdict.exceptions, returns_another) ? verdict.exceptions
+                                                                                : SeccompFilter();
+  code.push_back(BPF_STMT(BPF_RET, otherwise));
+  return code;
 }
 
 void append_range(std::vector<Range>& ranges, Range range) {
@@ -253,8 +209,13 @@ SeccompFilter compile_entry(const spec::SeccompProfile& profile, Architecture ar
 
 void rank_as_libseccomp_does(spec::SeccompProfile& profile) {
   std::erase_if(profile.rules, [&](auto& rule) { return rule.action == profile.default_action; });
-  std::stable_partition(profile.rules.begin(), profile.rules.end(),
-                        [](auto& rule) { return rule.conditions.empty(); });
+  // As a signed number, a stricter action is a lower one.
+  const auto rank = [](const SeccompRule& rule) {
+    return rule.conditions.empty()
+               ? INT64_MIN
+               : static_cast<std::int32_t>(rule.action & SECCOMP_RET_ACTION_FULL);
+  };
+  std::ranges::stable_sort(profile.rules, {}, rank);
 }
 
 SeccompFilter compile_filter(const spec::SeccompProfile& profile) {

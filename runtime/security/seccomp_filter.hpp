@@ -13,7 +13,8 @@ namespace hutch::security {
 using SeccompFilter = std::vector<sock_filter>;
 
 /// Other runtimes skip a rule that repeats the default, and let one without conditions outrank the
-/// rest wherever it stands. Profiles are written for that.
+/// rest wherever it stands. Profiles are written for that. Where conditions overlap, the stricter
+/// rule counts.
 void rank_as_libseccomp_does(spec::SeccompProfile& profile);
 
 SeccompFilter compile_filter(const spec::SeccompProfile& profile);

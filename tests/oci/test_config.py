@@ -287,18 +287,39 @@ def test_a_root_without_a_dev_mount_can_be_used_twice(oci, bundle):
         assert oci.run(bundle.script("head -c 3 /dev/zero | wc -c")) == "3\n"
 
 
+def skip_without_32_bit_calls(bundle):
+    getpid = [bundle.rootfs / "bin/probe", "call-i386", "20", "0"]
+    if subprocess.run(getpid, check=False).returncode != 0:
+        pytest.skip("this kernel runs no 32-bit calls")
+
+
 @on_x86
 def test_seccomp_covers_the_listed_architectures_only(oci, bundle):
     rule = {"names": ["getpgid"], "action": "SCMP_ACT_ERRNO", "errnoRet": 33}
     bundle.script("probe call 121; probe call-i386 132 0; probe call-i386 20 0")
-    if subprocess.run(
-        [bundle.rootfs / "bin/probe", "call-i386", "20", "0"], check=False
-    ).returncode:
-        pytest.skip("this kernel runs no 32-bit calls")
+    skip_without_32_bit_calls(bundle)
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}
     assert oci.run(bundle).split() == ["EDOM", "ENOSYS", "ENOSYS"]
     bundle.linux["seccomp"]["architectures"] = ["SCMP_ARCH_X86"]
     assert oci.run(bundle).split() == ["EDOM", "EDOM", "ok"]
+
+
+@on_x86
+def test_a_rule_for_a_socket_call_covers_socketcall_too(oci, bundle):
+    skip_without_32_bit_calls(bundle)
+    rule = {"names": ["socket"], "action": "SCMP_ACT_ERRNO"}
+    bundle.linux["seccomp"] = {
+        "defaultAction": "SCMP_ACT_ALLOW",
+        "architectures": ["SCMP_ARCH_X86"],
+        "syscalls": [
+            rule | {"errnoRet": errno, "args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": family}]}
+            for family, errno in ((16, 33), (17, 34))
+        ],
+    }
+    # socket for three families, then socketcall for socket and for bind.
+    calls = ["359 16", "359 17", "359 9999", "102 1", "102 2"]
+    seen = oci.run(bundle.script(";".join(f"probe call-i386 {call}" for call in calls))).split()
+    assert [error if error in {"EDOM", "ERANGE"} else "" for error in seen] == ["EDOM", "ERANGE", "", "EDOM", ""]
 
 
 @pytest.mark.parametrize("no_new_privileges", [False, True])
