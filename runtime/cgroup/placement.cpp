@@ -72,7 +72,9 @@ std::vector<std::string> find_existing(const Paths& paths) {
 void create_all(const Paths& paths, const std::set<std::string>& controllers) {
   create_unified(paths.unified, controllers);
   for (const std::string& directory : paths.legacy()) {
-    ensure_directory(current_directory, directory, 0755);
+    if (::mkdir(directory.c_str(), 0755) < 0) {
+      ensure_directory(current_directory, directory, 0755);
+    }
   }
   if (const std::string cpuset = paths.legacy_for("cpuset"); !cpuset.empty()) {
     inherit_cpuset(cpuset, "cpuset.cpus");

@@ -3,6 +3,7 @@
 #include <sys/mount.h>
 
 #include <array>
+#include <optional>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -56,15 +57,22 @@ void protect_paths(const Root& root, std::span<const std::string> paths) {
 
 void mask_paths(const Root& root, std::span<const std::string> paths, BorrowedFd null_device) {
   const std::array<std::string, 1> empty = {"mode=555"};
+  // A bind of the first costs less than another filesystem.
+  std::optional<MountTree> first_directory;
   for (const std::string& path : paths) {
     if (const Fd target = root.try_open(path, O_PATH)) {
       in_context(quote(path), [&] {
-        const MountTree cover = S_ISDIR(status_of(target).st_mode)
-                                    ? MountTree::create("tmpfs", empty, 0)
-                                    : MountTree::clone(null_device);
+        const bool is_directory = S_ISDIR(status_of(target).st_mode);
+        MountTree cover = !is_directory ? MountTree::clone(null_device)
+                          : first_directory
+                              ? MountTree::clone(first_directory->fd(), "", Reach::top)
+                              : MountTree::create("tmpfs", empty, 0);
         // The null device is the host's own node, whose mode and times must stay out of reach.
         cover.make_read_only();
         cover.attach(target);
+        if (is_directory && !first_directory) {
+          first_directory = std::move(cover);
+        }
       });
     }
   }

@@ -319,7 +319,8 @@ def test_a_rule_for_a_socket_call_covers_socketcall_too(oci, bundle):
     # socket for three families, then socketcall for socket and for bind.
     calls = ["359 16", "359 17", "359 9999", "102 1", "102 2"]
     seen = oci.run(bundle.script(";".join(f"probe call-i386 {call}" for call in calls))).split()
-    assert [error if error in {"EDOM", "ERANGE"} else "" for error in seen] == ["EDOM", "ERANGE", "", "EDOM", ""]
+    by_rule = [error if error in {"EDOM", "ERANGE"} else "" for error in seen]
+    assert by_rule == ["EDOM", "ERANGE", "", "EDOM", ""]
 
 
 @pytest.mark.parametrize("no_new_privileges", [False, True])
