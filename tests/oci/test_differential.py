@@ -164,7 +164,7 @@ def comparable(output):
             continue
         if root == "/null":  # Our masks are read-only, and from the host's /dev.
             flags = kind = ""
-        if place.startswith("/sys/fs/cgroup/") or source in {"tmpfs", "devtmpfs", "udev"}:
+        if place.startswith("/sys/fs/cgroup") or source in {"tmpfs", "devtmpfs", "udev"}:
             source = ""
         seen.append((place, flags, [each.partition(":")[0] for each in propagation], kind, source))
     return before.splitlines(), sorted(seen), after.splitlines()
