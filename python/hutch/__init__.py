@@ -9,15 +9,28 @@ from hutch._images import ImageInfo, ImageStore, RegistryOptions, RemovedImages
 from hutch._native import VERSION as _VERSION
 from hutch._popen import Process
 from hutch._sandbox import Sandbox
+from hutch._sessions import (
+    Artifact,
+    FileChange,
+    MemoryRevision,
+    MemoryStoreInfo,
+    SessionStore,
+    SnapshotInfo,
+    WorkspaceInfo,
+)
 
 __version__ = _VERSION
 
 __all__ = [
+    "Artifact",
     "AsyncProcess",
     "Error",
+    "FileChange",
     "ImageInfo",
     "ImageStore",
     "InvalidArgumentError",
+    "MemoryRevision",
+    "MemoryStoreInfo",
     "NotFoundError",
     "Process",
     "ProxyConfig",
@@ -26,6 +39,9 @@ __all__ = [
     "Sandbox",
     "SandboxConfig",
     "SandboxFactory",
+    "SessionStore",
+    "SnapshotInfo",
+    "WorkspaceInfo",
     "build_image",
     "load_config",
 ]

@@ -11,6 +11,7 @@ from hutch import _native
 from hutch._config import SandboxConfig, from_native, to_native
 from hutch._errors import logged
 from hutch._sandbox import Sandbox
+from hutch._sessions import encode_name
 
 
 class SandboxFactory:
@@ -64,16 +65,16 @@ class SandboxFactory:
         """
         config = to_native(dataclasses.replace(self.config, **overrides))
         with logged(f"run {session_id!r}"):
-            return self._wrap(self._native.run(_encode(session_id), host_port, config))
+            return self._wrap(self._native.run(encode_name(session_id), host_port, config))
         return None
 
     def remove(self, session_id: str, purge: bool = False) -> bool:
         """Stops a session's sandbox and deletes it. Never raises.
 
-        `purge` also deletes what the session keeps outside its sandbox.
+        `purge` also deletes its workspace, even if that is all that is left of it.
         """
         with logged(f"remove {session_id!r}", Exception):
-            self._native.remove(_encode(session_id), bool(purge))
+            self._native.remove(encode_name(session_id), bool(purge))
             return True
         return False
 
@@ -98,8 +99,3 @@ class SandboxFactory:
             # A restart may have picked another host port.
             sandbox._native = native
             return sandbox
-
-
-def _encode(session_id: str) -> bytes:
-    """Leaves it to the library to refuse what is not UTF-8."""
-    return str.encode(session_id, errors="surrogatepass")

@@ -14,6 +14,7 @@ from hutch._errors import InvalidArgumentError, NotFoundError, logged
 from hutch._grace import RecentCommands
 from hutch._launch import Arguments, Launched, Request, Target, launch
 from hutch._popen import Process
+from hutch._sessions import Artifact, FileChange, SnapshotInfo, encode_name, to_artifact, to_changes
 
 Progress = Callable[[int], object]
 #: In the order of their numbers.
@@ -173,6 +174,59 @@ class Sandbox:
         """Presses a key, such as "Return" or "ctrl+shift+t". Raises hutch.Error."""
         self._native.key(chord.encode())
 
+    def attach(self, host_path: StrPath) -> str:
+        """Puts a copy of a file or tree in /mnt/agents/upload, and returns its path there.
+
+        Raises hutch.Error.
+        """
+        return os.fsdecode(self._native.attach(_encode(host_path)))
+
+    def save_artifact(self, container_path: StrPath, name: str = "") -> Artifact:
+        """Keeps a regular file as the next version of `name`, by default the file's own.
+
+        Raises hutch.Error.
+        """
+        self._recent.wait()
+        return to_artifact(self._native.save_artifact(_encode(container_path), encode_name(name)))
+
+    def fork(self, session_id: str, *, snapshot: str | None = None) -> "Sandbox":
+        """Starts a new session with this one's settings, files and workspace, or a snapshot's.
+
+        Processes are not copied, and published ports become free ones. Raises hutch.Error.
+        """
+        self._recent.wait()
+        return Sandbox(self._native.fork(encode_name(session_id), _encode_snapshot(snapshot)))
+
+    def create_snapshot(self, name: str) -> SnapshotInfo:
+        """Keeps the files and the workspace, as long as the sandbox exists. Raises hutch.Error."""
+        self._recent.wait()
+        return _to_snapshot(self._native.create_snapshot(encode_name(name)))
+
+    def snapshots(self) -> list[SnapshotInfo]:
+        """Oldest first. Raises hutch.Error."""
+        return [_to_snapshot(one) for one in self._native.snapshots()]
+
+    def restore_snapshot(self, name: str) -> None:
+        """Goes back to a snapshot. A running sandbox is killed and started. Raises hutch.Error."""
+        self._native.restore_snapshot(encode_name(name))
+
+    def remove_snapshot(self, name: str) -> None:
+        """Raises hutch.Error."""
+        self._native.remove_snapshot(encode_name(name))
+
+    def diff(self, snapshot: str | None = None) -> list[FileChange]:
+        """How the files and workspace differ from a snapshot or the image. Raises hutch.Error."""
+        self._recent.wait()
+        return to_changes(self._native.diff(_encode_snapshot(snapshot)))
+
+    def set_ttl(self, seconds: float | None) -> None:
+        """Removes the sandbox this long from now, or never. Raises hutch.Error."""
+        self._native.set_ttl(None if seconds is None else timedelta(seconds=seconds))
+
+    def set_idle_timeout(self, seconds: float | None) -> None:
+        """Stops the sandbox when it has been idle this long, or never. Raises hutch.Error."""
+        self._native.set_idle_timeout(None if seconds is None else timedelta(seconds=seconds))
+
     def remove(self) -> bool:
         """Stops the sandbox and deletes it."""
         with logged(f"remove {self.session_id!r}"):
@@ -198,3 +252,11 @@ class Sandbox:
 
 def _encode(path: StrPath | None) -> bytes:
     return os.fsencode(path or "")
+
+
+def _encode_snapshot(name: str | None) -> bytes | None:
+    return None if name is None else encode_name(name)
+
+
+def _to_snapshot(native: _native.SnapshotInfo) -> SnapshotInfo:
+    return SnapshotInfo(native.name, native.created)

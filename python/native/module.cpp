@@ -7,6 +7,7 @@
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
 #include "python/native/images.hpp"
+#include "python/native/sessions.hpp"
 
 namespace hutch::python {
 namespace {
@@ -84,6 +85,19 @@ void bind_sandbox(py::module_& module) {
            })
       .def("type", method(&Sandbox::type))
       .def("key", method(&Sandbox::key))
+      .def("attach",
+           [](const Sandbox& self, Text source) {
+             return py::bytes(call([&] { return self.attach(source); }));
+           })
+      .def("save_artifact", method(&Sandbox::save_artifact))
+      .def("fork", method(&Sandbox::fork))
+      .def("create_snapshot", method(&Sandbox::create_snapshot))
+      .def("snapshots", method(&Sandbox::snapshots))
+      .def("restore_snapshot", method(&Sandbox::restore_snapshot))
+      .def("remove_snapshot", method(&Sandbox::remove_snapshot))
+      .def("diff", method(&Sandbox::diff))
+      .def("set_ttl", method(&Sandbox::set_ttl))
+      .def("set_idle_timeout", method(&Sandbox::set_idle_timeout))
       .def("remove", method(&Sandbox::remove));
 }
 
@@ -120,6 +134,8 @@ PYBIND11_MODULE(_native, module) {
   module.attr("VERSION") = HUTCH_VERSION;
   hutch::python::bind_exec_options(module);
   hutch::python::bind_process(module);
+  hutch::python::bind_session_records(module);
+  hutch::python::bind_session_store(module);
   hutch::python::bind_sandbox(module);
   hutch::python::bind_factory(module);
   hutch::python::bind_images(module);

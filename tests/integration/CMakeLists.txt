@@ -26,7 +26,7 @@ set_tests_properties(cli_test_in_vm cli_test_in_vm_full PROPERTIES PROCESSORS 2)
 set_tests_properties(cli_test_in_vm_full PROPERTIES LABELS full)
 
 hutch_test(api_test
-  SOURCES debian_test.cpp factory_test.cpp sandbox_test.cpp
+  SOURCES debian_test.cpp factory_test.cpp sandbox_test.cpp agent/api_test.cpp
   USES hutch_integration_support hutch::hutch)
 add_dependencies(api_test hutch_cli probe)
 
@@ -49,3 +49,19 @@ add_test(NAME cli_test_under_systemd_full
     --gtest_filter=Limits.*:Lifecycle.*Pause*
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(cli_test_under_systemd_full PROPERTIES LABELS full PROCESSORS 2)
+
+hutch_test(agent_test
+  SOURCES agent/branching_test.cpp agent/limits_test.cpp agent/sharing_test.cpp agent/workspace_test.cpp
+  USES hutch_integration_support PkgConfig::LIBARCHIVE)
+add_dependencies(agent_test hutch_cli probe)
+foreach(user subordinate single)
+  add_test(NAME agent_test_as_${user}
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/as-user ${user} $<TARGET_FILE:agent_test>)
+endforeach()
+add_test(NAME disk_limit_in_vm
+  COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-vm ${hosts}/with-quotas.sh ext4 $<TARGET_FILE:agent_test>
+    --gtest_filter=DiskLimit.*)
+add_test(NAME disk_limit_on_xfs_full
+  COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-vm ${hosts}/with-quotas.sh xfs $<TARGET_FILE:agent_test>
+    --gtest_filter=DiskLimit.*)
+set_tests_properties(disk_limit_on_xfs_full PROPERTIES LABELS full)

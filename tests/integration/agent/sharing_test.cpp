@@ -1,0 +1,152 @@
+#include <filesystem>
+#include <list>
+
+#include "tests/integration/agent/fixture.hpp"
+
+namespace hutch::test {
+namespace {
+
+class MemoryStores : public AgentTest {
+ protected:
+  /// "REVISION SESSION CHANGE" for each line of the log.
+  [[nodiscard]] Words history() const {
+    return lines(must_run(sh("awk 'NR > 1 { $2 = \"\"; $0 = $0; $1 = $1; print }'"),
+                          {.input = store.must({"memory-store", "log", "notes"})}));
+  }
+};
+
+TEST_F(MemoryStores, AreAllThatTwoSessionsShare) {
+  store.must({"memory-store", "create", "notes"});
+  start_session("writer", {"--memory-store", "notes:rw"});
+  start_session("reader", {"--memory-store", "notes"});
+  prepare("writer", "echo shared >memories/notes/fact; touch private /private");
+  EXPECT_THAT(exec("reader", sh("cat memories/notes/fact; test ! -e private -a ! -e /private")),
+              Prints("shared\n"));
+  EXPECT_THAT(exec("reader", {"rm", "memories/notes/fact"}), Fails(1, "Read-only"));
+  EXPECT_THAT(visit("stranger", "ls memories"), Prints(""));
+  EXPECT_THAT(history(), ElementsAre("1 writer A fact"));
+}
+
+TEST_F(MemoryStores, KeepWhatEachSessionChanged) {
+  host.write("seed/old", "seeded");
+  store.must({"memory-store", "create", "notes", "--from", host / "seed"});
+  const Words binding = {"--memory-store", "notes:rw", "-w", "/mnt/agents/memories/notes"};
+  EXPECT_THAT(visit("a", "mkdir d; echo one >d/file; touch old", binding), Succeeds());
+  start_session("b", binding);
+  prepare("b", "echo two >d/file");
+  prepare("b", "echo 333 >d/file; rm old");
+  start_session("c", binding);
+  store.must({"cp", host.write("copied", ""), "c:/mnt/agents/memories/notes"});
+  prepare("b", "ln -s /etc/passwd link; mkfifo pipe; truncate -s 100G large");
+
+  EXPECT_THAT(history(),
+              ElementsAre("1 (host) A old", "2 a A d/file", "3 b C d/file", "4 b C d/file",
+                          "4 b D old", "5 c (or b) A copied", "6 b (or c) A large",
+                          "6 b (or c) A link", "6 b (or c) A pipe"));
+  const auto show = [&](const Words& arguments) {
+    return hutch(Words{"memory-store", "show", "notes"} + arguments);
+  };
+  EXPECT_THAT(show({"d/file"}), Prints("333\n"));
+  EXPECT_THAT(show({"d/file", "--revision", "2"}), Prints("one\n"));
+  EXPECT_THAT(show({"old", "--revision", "3"}), Prints("seeded"));
+  EXPECT_THAT(show({"old"}), Fails(125, "no file 'old' at revision 6"));
+  EXPECT_THAT(show({"old", "--revision", "7"}), Fails(125, "no revision 7"));
+  EXPECT_THAT(show({"link"}), Fails(125, "only regular files"));
+  EXPECT_THAT(show({"large"}), Fails(125, "only regular files"));
+}
+
+TEST_F(MemoryStores, HistoryCopesWithAnyOwnerModeAndName) {
+  REQUIRE_MANY_IDS();
+  store.must({"memory-store", "create", "notes"});
+  start_session("job", {"--memory-store", "notes:rw", "-u", "app"});
+  prepare("job", "cd memories/notes; umask 777; echo closed >$(printf 'a\\033\\377')");
+  EXPECT_THAT(history(), ElementsAre("1 job A a\\x1b\\xff"));
+  EXPECT_EQ(json({"memory-store", "log", "notes"}).text("/0/changes/0/kind"), "added");
+  EXPECT_THAT(hutch({"memory-store", "show", "notes", "a\033\377"}), Prints("closed\n"));
+}
+
+TEST_F(MemoryStores, AreCreatedOnceAndRemovedOnlyWhenUnbound) {
+  EXPECT_THAT(visit("job", "true", {"--memory-store", "notes"}), Fails(125, "no memory store"));
+  EXPECT_THAT(visit("job", "true", {"--memory-store", "notes:x"}), Fails(125, "neither ro nor rw"));
+  EXPECT_THAT(hutch({"memory-store", "create", "../notes"}), Fails(125, "the name"));
+  store.must({"memory-store", "create", "notes"});
+  EXPECT_THAT(hutch({"memory-store", "create", "notes"}), Fails(125, "exists already"));
+  EXPECT_THAT(column({"memory-store", "ls"}, "name"), ElementsAre("notes"));
+
+  EXPECT_THAT(visit("job", "touch memories/notes/a", {"--memory-store", "notes:rw"}), Succeeds());
+  start_session("job", {"--memory-store", "notes:ro"});
+  EXPECT_THAT(exec("job", {"touch", "memories/notes/b"}), Fails(1, "Read-only"));
+  EXPECT_THAT(hutch({"memory-store", "rm", "notes"}), Fails(125, "'job' binds"));
+  store.must({"rm", "-f", "job"});
+  EXPECT_THAT(hutch({"memory-store", "rm", "notes"}), Succeeds());
+  EXPECT_THAT(visit("job", "ls memories"), Prints(""));
+}
+
+using Artifacts = AgentTest;
+
+TEST_F(Artifacts, AreNumberedImmutableAndOutliveTheWorkspace) {
+  start_session("job");
+  prepare("job", "printf abc >report");
+  EXPECT_THAT(hutch({"artifact", "save", "job", "report"}), Prints("report@1\n"));
+  prepare("job", "printf second >report");
+  store.must({"stop", "-t0", "job"});
+  EXPECT_THAT(hutch({"artifact", "save", "job", "/mnt/agents/report"}), Prints("report@2\n"));
+  store.must({"workspace", "rm", "-f", "job"});
+
+  const JsonValue first = json({"artifact", "ls"}).at("/0");
+  EXPECT_EQ(first.integer("/size"), 3);
+  EXPECT_EQ(first.text("/digest"),
+            "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  store.must({"artifact", "get", "job", "report@1", host / "new/first"});
+  store.must({"artifact", "get", "job", "report", host.path()});
+  EXPECT_EQ(host.read("new/first"), "abc");
+  EXPECT_EQ(host.read("report"), "second");
+  EXPECT_THAT(hutch({"artifact", "get", "job", "report@3", host.path()}), Fails(125, "last is 2"));
+  EXPECT_THAT(hutch({"artifact", "get", "other", "report", host.path()}),
+              Fails(125, "no artifact"));
+
+  store.must({"artifact", "rm", "job", "report"});
+  EXPECT_EQ(json({"artifact", "ls"}).size(), 0);
+  start_session("job");
+  EXPECT_THAT(hutch({"artifact", "save", "--name", "report", "job", "/etc/passwd"}),
+              Prints("report@3\n"));
+}
+
+TEST_F(Artifacts, AreOnlyRegularFilesOfTheSandbox) {
+  start_session("job");
+  prepare("job", "ln -s " + host.write("secret", "") + " link; mkfifo pipe; truncate -s 5G huge");
+  const auto save = [&](const Words& arguments) {
+    return hutch(Words{"artifact", "save", "job"} + arguments);
+  };
+  EXPECT_THAT(save({"link"}), Fails(125, "No such file"));
+  EXPECT_THAT(save({"pipe"}), Fails(125, "not a file"));
+  EXPECT_THAT(save({"/etc"}), Fails(125, "not a regular file"));
+  EXPECT_THAT(save({"huge"}), Fails(125, "larger than the limit"));
+  EXPECT_THAT(save({"/etc/passwd", "--name", "../up"}), Fails(125, "must be a file's name"));
+  EXPECT_EQ(json({"artifact", "ls"}).size(), 0);
+}
+
+TEST_F(Artifacts, SavedAtOnceGetANumberEach) {
+  start_session("job");
+  std::list<Subprocess> savers;
+  for (int count = 0; count < 4; ++count) {
+    savers.emplace_back(store.command({"artifact", "save", "job", "/bin/probe"}));
+  }
+  Words printed;
+  for (Subprocess& saver : savers) {
+    printed.push_back(saver.finish().out);
+  }
+  EXPECT_THAT(printed, UnorderedElementsAre("probe@1\n", "probe@2\n", "probe@3\n", "probe@4\n"));
+}
+
+TEST_F(Artifacts, AreCheckedAgainstTheirDigest) {
+  start_session("job");
+  store.must({"artifact", "save", "job", "/etc/passwd"});
+  must_run(sh("cd " + store.root() + "/artifacts/*/*; chmod 600 content; echo more >>content"));
+  host.write("passwd", "good");
+  EXPECT_THAT(hutch({"artifact", "get", "job", "passwd", host.path()}), Fails(125, "damaged"));
+  EXPECT_EQ(host.read("passwd"), "good");
+}
+
+}  // namespace
+}  // namespace hutch::test
