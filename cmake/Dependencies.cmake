@@ -1,5 +1,6 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
@@ -23,9 +24,9 @@ hutch_find_archive(yaml yaml-cpp)
 pkg_check_modules(NL REQUIRED libnl-3.0)
 target_include_directories(archive::nl INTERFACE ${NL_INCLUDE_DIRS})
 
-# Only the image worker and hutch-tar link the rest.
+# Only the image worker, hutch-tar and the gateway link the rest.
 set(OPENSSL_USE_STATIC_LIBS ${HUTCH_STATIC})
-find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto SSL)
 
 if(HUTCH_STATIC)
   # Stands in for the target that pkg-config would make, with the archives of these libraries.
@@ -39,11 +40,14 @@ if(HUTCH_STATIC)
 
   # The parts of libarchive that we call need none of its other dependencies.
   hutch_import_archives(PkgConfig::LIBARCHIVE archive bz2 lzma)
+  hutch_import_archives(PkgConfig::BROTLI brotlidec brotlicommon)
   hutch_import_archives(PkgConfig::ZLIB z)
   hutch_import_archives(PkgConfig::ZSTD zstd)
 else()
+  pkg_check_modules(BROTLI REQUIRED IMPORTED_TARGET libbrotlidec)
   pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.84)
   pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
   pkg_check_modules(LIBARCHIVE REQUIRED IMPORTED_TARGET libarchive)
+  pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
   pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 endif()

@@ -1,14 +1,13 @@
 #include "netns/forwarder.hpp"
 
-#include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/relay.hpp"
-#include "netns/socket_address.hpp"
+#include "netns/sockets.hpp"
+#include "netns/tunnel.hpp"
 
 namespace hutch::netns {
 namespace {
@@ -18,33 +17,18 @@ using namespace std::chrono_literals;
 /// Longer than the first retry of a lost SYN. Only a firewall on the host makes us wait this long.
 constexpr auto veth_patience = 1500ms;
 
-Fd open_socket(int family) {
-  return Fd(
-      check(::socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "open a socket"));
-}
-
-template <class T>
-void set_option(BorrowedFd socket, int level, int option, const T& value) {
-  check(::setsockopt(socket.get(), level, option, &value, sizeof value), "set up a socket");
-}
-
-Fd listen_on(const Port& port) {
-  const SocketAddress address(port.address, port.host);
-  Fd socket = open_socket(address.family());
-  set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-  if (address.family() == AF_INET6) {
-    set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 1);
+Fd publish(const Port& port) {
+  try {
+    return open_bound_socket({Ip::parse(port.address), port.host},
+                             port.udp ? SOCK_DGRAM : SOCK_STREAM);
+  } catch (const Error& error) {
+    throw with_advice(
+        system_error(error.error_number(), fmt::format("publish {}", port.endpoint())),
+        "choose another, or host port 0 for any free one");
   }
-  if (::bind(socket.get(), address.get(), address.size()) < 0 ||
-      ::listen(socket.get(), SOMAXCONN) < 0) {
-    const int error_number = errno;
-    throw with_advice(system_error(error_number, fmt::format("publish {}", port.endpoint())),
-                      "choose another, or host port 0 for any free one");
-  }
-  return socket;
 }
 
-/// Each takes five descriptors, and half of all must stay free for exec and copy.
+/// Each takes about five descriptors, and half of all must stay free for exec and copy.
 std::size_t most_connections() {
   rlimit descriptors{};
   ::getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -61,14 +45,12 @@ class Forwarder::Connection {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() {
-    // A plain close would pass for the end of a whole reply.
     if (!replied()) {
-      const linger reset{.l_onoff = 1};
-      ::setsockopt(client_.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+      reset_connection(client_);
     }
   }
 
-  [[nodiscard]] bool replied() const { return outward_ && outward_->delivered(); }
+  [[nodiscard]] bool replied() const { return tunnel_ && tunnel_->replied(); }
 
   /// Calls `on_end` once, when it may be destroyed.
   void start(std::function<void()> on_end) {
@@ -94,8 +76,8 @@ class Forwarder::Connection {
 
   void dial(Route route) {
     stop_waiting();
-    const char* loopback = route == Route::loopback ? "127.0.0.1" : "::1";
-    const SocketAddress address(route == Route::veth ? owner_.link_->address : loopback,
+    const Ip loopback = loopback_of(route == Route::loopback ? AF_INET : AF_INET6);
+    const SocketAddress address(route == Route::veth ? Ip::parse(owner_.link_->address) : loopback,
                                 guest_port_);
     if (route == Route::veth) {
       server_ = open_socket(address.family());
@@ -105,37 +87,24 @@ class Forwarder::Connection {
     } else {
       owner_.sandbox_->visit([&] { server_ = open_socket(address.family()); });
     }
-    if (::connect(server_.get(), address.get(), address.size()) < 0 && errno != EINPROGRESS) {
-      fail_errno("connect");
-    }
+    begin_connecting(server_, address);
     connected_ = owner_.loop_.when_writable(server_, [this] { finish_dialing(); });
   }
 
   void finish_dialing() {
     stop_waiting();
-    int error_number = 0;
-    socklen_t size = sizeof error_number;
-    if (::getsockopt(server_.get(), SOL_SOCKET, SO_ERROR, &error_number, &size) < 0 ||
-        error_number != 0) {
+    if (pending_error(server_) != 0) {
       return try_next_route();
     }
     try {
-      start_relays();
+      tunnel_.emplace(owner_.loop_, client_, server_, [this] {
+        if (tunnel_->ended() || (replied() && owner_.stopped_)) {
+          end();
+        }
+      });
     } catch (const Error&) {
       end();
     }
-  }
-
-  void start_relays() {
-    set_option(client_, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(server_, IPPROTO_TCP, TCP_NODELAY, 1);
-    const Relay::Options options{.on_delivered = [this] {
-      if (replied() && (inward_->delivered() || owner_.stopped_)) {
-        end();
-      }
-    }};
-    inward_.emplace(owner_.loop_, duplicate(client_), duplicate(server_), options);
-    outward_.emplace(owner_.loop_, std::move(server_), duplicate(client_), options);
   }
 
   void stop_waiting() {
@@ -143,7 +112,11 @@ class Forwarder::Connection {
     deadline_.reset();
   }
 
-  void end() { owner_.loop_.defer(std::move(on_end_)); }
+  void end() {
+    if (on_end_) {
+      owner_.loop_.defer(std::exchange(on_end_, {}));
+    }
+  }
 
   Forwarder& owner_;
   Fd client_;
@@ -153,8 +126,7 @@ class Forwarder::Connection {
   std::function<void()> on_end_;
   EventLoop::Watch connected_;
   EventLoop::Watch deadline_;
-  std::optional<Relay> inward_;
-  std::optional<Relay> outward_;
+  std::optional<Tunnel> tunnel_;
 };
 
 Forwarder::Forwarder(EventLoop& loop, std::span<const Port> ports) : loop_(loop) {
@@ -163,29 +135,32 @@ Forwarder::Forwarder(EventLoop& loop, std::span<const Port> ports) : loop_(loop)
   }
 }
 
-Port Forwarder::add(const Port& port) {
-  Listener& listener = listeners_.emplace_back(Listener{port, listen_on(port)});
-  listener.port.host = SocketAddress::port_of(listener.socket);
-  return listener.port;
+Port Forwarder::add(Port port) {
+  Fd socket = publish(port);
+  port.host = SocketAddress::of(socket).port();
+  if (port.udp) {
+    udp_ports_.emplace_back(loop_, std::move(socket), port.guest);
+  } else {
+    listeners_.push_back({port.guest, std::move(socket)});
+  }
+  return ports_.emplace_back(port);
 }
 
 Forwarder::~Forwarder() = default;
-
-std::vector<Port> Forwarder::ports() const {
-  std::vector<Port> ports;
-  std::ranges::transform(listeners_, std::back_inserter(ports), &Listener::port);
-  return ports;
-}
 
 void Forwarder::start(Namespace sandbox, std::optional<Link> link) {
   sandbox_ = std::move(sandbox);
   link_ = std::move(link);
   set_accepting(true);
+  for (UdpForwarder& port : udp_ports_) {
+    port.start(*sandbox_);
+  }
 }
 
 void Forwarder::stop(std::chrono::milliseconds patience) {
   stopped_ = true;
   listeners_.clear();
+  udp_ports_.clear();
   connections_.remove_if(
       [&](const Connection& one) { return patience.count() == 0 || one.replied(); });
   if (!idle()) {
@@ -209,14 +184,14 @@ void Forwarder::set_accepting(bool accepting) {
 }
 
 void Forwarder::accept(const Listener& listener) {
-  Fd client(::accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  Fd client(::accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!client) {
     // The end of a connection frees descriptors, and resumes this.
     set_accepting(errno != EMFILE || idle());
     return;
   }
   const auto connection =
-      connections_.emplace(connections_.end(), *this, std::move(client), listener.port.guest);
+      connections_.emplace(connections_.end(), *this, std::move(client), listener.guest_port);
   connection->start([this, connection] {
     connections_.erase(connection);
     set_accepting(true);

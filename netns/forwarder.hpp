@@ -8,6 +8,7 @@
 #include "base/event_loop.hpp"
 #include "netns/namespace.hpp"
 #include "netns/port.hpp"
+#include "netns/udp_forwarder.hpp"
 #include "netns/veth.hpp"
 
 namespace hutch::netns {
@@ -22,10 +23,10 @@ class Forwarder {
   ~Forwarder();
 
   /// Takes one more, which `start` then serves. Returns it with its host port.
-  Port add(const Port& port);
+  Port add(Port port);
 
   /// With the host ports that were picked.
-  [[nodiscard]] std::vector<Port> ports() const;
+  [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
 
   /// Connections go across the veth if there is one. Those that it refuses go to the
   /// sandbox's loopback.
@@ -39,7 +40,7 @@ class Forwarder {
  private:
   class Connection;
   struct Listener {
-    Port port;
+    std::uint16_t guest_port;
     Fd socket;
     EventLoop::Watch watch;
   };
@@ -48,8 +49,10 @@ class Forwarder {
   void accept(const Listener& listener);
 
   EventLoop& loop_;
-  std::list<Listener> listeners_;
+  std::vector<Port> ports_;
   std::optional<Namespace> sandbox_;
+  std::list<Listener> listeners_;
+  std::list<UdpForwarder> udp_ports_;
   std::optional<Link> link_;
   std::list<Connection> connections_;
   bool stopped_ = false;

@@ -8,8 +8,9 @@
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 
-#include <array>
 #include <cstddef>
+#include <cstring>
+#include <vector>
 
 namespace hutch::netns {
 namespace {
@@ -28,18 +29,21 @@ struct Test {
   bool negated = false;
 };
 
-constexpr std::size_t test_count = 7;
-constexpr std::size_t test_length = 3;
-using Program = std::array<sock_filter, 2 + test_count * test_length + 2>;
+std::uint32_t number_of(const Ip& address) {
+  std::uint32_t number = 0;
+  std::memcpy(&number, address.bytes().data(), sizeof number);
+  return ntohl(number);
+}
 
-Program compile(const std::array<Test, test_count>& tests) {
-  Program code{};
-  std::size_t size = 0;
-  const auto to_drop = [&] { return static_cast<std::uint8_t>(code.size() - size - 2); };
-  const auto add = [&](sock_filter instruction) { code.at(size++) = instruction; };
+std::vector<sock_filter> compile(std::uint32_t least_size, const std::vector<Test>& tests) {
+  constexpr std::size_t test_length = 3;
+  const std::size_t length = 2 + tests.size() * test_length + 2;
+  std::vector<sock_filter> code;
+  const auto to_drop = [&] { return static_cast<std::uint8_t>(length - code.size() - 2); };
+  const auto add = [&](sock_filter instruction) { code.push_back(instruction); };
   // A load past the end of a packet ends the program with 0, which here would mean "pass".
   add(BPF_STMT(BPF_LD | BPF_W | BPF_LEN, 0));
-  add(BPF_JUMP(BPF_JMP | BPF_JGE, tcp_header + sizeof(tcphdr), 0, to_drop()));
+  add(BPF_JUMP(BPF_JMP | BPF_JGE, least_size, 0, to_drop()));
   for (const Test& test : tests) {
     add(BPF_STMT(BPF_LD | BPF_ABS | test.width, test.offset));
     add(BPF_STMT(BPF_ALU | BPF_AND, test.mask));
@@ -51,20 +55,14 @@ Program compile(const std::array<Test, test_count>& tests) {
   return code;
 }
 
-}  // namespace
+std::vector<Test> ipv4_from(const Ip& guest) {
+  return {{BPF_H, offsetof(ethhdr, h_proto), UINT16_MAX, ETH_P_IP},
+          // Options could route a packet to another address than the one that it shows.
+          {BPF_B, ip_header, UINT8_MAX, ipv4_without_options},
+          {BPF_W, ip_header + offsetof(iphdr, saddr), UINT32_MAX, number_of(guest)}};
+}
 
-void admit_only_replies(const Netlink& netlink, int interface, std::uint32_t guest,
-                        std::uint32_t host) {
-  const Program program = compile({{
-      {BPF_H, offsetof(ethhdr, h_proto), UINT16_MAX, ETH_P_IP},
-      {BPF_B, ip_header, UINT8_MAX, ipv4_without_options},
-      {BPF_H, ip_header + offsetof(iphdr, frag_off), IP_MF | IP_OFFMASK, 0},
-      {BPF_B, ip_header + offsetof(iphdr, protocol), UINT8_MAX, IPPROTO_TCP},
-      {BPF_W, ip_header + offsetof(iphdr, saddr), UINT32_MAX, guest},
-      {BPF_W, ip_header + offsetof(iphdr, daddr), UINT32_MAX, host},
-      {BPF_B, tcp_header + offsetof(tcphdr, th_flags), TH_SYN | TH_ACK, TH_SYN, true},
-  }});
-
+void attach(const Netlink& netlink, int interface, const std::vector<sock_filter>& program) {
   constexpr int create = NLM_F_CREATE | NLM_F_EXCL;
   Request queue(RTM_NEWQDISC, create,
                 tcmsg{.tcm_ifindex = interface,
@@ -81,10 +79,27 @@ void admit_only_replies(const Netlink& netlink, int interface, std::uint32_t gue
   filter.put_text(TCA_KIND, "bpf");
   filter.nest(TCA_OPTIONS, [&] {
     filter.put(TCA_BPF_OPS_LEN, static_cast<std::uint16_t>(program.size()));
-    filter.put(TCA_BPF_OPS, program);
+    filter.put_bytes(TCA_BPF_OPS, {reinterpret_cast<const char*>(program.data()),
+                                   program.size() * sizeof(sock_filter)});
     filter.put(TCA_BPF_FLAGS, std::uint32_t{TCA_BPF_FLAG_ACT_DIRECT});
   });
   netlink.send(filter, "filter the veth (the kernel needs cls_bpf)");
+}
+
+}  // namespace
+
+void admit_only_replies(const Netlink& netlink, int interface, const Ip& guest, const Ip& host) {
+  std::vector<Test> tests = ipv4_from(guest);
+  tests.insert(tests.end(),
+               {{BPF_H, ip_header + offsetof(iphdr, frag_off), IP_MF | IP_OFFMASK, 0},
+                {BPF_B, ip_header + offsetof(iphdr, protocol), UINT8_MAX, IPPROTO_TCP},
+                {BPF_W, ip_header + offsetof(iphdr, daddr), UINT32_MAX, number_of(host)},
+                {BPF_B, tcp_header + offsetof(tcphdr, th_flags), TH_SYN | TH_ACK, TH_SYN, true}});
+  attach(netlink, interface, compile(tcp_header + sizeof(tcphdr), tests));
+}
+
+void admit_only_own_address(const Netlink& netlink, int interface, const Ip& guest) {
+  attach(netlink, interface, compile(ip_header + sizeof(iphdr), ipv4_from(guest)));
 }
 
 }  // namespace hutch::netns

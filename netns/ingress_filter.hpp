@@ -1,15 +1,16 @@
 #pragma once
 
-#include <cstdint>
-
+#include "netns/ip.hpp"
 #include "netns/netlink.hpp"
 
+// Filters on what arrives from a sandbox. They belong to the interface, so no reload of the host's
+// firewall lifts them.
 namespace hutch::netns {
 
-/// Drops all that arrives on an interface, except TCP from `guest` to `host` that opens no
-/// connection. The filter belongs to the interface, so no reload of the host's firewall lifts it.
-/// The addresses are in host byte order.
-void admit_only_replies(const Netlink& netlink, int interface, std::uint32_t guest,
-                        std::uint32_t host);
+/// Drops all but TCP from `guest` to `host` that opens no connection.
+void admit_only_replies(const Netlink& netlink, int interface, const Ip& guest, const Ip& host);
+
+/// Drops all but IPv4 from `guest`.
+void admit_only_own_address(const Netlink& netlink, int interface, const Ip& guest);
 
 }  // namespace hutch::netns

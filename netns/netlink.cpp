@@ -3,6 +3,10 @@
 #include <net/if.h>
 #include <sys/ioctl.h>
 
+#include <algorithm>
+#include <array>
+#include <cstring>
+
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
@@ -24,10 +28,20 @@ T* allocated(T* pointer) {
   return pointer;
 }
 
-/// libnl's own codes lump several errnos together.
-int keep_errno(sockaddr_nl* /*sender*/, nlmsgerr* error, void* error_number) {
-  *static_cast<int*>(error_number) = -error->error;
-  return NL_STOP;
+/// Calls `visit(header, payload)` for each message of the next datagram. False and errno if the
+/// read fails. libnl's own reader would lump several errnos together.
+bool read_datagram(BorrowedFd socket, int flags, const auto& visit) {
+  // The kernel makes none larger than 32 KiB.
+  alignas(nlmsghdr) std::array<char, 32 << 10> buffer;
+  int size = static_cast<int>(
+      retry_interrupted([&] { return ::recv(socket.get(), buffer.data(), buffer.size(), flags); }));
+  const bool received = size >= 0;
+  for (auto* header = reinterpret_cast<nlmsghdr*>(buffer.data()); ::nlmsg_ok(header, size) != 0;
+       header = ::nlmsg_next(header, &size)) {
+    visit(*header, std::string_view(static_cast<const char*>(::nlmsg_data(header)),
+                                    ::nlmsg_datalen(header)));
+  }
+  return received;
 }
 
 }  // namespace
@@ -40,7 +54,7 @@ void Request::append_bytes(std::span<const std::byte> bytes) {
       ::nlmsg_append(get(), const_cast<std::byte*>(bytes.data()), bytes.size(), NLMSG_ALIGNTO));
 }
 
-void Request::put_bytes(int attribute, std::span<const std::byte> bytes) {
+void Request::put_bytes(int attribute, std::string_view bytes) {
   check_libnl(::nla_put(get(), attribute, static_cast<int>(bytes.size()), bytes.data()));
 }
 
@@ -54,27 +68,71 @@ void Request::nest(int attribute, const std::function<void()>& fill) {
   check_libnl(::nla_nest_end(get(), start));
 }
 
-Netlink::Netlink() : socket_(allocated(::nl_socket_alloc()), ::nl_socket_free) {
-  // libnl miscounts its sequence numbers after an error, and only one request is ever in flight.
-  ::nl_socket_disable_seq_check(socket_.get());
-  check_libnl(::nl_connect(socket_.get(), NETLINK_ROUTE), "open a netlink socket");
+std::optional<std::string_view> find_attribute(std::string_view attributes, int type) {
+  const nlattr* found = ::nla_find(reinterpret_cast<const nlattr*>(attributes.data()),
+                                   static_cast<int>(attributes.size()), type);
+  if (found == nullptr) {
+    return std::nullopt;
+  }
+  return std::string_view(static_cast<const char*>(::nla_data(found)), ::nla_len(found));
 }
 
-void Netlink::send(const Request& request, std::string_view operation) const {
-  int error_number = 0;
-  check_libnl(::nl_socket_modify_err_cb(socket_.get(), NL_CB_CUSTOM, keep_errno, &error_number));
+Netlink::Netlink() : Netlink(NETLINK_ROUTE) {}
+
+Netlink::Netlink(int protocol) : socket_(allocated(::nl_socket_alloc()), ::nl_socket_free) {
+  check_libnl(::nl_connect(socket_.get(), protocol), "open a netlink socket");
+}
+
+BorrowedFd Netlink::fd() const {
+  return BorrowedFd(::nl_socket_get_fd(socket_.get()));
+}
+
+void Netlink::send(const Request& request, std::string_view operation, const Reader& reader) const {
   check_libnl(::nl_send_auto(socket_.get(), request.get()), operation);
-  const int result = ::nl_wait_for_ack(socket_.get());
-  if (error_number != 0) {
-    throw system_error(error_number, operation);
+  await_answer(operation, reader);
+}
+
+void Netlink::send_together(std::span<const Request> requests, std::string_view operation) const {
+  std::string datagram;
+  for (const Request& request : requests) {
+    nlmsghdr* header = ::nlmsg_hdr(request.get());
+    header->nlmsg_flags |= NLM_F_REQUEST;
+    datagram.append(reinterpret_cast<const char*>(header), NLMSG_ALIGN(header->nlmsg_len));
   }
-  check_libnl(result, operation);
+  check(::send(fd().get(), datagram.data(), datagram.size(), 0), "{}", operation);
+  await_answer(operation, {});
+}
+
+void Netlink::await_answer(std::string_view operation, const Reader& reader) const {
+  std::optional<int> status;
+  while (!status) {
+    const bool received =
+        read_datagram(fd(), 0, [&](const nlmsghdr& header, std::string_view data) {
+          if (header.nlmsg_type != NLMSG_ERROR && header.nlmsg_type != NLMSG_DONE) {
+            return reader ? reader(data) : void();
+          }
+          if (!status) {
+            std::memcpy(&status.emplace(), data.data(), std::min(data.size(), sizeof(int)));
+          }
+        });
+    if (!received) {
+      fail_errno("{}", operation);
+    }
+  }
+  if (*status < 0) {
+    throw system_error(-*status, operation);
+  }
+}
+
+bool Netlink::read_notice(const Reader& reader) const {
+  const auto visit = [&](const nlmsghdr& /*header*/, std::string_view data) { reader(data); };
+  return read_datagram(fd(), MSG_DONTWAIT, visit) || errno != ENOBUFS;
 }
 
 int Netlink::index_of(const std::string& interface) const {
   ifreq request{};
   interface.copy(request.ifr_name, IFNAMSIZ - 1);
-  check(::ioctl(::nl_socket_get_fd(socket_.get()), SIOCGIFINDEX, &request), "find {}", interface);
+  check(::ioctl(fd().get(), SIOCGIFINDEX, &request), "find {}", interface);
   return request.ifr_ifindex;
 }
 

@@ -3,14 +3,17 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "base/fd.hpp"
+
 struct nl_msg;
 struct nl_sock;
 
-// Routing netlink, on libnl's core. Its route library would load files at every start of a program.
+// Netlink, on libnl's core. Its other libraries would load files at every start of a program.
 namespace hutch::netns {
 
 class Request {
@@ -27,9 +30,10 @@ class Request {
   }
   template <class T>
   void put(int attribute, const T& value) {
-    put_bytes(attribute, std::as_bytes(std::span(&value, 1)));
+    put_bytes(attribute, {reinterpret_cast<const char*>(&value), sizeof value});
   }
   void put_text(int attribute, const std::string& text);
+  void put_bytes(int attribute, std::string_view bytes);
   /// What `fill` adds goes inside the attribute.
   void nest(int attribute, const std::function<void()>& fill);
 
@@ -38,21 +42,36 @@ class Request {
  private:
   Request(int type, int flags);
   void append_bytes(std::span<const std::byte> bytes);
-  void put_bytes(int attribute, std::span<const std::byte> bytes);
 
   std::unique_ptr<nl_msg, void (*)(nl_msg*)> message_;
 };
 
+/// The payload of the first attribute of this type.
+std::optional<std::string_view> find_attribute(std::string_view attributes, int type);
+
 /// A connection to the network namespace that it was made in.
 class Netlink {
  public:
+  /// Given each message, from after its netlink header.
+  using Reader = std::function<void(std::string_view payload)>;
+
+  /// For routing.
   Netlink();
+  explicit Netlink(int protocol);
+
+  [[nodiscard]] BorrowedFd fd() const;
 
   /// `operation` completes "cannot ...". The error carries the kernel's errno.
-  void send(const Request& request, std::string_view operation) const;
+  void send(const Request& request, std::string_view operation, const Reader& reader = {}) const;
+  /// In one datagram. Exactly one request must have NLM_F_ACK.
+  void send_together(std::span<const Request> requests, std::string_view operation) const;
+  /// Reads one datagram that nobody asked for. False if the kernel had to drop some before it.
+  [[nodiscard]] bool read_notice(const Reader& reader) const;
   [[nodiscard]] int index_of(const std::string& interface) const;
 
  private:
+  void await_answer(std::string_view operation, const Reader& reader) const;
+
   std::unique_ptr<nl_sock, void (*)(nl_sock*)> socket_;
 };
 

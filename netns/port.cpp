@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "netns/socket_address.hpp"
+#include "netns/ip.hpp"
 
 namespace hutch::netns {
 namespace {
@@ -19,8 +19,7 @@ std::string_view take_last(std::string_view& text) {
 }  // namespace
 
 std::string Port::endpoint() const {
-  return address.find(':') == std::string::npos ? fmt::format("{}:{}", address, host)
-                                                : fmt::format("[{}]:{}", address, host);
+  return join_host_and_port(address, host);
 }
 
 std::uint16_t parse_port_number(std::string_view text, int lowest) {
@@ -33,17 +32,18 @@ std::uint16_t parse_port_number(std::string_view text, int lowest) {
 
 Port parse_port(std::string_view text) {
   auto [rest, protocol] = cut(text, '/');
-  if (protocol && to_lower(*protocol) != "tcp") {
-    fail(ErrorCode::unsupported, "publishing {} is not supported; only TCP is", quote(*protocol));
+  const std::string kind = to_lower(protocol.value_or("tcp"));
+  if (kind != "tcp" && kind != "udp") {
+    fail(ErrorCode::unsupported, "only tcp and udp can be published, not {}", quote(kind));
   }
-  Port port{.guest = parse_port_number(take_last(rest))};
+  Port port{.guest = parse_port_number(take_last(rest)), .udp = kind == "udp"};
   if (const std::string_view host = take_last(rest); !host.empty()) {
     port.host = parse_port_number(host, 0);
   }
   if (!rest.empty()) {
     const bool bracketed = rest.starts_with('[') && rest.ends_with(']');
     port.address = bracketed ? rest.substr(1, rest.size() - 2) : rest;
-    (void)SocketAddress(port.address, port.host);
+    (void)Ip::parse(port.address);
   }
   return port;
 }

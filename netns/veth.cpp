@@ -1,6 +1,5 @@
 #include "netns/veth.hpp"
 
-#include <arpa/inet.h>
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
 #include <net/if.h>
@@ -9,24 +8,23 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "netns/address_plan.hpp"
 #include "netns/ingress_filter.hpp"
-#include "netns/netlink.hpp"
+#include "netns/routing.hpp"
 
 namespace hutch::netns {
 namespace {
 
-// 198.19.128.0/17, from the block that is set aside for benchmarks and routed nowhere.
-constexpr std::uint32_t first_address = 198U << 24 | 19U << 16 | 128U << 8;
-constexpr std::uint32_t slot_count = 1 << 14;
-constexpr const char* guest_interface = "eth0";
+constexpr std::uint32_t slot_count = 1U << (31 - veth_addresses.prefix);
 
 std::string interface_of(std::uint32_t slot) {
-  return fmt::format("hutch{}", slot);
+  return fmt::format("{}{}", veth_prefix, slot);
 }
 
 /// The ends share a hardware address and use no ARP, which would tell of the host's other
 /// addresses.
-Request describe_pair(std::uint32_t slot, const Namespace& sandbox) {
+void create_pair(const Netlink& netlink, const std::string& outer_end, std::uint32_t slot,
+                 BorrowedFd guest_namespace) {
   const std::array<std::uint8_t, 6> hardware_address = {
       0x02, 0x68, 0, 0, static_cast<std::uint8_t>(slot >> 8), static_cast<std::uint8_t>(slot)};
   const ifinfomsg without_arp{.ifi_flags = IFF_NOARP, .ifi_change = IFF_NOARP};
@@ -38,68 +36,70 @@ Request describe_pair(std::uint32_t slot, const Namespace& sandbox) {
     request.put(IFLA_NUM_TX_QUEUES, std::uint32_t{1});
     request.put(IFLA_NUM_RX_QUEUES, std::uint32_t{1});
   };
-  describe_end(interface_of(slot));
+  describe_end(outer_end);
   request.nest(IFLA_LINKINFO, [&] {
     request.put_text(IFLA_INFO_KIND, "veth");
     request.nest(IFLA_INFO_DATA, [&] {
       request.nest(VETH_INFO_PEER, [&] {
         request.append(without_arp);
         describe_end(guest_interface);
-        request.put(IFLA_NET_NS_FD, sandbox.fd().get());
+        if (guest_namespace) {
+          request.put(IFLA_NET_NS_FD, guest_namespace.get());
+        }
       });
     });
   });
-  return request;
+  netlink.send(request, "create a veth pair");
 }
 
 /// The name of the interface is the lock on its slot, among all stores.
-std::uint32_t create_pair(const Netlink& host, const Namespace& sandbox) {
+std::uint32_t take_slot(const Netlink& host, const Namespace& sandbox) {
   const auto start = static_cast<std::uint32_t>(::getpid());
   for (std::uint32_t step = 0; step < slot_count; ++step) {
     const std::uint32_t slot = (start + step) % slot_count;
     try {
-      host.send(describe_pair(slot, sandbox), "create a veth pair");
+      create_pair(host, interface_of(slot), slot, sandbox.fd());
       return slot;
     } catch (const Error& error) {
       if (error.error_number() != EEXIST) {
-        throw with_advice(error, "--network none publishes ports without one");
+        throw;
       }
     }
   }
   fail(ErrorCode::conflict, "all {} sandbox addresses are in use", slot_count);
 }
 
-void bring_up(const Netlink& netlink, int interface, std::uint32_t address) {
-  Request assign(RTM_NEWADDR, NLM_F_CREATE | NLM_F_EXCL,
-                 ifaddrmsg{.ifa_family = AF_INET,
-                           .ifa_prefixlen = 31,
-                           .ifa_index = static_cast<std::uint32_t>(interface)});
-  assign.put(IFA_LOCAL, htonl(address));
-  netlink.send(assign, "give the veth an address");
-  netlink.send({RTM_NEWLINK, 0,
-                ifinfomsg{.ifi_index = interface, .ifi_flags = IFF_UP, .ifi_change = IFF_UP}},
-               "bring the veth up");
-}
-
 }  // namespace
 
-Link connect_to_host(const Namespace& sandbox) {
+Link connect_to_host(const Namespace& sandbox, Admits admits) {
   const Netlink host;
-  const std::uint32_t slot = create_pair(host, sandbox);
-  const std::uint32_t host_address = first_address + 2 * slot;
-  const std::uint32_t guest_address = host_address + 1;
-
+  const std::uint32_t slot = take_slot(host, sandbox);
+  const Ip host_address = veth_addresses.first.plus(2 * slot);
+  const Ip guest_address = host_address.plus(1);
   const int interface = host.index_of(interface_of(slot));
-  admit_only_replies(host, interface, guest_address, host_address);
-  bring_up(host, interface, host_address);
-  sandbox.visit([&] {
-    const Netlink guest;
-    bring_up(guest, guest.index_of(guest_interface), guest_address);
-  });
+  try {
+    if (admits == Admits::replies) {
+      admit_only_replies(host, interface, guest_address, host_address);
+    } else {
+      admit_only_own_address(host, interface, guest_address);
+    }
+    add_address(host, interface, host_address, 31);
+    bring_up(host, interface);
+  } catch (const Error&) {
+    disconnect_from_host({.index = interface});
+    throw;
+  }
+  return {interface_of(slot), interface, guest_address.text()};
+}
 
-  const in_addr address{htonl(guest_address)};
-  std::array<char, INET_ADDRSTRLEN> text{};
-  return {interface_of(slot), interface, ::inet_ntop(AF_INET, &address, text.data(), text.size())};
+void disconnect_from_host(const Link& link) {
+  Netlink().send({RTM_DELLINK, 0, ifinfomsg{.ifi_index = link.index}}, "delete a veth pair");
+}
+
+void create_dead_end(const Netlink& guest) {
+  const std::string far_end = "gateway";
+  create_pair(guest, far_end, 0, {});
+  bring_up(guest, guest.index_of(far_end));
 }
 
 }  // namespace hutch::netns

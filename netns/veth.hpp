@@ -3,20 +3,35 @@
 #include <string>
 
 #include "netns/namespace.hpp"
+#include "netns/netlink.hpp"
 
 namespace hutch::netns {
 
+inline constexpr const char* guest_interface = "eth0";
+/// How the name of each veth's end on the host begins.
+inline constexpr std::string_view veth_prefix = "hutch";
+
 struct Link {
-  /// The host's end. The sandbox's is eth0.
+  /// The host's end.
   std::string interface;
   int index = 0;
   /// The sandbox's IPv4 address.
   std::string address;
 };
 
+enum class Admits {
+  /// The host can open connections across the veth. The sandbox cannot.
+  replies,
+  /// Whatever the sandbox sends from its own address. It needs a firewall behind it.
+  own_address,
+};
+
 /// Joins a sandbox to the host by a veth pair with a /31 of its own, which goes when the sandbox's
-/// namespace does. The host can open connections across it. The sandbox cannot, and has no route
-/// beyond it.
-Link connect_to_host(const Namespace& sandbox);
+/// namespace does. The sandbox's end is left down.
+Link connect_to_host(const Namespace& sandbox, Admits admits);
+void disconnect_from_host(const Link& link);
+
+/// Gives the namespace an eth0 that leads nowhere. Without one, browsers say that they are offline.
+void create_dead_end(const Netlink& guest);
 
 }  // namespace hutch::netns

@@ -65,4 +65,5 @@ if(HUTCH_BUILD_PYTHON)
   add_test(NAME oci_test_as_subordinate
     COMMAND scripts/as-user subordinate ${HUTCH_PYTHON} -B -m pytest -q tests/oci
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  hutch_pytest(network)
 endif()

@@ -12,6 +12,7 @@
 
 #include "hutch/desktop.hpp"
 #include "hutch/export.hpp"
+#include "hutch/network.hpp"
 #include "hutch/process.hpp"
 #include "hutch/result.hpp"
 #include "hutch/sessions.hpp"
@@ -54,10 +55,15 @@ class HUTCH_EXPORT Sandbox {
   Result<void> write_file(const std::string& container_path, std::string_view content,
                           std::filesystem::perms mode = std::filesystem::perms(0644)) const;
 
-  /// The host port that leads to the sandbox's port `guest`.
+  /// The host port that leads to the sandbox's port `guest`: TCP's, or else UDP's.
   Result<int> port(int guest) const;
   /// Waits until something inside the sandbox listens on the TCP port `guest`.
   Result<void> wait_for_port(int guest, std::chrono::milliseconds timeout) const;
+
+  /// Takes effect before it returns, and lasts across restarts.
+  Result<void> change_network(const NetworkChange& change) const;
+  /// What the sandbox has connected to or been refused, oldest first.
+  Result<std::vector<NetworkEvent>> net_log() const;
 
   // For a desktop image, such as hutch:browser. These wait for a desktop that is still starting.
 

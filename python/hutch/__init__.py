@@ -7,6 +7,7 @@ from hutch._errors import Error, InvalidArgumentError, NotFoundError
 from hutch._factory import SandboxFactory
 from hutch._images import ImageInfo, ImageStore, RegistryOptions, RemovedImages
 from hutch._native import VERSION as _VERSION
+from hutch._network import NetworkEvent, SecretInfo, VaultStore
 from hutch._popen import Process
 from hutch._sandbox import Sandbox
 from hutch._sessions import (
@@ -31,6 +32,7 @@ __all__ = [
     "InvalidArgumentError",
     "MemoryRevision",
     "MemoryStoreInfo",
+    "NetworkEvent",
     "NotFoundError",
     "Process",
     "ProxyConfig",
@@ -39,8 +41,10 @@ __all__ = [
     "Sandbox",
     "SandboxConfig",
     "SandboxFactory",
+    "SecretInfo",
     "SessionStore",
     "SnapshotInfo",
+    "VaultStore",
     "WorkspaceInfo",
     "build_image",
     "load_config",

@@ -46,7 +46,7 @@ class ImageStore:
 
     def __init__(self, root: StrPath | None = None, image_stores: Sequence[StrPath] = ()) -> None:
         """The arguments mean what the fields of SandboxConfig do."""
-        self._native = _native.ImageStore.open(os.fsencode(root or ""), _encode_all(image_stores))
+        self._native = _native.ImageStore.open(os.fsencode(root or ""), encode_all(image_stores))
 
     def list(self) -> builtins.list[ImageInfo]:
         """Newest first."""
@@ -66,7 +66,7 @@ class ImageStore:
         package_mirror: str = "",
     ) -> ImageInfo:
         """Fetches what `name` means now, or builds it if it is a built-in image."""
-        mirrors = _encode_all(registry_mirrors)
+        mirrors = encode_all(registry_mirrors)
         wanted = _native.PullOptions(platform, _registry(options), mirrors, package_mirror)
         return info_from_native(self._native.pull(name, wanted))
 
@@ -87,7 +87,7 @@ class ImageStore:
 
     def save(self, images: Sequence[str], path: StrPath) -> None:
         """Writes a tar that is both an OCI layout and a Docker archive."""
-        self._native.save(_encode_all(images), os.fsencode(path))
+        self._native.save(encode_all(images), os.fsencode(path))
 
     def tag(self, image: str, name: str) -> None:
         """Gives an image a further name."""
@@ -109,7 +109,7 @@ class ImageStore:
     ) -> None:
         """Checks the password with the registry, then keeps it where Docker does."""
         # Encoded here, since pybind11 shows every argument of a call that it refuses.
-        words = _encode_all([registry, user, password])
+        words = encode_all([registry, user, password])
         self._native.login(words[0], words[1], words[2], _registry(options))
 
     def logout(self, registry: str, *, options: RegistryOptions | None = None) -> None:
@@ -117,7 +117,7 @@ class ImageStore:
         self._native.logout(registry, _registry(options))
 
 
-def _encode_all(texts: Sequence[StrPath]) -> list[bytes]:
+def encode_all(texts: Sequence[StrPath]) -> list[bytes]:
     if isinstance(texts, str):
         raise TypeError("expected a list, not a str")
     return [os.fsencode(text) for text in texts]

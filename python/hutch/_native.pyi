@@ -60,6 +60,8 @@ class Sandbox:
     def write_file(self, path: bytes, content: bytes, mode: int, /) -> None: ...
     def port(self, guest: int, /) -> int: ...
     def wait_for_port(self, guest: int, timeout: timedelta, /) -> None: ...
+    def change_network(self, change: NetworkChange, /) -> None: ...
+    def net_log(self) -> list[NetworkEvent]: ...
     vnc_password: str
     def view_url(self) -> str: ...
     def screenshot(self) -> bytes: ...
@@ -196,3 +198,44 @@ class ImageStore:
         self, registry: bytes, user: bytes, password: bytes, options: RegistryOptions, /
     ) -> None: ...
     def logout(self, registry: str, options: RegistryOptions, /) -> None: ...
+
+class NetworkChange:
+    def __init__(
+        self,
+        allow_hosts: list[bytes],
+        revoke_hosts: list[bytes],
+        allow_local_ports: list[int],
+        revoke_local_ports: list[int],
+        /,
+    ) -> None: ...
+
+class NetworkEvent:
+    time: str
+    protocol: str
+    host: str
+    port: int
+    allowed: bool
+    rule: str
+    error: str
+
+class SecretScope:
+    hosts: list[str]
+    location: str
+    urls: list[str]
+    for_proxy: bool
+    def __init__(
+        self, hosts: list[bytes], location: str, urls: list[bytes], for_proxy: bool, /
+    ) -> None: ...
+
+class SecretInfo:
+    vault: str
+    name: str
+    placeholder: str
+    scope: SecretScope
+
+class VaultStore:
+    @staticmethod
+    def open(root: bytes, /) -> VaultStore: ...
+    def set(self, vault: bytes, name: bytes, value: bytes, scope: SecretScope, /) -> None: ...
+    def list(self) -> builtins.list[SecretInfo]: ...
+    def remove(self, vault: str, name: str, /) -> None: ...

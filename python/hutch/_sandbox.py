@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from subprocess import PIPE, STDOUT
@@ -12,7 +12,9 @@ from hutch import _aio, _native
 from hutch._config import StrPath
 from hutch._errors import InvalidArgumentError, NotFoundError, logged
 from hutch._grace import RecentCommands
+from hutch._images import encode_all
 from hutch._launch import Arguments, Launched, Request, Target, launch
+from hutch._network import NetworkEvent, to_event
 from hutch._popen import Process
 from hutch._sessions import Artifact, FileChange, SnapshotInfo, encode_name, to_artifact, to_changes
 
@@ -144,6 +146,23 @@ class Sandbox:
             self._native.wait_for_port(guest, timedelta(seconds=timeout))
             return True
         return False
+
+    def change_network(
+        self,
+        *,
+        allow_hosts: Sequence[str] = (),
+        revoke_hosts: Sequence[str] = (),
+        allow_local_ports: Sequence[int] = (),
+        revoke_local_ports: Sequence[int] = (),
+    ) -> None:
+        """Edits the policy, and cuts the connections that it then forbids. Raises hutch.Error."""
+        hosts = encode_all(allow_hosts), encode_all(revoke_hosts)
+        ports = list(allow_local_ports), list(revoke_local_ports)
+        self._native.change_network(_native.NetworkChange(*hosts, *ports))
+
+    def net_log(self) -> list[NetworkEvent]:
+        """What the sandbox has connected to or been refused, oldest first. Raises hutch.Error."""
+        return [to_event(event) for event in self._native.net_log()]
 
     @property
     def vnc_password(self) -> str | None:

@@ -7,6 +7,7 @@
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
 #include "python/native/images.hpp"
+#include "python/native/network.hpp"
 #include "python/native/sessions.hpp"
 
 namespace hutch::python {
@@ -75,6 +76,8 @@ void bind_sandbox(py::module_& module) {
            })
       .def("port", method(&Sandbox::port))
       .def("wait_for_port", method(&Sandbox::wait_for_port))
+      .def("change_network", method(&Sandbox::change_network))
+      .def("net_log", method(&Sandbox::net_log))
       .def_property_readonly("vnc_password", &Sandbox::vnc_password)
       .def("view_url", method(&Sandbox::view_url))
       .def("screenshot",
@@ -136,6 +139,7 @@ PYBIND11_MODULE(_native, module) {
   hutch::python::bind_process(module);
   hutch::python::bind_session_records(module);
   hutch::python::bind_session_store(module);
+  hutch::python::bind_network(module);
   hutch::python::bind_sandbox(module);
   hutch::python::bind_factory(module);
   hutch::python::bind_images(module);

@@ -87,7 +87,11 @@ Result<void> Sandbox::write_file(const std::string& container_path, std::string_
 Result<int> Sandbox::port(int guest) const {
   return guarded([&]() -> int {
     const std::vector<netns::Port> ports = impl_->handle.running_state().ports;
-    const auto found = std::ranges::find(ports, guest, &netns::Port::guest);
+    auto found = std::ranges::find_if(
+        ports, [&](const netns::Port& port) { return port.guest == guest && !port.udp; });
+    if (found == ports.end()) {
+      found = std::ranges::find(ports, guest, &netns::Port::guest);
+    }
     if (found == ports.end()) {
       fail(ErrorCode::not_found, "the sandbox {} does not publish port {}", quote(session_id()),
            guest);

@@ -7,7 +7,7 @@ hutch_module(verbs
 
     build.cpp commit.cpp image_archives.cpp image_catalog.cpp image_registry.cpp image_verbs.cpp
 
-    agent_verbs.cpp artifact.cpp branching.cpp memory_store.cpp workspace.cpp
+    agent_verbs.cpp artifact.cpp branching.cpp memory_store.cpp net_log.cpp vault.cpp workspace.cpp
 
     desktop_verbs.cpp host_verbs.cpp mcp.cpp
   USES hutch_agent hutch_desktop hutch_host hutch_mcp

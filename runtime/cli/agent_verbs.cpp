@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/mcp.hpp"
+#include "runtime/cli/network_verbs.hpp"
 
 namespace hutch::cli {
 
@@ -16,6 +17,8 @@ std::span<const Verb> agent_verbs() {
       {"artifact", "Keep and fetch the files that sessions deliver", nullptr, artifact_verbs},
       {"workspace", "List, read and delete the workspaces of sessions", nullptr, workspace_verbs},
       {"memory-store", "Manage the directories that sessions share", nullptr, memory_store_verbs},
+      {"vault", "Keep secrets that sandboxes use without seeing them", nullptr, vault_verbs},
+      {"net-log", "Show a sandbox's connections, and the rule that decided on each", net_log},
       {"mcp", "Give an agent one sandbox, as an MCP server on stdio", serve_mcp}};
   return verbs;
 }

@@ -89,7 +89,7 @@ Row row_of(const Snapshot& sandbox, bool whole) {
   const std::string command = join(sandbox::main_process(record).args, " ");
   Words ports;
   for (const netns::Port& port : sandbox.state.ports) {
-    ports.push_back(fmt::format("{}->{}/tcp", port.endpoint(), port.guest));
+    ports.push_back(fmt::format("{}->{}/{}", port.endpoint(), port.guest, port.protocol()));
   }
   return {whole ? record.id : record.id.substr(0, sandbox::short_id_length),
           record.settings.image,
@@ -175,16 +175,16 @@ int logs(CommandLine& line) {
 int port(CommandLine& line) {
   bool json = false;
   line.flag("--json", json, "Show them as JSON");
-  const Words operands = line.parse("ID [GUEST_PORT]", 1, 2);
+  const Words operands = line.parse("ID [GUEST_PORT[/udp]]", 1, 2);
   const bool only_one = operands.size() > 1;
   std::vector<netns::Port> ports =
       sandbox::Store(line.global().root).find(operands.front()).running_state().ports;
   if (only_one) {
-    const std::uint16_t guest = netns::parse_port(operands[1]).guest;
-    std::erase_if(ports, [&](const netns::Port& one) { return one.guest != guest; });
+    const netns::Port wanted = netns::parse_port(operands[1]);
+    std::erase_if(ports, [&](const netns::Port& one) { return !one.has_guest_of(wanted); });
     if (ports.empty()) {
-      fail(ErrorCode::not_found, "the sandbox {} does not publish port {}", quote(operands[0]),
-           guest);
+      fail(ErrorCode::not_found, "the sandbox {} does not publish port {}/{}", quote(operands[0]),
+           wanted.guest, wanted.protocol());
     }
   }
   if (json) {
@@ -192,7 +192,8 @@ int port(CommandLine& line) {
     return 0;
   }
   for (const netns::Port& one : ports) {
-    print_line(only_one ? one.endpoint() : fmt::format("{}/tcp -> {}", one.guest, one.endpoint()));
+    print_line(only_one ? one.endpoint()
+                        : fmt::format("{}/{} -> {}", one.guest, one.protocol(), one.endpoint()));
   }
   return 0;
 }

@@ -4,6 +4,7 @@
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/sandbox_verbs.hpp"
+#include "runtime/sandbox/network.hpp"
 #include "runtime/sandbox/signals.hpp"
 #include "runtime/sandbox/start.hpp"
 
@@ -15,6 +16,18 @@ using Words = std::vector<std::string>;
 
 Words parse_ids(CommandLine& line) {
   return line.parse("ID...", 1, CommandLine::any_number);
+}
+
+void declare_network_change(CommandLine& line, NetworkChange& change) {
+  const auto add_to = [](std::vector<int>& ports) {
+    return [&ports](const std::string& text) { ports.push_back(netns::parse_port_number(text)); };
+  };
+  line.option("--allow-host", "HOST[:PORT]", change.allow_hosts, "Add an entry to the allow-list");
+  line.option("--revoke-host", "HOST[:PORT]", change.revoke_hosts,
+              "Take one off, and cut its connections");
+  line.option("--allow-local-port", "PORT", add_to(change.allow_local_ports),
+              "Open a port of the host");
+  line.option("--revoke-local-port", "PORT", add_to(change.revoke_local_ports), "Close one");
 }
 
 /// Echoes each id that it succeeds with, as Docker does.
@@ -88,7 +101,9 @@ int update(CommandLine& line) {
   sandbox::LimitRequest limits;
   std::optional<std::string> ttl;
   std::optional<std::string> idle_timeout;
+  NetworkChange network;
   declare_limits(line, limits);
+  declare_network_change(line, network);
   line.option("--ttl", "DURATION", ttl, "Remove the sandbox this long from now");
   line.option("--idle-timeout", "DURATION", idle_timeout,
               "Stop the sandbox when it has been idle this long");
@@ -96,12 +111,16 @@ int update(CommandLine& line) {
   const Words ids = parse_ids(line);
   const bool changes_limits =
       limits.memory || limits.cpus || limits.cpu_period || limits.cpu_quota || limits.pids;
-  if (!changes_limits && !ttl && !idle_timeout) {
-    fail(ErrorCode::invalid_argument, "expected a limit to change; see 'hutch update --help'");
+  if (!changes_limits && !ttl && !idle_timeout && network == NetworkChange{}) {
+    fail(ErrorCode::invalid_argument,
+         "expected a limit or a policy to change; see 'hutch update --help'");
   }
   const auto new_ttl = sandbox::parse_time_limit("--ttl", ttl);
   const auto new_idle_timeout = sandbox::parse_time_limit("--idle-timeout", idle_timeout);
   return for_each_sandbox(line, ids, [&](const Handle& handle) {
+    if (network != NetworkChange{}) {
+      change_network(handle, network);
+    }
     if (changes_limits) {
       handle.update(limits);
     }

@@ -190,7 +190,7 @@ int launch(const SandboxConfig& config, const CommandFlags& flags, const std::st
     return 0;
   }
   if (flags.interactive && !settings.network && ::isatty(STDIN_FILENO) == 1) {
-    note("this sandbox has no network; --network host gives it one");
+    note("this sandbox has no network; --network unrestricted or --allow-host gives it one");
   }
   return attach(std::move(started->command), flags.terminal);
 }

@@ -54,15 +54,17 @@ class Examination {
     attempt_in_helper(seccomp, {});
     attempt_in_helper(namespaces, able);
     attempt_in_helper(overlayfs, {namespaces});
+    attempt_in_helper(gateway, {namespaces});
     if (host_.rootless) {
       attempt_in_helper(subordinate_ids, {user_namespaces});
-      not_needed({id_mapped_mounts, device_rules, veth}, "only root uses it");
+      not_needed({id_mapped_mounts, device_rules, veth, nat}, "only root uses it");
     } else {
       not_needed({subordinate_ids}, "root has every id");
       attempt_in_helper(id_mapped_mounts, {user_namespaces, overlayfs});
       attempt_in_helper(cgroup_v2, {system_calls});
       attempt_in_helper(device_rules, {cgroup_v2});
       attempt_in_helper(veth, {namespaces});
+      attempt_in_helper(nat, {gateway, veth});
     }
   }
 

@@ -18,7 +18,9 @@ enum class Feature {
   id_mapped_mounts,
   cgroup_v2,
   device_rules,
+  gateway,
   veth,
+  nat,
   sandbox,
   memory_limit,
   cpu_limit,
@@ -28,8 +30,8 @@ enum class Feature {
 
 inline constexpr auto feature_names = std::to_array<std::string_view>(
     {"store", "system-calls", "user-namespaces", "subordinate-ids", "namespaces", "seccomp",
-     "overlayfs", "id-mapped-mounts", "cgroup-v2", "device-rules", "veth", "sandbox",
-     "memory-limit", "cpu-limit", "pids-limit", "freeze"});
+     "overlayfs", "id-mapped-mounts", "cgroup-v2", "device-rules", "gateway", "veth", "nat",
+     "sandbox", "memory-limit", "cpu-limit", "pids-limit", "freeze"});
 
 constexpr std::string_view name_of(Feature feature) {
   return feature_names.at(static_cast<std::size_t>(feature));

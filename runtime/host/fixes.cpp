@@ -178,10 +178,19 @@ std::string fix_for(Feature feature, std::string_view failure, const Circumstanc
       return fix_cgroup_v2(host);
     case Feature::device_rules:
       return kernel_with("CONFIG_BPF_SYSCALL and CONFIG_CGROUP_BPF");
+    case Feature::gateway:
+      return "--network none and host work without it. Otherwise load the modules of nftables:\n"
+             "  sudo modprobe -a nft_chain_nat nft_redir nft_reject_ipv4 nft_limit nft_log "
+             "nfnetlink_log";
     case Feature::veth:
-      return "--network none publishes ports without one. Otherwise load the modules of "
+      return "Ports are published without one too. Otherwise load the modules of "
              "CONFIG_VETH, CONFIG_NET_SCH_INGRESS and CONFIG_NET_CLS_BPF:\n"
              "  sudo modprobe -a veth sch_ingress cls_bpf";
+    case Feature::nat:
+      return "The gateway stands in, and carries TCP and DNS but no other UDP, nor ping. Hutch "
+             "never "
+             "changes the host's settings. If you need those, let it forward packets:\n"
+             "  sudo sysctl net.ipv4.ip_forward=1";
     case Feature::memory_limit:
       return fix_controller("memory", "CONFIG_MEMCG", host);
     case Feature::cpu_limit:

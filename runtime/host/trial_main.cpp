@@ -16,7 +16,9 @@
 #include "base/root.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
-#include "netns/veth.hpp"
+#include "netns/forwarding.hpp"
+#include "netns/routing.hpp"
+#include "netns/uplink.hpp"
 #include "runtime/cgroup/devices.hpp"
 #include "runtime/container/fork.hpp"
 #include "runtime/container/overlay.hpp"
@@ -149,7 +151,7 @@ void try_device_rules(Scratch /*unused*/) {
 }
 
 /// Both ends are in namespaces of ours.
-void try_veth(Scratch /*unused*/) {
+void try_network(const std::function<void(const netns::Namespace&)>& connect) {
   check(::unshare(CLONE_NEWNET), "create a network namespace");
   auto ends = Channel::open_to("the trial's child");
   const Channel parent(std::move(ends.second), "the trial");
@@ -157,7 +159,34 @@ void try_veth(Scratch /*unused*/) {
     container::close_all_except({parent.fd()});
     (void)parent.try_receive();
   }));
-  netns::connect_to_host(netns::Namespace::of_process(guest.pid()));
+  const auto network = netns::Namespace::of_process(guest.pid());
+  network.visit([] {
+    const netns::Netlink netlink;
+    bring_up(netlink, netlink.index_of("lo"));
+  });
+  connect(network);
+}
+
+void try_gateway(Scratch /*unused*/) {
+  try_network([](const netns::Namespace& guest) {
+    const netns::Uplink uplink(guest, netns::Uplink::Kind::gateway);
+  });
+}
+
+void try_veth(Scratch /*unused*/) {
+  try_network(
+      [](const netns::Namespace& guest) { connect_to_host(guest, netns::Admits::replies); });
+}
+
+void try_nat(Scratch /*unused*/) {
+  const auto obstacle = netns::find_obstacle_to_forwarding();
+  require(!obstacle, obstacle.value_or(""));
+  try_network([](const netns::Namespace& guest) {
+    write_setting(current_directory, "/proc/sys/net/ipv4/ip_forward",
+                  "1");  // Of our own namespace.
+    const netns::Uplink uplink(guest, netns::Uplink::Kind::nat);
+    require(uplink.has_nat(), uplink.why_no_nat());
+  });
 }
 
 void try_feature(std::string_view name, Scratch scratch) {
@@ -171,7 +200,9 @@ void try_feature(std::string_view name, Scratch scratch) {
       {name_of(Feature::id_mapped_mounts), try_id_mapped_mounts},
       {name_of(Feature::cgroup_v2), try_cgroup_v2},
       {name_of(Feature::device_rules), try_device_rules},
-      {name_of(Feature::veth), try_veth}};
+      {name_of(Feature::gateway), try_gateway},
+      {name_of(Feature::veth), try_veth},
+      {name_of(Feature::nat), try_nat}};
   trials.at(name)(scratch);
 }
 

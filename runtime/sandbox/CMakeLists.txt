@@ -1,9 +1,9 @@
 hutch_module(sandbox
   SOURCES
-    agent_session.cpp config/session.cpp disk_limit.cpp
+    agent_session.cpp config/egress.cpp config/session.cpp disk_limit.cpp
     changes.cpp codec.cpp commit.cpp config/config_file.cpp config/env_file.cpp config/isolation.cpp
     config/limits.cpp config/mounts.cpp config/settings.cpp config/shell_words.cpp directory.cpp
-    handle.cpp log.cpp owner.cpp process.cpp remote_command.cpp report.cpp signals.cpp start.cpp
+    handle.cpp log.cpp network.cpp owner.cpp process.cpp remote_command.cpp report.cpp signals.cpp start.cpp
     store.cpp transfer.cpp
     exchange.cpp image_requests.cpp readiness.cpp
 
@@ -22,6 +22,7 @@ hutch_module(supervisor
     supervisor/copier.cpp supervisor/devices.cpp supervisor/name_files.cpp supervisor/plan.cpp
     supervisor/requests.cpp supervisor/rootless.cpp supervisor/session.cpp supervisor/streams.cpp
     supervisor/files.cpp supervisor/idle_timer.cpp supervisor/supervisor.cpp
+    supervisor/gateway_process.cpp supervisor/trust_bundle.cpp supervisor/way_out.cpp
   USES hutch_container hutch_sandbox)
 
 hutch_helper(hutch-supervisor STATIC SOURCES supervisor/main.cpp USES hutch_supervisor)

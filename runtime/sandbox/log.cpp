@@ -14,19 +14,21 @@
 namespace hutch::sandbox {
 namespace {
 
-constexpr const char* current_file = "log";
-constexpr const char* older_file = "log.1";
 constexpr std::size_t header_size = 4;
+
+std::string older_file_of(const char* name) {
+  return fmt::format("{}.1", name);
+}
 
 /// Follows the log across rotations, and keeps a piece that is not whole yet for the next time.
 class LogReader {
  public:
-  explicit LogReader(BorrowedFd directory) : directory_(directory) {}
+  LogReader(BorrowedFd directory, const char* name) : directory_(directory), name_(name) {}
 
   void read_new(const LogSink& sink) {
     // The newer is opened first: if a rotation comes between, the two are one file.
-    Fd current = try_open_file(directory_, current_file, O_RDONLY);
-    Fd older = try_open_file(directory_, older_file, O_RDONLY);
+    Fd current = try_open_file(directory_, name_, O_RDONLY);
+    Fd older = try_open_file(directory_, older_file_of(name_), O_RDONLY);
     drain(sink);
     if (!is_ours(current)) {
       move_on(std::move(older), sink);
@@ -66,6 +68,7 @@ class LogReader {
   }
 
   BorrowedFd directory_;
+  const char* name_;
   Fd file_;
   std::string pending_;
 };
@@ -115,12 +118,13 @@ void LogWriter::append(Stream stream, std::string_view data) noexcept {
   has_news_ = true;
   try {
     if (size_ >= file_limit) {
-      check(::renameat(directory_.get(), current_file, directory_.get(), older_file), "rotate");
+      check(::renameat(directory_.get(), name_, directory_.get(), older_file_of(name_).c_str()),
+            "rotate");
       file_.reset();
     }
     if (!file_) {
       size_ = 0;
-      file_ = open_file(directory_, current_file, O_WRONLY | O_CREAT | O_APPEND, 0600);
+      file_ = open_file(directory_, name_, O_WRONLY | O_CREAT | O_APPEND, 0600);
       size_ = status_of(file_).st_size;
     }
     const auto length = [&](int shift) { return static_cast<char>(data.size() >> shift); };
@@ -136,7 +140,7 @@ void LogWriter::append(Stream stream, std::string_view data) noexcept {
 
 void read_log(const Handle& sandbox, const LogOptions& options, const LogSink& sink) {
   const Directory directory = sandbox.directory();
-  LogReader reader(directory.fd());
+  LogReader reader(directory.fd(), options.name);
   if (options.tail) {
     read_last_lines(reader, *options.tail, sink);
   } else {

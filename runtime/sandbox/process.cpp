@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/sandbox/image_requests.hpp"
+#include "runtime/sandbox/network.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -32,6 +33,9 @@ spec::Process process_of(const Record& record, std::optional<TerminalSize> termi
     process.env.emplace_back("TERM=xterm");
   }
   set_variables(process.env, config.env);
+  for (const auto& [name, value] : network_variables(record)) {
+    set_variable(process.env, fmt::format("{}={}", name, value));
+  }
   return process;
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "hutch/network.hpp"
 #include "hutch/process.hpp"
 #include "netns/port.hpp"
 #include "runtime/container/copy/destination.hpp"
@@ -34,12 +35,14 @@ struct Location {
 
 // A new supervisor's first message is one of the next two, with the sandbox's lock.
 
-/// Comes with the init program too. Answered as `Exec` is.
+/// Comes with the init program too, and the gateway's if there is a way out. Answered as `Exec` is.
 struct Start {
   static constexpr std::string_view name = "start";
   Location location;
   Wiring wiring;
   TerminalSize terminal_size;
+  /// Those of the starter's variables that say whom the host trusts.
+  std::vector<std::string> gateway_environment;
 };
 
 /// Mounts the files of a sandbox that is not running, for the one copy request that follows.
@@ -140,6 +143,11 @@ struct SetTtl {
 struct SetIdleTimeout {
   static constexpr std::string_view name = "set-idle-timeout";
   std::optional<std::chrono::milliseconds> limit;
+};
+
+struct ChangeNetwork {
+  static constexpr std::string_view name = "change-network";
+  NetworkChange change;
 };
 
 /// Each comes with the socket for the copy's stream.

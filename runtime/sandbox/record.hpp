@@ -49,6 +49,8 @@ struct Record {
   std::uint32_t disk_project = 0;
   /// A fork whose files are still being copied. It goes, with its workspace, if that is cut short.
   bool unfinished = false;
+  /// The variables that stand for its vaults' secrets, as of its last start.
+  Variables placeholders;
 
   /// Never stored: its file could not be read, and only the id is known.
   bool damaged = false;
@@ -91,6 +93,9 @@ struct State {
   pid_t supervisor_pid = 0;
   std::optional<uid_t> host_id;
   std::optional<netns::Link> link;
+  /// "nat" or "gateway", if it has a way out.
+  std::string route;
+  std::string why_no_nat;
   std::vector<netns::Port> ports;
 
   std::int64_t finished_at = 0;

@@ -6,6 +6,7 @@
 
 #include "base/units.hpp"
 #include "runtime/sandbox/image_requests.hpp"
+#include "runtime/sandbox/network.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/security/capabilities.hpp"
 
@@ -37,18 +38,40 @@ Json describe_state(const State& state) {
 }
 
 Json describe(const netns::Port& port) {
-  return {{"address", port.address}, {"host", port.host}, {"guest", port.guest}};
+  return {{"address", port.address},
+          {"host", port.host},
+          {"guest", port.guest},
+          {"protocol", port.protocol()}};
 }
 
-Json describe_network(const Settings& settings, const State& state) {
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json describe(const netns::Proxy& proxy) {
+  return {{"url", proxy.url.text()},
+          {"hosts", texts_of(proxy.hosts)},
+          {"basic_auth", text_or_null(proxy.basic_auth)},
+          {"client_certificate", text_or_null(proxy.client_certificate)}};
+}
+
+Json describe_network(const Record& record, const State& state) {
+  const netns::Policy policy = policy_of(record);
   Json ports = Json::array();
   for (const netns::Port& port : state.ports) {
     ports.push_back(describe(port));
   }
-  return {{"mode", name_of(settings.network_mode())},
+  return {{"mode", name_of(record.settings.network_mode())},
+          {"route", text_or_null(state.route)},
+          {"why_no_nat", text_or_null(state.why_no_nat)},
           {"address", state.link ? Json(state.link->address) : Json()},
           {"interface", state.link ? Json(state.link->interface) : Json()},
-          {"ports", ports}};
+          {"ports", ports},
+          {"allowed_hosts", texts_of(policy.allowed_hosts)},
+          {"package_hosts", texts_of(policy.package_hosts)},
+          {"allowed_local_ports", policy.local_ports},
+          {"proxy", policy.proxy ? describe(*policy.proxy) : Json()},
+          {"vaults", policy.vaults}};
 }
 
 Json describe_mounts(const Settings& settings) {
@@ -122,10 +145,10 @@ Json describe(const Snapshot& sandbox) {
             {"pids", or_null(settings.limits.pids)}}},
           {"session", describe_session(record)},
           {"cgroups", list_cgroups(sandbox)},
-          {"network", describe_network(settings, sandbox.state)},
+          {"network", describe_network(record, sandbox.state)},
           {"mounts", describe_mounts(settings)},
           {"shm_size", shm_size_of(record)},
-          {"vnc_password", record.vnc_password.empty() ? Json() : Json(record.vnc_password)},
+          {"vnc_password", text_or_null(record.vnc_password)},
           {"read_only", settings.read_only},
           {"privileged", isolation.privileged},
           {"capabilities", security::capability_names(isolation.capabilities)},

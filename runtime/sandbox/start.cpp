@@ -1,6 +1,10 @@
 #include "runtime/sandbox/start.hpp"
 
+#include <cstdlib>
+#include <filesystem>
+
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/privilege.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -11,6 +15,7 @@
 #include "runtime/sandbox/disk_limit.hpp"
 #include "runtime/sandbox/environment/builder.hpp"
 #include "runtime/sandbox/image_requests.hpp"
+#include "runtime/sandbox/network.hpp"
 #include "runtime/sandbox/process.hpp"
 
 namespace hutch::sandbox {
@@ -62,13 +67,30 @@ images::PinnedImage pin_image(const Store& store, const Record& record) {
       .acquire({record.image_id, images::PullPolicy::never});
 }
 
+std::vector<std::string> gateway_environment() {
+  std::vector<std::string> variables;
+  for (const char* name : {"SSL_CERT_FILE", "SSL_CERT_DIR"}) {
+    if (const char* path = std::getenv(name); path != nullptr && *path != '\0') {
+      variables.push_back(fmt::format("{}={}", name, std::filesystem::absolute(path).string()));
+    }
+  }
+  return variables;
+}
+
 /// The supervisor shares the lock until it is listening, so the start survives our death.
-RemoteCommand launch(NewSupervisor supervisor, protocol::Location location, const FileLock& lock,
+RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
+                     protocol::Location location, const FileLock& lock,
                      const Attachment& attachment) {
   const Fd init = open_sealed_program(helper_path("hutch-init"));
-  supervisor.channel.send(
-      protocol::Start{std::move(location), attachment.wiring, attachment.terminal_size},
-      {lock.fd(), init});
+  std::vector<BorrowedFd> fds = {lock.fd(), init};
+  Fd gateway;
+  if (has_uplink(settings)) {
+    gateway = open_file(current_directory, helper_path("hutch-gateway"), O_PATH);
+    fds.emplace_back(gateway);
+  }
+  supervisor.channel.send(protocol::Start{std::move(location), attachment.wiring,
+                                          attachment.terminal_size, gateway_environment()},
+                          fds);
   supervisor.process.wait();
   Message started = supervisor.channel.receive();
   return {std::move(supervisor.channel), std::move(started), attachment.wiring};
@@ -97,6 +119,7 @@ std::optional<Started> try_launch_new(const Store& store, Record record, NewSupe
                                       std::optional<images::PinnedImage> pinned,
                                       const Attachment& attachment, const Filler& fill) {
   const protocol::Location location = location_of(store, record.id, pinned->image);
+  resolve_policy(store, record);
   record.unfinished = static_cast<bool>(fill);
   const auto created = store.try_create(record);
   pinned.reset();  // The record keeps the image from here on.
@@ -111,8 +134,9 @@ std::optional<Started> try_launch_new(const Store& store, Record record, NewSupe
     if (std::exchange(record.unfinished, false)) {
       created->directory.write_record(record);
     }
-    return Started{{store, record},
-                   launch(std::move(supervisor), location, created->lock, attachment)};
+    return Started{
+        {store, record},
+        launch(std::move(supervisor), record.settings, location, created->lock, attachment)};
   } catch (const std::exception&) {
     record.unfinished = true;
     store.erase(created->directory, record);
@@ -177,11 +201,12 @@ std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& atta
   }
   Record& record = locked.record;
   protocol::Location location = locate(sandbox.store(), record);
+  const Record before = record;
+  resolve_policy(sandbox.store(), record);
   NewSupervisor supervisor = spawn_supervisor();
   cgroup::destroy(record.cgroups);
-  if (const cgroup::Paths cgroups = choose_cgroups(record.id, record.settings, supervisor);
-      cgroups != record.cgroups) {
-    record.cgroups = cgroups;
+  record.cgroups = choose_cgroups(record.id, record.settings, supervisor);
+  if (record.cgroups != before.cgroups || record.placeholders != before.placeholders) {
     locked.directory.write_record(record);
   }
 
@@ -189,7 +214,8 @@ std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& atta
   locked.directory.write_state({.status = Status::starting});
   try {
     prepare_session(sandbox.store(), record, false);
-    return launch(std::move(supervisor), std::move(location), locked.lock, attachment);
+    return launch(std::move(supervisor), record.settings, std::move(location), locked.lock,
+                  attachment);
   } catch (const std::exception&) {
     cgroup::destroy(record.cgroups);
     last.error = printable(current_error().message());

@@ -109,7 +109,7 @@ TEST_F(Network, APortIsFreeWhileStoppedAndReturnsOnStart) {
   EXPECT_EQ(ask(8080, "b"), "echo:b");
 }
 
-TEST_F(Network, UnrestrictedIsAVethWithNoRouteOut) {
+TEST_F(Network, TheHostReachesAnUnrestrictedSandboxAcrossAVeth) {
   REQUIRE_HOST_ROOT("make a veth pair");
   for (const char* mode : {"unrestricted", "bridge"}) {
     const std::string id = start_server({"--network", mode});
@@ -117,16 +117,15 @@ TEST_F(Network, UnrestrictedIsAVethWithNoRouteOut) {
     EXPECT_THAT(run({"ip", "-d", "link", "show", network.text("/interface")}),
                 Prints(HasSubstr("veth")));
     EXPECT_EQ(ask(80, "direct", network.text("/address")), "echo:direct");
-    EXPECT_THAT(exec(id, {"ip", "route"}), Prints(Not(HasSubstr("default"))));
   }
 }
 
-TEST_F(Network, ASandboxCannotOpenAConnectionToTheHost) {
+TEST_F(Network, ASandboxCannotReachTheHostsEndOfItsVeth) {
   REQUIRE_HOST_ROOT("make a veth pair");
   const Listener service;
   const std::string id = start({"--network", "unrestricted"});
-  EXPECT_THAT(exec(id, {"probe", "connect", host_address(id), std::to_string(service.port())}),
-              Prints(StartsWith("E")));
+  (void)exec(id, {"nc", host_address(id), std::to_string(service.port())});
+  EXPECT_THAT(hutch({"net-log", id}), Prints(HasSubstr("denied")));
   EXPECT_FALSE(service.was_called());
 }
 
@@ -136,8 +135,8 @@ TEST_F(Network, SandboxesOfTwoStoresDoNotCollideOrMeet) {
   const TestStore other({"--image-store", probe_image_store()});
   const std::string id = other.must(Words{"run", "-d", "--network", "bridge", "probe"} + idle);
   EXPECT_NE(JsonValue(other.must({"inspect", id})).text("/0/network/address"), address);
-  EXPECT_THAT(other.hutch({"exec", id, "probe", "connect", address, "80"}),
-              Prints(StartsWith("E")));
+  EXPECT_EQ(other.hutch({"exec", id, "nc", address, "80"}).out, "");
+  EXPECT_THAT(other.hutch({"net-log", id}), Prints(HasSubstr("other sandboxes")));
   EXPECT_EQ(ask(8080, "a"), "echo:a");
 }
 

@@ -70,7 +70,7 @@ TEST(Ports, BindLoopbackUnlessToldOtherwise) {
   EXPECT_EQ(netns::parse_port("80/tcp"), (netns::Port{"127.0.0.1", 0, 80}));
   EXPECT_EQ(netns::parse_port("0.0.0.0::80"), (netns::Port{"0.0.0.0", 0, 80}));
   EXPECT_EQ(netns::parse_port("[::1]:1:2").endpoint(), "[::1]:1");
-  for (const char* bad : {"", "1:0", "65536:1", "-1:1", "host:1:2", "1:2/udp", "1-2:3-4"}) {
+  for (const char* bad : {"", "1:0", "65536:1", "-1:1", "host:1:2", "1:2/sctp", "1-2:3-4"}) {
     EXPECT_THROW(netns::parse_port(bad), Error) << bad;
   }
 }

@@ -1,6 +1,7 @@
 #include "runtime/sandbox/config/config_file.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <set>
 
@@ -10,7 +11,9 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "netns/policy/host_rule.hpp"
 #include "runtime/sandbox/config/fields.hpp"
+#include "runtime/sandbox/config/isolation.hpp"
 #include "runtime/workspace/request.hpp"
 
 namespace hutch::sandbox {
@@ -58,8 +61,6 @@ void read(const YAML::Node& node, double& field) {
   field = *number;
 }
 
-void read(const YAML::Node& node, ProxyConfig& proxy);
-
 template <class T>
 void read(const YAML::Node& node, std::optional<T>& field) {
   read(node, field.emplace());
@@ -89,14 +90,6 @@ void read(const YAML::Node& node, std::map<std::string, T>& field) {
   }
 }
 
-void read(const YAML::Node& node, ProxyConfig& proxy) {
-  for_each_proxy_field(proxy, [&](const char* name, auto& field) {
-    if (node[name]) {
-      read(node[name], field);
-    }
-  });
-}
-
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -111,30 +104,150 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-[[noreturn]] void refuse_key(const std::string& key) {
-  std::vector<std::string_view> known = {"base"};
-  const SandboxConfig any;
-  for_each_field(any, [&](const char* name, const auto& /*field*/) { known.emplace_back(name); });
+using Keys = std::vector<std::string_view>;
+
+[[noreturn]] void refuse_key(const std::string& key, const Keys& known) {
   const std::string wanted = to_lower(key.substr(0, 64));
   const auto nearest = std::ranges::min(
       known, {}, [&](std::string_view name) { return edit_distance(wanted, name); });
   fail(ErrorCode::invalid_argument, "unknown key {}; did you mean '{}'?", quote(key), nearest);
 }
 
-void apply_key(const std::string& key, const YAML::Node& value, SandboxConfig& config) {
-  bool known = false;
-  for_each_field(config, [&](std::string_view name, auto& field) {
-    if (name == key) {
-      known = true;
-      if (!value.IsNull()) {
-        in_context(name, [&] { read(value, field); });
+void at_line_of(const YAML::Node& node, const std::function<void()>& work) {
+  in_context(fmt::format("line {}", node.Mark().line + 1), work);
+}
+
+bool is_among(const std::string& key, const Keys& keys) {
+  return std::ranges::count(keys, key) > 0;
+}
+
+/// Hosted agent platforms nest some keys, and add others that mean nothing here.
+class ConfigReader {
+ public:
+  explicit ConfigReader(SandboxConfig& config) : config_(config) {}
+
+  void read_document(const YAML::Node& document) {
+    const Keys about_hosted = {"archived_at", "created_at", "description", "id",
+                               "metadata",    "name",       "type",        "updated_at"};
+    const bool is_hosted = document["config"].IsDefined();
+    for (const auto& item : document) {
+      if (item.first.Scalar() == "config") {
+        read_section(item.first, item.second, &ConfigReader::read_setting);
+      } else if (!is_hosted || !is_among(item.first.Scalar(), about_hosted)) {
+        read_setting(item.first, item.second);
       }
     }
-  });
-  if (!known) {
-    refuse_key(key);
   }
-}
+
+ private:
+  using Node = const YAML::Node&;
+
+  void read_section(Node key, Node section, void (ConfigReader::*read_item)(Node, Node)) {
+    at_line_of(key, [&] {
+      note_once(key.Scalar());
+      if (!section.IsMap() && !section.IsNull()) {
+        fail(ErrorCode::invalid_argument, "{}: expected keys with values", key.Scalar());
+      }
+    });
+    for (const auto& item : section) {
+      (this->*read_item)(item.first, item.second);
+    }
+  }
+
+  void read_setting(Node key, Node value) {
+    const std::string& name = key.Scalar();
+    if (name == "networking") {
+      read_section(key, value, &ConfigReader::read_networking);
+    } else if (name == "proxy") {
+      if (!value.IsNull()) {
+        config_.proxy.emplace();
+      }
+      read_section(key, value, &ConfigReader::read_proxy);
+    } else if (name != "type" || value.Scalar() != "cloud") {
+      read_field(key, name == "base" ? "image_name" : name, value);
+    }
+  }
+
+  void read_networking(Node key, Node value) {
+    const Keys known = {"type",  "allowed_hosts", "allowed_local_ports", "allow_package_managers",
+                        "proxy", "download_hosts"};
+    const std::string& name = key.Scalar();
+    if (name == "type") {
+      read_field(key, "network", value);
+    } else if (is_among(name, known)) {
+      read_setting(key, value);
+    } else if (name != "allow_mcp_servers") {
+      at_line_of(key, [&] { refuse_key(name, known); });
+    }
+  }
+
+  void read_proxy(Node key, Node value) {
+    const auto fields = [&](const auto& visit) { for_each_proxy_field(*config_.proxy, visit); };
+    read_one_of(fields, {}, key, key.Scalar(), value);
+  }
+
+  void read_field(Node key, const std::string& name, Node value) {
+    const auto fields = [&](const auto& visit) { for_each_field(config_, visit); };
+    read_one_of(fields, {"base", "networking"}, key, name,
+                name == "packages" ? without_blanks(value) : value);
+  }
+
+  void read_one_of(const auto& fields, Keys known, Node key, const std::string& name, Node value) {
+    at_line_of(key, [&] {
+      note_once(name);
+      bool is_known = false;
+      fields([&](std::string_view field_name, auto& field) {
+        known.push_back(field_name);
+        is_known |= field_name == name;
+        // A proxy is a section, and never comes here.
+        if constexpr (!std::is_same_v<decltype(field), std::optional<ProxyConfig>&>) {
+          if (field_name == name && !value.IsNull()) {
+            in_context(name, [&] { read(value, field); });
+          }
+        }
+      });
+      if (!is_known) {
+        refuse_key(name, known);
+      }
+    });
+    if (is_among(name, {"allowed_hosts", "download_hosts", "hosts"})) {
+      check_hosts(name, value);
+    }
+  }
+
+  static YAML::Node without_blanks(Node packages) {
+    if (!packages.IsMap()) {
+      return packages;
+    }
+    YAML::Node lists(YAML::NodeType::Map);
+    for (const auto& item : packages) {
+      if (!item.second.IsNull() && (item.first.Scalar() != "type" || !item.second.IsScalar())) {
+        lists.force_insert(item.first, item.second);
+      }
+    }
+    return lists;
+  }
+
+  /// They are checked again later, but only here are their lines known.
+  static void check_hosts(const std::string& name, Node entries) {
+    int position = 0;
+    for (const YAML::Node& entry : entries) {
+      at_line_of(entry, [&] {
+        in_context(fmt::format("{}: entry {}, {}", name, ++position, quote(entry.Scalar())),
+                   [&] { (void)netns::HostRule::parse(entry.Scalar()); });
+      });
+    }
+  }
+
+  void note_once(const std::string& name) {
+    if (!seen_.insert(name).second) {
+      fail(ErrorCode::invalid_argument, "{} is given twice", quote(name));
+    }
+  }
+
+  SandboxConfig& config_;
+  std::set<std::string> seen_;
+};
 
 /// JSON writes a character above U+FFFF as two escapes, which YAML knows only as one.
 std::string join_surrogates(std::string_view json) {
@@ -181,6 +294,9 @@ void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config)
   for (std::filesystem::path& store : config.image_stores) {
     store = directory / store;
   }
+  if (config.proxy && !config.proxy->ca.empty()) {
+    config.proxy->ca = directory / config.proxy->ca;
+  }
   for (std::string& mount : config.mounts) {
     if (mount.starts_with('.')) {
       mount = directory / mount;
@@ -196,7 +312,8 @@ void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config)
   }
   constexpr std::string_view seccomp = "seccomp=";
   for (std::string& option : config.security_opt) {
-    if (option.starts_with(seccomp) && option != "seccomp=unconfined") {
+    if (option.starts_with(seccomp) &&
+        !is_among(option.substr(seccomp.size()), {builtin_seccomp, browser_seccomp, no_seccomp})) {
       option = fmt::format("{}{}", seccomp, (directory / option.substr(seccomp.size())).string());
     }
   }
@@ -205,16 +322,7 @@ void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config)
 }  // namespace
 
 void apply_config_text(std::string_view text, const std::string& directory, SandboxConfig& config) {
-  std::set<std::string> seen;
-  for (const auto& item : parse_document(text)) {
-    const std::string key = item.first.Scalar() == "base" ? "image_name" : item.first.Scalar();
-    in_context(fmt::format("line {}", item.first.Mark().line + 1), [&] {
-      if (!seen.insert(key).second) {
-        fail(ErrorCode::invalid_argument, "{} is given twice", quote(key));
-      }
-      apply_key(key, item.second, config);
-    });
-  }
+  ConfigReader(config).read_document(parse_document(text));
   anchor_paths(directory, config);
 }
 

@@ -1,7 +1,6 @@
 #include "runtime/sandbox/config/settings.hpp"
 
 #include <algorithm>
-#include <array>
 #include <climits>
 
 #include "base/error.hpp"
@@ -48,23 +47,6 @@ std::string image_reference(const SandboxConfig& config) {
   return has_own_tag || config.image_tag.empty() ? name : name + ":" + config.image_tag;
 }
 
-std::optional<NetworkMode> choose_network(const SandboxConfig& config) {
-  if (config.network.empty()) {
-    const bool implied = !config.network_disabled || !config.ports.empty();
-    return implied ? std::optional(NetworkMode::unrestricted) : std::nullopt;
-  }
-  for (const NetworkMode mode : {NetworkMode::none, NetworkMode::unrestricted, NetworkMode::host}) {
-    if (name_of(mode) == (config.network == "bridge" ? "unrestricted" : config.network)) {
-      return mode;
-    }
-  }
-  if (config.network == "limited") {
-    fail(ErrorCode::unsupported, "the network 'limited' is not supported by this version of Hutch");
-  }
-  fail(ErrorCode::invalid_argument, "unknown network {}; choose none, unrestricted or host",
-       quote(config.network));
-}
-
 void add_network(const SandboxConfig& config, std::optional<int> host_port, Settings& settings) {
   settings.network = choose_network(config);
   parse_each("port", config.ports, netns::parse_port, settings.ports);
@@ -81,6 +63,7 @@ void add_network(const SandboxConfig& config, std::optional<int> host_port, Sett
          "on the host's network there are no ports to publish; drop them, or choose another "
          "network");
   }
+  settings.egress = choose_egress(config, settings.network_mode());
 }
 
 void add_mounts(const SandboxConfig& config, Settings& settings) {
@@ -126,25 +109,7 @@ bool same_network(const Settings& existing, const Settings& wanted) {
          (!wanted.network && existing.network.value_or(NetworkMode::none) == NetworkMode::none);
 }
 
-void refuse_if(bool asked, std::string_view what) {
-  if (asked) {
-    fail(ErrorCode::unsupported, "{} is not supported by this version of Hutch", what);
-  }
-}
-
-/// A sandbox must not start without something that was asked of it.
-void refuse_unsupported(const SandboxConfig& config) {
-  refuse_if(!config.allowed_hosts.empty() || !config.allowed_local_ports.empty() ||
-                config.allow_package_managers || config.proxy || !config.vaults.empty(),
-            "a network policy");
-}
-
 }  // namespace
-
-std::string_view name_of(NetworkMode mode) {
-  constexpr std::array<std::string_view, 3> names = {"none", "unrestricted", "host"};
-  return names.at(static_cast<std::size_t>(mode));
-}
 
 NetworkMode Settings::network_mode() const {
   return network.value_or(host_port ? NetworkMode::unrestricted : NetworkMode::none);
@@ -162,7 +127,6 @@ Settings make_settings(const SandboxConfig& config, std::optional<int> host_port
   for_each_field(config, [](const char* name, const auto& field) {
     in_context(name, [&] { check_texts(field); });
   });
-  refuse_unsupported(config);
   check_hostname(config.hostname);
   Settings settings{
       .image = image_reference(config),
@@ -220,7 +184,8 @@ std::optional<std::string_view> find_difference(const Settings& existing, const 
       return field;
     }
   }
-  return find_difference(existing.session, wanted.session);
+  const auto in_network = find_difference(existing.egress, wanted.egress);
+  return in_network ? in_network : find_difference(existing.session, wanted.session);
 }
 
 void check_text(std::string_view text) {

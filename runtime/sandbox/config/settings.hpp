@@ -9,15 +9,13 @@
 
 #include "hutch/config.hpp"
 #include "netns/port.hpp"
+#include "runtime/sandbox/config/egress.hpp"
 #include "runtime/sandbox/config/isolation.hpp"
 #include "runtime/sandbox/config/mounts.hpp"
 #include "runtime/sandbox/config/session.hpp"
 #include "runtime/spec/spec.hpp"
 
 namespace hutch::sandbox {
-
-enum class NetworkMode { none, unrestricted, host };
-std::string_view name_of(NetworkMode mode);
 
 using Variables = std::map<std::string, std::string>;
 
@@ -47,6 +45,7 @@ struct Settings {
   std::optional<NetworkMode> network;
   std::vector<netns::Port> ports;
   std::optional<netns::Port> host_port;
+  Egress egress;
 
   SessionSettings session;
 

@@ -35,9 +35,7 @@ void report_missing(const BuildContext& context, const images::Image& image) {
 }  // namespace
 
 Builder::Builder(BuildContext context)
-    : context_(std::move(context)), images_(context_.open_images()) {
-  context_.options.host_network = true;  // No other network has a route to the mirrors.
-}
+    : context_(std::move(context)), images_(context_.open_images()) {}
 
 images::PinnedImage Builder::build(const images::Request& base, const Environment& environment) {
   images::PinnedImage pinned = acquire(base);

@@ -50,7 +50,8 @@ Handle start_sandbox(const BuildContext& context, const Provisions& provisions,
                        .userns = context.userns,
                        .remove_on_exit = true,
                        .allowed_local_ports = provisions.local_ports};
-  const Settings settings = make_settings(config);
+  Settings settings = make_settings(config);
+  settings.egress.gateway_only = true;
   return try_create(context.store, "build-" + random_hex(short_id_length), settings,
                     ImageSource(config, settings), {})
       .value()

@@ -44,7 +44,7 @@ void supervise(Message message, Channel& starter) {
   Fd lock = message.take_fd();
   leave_the_starter();
   Supervisor supervisor(request.location, Channel(duplicate(starter.fd()), "the starter"));
-  supervisor.start(request, message.take_fd());
+  supervisor.start(request, message);
   (void)FileLock(std::move(lock));
   starter = Channel(Fd(), "nobody");
   supervisor.serve();

@@ -3,6 +3,8 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "netns/address_plan.hpp"
+#include "runtime/sandbox/network.hpp"
 #include "runtime/sandbox/process.hpp"
 
 namespace hutch::sandbox {
@@ -19,11 +21,18 @@ void write_name_files(const Directory& directory, const Record& record) {
                : std::nullopt;
   };
   const std::string hostname = hostname_of(record);
-  const std::string hosts =
+  std::string hosts =
       on_host_network("/etc/hosts").value_or("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost");
+  std::string resolvers = on_host_network("/etc/resolv.conf").value_or("");
+  if (has_uplink(record.settings)) {
+    hosts += fmt::format("\n{}\t{}", netns::host_alias_address.text(), netns::host_alias);
+    resolvers = fmt::format("nameserver {}\n", netns::resolver_address.text());
+  } else if (record.settings.network_mode() == NetworkMode::host) {
+    hosts += fmt::format("\n127.0.0.1\t{}", netns::host_alias);
+  }
   write("hostname", hostname + "\n");
   write("hosts", fmt::format("{}\n127.0.1.1\t{}\n", hosts, hostname));
-  write("resolv.conf", on_host_network("/etc/resolv.conf").value_or(""));
+  write("resolv.conf", resolvers);
 }
 
 }  // namespace hutch::sandbox

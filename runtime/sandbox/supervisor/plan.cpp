@@ -6,6 +6,7 @@
 #include "runtime/container/kernel_paths.hpp"
 #include "runtime/sandbox/agent_session.hpp"
 #include "runtime/sandbox/image_requests.hpp"
+#include "runtime/sandbox/network.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/sandbox/supervisor/devices.hpp"
 #include "runtime/sandbox/supervisor/name_files.hpp"
@@ -82,6 +83,12 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
     spec.namespaces.created &= ~CLONE_NEWNET;
   }
   add_session(record, location.store, spec);
+  if (has_trust_bundle(settings)) {
+    spec.mounts.push_back({trust_bundle_path,
+                           "bind",
+                           fmt::format("{}/{}", directory, trust_bundle_file),
+                           {"idmap", "nosuid", "nodev", "ro"}});
+  }
   add_devices(settings, spec);
   if (!settings.isolation.privileged) {
     spec.masked_paths = container::usual_masked_paths();

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "runtime/container/fork.hpp"
+#include "runtime/sandbox/network.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/sandbox/signals.hpp"
 #include "runtime/sandbox/supervisor/copier.hpp"
@@ -73,6 +74,8 @@ void Supervisor::change(Session& session, const Message& request) {
     update(request.as<protocol::Update>().limits);
   } else if (request.is<protocol::SetTtl>() || request.is<protocol::SetIdleTimeout>()) {
     set_time_limit(request);
+  } else if (request.is<protocol::ChangeNetwork>()) {
+    change_network(request.as<protocol::ChangeNetwork>().change);
   } else {
     fail(ErrorCode::unsupported,
          "the sandbox was started by an older Hutch, which has no {}; stop and start it",
@@ -106,7 +109,8 @@ void Supervisor::copy(Session& session, Message request) {
 }
 
 netns::Port Supervisor::publish(const netns::Port& port) {
-  const auto known = std::ranges::find(state_.ports, port.guest, &netns::Port::guest);
+  const auto known = std::ranges::find_if(
+      state_.ports, [&](const netns::Port& one) { return one.has_guest_of(port); });
   if (known != state_.ports.end()) {
     return *known;
   }
@@ -178,6 +182,20 @@ void Supervisor::set_time_limit(const Message& request) {
   record_ = std::move(updated);
   watch_expiry();
   idle_timer_.set(record_.settings.session.idle_timeout);
+}
+
+void Supervisor::change_network(const NetworkChange& change) {
+  Record updated = record_;
+  change_egress(change, updated.settings.network_mode(), updated.settings.egress);
+  if (!way_out_ && has_uplink(updated.settings)) {
+    fail(ErrorCode::conflict, "the sandbox {} was started with no way out; stop it first",
+         quote(record_.name));
+  }
+  directory_.write_record(updated);
+  record_ = std::move(updated);
+  if (way_out_) {
+    way_out_->enforce(policy_of(record_));
+  }
 }
 
 }  // namespace hutch::sandbox

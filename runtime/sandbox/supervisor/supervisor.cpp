@@ -11,6 +11,7 @@
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/agent_session.hpp"
 #include "runtime/sandbox/disk_limit.hpp"
+#include "runtime/sandbox/network.hpp"
 #include "runtime/sandbox/supervisor/files.hpp"
 #include "runtime/sandbox/supervisor/plan.hpp"
 #include "runtime/sandbox/supervisor/rootless.hpp"
@@ -32,10 +33,14 @@ Supervisor::Supervisor(const protocol::Location& location, Channel starter)
   sessions_.emplace_back(loop_, std::move(starter));
 }
 
-void Supervisor::start(const protocol::Start& request, Fd init_program) {
+void Supervisor::start(const protocol::Start& request, Message& programs) {
+  const Fd init_program = programs.take_fd();
   const Settings& settings = record_.settings;
   forwarder_.emplace(loop_, settings.all_ports());
   prepare_files(directory_, record_, request.location);
+  if (has_uplink(settings)) {
+    way_out_.emplace(loop_, reaper_, store_, directory_, record_, request, programs.take_fd());
+  }
   const Streams& streams = sessions_.front().open_streams(
       {request.wiring, settings.terminal, settings.open_stdin, &log_});
 
@@ -77,13 +82,12 @@ spec::Spec Supervisor::plan(const protocol::Start& request) {
 
 void Supervisor::connect_network() {
   state_.ports = forwarder_->ports();
-  const bool has_veth = !rootless_ && record_.settings.network_mode() == NetworkMode::unrestricted;
-  if (!has_veth && state_.ports.empty()) {
+  if (!way_out_ && state_.ports.empty()) {
     return;
   }
   netns::Namespace network = netns::Namespace::of_process(container_->pid());
-  if (has_veth) {
-    state_.link = netns::connect_to_host(network);
+  if (way_out_) {
+    way_out_->connect(network, state_);
   }
   forwarder_->start(std::move(network), state_.link);
 }
@@ -133,7 +137,7 @@ void Supervisor::serve() {
   loop_.run_until([this] {
     drop_finished_sessions();
     idle_timer_.observe(is_busy());
-    return !container_ && forwarder_->idle() &&
+    return !container_ && forwarder_->idle() && (!way_out_ || way_out_->is_closed()) &&
            std::ranges::none_of(sessions_, &Session::owes_output);
   });
 }
@@ -185,6 +189,9 @@ void Supervisor::finish(int init_status) {
     const Child ended_and_reaped(copier);
   }
   forwarder_->stop(container_->was_killed() ? std::chrono::seconds(0) : time_for_last_replies);
+  if (way_out_) {
+    way_out_->close(container_->was_killed());
+  }
   container_.reset();
   ids_.reset();
   record_exit();

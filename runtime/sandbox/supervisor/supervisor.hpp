@@ -14,6 +14,7 @@
 #include "runtime/sandbox/store.hpp"
 #include "runtime/sandbox/supervisor/idle_timer.hpp"
 #include "runtime/sandbox/supervisor/session.hpp"
+#include "runtime/sandbox/supervisor/way_out.hpp"
 
 namespace hutch::sandbox {
 
@@ -24,7 +25,7 @@ class Supervisor {
   Supervisor(const protocol::Location& location, Channel starter);
 
   /// On failure, throws, and what was set up goes with the Supervisor.
-  void start(const protocol::Start& request, Fd init_program);
+  void start(const protocol::Start& request, Message& programs);
   /// Returns when the sandbox has ended and its clients have all its output.
   void serve();
 
@@ -51,6 +52,7 @@ class Supervisor {
   void apply_freeze();
   void update(const LimitRequest& request);
   void set_time_limit(const Message& request);
+  void change_network(const NetworkChange& change);
 
   void finish(int init_status);
   void record_exit();
@@ -65,6 +67,8 @@ class Supervisor {
   EventLoop loop_;
   container::Reaper reaper_;
   std::optional<netns::Forwarder> forwarder_;
+  /// It outlives the container, whose traffic must never be forwarded without its rules.
+  std::optional<WayOut> way_out_;
   std::optional<container::IdRange> ids_;
   std::optional<container::Container> container_;
   std::set<pid_t> copiers_;

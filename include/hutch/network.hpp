@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace hutch {
+
+/// A connection that a sandbox made or was refused, or a name that it looked up.
+struct NetworkEvent {
+  /// RFC 3339.
+  std::string time{};
+  /// "tcp", "udp", "dns", "icmp", or the number of another protocol. Empty for an event about the
+  /// network itself, which has an `error`.
+  std::string protocol{};
+  /// The name that the sandbox asked for, or else the address.
+  std::string host{};
+  int port = 0;
+  bool allowed = false;
+  /// What decided: an entry of the policy, or the reason for a refusal.
+  std::string rule{};
+  /// Why a connection that was allowed failed all the same.
+  std::string error{};
+
+  bool operator==(const NetworkEvent&) const = default;
+};
+
+/// A change to a sandbox's `allowed_hosts` and `allowed_local_ports`.
+struct NetworkChange {
+  std::vector<std::string> allow_hosts{};
+  /// Entries to take off the list. Connections that only they allowed are cut.
+  std::vector<std::string> revoke_hosts{};
+  std::vector<int> allow_local_ports{};
+  std::vector<int> revoke_local_ports{};
+
+  bool operator==(const NetworkChange&) const = default;
+};
+
+}  // namespace hutch

@@ -1,0 +1,65 @@
+#include "base/error.hpp"
+#include "base/message_codec.hpp"
+#include "netns/event_codec.hpp"
+#include "netns/gateway/protocol.hpp"
+#include "netns/policy/json.hpp"
+#include "netns/policy/secret.hpp"
+#include "netns/vaults.hpp"
+
+// The names here are the format of the store, and of messages to a gateway that may be newer than
+// its supervisor. Add to them freely, and never rename one.
+
+namespace hutch {
+HUTCH_JSON_FIELDS(SecretScope, hosts, location, urls, for_proxy)
+HUTCH_JSON_FIELDS(SecretInfo, vault, name, placeholder, scope)
+}  // namespace hutch
+
+namespace hutch::netns {
+
+HUTCH_JSON_FIELDS(Secret, name, value, placeholder, hosts, in_headers, in_body, urls)
+
+namespace protocol {
+HUTCH_JSON_FIELDS(Enforce, policy)
+HUTCH_JSON_FIELDS(Authority, certificate)
+HUTCH_JSON_FIELDS(Report, event)
+HUTCH_JSON_FIELDS(OpenVault, vault)
+}  // namespace protocol
+
+constexpr int vault_format = 1;
+
+std::string encode_vault(const Secrets& secrets) {
+  return Json{{"format", vault_format}, {"secrets", secrets}}.dump();
+}
+
+Secrets decode_vault(std::string_view text) {
+  try {
+    const Json vault = Json::parse(text);
+    if (vault.at("format") != vault_format) {
+      fail(ErrorCode::unsupported, "it was written by a newer Hutch; upgrade this one");
+    }
+    return vault.at("secrets");
+  } catch (const Json::exception&) {
+    // The library's message would quote the file.
+    fail(ErrorCode::failed, "its file is damaged; remove the vault, and set its secrets again");
+  }
+}
+
+std::string encode_listing(const std::vector<SecretInfo>& secrets) {
+  return Json(secrets).dump(2, ' ', true);
+}
+
+std::string encode_event(const NetworkEvent& event) {
+  return Json(event).dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+std::optional<NetworkEvent> decode_event(std::string_view line) {
+  const Json json = Json::parse(line, nullptr, false);
+  return json.is_object() ? std::optional(json.get<NetworkEvent>()) : std::nullopt;
+}
+
+}  // namespace hutch::netns
+
+HUTCH_MESSAGE(hutch::netns::protocol::Enforce);
+HUTCH_MESSAGE(hutch::netns::protocol::Authority);
+HUTCH_MESSAGE(hutch::netns::protocol::Report);
+HUTCH_MESSAGE(hutch::netns::protocol::OpenVault);

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "base/fd.hpp"
+#include "netns/policy/policy.hpp"
+
+namespace hutch::netns {
+
+/// Holds the policy, and the connections that it has let through, so that a change applies to those
+/// too. Any thread may call.
+class Checkpoint {
+  struct Entry {
+    BorrowedFd client;
+    Target target;
+    std::optional<Ip> address{};
+    bool is_own_address = false;
+  };
+
+ public:
+  /// While it lives, a policy that forbids the target resets the client.
+  class Pass {
+   public:
+    /// Throws `Denial`.
+    Pass(Checkpoint& checkpoint, BorrowedFd client, const Target& target);
+    Pass(const Pass&) = delete;
+    Pass& operator=(const Pass&) = delete;
+    ~Pass();
+
+    [[nodiscard]] const Verdict& verdict() const { return verdict_; }
+    /// Notes the address that the target turned out to have, or throws `Denial`.
+    void clear(const Ip& address, bool is_own);
+
+   private:
+    Checkpoint& checkpoint_;
+    Verdict verdict_;
+    std::list<Entry>::iterator entry_;
+  };
+
+  void enforce(Policy policy);
+  [[nodiscard]] std::shared_ptr<const Policy> policy();
+
+ private:
+  [[nodiscard]] std::optional<std::string_view> objection_to(const Entry& entry) const;
+
+  std::mutex mutex_;
+  std::shared_ptr<const Policy> policy_ = std::make_shared<Policy>();
+  std::list<Entry> entries_;
+};
+
+}  // namespace hutch::netns

@@ -1,0 +1,220 @@
+#include "netns/gateway/connection.hpp"
+
+#include <netinet/in.h>
+// This must follow libc's headers, whose types it would otherwise define again.
+#include <linux/netfilter_ipv4.h>
+
+#include <array>
+#include <atomic>
+
+#include "base/io.hpp"
+#include "base/text.hpp"
+#include "netns/address_plan.hpp"
+#include "netns/gateway/denial.hpp"
+#include "netns/gateway/greeting.hpp"
+#include "netns/gateway/http/failure.hpp"
+#include "netns/gateway/http/relay.hpp"
+#include "netns/gateway/name_service.hpp"
+#include "netns/gateway/upstream.hpp"
+#include "netns/sockets.hpp"
+
+namespace hutch::netns {
+namespace {
+
+using Kind = Greeting::Kind;
+
+SocketAddress original_destination(BorrowedFd client) {
+  const int level = SocketAddress::of(client).family() == AF_INET ? IPPROTO_IP : IPPROTO_IPV6;
+  SocketAddress address;
+  socklen_t size = address.size();
+  // The option has the same number at both levels.
+  check(::getsockopt(client.get(), level, SO_ORIGINAL_DST, address.get(), &size),
+        "learn where a connection was going");
+  return address;
+}
+
+bool is_for_the_web(const Target& target) {
+  return target.port == 80 || target.port == 443;
+}
+
+class Connection {
+ public:
+  Connection(Gateway& gateway, Fd client) : gateway_(gateway), client_(std::move(client)) {}
+
+  void serve() noexcept {
+    try {
+      const SocketAddress destination = original_destination(client_.socket());
+      if (destination.ip() == resolver_address && destination.port() == dns_port) {
+        return answer_queries(gateway_, client_);
+      }
+      identify(destination);
+      Checkpoint::Pass pass(gateway_.checkpoint, client_.socket(), target_);
+      verdict_ = pass.verdict();
+      const Upstream upstream(gateway_, pass, target_, client_.socket());
+      carry(upstream);
+      report_once();
+    } catch (const std::exception&) {
+      report_failure();
+      client_.abort();
+    }
+  }
+
+ private:
+  void identify(const SocketAddress& destination) {
+    const Ip address = destination.ip();
+    target_ = {address.text(), destination.port()};
+    if (address == host_alias_address) {
+      target_.host = host_alias;
+    } else if (const auto name = gateway_.names.name_at(address)) {
+      target_.host = *name;
+    } else if (name_addresses.contains(address) || service_addresses.contains(address)) {
+      throw Denial("no name has this address");
+    }
+  }
+
+  void carry(const Upstream& upstream) {
+    const bool has_secrets = !read_secrets().masks.empty();
+    if (upstream.proxy_credentials()) {
+      return relay(client_, upstream.stream(), false, upstream.proxy_credentials());
+    }
+    if (verdict_.binds_name || has_secrets) {
+      const Greeting greeting = await_greeting(upstream.stream());
+      if (verdict_.binds_name) {
+        require_own_site(greeting);
+      }
+      if (greeting.kind == Kind::http) {
+        return relay(client_, upstream.stream(), false);
+      }
+      if (greeting.kind == Kind::tls && has_secrets) {
+        return intercept(upstream);
+      }
+    }
+    report_once();
+    join_streams(client_, upstream.stream());
+  }
+
+  /// Leaves what it read in the streams. It is `unfinished` if the server spoke first, as no web
+  /// server does, or if the client closed without a word.
+  Greeting await_greeting(Stream& server) {
+    std::string bytes;
+    Greeting greeting;
+    // Only the server can confirm that it is ssh.
+    while (greeting.kind == Kind::unfinished ||
+           (greeting.kind == Kind::ssh && is_for_the_web(target_))) {
+      const short wanted = greeting.kind == Kind::unfinished ? POLLIN : POLLRDHUP;
+      std::array<pollfd, 2> ends = {
+          {{server.socket().get(), POLLIN}, {client_.socket().get(), wanted}}};
+      if (server.holds_input() || (wait_for_any(ends) && ends[0].revents != 0)) {
+        const std::string first_words = server.read();
+        if (first_words.empty()) {
+          fail(ErrorCode::failed, "the server closed the connection");
+        }
+        server.unread(first_words);
+        greeting = {};
+        break;
+      }
+      const std::string more = client_.read();
+      if (more.empty() || greeting.kind == Kind::ssh) {
+        greeting = {bytes.empty() ? Kind::unfinished : Kind::other};
+        break;
+      }
+      greeting = read_greeting(bytes += more);
+    }
+    client_.unread(bytes);
+    return greeting;
+  }
+
+  /// One address may serve many sites, and only this one is allowed.
+  void require_own_site(const Greeting& greeting) const {
+    if (greeting.kind == Kind::tls && greeting.server_name != target_.host) {
+      throw Denial(greeting.server_name.empty()
+                       ? "the TLS hello names no server"
+                       : fmt::format("the TLS hello is for {}", greeting.server_name));
+    }
+    if (greeting.kind == Kind::malformed) {
+      throw Denial("malformed TLS or HTTP");
+    }
+    if (greeting.kind == Kind::other && is_for_the_web(target_)) {
+      throw Denial("neither TLS nor HTTP");
+    }
+  }
+
+  void intercept(const Upstream& upstream) {
+    const std::unique_ptr<Stream> client =
+        gateway_.tls_server.value().accept(client_, target_.host);
+    std::unique_ptr<Stream> server;
+    try {
+      server = upstream.tls_client().connect(upstream.stream(), target_.host);
+    } catch (const Error& error) {
+      report_failure();
+      // A client would take an answer that comes before its request for garbage.
+      (void)client->read();
+      http::answer_with_failure(*client, http::Failure::bad_gateway, error.message());
+      return http::discard_input(*client);
+    }
+    relay(*client, *server, true);
+  }
+
+  void relay(Stream& client, Stream& server, bool tls,
+             const std::optional<std::string>& proxy_credentials = {}) {
+    http::relay(client, server,
+                {.site = {tls, target_},
+                 .proxy_credentials = proxy_credentials,
+                 .secrets = [this] { return read_secrets(); },
+                 .on_request = [this] { report_once(); },
+                 .on_failure = [this] { report_failure(); }});
+  }
+
+  http::SiteSecrets read_secrets() {
+    return gateway_.keyring.secrets_for(*gateway_.checkpoint.policy(), target_);
+  }
+
+  void report(bool allowed, const std::string& rule, const std::string& error = {}) {
+    is_reported_ = true;
+    gateway_.supervisor.report({.protocol = "tcp",
+                                .host = target_.host,
+                                .port = target_.port,
+                                .allowed = allowed,
+                                .rule = rule,
+                                .error = printable(error)});
+  }
+
+  void report_once() {
+    if (!is_reported_) {
+      report(true, verdict_.rule);
+    }
+  }
+
+  /// Call it in a catch block.
+  void report_failure() noexcept {
+    try {
+      try {
+        throw;
+      } catch (const Denial& denial) {
+        report(false, denial.what());
+      } catch (const std::exception&) {
+        const Error error = current_error();
+        // A reset in mid-stream is for the two ends to deal with.
+        if (!target_.host.empty() && !(is_reported_ && error.error_number() != 0)) {
+          report(verdict_.allowed, verdict_.rule, error.message());
+        }
+      }
+    } catch (const std::exception&) {
+      // The supervisor has gone, and the sandbox with it.
+    }
+  }
+
+  Gateway& gateway_;
+  SocketStream client_;
+  Target target_;
+  Verdict verdict_;
+  std::atomic<bool> is_reported_ = false;
+};
+
+}  // namespace
+
+void serve_connection(Gateway& gateway, Fd client) {
+  Connection(gateway, std::move(client)).serve();
+}
+
+}  // namespace hutch::netns

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "netns/gateway/checkpoint.hpp"
+#include "netns/gateway/keyring.hpp"
+#include "netns/gateway/name_table.hpp"
+#include "netns/gateway/supervisor_line.hpp"
+#include "netns/gateway/tls.hpp"
+
+namespace hutch::netns {
+
+/// What the connections of one sandbox share. Each part is safe for threads.
+struct Gateway {
+  explicit Gateway(Channel questions) : supervisor(std::move(questions)) {}
+
+  SupervisorLine supervisor;
+  Checkpoint checkpoint;
+  NameTable names;
+  Keyring keyring{supervisor};
+
+  // These are set before the first connection, if the policy needs them.
+  std::optional<TlsServer> tls_server;
+  std::optional<TlsClient> tls_client;
+  /// For the proxy and the hosts behind it.
+  std::optional<TlsClient> proxy_tls_client;
+};
+
+}  // namespace hutch::netns

@@ -1,0 +1,123 @@
+#include "netns/gateway/greeting.hpp"
+
+#include <optional>
+
+#include "base/text.hpp"
+#include "netns/gateway/wire.hpp"
+#include "netns/policy/host_rule.hpp"
+
+namespace hutch::netns {
+namespace {
+
+using Kind = Greeting::Kind;
+
+constexpr auto npos = std::string_view::npos;
+
+namespace tls {
+constexpr char first_record_type = 20;
+constexpr char handshake_record = 22;
+constexpr char last_record_type = 24;
+constexpr unsigned client_hello = 1;
+constexpr unsigned server_name_extension = 0;
+constexpr unsigned host_name = 0;
+}  // namespace tls
+
+void require(bool holds) {
+  if (!holds) {
+    fail(ErrorCode::invalid_argument, "a TLS hello is malformed");
+  }
+}
+
+bool holds_whole(std::string_view bytes, std::size_t before_length, std::size_t width) {
+  const std::size_t header = before_length + width;
+  return bytes.size() >= header &&
+         bytes.size() - header >= WireReader(bytes.substr(before_length)).number(width);
+}
+
+/// A client may spread it over any number of records.
+std::optional<std::string> gather_hello(std::string_view bytes) {
+  std::string handshake;
+  while (!holds_whole(handshake, 1, 3)) {
+    require(bytes.empty() || bytes[0] == tls::handshake_record);
+    if (!holds_whole(bytes, 3, 2)) {
+      return std::nullopt;
+    }
+    WireReader record(bytes.substr(3));
+    handshake += record.counted(2);
+    bytes.remove_prefix(bytes.size() - record.left());
+  }
+  WireReader message(handshake);
+  require(message.number(1) == tls::client_hello);
+  return std::string(message.counted(3));
+}
+
+std::string find_server_name(std::string_view body) {
+  WireReader hello(body);
+  hello.bytes(2 + 32);  // Version and random.
+  hello.counted(1);     // Session.
+  hello.counted(2);     // Ciphers.
+  hello.counted(1);     // Compression.
+  WireReader extensions(hello.left() > 0 ? hello.counted(2) : "");
+  require(hello.left() == 0);
+
+  std::string name;
+  while (extensions.left() > 0) {
+    const auto type = extensions.number(2);
+    WireReader extension(extensions.counted(2));
+    if (type == tls::server_name_extension) {
+      // With two names, we might check one and the server go by the other.
+      WireReader names(extension.counted(2));
+      require(name.empty() && names.number(1) == tls::host_name);
+      name = parse_target(names.counted(2), 0).host;
+      require(names.left() == 0 && extension.left() == 0);
+    }
+  }
+  return name;
+}
+
+Greeting read_tls(std::string_view bytes) {
+  try {
+    const auto hello = gather_hello(bytes);
+    return hello ? Greeting{Kind::tls, find_server_name(*hello)} : Greeting{};
+  } catch (const Error&) {
+    return {Kind::malformed};
+  }
+}
+
+/// As lenient as any server, so that no request passes for another protocol.
+Kind read_text(std::string_view bytes) {
+  constexpr std::string_view method_letters = "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
+  constexpr std::string_view blanks = " \t\v\f\r\n";
+  const std::string text =
+      to_lower(bytes.substr(std::min(bytes.find_first_not_of(blanks), bytes.size())));
+  const std::size_t after_method = text.find_first_not_of(method_letters);
+  if (after_method == npos) {
+    return Kind::unfinished;
+  }
+  const Cut line = cut(text, '\n');
+  if (blanks.find(text[after_method]) != npos && !line.after) {
+    return Kind::unfinished;
+  }
+  if (line.before.find("http/") != npos) {
+    return Kind::http;
+  }
+  return text.starts_with("ssh-") ? Kind::ssh : Kind::other;
+}
+
+bool may_be_tls(std::string_view bytes) {
+  return !bytes.empty() && bytes[0] >= tls::first_record_type &&
+         bytes[0] <= tls::last_record_type && (bytes.size() == 1 || bytes[1] == 3);
+}
+
+}  // namespace
+
+Greeting read_greeting(std::string_view bytes) {
+  if (bytes.size() == 1 && may_be_tls(bytes)) {
+    return {};
+  }
+  const Greeting greeting = may_be_tls(bytes) ? read_tls(bytes) : Greeting{read_text(bytes)};
+  const bool is_endless = greeting.kind == Kind::unfinished && bytes.size() >= longest_greeting;
+  return is_endless ? Greeting{Kind::malformed} : greeting;
+}
+
+}  // namespace hutch::netns

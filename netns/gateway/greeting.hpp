@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace hutch::netns {
+
+/// What the first bytes from a client say about its connection.
+struct Greeting {
+  enum class Kind {
+    /// More bytes are needed to tell.
+    unfinished,
+    tls,
+    http,
+    ssh,
+    other,
+    /// It began as TLS or HTTP, and a server might read it in more than one way.
+    malformed,
+  };
+
+  Kind kind = Kind::unfinished;
+  /// Of TLS, in lower case. Empty if the client named no server.
+  std::string server_name{};
+};
+
+/// No greeting of this size is still `unfinished`.
+inline constexpr std::size_t longest_greeting = 128 << 10;
+
+Greeting read_greeting(std::string_view bytes);
+
+}  // namespace hutch::netns

@@ -1,0 +1,153 @@
+#include "netns/gateway/http/decoder.hpp"
+
+#define ZLIB_CONST
+#include <brotli/decode.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/error.hpp"
+
+namespace hutch::netns::http {
+
+class Decoder::Stage {
+ public:
+  Stage() = default;
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  virtual ~Stage() = default;
+
+  /// Takes from the front of `input`, and returns how much of `output` it filled.
+  virtual std::size_t decode(std::string_view& input, std::span<char> output) = 0;
+
+  /// Nothing has come yet, or what came was complete.
+  bool is_whole = true;
+};
+
+namespace {
+
+constexpr std::size_t most_codings = 3;
+
+void require_intact(bool intact) {
+  if (!intact) {
+    fail(ErrorCode::failed, "a compressed response is damaged");
+  }
+}
+
+class Zlib final : public Decoder::Stage {
+ public:
+  Zlib() { require_intact(inflateInit(&state_) == Z_OK); }
+  ~Zlib() override { inflateEnd(&state_); }
+
+  std::size_t decode(std::string_view& input, std::span<char> output) override {
+    if (is_whole && input.empty()) {
+      return 0;
+    }
+    if (is_whole) {
+      // Some servers mean bare deflate by "deflate". Its first byte is neither gzip's nor zlib's.
+      const bool has_header = input[0] == 0x1f || (input[0] & 0x8f) == Z_DEFLATED;
+      constexpr int either_header = 32;
+      inflateReset2(&state_, has_header ? MAX_WBITS + either_header : -MAX_WBITS);
+    }
+    state_.next_in = reinterpret_cast<const Bytef*>(input.data());
+    state_.avail_in = static_cast<uInt>(input.size());
+    state_.next_out = reinterpret_cast<Bytef*>(output.data());
+    state_.avail_out = static_cast<uInt>(output.size());
+    const int result = inflate(&state_, Z_SYNC_FLUSH);
+    require_intact(result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR);
+    is_whole = result == Z_STREAM_END;
+    input.remove_prefix(input.size() - state_.avail_in);
+    return output.size() - state_.avail_out;
+  }
+
+ private:
+  z_stream state_{};
+};
+
+class Brotli final : public Decoder::Stage {
+ public:
+  Brotli() { require_intact(state_ != nullptr); }
+  ~Brotli() override { BrotliDecoderDestroyInstance(state_); }
+
+  std::size_t decode(std::string_view& input, std::span<char> output) override {
+    const auto* next_in = reinterpret_cast<const std::uint8_t*>(input.data());
+    auto* next_out = reinterpret_cast<std::uint8_t*>(output.data());
+    std::size_t unused = input.size();
+    std::size_t room = output.size();
+    const auto result =
+        BrotliDecoderDecompressStream(state_, &unused, &next_in, &room, &next_out, nullptr);
+    is_whole = result == BROTLI_DECODER_RESULT_SUCCESS;
+    require_intact(result != BROTLI_DECODER_RESULT_ERROR && !(is_whole && unused > 0));
+    input.remove_prefix(input.size() - unused);
+    return output.size() - room;
+  }
+
+ private:
+  BrotliDecoderState* state_ = BrotliDecoderCreateInstance(nullptr, nullptr, nullptr);
+};
+
+class Zstd final : public Decoder::Stage {
+ public:
+  Zstd() {
+    constexpr int largest_window_in_http = 23;
+    require_intact(state_ != nullptr);
+    ZSTD_DCtx_setParameter(state_, ZSTD_d_windowLogMax, largest_window_in_http);
+  }
+  ~Zstd() override { ZSTD_freeDCtx(state_); }
+
+  std::size_t decode(std::string_view& input, std::span<char> output) override {
+    if (is_whole && input.empty()) {
+      return 0;
+    }
+    ZSTD_inBuffer in{input.data(), input.size(), 0};
+    ZSTD_outBuffer out{output.data(), output.size(), 0};
+    const std::size_t result = ZSTD_decompressStream(state_, &out, &in);
+    require_intact(ZSTD_isError(result) == 0);
+    is_whole = result == 0;
+    input.remove_prefix(in.pos);
+    return out.pos;
+  }
+
+ private:
+  ZSTD_DCtx* state_ = ZSTD_createDCtx();
+};
+
+}  // namespace
+
+Decoder::Decoder(const std::vector<std::string>& codings) {
+  for (auto coding = codings.rbegin(); coding != codings.rend(); ++coding) {
+    if (*coding == "gzip" || *coding == "x-gzip" || *coding == "deflate") {
+      stages_.push_back(std::make_unique<Zlib>());
+    } else if (*coding == "br") {
+      stages_.push_back(std::make_unique<Brotli>());
+    } else if (*coding == "zstd") {
+      stages_.push_back(std::make_unique<Zstd>());
+    } else if (*coding != "identity") {
+      fail(ErrorCode::unsupported, "a response has an encoding in which no secret can be masked");
+    }
+    if (stages_.size() > most_codings) {
+      fail(ErrorCode::unsupported, "a response is compressed more than {} times", most_codings);
+    }
+  }
+}
+
+Decoder::~Decoder() = default;
+
+void Decoder::feed_from(std::size_t stage, std::string_view piece, const Sink& sink) {
+  if (stage == stages_.size()) {
+    return sink(piece);
+  }
+  std::string output(64 << 10, '\0');
+  std::size_t filled = 0;
+  while (!piece.empty() || filled == output.size()) {
+    filled = stages_[stage]->decode(piece, output);
+    feed_from(stage + 1, {output.data(), filled}, sink);
+  }
+}
+
+void Decoder::finish() const {
+  for (const auto& stage : stages_) {
+    require_intact(stage->is_whole);
+  }
+}
+
+}  // namespace hutch::netns::http

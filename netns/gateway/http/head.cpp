@@ -1,0 +1,59 @@
+#include "netns/gateway/http/head.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace hutch::netns::http {
+
+std::vector<std::string> Head::values_of(std::string_view name) const {
+  std::vector<std::string> values;
+  for (const Field& field : fields) {
+    if (to_lower(field.name) == name) {
+      values.push_back(field.value);
+    }
+  }
+  return values;
+}
+
+std::vector<std::string> Head::items_of(std::string_view name) const {
+  const std::string list = to_lower(join(values_of(name), ","));
+  std::vector<std::string> items;
+  for (const std::string_view item : split(list, ',')) {
+    if (!trim(item).empty()) {
+      items.emplace_back(trim(item));
+    }
+  }
+  return items;
+}
+
+void Head::erase(std::string_view name) {
+  std::erase_if(fields, [&](const Field& field) { return to_lower(field.name) == name; });
+}
+
+void Head::set(const std::string& name, const std::string& value) {
+  erase(to_lower(name));
+  fields.push_back({name, value});
+}
+
+std::string Head::text() const {
+  const char* version = is_old ? "HTTP/1.0" : "HTTP/1.1";
+  std::string text = status == 0 ? fmt::format("{} {} {}\r\n", method, target, version)
+                                 : fmt::format("{} {} {}\r\n", version, status, reason);
+  for (const Field& field : fields) {
+    text += fmt::format("{}: {}\r\n", field.name, field.value);
+  }
+  if (framing == Framing::length) {
+    text += fmt::format("Content-Length: {}\r\n", length);
+  } else if (framing == Framing::chunks) {
+    text += "Transfer-Encoding: chunked\r\n";
+  }
+  return text + "\r\n";
+}
+
+std::string frame(Framing framing, std::string_view piece) {
+  return framing == Framing::chunks ? fmt::format("{:x}\r\n{}\r\n", piece.size(), piece)
+                                    : std::string(piece);
+}
+
+}  // namespace hutch::netns::http

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hutch::netns::http {
+
+/// How the end of a body is told.
+enum class Framing { no_body, length, chunks, close };
+
+/// A request or a response, up to its body.
+struct Head {
+  struct Field {
+    std::string name;
+    std::string value;
+  };
+
+  /// Of a request.
+  std::string method{};
+  std::string target{};
+  /// Of a response.
+  unsigned status = 0;
+  std::string reason{};
+
+  /// HTTP/1.0, which has no chunks.
+  bool is_old = false;
+  std::vector<Field> fields{};
+  /// These two decide the fields that `text` writes about the body.
+  Framing framing = Framing::no_body;
+  std::uint64_t length = 0;
+
+  /// `name` is in lower case.
+  [[nodiscard]] std::vector<std::string> values_of(std::string_view name) const;
+  /// The items of a field that is a list, in lower case.
+  [[nodiscard]] std::vector<std::string> items_of(std::string_view name) const;
+  void erase(std::string_view name);
+  void set(const std::string& name, const std::string& value);
+
+  [[nodiscard]] std::string text() const;
+};
+
+/// A piece of a body as it goes on the wire. An empty one ends the body.
+std::string frame(Framing framing, std::string_view piece);
+
+}  // namespace hutch::netns::http

@@ -1,0 +1,238 @@
+#include "netns/gateway/http/relay.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "base/error.hpp"
+#include "netns/gateway/denial.hpp"
+#include "netns/gateway/http/failure.hpp"
+#include "netns/gateway/http/forwarding.hpp"
+#include "netns/gateway/http/websocket.hpp"
+
+namespace hutch::netns::http {
+namespace {
+
+namespace status {
+constexpr unsigned switching_protocols = 101;
+constexpr unsigned first_final = 200;
+}  // namespace status
+
+constexpr std::size_t most_unanswered = 16;
+
+/// What a response depends on of its request.
+struct Exchange {
+  bool is_head = false;
+  bool is_old = false;
+  bool offers_upgrade = false;
+  Replacements masks;
+};
+
+/// Requests go out on one thread and responses come back on another, since a server may answer
+/// before it has read the request, or close while it is idle.
+class Relay {
+ public:
+  Relay(Stream& client, Stream& server, const RelayOptions& options)
+      : client_(client), server_(server), options_(options) {}
+
+  void run() {
+    last_.masks = options_.secrets().masks;
+    const std::jthread responses([this] { carry_responses(); });
+    carry_requests();
+  }
+
+ private:
+  void carry_requests() noexcept {
+    try {
+      while (has_message(client_) && carry_request()) {
+      }
+      server_.finish();
+    } catch (const Denial& denial) {
+      refuse(Failure::forbidden, fmt::format("denied: {}", denial.what()));
+    } catch (const std::exception&) {
+      // A server that has stopped reading may still have its reason on the way.
+      if (server_stopped_reading_) {
+        return;
+      }
+      if (const Error error = current_error(); error.error_number() == 0 && !is_mid_request_) {
+        return refuse(Failure::bad_request, error.message());
+      }
+      abort();
+    }
+  }
+
+  /// False if no other can follow.
+  bool carry_request() {
+    Reader request(client_, Reader::Expect::request);
+    Head head = request.head();
+    bind_to_site(options_.site, head);
+    SiteSecrets secrets = options_.secrets();
+    const Replacements in_body =
+        insert_secrets(options_.site, secrets.current, head, secrets.masks);
+    const bool offers_upgrade = keep_only_websocket_upgrade(head);
+    if (!secrets.masks.empty()) {
+      head.set("Accept-Encoding", "identity");
+      head.erase("sec-websocket-extensions");
+    }
+    address_to_proxy(head);
+    if (is_held_back(head, in_body) && !head.values_of("expect").empty() && await_room(1)) {
+      head.erase("expect");
+      client_.write(Head{.status = 100, .reason = "Continue"}.text());
+    }
+
+    options_.on_request();
+    if (!await_room(most_unanswered)) {
+      return false;
+    }
+    change([&] {
+      unanswered_.push_back(
+          {head.method == "HEAD", head.is_old, offers_upgrade, std::move(secrets.masks)});
+    });
+    is_mid_request_ = true;
+    forward_request(request, std::move(head), in_body,
+                    [this](std::string_view bytes) { send_to_server(bytes); });
+    // Until the server has agreed, what follows is a request to check.
+    if (offers_upgrade && await_room(1) && has_switched_) {
+      pump(client_, server_);
+      return false;
+    }
+    is_mid_request_ = false;
+    return true;
+  }
+
+  void address_to_proxy(Head& request) const {
+    if (options_.proxy_credentials) {
+      request.target = fmt::format("http://{}{}", options_.site.target.text(),
+                                   request.target == "*" ? "" : request.target);
+      request.erase("proxy-authorization");
+      if (!options_.proxy_credentials->empty()) {
+        request.set("Proxy-Authorization", *options_.proxy_credentials);
+      }
+    }
+  }
+
+  void send_to_server(std::string_view bytes) {
+    server_stopped_reading_ = true;
+    server_.write(bytes);
+    server_stopped_reading_ = false;
+  }
+
+  void refuse(Failure failure, const std::string& reason) {
+    options_.on_failure();
+    const bool can_answer = await_room(1);
+    is_given_up_ = true;
+    server_.abort();
+    if (can_answer) {
+      answer_with_failure(client_, failure, reason);
+      discard_input(client_);
+    }
+  }
+
+  void carry_responses() noexcept {
+    try {
+      while (has_message(server_) && carry_response()) {
+      }
+      if (!is_given_up_) {
+        client_.finish();
+      }
+    } catch (const std::exception&) {
+      if (!is_given_up_) {
+        give_up_on_response();
+      }
+    }
+    change([this] { has_ended_ = true; });
+  }
+
+  /// False if no other can follow.
+  bool carry_response() {
+    // A server may also speak unasked, as it does to say that it has waited long enough.
+    change(
+        [this] { last_ = unanswered_.empty() ? Exchange{.masks = last_.masks} : unanswered_[0]; });
+    Reader response(
+        server_, last_.is_head ? Reader::Expect::response_without_body : Reader::Expect::response);
+    const unsigned code = response.head().status;
+    const bool switches = code == status::switching_protocols;
+    if (switches && !last_.offers_upgrade) {
+      fail(ErrorCode::failed, "the server switched protocols unasked");
+    }
+    const bool stays_open =
+        forward_response(response, last_.masks, last_.is_old, [this](std::string_view bytes) {
+          is_mid_response_ = true;
+          client_.write(bytes);
+        });
+    change([&] {
+      has_switched_ = switches;
+      if ((switches || code >= status::first_final) && !unanswered_.empty()) {
+        unanswered_.pop_front();
+      }
+    });
+    if (switches) {
+      last_.masks.empty() ? pump(server_, client_)
+                          : pump_masked_frames(server_, client_, last_.masks);
+      return false;
+    }
+    is_mid_response_ = false;
+    return stays_open;
+  }
+
+  /// Call it in a catch block.
+  void give_up_on_response() {
+    const Error error = current_error();
+    const bool is_reset = error.error_number() != 0;
+    if (!is_reset) {
+      options_.on_failure();
+    }
+    if (is_reset || is_mid_response_) {
+      return abort();
+    }
+    server_.abort();
+    answer_with_failure(client_, Failure::bad_gateway, error.message());
+  }
+
+  void abort() {
+    is_given_up_ = true;
+    client_.abort();
+    server_.abort();
+  }
+
+  void change(const std::function<void()>& edit) {
+    const std::lock_guard lock(mutex_);
+    edit();
+    changed_.notify_all();
+  }
+
+  /// Waits until fewer than `count` requests are unanswered. False if no more answers will come.
+  bool await_room(std::size_t count) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return has_ended_ || unanswered_.size() < count; });
+    return !has_ended_;
+  }
+
+  Stream& client_;
+  Stream& server_;
+  const RelayOptions& options_;
+
+  // Of the thread for requests.
+  bool is_mid_request_ = false;
+  bool server_stopped_reading_ = false;
+  // Of the thread for responses.
+  Exchange last_;
+  bool is_mid_response_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Exchange> unanswered_;
+  bool has_ended_ = false;
+  std::atomic<bool> has_switched_ = false;
+  std::atomic<bool> is_given_up_ = false;
+};
+
+}  // namespace
+
+void relay(Stream& client, Stream& server, const RelayOptions& options) {
+  Relay(client, server, options).run();
+}
+
+}  // namespace hutch::netns::http

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace hutch::netns::http {
+
+/// Each text, which must not be empty, and what takes its place.
+using Replacements = std::map<std::string, std::string>;
+
+/// Replaces in a stream, however that is cut into pieces. The longest match wins.
+class Replacer {
+ public:
+  /// They must outlive this.
+  explicit Replacer(const Replacements& replacements) : replacements_(replacements) {}
+
+  /// Holds back only what may be the beginning of a match, so that a stream keeps flowing.
+  std::string feed(std::string_view piece) { return advance(piece, false); }
+  /// It can then be used again.
+  std::string finish(std::string_view last_piece = {}) { return advance(last_piece, true); }
+
+ private:
+  std::string advance(std::string_view piece, bool is_last);
+  [[nodiscard]] std::size_t find_unfinished(std::size_t from) const;
+
+  const Replacements& replacements_;
+  std::string held_;
+};
+
+inline std::string replace_in(std::string_view text, const Replacements& replacements) {
+  return Replacer(replacements).finish(text);
+}
+
+}  // namespace hutch::netns::http

@@ -1,0 +1,95 @@
+#include "netns/gateway/http/rewriting.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "netns/gateway/denial.hpp"
+#include "netns/gateway/openssl.hpp"
+
+namespace hutch::netns::http {
+namespace {
+
+void require_same_host(const Site& site, const Target& named) {
+  if (named.host != site.target.host) {
+    throw Denial(fmt::format("the request is for {}", named.host));
+  }
+}
+
+/// A client that is given a placeholder as a password hides it in base64.
+std::string replace_in_credentials(const std::string& value, const Replacements& values,
+                                   Replacements& masks) {
+  const Cut words = cut(value, ' ');
+  const std::string sent(trim(words.after.value_or("")));
+  const std::string decoded = to_lower(words.before) == "basic" ? openssl::from_base64(sent) : "";
+  const std::string real = replace_in(decoded, values);
+  if (real == decoded) {
+    return replace_in(value, values);
+  }
+  masks[openssl::to_base64(real)] = sent;
+  return "Basic " + openssl::to_base64(real);
+}
+
+}  // namespace
+
+void bind_to_site(const Site& site, Head& request) {
+  if (request.method == "CONNECT") {
+    throw Denial("the request is for a tunnel");
+  }
+  if (!request.target.starts_with('/') && request.target != "*") {
+    const Url named = Url::parse(request.target);
+    require_same_host(site, named.target);
+    request.target = named.path;
+  }
+  const std::vector<std::string> hosts = request.values_of("host");
+  if (hosts.size() > 1) {
+    throw Denial("the request names more than one host");
+  }
+  if (hosts.empty()) {
+    request.set("Host", site.target.text());
+  } else {
+    require_same_host(site, parse_target(hosts[0], 0));
+  }
+}
+
+bool keep_only_websocket_upgrade(Head& request) {
+  // After a switch to HTTP/2 there would be requests that we do not see.
+  if (request.items_of("upgrade") != std::vector<std::string>{"websocket"}) {
+    request.erase("upgrade");
+    return false;
+  }
+  return true;
+}
+
+Replacements insert_secrets(const Site& site, const Secrets& secrets, Head& request,
+                            Replacements& masks) {
+  Replacements in_headers;
+  Replacements in_body;
+  for (const Secret& secret : secrets) {
+    if (secret.in_headers && secret.replaces_placeholder_for(site.target)) {
+      in_headers[secret.placeholder] = secret.value;
+    }
+    if (secret.in_body && secret.replaces_placeholder_for(site.target)) {
+      in_body[secret.placeholder] = secret.value;
+    }
+  }
+  for (Head::Field& field : request.fields) {
+    field.value = to_lower(field.name) == "authorization"
+                      ? replace_in_credentials(field.value, in_headers, masks)
+                      : replace_in(field.value, in_headers);
+  }
+
+  const Url asked{site.tls, site.target, request.target};
+  std::size_t longest_match = 0;
+  for (const Secret& secret : secrets) {
+    for (const Url& url : secret.urls) {
+      if (url.covers(asked) && url.path.size() > longest_match) {
+        longest_match = url.path.size();
+        request.set("Authorization", "Bearer " + secret.value);
+      }
+    }
+  }
+  return in_body;
+}
+
+}  // namespace hutch::netns::http

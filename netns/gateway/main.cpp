@@ -1,0 +1,100 @@
+#include <grp.h>
+#include <linux/capability.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/privilege.hpp"
+#include "base/spawn.hpp"
+#include "netns/gateway/protocol.hpp"
+#include "netns/gateway/server.hpp"
+
+namespace hutch::netns {
+namespace {
+
+constexpr std::chrono::seconds time_for_last_requests{5};
+
+/// No other process of this user may read the secrets here, and no core file may hold them.
+void hide_memory() {
+  check(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
+}
+
+/// What parses a sandbox's bytes should have no right but to connect.
+void drop_privileges() {
+  constexpr uid_t nobody = 65534;
+  if (is_host_root()) {
+    check(::setgroups(0, nullptr), "drop the groups");
+    check(::setresgid(nobody, nobody, nobody), "become the group nobody");
+    check(::setresuid(nobody, nobody, nobody), "become the user nobody");
+  }
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, 2> none{};
+  check(::syscall(SYS_capset, &header, none.data()), "drop the capabilities");
+  check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up new privileges");
+  hide_memory();
+}
+
+void use_small_stacks() {
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstacksize(&attributes, 1 << 20);
+  ::pthread_setattr_default_np(&attributes);
+  ::pthread_attr_destroy(&attributes);
+}
+
+void load_trust(Gateway& gateway) {
+  const auto policy = gateway.checkpoint.policy();
+  const bool intercepts = !policy->vaults.empty();
+  if (intercepts) {
+    gateway.tls_client.emplace("");
+  }
+  if (policy->proxy && (intercepts || policy->proxy->url.tls)) {
+    gateway.proxy_tls_client.emplace(policy->proxy->authorities);
+  }
+}
+
+void obey(const Channel& orders, Gateway& gateway, std::optional<Server>& server) {
+  while (auto order = orders.try_receive()) {
+    if (order->is<protocol::MakeAuthority>()) {
+      orders.send(protocol::Authority{gateway.tls_server.emplace().authority().certificate()});
+    } else if (order->is<protocol::Serve>()) {
+      load_trust(gateway);
+      drop_privileges();
+      server.emplace(gateway, std::move(order->fds));
+    } else {
+      gateway.checkpoint.enforce(order->as<protocol::Enforce>().policy);
+      orders.send(protocol::Done{});
+    }
+  }
+  if (server) {
+    server->drain(time_for_last_requests);
+  }
+}
+
+}  // namespace
+}  // namespace hutch::netns
+
+int main() {
+  using namespace hutch;
+  const Channel orders(Fd(helper_channel_fd), "the supervisor");
+  netns::Gateway gateway(Channel(Fd(netns::protocol::questions_fd), "the supervisor"));
+  std::optional<netns::Server> server;
+  // Threads may still be at work, so nothing that they use is ever destroyed.
+  try {
+    (void)std::signal(SIGPIPE, SIG_IGN);
+    ::prctl(PR_SET_NAME, "hutch-gateway");
+    netns::hide_memory();
+    netns::use_small_stacks();
+    netns::obey(orders, gateway, server);
+    std::_Exit(EXIT_SUCCESS);
+  } catch (const std::exception&) {
+    orders.send_error(current_error());
+    std::_Exit(EXIT_FAILURE);
+  }
+}

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hutch/network.hpp"
+#include "netns/policy/policy.hpp"
+
+// A supervisor and its gateway have two channels, one for each to ask on. The gateway opens no file
+// of the store.
+namespace hutch::netns::protocol {
+
+inline constexpr int questions_fd = 4;
+
+struct Done {
+  static constexpr std::string_view name = "done";
+};
+
+// The supervisor's orders. The end of this channel tells the gateway to finish what it carries.
+
+/// Answered by `Done`, once the connections that it no longer allows have been cut.
+struct Enforce {
+  static constexpr std::string_view name = "enforce";
+  Policy policy;
+};
+
+struct MakeAuthority {
+  static constexpr std::string_view name = "make-authority";
+};
+struct Authority {
+  static constexpr std::string_view name = "authority";
+  /// In PEM. Its key never leaves the gateway's memory.
+  std::string certificate;
+};
+
+/// Comes with the sockets of an Uplink. Not answered: a start need not wait for the trust store.
+struct Serve {
+  static constexpr std::string_view name = "serve";
+};
+
+// The gateway's questions.
+
+/// Answered by `Done`, so that an event is in the log before the sandbox sees its effect.
+struct Report {
+  static constexpr std::string_view name = "report";
+  NetworkEvent event;
+};
+
+/// Answered by `Done`, which comes with the vault's file if there is one.
+struct OpenVault {
+  static constexpr std::string_view name = "open-vault";
+  std::string vault;
+};
+
+}  // namespace hutch::netns::protocol

@@ -1,0 +1,107 @@
+#include "netns/gateway/stream.hpp"
+
+#include <netinet/tcp.h>
+
+#include <array>
+#include <thread>
+
+#include "netns/sockets.hpp"
+#include "netns/tunnel.hpp"
+
+namespace hutch::netns {
+namespace {
+
+void pump_or_abort(Stream& from, Stream& to) noexcept {
+  try {
+    pump(from, to);
+  } catch (const std::exception&) {
+    from.abort();
+    to.abort();
+  }
+}
+
+void pass_held_input(Stream& from, Stream& to) {
+  if (from.holds_input()) {
+    to.write(from.read());
+  }
+}
+
+}  // namespace
+
+std::string Stream::read() {
+  if (!unread_.empty()) {
+    return std::exchange(unread_, {});
+  }
+  std::array<char, 32 << 10> buffer;
+  return {buffer.data(), receive(buffer)};
+}
+
+std::string Stream::read_exactly(std::size_t count) {
+  std::string bytes;
+  while (bytes.size() < count) {
+    const std::string more = read();
+    if (more.empty()) {
+      fail(ErrorCode::failed, "the connection ended in the middle of a message");
+    }
+    bytes += more;
+  }
+  unread(std::string_view(bytes).substr(count));
+  bytes.resize(count);
+  return bytes;
+}
+
+void Stream::abort() const noexcept {
+  reset_connection(socket());
+}
+
+SocketStream::SocketStream(Fd socket) : socket_(std::move(socket)) {
+  set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
+  // Nothing else would tell of a peer that has vanished.
+  set_option(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+std::size_t SocketStream::receive(std::span<char> buffer) {
+  while (true) {
+    const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+    if (count >= 0 || errno != EAGAIN) {
+      return check(count, "receive");
+    }
+    wait_for(socket_, POLLIN);
+  }
+}
+
+void SocketStream::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (count >= 0 || errno != EAGAIN) {
+      bytes.remove_prefix(check(count, "send"));
+    } else {
+      wait_for(socket_, POLLOUT);
+    }
+  }
+}
+
+void SocketStream::finish() noexcept {
+  ::shutdown(socket_.get(), SHUT_WR);
+}
+
+void pump(Stream& from, Stream& to) {
+  for (std::string bytes = from.read(); !bytes.empty(); bytes = from.read()) {
+    to.write(bytes);
+  }
+  to.finish();
+}
+
+void join_streams(SocketStream& client, Stream& server) {
+  if (dynamic_cast<SocketStream*>(&server) == nullptr) {
+    const std::jthread replies([&] { pump_or_abort(server, client); });
+    return pump_or_abort(client, server);
+  }
+  pass_held_input(client, server);
+  pass_held_input(server, client);
+  EventLoop loop;
+  const Tunnel tunnel(loop, client.socket(), server.socket(), [] {});
+  loop.run_until([&] { return tunnel.ended(); });
+}
+
+}  // namespace hutch::netns

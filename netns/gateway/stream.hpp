@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/fd.hpp"
+
+namespace hutch::netns {
+
+using Sink = std::function<void(std::string_view)>;
+
+/// One side of a connection. Calls block, and one thread may read while another writes.
+class Stream {
+ public:
+  Stream() = default;
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  virtual ~Stream() = default;
+
+  /// What has come, which is nothing only at the end.
+  std::string read();
+  std::string read_exactly(std::size_t count);
+  /// The next read begins with these.
+  void unread(std::string_view bytes) { unread_.insert(0, bytes); }
+  /// Whether a read could give something although the socket has nothing.
+  [[nodiscard]] virtual bool holds_input() const { return !unread_.empty(); }
+
+  virtual void write(std::string_view bytes) = 0;
+  /// Half-closes it, if the peer is still there.
+  virtual void finish() noexcept = 0;
+
+  [[nodiscard]] virtual BorrowedFd socket() const = 0;
+  /// Resets the connection, which also wakes any thread that waits on it.
+  void abort() const noexcept;
+
+ protected:
+  virtual std::size_t receive(std::span<char> buffer) = 0;
+
+ private:
+  std::string unread_;
+};
+
+class SocketStream final : public Stream {
+ public:
+  /// It must not block.
+  explicit SocketStream(Fd socket);
+
+  void write(std::string_view bytes) override;
+  void finish() noexcept override;
+  [[nodiscard]] BorrowedFd socket() const override { return socket_; }
+
+ private:
+  std::size_t receive(std::span<char> buffer) override;
+
+  Fd socket_;
+};
+
+/// Copies until the end of `from`, and then half-closes `to`.
+void pump(Stream& from, Stream& to);
+/// Carries all that remains, both ways.
+void join_streams(SocketStream& client, Stream& server);
+
+}  // namespace hutch::netns

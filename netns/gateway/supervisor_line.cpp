@@ -1,0 +1,28 @@
+#include "netns/gateway/supervisor_line.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "netns/gateway/protocol.hpp"
+
+namespace hutch::netns {
+
+void SupervisorLine::report(const NetworkEvent& event) {
+  const std::lock_guard lock(mutex_);
+  channel_.send(protocol::Report{event});
+  channel_.expect<protocol::Done>();
+}
+
+Secrets SupervisorLine::read_vault(const std::string& vault) {
+  std::unique_lock lock(mutex_);
+  channel_.send(protocol::OpenVault{vault});
+  Message answer = channel_.receive();
+  lock.unlock();
+  if (answer.fds.empty()) {
+    return {};
+  }
+  return in_context(fmt::format("the vault {}", quote(vault)),
+                    [&] { return decode_vault(read_all(answer.take_fd(), default_file_limit)); });
+}
+
+}  // namespace hutch::netns

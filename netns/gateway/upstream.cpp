@@ -1,0 +1,107 @@
+#include "netns/gateway/upstream.hpp"
+
+#include <array>
+
+#include "base/io.hpp"
+#include "netns/address_plan.hpp"
+#include "netns/gateway/denial.hpp"
+#include "netns/gateway/host_resolver.hpp"
+#include "netns/gateway/http/reader.hpp"
+#include "netns/routing.hpp"
+#include "netns/sockets.hpp"
+
+namespace hutch::netns {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint16_t http_port = 80;
+
+Fd connect_to(const SocketAddress& address, std::chrono::milliseconds patience, BorrowedFd client) {
+  Fd socket = open_socket(address.family());
+  begin_connecting(socket, address);
+  std::array<pollfd, 2> ends = {{{socket.get(), POLLOUT}, {client.get(), 0}}};
+  wait_for_any(ends, patience);
+  if (const int error_number = ends[0].revents != 0 ? pending_error(socket) : ETIMEDOUT) {
+    throw system_error(error_number, "connect");
+  }
+  return socket;
+}
+
+/// Tries each address that `approve` does not throw for.
+std::unique_ptr<Stream> dial(const Target& target, BorrowedFd client,
+                             const std::function<void(const Ip&)>& approve) {
+  const std::vector<Ip> addresses = target.host == host_alias
+                                        ? std::vector{loopback_of(AF_INET), loopback_of(AF_INET6)}
+                                        : look_up(target.host);
+  std::exception_ptr first_failure;
+  std::exception_ptr denial;
+  for (const Ip& address : addresses) {
+    try {
+      approve(address);
+      const auto patience = address == addresses.back() ? 60s : 4s;
+      return std::make_unique<SocketStream>(connect_to({address, target.port}, patience, client));
+    } catch (const Denial&) {
+      denial = std::current_exception();
+    } catch (const Error&) {
+      first_failure = first_failure ? first_failure : std::current_exception();
+    }
+  }
+  std::rethrow_exception(first_failure ? first_failure : denial);
+}
+
+void open_tunnel(Stream& proxy, const Target& target, const std::string& credentials) {
+  http::Head request{.method = "CONNECT", .target = target.text()};
+  request.set("Host", target.text());
+  if (!credentials.empty()) {
+    request.set("Proxy-Authorization", credentials);
+  }
+  proxy.write(request.text());
+  const http::Reader response(proxy, http::Reader::Expect::response_without_body);
+  if (const unsigned status = response.head().status; status / 100 != 2) {
+    fail(ErrorCode::failed, "it answered with status {}", status);
+  }
+}
+
+}  // namespace
+
+Upstream::Upstream(Gateway& gateway, Checkpoint::Pass& pass, const Target& target,
+                   BorrowedFd client)
+    : gateway_(gateway) {
+  const auto approve = [&](const Ip& address) {
+    pass.clear(address, !find_reservation(address) && is_own_address(address));
+  };
+  const auto policy = gateway.checkpoint.policy();
+  is_proxied_ = policy->proxy && policy->proxy->carries(target);
+  if (!is_proxied_) {
+    socket_ = dial(target, client, approve);
+    return;
+  }
+  if (const auto address = target.address()) {
+    approve(*address);
+  }
+  in_context("the proxy", [&] { go_through(*policy->proxy, target, client); });
+}
+
+const TlsClient& Upstream::tls_client() const {
+  return is_proxied_ ? gateway_.proxy_tls_client.value() : gateway_.tls_client.value();
+}
+
+void Upstream::go_through(const Proxy& proxy, const Target& target, BorrowedFd client) {
+  // The user chose it, so it may be on this host.
+  socket_ = dial(proxy.url.target, client, [](const Ip& /*address*/) {});
+  if (proxy.url.tls) {
+    tls_to_proxy_ = tls_client().connect(*socket_, proxy.url.target.host,
+                                         gateway_.keyring.value_of(proxy.client_certificate));
+  }
+  const std::string password = gateway_.keyring.value_of(proxy.basic_auth);
+  const std::string credentials = password.empty() ? "" : "Basic " + openssl::to_base64(password);
+  // Proxies tend to refuse a tunnel to this port.
+  if (target.port == http_port) {
+    proxy_credentials_ = credentials;
+  } else {
+    open_tunnel(stream(), target, credentials);
+  }
+}
+
+}  // namespace hutch::netns

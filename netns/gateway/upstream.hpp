@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "netns/gateway/gateway.hpp"
+
+namespace hutch::netns {
+
+/// The gateway's own connection to a target, straight or through the policy's proxy.
+class Upstream {
+ public:
+  /// Throws `Denial` if the target has only addresses that are forbidden. Gives up if `client`
+  /// does.
+  Upstream(Gateway& gateway, Checkpoint::Pass& pass, const Target& target, BorrowedFd client);
+
+  [[nodiscard]] Stream& stream() const { return tls_to_proxy_ ? *tls_to_proxy_ : *socket_; }
+  /// For TLS with the target.
+  [[nodiscard]] const TlsClient& tls_client() const;
+  /// Set if this is no tunnel, and the proxy wants each request addressed to itself.
+  [[nodiscard]] const std::optional<std::string>& proxy_credentials() const {
+    return proxy_credentials_;
+  }
+
+ private:
+  void go_through(const Proxy& proxy, const Target& target, BorrowedFd client);
+
+  Gateway& gateway_;
+  bool is_proxied_ = false;
+  std::unique_ptr<Stream> socket_;
+  std::unique_ptr<Stream> tls_to_proxy_;
+  std::optional<std::string> proxy_credentials_;
+};
+
+}  // namespace hutch::netns

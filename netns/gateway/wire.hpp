@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+
+namespace hutch::netns {
+
+/// Reads the fields of a binary message in turn. To read past its end is an error.
+class WireReader {
+ public:
+  explicit WireReader(std::string_view bytes) : rest_(bytes) {}
+
+  [[nodiscard]] std::size_t left() const { return rest_.size(); }
+
+  std::string_view bytes(std::size_t count) {
+    if (count > rest_.size()) {
+      fail(ErrorCode::invalid_argument, "a message is cut short");
+    }
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(count);
+    return taken;
+  }
+
+  /// The highest byte comes first.
+  std::uint64_t number(std::size_t width) {
+    std::uint64_t value = 0;
+    for (const char byte : bytes(width)) {
+      value = value << 8 | static_cast<std::uint8_t>(byte);
+    }
+    return value;
+  }
+
+  /// A length of `width` bytes, and then that many.
+  std::string_view counted(std::size_t width) { return bytes(number(width)); }
+
+ private:
+  std::string_view rest_;
+};
+
+inline std::string wire_number(std::uint64_t value, std::size_t width) {
+  std::string bytes;
+  while (width-- > 0) {
+    bytes += static_cast<char>(value >> (8 * width));
+  }
+  return bytes;
+}
+
+}  // namespace hutch::netns

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "netns/ip.hpp"
+#include "netns/netlink.hpp"
+
+// As much of nftables as Hutch needs. Debian has no library for it that links statically.
+namespace hutch::netns::nft {
+
+enum class Is { equal, unequal };
+
+/// Its tests and actions run in the order of the calls that added them.
+class Rule {
+ public:
+  Rule& arrives_on(int interface);
+  Rule& arrives_on_name_with_prefix(std::string_view prefix, Is is);
+  Rule& leaves_by(int interface, Is is);
+  Rule& from(const IpRange& range);
+  Rule& to(const IpRange& range);
+  /// An RTN_ value, by the routes as they are when the packet comes.
+  Rule& to_address_type(std::uint32_t type);
+  Rule& protocol(std::uint8_t number);
+  /// After `protocol`.
+  Rule& to_port(std::uint16_t port);
+  /// Any of these NF_CT_STATE_ bits.
+  Rule& in_state(std::uint32_t bits);
+  Rule& at_most_per_second(std::uint64_t packets);
+
+  /// Hands the packet's headers and `note` to the PacketLog of this group.
+  Rule& log(std::uint16_t group, const std::string& note);
+  /// Keeps the peer's segments within the MTU of the route.
+  Rule& clamp_segment_size();
+
+  Rule& accept();
+  Rule& drop();
+  Rule& go_to(const std::string& chain);
+  Rule& reject_with_reset();
+  Rule& reject();
+  Rule& redirect(std::uint16_t loopback_port);
+  Rule& masquerade();
+
+  void write_expressions(Request& request) const;
+
+ private:
+  struct Expression {
+    const char* name;
+    std::function<void(Request&)> write;
+  };
+
+  Rule& add(const char* name, std::function<void(Request&)> write);
+  Rule& load_meta(std::uint32_t key);
+  Rule& load_payload(std::uint32_t header, std::size_t offset, std::size_t size);
+  Rule& mask(const std::string& bits);
+  Rule& compare(const std::string& value, Is is = Is::equal);
+  Rule& address_in(std::size_t offset, const IpRange& range);
+  Rule& verdict(int code, const std::string& chain = "");
+
+  std::vector<Expression> expressions_;
+};
+
+struct Hook {
+  /// "filter" or "nat"
+  const char* type;
+  /// An NF_INET_ value.
+  std::uint32_t number;
+  int priority;
+};
+
+struct Chain {
+  std::string name;
+  std::optional<Hook> hook;
+  std::vector<Rule> rules;
+};
+
+struct Table {
+  /// AF_INET or AF_INET6
+  int family;
+  std::string name;
+  std::vector<Chain> chains;
+  /// It lives exactly as long as the connection that made it, and no other can change or flush it.
+  bool owned = false;
+};
+
+/// All of it, or nothing. `netfilter` is a NETLINK_NETFILTER connection.
+void create(const Netlink& netfilter, const Table& table);
+
+/// A chain on the hook for forwarded IPv4.
+struct ForwardChain {
+  std::string table;
+  bool drops_by_default = false;
+};
+std::vector<ForwardChain> list_forward_chains(const Netlink& netfilter);
+
+}  // namespace hutch::netns::nft

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "hutch/network.hpp"
+#include "netns/netlink.hpp"
+
+namespace hutch::netns {
+
+/// What a rule's `log` says of its packet.
+std::string permission_note(std::string_view rule);
+std::string denial_note(std::string_view rule);
+
+/// Hears what the kernel's rules decide, in the network namespace that it was made in.
+class PacketLog {
+ public:
+  /// Takes a group that nobody else listens to.
+  PacketLog();
+
+  [[nodiscard]] std::uint16_t group() const { return group_; }
+  [[nodiscard]] BorrowedFd fd() const { return netfilter_.fd(); }
+  /// Does not block. The event has no time.
+  [[nodiscard]] std::optional<NetworkEvent> try_read() const;
+
+ private:
+  Netlink netfilter_;
+  std::uint16_t group_ = 0;
+};
+
+}  // namespace hutch::netns

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hutch/network.hpp"
+#include "netns/policy/host_rule.hpp"
+#include "netns/policy/url.hpp"
+
+// What a sandbox may reach, and the decisions that follow from it.
+namespace hutch::netns {
+
+struct Proxy {
+  Url url;
+  /// Empty means all.
+  HostRules hosts;
+  /// In PEM.
+  std::string authorities;
+  /// VAULT/SECRET, or empty.
+  std::string basic_auth;
+  std::string client_certificate;
+
+  /// An entry without a port covers every port, so that none goes around the proxy.
+  [[nodiscard]] bool carries(const Target& target) const;
+  [[nodiscard]] bool carries_host(std::string_view host) const;
+  bool operator==(const Proxy&) const = default;
+};
+
+struct Policy {
+  /// All that is not reserved.
+  bool unrestricted = false;
+  HostRules allowed_hosts;
+  /// The image names these, so unlike the user's entries they never open the host's own addresses.
+  HostRules package_hosts;
+  std::vector<std::uint16_t> local_ports;
+  std::optional<Proxy> proxy;
+  std::vector<std::string> vaults;
+};
+
+struct Verdict {
+  bool allowed = false;
+  std::string rule;
+  /// The connection must not be used for any other site at the same address.
+  bool binds_name = false;
+};
+
+inline constexpr std::string_view no_such_rule = "not in allowed_hosts";
+
+bool may_look_up(const Policy& policy, const std::string& name);
+Verdict judge(const Policy& policy, const Target& target);
+
+/// For an address that an allowed target turned out to have: the rule that forbids it, if one does.
+/// `is_own` says whether it is one of the host's.
+std::optional<std::string_view> find_objection(const Policy& policy, const Ip& address,
+                                               std::uint16_t port, bool is_own);
+
+/// Throws, and changes nothing, if an entry is invalid or is not there to be revoked.
+void apply(const NetworkChange& change, Policy& policy);
+
+}  // namespace hutch::netns

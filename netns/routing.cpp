@@ -1,0 +1,62 @@
+#include "netns/routing.hpp"
+
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+
+#include <cstddef>
+
+#include "base/error.hpp"
+
+namespace hutch::netns {
+namespace {
+
+constexpr int create = NLM_F_CREATE | NLM_F_EXCL;
+
+std::uint8_t family_of(const Ip& address) {
+  return static_cast<std::uint8_t>(address.family());
+}
+
+}  // namespace
+
+void bring_up(const Netlink& netlink, int interface) {
+  netlink.send({RTM_NEWLINK, 0,
+                ifinfomsg{.ifi_index = interface, .ifi_flags = IFF_UP, .ifi_change = IFF_UP}},
+               "bring an interface up");
+}
+
+void add_address(const Netlink& netlink, int interface, const Ip& address, int prefix) {
+  Request request(RTM_NEWADDR, create,
+                  ifaddrmsg{.ifa_family = family_of(address),
+                            .ifa_prefixlen = static_cast<std::uint8_t>(prefix),
+                            .ifa_flags = IFA_F_NODAD,
+                            .ifa_index = static_cast<std::uint32_t>(interface)});
+  request.put_bytes(IFA_LOCAL, address.bytes());
+  netlink.send(request, "give an interface an address");
+}
+
+void add_default_route(const Netlink& netlink, int interface, const Ip& source) {
+  Request request(RTM_NEWROUTE, create,
+                  rtmsg{.rtm_family = family_of(source),
+                        .rtm_table = RT_TABLE_MAIN,
+                        .rtm_protocol = RTPROT_BOOT,
+                        .rtm_scope = RT_SCOPE_LINK,
+                        .rtm_type = RTN_UNICAST});
+  request.put(RTA_OIF, interface);
+  request.put_bytes(RTA_PREFSRC, source.bytes());
+  netlink.send(request, "add the default route");
+}
+
+bool is_own_address(const Ip& address) {
+  // Unlike a list of addresses, the route knows of whole ranges that are delivered here.
+  Request request(RTM_GETROUTE, 0,
+                  rtmsg{.rtm_family = family_of(address),
+                        .rtm_dst_len = static_cast<std::uint8_t>(address.bits())});
+  request.put_bytes(RTA_DST, address.bytes());
+  bool is_own = true;
+  Netlink().send(request, fmt::format("reach {}", address.text()), [&](std::string_view route) {
+    is_own = route.at(offsetof(rtmsg, rtm_type)) != RTN_UNICAST;
+  });
+  return is_own;
+}
+
+}  // namespace hutch::netns

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "netns/ip.hpp"
+#include "netns/netlink.hpp"
+
+namespace hutch::netns {
+
+void bring_up(const Netlink& netlink, int interface);
+void add_address(const Netlink& netlink, int interface, const Ip& address, int prefix);
+/// Sends all that has no other route straight out of `interface`, which must use no ARP.
+void add_default_route(const Netlink& netlink, int interface, const Ip& source);
+
+/// Whether a connection from this namespace to `address` would stay on this host.
+bool is_own_address(const Ip& address);
+
+}  // namespace hutch::netns

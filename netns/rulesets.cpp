@@ -1,0 +1,120 @@
+#include "netns/rulesets.hpp"
+
+#include <netinet/in.h>
+// These must follow libc's headers, whose types they would otherwise define again.
+#include <linux/netfilter/nf_conntrack_common.h>
+#include <linux/netfilter_ipv4.h>
+#include <linux/rtnetlink.h>
+
+#include "netns/address_plan.hpp"
+#include "netns/packet_log.hpp"
+#include "netns/sockets.hpp"
+
+namespace hutch::netns {
+namespace {
+
+using nft::Is;
+using nft::Rule;
+using Rules = std::vector<Rule>;
+
+constexpr nft::Hook output_nat{"nat", NF_INET_LOCAL_OUT, NF_IP_PRI_NAT_DST};
+constexpr std::uint64_t most_logged_datagrams = 20;
+
+/// Lets through what stays in the sandbox, or in networks that the sandbox made.
+Rules exempt_own_traffic(const Redirection& redirection) {
+  const int family = redirection.address.family();
+  const IpRange loopback =
+      family == AF_INET ? IpRange::parse("127.0.0.0/8") : IpRange{loopback_of(family)};
+  return {Rule().leaves_by(redirection.interface, Is::unequal).accept(),
+          Rule().to(loopback).accept(), Rule().to({redirection.address}).accept()};
+}
+
+Rules check_destination(std::uint16_t log_group) {
+  constexpr std::uint32_t known =
+      NF_CT_STATE_BIT(IP_CT_ESTABLISHED) | NF_CT_STATE_BIT(IP_CT_RELATED);
+  // An invalid packet would leave without being masqueraded.
+  Rules rules = {Rule().in_state(known).accept(), Rule().in_state(NF_CT_STATE_INVALID_BIT).drop()};
+  const auto refuse = [&](Rule match, std::string_view rule) {
+    rules.push_back(match.log(log_group, denial_note(rule)).go_to("refuse"));
+  };
+  for (const ReservedRange& reserved : reserved_ranges()) {
+    if (reserved.range.first.family() == AF_INET) {
+      refuse(Rule().to(reserved.range), reserved.rule);
+    }
+  }
+  refuse(Rule().to_address_type(RTN_LOCAL), reserved::host);
+  refuse(Rule().to_address_type(RTN_BROADCAST), reserved::not_unicast);
+  return rules;
+}
+
+}  // namespace
+
+nft::Table redirect_everything(const Redirection& redirection) {
+  Rules redirect = exempt_own_traffic(redirection);
+  redirect.push_back(Rule().protocol(IPPROTO_TCP).redirect(redirection.tcp_port));
+  if (redirection.dns_port) {
+    redirect.push_back(
+        Rule().protocol(IPPROTO_UDP).to_port(dns_port).redirect(*redirection.dns_port));
+  }
+
+  // TCP that was not redirected is a reply to the host. A drop here fails the sender's call at
+  // once.
+  Rules refuse = exempt_own_traffic(redirection);
+  refuse.push_back(Rule().protocol(IPPROTO_TCP).accept());
+  // The kernel's own search for routers is nothing to report.
+  refuse.push_back(Rule().protocol(IPPROTO_ICMPV6).drop());
+  if (redirection.log_group) {
+    refuse.push_back(Rule()
+                         .at_most_per_second(most_logged_datagrams)
+                         .log(*redirection.log_group, denial_note("only TCP and DNS")));
+  }
+  if (redirection.address.family() == AF_INET) {
+    // ping takes a failed call for a lost packet, and would wait.
+    refuse.push_back(Rule().protocol(IPPROTO_ICMP).reject());
+  }
+  refuse.push_back(Rule().drop());
+
+  return {redirection.address.family(),
+          "hutch",
+          {{"to_gateway", output_nat, redirect},
+           {"refuse", nft::Hook{"filter", NF_INET_LOCAL_OUT, NF_IP_PRI_FILTER}, refuse}}};
+}
+
+nft::Table redirect_own_services(const Redirection& redirection) {
+  const Rules rules = {
+      Rule().to(service_addresses).protocol(IPPROTO_TCP).redirect(redirection.tcp_port),
+      Rule().to(name_addresses).protocol(IPPROTO_TCP).redirect(redirection.tcp_port),
+      Rule()
+          .to({resolver_address})
+          .protocol(IPPROTO_UDP)
+          .to_port(dns_port)
+          .redirect(redirection.dns_port.value())};
+  return {AF_INET, "hutch", {{"to_gateway", output_nat, rules}}};
+}
+
+nft::Table guard_and_masquerade(const Link& link, std::uint16_t log_group) {
+  const IpRange guest{Ip::parse(link.address)};
+  // This comes before any address is translated. So a reply is not yet addressed to the sandbox,
+  // and a port that another engine publishes still counts as the host's.
+  const nft::Hook arrival{"filter", NF_INET_PRE_ROUTING, NF_IP_PRI_MANGLE};
+  const Rules guard = {
+      Rule().arrives_on(link.index).go_to("outbound"),
+      // Another sandbox is refused by its own rules, which also log that.
+      Rule().to(guest).arrives_on_name_with_prefix(veth_prefix, Is::unequal).drop()};
+  const Rules refuse = {Rule().protocol(IPPROTO_TCP).reject_with_reset(), Rule().reject()};
+  // A chain of this type sees only the first packet of each connection.
+  const nft::Hook departure{"nat", NF_INET_POST_ROUTING, NF_IP_PRI_NAT_SRC - 1};
+  const Rules translate = {
+      Rule().from(guest).protocol(IPPROTO_TCP).clamp_segment_size(),
+      Rule().from(guest).log(log_group, permission_note("unrestricted")).masquerade()};
+
+  return {AF_INET,
+          fmt::format("hutch_{}", link.index),
+          {{"guard", arrival, guard},
+           {"outbound", std::nullopt, check_destination(log_group)},
+           {"refuse", std::nullopt, refuse},
+           {"translate", departure, translate}},
+          true};
+}
+
+}  // namespace hutch::netns

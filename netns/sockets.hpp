@@ -1,0 +1,58 @@
+#pragma once
+
+#include <netinet/in.h>
+
+#include <cstdint>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "netns/ip.hpp"
+
+namespace hutch::netns {
+
+class SocketAddress {
+ public:
+  /// For the kernel to fill.
+  SocketAddress() = default;
+  SocketAddress(const Ip& address, std::uint16_t port);
+  explicit SocketAddress(const sockaddr& address);
+  static SocketAddress of(BorrowedFd bound_socket);
+
+  [[nodiscard]] int family() const { return storage_.any.sa_family; }
+  [[nodiscard]] const sockaddr* get() const { return &storage_.any; }
+  [[nodiscard]] sockaddr* get() { return &storage_.any; }
+  [[nodiscard]] socklen_t size() const;
+
+  [[nodiscard]] Ip ip() const;
+  [[nodiscard]] std::uint16_t port() const;
+
+ private:
+  union Storage {
+    sockaddr_in6 v6;
+    sockaddr_in v4;
+    sockaddr any;
+  };
+  Storage storage_{};
+};
+
+Ip loopback_of(int family);
+
+/// It does not block.
+Fd open_socket(int family, int type = SOCK_STREAM);
+/// A stream socket also listens. The error carries the errno.
+Fd open_bound_socket(const SocketAddress& address, int type);
+
+template <class T>
+void set_option(BorrowedFd socket, int level, int option, const T& value) {
+  check(::setsockopt(socket.get(), level, option, &value, sizeof value), "set up a socket");
+}
+
+/// Starts to connect. Once the socket is writable, `pending_error` has the result.
+void begin_connecting(BorrowedFd socket, const SocketAddress& address);
+int pending_error(BorrowedFd socket);
+
+/// Resets the connection, since a plain close would pass for the end of a whole reply. Wakes any
+/// thread that waits on it.
+void reset_connection(BorrowedFd socket) noexcept;
+
+}  // namespace hutch::netns

@@ -1,0 +1,148 @@
+#include "netns/tunnel.hpp"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+
+#include <mutex>
+#include <vector>
+
+#include "netns/sockets.hpp"
+
+namespace hutch::netns {
+namespace {
+
+constexpr int large_pipe_size = 1 << 20;
+
+/// Large pipes are faster, but count against a limit that all the user's programs share. So there
+/// are only a few, for whichever connections are busy.
+class PipePool {
+ public:
+  Pipe take() {
+    const std::lock_guard lock(mutex_);
+    if (!spare_.empty()) {
+      Pipe pipe = std::move(spare_.back());
+      spare_.pop_back();
+      return pipe;
+    }
+    Pipe pipe = make_pipe();
+    if (large_<most&& ::fcntl(pipe.write.get(), F_SETPIPE_SZ, large_pipe_size)> 0) {
+      ++large_;
+    }
+    return pipe;
+  }
+
+  void give_back(Pipe pipe, bool empty) {
+    const std::lock_guard lock(mutex_);
+    if (empty && spare_.size() < most) {
+      spare_.push_back(std::move(pipe));
+    } else if (::fcntl(pipe.write.get(), F_GETPIPE_SZ) == large_pipe_size && large_ > 0) {
+      --large_;
+    }
+  }
+
+ private:
+  static constexpr std::size_t most = 4;
+  std::mutex mutex_;
+  std::vector<Pipe> spare_;
+  std::size_t large_ = 0;
+};
+
+PipePool& pipes() {
+  static PipePool pool;
+  return pool;
+}
+
+void give_back(std::optional<Pipe>& pipe, bool empty) {
+  if (pipe) {
+    pipes().give_back(std::move(*pipe), empty);
+    pipe.reset();
+  }
+}
+
+ssize_t move_bytes(BorrowedFd from, BorrowedFd to, std::size_t most) {
+  return retry_interrupted(
+      [&] { return ::splice(from.get(), nullptr, to.get(), nullptr, most, SPLICE_F_NONBLOCK); });
+}
+
+}  // namespace
+
+Tunnel::Tunnel(EventLoop& loop, BorrowedFd client, BorrowedFd server,
+               std::function<void()> on_progress)
+    : loop_(loop),
+      on_progress_(std::move(on_progress)),
+      requests_{duplicate(client), server},
+      replies_{duplicate(server), client} {
+  for (Flow* flow : {&requests_, &replies_}) {
+    const int on = 1;
+    ::setsockopt(flow->sink.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    watch_source(*flow);
+  }
+}
+
+Tunnel::~Tunnel() {
+  give_back(requests_.pipe, false);
+  give_back(replies_.pipe, false);
+}
+
+void Tunnel::watch_source(Flow& flow) {
+  flow.writable.reset();
+  if (!flow.readable) {
+    flow.readable = loop_.when_readable(flow.source, [this, &flow] { fill(flow); });
+  }
+}
+
+void Tunnel::fill(Flow& flow) {
+  try {
+    flow.pipe = pipes().take();
+  } catch (const Error&) {
+    return abort();
+  }
+  const ssize_t count = move_bytes(flow.source, flow.pipe->write, large_pipe_size);
+  if (count > 0) {
+    flow.held = count;
+    return drain(flow);
+  }
+  const int error_number = errno;
+  give_back(flow.pipe, true);
+  if (count == 0) {
+    ::shutdown(flow.sink.get(), SHUT_WR);
+    end(flow);
+  } else if (error_number != EAGAIN) {
+    abort();
+  }
+}
+
+void Tunnel::drain(Flow& flow) {
+  const ssize_t count = move_bytes(flow.pipe->read, flow.sink, flow.held);
+  if (count < 0 && errno != EAGAIN) {
+    // What the sink's peer sent before it went is still worth delivering.
+    return end(flow);
+  }
+  flow.held -= count > 0 ? count : 0;
+  if (flow.held == 0) {
+    give_back(flow.pipe, true);
+    watch_source(flow);
+  } else if (!flow.writable) {
+    flow.readable.reset();
+    flow.writable = loop_.when_writable(flow.sink, [this, &flow] { drain(flow); });
+  }
+}
+
+void Tunnel::end(Flow& flow) {
+  flow.readable.reset();
+  flow.writable.reset();
+  if (!std::exchange(flow.ended, true)) {
+    on_progress_();
+  }
+}
+
+void Tunnel::abort() {
+  for (Flow* flow : {&requests_, &replies_}) {
+    if (!flow->ended) {
+      reset_connection(flow->sink);
+    }
+    end(*flow);
+  }
+}
+
+}  // namespace hutch::netns

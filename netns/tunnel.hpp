@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "base/event_loop.hpp"
+#include "base/io.hpp"
+
+namespace hutch::netns {
+
+/// Carries a connection both ways between two non-blocking sockets, without copying its bytes. A
+/// half-close is passed on, and so is a reset. SIGPIPE must be ignored.
+class Tunnel {
+ public:
+  /// `on_progress` is called when a direction ends, and must not destroy the tunnel.
+  Tunnel(EventLoop& loop, BorrowedFd client, BorrowedFd server, std::function<void()> on_progress);
+  Tunnel(const Tunnel&) = delete;
+  Tunnel& operator=(const Tunnel&) = delete;
+  ~Tunnel();
+
+  /// The client has been given all that it will get.
+  [[nodiscard]] bool replied() const { return replies_.ended; }
+  [[nodiscard]] bool ended() const { return requests_.ended && replies_.ended; }
+
+ private:
+  struct Flow {
+    /// A copy, since a descriptor can have only one watch.
+    Fd source;
+    BorrowedFd sink;
+    /// Borrowed only while the sink lags behind, so an idle connection has none.
+    std::optional<Pipe> pipe;
+    std::size_t held = 0;
+    bool ended = false;
+    EventLoop::Watch readable;
+    EventLoop::Watch writable;
+  };
+
+  void fill(Flow& flow);
+  void drain(Flow& flow);
+  void watch_source(Flow& flow);
+  void end(Flow& flow);
+  void abort();
+
+  EventLoop& loop_;
+  std::function<void()> on_progress_;
+  Flow requests_;
+  Flow replies_;
+};
+
+}  // namespace hutch::netns

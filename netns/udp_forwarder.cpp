@@ -1,0 +1,88 @@
+#include "netns/udp_forwarder.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace hutch::netns {
+namespace {
+
+/// A limit in place of a timer, which would wake an idle supervisor.
+constexpr std::size_t most_clients = 256;
+
+using Datagram = std::array<char, 64 << 10>;
+
+msghdr describe(SocketAddress& peer, iovec& data, std::string& control) {
+  return {.msg_name = peer.get(),
+          .msg_namelen = peer.size(),
+          .msg_iov = &data,
+          .msg_iovlen = 1,
+          .msg_control = control.data(),
+          .msg_controllen = control.size()};
+}
+
+}  // namespace
+
+UdpForwarder::UdpForwarder(EventLoop& loop, Fd published, std::uint16_t guest_port)
+    : loop_(loop), published_(std::move(published)), guest_port_(guest_port) {
+  if (SocketAddress::of(published_).family() == AF_INET) {
+    set_option(published_, IPPROTO_IP, IP_PKTINFO, 1);
+  } else {
+    set_option(published_, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+  }
+}
+
+void UdpForwarder::start(const Namespace& sandbox) {
+  sandbox_ = &sandbox;
+  watch_.reset();
+  watch_ = loop_.when_readable(published_, [this] { pass_request(); });
+}
+
+void UdpForwarder::pass_request() {
+  Datagram buffer;
+  SocketAddress sender;
+  iovec data{buffer.data(), buffer.size()};
+  std::string control(CMSG_SPACE(sizeof(in6_pktinfo)), '\0');
+  msghdr message = describe(sender, data, control);
+  const ssize_t size = ::recvmsg(published_.get(), &message, 0);
+  if (size < 0) {
+    return;
+  }
+  try {
+    Client& client = find_or_add(sender);
+    client.control = control.substr(0, message.msg_controllen);
+    ::send(client.socket.get(), buffer.data(), size, 0);
+  } catch (const std::exception&) {
+    // The datagram is lost, as any may be.
+  }
+}
+
+void UdpForwarder::pass_reply(Client& client) {
+  Datagram buffer;
+  if (const ssize_t size = ::recv(client.socket.get(), buffer.data(), buffer.size(), 0);
+      size >= 0) {
+    iovec data{buffer.data(), static_cast<std::size_t>(size)};
+    const msghdr message = describe(client.address, data, client.control);
+    ::sendmsg(published_.get(), &message, 0);
+  }
+}
+
+UdpForwarder::Client& UdpForwarder::find_or_add(const SocketAddress& address) {
+  const auto known = std::ranges::find_if(clients_, [&](const Client& client) {
+    return client.address.port() == address.port() && client.address.ip() == address.ip();
+  });
+  if (known != clients_.end()) {
+    clients_.splice(clients_.begin(), clients_, known);
+    return clients_.front();
+  }
+  if (clients_.size() == most_clients) {
+    clients_.pop_back();
+  }
+  Fd socket;
+  sandbox_->visit([&] { socket = open_socket(AF_INET, SOCK_DGRAM); });
+  begin_connecting(socket, {loopback_of(AF_INET), guest_port_});
+  Client& client = clients_.emplace_front(Client{address, "", std::move(socket)});
+  client.watch = loop_.when_readable(client.socket, [this, &client] { pass_reply(client); });
+  return client;
+}
+
+}  // namespace hutch::netns

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <list>
+#include <string>
+
+#include "base/event_loop.hpp"
+#include "netns/namespace.hpp"
+#include "netns/sockets.hpp"
+
+namespace hutch::netns {
+
+/// Carries the datagrams of a published UDP port to the sandbox's loopback, and their replies back.
+class UdpForwarder {
+ public:
+  UdpForwarder(EventLoop& loop, Fd published, std::uint16_t guest_port);
+  UdpForwarder(const UdpForwarder&) = delete;
+  UdpForwarder& operator=(const UdpForwarder&) = delete;
+
+  /// `sandbox` must outlive this.
+  void start(const Namespace& sandbox);
+
+ private:
+  /// Each has a socket of its own in the sandbox, which tells its replies from the others'.
+  struct Client {
+    SocketAddress address;
+    /// Says which of the host's addresses it wrote to. Replies must come from that one.
+    std::string control;
+    Fd socket;
+    EventLoop::Watch watch;
+  };
+
+  void pass_request();
+  void pass_reply(Client& client);
+  Client& find_or_add(const SocketAddress& address);
+
+  EventLoop& loop_;
+  Fd published_;
+  std::uint16_t guest_port_;
+  const Namespace* sandbox_ = nullptr;
+  /// The one that wrote last comes first.
+  std::list<Client> clients_;
+  EventLoop::Watch watch_;
+};
+
+}  // namespace hutch::netns

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/store_directory.hpp"
+#include "hutch/vaults.hpp"
+#include "netns/policy/policy.hpp"
+
+namespace hutch::netns {
+
+/// The vaults of a store: a file each, which a change replaces whole.
+class Vaults {
+ public:
+  explicit Vaults(const StoreDirectory& store) : store_(duplicate(store.fd())) {}
+
+  void set(const std::string& vault, const std::string& name, const std::string& value,
+           const SecretScope& scope) const;
+  /// Without a `name`, the whole vault.
+  void remove(const std::string& vault, const std::string& name) const;
+  [[nodiscard]] std::vector<SecretInfo> list() const;
+
+  /// The variables of a sandbox with this policy. Throws if a vault or secret that it names is
+  /// missing, or if two vaults have one name.
+  [[nodiscard]] std::map<std::string, std::string> placeholders_for(const Policy& policy) const;
+
+  /// For handing to a gateway unread. No descriptor if there is no such vault.
+  [[nodiscard]] Fd try_open(const std::string& vault) const;
+
+ private:
+  Fd store_;
+};
+
+/// As JSON.
+std::string encode_listing(const std::vector<SecretInfo>& secrets);
+
+void check_vault_name(std::string_view name);
+/// The vault of VAULT/SECRET.
+std::string vault_of(std::string_view reference);
+/// All that a gateway with this policy reads.
+std::vector<std::string> vaults_named_in(const Policy& policy);
+
+}  // namespace hutch::netns

@@ -1,0 +1,97 @@
+"""VaultStore, and what a sandbox's network log holds."""
+
+import builtins
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from hutch import _native
+from hutch._config import StrPath
+from hutch._images import encode_all
+
+
+@dataclass(frozen=True)
+class NetworkEvent:
+    """A connection or a look-up, and the `rule` that decided on it.
+
+    `error` says why one that was allowed failed all the same.
+    """
+
+    time: str
+    protocol: str
+    host: str
+    port: int
+    allowed: bool
+    rule: str
+    error: str
+
+
+@dataclass(frozen=True)
+class SecretInfo:
+    """All about a secret but its value, which no call returns."""
+
+    vault: str
+    name: str
+    placeholder: str
+    hosts: list[str]
+    location: str
+    urls: list[str]
+    for_proxy: bool
+
+
+class VaultStore:
+    """The vaults of a store. Every method is thread-safe, and raises hutch.Error on failure."""
+
+    def __init__(self, root: StrPath | None = None) -> None:
+        """`root` means what the field of SandboxConfig does."""
+        self._native = _native.VaultStore.open(os.fsencode(root or ""))
+
+    def set(
+        self,
+        vault: str,
+        name: str,
+        value: str,
+        *,
+        hosts: Sequence[str] = (),
+        location: Literal["headers", "body", "both"] | None = None,
+        urls: Sequence[str] = (),
+        for_proxy: bool = False,
+    ) -> None:
+        """Stores a secret. With no keyword, one that exists only gets a new value.
+
+        It replaces its placeholder in requests to `hosts`, and goes to `urls` as a bearer token.
+        """
+        scope = _native.SecretScope(encode_all(hosts), location or "", encode_all(urls), for_proxy)
+        # Encoded here, since pybind11 shows every argument of a call that it refuses.
+        words = encode_all([vault, name, value])
+        self._native.set(words[0], words[1], words[2], scope)
+
+    def list(self) -> builtins.list[SecretInfo]:
+        """The secrets of every vault."""
+        return [_secret_info(secret) for secret in self._native.list()]
+
+    def remove(self, vault: str, name: str | None = None) -> None:
+        """Removes a secret, or without a `name` the whole vault."""
+        if name == "":
+            raise ValueError("a name must not be empty")
+        self._native.remove(vault, name or "")
+
+
+def to_event(event: _native.NetworkEvent) -> NetworkEvent:
+    return NetworkEvent(
+        event.time, event.protocol, event.host, event.port, event.allowed, event.rule, event.error
+    )
+
+
+def _secret_info(secret: _native.SecretInfo) -> SecretInfo:
+    scope = secret.scope
+    return SecretInfo(
+        vault=secret.vault,
+        name=secret.name,
+        placeholder=secret.placeholder,
+        hosts=scope.hosts,
+        location=scope.location,
+        urls=scope.urls,
+        for_proxy=scope.for_proxy,
+    )

@@ -1,0 +1,94 @@
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/text.hpp"
+#include "netns/vaults.hpp"
+#include "runtime/cli/network_verbs.hpp"
+#include "runtime/cli/output.hpp"
+
+namespace hutch::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+netns::Vaults open_vaults(const CommandLine& line) {
+  return netns::Vaults(StoreDirectory::open(line.global().root));
+}
+
+std::string read_value() {
+  if (::isatty(STDIN_FILENO) == 1) {
+    const char* typed = ::getpass("Value: ");
+    if (typed == nullptr) {
+      fail_errno("read the value");
+    }
+    return typed;
+  }
+  // What `echo` or an editor adds is no part of a secret.
+  std::string value = read_all(standard_input, 1 << 20);
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  value.erase(0, value.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+  if (value.ends_with('\n')) {
+    value.resize(value.size() - (value.ends_with("\r\n") ? 2 : 1));
+  }
+  return value;
+}
+
+int set(CommandLine& line) {
+  SecretScope scope;
+  line.option("--host", "HOST[:PORT]", scope.hosts,
+              "Replace the placeholder in requests to this name or *.name");
+  line.option("--in", "PART", scope.location, "Where in them: headers (default), body or both");
+  line.option("--url", "URL", scope.urls, "Send it as a bearer token to this URL and all below it");
+  line.flag("--for-proxy", scope.for_proxy, "It is a proxy's credential, which no sandbox sees");
+  line.footer("The value comes from stdin. Without flags, a secret that exists gets a new value.");
+  // Any more operands are refused here, where the error need not repeat them.
+  const Words operands = line.parse("VAULT VARIABLE", 2, CommandLine::any_number);
+  if (operands.size() > 2) {
+    fail(ErrorCode::invalid_argument, "give the value on stdin, where no other user can see it");
+  }
+  netns::check_vault_name(operands[0]);
+  open_vaults(line).set(operands[0], operands[1], read_value(), scope);
+  return 0;
+}
+
+int ls(CommandLine& line) {
+  bool json = false;
+  line.flag("--json", json, "Show them as JSON");
+  line.parse();
+  const std::vector<SecretInfo> secrets = open_vaults(line).list();
+  if (json) {
+    print_line(netns::encode_listing(secrets));
+    return 0;
+  }
+  std::vector<Row> rows = {{"VAULT", "VARIABLE", "HOSTS", "IN", "BEARER FOR"}};
+  for (const SecretInfo& secret : secrets) {
+    const SecretScope& scope = secret.scope;
+    rows.push_back({secret.vault, secret.name,
+                    scope.for_proxy ? "(a proxy)" : join(scope.hosts, ","), scope.location,
+                    join(scope.urls, ",")});
+  }
+  print_table(rows);
+  return 0;
+}
+
+int rm(CommandLine& line) {
+  const Words operands = line.parse("VAULT [VARIABLE]", 1, 2);
+  if (operands.back().empty()) {
+    fail(ErrorCode::invalid_argument, "a name must not be empty");
+  }
+  open_vaults(line).remove(operands[0], operands.size() > 1 ? operands[1] : "");
+  return 0;
+}
+
+}  // namespace
+
+std::span<const Verb> vault_verbs() {
+  static const std::initializer_list<Verb> verbs = {
+      {"set", "Store a secret, or give it a new value", set},
+      {"ls", "List secrets, without their values", ls},
+      {"rm", "Remove a secret, or a whole vault", rm}};
+  return verbs;
+}
+
+}  // namespace hutch::cli

@@ -1,0 +1,107 @@
+#include "runtime/sandbox/network.hpp"
+
+#include "base/text.hpp"
+#include "images/labels.hpp"
+#include "netns/event_codec.hpp"
+#include "netns/vaults.hpp"
+#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/log.hpp"
+#include "runtime/sandbox/protocol.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+/// An image wrote these, so an entry is passed over unless it is one host.
+netns::HostRules package_hosts_of(const images::RunConfig& image) {
+  const auto label = image.labels.find(images::label::package_hosts);
+  const std::string_view entries = label != image.labels.end() ? label->second : std::string_view();
+  netns::HostRules rules;
+  for (const std::string_view entry : split(entries, ' ')) {
+    try {
+      for (const std::uint16_t usual_port : {std::uint16_t{80}, std::uint16_t{443}}) {
+        rules.push_back(netns::HostRule::parse(netns::parse_target(entry, usual_port).text()));
+      }
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return rules;
+}
+
+}  // namespace
+
+bool has_uplink(const Settings& settings) {
+  const NetworkMode mode = settings.network_mode();
+  return mode == NetworkMode::none ? !settings.egress.policy.local_ports.empty()
+                                   : mode != NetworkMode::host;
+}
+
+bool has_trust_bundle(const Settings& settings) {
+  const netns::Policy& policy = settings.egress.policy;
+  return has_uplink(settings) &&
+         (!policy.vaults.empty() || (policy.proxy && !policy.proxy->authorities.empty()));
+}
+
+netns::Policy policy_of(const Record& record) {
+  netns::Policy policy = record.settings.egress.policy;
+  policy.unrestricted = record.settings.network_mode() == NetworkMode::unrestricted;
+  if (record.settings.egress.allow_package_managers) {
+    const netns::HostRules indexes = package_hosts_of(record.image_config);
+    policy.package_hosts.insert(policy.package_hosts.end(), indexes.begin(), indexes.end());
+  }
+  return policy;
+}
+
+void resolve_policy(const Store& store, Record& record) {
+  const Settings& settings = record.settings;
+  const netns::Policy policy = policy_of(record);
+  if (settings.network == NetworkMode::limited && settings.egress.allow_package_managers &&
+      policy.package_hosts.empty()) {
+    fail(ErrorCode::invalid_argument,
+         "allow_package_managers: the image {} does not say where its package managers fetch from; "
+         "pass it through 'hutch build', or name them in download_hosts",
+         quote(settings.image));
+  }
+  record.placeholders = netns::Vaults(store.directory()).placeholders_for(policy);
+  for (const auto& placeholder : record.placeholders) {
+    if (settings.environment.contains(placeholder.first)) {
+      fail(ErrorCode::conflict, "the variable {} is also a vault's secret; drop one of the two",
+           placeholder.first);
+    }
+  }
+}
+
+Variables network_variables(const Record& record) {
+  Variables variables = record.placeholders;
+  for (const char* name :
+       {"CARGO_HTTP_CAINFO", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "PIP_CERT",
+        "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    if (has_trust_bundle(record.settings) && !record.settings.environment.contains(name)) {
+      variables.emplace(name, trust_bundle_path);
+    }
+  }
+  return variables;
+}
+
+void change_network(const Handle& sandbox, const NetworkChange& change) {
+  while (!sandbox.try_ask(protocol::ChangeNetwork{change})) {
+    if (Handle::Locked locked = sandbox.lock(); !locked.running) {
+      locked.record.require_whole();
+      Settings& settings = locked.record.settings;
+      change_egress(change, settings.network_mode(), settings.egress);
+      return locked.directory.write_record(locked.record);
+    }
+  }
+}
+
+void read_network_log(const Handle& sandbox, bool follow,
+                      const std::function<void(const NetworkEvent&)>& sink) {
+  read_log(sandbox, {.name = network_log_name, .follow = follow},
+           [&](Stream /*stream*/, std::string_view line) {
+             if (const auto event = netns::decode_event(line)) {
+               sink(*event);
+             }
+           });
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,107 @@
+#include "runtime/sandbox/supervisor/gateway_process.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+namespace wire = netns::protocol;
+
+/// It answers at once unless it is stopped or stuck. This allows for a crowded host.
+constexpr std::chrono::seconds patience{30};
+
+}  // namespace
+
+GatewayProcess::GatewayProcess(EventLoop& loop, container::Reaper& reaper, Options options)
+    : reaper_(reaper), options_(std::move(options)) {
+  auto [orders, their_orders] = Channel::open_to("the gateway");
+  auto [questions, their_questions] = Channel::open_to("the gateway");
+  process_.emplace(spawn({.argv = {"hutch-gateway"},
+                          .program = options_.program,
+                          .fds = {{}, {}, {}, their_orders, their_questions},
+                          .environment = options_.environment}));
+  their_orders.reset();
+  orders_ = std::move(orders);
+  questions_ = std::move(questions);
+  orders_->send(wire::Enforce{options_.policy});
+  await_answer().as<wire::Done>();
+
+  watch_ = loop.when_readable(questions_->fd(), [this] { answer_question(); });
+  reaper_.on_exit(process_->pid(), [this](int /*status*/) {
+    process_->release();
+    process_.reset();
+    report_loss();
+  });
+}
+
+void GatewayProcess::enforce(const netns::Policy& policy) {
+  if (!is_running()) {
+    return;
+  }
+  try {
+    orders_->send(wire::Enforce{policy});
+    await_answer().as<wire::Done>();
+  } catch (const Error&) {
+    kill();
+    report_loss();
+  }
+}
+
+std::string GatewayProcess::make_authority() {
+  orders_->send(wire::MakeAuthority{});
+  return await_answer().as<wire::Authority>().certificate;
+}
+
+void GatewayProcess::serve(std::vector<Fd> sockets) {
+  orders_->send(wire::Serve{}, std::vector<BorrowedFd>(sockets.begin(), sockets.end()));
+}
+
+void GatewayProcess::kill() {
+  if (process_) {
+    reaper_.forget(process_->pid());
+    process_.reset();
+  }
+}
+
+Message GatewayProcess::await_answer() {
+  if (!wait_for(orders_->fd(), POLLIN, patience)) {
+    fail(ErrorCode::timed_out, "the gateway does not answer");
+  }
+  return orders_->receive();
+}
+
+void GatewayProcess::answer_question() {
+  try {
+    const Message question = questions_->receive();
+    std::vector<BorrowedFd> attached;
+    Fd vault;
+    try {
+      if (question.is<wire::Report>()) {
+        options_.log(question.as<wire::Report>().event);
+      } else if (const std::string name = question.as<wire::OpenVault>().vault;
+                 std::ranges::count(vaults_named_in(options_.policy), name) > 0) {
+        vault = options_.vaults.try_open(name);
+      }
+    } catch (const std::exception&) {
+      return questions_->send_error(current_error());
+    }
+    if (vault) {
+      attached.emplace_back(vault);
+    }
+    questions_->send(wire::Done{}, attached);
+  } catch (const Error&) {
+    watch_.reset();
+  }
+}
+
+void GatewayProcess::report_loss() {
+  if (orders_) {
+    options_.log({.error = "the gateway has ended, so what it carried is closed until the sandbox "
+                           "is started again"});
+  }
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,129 @@
+#include "runtime/sandbox/supervisor/way_out.hpp"
+
+#include <algorithm>
+
+#include "base/io.hpp"
+#include "base/privilege.hpp"
+#include "base/units.hpp"
+#include "netns/event_codec.hpp"
+#include "runtime/sandbox/network.hpp"
+#include "runtime/sandbox/supervisor/trust_bundle.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+using Kind = netns::Uplink::Kind;
+
+Kind choose_kind(const Settings& settings) {
+  const Egress& egress = settings.egress;
+  if (!is_host_root() || settings.network_mode() != NetworkMode::unrestricted ||
+      egress.gateway_only) {
+    return Kind::gateway;
+  }
+  // NAT would go around a proxy, and past a secret for a bare address.
+  return egress.policy.proxy || !egress.policy.vaults.empty() ? Kind::gateway_and_veth : Kind::nat;
+}
+
+bool has_input(BorrowedFd socket) {
+  return wait_for(socket, POLLIN, std::chrono::milliseconds(0));
+}
+
+}  // namespace
+
+WayOut::WayOut(EventLoop& loop, container::Reaper& reaper, const Store& store,
+               const Directory& directory, const Record& record, const protocol::Start& start,
+               Fd gateway_program)
+    : loop_(loop),
+      reaper_(reaper),
+      vaults_(store.directory()),
+      log_(directory.fd(), network_log_name),
+      policy_(policy_of(record)),
+      kind_(choose_kind(record.settings)),
+      gateway_program_(std::move(gateway_program)),
+      gateway_environment_(start.gateway_environment) {
+  if (!has_trust_bundle(record.settings)) {
+    return;
+  }
+  std::string authorities = policy_.proxy ? policy_.proxy->authorities : "";
+  if (!policy_.vaults.empty()) {
+    launch_gateway();
+    authorities += gateway_->make_authority();
+  }
+  write_trust_bundle(directory, record, start.location.layers, authorities);
+}
+
+void WayOut::connect(const netns::Namespace& sandbox, State& state) {
+  uplink_.emplace(sandbox, kind_);
+  state.link = uplink_->link();
+  state.route = uplink_->has_nat() ? "nat" : "gateway";
+  state.why_no_nat = uplink_->why_no_nat();
+  if (uplink_->log()) {
+    log_watch_ = loop_.when_readable(uplink_->log()->fd(), [this] { log_packet(); });
+  }
+  sockets_ = uplink_->take_gateway_sockets();
+  if (gateway_) {
+    return gateway_->serve(std::exchange(sockets_, {}));
+  }
+  for (const Fd& socket : sockets_) {
+    socket_watches_.push_back(loop_.when_readable(socket, [this] { hand_over_sockets(); }));
+  }
+}
+
+void WayOut::enforce(const netns::Policy& policy) {
+  policy_ = policy;
+  if (gateway_) {
+    gateway_->enforce(policy);
+  }
+}
+
+void WayOut::close(bool was_killed) {
+  constexpr int most_last_packets = 1024;
+  for (int count = 0; log_watch_ && count < most_last_packets && has_input(uplink_->log()->fd());
+       ++count) {
+    log_packet();
+  }
+  log_watch_.reset();
+  if (!was_killed && std::ranges::any_of(sockets_, has_input)) {
+    hand_over_sockets();
+  }
+  socket_watches_.clear();
+  sockets_.clear();
+  if (gateway_) {
+    was_killed ? gateway_->kill() : gateway_->dismiss();
+  }
+}
+
+void WayOut::launch_gateway() {
+  gateway_.emplace(loop_, reaper_,
+                   GatewayProcess::Options{gateway_program_, gateway_environment_, policy_, vaults_,
+                                           [this](const NetworkEvent& event) { log(event); }});
+}
+
+void WayOut::hand_over_sockets() {
+  socket_watches_.clear();
+  std::vector<Fd> sockets = std::exchange(sockets_, {});
+  try {
+    launch_gateway();
+    gateway_->serve(std::move(sockets));
+  } catch (const Error& error) {
+    log({.error = with_context("the gateway did not start", error).message()});
+  }
+}
+
+void WayOut::log(NetworkEvent event) {
+  event.time = format_time(now_in_nanoseconds());
+  log_.append(Stream::out, netns::encode_event(event));
+}
+
+void WayOut::log_packet() {
+  try {
+    if (const auto event = uplink_->log()->try_read()) {
+      log(*event);
+    }
+  } catch (const Error& error) {
+    log_watch_.reset();
+    log({.error = error.message()});
+  }
+}
+
+}  // namespace hutch::sandbox

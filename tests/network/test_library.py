@@ -1,0 +1,29 @@
+import pytest
+
+from harness import BUILD, output_of
+from hutch import Error, NetworkEvent, NotFoundError, SandboxConfig, SandboxFactory, VaultStore
+
+
+def test_vaults_policy_changes_and_the_log(servers, image_store, caplog):
+    vaults = VaultStore()
+    vaults.set("keys", "TOKEN", "real", hosts=["site.test"], location="both")
+    [secret] = vaults.list()
+    assert (secret.name, secret.hosts, secret.location) == ("TOKEN", ["site.test"], "both")
+
+    config = SandboxConfig("test-clients", image_stores=[BUILD / "test-images"], vaults=["keys"])
+    factory = SandboxFactory.open(config)
+    box = factory.run("box", allowed_hosts=["other.test"])
+    box.change_network(allow_hosts=["site.test"], revoke_hosts=["other.test"])
+    assert secret.placeholder in output_of(box, "curl -sS -d $TOKEN http://site.test/echo")
+    assert servers.requests[0].body == b"real"
+    [event] = box.net_log()
+    assert event == NetworkEvent(event.time, "tcp", "site.test", 80, True, "site.test", "")
+    with pytest.raises(Error, match="entry 1"):
+        box.change_network(allow_hosts=["*"])
+
+    assert factory.run("box", allowed_hosts=["site.test"]) is not None
+    assert factory.run("box", allowed_hosts=["other.test"]) is None
+    assert "allowed_hosts" in caplog.text
+    vaults.remove("keys")
+    with pytest.raises(NotFoundError):
+        vaults.remove("keys")

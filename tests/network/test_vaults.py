@@ -1,0 +1,222 @@
+import base64
+import json
+import re
+import secrets
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import command_lines
+from internet import WEB
+
+VALUE = "sk-" + secrets.token_hex(12)
+AUTHORIZED = '-H "Authorization: Bearer $TOKEN"'
+
+
+@pytest.fixture
+def vaulted(hutch, start):
+    def start_box(*scope: str, network=("--allow-host", "*.test")):
+        hutch("vault", "set", "keys", "TOKEN", *(scope or ["--host", "site.test"]), stdin=VALUE + "\n")
+        box = start("--vault", "keys", *network)
+        box.placeholder = box.sh('printf "$TOKEN"')
+        assert box.placeholder.startswith("hutch-secret-")
+        return box
+
+    return start_box
+
+
+def credentials(servers) -> list[str]:
+    return [request.headers["Authorization"] for request in servers.requests]
+
+
+def memory_of(pid: int) -> bytes:
+    pieces = []
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for start, end in re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.M):
+            memory.seek(int(start, 16))
+            pieces.append(memory.read(int(end, 16) - int(start, 16)))
+    return b"".join(pieces)
+
+
+def family_of(pid: int) -> list[int]:
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [pid, *(relative for child in children for relative in family_of(int(child)))]
+
+
+def test_curl_python_node_and_git_trust_the_gateway(vaulted, servers):
+    box = vaulted()
+    box.sh(f"""
+        curl -sSf {AUTHORIZED} https://site.test/who http://site.test/who
+        python3 -c "
+import requests, urllib.request as plain
+headers = {{'Authorization': 'Bearer $TOKEN'}}
+requests.get('https://site.test/who', headers=headers)
+plain.urlopen(plain.Request('https://site.test/who', headers=headers))"
+        node -e "fetch('https://site.test/who', {{headers: {{Authorization: 'Bearer $TOKEN'}}}})"
+    """)
+    assert credentials(servers) == [f"Bearer {VALUE}"] * 5
+    box.sh('git -c http.extraHeader="Authorization: $TOKEN" clone -q https://site.test/repo.git /tmp/r')
+    assert credentials(servers)[-1] == VALUE
+
+
+@pytest.mark.parametrize("route", ["nat", "gateway", "rootless"])
+def test_only_the_secrets_hosts_are_intercepted(vaulted, servers):
+    box = vaulted("--host", "site.test", "--host", WEB + ":8080", network=["--network", "bridge"])
+    box.sh(f"curl -sSf --cacert /srv/public.pem {AUTHORIZED} https://other.test/who")
+    box.sh(f"curl -sSf {AUTHORIZED} http://other.test/who http://site.test:8080/who")
+    box.sh(f"curl -sSf {AUTHORIZED} https://site.test/who http://{WEB}:8080/who")
+    assert credentials(servers) == [f"Bearer {box.placeholder}"] * 3 + [f"Bearer {VALUE}"] * 2
+    assert "certificate" in box.failure_of("curl -sS --cacert /srv/public.pem https://site.test/who")
+    assert int(box.sh("grep -c BEGIN $SSL_CERT_FILE")) > 100
+
+
+def test_the_policy_must_allow_the_host_too(vaulted, servers):
+    box = vaulted(network=["--allow-host", "other.test"])
+    box.failure_of(f"curl -sS {AUTHORIZED} https://site.test/who")
+    assert servers.requests == []
+
+
+def test_each_sandbox_has_an_authority_of_its_own(vaulted):
+    assert vaulted().sh("tail $SSL_CERT_FILE") != vaulted().sh("tail $SSL_CERT_FILE")
+
+
+def test_another_host_header_gets_no_secret(vaulted, servers):
+    box = vaulted(network=["--network", "unrestricted"])
+    reply = box.sh(f"curl -sS {AUTHORIZED} -H 'Host: other.test' https://site.test/who")
+    assert reply == "hutch: denied: the request is for other.test\n"
+    assert servers.requests == []
+
+
+def test_the_upstream_certificate_is_verified(vaulted, hutch, servers):
+    box = vaulted("--host", "untrusted.test")
+    assert "hostname mismatch" in box.sh(f"curl -sSk {AUTHORIZED} https://untrusted.test/who")
+    hutch.environment.clear()
+    box = vaulted()
+    assert "is not trusted" in box.sh(f"curl -sSk {AUTHORIZED} https://site.test/who")
+    assert "is not trusted" in box.log()[-1]["error"]
+    assert servers.requests == []
+
+
+@pytest.mark.parametrize("location", ["headers", "body", "both"])
+def test_the_location_decides_what_is_replaced(vaulted, servers, location):
+    box = vaulted("--host", "site.test", "--in", location)
+    post = f'curl -sSf {AUTHORIZED} -d "a=$TOKEN&b=$TOKEN" https://site.test/who'
+    box.sh(f"{post}; {post} -H 'Transfer-Encoding: chunked'; {post} -H 'Expect: 100-continue' --expect100-timeout 3600")
+    in_headers = box.placeholder if location == "body" else VALUE
+    in_body = box.placeholder if location == "headers" else VALUE
+    assert credentials(servers) == [f"Bearer {in_headers}"] * 3
+    assert [request.body.decode() for request in servers.requests] == [f"a={in_body}&b={in_body}"] * 3
+
+
+def test_a_body_too_large_to_hold_is_streamed(vaulted, servers):
+    vaulted("--host", "site.test", "--in", "body").sh("""
+        (head -c 20M /dev/zero; printf $TOKEN) >/tmp/body
+        curl -sSf -X POST -T /tmp/body https://site.test/who
+    """)
+    assert servers.requests[0].body == bytes(20 << 20) + VALUE.encode()
+
+
+def test_a_password_in_basic_auth_is_replaced_and_masked(vaulted, servers):
+    reply = vaulted().sh('curl -sSi -u "user:$TOKEN" https://site.test/echo')
+    encoded = base64.b64encode(f"user:{VALUE}".encode()).decode()
+    assert credentials(servers) == [f"Basic {encoded}"]
+    assert "X-Echo: Basic" in reply and encoded not in reply
+
+
+def test_a_bearer_token_goes_to_matching_urls(vaulted, servers):
+    box = vaulted("--url", "https://site.test/echo/v1")
+    paths = ["/echo/v1", "/echo/v1/x?y", "/echo/v10", "/echo/v1/../x", "/echo/v1/%2e%2e/x"]
+    urls = [f"'https://site.test{path}'" for path in paths] + ["http://site.test/echo/v1"]
+    assert VALUE not in box.sh(f"curl -sSi --path-as-is {' '.join(urls)}")
+    assert credentials(servers) == [f"Bearer {VALUE}"] * 2 + [None] * 4
+
+
+def test_an_echo_is_masked_however_it_is_cut_or_compressed(vaulted):
+    box = vaulted()
+    for coding in ("", "gzip", "deflate", "br", "zstd", "gzip,br"):
+        for options, query in (("", ""), ("", "&trickle=1"), ("--http1.0", "")):
+            url = f"https://site.test/echo?coding={coding}{query}"
+            reply = box.sh(f"curl -sSi --compressed {options} {AUTHORIZED} '{url}'")
+            assert reply.count(f"Bearer {box.placeholder}") == 2 and VALUE not in reply, url
+    reply = box.sh(f"curl -sSi {AUTHORIZED} 'https://site.test/echo?coding=unheard-of'")
+    assert reply.startswith("HTTP/1.1 502") and VALUE[::-1] not in reply
+
+
+def test_responses_stream_and_keep_their_size(vaulted, servers):
+    box = vaulted()
+    with box.start("curl -sSN https://site.test/stream") as client:
+        assert client.stdout.readline() == "first\n"
+        servers.go_on.set()
+        assert client.stdout.read() == "second\n"
+    assert box.sh("curl -sS 'https://site.test/zeros?size=30000000' | wc -c") == "30000000\n"
+    assert "Content-Length: 2" in box.sh("curl -sSI https://site.test/repo.git/HEAD https://site.test/")
+
+
+def test_websockets_work_and_are_masked(vaulted, servers):
+    box = vaulted("--host", "ws.test")
+    assert box.sh("python3 /srv/websocket.py").splitlines() == [
+        json.dumps({"seen": box.placeholder}),
+        box.placeholder,
+        "True",
+        "True",
+    ]
+    assert credentials(servers) == [VALUE]
+
+
+def test_a_secret_rotates_on_a_connection_that_is_kept_alive(vaulted, hutch, servers):
+    box = vaulted()
+    servers.remark = VALUE.encode()
+    with box.start("python3 /srv/converse.py https://site.test/echo") as client:
+        for change in (["ls"], ["set", "keys", "TOKEN"]):
+            hutch("vault", *change, stdin="sk-rotated")
+            print(file=client.stdin, flush=True)
+            assert client.stdout.readline().count(box.placeholder) == 2
+        hutch("vault", "rm", "keys")
+        assert VALUE not in client.communicate("\n")[0]
+    assert credentials(servers) == [VALUE, "sk-rotated", box.placeholder]
+    assert len({request.peer for request in servers.requests}) == 1
+
+
+def test_the_secret_is_only_in_the_vault_and_the_gateway(vaulted, hutch, servers):
+    box = vaulted()
+    with box.start("python3 /srv/converse.py https://site.test/echo") as client:
+        print(file=client.stdin, flush=True)
+        assert box.placeholder in client.stdout.readline()
+        family = family_of(box.inspect()["state"]["supervisor_pid"])
+        assert len(family) >= 5
+        holders = [pid for pid in family if VALUE.encode() in memory_of(pid)]
+        assert holders == [box.gateway()]
+        assert not any(VALUE.encode() in line for line in command_lines())
+
+    status = Path(f"/proc/{box.gateway()}/status").read_text()
+    assert "CapPrm:\t0000000000000000" in status and "Uid:\t0" not in status
+    for verb in (["inspect", box.id], ["net-log", box.id], ["vault", "ls", "--json"]):
+        assert VALUE not in hutch(*verb)
+    grep = ["grep", "-rlf", "-", hutch.root]
+    files = subprocess.run(grep, input=VALUE, capture_output=True, text=True, check=True).stdout
+    assert files.split() == [str(hutch.root / "vaults/keys.json")]
+    hutch("commit", box.id, "saved")
+    assert "hutch-" not in hutch("run", "--rm", "saved", "env")
+
+
+def test_what_cannot_work_is_refused_without_showing_a_value(hutch):
+    hutch("vault", "set", "keys", "TOKEN", "--host", "site.test", stdin=VALUE)
+    hutch("vault", "set", "more", "TOKEN", "--url", "https://site.test/", stdin=VALUE)
+    for words, cause in [
+        (["run", "--vault", "missing", "test-clients", "true"], "no vault 'missing'"),
+        (["run", "--vault", "keys", "--network", "host", "test-clients", "true"], "host's network"),
+        (["run", "--vault", "keys", "-e", "TOKEN=x", "test-clients", "true"], "also a vault's"),
+        (["run", "--vault", "keys", "--vault", "more", "test-clients", "true"], "earlier one"),
+        (["vault", "set", "keys", "NEW"], "say where"),
+        (["vault", "set", "keys", "NEW", VALUE], "on stdin"),
+        (["vault", "set", "keys", f"NEW={VALUE}", "--host", "a.test"], "name"),
+        (["vault", "set", "../keys", "NEW", "--host", "a.test"], "vault name"),
+        (["vault", "set", "keys", "NEW", "--host", "a.test", "--in", "url"], "location"),
+        (["vault", "rm", "keys", "OTHER"], "no secret"),
+    ]:
+        error = hutch.refusal(*words, stdin=VALUE)
+        assert cause in error and VALUE not in error
+    assert "line breaks" in hutch.refusal("vault", "set", "keys", "TOKEN", stdin="a\r\nHost: b")
+    assert [secret["vault"] for secret in json.loads(hutch("vault", "ls", "--json"))] == ["keys", "more"]
+    assert hutch("ps", "-aq") == ""

@@ -1,0 +1,102 @@
+#include "netns/gateway/dns_message.hpp"
+#include "netns/gateway/greeting.hpp"
+#include "netns/gateway/http/replacer.hpp"
+#include "netns/gateway/name_table.hpp"
+#include "netns/gateway/wire.hpp"
+#include "tests/unit/refusal.hpp"
+
+namespace hutch::test {
+namespace {
+
+using namespace netns;
+using namespace std::string_literals;
+using Kind = Greeting::Kind;
+
+std::string counted(const std::string& bytes, std::size_t width) {
+  return wire_number(bytes.size(), width) + bytes;
+}
+
+std::string server_name(const std::string& name) {
+  return "\0\0"s + counted(counted("\0"s + counted(name, 2), 2), 2);
+}
+
+std::string hello(const std::string& extensions, std::size_t record_size = 1000) {
+  const std::string message =
+      "\1" +
+      counted("\3\3" + std::string(32, 'r') + "\0\0\2\x13\1\1\0"s + counted(extensions, 2), 3);
+  std::string records;
+  for (std::size_t at = 0; at < message.size(); at += record_size) {
+    records += "\x16\3\1" + counted(message.substr(at, record_size), 2);
+  }
+  return records;
+}
+
+std::string question(const std::string& labels) {
+  return "id\1\0\0\1\0\0\0\0\0\0"s + labels + "\0\0\1\0\1"s;
+}
+
+TEST(Greeting, FindsTheServersNameHoweverTheHelloIsCut) {
+  for (const std::size_t record_size : {1, 7, 1000}) {
+    const std::string bytes = hello(server_name("Example.com"), record_size);
+    EXPECT_EQ(read_greeting(bytes).server_name, "example.com");
+    for (std::size_t size = 0; size < bytes.size(); ++size) {
+      ASSERT_EQ(read_greeting(bytes.substr(0, size)).kind, Kind::unfinished) << size;
+    }
+  }
+}
+
+TEST(Greeting, RefusesAHelloThatAServerCouldReadOtherwise) {
+  const std::string warning = "\x15\3\1\0\2\1\x5a"s;
+  for (const std::string& bytes :
+       {hello(server_name("a.com") + server_name("b.com")), hello(server_name("a.com\0b.com"s)),
+        warning + hello(server_name("b.com")), std::string(longest_greeting, 'G')}) {
+    EXPECT_EQ(read_greeting(bytes).kind, Kind::malformed);
+  }
+}
+
+TEST(Greeting, NoRequestPassesForAnotherProtocol) {
+  for (const char* request :
+       {"\r\n\r\nGET / HTTP/1.1\r\n", "get\t/\x80 http/1.1\n", "SSH-2.0 / HTTP/1.1\r\n"}) {
+    EXPECT_EQ(read_greeting(request).kind, Kind::http) << request;
+  }
+  EXPECT_EQ(read_greeting("GET /a-long-path").kind, Kind::unfinished);
+  EXPECT_EQ(read_greeting("SSH-2.0-OpenSSH_9.2 Debian\r\n").kind, Kind::ssh);
+  EXPECT_EQ(read_greeting("GET key\r\n").kind, Kind::other);
+  EXPECT_EQ(read_greeting("\0\0\0\x08"s).kind, Kind::other);
+}
+
+TEST(Dns, ReadsOnlyNamesThatAHostCanHave) {
+  EXPECT_EQ(dns::parse_query(question("\1A\3com")).value().name, "a.com");
+  EXPECT_EQ(dns::parse_query(question("\3x.a\3com")).value().name, std::nullopt);
+  EXPECT_EQ(dns::parse_query(question("\2a\0\3com"s)).value().name, std::nullopt);
+  EXPECT_FALSE(dns::parse_query(question("\xc0\x0c")));
+}
+
+TEST(NameTable, GivesTheOldestAddressAwayWhenAllAreTaken) {
+  NameTable table;
+  const Ip first = table.address_for("first");
+  EXPECT_EQ(table.address_for("first"), first);
+  EXPECT_EQ(table.name_at(first.plus(1)), std::nullopt);
+  for (int count = 0; count < 65534; ++count) {
+    table.address_for("n" + std::to_string(count));
+  }
+  EXPECT_EQ(table.name_at(first), "n65533");
+  EXPECT_EQ(table.name_at(table.address_for("first")), "first");
+}
+
+TEST(Replacer, GivesOneResultHoweverTheStreamIsCut) {
+  const http::Replacements masks = {{"abab", "1"}, {"ababc", "2"}, {"cx", "3"}};
+  const std::string text = "aababcx ababab cx aba";
+  for (std::size_t size = 1; size <= text.size(); ++size) {
+    http::Replacer replacer(masks);
+    std::string result;
+    for (std::size_t at = 0; at < text.size(); at += size) {
+      result += replacer.feed(text.substr(at, size));
+    }
+    EXPECT_EQ(result + replacer.finish(), "a2x 1ab 3 aba") << size;
+  }
+  EXPECT_EQ(http::Replacer(masks).feed("data: ab\n"), "data: ab\n");
+}
+
+}  // namespace
+}  // namespace hutch::test
