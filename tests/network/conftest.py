@@ -100,6 +100,8 @@ def hutch(route: str, scratch: Path, servers: Servers, image_store) -> Iterator[
     operator.make_home()
     yield operator
     operator("reset", "--force")
+    if rootless:
+        operator.root.rmdir()
 
 
 @pytest.fixture
