@@ -46,7 +46,7 @@ inline py::object to_python(const std::optional<ProxyConfig>& proxy) {
   if (!proxy) {
     return py::none();
   }
-  const py::dict parts;
+  py::dict parts;
   sandbox::for_each_proxy_field(
       *proxy, [&](const char* name, const auto& part) { parts[name] = py::cast(part); });
   return parts;

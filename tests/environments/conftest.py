@@ -39,8 +39,9 @@ class User:
         file = self.write("environment.json", json.dumps(config).encode())
         self.hutch("build", "--config", file, "-t", name, *flags, **options)
 
-    def shell(self, image: str, script: str, *flags: str) -> str:
-        return self.hutch("run", "--rm", *flags, image, "bash", "-eo", "pipefail", "-c", script)
+    def shell(self, image: str, script: str, *flags: str, **options: Any) -> str:
+        command = ["bash", "-eo", "pipefail", "-c", script]
+        return self.hutch("run", "--rm", *flags, image, *command, **options)
 
     def write(self, name: str, content: bytes) -> Path:
         path = self.directory / name
@@ -91,4 +92,5 @@ def with_node_and_pip(user: User) -> str:
 
 @pytest.fixture(scope="session")
 def with_compilers(user: User) -> str:
-    return build_base(user, "compilers", apt=["libssl3"], conda=["rust", "go-nocgo", "dotnet=8.0"])
+    for_dotnet = ["libssl3", "libicu72"]
+    return build_base(user, "compilers", apt=for_dotnet, conda=["rust", "go-nocgo", "dotnet=8.0"])

@@ -145,6 +145,23 @@ def test_apt_asks_the_chosen_mirror_and_the_image_keeps_its_own(user, serve):
     assert user.shell("asked", sources) == user.shell("hutch:base", sources)
 
 
+def test_of_the_hosts_ports_a_step_reaches_only_the_mirrors(user, serve):
+    mirror, other = serve({}), serve({})
+
+    def fetch(host, server, *flags):
+        script = f"exec 3<>/dev/tcp/{host}/{server.server_port}; echo -e 'GET /\\n' >&3; cat <&3"
+        config = {"base": "hutch:base", "setup_script": f"({script}) || true"}
+        user.build("probe", config, *flags, GOPROXY=f"http://{mirror.address}")
+
+    fetch("host.hutch.internal", mirror)
+    assert len(mirror.requests) == 1
+    fetch("host.hutch.internal", other)
+    fetch("127.0.0.1", other)
+    assert other.requests == []
+    fetch("127.0.0.1", other, "--network", "host", "--no-cache")
+    assert len(other.requests) == 1
+
+
 @pytest.mark.full
 @once
 def test_cargo(user, with_compilers, serve):

@@ -1,5 +1,6 @@
 """apt, conda and npm, with real packages from the mirrors that this machine is set up with."""
 
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -44,3 +45,16 @@ def test_npm(user, with_node_and_pip):
 
     registry = user.shell("scripts", "npm config get registry").strip()
     assert urlsplit(registry).netloc in package_hosts(user, "scripts")
+
+
+def test_allow_package_managers_opens_the_hosts_of_the_image(user, with_node_and_pip):
+    # No image has the host's authorities, which a mirror may need.
+    authorities = user.write("ca.pem", Path("/etc/ssl/certs/ca-certificates.crt").read_bytes())
+    flags = ["--network", "limited", "-v", f"{authorities}:/ca:ro", "-e", "NODE_EXTRA_CA_CERTS=/ca"]
+    for command in (
+        "apt-get update --error-on=any -o Acquire::Retries=0; apt-get download hello",
+        "npm pack --fetch-retries=0 is-number@7.0.0",
+    ):
+        user.shell(with_node_and_pip, command, *flags, "--allow-package-managers", online=True)
+        with pytest.raises(AssertionError, match=r"resolv|getaddrinfo"):
+            user.shell(with_node_and_pip, command, *flags, online=True)

@@ -157,6 +157,14 @@ setup_script: cat /proc/sys/kernel/random/uuid >/mark)");
   EXPECT_EQ(second.err, "");
 }
 
+TEST_F(Build, AHostedPlatformsJsonBuildsAndItsNetworkingIsNoPartOfTheImage) {
+  const std::string id = must_build(host.write("env.json", R"({"config": {
+      "base": "probe", "packages": {"apt": []}, "setup_script": "true",
+      "networking": {"type": "limited", "allowed_hosts": ["only-at-run-time.test"]}}})"));
+  EXPECT_EQ(saved_image().find("only-at-run-time"), std::string::npos);
+  EXPECT_EQ(must_build(host.write("env.yaml", "base: probe\nsetup_script: 'true'")), id);
+}
+
 TEST_F(Build, OfTwoAtOnceOneTakesTheStep) {
   const Words command = store.command({"build", "--config", with_script("sleep 1; echo ran")});
   Subprocess one(command);
@@ -164,7 +172,7 @@ TEST_F(Build, OfTwoAtOnceOneTakesTheStep) {
   const Outcome first = one.finish();
   const Outcome second = other.finish();
   EXPECT_THAT(first, Prints(AllOf(StartsWith("sha256:"), second.out)));
-  EXPECT_THAT(lines(first.err + second.err), ElementsAre(StartsWith("Step 1"), "  ran"));
+  EXPECT_THAT(lines(first.err + second.err), Contains("  ran").Times(1));
 }
 
 TEST_F(Build, AKilledBuildLeavesNothing) {

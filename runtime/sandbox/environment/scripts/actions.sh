@@ -140,9 +140,10 @@ install_go() {
 }
 
 install_dotnet() {
-  need dotnet "add dotnet to packages.conda and libssl3 to packages.apt, or start from hutch:agent"
+  need dotnet "add dotnet to packages.conda with apt's libssl3 and libicu72, or start from hutch:agent"
   leave_no_traces
   export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 NUGET_PACKAGES="$build/nuget-packages"
+  export DOTNET_GENERATE_ASPNET_CERTIFICATE=false # Or the layer would hold a private key.
   for package; do
     case $package in
       *@*) set -- "${package%@*}" --version "${package##*@}" ;;
