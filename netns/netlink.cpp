@@ -77,6 +77,16 @@ std::optional<std::string_view> find_attribute(std::string_view attributes, int 
   return std::string_view(static_cast<const char*>(::nla_data(found)), ::nla_len(found));
 }
 
+std::vector<std::string_view> list_attributes(std::string_view attributes) {
+  std::vector<std::string_view> payloads;
+  int left = static_cast<int>(attributes.size());
+  for (const auto* one = reinterpret_cast<const nlattr*>(attributes.data());
+       ::nla_ok(one, left) != 0; one = ::nla_next(one, &left)) {
+    payloads.emplace_back(static_cast<const char*>(::nla_data(one)), ::nla_len(one));
+  }
+  return payloads;
+}
+
 Netlink::Netlink() : Netlink(NETLINK_ROUTE) {}
 
 Netlink::Netlink(int protocol) : socket_(allocated(::nl_socket_alloc()), ::nl_socket_free) {

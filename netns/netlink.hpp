@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/fd.hpp"
 
@@ -48,6 +49,9 @@ class Request {
 
 /// The payload of the first attribute of this type.
 std::optional<std::string_view> find_attribute(std::string_view attributes, int type);
+
+/// The payload of each.
+std::vector<std::string_view> list_attributes(std::string_view attributes);
 
 /// A connection to the network namespace that it was made in.
 class Netlink {

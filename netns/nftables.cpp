@@ -276,22 +276,4 @@ void create(const Netlink& netfilter, const Table& table) {
   netfilter.send_together(batch, "add nftables rules");
 }
 
-std::vector<ForwardChain> list_forward_chains(const Netlink& netfilter) {
-  std::vector<ForwardChain> chains;
-  const auto read_chain = [&](std::string_view message) {
-    const int family = static_cast<std::uint8_t>(message.at(offsetof(nfgenmsg, nfgen_family)));
-    const std::string_view attributes = message.substr(sizeof(nfgenmsg));
-    const std::string_view hook = find_attribute(attributes, NFTA_CHAIN_HOOK).value_or("");
-    if ((family == NFPROTO_IPV4 || family == NFPROTO_INET) &&
-        find_attribute(hook, NFTA_HOOK_HOOKNUM) == bytes_of(htonl(NF_INET_FORWARD))) {
-      const std::string_view table = find_attribute(attributes, NFTA_CHAIN_TABLE).value_or("");
-      chains.push_back({std::string(table.substr(0, table.find('\0'))),
-                        find_attribute(attributes, NFTA_CHAIN_POLICY) == bytes_of(htonl(NF_DROP))});
-    }
-  };
-  netfilter.send(make_request(NFT_MSG_GETCHAIN, NLM_F_DUMP, AF_UNSPEC), "read the host's firewall",
-                 read_chain);
-  return chains;
-}
-
 }  // namespace hutch::netns::nft

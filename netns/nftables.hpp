@@ -90,11 +90,4 @@ struct Table {
 /// All of it, or nothing. `netfilter` is a NETLINK_NETFILTER connection.
 void create(const Netlink& netfilter, const Table& table);
 
-/// A chain on the hook for forwarded IPv4.
-struct ForwardChain {
-  std::string table;
-  bool drops_by_default = false;
-};
-std::vector<ForwardChain> list_forward_chains(const Netlink& netfilter);
-
 }  // namespace hutch::netns::nft

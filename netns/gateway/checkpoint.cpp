@@ -20,9 +20,14 @@ Checkpoint::Pass::~Pass() {
   checkpoint_.entries_.erase(entry_);
 }
 
+bool Checkpoint::Pass::is_revoked() const {
+  const std::lock_guard lock(checkpoint_.mutex_);
+  return entry_->is_revoked;
+}
+
 void Checkpoint::Pass::clear(const Ip& address, bool is_own) {
   const std::lock_guard lock(checkpoint_.mutex_);
-  const Entry located{entry_->client, entry_->target, address, is_own};
+  const Entry located{entry_->client, entry_->target, address, is_own, entry_->is_revoked};
   if (const auto objection = checkpoint_.objection_to(located)) {
     throw Denial(std::string(*objection));
   }
@@ -32,8 +37,9 @@ void Checkpoint::Pass::clear(const Ip& address, bool is_own) {
 void Checkpoint::enforce(Policy policy) {
   const std::lock_guard lock(mutex_);
   policy_ = std::make_shared<Policy>(std::move(policy));
-  for (const Entry& entry : entries_) {
+  for (Entry& entry : entries_) {
     if (!judge(*policy_, entry.target).allowed || objection_to(entry)) {
+      entry.is_revoked = true;
       reset_connection(entry.client);
     }
   }

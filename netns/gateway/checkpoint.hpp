@@ -17,6 +17,7 @@ class Checkpoint {
     Target target;
     std::optional<Ip> address{};
     bool is_own_address = false;
+    bool is_revoked = false;
   };
 
  public:
@@ -30,6 +31,7 @@ class Checkpoint {
     ~Pass();
 
     [[nodiscard]] const Verdict& verdict() const { return verdict_; }
+    [[nodiscard]] bool is_revoked() const;
     /// Notes the address that the target turned out to have, or throws `Denial`.
     void clear(const Ip& address, bool is_own);
 

@@ -23,6 +23,8 @@ namespace {
 
 using Kind = Greeting::Kind;
 
+constexpr const char* revoked = "cut by a change of policy";
+
 SocketAddress original_destination(BorrowedFd client) {
   const int level = SocketAddress::of(client).family() == AF_INET ? IPPROTO_IP : IPPROTO_IPV6;
   SocketAddress address;
@@ -48,10 +50,12 @@ class Connection {
         return answer_queries(gateway_, client_);
       }
       identify(destination);
-      Checkpoint::Pass pass(gateway_.checkpoint, client_.socket(), target_);
-      verdict_ = pass.verdict();
-      const Upstream upstream(gateway_, pass, target_, client_.socket());
+      verdict_ = pass_.emplace(gateway_.checkpoint, client_.socket(), target_).verdict();
+      const Upstream upstream(gateway_, *pass_, target_, client_.socket());
       carry(upstream);
+      if (pass_->is_revoked()) {
+        throw Denial(revoked);
+      }
       report_once();
     } catch (const std::exception&) {
       report_failure();
@@ -104,7 +108,7 @@ class Connection {
       const short wanted = greeting.kind == Kind::unfinished ? POLLIN : POLLRDHUP;
       std::array<pollfd, 2> ends = {
           {{server.socket().get(), POLLIN}, {client_.socket().get(), wanted}}};
-      if (server.holds_input() || (wait_for_any(ends) && ends[0].revents != 0)) {
+      if (server.holds_input() || await_either(ends) == 0) {
         const std::string first_words = server.read();
         if (first_words.empty()) {
           fail(ErrorCode::failed, "the server closed the connection");
@@ -122,6 +126,15 @@ class Connection {
     }
     client_.unread(bytes);
     return greeting;
+  }
+
+  /// Returns the index of one that is ready. A connection that stays silent is logged meanwhile.
+  std::size_t await_either(std::array<pollfd, 2>& ends) {
+    if (!wait_for_any(ends, std::chrono::seconds(5))) {
+      report_once();
+      wait_for_any(ends);
+    }
+    return ends[0].revents != 0 ? 0 : 1;
   }
 
   /// One address may serve many sites, and only this one is allowed.
@@ -195,7 +208,9 @@ class Connection {
       } catch (const std::exception&) {
         const Error error = current_error();
         // A reset in mid-stream is for the two ends to deal with.
-        if (!target_.host.empty() && !(is_reported_ && error.error_number() != 0)) {
+        if (pass_ && pass_->is_revoked()) {
+          report(false, revoked);
+        } else if (!target_.host.empty() && !(is_reported_ && error.error_number() != 0)) {
           report(verdict_.allowed, verdict_.rule, error.message());
         }
       }
@@ -207,6 +222,7 @@ class Connection {
   Gateway& gateway_;
   SocketStream client_;
   Target target_;
+  std::optional<Checkpoint::Pass> pass_;
   Verdict verdict_;
   std::atomic<bool> is_reported_ = false;
 };

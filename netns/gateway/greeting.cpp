@@ -17,6 +17,7 @@ namespace tls {
 constexpr char first_record_type = 20;
 constexpr char handshake_record = 22;
 constexpr char last_record_type = 24;
+constexpr char major_version = 3;
 constexpr unsigned client_hello = 1;
 constexpr unsigned server_name_extension = 0;
 constexpr unsigned host_name = 0;
@@ -98,24 +99,39 @@ Kind read_text(std::string_view bytes) {
   if (blanks.find(text[after_method]) != npos && !line.after) {
     return Kind::unfinished;
   }
-  if (line.before.find("http/") != npos) {
+  // The oldest requests have no version.
+  const std::string_view rest = line.before.substr(after_method);
+  const std::string_view target =
+      rest.substr(std::min(rest.find_first_not_of(blanks), rest.size()));
+  const bool has_path =
+      target != rest && (target.starts_with('/') || cut(target, ' ').before.find("://") != npos);
+  if (has_path || line.before.find("http/") != npos) {
     return Kind::http;
   }
   return text.starts_with("ssh-") ? Kind::ssh : Kind::other;
 }
 
-bool may_be_tls(std::string_view bytes) {
-  return !bytes.empty() && bytes[0] >= tls::first_record_type &&
-         bytes[0] <= tls::last_record_type && (bytes.size() == 1 || bytes[1] == 3);
+/// Nothing if it is too soon to tell.
+std::optional<bool> is_tls(std::string_view bytes) {
+  constexpr std::size_t first_of_body = 5;
+  if (bytes.empty() || bytes[0] < tls::first_record_type || bytes[0] > tls::last_record_type) {
+    return false;
+  }
+  if (bytes.size() > 1 && bytes[1] == tls::major_version) {
+    return true;
+  }
+  // Some servers take a hello, or a warning before it, under any version.
+  return bytes.size() > first_of_body ? std::optional(bytes[first_of_body] == 1) : std::nullopt;
 }
 
 }  // namespace
 
 Greeting read_greeting(std::string_view bytes) {
-  if (bytes.size() == 1 && may_be_tls(bytes)) {
+  const std::optional<bool> tls = is_tls(bytes);
+  if (!tls) {
     return {};
   }
-  const Greeting greeting = may_be_tls(bytes) ? read_tls(bytes) : Greeting{read_text(bytes)};
+  const Greeting greeting = *tls ? read_tls(bytes) : Greeting{read_text(bytes)};
   const bool is_endless = greeting.kind == Kind::unfinished && bytes.size() >= longest_greeting;
   return is_endless ? Greeting{Kind::malformed} : greeting;
 }

@@ -21,7 +21,7 @@ http::SiteSecrets Keyring::secrets_for(const Policy& policy, const Target& targe
   const std::lock_guard lock(mutex_);
   for (const Secret& secret : seen_) {
     if (secret.concerns(target)) {
-      found.masks[secret.value] = secret.placeholder;
+      http::add_masks(secret.value, secret.placeholder, found.masks);
     }
   }
   return found;

@@ -54,7 +54,7 @@ void open_tunnel(Stream& proxy, const Target& target, const std::string& credent
   http::Head request{.method = "CONNECT", .target = target.text()};
   request.set("Host", target.text());
   if (!credentials.empty()) {
-    request.set("Proxy-Authorization", credentials);
+    request.set("Proxy-Authorization", "Basic " + openssl::to_base64(credentials));
   }
   proxy.write(request.text());
   const http::Reader response(proxy, http::Reader::Expect::response_without_body);
@@ -94,8 +94,7 @@ void Upstream::go_through(const Proxy& proxy, const Target& target, BorrowedFd c
     tls_to_proxy_ = tls_client().connect(*socket_, proxy.url.target.host,
                                          gateway_.keyring.value_of(proxy.client_certificate));
   }
-  const std::string password = gateway_.keyring.value_of(proxy.basic_auth);
-  const std::string credentials = password.empty() ? "" : "Basic " + openssl::to_base64(password);
+  const std::string credentials = gateway_.keyring.value_of(proxy.basic_auth);
   // Proxies tend to refuse a tunnel to this port.
   if (target.port == http_port) {
     proxy_credentials_ = credentials;

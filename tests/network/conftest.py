@@ -30,10 +30,15 @@ def scratch() -> Iterator[Path]:
     require_setup(os.geteuid() == 0, "the tests need root to make their namespaces")
     with tempfile.TemporaryDirectory(prefix="hutch-network-") as name:
         path = Path(name)
+        if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 6):
+            # From then on a tmpfs can hold a store, and is far quicker to fill and to delete.
+            run("mount", "-t", "tmpfs", "-o", "size=2g", "tmpfs", path)
+        else:
+            run("mount", "--bind", path, path)
         path.chmod(0o755)
         run("mount", "--bind", "--read-only", "--mkdir", BUILD, path / "build")
         yield path
-        run("umount", "--lazy", path / "build")
+        run("umount", "--lazy", path)
 
 
 @pytest.fixture(scope="session")

@@ -95,6 +95,7 @@ def test_an_allowed_name_is_no_way_to_another_site_by_host(start, servers, port)
         (r"GET /who HTTP/1.1\r\nHost: site.test\r\nHost: other.test\r\n\r\n", ["403"]),
         (r"CONNECT other.test:80 HTTP/1.1\r\nHost: site.test\r\n\r\n", ["403"]),
         (r"GET /who HTTP/1.1\nHost: other.test\n\n\r\n\r\n", ["400"]),
+        (r"GET http://other.test/who\r\nHost: other.test\r\n\r\n", ["400"]),
         (r"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", ["400"]),
         (chunks + r"Content-Length: 5\r\n\r\n0\r\n\r\n" + bad, ["400"]),
     ]:
@@ -189,6 +190,8 @@ def test_the_policy_changes_while_it_runs_and_lasts(start, hutch):
         assert "cut" not in [ask(one) for one in (tls, plain, local, kept)]
         hutch("update", "--revoke-host", "site.test", "--revoke-local-port", "9001", box.id)
         assert [ask(one) for one in (tls, plain, local, kept)] == ["cut"] * 3 + ["b'other.test'"]
+    cut = ("site.test", 443, False, "cut by a change of policy")
+    eventually(lambda: cut in box.verdicts())
 
     assert "not an entry" in hutch.refusal("update", "--revoke-host", "site.test", box.id)
     assert "entry 1" in hutch.refusal("update", "--allow-host", "a b", box.id)

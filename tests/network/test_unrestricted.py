@@ -81,7 +81,7 @@ def test_nat_carries_udp_and_ping(start):
 def test_the_gateway_refuses_udp_and_ping_at_once(start):
     box = start(*OPEN)
     assert "not permitted" in box.failure_of(f"echo | python3 /srv/send.py {WEB} 7000 udp")
-    assert "Unreachable" in box.failure_of(f"ping -c 1 -W 60 {WEB}")
+    assert "Packet filtered" in box.failure_of(f"ping -c 1 -W 60 {WEB}")
     eventually(lambda: (WEB, 7000, False, "only TCP and DNS") in box.verdicts("udp"))
 
 
@@ -122,8 +122,12 @@ def test_two_sandboxes_cannot_reach_each_other(start, hutch):
     serve_files(server)
     address = server.sh("hostname -I").split()[0]
     assert "send.py" in run("curl", "-sS", "--noproxy", "*", f"http://{HOST}:8090")
-    for target in (address, f"{HOST}:8090", "host.hutch.internal:8090"):
+    # Without veths, each has the same address in a network of its own.
+    own = [] if hutch.rootless else [address]
+    for target in (*own, f"{HOST}:8090", "host.hutch.internal:8090"):
         client.failure_of(f"curl -sS http://{target}/")
+    rules = ["other sandboxes"] * len(own) + ["the host's own address", "not in allowed_local_ports"]
+    assert [rule for *_, rule in client.verdicts()] == rules
 
 
 @only_nat
@@ -162,14 +166,18 @@ def test_nobody_outside_can_connect_to_a_sandboxs_address(start, servers):
 def test_a_firewall_reload_changes_nothing(start, servers):
     box, closed = start(*OPEN), start("--allow-host", "site.test")
     run("nft", "flush", "ruleset")
+    chain = "chain FORWARD { type filter hook forward priority 0; tcp dport 25 drop; }"
+    run("nft", f"table ip mail {{ {chain}; }}")
+    assert start(*OPEN).inspect()["network"]["route"] == "nat"
     assert box.sh("curl -sS http://site.test/who") == "site.test"
     box.failure_of(f"curl -sS http://{HOST}:9000/who")
     closed.failure_of(f"curl -sS http://{WEB}/who")
 
 
 @only_nat
-def test_the_gateway_stands_in_where_the_firewall_drops_forwarded_packets(start, hutch):
-    chain = "chain FORWARD { type filter hook forward priority 0; policy drop; }"
+@pytest.mark.parametrize("ending", ["policy drop", "counter reject", "drop"])
+def test_the_gateway_stands_in_where_the_firewall_drops_forwarded_packets(start, hutch, ending):
+    chain = f"chain FORWARD {{ type filter hook forward priority 0; {ending}; }}"
     run("nft", f"table ip filter {{ {chain}; }}")
     try:
         box = start(*OPEN)

@@ -118,10 +118,20 @@ def test_a_body_too_large_to_hold_is_streamed(vaulted, servers):
 
 
 def test_a_password_in_basic_auth_is_replaced_and_masked(vaulted, servers):
-    reply = vaulted().sh('curl -sSi -u "user:$TOKEN" https://site.test/echo')
+    box = vaulted()
+    reply = box.sh('curl -sSi -u "user:$TOKEN" https://site.test/echo')
     encoded = base64.b64encode(f"user:{VALUE}".encode()).decode()
     assert credentials(servers) == [f"Basic {encoded}"]
     assert "X-Echo: Basic" in reply and encoded not in reply
+    for user in ("a", "ab", "abc"):
+        servers.remark = base64.b64encode(f"{user}:{VALUE}".encode())
+        assert box.placeholder in box.sh("curl -sS https://site.test/echo")
+
+
+def test_headers_cannot_grow_without_bound(vaulted, hutch, servers):
+    box = vaulted()
+    hutch("vault", "set", "keys", "TOKEN", stdin="x" * 60000)
+    assert "too many" in box.sh('curl -sS -H "X: $TOKEN$TOKEN$TOKEN" https://site.test/who')
 
 
 def test_a_bearer_token_goes_to_matching_urls(vaulted, servers):
@@ -196,7 +206,13 @@ def test_the_secret_is_only_in_the_vault_and_the_gateway(vaulted, hutch, servers
     grep = ["grep", "-rlf", "-", hutch.root]
     files = subprocess.run(grep, input=VALUE, capture_output=True, text=True, check=True).stdout
     assert files.split() == [str(hutch.root / "vaults/keys.json")]
-    hutch("commit", box.id, "saved")
+
+
+def test_a_commit_keeps_no_placeholder(hutch):
+    hutch("vault", "set", "keys", "TOKEN", "--host", "site.test", stdin=VALUE)
+    flags = ["--name", "box", "--vault", "keys", "--allow-host", "site.test"]
+    assert "hutch-secret-" in hutch("run", *flags, "hutch:busybox", "env")
+    hutch("commit", "box", "saved")
     assert "hutch-" not in hutch("run", "--rm", "saved", "env")
 
 

@@ -94,6 +94,7 @@ class Internet:
         curve = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
         run("openssl", "req", "-x509", "-nodes", *curve, *options)
         key.write_text(key.read_text() + certificate.read_text())
+        key.chmod(0o644)
         return key
 
     def queries(self) -> str:

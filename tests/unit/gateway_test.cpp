@@ -1,8 +1,10 @@
 #include "netns/gateway/dns_message.hpp"
 #include "netns/gateway/greeting.hpp"
+#include "netns/gateway/http/reader.hpp"
 #include "netns/gateway/http/replacer.hpp"
 #include "netns/gateway/name_table.hpp"
 #include "netns/gateway/wire.hpp"
+#include "tests/support/memory_stream.hpp"
 #include "tests/unit/refusal.hpp"
 
 namespace hutch::test {
@@ -59,6 +61,8 @@ TEST(Greeting, NoRequestPassesForAnotherProtocol) {
        {"\r\n\r\nGET / HTTP/1.1\r\n", "get\t/\x80 http/1.1\n", "SSH-2.0 / HTTP/1.1\r\n"}) {
     EXPECT_EQ(read_greeting(request).kind, Kind::http) << request;
   }
+  EXPECT_EQ(read_greeting("GET http://b.com/\r\n").kind, Kind::http);
+  EXPECT_EQ(read_greeting(hello(server_name("b.com")).replace(1, 1, "\2")).server_name, "b.com");
   EXPECT_EQ(read_greeting("GET /a-long-path").kind, Kind::unfinished);
   EXPECT_EQ(read_greeting("SSH-2.0-OpenSSH_9.2 Debian\r\n").kind, Kind::ssh);
   EXPECT_EQ(read_greeting("GET key\r\n").kind, Kind::other);
@@ -96,6 +100,22 @@ TEST(Replacer, GivesOneResultHoweverTheStreamIsCut) {
     EXPECT_EQ(result + replacer.finish(), "a2x 1ab 3 aba") << size;
   }
   EXPECT_EQ(http::Replacer(masks).feed("data: ab\n"), "data: ab\n");
+}
+
+TEST(Replacer, HoldsBackARightGuessAndAWrongOneAlike) {
+  for (const char* secret : {"sk-abcdef", "sk-abc def", "sk-abc\ndef"}) {
+    const http::Replacements masks = {{secret, "#"}};
+    EXPECT_EQ(http::Replacer(masks).feed("no page /sk-abc"),
+              http::Replacer(masks).feed("no page /sk-abX"));
+  }
+}
+
+TEST(HttpReader, ForgivesAResponseWhatClientsDo) {
+  MemoryStream server("HTTP/1.1 200\nContent-Length: 3\n\na\n\nnext", 2);
+  http::Reader response(server, http::Reader::Expect::response);
+  std::string body;
+  response.read_body([&](std::string_view piece) { body += piece; });
+  EXPECT_EQ(response.head().text() + body, "HTTP/1.1 200 \r\nContent-Length: 3\r\n\r\na\n\n");
 }
 
 }  // namespace

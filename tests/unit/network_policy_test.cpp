@@ -141,7 +141,8 @@ TEST(NetworkRules, TheHostRefusesEveryReservedRangeBeforeItMasquerades) {
   EXPECT_THAT(rules, HasSubstr("flags owner"));
   EXPECT_THAT(rules, HasSubstr("iif \"lo\" goto outbound"));
   const auto refusal = [](const char* match, const char* rule) {
-    return HasSubstr(fmt::format("{} log prefix \"deny {}\" group 7 goto refuse", match, rule));
+    return HasSubstr(fmt::format("{} log prefix \"deny {}\" group 7 queue-threshold 1 goto refuse",
+                                 match, rule));
   };
   EXPECT_THAT(rules, refusal("ip daddr 169.254.0.0/16", "link-local"));
   EXPECT_THAT(rules, refusal("ip daddr 100.100.100.200", "cloud metadata"));

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include <boost/beast/http/basic_parser.hpp>
 
 namespace hutch::netns::http {
@@ -17,6 +18,28 @@ constexpr std::uint32_t longest_head = 128 << 10;
 
 [[noreturn]] void refuse(std::string_view reason) {
   fail(ErrorCode::invalid_argument, "malformed HTTP: {}", reason);
+}
+
+/// Clients forgive a response its bare line feeds and a missing reason. The parser would not.
+void tidy_response_head(Stream& stream) {
+  std::string bytes;
+  std::size_t end = std::string::npos;
+  while (end == std::string::npos) {
+    const std::string more = stream.read();
+    if (more.empty() || bytes.size() > longest_head) {
+      refuse("the head of a response has no end");
+    }
+    bytes += more;
+    end = std::min(bytes.find("\n\n"), bytes.find("\n\r\n"));
+  }
+  std::string head;
+  for (std::string_view line : split(std::string_view(bytes).substr(0, end), '\n')) {
+    line.remove_suffix(line.ends_with('\r') ? 1 : 0);
+    const bool lacks_reason =
+        head.empty() && line.size() == std::string_view("HTTP/1.1 200").size();
+    head.append(line).append(lacks_reason ? " \r\n" : "\r\n");
+  }
+  stream.unread(head + "\r\n" + bytes.substr(bytes.find('\n', end + 1) + 1));
 }
 
 }  // namespace
@@ -123,6 +146,7 @@ Reader::Reader(Stream& stream, Expect expect) : stream_(stream) {
   if (expect == Expect::request) {
     parser_ = std::make_unique<ParserOf<true>>(head_, false);
   } else {
+    tidy_response_head(stream);
     parser_ = std::make_unique<ParserOf<false>>(head_, expect == Expect::response_without_body);
   }
   while (!parser_->has_head()) {

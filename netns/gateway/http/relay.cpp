@@ -11,6 +11,7 @@
 #include "netns/gateway/http/failure.hpp"
 #include "netns/gateway/http/forwarding.hpp"
 #include "netns/gateway/http/websocket.hpp"
+#include "netns/gateway/openssl.hpp"
 
 namespace hutch::netns::http {
 namespace {
@@ -72,11 +73,11 @@ class Relay {
     const Replacements in_body =
         insert_secrets(options_.site, secrets.current, head, secrets.masks);
     const bool offers_upgrade = keep_only_websocket_upgrade(head);
+    address_to_proxy(head, secrets.masks);
     if (!secrets.masks.empty()) {
       head.set("Accept-Encoding", "identity");
       head.erase("sec-websocket-extensions");
     }
-    address_to_proxy(head);
     if (is_held_back(head, in_body) && !head.values_of("expect").empty() && await_room(1)) {
       head.erase("expect");
       client_.write(Head{.status = 100, .reason = "Continue"}.text());
@@ -102,13 +103,16 @@ class Relay {
     return true;
   }
 
-  void address_to_proxy(Head& request) const {
+  void address_to_proxy(Head& request, Replacements& masks) const {
     if (options_.proxy_credentials) {
       request.target = fmt::format("http://{}{}", options_.site.target.text(),
                                    request.target == "*" ? "" : request.target);
       request.erase("proxy-authorization");
       if (!options_.proxy_credentials->empty()) {
-        request.set("Proxy-Authorization", *options_.proxy_credentials);
+        // A proxy repeats a request in answer to TRACE, and in its error pages.
+        const std::string encoded = openssl::to_base64(*options_.proxy_credentials);
+        masks[encoded] = masks[*options_.proxy_credentials] = "hutch-proxy-credentials";
+        request.set("Proxy-Authorization", "Basic " + encoded);
       }
     }
   }

@@ -18,7 +18,7 @@ struct SiteSecrets {
 
 struct RelayOptions {
   Site site;
-  /// Set if the server is a proxy: its Proxy-Authorization, which may be empty.
+  /// Set if the server is a proxy: its USER:PASSWORD, which may be empty.
   std::optional<std::string> proxy_credentials;
   /// Asked for each request, so that a new value is used at once.
   std::function<SiteSecrets()> secrets;

@@ -3,20 +3,48 @@
 #include <algorithm>
 
 namespace hutch::netns::http {
+namespace {
+
+bool is_in_token(char byte) {
+  const bool is_letter = (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+  return is_letter || (byte >= '0' && byte <= '9') ||
+         std::string_view("+-./=_~").find(byte) != std::string_view::npos;
+}
+
+bool is_in_line(char byte) {
+  return byte != '\n' && byte != '\r';
+}
+
+bool is_anything(char /*byte*/) {
+  return true;
+}
+
+}  // namespace
+
+Replacer::Replacer(const Replacements& replacements) : replacements_(replacements) {
+  std::string all_texts;
+  for (const auto& [text, replacement] : replacements) {
+    all_texts += text;
+    longest_text_ = std::max(longest_text_, text.size());
+  }
+  const auto narrowest_first = {is_in_token, is_in_line, is_anything};
+  may_be_in_text_ = *std::ranges::find_if(
+      narrowest_first, [&](auto holds) { return std::ranges::all_of(all_texts, holds); });
+}
 
 std::string Replacer::advance(std::string_view piece, bool is_last) {
   held_ += piece;
   std::string output;
   std::size_t done = 0;
+  const std::size_t tail = is_last ? held_.size() : find_tail();
   while (true) {
-    const std::size_t unfinished = is_last ? held_.size() : find_unfinished(done);
     const Replacements::value_type* match = nullptr;
-    std::size_t start = unfinished;
+    std::size_t start = std::max(tail, done);
     // A text sorts after its own beginning, so of two matches at one place the later is longer.
     for (const auto& candidate : replacements_) {
       const std::string_view reach =
           std::string_view(held_).substr(0, start + candidate.first.size());
-      if (const std::size_t found = reach.find(candidate.first, done); found < unfinished) {
+      if (const std::size_t found = reach.find(candidate.first, done); found < tail) {
         match = &candidate;
         start = found;
       }
@@ -31,17 +59,12 @@ std::string Replacer::advance(std::string_view piece, bool is_last) {
   }
 }
 
-std::size_t Replacer::find_unfinished(std::size_t from) const {
-  std::size_t first = held_.size();
-  for (const auto& [text, replacement] : replacements_) {
-    const std::size_t longest = std::min(text.size() - 1, held_.size() - from);
-    for (std::size_t start = held_.size() - longest; start < first; ++start) {
-      if (text.starts_with(std::string_view(held_).substr(start))) {
-        first = start;
-      }
-    }
+std::size_t Replacer::find_tail() const {
+  std::size_t start = held_.size();
+  while (start > 0 && held_.size() - start < longest_text_ && may_be_in_text_(held_[start - 1])) {
+    --start;
   }
-  return first;
+  return start;
 }
 
 }  // namespace hutch::netns::http

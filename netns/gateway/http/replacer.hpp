@@ -13,18 +13,21 @@ using Replacements = std::map<std::string, std::string>;
 class Replacer {
  public:
   /// They must outlive this.
-  explicit Replacer(const Replacements& replacements) : replacements_(replacements) {}
+  explicit Replacer(const Replacements& replacements);
 
-  /// Holds back only what may be the beginning of a match, so that a stream keeps flowing.
+  /// Holds back the last word or line, which may be the beginning of a match. How much never
+  /// depends on whether it is one: the cut would tell a guesser that they are right so far.
   std::string feed(std::string_view piece) { return advance(piece, false); }
   /// It can then be used again.
   std::string finish(std::string_view last_piece = {}) { return advance(last_piece, true); }
 
  private:
   std::string advance(std::string_view piece, bool is_last);
-  [[nodiscard]] std::size_t find_unfinished(std::size_t from) const;
+  [[nodiscard]] std::size_t find_tail() const;
 
   const Replacements& replacements_;
+  bool (*may_be_in_text_)(char);
+  std::size_t longest_text_ = 0;
   std::string held_;
 };
 

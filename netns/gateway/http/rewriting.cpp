@@ -16,15 +16,39 @@ void require_same_host(const Site& site, const Target& named) {
   }
 }
 
+/// A placeholder is short and a value may be long, so a head could grow beyond reason.
+class FieldFiller {
+ public:
+  explicit FieldFiller(const Replacements& values) : values_(values) {}
+
+  std::string fill(std::string_view text) {
+    for (const auto& [placeholder, value] : values_) {
+      for (auto at = text.find(placeholder); at != std::string_view::npos;
+           at = text.find(placeholder, at + 1)) {
+        growth_ += value.size();
+      }
+    }
+    if (growth_ > most_growth) {
+      fail(ErrorCode::invalid_argument, "the request's headers hold too many placeholders");
+    }
+    return replace_in(text, values_);
+  }
+
+ private:
+  static constexpr std::size_t most_growth = 128 << 10;
+  const Replacements& values_;
+  std::size_t growth_ = 0;
+};
+
 /// A client that is given a placeholder as a password hides it in base64.
-std::string replace_in_credentials(const std::string& value, const Replacements& values,
+std::string replace_in_credentials(const std::string& value, FieldFiller& filler,
                                    Replacements& masks) {
   const Cut words = cut(value, ' ');
   const std::string sent(trim(words.after.value_or("")));
   const std::string decoded = to_lower(words.before) == "basic" ? openssl::from_base64(sent) : "";
-  const std::string real = replace_in(decoded, values);
+  const std::string real = filler.fill(decoded);
   if (real == decoded) {
-    return replace_in(value, values);
+    return filler.fill(value);
   }
   masks[openssl::to_base64(real)] = sent;
   return "Basic " + openssl::to_base64(real);
@@ -61,6 +85,20 @@ bool keep_only_websocket_upgrade(Head& request) {
   return true;
 }
 
+void add_masks(const std::string& value, const std::string& stand_in, Replacements& masks) {
+  constexpr std::size_t shortest_telling = 12;
+  masks[value] = stand_in;
+  // In base64 it can begin at three places in a group. The letters at each end mix with others'.
+  for (const std::size_t before : {0, 1, 2}) {
+    const std::string encoded = openssl::to_base64(std::string(before, ' ') + value);
+    const std::size_t first = (before * 8 + 5) / 6;
+    const std::size_t end = (before + value.size()) * 8 / 6;
+    if (end >= first + shortest_telling) {
+      masks[encoded.substr(first, end - first)] = stand_in;
+    }
+  }
+}
+
 Replacements insert_secrets(const Site& site, const Secrets& secrets, Head& request,
                             Replacements& masks) {
   Replacements in_headers;
@@ -73,10 +111,11 @@ Replacements insert_secrets(const Site& site, const Secrets& secrets, Head& requ
       in_body[secret.placeholder] = secret.value;
     }
   }
+  FieldFiller filler(in_headers);
   for (Head::Field& field : request.fields) {
     field.value = to_lower(field.name) == "authorization"
-                      ? replace_in_credentials(field.value, in_headers, masks)
-                      : replace_in(field.value, in_headers);
+                      ? replace_in_credentials(field.value, filler, masks)
+                      : filler.fill(field.value);
   }
 
   const Url asked{site.tls, site.target, request.target};

@@ -19,6 +19,9 @@ void bind_to_site(const Site& site, Head& request);
 /// Takes out any offer to switch protocols that is not for a WebSocket. True if one remains.
 bool keep_only_websocket_upgrade(Head& request);
 
+/// Masks a value as it is, and as it is in the credentials of basic authentication.
+void add_masks(const std::string& value, const std::string& stand_in, Replacements& masks);
+
 /// Puts the values into its fields, and adds to `masks` each form in which it wrote one. Returns
 /// what to replace in the body.
 Replacements insert_secrets(const Site& site, const Secrets& secrets, Head& request,
