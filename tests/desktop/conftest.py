@@ -1,6 +1,8 @@
-"""These tests run as root, and again under scripts/as-user. No namespace of theirs has a route out."""
+"""These run as root, and again under scripts/as-user. No namespace of theirs has a route out."""
 
 import dataclasses
+import os
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,24 +13,19 @@ from hutch import Sandbox, SandboxConfig, SandboxFactory
 
 
 @pytest.fixture(scope="session")
-def browser_config(tmp_path_factory: pytest.TempPathFactory) -> Iterator[SandboxConfig]:
+def browser_config() -> SandboxConfig:
     archive = BUILD / "test-browser.tar"
     require_setup(archive.exists(), "scripts/make-test-images has not run")
+    # With auto_remove, nothing waits for the disk.
+    config = SandboxConfig("hutch", "browser", pull="never", auto_remove=True)
     if not ROOTLESS:
-        yield SandboxConfig("hutch", "browser", image_stores=[BUILD / "test-images"], pull="never")
-        return
-    # A user needs layers with their own ids, and here there is no mirror to make them from.
-    images = tmp_path_factory.mktemp("images")
+        return dataclasses.replace(config, image_stores=[BUILD / "test-images"])
+    # A user needs layers with their own ids, and there is no mirror here to make them from. So the
+    # image is loaded, into a tmpfs that goes with scripts/as-user, and has to be trusted by flags.
+    images = Path(os.environ["XDG_RUNTIME_DIR"]) / "images"
     run(HUTCH, "--root", images, "load", "-i", archive)
-    yield SandboxConfig(
-        "hutch",
-        "browser",
-        image_stores=[images],
-        pull="never",
-        security_opt=["seccomp=browser"],
-        shm_size="1g",
-    )
-    run(HUTCH, "--root", images, "reset", "--force")
+    trust = {"security_opt": ["seccomp=browser"], "shm_size": "1g"}
+    return dataclasses.replace(config, image_stores=[images], **trust)
 
 
 @pytest.fixture
@@ -51,6 +48,6 @@ def shared_desktop(browser_config: SandboxConfig, shared_root: Path) -> Sandbox:
     assert sandbox is not None
     sandbox.upload_file(Path(__file__).with_name("page.html"), "/srv")
     sandbox.write_file("/srv/report.txt", "季度报告\n".encode())
-    sandbox.exec(["python3", "-m", "http.server", "-d", "/srv", "8000"], stdout=-3)
+    sandbox.exec(["python3", "-m", "http.server", "-d", "/srv", "8000"], stdout=subprocess.DEVNULL)
     sandbox.wait_for_port(8000, 60)
     return sandbox

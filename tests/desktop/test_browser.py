@@ -164,6 +164,10 @@ def test_chromium_has_its_own_sandbox_and_is_not_root(desktop, node):
     assert output_of(desktop, "df --output=size -h /dev/shm").split()[1] == "1.0G"
 
 
+def test_a_start_does_not_read_the_fonts_again(desktop):
+    assert output_of(desktop, "find /home/browser -name '*.cache-*'") == ""
+
+
 def test_each_button_clicks(desktop, node):
     x, y = button_in(screen_of(desktop))
     desktop.click(x, y, count=0)
@@ -258,7 +262,7 @@ def test_the_command_line_works_a_desktop_that_has_no_network(browsers, tmp_path
 
 @pytest.mark.full
 def test_the_desktop_comes_back_after_a_crash_and_after_a_restart(browsers, node, tmp_path):
-    box = browsers.run("box", 0, ports=["0:9222"])
+    box = browsers.run("box", 0, ports=["0:9222"], auto_remove=False)
     box.screenshot()
     for program in ("chromium", "Xtigervnc"):
         old = output_of(box, "pgrep -ox chromium")
@@ -269,7 +273,7 @@ def test_the_desktop_comes_back_after_a_crash_and_after_a_restart(browsers, node
         eventually(lambda: button_in(screen_of(box)))
 
     run(HUTCH, "stop", "box")
-    again = browsers.run("box", 0, ports=["0:9222"])
+    again = browsers.run("box", 0, ports=["0:9222"], auto_remove=False)
     assert again.vnc_password == box.vnc_password
     drive(node, again)
     assert vnc(again, "save", tmp_path / "frame.png").stderr == ""
@@ -285,3 +289,23 @@ def test_a_commit_keeps_what_the_image_asks_for_but_not_the_password(browsers, n
     assert box.vnc_password not in output_of(copy, "env")
     drive(node, copy)
     assert node("return page.evaluate('6 * 7')") == 42
+
+
+@pytest.mark.full
+@pytest.mark.skipif(ROOTLESS == "single", reason="needs subordinate ids")
+@pytest.mark.parametrize(
+    "options", [{"read_only": True, "tmpfs": ["/tmp"]}, {"user": "browser", "cap_drop": ["ALL"]}]
+)
+def test_the_browser_works_in_a_tighter_sandbox(browsers, options):
+    page = {"BROWSER_URL": "data:text/html,<body bgcolor=00aa00>"}
+    box = browsers.run("box", environment=page, **options)
+    eventually(lambda: button_in(screen_of(box)))
+
+
+@pytest.mark.full
+@pytest.mark.skipif(ROOTLESS == "single", reason="needs subordinate ids")
+def test_without_its_profile_chromium_stays_off_and_the_log_says_why(browsers):
+    box = browsers.run("box", security_opt=["seccomp=builtin"])
+    assert screen_of(box).size == (1280, 800)
+    assert "seccomp=browser" in run("sh", "-c", '"$0" logs box 2>&1', HUTCH)
+    assert "chromium" not in output_of(box, "ps -e")

@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import hutch
 from harness import HUTCH, PATIENCE, run
@@ -61,6 +62,12 @@ def test_it_gets_nothing_until_the_user_gives_it():
     assert grants("derived")[:2] == ("may-not", "64")
 
 
+def test_a_config_file_can_name_a_profile(tmp_path):
+    for name, namespaces in {"browser": "may", "builtin": "may-not"}.items():
+        (tmp_path / "box.yaml").write_text(f"security_opt: [seccomp={name}]")
+        assert grants("--config", str(tmp_path / "box.yaml"), "hutch:busybox")[0] == namespaces
+
+
 @pytest.mark.parametrize("flag", ["-m", "-i", "-u"])
 def test_the_browser_profile_allows_no_other_namespace(flag):
     done = attempt("run", "--security-opt=seccomp=browser", "hutch:busybox", "unshare", "-U", flag)
@@ -71,6 +78,9 @@ def test_the_browser_profile_allows_no_other_namespace(flag):
     ("program", "reason"),
     [
         ("echo '<script>'", "no screenshot"),
+        ("cat /plain.png; echo '<script>'", "no screenshot"),
+        ("head -c -1 /plain.png", "no screenshot"),
+        ("cat /annotated.png", "no screenshot"),
         ("head -c 100000000 /dev/zero", "more than 64 MiB"),
         (r"printf 'a\n\033[2Jb' >&2; exit 1", r"\x1b[2Jb"),
     ],
@@ -78,6 +88,10 @@ def test_the_browser_profile_allows_no_other_namespace(flag):
 def test_its_screenshots_are_not_trusted(program, reason, tmp_path):
     box = hutch.SandboxFactory.open(hutch.SandboxConfig("hutch", "browser")).run("box")
     box.write_file("/usr/local/bin/hutch-desktop-control", f"#!/bin/sh\n{program}\n".encode(), mode=0o755)
+    for name, extras in {"plain": {}, "annotated": {"icc_profile": b"anything"}}.items():
+        picture = io.BytesIO()
+        Image.new("RGB", (9, 9)).save(picture, "PNG", **extras)
+        box.write_file(f"/{name}.png", picture.getvalue())
     (tmp_path / "screen.png").write_text("the last good one")
     done = attempt("screenshot", "box", tmp_path / "screen.png")
     assert done.returncode == 125
