@@ -22,6 +22,21 @@ def test_a_file_is_written_edited_and_read(client):
     assert client.sh("ls -A new | wc -l") == "1\n"
 
 
+@pytest.mark.rootless
+def test_artifacts_are_versioned_and_outlive_the_sandbox(connect, tmp_path):
+    client = connect("--agent")
+    client.sh("cd /mnt/agents; echo one >报告.txt; mkfifo pipe")
+    assert client.ok("save_artifact", path="报告.txt") == "saved 4 B as 报告.txt@1"
+    client.sh("echo two >other")
+    assert client.ok("save_artifact", path="other", name="报告.txt").endswith("@2")
+    assert "not a regular file" in client.failure("save_artifact", path="pipe")
+    assert "name" in client.failure("save_artifact", path="other", name=f"{tmp_path}/planted")
+
+    run(HUTCH, "rm", "-f", "box")
+    run(HUTCH, "artifact", "get", "box", "报告.txt@1", tmp_path)
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"报告.txt": "one\n"}
+
+
 def test_an_edit_keeps_the_mode_the_link_and_bytes_that_are_not_text(client):
     client.sh(r"printf 'a\377b' >real; chmod 751 real; ln -s real link")
     client.ok("edit_file", path="link", old_text="a", new_text="c")
@@ -88,6 +103,7 @@ def test_paths_lead_only_to_what_the_sandbox_has(connect, tmp_path):
     client.sh(f"ln -s {tmp_path}/private link")
     for path in (f"{tmp_path}/private", f"../../..{tmp_path}/private", "link"):
         assert "No such file" in client.failure("read_file", path=path)
+        assert "No such file" in client.failure("save_artifact", path=path)
     client.ok("write_file", path=f"{tmp_path}/private", content="changed")
     assert "cannot write" in client.failure("write_file", path="/shown", content="changed")
     client.ok("write_file", path="/shared", content="changed")
@@ -100,6 +116,7 @@ def test_the_tools_have_only_the_rights_of_the_sandbox_user(connect):
     client = connect("-u1234")
     run(HUTCH, "exec", "-u0", "box", "sh", "-c", "umask 077; echo secret >/etc/secret")
     assert "Permission denied" in client.failure("read_file", path="/etc/secret")
+    assert "Permission denied" in client.failure("save_artifact", path="/etc/secret")
     assert "read-only" in client.failure("write_file", path="/etc/passwd", content="")
     assert "Permission denied" in client.failure("write_file", path="/etc/new", content="")
     client.ok("write_file", path="/tmp/mine", content="")

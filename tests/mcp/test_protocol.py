@@ -30,7 +30,7 @@ def converse(*lines: bytes) -> list[dict]:
 
 def test_the_tools_are_listed_with_their_schemas(connect):
     tools = connect().tools()
-    assert list(tools) == ["shell", "ipython", "read_file", "write_file", "edit_file"]
+    assert " ".join(tools) == "shell ipython read_file write_file edit_file save_artifact"
     schema = tools["shell"]["inputSchema"]
     assert (schema["required"], schema["properties"]["timeout"]["default"]) == (["command"], 120)
 

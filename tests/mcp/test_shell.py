@@ -12,7 +12,7 @@ LONG_COMMAND = "echo begun; setsid sleep 4001 & sleep 4002"
 
 def test_the_directory_and_variables_persist(client):
     assert client.sh("pwd; echo $GIVEN") == "/opt\nyes\n"
-    awkward = "it's \"a\" $(b) `c` \\ 名\nd"
+    awkward = 'it\'s "a" $(b) `c` \\ 名\nd'
     client.ok("write_file", path="value", content=awkward)
     client.sh('export V="$(cat value)"; mkdir "$V"; cd "$V"; unset GIVEN')
     assert client.sh('printf %s "$V|$PWD|${GIVEN-unset}"') == f"{awkward}|/opt/{awkward}|unset"

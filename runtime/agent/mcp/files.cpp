@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "runtime/agent/artifacts.hpp"
 #include "runtime/agent/mcp/excerpt.hpp"
 #include "runtime/sandbox/exchange.hpp"
 
@@ -26,9 +27,10 @@ constexpr auto patience = 60s;
 
 std::string load(const Handle& sandbox, const std::string& path) {
   return in_context("cannot read " + quote(path), [&] {
-    return sandbox::output_of(sandbox, {.args = {"sh", "-c", read_script, "sh", path},
-                                        .timeout = patience,
-                                        .largest_output = largest_file});
+    return sandbox::output_of(
+        sandbox, {.args = {"sh", "-c", read_script, "sh", path, std::to_string(largest_file + 1)},
+                  .timeout = patience,
+                  .largest_output = largest_file});
   });
 }
 
@@ -143,6 +145,18 @@ Answer edit_file(const Handle& sandbox, const std::string& path, const Edit& edi
   store(sandbox, path, after.append(before, done));
   return {.text =
               fmt::format("replaced {} {} in {}", count, count == 1 ? "match" : "matches", path)};
+}
+
+Answer save_artifact(const Handle& sandbox, const std::string& path, const std::string& name) {
+  // The saving is a copy. In case the file is swapped meanwhile, the answer holds no digest.
+  in_context("cannot read " + quote(path), [&] {
+    sandbox::output_of(sandbox, {.args = {"sh", "-c", read_script, "sh", path, "1"},
+                                 .timeout = patience,
+                                 .largest_output = 1});
+  });
+  const Artifact saved = agent::save_artifact(sandbox, path, name);
+  return {.text =
+              fmt::format("saved {} as {}@{}", format_size(saved.size), saved.name, saved.version)};
 }
 
 }  // namespace hutch::mcp

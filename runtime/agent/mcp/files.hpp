@@ -26,4 +26,8 @@ struct Edit {
 
 Answer edit_file(const sandbox::Handle& sandbox, const std::string& path, const Edit& edit);
 
+/// An empty `name` means the file's own.
+Answer save_artifact(const sandbox::Handle& sandbox, const std::string& path,
+                     const std::string& name);
+
 }  // namespace hutch::mcp

@@ -87,6 +87,16 @@ Tool edit_file_tool(const Handle& sandbox, const SharedShell& shell) {
           }};
 }
 
+Tool save_artifact_tool(const Handle& sandbox, const SharedShell& shell) {
+  return {"save_artifact",
+          "Deliver a finished file to the user. It outlives the sandbox, and saving under the same "
+          "name again makes a new version. For a directory, make an archive first.",
+          {path(), {"name", "What to call it, if not as the file", Text{""}}},
+          [&sandbox, shell](const Arguments& given) {
+            return save_artifact(sandbox, shell->absolute(given.text("path")), given.text("name"));
+          }};
+}
+
 Tool screenshot_tool(const Handle& sandbox) {
   return {.name = "screenshot",
           .description = "See the whole screen of the desktop, on which a web browser is open.",
@@ -145,7 +155,8 @@ Service service_for(const Handle& sandbox, std::string version) {
       std::move(version),
       fmt::format("These tools all work in one Linux sandbox, starting in {}.", shell->directory()),
       {shell_tool(shell), ipython_tool(sandbox, shell), read_file_tool(sandbox, shell),
-       write_file_tool(sandbox, shell), edit_file_tool(sandbox, shell)}};
+       write_file_tool(sandbox, shell), edit_file_tool(sandbox, shell),
+       save_artifact_tool(sandbox, shell)}};
   if (desktop::is_desktop(sandbox.record())) {
     service.tools.insert(service.tools.end(), {screenshot_tool(sandbox), click_tool(sandbox),
                                                type_tool(sandbox), key_tool(sandbox)});
