@@ -9,6 +9,7 @@
 #include "runtime/sandbox/handle.hpp"
 #include "runtime/sandbox/log.hpp"
 #include "runtime/sandbox/process.hpp"
+#include "runtime/sandbox/readiness.hpp"
 #include "runtime/sandbox/report.hpp"
 
 namespace hutch::cli {
@@ -175,16 +176,25 @@ int logs(CommandLine& line) {
 int port(CommandLine& line) {
   bool json = false;
   line.flag("--json", json, "Show them as JSON");
+  std::optional<std::string> patience;
+  line.option("--wait", "DURATION", patience, "First wait until something inside listens on it");
   const Words operands = line.parse("ID [GUEST_PORT[/udp]]", 1, 2);
   const bool only_one = operands.size() > 1;
-  std::vector<netns::Port> ports =
-      sandbox::Store(line.global().root).find(operands.front()).running_state().ports;
+  if (patience && (!only_one || operands[1].ends_with("/udp"))) {
+    fail(ErrorCode::invalid_argument, "--wait needs a TCP port to wait for");
+  }
+  const sandbox::Handle handle = sandbox::Store(line.global().root).find(operands.front());
+  std::vector<netns::Port> ports = handle.running_state().ports;
   if (only_one) {
     const netns::Port wanted = netns::parse_port(operands[1]);
     std::erase_if(ports, [&](const netns::Port& one) { return !one.has_guest_of(wanted); });
     if (ports.empty()) {
       fail(ErrorCode::not_found, "the sandbox {} does not publish port {}/{}", quote(operands[0]),
            wanted.guest, wanted.protocol());
+    }
+    if (patience) {
+      sandbox::wait_for_port(handle, wanted.guest,
+                             in_context("--wait", [&] { return parse_duration(*patience); }));
     }
   }
   if (json) {
