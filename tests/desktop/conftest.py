@@ -1,8 +1,11 @@
 """These run as root, and again under scripts/as-user. No namespace of theirs has a route out."""
 
 import dataclasses
+import functools
+import http.server
 import os
-import subprocess
+import shutil
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -40,14 +43,34 @@ def shared_root(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
     run(HUTCH, "--root", root, "reset", "--force")
 
 
+@pytest.fixture(scope="session")
+def site(tmp_path_factory: pytest.TempPathFactory) -> Iterator[http.server.HTTPServer]:
+    """Serves page.html on our loopback, as allowed.test and denied.test, and keeps `requests`."""
+    files = tmp_path_factory.mktemp("site")
+    shutil.copy(Path(__file__).with_name("page.html"), files)
+    (files / "report.txt").write_text("季度报告\n")
+    if not ROOTLESS:  # Or else scripts/as-user has done so.
+        (files / "hosts").write_text("127.0.0.1 localhost allowed.test denied.test\n")
+        run("mount", "--bind", files / "hosts", "/etc/hosts")
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_) -> None:
+            self.server.requests.append(self.headers["Host"])
+
+    handler = functools.partial(Handler, directory=files)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+    if not ROOTLESS:
+        run("umount", "/etc/hosts")
+
+
 @pytest.fixture(scope="module")
-def shared_desktop(browser_config: SandboxConfig, shared_root: Path) -> Sandbox:
+def shared_desktop(browser_config, shared_root, site) -> Sandbox:
     """Chromium takes seconds to start, so most tests take turns at this one."""
     factory = SandboxFactory.open(dataclasses.replace(browser_config, root=shared_root))
-    sandbox = factory.run("desktop", 0, ports=["0:9222"])
+    sandbox = factory.run("desktop", 0, ports=["0:9222"], allowed_local_ports=[site.server_port])
     assert sandbox is not None
-    sandbox.upload_file(Path(__file__).with_name("page.html"), "/srv")
-    sandbox.write_file("/srv/report.txt", "季度报告\n".encode())
-    sandbox.exec(["python3", "-m", "http.server", "-d", "/srv", "8000"], stdout=subprocess.DEVNULL)
-    sandbox.wait_for_port(8000, 60)
     return sandbox

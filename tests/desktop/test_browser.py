@@ -11,10 +11,10 @@ from PIL import Image
 import hutch
 from harness import HUTCH, PATIENCE, ROOTLESS, eventually, output_of, require_program, run
 from mcp_client import McpClient
+from node import JavaScriptError
 
 HEADING = "你好世界欢迎光临"
 BUTTON_COLOUR = (0x00, 0xAA, 0x00)
-SITE = "http://127.0.0.1:8000"
 
 
 def connect(node, devtools_port: int, name: str = "page") -> None:
@@ -38,13 +38,13 @@ def drive(node, sandbox) -> None:
 
 
 @pytest.fixture
-def desktop(shared_desktop, node):
+def desktop(shared_desktop, site, node):
     """It shows page.html, which is Node's `page`."""
     drive(node, shared_desktop)
     # Chromium drops input until it has drawn a page, so the last test's must not pass for this one.
     node("await page.goto('about:blank')")
     eventually(lambda: not button_in(screen_of(shared_desktop)))
-    node("await page.goto(url)", url=f"{SITE}/page.html")
+    node("await page.goto(url)", url=f"http://host.hutch.internal:{site.server_port}/page.html")
     eventually(lambda: button_in(screen_of(shared_desktop)))
     return shared_desktop
 
@@ -78,7 +78,11 @@ def button_in(picture: Image.Image) -> tuple[int, int] | None:
 def chinese_in(picture: Path) -> str:
     require_program("tesseract")
     # Its threads only spin on a busy machine.
-    return "".join(run("env", "OMP_THREAD_LIMIT=1", "tesseract", picture, "-", "-l", "chi_sim", "--psm", "6").split())
+    return "".join(
+        run(
+            "env", "OMP_THREAD_LIMIT=1", "tesseract", picture, "-", "-l", "chi_sim", "--psm", "6"
+        ).split()
+    )
 
 
 def await_page(node, condition: str) -> None:
@@ -151,6 +155,33 @@ def test_novnc_shows_the_desktop_in_a_browser_and_shares_its_clipboard(desktop, 
 
 
 @pytest.mark.rootless
+def test_the_browser_obeys_an_allow_list(browsers, site, node):
+    port = site.server_port
+    allowed, denied = f"allowed.test:{port}", f"denied.test:{port}"
+    box = browsers.run("box", ports=["0:9222"], allowed_hosts=[allowed], allowed_local_ports=[port])
+    assert run(HUTCH, "port", "--wait", "2m", "box", "9222") == f"127.0.0.1:{box.port(9222)}\n"
+    connect(node, box.port(9222))
+    # In a new tab each time, where no error page is still on its way.
+    visit = """page = await page.context().newPage();
+               await page.goto(`http://${host}/page.html`);
+               return page.innerText("h1");"""
+
+    assert node(visit, host=allowed).replace(" ", "") == HEADING
+    with pytest.raises(JavaScriptError, match="Failed to fetch"):
+        node("await page.evaluate(`fetch('//${host}', {mode: 'no-cors'})`)", host=denied)
+    with pytest.raises(JavaScriptError, match="ERR_NAME_NOT_RESOLVED"):
+        node(visit, host=denied)
+    assert denied not in site.requests
+    log = map(json.loads, run(HUTCH, "net-log", "--json", "box").splitlines())
+    assert {each["allowed"] for each in log if each["host"] == "denied.test"} == {False}
+
+    # Nothing but the list stood in the way.
+    run(HUTCH, "update", "--allow-host", denied, "box")
+    assert node(visit, host=denied).replace(" ", "") == HEADING
+    assert denied in site.requests
+
+
+@pytest.mark.rootless
 def test_chromium_has_its_own_sandbox_and_is_not_root(desktop, node):
     report = node("await page.goto('chrome://sandbox'); return page.innerText('body')")
     assert "You are adequately sandboxed" in report
@@ -180,7 +211,9 @@ def test_each_button_clicks(desktop, node):
 
 def test_text_in_any_script_is_typed_as_it_is(desktop, node):
     # More distinct characters than the keyboard has spare keys.
-    text = "Hello, <World> & \"$HOME\" 'x' ~|\\\nÄé ß Жж 🙂 " + "".join(map(chr, range(0x4E00, 0x4E50)))
+    text = "Hello, <World> & \"$HOME\" 'x' ~|\\\nÄé ß Жж 🙂 " + "".join(
+        map(chr, range(0x4E00, 0x4E50))
+    )
     focus_text_area(desktop)
     desktop.type(text)
     await_page(node, f"document.querySelector('textarea').value.endsWith({json.dumps(text[-1])})")

@@ -87,7 +87,9 @@ def test_the_browser_profile_allows_no_other_namespace(flag):
 )
 def test_its_screenshots_are_not_trusted(program, reason, tmp_path):
     box = hutch.SandboxFactory.open(hutch.SandboxConfig("hutch", "browser")).run("box")
-    box.write_file("/usr/local/bin/hutch-desktop-control", f"#!/bin/sh\n{program}\n".encode(), mode=0o755)
+    box.write_file(
+        "/usr/local/bin/hutch-desktop-control", f"#!/bin/sh\n{program}\n".encode(), mode=0o755
+    )
     for name, extras in {"plain": {}, "annotated": {"icc_profile": b"anything"}}.items():
         picture = io.BytesIO()
         Image.new("RGB", (9, 9)).save(picture, "PNG", **extras)
