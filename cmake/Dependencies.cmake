@@ -39,7 +39,7 @@ if(HUTCH_STATIC)
   endfunction()
 
   # The parts of libarchive that we call need none of its other dependencies.
-  hutch_import_archives(PkgConfig::LIBARCHIVE archive bz2 lzma)
+  hutch_import_archives(PkgConfig::LIBARCHIVE archive bz2 lzma nettle)
   hutch_import_archives(PkgConfig::BROTLI brotlidec brotlicommon)
   hutch_import_archives(PkgConfig::ZLIB z)
   hutch_import_archives(PkgConfig::ZSTD zstd)

@@ -39,10 +39,10 @@ std::optional<State> Handle::try_state() const {
   }
   bool running = directory->try_connect().has_value();
   State state = directory->read_state();
-  // Its time to live may have been changed since this handle was made.
-  const Record record = directory->try_read_record().value_or(record_);
+  // A restart may have put the cgroups elsewhere, and the time to live may have been changed.
+  const auto current_record = [&] { return directory->try_read_record().value_or(record_); };
   if (running != (state.status == Status::running) ||
-      (!running && (state.status != Status::exited || record.is_disposable()))) {
+      (!running && (state.status != Status::exited || current_record().is_disposable()))) {
     const auto locked = try_lock();
     if (!locked) {
       return std::nullopt;
@@ -54,8 +54,7 @@ std::optional<State> Handle::try_state() const {
     state.status = Status::exited;
     return state;
   }
-  // A restart may have put the cgroups elsewhere.
-  const cgroup::Paths cgroups = directory->try_read_record().value_or(record_).cgroups;
+  const cgroup::Paths cgroups = current_record().cgroups;
   state.status = cgroup::is_frozen(cgroups) ? Status::paused : Status::running;
   state.oom_kills = cgroup::count_oom_kills(cgroups);
   return state;

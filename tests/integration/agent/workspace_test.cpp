@@ -147,10 +147,12 @@ class Resources : public AgentTest {
       archive_entry* entry = ::archive_entry_new();
       ::archive_entry_set_pathname(entry, file.path.c_str());
       ::archive_entry_set_mode(entry, file.mode);
-      ::archive_entry_set_symlink(entry, S_ISLNK(file.mode) ? file.content.c_str() : nullptr);
-      ::archive_entry_set_size(entry, static_cast<la_int64_t>(file.content.size()));
+      const bool is_link = S_ISLNK(file.mode);
+      const std::string data = is_link ? "" : file.content;
+      ::archive_entry_set_symlink(entry, is_link ? file.content.c_str() : nullptr);
+      ::archive_entry_set_size(entry, static_cast<la_int64_t>(data.size()));
       ::archive_write_header(writer.get(), entry);
-      ::archive_write_data(writer.get(), file.content.data(), file.content.size());
+      ::archive_write_data(writer.get(), data.data(), data.size());
       ::archive_entry_free(entry);
     }
     return host / name;
