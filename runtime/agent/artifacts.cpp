@@ -49,6 +49,11 @@ void check_artifact_name(const std::string& name) {
          "the artifact's name {} must be a file's name, in UTF-8 and without control characters",
          quote(name.substr(0, NAME_MAX)));
   }
+  if (const std::size_t at = name.rfind('@');
+      at != std::string::npos && parse_integer<int>(name.substr(at + 1))) {
+    fail(ErrorCode::invalid_argument, "the name {} would read as a version; choose another",
+         quote(name));
+  }
 }
 
 images::Digest digest_of(BorrowedFd file, const std::function<void(std::string_view)>& each = {}) {

@@ -41,6 +41,10 @@ std::string session_id_of(const sandbox::Store& store, const std::string& text) 
   }
 }
 
+std::string certain_session_id_of(const sandbox::Store& store, const std::string& text) {
+  return text.size() < sandbox::short_id_length ? text : session_id_of(store, text);
+}
+
 std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store) {
   settle_all(store);
   std::vector<WorkspaceInfo> found;
@@ -100,6 +104,12 @@ void remove_memory_store(const sandbox::Store& store, const std::string& name) {
       fail(ErrorCode::conflict, "the sandbox {} binds the memory store {}; remove it first",
            quote(record->name), quote(name));
     }
+  }
+  // A later store of this name is another store, which no session gets without asking.
+  for (Workspace& workspace : Workspace::list(store.directory())) {
+    auto bindings = workspace.record().memory_stores;
+    std::erase_if(bindings, [&](const auto& binding) { return binding.name == name; });
+    workspace.bind(bindings);
   }
   std::move(memory).remove();
 }

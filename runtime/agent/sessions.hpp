@@ -13,6 +13,8 @@ namespace hutch::agent {
 
 /// `text` itself, unless it is no session's id but that of a container, or a prefix of one.
 std::string session_id_of(const sandbox::Store& store, const std::string& text);
+/// For what cannot be undone: a short `text` is never taken for the start of a container id.
+std::string certain_session_id_of(const sandbox::Store& store, const std::string& text);
 
 std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store);
 /// First clears up after a command that was killed.

@@ -23,9 +23,7 @@ Settings join_session(const Store& store, const std::string& name, Settings sett
     session.agent = true;
     std::vector<MemoryBinding>& bindings = session.resources.memory_stores;
     for (const MemoryBinding& binding : kept->record().memory_stores) {
-      if (std::ranges::count(bindings, binding.name, &MemoryBinding::name) == 0 &&
-          try_status_of(current_directory,
-                        MemoryStore::files_path(store.directory().path(), binding.name))) {
+      if (std::ranges::count(bindings, binding.name, &MemoryBinding::name) == 0) {
         bindings.push_back(binding);
       }
     }
@@ -103,9 +101,16 @@ void revise_memories(const Store& store, const Record& record, Turn turn) {
     return writer != self && is_live(store, writer.container_id);
   };
   for (const MemoryBinding& binding : record.settings.session.resources.memory_stores) {
-    if (binding.writable) {
-      MemoryStore(store.directory(), binding.name)
-          .revise(is_running, turn == Turn::begins ? std::optional(self) : std::nullopt);
+    try {
+      if (binding.writable) {
+        MemoryStore(store.directory(), binding.name)
+            .revise(is_running, turn == Turn::begins ? std::optional(self) : std::nullopt);
+      }
+    } catch (const Error& error) {
+      // The command may be the one that makes room. The next look finds the same changes.
+      if (error.error_number() != ENOSPC && error.error_number() != EDQUOT) {
+        throw;
+      }
     }
   }
 }

@@ -17,6 +17,7 @@
 #include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/network.hpp"
 #include "runtime/sandbox/process.hpp"
+#include "runtime/workspace/undo.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -126,9 +127,12 @@ std::optional<Started> try_launch_new(const Store& store, Record record, NewSupe
   if (!created) {
     return std::nullopt;
   }
+  std::optional<workspace::Undo> undo;
   try {
     if (fill) {
       fill(created->directory, record);
+    } else if (record.settings.session.agent) {
+      undo.emplace(store.directory(), record.name, record.settings.session.resources);
     }
     prepare_session(store, record, !fill);
     if (std::exchange(record.unfinished, false)) {
@@ -138,6 +142,9 @@ std::optional<Started> try_launch_new(const Store& store, Record record, NewSupe
         {store, record},
         launch(std::move(supervisor), record.settings, location, created->lock, attachment)};
   } catch (const std::exception&) {
+    if (undo) {
+      undo->apply();
+    }
     record.unfinished = true;
     store.erase(created->directory, record);
     throw;

@@ -17,8 +17,8 @@ namespace hutch::workspace {
 
 HUTCH_JSON_FIELDS(SessionRecord, session_id, created, creator, memory_stores)
 HUTCH_JSON_FIELDS(MemoryWriter, session_id, container_id)
-HUTCH_JSON_FIELDS(MemoryIndex::File, stamp, content)
-HUTCH_JSON_FIELDS(MemoryIndex, revisions, files)
+HUTCH_JSON_FIELDS(MemoryIndex::File, stamp, content, settled)
+HUTCH_JSON_FIELDS(MemoryIndex, revisions, kept_bytes, files)
 HUTCH_JSON_FIELDS(StoredRevision, revision, contents)
 
 HUTCH_JSON_FIELDS(Clone::Tree, from, to, likeness)

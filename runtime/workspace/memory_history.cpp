@@ -16,6 +16,10 @@ using Kind = FileChange::Kind;
 
 constexpr const char* index_file = "index";
 constexpr std::size_t largest_record = std::size_t{1} << 30;
+// Sandboxes choose what there is to keep, and others wait while it is read.
+constexpr std::uint64_t most_kept_by_store = 256 << 20;
+constexpr std::uint64_t most_read_at_once = 16 << 20;
+constexpr std::uint64_t block_size = 4096;
 
 std::int64_t nanoseconds(const timespec& time) {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
@@ -35,12 +39,15 @@ StoredRevision read_revision(BorrowedFd directory, int number) {
 class Scan {
  public:
   Scan(BorrowedFd directory, const MemoryIndex& last)
-      : objects_(ensure_directory(directory, "objects", 0700)), last_(last) {
+      : kept_bytes(last.kept_bytes),
+        objects_(ensure_directory(directory, "objects", 0700)),
+        last_(last) {
     add_contents(open_directory(directory, "files"), "", 0);
   }
 
   std::map<std::string, MemoryIndex::File> files;
   std::int64_t last_change = 0;
+  std::uint64_t kept_bytes;
 
  private:
   void add_contents(BorrowedFd directory, const std::string& prefix, std::size_t level) {
@@ -65,36 +72,53 @@ class Scan {
     constexpr std::int64_t longest_tick = 1'000'000'000;
     const std::int64_t changed = nanoseconds(status.st_ctim);
     last_change = std::max(last_change, changed);
-    std::string stamp = fmt::format("{} {} {}", status.st_ino, status.st_size, changed);
+    const std::string stamp = fmt::format("{} {} {}", status.st_ino, status.st_size, changed);
     const auto known = last_.files.find(path);
-    if (known != last_.files.end() && known->second.stamp == stamp) {
+    const bool is_known = known != last_.files.end();
+    const bool looks_same = is_known && known->second.stamp == stamp;
+    if (looks_same && known->second.settled) {
       files.insert(*known);
-    } else {
-      files[path] = {started_ - changed > longest_tick ? stamp : "", keep(entry, status)};
+    } else if (S_ISLNK(status.st_mode)) {
+      files[path] = {stamp, "link " + read_link(entry, "")};
+    } else if (!S_ISREG(status.st_mode) || !reserve(status.st_size)) {
+      files[path] = {stamp, looks_same ? known->second.content : stamp};
+    } else if (const auto digest = keep(entry, status.st_size)) {
+      files[path] = {stamp, *digest, started_ - changed > longest_tick};
+    } else if (is_known) {
+      files.insert(*known);
     }
   }
 
-  [[nodiscard]] std::string keep(BorrowedFd entry, const struct stat& status) const {
-    if (S_ISLNK(status.st_mode)) {
-      return "link " + read_link(entry, "");
+  /// Whether a file of this size may still be read.
+  bool reserve(std::uint64_t size) {
+    const std::uint64_t total = read_bytes_ + std::max(size, block_size);
+    if (size > largest_kept_memory || total > most_read_at_once) {
+      return false;
     }
-    if (!S_ISREG(status.st_mode) || status.st_size > static_cast<off_t>(largest_kept_memory)) {
-      return fmt::format("other {} {}", status.st_size, nanoseconds(status.st_ctim));
-    }
-    std::string content(status.st_size, '\0');
+    read_bytes_ = total;
+    return true;
+  }
+
+  /// Nothing if a sandbox holds a lease on it: waiting for that would stall every other.
+  std::optional<std::string> keep(BorrowedFd entry, off_t size) {
     const Fd file(::open(proc_path(entry).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     if (!file && errno == EWOULDBLOCK) {
-      return "leased";  // Waiting would let a sandbox stall every other.
+      return std::nullopt;
     }
     check(file.get(), "read a memory");
+    std::string content(size, '\0');
     content.resize(read_some(file, content));
     std::string name = images::Digest::of(content).hex();
-    if (!try_status_of(objects_, name)) {
-      replace_file(objects_, name, content, Durability::synced);
+    const auto object = try_status_of(objects_, name);
+    // Objects are not synced, so a power cut can leave one short.
+    if ((!object || object->st_size != std::ssize(content)) && kept_bytes < most_kept_by_store) {
+      replace_file(objects_, name, content, Durability::cached);
+      kept_bytes += std::max<std::uint64_t>(content.size(), block_size);
     }
     return name;
   }
 
+  std::uint64_t read_bytes_ = 0;
   Fd objects_;
   const MemoryIndex& last_;
   std::int64_t started_ = now_in_nanoseconds();
@@ -127,7 +151,7 @@ Finished perform(const Revise& job) {
   Scan scan(directory, last);
   StoredRevision stored = find_changes(last, scan);
   MemoryRevision& revision = stored.revision;
-  const MemoryIndex index{last.revisions + (revision.changes.empty() ? 0 : 1),
+  const MemoryIndex index{last.revisions + (revision.changes.empty() ? 0 : 1), scan.kept_bytes,
                           std::move(scan.files)};
   if (!revision.changes.empty()) {
     revision.number = index.revisions;
@@ -160,12 +184,17 @@ std::string read_version(BorrowedFd directory, const std::string& path,
   for (int number = revision.value_or(last); number > 0; --number) {
     const StoredRevision stored = read_revision(directory, number);
     if (const auto found = stored.contents.find(path); found != stored.contents.end()) {
-      if (!images::Digest::try_from_hex(found->second)) {
-        fail(ErrorCode::invalid_argument,
-             "the history keeps only regular files of up to {}, and {} was none",
-             format_size(largest_kept_memory), quote(path));
+      const auto digest = images::Digest::try_from_hex(found->second);
+      auto content = digest ? try_read_file(directory, "objects/" + digest->hex()) : std::nullopt;
+      if (!content) {
+        fail(ErrorCode::not_found,
+             "that version of {} was not kept: only regular files of up to {} are, and at most {} "
+             "for a revision and {} in all",
+             quote(path), format_size(largest_kept_memory), format_size(most_read_at_once),
+             format_size(most_kept_by_store));
       }
-      return read_file(directory, "objects/" + found->second);
+      images::Digest::of(*content).require(*digest, quote(path));
+      return std::move(*content);
     }
     if (std::ranges::count(stored.revision.changes, path, &FileChange::path) > 0) {
       break;

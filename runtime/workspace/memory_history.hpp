@@ -19,15 +19,19 @@ inline constexpr std::size_t largest_kept_memory = 1 << 20;
 /// The files as the last revision left them. A revision exists once this counts it.
 struct MemoryIndex {
   struct File {
-    /// Unless this has changed, the file is not read again. Empty if it was too new to tell.
+    /// Its inode, size and time of change.
     std::string stamp;
     /// The digest that names its object. For a link or a large file, something else that changes
     /// when that does.
     std::string content;
+    /// Old enough that it cannot change without its stamp, and so need not be read again.
+    bool settled = true;
 
     bool operator==(const File&) const = default;
   };
   int revisions = 0;
+  /// What the objects take on the disk.
+  std::uint64_t kept_bytes = 0;
   std::map<std::string, File> files;
 };
 

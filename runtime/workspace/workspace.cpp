@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
+#include <filesystem>
 
 #include "base/error.hpp"
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/digest.hpp"
 #include "runtime/container/copy/halves.hpp"
@@ -146,11 +149,16 @@ void Workspace::download(const std::string& path, const std::string& host_path) 
   copy::check_paths(path, host_path);
   const bool is_guest_path = (path + "/").starts_with(fmt::format("{}/", guest_path));
   const std::string source = is_guest_path ? "." + path.substr(std::strlen(guest_path)) : path;
+  Send job{info().path, source};
+  const std::string normal = std::filesystem::path(source).lexically_normal();
+  const Cut parts = cut(normal, '/');
+  if (std::ranges::count(resource_directories, parts.before) > 0) {
+    job = {fmt::format("{}/{}", this->path(), parts.before),
+           fmt::format("./{}", parts.after.value_or(""))};
+  }
   const Helper helper = Helper::start();
   copy::run_halves(
-      [&](BorrowedFd stream) {
-        helper.channel.send(Send{info().path, source}, {stream});
-      },
+      [&](BorrowedFd stream) { helper.channel.send(job, {stream}); },
       [&](BorrowedFd stream) {
         copy::Reader reader(stream);
         copy::receive_tree(copy::Side::host(), {host_path, copy::name_of_copy(source), true},

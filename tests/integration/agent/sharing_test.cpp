@@ -55,6 +55,16 @@ TEST_F(MemoryStores, KeepWhatEachSessionChanged) {
   EXPECT_THAT(show({"large"}), Fails(125, "only regular files"));
 }
 
+TEST_F(MemoryStores, ARevisionListsEverythingAndKeepsABoundedPart) {
+  store.must({"memory-store", "create", "notes"});
+  EXPECT_THAT(
+      visit("job", "cd memories/notes; for i in $(seq 20); do echo $i >$i; done; truncate -s 1M *",
+            {"--memory-store", "notes:rw"}),
+      Succeeds());
+  EXPECT_EQ(history().size(), 20);
+  EXPECT_EQ(store.entries("memory-stores/notes/objects").size(), 16);
+}
+
 TEST_F(MemoryStores, HistoryCopesWithAnyOwnerModeAndName) {
   REQUIRE_MANY_IDS();
   store.must({"memory-store", "create", "notes"});
@@ -79,6 +89,7 @@ TEST_F(MemoryStores, AreCreatedOnceAndRemovedOnlyWhenUnbound) {
   EXPECT_THAT(hutch({"memory-store", "rm", "notes"}), Fails(125, "'job' binds"));
   store.must({"rm", "-f", "job"});
   EXPECT_THAT(hutch({"memory-store", "rm", "notes"}), Succeeds());
+  store.must({"memory-store", "create", "notes"});
   EXPECT_THAT(visit("job", "ls memories"), Prints(""));
 }
 
@@ -123,6 +134,7 @@ TEST_F(Artifacts, AreOnlyRegularFilesOfTheSandbox) {
   EXPECT_THAT(save({"/etc"}), Fails(125, "not a regular file"));
   EXPECT_THAT(save({"huge"}), Fails(125, "larger than the limit"));
   EXPECT_THAT(save({"/etc/passwd", "--name", "../up"}), Fails(125, "must be a file's name"));
+  EXPECT_THAT(save({"/etc/passwd", "--name", "r@1"}), Fails(125, "read as a version"));
   EXPECT_EQ(json({"artifact", "ls"}).size(), 0);
 }
 

@@ -84,6 +84,8 @@ TEST_F(Workspace, IsRemovedOnlyWithoutASandboxOrByForce) {
   start_session("job");
   prepare("job", "touch file");
   EXPECT_THAT(hutch({"workspace", "rm", "job"}), Fails(125, "has a sandbox"));
+  EXPECT_THAT(hutch({"workspace", "rm", "-f", inspect("job").text("/id").substr(0, 2)}),
+              Fails(125, "no session"));
   EXPECT_THAT(hutch({"workspace", "rm", "-f", "job"}), Prints("job\n"));
   EXPECT_THAT(sandboxes(), IsEmpty());
   EXPECT_THAT(hutch({"workspace", "rm", "job"}), Fails(125, "no session 'job'"));
@@ -200,6 +202,23 @@ TEST_F(Resources, ANameInUseChangesNothing) {
   EXPECT_THAT(visit("job", "true", {"--upload", host.write("brief", "second")}),
               Fails(125, "in use"));
   EXPECT_THAT(exec("job", {"cat", "upload/brief"}), Prints("first"));
+}
+
+TEST_F(Resources, AStartThatFailsChangesNothing) {
+  store.must({"memory-store", "create", "notes"});
+  host.write("pdf/SKILL.md", "");
+  EXPECT_THAT(
+      visit("job", "true", {"--upload", host.write("brief", "first"), "--memory-store", "notes"}),
+      Succeeds());
+  EXPECT_THAT(run_once({"--name", "job", "--upload", host.write("brief", "second"), "--skill",
+                        host / "pdf", "--memory-store", "notes:rw"},
+                       {"nothing"}),
+              Exits(127));
+  EXPECT_THAT(visit("job", "cat upload/brief; ls skills; ! touch memories/notes/file"),
+              Prints("first"));
+  store.must({"workspace", "get", "job", "/mnt/agents/upload/brief", host / "got/"});
+  store.must({"workspace", "get", "job", "upload", host / "got/"});
+  EXPECT_EQ(host.read("got/brief") + host.read("got/upload/brief"), "firstfirst");
 }
 
 TEST_F(Resources, SkillsAreFrozenWhenTheSessionIsCreated) {
