@@ -305,6 +305,7 @@ def test_the_desktop_comes_back_after_a_crash_and_after_a_restart(browsers, node
         node("await page.setContent('<body bgcolor=#00aa00>')")
         eventually(lambda: button_in(screen_of(box)))
 
+    box.key("ctrl+w")  # The window closes, and never answers.
     run(HUTCH, "stop", "box")
     again = browsers.run("box", 0, ports=["0:9222"], auto_remove=False)
     assert again.vnc_password == box.vnc_password

@@ -28,7 +28,7 @@ from Xlib.xobject.drawable import Window
 
 STATE = Path("/dev/shm/hutch-desktop")
 SECONDS_TO_START = 40
-SECONDS_TO_ANSWER = 10
+SECONDS_TO_ANSWER = 30
 
 ALIASES = {
     "alt": "Alt_L",
@@ -128,20 +128,22 @@ class Desktop:
         message = ClientMessage(window=window, client_type=protocols, data=(32, question))
         window.send_event(message, onerror=error.CatchError())
         self.await_event(
-            lambda event: (
-                (event.type == X.ClientMessage and list(event.data[1]) == question)
-                or window.id not in self.windows("_NET_CLIENT_LIST")
-            )
+            lambda event: event.type == X.ClientMessage and list(event.data[1]) == question,
+            unless=lambda: window.id not in self.windows("_NET_CLIENT_LIST"),
         )
 
-    def await_event(self, is_awaited: Callable[[Event], bool]) -> None:
+    def await_event(
+        self, is_awaited: Callable[[Event], bool], unless: Callable[[], bool] = lambda: False
+    ) -> None:
         self.display.flush()
         deadline = time.monotonic() + SECONDS_TO_ANSWER
-        while (left := deadline - time.monotonic()) > 0:
+        while not unless():
             while self.display.pending_events():
                 if is_awaited(self.display.next_event()):
                     return
-            select.select([self.display], [], [], left)
+            if time.monotonic() > deadline:
+                sys.exit("the window does not answer, so some of the input may be lost")
+            select.select([self.display], [], [], 0.1)
 
     def click(self, x: int, y: int, button: int, count: int) -> None:
         screen = self.root.get_geometry()
@@ -149,7 +151,8 @@ class Desktop:
             raise BadRequestError(f"{x},{y} is off the screen of {screen.width}x{screen.height}")
         fake_input(self.display, X.MotionNotify, x=x, y=y)
         for _ in range(count):
-            fake_input(self.display, X.ButtonPress, button)
+            # To Chromium, two presses in the same millisecond are no double click.
+            fake_input(self.display, X.ButtonPress, button, time=10)
             fake_input(self.display, X.ButtonRelease, button)
         self.settle()
 
