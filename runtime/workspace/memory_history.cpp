@@ -78,7 +78,9 @@ class Scan {
     const bool looks_same = is_known && known->second.stamp == stamp;
     if (looks_same && known->second.settled) {
       files.insert(*known);
-    } else if (S_ISLNK(status.st_mode)) {
+      return;
+    }
+    if (S_ISLNK(status.st_mode)) {
       files[path] = {stamp, "link " + read_link(entry, "")};
     } else if (!S_ISREG(status.st_mode) || !reserve(status.st_size)) {
       files[path] = {stamp, looks_same ? known->second.content : stamp};
