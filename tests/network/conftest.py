@@ -48,7 +48,8 @@ def world(scratch: Path) -> Iterator[Servers]:
         servers = Servers(Internet(scratch / "internet", cleanup), cleanup)
         servers.serve(("0.0.0.0", 9000))  # A service of the host's.
         servers.serve(("127.0.0.1", 9001))
-        assert HOST in run("ip", "route") and "default" not in run("ip", "route")
+        assert HOST in run("ip", "route")
+        assert "default" not in run("ip", "route")
 
         # What every sandbox has under /srv.
         shutil.copytree(Path(__file__).with_name("clients"), scratch / "srv")
@@ -83,7 +84,7 @@ def image_store(scratch: Path) -> Iterator[Callable[[bool], Path]]:
             user("import", scratch / "build" / CLIENTS.name, "test-clients")
         return user.root
 
-    yield find
+    return find
 
 
 @pytest.fixture(params=ROUTES)

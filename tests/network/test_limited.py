@@ -24,7 +24,9 @@ def test_only_allowed_names_resolve_and_no_query_leaves(start, servers):
     assert box.sh(f"{CURL} https://site.test/who http://SITE.test./who") == "site.testSITE.test."
     for name in ("other.test", "leak.site.test"):
         assert "Could not resolve" in box.failure_of(f"curl -sS http://{name}")
-    other_server = f"dns.setServers(['{WEB}']); dns.resolveTxt('leak.test', e => console.log(e.code))"
+    other_server = (
+        f"dns.setServers(['{WEB}']); dns.resolveTxt('leak.test', e => console.log(e.code))"
+    )
     assert box.sh(f'node -e "{other_server}"') == "ENOTFOUND\n"
     assert "leak" not in servers.internet.queries()
     assert "site.test" in servers.internet.queries()
@@ -138,7 +140,9 @@ def indexes(world):
 
     with zipfile.ZipFile(write("www/simple/greet/greet-1-py3-none-any.whl", ""), "w") as wheel:
         wheel.writestr("greet.py", "print('from pip')")
-        wheel.writestr("greet-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: greet\nVersion: 1")
+        wheel.writestr(
+            "greet-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: greet\nVersion: 1"
+        )
         wheel.writestr("greet-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         wheel.writestr("greet-1.dist-info/RECORD", "")
 
@@ -170,7 +174,9 @@ def test_apt_pip_and_npm_need_no_proxy_settings(start, indexes):
 def test_package_managers_need_an_image_that_names_their_indexes(hutch, start, config_file):
     error = hutch.refusal("run", "--allow-package-managers", "test-clients", "true")
     assert "download_hosts" in error
-    box = start(*config_file("networking: {allow_package_managers: true, download_hosts: [site.test]}"))
+    box = start(
+        *config_file("networking: {allow_package_managers: true, download_hosts: [site.test]}")
+    )
     assert box.sh("curl -sS http://site.test/who") == "site.test"
     box.failure_of("curl -sS http://other.test/who")
     assert box.verdicts() == [("site.test", 80, True, "package host site.test")]
@@ -226,9 +232,13 @@ def test_a_sandbox_that_loses_its_rules_gets_nowhere(start, servers):
 
 
 def test_many_connections_at_once(start):
-    urls = "'https://site.test/zeros?size=100000&n=[1-100]' 'http://site.test/zeros?size=9&n=[1-100]'"
+    urls = (
+        "'https://site.test/zeros?size=100000&n=[1-100]' 'http://site.test/zeros?size=9&n=[1-100]'"
+    )
     box = start(*SITE)
-    assert box.sh(f"{CURL} -Z --parallel-immediate --parallel-max 100 {urls} | wc -c") == "10000900\n"
+    assert (
+        box.sh(f"{CURL} -Z --parallel-immediate --parallel-max 100 {urls} | wc -c") == "10000900\n"
+    )
 
 
 def test_the_log_follows_and_says_why_an_allowed_connection_failed(start, hutch):
@@ -243,7 +253,9 @@ def test_the_log_follows_and_says_why_an_allowed_connection_failed(start, hutch)
 
 
 def test_an_invalid_entry_is_refused_with_its_position(hutch, config_file):
-    flags = config_file("networking:\n  allowed_hosts:\n    - site.test\n    - https://other.test\n")
+    flags = config_file(
+        "networking:\n  allowed_hosts:\n    - site.test\n    - https://other.test\n"
+    )
     assert "line 4: allowed_hosts: entry 2" in hutch.refusal("run", *flags, "test-clients", "true")
     error = hutch.refusal("run", *SITE, "--allow-host", "a.*.test", "test-clients", "true")
     assert "entry 2, 'a.*.test'" in error

@@ -32,14 +32,19 @@ def test_chosen_hosts_go_through_the_proxy_and_its_ca_is_trusted(proxied, server
     assert box.sh("curl -sS 'https://wiki.corp/zeros?size=5000000' | wc -c") == "5000000\n"
     box.failure_of("curl -sS https://secret.corp/who")
     seen = box.sh("env; cat $SSL_CERT_FILE; curl -sS http://wiki.corp/echo") + str(box.inspect())
-    assert "PRIVATE KEY" not in seen and "opensesame" not in seen and "Proxy-Auth" not in seen
+    assert "PRIVATE KEY" not in seen
+    assert "opensesame" not in seen
+    assert "Proxy-Auth" not in seen
 
 
 def test_a_proxy_that_repeats_a_request_does_not_give_its_password_away(proxied, servers):
-    reply = proxied("url: http://site.test:8080, basic_auth: corp/LOGIN").sh("curl -sS http://wiki.corp/echo")
+    reply = proxied("url: http://site.test:8080, basic_auth: corp/LOGIN").sh(
+        "curl -sS http://wiki.corp/echo"
+    )
     encoded = base64.b64encode(PROXY_LOGIN.encode()).decode()
     assert servers.requests[0].headers["Proxy-Authorization"] == f"Basic {encoded}"
-    assert "Proxy-Authorization" in reply and encoded not in reply
+    assert "Proxy-Authorization" in reply
+    assert encoded not in reply
 
 
 @pytest.mark.parametrize("route", ["nat", "rootless"])

@@ -35,7 +35,7 @@ def test_names_resolve_through_the_hosts_loopback_and_sites_answer(start, route,
 
 @every_route
 def test_other_records_and_long_replies_resolve(start):
-    ask = "node -e \"dns.resolveTxt('{}', (error, texts) => console.log(error || texts[0].join('')))\""
+    ask = "node -e \"dns.resolveTxt('{}', (e, texts) => console.log(e || texts[0].join('')))\""
     box = start(*OPEN)
     assert box.sh(ask.format("site.test")) == "hello\n"
     assert box.sh(ask.format("long.site.test")) == "x" * 800 + "\n"
@@ -63,7 +63,9 @@ def test_large_transfers_pass_a_small_mtu(start, servers):
     try:
         box = start(*OPEN)
         assert box.sh("curl -sS 'http://site.test/zeros?size=9000000' | wc -c") == "9000000\n"
-        assert box.sh("head -c 9M /dev/zero | python3 /srv/send.py site.test 7000") == "9437184 bytes"
+        assert (
+            box.sh("head -c 9M /dev/zero | python3 /srv/send.py site.test 7000") == "9437184 bytes"
+        )
     finally:
         ip("link", "set", "uplink", "mtu", "1500")
 
@@ -126,7 +128,10 @@ def test_two_sandboxes_cannot_reach_each_other(start, hutch):
     own = [] if hutch.rootless else [address]
     for target in (*own, f"{HOST}:8090", "host.hutch.internal:8090"):
         client.failure_of(f"curl -sS http://{target}/")
-    rules = ["other sandboxes"] * len(own) + ["the host's own address", "not in allowed_local_ports"]
+    rules = ["other sandboxes"] * len(own) + [
+        "the host's own address",
+        "not in allowed_local_ports",
+    ]
     assert [rule for *_, rule in client.verdicts()] == rules
 
 
@@ -194,7 +199,8 @@ def test_no_rule_link_or_process_is_left(start, hutch, ending):
     box = start(*OPEN)
     box.sh("curl -sS http://site.test/who")
     gateway = Path(f"/proc/{box.gateway()}/fd/3")
-    assert "hutch_" in run("nft", "list", "tables") and gateway.exists()
+    assert "hutch_" in run("nft", "list", "tables")
+    assert gateway.exists()
     if ending == "rm":
         hutch("rm", "-f", box.id)
     else:

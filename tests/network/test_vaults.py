@@ -17,7 +17,9 @@ AUTHORIZED = '-H "Authorization: Bearer $TOKEN"'
 @pytest.fixture
 def vaulted(hutch, start):
     def start_box(*scope: str, network=("--allow-host", "*.test")):
-        hutch("vault", "set", "keys", "TOKEN", *(scope or ["--host", "site.test"]), stdin=VALUE + "\n")
+        hutch(
+            "vault", "set", "keys", "TOKEN", *(scope or ["--host", "site.test"]), stdin=VALUE + "\n"
+        )
         box = start("--vault", "keys", *network)
         box.placeholder = box.sh('printf "$TOKEN"')
         assert box.placeholder.startswith("hutch-secret-")
@@ -32,8 +34,10 @@ def credentials(servers) -> list[str]:
 
 def memory_of(pid: int) -> bytes:
     pieces = []
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        for start, end in re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.M):
+    with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
+        for start, end in re.findall(
+            r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE
+        ):
             memory.seek(int(start, 16))
             pieces.append(memory.read(int(end, 16) - int(start, 16)))
     return b"".join(pieces)
@@ -56,7 +60,9 @@ plain.urlopen(plain.Request('https://site.test/who', headers=headers))"
         node -e "fetch('https://site.test/who', {{headers: {{Authorization: 'Bearer $TOKEN'}}}})"
     """)
     assert credentials(servers) == [f"Bearer {VALUE}"] * 5
-    box.sh('git -c http.extraHeader="Authorization: $TOKEN" clone -q https://site.test/repo.git /tmp/r')
+    box.sh(
+        'git -c http.extraHeader="Authorization: $TOKEN" clone -q https://site.test/repo.git /tmp/r'
+    )
     assert credentials(servers)[-1] == VALUE
 
 
@@ -67,7 +73,9 @@ def test_only_the_secrets_hosts_are_intercepted(vaulted, servers):
     box.sh(f"curl -sSf {AUTHORIZED} http://other.test/who http://site.test:8080/who")
     box.sh(f"curl -sSf {AUTHORIZED} https://site.test/who http://{WEB}:8080/who")
     assert credentials(servers) == [f"Bearer {box.placeholder}"] * 3 + [f"Bearer {VALUE}"] * 2
-    assert "certificate" in box.failure_of("curl -sS --cacert /srv/public.pem https://site.test/who")
+    assert "certificate" in box.failure_of(
+        "curl -sS --cacert /srv/public.pem https://site.test/who"
+    )
     assert int(box.sh("grep -c BEGIN $SSL_CERT_FILE")) > 100
 
 
@@ -102,11 +110,14 @@ def test_the_upstream_certificate_is_verified(vaulted, hutch, servers):
 def test_the_location_decides_what_is_replaced(vaulted, servers, location):
     box = vaulted("--host", "site.test", "--in", location)
     post = f'curl -sSf {AUTHORIZED} -d "a=$TOKEN&b=$TOKEN" https://site.test/who'
-    box.sh(f"{post}; {post} -H 'Transfer-Encoding: chunked'; {post} -H 'Expect: 100-continue' --expect100-timeout 3600")
+    for way in ("", "Transfer-Encoding: chunked", "Expect: 100-continue"):
+        box.sh(f"{post} -H '{way}' --expect100-timeout 3600")
     in_headers = box.placeholder if location == "body" else VALUE
     in_body = box.placeholder if location == "headers" else VALUE
     assert credentials(servers) == [f"Bearer {in_headers}"] * 3
-    assert [request.body.decode() for request in servers.requests] == [f"a={in_body}&b={in_body}"] * 3
+    assert [request.body.decode() for request in servers.requests] == [
+        f"a={in_body}&b={in_body}"
+    ] * 3
 
 
 def test_a_body_too_large_to_hold_is_streamed(vaulted, servers):
@@ -122,7 +133,8 @@ def test_a_password_in_basic_auth_is_replaced_and_masked(vaulted, servers):
     reply = box.sh('curl -sSi -u "user:$TOKEN" https://site.test/echo')
     encoded = base64.b64encode(f"user:{VALUE}".encode()).decode()
     assert credentials(servers) == [f"Basic {encoded}"]
-    assert "X-Echo: Basic" in reply and encoded not in reply
+    assert "X-Echo: Basic" in reply
+    assert encoded not in reply
     for user in ("a", "ab", "abc"):
         servers.remark = base64.b64encode(f"{user}:{VALUE}".encode())
         assert box.placeholder in box.sh("curl -sS https://site.test/echo")
@@ -148,9 +160,11 @@ def test_an_echo_is_masked_however_it_is_cut_or_compressed(vaulted):
         for options, query in (("", ""), ("", "&trickle=1"), ("--http1.0", "")):
             url = f"https://site.test/echo?coding={coding}{query}"
             reply = box.sh(f"curl -sSi --compressed {options} {AUTHORIZED} '{url}'")
-            assert reply.count(f"Bearer {box.placeholder}") == 2 and VALUE not in reply, url
+            assert reply.count(f"Bearer {box.placeholder}") == 2, url
+            assert VALUE not in reply, url
     reply = box.sh(f"curl -sSi {AUTHORIZED} 'https://site.test/echo?coding=unheard-of'")
-    assert reply.startswith("HTTP/1.1 502") and VALUE[::-1] not in reply
+    assert reply.startswith("HTTP/1.1 502")
+    assert VALUE[::-1] not in reply
 
 
 def test_responses_stream_and_keep_their_size(vaulted, servers):
@@ -160,7 +174,9 @@ def test_responses_stream_and_keep_their_size(vaulted, servers):
         servers.go_on.set()
         assert client.stdout.read() == "second\n"
     assert box.sh("curl -sS 'https://site.test/zeros?size=30000000' | wc -c") == "30000000\n"
-    assert "Content-Length: 2" in box.sh("curl -sSI https://site.test/repo.git/HEAD https://site.test/")
+    assert "Content-Length: 2" in box.sh(
+        "curl -sSI https://site.test/repo.git/HEAD https://site.test/"
+    )
 
 
 def test_websockets_work_and_are_masked(vaulted, servers):
@@ -200,7 +216,8 @@ def test_the_secret_is_only_in_the_vault_and_the_gateway(vaulted, hutch, servers
         assert not any(VALUE.encode() in line for line in command_lines())
 
     status = Path(f"/proc/{box.gateway()}/status").read_text()
-    assert "CapPrm:\t0000000000000000" in status and "Uid:\t0" not in status
+    assert "CapPrm:\t0000000000000000" in status
+    assert "Uid:\t0" not in status
     for verb in (["inspect", box.id], ["net-log", box.id], ["vault", "ls", "--json"]):
         assert VALUE not in hutch(*verb)
     grep = ["grep", "-rlf", "-", hutch.root]
@@ -232,7 +249,11 @@ def test_what_cannot_work_is_refused_without_showing_a_value(hutch):
         (["vault", "rm", "keys", "OTHER"], "no secret"),
     ]:
         error = hutch.refusal(*words, stdin=VALUE)
-        assert cause in error and VALUE not in error
+        assert cause in error
+        assert VALUE not in error
     assert "line breaks" in hutch.refusal("vault", "set", "keys", "TOKEN", stdin="a\r\nHost: b")
-    assert [secret["vault"] for secret in json.loads(hutch("vault", "ls", "--json"))] == ["keys", "more"]
+    assert [secret["vault"] for secret in json.loads(hutch("vault", "ls", "--json"))] == [
+        "keys",
+        "more",
+    ]
     assert hutch("ps", "-aq") == ""

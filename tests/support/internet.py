@@ -5,7 +5,6 @@ so that a test can see what they received.
 """
 
 import ctypes
-import os
 import socket
 import subprocess
 import textwrap
@@ -35,6 +34,7 @@ NAMES = {
 }
 
 _CLONE_NEWNET = 0x40000000
+_OWN_NAMESPACE = Path("/proc/thread-self/ns/net")
 
 
 def ip(*words: str) -> str:
@@ -53,14 +53,14 @@ class Internet:
         self.directory = directory
         self._cleanup = cleanup
         self._holder = self.start("unshare", "--net", "sleep", "infinity")
-        self._namespace = f"/proc/{self._holder.pid}/ns/net"
-        eventually(lambda: os.readlink(self._namespace) != os.readlink("/proc/self/ns/net"))
+        self._namespace = Path(f"/proc/{self._holder.pid}/ns/net")
+        eventually(lambda: self._namespace.readlink() != _OWN_NAMESPACE.readlink())
         self._connect()
         self._serve_names()
 
     def start(self, *command: str | Path) -> subprocess.Popen[bytes]:
         """It runs in the calling thread's network namespace, until the tests end."""
-        with open(self.directory / "servers.log", "ab") as log:
+        with (self.directory / "servers.log").open("ab") as log:
             process = subprocess.Popen(command, stdout=log, stderr=log)
         self._cleanup.callback(process.wait)
         self._cleanup.callback(process.kill)
@@ -70,7 +70,7 @@ class Internet:
     def visit(self) -> Iterator[None]:
         """Sockets and processes that this thread makes meanwhile are out there for good."""
         setns = ctypes.CDLL(None).setns
-        with open("/proc/thread-self/ns/net") as home, open(self._namespace) as away:
+        with _OWN_NAMESPACE.open() as home, self._namespace.open() as away:
             assert setns(away.fileno(), _CLONE_NEWNET) == 0
             try:
                 yield
@@ -84,13 +84,18 @@ class Internet:
         return path
 
     def certify(self, name: str, *hosts: str, by: str = "") -> Path:
-        """Writes NAME.pem, and NAME.key with the key and the certificate. Without `by`, it is a CA."""
+        """Writes NAME.pem, and NAME.key with the key too. Without `by`, it is a CA."""
         certificate, key = (self.directory / f"{name}.{kind}" for kind in ("pem", "key"))
         options = ["-subj", f"/CN={name}", "-days", "2", "-out", certificate, "-keyout", key]
         if by:
             names = ",".join(("IP:" if host[0].isdigit() else "DNS:") + host for host in hosts)
             options += ["-CA", self.directory / f"{by}.pem", "-CAkey", self.directory / f"{by}.key"]
-            options += ["-addext", f"subjectAltName={names}", "-addext", "basicConstraints=CA:FALSE"]
+            options += [
+                "-addext",
+                f"subjectAltName={names}",
+                "-addext",
+                "basicConstraints=CA:FALSE",
+            ]
         curve = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
         run("openssl", "req", "-x509", "-nodes", *curve, *options)
         key.write_text(key.read_text() + certificate.read_text())

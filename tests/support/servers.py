@@ -178,7 +178,7 @@ def tls_context(key: Path, clients_of: Path | None = None) -> ssl.SSLContext:
 
 
 class Servers:
-    """The CA `public` vouches for all but untrusted.test, and `corp` for the proxy and wiki.corp."""
+    """The CA `public` vouches for all but untrusted.test, and `corp` for the intranet."""
 
     def __init__(self, internet: Internet, cleanup: ExitStack) -> None:
         self.internet = internet
