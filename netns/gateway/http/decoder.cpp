@@ -5,6 +5,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 
 namespace hutch::netns::http {
@@ -114,20 +116,21 @@ class Zstd final : public Decoder::Stage {
 }  // namespace
 
 Decoder::Decoder(const std::vector<std::string>& codings) {
-  for (auto coding = codings.rbegin(); coding != codings.rend(); ++coding) {
-    if (*coding == "gzip" || *coding == "x-gzip" || *coding == "deflate") {
+  for (const std::string& coding : codings) {
+    if (coding == "gzip" || coding == "x-gzip" || coding == "deflate") {
       stages_.push_back(std::make_unique<Zlib>());
-    } else if (*coding == "br") {
+    } else if (coding == "br") {
       stages_.push_back(std::make_unique<Brotli>());
-    } else if (*coding == "zstd") {
+    } else if (coding == "zstd") {
       stages_.push_back(std::make_unique<Zstd>());
-    } else if (*coding != "identity") {
+    } else if (coding != "identity") {
       fail(ErrorCode::unsupported, "a response has an encoding in which no secret can be masked");
     }
     if (stages_.size() > most_codings) {
       fail(ErrorCode::unsupported, "a response is compressed more than {} times", most_codings);
     }
   }
+  std::ranges::reverse(stages_);
 }
 
 Decoder::~Decoder() = default;
