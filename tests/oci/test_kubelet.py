@@ -1,4 +1,4 @@
-"""A real kubelet runs a static pod. It changes the kernel's settings, so this is for the guest."""
+"""A real kubelet runs a static pod."""
 
 import json
 import os
@@ -9,15 +9,22 @@ import pytest
 
 import engines
 from harness import CHECKOUT, HUTCH, eventually, run
-from oci import HUTCH_OCI, IN_GUEST, Runtime, cgroup_value
+from oci import HUTCH_OCI, Runtime, cgroup_value
 
 KUBELET = os.environ.get("KUBELET")
 MIB = 1 << 20
 
-pytestmark = pytest.mark.skipif(
-    not (IN_GUEST and KUBELET), reason="scripts/test-oci-hosts kubelet runs it"
-)
+pytestmark = pytest.mark.skipif(not KUBELET, reason="scripts/test-oci-hosts kubelet runs it")
 
+# The kubelet sets these unless it finds them so. It gets copies, and the real ones are read-only.
+WITH_ITS_SETTINGS = """
+for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \\
+    kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
+  copy=$(mktemp -p "$0") && echo "${setting#*=}" >"$copy"
+  mount --bind "$copy" "/proc/sys/${setting%=*}"
+done
+exec "$@"
+"""
 SERVER = "id -u >/shared/user; echo served >/shared/index.html; exec httpd -f -p 8080 -h /shared"
 CLIENT = "until wget -qO /shared/fetched 127.0.0.1:8080; do sleep 1; done; exec sleep 3600"
 
@@ -66,6 +73,7 @@ def cri_settings(home):
     )
     return f"""
         [plugins."io.containerd.grpc.v1.cri"]
+        restrict_oom_score_adj = true
         sandbox_image = "docker.io/library/pause:1"
         cni = {{bin_dir = "/usr/lib/cni", conf_dir = "{home}/cni"}}
         containerd.default_runtime_name = "hutch"
@@ -84,6 +92,8 @@ def kubelet_settings(home):
         "enableServer": False,
         "makeIPTablesUtilChains": False,
         "resolvConf": "",
+        "failSwapOn": False,
+        "evictionHard": {"memory.available": "1Mi"},
         "authentication": {"webhook": {"enabled": False}},
         "authorization": {"mode": "AlwaysAllow"},
     }
@@ -106,7 +116,9 @@ def test_a_static_pod_runs_is_probed_and_ends(scratch):
     (scratch / "pods/example.json").write_text(json.dumps(pod(shared)))
     (scratch / "kubelet.json").write_text(json.dumps(kubelet_settings(scratch)))
     runtime = Runtime(HUTCH_OCI, Path("/run/containerd/runc/k8s.io"))
-    command = [KUBELET, "--config", scratch / "kubelet.json", "--root-dir", scratch / "kubelet"]
+    command = ["unshare", "--mount", "sh", "-ec", WITH_ITS_SETTINGS, scratch]
+    command += [KUBELET, "--hostname-override", "node"]
+    command += ["--config", scratch / "kubelet.json", "--root-dir", scratch / "kubelet"]
 
     with engines.containerd(scratch, cri_settings(scratch)) as ctr:
         ctr("--namespace", "k8s.io", "image", "import", save_images(scratch))
@@ -119,7 +131,9 @@ def test_a_static_pod_runs_is_probed_and_ends(scratch):
                 for state in json.loads(runtime("list", "--format", "json"))
             }
             assert pids.keys() == {"pause", "server", "client"}
-            assert cgroup_value(pids["server"], "", "memory.max") == str(64 * MIB)
+            assert cgroup_value(pids["server"], "memory.limit_in_bytes", "memory.max") == str(
+                64 * MIB
+            )
             assert "Seccomp:\t2" in Path(f"/proc/{pids['client']}/status").read_text()
 
             (scratch / "pods/example.json").unlink()
