@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstddef>
 #include <cstring>
 #include <vector>
@@ -14,6 +15,8 @@ namespace hutch::cgroup {
 namespace {
 
 using Program = std::vector<bpf_insn>;
+
+constexpr std::string_view program_name = "hutch_devices";
 
 enum Register : std::uint8_t { verdict, request, type, access, major, minor };
 
@@ -101,12 +104,28 @@ long bpf(bpf_cmd command, bpf_attr& attributes) {
   return ::syscall(SYS_bpf, command, &attributes, sizeof attributes);
 }
 
+/// No descriptor if it is another's, or has gone.
+Fd open_own_program(std::uint32_t id) {
+  bpf_attr wanted = blank_attributes();
+  wanted.prog_id = id;
+  Fd program(bpf(BPF_PROG_GET_FD_BY_ID, wanted));
+  bpf_prog_info facts{};
+  bpf_attr question = blank_attributes();
+  question.info.bpf_fd = program.get();
+  question.info.info_len = sizeof facts;
+  question.info.info = reinterpret_cast<std::uintptr_t>(&facts);
+  const bool ours =
+      program && bpf(BPF_OBJ_GET_INFO_BY_FD, question) == 0 && program_name == facts.name;
+  return ours ? std::move(program) : Fd();
+}
+
 }  // namespace
 
 void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> rules) {
   const Program program = compile(rules);
   bpf_attr source = blank_attributes();
   source.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
+  program_name.copy(source.prog_name, program_name.size());
   source.insns = reinterpret_cast<std::uintptr_t>(program.data());
   source.insn_cnt = static_cast<std::uint32_t>(program.size());
   source.license = reinterpret_cast<std::uintptr_t>("");
@@ -119,6 +138,25 @@ void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> rules
   // A nested runtime can then add its own list, which narrows ours and never replaces it.
   attachment.attach_flags = BPF_F_ALLOW_MULTI;
   check(bpf(BPF_PROG_ATTACH, attachment), "attach the device allow-list");
+}
+
+void lift_device_rules(BorrowedFd cgroup) {
+  std::array<std::uint32_t, 64> ids{};  // The most that a cgroup can have.
+  bpf_attr question = blank_attributes();
+  question.query.target_fd = cgroup.get();
+  question.query.attach_type = BPF_CGROUP_DEVICE;
+  question.query.prog_ids = reinterpret_cast<std::uintptr_t>(ids.data());
+  question.query.prog_cnt = ids.size();
+  check(bpf(BPF_PROG_QUERY, question), "list the device allow-lists");
+  for (const std::uint32_t id : std::span(ids).first(question.query.prog_cnt)) {
+    if (const Fd program = open_own_program(id)) {
+      bpf_attr attachment = blank_attributes();
+      attachment.target_fd = cgroup.get();
+      attachment.attach_bpf_fd = program.get();
+      attachment.attach_type = BPF_CGROUP_DEVICE;
+      check(bpf(BPF_PROG_DETACH, attachment), "detach the device allow-list");
+    }
+  }
 }
 
 }  // namespace hutch::cgroup

@@ -63,6 +63,13 @@ void bind_host_device(const Root& root, const spec::Device& device) {
   node.attach(root.ensure_file(device.path));
 }
 
+void require_device(const Root& root, const spec::Device& device) {
+  const Fd node = root.try_open(device.path, O_PATH);
+  if (!node || !matches(status_of(node), device)) {
+    fail(ErrorCode::conflict, "/dev is a bind, which lacks it and is not ours to change");
+  }
+}
+
 void create_device(const Root& root, const spec::Device& device) {
   const PathParts path = split_path(device.path);
   const Fd parent = root.ensure_directory(path.parent);
@@ -122,13 +129,16 @@ void populate_dev(BorrowedFd dev, std::span<const spec::Device> devices, uid_t b
   }
 }
 
-void create_devices(const Root& root, std::span<const spec::Device> devices, bool with_links) {
+void create_devices(const Root& root, std::span<const spec::Device> devices, bool owns_dev) {
   const mode_t mask = ::umask(0);
   for (const spec::Device& device : devices) {
-    in_context("the device " + quote(device.path), [&] { create_device(root, device); });
+    in_context("the device " + quote(device.path), [&] {
+      !owns_dev&& device.path.starts_with("/dev/") ? require_device(root, device)
+                                                   : create_device(root, device);
+    });
   }
   ::umask(mask);
-  if (!with_links) {
+  if (!owns_dev) {
     return;
   }
   const Fd dev = root.ensure_directory("/dev");

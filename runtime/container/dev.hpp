@@ -22,8 +22,8 @@ std::vector<spec::DeviceRule> default_device_rules();
 void populate_dev(BorrowedFd dev, std::span<const spec::Device> devices, uid_t base);
 
 /// The same in a bundle's root, once all is mounted. Where no node can be made, the host's is
-/// bound. A /dev that is someone else's gets no links.
-void create_devices(const Root& root, std::span<const spec::Device> devices, bool with_links);
+/// bound. A /dev that is someone else's is left as it is.
+void create_devices(const Root& root, std::span<const spec::Device> devices, bool owns_dev);
 
 /// No descriptor if /dev/null is missing or is something else.
 Fd try_open_null_device(const Root& root, int flags);

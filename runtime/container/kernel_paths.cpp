@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "runtime/container/mount_tree.hpp"
+#include "runtime/container/mounts.hpp"
 
 namespace hutch::container {
 
@@ -47,6 +47,9 @@ void protect_paths(const Root& root, std::span<const std::string> paths) {
   for (const std::string& path : paths) {
     if (const Fd target = root.try_open(path, O_PATH)) {
       in_context(quote(path), [&] {
+        if (is_top_of(root, target)) {
+          return MountTree(duplicate(target)).make_read_only();
+        }
         const MountTree copy = MountTree::clone(target);
         copy.change({.set = MOUNT_ATTR_RDONLY}, Reach::tree);
         copy.attach(target);
@@ -62,6 +65,9 @@ void mask_paths(const Root& root, std::span<const std::string> paths, BorrowedFd
   for (const std::string& path : paths) {
     if (const Fd target = root.try_open(path, O_PATH)) {
       in_context(quote(path), [&] {
+        if (is_top_of(root, target)) {
+          fail(ErrorCode::invalid_argument, "it leads to /, which cannot be masked");
+        }
         const bool is_directory = S_ISDIR(status_of(target).st_mode);
         MountTree cover = !is_directory ? MountTree::clone(null_device)
                           : first_directory

@@ -27,6 +27,14 @@ void configure(BorrowedFd context, std::string_view type, std::string_view param
   const Cut parts = cut(parameter, '=');
   const std::string key(parts.before);
   const std::string value(parts.after.value_or(""));
+  // The kernel takes no longer value. Since Linux 6.8, overlayfs takes its layers one by one.
+  constexpr std::size_t longest_value = 255;
+  if (key == "lowerdir" && value.size() > longest_value) {
+    for (const std::string_view layer : split(value, ':')) {
+      configure(context, type, fmt::format("lowerdir+={}", layer));
+    }
+    return;
+  }
   check(::fsconfig(context.get(), parts.after ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG,
                    key.c_str(), parts.after ? value.c_str() : nullptr, 0),
         "give {} the option {}", printable(type), quote(parameter));

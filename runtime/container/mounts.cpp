@@ -25,6 +25,25 @@ constexpr std::array<std::string_view, 10> replaceable_in_proc = {
     "/proc/stat",    "/proc/swaps",
     "/proc/uptime",  "/proc/sys/crypto/fips_enabled"};
 
+auto filesystem_of(BorrowedFd place) {
+  struct statfs filesystem {};
+  check(::fstatfs(place.get(), &filesystem), "examine the mount point");
+  return filesystem.f_type;
+}
+
+std::uint64_t mount_id_of(BorrowedFd place) {
+  struct statx status {};
+  check(::statx(place.get(), "", AT_EMPTY_PATH, STATX_MNT_ID, &status), "examine the mount point");
+  return status.stx_mnt_id;
+}
+
+/// A bundle may also cover parts of another procfs, such as one in a bind of the host's root.
+bool is_guarded_in_proc(const Root& root, const spec::Mount& mount, BorrowedFd place) {
+  return filesystem_of(place) == PROC_SUPER_MAGIC &&
+         (!mount.classic || (std::ranges::count(replaceable_in_proc, mount.destination) == 0 &&
+                             mount_id_of(place) == mount_id_of(root.open("/proc", O_PATH))));
+}
+
 void map_owners(const MountTree& tree, const spec::Mount& mount, Reach reach,
                 const EarlyNamespaces& namespaces) {
   // Devices live on a filesystem that has no id-mapped mounts.
@@ -86,6 +105,10 @@ MountTree make_classic_tmpfs(const spec::Mount& mount, const Root& root) {
   }
   MountTree tree = make_filesystem(mount, options);
   if (covered && options.copies_up) {
+    // An image's link could lead there, and the masks are not in place yet.
+    if (filesystem_of(covered) == PROC_SUPER_MAGIC || filesystem_of(covered) == SYSFS_MAGIC) {
+      fail(ErrorCode::invalid_argument, "the kernel's files cannot be copied up");
+    }
     copy_up(covered, tree.fd());
   }
   return tree;
@@ -148,6 +171,11 @@ void remount(const spec::Mount& mount, const Root& root) {
   tree.change(options.tree, Reach::tree);
 }
 
+bool is_top_of(const Root& root, BorrowedFd place) {
+  return status_of(place).st_ino == status_of(root.fd()).st_ino &&
+         mount_id_of(place) == mount_id_of(root.fd());
+}
+
 /// The image chooses where a destination leads, and must not get to cover its root or /proc.
 Fd open_mount_point(const Root& root, const spec::Mount& mount, bool is_directory) {
   const std::string& destination = mount.destination;
@@ -159,17 +187,10 @@ Fd open_mount_point(const Root& root, const spec::Mount& mount, bool is_director
   }
   Fd target = is_directory ? root.ensure_directory(destination) : root.ensure_file(destination);
 
-  struct statfs filesystem {};
-  check(::fstatfs(target.get(), &filesystem), "examine the mount point");
-  const struct stat status = status_of(target);
-  const struct stat top = status_of(root.fd());
-  const bool may_be_in_proc =
-      mount.classic && std::ranges::count(replaceable_in_proc, destination) > 0;
-  if ((filesystem.f_type == PROC_SUPER_MAGIC && !may_be_in_proc) ||
-      (status.st_dev == top.st_dev && status.st_ino == top.st_ino)) {
+  if (is_guarded_in_proc(root, mount, target) || is_top_of(root, target)) {
     fail(ErrorCode::invalid_argument, "it leads to / or into /proc, which cannot be covered");
   }
-  if (S_ISDIR(status.st_mode) != is_directory) {
+  if (S_ISDIR(status_of(target).st_mode) != is_directory) {
     fail(ErrorCode::invalid_argument, "a file cannot cover a directory");
   }
   return target;

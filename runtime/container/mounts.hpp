@@ -22,6 +22,9 @@ MountTree make_inside(const spec::Mount& mount, const Root& root);
 /// Changes the mount that is at the destination already.
 void remount(const spec::Mount& mount, const Root& root);
 
+/// Whether a path has led back to the root, where a mount would lie above the one that we pivot to.
+bool is_top_of(const Root& root, BorrowedFd place);
+
 /// Creates it if it is missing.
 Fd open_mount_point(const Root& root, const spec::Mount& mount, bool is_directory);
 

@@ -1,8 +1,14 @@
 #include "runtime/oci/cgroups.hpp"
 
+#include <sys/xattr.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
+#include <climits>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/privilege.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/devices.hpp"
@@ -15,6 +21,8 @@
 
 namespace hutch::oci {
 namespace {
+
+constexpr const char* claim_attribute = "user.hutch-oci";
 
 cgroup::Paths enter_scope(const std::string& path, const std::string& id) {
   const std::string full = path.empty() ? ":hutch-oci:" + id : path;
@@ -43,6 +51,30 @@ cgroup::Paths place_cgroups(const Config& config, const std::string& id, bool us
   }
   cgroup::Paths paths = use_systemd ? enter_scope(wanted, id) : cgroup::choose_all_paths(path);
   return privileged ? paths : cgroup::keep_permitted(std::move(paths));
+}
+
+void require_unclaimed(const cgroup::Paths& paths, const std::string& state_directory) {
+  std::array<char, PATH_MAX + 1> owner{};
+  if (::getxattr(paths.unified.c_str(), claim_attribute, owner.data(), PATH_MAX) > 0 &&
+      owner.data() != state_directory && ::access(owner.data(), F_OK) == 0) {
+    fail(ErrorCode::conflict, "linux.cgroupsPath: the container at {} has it; delete that first",
+         quote(owner.data()));
+  }
+}
+
+void claim(BorrowedFd cgroup, const std::string& state_directory) {
+  check(
+      ::fsetxattr(cgroup.get(), claim_attribute, state_directory.data(), state_directory.size(), 0),
+      "claim the cgroup");
+}
+
+void hand_back(const std::string& cgroup) {
+  if (const Fd directory = try_open_file(current_directory, cgroup, O_RDONLY | O_DIRECTORY)) {
+    ::fremovexattr(directory.get(), claim_attribute);
+    if (is_host_root()) {
+      cgroup::lift_device_rules(directory);
+    }
+  }
 }
 
 void apply_tuning(const spec::Tuning& tuning, const cgroup::Paths& paths) {

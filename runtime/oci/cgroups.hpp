@@ -12,6 +12,13 @@ namespace hutch::oci {
 /// systemd's driver, this also starts the scope.
 cgroup::Paths place_cgroups(const Config& config, const std::string& id, bool use_systemd);
 
+/// A stopped container's cgroup is empty, but its `delete` would kill whoever had moved in. So the
+/// cgroup names its container's state directory, and is taken for as long as that exists.
+void require_unclaimed(const cgroup::Paths& paths, const std::string& state_directory);
+void claim(BorrowedFd cgroup, const std::string& state_directory);
+/// For a v2 cgroup that outlives its container.
+void hand_back(const std::string& cgroup);
+
 /// Creates what is missing of them, and writes these settings.
 void apply_tuning(const spec::Tuning& tuning, const cgroup::Paths& paths);
 

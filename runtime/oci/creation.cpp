@@ -33,13 +33,23 @@ std::string find_bundle(const Arguments& arguments) {
 /// They are on record before they exist, so that `delete` finds them whenever we are killed.
 Fd create_cgroups(const Call& call, const Config& config, Container& container) {
   cgroup::Paths paths = place_cgroups(config, call.id(), call.use_systemd);
+  const std::string state_directory = fmt::format(
+      "{}/{}",
+      read_link(current_directory, proc_path(open_directory(current_directory, call.root))),
+      call.id());
   if (!paths.unified.empty()) {
     container.record.kept_cgroups = cgroup::find_existing(paths);
+    require_unclaimed(paths, state_directory);
   }
   container.record.cgroups = paths;
   container.save();
   apply_tuning(config.resources.tuning, paths);
-  return paths.unified.empty() ? Fd() : open_directory(current_directory, paths.unified);
+  if (paths.unified.empty()) {
+    return {};
+  }
+  Fd cgroup = open_directory(current_directory, paths.unified);
+  claim(cgroup, state_directory);
+  return cgroup;
 }
 
 void add_hooks(container::Launch& launch, const Config& config, const Container& container) {
@@ -132,7 +142,12 @@ Creation create_container(const Call& call, Use use) {
 
 void destroy_container(Container& container, const Config& config, const Log& log) {
   kill_first_process(container);
-  cgroup::destroy(container.record.cgroups, container.record.kept_cgroups);
+  const Record& record = container.record;
+  cgroup::destroy(record.cgroups, record.kept_cgroups);
+  if (!record.cgroups.unified.empty() &&
+      std::ranges::count(record.kept_cgroups, record.cgroups.unified) > 0) {
+    hand_back(record.cgroups.unified);
+  }
   container.remove();
   container.unlock();
   run_late_hooks(config, Moment::poststop, container, log);

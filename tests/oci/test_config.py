@@ -276,6 +276,51 @@ def test_a_link_in_the_root_cannot_lead_a_mount_out_of_it(oci, bundle, scratch):
     assert not (scratch / "outside").exists()
 
 
+def test_a_listed_path_that_leads_to_the_root_takes_effect_or_is_refused(oci, bundle):
+    (bundle.rootfs / "link").symlink_to("/")
+    bundle.linux["readonlyPaths"].append("/link")
+    oci.start(bundle)
+    assert (
+        oci.shell("probe open /etc/passwd w; probe open /proc/1/root/etc/passwd w") == "EROFS\n" * 2
+    )
+    assert oci.shell("cat /proc/self/mountinfo") == oci.shell("cat /proc/1/mountinfo")
+    bundle.linux["maskedPaths"].append("/link")
+    assert "cannot be masked" in oci.refuses(bundle)
+
+
+def test_another_procfs_than_the_containers_can_be_covered(oci, bundle):
+    bundle.mount("/mnt/proc", "proc", "proc")
+    bundle.mount("/mnt/proc", "tmpfs", "tmpfs")
+    assert oci.run(bundle.script("ls /mnt/proc")) == ""
+
+
+def test_mount_data_is_read_as_mount_8_does(oci, bundle):
+    bundle.mount("/mnt", "tmpfs", "tmpfs", 'size="1m",mode=700')
+    assert {"size=1024k", "mode=700"} <= mount_line(
+        oci.run(bundle.script("cat /proc/self/mountinfo")), "/mnt"
+    )[2]
+
+
+def test_an_overlay_can_have_a_long_list_of_layers(oci, bundle, scratch):
+    if tuple(map(int, platform.release().split(".")[:2])) < (6, 8):
+        pytest.skip("it needs Linux 6.8")
+    layers = [scratch / (letter * 150) for letter in "ab"]
+    for layer in layers:
+        layer.mkdir()
+        (layer / "file").write_text(layer.name[0])
+    bundle.mount("/mnt", "overlay", "overlay", "lowerdir=" + ":".join(map(str, layers)))
+    assert oci.run(bundle.script("cat /mnt/file")) == "a"
+
+
+def test_no_node_is_made_in_a_dev_that_is_a_bind(oci, bundle, scratch):
+    (scratch / "dev").mkdir()
+    bundle.config["mounts"] = []
+    bundle.mount("/dev", "bind", scratch / "dev", "rbind")
+    bundle.linux["devices"] = [{"path": "/dev/extra", "type": "c", "major": 1, "minor": 3}]
+    assert "/dev is a bind" in oci.refuses(bundle)
+    assert list((scratch / "dev").iterdir()) == []
+
+
 def test_a_device_cannot_replace_another_file(oci, bundle):
     bundle.linux["devices"] = [{"path": "/etc/passwd", "type": "c", "major": 1, "minor": 3}]
     assert "the device '/etc/passwd': another file is there" in oci.refuses(bundle)

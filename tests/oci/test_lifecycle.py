@@ -307,6 +307,15 @@ def test_exec_takes_flags_or_a_process_file(oci, bundle, scratch):
 
 
 @needs_root
+def test_a_process_file_inherits_the_user_and_the_affinity(oci, bundle, scratch):
+    bundle.process.update(user={"uid": 1000, "gid": 7}, execCPUAffinity={"final": "0"})
+    oci.start(bundle)
+    script = "/bin/id -u; /bin/grep Cpus_allowed_list /proc/self/status"
+    (scratch / "process").write_text(json.dumps({"args": ["sh", "-c", script], "cwd": "/"}))
+    assert oci("exec", "-p", scratch / "process", "box") == "1000\nCpus_allowed_list:\t0\n"
+
+
+@needs_root
 def test_the_session_keyring_is_new_unless_the_caller_says_otherwise(oci, bundle):
     bundle.linux["maskedPaths"] = []
     bundle.script("grep -c 'keyring *callers' /proc/keys || true").process["user"] = {"uid": 1000}

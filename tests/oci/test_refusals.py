@@ -52,6 +52,12 @@ INVALID = [
     ("mounts", [TMPFS | {"uidMappings": SPARE_IDS}], "[0]: uidMappings and gidMappings go"),
     ("mounts", [TMPFS | {"gidMappings": SPARE_IDS}], "[0]: uidMappings and gidMappings go"),
     ("mounts", [TMPFS | {"options": ["idmap"]}], "[0].options: idmap needs"),
+    (
+        "mounts",
+        [TMPFS | {"source": "/", "options": ["bind", "readonly"]}],
+        "[0].options: a bind cannot have",
+    ),
+    ("process.user", {"username": "nobody"}, ".uid: it is missing"),
     ("hooks.prestart", [{"path": "sh"}], "[0].path: 'sh' is not an absolute path"),
     ("hooks.poststop", [{"path": "/bin/sh", "timeout": 0}], "[0].timeout: expected a whole"),
     ("linux.namespaces", [MOUNT_NAMESPACE] * 2, "[1].type: 'mount' is listed twice"),
@@ -161,6 +167,7 @@ def test_a_label_that_the_host_cannot_apply_is_refused(oci, bundle, path, sign):
         (("/mnt", "bind", "/no/such", "bind"), "mounting '/no/such' on '/mnt'"),
         (("/mnt", "nosuchfs", "x"), "use the filesystem nosuchfs"),
         (("/mnt", "tmpfs", "tmpfs", "colour=red"), "the option 'colour=red'"),
+        (("/sys/firmware", "tmpfs", "tmpfs", "tmpcopyup"), "cannot be copied up"),
         (("/proc/sys", "tmpfs", "tmpfs"), "cannot be covered"),
     ],
 )

@@ -151,6 +151,23 @@ def test_a_cgroup_that_is_in_use_is_refused_and_one_that_existed_stays(oci, bund
     assert cgroup_directories() == before
 
 
+def test_a_stopped_container_keeps_its_cgroup_until_it_is_deleted(oci, bundle):
+    bundle.linux["cgroupsPath"] = "/claimed"
+    oci("run", "--keep", "-b", bundle.script("true").save(), "box")
+    assert "delete that first" in oci.refuses(bundle)
+    oci("delete", "box")
+    oci.run(bundle)
+
+
+def test_device_rules_leave_a_cgroup_that_stays(oci, bundle):
+    (UNIFIED / "reused").mkdir()
+    device = {"type": "c", "major": 60, "minor": 0}
+    bundle.linux.update(cgroupsPath="/reused", devices=[device | {"path": "/dev/local"}])
+    assert oci.run(bundle.script("probe open /dev/local r")) == "EPERM\n"
+    bundle.linux["resources"]["devices"].append(device | {"allow": True})
+    assert oci.run(bundle) == "ENXIO\n"
+
+
 def test_unified_files_are_written_as_they_are(oci, bundle):
     bundle.linux["cgroupsPath"] = "/unified-files"
     bundle.limit(unified={"cgroup.max.depth": "3"})

@@ -55,11 +55,44 @@ void read_mount_mappings(const Field& field, const spec::Spec& spec, spec::Mount
   }
 }
 
-spec::Mount read_mount(const Field& field, const std::string& bundle, const spec::Spec& spec) {
+/// As mount(8) reads them: a comma separates two, unless it is in quotes.
+std::vector<std::string> read_options(const Field& field) {
+  std::vector<std::string> options;
+  for (const std::string& text : field.texts()) {
+    options.emplace_back();
+    bool quoted = false;
+    for (const char character : text) {
+      if (character == '"') {
+        quoted = !quoted;
+      } else if (character == ',' && !quoted) {
+        options.emplace_back();
+      } else {
+        options.back() += character;
+      }
+    }
+  }
+  std::erase(options, "");
+  return options;
+}
+
+/// Engines leave a tmpfs's options on the bind that replaces it. Any other is a mistake.
+void check_bind_parameters(const Field& field, const container::MountOptions& options,
+                           Config& config) {
+  constexpr std::array<std::string_view, 4> left_over = {"gid", "mode", "size", "uid"};
+  for (const std::string& parameter : options.parameters) {
+    const std::string reason = fmt::format("a bind cannot have {}", quote(parameter));
+    if (std::ranges::count(left_over, cut(parameter, '=').before) == 0) {
+      field.refuse(reason);
+    }
+    config.warnings.push_back(fmt::format("{}: {}", field.path(), reason));
+  }
+}
+
+spec::Mount read_mount(const Field& field, const std::string& bundle, Config& config) {
   spec::Mount mount{.destination = clean_path(field["destination"].required().text()),
                     .type = field["type"].text(),
                     .source = field["source"].text(),
-                    .options = field["options"].texts(),
+                    .options = read_options(field["options"]),
                     .classic = true};
   if (has_option(mount, "bind")) {
     mount.type = "bind";
@@ -70,10 +103,13 @@ spec::Mount read_mount(const Field& field, const std::string& bundle, const spec
   } else if (mount.type.empty() && !options.remounts) {
     field["type"].refuse("it is missing, and the options name no bind");
   }
+  if (mount.type == "bind") {
+    check_bind_parameters(field["options"], options, config);
+  }
   if (options.copies_up && mount.type != "tmpfs") {
     field["options"].refuse("tmpcopyup is for a tmpfs");
   }
-  read_mount_mappings(field, spec, mount);
+  read_mount_mappings(field, config.spec, mount);
   return mount;
 }
 
@@ -132,7 +168,7 @@ Config parse_config(std::string_view text, const std::string& bundle) {
   read_process(top["process"], config);
   read_linux(top["linux"], config);
   for (const Field& mount : top["mounts"].items()) {
-    spec.mounts.push_back(read_mount(mount, bundle, spec));
+    spec.mounts.push_back(read_mount(mount, bundle, config));
   }
   add_default_devices(spec);
   for (std::size_t moment = 0; moment < hook_names.size(); ++moment) {

@@ -112,7 +112,7 @@ std::vector<unsigned> read_cpus(const Field& field) {
 
 spec::Attributes read_attributes(const Field& process) {
   const Field user = process["user"];
-  spec::Attributes attributes{.uid = read_id(user["uid"]),
+  spec::Attributes attributes{.uid = read_id(user ? user["uid"].required() : user),
                               .gid = read_id(user["gid"]),
                               .limits = read_limits(process["rlimits"])};
   for (const Field& group : user["additionalGids"].items()) {
@@ -170,12 +170,17 @@ void read_security(const Field& process, Config& config) {
 
 void read_process(const Field& process, Config& config) {
   spec::Process& parsed = config.spec.process;
-  const auto personality = parsed.attributes ? parsed.attributes->personality : std::nullopt;
+  const spec::Attributes inherited = parsed.attributes.value_or(spec::Attributes{});
   parsed = {.args = process["args"].texts(),
             .env = process["env"].texts(),
             .cwd = process ? process["cwd"].absolute_path() : "/",
             .attributes = read_attributes(process)};
-  parsed.attributes->personality = personality;
+  parsed.attributes->personality = inherited.personality;
+  if (!process["user"]) {
+    parsed.attributes->uid = inherited.uid;
+    parsed.attributes->gid = inherited.gid;
+    parsed.attributes->groups = inherited.groups;
+  }
   if (process && parsed.args.empty()) {
     process["args"].refuse("it must name a program");
   }
@@ -190,8 +195,10 @@ void read_process(const Field& process, Config& config) {
     parsed.terminal = {size["height"].number<std::uint16_t>(),
                        size["width"].number<std::uint16_t>()};
   }
-  config.initial_cpus = read_cpus(process["execCPUAffinity"]["initial"]);
-  config.final_cpus = read_cpus(process["execCPUAffinity"]["final"]);
+  if (const Field affinity = process["execCPUAffinity"]) {
+    config.initial_cpus = read_cpus(affinity["initial"]);
+    config.final_cpus = read_cpus(affinity["final"]);
+  }
   read_security(process, config);
 }
 
