@@ -177,7 +177,7 @@ class Sandbox:
         """The desktop's whole screen, as a PNG file. Raises hutch.Error."""
         return self._native.screenshot()
 
-    def click(self, x: int, y: int, button: Button = "left", count: int = 1) -> None:
+    def click(self, x: float, y: float, button: Button = "left", count: int = 1) -> None:
         """Clicks at a pixel of the screenshot, or only moves there. Raises hutch.Error."""
         buttons = get_args(Button)
         if button not in buttons:

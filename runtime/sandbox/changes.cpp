@@ -1,6 +1,8 @@
 #include "runtime/sandbox/changes.hpp"
 
+#include "base/text.hpp"
 #include "runtime/sandbox/agent_session.hpp"
+#include "runtime/sandbox/image_requests.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/sandbox/protocol.hpp"
 
@@ -38,8 +40,12 @@ void with_changes(const Handle& sandbox, bool pause,
                   const std::function<void(const Changes&)>& read) {
   with_lock(sandbox, pause, [&](const Handle::Locked& locked) {
     const Record& record = locked.record;
-    read({record.image_id, locked.directory.path() + "/upper", mount_points_of(record),
-          run_config_of(record)});
+    images::RunConfig config = run_config_of(record);
+    // Each desktop has a password of its own, so an image would only give this one away.
+    std::erase_if(config.env, [&](const std::string& entry) {
+      return !record.vnc_password.empty() && cut(entry, '=').before == vnc_password_variable;
+    });
+    read({record.image_id, locked.directory.path() + "/upper", mount_points_of(record), config});
   });
 }
 

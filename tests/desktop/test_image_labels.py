@@ -114,3 +114,12 @@ def test_an_image_without_the_label_has_no_desktop():
     for call in (box.screenshot, box.view_url, lambda: box.key("a")):
         with pytest.raises(hutch.Error, match="has no desktop"):
             call()
+
+
+def test_a_chosen_password_is_not_committed(tmp_path):
+    run(HUTCH, "run", "--name", "box", "-e", "VNC_PASSWORD=s3cr3t-x", "hutch:browser", "true")
+    run(HUTCH, "commit", "box", "mine")
+    run(HUTCH, "save", "-o", tmp_path / "mine.tar", "mine")
+    saved = (tmp_path / "mine.tar").read_bytes()
+    assert b"hutch.desktop" in saved
+    assert b"s3cr3t-x" not in saved

@@ -37,6 +37,12 @@ def test_artifacts_are_versioned_and_outlive_the_sandbox(connect, tmp_path):
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"报告.txt": "one\n"}
 
 
+def test_a_write_reaches_every_name_of_a_file(client):
+    client.sh("cd /tmp; echo old >one; ln one other")
+    client.ok("write_file", path="one", content="new")
+    assert client.sh("cat other; ls -A") == "newone\nother\n"
+
+
 def test_an_edit_keeps_the_mode_the_link_and_bytes_that_are_not_text(client):
     client.sh(r"printf 'a\377b' >real; chmod 751 real; ln -s real link")
     client.ok("edit_file", path="link", old_text="a", new_text="c")

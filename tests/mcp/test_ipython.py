@@ -62,6 +62,15 @@ def test_a_kernel_that_dies_or_will_not_yield_is_replaced(client):
     assert "NameError" in client.failure("ipython", code="x")
 
 
+def test_a_kernel_that_dies_between_calls_loses_no_cell(client):
+    pid = client.ok("ipython", code="import os; os.getpid()").strip()
+    gone = f"until grep -q ') Z' /proc/{pid}/stat && [ $(ls /proc/{pid}/task) = {pid} ]; do :; done"
+    client.sh(f"kill -9 {pid}; {gone} 2>/dev/null")
+    answer = client.ok("ipython", code="6 * 7")
+    assert "variables are lost" in answer
+    assert "42" in answer
+
+
 def test_an_image_without_a_kernel_says_so(connect):
     assert "cannot start an IPython kernel" in connect().failure("ipython", code="1")
 

@@ -10,6 +10,7 @@
 #include "base/units.hpp"
 #include "runtime/agent/mcp/excerpt.hpp"
 #include "runtime/agent/mcp/lines.hpp"
+#include "runtime/sandbox/agent_session.hpp"
 #include "runtime/sandbox/exchange.hpp"
 
 namespace hutch::mcp {
@@ -73,6 +74,7 @@ struct Kernel::Cell {
 
 Answer Kernel::run(const std::string& code, std::chrono::seconds timeout,
                    const std::string& directory) {
+  revise_memories(sandbox_.store(), sandbox_.record(), sandbox::Turn::begins);
   const bool lost = driver_ && wait_for(driver_->ended(), POLLIN, 0ms);
   if (lost || !driver_) {
     in_context("cannot start an IPython kernel", [&] { start(directory); });

@@ -112,7 +112,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="hutch-kernel-") as sockets:
         kernel = Kernel(sockets)
         while True:
-            send(ok=kernel.run(*requests.get()))
+            request = requests.get()
+            if not kernel.manager.is_alive():
+                send_text("[the last kernel has ended, and its variables are lost]\n")
+                kernel = Kernel(sockets)
+            send(ok=kernel.run(*request))
 
 
 main()

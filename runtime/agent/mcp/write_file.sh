@@ -24,5 +24,10 @@ trap 'rm -f "$draft"' EXIT
 [ ! -e "$file" ] || cp -p "$file" "$draft"
 cat >"$draft"
 [ "$(wc -c <"$draft")" -eq "$2" ] || refuse "the content was cut short"
+# To replace a file would part it from its other names, or from its owner.
+if [ -e "$file" ] && [ "$(stat -c %h:%u "$file")" != "1:$(stat -c %u "$draft")" ]; then
+  cat "$draft" >"$file"
+  exit
+fi
 # A file that is a mount point cannot be replaced.
 mv -f "$draft" "$file" 2>/dev/null || cat "$draft" >"$file"
