@@ -59,7 +59,7 @@ void resolve_policy(const Store& store, Record& record) {
       policy.package_hosts.empty()) {
     fail(ErrorCode::invalid_argument,
          "allow_package_managers: the image {} does not say where its package managers fetch from; "
-         "pass it through 'hutch build', or name them in download_hosts",
+         "build on it with a setup_script ('true' will do), or name them in download_hosts",
          quote(settings.image));
   }
   record.placeholders = netns::Vaults(store.directory()).placeholders_for(policy);

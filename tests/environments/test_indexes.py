@@ -139,8 +139,10 @@ def test_pip_trusts_the_hosts_authority_and_no_other(user, with_node_and_pip, se
 def test_apt_asks_the_chosen_mirror_and_the_image_keeps_its_own(user, serve):
     mirror = serve({})
     config = {"base": "hutch:base", "setup_script": "! apt-get update -o Acquire::Retries=0"}
-    user.build("asked", config, "--mirror", f"http://{mirror.address}/chosen")
-    assert mirror.requests[0][0] == "/chosen/dists/bookworm/InRelease"
+    user.build("asked", config, "--mirror", f"http://bob:p%40ss@{mirror.address}/chosen")
+    path, headers = mirror.requests[0]
+    assert path == "/chosen/dists/bookworm/InRelease"
+    assert headers["Authorization"] == "Basic " + base64.b64encode(b"bob:p@ss").decode()
     sources = "cat /etc/apt/sources.list"
     assert user.shell("asked", sources) == user.shell("hutch:base", sources)
 

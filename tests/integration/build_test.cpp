@@ -230,6 +230,96 @@ TEST_F(Build, AMirrorStandsInForDebiansArchiveOnlyMeanwhile) {
   EXPECT_THAT(in_built({"cat", file}), Prints(sources));
 }
 
+TEST_F(Build, AnAptMirrorsPasswordIsInNoSource) {
+  const std::string sources = "deb http://deb.debian.org/debian bookworm main\n";
+  load_variant(store, "debian", {{"etc/apt/sources.list", S_IFREG | 0644, sources}});
+  const std::string file = host.write("env.yaml", R"(
+base: debian
+setup_script: |
+  cp /etc/apt/sources.list /etc/apt/sources.list.bak
+  cp /etc/apt/sources.list /seen
+  cat $(grep netrc $APT_CONFIG | cut -d '"' -f 2))");
+  const Outcome outcome = hutch(
+      {"build", "--config", file, "-t", "built", "--mirror", "http://bob:s3cret%40@mirror.test/d"});
+  ASSERT_THAT(outcome, Succeeds());
+  EXPECT_THAT(outcome.err, HasSubstr("machine http://mirror.test/d/ login bob password s3cret@\n"));
+  EXPECT_THAT(in_built({"cat", "/seen", "/etc/apt/sources.list.bak"}),
+              Prints("deb http://mirror.test/d bookworm main\n" + sources));
+  EXPECT_EQ(saved_image().find("s3cret"), std::string::npos);
+}
+
+TEST_F(Build, CondasRecordsForgetEachFormOfTheMirror) {
+  const std::string file = with_script(
+      "mkdir -p /opt/conda/conda-meta; echo $CONDA_CHANNELS https://m.test/conda-forge/noarch "
+      "'https://bob:***@m.test/t/***/conda-forge' https://other.test/conda-forge "
+      ">/opt/conda/conda-meta/history");
+  ASSERT_THAT(
+      build(file, {.environment = {"CONDA_CHANNELS=https://bob:s3cret@m.test/t/key/conda-forge"}}),
+      Succeeds());
+  EXPECT_THAT(
+      in_built({"cat", "/opt/conda/conda-meta/history"}),
+      Prints("conda-forge conda-forge/noarch conda-forge https://other.test/conda-forge\n"));
+}
+
+TEST_F(Build, TheCacheChangesOnlyWhenABuildWithoutItSucceeds) {
+  const std::string file = with_apt("[a]", "test -z \"${GOPRIVATE-}\"");
+  const std::string good = must_build(file);
+  EXPECT_THAT(hutch({"build", "--config", file, "--no-cache"}, {.environment = {"GOPRIVATE=fail"}}),
+              Fails(125, "step 2 of 2"));
+  EXPECT_EQ(must_build(file), good);
+  const std::string newer = must_build(file, {"--no-cache"});
+  EXPECT_NE(newer, good);
+  EXPECT_EQ(must_build(file), newer);
+}
+
+TEST_F(Build, NpmsScopesAndPipsColonsAreLent) {
+  host.write(".npmrc", "@my_corp:registry=https://host-only/npm\n//host-only/:_authToken=s3cret\n");
+  const std::string pip =
+      host.write("pip.conf",
+                 "[install]\nindex-url: https://a/?b=c\nfind-links:\n  https://d\n  https://e?f=g");
+  const Outcome outcome =
+      build(with_script("env; cat $npm_config_globalconfig"),
+            {.environment = {"HOME=" + host.path(), "PIP_CONFIG_FILE=" + pip, "PIP_INDEX_URL=",
+                             "PIP_FIND_LINKS=", "npm_config_userconfig=" + host / ".npmrc"}});
+  ASSERT_THAT(outcome, Succeeds());
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("@my_corp:registry=https://host-only/npm\n"),
+                                 HasSubstr("PIP_INDEX_URL=https://a/?b=c\n"),
+                                 HasSubstr("PIP_FIND_LINKS=https://d https://e?f=g\n"),
+                                 Not(HasSubstr("s3cret"))));
+  EXPECT_EQ(saved_image().find("host-only"), std::string::npos);
+}
+
+TEST_F(Build, AChangeToALentFileIsNotLostInSilence) {
+  host.write("cargo/config.toml", "[source.m]\nregistry = 'sparse+https://mirror.test/'\n");
+  const Outcome outcome = build(with_script("echo '[net]' >>/.cargo/config.toml"),
+                                {.environment = {"CARGO_HOME=" + host / "cargo"}});
+  EXPECT_THAT(outcome, Fails(125, "step 1 of 1"));
+  EXPECT_THAT(outcome.err, HasSubstr("the step changed /.cargo/config.toml"));
+}
+
+TEST_F(Build, APackageIsMissingOnlyIfItsIndexSaysSo) {
+  const auto after = [&](const std::string& failure) {
+    return build(with_script(fmt::format(
+        ". /.hutch-build/actions.sh; install_pip() {{ {}; false; }}; install_if_offered pip a || :",
+        failure)));
+  };
+  const std::string none = "echo No matching distribution; echo >$PIP_LOG Could not fetch URL u: ";
+  EXPECT_THAT(after("echo Could not solve for environment specs"), Succeeds());
+  EXPECT_THAT(after(none + "404 Client Error"), Succeeds());
+  EXPECT_THAT(after(none + "Name or service not known"), Succeeds());
+  for (const std::string& failure : Words{none + "timed out", "echo No space left on device"}) {
+    EXPECT_THAT(after(failure).err, HasSubstr("not because its index lacks it"));
+  }
+}
+
+TEST_F(Build, TheAdviceForAnImageThatNamesNoPackageHostsWorks) {
+  (void)with_apt("[]", "''");
+  EXPECT_THAT(hutch({"run", "--rm", "--allow-package-managers", "with-apt", "true"}),
+              Fails(125, "a setup_script ('true' will do)"));
+  must_build(with_apt("[]", "'true'"));
+  EXPECT_THAT(hutch({"run", "--rm", "--allow-package-managers", "built", "true"}), Succeeds());
+}
+
 TEST_F(Build, TheImageNamesTheHostsOfItsPackageManagers) {
   must_build(with_apt("[a]", "''"));
   EXPECT_NE(saved_image().find(R"("hutch.package-hosts":"apt.example.com apt.example.org:8443")"),

@@ -88,14 +88,27 @@ images::PinnedImage Builder::build_agent(images::Request request, bool use_cache
 }
 
 images::Image Builder::take_steps(images::Image image, const Environment& steps, bool use_cache) {
+  std::vector<std::pair<images::Digest, images::Digest>> held_back;
   for (std::size_t index = 0; index < steps.size(); ++index) {
     const BuildStep& step = steps[index];
-    const std::string position = fmt::format("{} of {}", index + 1, steps.size());
-    image = images_.derive(step.key_on(image.id), use_cache, [&] {
+    const images::Digest key = step.key_on(image.id);
+    const auto take = [&] {
+      const std::string position = fmt::format("{} of {}", index + 1, steps.size());
       context_.say(fmt::format("Step {}: {}", position, step.title));
       return in_context(fmt::format("step {} ({})", position, step.title),
                         [&] { return run_step(context_, provisions(), image, step); });
-    });
+    };
+    if (use_cache) {
+      image = images_.derive(key, true, take);
+    } else {
+      held_back.emplace_back(key, take());
+      image =
+          images_.acquire({held_back.back().second.text(), images::PullPolicy::never, {}}).image;
+    }
+  }
+  // The first step's entry leads to the others. Until it changes, the cache gives the old image.
+  for (; !held_back.empty(); held_back.pop_back()) {
+    (void)images_.derive(held_back.back().first, false, [&] { return held_back.back().second; });
   }
   return image;
 }

@@ -11,7 +11,7 @@ namespace hutch::sandbox {
 namespace {
 
 /// Raise it when an action comes to give other results, so that no store keeps the old ones.
-constexpr std::string_view actions_version = "1";
+constexpr std::string_view actions_version = "2";
 
 /// In the order of installation: the first two can bring the tools of the others.
 constexpr std::array<std::string_view, 7> managers = {"apt",   "conda", "pip",   "npm",

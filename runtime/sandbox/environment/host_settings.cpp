@@ -21,25 +21,32 @@ std::string_view unquoted(std::string_view value) {
   return quoted ? cut(value.substr(1), value.front()).before : value;
 }
 
-/// Sections of KEY = VALUE, as pip, npm, Go and cargo write them. As in pip.conf, an indented line
-/// that starts no key goes on with the value above it.
-std::map<std::string, Values> parse_sections(std::string_view text) {
+/// pip also takes KEY: VALUE, and a line that is indented further goes on with the value above it.
+enum class Dialect { plain, pip };
+
+/// Sections of KEY = VALUE, as pip, npm, Go and cargo write them.
+std::map<std::string, Values> parse_sections(std::string_view text,
+                                             Dialect dialect = Dialect::plain) {
   std::map<std::string, Values> sections;
   std::string section;
   std::string* last = nullptr;
+  std::size_t last_indent = 0;
   for (const std::string_view raw : split(text, '\n')) {
     const std::string_view line = trim(raw);
     if (line.empty() || line.starts_with('#') || line.starts_with(';')) {
       continue;
     }
-    const Cut entry = cut(line, '=');
-    if (line.starts_with('[')) {
+    const std::size_t indent = raw.find(line);
+    const std::size_t key_end = line.find_first_of(dialect == Dialect::pip ? "=:" : "=");
+    if (dialect == Dialect::pip && last != nullptr && indent > last_indent) {
+      *last += fmt::format("{}{}", last->empty() ? "" : " ", line);
+    } else if (line.starts_with('[')) {
       section = trim(cut(line.substr(1), ']').before);
       last = nullptr;
-    } else if (entry.after) {
-      last = &(sections[section][std::string(trim(entry.before))] = unquoted(trim(*entry.after)));
-    } else if (last != nullptr && !raw.starts_with(line)) {
-      *last += fmt::format("{}{}", last->empty() ? "" : " ", line);
+    } else if (key_end != std::string_view::npos) {
+      last = &sections[section][std::string(trim(line.substr(0, key_end)))];
+      *last = unquoted(trim(line.substr(key_end + 1)));
+      last_indent = indent;
     }
   }
   return sections;
@@ -120,7 +127,7 @@ class Survey {
     for (const std::string& path :
          Words{"/etc/xdg/pip/pip.conf", "/etc/pip.conf", home_ + "/.pip/pip.conf",
                config_home_ + "/pip/pip.conf", host_.variable("PIP_CONFIG_FILE")}) {
-      auto sections = parse_sections(host_.file(path));
+      auto sections = parse_sections(host_.file(path), Dialect::pip);
       for (const char* section : {"global", "install"}) {
         for (const auto& [key, value] : sections[section]) {
           std::string name = "PIP_" + to_upper(key);
@@ -151,6 +158,11 @@ class Survey {
       options.merge(parse_sections(host_.file(path))[""]);
     }
     set("npm_config_registry", npm_variable_or("registry", options["registry"]));
+    for (const auto& [key, url] : options) {
+      if (key.starts_with('@') && key.ends_with(":registry")) {
+        found_.npm_scopes[key] = url;
+      }
+    }
     set("npm_config_proxy", npm_variable_or("proxy", options["proxy"]));
     set("npm_config_https_proxy", npm_variable_or("https-proxy", options["https-proxy"]));
     authorities_.push_back(npm_variable_or("cafile", options["cafile"]));

@@ -19,6 +19,8 @@ struct HostSettings {
   images::AptMirrors apt_mirrors;
   /// By the key of apt.conf.
   Values apt_proxies;
+  /// URLs by their key in .npmrc: @SCOPE:registry.
+  Values npm_scopes;
   /// The [source.NAME] tables of cargo's config.toml.
   std::map<std::string, Values> cargo_sources;
   std::vector<std::string> nuget_sources;

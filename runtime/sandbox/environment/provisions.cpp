@@ -1,6 +1,7 @@
 #include "runtime/sandbox/environment/provisions.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <filesystem>
 
 #include "base/error.hpp"
@@ -13,6 +14,24 @@ namespace {
 
 constexpr const char* host_name = "host.hutch.internal";
 
+/// A URL's user or password, as apt's auth.conf takes it: with no escapes and no quotes.
+std::string auth_word(std::string_view escaped) {
+  std::string word;
+  while (!escaped.empty()) {
+    const std::string_view escape = escaped.substr(0, 3);
+    const char* end = escape.data() + escape.size();
+    unsigned char byte = 0;
+    const bool is_escape = escape.size() == 3 && escape.front() == '%' &&
+                           std::from_chars(escape.data() + 1, end, byte, 16).ptr == end;
+    word += is_escape ? static_cast<char>(byte) : escaped.front();
+    escaped.remove_prefix(is_escape ? escape.size() : 1);
+  }
+  if (word.find_first_of(" \t\r\n") != std::string::npos) {
+    fail(ErrorCode::invalid_argument, "apt's auth.conf takes no user or password with white space");
+  }
+  return word;
+}
+
 class Planner {
  public:
   Planner(const HostSettings& host, bool on_host_network)
@@ -23,6 +42,7 @@ class Planner {
       plan_.variables[name] = translate_each(value);
     }
     apt();
+    npm();
     cargo();
     nuget();
     certificates();
@@ -77,16 +97,47 @@ class Planner {
     return path;
   }
 
+  /// The URL goes in the image's sources, which a script may copy, so its credentials go in `auth`.
+  std::string apt_mirror(std::string_view mirror, std::string& auth) {
+    std::string place = translate(mirror);
+    const images::UrlParts url = images::split_url(place);
+    const std::string credentials(url.credentials);
+    if (credentials.empty()) {
+      return place;
+    }
+    place.erase(place.find(credentials), credentials.size());
+    const Cut login = cut(std::string_view(credentials).substr(0, credentials.size() - 1), ':');
+    const std::string password = auth_word(login.after.value_or(""));
+    auth += fmt::format("machine {}{} login {}{}{}\n", place, place.ends_with('/') ? "" : "/",
+                        auth_word(login.before), password.empty() ? "" : " password ", password);
+    return place;
+  }
+
   void apt() {
-    plan_.variables["HUTCH_DEBIAN_MIRROR"] = translate(host_.apt_mirrors.debian);
-    plan_.variables["HUTCH_SECURITY_MIRROR"] = translate(host_.apt_mirrors.debian_security);
-    plan_.variables["HUTCH_UBUNTU_MIRROR"] = translate(host_.apt_mirrors.ubuntu);
+    std::string auth;
+    plan_.variables["HUTCH_DEBIAN_MIRROR"] = apt_mirror(host_.apt_mirrors.debian, auth);
+    plan_.variables["HUTCH_SECURITY_MIRROR"] = apt_mirror(host_.apt_mirrors.debian_security, auth);
+    plan_.variables["HUTCH_UBUNTU_MIRROR"] = apt_mirror(host_.apt_mirrors.ubuntu, auth);
     std::string config = fmt::format("Acquire::https::CaInfo \"{}/ca.pem\";\n", build_directory);
     for (const auto& [key, proxy] : host_.apt_proxies) {
       config += fmt::format("{} \"{}\";\n", key, translate(proxy));
     }
     config += fmt::format("Acquire::http::Proxy::{} \"DIRECT\";\n", host_name);
+    if (!auth.empty()) {
+      config += fmt::format("Dir::Etc::netrc \"{}\";\n", add_file("auth.conf", auth));
+    }
     plan_.variables["APT_CONFIG"] = add_file("apt.conf", config);
+  }
+
+  /// A shell drops variables with such names.
+  void npm() {
+    std::string scopes;
+    for (const auto& [key, url] : host_.npm_scopes) {
+      scopes += fmt::format("{}={}\n", key, translate(url));
+    }
+    if (!scopes.empty()) {
+      add_file("npm-scopes", scopes);
+    }
   }
 
   /// cargo and NuGet take no source from the environment, but look in each directory up to the

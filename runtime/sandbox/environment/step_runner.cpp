@@ -46,6 +46,7 @@ Handle start_sandbox(const BuildContext& context, const Provisions& provisions,
                        .network = context.options.host_network ? "host" : "unrestricted",
                        .hostname = "build",
                        .entrypoint = "",
+                       .security_opt = {"seccomp=builtin"},
                        .pull = "never",
                        .userns = context.userns,
                        .remove_on_exit = true,
@@ -166,9 +167,14 @@ images::Digest run_step(const BuildContext& context, const Provisions& provision
   for (const auto& [name, content] : step.files) {
     workspace.lend(in_build_directory(name), content);
   }
+  Words among_the_images_files;
   for (const auto& [path, content] : provisions.files) {
     workspace.lend(path, content);
+    if (!path.starts_with(build_directory)) {
+      among_the_images_files.push_back(path);
+    }
   }
+  workspace.lend(in_build_directory("lent"), join(among_the_images_files, "\n") + "\n");
   if (step.uses_conda()) {
     workspace.lend_micromamba();
   }
@@ -188,13 +194,7 @@ images::Digest run_step(const BuildContext& context, const Provisions& provision
     set_variable(config.env, entry);
   }
 
-  Words arguments;
-  for (const auto& file : provisions.files) {
-    if (!file.first.starts_with(build_directory)) {
-      arguments.push_back(file.first);
-    }
-  }
-  workspace.run("indexes.sh", arguments, kept);
+  workspace.run("indexes.sh", among_the_images_files, kept);
   set_label(config, images::label::package_hosts,
             images::list_package_hosts(workspace.read_answer("indexes")));
   const std::string missing =

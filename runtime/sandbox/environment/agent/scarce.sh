@@ -15,12 +15,12 @@ for program in python python3 pip pip3 node npm npx go gofmt cargo rustc; do
   ln -s "$conda_prefix/bin/$program" /usr/local/bin
 done
 
-if ! install_conda rust=1.97; then
+if ! install_if_offered conda rust=1.97; then
   install_conda rust
   lack rust "conda-forge gave no 1.97, so the image has $(rustc --version | cut -d ' ' -f 2)"
 fi
 for package in pikepdf markitdown; do
-  install_conda "$package" || install_pip "$package" ||
+  install_if_offered conda "$package" || install_if_offered pip "$package" ||
     lack "$package" "neither conda-forge nor PyPI gave it"
 done
-install_pip backtrader || lack backtrader "PyPI did not give it"
+install_if_offered pip backtrader || lack backtrader "PyPI did not give it"

@@ -159,6 +159,23 @@ install_dotnet() {
   done
 }
 
+# install_if_offered conda|pip PACKAGE is false if the solver or the index says that there is no
+# such package. Any other failure ends the step, so that no cache takes it for an answer.
+install_if_offered() {
+  : >"$build/pip.log"
+  status=0
+  PIP_LOG=$build/pip.log "install_$1" "$2" >"$build/attempt" 2>&1 || status=$?
+  cat "$build/attempt"
+  [ "$status" != 0 ] || return 0
+  # pip says the same of an index that gave no answer. Only its log tells the two apart. A host
+  # where the index's name does not exist has no such index, and trying again would not help.
+  if grep -Eq 'Could not solve for environment specs|No matching distribution' "$build/attempt" &&
+    ! grep 'Could not fetch URL' "$build/pip.log" | grep -Eqv ' 404 |Name or service not known'; then
+    return 1
+  fi
+  refuse "$1 failed to install $2, and not because its index lacks it"
+}
+
 run_script() {
   shell=bash
   has bash || shell='sh'

@@ -17,7 +17,7 @@ END
     CONDA_PKGS_DIRS="$build/conda/pkgs" NUGET_HTTP_CACHE_PATH="$build/nuget"
 }
 
-# apt cannot be told to fetch from elsewhere, so the sources change until the step ends.
+# A script may edit the sources, so apt has to read the real ones. They change until the step ends.
 # switch_source FILE URL MIRROR
 switch_source() {
   if [ -n "$2" ] && [ -n "$3" ] && [ "${2%/}" != "${3%/}" ]; then
@@ -42,6 +42,12 @@ switch_suite() {
 
 # A built-in image names the mirrors that it was made from, and others their distribution's archives.
 use_apt_mirrors() {
+  for mirror in "$HUTCH_DEBIAN_MIRROR" "$HUTCH_SECURITY_MIRROR" "$HUTCH_UBUNTU_MIRROR"; do
+    [ -z "$mirror" ] || grep -rlFs -e "${mirror%/}" /etc/apt || true
+  done >"$build/apt/named-a-mirror"
+  if [ -e "$build/auth.conf" ] && [ -r /etc/apt/auth.conf ]; then
+    cat /etc/apt/auth.conf >>"$build/auth.conf"
+  fi
   if grep -qs '^# hutch build replaces' /etc/apt/sources.list; then
     switch_suite bookworm "$HUTCH_DEBIAN_MIRROR"
     switch_suite bookworm-security "$HUTCH_SECURITY_MIRROR"
@@ -58,13 +64,47 @@ restore_apt_sources() {
   while read -r mirror own file; do
     [ ! -e "$file" ] || replace_url "$mirror" "$own" "$file"
   done <"$build/apt/changed"
+  # The copies that a script made, such as sources.list.bak.
+  while read -r mirror own _; do
+    grep -rlFs -e "$mirror" /etc/apt | while read -r file; do
+      grep -Fqx -e "$file" "$build/apt/named-a-mirror" || replace_url "$mirror" "$own" "$file"
+    done
+  done <"$build/apt/changed"
 }
 
-# conda records where each package came from.
+# npm reads one global file, so the host's scopes join a copy of the image's.
+use_npm_scopes() {
+  [ -e "$build/npm-scopes" ] || return 0
+  own=$(npm config get globalconfig --no-update-notifier 2>/dev/null) || own=
+  { [ ! -r "$own" ] || cat "$own"; echo; cat "$build/npm-scopes"; } >"$build/npmrc"
+  export npm_config_globalconfig="$build/npmrc"
+  echo "$build/npmrc" >>"$build/lent"
+}
+
+# conda records its command line and where each package came from. The URL's credentials and
+# /t/TOKEN may be there, masked or left out.
 forget_conda_mirror() {
-  [ -n "${CONDA_CHANNELS-}" ] && [ -d "$conda_prefix/conda-meta" ] || return 0
-  mirror=$(echo "${CONDA_CHANNELS%/}" | sed 's#//[^/]*@#//#')
-  replace_text "$mirror" conda-forge "$conda_prefix"/conda-meta/*
+  [ -n "${CONDA_CHANNELS-}" ] || return 0
+  pattern=$(for_sed "${CONDA_CHANNELS%/}" | sed -e 's#//[^/]*@#//#' \
+    -e 's#/t/[^/]*#\\(/t/[^/]*\\)\\{0,1\\}#' -e 's#//#//\\([^/ ]*@\\)\\{0,1\\}#')
+  grep -rls -e "$pattern" "$conda_prefix/conda-meta" "$conda_prefix"/envs/*/conda-meta |
+    while read -r file; do sed -i "s#$pattern#conda-forge#g" "$file"; done
+}
+
+# No layer holds a lent file, so what a script writes there would be lost.
+remember_lent_files() {
+  while read -r file; do
+    [ -f "$file" ] || continue
+    mkdir -p "$build/as-lent${file%/*}"
+    cp "$file" "$build/as-lent$file"
+  done <"$build/lent"
+}
+
+check_lent_files() {
+  while read -r file; do
+    [ ! -f "$file" ] || [ "$(cat "$file")" = "$(cat "$build/as-lent$file")" ] ||
+      refuse "the step changed $file, which holds the host's mirrors and stays out of the image; write to the tool's settings in a home directory"
+  done <"$build/lent"
 }
 
 : >"$build/variables"
@@ -73,8 +113,11 @@ forget_conda_mirror() {
 export DEBIAN_FRONTEND=noninteractive
 use_own_caches
 use_apt_mirrors
+use_npm_scopes
+remember_lent_files
 
 "$@"
 
+check_lent_files
 restore_apt_sources
 forget_conda_mirror
