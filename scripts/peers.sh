@@ -32,14 +32,13 @@ as_peer() {
 # Starts dockerd with its default network and storage, and points `docker` at it. Only this
 # namespace's own settings can be written.
 start_docker() {
-  local part
-  for part in fs kernel vm; do
-    mount -o bind,ro "/proc/sys/$part" "/proc/sys/$part"
-  done
-  mount -t tmpfs tmpfs /run
+  # shellcheck disable=SC2016  # It is for the inner shell to expand.
+  local apart='for part in /proc/sys/fs /proc/sys/kernel /proc/sys/vm; do
+    mount -o bind,ro $part $part; done; mount -t tmpfs tmpfs /run; exec "$@"'
   export DOCKER_HOST=unix://$1/docker.sock DOCKER_CONFIG=$1/docker-client
   jq -n --arg key "$1/key.json" '{"deprecated-key-path": $key}' >"$1/daemon.json"
-  as_peer "$1" dockerd --config-file "$1/daemon.json" --host "$DOCKER_HOST" --data-root "$1/docker" \
+  as_peer "$1" unshare --mount sh -ec "$apart" sh \
+    dockerd --config-file "$1/daemon.json" --host "$DOCKER_HOST" --data-root "$1/docker" \
     --pidfile "$1/docker.pid" --cgroup-parent "hutch-bench-$$" &>"$1/docker.log" &
   for _ in {1..300}; do
     ! docker ps &>/dev/null || return 0
