@@ -98,7 +98,10 @@ def encode_variables(variables: Mapping[str, object] | None) -> dict[bytes, byte
 
 def to_native(config: SandboxConfig) -> _native.Config:
     values = {each.name: getattr(config, each.name) for each in fields(SandboxConfig)}
-    for name in ("mem_limit", "shm_size", "disk_limit", "ttl", "idle_timeout"):
+    for name in ("mem_limit", "shm_size", "disk_limit"):
+        if isinstance(values[name], int):
+            values[name] = str(values[name])
+    for name in ("ttl", "idle_timeout"):
         if isinstance(values[name], int | float):
             values[name] = str(values[name])
     for name in ("environment", "labels"):

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstring>
@@ -86,9 +87,8 @@ Program compile(std::span<const spec::DeviceRule> rules) {
                      instruction(BPF_ALU | BPF_RSH, access, 16),
                      load(major, offsetof(bpf_cgroup_dev_ctx, major)),
                      load(minor, offsetof(bpf_cgroup_dev_ctx, minor))};
-  for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule) {
-    append_rule(program, *rule);
-  }
+  std::for_each(rules.rbegin(), rules.rend(),
+                [&](const spec::DeviceRule& rule) { append_rule(program, rule); });
   append_return(program, false);
   return program;
 }
