@@ -141,9 +141,9 @@ TEST(Config, TakesGosNullsAndACommandInOneString) {
 
 TEST(Config, AnExtendedOneKeepsWhatWeDoNotUse) {
   const std::string base =
-      TestImage::of({"layer"}, {.run_config = R"({"Labels":{"a":"b"},"User":"old"})"}).config;
+      TestImage::of({"layer"}, {.run_config = R"({"OnBuild":["b"],"User":"old"})"}).config;
   const std::string extended = extend_config(base, {Digest::of("new"), {.cmd = {"run"}}});
-  EXPECT_EQ(test::JsonValue(extended).text("/config/Labels/a"), "b");
+  EXPECT_EQ(test::JsonValue(extended).text("/config/OnBuild/0"), "b");
   EXPECT_EQ(parse_config(extended).config.user, "");
   EXPECT_THAT(parse_config(extended).diff_ids, ElementsAre(Digest::of("layer"), Digest::of("new")));
   EXPECT_THAT(extended, testing::Not(HasSubstr("history")));

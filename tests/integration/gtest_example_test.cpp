@@ -24,7 +24,7 @@ TEST_F(GoogleTestExample, LeavesNoSandboxWhenItIsKilled) {
   const Outcome killed =
       run(Words{"strace", "-e", "trace=connect", "-e", "inject=connect:signal=KILL"} + program,
           in_our_store);
-  ASSERT_THAT(killed, Fails(-SIGKILL, "control"));
+  ASSERT_THAT(killed, Fails(-SIGKILL, "connect("));
   EXPECT_TRUE(eventually([&] { return store.entries("sandboxes").empty(); }));
 }
 

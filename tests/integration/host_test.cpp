@@ -48,23 +48,38 @@ class Doctor : public SandboxTest {
  protected:
   void TearDown() override { EXPECT_TRUE(std::filesystem::is_empty(host.path())); }
 
+  /// Of the tests' own network namespace.
+  static void set_forwarding(bool on) {
+    must_run({"sh", "-c", fmt::format("echo {:d} >/proc/sys/net/ipv4/ip_forward", on)});
+  }
+
   [[nodiscard]] Outcome doctor(const Words& wrapper = {}, const std::string& root = "") const {
     return run(wrapper + Words{built_file("bin/hutch"), "doctor", "--json", "--root",
                                root.empty() ? host / "new/store" : root});
   }
 };
 
+TEST_F(Doctor, SaysWhatAHostThatDoesNotForwardLacks) {
+  set_forwarding(false);
+  const Outcome result = doctor();
+  ASSERT_THAT(result, Succeeds());
+  EXPECT_EQ(outcome_of(result, "gateway"), "works");
+  EXPECT_THAT(fix_for(result, "nat"), HasSubstr("no other UDP"));
+}
+
 TEST_F(Doctor, FindsThatThisHostWorks) {
+  set_forwarding(true);
   const Outcome result = doctor();
   ASSERT_THAT(result, Succeeds());
   EXPECT_THAT(result.out, Not(HasSubstr(R"("fails")")));
-  for (const char* feature : {"id-mapped-mounts", "veth", "memory-limit", "cpu-limit", "freeze"}) {
+  for (const char* feature : {"id-mapped-mounts", "nat", "memory-limit", "cpu-limit", "freeze"}) {
     EXPECT_EQ(outcome_of(result, feature), "works") << feature;
   }
   EXPECT_THAT(JsonValue(result.out).texts("/required_flags"), IsEmpty());
 }
 
 TEST_F(Doctor, LeavesAStoreInUseAsItWas) {
+  set_forwarding(true);
   const std::string id = start();
   Leftovers leftovers(store);
   EXPECT_THAT(hutch({"doctor"}), Prints(EndsWith("\nSandboxes can run.\n")));

@@ -170,7 +170,7 @@ TEST_F(Resources, StayReadOnlyAndInPlaceForRoot) {
        {"upload", "skills", "skills/pdf", "plugins", "plugins/kit", "memories", "memories/facts"}) {
     EXPECT_THAT(exec("job", {"touch", place + "/new"}), Fails(1, "Read-only")) << place;
     EXPECT_THAT(exec("job", {"mv", place, place + "2"}), Exits(1)) << place;
-    EXPECT_THAT(exec("job", sh("umount " + place + " || mount -o remount,rw " + place)),
+    EXPECT_THAT(exec("job", sh(fmt::format("umount {0} || mount -o remount,rw {0}", place))),
                 Not(Succeeds()));
   }
   EXPECT_THAT(exec("job", {"mv", "/mnt", "/moved"}), Fails(1, "busy"));
