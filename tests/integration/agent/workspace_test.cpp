@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "base/error.hpp"
 #include "tests/integration/agent/fixture.hpp"
 
 namespace hutch::test {
