@@ -8,7 +8,7 @@ chroot "$root" install -d -o browser -g browser /home/browser/Downloads
 # The cache of fonts holds their directories' times exactly, and the image keeps only whole seconds
 # from before mmdebstrap began. With a stale cache, every start would read all the fonts again.
 earlier=@$(stat -c %Y "$0")
-find "$root/usr/share/fonts" "$root/usr/local/share/fonts" -type d -exec touch -d "$earlier" {} +
+chroot "$root" find -L /usr/share/fonts /usr/local/share/fonts -type d -exec touch -d "$earlier" {} +
 chroot "$root" fc-cache --force --system-only
 
 # Only noVNC's pages are wanted. Its package would bring Node.js and a part of OpenStack with them.
