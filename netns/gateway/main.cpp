@@ -62,7 +62,7 @@ void load_trust(Gateway& gateway) {
 void obey(const Channel& orders, Gateway& gateway, std::optional<Server>& server) {
   while (auto order = orders.try_receive()) {
     if (order->is<protocol::MakeAuthority>()) {
-      orders.send(protocol::Authority{gateway.tls_server.emplace().authority().certificate()});
+      orders.send(protocol::Authority{gateway.tls_server.emplace().authority()});
     } else if (order->is<protocol::Serve>()) {
       load_trust(gateway);
       drop_privileges();

@@ -40,8 +40,4 @@ Owned<BIO> reader_of(std::string_view text);
 /// Empties a memory BIO.
 std::string drain(BIO* memory);
 
-std::string to_base64(std::string_view bytes);
-/// Empty if it is not base64.
-std::string from_base64(std::string_view text);
-
 }  // namespace hutch::netns::openssl

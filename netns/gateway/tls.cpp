@@ -8,6 +8,7 @@
 #include <openssl/pem.h>
 
 #include "base/error.hpp"
+#include "netns/gateway/authority.hpp"
 #include "netns/ip.hpp"
 
 namespace hutch::netns {
@@ -190,14 +191,19 @@ std::unique_ptr<Stream> TlsClient::connect(Stream& transport, const std::string&
   return stream;
 }
 
-TlsServer::TlsServer() : context_(make_context(TLS_server_method())) {
+TlsServer::TlsServer()
+    : authority_(std::make_shared<Authority>()), context_(make_context(TLS_server_method())) {
   SSL_CTX_set_alpn_select_cb(context_.get(), choose_http1, nullptr);
+}
+
+std::string TlsServer::authority() const {
+  return authority_->certificate();
 }
 
 std::unique_ptr<Stream> TlsServer::accept(Stream& transport, const std::string& host) const {
   Owned<SSL> session = own(SSL_new(context_.get()));
   SSL_set_accept_state(session.get());
-  authority_.vouch_for(host, session.get());
+  authority_->vouch_for(host, session.get());
   auto stream = std::make_unique<TlsStream>(std::move(session), transport);
   stream->shake_hands("start TLS with the client, which must trust $SSL_CERT_FILE");
   return stream;

@@ -3,11 +3,14 @@
 #include <memory>
 #include <string>
 
-#include "netns/gateway/authority.hpp"
 #include "netns/gateway/stream.hpp"
+
+struct ssl_ctx_st;
 
 // Both ends of TLS, over any stream, which must outlive the result. Both speak HTTP/1.1 only.
 namespace hutch::netns {
+
+class Authority;
 
 class TlsClient {
  public:
@@ -19,19 +22,20 @@ class TlsClient {
                                                 const std::string& identity = {}) const;
 
  private:
-  openssl::Owned<SSL_CTX> context_;
+  std::shared_ptr<ssl_ctx_st> context_;
 };
 
 class TlsServer {
  public:
   TlsServer();
 
-  [[nodiscard]] const Authority& authority() const { return authority_; }
+  /// The certificate that clients must trust, in PEM.
+  [[nodiscard]] std::string authority() const;
   [[nodiscard]] std::unique_ptr<Stream> accept(Stream& transport, const std::string& host) const;
 
  private:
-  Authority authority_;
-  openssl::Owned<SSL_CTX> context_;
+  std::shared_ptr<const Authority> authority_;
+  std::shared_ptr<ssl_ctx_st> context_;
 };
 
 }  // namespace hutch::netns

@@ -4,6 +4,7 @@
 
 #include "base/io.hpp"
 #include "netns/address_plan.hpp"
+#include "netns/gateway/base64.hpp"
 #include "netns/gateway/denial.hpp"
 #include "netns/gateway/host_resolver.hpp"
 #include "netns/gateway/http/reader.hpp"
@@ -54,7 +55,7 @@ void open_tunnel(Stream& proxy, const Target& target, const std::string& credent
   http::Head request{.method = "CONNECT", .target = target.text()};
   request.set("Host", target.text());
   if (!credentials.empty()) {
-    request.set("Proxy-Authorization", "Basic " + openssl::to_base64(credentials));
+    request.set("Proxy-Authorization", "Basic " + to_base64(credentials));
   }
   proxy.write(request.text());
   const http::Reader response(proxy, http::Reader::Expect::response_without_body);

@@ -26,3 +26,6 @@ hutch_module(supervisor
   USES hutch_container hutch_sandbox)
 
 hutch_helper(hutch-supervisor STATIC SOURCES supervisor/main.cpp USES hutch_supervisor)
+
+set_source_files_properties(config/egress.cpp PROPERTIES
+  COMPILE_DEFINITIONS HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)

@@ -7,11 +7,11 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "netns/gateway/base64.hpp"
 #include "netns/gateway/denial.hpp"
 #include "netns/gateway/http/failure.hpp"
 #include "netns/gateway/http/forwarding.hpp"
 #include "netns/gateway/http/websocket.hpp"
-#include "netns/gateway/openssl.hpp"
 
 namespace hutch::netns::http {
 namespace {
@@ -110,7 +110,7 @@ class Relay {
       request.erase("proxy-authorization");
       if (!options_.proxy_credentials->empty()) {
         // A proxy repeats a request in answer to TRACE, and in its error pages.
-        const std::string encoded = openssl::to_base64(*options_.proxy_credentials);
+        const std::string encoded = to_base64(*options_.proxy_credentials);
         masks[encoded] = masks[*options_.proxy_credentials] = "hutch-proxy-credentials";
         request.set("Proxy-Authorization", "Basic " + encoded);
       }

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "netns/gateway/base64.hpp"
 #include "netns/gateway/denial.hpp"
-#include "netns/gateway/openssl.hpp"
 
 namespace hutch::netns::http {
 namespace {
@@ -45,13 +45,13 @@ std::string replace_in_credentials(const std::string& value, FieldFiller& filler
                                    Replacements& masks) {
   const Cut words = cut(value, ' ');
   const std::string sent(trim(words.after.value_or("")));
-  const std::string decoded = to_lower(words.before) == "basic" ? openssl::from_base64(sent) : "";
+  const std::string decoded = to_lower(words.before) == "basic" ? from_base64(sent) : "";
   const std::string real = filler.fill(decoded);
   if (real == decoded) {
     return filler.fill(value);
   }
-  masks[openssl::to_base64(real)] = sent;
-  return "Basic " + openssl::to_base64(real);
+  masks[to_base64(real)] = sent;
+  return "Basic " + to_base64(real);
 }
 
 }  // namespace
@@ -90,7 +90,7 @@ void add_masks(const std::string& value, const std::string& stand_in, Replacemen
   masks[value] = stand_in;
   // In base64 it can begin at three places in a group. The letters at each end mix with others'.
   for (const std::size_t before : {0, 1, 2}) {
-    const std::string encoded = openssl::to_base64(std::string(before, ' ') + value);
+    const std::string encoded = to_base64(std::string(before, ' ') + value);
     const std::size_t first = (before * 8 + 5) / 6;
     const std::size_t end = (before + value.size()) * 8 / 6;
     if (end >= first + shortest_telling) {

@@ -11,6 +11,7 @@
 namespace hutch::sandbox {
 namespace {
 
+constexpr bool gateway_has_tls = HUTCH_GATEWAY_TLS;
 constexpr std::array<std::string_view, 4> mode_names = {"none", "unrestricted", "limited", "host"};
 
 void refuse_if(bool condition, std::string_view reason) {
@@ -121,6 +122,10 @@ Egress choose_egress(const SandboxConfig& config, NetworkMode mode) {
             "or unrestricted");
   refuse_if(policy.proxy && (mode == NetworkMode::host || mode == NetworkMode::none),
             "a proxy needs the network limited or unrestricted");
+  if (!gateway_has_tls && (!policy.vaults.empty() || (policy.proxy && policy.proxy->url.tls))) {
+    fail(ErrorCode::unsupported,
+         "vaults and HTTPS proxies need TLS; build Hutch with -DHUTCH_GATEWAY_TLS=ON");
+  }
   return egress;
 }
 

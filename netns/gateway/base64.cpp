@@ -1,0 +1,22 @@
+#include "netns/gateway/base64.hpp"
+
+#include <boost/beast/core/detail/base64.hpp>
+
+namespace hutch::netns {
+
+namespace base64 = boost::beast::detail::base64;
+
+std::string to_base64(std::string_view bytes) {
+  std::string text(base64::encoded_size(bytes.size()), '\0');
+  text.resize(base64::encode(text.data(), bytes.data(), bytes.size()));
+  return text;
+}
+
+std::string from_base64(std::string_view text) {
+  // `decoded_size` is too small for a text without its padding.
+  std::string bytes(text.size(), '\0');
+  bytes.resize(base64::decode(bytes.data(), text.data(), text.size()).first);
+  return bytes;
+}
+
+}  // namespace hutch::netns
