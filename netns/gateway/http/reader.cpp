@@ -92,7 +92,10 @@ class Reader::ParserOf final : public Parser, beast::http::basic_parser<is_reque
   }
 
   void on_response_impl(int status, Text reason, int version, Code& /*code*/) override {
-    head_ = {.status = static_cast<unsigned>(std::max(status, 1)),
+    if (status < 100) {
+      refuse("a status below 100");
+    }
+    head_ = {.status = static_cast<unsigned>(status),
              .reason = std::string(reason),
              .is_old = version == 10};
   }
