@@ -38,9 +38,11 @@ def home():
     run(*hutch, "pull", "hutch:busybox")
     run(*hutch, "save", "-o", path / "image.tar", "hutch:busybox")
     run(*hutch, "reset", "--force")
+    if IS_ROOT:
+        # Whatever an engine leaves mounted is then below this.
+        run("mount", "--bind", path, path)
     yield path
     if IS_ROOT:
-        run("mount", "--bind", path, path)
         run("umount", "--recursive", "--lazy", path)
     shutil.rmtree(path)
 
