@@ -17,22 +17,22 @@ namespace {
 constexpr const char* format_file = StoreDirectory::format_file;
 constexpr std::string_view format_prefix = "hutch-store ";
 
-std::string variable(const char* name) {
+std::string secure_variable(const char* name) {
   const char* value = ::secure_getenv(name);
   return value != nullptr ? value : "";
 }
 
 std::string default_path() {
-  if (std::string chosen = variable("HUTCH_ROOT"); !chosen.empty()) {
+  if (std::string chosen = secure_variable("HUTCH_ROOT"); !chosen.empty()) {
     return chosen;
   }
   if (::geteuid() == 0) {
     return "/var/lib/hutch";
   }
-  if (const std::string data = variable("XDG_DATA_HOME"); data.starts_with('/')) {
+  if (const std::string data = secure_variable("XDG_DATA_HOME"); data.starts_with('/')) {
     return data + "/hutch";
   }
-  if (const std::string home = variable("HOME"); !home.empty()) {
+  if (const std::string home = secure_variable("HOME"); !home.empty()) {
     return home + "/.local/share/hutch";
   }
   fail(ErrorCode::invalid_argument, "HOME is not set, so there is no default store; pass --root");

@@ -1,6 +1,6 @@
 # Man pages and completion scripts.
 add_executable(man_pages man_pages.cpp)
-target_link_libraries(man_pages PRIVATE hutch_verbs)
+target_link_libraries(man_pages PRIVATE hutch_oci hutch_verbs)
 target_compile_definitions(man_pages PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
 set_target_properties(man_pages PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

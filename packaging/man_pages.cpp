@@ -1,4 +1,5 @@
-// Writes hutch(1) and a page for each verb into a directory, from what the verbs declare.
+// Writes hutch(1), a page for each verb and hutch-oci(1) into a directory, from what the verbs
+// declare.
 #include <filesystem>
 #include <fstream>
 
@@ -6,6 +7,7 @@
 #include "base/text.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/verb.hpp"
+#include "runtime/oci/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -110,6 +112,28 @@ std::string main_page() {
          std::string(reference);
 }
 
+std::string options(std::span<const oci::Flag> flags) {
+  Synopsis synopsis;
+  for (const oci::Flag& flag : flags) {
+    std::vector names = {fmt::format("--{}", flag.name)};
+    if (flag.letter != 0) {
+      names.insert(names.begin(), std::string{'-', flag.letter});
+    }
+    synopsis.options.push_back({names, std::string(flag.value), std::string(flag.help)});
+  }
+  return options(synopsis);
+}
+
+std::string oci_page() {
+  std::string text = head("hutch-oci", oci::program_summary, "hutch-oci", "COMMAND [ARG...]");
+  text += ".SH OPTIONS\n" + options(oci::global_flags()) + ".SH COMMANDS\n";
+  for (const oci::Verb& verb : oci::verbs()) {
+    text += fmt::format(".SS hutch-oci {} {}\n{}\n{}", verb.name, escape(verb.operands),
+                        escape(verb.summary), options(verb.flags));
+  }
+  return text + ".SH SEE ALSO\n.BR hutch (1)\n";
+}
+
 void write_pages(const std::filesystem::path& directory) {
   const auto write = [&](const std::string& name, const std::string& text) {
     if (!(std::ofstream(directory / name) << text << std::flush)) {
@@ -120,6 +144,7 @@ void write_pages(const std::filesystem::path& directory) {
     write(fmt::format("hutch-{}.1", verb.name), verb_page(verb));
   }
   write("hutch.1", main_page());
+  write("hutch-oci.1", oci_page());
 }
 
 }  // namespace

@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include <openssl/evp.h>
-
+#include "base/base64.hpp"
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
+#include "base/variable.hpp"
 #include "images/format/document.hpp"
 #include "images/output_file.hpp"
 #include "images/program.hpp"
@@ -16,28 +16,6 @@
 
 namespace hutch::images {
 namespace {
-
-std::string encode_base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
-  text.resize(::EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                                reinterpret_cast<const unsigned char*>(bytes.data()),
-                                static_cast<int>(bytes.size())));
-  return text;
-}
-
-std::string decode_base64(std::string_view text) {
-  std::string bytes(text.size(), '\0');
-  const int size = ::EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                     reinterpret_cast<const unsigned char*>(text.data()),
-                                     static_cast<int>(text.size()));
-  // OpenSSL counts the padding as data.
-  const int padding = text.ends_with("==") ? 2 : static_cast<int>(text.ends_with('='));
-  if (size < padding) {
-    fail(ErrorCode::invalid_argument, "an 'auth' value is not in base64");
-  }
-  bytes.resize(size - padding);
-  return bytes;
-}
 
 /// Docker files a registry under this.
 std::string key_for(const std::string& registry) {
@@ -128,8 +106,11 @@ std::optional<Credentials> read_entry(const Json& entry) {
   Credentials credentials{member_or_empty(entry, "username"), member_or_empty(entry, "password"),
                           member_or_empty(entry, "identitytoken")};
   if (const std::string encoded = member_or_empty(entry, "auth"); !encoded.empty()) {
-    const std::string pair = decode_base64(trim(encoded));
-    const auto [user, password] = cut(pair, ':');
+    const auto pair = from_base64(trim(encoded));
+    if (!pair) {
+      fail(ErrorCode::invalid_argument, "an 'auth' value is not in base64");
+    }
+    const auto [user, password] = cut(*pair, ':');
     credentials.user = user;
     credentials.password = password.value_or("");
   }
@@ -191,7 +172,7 @@ bool erase_entries(Json& file, const std::string& registry) {
 }  // namespace
 
 std::string Credentials::basic() const {
-  return "Basic " + encode_base64(user + ":" + password);
+  return "Basic " + to_base64(user + ":" + password);
 }
 
 std::optional<Credentials> find_credentials(const std::string& auth_file,
@@ -227,7 +208,7 @@ std::optional<std::string> store_credentials(const std::string& auth_file,
       helper->store(credentials);
       in_helper = true;
     } else {
-      entry["auth"] = encode_base64(credentials.user + ":" + credentials.password);
+      entry["auth"] = to_base64(credentials.user + ":" + credentials.password);
     }
   });
   return in_helper ? std::nullopt : std::optional(path);

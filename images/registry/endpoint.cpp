@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/variable.hpp"
 #include "images/registry/environment.hpp"
 #include "images/registry/url.hpp"
 

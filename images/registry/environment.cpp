@@ -2,9 +2,8 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "base/privilege.hpp"
+#include "base/variable.hpp"
 
 namespace hutch::images {
 namespace {
@@ -19,11 +18,6 @@ std::string either(const std::string& first, const std::string& second) {
 }
 
 }  // namespace
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::string docker_config_directory() {
   return either(variable("DOCKER_CONFIG"), below("HOME", "/.docker"));

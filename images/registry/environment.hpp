@@ -5,9 +5,6 @@
 // Where Docker and podman keep a user's settings. A path is empty if the variables give none.
 namespace hutch::images {
 
-/// Empty if it is not set.
-std::string variable(const char* name);
-
 std::string docker_config_directory();
 std::string containers_config_directory();
 std::string containers_runtime_directory();

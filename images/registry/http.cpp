@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "base/variable.hpp"
 #include "images/registry/environment.hpp"
 
 namespace hutch::images {

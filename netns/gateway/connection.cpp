@@ -77,7 +77,8 @@ class Connection {
   }
 
   void carry(const Upstream& upstream) {
-    const bool has_secrets = !read_secrets().masks.empty();
+    masks_ = read_secrets().masks;
+    const bool has_secrets = !masks_.empty();
     if (upstream.proxy_credentials()) {
       return relay(client_, upstream.stream(), false, upstream.proxy_credentials());
     }
@@ -173,6 +174,7 @@ class Connection {
     http::relay(client, server,
                 {.site = {tls, target_},
                  .proxy_credentials = proxy_credentials,
+                 .first_masks = masks_,
                  .secrets = [this] { return read_secrets(); },
                  .on_request = [this] { report_once(); },
                  .on_failure = [this] { report_failure(); }});
@@ -224,6 +226,7 @@ class Connection {
   Target target_;
   std::optional<Checkpoint::Pass> pass_;
   Verdict verdict_;
+  http::Replacements masks_;
   std::atomic<bool> is_reported_ = false;
 };
 

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "base/base64.hpp"
 #include "base/io.hpp"
 #include "netns/address_plan.hpp"
-#include "netns/gateway/base64.hpp"
 #include "netns/gateway/denial.hpp"
 #include "netns/gateway/host_resolver.hpp"
 #include "netns/gateway/http/reader.hpp"

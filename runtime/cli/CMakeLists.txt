@@ -1,6 +1,6 @@
 hutch_module(verbs
   SOURCES
-    candidates.cpp command_line.cpp completion.cpp output.cpp verbs.cpp
+    candidates.cpp command_line.cpp completion.cpp output.cpp prompt.cpp verbs.cpp
 
     attach.cpp cp.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp run.cpp sandbox_verbs.cpp
     stats.cpp

@@ -1,11 +1,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "base/io.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
+#include "base/variable.hpp"
 #include "images/output_file.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/verb.hpp"
@@ -26,11 +26,6 @@ int parse_number(std::string_view what, const std::string& text) {
     fail(ErrorCode::invalid_argument, "{} must be a whole number, not {}", what, quote(text));
   }
   return *number;
-}
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 void open_in_browser(const std::string& url) {

@@ -4,10 +4,12 @@
 
 #include "base/error.hpp"
 #include "base/io.hpp"
+#include "base/saved_text.hpp"
 #include "base/text.hpp"
 #include "images/reference.hpp"
 #include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/output.hpp"
+#include "runtime/cli/prompt.hpp"
 #include "runtime/sandbox/environment/builder.hpp"
 
 namespace hutch::cli {
@@ -61,11 +63,7 @@ std::string ask_user() {
 
 std::string ask_password() {
   require_terminal("--password-stdin");
-  const char* password = ::getpass("Password: ");
-  if (password == nullptr) {
-    fail_errno("read the password");
-  }
-  return password;
+  return ask_secret("Password: ");
 }
 
 }  // namespace
@@ -106,7 +104,7 @@ int login(CommandLine& line) {
     job.user = ask_user();
   }
   if (password_on_stdin) {
-    password = without_newline(read_all(standard_input, longest_password));
+    password = without_newline(decode_saved_text(read_all(standard_input, longest_password)));
   }
   job.password = password ? *password : ask_password();
   open_images(line).login(job, Verbosity::warnings);

@@ -4,7 +4,6 @@
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/network.hpp"
 #include "runtime/sandbox/signals.hpp"
 #include "runtime/sandbox/start.hpp"
 
@@ -119,7 +118,7 @@ int update(CommandLine& line) {
   const auto new_idle_timeout = sandbox::parse_time_limit("--idle-timeout", idle_timeout);
   return for_each_sandbox(line, ids, [&](const Handle& handle) {
     if (network != NetworkChange{}) {
-      change_network(handle, network);
+      handle.change_network(network);
     }
     if (changes_limits) {
       handle.update(limits);

@@ -2,10 +2,12 @@
 
 #include "base/error.hpp"
 #include "base/io.hpp"
+#include "base/saved_text.hpp"
 #include "base/text.hpp"
 #include "netns/vaults.hpp"
 #include "runtime/cli/network_verbs.hpp"
 #include "runtime/cli/output.hpp"
+#include "runtime/cli/prompt.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -18,16 +20,10 @@ netns::Vaults open_vaults(const CommandLine& line) {
 
 std::string read_value() {
   if (::isatty(STDIN_FILENO) == 1) {
-    const char* typed = ::getpass("Value: ");
-    if (typed == nullptr) {
-      fail_errno("read the value");
-    }
-    return typed;
+    return ask_secret("Value: ");
   }
   // What `echo` or an editor adds is no part of a secret.
-  std::string value = read_all(standard_input, 1 << 20);
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  value.erase(0, value.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+  std::string value = decode_saved_text(read_all(standard_input, 1 << 20));
   if (value.ends_with('\n')) {
     value.resize(value.size() - (value.ends_with("\r\n") ? 2 : 1));
   }

@@ -7,6 +7,7 @@
 #include <array>
 #include <climits>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/privilege.hpp"
@@ -17,7 +18,6 @@
 #include "runtime/cgroup/tuning.hpp"
 #include "runtime/container/dev.hpp"
 #include "runtime/container/rootfs.hpp"
-#include "runtime/oci/config/sections.hpp"
 
 namespace hutch::oci {
 namespace {

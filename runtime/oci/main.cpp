@@ -1,7 +1,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 
 #include "base/error.hpp"
@@ -16,23 +15,13 @@
 namespace hutch::oci {
 namespace {
 
-constexpr std::array global_flags = {
-    Flag{"root", "DIRECTORY", "Where containers' state is kept"},
-    Flag{"log", "FILE", "Append errors and warnings here"},
-    Flag{"log-format", "text|json", "How to write them"},
-    Flag{"systemd-cgroup", "", "Ask systemd for cgroups; cgroupsPath is SLICE:PREFIX:NAME"},
-    Flag{"rootless", "auto", "Not needed: it is detected"},
-    Flag{"debug", "", "Accepted for engines that pass it; there is no debug output"},
-    Flag{"version", "", "Print the version", 'v'}};
-
 std::string help() {
-  std::string text =
-      "An OCI runtime, with runc's command line.\n\nUsage: hutch-oci [FLAG...] COMMAND\n\n";
+  std::string text = fmt::format("{}.\n\nUsage: hutch-oci [FLAG...] COMMAND\n\n", program_summary);
   for (const Verb& verb : verbs()) {
     text += fmt::format("  {:12}{}\n", verb.name, verb.summary);
   }
   return fmt::format("{}\n{}\n'hutch-oci COMMAND --help' describes a command.\n", text,
-                     describe_flags(global_flags));
+                     describe_flags(global_flags()));
 }
 
 std::string usage(const Verb& verb) {
@@ -61,7 +50,7 @@ void check_operands(const Verb& verb, std::size_t count) {
 
 /// `log` and `failure_status` are set as soon as they are known.
 int dispatch(const std::vector<std::string>& words, Log& log, int& failure_status) {
-  const Arguments global(std::span{words}.subspan(words.empty() ? 0 : 1), global_flags, true);
+  const Arguments global(std::span{words}.subspan(words.empty() ? 0 : 1), global_flags(), true);
   log = Log(global.value("log"), global.choice("log-format", {"text", "json"}) == "json");
   if (global.has("version")) {
     cli::print(fmt::format("hutch-oci version {}\nspec: {}\nlibseccomp: {}\n", HUTCH_VERSION,

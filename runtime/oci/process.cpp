@@ -5,8 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
@@ -14,16 +12,12 @@
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
+#include "base/variable.hpp"
 #include "runtime/container/container.hpp"
 #include "runtime/oci/foreground.hpp"
 
 namespace hutch::oci {
 namespace {
-
-int number_in_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return parse_integer<std::uint16_t>(value != nullptr ? value : "").value_or(0);
-}
 
 void hand_over(const std::string& socket_path, std::string_view message, BorrowedFd fd) {
   const Fd socket = try_connect_in(current_directory, socket_path, SOCK_STREAM);
@@ -54,9 +48,8 @@ void set_scheduler(pid_t pid, const spec::Scheduler& wanted) {
 }  // namespace
 
 int count_preserved_fds(const Arguments& arguments, std::vector<std::string>& variables) {
-  const char* listener = std::getenv("LISTEN_PID");
-  const bool for_us = listener != nullptr && listener == std::to_string(::getpid());
-  const int sockets = for_us ? number_in_variable("LISTEN_FDS") : 0;
+  const bool for_us = variable("LISTEN_PID") == std::to_string(::getpid());
+  const int sockets = for_us ? parse_integer<std::uint16_t>(variable("LISTEN_FDS")).value_or(0) : 0;
   if (sockets > 0) {
     variables = {fmt::format("LISTEN_FDS={}", sockets), "LISTEN_PID=1"};
   }

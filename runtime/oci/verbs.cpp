@@ -5,6 +5,15 @@
 namespace hutch::oci {
 namespace {
 
+constexpr std::array before_the_verb = {
+    Flag{"root", "DIRECTORY", "Where containers' state is kept"},
+    Flag{"log", "FILE", "Append errors and warnings here"},
+    Flag{"log-format", "text|json", "How to write them"},
+    Flag{"systemd-cgroup", "", "Ask systemd for cgroups; cgroupsPath is SLICE:PREFIX:NAME"},
+    Flag{"rootless", "auto", "Not needed: it is detected"},
+    Flag{"debug", "", "Accepted for engines that pass it; there is no debug output"},
+    Flag{"version", "", "Print the version", 'v'}};
+
 constexpr Flag bundle{"bundle", "DIRECTORY", "The bundle, if it is not the current directory", 'b'};
 constexpr Flag console{"console-socket", "PATH", "Send the terminal's master to this socket"};
 constexpr Flag pid_file{"pid-file", "FILE", "Write the process's id here"};
@@ -82,6 +91,10 @@ constexpr std::array all = {
 
 std::span<const Verb> verbs() {
   return all;
+}
+
+std::span<const Flag> global_flags() {
+  return before_the_verb;
 }
 
 }  // namespace hutch::oci

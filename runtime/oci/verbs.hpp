@@ -32,6 +32,9 @@ struct Verb {
 };
 
 std::span<const Verb> verbs();
+std::span<const Flag> global_flags();
+
+inline constexpr const char* program_summary = "An OCI runtime, with runc's command line";
 
 // lifecycle.cpp
 int create(const Call& call);

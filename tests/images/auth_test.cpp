@@ -186,6 +186,12 @@ TEST_F(Auth, ADamagedFileIsNeitherQuotedNorOverwritten) {
   EXPECT_EQ(host.read(docker_file), damaged);
 }
 
+TEST_F(Auth, APasswordFileMayHaveAByteOrderMark) {
+  EXPECT_THAT(hutch({"login", "-u", "user", "--password-stdin", by_password.host()},
+                    {.input = "\xef\xbb\xbfsecret\r\n"}),
+              Succeeds());
+}
+
 TEST_F(Auth, AHelperKeepsThePasswordOutOfTheFile) {
   const Words path = install_helper();
   for (const std::string& setting :

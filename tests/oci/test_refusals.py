@@ -126,6 +126,11 @@ def test_broken_json_is_named_by_its_position(oci, bundle):
     )
 
 
+def test_a_config_that_is_not_utf8_is_refused_for_that(oci, bundle):
+    (bundle.path / "config.json").write_text(json.dumps(bundle.config), encoding="utf-16")
+    assert "saved as UTF-8" in oci.refusal("run", "-b", bundle.path, "box")
+
+
 def test_unknown_properties_are_ignored(oci, bundle):
     for section in (bundle.config, bundle.process, bundle.linux, bundle.config["mounts"][0]):
         section["comExample"] = {"anything": [1]}

@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import HUTCH, require_program, run
+from harness import BUILD, HUTCH, require_program, run
 from installing import CONSUMER, run_without_checkout
 
 
@@ -59,3 +59,7 @@ def test_each_verb_has_a_man_page_with_its_flags(prefix: Path) -> None:
         if f"'hutch {verb} COMMAND --help'" in text:
             text += "".join(run(HUTCH, verb, name, "--help") for name in commands(text))
         assert flags(page(f"hutch-{verb}")) == flags(text)
+
+    text = run(BUILD / "bin/hutch-oci", "--help")
+    text += "".join(run(BUILD / "bin/hutch-oci", name, "--help") for name in commands(text))
+    assert flags(page("hutch-oci")) == flags(text) - {"--help"}

@@ -1,13 +1,16 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/base64.hpp"
 #include "base/channel.hpp"
+#include "base/clean_path.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/kernel.hpp"
 #include "base/relay.hpp"
 #include "base/remove_tree.hpp"
 #include "base/root.hpp"
+#include "base/saved_text.hpp"
 #include "base/spawn.hpp"
 #include "base/store_directory.hpp"
 #include "base/text.hpp"
@@ -151,6 +154,36 @@ TEST(StoreDirectory, RefusesANewerFormatAndSomeoneElsesFiles) {
   EXPECT_REFUSED(StoreDirectory::open(host / "newer"), "upgrade Hutch");
   EXPECT_REFUSED(StoreDirectory::open(host / "documents"), "it holds other files");
   EXPECT_EQ(status_of(StoreDirectory::open(host / "new").fd()).st_mode & ALLPERMS, 0700U);
+}
+
+TEST(Base64, GoesBothWaysAndRefusesWhatIsDamaged) {
+  const std::map<std::string, std::string> pairs = {
+      {"", ""}, {"f", "Zg=="}, {"fo", "Zm8="}, {"foo", "Zm9v"}, {"\xfb\xff", "+/8="}};
+  for (const auto& [bytes, text] : pairs) {
+    EXPECT_EQ(to_base64(bytes), text);
+    EXPECT_EQ(from_base64(text), bytes);
+    EXPECT_EQ(from_base64(cut(text, '=').before), bytes);
+  }
+  for (const char* bad : {"Z", "Z===", "Zg=", "Zm9v=", "Zg==Zg==", "Zm 9v", "-_8=", "Zm9\xff"}) {
+    EXPECT_EQ(from_base64(bad), std::nullopt) << bad;
+  }
+}
+
+TEST(SavedText, LosesItsMarkAndBecomesUtf8) {
+  using namespace std::string_view_literals;
+  EXPECT_EQ(decode_saved_text("\xef\xbb\xbf-é\r\n"), "-é\r\n");
+  EXPECT_EQ(decode_saved_text("\xff\xfe\xe9\0\x3d\xd8\0\xde"sv), "é😀");
+  EXPECT_EQ(decode_saved_text("\xfe\xff\0\xe9\xd8\x3d\xde\0"sv), "é😀");
+  EXPECT_EQ(decode_saved_text("\xff\xfe"), "");
+  for (const std::string_view bad :
+       {"\xff\xfe-"sv, "\xff\xfe-\0\x3d\xd8"sv, "\xff\xfe\0\xde-\0"sv}) {
+    EXPECT_REFUSED(decode_saved_text(bad), "damaged UTF-16");
+  }
+}
+
+TEST(CleanPath, NeverClimbsAboveTheRoot) {
+  EXPECT_EQ(clean_path("a//b/./../c/"), "/a/c");
+  EXPECT_EQ(clean_path("/../../a/.."), "/");
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "base/base64.hpp"
 #include "base/error.hpp"
-#include "netns/gateway/base64.hpp"
 #include "netns/gateway/denial.hpp"
 #include "netns/gateway/http/failure.hpp"
 #include "netns/gateway/http/forwarding.hpp"
@@ -39,7 +39,7 @@ class Relay {
       : client_(client), server_(server), options_(options) {}
 
   void run() {
-    last_.masks = options_.secrets().masks;
+    last_.masks = options_.first_masks;
     const std::jthread responses([this] { carry_responses(); });
     carry_requests();
   }

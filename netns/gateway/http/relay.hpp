@@ -20,6 +20,8 @@ struct RelayOptions {
   Site site;
   /// Set if the server is a proxy: its USER:PASSWORD, which may be empty.
   std::optional<std::string> proxy_credentials;
+  /// For what the server says before any request.
+  Replacements first_masks;
   /// Asked for each request, so that a new value is used at once.
   std::function<SiteSecrets()> secrets;
   /// Called before each request goes out.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "netns/gateway/base64.hpp"
 #include "netns/gateway/denial.hpp"
 
 namespace hutch::netns::http {
@@ -45,7 +45,8 @@ std::string replace_in_credentials(const std::string& value, FieldFiller& filler
                                    Replacements& masks) {
   const Cut words = cut(value, ' ');
   const std::string sent(trim(words.after.value_or("")));
-  const std::string decoded = to_lower(words.before) == "basic" ? from_base64(sent) : "";
+  const std::string decoded =
+      to_lower(words.before) == "basic" ? from_base64(sent).value_or("") : "";
   const std::string real = filler.fill(decoded);
   if (real == decoded) {
     return filler.fill(value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/json.hpp"
@@ -26,11 +27,9 @@ constexpr auto time_to_start = 60s;
 constexpr auto time_to_yield = 5s;
 constexpr std::size_t most_images = 8;
 
+/// Clients insist on the padding.
 bool is_base64(std::string_view text) {
-  constexpr std::string_view digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  const std::string_view rest = text.substr(std::min(text.find_first_not_of(digits), text.size()));
-  return !text.empty() && text.size() % 4 == 0 && (rest.empty() || rest == "=" || rest == "==");
+  return !text.empty() && text.size() % 4 == 0 && from_base64(text);
 }
 
 }  // namespace

@@ -1,29 +1,8 @@
 #include "runtime/agent/mcp/tool.hpp"
 
+#include "base/base64.hpp"
+
 namespace hutch::mcp {
-namespace {
-
-/// OpenSSL has this, but would slow every start of the command.
-std::string encode_base64(std::string_view bytes) {
-  constexpr std::string_view digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  unsigned int bits = 0;
-  int count = 0;
-  for (const char byte : bytes) {
-    bits = bits << 8 | static_cast<unsigned char>(byte);
-    for (count += 8; count >= 6; count -= 6) {
-      text += digits[bits >> (count - 6) & 63];
-    }
-  }
-  if (count > 0) {
-    text += digits[bits << (6 - count) & 63];
-    text.append((6 - count) / 2, '=');
-  }
-  return text;
-}
-
-}  // namespace
 
 const std::string& Arguments::text(const std::string& name) const {
   return std::get<std::string>(values.at(name));
@@ -38,7 +17,7 @@ bool Arguments::flag(const std::string& name) const {
 }
 
 Image Image::of(std::string_view media_type, std::string_view file) {
-  return {std::string(media_type), encode_base64(file)};
+  return {std::string(media_type), to_base64(file)};
 }
 
 void Answer::remark(std::string_view words) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/container/dev.hpp"
@@ -142,18 +143,6 @@ Hook read_hook(const Field& field) {
 }
 
 }  // namespace
-
-std::string clean_path(std::string_view path) {
-  std::string clean;
-  for (const std::string_view name : split(path, '/')) {
-    if (name == "..") {
-      clean.erase(std::min(clean.rfind('/'), clean.size()));
-    } else if (!name.empty() && name != ".") {
-      clean.append("/").append(name);
-    }
-  }
-  return clean.empty() ? "/" : clean;
-}
 
 Config parse_config(std::string_view text, const std::string& bundle) {
   const Field top = Field::parse(text).required();

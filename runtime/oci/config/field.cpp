@@ -24,6 +24,9 @@ Field Field::parse(std::string_view text, std::string path) {
     const auto document = std::make_shared<const Json>(Json::parse(text));
     return {document, document.get(), std::move(path)};
   } catch (const Json::exception& error) {
+    if (!is_utf8(text)) {
+      fail(ErrorCode::invalid_argument, "it is not JSON: it must be saved as UTF-8");
+    }
     // What comes before the first space is the library's number for the error.
     fail(ErrorCode::invalid_argument, "it is not JSON: {}",
          printable(cut(error.what(), ' ').after.value_or("")));

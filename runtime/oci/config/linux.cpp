@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/container/mount_options.hpp"

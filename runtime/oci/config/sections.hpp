@@ -17,9 +17,6 @@ void read_seccomp(const Field& seccomp, Config& config);
 Resources read_resources(const Field& resources);
 IdMap read_mappings(const Field& mappings);
 
-/// Without "." and "..", and with a slash before each name. The root is "/".
-std::string clean_path(std::string_view path);
-
 /// Every process is new and has one thread, so TSYNC has nothing to do.
 inline constexpr auto seccomp_flags = std::to_array<Named<unsigned>>({
     {"SECCOMP_FILTER_FLAG_LOG", SECCOMP_FILTER_FLAG_LOG},

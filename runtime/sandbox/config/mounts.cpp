@@ -1,5 +1,6 @@
 #include "runtime/sandbox/config/mounts.hpp"
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -31,15 +32,7 @@ std::string normal_guest_path(std::string_view path) {
   if (!path.starts_with('/')) {
     fail(ErrorCode::invalid_argument, "the sandbox's path {} must be absolute", quote(path));
   }
-  std::vector<std::string> names;
-  for (const std::string_view name : split(path, '/')) {
-    if (name == ".." && !names.empty()) {
-      names.pop_back();
-    } else if (!name.empty() && name != "." && name != "..") {
-      names.emplace_back(name);
-    }
-  }
-  return "/" + join(names, "/");
+  return clean_path(path);
 }
 
 spec::Mount parse_bind(std::string_view text) {

@@ -1,7 +1,6 @@
 #include "runtime/sandbox/environment/host_settings.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include <yaml-cpp/yaml.h>
@@ -9,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/variable.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -262,11 +262,6 @@ class Survey {
   HostSettings found_;
 };
 
-std::string own_variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
-}
-
 /// The tools, too, pass over a file that they may not read.
 std::string readable_file(const std::string& path) {
   try {
@@ -284,7 +279,7 @@ HostSettings find_host_settings(const HostFiles& host) {
 
 HostSettings read_host_settings(const std::string& debian_mirror) {
   HostSettings settings =
-      find_host_settings({own_variable, readable_file, images::host_apt_transport()});
+      find_host_settings({variable, readable_file, images::host_apt_transport()});
   settings.apt_mirrors = images::choose_apt_mirrors(debian_mirror);
   return settings;
 }

@@ -1,8 +1,8 @@
-#include "netns/gateway/base64.hpp"
+#include "base/base64.hpp"
 
 #include <boost/beast/core/detail/base64.hpp>
 
-namespace hutch::netns {
+namespace hutch {
 
 namespace base64 = boost::beast::detail::base64;
 
@@ -12,11 +12,16 @@ std::string to_base64(std::string_view bytes) {
   return text;
 }
 
-std::string from_base64(std::string_view text) {
+std::optional<std::string> from_base64(std::string_view text) {
   // `decoded_size` is too small for a text without its padding.
   std::string bytes(text.size(), '\0');
-  bytes.resize(base64::decode(bytes.data(), text.data(), text.size()).first);
+  const auto [size, digits] = base64::decode(bytes.data(), text.data(), text.size());
+  const std::string_view rest = text.substr(digits);
+  if (digits % 4 == 1 || (!rest.empty() && rest != std::string((4 - digits % 4) % 4, '='))) {
+    return std::nullopt;
+  }
+  bytes.resize(size);
   return bytes;
 }
 
-}  // namespace hutch::netns
+}  // namespace hutch

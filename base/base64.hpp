@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace hutch {
+
+std::string to_base64(std::string_view bytes);
+/// Nothing unless all of `text` is base64. The padding may be left out.
+std::optional<std::string> from_base64(std::string_view text);
+
+}  // namespace hutch

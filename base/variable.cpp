@@ -1,0 +1,12 @@
+#include "base/variable.hpp"
+
+#include <cstdlib>
+
+namespace hutch {
+
+std::string variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr ? value : "";
+}
+
+}  // namespace hutch
