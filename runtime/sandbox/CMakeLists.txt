@@ -1,6 +1,7 @@
 hutch_module(sandbox
   SOURCES
-    agent_session.cpp config/egress.cpp config/session.cpp disk_limit.cpp
+    agent_session.cpp config/egress.cpp config/host_paths.cpp config/session.cpp
+    config/yaml_document.cpp disk_limit.cpp
     changes.cpp codec.cpp commit.cpp config/config_file.cpp config/env_file.cpp config/isolation.cpp
     config/limits.cpp config/mounts.cpp config/settings.cpp config/shell_words.cpp directory.cpp
     handle.cpp log.cpp network.cpp owner.cpp process.cpp remote_command.cpp report.cpp signals.cpp start.cpp

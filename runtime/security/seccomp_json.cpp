@@ -28,6 +28,12 @@ constexpr std::string_view host_architecture = "arm64";
 /// Go writes an empty list or a missing number as null.
 template <class T>
 T field(const Json& object, const char* key, T fallback = {}) {
+  // Docker ignores a key's case. To pass over such a key would drop a rule that holds there.
+  for (const auto& item : object.items()) {
+    if (item.key() != key && to_lower(item.key()) == to_lower(key)) {
+      fail(ErrorCode::invalid_argument, "write {} as '{}'", quote(item.key()), key);
+    }
+  }
   const auto found = object.find(key);
   return found == object.end() || found->is_null() ? fallback : found->get<T>();
 }
@@ -82,6 +88,9 @@ bool applies(const Json& rule, const Words& capabilities) {
 }
 
 spec::SeccompRule parse_rule(const Json& json) {
+  if (json.contains("name") && !field<Words>(json, "names").empty()) {
+    fail(ErrorCode::invalid_argument, "a rule has either 'name' or 'names', not both");
+  }
   spec::SeccompRule rule{
       .calls = json.contains("name") ? Words{json["name"].get<std::string>()}
                                      : json.at("names").get<Words>(),

@@ -175,6 +175,16 @@ TEST_F(RunVerb, ReadsAJsonConfigAndDefaultsToTheImage) {
               Prints("j\n/\n"));
 }
 
+TEST_F(RunVerb, ReadsFilesThatWereSavedOnWindows) {
+  const std::string mark = "\xef\xbb\xbf";
+  const std::string config = host.write(
+      "box.yaml", mark + "shm_size: 512 MB\r\nenvironment:\r\n  A: 3.10\r\n  B: true\r\n");
+  const std::string variables = host.write("box.env", mark + "C=007\r\n");
+  EXPECT_THAT(run_once({"--config", config, "--env-file", variables},
+                       sh("echo $A,$B,$C; grep -o 'size=524288k' /proc/mounts")),
+              Prints("3.10,true,007\nsize=524288k\n"));
+}
+
 TEST_F(RunVerb, NamesTheFaultInAConfig) {
   const auto run_with = [&](const std::string& content) {
     return hutch({"run", "--config", host.write("box.yaml", "image_name: probe\n\n" + content)});

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <csignal>
 
+#include "base/text.hpp"
 #include "runtime/sandbox/config/config_file.hpp"
 #include "runtime/sandbox/config/env_file.hpp"
 #include "runtime/sandbox/config/limits.hpp"
@@ -7,6 +9,7 @@
 #include "runtime/sandbox/config/shell_words.hpp"
 #include "runtime/sandbox/process.hpp"
 #include "runtime/sandbox/signals.hpp"
+#include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"
 
 namespace hutch::sandbox {
@@ -18,6 +21,19 @@ SandboxConfig config_of(std::string_view text) {
   SandboxConfig config;
   apply_config_text(text, "/project", config);
   return config;
+}
+
+/// ASCII text with LF, in each of the ways that editors and shells save it.
+Words as_saved(const std::string& text) {
+  std::string crlf;
+  for (const char letter : text) {
+    crlf += letter == '\n' ? std::string("\r\n") : std::string(1, letter);
+  }
+  std::string utf16 = "\xff\xfe";
+  for (const char letter : crlf) {
+    utf16 += {letter, '\0'};
+  }
+  return {text, "\xef\xbb\xbf" + text, crlf, "\xef\xbb\xbf" + crlf, utf16};
 }
 
 TEST(ConfigFile, YamlAndJsonMeanTheSame) {
@@ -34,6 +50,63 @@ TEST(ConfigFile, YamlAndJsonMeanTheSame) {
   EXPECT_EQ(config_of(R"({"image_name":"debian:12","mem_limit":"512m","network_disabled":false,
       "cpus":1.5,"environment":{"FACE":"\ud83d\ude00","ZIP":"007"},"mounts":["./data:/data:ro"]})"),
             wanted);
+}
+
+TEST(ConfigFile, MeansTheSameHoweverItWasSaved) {
+  std::string text =
+      "base: debian:12 # stable\nmem_limit: 1g\npackages:\n  apt:\n    - jq\n"
+      "setup_script: |\n  cd /opt\n  make\n";
+  const SandboxConfig wanted{.image_name = "debian:12",
+                             .mem_limit = "1g",
+                             .packages = {{"apt", {"jq"}}},
+                             .setup_script = "cd /opt\nmake\n"};
+  for (const std::string& saved : as_saved(text)) {
+    EXPECT_EQ(config_of(saved), wanted) << printable(saved);
+  }
+  std::ranges::replace(text, '\n', '\r');
+  EXPECT_EQ(config_of(text), wanted);
+}
+
+TEST(ConfigFile, ASizeMayBeSpelledAsPeopleDo) {
+  for (const std::string size :
+       {"512M", "512 MB", "512mb", "512Mi", "512 MiB", "0.5G", "536870912"}) {
+    const Settings settings = make_settings(
+        config_of(fmt::format("mem_limit: {0}\nshm_size: {0}\ndisk_limit: {0}", size)));
+    EXPECT_EQ(settings.limits.memory, 512 << 20) << size;
+    EXPECT_EQ(settings.shm_size, 512U << 20) << size;
+    EXPECT_EQ(settings.session.disk_limit, 512U << 20) << size;
+  }
+  EXPECT_REFUSED(make_settings(config_of("mem_limit: 0,5G")), "'0,5G' is not a size");
+  EXPECT_REFUSED(make_settings(config_of("mem_limit: 512")), "the least is 6m");
+}
+
+TEST(ConfigFile, UnquotedValuesKeepTheirSpelling) {
+  EXPECT_EQ(config_of("environment:\n  PORT: 8080\n  PYTHON: 3.10\n  MODE: 0755\n  BIG: 1e3\n"
+                      "  DEBUG: True\n  COUNTRY: NO\n  AT: 12:30\n  EMPTY: ''\n")
+                .environment,
+            (Variables{{"PORT", "8080"},
+                       {"PYTHON", "3.10"},
+                       {"MODE", "0755"},
+                       {"BIG", "1e3"},
+                       {"DEBUG", "True"},
+                       {"COUNTRY", "NO"},
+                       {"AT", "12:30"},
+                       {"EMPTY", ""}}));
+  EXPECT_EQ(config_of(R"({"environment": {"PORT": 8080, "DEBUG": false}})").environment,
+            (Variables{{"PORT", "8080"}, {"DEBUG", "false"}}));
+  EXPECT_REFUSED(config_of("environment: {PROXY: null}"), "'PROXY': it has no value");
+}
+
+TEST(ConfigFile, ASlipOfTheHandIsNeverReadAsSomethingElse) {
+  EXPECT_REFUSED(config_of("default_command: \"sleep 1\nmem_limit: 1g\n"), "never closed");
+  EXPECT_REFUSED(config_of("hostname: 'box\nread_only: true\n\n"), "never closed");
+  EXPECT_REFUSED(config_of("allowed_hosts:\n  - *.example.com\n"), "line 2: a star starts");
+  EXPECT_REFUSED(config_of("environment:\n\tA: b\n"), "line 2: it is indented with a tab");
+  EXPECT_REFUSED(config_of("cpus:\u00a01\nread_only: true\n"), "no-break space");
+  EXPECT_REFUSED(config_of("cpus: 1,5"), "expected a number");
+  EXPECT_EQ(config_of(R"({"cpus": 5e-1})").cpus, 0.5);
+  EXPECT_REFUSED(config_of("root: ~/store"), "only a shell expands");
+  EXPECT_EQ(config_of("hostname: '\\ud83d\\ude00'\nlabels: {a: b}").hostname, "\\ud83d\\ude00");
 }
 
 TEST(ConfigFile, AnErrorNamesItsLine) {
@@ -56,6 +129,43 @@ TEST(EnvFile, ValuesStandAsTheyAre) {
                  "line 2: a name cannot hold a blank");
   EXPECT_REFUSED(apply_env_file("# note\rA=1", variables), "carriage return");
   EXPECT_REFUSED(apply_env_file("=1", variables), "needs a name");
+}
+
+TEST(EnvFile, MeansTheSameHoweverItWasSaved) {
+  for (const std::string& saved : as_saved("PORT=8080\n\n# a note\nDEBUG=true\n")) {
+    Variables variables;
+    apply_env_file(saved, variables);
+    EXPECT_EQ(variables, (Variables{{"PORT", "8080"}, {"DEBUG", "true"}})) << printable(saved);
+  }
+}
+
+TEST(EnvFile, ALineInAnotherFormatIsNotPassedOver) {
+  Variables variables;
+  EXPECT_REFUSED(apply_env_file("A=1\nB:2", variables), "line 2: it has no '='");
+  EXPECT_REFUSED(apply_env_file("[section]", variables), "it has no '='");
+  EXPECT_REFUSED(apply_env_file("A\u00a0=1", variables), "no-break space");
+  EXPECT_REFUSED(apply_env_file("A=caf\xe9", variables), "must be UTF-8");
+}
+
+TEST(SeccompFile, MeansTheSameHoweverItWasSaved) {
+  const test::TempDir directory;
+  for (const std::string& saved : as_saved(R"({"defaultAction": "SCMP_ACT_ALLOW",
+           "syscalls": [{"names": ["mkdir"], "action": "SCMP_ACT_ERRNO"}]})")) {
+    const Settings settings =
+        make_settings({.security_opt = {"seccomp=" + directory.write("profile.json", saved)}});
+    EXPECT_EQ(security_of(settings.isolation).seccomp->rules.at(0).calls, Words{"mkdir"});
+  }
+}
+
+TEST(SeccompFile, LosesNoRuleInSilence) {
+  const test::TempDir directory;
+  const auto read = [&](const std::string& rest) {
+    const std::string text = R"({"defaultAction": "SCMP_ACT_ALLOW", )" + rest + "}";
+    return make_settings({.security_opt = {"seccomp=" + directory.write("profile.json", text)}});
+  };
+  EXPECT_REFUSED(read(R"("Syscalls": [])"), "write 'Syscalls' as 'syscalls'");
+  EXPECT_REFUSED(read(R"("syscalls": [{"name": "a", "names": ["b"], "action": "SCMP_ACT_KILL"}])"),
+                 "not both");
 }
 
 TEST(ShellWords, QuotesAndBackslashesGroupAndNothingExpands) {

@@ -1,6 +1,8 @@
 #include "runtime/sandbox/config/config_file.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <functional>
 #include <numeric>
 #include <set>
@@ -10,11 +12,10 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
 #include "netns/policy/host_rule.hpp"
 #include "runtime/sandbox/config/fields.hpp"
-#include "runtime/sandbox/config/isolation.hpp"
-#include "runtime/workspace/request.hpp"
+#include "runtime/sandbox/config/host_paths.hpp"
+#include "runtime/sandbox/config/yaml_document.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -26,6 +27,9 @@ constexpr std::size_t largest_file = 1 << 20;
 }
 
 void read(const YAML::Node& node, std::string& field) {
+  if (node.IsNull()) {
+    fail(ErrorCode::invalid_argument, "it has no value; write one in quotes, as in '' or 'null'");
+  }
   if (!node.IsScalar()) {
     expected("text");
   }
@@ -54,11 +58,11 @@ void read(const YAML::Node& node, T& field) {
 }
 
 void read(const YAML::Node& node, double& field) {
-  const auto number = parse_decimal(node.Scalar());
-  if (!number) {
+  const char* end = node.Scalar().data() + node.Scalar().size();
+  const auto [stop, error] = std::from_chars(node.Scalar().data(), end, field);
+  if (error != std::errc{} || stop != end || !std::isfinite(field)) {
     expected("a number, such as 1.5");
   }
-  field = *number;
 }
 
 template <class T>
@@ -249,80 +253,10 @@ class ConfigReader {
   std::set<std::string> seen_;
 };
 
-/// JSON writes a character above U+FFFF as two escapes, which YAML knows only as one.
-std::string join_surrogates(std::string_view json) {
-  const auto unit_at = [&](std::size_t at) {
-    const bool is_escape = at + 6 <= json.size() && json.substr(at, 2) == "\\u";
-    return is_escape ? parse_integer<unsigned>(json.substr(at + 2, 4), 16).value_or(0) : 0;
-  };
-  std::string text;
-  while (!json.empty()) {
-    std::size_t length = json[0] == '\\' ? 2 : 1;
-    if (unit_at(0) >> 10 == 0x36 && unit_at(6) >> 10 == 0x37) {
-      text +=
-          fmt::format("\\U{:08x}", 0x10000 + ((unit_at(0) & 0x3ff) << 10 | (unit_at(6) & 0x3ff)));
-      length = 12;
-    } else {
-      text += json.substr(0, length);
-    }
-    json.remove_prefix(std::min(length, json.size()));
-  }
-  return text;
-}
-
-YAML::Node parse_document(std::string_view text) {
-  try {
-    std::vector<YAML::Node> documents =
-        YAML::LoadAll(trim(text).ends_with('}') ? join_surrogates(text) : std::string(text));
-    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-    if (documents.size() != 1 || !documents[0].IsMap()) {
-      const int line = documents.empty() ? 0 : documents.back().Mark().line;
-      fail(ErrorCode::invalid_argument, "line {}: expected one set of keys, as in 'mem_limit: 1g'",
-           line + 1);
-    }
-    return documents[0];
-  } catch (const YAML::Exception& error) {
-    fail(ErrorCode::invalid_argument, "line {}: it is neither YAML nor JSON: {}",
-         error.mark.line + 1, printable(error.msg));
-  }
-}
-
-void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config) {
-  if (!config.root.empty()) {
-    config.root = directory / config.root;
-  }
-  for (std::filesystem::path& store : config.image_stores) {
-    store = directory / store;
-  }
-  if (config.proxy && !config.proxy->ca.empty()) {
-    config.proxy->ca = directory / config.proxy->ca;
-  }
-  for (std::string& mount : config.mounts) {
-    if (mount.starts_with('.')) {
-      mount = directory / mount;
-    }
-  }
-  for (std::filesystem::path& upload : config.uploads) {
-    upload = upload.empty() ? upload : directory / upload;
-  }
-  for (std::vector<std::string>* bundles : {&config.skills, &config.plugins}) {
-    for (std::string& bundle : *bundles) {
-      bundle = workspace::anchor_bundle(bundle, directory);
-    }
-  }
-  constexpr std::string_view seccomp = "seccomp=";
-  for (std::string& option : config.security_opt) {
-    if (option.starts_with(seccomp) &&
-        !is_among(option.substr(seccomp.size()), {builtin_seccomp, browser_seccomp, no_seccomp})) {
-      option = fmt::format("{}{}", seccomp, (directory / option.substr(seccomp.size())).string());
-    }
-  }
-}
-
 }  // namespace
 
 void apply_config_text(std::string_view text, const std::string& directory, SandboxConfig& config) {
-  ConfigReader(config).read_document(parse_document(text));
+  ConfigReader(config).read_document(parse_yaml_document(text));
   anchor_paths(directory, config);
 }
 

@@ -1,12 +1,29 @@
 #include "runtime/sandbox/config/env_file.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/saved_text.hpp"
 #include "base/text.hpp"
 
 namespace hutch::sandbox {
 namespace {
+
+/// A name alone is passed over if we lack that variable, so a line in another format would be too.
+void check_name(std::string_view name, bool has_value) {
+  constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz0123456789_.-";
+  if (name.find_first_of(" \t") != std::string_view::npos) {
+    fail(ErrorCode::invalid_argument, "a name cannot hold a blank; write NAME=VALUE");
+  }
+  if (std::ranges::any_of(name, [](char byte) { return (byte & 0x80) != 0; })) {
+    fail(ErrorCode::invalid_argument,
+         "a name must be ASCII; look for an invisible character, such as a no-break space");
+  }
+  if (!has_value && to_lower(name).find_first_not_of(letters) != std::string::npos) {
+    fail(ErrorCode::invalid_argument, "it has no '='; write NAME=VALUE");
+  }
+}
 
 void apply_line(std::string_view line, Variables& variables) {
   line.remove_suffix(line.ends_with('\r') ? 1 : 0);
@@ -20,9 +37,8 @@ void apply_line(std::string_view line, Variables& variables) {
   // Blanks at the end belong to the value, if there is one.
   const std::string_view entry =
       cut(line, '=').after ? line.substr(line.find_first_not_of(" \t")) : trim(line);
-  if (cut(entry, '=').before.find_first_of(" \t") != std::string_view::npos) {
-    fail(ErrorCode::invalid_argument, "a name cannot hold a blank; write NAME=VALUE");
-  }
+  const Cut parts = cut(entry, '=');
+  check_name(parts.before, parts.after.has_value());
   apply_env_entry(entry, variables);
 }
 
@@ -41,9 +57,8 @@ void apply_env_entry(std::string_view entry, Variables& variables) {
   }
 }
 
-void apply_env_file(std::string_view text, Variables& variables) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+void apply_env_file(std::string_view bytes, Variables& variables) {
+  const std::string text = decode_saved_text(bytes);
   int number = 0;
   for (const std::string_view line : split(text, '\n')) {
     in_context(fmt::format("line {}", ++number), [&] { apply_line(line, variables); });

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/kernel.hpp"
 #include "base/privilege.hpp"
+#include "base/saved_text.hpp"
 #include "base/text.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/seccomp_profile.hpp"
@@ -61,7 +62,7 @@ void apply_security_option(std::string_view option, Isolation& isolation) {
              (value == builtin_seccomp || value == browser_seccomp || value == no_seccomp)) {
     isolation.seccomp = value;
   } else if (key == "seccomp") {
-    isolation.seccomp = read_file(current_directory, value);
+    isolation.seccomp = decode_saved_text(read_file(current_directory, value));
     (void)security::parse_seccomp_profile(isolation.seccomp, isolation.capabilities);
   } else {
     fail(ErrorCode::invalid_argument,
