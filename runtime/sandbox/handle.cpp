@@ -181,6 +181,7 @@ template <class Request>
 void Handle::change(const Request& request, const std::function<void(Record&)>& edit) const {
   while (!try_ask(request)) {
     if (Locked locked = lock(); !locked.running) {
+      locked.record.require_whole();
       edit(locked.record);
       return locked.directory.write_record(locked.record);
     }
@@ -190,6 +191,12 @@ void Handle::change(const Request& request, const std::function<void(Record&)>& 
 void Handle::update(const LimitRequest& request) const {
   change(protocol::Update{request}, [&](Record& record) {
     record.settings.limits = change_limits(record.settings.limits, request);
+  });
+}
+
+void Handle::change_network(const NetworkChange& edit) const {
+  change(protocol::ChangeNetwork{edit}, [&](Record& record) {
+    change_egress(edit, record.settings.network_mode(), record.settings.egress);
   });
 }
 

@@ -65,6 +65,8 @@ class Handle {
   void pause() const;
   void unpause() const;
   void update(const LimitRequest& request) const;
+  /// A running sandbox has cut the connections that it no longer allows when this returns.
+  void change_network(const NetworkChange& edit) const;
   /// Each counts from now. Nothing lifts the limit.
   void set_ttl(std::optional<std::chrono::milliseconds> limit) const;
   void set_idle_timeout(std::optional<std::chrono::milliseconds> limit) const;

@@ -1,12 +1,13 @@
 #include "runtime/sandbox/network.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "images/labels.hpp"
 #include "netns/event_codec.hpp"
 #include "netns/vaults.hpp"
 #include "runtime/sandbox/handle.hpp"
 #include "runtime/sandbox/log.hpp"
-#include "runtime/sandbox/protocol.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -19,7 +20,10 @@ netns::HostRules package_hosts_of(const images::RunConfig& image) {
   for (const std::string_view entry : split(entries, ' ')) {
     try {
       for (const std::uint16_t usual_port : {std::uint16_t{80}, std::uint16_t{443}}) {
-        rules.push_back(netns::HostRule::parse(netns::parse_target(entry, usual_port).text()));
+        const auto rule = netns::HostRule::parse(netns::parse_target(entry, usual_port).text());
+        if (std::ranges::count(rules, rule) == 0) {
+          rules.push_back(rule);
+        }
       }
     } catch (const Error&) {
       continue;
@@ -81,17 +85,6 @@ Variables network_variables(const Record& record) {
     }
   }
   return variables;
-}
-
-void change_network(const Handle& sandbox, const NetworkChange& change) {
-  while (!sandbox.try_ask(protocol::ChangeNetwork{change})) {
-    if (Handle::Locked locked = sandbox.lock(); !locked.running) {
-      locked.record.require_whole();
-      Settings& settings = locked.record.settings;
-      change_egress(change, settings.network_mode(), settings.egress);
-      return locked.directory.write_record(locked.record);
-    }
-  }
 }
 
 void read_network_log(const Handle& sandbox, bool follow,

@@ -29,8 +29,6 @@ void resolve_policy(const Store& store, Record& record);
 /// The placeholders, and what makes common clients trust the bundle.
 Variables network_variables(const Record& record);
 
-/// A running sandbox has cut the connections that it no longer allows when this returns.
-void change_network(const Handle& sandbox, const NetworkChange& change);
 /// With `follow`, it goes on until the sandbox stops.
 void read_network_log(const Handle& sandbox, bool follow,
                       const std::function<void(const NetworkEvent&)>& sink);

@@ -91,6 +91,8 @@ TEST(NetworkPolicy, AnImageCanNameOnlySingleHostsAsItsIndexes) {
   record.image_config.labels["hutch.package-hosts"] =
       "*.com 0.0.0.0/0 127.0.0.1 192.0.2.1 a.com:81";
   const Policy policy = policy_of(record);
+  EXPECT_THAT(texts_of(policy.package_hosts),
+              ElementsAre("192.0.2.1:80", "192.0.2.1:443", "a.com:81"));
   EXPECT_TRUE(judge(policy, {"192.0.2.1", 443}).allowed);
   EXPECT_TRUE(judge(policy, {"a.com", 81}).allowed);
   for (const Target& target : {Target{"b.com", 80}, {"192.0.2.1", 22}, {"192.0.2.2", 80}}) {
