@@ -1,6 +1,6 @@
 add_library(hutch SHARED
   build.cpp desktop.cpp factory.cpp images.cpp interrupt.cpp known_sessions.cpp network.cpp
-  process.cpp sandbox.cpp sessions.cpp)
+  process.cpp sandbox.cpp session_store.cpp sessions.cpp vaults.cpp)
 add_library(hutch::hutch ALIAS hutch)
 set_target_properties(hutch PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_compile_features(hutch PUBLIC cxx_std_20)

@@ -1,13 +1,12 @@
 #include "runtime/sandbox/network.hpp"
 
-#include "netns/vaults.hpp"
 #include "runtime/api/guarded.hpp"
 #include "runtime/api/impl.hpp"
 
 namespace hutch {
 
 Result<void> Sandbox::change_network(const NetworkChange& change) const {
-  return guarded([&] { sandbox::change_network(impl_->handle, change); });
+  return guarded([&] { impl_->handle.change_network(change); });
 }
 
 Result<std::vector<NetworkEvent>> Sandbox::net_log() const {
@@ -17,29 +16,6 @@ Result<std::vector<NetworkEvent>> Sandbox::net_log() const {
                      [&](const NetworkEvent& event) { events.push_back(event); });
     return events;
   });
-}
-
-struct VaultStore::Impl {
-  explicit Impl(const std::string& root) : vaults(StoreDirectory::open(root)) {}
-
-  const netns::Vaults vaults;
-};
-
-Result<VaultStore> VaultStore::open(const std::string& root) {
-  return guarded([&] { return VaultStore(std::make_shared<Impl>(root)); });
-}
-
-Result<void> VaultStore::set(const std::string& vault, const std::string& name,
-                             const std::string& value, const SecretScope& scope) const {
-  return guarded([&] { impl_->vaults.set(vault, name, value, scope); });
-}
-
-Result<std::vector<SecretInfo>> VaultStore::list() const {
-  return guarded([&] { return impl_->vaults.list(); });
-}
-
-Result<void> VaultStore::remove(const std::string& vault, const std::string& name) const {
-  return guarded([&] { impl_->vaults.remove(vault, name); });
 }
 
 }  // namespace hutch
