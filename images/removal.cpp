@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
+#include "images/reference.hpp"
 #include "images/scratch.hpp"
 
 namespace hutch::images {
@@ -155,6 +156,11 @@ class Removal {
 RemovedImages remove_image(const Finder& finder, const std::string& image, bool force,
                            const ImageUsers& users) {
   Removal removal(finder.own(), users);
+  if (!is_image_id(image) && !finder.try_find(image) && finder.own().id_of(canonical_name(image))) {
+    // It names an image of a read-only store that is gone, or was not given.
+    removal.remove_names({canonical_name(image)});
+    return removal.finish();
+  }
   const Found found = finder.find(image);
   const Digest& id = found.record.id;
   const bool own_image = found.catalog == &finder.own();

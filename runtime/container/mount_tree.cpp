@@ -60,9 +60,18 @@ MountTree MountTree::create(const std::string& type, std::span<const std::string
     configure(context, type, parameter);
   }
   check(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "create a {}", name);
-  return MountTree(
-      Fd(check(::fsmount(context.get(), FSMOUNT_CLOEXEC, static_cast<unsigned>(attributes)),
-               "mount a {}", name)));
+  Fd mount(::fsmount(context.get(), FSMOUNT_CLOEXEC, static_cast<unsigned>(attributes)));
+  // In a user namespace, a new one must show nothing that the host has covered.
+  if (!mount && errno == EPERM && (type == "proc" || type == "sysfs")) {
+    throw with_advice(
+        system_error(EPERM, "mount a " + name),
+        fmt::format(
+            "this host covers parts of {}, as a container does, and the kernel then gives a user "
+            "namespace none: run that container with --privileged, or as root pass --userns host",
+            type == "proc" ? "/proc" : "/sys"));
+  }
+  check(mount.get(), "mount a {}", name);
+  return MountTree(std::move(mount));
 }
 
 bool MountTree::is_directory() const {

@@ -47,7 +47,13 @@ void empty_store(const StoreDirectory& store) {
     // A new sandbox pins its image until it has a directory, so none can appear behind this lock.
     const FileLock no_newcomers = images.lock(FileLock::Mode::exclusive);
     if (sandboxes.ids().empty()) {
-      return remove_entries(store.fd());
+      try {
+        return remove_entries(store.fd());
+      } catch (const Error& error) {
+        throw error.error_number() == EBUSY
+            ? with_advice(error, "something is mounted in the store: unmount it, and reset again")
+            : error;
+      }
     }
   }
 }

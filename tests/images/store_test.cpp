@@ -68,6 +68,14 @@ TEST_F(Store, ReadsButNeverChangesAReadOnlyStore) {
   EXPECT_EQ(holdings(), before);
 }
 
+TEST_F(Store, RemovesANameWhoseReadOnlyStoreIsGone) {
+  load(on_shared_base("a"), "a:1");
+  const TestStore second;
+  second.must({"--image-store", store.root(), "tag", "a:1", "mine:1"});
+  EXPECT_THAT(second.hutch({"rmi", "mine:1"}), Prints("Untagged: mine:1\n"));
+  EXPECT_THAT(second.hutch({"rmi", "mine:1"}), Refuses("has no image"));
+}
+
 TEST_F(Store, ServesLoadsAndRemovalsAtOnce) {
   const std::string script =
       R"(for i in 1 2 3 4 5; do "$@" load -i "$0" -t "n$$" && "$@" save "n$$" >/dev/null &&

@@ -180,6 +180,16 @@ TEST_F(Doctor, FindsAUsersSubordinateIdsAndDelegatedCgroups) {
   EXPECT_TRUE(std::filesystem::is_empty(user.home()));
 }
 
+TEST_F(Doctor, NamesAProcThatTheHostCovers) {
+  const Words covered = after_script("mount --bind -o ro /proc/sys /proc/sys");
+  EXPECT_THAT(run(covered + store.command({"run", "--rm", "probe", "true"})),
+              Fails(125, "this host covers parts of /proc"));
+  EXPECT_THAT(run(covered + store.command({"run", "--rm", "--userns", "host", "probe", "true"})),
+              Succeeds());
+  EXPECT_THAT(run(covered + store.command({"doctor"})).out,
+              HasSubstr("This host covers parts of /proc"));
+}
+
 using Reset = SandboxTest;
 
 TEST_F(Reset, DeletesSandboxesInEveryStateAndTheStore) {
@@ -209,6 +219,14 @@ TEST_F(Reset, StopsASandboxWhoseRecordIsDamaged) {
   EXPECT_FALSE(std::filesystem::exists(store.root()));
   store.must({"run", "--rm", "probe", "true"});
   EXPECT_THAT(leftovers.after_a_second(), IsEmpty());
+}
+
+TEST_F(Reset, NamesAMountThatStandsInItsWay) {
+  store.must({"run", "--rm", "probe", "true"});
+  const Words with_mount =
+      after_script(fmt::format("mkdir {0}/vaults; mount -t tmpfs tmpfs {0}/vaults", store.root()));
+  EXPECT_THAT(run(with_mount + store.command({"reset"})), Fails(125, "unmount it"));
+  EXPECT_THAT(hutch({"reset"}), Succeeds());
 }
 
 TEST_F(Reset, RefusesADirectoryThatIsNoStore) {
