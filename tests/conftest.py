@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -54,6 +55,7 @@ def debian_store() -> Path:
 
 @pytest.fixture
 def node() -> Iterator[Node]:
-    process = Node()
-    yield process
-    process.close()
+    with tempfile.TemporaryDirectory() as scratch:
+        process = Node(Path(scratch))
+        yield process
+        process.close()

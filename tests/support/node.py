@@ -5,6 +5,7 @@ import os
 import select
 import shutil
 import subprocess
+from pathlib import Path
 from typing import Any
 
 from harness import BUILD, CHECKOUT, PATIENCE, require_setup
@@ -15,13 +16,17 @@ class JavaScriptError(Exception):
 
 
 class Node:
-    def __init__(self) -> None:
+    def __init__(self, scratch: Path) -> None:
+        """`scratch` is its $TMPDIR, in which Playwright leaves a directory for each connection."""
         directory = CHECKOUT / "tests" / "node"
         program = shutil.which("node", path=f"{BUILD}/node/bin:{os.environ['PATH']}")
         installed = program and (directory / "node_modules").exists()
         require_setup(installed, "scripts/install-node-clients has not run")
         self._process = subprocess.Popen(
-            [program, directory / "evaluate.cjs"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [program, directory / "evaluate.cjs"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, "TMPDIR": str(scratch)},
         )
         self("globalThis.patience = milliseconds", milliseconds=PATIENCE * 1000)
 
