@@ -117,7 +117,9 @@ spec::SeccompProfile parse_seccomp_profile(std::string_view json, Capabilities c
     rank_as_libseccomp_does(profile);
     return profile;
   } catch (const Json::exception& error) {
-    fail(ErrorCode::invalid_argument, "it is not a seccomp profile: {}", printable(error.what()));
+    // What comes before the first space is the library's number for the error.
+    fail(ErrorCode::invalid_argument, "it is not a seccomp profile: {}",
+         printable(cut(error.what(), ' ').after.value_or("")));
   }
 }
 
