@@ -49,11 +49,6 @@ rerun_in_namespaces() {
     "scripts/${0##*/}" "$@"
 }
 
-# The file has a number on each line.
-median_of_file() {
-  jq --slurp 'sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2' "$1"
-}
-
 # Prints the address that apt fetches Debian 12 from.
 debian_mirror() {
   local mirrors

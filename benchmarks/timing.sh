@@ -1,0 +1,66 @@
+# shellcheck shell=bash disable=SC2154  # The benchmark sets $work, its scratch directory.
+# Collects and reports times. $work/times/WORK/SIDE has a number on each line, and every piece of
+# work has a side named hutch.
+
+export LC_ALL=C
+
+build_for_benchmark() {
+  [[ -e build/CMakeCache.txt ]] || configure build -DHUTCH_BUILD_TESTS=OFF
+  build build "$@"
+}
+
+# Makes sure that build/test-images has this built-in image.
+need_image() {
+  local images=(as_root build/bin/hutch --root build/test-images)
+  [[ -n $("${images[@]}" images -q "$1") ]] || "${images[@]}" pull "$1"
+}
+
+# record WORK SIDE <NUMBERS
+record() {
+  mkdir -p "$work/times/$1"
+  cat >>"$work/times/$1/$2"
+}
+
+# time_turn WORK SIDE RUNS [HYPERFINE-ARGUMENT...] COMMAND
+# $wrapper, if it is set, is a function that runs hyperfine, and whose own time does not count.
+time_turn() {
+  local hyperfine=(${wrapper:+"$wrapper"} hyperfine --shell none)
+  if ! "${hyperfine[@]}" --style none --runs "$3" --export-json "$work/turn.json" "${@:4}" \
+    2>/dev/null; then
+    "${hyperfine[@]}" --runs 1 --show-output "${@:4}" >&2 || true
+    die "$2 failed at $1"
+  fi
+  jq '.results[0].times[] * 1000' "$work/turn.json" | record "$1" "$2"
+}
+
+# Prints a JSON object for each side of the work, the lowest median first.
+summarize() {
+  local file
+  for file in "$work/times/$1"/*; do
+    jq --slurp --arg side "${file##*/}" 'sort | {$side, runs: length,
+      median: ((.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2),
+      p99: .[length * 0.99 | ceil - 1]}' "$file"
+  done | jq --slurp --compact-output 'sort_by(.median)[]'
+}
+
+# median_of WORK SIDE
+median_of() {
+  summarize "$1" | jq --slurp --exit-status --arg side "$2" '.[] | select(.side == $side).median'
+}
+
+report_heading() {
+  heading "On Linux $(uname -r), with $(nproc) cores. A ratio is Hutch's median over that line's"
+  printf '%-28s %5s %10s %10s %7s\n' '' runs "median" p99 ratio
+}
+
+# report WORK TITLE
+report() {
+  local ours side runs median p99
+  ours=$(median_of "$1" hutch)
+  echo "$2"
+  summarize "$1" | jq --raw-output '[.side, .runs, .median, .p99] | @tsv' |
+    while IFS=$'\t' read -r side runs median p99; do
+      printf '  %-26s %5d %10.2f %10.2f %7.3f\n' "$side" "$runs" "$median" "$p99" \
+        "$(jq -n "$ours / $median")"
+    done
+}
