@@ -15,9 +15,9 @@ namespace hutch::images {
 namespace {
 
 /// apt needs some source, so the mirrors stay, but without their passwords. A build's step.sh looks
-/// for the comment.
+/// for the comment. The empty files are mount points, which each start would otherwise create.
 constexpr std::string_view forget_host =
-    R"(cd "$1/etc" && rm -f */*.d/99mmdebstrap && : >hostname && : >resolv.conf && )"
+    R"(cd "$1/etc" && rm -f */*.d/99mmdebstrap && : >hostname >hosts >resolv.conf && )"
     R"(sed -i -e '1i # hutch build replaces these with the mirrors of its host.' )"
     R"(-e 's#//[^/ ]*@#//#' apt/sources.list)";
 

@@ -59,6 +59,27 @@ struct CommandLine::Impl {
     return result;
   }
 
+  /// CLI11 takes as long to declare all of `run`'s options as the kernel takes to mount an image.
+  /// So it is told only of those that some argument could be.
+  [[nodiscard]] bool may_use(std::string_view names) const {
+    const auto mentions = [&](const std::string& argument) {
+      const auto could_be = [&](std::string_view name) {
+        return name.starts_with("--") ? argument.starts_with(name)
+                                      : argument.find(name.back()) != std::string::npos;
+      };
+      return argument.starts_with("--help") ||
+             (argument.starts_with('-') && std::ranges::any_of(split(names, ','), could_be));
+    };
+    return describing || std::ranges::any_of(arguments, mentions);
+  }
+
+  void add_flag(const std::string& names, const std::function<void(bool)>& set, Help help) {
+    if (may_use(names)) {
+      app.add_flag_function(
+          names, [set](std::int64_t count) { set(count > 0); }, help);
+    }
+  }
+
   [[nodiscard]] bool takes_value(const std::string& name) const {
     const CLI::Option* option = app.get_option_no_throw(name);
     return option != nullptr && option->get_items_expected() != 0;
@@ -130,16 +151,19 @@ Synopsis CommandLine::describe_global_options() {
 }
 
 void CommandLine::flag(Names names, bool& target, Help help) {
-  impl_->app.add_flag_function(
-      names, [&target](std::int64_t count) { target = count > 0; }, help);
+  impl_->add_flag(
+      names, [&target](bool given) { target = given; }, help);
 }
 
 void CommandLine::flag(Names names, std::optional<bool>& target, Help help) {
-  impl_->app.add_flag_function(
-      names, [&target](std::int64_t count) { target = count > 0; }, help);
+  impl_->add_flag(
+      names, [&target](bool given) { target = given; }, help);
 }
 
 void CommandLine::option(Names names, const std::string& value_name, Handler handler, Help help) {
+  if (!impl_->may_use(names)) {
+    return;
+  }
   const auto handle_each = [handler = std::move(handler)](const CLI::results_t& values) {
     std::ranges::for_each(values, handler);
     return true;

@@ -170,8 +170,9 @@ int launch(const SandboxConfig& config, const CommandFlags& flags, const std::st
   image.request.show_progress = true;
   const bool attached = !flags.detach;
   const sandbox::Attachment attachment{
-      {attached && flags.interactive, attached, attached ? Output::pipe : Output::null},
-      terminal_size()};
+      .wiring = {attached && flags.interactive, attached, attached ? Output::pipe : Output::null},
+      .terminal_size = terminal_size(),
+      .starter_ends_first = true};
 
   auto started =
       sandbox::try_create(sandbox::Store(config.root), name, settings, image, attachment);

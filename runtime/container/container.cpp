@@ -35,15 +35,16 @@ std::optional<InitEvent> receive_event(BorrowedFd socket, int flags) {
 
 Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd init_program,
                      const Stdio& stdio)
-    : spec_(std::move(spec)), confinement_(spec_.security), cgroup_(cgroups, spec_.limits) {
+    : spec_(std::move(spec)), cgroup_(cgroups, spec_.limits) {
   spec_.mounts = expand_cgroup_mounts(spec_.mounts, cgroups);
-  const EarlyNamespaces namespaces = create_early_namespaces(cgroup_, spec_.user_namespace);
+  const EarlyNamespaces namespaces = create_early_namespaces(
+      cgroup_, spec_.user_namespace, [this] { confinement_.emplace(spec_.security); });
   leaf_ = cgroup_.take_leaf();
   Fd inits_end;
   std::tie(init_socket_, inits_end) = make_socket_pair(SOCK_SEQPACKET);
 
-  const Launch launch{spec_, confinement_, cgroup_.paths(), namespaces,
-                      stdio, init_program, inits_end};
+  const Launch launch{spec_, *confinement_, cgroup_.paths(), namespaces,
+                      stdio, init_program,  inits_end};
   Stages stages = launch_container(launch, leaf_ ? leaf_->fd() : BorrowedFd());
   handshake_.emplace(std::move(stages.handshake));
 
@@ -100,7 +101,7 @@ ExitStatus Container::exit_status(int init_status) const {
 
 Handshake Container::enter(const spec::Process& process, const Stdio& stdio, const Family& family) {
   const int namespaces = shared_view_flags() | CLONE_NEWPID | CLONE_NEWCGROUP;
-  const Entry entry{process,          confinement_, cgroup_.paths(), pidfd_, namespaces,
+  const Entry entry{process,          *confinement_, cgroup_.paths(), pidfd_, namespaces,
                     !family.cgroup(), stdio};
   Stages stages = enter_container(entry, family.cgroup());
   stages.first.release();  // To the supervisor's reaper.

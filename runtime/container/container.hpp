@@ -51,7 +51,7 @@ class Container {
   [[nodiscard]] int shared_view_flags() const;
 
   spec::Spec spec_;
-  Confinement confinement_;
+  std::optional<Confinement> confinement_;
   cgroup::Cgroup cgroup_;
   std::shared_ptr<cgroup::Leaf> leaf_;
   std::optional<Handshake> handshake_;

@@ -14,6 +14,7 @@
 #include "base/text.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/container/fork.hpp"
+#include "runtime/container/late_network.hpp"
 #include "runtime/container/oom_order.hpp"
 #include "runtime/container/rootfs.hpp"
 #include "runtime/security/labels.hpp"
@@ -45,6 +46,10 @@ bool needs_two_stages(const Launch& launch) {
   return launch.namespaces.user || launch.namespaces.joined.contains(CLONE_NEWPID) ||
          launch.spec.namespaces.creates(CLONE_NEWTIME) ||
          std::ranges::any_of(launch.spec.mounts, has_own_maps);
+}
+
+bool has_late_network(const Launch& launch) {
+  return launch.spec.namespaces.creates(CLONE_NEWNET) && needs_two_stages(launch);
 }
 
 void keep_only(std::vector<BorrowedFd> kept, const Stdio& stdio, int preserved_fds) {
@@ -94,7 +99,7 @@ void create_remaining_namespaces(const Launch& launch, BorrowedFd clock_offsets)
   const int present =
       (launch.namespaces.user ? 0 : CLONE_NEWNS) | (launch.namespaces.cgroup ? CLONE_NEWCGROUP : 0);
   const int born_in = needs_two_stages(launch) ? 0 : CLONE_NEWPID;
-  check(::unshare(spec.namespaces.created & ~present & ~born_in),
+  check(::unshare(spec.namespaces.created & ~present & ~born_in & ~CLONE_NEWNET),
         "create the sandbox's namespaces");
   if (clock_offsets) {
     in_context("setting the clocks",
@@ -106,8 +111,8 @@ void create_remaining_namespaces(const Launch& launch, BorrowedFd clock_offsets)
   if (!spec.domain_name.empty()) {
     check(::setdomainname(spec.domain_name.data(), spec.domain_name.size()), "set the domain name");
   }
-  if (spec.namespaces.creates(CLONE_NEWNET)) {
-    bring_loopback_up();
+  if (spec.namespaces.creates(CLONE_NEWNET) && !has_late_network(launch)) {
+    create_network_namespace();
   }
 }
 
@@ -180,8 +185,9 @@ void wait_at_gate(BorrowedFd gate, const Channel& supervisor) {
 }
 
 [[noreturn]] void become_first_process(const Launch& launch, Rootfs& rootfs,
-                                       const Channel& supervisor) {
-  rootfs.enter([&] {
+                                       const Channel& supervisor,
+                                       const std::function<void()>& join_network = {}) {
+  rootfs.enter(join_network, [&] {
     if (launch.before_pivot) {
       supervisor.send(Mounted{});
       supervisor.expect<Go>();
@@ -212,7 +218,15 @@ Stages launch_container(const Launch& launch, BorrowedFd cgroup) {
   if (needs_two_stages(launch)) {
     return start_first_stage(cgroup, [&](const Channel& supervisor) {
       Rootfs rootfs = enter_namespaces(launch, supervisor);
-      start_second_stage(supervisor, [&] { become_first_process(launch, rootfs, supervisor); });
+      if (!has_late_network(launch)) {
+        return start_second_stage(supervisor,
+                                  [&] { become_first_process(launch, rootfs, supervisor); });
+      }
+      LateNetwork network;
+      start_second_stage(supervisor, [&] {
+        become_first_process(launch, rootfs, supervisor, [&] { network.join(); });
+      });
+      network.create();
     });
   }
   const std::uint64_t flags = launch.spec.namespaces.created & CLONE_NEWPID;

@@ -3,11 +3,8 @@
 #include <grp.h>
 #include <linux/keyctl.h>
 #include <linux/securebits.h>
-#include <net/if.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,7 +42,8 @@ struct Holder {
   Fd directory;
 };
 
-Holder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare) {
+Holder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare,
+                       const std::function<void()>& meanwhile = {}) {
   auto ends = Channel::open_to("the process that creates the namespaces");
   Child process = [&] {
     const Channel parent(std::move(ends.second), "the supervisor");
@@ -56,6 +54,9 @@ Holder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare) 
       (void)parent.try_receive();
     }));
   }();
+  if (meanwhile) {
+    meanwhile();
+  }
   ends.first.expect<Unshared>();
   Fd directory = open_directory(current_directory, fmt::format("/proc/{}", process.pid()));
   return {std::move(ends.first), std::move(process), std::move(directory)};
@@ -81,12 +82,14 @@ void write_id_map(const Holder& holder, std::string_view kind, const IdMap& map,
 }  // namespace
 
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
-                                        const std::optional<spec::UserNamespace>& user) {
+                                        const std::optional<spec::UserNamespace>& user,
+                                        const std::function<void()>& meanwhile) {
   const auto base = user ? std::optional(user->uids.at(0).outside) : std::nullopt;
-  const Holder holder = hold_namespaces(cgroup.fd(), [&] {
+  const auto unshare = [&] {
     cgroup::join_legacy(cgroup.paths());
     unshare_early_namespaces(base);
-  });
+  };
+  const Holder holder = hold_namespaces(cgroup.fd(), unshare, meanwhile);
   const Fd& process = holder.directory;
   EarlyNamespaces namespaces{.cgroup = open_file(process, "ns/cgroup", O_RDONLY)};
   if (base) {
@@ -136,13 +139,6 @@ void enter_as_root(BorrowedFd source, int flags) {
   check(::setresuid(0, 0, 0), "become the sandbox's root");
   // A change of ids resets this to the host's fs.suid_dumpable.
   check(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
-}
-
-void bring_loopback_up() {
-  const Fd socket(check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket"));
-  ifreq request{.ifr_ifrn = {"lo"}};
-  request.ifr_flags = IFF_UP;
-  check(::ioctl(socket.get(), SIOCSIFFLAGS, &request), "bring loopback up");
 }
 
 }  // namespace hutch::container

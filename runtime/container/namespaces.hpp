@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -26,8 +27,10 @@ struct EarlyNamespaces {
   std::map<int, Fd> joined;
 };
 
+/// That takes another process, and `meanwhile` runs while it works.
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
-                                        const std::optional<spec::UserNamespace>& user);
+                                        const std::optional<spec::UserNamespace>& user,
+                                        const std::function<void()>& meanwhile = {});
 
 /// One that belongs to the caller, who without privilege needs newuidmap for further ids.
 Fd create_user_namespace(const spec::UserNamespace& user);
@@ -43,7 +46,5 @@ int set_groups(std::span<const gid_t> groups);
 void enter_as_root(BorrowedFd source, int flags);
 
 void leave_session_keyring();
-
-void bring_loopback_up();
 
 }  // namespace hutch::container

@@ -137,7 +137,8 @@ void Rootfs::attach(std::size_t index, const Root& root) {
   }
 }
 
-void Rootfs::enter(const std::function<void()>& once_mounted) {
+void Rootfs::enter(const std::function<void()>& join_network,
+                   const std::function<void()>& once_mounted) {
   const Root host = Root::at("/");
   const Fd null_device = try_open_null_device(host, O_PATH);
   if (!null_device) {
@@ -147,7 +148,15 @@ void Rootfs::enter(const std::function<void()>& once_mounted) {
   const Root root(duplicate(root_->fd()));
   pin_paths(root, spec_.pinned_paths);
   for (std::size_t index = 0; index < trees_.size(); ++index) {
-    in_context(describe(spec_.mounts[index]), [&] { attach(index, root); });
+    const spec::Mount& mount = spec_.mounts[index];
+    // A bundle may mount anything, such as NFS.
+    if (join_network && (mount.type == "sysfs" || mount.classic)) {
+      join_network();
+    }
+    in_context(describe(mount), [&] { attach(index, root); });
+  }
+  if (join_network) {
+    join_network();
   }
   if (spec_.root_directory) {
     create_devices(root, spec_.devices, !has_mount(spec_, "bind", "/dev"));

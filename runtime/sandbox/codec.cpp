@@ -63,7 +63,7 @@ HUTCH_JSON_FIELDS(State, status, started_at, pid, supervisor_pid, host_id, link,
 namespace protocol {
 HUTCH_JSON_FIELDS(Wiring, in, out, err)
 HUTCH_JSON_FIELDS(Location, store, id, layers, user_attributes)
-HUTCH_JSON_FIELDS(Start, location, wiring, terminal_size, gateway_environment)
+HUTCH_JSON_FIELDS(Start, location, wiring, terminal_size, gateway_environment, stays_child)
 HUTCH_JSON_FIELDS(Mount, location)
 HUTCH_JSON_FIELDS(Exec, process, wiring, timeout, ends_with_client)
 HUTCH_JSON_FIELDS(Started, pid)

@@ -43,6 +43,8 @@ struct Start {
   TerminalSize terminal_size;
   /// Those of the starter's variables that say whom the host trusts.
   std::vector<std::string> gateway_environment;
+  /// Or else the supervisor forks, and the starter reaps the parent.
+  bool stays_child = false;
 };
 
 /// Mounts the files of a sandbox that is not running, for the one copy request that follows.

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -84,15 +85,23 @@ RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
                      const Attachment& attachment) {
   const Fd init = open_sealed_program(helper_path("hutch-init"));
   std::vector<BorrowedFd> fds = {lock.fd(), init};
+  protocol::Start request{std::move(location),
+                          attachment.wiring,
+                          attachment.terminal_size,
+                          {},
+                          attachment.starter_ends_first};
   Fd gateway;
   if (has_uplink(settings)) {
     gateway = open_file(current_directory, helper_path("hutch-gateway"), O_PATH);
     fds.emplace_back(gateway);
+    request.gateway_environment = gateway_environment();
   }
-  supervisor.channel.send(protocol::Start{std::move(location), attachment.wiring,
-                                          attachment.terminal_size, gateway_environment()},
-                          fds);
-  supervisor.process.wait();
+  supervisor.channel.send(request, fds);
+  if (request.stays_child) {
+    supervisor.process.release();
+  } else {
+    supervisor.process.wait();
+  }
   Message started = supervisor.channel.receive();
   return {std::move(supervisor.channel), std::move(started), attachment.wiring};
 }
@@ -208,12 +217,12 @@ std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& atta
   }
   Record& record = locked.record;
   protocol::Location location = locate(sandbox.store(), record);
-  const Record before = record;
+  const auto before = std::tuple(record.cgroups, record.placeholders);
   resolve_policy(sandbox.store(), record);
   NewSupervisor supervisor = spawn_supervisor();
   cgroup::destroy(record.cgroups);
   record.cgroups = choose_cgroups(record.id, record.settings, supervisor);
-  if (record.cgroups != before.cgroups || record.placeholders != before.placeholders) {
+  if (std::tie(record.cgroups, record.placeholders) != before) {
     locked.directory.write_record(record);
   }
 

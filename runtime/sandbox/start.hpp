@@ -17,6 +17,9 @@ namespace hutch::sandbox {
 struct Attachment {
   protocol::Wiring wiring;
   TerminalSize terminal_size;
+  /// The starter will not outlive the sandbox, so the supervisor can stay its child and save a
+  /// fork.
+  bool starter_ends_first = false;
 };
 
 /// Where a sandbox's image comes from.

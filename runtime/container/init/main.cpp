@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -10,6 +11,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstddef>
 #include <cstdlib>
 #include <cstring>
 
@@ -25,33 +27,34 @@ void report(int supervisor, InitEvent event) {
   ::send(supervisor, &event, sizeof event, MSG_NOSIGNAL);
 }
 
-[[noreturn]] void become_command(char** program_and_argv, int error_pipe) {
+struct Command {
+  char** program_and_argv;
+  int error_number = 0;
+};
+
+int become(void* argument) {
+  auto& command = *static_cast<Command*>(argument);
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   ::setsid();
   ::ioctl(STDIN_FILENO, TIOCSCTTY, 0);  // Refused, rightly, unless it is a terminal.
-  ::execv(program_and_argv[0], program_and_argv + 1);
-  const int error_number = errno;
-  ::_exit(::write(error_pipe, &error_number, sizeof error_number) < 0 ? 2 : 1);
+  ::execv(command.program_and_argv[0], command.program_and_argv + 1);
+  command.error_number = errno;
+  return EXIT_FAILURE;
 }
 
-/// On failure, -1 and errno.
+/// On failure, -1 and errno. The child borrows our memory until its exec, which saves copying it.
 pid_t start(char** program_and_argv) {
-  std::array<int, 2> error_pipe{};
-  const pid_t pid = ::pipe2(error_pipe.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
-  if (pid == 0) {
-    become_command(program_and_argv, error_pipe[1]);
-  }
-  if (pid < 0) {
+  alignas(std::max_align_t) std::array<char, 16 << 10> stack;
+  Command command{program_and_argv};
+  const pid_t pid =
+      ::clone(become, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &command);
+  if (command.error_number != 0) {
+    errno = command.error_number;
     return -1;
   }
-  ::close(error_pipe[1]);
-  int error_number = 0;
-  const bool failed = ::read(error_pipe[0], &error_number, sizeof error_number) > 0;
-  ::close(error_pipe[0]);
-  errno = error_number;
-  return failed ? -1 : pid;
+  return pid;
 }
 
 void reap(int supervisor, pid_t command) {

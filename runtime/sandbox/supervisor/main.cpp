@@ -42,7 +42,9 @@ void supervise(Message message, Channel& starter) {
   const auto request = message.as<protocol::Start>();
   // If we fail, the starter keeps the lock and clears up. So it is released only on success.
   Fd lock = message.take_fd();
-  leave_the_starter();
+  if (!request.stays_child) {
+    leave_the_starter();
+  }
   Supervisor supervisor(request.location, Channel(duplicate(starter.fd()), "the starter"));
   supervisor.start(request, message);
   (void)FileLock(std::move(lock));

@@ -33,15 +33,16 @@ std::vector<spec::Mount> standard_mounts(const Record& record, const std::string
        "",
        {"nosuid", "noexec", "ptmxmode=0666", "mode=0620", "gid=5", "max=256"}},
       inert("/dev/shm", "tmpfs", {"mode=1777", fmt::format("size={}", shm_size_of(record))}),
-      inert("/dev/mqueue", "mqueue"),
-      inert("/sys", "sysfs", {kernel_access}),
-      inert("/sys/fs/cgroup", "cgroup", {kernel_access})};
+      inert("/dev/mqueue", "mqueue")};
   for (const char* name : name_files) {
     mounts.push_back({fmt::format("/etc/{}", name),
                       "bind",
                       fmt::format("{}/{}", directory, name),
                       {"idmap", "nosuid", "nodev", settings.read_only ? "ro" : "rw"}});
   }
+  // Last, since it waits for the network namespace.
+  mounts.push_back(inert("/sys", "sysfs", {kernel_access}));
+  mounts.push_back(inert("/sys/fs/cgroup", "cgroup", {kernel_access}));
   return mounts;
 }
 
