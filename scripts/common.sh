@@ -38,6 +38,12 @@ configure_for_tests() {
   configure build -DHUTCH_BUILD_TESTS=ON -DHUTCH_BUILD_PYTHON=ON -DPython_EXECUTABLE=/usr/bin/python3
 }
 
+# The fuzz targets and scripts/test-sanitized share this build.
+configure_sanitized() {
+  CXX=clang++-14 configure build-sanitized -DHUTCH_BUILD_TESTS=ON \
+    -DHUTCH_SANITIZE=address,undefined,fuzzer-no-link
+}
+
 # build DIRECTORY [TARGET...]
 build() {
   cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" ${2:+--target} "${@:2}"

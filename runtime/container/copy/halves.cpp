@@ -7,12 +7,18 @@
 #include "base/disconnection.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
+#include "runtime/container/copy/stream.hpp"
 
 namespace hutch::copy {
 
 void run_halves(const Half& start_other, const Half& ours,
                 const std::function<void()>& await_other) {
   auto [our_end, their_end] = make_socket_pair(SOCK_STREAM);
+  // With room for a few pieces, neither half waits for the other. The kernel may give less.
+  constexpr int room = 2 * chunk_size;
+  for (const Fd* end : {&our_end, &their_end}) {
+    ::setsockopt(end->get(), SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
+  }
   std::optional<Error> failure;
   try {
     start_other(their_end);

@@ -41,6 +41,12 @@ std::array<timespec, 2> times_of(const Attributes& attributes) {
   return {timespec{.tv_nsec = UTIME_OMIT}, attributes.modified};
 }
 
+/// The usual modes are right from the start. Others wait until the file has its owner and group.
+mode_t mode_of_draft(const Entry& entry) {
+  const mode_t wanted = entry.attributes.permissions;
+  return wanted == 0644 || wanted == 0755 ? wanted : 0600;
+}
+
 void write_at(BorrowedFd file, Reader::Data data) {
   while (!data.bytes.empty()) {
     const auto write = [&] {
@@ -111,7 +117,8 @@ class Receiver {
   }
 
   void receive_file(BorrowedFd directory, const Entry& entry) {
-    const Fd file = open_file(directory, draft_name_, O_RDWR | O_CREAT | O_EXCL, 0600);
+    const Fd file =
+        open_file(directory, draft_name_, O_RDWR | O_CREAT | O_EXCL, mode_of_draft(entry));
     Draft draft(directory, draft_name_);
     std::uint64_t written = 0;
     Reader::Data data = reader_.read_data();
@@ -179,8 +186,14 @@ class Receiver {
 
   void set_attributes(BorrowedFd file, const Attributes& attributes) const {
     const mode_t kept = side_.is_host() ? ACCESSPERMS | S_ISVTX : ALLPERMS;
-    side_.adopt(file);
-    check(::fchmod(file.get(), attributes.permissions & kept), "set its mode");
+    // On overlayfs, a look costs far less than a change that is none.
+    const struct stat status = status_of(file);
+    if (!side_.has_adopted(status)) {
+      side_.adopt(file);
+    }
+    if ((status.st_mode & ALLPERMS) != (attributes.permissions & kept)) {
+      check(::fchmod(file.get(), attributes.permissions & kept), "set its mode");
+    }
     check(::futimens(file.get(), times_of(attributes).data()), "set its time");
   }
 

@@ -35,4 +35,8 @@ void Side::adopt(BorrowedFd directory, const std::string& name) const {
   }
 }
 
+bool Side::has_adopted(const struct stat& status) const {
+  return !root_ || (status.st_uid == owner_.uid && status.st_gid == owner_.gid);
+}
+
 }  // namespace hutch::copy

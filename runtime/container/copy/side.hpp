@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <cstdint>
 #include <functional>
@@ -38,6 +38,7 @@ class Side {
 
   /// Gives a new file to this side's user. An empty `name` means `directory` itself.
   void adopt(BorrowedFd directory, const std::string& name = "") const;
+  [[nodiscard]] bool has_adopted(const struct stat& status) const;
 
  private:
   Side() = default;

@@ -10,6 +10,9 @@
 namespace hutch::copy {
 namespace {
 
+/// Small entries travel together, in this many bytes.
+constexpr std::size_t batch = 64 << 10;
+
 struct Header {
   Kind kind;
   std::uint16_t name_size;
@@ -62,7 +65,6 @@ void Writer::write_data(std::uint64_t offset, std::string_view data) {
 }
 
 void Writer::append(std::string_view bytes) {
-  constexpr std::size_t batch = 64 << 10;
   if (buffer_.size() + bytes.size() <= batch) {
     buffer_ += bytes;
     return;
@@ -107,12 +109,15 @@ Reader::Data Reader::read_data() {
 
 std::string_view Reader::take(std::size_t count) {
   buffer_.resize(2 * chunk_size);
-  if (begin_ + count > buffer_.size()) {
+  if (begin_ == end_ || begin_ + count + batch > buffer_.size()) {
     std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
     end_ -= std::exchange(begin_, 0);
   }
   while (end_ - begin_ < count) {
-    const std::size_t received = read_some(socket_, std::span(buffer_).subspan(end_));
+    // What is read beyond a large piece would have to be moved.
+    const std::size_t missing = count - (end_ - begin_);
+    const std::size_t wanted = count > batch ? missing : batch;
+    const std::size_t received = read_some(socket_, std::span(buffer_).subspan(end_, wanted));
     if (received == 0) {
       throw Error(ErrorCode::failed, "the other half of the copy stopped early", EPIPE);
     }
