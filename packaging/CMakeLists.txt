@@ -12,7 +12,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/hutch TYPE INCLUDE COMPONENT dev
 set(cmake_directory ${CMAKE_INSTALL_LIBDIR}/cmake/hutch)
 install(EXPORT hutch NAMESPACE hutch:: FILE hutch-config.cmake DESTINATION ${cmake_directory}
   COMPONENT development)
-write_basic_package_version_file(hutch-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(hutch-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hutch-config-version.cmake DESTINATION ${cmake_directory}
   COMPONENT development)
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -45,7 +46,7 @@ class HUTCH_EXPORT VaultStore {
                    const SecretScope& scope = {}) const;
   Result<std::vector<SecretInfo>> list() const;
   /// Without a `name`, the whole vault.
-  Result<void> remove(const std::string& vault, const std::string& name = {}) const;
+  Result<void> remove(const std::string& vault, const std::optional<std::string>& name = {}) const;
 
  private:
   struct Impl;

@@ -73,9 +73,7 @@ class VaultStore:
 
     def remove(self, vault: str, name: str | None = None) -> None:
         """Removes a secret, or without a `name` the whole vault."""
-        if name == "":
-            raise ValueError("a name must not be empty")
-        self._native.remove(vault, name or "")
+        self._native.remove(vault, name)
 
 
 def to_event(event: _native.NetworkEvent) -> NetworkEvent:

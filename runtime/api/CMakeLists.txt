@@ -2,7 +2,9 @@ add_library(hutch SHARED
   build.cpp desktop.cpp factory.cpp images.cpp interrupt.cpp known_sessions.cpp network.cpp
   process.cpp sandbox.cpp session_store.cpp sessions.cpp vaults.cpp)
 add_library(hutch::hutch ALIAS hutch)
-set_target_properties(hutch PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# A minor release may add fields to the structs, so its users compile again.
+set_target_properties(hutch PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(hutch PUBLIC cxx_std_20)
 target_include_directories(hutch PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -23,8 +23,13 @@ Result<std::vector<SecretInfo>> VaultStore::list() const {
   return guarded([&] { return impl_->vaults.list(); });
 }
 
-Result<void> VaultStore::remove(const std::string& vault, const std::string& name) const {
-  return guarded([&] { impl_->vaults.remove(vault, name); });
+Result<void> VaultStore::remove(const std::string& vault, const std::optional<std::string>& name) const {
+  return guarded([&] {
+    if (name == "") {
+      fail(ErrorCode::invalid_argument, "a name must not be empty");
+    }
+    impl_->vaults.remove(vault, name.value_or(""));
+  });
 }
 
 }  // namespace hutch

@@ -24,6 +24,8 @@ def test_vaults_policy_changes_and_the_log(servers, image_store, caplog):
     assert factory.run("box", allowed_hosts=["site.test"]) is not None
     assert factory.run("box", allowed_hosts=["other.test"]) is None
     assert "allowed_hosts" in caplog.text
+    with pytest.raises(ValueError, match="must not be empty"):
+        vaults.remove("keys", "")
     vaults.remove("keys")
     with pytest.raises(NotFoundError):
         vaults.remove("keys")
