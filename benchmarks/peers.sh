@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154  # The benchmark sets $work, its scratch directory.
 # Runs other engines, for a benchmark that has mount and network namespaces of its own.
 
-readonly peer_cgroup=hutch-bench-$$
+readonly peer_cgroup=hutch-bench-$$-peer
 
 # Debian 12's crun compiles its seccomp filter at every start, so a newer one is a fairer peer.
 find_crun() {
@@ -31,15 +31,16 @@ prepare_for_peers() {
     [[ ! -e $path ]] || ln -s "${path##*/}" "${path%,*}"
   done
 
+  # Only this network namespace's own settings can be written.
   # shellcheck disable=SC2016  # It is for the inner shell to expand.
-  coproc peer_holder {
-    exec unshare --mount --cgroup sh -ec '
-      [ -e /sys/fs/cgroup/cgroup.controllers ] || mount --rbind /run/cgroups /sys/fs/cgroup
-      for part in /proc/sys/fs /proc/sys/kernel /proc/sys/vm; do mount -o bind,ro $part $part; done
-      echo; read -r _'
-  }
+  local view='for part in /proc/sys/{fs,kernel,vm}; do mount -o bind,ro $part $part; done' kinds=--mount
+  if [[ ! -e /sys/fs/cgroup/cgroup.controllers ]]; then
+    view+='; mount --rbind /run/cgroups /sys/fs/cgroup' kinds+=' --cgroup'
+  fi
+  # shellcheck disable=SC2086  # It has several words.
+  coproc peer_holder { exec unshare $kinds bash -ec "$view; echo; read -r _"; }
   read -r -u "${peer_holder[0]}"
-  peer_namespaces="nsenter --mount --cgroup --wd=$PWD --target $!"
+  peer_namespaces="nsenter $kinds --wd=$PWD --target $!"
 
   # Its default limits on descriptors and processes are more than some machines grant.
   cat >/run/containers.conf <<END

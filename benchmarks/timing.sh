@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154  # The benchmark sets $work, its scratch directory.
-# Collects and reports times. $work/times/WORK/SIDE has a number on each line, and every piece of
-# work has a side named hutch.
+# Collects and reports times. $work/times/WORK/SIDE has a number on each line. The names of our own
+# sides begin with "hutch".
 
 export LC_ALL=C
 
@@ -49,18 +49,21 @@ median_of() {
 }
 
 report_heading() {
-  heading "On Linux $(uname -r), with $(nproc) cores. A ratio is Hutch's median over that line's"
-  printf '%-28s %5s %10s %10s %7s\n' '' runs "median" p99 ratio
+  heading "On Linux $(uname -r), with $(nproc) cores"
+  printf '%-28s %5s %10s %10s   %s\n' '' runs median p99 "each of Hutch's medians over this one"
 }
 
 # report WORK TITLE
 report() {
-  local ours side runs median p99
-  ours=$(median_of "$1" hutch)
+  local side count median p99 ratios
   echo "$2"
-  summarize "$1" | jq --raw-output '[.side, .runs, .median, .p99] | @tsv' |
-    while IFS=$'\t' read -r side runs median p99; do
-      printf '  %-26s %5d %10.2f %10.2f %7.3f\n' "$side" "$runs" "$median" "$p99" \
-        "$(jq -n "$ours / $median")"
-    done
+  summarize "$1" | jq --slurp --raw-output '
+    def is_ours: .side | startswith("hutch");
+    map(select(is_ours).median) as $ours
+    | .[] | .median as $median
+    | [.side, .runs, .median, .p99,
+       (if is_ours then [] else $ours | map(. / $median * 1000 | round / 1000) end | join("  "))]
+    | @tsv' | while IFS=$'\t' read -r side count median p99 ratios; do
+    printf '  %-26s %5d %10.2f %10.2f   %s\n' "$side" "$count" "$median" "$p99" "$ratios"
+  done
 }

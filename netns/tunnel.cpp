@@ -25,7 +25,8 @@ class PipePool {
       return pipe;
     }
     Pipe pipe = make_pipe();
-    if (large_<most&& ::fcntl(pipe.write.get(), F_SETPIPE_SZ, large_pipe_size)> 0) {
+    const bool may_enlarge = large_ < most;
+    if (may_enlarge && ::fcntl(pipe.write.get(), F_SETPIPE_SZ, large_pipe_size) > 0) {
       ++large_;
     }
     return pipe;

@@ -172,7 +172,7 @@ int launch(const SandboxConfig& config, const CommandFlags& flags, const std::st
   const sandbox::Attachment attachment{
       .wiring = {attached && flags.interactive, attached, attached ? Output::pipe : Output::null},
       .terminal_size = terminal_size(),
-      .starter_ends_first = true};
+      .starter_ends_first = flags.detach || settings.auto_remove};
 
   auto started =
       sandbox::try_create(sandbox::Store(config.root), name, settings, image, attachment);

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,7 +84,7 @@ void Container::signal(int number, bool to_group) {
   // Neither call can fail while there is an init to act on it.
   if (number == SIGKILL) {
     killed_ = true;
-    ::syscall(SYS_pidfd_send_signal, pidfd_.get(), SIGKILL, nullptr, 0);
+    send_signal(pidfd_, SIGKILL);
   } else {
     const InitOrder order{number, to_group ? 1 : 0};
     ::send(init_socket_.get(), &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);

@@ -132,10 +132,9 @@ void populate_dev(BorrowedFd dev, std::span<const spec::Device> devices, uid_t b
 void create_devices(const Root& root, std::span<const spec::Device> devices, bool owns_dev) {
   const mode_t mask = ::umask(0);
   for (const spec::Device& device : devices) {
-    in_context("the device " + quote(device.path), [&] {
-      !owns_dev&& device.path.starts_with("/dev/") ? require_device(root, device)
-                                                   : create_device(root, device);
-    });
+    const bool is_foreign = !owns_dev && device.path.starts_with("/dev/");
+    in_context("the device " + quote(device.path),
+               [&] { is_foreign ? require_device(root, device) : create_device(root, device); });
   }
   ::umask(mask);
   if (!owns_dev) {

@@ -9,7 +9,7 @@ namespace hutch::sandbox {
 void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config) {
   const auto anchored = [&](const std::string& path) -> std::string {
     // As a `root`, it would quietly become a new store in a directory named "~".
-    if (path.starts_with("~/")) {
+    if (path == "~" || path.starts_with("~/")) {
       fail(ErrorCode::invalid_argument, "only a shell expands the '~' in {}; write the whole path",
            quote(path));
     }
