@@ -19,11 +19,17 @@ set_source_files_properties(host_test.cpp
 add_dependencies(host_test example_test hutch_cli probe)
 
 # The guest has cgroup v2 alone, and an older kernel than most machines.
-set(in_vm ${PROJECT_SOURCE_DIR}/scripts/in-vm $<TARGET_FILE:cli_test>)
-add_test(NAME cli_test_in_vm COMMAND ${in_vm} --gtest_filter=Limits.*:Cleanup.*:Lifecycle.*Pause*:Nested.*)
-add_test(NAME cli_test_in_vm_full COMMAND ${in_vm})
-set_tests_properties(cli_test_in_vm cli_test_in_vm_full PROPERTIES PROCESSORS 2)
-set_tests_properties(cli_test_in_vm_full PROPERTIES LABELS full)
+set(in_vm ${PROJECT_SOURCE_DIR}/scripts/in-vm)
+set(cgroup_tests Limits.*:Cleanup.*:Lifecycle.*Pause*:Nested.*)
+add_test(NAME cli_test_in_vm COMMAND ${in_vm} $<TARGET_FILE:cli_test> --gtest_filter=${cgroup_tests})
+set_tests_properties(cli_test_in_vm PROPERTIES PROCESSORS 2)
+# Emulation is slow, so the rest are shared among several guests.
+foreach(shard RANGE 2)
+  add_test(NAME cli_test_in_vm_${shard}_full
+    COMMAND ${in_vm} env GTEST_TOTAL_SHARDS=3 GTEST_SHARD_INDEX=${shard} $<TARGET_FILE:cli_test>
+      --gtest_filter=-${cgroup_tests})
+  set_tests_properties(cli_test_in_vm_${shard}_full PROPERTIES LABELS full)
+endforeach()
 
 hutch_test(api_test
   SOURCES debian_test.cpp factory_test.cpp sandbox_test.cpp agent/api_test.cpp
