@@ -52,6 +52,7 @@ void MemoryStore::create(const StoreDirectory& store, const std::string& name,
     const Fd source = open_source(store, content);
     clone_tree(open_directory(source, "."), files, Likeness::writable);
     perform(Revise{draft.path()});
+    draft.sync();
   }
   replace_file(draft.fd(), created_file, format_time(now_in_nanoseconds()), Durability::synced);
   if (!draft.try_publish(ensure_directory(store.fd(), area, 0700), name)) {

@@ -90,6 +90,7 @@ void import_resource(const StoreDirectory& store, ResourceKind kind, const Resou
   in_context(fmt::format("the {} {}", noun, quote(resource.source)), [&] {
     const Draft draft(store);
     const std::string copy = copy_to(draft.fd(), kind, open_source(store, resource.source));
+    draft.sync();
     const auto rename = [&](unsigned flags) {
       return ::renameat2(draft.fd().get(), copy.c_str(), directory.get(), resource.name.c_str(),
                          flags);
@@ -97,6 +98,7 @@ void import_resource(const StoreDirectory& store, ResourceKind kind, const Resou
     if (rename(RENAME_NOREPLACE) < 0) {
       check(errno == EEXIST ? rename(RENAME_EXCHANGE) : -1, "put it in place");
     }
+    check(::fsync(directory.get()), "sync the store");
   });
 }
 
