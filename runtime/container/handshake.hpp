@@ -7,7 +7,7 @@
 #include "base/channel.hpp"
 
 // What the two stages of a launch or an exec say to the supervisor, in place of which any may send
-// an error. The first stage's message may arrive after the second's.
+// an error.
 namespace hutch::container {
 
 /// From the first stage: the second, which is the supervisor's child, has this pid on the host.

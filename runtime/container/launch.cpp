@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -35,8 +36,19 @@ Stages start_first_stage(BorrowedFd cgroup, const Stage& body) {
   return {Child(pid), Handshake(std::move(channel))};
 }
 
+/// If we are killed before we have told its pid, the second stage must end. Otherwise it would keep
+/// the channel open, and it and the supervisor would wait for each other.
 void start_second_stage(const Channel& supervisor, const std::function<void()>& body) {
-  supervisor.send(Forked{fork_process({.flags = CLONE_PARENT}, supervisor, body)});
+  Pipe told = make_pipe();
+  supervisor.send(Forked{fork_process({.flags = CLONE_PARENT}, supervisor, [&] {
+    told.write.reset();
+    std::array<char, 1> byte{};
+    if (read_some(told.read, byte) == 1) {
+      told.read.reset();
+      body();
+    }
+  })});
+  write_all(told.write, "!");
 }
 
 /// One process can do both stages if it can be born in its pid and time namespaces, and needs no
