@@ -1,5 +1,7 @@
 #include "images/registry/http.hpp"
 
+#include <sys/socket.h>
+
 #include <array>
 #include <condition_variable>
 #include <mutex>
@@ -106,6 +108,8 @@ TransferError transfer_error(CURLcode code, const Url& url, std::string_view det
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
+      // libcurl says the same when we are out of descriptors, which is not the network's fault.
+      (void)Fd(check(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket"));
       return error(Kind::unreachable, "check the name, the network and HTTPS_PROXY");
     case CURLE_SSL_CONNECT_ERROR:
       return error(Kind::not_tls, "for a registry without TLS, pass --plain-http");
