@@ -1,7 +1,8 @@
 #!/bin/busybox sh
 # shellcheck shell=dash
 # The first process of the guest that scripts/in-vm boots. If it fails, the kernel panics and QEMU
-# exits. Serial port 1 carries the command's output, and port 2 its status.
+# exits. Serial port 1 carries the command's output, and port 2 its status. The power then goes
+# off with nothing synced or stopped.
 set -e
 /bin/busybox --install -s /bin
 
@@ -41,4 +42,4 @@ cp /bin/busybox /command /new/run/
 exec switch_root /new /run/busybox sh -c '
   HOME=/root TERM=dumb TMPDIR=/scratch /bin/bash /run/command </dev/null >/dev/ttyS1 2>&1
   echo $? >/dev/ttyS2
-  /run/busybox poweroff -f'
+  /run/busybox poweroff -n -f'

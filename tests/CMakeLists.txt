@@ -23,6 +23,7 @@ add_subdirectory(unit)
 add_subdirectory(images)
 add_subdirectory(fuzz)
 add_subdirectory(integration)
+add_subdirectory(reliability)
 
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/gtest examples)
 set_target_properties(example_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)

@@ -22,12 +22,13 @@ add_dependencies(image_test hutch_cli)
 # Without its package, the rest of the project still builds.
 pkg_check_modules(HTTPLIB IMPORTED_TARGET cpp-httplib)
 if(HTTPLIB_FOUND)
+  hutch_module(fake_registry
+    SOURCES support/fake_registry.cpp
+    USES hutch_image_test_support PkgConfig::HTTPLIB)
   hutch_test(registry_test
-    SOURCES
-      api_test.cpp auth_test.cpp pull_test.cpp registry_test.cpp support/fake_registry.cpp
-      support/network.cpp
-    USES hutch_image_test_support hutch::hutch PkgConfig::HTTPLIB)
+    SOURCES api_test.cpp auth_test.cpp pull_test.cpp registry_test.cpp support/network.cpp
+    USES hutch_fake_registry hutch::hutch)
   add_dependencies(registry_test hutch_cli)
 else()
-  message(WARNING "The registry tests are left out; install libcpp-httplib-dev")
+  message(WARNING "The registry and reliability tests are left out; install libcpp-httplib-dev")
 endif()

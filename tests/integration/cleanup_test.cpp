@@ -19,7 +19,7 @@ class Cleanup : public SandboxTest {
   void SetUp() override {
     REQUIRE_ROOT();
     store.must(Words{"run", "--rm"} + equipped + Words{"probe", "true"});
-    leftovers.emplace(store);
+    leftovers.emplace(store.root());
   }
 
   void TearDown() override {

@@ -81,7 +81,7 @@ TEST_F(Doctor, FindsThatThisHostWorks) {
 TEST_F(Doctor, LeavesAStoreInUseAsItWas) {
   set_forwarding(true);
   const std::string id = start();
-  Leftovers leftovers(store);
+  Leftovers leftovers(store.root());
   EXPECT_THAT(hutch({"doctor"}), Prints(EndsWith("\nSandboxes can run.\n")));
   EXPECT_THAT(leftovers.after_a_second(), IsEmpty());
   EXPECT_THAT(store.entries("."), Not(Contains(StartsWith("."))));
@@ -196,7 +196,7 @@ TEST_F(Reset, DeletesSandboxesInEveryStateAndTheStore) {
   host.write("kept", "");
   store.must({"pull", "hutch:busybox"});
   store.must({"run", "--name", "exited", "probe", "true"});
-  Leftovers leftovers(store);
+  Leftovers leftovers(store.root());
   start({"-v", host.path() + ":/mnt", "-p", "0:80"});
   start({"--rm"});
   store.must({"pause", start({"-m", "32m"})});
@@ -212,7 +212,7 @@ TEST_F(Reset, DeletesSandboxesInEveryStateAndTheStore) {
 
 TEST_F(Reset, StopsASandboxWhoseRecordIsDamaged) {
   store.must({"run", "--rm", "probe", "true"});
-  Leftovers leftovers(store);
+  Leftovers leftovers(store.root());
   must_run({"truncate", "-s", "9", store.root() + "/sandboxes/" + start() + "/sandbox.json"});
   ASSERT_THAT(leftovers.now(), Contains(StartsWith("process")));
   EXPECT_THAT(hutch({"reset"}), Succeeds());

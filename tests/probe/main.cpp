@@ -2,6 +2,7 @@
 // prints "ok" or the name of the errno.
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -57,6 +58,16 @@ void fork_children(const Arguments& arguments) {
   report(child);
   lifeline.write.reset();
   while (::wait(nullptr) > 0) {
+  }
+}
+
+/// swap PATH PATH: exchanges the two, as fast as it can, for ten minutes.
+void swap_paths(const Arguments& arguments) {
+  ::alarm(600);
+  while (true) {
+    check(::renameat2(AT_FDCWD, arguments.at(0).c_str(), AT_FDCWD, arguments.at(1).c_str(),
+                      RENAME_EXCHANGE),
+          "swap them");
   }
 }
 
@@ -133,13 +144,10 @@ void serve(const Arguments& arguments) {
 int main(int argc, char** argv) try {
   using namespace hutch::probe;
   const std::map<std::string, void (*)(const Arguments&)> commands = {
-      {"allocate", allocate},
-      {"call", call},
-      {"connect", connect_to},
-      {"fork", fork_children},
-      {"open", open_path},
-      {"serve", serve},
-      {"enter-cgroup-namespace", enter_cgroup_namespace},
+      {"allocate", allocate},   {"call", call},
+      {"connect", connect_to},  {"fork", fork_children},
+      {"open", open_path},      {"serve", serve},
+      {"swap", swap_paths},     {"enter-cgroup-namespace", enter_cgroup_namespace},
 #ifdef __x86_64__
       {"call-i386", call_i386},
 #endif

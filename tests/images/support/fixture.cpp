@@ -11,8 +11,7 @@ OutcomeMatcher Refuses(const std::string& cause) {
   return Fails(125, cause);
 }
 
-void ImageTest::SetUp() {
-  REQUIRE_ROOT();
+void hide_registry_settings(const TempDir& host) {
   for (const char* name :
        {"DOCKER_CONFIG", "REGISTRY_AUTH_FILE", "XDG_CONFIG_HOME", "HUTCH_PLAIN_HTTP",
         "HUTCH_REGISTRY_MIRRORS", "http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY",
@@ -21,6 +20,11 @@ void ImageTest::SetUp() {
   }
   ::setenv("HOME", host.make_directory("home").c_str(), 1);
   ::setenv("XDG_RUNTIME_DIR", host.make_directory("run", 0700).c_str(), 1);
+}
+
+void ImageTest::SetUp() {
+  REQUIRE_ROOT();
+  hide_registry_settings(host);
 }
 
 Outcome ImageTest::hutch(const Words& arguments, const RunOptions& options) const {

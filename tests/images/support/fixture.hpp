@@ -28,7 +28,10 @@ using testing::UnorderedElementsAre;
 /// Fails as Hutch does, with `cause` in its message.
 OutcomeMatcher Refuses(const std::string& cause);
 
-/// Gives each test an empty store, and an empty home with none of the host's registry settings.
+/// Gives the commands that we start an empty home in `host`, and no mirrors, proxies or logins.
+void hide_registry_settings(const TempDir& host);
+
+/// Gives each test an empty store, and none of the host's registry settings.
 class ImageTest : public testing::Test {
  protected:
   void SetUp() override;

@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/io.hpp"
+#include "tests/integration/support/fixture.hpp"
 
 namespace hutch::test {
 namespace {
@@ -83,8 +84,8 @@ void find_files(const fs::path& directory, Findings& found) {
 
 }  // namespace
 
-Leftovers::Leftovers(const TestStore& store)
-    : root_(store.root()), watch_(check(::inotify_init1(IN_CLOEXEC), "start inotify")) {
+Leftovers::Leftovers(std::string root)
+    : root_(std::move(root)), watch_(check(::inotify_init1(IN_CLOEXEC), "start inotify")) {
   check(::inotify_add_watch(watch_.get(), (root_ + "/sandboxes").c_str(), IN_CREATE | IN_MOVED_TO),
         "watch the sandboxes of {}", quote(root_));
   before_ = survey();
@@ -129,6 +130,10 @@ Words Leftovers::after_a_second() {
     left = now();
   }
   return left;
+}
+
+Words Leftovers::in_the_end() {
+  return eventually([this] { return now().empty(); }) ? Words() : now();
 }
 
 }  // namespace hutch::test

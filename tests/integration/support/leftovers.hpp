@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/fd.hpp"
-#include "tests/support/test_store.hpp"
+#include "tests/support/subprocess.hpp"
 
 namespace hutch::test {
 
@@ -13,12 +13,14 @@ namespace hutch::test {
 class Leftovers {
  public:
   /// The store must have run a sandbox, so that its lasting directories and caches exist.
-  explicit Leftovers(const TestStore& store);
+  explicit Leftovers(std::string root);
 
   /// One line each, beginning with "process", "cgroup", "mount", "link" or "file".
   Words now();
   /// Returns as soon as there is nothing.
   Words after_a_second();
+  /// The same with all our patience, for when the kernel has many namespaces to clear away.
+  Words in_the_end();
 
  private:
   /// Even a start that fails makes the sandbox's directory first, and so gives its id away.

@@ -1,0 +1,75 @@
+#include "tests/reliability/support/disk.hpp"
+
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include <cstdint>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "tests/integration/support/fixture.hpp"
+
+namespace hutch::test {
+namespace {
+
+constexpr off_t block_size = 4096;
+constexpr off_t disk_size = 64 * mebibyte;
+
+}  // namespace
+
+Disk::Disk() {
+  must_run({"mkfs.ext4", "-q", "-m", "0", "-b", std::to_string(block_size), image_,
+            std::to_string(disk_size / block_size)});
+  mount();
+}
+
+Disk::~Disk() {
+  ::umount2(path().c_str(), MNT_DETACH);
+}
+
+void Disk::mount() const {
+  // By default ext4 covers for programs that rename without syncing. Other filesystems do not.
+  must_run({"mount", "-o", "loop,noauto_da_alloc", image_, path()});
+}
+
+void Disk::fill() const {
+  const Fd ballast = open_file(current_directory, top_ / "ballast", O_WRONLY | O_CREAT, 0600);
+  // Blocks that were freed become available only with the journal's next commit.
+  check(::syncfs(ballast.get()), "sync the disk");
+  for (off_t piece = disk_size; piece >= block_size; piece /= 2) {
+    while (::fallocate(ballast.get(), 0, status_of(ballast).st_size, piece) == 0) {
+    }
+    if (errno != ENOSPC) {
+      fail_errno("fill the disk");
+    }
+  }
+}
+
+void Disk::make_room() const {
+  remove_file(current_directory, top_ / "ballast");
+}
+
+void Disk::commit_journal() const {
+  const Fd file = open_file(current_directory, top_ / "commit", O_WRONLY | O_CREAT, 0600);
+  remove_file(current_directory, top_ / "commit");
+  check(::fsync(file.get()), "commit the journal");
+}
+
+void Disk::cut_power() const {
+  // EXT4_IOC_SHUTDOWN and EXT4_GOING_FLAGS_NOLOGFLUSH, which Debian 12's headers lack.
+  constexpr unsigned long shutdown = _IOR('X', 125, std::uint32_t);
+  const std::uint32_t without_flushing = 2;
+  check(::ioctl(open_directory(current_directory, path()).get(), shutdown, &without_flushing),
+        "shut the disk down");
+}
+
+void Disk::remount() const {
+  check(::umount2(path().c_str(), MNT_DETACH), "unmount the disk");
+  if (!eventually([&] { return must_run({"losetup", "--associated", image_}).empty(); })) {
+    fail(ErrorCode::timed_out, "something keeps the disk in use");
+  }
+  mount();
+}
+
+}  // namespace hutch::test

@@ -1,0 +1,231 @@
+#include "tests/reliability/support/operations.hpp"
+
+#include <algorithm>
+#include <ostream>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/remove_tree.hpp"
+#include "tests/integration/support/fixture.hpp"
+
+namespace hutch::test {
+namespace {
+
+using testing::AnyOf;
+
+/// The name that `text_for` made it from. Spares a failure two long texts.
+std::string name_of(const std::string& text) {
+  const std::string name = text.substr(0, std::min(text.find('\n'), std::size_t{20}));
+  return !name.empty() && text == text_for(name)
+             ? name
+             : fmt::format("damaged, with {} bytes", text.size());
+}
+
+std::string in_sandbox(const Scene& scene, const std::string& id, const std::string& path) {
+  return name_of(scene.must({"exec", id, "cat", path}));
+}
+
+std::string in_image(const Scene& scene, const std::string& image, const std::string& path) {
+  return name_of(scene.must({"run", "--rm", "--pull", "never", image, "cat", path}));
+}
+
+std::string on_host(const std::string& path) {
+  return name_of(read_file(current_directory, path));
+}
+
+bool has_image(const Scene& scene, const std::string& text) {
+  return scene.must({"images", "--json"}).find(text) != std::string::npos;
+}
+
+/// The session "box" has "old" in its writable layer and in its workspace, and an upload.
+void start_box(const Scene& scene) {
+  scene.must({"run", "-d", "--name", "box", "-m", "64m", "--upload", scene / "tree", "base",
+              "sleep", "1h"});
+  scene.must(
+      {"exec", "box", "sh", "-ec", "for to in /file file new; do cp upload/tree/old $to; done"});
+}
+
+/// It may have been stopped, but must not stay frozen.
+void expect_like_box(const Scene& scene, const std::string& id) {
+  EXPECT_TRUE(eventually([&] {
+    return scene.must({"ps", "-q", "--filter", "status=paused"}).empty();
+  }));
+  scene.must({"start", id});
+  for (const char* path : {"/file", "file", "upload/tree/old"}) {
+    EXPECT_EQ(in_sandbox(scene, id, path), "old") << id << ":" << path;
+  }
+}
+
+void end_session(const Scene& scene, const std::string& id) {
+  scene.must({"workspace", "rm", "-f", id});
+}
+
+Words pull(const Scene& scene) {
+  return {"pull", scene.remote_name()};
+}
+
+void after_pull(const Scene& scene, const Aftermath& aftermath) {
+  const std::string id = Scene::remote_image().id();
+  EXPECT_TRUE(!aftermath.succeeded || has_image(scene, "team/app"));
+  if (has_image(scene, id)) {
+    EXPECT_EQ(in_image(scene, id, "/pulled"), "pulled");
+  }
+  scene.must(pull(scene));
+  EXPECT_EQ(in_image(scene, scene.remote_name(), "/pulled"), "pulled");
+  scene.must({"rmi", "-f", id});
+}
+
+Words run_detached(const Scene& scene) {
+  return {"run",  "-d",       "--name",       "job",  "-m",    "64m", "-p",
+          "0:80", "--upload", scene / "tree", "base", "sleep", "1h"};
+}
+
+void after_run_detached(const Scene& scene, const Aftermath& aftermath) {
+  if (aftermath.succeeded || scene.has_sandbox("job")) {
+    scene.must({"start", "job"});
+  } else {
+    scene.must(run_detached(scene));
+  }
+  EXPECT_EQ(in_sandbox(scene, "job", "upload/tree/new"), "new");
+  EXPECT_EQ(in_sandbox(scene, "job", "/base"), "base");
+  end_session(scene, "job");
+}
+
+Words run_once(const Scene& /*scene*/) {
+  return {"run", "--rm", "--name", "job", "-m", "64m", "base", "sh", "-c", "echo done"};
+}
+
+void after_run_once(const Scene& scene, const Aftermath& /*aftermath*/) {
+  // The sandbox goes on without its client, and may not have ended yet.
+  EXPECT_TRUE(eventually([&] { return !scene.has_sandbox("job"); }));
+  EXPECT_EQ(scene.must(run_once(scene)), "done");
+}
+
+Words copy_in(const Scene& scene) {
+  return {"cp", scene / "tree/.", "box:/mnt/agents"};
+}
+
+void after_copy_in(const Scene& scene, const Aftermath& aftermath) {
+  expect_like_box(scene, "box");
+  if (!aftermath.lost_power) {
+    EXPECT_THAT(in_sandbox(scene, "box", "new"), AnyOf("new", aftermath.succeeded ? "new" : "old"));
+  }
+  scene.must(copy_in(scene));
+  EXPECT_EQ(in_sandbox(scene, "box", "link"), "new");
+  end_session(scene, "box");
+}
+
+Words copy_out(const Scene& scene) {
+  return {"cp", "box:/mnt/agents/upload/tree/.", scene / "out"};
+}
+
+Words prepare_copy_out(const Scene& scene) {
+  start_box(scene);
+  replace_file(ensure_directory(current_directory, scene / "out", 0755), "new", text_for("old"),
+               Durability::cached);
+  return copy_out(scene);
+}
+
+void after_copy_out(const Scene& scene, const Aftermath& aftermath) {
+  expect_like_box(scene, "box");
+  if (!aftermath.lost_power) {
+    EXPECT_THAT(on_host(scene / "out/new"), AnyOf("new", aftermath.succeeded ? "new" : "old"));
+  }
+  scene.must(copy_out(scene));
+  EXPECT_EQ(on_host(scene / "out/link"), "new");
+  remove_tree(open_directory(current_directory, scene / "."), "out");
+  end_session(scene, "box");
+}
+
+Words commit(const Scene& /*scene*/) {
+  return {"commit", "box", "committed"};
+}
+
+void after_commit(const Scene& scene, const Aftermath& aftermath) {
+  expect_like_box(scene, "box");
+  if (aftermath.succeeded || has_image(scene, "committed")) {
+    EXPECT_EQ(in_image(scene, "committed", "/file"), "old");
+  }
+  scene.must(commit(scene));
+  EXPECT_EQ(in_image(scene, "committed", "/file"), "old");
+  end_session(scene, "box");
+  scene.must({"rmi", "committed"});
+  scene.must({"prune"});  // The first commit's image has lost its name, or never got it.
+}
+
+Words fork(const Scene& /*scene*/) {
+  return {"fork", "box", "job"};
+}
+
+void after_fork(const Scene& scene, const Aftermath& aftermath) {
+  expect_like_box(scene, "box");
+  if (!aftermath.succeeded && !scene.has_sandbox("job")) {
+    scene.must(fork(scene));
+  }
+  if (!aftermath.lost_power) {
+    expect_like_box(scene, "job");
+  }
+  end_session(scene, "job");
+  end_session(scene, "box");
+}
+
+Words remove(const Scene& /*scene*/) {
+  return {"rm", "-f", "box"};
+}
+
+void after_remove(const Scene& scene, const Aftermath& aftermath) {
+  if (scene.has_sandbox("box")) {
+    EXPECT_TRUE(!aftermath.succeeded || aftermath.lost_power);
+    scene.must({"stop", "-t", "0", "box"});  // The supervisor may be in the middle of that.
+    expect_like_box(scene, "box");
+  }
+  scene.must(remove(scene));
+  EXPECT_EQ(name_of(scene.must({"run", "--rm", "--name", "box", "base", "cat", "file"})), "old");
+  end_session(scene, "box");
+}
+
+template <Words (*Arguments)(const Scene&)>
+Words with_box(const Scene& scene) {
+  start_box(scene);
+  return Arguments(scene);
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& stream, const Operation& operation) {
+  return stream << operation.name;
+}
+
+std::vector<Operation> operations_on_a_sandbox() {
+  return {{"copy_in", with_box<copy_in>, after_copy_in},
+          {"copy_out", prepare_copy_out, after_copy_out},
+          {"commit", with_box<commit>, after_commit},
+          {"fork", with_box<fork>, after_fork},
+          {"remove", with_box<remove>, after_remove}};
+}
+
+std::vector<Operation> launches() {
+  return {{"run", run_detached, after_run_detached}, {"run_rm", run_once, after_run_once}};
+}
+
+std::vector<Operation> operations() {
+  std::vector<Operation> all = {{"pull", pull, after_pull}};
+  std::ranges::copy(launches(), std::back_inserter(all));
+  std::ranges::copy(operations_on_a_sandbox(), std::back_inserter(all));
+  return all;
+}
+
+std::vector<Step> rehearse(const Scene& scene, const Operation& operation) {
+  const Words command = scene.command(operation.prepare(scene));
+  std::vector<Step> steps;
+  const auto note = [&](const Step& step) {
+    steps.push_back(step);
+    return true;
+  };
+  EXPECT_THAT(run_stepwise(command, scene.supervisor(), note), Succeeds());
+  operation.recover(scene, {.succeeded = true});
+  scene.take_inventory();
+  return steps;
+}
+
+}  // namespace hutch::test
