@@ -210,9 +210,9 @@ def test_each_button_clicks(desktop, node):
 
 
 def test_text_in_any_script_is_typed_as_it_is(desktop, node):
-    # More distinct characters than the keyboard has spare keys.
+    # Many times more distinct characters than the keyboard has spare keys.
     text = "Hello, <World> & \"$HOME\" 'x' ~|\\\nÄé ß Жж 🙂 " + "".join(
-        map(chr, range(0x4E00, 0x4E50))
+        map(chr, range(0x4E00, 0x4F00))
     )
     focus_text_area(desktop)
     desktop.type(text)

@@ -184,6 +184,9 @@ class Keyboard:
                     borrowed.add(code)
                     self.display.change_keyboard_mapping(code, [(keysym, keysym)])
                     keys[keysym] = [code]
+                if missing:
+                    # Chromium hears of the layout on another connection, which keys could overtake.
+                    self.desktop.settle()
                 for chord in batch:
                     self.strike([code for keysym in chord for code in keys[keysym]])
                 # A program looks a key up when it comes to the event, so it must stay lent.
