@@ -60,13 +60,13 @@ void write_content(const Archive& tar, Reader& reader, std::uint64_t size) {
   std::uint64_t position = 0;
   const auto write = [&](std::string_view bytes) {
     check_archive(tar, ::archive_write_data(tar.get(), bytes.data(), bytes.size()));
-    position += bytes.size();
+    return bytes.size();
   };
   for (Reader::Data data = reader.read_data(); !data.bytes.empty(); data = reader.read_data()) {
     for (const std::uint64_t end = std::min(data.offset, size); position < end;) {
-      write(std::string_view(zeros).substr(0, end - position));
+      position += write(std::string_view(zeros).substr(0, end - position));
     }
-    write(data.bytes);
+    position += write(data.bytes);
   }
 }
 
