@@ -3,10 +3,11 @@
 //   exec_timer STORE SESSION COUNT
 #include <chrono>
 #include <cstdlib>
-#include <hutch/hutch.hpp>
 #include <iostream>
 #include <string>
 #include <vector>
+
+#include <hutch/hutch.hpp>
 
 namespace {
 

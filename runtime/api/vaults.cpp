@@ -23,7 +23,8 @@ Result<std::vector<SecretInfo>> VaultStore::list() const {
   return guarded([&] { return impl_->vaults.list(); });
 }
 
-Result<void> VaultStore::remove(const std::string& vault, const std::optional<std::string>& name) const {
+Result<void> VaultStore::remove(const std::string& vault,
+                                const std::optional<std::string>& name) const {
   return guarded([&] {
     if (name == "") {
       fail(ErrorCode::invalid_argument, "a name must not be empty");
