@@ -79,7 +79,8 @@ int errno_under(const spec::SeccompProfile& profile, long call, long first = 0, 
   if (child == 0) {
     ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     security::load_filter(filter);
-    ::_exit(::syscall(call, first, second, 0, 0, 0) < 0 ? errno : 0);
+    // Before _exit, AddressSanitizer makes calls of its own.
+    ::syscall(SYS_exit_group, ::syscall(call, first, second, 0, 0, 0) < 0 ? errno : 0);
   }
   int status = 0;
   ::waitpid(child, &status, 0);
