@@ -19,6 +19,11 @@ void set(const std::string& directory, const char* file, std::string_view value)
   write_setting(current_directory, fmt::format("{}/{}", directory, file), value);
 }
 
+std::optional<std::int64_t> get(const std::string& directory, const char* file) {
+  return parse_integer<std::int64_t>(
+      trim(read_file(current_directory, fmt::format("{}/{}", directory, file))));
+}
+
 std::string or_max(Limit limit) {
   return limit ? std::to_string(*limit) : "max";
 }
@@ -58,8 +63,7 @@ void limit_memory_v1(const std::string& directory, Limit bytes) {
     return;
   }
   // The kernel keeps the limit with swap at or above the other at every moment.
-  const std::string before = read_file(current_directory, fmt::format("{}/{}", directory, memory));
-  const bool rising = !bytes || *bytes > parse_integer<std::int64_t>(trim(before));
+  const bool rising = !bytes || *bytes > get(directory, memory);
   set(directory, rising ? with_swap : memory, value);
   set(directory, rising ? memory : with_swap, value);
 }
@@ -72,7 +76,10 @@ void limit_cpu_v2(const std::string& directory, Limit quota, std::int64_t period
 
 void limit_cpu_v1(const std::string& directory, Limit quota, std::int64_t period) {
   if (available(directory, "cpu.cfs_quota_us", quota.has_value())) {
-    set(directory, "cpu.cfs_period_us", std::to_string(period));
+    // At each write, the kernel visits every cgroup of the host.
+    if (get(directory, "cpu.cfs_period_us") != period) {
+      set(directory, "cpu.cfs_period_us", std::to_string(period));
+    }
     set(directory, "cpu.cfs_quota_us", std::to_string(quota.value_or(-1)));
   }
 }

@@ -13,6 +13,7 @@
 #include "runtime/container/init/protocol.hpp"
 #include "runtime/container/launch.hpp"
 #include "runtime/container/oom_order.hpp"
+#include "runtime/container/overlay.hpp"
 #include "runtime/container/rootfs.hpp"
 
 namespace hutch::container {
@@ -51,6 +52,9 @@ Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd i
   if (spec_.allowed_devices) {
     cgroup::restrict_devices(cgroup_.fd(), *spec_.allowed_devices);
   }
+  // By its first message, the first stage has mounted the overlay.
+  handshake_->advance();
+  remove_volatile_mark(spec_.root);
   while (!handshake_->awaits_go()) {
     handshake_->advance();
   }

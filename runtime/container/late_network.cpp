@@ -33,11 +33,16 @@ void create_network_namespace() {
   check(::ioctl(open_socket().get(), SIOCSIFFLAGS, &request), "bring loopback up");
 }
 
-LateNetwork::LateNetwork() {
-  std::tie(creators_end_, joiners_end_) = make_socket_pair(SOCK_SEQPACKET);
+LateNetwork::LateNetwork(bool wanted) {
+  if (wanted) {
+    std::tie(creators_end_, joiners_end_) = make_socket_pair(SOCK_SEQPACKET);
+  }
 }
 
 void LateNetwork::create() {
+  if (!creators_end_) {
+    return;
+  }
   const Channel joiner(std::move(creators_end_), "the sandbox's new process");
   try {
     create_network_namespace();

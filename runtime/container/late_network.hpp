@@ -11,7 +11,8 @@ void create_network_namespace();
 /// launch creates it while the second is mounting. This must exist before the fork between them.
 class LateNetwork {
  public:
-  LateNetwork();
+  /// Unless it is `wanted`, the other calls do nothing.
+  explicit LateNetwork(bool wanted = false);
 
   /// For the first stage. A failure is thrown in the second.
   void create();

@@ -196,10 +196,9 @@ void wait_at_gate(BorrowedFd gate, const Channel& supervisor) {
   throw exec_error(errno, process.args.at(0));
 }
 
-[[noreturn]] void become_first_process(const Launch& launch, Rootfs& rootfs,
-                                       const Channel& supervisor,
-                                       const std::function<void()>& join_network = {}) {
-  rootfs.enter(join_network, [&] {
+[[noreturn]] void become_first_process(const Launch& launch, Rootfs& rootfs, LateNetwork network,
+                                       const Channel& supervisor) {
+  rootfs.enter(std::move(network), [&] {
     if (launch.before_pivot) {
       supervisor.send(Mounted{});
       supervisor.expect<Go>();
@@ -230,21 +229,16 @@ Stages launch_container(const Launch& launch, BorrowedFd cgroup) {
   if (needs_two_stages(launch)) {
     return start_first_stage(cgroup, [&](const Channel& supervisor) {
       Rootfs rootfs = enter_namespaces(launch, supervisor);
-      if (!has_late_network(launch)) {
-        return start_second_stage(supervisor,
-                                  [&] { become_first_process(launch, rootfs, supervisor); });
-      }
-      LateNetwork network;
-      start_second_stage(supervisor, [&] {
-        become_first_process(launch, rootfs, supervisor, [&] { network.join(); });
-      });
+      LateNetwork network(has_late_network(launch));
+      start_second_stage(
+          supervisor, [&] { become_first_process(launch, rootfs, std::move(network), supervisor); });
       network.create();
     });
   }
   const std::uint64_t flags = launch.spec.namespaces.created & CLONE_NEWPID;
   auto [pid, channel] = fork_stage({flags, cgroup}, [&](const Channel& supervisor) {
     Rootfs rootfs = enter_namespaces(launch, supervisor);
-    become_first_process(launch, rootfs, supervisor);
+    become_first_process(launch, rootfs, LateNetwork(), supervisor);
   });
   return {Child(0), Handshake(std::move(channel), pid)};
 }

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/remove_tree.hpp"
 #include "base/text.hpp"
 
 namespace hutch::container {
@@ -85,6 +86,12 @@ MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& nam
   }
   check(::chdir("/"), "leave /proc/self/fd");
   return root;
+}
+
+void remove_volatile_mark(const spec::Overlay& overlay) {
+  if (overlay.is_volatile) {
+    remove_tree(current_directory, overlay.directory + "/work/work/incompat");
+  }
 }
 
 }  // namespace hutch::container

@@ -10,4 +10,8 @@ namespace hutch::container {
 /// container. The caller is the host's root in a private mount namespace, which this litters.
 MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& namespaces);
 
+/// overlayfs marks a volatile layer with two directories, to refuse it a second mount. Such a layer
+/// is only ever deleted, and that is quicker if they went as soon as it was mounted.
+void remove_volatile_mark(const spec::Overlay& overlay);
+
 }  // namespace hutch::container

@@ -137,8 +137,7 @@ void Rootfs::attach(std::size_t index, const Root& root) {
   }
 }
 
-void Rootfs::enter(const std::function<void()>& join_network,
-                   const std::function<void()>& once_mounted) {
+void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounted) {
   const Root host = Root::at("/");
   const Fd null_device = try_open_null_device(host, O_PATH);
   if (!null_device) {
@@ -150,14 +149,12 @@ void Rootfs::enter(const std::function<void()>& join_network,
   for (std::size_t index = 0; index < trees_.size(); ++index) {
     const spec::Mount& mount = spec_.mounts[index];
     // A bundle may mount anything, such as NFS.
-    if (join_network && (mount.type == "sysfs" || mount.classic)) {
-      join_network();
+    if (mount.type == "sysfs" || mount.classic) {
+      network.join();
     }
     in_context(describe(mount), [&] { attach(index, root); });
   }
-  if (join_network) {
-    join_network();
-  }
+  network.join();
   if (spec_.root_directory) {
     create_devices(root, spec_.devices, !has_mount(spec_, "bind", "/dev"));
   }

@@ -6,6 +6,7 @@
 
 #include "base/root.hpp"
 #include "runtime/cgroup/paths.hpp"
+#include "runtime/container/late_network.hpp"
 #include "runtime/container/mount_tree.hpp"
 #include "runtime/container/namespaces.hpp"
 #include "runtime/spec/spec.hpp"
@@ -24,10 +25,9 @@ class Rootfs {
   Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces);
 
   /// As the container's root, in its namespaces: makes the other mounts, puts all in place, and
-  /// pivots into the result. `join_network` runs before each step that needs the network namespace,
-  /// and `once_mounted` while the host's files are still in reach.
-  void enter(const std::function<void()>& join_network = {},
-             const std::function<void()>& once_mounted = {});
+  /// pivots into the result. It joins `network` as late as it can. `once_mounted` runs while the
+  /// host's files are still in reach.
+  void enter(LateNetwork network = LateNetwork(), const std::function<void()>& once_mounted = {});
   /// Makes read-only what had to stay writable while directories were being created.
   void seal() const;
 

@@ -172,16 +172,16 @@ void Supervisor::set_time_limit(const Message& request) {
   if (container_->was_killed()) {
     fail(ErrorCode::not_running, "the sandbox {} is stopping", quote(record_.name));
   }
+  const bool is_ttl = request.is<protocol::SetTtl>();
   Record updated = record_;
-  if (request.is<protocol::SetTtl>()) {
+  if (is_ttl) {
     updated.set_ttl(request.as<protocol::SetTtl>().limit);
   } else {
     updated.settings.session.idle_timeout = request.as<protocol::SetIdleTimeout>().limit;
   }
   directory_.write_record(updated);
   record_ = std::move(updated);
-  watch_expiry();
-  idle_timer_.set(record_.settings.session.idle_timeout);
+  is_ttl ? watch_expiry() : idle_timer_.set(record_.settings.session.idle_timeout);
 }
 
 void Supervisor::change_network(const NetworkChange& change) {
