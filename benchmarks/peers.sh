@@ -55,6 +55,24 @@ END
   podman="podman --root $work/podman --runroot /run/podman --storage-driver overlay"
 }
 
+# Gives the bundles the files of hutch:base.
+make_rootfs() {
+  $hutch run --name files hutch:base true
+  $hutch cp files:/. "$work/rootfs"
+  $hutch rm files >/dev/null
+}
+
+# make_bundle NAME COMMAND-AS-JSON [FILTER]
+make_bundle() {
+  mkdir "$work/$1"
+  $crun spec --bundle "$work/$1"
+  jq --from-file benchmarks/crun-config.jq --argjson command "$2" \
+    --slurpfile profile /usr/share/containers/seccomp.json --arg machine "$(uname -m)" \
+    --arg debian_architecture "$(dpkg --print-architecture)" <"$work/$1/config.json" |
+    jq --arg path "$work/rootfs" ".root.path = \$path | ${3-.}" >"$work/config.json"
+  mv "$work/config.json" "$work/$1/"
+}
+
 # as_peer COMMAND [ARG...]
 as_peer() {
   $peer_namespaces "$@"

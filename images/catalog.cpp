@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/interruptible_lock.hpp"
 #include "base/text.hpp"
 #include "images/codec.hpp"
 
@@ -47,7 +48,9 @@ Catalog Catalog::open_read_only(const std::string& store_path) {
 }
 
 FileLock Catalog::lock(FileLock::Mode mode) const {
-  return FileLock::acquire(directory_, mode);
+  // A build holds it shared from start to end.
+  return mode == FileLock::Mode::exclusive ? acquire_interruptibly(directory_)
+                                           : FileLock::acquire(directory_, mode);
 }
 
 Fd Catalog::open_area(const char* area) const {

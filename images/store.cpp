@@ -2,12 +2,11 @@
 
 #include <sys/socket.h>
 
-#include <thread>
-
 #include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
+#include "base/interruptible_lock.hpp"
 #include "base/io.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
@@ -103,14 +102,8 @@ Image Store::derive(const Digest& step, bool use_cache, const std::function<Dige
 }
 
 FileLock Store::take_turn(const Digest& work) const {
-  const Fd directory = ensure_directory(finder_.own().open_area(area::locks), work.hex(), 0700);
-  while (true) {
-    if (auto lock = FileLock::try_acquire(directory, FileLock::Mode::exclusive)) {
-      return std::move(*lock);
-    }
-    throw_if_interrupted();
-    std::this_thread::sleep_for(interrupt_latency);
-  }
+  return acquire_interruptibly(
+      ensure_directory(finder_.own().open_area(area::locks), work.hex(), 0700));
 }
 
 std::optional<Found> Store::find_usable(const Request& request) const {

@@ -25,6 +25,7 @@ class HUTCH_EXPORT SandboxFactory {
   /// An independent factory. Checks the config and makes sure that the store has the image.
   static Result<SandboxFactory> open(const SandboxConfig& config);
 
+  /// With the paths of the host made absolute.
   [[nodiscard]] const SandboxConfig& config() const noexcept;
 
   /// Starts a sandbox for `session_id`: up to 256 bytes of UTF-8 without control characters.

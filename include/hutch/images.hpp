@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -62,9 +63,9 @@ struct RemovedImages {
 /// `image` is a name, an id or a unique prefix of an id.
 class HUTCH_EXPORT ImageStore {
  public:
-  /// An empty `root` means `$HUTCH_ROOT`, or else the default store.
-  static Result<ImageStore> open(const std::string& root = {},
-                                 const std::vector<std::string>& read_only_stores = {});
+  /// Both are as in `SandboxConfig`.
+  static Result<ImageStore> open(const std::filesystem::path& root = {},
+                                 const std::vector<std::filesystem::path>& image_stores = {});
 
   /// Newest first.
   Result<std::vector<ImageInfo>> list() const;
@@ -73,14 +74,15 @@ class HUTCH_EXPORT ImageStore {
   /// Fetches what `name` means now, or builds it if it is a built-in image.
   Result<ImageInfo> pull(const std::string& name, const PullOptions& options = {}) const;
   /// Reads an OCI layout or what `docker save` writes: a directory, or a tar, compressed or not.
-  Result<std::vector<ImageInfo>> load(const std::string& path,
+  Result<std::vector<ImageInfo>> load(const std::filesystem::path& path,
                                       const LoadOptions& options = {}) const;
   /// Makes an image of a tar of a root filesystem.
-  Result<ImageInfo> import_rootfs(const std::string& path, const std::string& name) const;
+  Result<ImageInfo> import_rootfs(const std::filesystem::path& path, const std::string& name) const;
   /// Makes an image of a sandbox's files. A running sandbox is paused meanwhile.
   Result<ImageInfo> commit(const std::string& session_id, const std::string& name) const;
   /// Writes a tar that is both an OCI layout and a Docker archive.
-  Result<void> save(const std::vector<std::string>& images, const std::string& path) const;
+  Result<void> save(const std::vector<std::string>& images,
+                    const std::filesystem::path& path) const;
 
   Result<void> tag(const std::string& image, const std::string& name) const;
   /// Removes a name, and the image with its last name. Refuses an image that a sandbox uses;

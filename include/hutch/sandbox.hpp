@@ -22,12 +22,12 @@ namespace hutch {
 /// Told the number of bytes copied so far, on the thread that asked for the copy.
 using CopyProgress = std::function<void(std::uint64_t bytes)>;
 
-inline constexpr std::size_t default_read_limit = 256 << 20;
-
 /// A handle to a sandbox, made by a `SandboxFactory`. Every method is thread-safe, and dropping
 /// the handle leaves the sandbox running.
 class HUTCH_EXPORT Sandbox {
  public:
+  static constexpr std::size_t default_read_limit = 256 << 20;
+
   /// 64 hex digits.
   [[nodiscard]] const std::string& container_id() const noexcept;
   [[nodiscard]] const std::string& session_id() const noexcept;

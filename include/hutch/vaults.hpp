@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -38,7 +39,7 @@ struct SecretInfo {
 class HUTCH_EXPORT VaultStore {
  public:
   /// An empty `root` means `$HUTCH_ROOT`, or else the default store.
-  static Result<VaultStore> open(const std::string& root = {});
+  static Result<VaultStore> open(const std::filesystem::path& root = {});
 
   /// Creates the vault if need be. Running sandboxes use the new value from their next request on.
   /// A secret that exists keeps its placeholder, and its scope too if `scope` is empty.

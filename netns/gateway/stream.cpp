@@ -61,24 +61,11 @@ SocketStream::SocketStream(Fd socket) : socket_(std::move(socket)) {
 }
 
 std::size_t SocketStream::receive(std::span<char> buffer) {
-  while (true) {
-    const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
-    if (count >= 0 || errno != EAGAIN) {
-      return check(count, "receive");
-    }
-    wait_for(socket_, POLLIN);
-  }
+  return read_some(socket_, buffer);
 }
 
 void SocketStream::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (count >= 0 || errno != EAGAIN) {
-      bytes.remove_prefix(check(count, "send"));
-    } else {
-      wait_for(socket_, POLLOUT);
-    }
-  }
+  send_all(socket_, bytes);
 }
 
 void SocketStream::finish() noexcept {

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields
 from typing import Any
 
 from hutch import _native
@@ -15,6 +15,7 @@ class ProxyConfig:
     """An HTTP proxy that carries a sandbox's connections to some hosts."""
 
     url: str = ""
+    _: KW_ONLY
     hosts: Sequence[str] = ()
     ca: StrPath = ""
     basic_auth: str = ""
@@ -38,6 +39,7 @@ class SandboxConfig:
     # It may hold secrets, and a config is often logged.
     environment: Mapping[str, str] | None = field(default=None, repr=False)
 
+    _: KW_ONLY
     root: StrPath | None = None
     image_stores: Sequence[StrPath] = ()
     user: str = ""

@@ -17,7 +17,7 @@ from hutch._sessions import encode_name
 class SandboxFactory:
     """Makes sandboxes from one config. Every method is thread-safe.
 
-    Leaving a `with` block removes the sandboxes that `run` returned.
+    Leaving a `with` block removes the sandboxes that `run` returned, and their forks.
     """
 
     _instance: ClassVar["SandboxFactory | None"] = None
@@ -79,7 +79,7 @@ class SandboxFactory:
         return False
 
     def list(self, all: bool = False) -> builtins.list[Sandbox]:
-        """The sandboxes that `run` returned and that still exist, or all of the store's."""
+        """What still exists of `run`'s sandboxes and their forks. Or all of the store's."""
         with logged("list sandboxes"):
             return [self._wrap(native) for native in self._native.list(bool(all))]
         return []
@@ -89,13 +89,14 @@ class SandboxFactory:
 
     def __exit__(self, *exception: object) -> None:
         with ExitStack() as removals:
-            for sandbox in self.list():
-                removals.enter_context(sandbox)
+            # Not by `list`, which would hide a failure.
+            for native in self._native.list(False):
+                removals.enter_context(self._wrap(native))
 
     def _wrap(self, native: _native.Sandbox) -> Sandbox:
         """One sandbox has one object, which remembers the commands that it started."""
         with self._lock:
-            sandbox = self._sandboxes.setdefault(native.container_id, Sandbox(native))
+            sandbox = self._sandboxes.setdefault(native.container_id, Sandbox(native, self._wrap))
             # A restart may have picked another host port.
             sandbox._native = native
             return sandbox

@@ -29,7 +29,7 @@ class RemovedImages:
     ids: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RegistryOptions:
     """How to reach a registry. These add to what the host's files and variables say."""
 

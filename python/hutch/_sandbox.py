@@ -29,10 +29,13 @@ class Sandbox:
     Dropping the object leaves the sandbox running. Leaving a `with` block removes it.
     """
 
-    def __init__(self, native: _native.Sandbox) -> None:
-        if not isinstance(native, _native.Sandbox):
+    def __init__(
+        self, native: _native.Sandbox, wrap: Callable[[_native.Sandbox], "Sandbox"] | None = None
+    ) -> None:
+        if wrap is None:
             raise TypeError("a Sandbox is made by SandboxFactory.run")
         self._native = native
+        self._wrap = wrap
         self._recent = RecentCommands()
 
     @property
@@ -47,7 +50,7 @@ class Sandbox:
 
     @property
     def host_port(self) -> int | None:
-        """The host port that leads to the config's `vnc_port`."""
+        """The host port that leads to the config's `vnc_port`. After a rollback, ask `port`."""
         return self._native.host_port
 
     def exec(
@@ -214,7 +217,7 @@ class Sandbox:
         Processes are not copied, and published ports become free ones. Raises hutch.Error.
         """
         self._recent.wait()
-        return Sandbox(self._native.fork(encode_name(session_id), _encode_snapshot(snapshot)))
+        return self._wrap(self._native.fork(encode_name(session_id), _encode_snapshot(snapshot)))
 
     def create_snapshot(self, name: str) -> SnapshotInfo:
         """Keeps the files and the workspace, as long as the sandbox exists. Raises hutch.Error."""

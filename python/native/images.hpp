@@ -26,8 +26,10 @@ inline void bind_images(py::module_& module) {
   py::class_<LoadOptions>(module, "LoadOptions").def(py::init<Text, Text>());
   py::class_<ImageStore>(module, "ImageStore")
       .def_static("open",
-                  [](const Text& root, const Texts& read_only_stores) {
-                    return call([&] { return ImageStore::open(root, read_only_stores); });
+                  [](const Text& root, const Texts& image_stores) {
+                    return call([&] {
+                      return ImageStore::open(root, {image_stores.begin(), image_stores.end()});
+                    });
                   })
       .def("list", method(&ImageStore::list))
       .def("find", method(&ImageStore::find))

@@ -50,7 +50,7 @@ void bind_process(py::module_& module) {
 
 void bind_sandbox(py::module_& module) {
   using Text = const std::string&;
-  module.attr("DEFAULT_READ_LIMIT") = default_read_limit;
+  module.attr("DEFAULT_READ_LIMIT") = Sandbox::default_read_limit;
   py::class_<Sandbox>(module, "Sandbox")
       .def_property_readonly("container_id", &Sandbox::container_id)
       .def_property_readonly("session_id", &Sandbox::session_id)

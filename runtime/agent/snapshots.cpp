@@ -7,6 +7,7 @@
 #include "runtime/sandbox/agent_session.hpp"
 #include "runtime/sandbox/changes.hpp"
 #include "runtime/sandbox/disk_limit.hpp"
+#include "runtime/sandbox/rollback.hpp"
 #include "runtime/sandbox/start.hpp"
 #include "runtime/workspace/draft.hpp"
 
@@ -144,9 +145,14 @@ std::vector<SnapshotInfo> list_snapshots(const sandbox::Handle& sandbox) {
 
 void restore_snapshot(const sandbox::Handle& sandbox, const std::string& name) {
   bool was_running = false;
-  while (!try_roll_back(sandbox, name)) {
-    was_running = true;
-    sandbox.stop({});
+  try {
+    while (!try_roll_back(sandbox, name)) {
+      was_running = true;
+      sandbox.stop({});
+    }
+  } catch (const Error& error) {
+    throw was_running ? with_advice(error, "the sandbox is stopped, and 'hutch start' starts it")
+                      : error;
   }
   if (was_running) {
     sandbox::start(sandbox, {});

@@ -7,6 +7,7 @@
 #include "runtime/api/impl.hpp"
 #include "runtime/api/known_sessions.hpp"
 #include "runtime/sandbox/config/config_file.hpp"
+#include "runtime/sandbox/config/host_paths.hpp"
 #include "runtime/sandbox/start.hpp"
 
 namespace hutch {
@@ -53,6 +54,13 @@ sandbox::Handle find_or_create(const sandbox::Store& store, const std::string& s
   }
 }
 
+/// The host program may change its directory later.
+SandboxConfig anchored(SandboxConfig config) {
+  std::error_code deleted;
+  sandbox::anchor_paths(std::filesystem::current_path(deleted), config);
+  return config;
+}
+
 }  // namespace
 
 struct SandboxFactory::Impl {
@@ -86,7 +94,7 @@ Result<SandboxFactory> SandboxFactory::get_instance(const std::optional<SandboxC
 Result<SandboxFactory> SandboxFactory::open(const SandboxConfig& config) {
   return guarded([&] {
     const sandbox::ImageSource image(config, sandbox::make_settings(config));
-    auto impl = std::make_shared<Impl>(config);
+    auto impl = std::make_shared<Impl>(anchored(config));
     (void)image.acquire(impl->store);
     return SandboxFactory(std::move(impl));
   });

@@ -14,22 +14,25 @@ namespace {
 constexpr images::Verbosity silent = images::Verbosity::silent;
 
 /// The host program's stdin and stdout are not ours, so "-" is a file like any other.
-std::string as_file(const std::string& path) {
-  return path == "-" ? "./-" : path;
+std::string as_file(const std::filesystem::path& path) {
+  return path == "-" ? "./-" : path.string();
 }
 
 /// The host program may change its directory later.
-std::vector<std::string> made_absolute(std::vector<std::string> paths) {
-  for (std::string& path : paths) {
-    path = std::filesystem::absolute(path);
+std::vector<std::string> made_absolute(const std::vector<std::filesystem::path>& paths) {
+  std::vector<std::string> absolute;
+  absolute.reserve(paths.size());
+  for (const std::filesystem::path& path : paths) {
+    absolute.push_back(std::filesystem::absolute(path));
   }
-  return paths;
+  return absolute;
 }
 
 }  // namespace
 
 struct ImageStore::Impl {
-  Impl(const std::string& root, const std::vector<std::string>& read_only_stores)
+  Impl(const std::filesystem::path& root,
+       const std::vector<std::filesystem::path>& read_only_stores)
       : sandboxes(root),
         image_stores(made_absolute(read_only_stores)),
         store(sandboxes.directory(), image_stores) {}
@@ -43,9 +46,9 @@ struct ImageStore::Impl {
   const images::Store store;
 };
 
-Result<ImageStore> ImageStore::open(const std::string& root,
-                                    const std::vector<std::string>& read_only_stores) {
-  return guarded([&] { return ImageStore(std::make_shared<Impl>(root, read_only_stores)); });
+Result<ImageStore> ImageStore::open(const std::filesystem::path& root,
+                                    const std::vector<std::filesystem::path>& image_stores) {
+  return guarded([&] { return ImageStore(std::make_shared<Impl>(root, image_stores)); });
 }
 
 Result<std::vector<ImageInfo>> ImageStore::list() const {
@@ -63,7 +66,7 @@ Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& o
   });
 }
 
-Result<std::vector<ImageInfo>> ImageStore::load(const std::string& path,
+Result<std::vector<ImageInfo>> ImageStore::load(const std::filesystem::path& path,
                                                 const LoadOptions& options) const {
   return guarded([&] {
     std::vector<ImageInfo> loaded;
@@ -77,7 +80,7 @@ Result<std::vector<ImageInfo>> ImageStore::load(const std::string& path,
   });
 }
 
-Result<ImageInfo> ImageStore::import_rootfs(const std::string& path,
+Result<ImageInfo> ImageStore::import_rootfs(const std::filesystem::path& path,
                                             const std::string& name) const {
   return guarded(
       [&] { return impl_->describe(impl_->store.import_rootfs(as_file(path), {name}, silent)); });
@@ -94,7 +97,7 @@ Result<ImageInfo> ImageStore::commit(const std::string& session_id, const std::s
 }
 
 Result<void> ImageStore::save(const std::vector<std::string>& images,
-                              const std::string& path) const {
+                              const std::filesystem::path& path) const {
   return guarded([&] { impl_->store.save(images, as_file(path)); });
 }
 

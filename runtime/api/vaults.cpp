@@ -10,7 +10,7 @@ struct VaultStore::Impl {
   const netns::Vaults vaults;
 };
 
-Result<VaultStore> VaultStore::open(const std::string& root) {
+Result<VaultStore> VaultStore::open(const std::filesystem::path& root) {
   return guarded([&] { return VaultStore(std::make_shared<Impl>(root)); });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/attach.hpp"
@@ -130,15 +131,14 @@ void apply_limits(const sandbox::LimitRequest& limits, SandboxConfig& config) {
 /// A mount from a flag takes the place of the file's on the same path.
 void drop_replaced_mounts(const SandboxConfig& file, SandboxConfig& config) {
   const auto guest_path = [](const std::string& mount) {
-    return cut(cut(mount, ':').after.value_or(""), ':').before;
+    return clean_path(cut(cut(mount, ':').after.value_or(""), ':').before);
   };
-  Words& mounts = config.mounts;
-  for (std::size_t index = file.mounts.size(); index-- > 0;) {
-    const auto in_file = mounts.begin() + static_cast<std::ptrdiff_t>(index);
-    if (std::ranges::count(in_file + 1, mounts.end(), guest_path(*in_file), guest_path) > 0) {
-      mounts.erase(in_file);
-    }
-  }
+  const Words from_flags(config.mounts.begin() + std::ssize(file.mounts), config.mounts.end());
+  config.mounts = file.mounts;
+  std::erase_if(config.mounts, [&](const std::string& mount) {
+    return std::ranges::count(from_flags, guest_path(mount), guest_path) > 0;
+  });
+  config.mounts.insert(config.mounts.end(), from_flags.begin(), from_flags.end());
 }
 
 void apply_command_line(const CommandFlags& flags, const GlobalOptions& global,

@@ -18,7 +18,7 @@ int version(CommandLine& line) {
 
 constexpr std::array host_verbs = {
     Verb{"doctor", "Try what this host can do, and show how to fix the rest", doctor},
-    Verb{"reset", "Delete a store, with all its sandboxes and images", reset},
+    Verb{"reset", "Delete a store, with all that is in it", reset},
     Verb{"completion", "Show the script that completes commands in a shell", completion},
     Verb{"version", "Show the version", version}};
 

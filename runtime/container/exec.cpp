@@ -30,10 +30,9 @@ Exec::Exec(EventLoop& loop, Reaper& reaper, Container& container, const spec::Pr
       oom_kills_before_(cgroup::count_oom_kills(cgroups_)),
       family_(std::in_place, container.cgroup()),
       handshake_(container.enter(process, stdio, *family_)),
-      watch_(loop.when_readable(handshake_->fd(), [this] { continue_handshake(); })),
-      timer_(loop.after(patience(timeout), [this] {
-        fail({ErrorCode::timed_out, "the sandbox did not let the command start in time"});
-      })) {}
+      watch_(loop.when_readable(handshake_->fd(), [this] { continue_handshake(); })) {
+  limit_handshake();
+}
 
 Exec::~Exec() {
   if (family_ && !wait_status_) {
@@ -52,6 +51,16 @@ void Exec::expire() {
   if (family_ && !handshake_) {
     timer_ = loop_.after(*timeout_, [this] { time_out(); });
   }
+}
+
+void Exec::limit_handshake() {
+  timer_ = loop_.after(patience(timeout_), [this] {
+    // A long commit is not the container's fault.
+    if (cgroup::is_frozen(cgroups_)) {
+      return limit_handshake();
+    }
+    fail({ErrorCode::timed_out, "the sandbox did not let the command start in time"});
+  });
 }
 
 void Exec::continue_handshake() {

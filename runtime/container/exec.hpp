@@ -39,6 +39,7 @@ class Exec {
   void expire();
 
  private:
+  void limit_handshake();
   void continue_handshake();
   void end_handshake();
   void fail(const Error& error);

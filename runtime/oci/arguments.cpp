@@ -81,8 +81,9 @@ std::string Arguments::choice(std::string_view flag,
 std::string describe_flags(std::span<const Flag> flags) {
   std::string text;
   for (const Flag& flag : flags) {
-    text += fmt::format("  {:4}{:28}{}\n", flag.letter != 0 ? fmt::format("-{},", flag.letter) : "",
-                        fmt::format("--{} {}", flag.name, flag.value), flag.help);
+    text +=
+        fmt::format("  {:4}{:30} {}\n", flag.letter != 0 ? fmt::format("-{},", flag.letter) : "",
+                    fmt::format("--{} {}", flag.name, flag.value), flag.help);
   }
   return text;
 }

@@ -102,8 +102,12 @@ void Container::remove_unsaved(const std::string& root, const std::string& id) {
   const std::string path = path_of(root, id);
   Container container(path, id, try_open_file(current_directory, path, O_RDONLY | O_DIRECTORY));
   if (container.directory_ && !container.lock() && status_of(container.directory_).st_nlink > 0) {
-    // A --root that was given by mistake may hold anything, so only our own file goes.
-    remove_file(container.directory_, config_file);
+    // A --root that was given by mistake may hold anything, so only our own files go.
+    for (const std::string& name : list_directory(container.directory_)) {
+      if (name == config_file || name.starts_with(fmt::format(".{}.", record_file))) {
+        remove_file(container.directory_, name);
+      }
+    }
     check(::rmdir(path.c_str()), "delete {}", quote(path));
   }
 }

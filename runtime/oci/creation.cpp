@@ -33,10 +33,14 @@ std::string find_bundle(const Arguments& arguments) {
 /// They are on record before they exist, so that `delete` finds them whenever we are killed.
 Fd create_cgroups(const Call& call, const Config& config, Container& container) {
   cgroup::Paths paths = place_cgroups(config, call.id(), call.use_systemd);
-  const std::string state_directory = fmt::format(
-      "{}/{}",
-      read_link(current_directory, proc_path(open_directory(current_directory, call.root))),
-      call.id());
+  const Fd root = open_directory(current_directory, call.root);
+  const std::string state_directory =
+      fmt::format("{}/{}", read_link(current_directory, proc_path(root)), call.id());
+  // Two containers may ask for one path at once, and only one may find it unclaimed.
+  std::optional<FileLock> claiming;
+  if (!config.cgroups_path.empty()) {
+    claiming.emplace(FileLock::acquire(root, FileLock::Mode::exclusive));
+  }
   if (!paths.unified.empty()) {
     container.record.kept_cgroups = cgroup::find_existing(paths);
     require_unclaimed(paths, state_directory);

@@ -1,12 +1,12 @@
 hutch_module(sandbox
   SOURCES
-    agent_session.cpp config/egress.cpp config/host_paths.cpp config/session.cpp
-    config/yaml_document.cpp disk_limit.cpp
-    changes.cpp codec.cpp commit.cpp config/config_file.cpp config/env_file.cpp config/isolation.cpp
-    config/limits.cpp config/mounts.cpp config/settings.cpp config/shell_words.cpp directory.cpp
-    handle.cpp log.cpp network.cpp owner.cpp process.cpp remote_command.cpp report.cpp signals.cpp start.cpp
-    store.cpp transfer.cpp
-    exchange.cpp image_requests.cpp readiness.cpp
+    agent_session.cpp changes.cpp codec.cpp commit.cpp directory.cpp disk_limit.cpp exchange.cpp
+    handle.cpp image_requests.cpp log.cpp network.cpp owner.cpp process.cpp readiness.cpp
+    remote_command.cpp report.cpp rollback.cpp signals.cpp start.cpp store.cpp transfer.cpp
+
+    config/config_file.cpp config/egress.cpp config/env_file.cpp config/host_paths.cpp
+    config/isolation.cpp config/limits.cpp config/mounts.cpp config/session.cpp config/settings.cpp
+    config/shell_words.cpp config/yaml_document.cpp
 
     environment/agent/recipe.cpp environment/builder.cpp environment/environment.cpp
     environment/host_settings.cpp environment/provisions.cpp environment/step_runner.cpp

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "base/remove_tree.hpp"
 #include "runtime/sandbox/disk_limit.hpp"
 #include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/memory_store.hpp"
@@ -119,18 +118,6 @@ bool is_live(const Store& store, const std::string& container_id) {
   const auto directory = store.try_open(container_id);
   return directory && (directory->read_state().status == Status::starting ||
                        directory->try_connect().has_value());
-}
-
-void finish_rollback(const Store& store, const Directory& directory, const Record& record) {
-  if (!try_status_of(directory.fd(), rollback_directory)) {
-    return;
-  }
-  const std::string staged = fmt::format("{}/{}", directory.path(), rollback_directory);
-  perform_as_root(workspace::Replace{staged + "/upper", directory.path() + "/upper"});
-  if (record.settings.session.agent) {
-    perform_as_root(workspace::Replace{staged + "/files", workspace_files(store, record)});
-  }
-  remove_tree(directory.fd(), rollback_directory);
 }
 
 }  // namespace hutch::sandbox

@@ -30,9 +30,4 @@ void revise_memories(const Store& store, const Record& record, Turn turn);
 /// Whether a sandbox runs or is about to. Takes no lock.
 bool is_live(const Store& store, const std::string& container_id);
 
-/// A rollback is decided when this appears in the sandbox's directory, with the trees to come.
-inline constexpr const char* rollback_directory = "rollback";
-/// Puts them in place, if one is. The caller holds the lock, and the sandbox is not running.
-void finish_rollback(const Store& store, const Directory& directory, const Record& record);
-
 }  // namespace hutch::sandbox

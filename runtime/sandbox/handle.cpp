@@ -8,6 +8,7 @@
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/agent_session.hpp"
 #include "runtime/sandbox/protocol.hpp"
+#include "runtime/sandbox/rollback.hpp"
 
 namespace hutch::sandbox {
 namespace {

@@ -6,6 +6,7 @@
 #include "images/labels.hpp"
 #include "netns/event_codec.hpp"
 #include "netns/vaults.hpp"
+#include "runtime/sandbox/authorities.hpp"
 #include "runtime/sandbox/handle.hpp"
 #include "runtime/sandbox/log.hpp"
 
@@ -77,9 +78,7 @@ void resolve_policy(const Store& store, Record& record) {
 
 Variables network_variables(const Record& record) {
   Variables variables = record.placeholders;
-  for (const char* name :
-       {"CARGO_HTTP_CAINFO", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "PIP_CERT",
-        "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"}) {
+  for (const char* name : authority_variables) {
     if (has_trust_bundle(record.settings) && !record.settings.environment.contains(name)) {
       variables.emplace(name, trust_bundle_path);
     }

@@ -125,6 +125,14 @@ void give_identity(const Store& store, const std::string& name, const NewSupervi
   record.set_ttl(record.settings.session.ttl);
 }
 
+void try_to_apply(const workspace::Undo& undo) {
+  try {
+    undo.apply();
+  } catch (const std::exception&) {
+    // The session keeps what it was given. The sandbox must go all the same, with the first error.
+  }
+}
+
 std::optional<Started> try_launch_new(const Store& store, Record record, NewSupervisor supervisor,
                                       std::optional<images::PinnedImage> pinned,
                                       const Attachment& attachment, const Filler& fill) {
@@ -152,7 +160,7 @@ std::optional<Started> try_launch_new(const Store& store, Record record, NewSupe
         launch(std::move(supervisor), record.settings, location, created->lock, attachment)};
   } catch (const std::exception&) {
     if (undo) {
-      undo->apply();
+      try_to_apply(*undo);
     }
     record.unfinished = true;
     store.erase(created->directory, record);

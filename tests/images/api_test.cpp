@@ -3,6 +3,8 @@
 #include <atomic>
 #include <future>
 
+#include "base/file_lock.hpp"
+#include "base/files.hpp"
 #include "hutch/hutch.hpp"
 #include "tests/images/support/pull_fixture.hpp"
 
@@ -21,6 +23,14 @@ class ImageApi : public PullTest {
     return TestImage::of({busybox_layer(), Layer().file("text", text).tar()});
   }
 };
+
+TEST_F(ImageApi, APruneThatWaitsForAPullCanBeInterrupted) {
+  const ImageStore images = open();
+  const FileLock as_a_pull_holds = FileLock::acquire(
+      open_directory(current_directory, store.root() + "/images"), FileLock::Mode::shared);
+  const InterruptScope at_once([] { return true; });
+  EXPECT_EQ(images.prune().error().error_number(), ECANCELED);
+}
 
 using RunVerb = ImageApi;
 

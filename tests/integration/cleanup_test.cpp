@@ -6,6 +6,8 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/io.hpp"
+#include "base/pidfd.hpp"
 #include "tests/integration/support/fixture.hpp"
 #include "tests/integration/support/leftovers.hpp"
 #include "tests/integration/support/tcp.hpp"
@@ -200,6 +202,24 @@ TEST_F(Cleanup, NoProcessOutlivesAKilledSupervisor) {
   const std::string events = box.text("/cgroups/0") + "/cgroup.events";
   EXPECT_TRUE(
       eventually([&] { return read_file(current_directory, events).starts_with("populated 0"); }));
+  EXPECT_THAT(hutch({"rm", "box"}), Succeeds());
+}
+
+TEST_F(Cleanup, NoCopyOutlivesAKilledSupervisor) {
+  start({"--name", "box"});
+  const Subprocess stalled(store.command({"cp", "-", "box:/tmp"}));
+  const JsonValue box = inspect("box");
+  const std::string list =
+      fmt::format("/proc/{0}/task/{0}/children", box.integer("/state/supervisor_pid"));
+  Words children;
+  ASSERT_TRUE(eventually([&] {
+    children = lines(must_run(sh("tr ' ' '\\n' <" + list)));
+    std::erase(children, std::to_string(box.integer("/state/pid")));
+    return children.size() == 1;
+  }));
+  const Fd copier = open_pidfd(std::stoi(children.front()));
+  kill_supervisor("box");
+  EXPECT_TRUE(wait_for(copier, POLLIN, patience));
   EXPECT_THAT(hutch({"rm", "box"}), Succeeds());
 }
 

@@ -117,6 +117,17 @@ TEST_F(Copy, ADashIsATarStream) {
   EXPECT_THAT(run({"tar", "-xO", "dir/file"}, {.input = copy.out}), Prints("streamed"));
 }
 
+TEST_F(Copy, ATarMayNameADirectoryBeforeOrAfterItsContent) {
+  for (const char* name : {"early", "late"}) {
+    host.make_directory(name, 0700);
+    host.write(std::string(name) + "/file", "");
+  }
+  const Outcome archive = run({"tar", "-c", "--no-recursion", "-C", host.path(), "early",
+                               "late/file", "early/file", "late"});
+  EXPECT_THAT(hutch({"cp", "-", "box:/tmp"}, {.input = archive.out}), Succeeds());
+  EXPECT_THAT(exec("box", {"stat", "-c", "%a", "/tmp/early", "/tmp/late"}), Prints("700\n700\n"));
+}
+
 TEST_F(Copy, NamesWhatIsWrong) {
   EXPECT_THAT(cp(host / "absent", "box:/tmp"), Fails(125, "absent"));
   EXPECT_THAT(cp("box:/absent", host / "out"), Fails(125, "/absent"));
@@ -204,6 +215,7 @@ TEST_F(Copy, ACutStreamLeavesTheOldFile) {
 }
 
 TEST_F(Copy, StreamsInConstantMemory) {
+  REQUIRE_NO_SANITIZER("reserves more memory than the limit");
   must_run(sh("yes | head -c 160M >\"$0\"") + Words{host / "large"});
   // The limit passes from the client to every helper that it starts.
   const Words limited = {"prlimit", "--data=" + std::to_string(64 * mebibyte)};

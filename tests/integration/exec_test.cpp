@@ -231,5 +231,15 @@ TEST_F(Exec, ASupervisorThatIsOutOfDescriptorsRefusesCommandsAndLives) {
   EXPECT_THAT(hutch({"rm", "-f", id}), Succeeds());
 }
 
+TEST_F(Exec, WaitsOutTheFreezeOfALongCommit) {
+  REQUIRE_CGROUPS();
+  const std::string freeze = inspect("box").text("/cgroups/0") + "/cgroup.freeze";
+  must_run(sh("echo 1 >" + freeze));
+  Subprocess client(store.command({"exec", "--timeout", "10", "box", "echo", "late"}));
+  EXPECT_THAT(run_once({"--ttl", "11"}, idle), Exits(137));
+  must_run(sh("echo 0 >" + freeze));
+  EXPECT_THAT(client.finish(), Prints("late\n"));
+}
+
 }  // namespace
 }  // namespace hutch::test

@@ -19,6 +19,17 @@ Words session_ids(const Result<std::vector<Sandbox>>& sandboxes) {
   return ids;
 }
 
+TEST_F(Factory, KeepsItsPathsWhenTheProgramChangesDirectory) {
+  host.write("data/file", "");
+  SandboxConfig relative = config();
+  relative.mounts = {"./data:/data"};
+  const std::filesystem::path usual = std::filesystem::current_path();
+  std::filesystem::current_path(host.path());
+  const auto factory = SandboxFactory::open(relative);
+  std::filesystem::current_path(usual);
+  EXPECT_EQ(output_of(must(must(factory).run("box")), {"ls", "/data"}), "file\n");
+}
+
 TEST_F(Factory, RunsASandboxWithTheDefaults) {
   const SandboxFactory factory = open_factory();
   EXPECT_TRUE(factory.config() == config());

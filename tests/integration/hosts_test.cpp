@@ -56,6 +56,7 @@ class Nested : public SandboxTest {
   void SetUp() override {
     REQUIRE_ROOT();
     REQUIRE_HOST_ROOT("run a privileged container");
+    REQUIRE_NO_SANITIZER("needs libraries that the image lacks");
   }
 
   [[nodiscard]] Outcome in_container(const std::string& script) const {

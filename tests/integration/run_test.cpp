@@ -175,6 +175,25 @@ TEST_F(RunVerb, ReadsAJsonConfigAndDefaultsToTheImage) {
               Prints("j\n/\n"));
 }
 
+TEST_F(RunVerb, OnlyAFlagReplacesAMountOfTheConfig) {
+  host.write("a/from-file", "");
+  host.write("b/from-flag", "");
+  const std::string once = host.write("once.yaml", "mounts: [./a:/data]");
+  EXPECT_THAT(run_once({"--config", once, "-v", host / "b" + ":/data/"}, {"ls", "/data"}),
+              Prints("from-flag\n"));
+  const std::string twice = host.write("twice.yaml", "mounts: [./a:/data, ./b:/data]");
+  EXPECT_THAT(run_once({"--config", twice}, {"true"}), Fails(125, "two mounts"));
+}
+
+TEST_F(RunVerb, FindsASeccompProfileBesideTheConfig) {
+  host.write("profile.json", R"({"defaultAction": "SCMP_ACT_ALLOW",
+    "syscalls": [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]})");
+  for (const std::string option : {"seccomp=profile.json", "seccomp:profile.json"}) {
+    const std::string file = host.write("box.yaml", "security_opt: ['" + option + "']");
+    EXPECT_THAT(run_once({"--config", file}, {"mkdir", "/new"}), Fails(1, "not permitted"));
+  }
+}
+
 TEST_F(RunVerb, ReadsFilesThatWereSavedOnWindows) {
   const std::string mark = "\xef\xbb\xbf";
   const std::string config = host.write(

@@ -144,6 +144,14 @@ def test_delete_clears_up_after_a_create_that_was_killed(oci, bundle):
     assert cgroup_directories() == before
 
 
+def test_delete_clears_up_after_a_create_that_was_killed_as_it_wrote_its_state(oci):
+    (oci.root / "box").mkdir(parents=True)
+    for name in ("config.json", ".state.json.0123abcd"):
+        (oci.root / "box" / name).touch()
+    oci("delete", "--force", "box")
+    assert not (oci.root / "box").exists()
+
+
 def test_run_passes_on_streams_and_status_and_leaves_nothing(oci, bundle):
     before = cgroup_directories()
     bundle.script("cat; echo problem >&2; exit 7")

@@ -159,6 +159,17 @@ def test_a_stopped_container_keeps_its_cgroup_until_it_is_deleted(oci, bundle):
     oci.run(bundle)
 
 
+def test_of_containers_that_race_for_a_cgroup_one_gets_it(oci, bundle):
+    bundle.linux["cgroupsPath"] = "/contested"
+    create = [*oci.command, "create", "-b", str(bundle.save())]
+    quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+    for _ in range(10):
+        racers = {name: subprocess.Popen([*create, name], **quiet) for name in "abcd"}
+        (winner,) = [name for name, racer in racers.items() if racer.wait() == 0]
+        assert oci.state(winner)["status"] == "created"
+        oci("delete", "--force", winner)
+
+
 def test_device_rules_leave_a_cgroup_that_stays(oci, bundle):
     (UNIFIED / "reused").mkdir()
     device = {"type": "c", "major": 60, "minor": 0}

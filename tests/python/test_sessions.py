@@ -62,6 +62,11 @@ def test_memory_stores(factory, tmp_path: Path) -> None:
     assert sessions.memory_stores() == []
 
 
+def test_a_fork_has_one_object(factory) -> None:
+    fork = factory.run("source").fork("copy")
+    assert factory.run("copy") is fork
+
+
 def test_snapshots_forks_and_diff(job) -> None:
     job.write_file("/mnt/agents/file", b"early")
     snapshot = job.create_snapshot("early")

@@ -244,6 +244,7 @@ constexpr std::size_t enough_descriptors = 48;
 const OutcomeMatcher runs_out = AnyOf(Fails(125, "open files"), Fails(125, "out of descriptors"));
 
 TEST_P(Faults, DescriptorsRunOut) {
+  REQUIRE_NO_SANITIZER("needs spare descriptors to check a pointer");
   // With fewer, the C library cannot be loaded.
   constexpr std::size_t fewest = 4;
   sweep(enough_descriptors - fewest + 1, [&](const Words& command, std::size_t number) {
@@ -269,6 +270,7 @@ TEST_P(FaultsOfALaunch, AProcessIsKilledRightAfterItHasForked) {
 using FaultsOfARunningSandbox = Faults;
 
 TEST_P(FaultsOfARunningSandbox, ItsSupervisorsDescriptorsRunOut) {
+  REQUIRE_NO_SANITIZER("needs spare descriptors to check a pointer");
   sweep(enough_descriptors, [&](const Words& command, std::size_t number) {
     const pid_t supervisor = scene->supervisor().value();
     const Fd in_use = open_directory(current_directory, fmt::format("/proc/{}/fd", supervisor));

@@ -16,6 +16,10 @@ bool in_ci() {
   return value != nullptr && std::string_view(value) == "true";
 }
 
+bool is_sanitized() {
+  return std::string_view(SANITIZERS).find("address") != std::string_view::npos;
+}
+
 bool installed(const std::string& program) {
   const char* path = std::getenv("PATH");
   return path != nullptr && std::ranges::any_of(split(path, ':'), [&](std::string_view directory) {

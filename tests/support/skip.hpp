@@ -9,6 +9,8 @@
 namespace hutch::test {
 
 bool in_ci();
+/// Whether the build has AddressSanitizer and UBSan.
+bool is_sanitized();
 /// Whether PATH has the program.
 bool installed(const std::string& program);
 
@@ -28,6 +30,9 @@ bool installed(const std::string& program);
     GTEST_SKIP() << (reason);           \
   }                                     \
   static_assert(true)
+
+#define REQUIRE_NO_SANITIZER(reason) \
+  REQUIRE_HOST(!::hutch::test::is_sanitized(), "a sanitized program " reason)
 
 #define REQUIRE_PROGRAM(name) \
   REQUIRE_SETUP(::hutch::test::installed(name), std::string("needs the program ") + (name))

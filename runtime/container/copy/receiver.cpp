@@ -111,7 +111,12 @@ class Receiver {
     for (Entry child = reader_.read(); child.kind != Kind::leave; child = reader_.read()) {
       receive(directory, child);
     }
-    if (is_new) {
+    // A tar may name a directory only after its content.
+    const bool is_implied = entry.attributes.modified.tv_nsec == UTIME_NOW;
+    if (is_new && is_implied) {
+      implied_.insert(status_of(directory).st_ino);
+    }
+    if (is_new || (!is_implied && implied_.erase(status_of(directory).st_ino) > 0)) {
       set_attributes(directory, entry.attributes);
     }
   }
@@ -204,6 +209,8 @@ class Receiver {
   BorrowedFd top_;
   std::vector<std::string> path_;
   std::set<ino_t> linkable_;
+  /// The directories that we made, and whose own entry has yet to come.
+  std::set<ino_t> implied_;
   std::uint64_t bytes_ = 0;
 };
 

@@ -34,8 +34,8 @@ void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config)
       bundle = workspace::anchor_bundle(bundle, directory);
     }
   }
-  const std::string seccomp = "seccomp=";
   for (std::string& option : config.security_opt) {
+    const std::string seccomp = option.starts_with("seccomp:") ? "seccomp:" : "seccomp=";
     const std::string value = option.starts_with(seccomp) ? option.substr(seccomp.size()) : "";
     if (!value.empty() && value != builtin_seccomp && value != browser_seccomp &&
         value != no_seccomp) {

@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/variable.hpp"
+#include "runtime/sandbox/authorities.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -233,14 +234,10 @@ class Survey {
 
   /// Takes the certificates alone, since a file may hold a private key too.
   void certificates() {
-    for (const char* name :
-         {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
-          "GIT_SSL_CAINFO", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"}) {
+    for (const char* name : authority_variables) {
       authorities_.push_back(host_.variable(name));
     }
-    authorities_.insert(authorities_.end(),
-                        {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                         "/etc/ssl/ca-bundle.pem"});
+    authorities_.insert(authorities_.end(), system_bundles.begin(), system_bundles.end());
     constexpr std::string_view begin = "-----BEGIN CERTIFICATE-----";
     constexpr std::string_view end = "-----END CERTIFICATE-----";
     std::set<std::string> seen;

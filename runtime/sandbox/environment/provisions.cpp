@@ -7,12 +7,12 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "images/package_hosts.hpp"
+#include "netns/address_plan.hpp"
 #include "netns/port.hpp"
+#include "runtime/sandbox/authorities.hpp"
 
 namespace hutch::sandbox {
 namespace {
-
-constexpr const char* host_name = "host.hutch.internal";
 
 /// A URL's user or password, as apt's auth.conf takes it: with no escapes and no quotes.
 std::string auth_word(std::string_view escaped) {
@@ -66,7 +66,8 @@ class Planner {
     if (std::ranges::count(plan_.local_ports, port) == 0) {
       plan_.local_ports.push_back(port);
     }
-    return fmt::format("{}://{}{}:{}{}", url.scheme, url.credentials, host_name, port, url.path);
+    return fmt::format("{}://{}{}:{}{}", url.scheme, url.credentials, netns::host_alias, port,
+                       url.path);
   }
 
   /// For lists, with any of the separators that the tools use.
@@ -122,7 +123,7 @@ class Planner {
     for (const auto& [key, proxy] : host_.apt_proxies) {
       config += fmt::format("{} \"{}\";\n", key, translate(proxy));
     }
-    config += fmt::format("Acquire::http::Proxy::{} \"DIRECT\";\n", host_name);
+    config += fmt::format("Acquire::http::Proxy::{} \"DIRECT\";\n", netns::host_alias);
     if (!auth.empty()) {
       config += fmt::format("Dir::Etc::netrc \"{}\";\n", add_file("auth.conf", auth));
     }
@@ -166,9 +167,7 @@ class Planner {
 
   void certificates() {
     const std::string bundle = add_file("ca.pem", host_.certificates);
-    for (const char* name :
-         {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO",
-          "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"}) {
+    for (const char* name : authority_variables) {
       plan_.variables[name] = bundle;
     }
     plan_.variables["WGETRC"] = add_file("wgetrc", fmt::format("ca_certificate = {}\n", bundle));
@@ -178,7 +177,7 @@ class Planner {
   void treat_host_as_loopback() {
     const auto append = [&](const char* name, const char* separator) {
       std::string& list = plan_.variables[name];
-      list += fmt::format("{}{}", list.empty() ? "" : separator, host_name);
+      list += fmt::format("{}{}", list.empty() ? "" : separator, netns::host_alias);
     };
     if (!plan_.local_ports.empty()) {
       append("no_proxy", ",");
@@ -192,7 +191,8 @@ class Planner {
   [[nodiscard]] bool has_plain_local_index() const {
     return std::ranges::any_of(plan_.variables, [](const auto& variable) {
       const std::string& value = variable.second;
-      return variable.first.starts_with("PIP_") && value.find(host_name) != std::string::npos &&
+      return variable.first.starts_with("PIP_") &&
+             value.find(netns::host_alias) != std::string::npos &&
              value.find("http://") != std::string::npos;
     });
   }

@@ -1,3 +1,6 @@
+#include <sys/prctl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -16,6 +19,14 @@ namespace {
 bool has_spare_descriptors(int count) {
   const Fd spare(::fcntl(standard_input.get(), F_DUPFD_CLOEXEC, 0));
   return spare && (count <= 1 || has_spare_descriptors(count - 1));
+}
+
+/// A change of ids undoes this.
+void end_with(pid_t parent) {
+  check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "follow the supervisor");
+  if (::getppid() != parent) {
+    fail(ErrorCode::not_running, "the sandbox has stopped");
+  }
 }
 
 int stop_signal_of(const Record& record) {
@@ -99,6 +110,7 @@ void Supervisor::copy(Session& session, Message request) {
     const pid_t copier = container::fork_process({}, client, [&] {
       container::close_all_except({client.fd(), request.fds.at(0), container_->pidfd()});
       container_->enter_files();
+      end_with(state_.supervisor_pid);
       serve_copy(std::move(request), user, client);
     });
     copiers_.insert(copier);
@@ -144,9 +156,13 @@ void Supervisor::set_paused(bool paused) {
   apply_freeze();
 }
 
+bool Supervisor::is_held() const {
+  return std::ranges::any_of(
+      sessions_, [](const Session& one) { return one.holds_freeze && one.connected(); });
+}
+
 void Supervisor::apply_freeze() {
-  const auto holds = [](const Session& one) { return one.holds_freeze && one.connected(); };
-  const bool wanted = paused_ || std::ranges::any_of(sessions_, holds);
+  const bool wanted = paused_ || is_held();
   if (wanted && !frozen_) {
     container_->cgroup().freeze();
   } else if (!wanted && frozen_) {

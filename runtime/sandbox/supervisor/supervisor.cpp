@@ -123,7 +123,7 @@ void Supervisor::watch_expiry() {
 }
 
 bool Supervisor::is_busy() {
-  return log_.take_news() || !copiers_.empty() || !forwarder_->idle() ||
+  return log_.take_news() || !copiers_.empty() || is_held() || !forwarder_->idle() ||
          std::ranges::any_of(sessions_, &Session::awaits_command);
 }
 

@@ -49,6 +49,8 @@ class Supervisor {
   netns::Port publish(const netns::Port& port);
   void stop(std::chrono::milliseconds grace);
   void set_paused(bool paused);
+  /// Whether a client, such as a commit, needs the files to stay as they are.
+  [[nodiscard]] bool is_held() const;
   void apply_freeze();
   void update(const LimitRequest& request);
   void set_time_limit(const Message& request);

@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/root.hpp"
 #include "base/text.hpp"
+#include "runtime/sandbox/authorities.hpp"
 #include "runtime/sandbox/network.hpp"
 
 namespace hutch::sandbox {
@@ -15,8 +16,7 @@ using Words = std::vector<std::string>;
 constexpr std::size_t largest_bundle = 4 << 20;
 
 Words usual_places() {
-  return {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
-          "/var/lib/ca-certificates/ca-bundle.pem", "/etc/ssl/cert.pem"};
+  return {system_bundles.begin(), system_bundles.end()};
 }
 
 /// `roots` are highest first.

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/sandbox/store.hpp"
+
+namespace hutch::sandbox {
+
+/// A rollback is decided when this appears in the sandbox's directory, with the trees to come.
+inline constexpr const char* rollback_directory = "rollback";
+
+/// Puts them in place, if one is. The caller holds the lock, and the sandbox is not running.
+void finish_rollback(const Store& store, const Directory& directory, const Record& record);
+
+}  // namespace hutch::sandbox
