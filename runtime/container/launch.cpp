@@ -230,8 +230,9 @@ Stages launch_container(const Launch& launch, BorrowedFd cgroup) {
     return start_first_stage(cgroup, [&](const Channel& supervisor) {
       Rootfs rootfs = enter_namespaces(launch, supervisor);
       LateNetwork network(has_late_network(launch));
-      start_second_stage(
-          supervisor, [&] { become_first_process(launch, rootfs, std::move(network), supervisor); });
+      start_second_stage(supervisor, [&] {
+        become_first_process(launch, rootfs, std::move(network), supervisor);
+      });
       network.create();
     });
   }

@@ -85,7 +85,10 @@ TEST_F(Neighbours, OneFillsItsLog) {
     return exec(id, {"test", "-e", "/done"}).status == 0;
   }));
 
-  EXPECT_LT(supervisors_peak(id), peak_at_first + 4 * mebibyte);
+  // AddressSanitizer holds freed memory back.
+  if (!is_sanitized()) {
+    EXPECT_LT(supervisors_peak(id), peak_at_first + 4 * mebibyte);
+  }
   const std::string directory = store.root() + "/sandboxes/" + id;
   EXPECT_THAT(std::stoul(must_run({"du", "-sb", directory})),
               AllOf(testing::Gt(8 * mebibyte), testing::Lt(17 * mebibyte)));
