@@ -1,15 +1,16 @@
 hutch_module(base
   SOURCES
     base64.cpp channel.cpp clean_path.cpp error.cpp event_loop.cpp fd.cpp file_lock.cpp files.cpp
-    fmt.cpp id_tools.cpp interrupt.cpp interruptible_lock.cpp io.cpp kernel.cpp own_namespace.cpp
-    pidfd.cpp privilege.cpp relay.cpp remove_tree.cpp root.cpp saved_text.cpp spawn.cpp
-    standard_fds.cpp store_directory.cpp terminal.cpp text.cpp units.cpp unix_socket.cpp variable.cpp
+    fmt.cpp helper.cpp id_tools.cpp interrupt.cpp interruptible_lock.cpp io.cpp kernel.cpp
+    own_namespace.cpp pidfd.cpp privilege.cpp relay.cpp remove_tree.cpp root.cpp saved_text.cpp
+    spawn.cpp standard_fds.cpp store_directory.cpp terminal.cpp text.cpp units.cpp unix_socket.cpp
+    variable.cpp
   USES nlohmann_json::nlohmann_json
   PRIVATE_USES Boost::headers)
 target_include_directories(hutch_base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hutch_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-set_source_files_properties(spawn.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(helper.cpp PROPERTIES COMPILE_DEFINITIONS
   "HELPERS_FROM_PROGRAM=\"${HUTCH_HELPERS_FROM_PROGRAM}\";HELPERS_FROM_LIBRARY=\"${HUTCH_HELPERS_FROM_LIBRARY}\"")
 
 hutch_helper(hutch-unshare STATIC SOURCES unshare_main.cpp USES hutch_base)

@@ -1,18 +1,15 @@
 #include "base/spawn.hpp"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <spawn.h>
-#include <sys/mount.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
 
@@ -73,23 +70,6 @@ void reset_signals(Attributes& attributes, int further_flags) {
   check_preparation(::posix_spawnattr_setflags(attributes.get(), static_cast<short>(flags)));
 }
 
-std::string beside(const std::string& file, std::string_view relative_path) {
-  return fmt::format("{}/{}", split_path(file).parent, relative_path);
-}
-
-/// Starts from the shared library or else the program that this code is part of.
-std::string find_helpers() {
-  Dl_info info{};
-  link_map* module = nullptr;
-  const bool found = ::dladdr1(reinterpret_cast<void*>(&find_helpers), &info,
-                               reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0;
-  if (found && *module->l_name != '\0') {
-    const Fd library = open_file(current_directory, module->l_name, O_PATH);
-    return beside(read_link(current_directory, proc_path(library)), HELPERS_FROM_LIBRARY);
-  }
-  return beside(read_link(current_directory, "/proc/self/exe"), HELPERS_FROM_PROGRAM);
-}
-
 }  // namespace
 
 Child::~Child() {
@@ -140,34 +120,6 @@ Child spawn(const SpawnOptions& options) {
     throw system_error(error_number, fmt::format("start {}", quote(options.argv[0])));
   }
   return Child(pid);
-}
-
-std::string helper_path(std::string_view name) {
-  // Never destroyed: a program may remove its sandboxes from a destructor that runs at exit.
-  static const std::string& directory = *new std::string([] {
-    if (const char* chosen = ::secure_getenv("HUTCH_HELPER_DIR");
-        chosen != nullptr && *chosen != 0) {
-      return std::string(chosen);
-    }
-    return find_helpers();
-  }());
-  return fmt::format("{}/{}", directory, name);
-}
-
-Fd open_sealed_program(const std::string& path) {
-  // A read-only mount that is in no namespace cannot be made writable, and shares the page cache.
-  Fd mount(::open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
-  mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
-  // A sandbox's users are nobody to the host, and a strict umask may have shut them out.
-  if (mount && (status_of(mount).st_mode & S_IXOTH) != 0 &&
-      ::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &read_only, sizeof read_only) == 0) {
-    return mount;
-  }
-  constexpr std::size_t largest_program = std::size_t{1} << 30;
-  Fd copy = make_memory_file("hutch", read_file(current_directory, path, largest_program));
-  check(::fcntl(copy.get(), F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE),
-        "seal a copy of {}", quote(path));
-  return copy;
 }
 
 }  // namespace hutch

@@ -4,7 +4,7 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/fd.hpp"
@@ -49,15 +49,5 @@ struct SpawnOptions {
 
 /// Starts a program with default signal handling. Safe in a threaded host: it does not fork.
 Child spawn(const SpawnOptions& options);
-
-/// By convention, where a helper finds its channel.
-inline constexpr int helper_channel_fd = 3;
-
-/// The helper `name` in libexec/hutch, found by a relative path from the program or library that
-/// holds this code. `$HUTCH_HELPER_DIR` overrides that.
-std::string helper_path(std::string_view name);
-
-/// Opens a program so that no process can rewrite it through /proc/PID/exe.
-Fd open_sealed_program(const std::string& path);
 
 }  // namespace hutch

@@ -5,9 +5,9 @@
 
 #include "base/channel.hpp"
 #include "base/error.hpp"
+#include "base/helper.hpp"
 #include "base/own_namespace.hpp"
 #include "base/remove_tree.hpp"
-#include "base/spawn.hpp"
 
 int main(int argc, char** argv) {
   using namespace hutch;

@@ -40,7 +40,8 @@ prepare_for_peers() {
   # shellcheck disable=SC2086  # It has several words.
   coproc peer_holder { exec unshare $kinds bash -ec "$view; echo; read -r _"; }
   read -r -u "${peer_holder[0]}"
-  peer_namespaces="nsenter $kinds --wd=$PWD --target $!"
+  # podman's monitor leaves a file named oom in its working directory.
+  peer_namespaces="nsenter $kinds --wd=$work --target $!"
 
   # Its default limits on descriptors and processes are more than some machines grant.
   cat >/run/containers.conf <<END

@@ -3,7 +3,7 @@ hutch_module(images
   SOURCES
     catalog.cpp codec.cpp digest.cpp finder.cpp output_file.cpp platform.cpp reference.cpp
     removal.cpp scratch.cpp store.cpp
-    host_apt.cpp layer/whiteout.cpp package_hosts.cpp program.cpp
+    host_apt.cpp layer/whiteout.cpp package_hosts.cpp program.cpp url_parts.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
 

@@ -17,6 +17,9 @@ struct RunConfig {
   std::map<std::string, std::string> labels;
 };
 
+inline constexpr const char* default_path_entry =
+    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
 /// Where overlayfs keeps its own attributes. Only the host's root can write `trusted.` ones, and a
 /// mount reads `user.` ones only with the option `userxattr`.
 enum class OverlayAttributes { trusted, user };

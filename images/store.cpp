@@ -5,6 +5,7 @@
 #include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/io.hpp"

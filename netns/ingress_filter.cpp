@@ -9,7 +9,6 @@
 #include <netinet/tcp.h>
 
 #include <cstddef>
-#include <cstring>
 #include <vector>
 
 namespace hutch::netns {
@@ -28,12 +27,6 @@ struct Test {
   /// If the masked field is to differ from the value.
   bool negated = false;
 };
-
-std::uint32_t number_of(const Ip& address) {
-  std::uint32_t number = 0;
-  std::memcpy(&number, address.bytes().data(), sizeof number);
-  return ntohl(number);
-}
 
 std::vector<sock_filter> compile(std::uint32_t least_size, const std::vector<Test>& tests) {
   constexpr std::size_t test_length = 3;
@@ -59,7 +52,7 @@ std::vector<Test> ipv4_from(const Ip& guest) {
   return {{BPF_H, offsetof(ethhdr, h_proto), UINT16_MAX, ETH_P_IP},
           // Options could route a packet to another address than the one that it shows.
           {BPF_B, ip_header, UINT8_MAX, ipv4_without_options},
-          {BPF_W, ip_header + offsetof(iphdr, saddr), UINT32_MAX, number_of(guest)}};
+          {BPF_W, ip_header + offsetof(iphdr, saddr), UINT32_MAX, guest.number()}};
 }
 
 void attach(const Netlink& netlink, int interface, const std::vector<sock_filter>& program) {
@@ -93,7 +86,7 @@ void admit_only_replies(const Netlink& netlink, int interface, const Ip& guest, 
   tests.insert(tests.end(),
                {{BPF_H, ip_header + offsetof(iphdr, frag_off), IP_MF | IP_OFFMASK, 0},
                 {BPF_B, ip_header + offsetof(iphdr, protocol), UINT8_MAX, IPPROTO_TCP},
-                {BPF_W, ip_header + offsetof(iphdr, daddr), UINT32_MAX, number_of(host)},
+                {BPF_W, ip_header + offsetof(iphdr, daddr), UINT32_MAX, host.number()},
                 {BPF_B, tcp_header + offsetof(tcphdr, th_flags), TH_SYN | TH_ACK, TH_SYN, true}});
   attach(netlink, interface, compile(tcp_header + sizeof(tcphdr), tests));
 }

@@ -66,12 +66,16 @@ std::string Ip::text() const {
   return ::inet_ntop(family(), bytes().data(), text.data(), text.size());
 }
 
+std::uint32_t Ip::number() const {
+  std::uint32_t on_the_wire = 0;
+  std::memcpy(&on_the_wire, &bytes_[v4_offset], v4_size);
+  return ntohl(on_the_wire);
+}
+
 Ip Ip::plus(std::uint32_t offset) const {
   Ip sum = *this;
-  std::uint32_t number = 0;
-  std::memcpy(&number, &bytes_[v4_offset], v4_size);
-  number = htonl(ntohl(number) + offset);
-  std::memcpy(&sum.bytes_[v4_offset], &number, v4_size);
+  const std::uint32_t on_the_wire = htonl(number() + offset);
+  std::memcpy(&sum.bytes_[v4_offset], &on_the_wire, v4_size);
   return sum;
 }
 

@@ -25,7 +25,9 @@ class Ip {
   [[nodiscard]] int bits() const;
   [[nodiscard]] std::string text() const;
 
-  /// Counts in the last 32 bits.
+  /// The last 32 bits, which are all of an IPv4 address.
+  [[nodiscard]] std::uint32_t number() const;
+  /// Counts in those.
   [[nodiscard]] Ip plus(std::uint32_t offset) const;
   bool operator==(const Ip&) const = default;
 

@@ -26,7 +26,7 @@ struct Step {
   std::string comment;
 };
 
-/// Keeps the fields that Hutch has no use for, such as labels.
+/// Keeps the fields that Hutch has no use for, such as exposed ports.
 std::string extend_config(std::string_view base, const Step& step);
 
 }  // namespace hutch::images

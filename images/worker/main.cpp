@@ -10,8 +10,8 @@
 
 #include "base/channel.hpp"
 #include "base/error.hpp"
+#include "base/helper.hpp"
 #include "base/io.hpp"
-#include "base/spawn.hpp"
 #include "images/reference.hpp"
 #include "images/scratch.hpp"
 #include "images/worker/handlers.hpp"

@@ -48,8 +48,7 @@ NamedImage build_recipe(const Context& context, const PullJob& job) {
   Intake intake(context);
   const Fd directory = ensure_directory(intake.scratch(), "workshop", 0700);
   RunConfig config = recipe.make({directory, job.options.package_mirror});
-  config.env.insert(config.env.begin(),
-                    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+  config.env.insert(config.env.begin(), default_path_entry);
   Blob layer{std::make_unique<FileSource>(open_file(directory, rootfs_tar, O_RDONLY))};
   remove_file(directory, rootfs_tar);
   const Digest id = intake.add_derived_image(

@@ -10,8 +10,8 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/helper.hpp"
 #include "base/privilege.hpp"
-#include "base/spawn.hpp"
 #include "netns/gateway/protocol.hpp"
 #include "netns/gateway/server.hpp"
 

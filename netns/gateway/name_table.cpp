@@ -1,17 +1,14 @@
 #include "netns/gateway/name_table.hpp"
 
+#include <utility>
+
 #include "netns/address_plan.hpp"
-#include "netns/gateway/wire.hpp"
 
 namespace hutch::netns {
 namespace {
 
 /// All of the range but its first and last address.
 constexpr std::uint32_t slot_count = (1U << (32 - name_addresses.prefix)) - 2;
-
-std::uint64_t number_of(const Ip& address) {
-  return WireReader(address.bytes()).number(4);
-}
 
 }  // namespace
 
@@ -31,7 +28,7 @@ Ip NameTable::address_for(const std::string& name) {
 
 std::optional<std::string> NameTable::name_at(const Ip& address) {
   const std::lock_guard lock(mutex_);
-  const std::uint64_t slot = number_of(address) - number_of(name_addresses.first) - 1;
+  const std::uint32_t slot = address.number() - name_addresses.first.number() - 1;
   return name_addresses.contains(address) && slot < names_.size() ? std::optional(names_[slot])
                                                                   : std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/privilege.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"

@@ -8,8 +8,8 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/privilege.hpp"
-#include "base/spawn.hpp"
 #include "base/text.hpp"
 
 namespace hutch::host {

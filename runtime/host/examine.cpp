@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "runtime/host/fixes.hpp"

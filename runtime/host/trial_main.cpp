@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/pidfd.hpp"
 #include "base/privilege.hpp"
 #include "base/root.hpp"

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/io.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/host/payload.hpp"

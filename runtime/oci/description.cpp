@@ -4,9 +4,9 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/io.hpp"
 #include "base/json.hpp"
-#include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/container/kernel_paths.hpp"

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/spawn.hpp"
+#include "base/helper.hpp"
 #include "base/text.hpp"
 
 namespace hutch::oci {

@@ -12,9 +12,6 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr const char* default_path =
-    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-
 void set_variables(Words& environment, const Words& entries) {
   for (const std::string& entry : entries) {
     set_variable(environment, entry);
@@ -24,7 +21,7 @@ void set_variables(Words& environment, const Words& entries) {
 spec::Process process_of(const Record& record, std::optional<TerminalSize> terminal) {
   const images::RunConfig config = run_config_of(record);
   spec::Process process{.args = config.entrypoint,
-                        .env = {default_path, "HOSTNAME=" + hostname_of(record)},
+                        .env = {images::default_path_entry, "HOSTNAME=" + hostname_of(record)},
                         .cwd = normal_guest_path("/" + config.working_dir),
                         .user = config.user,
                         .terminal = terminal};

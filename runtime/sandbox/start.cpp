@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/privilege.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"

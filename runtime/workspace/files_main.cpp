@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/helper.hpp"
 #include "base/io.hpp"
 #include "runtime/container/copy/sender.hpp"
 #include "runtime/workspace/jobs.hpp"

@@ -8,6 +8,7 @@
 #include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/spawn.hpp"
 #include "runtime/workspace/clone.hpp"
 #include "runtime/workspace/draft.hpp"

@@ -9,9 +9,9 @@
 
 #include "base/channel.hpp"
 #include "base/error.hpp"
+#include "base/helper.hpp"
 #include "base/io.hpp"
 #include "base/root.hpp"
-#include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/workspace/resources.hpp"

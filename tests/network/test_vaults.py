@@ -12,6 +12,8 @@ from internet import WEB
 
 VALUE = "sk-" + secrets.token_hex(12)
 AUTHORIZED = '-H "Authorization: Bearer $TOKEN"'
+# Only AddressSanitizer's shadow is this large, and it holds none of the program's data.
+SHADOW_SIZE = 255 << 20
 
 
 @pytest.fixture
@@ -38,8 +40,10 @@ def memory_of(pid: int) -> bytes:
         for start, end in re.findall(
             r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE
         ):
-            memory.seek(int(start, 16))
-            pieces.append(memory.read(int(end, 16) - int(start, 16)))
+            size = int(end, 16) - int(start, 16)
+            if size < SHADOW_SIZE:
+                memory.seek(int(start, 16))
+                pieces.append(memory.read(size))
     return b"".join(pieces)
 
 

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "base/files.hpp"
-#include "base/spawn.hpp"
+#include "base/helper.hpp"
 
 namespace hutch::test {
 

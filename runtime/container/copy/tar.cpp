@@ -1,6 +1,7 @@
 #include "runtime/container/copy/tar.hpp"
 
 #include "base/channel.hpp"
+#include "base/helper.hpp"
 #include "base/spawn.hpp"
 
 namespace hutch::copy {

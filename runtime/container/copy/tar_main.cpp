@@ -7,7 +7,7 @@
 
 #include "base/channel.hpp"
 #include "base/error.hpp"
-#include "base/spawn.hpp"
+#include "base/helper.hpp"
 #include "base/text.hpp"
 #include "runtime/container/copy/stream.hpp"
 #include "runtime/container/copy/tar.hpp"

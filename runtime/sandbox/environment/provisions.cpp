@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "images/package_hosts.hpp"
+#include "images/url_parts.hpp"
 #include "netns/address_plan.hpp"
 #include "netns/port.hpp"
 #include "runtime/sandbox/authorities.hpp"

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
-#include "base/spawn.hpp"
+#include "base/helper.hpp"
 #include "runtime/container/fork.hpp"
 #include "runtime/sandbox/supervisor/copier.hpp"
 #include "runtime/sandbox/supervisor/supervisor.hpp"
