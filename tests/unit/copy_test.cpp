@@ -1,15 +1,17 @@
 #include <sys/socket.h>
 
+#include <csignal>
+
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "runtime/container/copy/receiver.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"
 
-// The host's half of a copy, fed by another half that does not keep to the rules.
 namespace hutch::copy {
 namespace {
 
+/// The host's half of a copy, fed by another half that does not keep to the rules.
 class HostHalf : public testing::Test {
  protected:
   void file(const std::string& name, std::uint32_t permissions = 0644) {
@@ -89,6 +91,49 @@ TEST_F(HostHalf, KeepsTheOldFileWhenTheNewOneIsCutShort) {
   EXPECT_THROW(receive(), Error);
   EXPECT_EQ(host_.read("out/file"), "old");
   EXPECT_EQ(list_directory(open_directory(current_directory, host_ / "out")).size(), 1U);
+}
+
+/// Large enough that its pages are passed on, and small enough for a socket that nobody reads.
+class LargePiece : public testing::Test {
+ protected:
+  const std::string content_ = std::string(50'000, 'a') + std::string(50'000, 'b');
+  Fd file_ = make_memory_file("large", content_);
+  std::pair<Fd, Fd> sockets_ = make_socket_pair(SOCK_STREAM);
+  Writer writer_{sockets_.first};
+};
+
+TEST_F(LargePiece, IsAsLongAsTheFileTurnsOutToBe) {
+  writer_.write({Kind::file});
+  EXPECT_EQ(writer_.write_data_of(file_, 7, chunk_size), content_.size() - 7);
+  EXPECT_EQ(writer_.write_data_of(file_, static_cast<off_t>(content_.size()), chunk_size), 0U);
+  writer_.end_file(content_.size());
+  writer_.write({Kind::end});
+
+  Reader reader(sockets_.second);
+  reader.read();
+  const Reader::Data data = reader.read_data();
+  EXPECT_EQ(data.offset, 7U);
+  EXPECT_EQ(data.bytes, content_.substr(7));
+  EXPECT_EQ(reader.read_data().offset, content_.size());
+  EXPECT_EQ(reader.read().kind, Kind::end);
+}
+
+TEST_F(LargePiece, ThatCannotBeReadIsAnError) {
+  const Fd directory = open_file(current_directory, "/", O_RDONLY);
+  EXPECT_REFUSED(writer_.write_data_of(directory, 0, chunk_size), "Is a directory");
+}
+
+TEST_F(LargePiece, RaisesNoSignalWhenTheOtherHalfHasGone) {
+  PagePipe pages(chunk_size);
+  ASSERT_GT(pages.fill(file_, 0, chunk_size), 0U);
+  sockets_.second.reset();
+  const auto old_handler = std::signal(SIGPIPE, SIG_DFL);
+  EXPECT_REFUSED(pages.drain(sockets_.first), "Broken pipe");
+  (void)std::signal(SIGPIPE, old_handler);
+
+  sigset_t blocked;
+  ::pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  EXPECT_EQ(::sigismember(&blocked, SIGPIPE), 0);
 }
 
 }  // namespace

@@ -117,14 +117,11 @@ class Sender {
   /// Returns how far it got, which is short of `end` if the file is.
   off_t send_range(BorrowedFd file, off_t position, off_t end) {
     while (position < end) {
-      const auto wanted = std::min<std::size_t>(end - position, buffer_.size());
-      const auto read = [&] { return ::pread(file.get(), buffer_.data(), wanted, position); };
-      const ssize_t count = check(retry_interrupted(read), "read it");
+      const std::size_t count = writer_.write_data_of(file, position, end - position);
       if (count == 0) {
         break;
       }
-      writer_.write_data(position, std::string_view(buffer_).substr(0, count));
-      position += count;
+      position += static_cast<off_t>(count);
       bytes_ += count;
       if (progress_) {
         progress_(bytes_);
@@ -135,7 +132,6 @@ class Sender {
 
   Writer& writer_;
   const Progress& progress_;
-  std::string buffer_ = std::string(chunk_size, '\0');
   std::uint64_t bytes_ = 0;
   std::vector<std::string> path_;
   std::map<std::pair<dev_t, ino_t>, std::string> first_names_;

@@ -1,5 +1,8 @@
 #include "runtime/container/copy/stream.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <climits>
 #include <cstring>
 #include <type_traits>
@@ -62,6 +65,28 @@ void Writer::write(const Entry& entry) {
 void Writer::write_data(std::uint64_t offset, std::string_view data) {
   append(bytes_of(Extent{offset, data.size()}));
   append(data);
+}
+
+std::size_t Writer::write_data_of(BorrowedFd file, off_t offset, std::size_t most) {
+  most = std::min(most, chunk_size);
+  if (most > batch) {
+    if (!pages_) {
+      pages_.emplace(chunk_size);
+    }
+    if (const std::size_t count = pages_->fill(file, offset, most); count > 0) {
+      append(bytes_of(Extent{static_cast<std::uint64_t>(offset), count}));
+      flush();
+      pages_->drain(socket_);
+      return count;
+    }
+  }
+  piece_.resize(chunk_size);
+  const auto read = [&] { return ::pread(file.get(), piece_.data(), most, offset); };
+  const std::size_t count = check(retry_interrupted(read), "read it");
+  if (count > 0) {
+    write_data(offset, std::string_view(piece_).substr(0, count));
+  }
+  return count;
 }
 
 void Writer::append(std::string_view bytes) {

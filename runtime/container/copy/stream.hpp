@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "base/fd.hpp"
+#include "runtime/container/copy/page_pipe.hpp"
 
 // What the two halves of a copy send each other. Unlike a tar it holds no paths: an entry has one
 // name and lies in the directory that was last entered, so none can point out of the tree.
@@ -55,6 +56,8 @@ class Writer {
   void write(const Entry& entry);
   /// At most `chunk_size` bytes of the last file.
   void write_data(std::uint64_t offset, std::string_view data);
+  /// As `write_data`, with up to `most` bytes from there in `file`. Returns how many, 0 at its end.
+  std::size_t write_data_of(BorrowedFd file, off_t offset, std::size_t most);
   void end_file(std::uint64_t size) { write_data(size, {}); }
 
  private:
@@ -63,6 +66,8 @@ class Writer {
 
   BorrowedFd socket_;
   std::string buffer_;
+  std::string piece_;
+  std::optional<PagePipe> pages_;
 };
 
 /// Checks all that it reads: the writer may be hostile.
