@@ -261,11 +261,16 @@ def test_sockets_from_systemd_are_passed_on(oci, bundle):
     assert run(*shell, *oci.command, "run", "-b", bundle.save(), "once") == "1 1\n/dev/zero\n"
 
 
-def test_a_waiting_process_runs_from_a_file_that_cannot_be_written(oci, bundle):
+def test_the_program_may_be_the_runtime_itself(oci, bundle):
+    if b"__asan_init" in HUTCH_OCI.read_bytes():
+        pytest.skip("a sanitized program needs shared libraries that the bundle lacks")
     bundle.process["args"] = ["/proc/self/exe", "events", "--help"]
     assert "Usage: hutch-oci events" in oci.run(bundle)
-    if os.geteuid() == 0:
-        assert os.statvfs(f"/proc/{oci.create(bundle)}/exe").f_flag & os.ST_RDONLY
+
+
+@needs_root
+def test_a_waiting_process_runs_from_a_file_that_cannot_be_written(oci, bundle):
+    assert os.statvfs(f"/proc/{oci.create(bundle)}/exe").f_flag & os.ST_RDONLY
 
 
 def test_the_working_directory_cannot_be_a_descriptor(oci, bundle):
