@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <latch>
 #include <list>
@@ -32,9 +33,9 @@ struct Doomed {
   Doomed(const Operation& operation, std::mt19937& generator)
       : name(operation.name), scene(directory_for(operation)) {
     scene.furnish();
-    const std::size_t steps = rehearse(scene, operation).size();
-    // Some runs take a few steps less than others.
-    steps_left = generator() % (steps * 9 / 10);
+    const std::size_t writes = std::ranges::count_if(rehearse(scene, operation), &Step::writes);
+    // It must have begun, and some runs take a few steps less than others.
+    writes_left = 1 + generator() % ((writes - 1) * 9 / 10);
     command = scene.command(operation.prepare(scene));
     supervisor = scene.supervisor();
   }
@@ -42,7 +43,7 @@ struct Doomed {
   /// Never returns.
   void run_to_its_step(std::latch& held) {
     run_stepwise(command, supervisor, [&](const Step& step) {
-      if (steps_left-- > 0) {
+      if (!step.writes || writes_left-- > 0) {
         return true;
       }
       for (const pid_t process : step.processes) {
@@ -62,7 +63,7 @@ struct Doomed {
   Scene scene;
   Words command;
   std::optional<pid_t> supervisor;
-  std::size_t steps_left;
+  std::size_t writes_left;
 };
 
 [[noreturn]] void stop_each_operation_halfway() {
