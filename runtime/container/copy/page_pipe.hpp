@@ -16,7 +16,7 @@ class PagePipe {
 
   /// Returns how many bytes it took. After 0, a plain read finds the end, the error or the data.
   std::size_t fill(BorrowedFd file, off_t offset, std::size_t most);
-  /// A closed peer is an error, not a SIGPIPE.
+  /// To a blocking socket. A closed peer is an error, not a SIGPIPE.
   void drain(BorrowedFd socket);
 
  private:
