@@ -149,7 +149,7 @@ def is_frozen(pid):
 
 
 def test_a_pod_shares_namespaces(engine):
-    if engine.command[0] == "podman":
+    if "podman" in engine.command:
         engine("pod", "create", "--name", "pod", "--share", "ipc,net,pid,uts", "--network", "none")
         engine("run", "--detach", "--name", "box", "--pod", "pod", IMAGE, *SERVE)
         flags, wanted = ["--pod", "pod"], [True, True, True, True, False]
@@ -161,7 +161,7 @@ def test_a_pod_shares_namespaces(engine):
     second = engine("run", "--rm", *flags, IMAGE, "sh", "-c", NAMESPACES).split()
     assert [a == b for a, b in zip(first, second, strict=True)] == wanted
     assert namespace_of("self", "pid") not in first
-    if engine.command[0] == "podman":
+    if "podman" in engine.command:
         engine("pod", "rm", "--force", "--time", "0", "pod")
 
 

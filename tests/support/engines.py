@@ -80,7 +80,9 @@ def podman(home: Path) -> Iterator[Client]:
         hutch = ["{HUTCH_OCI}"]
     """)
     storage = ["--root", home / "root", "--runroot", home / "run", "--storage-driver", "vfs"]
-    client = Client("podman", *storage, CONTAINERS_CONF=str(home / "containers.conf"))
+    # Its monitor leaves a file named oom in the working directory.
+    command = ["env", "--chdir", home, "podman", *storage]
+    client = Client(*command, CONTAINERS_CONF=str(home / "containers.conf"))
     try:
         yield client
     finally:
