@@ -1,17 +1,21 @@
 hutch_module(base
   SOURCES
-    base64.cpp channel.cpp clean_path.cpp drop_privileges.cpp error.cpp event_loop.cpp fd.cpp
-    file_lock.cpp files.cpp fmt.cpp helper.cpp id_tools.cpp interrupt.cpp interruptible_lock.cpp
-    io.cpp kernel.cpp no_proxy.cpp own_namespace.cpp pidfd.cpp privilege.cpp relay.cpp
-    remove_tree.cpp root.cpp saved_text.cpp spawn.cpp standard_fds.cpp store_directory.cpp
-    terminal.cpp text.cpp units.cpp unix_socket.cpp variable.cpp
+    base64.cpp channel.cpp clean_path.cpp debug.cpp drop_privileges.cpp error.cpp event_loop.cpp fd.cpp
+    file_lock.cpp files.cpp helper.cpp id_tools.cpp interrupt.cpp interruptible_lock.cpp
+    io.cpp json.cpp kernel.cpp no_proxy.cpp output_file.cpp own_namespace.cpp pidfd.cpp privilege.cpp
+    process_identity.cpp relay.cpp remove_tree.cpp root.cpp saved_text.cpp signals.cpp spawn.cpp
+    standard_fds.cpp store_directory.cpp terminal.cpp text.cpp units.cpp unix_socket.cpp
+    variable.cpp
+  APART fmt.cpp
   USES nlohmann_json::nlohmann_json
   PRIVATE_USES Boost::headers)
 target_include_directories(hutch_base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hutch_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-set_source_files_properties(helper.cpp PROPERTIES COMPILE_DEFINITIONS
-  "HELPERS_FROM_PROGRAM=\"${HUTCH_HELPERS_FROM_PROGRAM}\";HELPERS_FROM_LIBRARY=\"${HUTCH_HELPERS_FROM_LIBRARY}\"")
+target_compile_definitions(hutch_base PRIVATE
+  HELPERS_FROM_PROGRAM="${HUTCH_HELPERS_FROM_PROGRAM}"
+  HELPERS_FROM_LIBRARY="${HUTCH_HELPERS_FROM_LIBRARY}")
+
 
 hutch_module(confinement SOURCES confinement.cpp USES hutch_base PRIVATE_USES archive::seccomp)
 

@@ -29,8 +29,8 @@ void throw_if_interrupted() {
 }
 
 void wait_interruptibly(BorrowedFd fd) {
-  const Timeout patience = current_check != nullptr ? Timeout(interrupt_latency) : Timeout();
-  while (!wait_for(fd, POLLIN, patience)) {
+  const Timeout timeout = current_check != nullptr ? Timeout(interrupt_latency) : Timeout();
+  while (!wait_for(fd, POLLIN, timeout)) {
     throw_if_interrupted();
   }
 }

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include <nlohmann/json.hpp>
 
@@ -9,6 +11,13 @@
 namespace hutch {
 
 using Json = nlohmann::json;
+
+// The library's parsers take seconds to compile, so only json.cpp instantiates them.
+Json parse_json(std::string_view text, const Json::parser_callback_t& callback = {});
+/// If the text is not JSON, the result `is_discarded()`.
+Json try_parse_json(std::string_view text, const Json::parser_callback_t& callback = {});
+std::string to_cbor(const Json& value);
+Json from_cbor(std::string_view bytes);
 
 struct KeyWriter {
   Json& object;

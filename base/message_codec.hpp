@@ -1,7 +1,5 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include "base/channel.hpp"
 #include "base/json.hpp"
 
@@ -12,14 +10,12 @@ namespace hutch {
 
 template <class T>
 std::string encode_message(const T& message) {
-  std::string body;
-  Json::to_cbor(Json(message), body);
-  return body;
+  return to_cbor(Json(message));
 }
 
 template <class T>
 T decode_message(std::string_view body) {
-  return Json::from_cbor(body).get<T>();
+  return from_cbor(body).get<T>();
 }
 
 }  // namespace hutch

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
@@ -70,6 +71,14 @@ void reset_signals(Attributes& attributes, int further_flags) {
   check_preparation(::posix_spawnattr_setflags(attributes.get(), static_cast<short>(flags)));
 }
 
+std::vector<std::string> own_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    entries.emplace_back(*entry);
+  }
+  return entries;
+}
+
 }  // namespace
 
 Child::~Child() {
@@ -98,6 +107,14 @@ Child spawn(const SpawnOptions& options) {
     fds.push_back(options.program);
   }
 
+  std::optional<std::vector<std::string>> variables = options.environment;
+  if (options.logs && debug_output()) {
+    variables = variables.value_or(own_environment());
+    // The first entry of a name wins over one that we inherited.
+    variables->insert(variables->begin(), debug_variable_for_child(static_cast<int>(fds.size())));
+    fds.push_back(debug_output());
+  }
+
   std::vector<std::string> words = options.argv;
   if (options.as_namespace_root && ::geteuid() != 0) {
     words.insert(words.begin(),
@@ -109,13 +126,11 @@ Child spawn(const SpawnOptions& options) {
   Attributes attributes;
   reset_signals(attributes, options.new_session ? POSIX_SPAWN_SETSID : 0);
   const std::vector<char*> argv = c_strings(words);
-  const auto environment =
-      options.environment ? c_strings(*options.environment) : std::vector<char*>();
+  const auto environment = variables ? c_strings(*variables) : std::vector<char*>();
 
   pid_t pid = 0;
-  const int error_number =
-      ::posix_spawnp(&pid, program.c_str(), actions.get(), attributes.get(), argv.data(),
-                     options.environment ? environment.data() : environ);
+  const int error_number = ::posix_spawnp(&pid, program.c_str(), actions.get(), attributes.get(),
+                                          argv.data(), variables ? environment.data() : environ);
   if (error_number != 0) {
     throw system_error(error_number, fmt::format("start {}", quote(options.argv[0])));
   }

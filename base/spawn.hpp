@@ -45,6 +45,9 @@ struct SpawnOptions {
   bool as_namespace_root = false;
   /// The program, if `argv[0]` is only what it calls itself.
   std::string path;
+  /// For a helper that ends with its job: it writes to our debug log too. One that outlives us must
+  /// not, since whoever reads our stderr would wait for it.
+  bool logs = false;
 };
 
 /// Starts a program with default signal handling. Safe in a threaded host: it does not fork.

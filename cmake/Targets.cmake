@@ -1,7 +1,10 @@
-# hutch_module(NAME SOURCES ... [USES ...] [PRIVATE_USES ...]) makes the archive hutch_NAME.
+# hutch_module(NAME SOURCES ... [APART ...] [USES ...] [PRIVATE_USES ...]) makes the archive
+# hutch_NAME. The sources that are APART stay out of its unity build. They define templates that the
+# others must see only as declarations.
 function(hutch_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE_USES")
-  add_library(hutch_${name} STATIC ${arg_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;APART;USES;PRIVATE_USES")
+  add_library(hutch_${name} STATIC ${arg_SOURCES} ${arg_APART})
+  set_source_files_properties(${arg_APART} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(hutch_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE_USES})
 endfunction()
 
@@ -42,16 +45,16 @@ endfunction()
 
 add_custom_target(hutch_helpers)
 
-# hutch_embed(SOURCE FILE...) lets SOURCE include "FILE.inc", by its path from the top of the tree.
-# That is the file's text, as a string literal.
-function(hutch_embed source)
-  set(embedded ${PROJECT_BINARY_DIR}/embedded)
+# hutch_embed(FILE...) lets sources include "FILE.inc", by its path from the top of the tree. That is
+# the file's text, as a string literal.
+include_directories(${PROJECT_BINARY_DIR}/embedded)
+function(hutch_embed)
   foreach(name IN LISTS ARGN)
     set(path ${CMAKE_CURRENT_SOURCE_DIR}/${name})
     file(READ ${path} text)
     file(RELATIVE_PATH relative ${PROJECT_SOURCE_DIR} ${path})
-    file(CONFIGURE OUTPUT ${embedded}/${relative}.inc CONTENT [[R"file(@text@)file"]] @ONLY)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${relative}.inc
+      CONTENT [[R"file(@text@)file"]] @ONLY)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   endforeach()
-  set_property(SOURCE ${source} APPEND PROPERTY INCLUDE_DIRECTORIES ${embedded})
 endfunction()

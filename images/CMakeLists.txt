@@ -1,13 +1,15 @@
 # What the programs on the start path link: it needs no archive, HTTP or TLS library.
 hutch_module(images
   SOURCES
-    catalog.cpp codec.cpp digest.cpp finder.cpp output_file.cpp platform.cpp reference.cpp
+    catalog.cpp codec.cpp digest.cpp finder.cpp platform.cpp reference.cpp
     removal.cpp scratch.cpp store.cpp
     host_apt.cpp package_hosts.cpp program.cpp url_parts.cpp
     layer/metadata.cpp layer/path.cpp layer/stack.cpp layer/whiteout.cpp
     stream/source.cpp stream/sparse_file.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
+
+hutch_module(host_settings SOURCES host_settings.cpp USES hutch_images PRIVATE_USES archive::yaml)
 
 # Everything that reads or writes an image's own bytes. Only helpers link it.
 hutch_module(image_content
@@ -21,7 +23,7 @@ hutch_module(image_content
     stream/tar_writer.cpp stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
   USES hutch_confinement hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
   PRIVATE_USES PkgConfig::ZSTD)
-hutch_embed(recipes/browser.cpp
+hutch_embed(
   recipes/browser/control.py recipes/browser/desktop.sh recipes/browser/policies.json
   recipes/browser/setup.sh)
 
@@ -56,8 +58,7 @@ hutch_module(registry_client
   USES hutch_image_registry
   PRIVATE_USES PkgConfig::CURL)
 hutch_helper(hutch-registry SOURCES registry/main.cpp USES hutch_registry_client)
-set_source_files_properties(registry/http.cpp
-  PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(hutch_registry_client PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
 
 target_sources(hutch-images PRIVATE worker/login.cpp worker/pull.cpp)
 target_link_libraries(hutch-images PRIVATE hutch_image_registry)

@@ -45,7 +45,7 @@ std::string path_in(const char* area, const Digest& key) {
   return fmt::format("{}/{}", area, key.hex());
 }
 
-void Record::require_whole() const {
+void Record::require_intact() const {
   if (damaged) {
     fail(ErrorCode::failed,
          "the record of the image {0} is damaged; pull or load it again, or 'hutch rmi {0}'",
@@ -191,7 +191,7 @@ std::uint64_t Catalog::tar_size(const Digest& diff_id) const {
 }
 
 Image Catalog::image(const Record& record) const {
-  record.require_whole();
+  record.require_intact();
   Image image{.id = record.id.text(),
               .config = record.config,
               .overlay_attributes = overlay_attributes().value_or(OverlayAttributes::trusted),

@@ -47,7 +47,7 @@ struct Record {
   bool damaged = false;
 
   /// Throws if it is damaged.
-  void require_whole() const;
+  void require_intact() const;
 };
 
 /// The names and records of one store.

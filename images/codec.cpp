@@ -59,7 +59,7 @@ std::string encode_record(const Record& record) {
 }
 
 Record decode_record(std::string_view json) {
-  return Json::parse(json).get<Record>();
+  return parse_json(json).get<Record>();
 }
 
 std::string encode_listing(std::span<const ImageInfo> images) {

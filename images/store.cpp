@@ -9,9 +9,9 @@
 #include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/io.hpp"
+#include "base/output_file.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
-#include "images/output_file.hpp"
 #include "images/reference.hpp"
 
 namespace hutch::images {
@@ -147,7 +147,7 @@ ImageInfo Store::find(const std::string& image) const {
 void Store::tag(const std::string& image, const std::string& name) const {
   const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
   const Found found = finder_.find(image);
-  found.record.require_whole();
+  found.record.require_intact();
   const NamedImage named{found.record.id, canonical_tag(name)};
   if (found.catalog == &finder_.own()) {
     finder_.own().set_name(named.name, named.id);
@@ -203,7 +203,7 @@ void Store::save(const std::vector<std::string>& images, const std::string& path
   SaveJob job;
   for (const std::string& image : images) {
     const Found found = finder_.find(image);
-    found.record.require_whole();
+    found.record.require_intact();
     job.images.push_back({found.record.id, found.name});
   }
   const auto write = [&](BorrowedFd output) { run_job(setup_, job, Verbosity::silent, {output}); };

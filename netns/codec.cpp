@@ -43,7 +43,7 @@ std::string encode_vault(const Secrets& secrets) {
 
 Secrets decode_vault(std::string_view text) {
   try {
-    const Json vault = Json::parse(text);
+    const Json vault = parse_json(text);
     if (vault.at("format") != vault_format) {
       fail(ErrorCode::unsupported, "it was written by a newer Hutch; upgrade this one");
     }
@@ -63,7 +63,7 @@ std::string encode_event(const NetworkEvent& event) {
 }
 
 std::optional<NetworkEvent> decode_event(std::string_view line) {
-  const Json json = Json::parse(line, nullptr, false);
+  const Json json = try_parse_json(line);
   return json.is_object() ? std::optional(json.get<NetworkEvent>()) : std::nullopt;
 }
 

@@ -16,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Longer than the first retry of a lost SYN. Only a firewall on the host makes us wait this long.
-constexpr auto veth_patience = 1500ms;
+constexpr auto veth_timeout = 1500ms;
 
 Fd publish(const Port& port) {
   try {
@@ -94,7 +94,7 @@ class Forwarder::Connection {
       server_ = open_socket(address.family());
       // If the sandbox has deleted the veth, its address must not lead anywhere else.
       set_option(server_, SOL_SOCKET, SO_BINDTOIFINDEX, owner_.link_->index);
-      deadline_ = owner_.loop_.after(veth_patience, [this] { try_next_route(); });
+      deadline_ = owner_.loop_.after(veth_timeout, [this] { try_next_route(); });
     } else {
       owner_.sandbox_->visit([&] { server_ = open_socket(address.family()); });
     }
@@ -180,14 +180,14 @@ void Forwarder::start(Namespace sandbox, std::optional<Link> link) {
   }
 }
 
-void Forwarder::stop(std::chrono::milliseconds patience) {
+void Forwarder::stop(std::chrono::milliseconds timeout) {
   stopped_ = true;
   listeners_.clear();
   udp_ports_.clear();
   connections_.remove_if(
-      [&](const Connection& one) { return patience.count() == 0 || one.replied(); });
+      [&](const Connection& one) { return timeout.count() == 0 || one.replied(); });
   if (!idle()) {
-    deadline_ = loop_.after(patience, [this] { connections_.clear(); });
+    deadline_ = loop_.after(timeout, [this] { connections_.clear(); });
   }
 }
 

@@ -33,9 +33,9 @@ class Forwarder {
   /// sandbox's loopback.
   void start(Namespace sandbox, std::optional<Link> link);
 
-  /// Frees the ports. Replies that the sandbox has already sent get `patience` to be read, and the
+  /// Frees the ports. Replies that the sandbox has already sent get `timeout` to be read, and the
   /// connections of any that are not are reset.
-  void stop(std::chrono::milliseconds patience);
+  void stop(std::chrono::milliseconds timeout);
   [[nodiscard]] bool idle() const;
 
  private:

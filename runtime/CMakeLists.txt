@@ -1,15 +1,26 @@
+# Each layer uses only those above it. docs/architecture.md describes them.
 add_subdirectory(spec)
 add_subdirectory(cgroup)
 add_subdirectory(security)
+add_subdirectory(copy)
 add_subdirectory(container)
 add_subdirectory(workspace)
-add_subdirectory(sandbox)
+
+add_subdirectory(config)
+add_subdirectory(sandbox/state)
+add_subdirectory(sandbox/plan)
+add_subdirectory(sandbox/client)
+add_subdirectory(supervisor)
+
+add_subdirectory(build)
 add_subdirectory(agent)
-add_subdirectory(host)
 add_subdirectory(desktop)
-add_subdirectory(agent/mcp)
+add_subdirectory(host)
+
 if(NOT HUTCH_STATIC)
-  add_subdirectory(api)
+  add_subdirectory(core)
 endif()
+
+add_subdirectory(mcp)
 add_subdirectory(cli)
 add_subdirectory(oci)

@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+# Tests change often, so each file is compiled by itself.
+set(CMAKE_UNITY_BUILD OFF)
 # Optimizing GoogleTest's macros takes longer than running them.
 add_compile_options(-O0 -U_FORTIFY_SOURCE)
 

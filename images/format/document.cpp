@@ -19,7 +19,7 @@ bool nests_within(const Json& value, int levels) {
 }  // namespace
 
 Json parse_document(std::string_view text) {
-  Json document = Json::parse(text);
+  Json document = parse_json(text);
   if (!nests_within(document, deepest_nesting)) {
     fail(ErrorCode::invalid_argument, "it nests deeper than the limit of {}", deepest_nesting);
   }

@@ -19,7 +19,7 @@ std::string parse_token(std::string_view body) {
 }
 
 std::string parse_complaint(std::string_view body) {
-  const Json json = Json::parse(body, nullptr, /*allow_exceptions=*/false);
+  const Json json = try_parse_json(body);
   const Json& errors = member(json, "errors");
   const Json& text = errors.is_array() && !errors.empty() ? member(errors.front(), "message")
                                                           : member(json, "details");

@@ -91,8 +91,8 @@ struct Receiver {
 };
 
 TransferError transfer_error(CURLcode code, const Url& url, std::string_view detail) {
-  using Kind = TransferError::Kind;
-  const auto error = [&](Kind kind, std::string_view advice) {
+  using enum TransferError::Kind;
+  const auto error = [&](TransferError::Kind kind, std::string_view advice) {
     return TransferError(kind, fmt::format("{}: {}; {}", url.origin(), printable(detail), advice));
   };
   switch (code) {
@@ -101,11 +101,11 @@ TransferError transfer_error(CURLcode code, const Url& url, std::string_view det
     case CURLE_COULDNT_CONNECT:
       // libcurl says the same when we are out of descriptors, which is not the network's fault.
       (void)make_pipe();
-      return error(Kind::unreachable, "check the name, the network and HTTPS_PROXY");
+      return error(unreachable, "check the name, the network and HTTPS_PROXY");
     case CURLE_SSL_CONNECT_ERROR:
-      return error(Kind::not_tls, "for a registry without TLS, pass --plain-http");
+      return error(not_tls, "for a registry without TLS, pass --plain-http");
     case CURLE_PEER_FAILED_VERIFICATION:
-      return error(Kind::permanent, "if it has an authority of its own, name that with --ca-file");
+      return error(permanent, "if it has an authority of its own, name that with --ca-file");
     case CURLE_OPERATION_TIMEDOUT:
     case CURLE_PARTIAL_FILE:
     case CURLE_GOT_NOTHING:
@@ -113,9 +113,9 @@ TransferError transfer_error(CURLcode code, const Url& url, std::string_view det
     case CURLE_RECV_ERROR:
     case CURLE_HTTP2:
     case CURLE_HTTP2_STREAM:
-      return error(Kind::interrupted, "check the connection, and try again");
+      return error(interrupted, "check the connection, and try again");
     default:
-      return error(Kind::permanent, "check that it is a registry");
+      return error(permanent, "check that it is a registry");
   }
 }
 

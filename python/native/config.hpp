@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "runtime/sandbox/config/fields.hpp"
+#include "runtime/config/fields.hpp"
 
 // A config crosses the boundary as a dict of its fields.
 namespace hutch::python {

@@ -8,14 +8,14 @@
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
 #include "base/io.hpp"
+#include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/digest.hpp"
-#include "images/output_file.hpp"
 #include "runtime/agent/json.hpp"
-#include "runtime/container/copy/halves.hpp"
-#include "runtime/sandbox/process.hpp"
-#include "runtime/sandbox/transfer.hpp"
+#include "runtime/copy/halves.hpp"
+#include "runtime/sandbox/client/transfer.hpp"
+#include "runtime/sandbox/plan/process.hpp"
 #include "runtime/workspace/draft.hpp"
 
 // A version is a directory with its content and its record. Once it is deleted, the directory stays
@@ -23,13 +23,13 @@
 namespace hutch::agent {
 namespace {
 
-constexpr const char* area = "artifacts";
+constexpr const char* artifacts_area = "artifacts";
 constexpr const char* record_file = "artifact.json";
 constexpr const char* content_file = "content";
 constexpr std::uint64_t largest_artifact = std::uint64_t{4} << 30;
 
 std::string session_path(const std::string& session_id) {
-  return fmt::format("{}/{}", area, images::Digest::of(session_id).hex());
+  return fmt::format("{}/{}", artifacts_area, images::Digest::of(session_id).hex());
 }
 
 std::string version_name(const std::string& name, int version) {
@@ -102,7 +102,7 @@ std::string choose_destination(const std::string& host_path, const std::string& 
 Artifact save_artifact(const sandbox::Handle& sandbox, const std::string& path,
                        const std::string& name) {
   const sandbox::Record& record = sandbox.record();
-  record.require_whole();
+  record.require_intact();
   copy::check_paths(path, "-");
   Artifact artifact{.session_id = record.name, .name = name.empty() ? split_path(path).name : name};
   check_artifact_name(artifact.name);
@@ -117,7 +117,7 @@ Artifact save_artifact(const sandbox::Handle& sandbox, const std::string& path,
   artifact.size = status_of(content).st_size;
   artifact.digest = digest_of(content).text();
 
-  ensure_directory(store.fd(), area, 0700);
+  ensure_directory(store.fd(), artifacts_area, 0700);
   const Fd versions = ensure_directory(store.fd(), session_path(record.name), 0700);
   do {
     while (try_status_of(versions, version_name(artifact.name, ++artifact.version))) {
@@ -139,9 +139,9 @@ std::vector<Artifact> list_artifacts(const sandbox::Store& store,
   };
   if (session_id) {
     add_session(session_path(*session_id));
-  } else if (const Fd sessions = try_open_file(top, area, O_RDONLY | O_DIRECTORY)) {
+  } else if (const Fd sessions = try_open_file(top, artifacts_area, O_RDONLY | O_DIRECTORY)) {
     for (const std::string& name : list_directory(sessions)) {
-      add_session(fmt::format("{}/{}", area, name));
+      add_session(fmt::format("{}/{}", artifacts_area, name));
     }
   }
   std::ranges::sort(found, {}, [](const Artifact& one) {
@@ -161,7 +161,7 @@ Artifact get_artifact(const sandbox::Store& store, const std::string& session_id
          *version, versions.back().version);
   }
   const Fd content = open_file(store.directory().fd(), path_of(*artifact, content_file), O_RDONLY);
-  images::write_output_file(choose_destination(host_path, name), [&](BorrowedFd file) {
+  write_output_file(choose_destination(host_path, name), [&](BorrowedFd file) {
     digest_of(content, [&](std::string_view piece) {
       write_all(file, piece);
     }).require(images::Digest::parse(artifact->digest), "the artifact " + quote(name));

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "hutch/sessions.hpp"
-#include "runtime/container/copy/side.hpp"
-#include "runtime/sandbox/handle.hpp"
+#include "runtime/copy/side.hpp"
+#include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::agent {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/agent/snapshots.hpp"
-#include "runtime/sandbox/changes.hpp"
-#include "runtime/sandbox/start.hpp"
+#include "runtime/sandbox/client/changes.hpp"
+#include "runtime/sandbox/client/start.hpp"
 #include "runtime/workspace/workspace.hpp"
 
 namespace hutch::agent {

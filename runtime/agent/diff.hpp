@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "hutch/sessions.hpp"
-#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::agent {
 

@@ -2,8 +2,8 @@
 
 #include "base/files.hpp"
 #include "runtime/agent/snapshots.hpp"
-#include "runtime/sandbox/agent_session.hpp"
-#include "runtime/sandbox/start.hpp"
+#include "runtime/sandbox/client/start.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/workspace/workspace.hpp"
 
 namespace hutch::agent {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::agent {
 

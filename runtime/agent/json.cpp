@@ -65,7 +65,7 @@ std::string encode(const Artifact& artifact) {
 }
 
 Artifact decode_artifact(std::string_view json) {
-  return Json::parse(json);
+  return parse_json(json);
 }
 
 template <class T>

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "runtime/agent/artifacts.hpp"
-#include "runtime/sandbox/agent_session.hpp"
-#include "runtime/sandbox/rollback.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
+#include "runtime/sandbox/state/rollback.hpp"
 
 namespace hutch::agent {
 
@@ -102,7 +102,7 @@ void remove_memory_store(const sandbox::Store& store, const std::string& name) {
     const auto directory = store.try_open(id);
     const auto record = directory ? directory->try_read_record() : std::nullopt;
     if (record) {
-      record->require_whole();  // It may bind any store.
+      record->require_intact();  // It may bind any store.
     }
     if (record && std::ranges::count(record->settings.session.resources.memory_stores, name,
                                      &workspace::MemoryBinding::name) > 0) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "hutch/sessions.hpp"
-#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/client/handle.hpp"
 #include "runtime/workspace/memory_store.hpp"
 #include "runtime/workspace/workspace.hpp"
 

@@ -4,11 +4,11 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
-#include "runtime/sandbox/agent_session.hpp"
-#include "runtime/sandbox/changes.hpp"
-#include "runtime/sandbox/disk_limit.hpp"
-#include "runtime/sandbox/rollback.hpp"
-#include "runtime/sandbox/start.hpp"
+#include "runtime/sandbox/client/changes.hpp"
+#include "runtime/sandbox/client/start.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
+#include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/rollback.hpp"
 #include "runtime/workspace/draft.hpp"
 
 namespace hutch::agent {
@@ -16,7 +16,7 @@ namespace {
 
 using Locked = sandbox::Handle::Locked;
 
-constexpr const char* area = "snapshots";
+constexpr const char* snapshots_area = "snapshots";
 constexpr const char* created_file = "created";
 
 Files files_in(const std::string& directory, const sandbox::Record& record) {
@@ -25,7 +25,7 @@ Files files_in(const std::string& directory, const sandbox::Record& record) {
 
 std::string snapshot_path(const Locked& sandbox, const std::string& name) {
   workspace::check_name(name);
-  return fmt::format("{}/{}/{}", sandbox.directory.path(), area, name);
+  return fmt::format("{}/{}/{}", sandbox.directory.path(), snapshots_area, name);
 }
 
 [[noreturn]] void fail_taken(const sandbox::Record& record, const std::string& name) {
@@ -37,7 +37,7 @@ std::string snapshot_path(const Locked& sandbox, const std::string& name) {
 bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
   const Locked locked = sandbox.lock();
   const sandbox::Record& record = locked.record;
-  record.require_whole();
+  record.require_intact();
   const Files files = Files::of_snapshot(locked, name);
   if (record.settings.auto_remove) {
     fail(ErrorCode::conflict,
@@ -64,7 +64,7 @@ bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
 
 Files Files::of(const sandbox::Store& store, const Locked& sandbox) {
   const sandbox::Record& record = sandbox.record;
-  record.require_whole();
+  record.require_intact();
   if (!try_status_of(sandbox.directory.fd(), "work")) {
     fail(ErrorCode::conflict, "the sandbox {} has never run, and has no files; start it first",
          quote(record.name));
@@ -122,7 +122,7 @@ SnapshotInfo create_snapshot(const sandbox::Handle& sandbox, const std::string& 
   // The sandbox need not stay frozen for the disk.
   replace_file(draft.fd(), created_file, snapshot.created, Durability::cached);
   draft.sync();
-  if (!draft.try_publish(ensure_directory(sandbox.directory().fd(), area, 0700), name)) {
+  if (!draft.try_publish(ensure_directory(sandbox.directory().fd(), snapshots_area, 0700), name)) {
     fail_taken(sandbox.record(), name);
   }
   return snapshot;
@@ -131,7 +131,7 @@ SnapshotInfo create_snapshot(const sandbox::Handle& sandbox, const std::string& 
 std::vector<SnapshotInfo> list_snapshots(const sandbox::Handle& sandbox) {
   std::vector<SnapshotInfo> snapshots;
   for (const auto& [name, created] :
-       workspace::read_from_each(sandbox.directory().fd(), area, created_file)) {
+       workspace::read_from_each(sandbox.directory().fd(), snapshots_area, created_file)) {
     snapshots.push_back({name, created});
   }
   std::ranges::stable_sort(snapshots, {}, &SnapshotInfo::created);

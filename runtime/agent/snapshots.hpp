@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "hutch/sessions.hpp"
-#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/client/handle.hpp"
 #include "runtime/workspace/jobs.hpp"
 
 namespace hutch::agent {

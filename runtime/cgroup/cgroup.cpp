@@ -19,7 +19,7 @@ namespace hutch::cgroup {
 namespace {
 
 /// Only a process that is stuck in the kernel takes this long to stop or die.
-constexpr std::chrono::seconds patience{10};
+constexpr std::chrono::seconds event_timeout{10};
 
 bool has_event(BorrowedFd events, std::string_view key) {
   std::array<char, 256> buffer;
@@ -31,7 +31,7 @@ bool has_event(BorrowedFd events, std::string_view key) {
 bool await_event(BorrowedFd directory, std::string_view key, bool wanted) {
   const Fd events = open_file(directory, "cgroup.events", O_RDONLY);
   while (has_event(events, key) != wanted) {
-    if (!wait_for(events, POLLPRI, patience)) {
+    if (!wait_for(events, POLLPRI, event_timeout)) {
       return false;
     }
   }

@@ -18,7 +18,7 @@ namespace {
 constexpr const char* service = "org.freedesktop.systemd1";
 constexpr const char* object = "/org/freedesktop/systemd1";
 constexpr const char* manager = "org.freedesktop.systemd1.Manager";
-constexpr std::uint64_t patience_in_microseconds = 25'000'000;
+constexpr std::uint64_t timeout_in_microseconds = 25'000'000;
 
 using Bus = std::unique_ptr<sd_bus, sd_bus* (*)(sd_bus*)>;
 
@@ -88,7 +88,7 @@ void start_unit(const Bus& bus, Job job, std::uint32_t pid, const char* slice) {
   }
   while (!job.result) {
     if (check_bus(::sd_bus_process(bus.get(), nullptr), "hear from systemd") == 0 &&
-        check_bus(::sd_bus_wait(bus.get(), patience_in_microseconds), "wait for systemd") == 0) {
+        check_bus(::sd_bus_wait(bus.get(), timeout_in_microseconds), "wait for systemd") == 0) {
       job.result = "timeout";
     }
   }

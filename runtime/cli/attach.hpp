@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/terminal.hpp"
-#include "runtime/sandbox/remote_command.hpp"
+#include "runtime/sandbox/client/remote_command.hpp"
 
 namespace hutch::cli {
 

@@ -1,9 +1,9 @@
 #include "base/error.hpp"
+#include "runtime/build/builder.hpp"
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/sandbox/config/config_file.hpp"
-#include "runtime/sandbox/environment/builder.hpp"
+#include "runtime/config/config_file.hpp"
 
 namespace hutch::cli {
 

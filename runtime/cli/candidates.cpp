@@ -4,7 +4,7 @@
 #include "runtime/cli/completion.hpp"
 #include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/verb.hpp"
-#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::cli {
 namespace {

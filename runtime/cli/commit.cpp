@@ -1,4 +1,4 @@
-#include "runtime/sandbox/commit.hpp"
+#include "runtime/build/commit.hpp"
 
 #include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/output.hpp"

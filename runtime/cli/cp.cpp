@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/transfer.hpp"
+#include "runtime/sandbox/client/transfer.hpp"
 
 namespace hutch::cli {
 namespace {

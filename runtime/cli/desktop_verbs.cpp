@@ -3,10 +3,10 @@
 #include <array>
 
 #include "base/io.hpp"
+#include "base/output_file.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "base/variable.hpp"
-#include "images/output_file.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/verb.hpp"
 #include "runtime/desktop/desktop.hpp"
@@ -65,7 +65,7 @@ int screenshot(CommandLine& line) {
     print(picture);
   } else {
     in_context("saving to " + quote(path), [&] {
-      images::write_output_file(path, [&](BorrowedFd file) { write_all(file, picture); });
+      write_output_file(path, [&](BorrowedFd file) { write_all(file, picture); });
     });
   }
   return 0;

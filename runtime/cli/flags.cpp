@@ -4,7 +4,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "runtime/sandbox/config/env_file.hpp"
+#include "runtime/cli/env_file.hpp"
 
 namespace hutch::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "runtime/cli/command_line.hpp"
-#include "runtime/sandbox/config/limits.hpp"
-#include "runtime/sandbox/config/settings.hpp"
+#include "runtime/config/limits.hpp"
+#include "runtime/config/settings.hpp"
 
 // Flags that several verbs share.
 namespace hutch::cli {

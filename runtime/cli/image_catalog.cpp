@@ -6,7 +6,7 @@
 #include "images/reference.hpp"
 #include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/sandbox/store.hpp"
+#include "runtime/sandbox/state/store.hpp"
 
 namespace hutch::cli {
 namespace {

@@ -7,10 +7,10 @@
 #include "base/saved_text.hpp"
 #include "base/text.hpp"
 #include "images/reference.hpp"
+#include "runtime/build/builder.hpp"
 #include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/prompt.hpp"
-#include "runtime/sandbox/environment/builder.hpp"
 
 namespace hutch::cli {
 namespace {

@@ -7,11 +7,11 @@
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/sandbox_filter.hpp"
 #include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/handle.hpp"
-#include "runtime/sandbox/log.hpp"
-#include "runtime/sandbox/process.hpp"
-#include "runtime/sandbox/readiness.hpp"
-#include "runtime/sandbox/report.hpp"
+#include "runtime/sandbox/client/handle.hpp"
+#include "runtime/sandbox/client/readiness.hpp"
+#include "runtime/sandbox/client/report.hpp"
+#include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/log.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -139,11 +139,11 @@ int logs(CommandLine& line) {
 int port(CommandLine& line) {
   bool json = false;
   line.flag("--json", json, "Show them as JSON");
-  std::optional<std::string> patience;
-  line.option("--wait", "DURATION", patience, "First wait until something inside listens on it");
+  std::optional<std::string> timeout;
+  line.option("--wait", "DURATION", timeout, "First wait until something inside listens on it");
   const Words operands = line.parse("ID [GUEST_PORT[/udp]]", 1, 2);
   const bool only_one = operands.size() > 1;
-  if (patience && (!only_one || operands[1].ends_with("/udp"))) {
+  if (timeout && (!only_one || operands[1].ends_with("/udp"))) {
     fail(ErrorCode::invalid_argument, "--wait needs a TCP port to wait for");
   }
   const sandbox::Handle handle = sandbox::Store(line.global().root).find(operands.front());
@@ -155,9 +155,9 @@ int port(CommandLine& line) {
       fail(ErrorCode::not_found, "the sandbox {} does not publish port {}/{}", quote(operands[0]),
            wanted.guest, wanted.protocol());
     }
-    if (patience) {
+    if (timeout) {
       sandbox::wait_for_port(handle, wanted.guest,
-                             in_context("--wait", [&] { return parse_duration(*patience); }));
+                             in_context("--wait", [&] { return parse_duration(*timeout); }));
     }
   }
   if (json) {

@@ -1,11 +1,11 @@
 #include "base/error.hpp"
+#include "base/signals.hpp"
 #include "base/units.hpp"
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/signals.hpp"
-#include "runtime/sandbox/start.hpp"
+#include "runtime/sandbox/client/start.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -65,7 +65,7 @@ int start(CommandLine& line) {
 }
 
 int stop(CommandLine& line) {
-  std::string time = std::to_string(sandbox::default_grace.count());
+  std::string time = std::to_string(sandbox::default_stop_timeout.count());
   line.option("-t,--time,--timeout", "DURATION", time,
               "How long to wait before killing (default: 10s)");
   const Words ids = parse_ids(line);
@@ -77,7 +77,7 @@ int kill(CommandLine& line) {
   std::string name = "KILL";
   line.option("-s,--signal", "SIGNAL", name, "By name or number (default: KILL)");
   const Words ids = parse_ids(line);
-  const int signal = sandbox::parse_signal(name);
+  const int signal = parse_signal(name);
   return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.kill(signal); });
 }
 

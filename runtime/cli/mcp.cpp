@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "runtime/agent/mcp/tools.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/sandbox/start.hpp"
+#include "runtime/mcp/tools.hpp"
+#include "runtime/sandbox/client/start.hpp"
 
 namespace hutch::cli {
 

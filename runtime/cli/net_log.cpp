@@ -2,8 +2,8 @@
 #include "netns/event_codec.hpp"
 #include "runtime/cli/network_verbs.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/sandbox/handle.hpp"
-#include "runtime/sandbox/network.hpp"
+#include "runtime/sandbox/client/handle.hpp"
+#include "runtime/sandbox/plan/network.hpp"
 
 namespace hutch::cli {
 namespace {

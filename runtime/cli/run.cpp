@@ -9,9 +9,9 @@
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/config/config_file.hpp"
-#include "runtime/sandbox/image_requests.hpp"
-#include "runtime/sandbox/start.hpp"
+#include "runtime/config/config_file.hpp"
+#include "runtime/sandbox/client/start.hpp"
+#include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/security/capabilities.hpp"
 
 namespace hutch::cli {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/sandbox/report.hpp"
+#include "runtime/sandbox/client/report.hpp"
 
 namespace hutch::cli {
 

@@ -9,8 +9,8 @@
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/handle.hpp"
-#include "runtime/sandbox/report.hpp"
+#include "runtime/sandbox/client/handle.hpp"
+#include "runtime/sandbox/client/report.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -76,7 +76,7 @@ int stats(CommandLine& line) {
   const sandbox::Store store(line.global().root);
   for (std::string& id : ids) {
     const sandbox::Handle handle = store.find(id);
-    handle.record().require_whole();
+    handle.record().require_intact();
     (void)handle.running_state();
     id = handle.record().id;
   }

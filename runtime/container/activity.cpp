@@ -151,9 +151,9 @@ struct Sample {
   }
 };
 
-Sample take_sample(const Family& family, const WatchedFile& file) {
+Sample take_sample(const ProcessTree& process_tree, const WatchedFile& file) {
   Sample sample;
-  family.for_each_member([&](pid_t pid, BorrowedFd process) {
+  process_tree.for_each_member([&](pid_t pid, BorrowedFd process) {
     try {
       sample.add_process(process, file);
     } catch (const Error& error) {
@@ -188,26 +188,26 @@ WatchedFile watch_file(pid_t init, const std::string& path, bool expected) {
   }
 }
 
-Activity activity_of(const Family& family, const WatchedFile& file) {
-  const Sample first = take_sample(family, file);
+Activity activity_of(const ProcessTree& process_tree, const WatchedFile& file) {
+  const Sample first = take_sample(process_tree, file);
   if (first.threads.empty() && !first.running) {
     return Activity::ended;
   }
   // A server's event loop has timeouts too, so those count only just after the file has changed.
   const bool is_between_writes =
-      file.is_tree ? first.shortest_sleep < longest_pause && family.age() < longest_pause
+      file.is_tree ? first.shortest_sleep < longest_pause && process_tree.age() < longest_pause
                    : std::min(first.shortest_sleep, first.shortest_timeout) < longest_pause &&
                          file.age < longest_pause;
   if (first.has_file_open || (first.has_written && is_between_writes)) {
     return Activity::writing;
   }
-  if (first.running || (file.awaited && family.age() < longest_pause) ||
-      (first.shortest_sleep < longest_prelude && family.age() < longest_prelude)) {
+  if (first.running || (file.awaited && process_tree.age() < longest_pause) ||
+      (first.shortest_sleep < longest_prelude && process_tree.age() < longest_prelude)) {
     return Activity::working;
   }
   // Threads wake each other, so one look can find each asleep although they never all are. If none
   // has been scheduled by the second look, there was such a moment.
-  const Sample second = take_sample(family, {});
+  const Sample second = take_sample(process_tree, {});
   return second.running || second.threads != first.threads ? Activity::working : Activity::idle;
 }
 

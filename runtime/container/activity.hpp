@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string>
 
-#include "runtime/container/family.hpp"
+#include "runtime/container/process_tree.hpp"
 
 // Whether a command still has work to do, as far as /proc shows it. This reads a few files for each
 // thread, so it is not for the supervisor's own loop.
@@ -28,6 +28,6 @@ WatchedFile watch_file(pid_t init, const std::string& path, bool expected);
 
 enum class Activity { ended, idle, working, writing };
 
-Activity activity_of(const Family& family, const WatchedFile& file);
+Activity activity_of(const ProcessTree& process_tree, const WatchedFile& file);
 
 }  // namespace hutch::container

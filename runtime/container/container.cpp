@@ -115,11 +115,12 @@ ExitStatus Container::exit_status(int init_status) const {
                             !killed_ && cgroup::count_oom_kills(cgroup_.paths_of(leaf_.get())) > 0);
 }
 
-Handshake Container::enter(const spec::Process& process, const Stdio& stdio, const Family& family) {
+Handshake Container::enter(const spec::Process& process, const Stdio& stdio,
+                           const ProcessTree& process_tree) {
   const int namespaces = shared_view_flags() | CLONE_NEWPID | CLONE_NEWCGROUP;
-  const Entry entry{process,          *confinement_, cgroup_.paths(), pidfd_, namespaces,
-                    !family.cgroup(), stdio};
-  Stages stages = enter_container(entry, family.cgroup());
+  const Entry entry{
+      process, *confinement_, cgroup_.paths(), pidfd_, namespaces, !process_tree.cgroup(), stdio};
+  Stages stages = enter_container(entry, process_tree.cgroup());
   stages.first.release();  // To the supervisor's reaper.
   return std::move(stages.handshake);
 }

@@ -8,8 +8,8 @@
 #include "hutch/process.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/container/command.hpp"
-#include "runtime/container/family.hpp"
 #include "runtime/container/handshake.hpp"
+#include "runtime/container/process_tree.hpp"
 #include "runtime/container/reaper.hpp"
 #include "runtime/container/setuid/guard.hpp"
 #include "runtime/spec/spec.hpp"
@@ -42,8 +42,9 @@ class Container {
   /// How the command ended, given what waitpid(2) said of the init.
   [[nodiscard]] ExitStatus exit_status(int init_status) const;
 
-  /// Sends a further command on its way in, as the first of `family`.
-  Handshake enter(const spec::Process& process, const Stdio& stdio, const Family& family);
+  /// Sends a further command on its way in, as the first of `process_tree`.
+  Handshake enter(const spec::Process& process, const Stdio& stdio,
+                  const ProcessTree& process_tree);
   /// Call it when the handshake of a command has finished.
   void watch_over(Handshake& finished);
 

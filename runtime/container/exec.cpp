@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr int timeout_code = 124;
 
 /// Getting in takes milliseconds, unless the container has stopped the newcomer or starves it.
-std::chrono::milliseconds patience(Timeout timeout) {
+std::chrono::milliseconds time_limit(Timeout timeout) {
   return std::clamp<std::chrono::milliseconds>(timeout.value_or(60s), 10s, 60s);
 }
 
@@ -29,28 +29,28 @@ Exec::Exec(EventLoop& loop, Reaper& reaper, Container& container, const spec::Pr
       container_(container),
       events_(std::move(events)),
       timeout_(timeout),
-      family_(std::make_shared<Family>(container.cgroup())),
-      oom_kills_before_(family_->count_oom_kills()),
-      handshake_(container.enter(process, stdio, *family_)),
+      process_tree_(std::make_shared<ProcessTree>(container.cgroup())),
+      oom_kills_before_(process_tree_->count_oom_kills()),
+      handshake_(container.enter(process, stdio, *process_tree_)),
       watch_(loop.when_readable(handshake_->fd(), [this] { continue_handshake(); })) {
   limit_handshake();
 }
 
 Exec::~Exec() {
-  if (family_ && !wait_status_) {
+  if (process_tree_ && !wait_status_) {
     reaper_.forget(pid_);
   }
 }
 
 void Exec::signal(int number, Target target) {
-  if (!family_ || handshake_) {
+  if (!process_tree_ || handshake_) {
     return;
   }
   if (target == Target::all && number == SIGKILL) {
     kill_all();
   } else if (target == Target::all) {
     signalled_all_ = true;
-    family_->signal(number, wait_status_ ? 0 : pid_);
+    process_tree_->signal(number, wait_status_ ? 0 : pid_);
   } else if (!wait_status_) {
     killed_first_ = killed_first_ || number == SIGKILL;
     ::kill(target == Target::process_group ? -pid_ : pid_, number);
@@ -59,13 +59,13 @@ void Exec::signal(int number, Target target) {
 
 void Exec::expire() {
   timeout_ = 0ms;
-  if (family_ && !handshake_) {
+  if (process_tree_ && !handshake_) {
     start_timer();
   }
 }
 
 void Exec::set_frozen(bool frozen) {
-  if (std::exchange(frozen_, frozen) == frozen || !family_) {
+  if (std::exchange(frozen_, frozen) == frozen || !process_tree_) {
     return;
   }
   if (handshake_) {
@@ -78,7 +78,7 @@ void Exec::set_frozen(bool frozen) {
 }
 
 void Exec::limit_handshake() {
-  timer_ = loop_.after(patience(timeout_), [this] {
+  timer_ = loop_.after(time_limit(timeout_), [this] {
     // A long commit is not the container's fault.
     if (cgroup::is_frozen(container_.cgroup().paths())) {
       return limit_handshake();
@@ -97,7 +97,7 @@ void Exec::continue_handshake() {
         wait_status_ = status;
         finish_if_ended();
       });
-      family_->found(pid_);
+      process_tree_->set_first_process(pid_);
       handshake_->go();
     }
     if (!handshake_->finished()) {
@@ -123,7 +123,7 @@ void Exec::fail(const Error& error) {
   end_handshake();
   timer_.reset();
   reaper_.forget(pid_);
-  std::exchange(family_, nullptr)->kill();
+  std::exchange(process_tree_, nullptr)->kill();
   events_.failed(error);
 }
 
@@ -146,7 +146,7 @@ void Exec::kill_all() {
   if (!wait_status_) {
     ::kill(-pid_, SIGKILL);
   }
-  family_->kill();
+  process_tree_->kill();
   finish_if_ended();
 }
 
@@ -156,8 +156,8 @@ void Exec::finish_if_ended() {
   }
   watch_.reset();
   // After a kill, the caller is told only when the whole tree has ended.
-  if (killed_all_ && !family_->ended()) {
-    watch_ = family_->watch(loop_, [this] { finish_if_ended(); });
+  if (killed_all_ && !process_tree_->ended()) {
+    watch_ = process_tree_->watch(loop_, [this] { finish_if_ended(); });
     return;
   }
   if (!wait_status_) {
@@ -172,7 +172,7 @@ void Exec::finish_if_ended() {
 
 ExitStatus Exec::exit_status() const {
   const bool oom_killer_ran = WIFSIGNALED(*wait_status_) && !killed_all_ && !killed_first_ &&
-                              family_->count_oom_kills() > oom_kills_before_;
+                              process_tree_->count_oom_kills() > oom_kills_before_;
   ExitStatus status = decode_wait_status(*wait_status_, oom_killer_ran);
   if (timed_out_) {
     status.code = timeout_code;
@@ -184,13 +184,13 @@ ExitStatus Exec::exit_status() const {
 void Exec::watch_survivors() {
   const bool cut_short = signalled_all_ || WIFSIGNALED(*wait_status_);
   // Without a cgroup, looking for survivors is too slow for the end of every command.
-  const bool has_cgroup = static_cast<bool>(family_->cgroup());
-  if (killed_all_ || ((has_cgroup || cut_short) && family_->empty())) {
-    family_.reset();
+  const bool has_cgroup = static_cast<bool>(process_tree_->cgroup());
+  if (killed_all_ || ((has_cgroup || cut_short) && process_tree_->empty())) {
+    process_tree_.reset();
   } else if (has_cgroup) {
-    watch_ = family_->watch(loop_, [this] { finish_if_ended(); });
+    watch_ = process_tree_->watch(loop_, [this] { finish_if_ended(); });
   }
-  if (!family_ || !cut_short) {
+  if (!process_tree_ || !cut_short) {
     timeout_.reset();
     timer_.reset();
   }

@@ -37,9 +37,9 @@ class Exec {
   /// Known once the command has started.
   [[nodiscard]] pid_t pid() const { return pid_; }
   /// Null once it is known to have no process left.
-  [[nodiscard]] std::shared_ptr<const Family> family() const { return family_; }
+  [[nodiscard]] std::shared_ptr<const ProcessTree> process_tree() const { return process_tree_; }
   /// Whether it still watches processes that have outlived the first.
-  [[nodiscard]] bool watches_survivors() const { return family_ && (watch_ || timeout_); }
+  [[nodiscard]] bool watches_survivors() const { return process_tree_ && (watch_ || timeout_); }
 
   /// Only `all` reaches anything once the first process has ended.
   void signal(int number, Target target);
@@ -68,7 +68,7 @@ class Exec {
   /// What was left of it when the timer was last started.
   Timeout timeout_;
   Clock::time_point timer_started_;
-  std::shared_ptr<Family> family_;
+  std::shared_ptr<ProcessTree> process_tree_;
   std::int64_t oom_kills_before_;
   std::optional<Handshake> handshake_;
   pid_t pid_ = 0;

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 
 namespace hutch::container {
@@ -41,6 +42,7 @@ pid_t fork_process(const ForkOptions& options, const Channel& report,
 }
 
 void close_all_except(std::vector<BorrowedFd> kept) {
+  kept.push_back(debug_output());
   std::ranges::sort(kept, {}, [](BorrowedFd fd) { return fd.get(); });
   int next = STDERR_FILENO + 1;
   for (const BorrowedFd fd : kept) {

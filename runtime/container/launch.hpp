@@ -50,7 +50,7 @@ struct Entry {
   /// The init's pidfd, and the CLONE_NEW flags of the namespaces that it does not share with us.
   BorrowedFd init;
   int namespaces;
-  /// See Family.
+  /// See ProcessTree.
   bool own_cgroup_namespace;
   Stdio stdio;
   int preserved_fds = 0;

@@ -1,6 +1,7 @@
 hutch_module(desktop
-  SOURCES desktop.cpp png.cpp viewer/client.cpp viewer/codec.cpp
-  USES hutch_sandbox)
+  SOURCES desktop.cpp png.cpp viewer/client.cpp
+  APART viewer/codec.cpp
+  USES hutch_client)
 
 hutch_helper(hutch-viewer
   SOURCES viewer/main.cpp viewer/server.cpp viewer/site.cpp

@@ -7,7 +7,7 @@
 #include "base/units.hpp"
 #include "runtime/desktop/png.hpp"
 #include "runtime/desktop/viewer/client.hpp"
-#include "runtime/sandbox/exchange.hpp"
+#include "runtime/sandbox/client/exchange.hpp"
 
 namespace hutch::desktop {
 namespace {
@@ -19,7 +19,7 @@ constexpr const char* control_program = "/usr/local/bin/hutch-desktop-control";
 constexpr int bad_request = 2;
 
 /// Long enough for a desktop that is still starting on a busy host.
-constexpr auto patience = 60s;
+constexpr auto control_timeout = 60s;
 constexpr auto time_for_a_byte = 50ms;
 constexpr std::size_t largest_answer = 64 << 20;
 constexpr std::size_t longest_text = 64 << 10;
@@ -40,7 +40,7 @@ std::string control(const Handle& sandbox, std::vector<std::string> words,
   // On SIGINT it gives back the keys that it has borrowed.
   const sandbox::Errand errand{.args = std::move(words),
                                .input = text,
-                               .timeout = patience + time_for_a_byte * std::ssize(text),
+                               .timeout = control_timeout + time_for_a_byte * std::ssize(text),
                                .largest_output = largest_answer,
                                .refusal = bad_request,
                                .stop_signal = SIGINT};
@@ -56,7 +56,7 @@ bool is_desktop(const sandbox::Record& record) {
 
 viewer::Addresses view(const Handle& sandbox) {
   require_desktop(sandbox);
-  return viewer::find_or_start(sandbox, patience);
+  return viewer::find_or_start(sandbox, control_timeout);
 }
 
 std::string screenshot(const Handle& sandbox) {

@@ -6,7 +6,7 @@
 
 #include "hutch/desktop.hpp"
 #include "runtime/desktop/viewer/protocol.hpp"
-#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/client/handle.hpp"
 
 // The screen, mouse and keyboard of a sandbox whose image is a desktop. A program in the image does
 // the work, so no port need be published and the host speaks no VNC. Its answers are not trusted.

@@ -7,7 +7,7 @@
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "images/catalog.hpp"
-#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::host {
 namespace {

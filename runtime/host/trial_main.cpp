@@ -26,7 +26,7 @@
 #include "runtime/container/overlay.hpp"
 #include "runtime/host/feature.hpp"
 #include "runtime/host/trial_store.hpp"
-#include "runtime/sandbox/supervisor/rootless.hpp"
+#include "runtime/sandbox/plan/rootless.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/seccomp_filter.hpp"
 #include "runtime/security/seccomp_profile.hpp"

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "hutch/config.hpp"
-#include "runtime/sandbox/start.hpp"
+#include "runtime/sandbox/client/start.hpp"
 
 namespace hutch::host {
 

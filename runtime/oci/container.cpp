@@ -16,7 +16,7 @@
 #include "base/units.hpp"
 #include "base/unix_socket.hpp"
 #include "runtime/cgroup/usage.hpp"
-#include "runtime/sandbox/process_json.hpp"
+#include "runtime/container/process_json.hpp"
 
 namespace hutch::oci {
 
@@ -120,7 +120,7 @@ bool Container::load() {
   if (!text) {
     return false;
   }
-  in_context(quote(path_ + "/" + record_file), [&] { Json::parse(*text).get_to(record); });
+  in_context(quote(path_ + "/" + record_file), [&] { parse_json(*text).get_to(record); });
   if (record.version != Record{}.version || record.bundle.empty() || record.process.pid == 0) {
     fail(ErrorCode::unsupported, "{} was made by another runtime, or another version of this one",
          quote(path_));

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/file_lock.hpp"
+#include "base/process_identity.hpp"
 #include "runtime/cgroup/paths.hpp"
 #include "runtime/oci/config/config.hpp"
-#include "runtime/sandbox/owner.hpp"
 
 namespace hutch::oci {
 
@@ -24,7 +24,7 @@ struct Record {
   std::int64_t created = 0;
   std::map<std::string, std::string> annotations;
   /// The container's first process. Until it is `launched`, the process that is creating it.
-  sandbox::Owner process;
+  ProcessIdentity process;
   bool launched = false;
   bool new_keyring = true;
   cgroup::Paths cgroups;

@@ -102,7 +102,7 @@ Process launch(const Call& call, Config& config, Container& container,
     apply_device_rules(config, cgroup);
   }
   process.schedule(*config.spec.process.attributes);
-  container.record.process = sandbox::Owner::of(process.pid());
+  container.record.process = ProcessIdentity::of(process.pid());
   container.record.launched = true;
   container.save();
   process.announce(call.arguments);
@@ -135,7 +135,7 @@ Creation create_container(const Call& call, Use use) {
                       .rootfs = spec.root_directory->path,
                       .created = now_in_nanoseconds(),
                       .annotations = config.annotations,
-                      .process = sandbox::Owner::current(),
+                      .process = ProcessIdentity::current(),
                       .new_keyring = spec.security.new_keyring};
   std::optional<Process> process;
   destroy_on_failure(container, config, call.log, [&] {

@@ -90,7 +90,7 @@ Json enabled(bool value) {
 
 int write_spec(const Call& call) {
   const bool rootless = call.arguments.has("rootless");
-  Json config = Json::parse(starting_point);
+  Json config = parse_json(starting_point);
   config["ociVersion"] = specification_version;
   for (const char* set : {"bounding", "effective", "permitted"}) {
     config["process"]["capabilities"][set] = {"CAP_AUDIT_WRITE", "CAP_KILL",

@@ -39,7 +39,7 @@ std::string end_of(BorrowedFd file) {
   return std::string(trim({buffer.data(), static_cast<std::size_t>(size)}));
 }
 
-void run(const Hook& hook, const std::string& state) {
+void run_hook(const Hook& hook, const std::string& state) {
   // Files, since a hook need not read a pipe, and may leave a daemon holding one.
   const Fd input = make_memory_file("state", state);
   const Fd output = make_memory_file("output", "");
@@ -68,7 +68,7 @@ void run_each(const Config& config, Moment moment, const Container& container, p
   const std::string state = container.state(status_at(moment), pid);
   for (const Hook& hook : hooks->second) {
     try {
-      run(hook, state);
+      run_hook(hook, state);
     } catch (const Error& error) {
       on_failure(with_context(fmt::format("{} ({})", hook.origin, printable(hook.path)), error));
     }

@@ -90,7 +90,7 @@ int list(const Call& call) {
   for (const std::string& id : ids) {
     try {
       if (const auto container = Container::try_open(call.root, id)) {
-        states.push_back(Json::parse(container->state(container->status())));
+        states.push_back(parse_json(container->state(container->status())));
       }
     } catch (const Error& error) {
       call.log.warn(error.message());

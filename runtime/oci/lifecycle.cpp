@@ -2,13 +2,13 @@
 
 #include "base/error.hpp"
 #include "base/pidfd.hpp"
+#include "base/signals.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/oci/creation.hpp"
 #include "runtime/oci/foreground.hpp"
 #include "runtime/oci/hooks.hpp"
 #include "runtime/oci/verbs.hpp"
-#include "runtime/sandbox/signals.hpp"
 
 namespace hutch::oci {
 namespace {
@@ -97,7 +97,7 @@ int kill(const Call& call) {
   const std::vector<std::string>& operands = call.arguments.operands();
   const std::string name = operands.size() > 1 ? operands[1] : "TERM";
   // Engines send 0 to learn whether it still runs.
-  const int number = name == "0" ? 0 : sandbox::parse_signal(name);
+  const int number = name == "0" ? 0 : parse_signal(name);
   Container container = Container::open(call.root, call.id());
   if (call.arguments.has("all") && !container.record.cgroups.unified.empty()) {
     // Without a pid namespace, others outlive the first process.

@@ -144,7 +144,7 @@ void await_exec(container::Handshake& handshake, const Config& config, const Con
                             {"fds", {"seccompFd"}},
                             {"pid", handshake.pid()},
                             {"metadata", config.agent_metadata},
-                            {"state", Json::parse(container.state(container.status()))}};
+                            {"state", parse_json(container.state(container.status()))}};
       in_context("linux.seccomp.listenerPath",
                  [&] { hand_over(config.agent_path, message.dump(), listener); });
     }

@@ -47,7 +47,7 @@ struct Range {
 
 /// From here on, numbers belong to x32 or to nothing.
 constexpr std::uint32_t first_foreign_call = 0x40000000;
-constexpr SeccompAction not_implemented = SCMP_ACT_ERRNO(ENOSYS);
+constexpr SeccompAction unknown_call_action = SCMP_ACT_ERRNO(ENOSYS);
 
 bool lets_through(SeccompAction action) {
   return action == SCMP_ACT_ALLOW || action == SCMP_ACT_LOG;
@@ -154,7 +154,7 @@ void append_ranges(std::vector<Range>& ranges, const spec::SeccompProfile& profi
     append_range(ranges, {call + 1, unlisted});
   }
   if (profile.hides_newer_calls && !verdicts.empty()) {
-    append_range(ranges, {verdicts.rbegin()->first + 1, {BPF_STMT(BPF_RET, not_implemented)}});
+    append_range(ranges, {verdicts.rbegin()->first + 1, {BPF_STMT(BPF_RET, unknown_call_action)}});
   }
 }
 
@@ -198,7 +198,7 @@ SeccompFilter compile_entry(const spec::SeccompProfile& profile, Architecture ar
       includes(profile, "x32")) {
     append_ranges(ranges, profile, SCMP_ARCH_X32, first_foreign_call);
   } else {
-    append_range(ranges, {first_foreign_call, {BPF_STMT(BPF_RET, not_implemented)}});
+    append_range(ranges, {first_foreign_call, {BPF_STMT(BPF_RET, unknown_call_action)}});
   }
   SeccompFilter code = search(ranges);
   code.insert(code.begin(), BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)));
@@ -226,7 +226,7 @@ SeccompFilter compile_filter(const spec::SeccompProfile& profile) {
     const Architecture compatible = ::seccomp_arch_resolve_name(name);
     append_unless(code, BPF_JEQ, compatible, false, compile_entry(profile, compatible));
   }
-  code.push_back(BPF_STMT(BPF_RET, not_implemented));
+  code.push_back(BPF_STMT(BPF_RET, unknown_call_action));
   if (code.size() > BPF_MAXINSNS) {
     fail(ErrorCode::invalid_argument, "the seccomp profile has more rules than the kernel takes");
   }

@@ -196,8 +196,8 @@ Json parse_without_repeats(std::string_view json) {
     // The library searches an object's parent each time that it keeps one, so none is kept.
     return event != Json::parse_event_t::object_end;
   };
-  [[maybe_unused]] const Json skeleton = Json::parse(json, note_event);
-  return Json::parse(json);
+  [[maybe_unused]] const Json skeleton = parse_json(json, note_event);
+  return parse_json(json);
 }
 
 auto explaining_json_errors(const auto& work) {
@@ -229,7 +229,7 @@ void check_seccomp_profile(std::string_view json, Capabilities capabilities) {
 spec::SeccompProfile parse_seccomp_profile(std::string_view json, Capabilities capabilities) {
   const Words names = capability_names(capabilities);
   return explaining_json_errors([&] {
-    const Json document = Json::parse(json);
+    const Json document = parse_json(json);
     spec::SeccompProfile profile{
         .default_action = parse_action(document.at("defaultAction"),
                                        parse_errno(document, "defaultErrno", "defaultErrnoRet")),

@@ -48,7 +48,7 @@ std::string encode(const SessionRecord& record) {
 }
 
 SessionRecord decode_session(std::string_view json) {
-  return Json::parse(json);
+  return parse_json(json);
 }
 
 }  // namespace hutch::workspace

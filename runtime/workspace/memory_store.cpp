@@ -18,7 +18,7 @@
 namespace hutch::workspace {
 namespace {
 
-constexpr const char* area = "memory-stores";
+constexpr const char* memories_area = "memory-stores";
 constexpr const char* created_file = "created";
 /// In the order of their last commands.
 constexpr const char* writers_file = "writers";
@@ -26,7 +26,7 @@ using Writers = std::vector<MemoryWriter>;
 
 std::string path_of(const std::string& store_path, const std::string& name) {
   check_name(name);
-  return fmt::format("{}/{}/{}", store_path, area, name);
+  return fmt::format("{}/{}/{}", store_path, memories_area, name);
 }
 
 [[noreturn]] void fail_missing(const std::string& name) {
@@ -56,17 +56,17 @@ Writers writers_after(const Revise& job, Writers writers) {
 }
 
 std::vector<FileChange> find_changes(const MemoryIndex& last, const MemoryScan& scan) {
-  using Kind = FileChange::Kind;
   std::vector<FileChange> changes;
   for (const auto& [path, file] : scan.files) {
     const auto before = last.files.find(path);
     if (before == last.files.end() || before->second.content != file.content) {
-      changes.push_back({before == last.files.end() ? Kind::added : Kind::changed, path});
+      changes.push_back(
+          {before == last.files.end() ? FileChange::Kind::added : FileChange::Kind::changed, path});
     }
   }
   for (const auto& entry : last.files) {
     if (!scan.files.contains(entry.first)) {
-      changes.push_back({Kind::deleted, entry.first});
+      changes.push_back({FileChange::Kind::deleted, entry.first});
     }
   }
   std::ranges::sort(changes, {}, &FileChange::path);
@@ -134,14 +134,14 @@ void MemoryStore::create(const StoreDirectory& store, const std::string& name,
     draft.sync();
   }
   replace_file(draft.fd(), created_file, format_time(now_in_nanoseconds()), Durability::synced);
-  if (!draft.try_publish(ensure_directory(store.fd(), area, 0700), name)) {
+  if (!draft.try_publish(ensure_directory(store.fd(), memories_area, 0700), name)) {
     fail(ErrorCode::conflict, "the memory store {} exists already", quote(name));
   }
 }
 
 std::vector<MemoryStoreInfo> MemoryStore::list(const StoreDirectory& store) {
   std::vector<MemoryStoreInfo> found;
-  for (const auto& [name, created] : read_from_each(store.fd(), area, created_file)) {
+  for (const auto& [name, created] : read_from_each(store.fd(), memories_area, created_file)) {
     found.push_back({name, created});
   }
   return found;

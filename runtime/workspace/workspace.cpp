@@ -14,9 +14,9 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/digest.hpp"
-#include "runtime/container/copy/halves.hpp"
-#include "runtime/container/copy/receiver.hpp"
-#include "runtime/container/copy/sender.hpp"
+#include "runtime/copy/halves.hpp"
+#include "runtime/copy/receiver.hpp"
+#include "runtime/copy/sender.hpp"
 #include "runtime/workspace/draft.hpp"
 #include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/resources.hpp"
@@ -24,7 +24,7 @@
 namespace hutch::workspace {
 namespace {
 
-constexpr const char* area = "workspaces";
+constexpr const char* workspaces_area = "workspaces";
 constexpr const char* record_file = "session.json";
 
 /// A remover holds this from its check until the files are deleted. Nothing if the workspace has
@@ -118,7 +118,7 @@ Workspace Workspace::ensure(const StoreDirectory& store, const std::string& sess
   }
   const SessionRecord record{session_id, format_time(now_in_nanoseconds()), creator};
   replace_file(draft.fd(), record_file, encode(record), Durability::synced);
-  if (!draft.try_publish(ensure_directory(store.fd(), area, 0700),
+  if (!draft.try_publish(ensure_directory(store.fd(), workspaces_area, 0700),
                          images::Digest::of(session_id).hex())) {
     fail(ErrorCode::conflict, "another process has just made a workspace for the session {}",
          quote(session_id));
@@ -128,9 +128,9 @@ Workspace Workspace::ensure(const StoreDirectory& store, const std::string& sess
 
 std::vector<Workspace> Workspace::list(const StoreDirectory& store) {
   std::multimap<std::string, Workspace> by_id;
-  const Fd all = try_open_file(store.fd(), area, O_RDONLY | O_DIRECTORY);
+  const Fd all = try_open_file(store.fd(), workspaces_area, O_RDONLY | O_DIRECTORY);
   for (const std::string& name : all ? list_directory(all) : std::vector<std::string>()) {
-    const std::string path = fmt::format("{}/{}/{}", store.path(), area, name);
+    const std::string path = fmt::format("{}/{}/{}", store.path(), workspaces_area, name);
     if (const auto workspace = images::Digest::try_from_hex(name)
                                    ? try_load(store, path, "(damaged)")
                                    : std::nullopt) {
@@ -160,7 +160,7 @@ void Workspace::remove_if_made_for(const StoreDirectory& store, const std::strin
 }
 
 std::string Workspace::path_of(const std::string& store_path, const std::string& session_id) {
-  return fmt::format("{}/{}/{}", store_path, area, images::Digest::of(session_id).hex());
+  return fmt::format("{}/{}/{}", store_path, workspaces_area, images::Digest::of(session_id).hex());
 }
 
 std::string Workspace::files_path(const std::string& store_path, const std::string& session_id) {

@@ -12,7 +12,7 @@ from PIL import Image
 import hutch
 from harness import (
     HUTCH,
-    PATIENCE,
+    TIMEOUT,
     ROOTLESS,
     command_lines,
     eventually,
@@ -32,9 +32,9 @@ def connect(node, devtools_port: int, name: str = "page") -> None:
     node(
         """
         const browser = await require("playwright-core").chromium.connectOverCDP(
-          `http://127.0.0.1:${port}`, { noDefaults: true, timeout: patience });
+          `http://127.0.0.1:${port}`, { noDefaults: true, timeout: timeout });
         const context = browser.contexts()[0];
-        context.setDefaultTimeout(patience / 2);
+        context.setDefaultTimeout(timeout / 2);
         globalThis[name] = context.pages()[0] ?? await context.waitForEvent("page");
         """,
         port=devtools_port,
@@ -43,7 +43,7 @@ def connect(node, devtools_port: int, name: str = "page") -> None:
 
 
 def drive(node, sandbox) -> None:
-    sandbox.wait_for_port(9222, PATIENCE)
+    sandbox.wait_for_port(9222, TIMEOUT)
     connect(node, sandbox.port(9222))
 
 
@@ -63,7 +63,7 @@ def vnc(sandbox, *words: object, password: str | None = None) -> subprocess.Comp
     command = [Path(__file__).with_name("vnc.pl"), sandbox.host_port]
     command += [password or sandbox.vnc_password, *words]
     return subprocess.run(
-        ["perl", *map(str, command)], capture_output=True, text=True, timeout=PATIENCE, check=False
+        ["perl", *map(str, command)], capture_output=True, text=True, timeout=TIMEOUT, check=False
     )
 
 
@@ -156,7 +156,7 @@ def test_vnc_refuses_another_password(desktop, tmp_path):
 def test_novnc_shows_the_desktop_in_a_browser_and_shares_its_clipboard(desktop, browsers, node):
     viewer = browsers.run("viewer", network="host")
     assert viewer.vnc_password != desktop.vnc_password
-    viewer.wait_for_port(9222, PATIENCE)
+    viewer.wait_for_port(9222, TIMEOUT)
     connect(node, 9222, "viewer")
     node(
         "await viewer.goto(url); await viewer.waitForSelector('html.noVNC_connected')",
@@ -294,7 +294,7 @@ def test_an_mcp_client_sees_clicks_and_types(desktop, node, shared_root, monkeyp
 
 def test_a_password_with_a_backslash_is_taken_as_it_is(browsers, tmp_path):
     box = browsers.run("box", 0, environment={"VNC_PASSWORD": r"a\cb"})
-    box.wait_for_port(5900, PATIENCE)
+    box.wait_for_port(5900, TIMEOUT)
     assert vnc(box, "save", tmp_path / "frame.png").stderr == ""
 
 
@@ -321,7 +321,7 @@ def test_on_the_hosts_network_it_listens_on_loopback(browsers, entrypoint, envir
     before = listeners()
     box = browsers.run("box", network="host", environment=environment, **image)
     for port in (5900, 6080, 9222):
-        box.wait_for_port(port, PATIENCE)
+        box.wait_for_port(port, TIMEOUT)
     exposed = {port for address, port in listeners() - before if not address.is_loopback}
     assert exposed == ({5900, 6080} if is_exposed else set())
     assert "X11" not in "".join(re.findall("@.*", Path("/proc/net/unix").read_text()))

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import hutch
-from harness import HUTCH, PATIENCE, run
+from harness import HUTCH, TIMEOUT, run
 
 pytestmark = pytest.mark.usefixtures("foreign_image")
 
@@ -16,7 +16,7 @@ PROBE = "unshare -Upnf true 2>/dev/null && echo may || echo may-not; df -m /dev/
 
 def attempt(*words: object) -> subprocess.CompletedProcess:
     return subprocess.run(
-        [HUTCH, *words], capture_output=True, text=True, timeout=PATIENCE, check=False
+        [HUTCH, *words], capture_output=True, text=True, timeout=TIMEOUT, check=False
     )
 
 

@@ -1,6 +1,6 @@
 import subprocess
 
-from harness import HUTCH, PATIENCE, run
+from harness import HUTCH, TIMEOUT, run
 
 
 def test_port_waits_for_a_listener():
@@ -15,7 +15,7 @@ def test_port_waits_for_a_listener():
         "soon box 80": "--wait",
     }.items():
         command = [HUTCH, "port", "--wait", *words.split()]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
         assert done.returncode != 0
         assert reason in done.stderr
 

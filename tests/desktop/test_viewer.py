@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import hutch
-from harness import HUTCH, PATIENCE, ROOTLESS, command_lines, eventually, run
+from harness import HUTCH, TIMEOUT, ROOTLESS, command_lines, eventually, run
 
 PASSWORD = "a&b c#"
 FRAGMENT = "password=a%26b%20c%23"
@@ -37,7 +37,7 @@ def box(foreign_image) -> hutch.Sandbox:
 
 def get(url: str, path: str = "", **headers: str) -> http.client.HTTPResponse:
     parts = urlsplit(url)
-    connection = http.client.HTTPConnection(parts.netloc, timeout=PATIENCE)
+    connection = http.client.HTTPConnection(parts.netloc, timeout=TIMEOUT)
     connection.request("GET", path or parts.path, headers=headers)
     # The response keeps the socket open for as long as it needs it.
     with connection.sock:
@@ -102,7 +102,7 @@ def test_what_the_sandbox_sends_arrives_only_as_websocket_frames(box):
 
 def test_a_malformed_request_ends_only_its_own_connection(box):
     url = box.view_url()
-    with socket.create_connection(("127.0.0.1", urlsplit(url).port), PATIENCE) as connection:
+    with socket.create_connection(("127.0.0.1", urlsplit(url).port), TIMEOUT) as connection:
         connection.sendall(b"\x16\x03\x01 no HTTP\r\n\r\n")
         assert connection.recv(1) == b""
     assert get(url).status == 200
@@ -123,9 +123,9 @@ def test_the_browsers_address_gives_another_user_no_password(tmp_path):
     _, opened = opened_by_view(tmp_path)
     program = "import sys, urllib.request; print(urllib.request.urlopen(sys.argv[1]).url)"
     command = [sys.executable, "-I", "-c", program, opened]
-    assert FRAGMENT in subprocess.check_output(command, env={}, text=True, timeout=PATIENCE)
+    assert FRAGMENT in subprocess.check_output(command, env={}, text=True, timeout=TIMEOUT)
     for user in (1234, 65534):
-        reached = subprocess.check_output(command, env={}, text=True, timeout=PATIENCE, user=user)
+        reached = subprocess.check_output(command, env={}, text=True, timeout=TIMEOUT, user=user)
         assert reached.endswith("/vnc.html#autoconnect=1&resize=scale\n")
 
 

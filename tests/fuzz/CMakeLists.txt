@@ -17,4 +17,4 @@ hutch_fuzzers(hutch_gateway dns greeting http policy syn)
 hutch_fuzzers(hutch_oci_config config)
 # This parser needs nothing else of its module, which is slow to build.
 hutch_fuzzers(hutch_base instruction)
-target_sources(instruction_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/runtime/sandbox/config/instructions.cpp)
+target_sources(instruction_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/runtime/build/instructions.cpp)

@@ -1,4 +1,4 @@
-#include "runtime/sandbox/config/instructions.hpp"
+#include "runtime/build/instructions.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace hutch::fuzz {

@@ -25,7 +25,7 @@ class Meeting {
 
   bool await(int count) {
     std::unique_lock lock(mutex_);
-    return changed_.wait_for(lock, patience / 2, [&] { return arrived_ >= count; });
+    return changed_.wait_for(lock, test_timeout / 2, [&] { return arrived_ >= count; });
   }
 
  private:

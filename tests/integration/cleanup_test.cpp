@@ -219,7 +219,7 @@ TEST_F(Cleanup, NoCopyOutlivesAKilledSupervisor) {
   }));
   const Fd copier = open_pidfd(std::stoi(children.front()));
   kill_supervisor("box");
-  EXPECT_TRUE(wait_for(copier, POLLIN, patience));
+  EXPECT_TRUE(wait_for(copier, POLLIN, test_timeout));
   EXPECT_THAT(hutch({"rm", "box"}), Succeeds());
 }
 

@@ -65,7 +65,7 @@ TEST_F(Debian, AVncClientReachesAVncServerThroughHostPort) {
       echo wrong | tigervncpasswd -f >/tmp/wrong
       exec Xtigervnc :0 -geometry 640x480 -desktop burrow -SecurityTypes VncAuth -rfbauth /tmp/right')";
   const Sandbox sandbox = must(must(SandboxFactory::open(desktop)).run("desktop", 0));
-  must(sandbox.wait_for_port(5900, patience));
+  must(sandbox.wait_for_port(5900, test_timeout));
 
   const auto connect_with = [&](const std::string& password) {
     must(sandbox.download_file("/tmp/" + password, host.path()));

@@ -241,7 +241,7 @@ TEST_F(Factory, HostPortPublishesTheVncPort) {
 
   for (const int wanted : {0, 8080}) {
     const Sandbox sandbox = must(factory.run(std::to_string(wanted), wanted));
-    must(sandbox.wait_for_port(7000, patience));
+    must(sandbox.wait_for_port(7000, test_timeout));
     const int port = sandbox.host_port().value();
     EXPECT_TRUE(port == wanted || wanted == 0);
     EXPECT_EQ(must(sandbox.port(7000)), port);

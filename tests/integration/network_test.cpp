@@ -91,7 +91,7 @@ TEST_F(Network, AServiceOnTheSandboxsLoopbackCanBePublished) {
 TEST_F(Network, AClientIsTurnedAwayWhileNothingListens) {
   const std::string id = start({"-p", "0:80"});
   const Fd client = try_connect(host_port(id));
-  EXPECT_TRUE(!client || wait_for(client, POLLRDHUP, patience));
+  EXPECT_TRUE(!client || wait_for(client, POLLRDHUP, test_timeout));
   store.must({"exec", "-d", id, "probe", "serve", "0.0.0.0", "80"});
   ASSERT_TRUE(eventually([&] {
     return exec(id, {"probe", "connect", "127.0.0.1", "80"}).out == "ok\n";

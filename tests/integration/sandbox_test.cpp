@@ -182,11 +182,11 @@ TEST_F(SandboxApi, DownloadLandsByTheShapeOfItsDestination) {
 TEST_F(SandboxApi, WaitForPortNeedsAListenerButNoPublishing) {
   EXPECT_THAT(box->wait_for_port(80, 50ms), FailsWith(ErrorCode::timed_out, "80"));
   must(box->exec(sh("sleep 0.2; exec probe serve 127.0.0.1 80")));
-  must(box->wait_for_port(80, patience));
+  must(box->wait_for_port(80, test_timeout));
   EXPECT_EQ(output_of(*box, {"probe", "connect", "127.0.0.1", "80"}), "ok\n");
 
   store.must({"stop", "box"});
-  EXPECT_THAT(box->wait_for_port(80, patience), FailsWith(ErrorCode::not_running, ""));
+  EXPECT_THAT(box->wait_for_port(80, test_timeout), FailsWith(ErrorCode::not_running, ""));
 }
 
 TEST_F(SandboxApi, TheLibraryLeavesItsHostProcessAsItWas) {

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from PIL import Image
 
-from harness import HUTCH, PATIENCE, ROOTLESS, eventually, run
+from harness import HUTCH, TIMEOUT, ROOTLESS, eventually, run
 
 
 @pytest.mark.rootless
@@ -150,7 +150,7 @@ def test_a_server_that_is_killed_while_it_writes_leaves_no_draft(
         print(json.dumps(request), file=server.stdin, flush=True)
         eventually((tmp_path / "begun").exists)
         server.kill()
-        server.wait(PATIENCE)
+        server.wait(TIMEOUT)
     (tmp_path / "go").touch()
     eventually(lambda: not any(tmp_path.glob(".hutch-draft-*")))
     assert (tmp_path / "file").read_text() == "old"

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from harness import HUTCH, PATIENCE, run
+from harness import HUTCH, TIMEOUT, run
 from node import JavaScriptError
 
 
@@ -24,7 +24,7 @@ def cancel(number: object) -> bytes:
 
 def converse(*lines: bytes) -> list[dict]:
     command = [HUTCH, "mcp", "box"]
-    output = subprocess.check_output(command, input=b"\n".join(lines), timeout=PATIENCE)
+    output = subprocess.check_output(command, input=b"\n".join(lines), timeout=TIMEOUT)
     return [json.loads(line) for line in output.splitlines()]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from driver import Box
-from harness import PATIENCE, eventually, run
+from harness import TIMEOUT, eventually, run
 from internet import HOST, WEB, WEB_V6
 from servers import Servers
 
@@ -29,7 +29,7 @@ def listener(servers: Servers) -> Iterator[socket.socket]:
     with servers.internet.visit():
         server = socket.create_server((WEB, PORT), backlog=2048)
     with server:
-        server.settimeout(PATIENCE)
+        server.settimeout(TIMEOUT)
         yield server
 
 

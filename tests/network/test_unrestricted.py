@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from driver import USER_ID
-from harness import PATIENCE, eventually, run
+from harness import TIMEOUT, eventually, run
 from internet import HOST, WEB, WEB_V6, ip
 
 OPEN = ("--network", "unrestricted")
@@ -143,7 +143,7 @@ def test_a_sandbox_cannot_send_from_another_address(start, servers):
     box = start(*OPEN, "--cap-add", "NET_ADMIN")
     with servers.internet.visit(), socket.socket(type=socket.SOCK_DGRAM) as server:
         server.bind((WEB, 7001))
-        server.settimeout(PATIENCE)
+        server.settimeout(TIMEOUT)
         box.sh(f"""
             ip address add 203.0.113.99/32 dev eth0
             python3 -c "
@@ -280,6 +280,6 @@ for _ in range(2):
         assert server.stdout.readline() == "ready\n"
         for message in (b"one", b"x" * 60000):
             with socket.socket(type=socket.SOCK_DGRAM) as client:
-                client.settimeout(PATIENCE)
+                client.settimeout(TIMEOUT)
                 client.sendto(message, ("127.0.0.1", 8091))
                 assert client.recv(65536) == message.upper()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, require_program, run
+from harness import TIMEOUT, require_program, run
 from oci import IN_GUEST, SPARE_IDS, namespace_of, needs_root
 
 pytestmark = needs_root
@@ -401,7 +401,7 @@ def test_a_seccomp_agent_gets_the_listener_and_the_state(oci, bundle, scratch):
     message = json.loads(text)
     assert (message["fds"], message["pid"], message["metadata"]) == (["seccompFd"], pid, "for you")
     assert message["state"]["id"] == "box"
-    assert select.select([listener], [], [], PATIENCE)[0]
+    assert select.select([listener], [], [], TIMEOUT)[0]
     assert oci.state()["status"] == "running"
     os.close(listener)  # Which the kernel takes for the answer ENOSYS.
     oci.await_stop()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, eventually, run
+from harness import TIMEOUT, eventually, run
 from oci import HUTCH_OCI, Runtime, cgroup_directories, needs_root
 
 
@@ -109,7 +109,7 @@ def test_kill_all_and_delete_reach_what_outlives_the_first_process(oci, bundle):
         (survivor,) = json.loads(oci("ps", "--format", "json", "box"))
         pidfd = os.pidfd_open(survivor)
         oci(*ending)
-        assert select.select([pidfd], [], [], PATIENCE)[0]
+        assert select.select([pidfd], [], [], TIMEOUT)[0]
         os.close(pidfd)
         oci("delete", "--force", "box")
 
@@ -169,7 +169,7 @@ def test_run_passes_on_signals(oci, bundle):
     ) as child:
         assert child.stdout.readline() == b"set\n"
         child.terminate()
-        assert child.wait(PATIENCE) == 3
+        assert child.wait(TIMEOUT) == 3
 
 
 def test_run_can_detach_and_list_shows_it(oci, bundle):

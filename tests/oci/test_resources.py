@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, eventually
+from harness import TIMEOUT, eventually
 from oci import CGROUPS, PURE_V2, cgroup_directories, cgroup_file, cgroup_value, needs_root
 
 pytestmark = needs_root
@@ -28,7 +28,7 @@ def test_the_memory_limit_holds_and_events_tells_of_it(oci, bundle):
         assert oci("exec", "box", "probe", "allocate", "8") == "ok\n"
         assert oci.attempt("exec", "box", "probe", "allocate", "64").returncode == 137
         oci("kill", "box", "KILL")
-        assert json.loads(events.communicate(timeout=PATIENCE)[0]) == {"type": "oom", "id": "box"}
+        assert json.loads(events.communicate(timeout=TIMEOUT)[0]) == {"type": "oom", "id": "box"}
 
 
 def test_the_pids_limit_holds(oci, bundle):

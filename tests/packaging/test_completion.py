@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HUTCH, PATIENCE, require_program, run
+from harness import HUTCH, TIMEOUT, require_program, run
 
 ODD_NAME = "odd $(name)"
 
@@ -56,10 +56,10 @@ def type_into(shell: list[str], keys: str, prefix: Path, home: Path) -> None:
         try:
             screen = b""
             while b"ready>" not in screen:
-                assert select.select([terminal], [], [], PATIENCE)[0], screen
+                assert select.select([terminal], [], [], TIMEOUT)[0], screen
                 screen += os.read(terminal, 4096)
             os.write(terminal, keys.encode())
-            process.wait(PATIENCE)
+            process.wait(TIMEOUT)
         finally:
             process.kill()
             os.close(terminal)

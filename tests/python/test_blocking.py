@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import hutch
-from harness import PATIENCE, eventually, python_command
+from harness import TIMEOUT, eventually, python_command
 from hutch import Sandbox, SandboxConfig, SandboxFactory
 
 OPEN_BOX = "box = hutch.SandboxFactory.open(hutch.SandboxConfig('hutch:busybox')).run('box')\n"
@@ -22,7 +22,7 @@ OPEN_BOX = "box = hutch.SandboxFactory.open(hutch.SandboxConfig('hutch:busybox')
 @pytest.fixture
 def silent_registry() -> Iterator[socket.socket]:
     with socket.create_server(("127.0.0.1", 0)) as server:
-        server.settimeout(PATIENCE)
+        server.settimeout(TIMEOUT)
         yield server
 
 
@@ -43,7 +43,7 @@ def running(program: str) -> Iterator[subprocess.Popen[str]]:
 
 
 def assert_interrupted(process: subprocess.Popen[str]) -> None:
-    assert process.communicate(timeout=PATIENCE)[1].endswith("KeyboardInterrupt\n")
+    assert process.communicate(timeout=TIMEOUT)[1].endswith("KeyboardInterrupt\n")
 
 
 def interrupted_soon(call: str) -> str:
@@ -75,7 +75,7 @@ def answer_not_found(registry: socket.socket) -> None:
 
 def test_waiting_for_a_port_releases_the_gil(box: Sandbox) -> None:
     with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(box.wait_for_port, 80, PATIENCE)
+        waiting = pool.submit(box.wait_for_port, 80, TIMEOUT)
         box.exec(["sleep", "0.1"]).wait()
         box.exec(["nc", "-lp", "80"])
         assert waiting.result() is True
@@ -89,7 +89,7 @@ def test_ctrl_c_ends_a_pull(silent_registry: socket.socket) -> None:
             assert_interrupted(second)
         first.send_signal(signal.SIGINT)
         assert_interrupted(first)
-        connection.settimeout(PATIENCE)
+        connection.settimeout(TIMEOUT)
         # The worker has hung up.
         while connection.recv(1 << 16):
             pass
@@ -138,4 +138,4 @@ def test_a_program_can_exit_while_a_daemon_thread_waits() -> None:
         "time.sleep(0.1)\n"
     )
     with running(program) as process:
-        assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == ("", 0)
+        assert (process.communicate(timeout=TIMEOUT)[1], process.returncode) == ("", 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import hutch
-from harness import PATIENCE, output_of
+from harness import TIMEOUT, output_of
 from hutch import Sandbox, SandboxConfig, SandboxFactory
 
 # Whether the host has cgroup v2 alone or beside v1, a sandbox sees its limits here.
@@ -62,7 +62,7 @@ def test_working_dir_is_created(factory: SandboxFactory, box: Sandbox) -> None:
 
 def test_default_command_is_split_as_by_a_shell(factory: SandboxFactory) -> None:
     sandbox = factory.run("a", default_command="""sh -c 'echo "$0" >said; nc -lp 1' 'a  $b'""")
-    assert sandbox.wait_for_port(1, PATIENCE)
+    assert sandbox.wait_for_port(1, TIMEOUT)
     assert sandbox.read_file("/opt/said") == b"a  $b\n"
 
 
@@ -94,9 +94,9 @@ def test_network_disabled(factory: SandboxFactory, box: Sandbox) -> None:
 
 def test_host_port_leads_to_vnc_port(factory: SandboxFactory) -> None:
     sandbox = factory.run("a", 15900, vnc_port=81, default_command="nc -ll -p 81 -e echo hi")
-    assert sandbox.wait_for_port(81, PATIENCE)
+    assert sandbox.wait_for_port(81, TIMEOUT)
     assert sandbox.host_port == sandbox.port(81) == 15900
-    with socket.create_connection(("127.0.0.1", 15900), PATIENCE) as connection:
+    with socket.create_connection(("127.0.0.1", 15900), TIMEOUT) as connection:
         assert connection.recv(3) == b"hi\n"
 
 

@@ -11,7 +11,7 @@ from subprocess import DEVNULL, PIPE
 
 import pytest
 
-from harness import PATIENCE, command_lines, eventually, output_of, python_command, run
+from harness import TIMEOUT, command_lines, eventually, output_of, python_command, run
 from hutch import Sandbox, SandboxConfig, SandboxFactory
 
 FOREVER = ["sleep", "3600"]
@@ -62,7 +62,7 @@ def test_input_that_is_never_read(box: Sandbox, stdout: int) -> None:
 
 
 def test_there_is_no_input_by_default(box: Sandbox) -> None:
-    assert box.exec(["cat"]).communicate(timeout=PATIENCE) == ("", None)
+    assert box.exec(["cat"]).communicate(timeout=TIMEOUT) == ("", None)
 
 
 def test_files_are_whole_when_wait_returns(box: Sandbox, tmp_path: Path) -> None:
@@ -307,7 +307,7 @@ def test_closing_the_input_of_a_terminal(box: Sandbox, script: str, text: str) -
     if "-i" in script.split() and not text.endswith("\n"):
         text += "\n"  # A line editor ignores the end of input in the middle of a line.
     process = box.exec(script, shell=True, tty=True, stdin=PIPE)
-    process.communicate(text, timeout=PATIENCE)
+    process.communicate(text, timeout=TIMEOUT)
     assert process.returncode == 0
 
 

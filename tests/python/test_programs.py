@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE
+from harness import TIMEOUT
 from hutch import SandboxConfig, SandboxFactory
 
 pytestmark = pytest.mark.parametrize("rounds", [10, pytest.param(200, marks=pytest.mark.full)])
@@ -43,7 +43,7 @@ def test_run_with_host_port_and_connect(config: SandboxConfig, rounds: int) -> N
     factory = SandboxFactory.open(dataclasses.replace(config, default_command=server))
     for _ in range(rounds):
         sandbox = factory.run("session", host_port=15900)
-        assert sandbox.wait_for_port(5900, PATIENCE)
-        with socket.create_connection(("127.0.0.1", sandbox.host_port), PATIENCE) as connection:
+        assert sandbox.wait_for_port(5900, TIMEOUT)
+        with socket.create_connection(("127.0.0.1", sandbox.host_port), TIMEOUT) as connection:
             assert connection.recv(12) == b"RFB 003.008\n"
         assert sandbox.remove()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import hutch
-from harness import HUTCH, PATIENCE, output_of
+from harness import HUTCH, TIMEOUT, output_of
 from hutch import FileChange, Sandbox, SandboxFactory, SessionStore
 
 
@@ -91,4 +91,4 @@ def test_time_limits(job) -> None:
     job.set_ttl(3600)
     job.set_ttl(None)
     job.set_idle_timeout(0.05)
-    assert subprocess.check_output([HUTCH, "wait", "job"], timeout=PATIENCE) == b"143\n"
+    assert subprocess.check_output([HUTCH, "wait", "job"], timeout=TIMEOUT) == b"143\n"

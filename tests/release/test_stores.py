@@ -16,7 +16,7 @@ from typing import Any
 import pytest
 
 import release
-from harness import BUILD, PATIENCE
+from harness import BUILD, TIMEOUT
 
 KIND = "rootless" if release.USER_ID else "root"
 ANSWERS = json.loads(release.answers_of(KIND).read_text())
@@ -96,7 +96,7 @@ def post_from_strict(
 ) -> None:
     """Sends `text` as a header and as the body. The sandbox only relays, as it has no TLS."""
     ours, theirs = socket.socketpair()
-    ours.settimeout(PATIENCE)
+    ours.settimeout(TIMEOUT)
     relay = shell.command(f"hutch exec -i strict nc {host} {443 if tls else 80}")
     with subprocess.Popen(relay, stdin=theirs, stdout=theirs):
         theirs.close()

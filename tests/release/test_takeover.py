@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import release
-from harness import BUILD, CHECKOUT, PATIENCE, eventually
+from harness import BUILD, CHECKOUT, TIMEOUT, eventually
 
 pytestmark = pytest.mark.full
 
@@ -90,7 +90,7 @@ def test_stop_start_and_rm(new: release.Shell) -> None:
 
 def test_its_port_limits_and_signals(new: release.Shell) -> None:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open("http://127.0.0.1:18080/file", timeout=PATIENCE) as response:
+    with direct.open("http://127.0.0.1:18080/file", timeout=TIMEOUT) as response:
         assert response.read() == b"old\n"
     assert "stop and start it" in new("! hutch update -m 96m job 2>&1")
     new("hutch pause job")

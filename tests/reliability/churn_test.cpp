@@ -46,7 +46,7 @@ void live(const SandboxFactory& factory, const std::string& name, Kind kind) {
   must(sandbox.write_file("/name", name));
   EXPECT_EQ(output_of(sandbox, {"cat", "/name"}), name);
   if (kind == Kind::port) {
-    must(sandbox.wait_for_port(80, patience));
+    must(sandbox.wait_for_port(80, test_timeout));
     EXPECT_EQ(ask(must(sandbox.port(80)), name), "echo:" + name);
   } else if (kind == Kind::allow_list) {
     // The question starts the sandbox's gateway, which refuses it.

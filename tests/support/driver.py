@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import PATIENCE
+from harness import TIMEOUT
 
 #: It has no account, and so no subordinate ids.
 USER_ID = 64124
@@ -34,7 +34,7 @@ class Operator:
             capture_output=True,
             text=True,
             check=False,
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
             cwd="/",
         )
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import PATIENCE, eventually, run
+from harness import TIMEOUT, eventually, run
 from oci import HUTCH_OCI, IN_GUEST, UNDER_SYSTEMD
 
 IMAGE = "docker.io/library/hutch:busybox"
@@ -39,7 +39,7 @@ class Client:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
             check=False,
         )
 
@@ -57,7 +57,7 @@ def daemon(
         yield process
     finally:
         process.terminate()
-        process.wait(PATIENCE)
+        process.wait(TIMEOUT)
 
 
 @contextmanager

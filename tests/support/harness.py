@@ -19,7 +19,7 @@ HUTCH = BUILD / "bin" / "hutch"
 #: What scripts/as-user made us: "subordinate" or "single". Empty for root.
 ROOTLESS = os.environ.get("HUTCH_TEST_USER", "")
 #: Seconds for what should happen at once, on a machine that may be very busy.
-PATIENCE = int(os.environ.get("HUTCH_TEST_PATIENCE", "120"))
+TIMEOUT = int(os.environ.get("HUTCH_TEST_TIMEOUT", "120"))
 #: The network namespace that the tests have left, for those that install from its mirrors.
 MACHINE_NETWORK = f"/proc/{os.getpid()}/fd/{os.open('/proc/self/ns/net', os.O_RDONLY)}"
 
@@ -46,7 +46,7 @@ def require_program(name: str) -> None:
 
 def run(*command: str | Path, **options: Any) -> str:
     """The output of a command that must succeed."""
-    options.setdefault("timeout", PATIENCE)
+    options.setdefault("timeout", TIMEOUT)
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, f"{command}: {done.returncode}\n{done.stdout}{done.stderr}"
     return done.stdout
@@ -59,7 +59,7 @@ def python_command(program: str) -> list[str]:
 
 
 def eventually(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)
@@ -79,6 +79,6 @@ def command_lines() -> list[bytes]:
 def output_of(sandbox: Any, script: str, **options: Any) -> str:
     """What a shell script prints in a sandbox. It must succeed."""
     process = sandbox.exec(script, shell=True, **options)
-    output, _ = process.communicate(timeout=PATIENCE)
+    output, _ = process.communicate(timeout=TIMEOUT)
     assert process.returncode == 0, output
     return output

@@ -44,7 +44,7 @@ class McpClient:
             """
             globalThis.aborter = new AbortController();
             globalThis.call = client.callTool(
-              request, undefined, { signal: aborter.signal, timeout: patience });
+              request, undefined, { signal: aborter.signal, timeout: timeout });
             call.catch(() => {});
             """,
             request={"name": tool, "arguments": arguments},

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, CHECKOUT, PATIENCE, require_setup
+from harness import BUILD, CHECKOUT, TIMEOUT, require_setup
 
 
 class JavaScriptError(Exception):
@@ -28,17 +28,17 @@ class Node:
             stdout=subprocess.PIPE,
             env={**os.environ, "TMPDIR": str(scratch)},
         )
-        self("globalThis.patience = milliseconds", milliseconds=PATIENCE * 1000)
+        self("globalThis.timeout = milliseconds", milliseconds=TIMEOUT * 1000)
 
     def __call__(self, body: str, /, **values: object) -> Any:
         """Runs the body of an async function."""
         self._process.stdin.write(json.dumps([body, values]).encode() + b"\n")
         self._process.stdin.flush()
-        assert select.select([self._process.stdout], [], [], PATIENCE + 10)[0], f"stuck: {body}"
+        assert select.select([self._process.stdout], [], [], TIMEOUT + 10)[0], f"stuck: {body}"
         answer = json.loads(self._process.stdout.readline())
         if "error" in answer:
             raise JavaScriptError(answer["error"])
         return answer["result"]
 
     def close(self) -> None:
-        self._process.communicate(timeout=PATIENCE)
+        self._process.communicate(timeout=TIMEOUT)

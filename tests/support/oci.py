@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from harness import BUILD, PATIENCE, eventually, run
+from harness import BUILD, TIMEOUT, eventually, run
 
 HUTCH_OCI = BUILD / "bin" / "hutch-oci"
 CGROUPS = Path("/sys/fs/cgroup")
@@ -96,7 +96,7 @@ class Runtime:
             done = subprocess.run(
                 [*self.command, *map(str, words)],
                 **{"stdout": stdout, "stderr": stderr, "text": True, **options},
-                timeout=PATIENCE,
+                timeout=TIMEOUT,
                 check=False,
             )
         done.stdout, done.stderr = self._output.read_text(), errors.read_text()

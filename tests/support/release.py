@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from harness import CHECKOUT, PATIENCE, run
+from harness import CHECKOUT, TIMEOUT, run
 
 #: Set under `scripts/as-user beside`. We stay root, and Hutch runs as that user.
 USER_ID = os.environ.get("HUTCH_TEST_USER_ID")
@@ -40,7 +40,7 @@ class Shell:
         shell = ["bash", "--norc", "-euo", "pipefail", "-c", script]
         return [*(user if USER_ID else []), "env", "-i", "-C", str(TOP), *variables, *shell]
 
-    def __call__(self, script: str, timeout: int = PATIENCE) -> str:
+    def __call__(self, script: str, timeout: int = TIMEOUT) -> str:
         return run(*self.command(script), stdin=subprocess.DEVNULL, timeout=timeout)
 
 

@@ -20,7 +20,7 @@ import brotli
 import websockets
 import zstandard
 
-from harness import PATIENCE, eventually, require_program, run
+from harness import TIMEOUT, eventually, require_program, run
 from internet import GIT, PROXY, SOCKETS, WEB, WEB_V6, Internet, listens
 
 CODINGS = {
@@ -128,7 +128,7 @@ class Web(http.server.SimpleHTTPRequestHandler):
 
     def two_parts(self):
         yield b"first\n"
-        assert self.server.servers.go_on.wait(PATIENCE)
+        assert self.server.servers.go_on.wait(TIMEOUT)
         yield b"second\n"
 
     def begin(self, headers: dict[str, str], status: int = 200) -> None:

@@ -16,13 +16,13 @@ using Words = std::vector<std::string>;
 Words operator+(Words first, const Words& second);
 
 /// How long anything may take before it counts as hung, even on a busy or emulated machine.
-inline constexpr std::chrono::seconds patience{120};
+inline constexpr std::chrono::seconds test_timeout{120};
 
 struct RunOptions {
   std::string input;
   /// NAME=VALUE, added to our environment.
   Words environment;
-  std::chrono::seconds deadline = patience;
+  std::chrono::seconds deadline = test_timeout;
   /// Passed on as descriptors 3 and up.
   std::vector<BorrowedFd> further_fds;
 };

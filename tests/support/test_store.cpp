@@ -19,7 +19,7 @@ TestStore::~TestStore() {
 }
 
 void TestStore::remove_sandboxes() const {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto deadline = std::chrono::steady_clock::now() + test_timeout;
   // One that was started with --rm may be deleting itself, so only the result counts.
   for (Words left = entries("sandboxes"); !left.empty(); left = entries("sandboxes")) {
     const Outcome removal = hutch({"rm", "-f", left.front().substr(0, left.front().find('.'))});

@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/signals.hpp"
 #include "base/text.hpp"
-#include "runtime/sandbox/config/config_file.hpp"
-#include "runtime/sandbox/config/env_file.hpp"
-#include "runtime/sandbox/config/instructions.hpp"
-#include "runtime/sandbox/config/limits.hpp"
-#include "runtime/sandbox/config/settings.hpp"
-#include "runtime/sandbox/config/shell_words.hpp"
-#include "runtime/sandbox/process.hpp"
-#include "runtime/sandbox/signals.hpp"
+#include "runtime/build/instructions.hpp"
+#include "runtime/cli/env_file.hpp"
+#include "runtime/config/config_file.hpp"
+#include "runtime/config/limits.hpp"
+#include "runtime/config/settings.hpp"
+#include "runtime/config/shell_words.hpp"
+#include "runtime/sandbox/plan/process.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"
 

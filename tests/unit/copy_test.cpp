@@ -4,8 +4,8 @@
 
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "runtime/container/copy/file_sender.hpp"
-#include "runtime/container/copy/receiver.hpp"
+#include "runtime/copy/file_sender.hpp"
+#include "runtime/copy/receiver.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"
 

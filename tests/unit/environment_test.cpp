@@ -1,8 +1,7 @@
-#include "runtime/sandbox/environment/environment.hpp"
-
 #include "images/package_hosts.hpp"
-#include "runtime/sandbox/environment/provisions.hpp"
-#include "runtime/sandbox/environment/transcript.hpp"
+#include "runtime/build/provisions.hpp"
+#include "runtime/build/transcript.hpp"
+#include "runtime/config/build_steps.hpp"
 #include "tests/unit/refusal.hpp"
 
 namespace hutch::sandbox {
@@ -11,13 +10,14 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using Values = HostSettings::Values;
+using Values = images::HostSettings::Values;
 using Words = std::vector<std::string>;
 
-HostSettings settings_of(Values variables, Values files = {}, std::string apt = "") {
+images::HostSettings settings_of(Values variables, Values files = {}, std::string apt = "") {
   variables.emplace("HOME", "/home");
-  return find_host_settings({[&](const std::string& name) { return variables[name]; },
-                             [&](const std::string& path) { return files[path]; }, std::move(apt)});
+  return images::find_host_settings({[&](const std::string& name) { return variables[name]; },
+                                     [&](const std::string& path) { return files[path]; },
+                                     std::move(apt)});
 }
 
 TEST(Environment, ManagersThatBringToolsGoFirstAndTheScriptLast) {
@@ -42,11 +42,11 @@ TEST(Environment, AKeyTellsWhereEachWordEnds) {
   EXPECT_NE(install_step("apt", {"a"}).key_on("p"), install_step("pip", {"a"}).key_on("p"));
 }
 
-TEST(HostSettings, AHostWithDefaultsLeavesTheImagesAlone) {
+TEST(images::HostSettings, AHostWithDefaultsLeavesTheImagesAlone) {
   EXPECT_THAT(settings_of({}).variables, IsEmpty());
 }
 
-TEST(HostSettings, AVariableWinsOverTheUsersFileAndThatOverTheSystems) {
+TEST(images::HostSettings, AVariableWinsOverTheUsersFileAndThatOverTheSystems) {
   const Values files = {
       {"/etc/pip.conf", "[global]\nindex-url = http://system\nfind-links =\n  /a\n  /b\n"},
       {"/home/.config/pip/pip.conf", "[install]\nindex_url=http://user\n# no-index = 1\n"},
@@ -65,12 +65,12 @@ TEST(HostSettings, AVariableWinsOverTheUsersFileAndThatOverTheSystems) {
   EXPECT_EQ(variables["npm_config_registry"], "http://b");
 }
 
-TEST(HostSettings, AProxyIsGivenInBothCases) {
+TEST(images::HostSettings, AProxyIsGivenInBothCases) {
   EXPECT_EQ(settings_of({{"HTTPS_PROXY", "proxy:3128"}}).variables,
             (Values{{"HTTPS_PROXY", "http://proxy:3128"}, {"https_proxy", "http://proxy:3128"}}));
 }
 
-TEST(HostSettings, CondaGivesOnlyItsMirrorOfCondaForge) {
+TEST(images::HostSettings, CondaGivesOnlyItsMirrorOfCondaForge) {
   const auto channel = [](const std::string& rc) {
     return settings_of({}, {{"/home/.condarc", rc}}).variables["CONDA_CHANNELS"];
   };
@@ -80,7 +80,7 @@ TEST(HostSettings, CondaGivesOnlyItsMirrorOfCondaForge) {
   EXPECT_REFUSED(channel("channels: ["), "/home/.condarc");
 }
 
-TEST(HostSettings, NugetGivesItsSourcesButNotThoseInComments) {
+TEST(images::HostSettings, NugetGivesItsSourcesButNotThoseInComments) {
   const std::string config = R"(<configuration><packageSources>
     <!-- <add key="old" value="https://old"/> --><add key="new" value="https://new"/>
     </packageSources><config><add key="other" value="x"/></config></configuration>)";
@@ -89,7 +89,7 @@ TEST(HostSettings, NugetGivesItsSourcesButNotThoseInComments) {
 }
 
 TEST(Provisions, TheHostsLoopbackGetsAnotherNameAndOnlyItsMirrorsPorts) {
-  const HostSettings host =
+  const images::HostSettings host =
       settings_of({{"GOPROXY", "http://u:p@localhost:3000/go|https://127.example.com,direct"},
                    {"PIP_INDEX_URL", "http://127.0.0.1/simple"}},
                   {}, "Acquire::http::Proxy \"http://[::1]:3142\";");
@@ -107,7 +107,7 @@ TEST(Provisions, TheHostsLoopbackGetsAnotherNameAndOnlyItsMirrorsPorts) {
 }
 
 TEST(Provisions, NoToolIsLentAPassword) {
-  const HostSettings host = settings_of(
+  const images::HostSettings host = settings_of(
       {{"GOPROXY", "https://go:s3cret@a.test|direct"},
        {"PIP_EXTRA_INDEX_URL", "https://pip:s3c,ret%40@a.test/one https://s3cret@a.test/two"},
        {"PIP_PROXY", "pip:s3cret@proxy.test:3128"},
@@ -139,7 +139,7 @@ TEST(Provisions, NoToolIsLentAPassword) {
 }
 
 TEST(Provisions, AStarInNoProxyStandsAlone) {
-  const HostSettings host =
+  const images::HostSettings host =
       settings_of({{"no_proxy", "a.test,*"}, {"GOPROXY", "http://localhost"}});
   EXPECT_EQ(plan_provisions(host, false).variables["no_proxy"], "*");
 }

@@ -2,8 +2,8 @@
 
 #include "netns/address_plan.hpp"
 #include "netns/rulesets.hpp"
-#include "runtime/sandbox/config/config_file.hpp"
-#include "runtime/sandbox/network.hpp"
+#include "runtime/config/config_file.hpp"
+#include "runtime/sandbox/plan/network.hpp"
 #include "tests/support/skip.hpp"
 #include "tests/support/subprocess.hpp"
 #include "tests/unit/refusal.hpp"

@@ -8,6 +8,9 @@
 
 namespace hutch::netns::http {
 
+/// A lower status is informational, and another response follows it.
+inline constexpr unsigned first_final_status = 200;
+
 /// How the end of a body is told. In HTTP/2, `chunks` stands for any body of unknown length.
 enum class Framing { no_body, length, chunks, close };
 

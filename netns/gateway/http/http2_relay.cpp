@@ -18,7 +18,6 @@ namespace {
 
 /// In all the connections of this gateway. A client may send a request again that was refused.
 constexpr int most_exchanges = 1024;
-constexpr unsigned first_final_status = 200;
 
 /// One request and its response. Each has a thread, since the two bodies may flow at once.
 class Exchange {

@@ -24,8 +24,6 @@ constexpr std::int32_t connection_window = 8 << 20;
 constexpr std::uint32_t request_window = 64 << 10;
 constexpr std::uint32_t response_window = 512 << 10;
 
-constexpr unsigned first_final_status = 200;
-
 long require(long result) {
   if (result < 0) {
     fail(ErrorCode::failed, "HTTP/2 failed: {}", nghttp2_strerror(static_cast<int>(result)));

@@ -25,7 +25,7 @@ constexpr unsigned first_final = 200;
 constexpr std::size_t most_unanswered = 16;
 
 /// What a response depends on of its request.
-struct Exchange {
+struct PendingRequest {
   bool is_head = false;
   bool is_old = false;
   bool offers_upgrade = false;
@@ -147,7 +147,7 @@ class Relay {
   bool carry_response() {
     // A server may also speak unasked, as it does to say that it has waited long enough.
     change([this] {
-      last_ = unanswered_.empty() ? Exchange{.masking = last_.masking} : unanswered_[0];
+      last_ = unanswered_.empty() ? PendingRequest{.masking = last_.masking} : unanswered_[0];
     });
     Reader response(
         server_, last_.is_head ? Reader::Expect::response_without_body : Reader::Expect::response);
@@ -219,12 +219,12 @@ class Relay {
   bool is_mid_request_ = false;
   bool server_stopped_reading_ = false;
   // Of the thread for responses.
-  Exchange last_;
+  PendingRequest last_;
   bool is_mid_response_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Exchange> unanswered_;
+  std::deque<PendingRequest> unanswered_;
   bool has_ended_ = false;
   std::atomic<bool> has_switched_ = false;
   std::atomic<bool> is_given_up_ = false;

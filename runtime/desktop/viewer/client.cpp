@@ -11,8 +11,8 @@
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
-#include "runtime/sandbox/protocol.hpp"
-#include "runtime/sandbox/readiness.hpp"
+#include "runtime/sandbox/client/readiness.hpp"
+#include "runtime/sandbox/state/protocol.hpp"
 
 namespace hutch::desktop::viewer {
 namespace {

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "runtime/desktop/viewer/protocol.hpp"
-#include "runtime/sandbox/handle.hpp"
+#include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::desktop::viewer {
 

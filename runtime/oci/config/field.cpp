@@ -21,7 +21,7 @@ Field::Field(Document document, const Json* value, std::string path)
 
 Field Field::parse(std::string_view text, std::string path) {
   try {
-    const auto document = std::make_shared<const Json>(Json::parse(text));
+    const auto document = std::make_shared<const Json>(parse_json(text));
     return {document, document.get(), std::move(path)};
   } catch (const Json::exception& error) {
     if (!is_utf8(text)) {

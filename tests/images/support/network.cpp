@@ -31,7 +31,7 @@ std::string remote_address() {
 void await_listener(const std::string& address, int port) {
   const sockaddr_in peer{
       AF_INET, htons(static_cast<in_port_t>(port)), {::inet_addr(address.c_str())}};
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto deadline = std::chrono::steady_clock::now() + test_timeout;
   while (::connect(Fd(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)).get(),
                    reinterpret_cast<const sockaddr*>(&peer), sizeof peer) < 0) {
     if (std::chrono::steady_clock::now() > deadline) {

@@ -49,7 +49,7 @@ std::optional<ProcessView> try_view(pid_t pid, pid_t ancestor, const std::string
 }  // namespace
 
 ProcessView await_filtered(pid_t ancestor, const std::string& name) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto deadline = std::chrono::steady_clock::now() + test_timeout;
   while (std::chrono::steady_clock::now() < deadline) {
     for (const std::string& entry : list_directory(open_directory(current_directory, "/proc"))) {
       const auto pid = parse_integer<pid_t>(entry);

@@ -14,7 +14,7 @@ namespace {
 
 Fd make_socket() {
   Fd socket(check(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket"));
-  const timeval limit{.tv_sec = patience.count()};
+  const timeval limit{.tv_sec = test_timeout.count()};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
     check(::setsockopt(socket.get(), SOL_SOCKET, option, &limit, sizeof limit), "set a limit");
   }

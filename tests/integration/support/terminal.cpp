@@ -44,7 +44,7 @@ bool Terminal::is_cooked() const {
 }
 
 bool Terminal::read_screen() {
-  if (!wait_for(master_, POLLIN, patience)) {
+  if (!wait_for(master_, POLLIN, test_timeout)) {
     fail(ErrorCode::timed_out, "`{}` hangs after showing {}", outcome_.command,
          quote(outcome_.out));
   }
@@ -76,7 +76,7 @@ Outcome Terminal::finish() {
 
 Outcome Terminal::close() {
   master_.reset();
-  if (!wait_for(open_pidfd(child_.pid()), POLLIN, patience)) {
+  if (!wait_for(open_pidfd(child_.pid()), POLLIN, test_timeout)) {
     fail(ErrorCode::timed_out, "`{}` outlives its terminal", outcome_.command);
   }
   outcome_.status = wait_for_status(child_);

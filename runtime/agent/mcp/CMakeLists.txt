@@ -1,8 +1,0 @@
-hutch_module(mcp
-  SOURCES
-    call_queue.cpp edit.cpp excerpt.cpp files.cpp kernel.cpp lines.cpp schema.cpp server.cpp
-    shell.cpp tool.cpp tools.cpp
-  USES hutch_agent hutch_desktop Threads::Threads)
-hutch_embed(files.cpp read_file.sh write_file.sh)
-hutch_embed(kernel.cpp kernel.py)
-hutch_embed(shell.cpp prelude.sh)

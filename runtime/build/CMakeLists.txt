@@ -1,0 +1,8 @@
+hutch_module(build
+  SOURCES
+    agent/recipe.cpp builder.cpp commit.cpp instructions.cpp logins.cpp provisions.cpp
+    step_runner.cpp transcript.cpp
+  USES hutch_client)
+target_compile_definitions(hutch_build PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
+hutch_embed(agent/finish.sh agent/hutch_check.py agent/scarce.sh scripts/actions.sh
+  scripts/indexes.sh scripts/step.sh)

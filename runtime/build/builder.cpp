@@ -1,0 +1,147 @@
+#include "runtime/build/builder.hpp"
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/text.hpp"
+#include "images/labels.hpp"
+#include "images/program.hpp"
+#include "images/reference.hpp"
+#include "runtime/build/agent/recipe.hpp"
+#include "runtime/sandbox/client/start.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+bool is_agent(const std::string& name) {
+  const auto reference = images::Reference::try_parse(name);
+  return reference && reference->familiar() == agent_image;
+}
+
+void report_missing(const BuildContext& context, const images::Image& image) {
+  const auto missing = image.config.labels.find(images::label::missing);
+  if (missing == image.config.labels.end()) {
+    return;
+  }
+  for (const std::string_view item : split(missing->second, '\n')) {
+    const std::string line =
+        fmt::format("hutch: warning: {} lacks {}", agent_image, printable(item));
+    context.say(line);
+    if (context.verbosity == images::Verbosity::warnings) {
+      write_all(standard_error, line + "\n");
+    }
+  }
+}
+
+}  // namespace
+
+Builder::Builder(BuildContext context)
+    : context_(std::move(context)), images_(context_.open_images()) {}
+
+images::PinnedImage Builder::build(const images::Request& base, const Environment& environment) {
+  images::PinnedImage pinned = acquire(base);
+  if (!environment.empty()) {
+    pinned.image = in_context(fmt::format("building on {}", quote(base.reference)), [&] {
+      return take_steps(pinned.image, environment, !context_.options.no_cache);
+    });
+  }
+  return pinned;
+}
+
+images::NamedImage Builder::pull(const images::PullJob& job) {
+  if (!is_agent(job.image_name)) {
+    return images_.pull(job, context_.verbosity);
+  }
+  context_.options.package_mirror = job.options.package_mirror;
+  const images::PinnedImage pinned =
+      acquire({agent_image, images::PullPolicy::always, job.options.platform});
+  return {images::Digest::parse(pinned.image.id), images::canonical_name(agent_image)};
+}
+
+images::PinnedImage Builder::acquire(const images::Request& request) {
+  images::Request shown = request;
+  shown.show_progress = context_.verbosity == images::Verbosity::progress;
+  shown.package_mirror = context_.options.package_mirror;
+  if (request.pull == images::PullPolicy::never || !is_agent(request.reference)) {
+    return images_.acquire(shown);
+  }
+  auto present = images_.try_acquire({agent_image, images::PullPolicy::never, request.platform});
+  if (present && request.pull == images::PullPolicy::missing) {
+    return std::move(*present);
+  }
+  // A first build goes on from where the last attempt failed. A later one is meant to be new.
+  return in_context(fmt::format("building {}", quote(agent_image)),
+                    [&] { return build_agent(shown, !present); });
+}
+
+images::PinnedImage Builder::build_agent(images::Request request, bool use_cache) {
+  if (images::find_in_path("micromamba").empty()) {
+    fail(ErrorCode::unsupported, "PATH has no micromamba; install it from conda-forge");
+  }
+  context_.say(fmt::format("Building {}, which takes many minutes and 20 GB", agent_image));
+  request.reference = agent_base;
+  request.pull = images::PullPolicy::missing;
+  images::PinnedImage pinned = images_.acquire(request);
+  pinned.image = take_steps(pinned.image, agent_recipe(), use_cache);
+  images_.tag(pinned.image.id, agent_image);
+  report_missing(context_, pinned.image);
+  return pinned;
+}
+
+images::Image Builder::take_steps(images::Image image, const Environment& steps, bool use_cache) {
+  std::vector<std::pair<images::Digest, images::Digest>> held_back;
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const BuildStep& step = steps[index];
+    const images::Digest key = step.key_on(image.id);
+    const auto take = [&] {
+      const std::string position = fmt::format("{} of {}", index + 1, steps.size());
+      context_.say(fmt::format("Step {}: {}", position, step.title));
+      return in_context(fmt::format("step {} ({})", position, step.title),
+                        [&] { return run_step(context_, provisions(), image, step); });
+    };
+    if (use_cache) {
+      image = images_.derive(key, true, take);
+    } else {
+      held_back.emplace_back(key, take());
+      image =
+          images_.acquire({held_back.back().second.text(), images::PullPolicy::never, {}}).image;
+    }
+  }
+  // The first step's entry leads to the others. Until it changes, the cache gives the old image.
+  for (; !held_back.empty(); held_back.pop_back()) {
+    (void)images_.derive(held_back.back().first, false, [&] { return held_back.back().second; });
+  }
+  return image;
+}
+
+const Provisions& Builder::provisions() {
+  if (!provisions_) {
+    provisions_ = plan_provisions(images::read_host_settings(context_.options.package_mirror),
+                                  context_.options.host_network);
+  }
+  return *provisions_;
+}
+
+ImageInfo build_image(const SandboxConfig& config, const BuildOptions& options,
+                      images::Verbosity verbosity) {
+  const std::string name = options.name.empty() ? "" : images::canonical_tag(options.name);
+  // The other fields are for running, perhaps on another host, where their paths exist.
+  const SandboxConfig wanted{.image_name = config.image_name,
+                             .image_tag = config.image_tag,
+                             .image_stores = config.image_stores,
+                             .pull = config.pull,
+                             .platform = config.platform,
+                             .userns = config.userns,
+                             .packages = config.packages,
+                             .setup_script = config.setup_script};
+  const ImageSource source(wanted, make_settings(wanted));
+  const BuildContext context{Store(config.root), source.stores, config.userns, options, verbosity};
+
+  const images::PinnedImage pinned = Builder(context).build(source.request, source.environment);
+  const images::Store images = context.open_images();
+  if (!name.empty()) {
+    images.tag(pinned.image.id, name);
+  }
+  return images.find(pinned.image.id);
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,242 @@
+#include "runtime/build/step_runner.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/io.hpp"
+#include "base/text.hpp"
+#include "images/labels.hpp"
+#include "images/package_hosts.hpp"
+#include "images/program.hpp"
+#include "netns/vaults.hpp"
+#include "runtime/build/transcript.hpp"
+#include "runtime/sandbox/client/changes.hpp"
+#include "runtime/sandbox/client/start.hpp"
+#include "runtime/sandbox/client/transfer.hpp"
+#include "runtime/sandbox/plan/process.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr std::string_view step_script =
+#include "runtime/build/scripts/step.sh.inc"
+    ;
+constexpr std::string_view actions_script =
+#include "runtime/build/scripts/actions.sh.inc"
+    ;
+constexpr std::string_view indexes_script =
+#include "runtime/build/scripts/indexes.sh.inc"
+    ;
+
+constexpr bool gateway_has_tls = HUTCH_GATEWAY_TLS;
+constexpr std::size_t largest_answer = 64 << 10;
+
+std::string in_build_directory(std::string_view name) {
+  return fmt::format("{}/{}", build_directory, name);
+}
+
+Handle start_sandbox(const BuildContext& context, const Provisions& provisions,
+                     const images::Image& parent) {
+  SandboxConfig config{.image_name = parent.id,
+                       .working_dir = "",
+                       .image_stores = {context.image_stores.begin(), context.image_stores.end()},
+                       .user = "0:0",
+                       .mounts = provisions.mounts,
+                       .network = context.options.host_network ? "host" : "unrestricted",
+                       .hostname = "build",
+                       .entrypoint = "",
+                       .security_opt = {"seccomp=builtin"},
+                       .pull = "never",
+                       .userns = context.userns,
+                       .remove_on_exit = true,
+                       .allowed_local_ports = provisions.local_ports};
+  Settings settings = make_settings(config);
+  settings.egress.gateway_only = true;
+  if (!provisions.logins.empty()) {
+    settings.egress.policy.vaults = {netns::build_vault};
+  }
+  return try_create(context.store, "build-" + random_hex(short_id_length), settings,
+                    ImageSource(config, settings), {})
+      .value()
+      .handle;
+}
+
+/// The sandbox of one step, for as long as this lives.
+class Workspace {
+ public:
+  Workspace(const BuildContext& context, const Provisions& provisions, const images::Image& parent)
+      : context_(context), sandbox_(in_context("starting 'tail -f /dev/null' in the image", [&] {
+          return start_sandbox(context, provisions, parent);
+        })) {}
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace() {
+    try {
+      sandbox_.remove(true);
+    } catch (const std::exception&) {
+      // It goes when this process ends.
+    }
+  }
+
+  void lend(const std::string& path, std::string_view content) {
+    copy_in_content(sandbox_, path, content, 0644);
+    lent_.push_back(path);
+  }
+
+  void give_to_gateway(const Provisions& provisions) const {
+    netns::write_build_vaults(sandbox_.directory().fd(), provisions.logins, provisions.authorities);
+  }
+
+  void lend_micromamba() const {
+    if (const Words programs = images::find_in_path("micromamba"); !programs.empty()) {
+      copy_in(sandbox_, {programs.front(), true}, {in_build_directory("micromamba")});
+    }
+  }
+
+  void run(std::string_view script, const Words& arguments, const Words& variables) const {
+    Words command = {"sh", in_build_directory(script)};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    const RemoteCommand running =
+        exec(sandbox_, {{.args = command, .env = variables}, {.out = true, .err = Output::merge}});
+
+    Transcript transcript([&](std::string_view line) { context_.say(fmt::format("  {}", line)); });
+    std::array<char, 16 << 10> buffer;
+    for (std::size_t size = 1; size > 0;) {
+      throw_if_interrupted();
+      wait_interruptibly(running.out);
+      size = read_some(running.out, buffer);
+      transcript.add({buffer.data(), size});
+    }
+    transcript.finish();
+    wait_interruptibly(running.ended());
+
+    if (const ExitStatus status = running.receive_status(); status.code != 0) {
+      const bool shown = context_.verbosity == images::Verbosity::progress;
+      fail(ErrorCode::failed, "it failed with status {}{}{}", status.code,
+           status.out_of_memory ? ", out of memory" : "", shown ? "" : transcript.last_lines());
+    }
+  }
+
+  /// A file that the scripts write for us.
+  [[nodiscard]] std::string read_answer(std::string_view name) const {
+    std::string answer = copy_out_content(sandbox_, in_build_directory(name), largest_answer);
+    check_text(answer);
+    return answer;
+  }
+
+  [[nodiscard]] images::Digest commit(const images::RunConfig& config,
+                                      const std::string& comment) const {
+    sandbox_.stop({});
+    images::CommitJob job{.config = config, .comment = comment, .left_out = lent_};
+    with_changes(sandbox_, false, [&](const Changes& changes) {
+      job.base = images::Digest::parse(changes.image_id);
+      job.upper = changes.upper;
+      job.mount_points = changes.mount_points;
+    });
+    const bool silent = context_.verbosity == images::Verbosity::silent;
+    return context_.open_images()
+        .commit(job, silent ? images::Verbosity::silent : images::Verbosity::warnings)
+        .id;
+  }
+
+ private:
+  const BuildContext& context_;
+  const Handle sandbox_;
+  Words lent_ = {build_directory};
+};
+
+void set_label(images::RunConfig& config, const char* name, std::string_view value) {
+  if (value.empty()) {
+    config.labels.erase(name);
+  } else {
+    config.labels[name] = value;
+  }
+}
+
+/// Untrusted code may have set up the package managers of a commit, so they can add no host.
+std::string believed_hosts(const BuildContext& context, const images::RunConfig& parent,
+                           const std::string& named) {
+  if (!parent.labels.contains(images::label::committed)) {
+    return named;
+  }
+  const auto inherited = parent.labels.find(images::label::package_hosts);
+  const Words mirrors = images::read_host_settings(context.options.package_mirror).mirrors();
+  const std::string known =
+      fmt::format("{} {} {}", inherited != parent.labels.end() ? inherited->second : "",
+                  images::public_indexes, images::list_package_hosts(join(mirrors, "\n")));
+  const auto known_hosts = split(known, ' ');
+  Words believed;
+  for (const std::string_view host : split(named, ' ')) {
+    if (std::ranges::count(known_hosts, host) > 0) {
+      believed.emplace_back(host);
+    }
+  }
+  return join(believed, " ");
+}
+
+}  // namespace
+
+void BuildContext::say(std::string_view line) const {
+  if (options.on_output) {
+    options.on_output(line);
+  }
+  if (verbosity == images::Verbosity::progress) {
+    write_all(standard_error, fmt::format("{}\n", line));
+  }
+}
+
+images::Digest run_step(const BuildContext& context, const Provisions& provisions,
+                        const images::Image& parent, const BuildStep& step) {
+  if (!gateway_has_tls && !provisions.logins.empty()) {
+    fail(ErrorCode::unsupported,
+         "keeping the password of the host's mirror or proxy from a build needs TLS; lend it with "
+         "--network host, or build Hutch with -DHUTCH_GATEWAY_TLS=ON");
+  }
+  Workspace workspace(context, provisions, parent);
+  if (!provisions.logins.empty()) {
+    workspace.give_to_gateway(provisions);
+  }
+  workspace.lend(in_build_directory("step.sh"), step_script);
+  workspace.lend(in_build_directory("actions.sh"), actions_script);
+  workspace.lend(in_build_directory("indexes.sh"), indexes_script);
+  for (const auto& [name, content] : step.files) {
+    workspace.lend(in_build_directory(name), content);
+  }
+  Words among_the_images_files;
+  for (const auto& [path, content] : provisions.files) {
+    workspace.lend(path, content);
+    if (!path.starts_with(build_directory)) {
+      among_the_images_files.push_back(path);
+    }
+  }
+  workspace.lend(in_build_directory("lent"), join(among_the_images_files, "\n") + "\n");
+  if (step.uses_conda()) {
+    workspace.lend_micromamba();
+  }
+
+  // The host's variables go with the command alone, so that no record holds their passwords.
+  Words variables = to_entries(provisions.variables);
+  variables.insert(variables.end(), step.variables.begin(), step.variables.end());
+  workspace.run("step.sh", step.action, variables);
+
+  Words kept = step.variables;
+  const std::string exported = workspace.read_answer("variables");
+  const auto lines = split(exported, '\n');
+  set_variables(kept, {lines.begin(), lines.end()});
+  images::RunConfig config = parent.config;
+  set_variables(config.env, kept);
+
+  workspace.run("indexes.sh", among_the_images_files, kept);
+  const std::string named = images::list_package_hosts(workspace.read_answer("indexes"));
+  set_label(config, images::label::package_hosts, believed_hosts(context, parent.config, named));
+  const std::string missing =
+      config.labels[images::label::missing] + "\n" + workspace.read_answer("missing");
+  set_label(config, images::label::missing, trim(missing));
+  return workspace.commit(config, step.title);
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,155 @@
+#include "runtime/config/egress.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "netns/vaults.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+constexpr bool gateway_has_tls = HUTCH_GATEWAY_TLS;
+constexpr std::array<std::string_view, 4> mode_names = {"none", "unrestricted", "limited", "host"};
+
+void refuse_if(bool condition, std::string_view reason) {
+  if (condition) {
+    fail(ErrorCode::invalid_argument, "{}", reason);
+  }
+}
+
+/// The sandbox gets to read them, so a key in the same file must stay behind.
+std::string read_certificates(const std::string& path) {
+  constexpr std::string_view first_line = "-----BEGIN CERTIFICATE-----";
+  constexpr std::string_view last_line = "-----END CERTIFICATE-----";
+  constexpr std::size_t largest_file = 1 << 20;
+  const std::string text = read_file(current_directory, path, largest_file);
+  std::string certificates;
+  bool is_inside = false;
+  for (const std::string_view line : split(text, '\n')) {
+    is_inside |= trim(line).ends_with(first_line);
+    if (is_inside) {
+      certificates += printable(trim(line).ends_with(first_line) ? first_line : trim(line)) + '\n';
+    }
+    is_inside &= trim(line) != last_line;
+  }
+  if (certificates.empty() || is_inside) {
+    fail(ErrorCode::invalid_argument, "{} holds no whole certificate in PEM", quote(path));
+  }
+  return certificates;
+}
+
+netns::Proxy parse_proxy(const ProxyConfig& config) {
+  netns::Proxy proxy{
+      .url = in_context("url", [&] { return netns::Url::parse(config.url); }),
+      .hosts = in_context("hosts", [&] { return netns::parse_host_rules(config.hosts); }),
+      .authorities =
+          config.ca.empty() ? "" : in_context("ca", [&] { return read_certificates(config.ca); }),
+      .basic_auth = config.basic_auth,
+      .client_certificate = config.client_certificate};
+  refuse_if(proxy.url.path != "/", "its url must have no path");
+  refuse_if(!proxy.client_certificate.empty() && !proxy.url.tls,
+            "a client_certificate needs a url that begins with https://");
+  for (const std::string& reference : {proxy.basic_auth, proxy.client_certificate}) {
+    if (!reference.empty()) {
+      (void)netns::vault_of(reference);
+    }
+  }
+  return proxy;
+}
+
+void check_hosts_suit(NetworkMode mode, bool has_hosts) {
+  if (has_hosts && mode != NetworkMode::limited) {
+    fail(ErrorCode::invalid_argument,
+         "allowed hosts are for the network 'limited', and this one is '{}'", name_of(mode));
+  }
+}
+
+template <class T>
+bool same_entries(const std::vector<T>& one, const std::vector<T>& other) {
+  return std::ranges::is_permutation(one, other);
+}
+
+}  // namespace
+
+std::string_view name_of(NetworkMode mode) {
+  return mode_names.at(static_cast<std::size_t>(mode));
+}
+
+std::optional<NetworkMode> choose_network(const SandboxConfig& config) {
+  if (config.network.empty()) {
+    if (!config.allowed_hosts.empty() || config.allow_package_managers) {
+      return NetworkMode::limited;
+    }
+    const bool implied = !config.network_disabled || !config.ports.empty();
+    return implied ? std::optional(NetworkMode::unrestricted) : std::nullopt;
+  }
+  const auto* found =
+      std::ranges::find(mode_names, config.network == "bridge" ? "unrestricted" : config.network);
+  if (found == mode_names.end()) {
+    fail(ErrorCode::invalid_argument,
+         "unknown network {}; choose none, unrestricted, limited or host", quote(config.network));
+  }
+  return static_cast<NetworkMode>(found - mode_names.begin());
+}
+
+EgressSettings choose_egress(const SandboxConfig& config, NetworkMode mode) {
+  EgressSettings egress{.allow_package_managers = config.allow_package_managers};
+  netns::Policy& policy = egress.policy;
+  in_context("allowed_hosts", [&] { apply({.allow_hosts = config.allowed_hosts}, policy); });
+  in_context("allowed_local_ports",
+             [&] { apply({.allow_local_ports = config.allowed_local_ports}, policy); });
+  policy.package_hosts =
+      in_context("download_hosts", [&] { return netns::parse_host_rules(config.download_hosts); });
+  if (config.proxy) {
+    policy.proxy = in_context("proxy", [&] { return parse_proxy(*config.proxy); });
+  }
+  for (const std::string& vault : config.vaults) {
+    netns::check_vault_name(vault);
+    if (std::ranges::count(policy.vaults, vault) == 0) {
+      policy.vaults.push_back(vault);
+    }
+  }
+
+  check_hosts_suit(mode, !policy.allowed_hosts.empty() ||
+                             (egress.allow_package_managers && mode == NetworkMode::none));
+  refuse_if(!policy.package_hosts.empty() && !egress.allow_package_managers,
+            "download_hosts are opened by allow_package_managers; set that, or use allowed_hosts");
+  refuse_if(!policy.vaults.empty() && mode == NetworkMode::host,
+            "on the host's network nothing can put a vault's secrets into requests; choose limited "
+            "or unrestricted");
+  refuse_if(policy.proxy && (mode == NetworkMode::host || mode == NetworkMode::none),
+            "a proxy needs the network limited or unrestricted");
+  if (!gateway_has_tls && (!policy.vaults.empty() || (policy.proxy && policy.proxy->url.tls))) {
+    fail(ErrorCode::unsupported,
+         "vaults and HTTPS proxies need TLS; build Hutch with -DHUTCH_GATEWAY_TLS=ON");
+  }
+  return egress;
+}
+
+void change_egress(const NetworkChange& change, NetworkMode mode, EgressSettings& egress) {
+  check_hosts_suit(mode, !change.allow_hosts.empty() || !change.revoke_hosts.empty());
+  refuse_if(mode == NetworkMode::host && !change.revoke_local_ports.empty(),
+            "on the host's network no port of the host can be closed");
+  apply(change, egress.policy);
+}
+
+std::optional<std::string_view> find_difference(const EgressSettings& existing,
+                                                const EgressSettings& wanted) {
+  const netns::Policy& has = existing.policy;
+  const netns::Policy& asked = wanted.policy;
+  const std::initializer_list<std::pair<std::string_view, bool>> agreements = {
+      {"allowed_hosts", same_entries(has.allowed_hosts, asked.allowed_hosts)},
+      {"allowed_local_ports", same_entries(has.local_ports, asked.local_ports)},
+      {"allow_package_managers", existing.allow_package_managers == wanted.allow_package_managers},
+      {"download_hosts", same_entries(has.package_hosts, asked.package_hosts)},
+      {"proxy", has.proxy == asked.proxy},
+      {"vaults", same_entries(has.vaults, asked.vaults)}};
+  const auto* first =
+      std::ranges::find(agreements, false, &std::pair<std::string_view, bool>::second);
+  return first != agreements.end() ? std::optional(first->first) : std::nullopt;
+}
+
+}  // namespace hutch::sandbox

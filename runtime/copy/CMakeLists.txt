@@ -1,0 +1,9 @@
+hutch_module(copy
+  SOURCES
+    content.cpp destination.cpp file_sender.cpp halves.cpp page_pipe.cpp receiver.cpp sender.cpp
+    side.cpp stream.cpp tar.cpp
+  USES hutch_base)
+target_include_directories(hutch_copy PRIVATE ${XXHASH_INCLUDE_DIRS})
+target_compile_definitions(hutch_copy PRIVATE XXH_INLINE_ALL)
+
+hutch_helper(hutch-tar SOURCES tar_main.cpp USES hutch_confinement hutch_copy PkgConfig::LIBARCHIVE)

@@ -1,0 +1,75 @@
+#include "runtime/copy/content.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/io.hpp"
+#include "base/units.hpp"
+#include "runtime/copy/stream.hpp"
+
+namespace hutch::copy {
+namespace {
+
+/// The last piece is empty, at the file's end.
+void read_one_file(BorrowedFd stream, const std::function<void(const Reader::Data&)>& take) {
+  Reader reader(stream);
+  if (reader.read().kind != Kind::file) {
+    fail(ErrorCode::invalid_argument, "it is not a regular file");
+  }
+  Reader::Data data{};
+  do {
+    throw_if_interrupted();
+    data = reader.read_data();
+    take(data);
+  } while (!data.bytes.empty());
+  reader.read();
+}
+
+}  // namespace
+
+void content_to_stream(BorrowedFd stream, std::string_view content, mode_t permissions) {
+  if ((permissions & ~ALLPERMS) != 0) {
+    fail(ErrorCode::invalid_argument, "0{:o} is not a file's mode", permissions);
+  }
+  Attributes attributes{.permissions = permissions, .size = content.size()};
+  check(::clock_gettime(CLOCK_REALTIME, &attributes.modified), "read the clock");
+  Writer writer(stream);
+  writer.write({.kind = Kind::file, .attributes = attributes});
+  for (std::size_t offset = 0; offset < content.size(); offset += chunk_size) {
+    throw_if_interrupted();
+    writer.write_data(offset, content.substr(offset, chunk_size));
+  }
+  writer.end_file(content.size());
+  writer.write({Kind::end});
+}
+
+std::string stream_to_content(BorrowedFd stream, std::size_t limit) {
+  std::string content;
+  read_one_file(stream, [&](const Reader::Data& data) {
+    if (data.offset + data.bytes.size() > limit) {
+      fail(ErrorCode::invalid_argument,
+           "it is larger than the limit of {} bytes; raise that, or download it", limit);
+    }
+    content.resize(data.offset);  // Fills a hole.
+    content += data.bytes;
+  });
+  return content;
+}
+
+void stream_to_file(BorrowedFd stream, BorrowedFd file, std::uint64_t limit) {
+  read_one_file(stream, [&](const Reader::Data& data) {
+    if (data.offset + data.bytes.size() > limit) {
+      fail(ErrorCode::invalid_argument, "it is larger than the limit of {}", format_size(limit));
+    }
+    const auto offset = static_cast<off_t>(data.offset);
+    check(data.bytes.empty() ? ::ftruncate(file.get(), offset)
+                             : ::lseek(file.get(), offset, SEEK_SET),
+          "write it");
+    write_all(file, data.bytes);
+  });
+  check(::lseek(file.get(), 0, SEEK_SET), "seek");
+}
+
+}  // namespace hutch::copy

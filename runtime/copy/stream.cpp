@@ -1,0 +1,156 @@
+#include "runtime/copy/stream.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+#include <type_traits>
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+
+namespace hutch::copy {
+namespace {
+
+/// Small entries travel together, in this many bytes.
+constexpr std::size_t batch = 64 << 10;
+
+struct Header {
+  Kind kind;
+  std::uint16_t name_size;
+  std::uint16_t target_size;
+  Attributes attributes;
+};
+static_assert(std::has_unique_object_representations_v<Header>, "padding would leak memory");
+
+template <class T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <class T>
+T from_bytes(std::string_view bytes) {
+  T value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
+void require(bool condition, std::string_view problem) {
+  if (!condition) {
+    fail(ErrorCode::failed, "the other half of the copy sent {}", problem);
+  }
+}
+
+bool is_one_name(std::string_view name) {
+  return !name.empty() && name != "." && name != ".." &&
+         name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
+}
+
+}  // namespace
+
+void Writer::write(const Entry& entry) {
+  if (entry.name.size() > NAME_MAX || entry.target.size() >= PATH_MAX) {
+    throw system_error(ENAMETOOLONG, fmt::format("copy {}", quote(entry.name)));
+  }
+  append(bytes_of(Header{entry.kind, static_cast<std::uint16_t>(entry.name.size()),
+                         static_cast<std::uint16_t>(entry.target.size()), entry.attributes}));
+  append(entry.name);
+  append(entry.target);
+  if (entry.kind == Kind::end) {
+    flush();
+  }
+}
+
+void Writer::write_data(std::uint64_t offset, std::string_view data) {
+  append(bytes_of(Extent{offset, data.size()}));
+  append(data);
+}
+
+std::size_t Writer::lend_pages(BorrowedFd file, off_t offset, std::size_t left) {
+  if (left <= chunk_size || left - chunk_size <= capacity()) {
+    return 0;
+  }
+  if (!pages_) {
+    pages_.emplace(chunk_size);
+  }
+  const std::size_t count = pages_->fill(file, offset, chunk_size);
+  if (count > 0) {
+    append(bytes_of(Extent{static_cast<std::uint64_t>(offset), count}));
+    flush();
+    pages_->drain(socket_);
+  }
+  return count;
+}
+
+std::size_t Writer::capacity() const {
+  int size = 0;
+  socklen_t length = sizeof size;
+  check(::getsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &size, &length), "examine a socket");
+  // The kernel lets one write overshoot, and we hold back a batch.
+  return size + chunk_size + batch;
+}
+
+void Writer::append(std::string_view bytes) {
+  if (buffer_.size() + bytes.size() <= batch) {
+    buffer_ += bytes;
+    return;
+  }
+  flush();
+  send_all(socket_, bytes);
+}
+
+void Writer::flush() {
+  send_all(socket_, buffer_);
+  buffer_.clear();
+}
+
+Entry Reader::read() {
+  const auto header = from_bytes<Header>(take(sizeof(Header)));
+  Entry entry{header.kind, std::string(take(header.name_size)), header.attributes};
+  entry.target = take(header.target_size);
+  position_ = 0;
+
+  require(entry.kind <= Kind::fifo, "an unknown kind of entry");
+  require((entry.kind == Kind::end) == (started_ && depth_ == 0), "other than one whole tree");
+  if (entry.kind == Kind::leave) {
+    require(depth_-- > 0, "a step out of the tree");
+  } else if (entry.kind != Kind::end) {
+    require(!started_ || is_one_name(entry.name), "a path in place of a name");
+    require(entry.target.find('\0') == std::string::npos, "a malformed link");
+    depth_ += entry.kind == Kind::directory ? 1 : 0;
+    require(depth_ <= deepest_nesting, "directories that are nested too deeply");
+  }
+  started_ = true;
+  return entry;
+}
+
+Reader::Data Reader::read_data() {
+  const auto extent = from_bytes<Extent>(take(sizeof(Extent)));
+  require(extent.length <= chunk_size && extent.offset >= position_ &&
+              extent.offset <= INT64_MAX - chunk_size,
+          "a malformed piece of a file");
+  position_ = extent.offset + extent.length;
+  return {extent.offset, take(extent.length)};
+}
+
+std::string_view Reader::take(std::size_t count) {
+  buffer_.resize(2 * chunk_size);
+  if (begin_ == end_ || begin_ + count + batch > buffer_.size()) {
+    std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+    end_ -= std::exchange(begin_, 0);
+  }
+  while (end_ - begin_ < count) {
+    // What is read beyond a large piece would have to be moved.
+    const std::size_t missing = count - (end_ - begin_);
+    const std::size_t wanted = count > batch ? missing : batch;
+    const std::size_t received = read_some(socket_, std::span(buffer_).subspan(end_, wanted));
+    if (received == 0) {
+      throw Error(ErrorCode::failed, "the other half of the copy stopped early", EPIPE);
+    }
+    end_ += received;
+  }
+  return std::string_view(buffer_).substr(std::exchange(begin_, begin_ + count), count);
+}
+
+}  // namespace hutch::copy

@@ -1,0 +1,16 @@
+add_library(hutch SHARED
+  build.cpp desktop.cpp factory.cpp images.cpp interrupt.cpp known_sessions.cpp network.cpp
+  process.cpp sandbox.cpp session_store.cpp sessions.cpp vaults.cpp)
+add_library(hutch::hutch ALIAS hutch)
+# A minor release may add fields to the structs, so its users compile again.
+set_target_properties(hutch PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(hutch PUBLIC cxx_std_20)
+target_include_directories(hutch PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(hutch PRIVATE hutch_agent hutch_desktop hutch_client)
+# Only the public API is exported.
+target_link_options(hutch PRIVATE LINKER:--exclude-libs,ALL)
+add_dependencies(hutch hutch_helpers)
+
+hutch_helper(hutch-relay SOURCES relay_main.cpp USES hutch_base)

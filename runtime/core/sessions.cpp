@@ -1,0 +1,59 @@
+
+#include "runtime/agent/sessions.hpp"
+
+#include "runtime/agent/artifacts.hpp"
+#include "runtime/agent/diff.hpp"
+#include "runtime/agent/fork.hpp"
+#include "runtime/agent/snapshots.hpp"
+#include "runtime/core/guarded.hpp"
+#include "runtime/core/impl.hpp"
+
+namespace hutch {
+
+Result<std::string> Sandbox::attach(const std::filesystem::path& host_path) const {
+  return guarded([&] { return agent::upload(impl_->handle.store(), session_id(), host_path); });
+}
+
+Result<Artifact> Sandbox::save_artifact(const std::string& container_path,
+                                        const std::string& name) const {
+  return guarded([&] { return agent::save_artifact(impl_->handle, container_path, name); });
+}
+
+Result<Sandbox> Sandbox::fork(const std::string& session_id,
+                              const std::optional<std::string>& snapshot) const {
+  return guarded([&] {
+    const sandbox::Handle handle = agent::fork(impl_->handle, session_id, snapshot);
+    impl_->known->add(handle);
+    return Impl::wrap(handle, impl_->known);
+  });
+}
+
+Result<SnapshotInfo> Sandbox::create_snapshot(const std::string& name) const {
+  return guarded([&] { return agent::create_snapshot(impl_->handle, name); });
+}
+
+Result<std::vector<SnapshotInfo>> Sandbox::snapshots() const {
+  return guarded([&] { return agent::list_snapshots(impl_->handle); });
+}
+
+Result<void> Sandbox::restore_snapshot(const std::string& name) const {
+  return guarded([&] { agent::restore_snapshot(impl_->handle, name); });
+}
+
+Result<void> Sandbox::remove_snapshot(const std::string& name) const {
+  return guarded([&] { agent::remove_snapshot(impl_->handle, name); });
+}
+
+Result<std::vector<FileChange>> Sandbox::diff(const std::optional<std::string>& snapshot) const {
+  return guarded([&] { return agent::diff(impl_->handle, snapshot); });
+}
+
+Result<void> Sandbox::set_ttl(std::optional<std::chrono::milliseconds> limit) const {
+  return guarded([&] { impl_->handle.update({.ttl = sandbox::TimeLimitChange{limit}}); });
+}
+
+Result<void> Sandbox::set_idle_timeout(std::optional<std::chrono::milliseconds> limit) const {
+  return guarded([&] { impl_->handle.update({.idle_timeout = sandbox::TimeLimitChange{limit}}); });
+}
+
+}  // namespace hutch

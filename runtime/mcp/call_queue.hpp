@@ -1,0 +1,67 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <future>
+#include <list>
+#include <mutex>
+#include <string>
+
+#include "base/interrupt.hpp"
+#include "runtime/mcp/tool.hpp"
+
+namespace hutch::mcp {
+
+/// While this lives, a cancellation does not interrupt the thread's call.
+class Uninterrupted {
+ public:
+  Uninterrupted() = default;
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  ~Uninterrupted() { exchange_interrupt_check(check_); }
+
+ private:
+  const InterruptCheck* check_ = exchange_interrupt_check(nullptr);
+};
+
+/// Runs calls in order on a thread of its own, so that their caller is free to cancel them.
+class CallQueue {
+ public:
+  struct Call {
+    std::string id;
+    std::function<Answer()> work;
+    /// Not called once the call is cancelled.
+    std::function<void(const Answer&)> deliver;
+    /// Called after that, or in its place. If it throws, no further call runs.
+    std::function<void()> done;
+    bool cancelled = false;
+  };
+
+  CallQueue();
+  CallQueue(const CallQueue&) = delete;
+  CallQueue& operator=(const CallQueue&) = delete;
+  /// Cancels what is left.
+  ~CallQueue();
+
+  /// False if the queue is full.
+  bool try_add(Call call);
+  /// Interrupts a call that is running, and drops one that is waiting.
+  void cancel(const std::string& id);
+  /// Waits for all calls, and throws what `done` did.
+  void finish();
+
+ private:
+  void close();
+  void run();
+  void run_one(const Call& call);
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  /// The first is the one that is running.
+  std::list<Call> calls_;
+  bool closed_ = false;
+  /// Last, since its destructor waits for the thread.
+  std::future<void> worker_;
+};
+
+}  // namespace hutch::mcp

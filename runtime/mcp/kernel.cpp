@@ -1,0 +1,163 @@
+#include "runtime/mcp/kernel.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/base64.hpp"
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "runtime/mcp/call_queue.hpp"
+#include "runtime/mcp/excerpt.hpp"
+#include "runtime/mcp/lines.hpp"
+#include "runtime/sandbox/client/exchange.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
+
+namespace hutch::mcp {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* driver_program =
+#include "runtime/mcp/kernel.py.inc"
+    ;
+
+constexpr auto time_to_start = 60s;
+constexpr auto time_to_yield = 5s;
+constexpr std::size_t most_images = 8;
+
+/// Clients insist on the padding.
+bool is_base64(std::string_view text) {
+  return !text.empty() && text.size() % 4 == 0 && from_base64(text);
+}
+
+}  // namespace
+
+/// One run of code.
+struct Kernel::Cell {
+  std::string unsent;
+  Lines lines{largest_image / 3 * 4};
+  Excerpt output;
+  Excerpt complaints;
+  std::vector<Image> images;
+  /// Known once it has ended.
+  std::optional<bool> ok;
+
+  void receive(const Lines::Line& line) {
+    if (!line) {
+      return output.append(
+          fmt::format("[an image of over {} is left out]\n", format_size(largest_image)));
+    }
+    const Json message = parse_json(*line);
+    if (message.contains("ok")) {
+      ok = message.at("ok").get<bool>();
+    } else if (message.contains("text")) {
+      output.append(message.at("text").get<std::string>());
+    } else {
+      add({message.at("type").get<std::string>(), message.at("image").get<std::string>()});
+    }
+  }
+
+  void add(Image image) {
+    if ((image.media_type != "image/png" && image.media_type != "image/jpeg") ||
+        !is_base64(image.base64)) {
+      output.append("[a broken image is left out]\n");
+    } else if (images.size() == most_images) {
+      output.append(fmt::format("[an image is left out, since {} are shown]\n", most_images));
+    } else {
+      images.push_back(std::move(image));
+    }
+  }
+};
+
+Answer Kernel::run(const std::string& code, std::chrono::seconds timeout,
+                   const std::string& directory) {
+  revise_memories(sandbox_.store(), sandbox_.record(), sandbox::Turn::begins);
+  const bool lost = driver_ && wait_for(driver_->ended(), POLLIN, 0ms);
+  if (lost || !driver_) {
+    in_context("cannot start an IPython kernel", [&] { start(directory); });
+  }
+  Cell cell{.unsent = Json(code).dump() + '\n'};
+  if (lost) {
+    cell.output.append("[the last kernel has ended, and its variables are lost]\n");
+  }
+  std::string trouble;
+  try {
+    if (!follow(cell, timeout)) {
+      trouble = "timed out";
+    }
+  } catch (const std::exception&) {
+    trouble = current_error().message();
+  }
+  if (!cell.ok) {
+    interrupt(cell);
+    trouble += driver_ ? ", and was interrupted" : "; the next call gets a new kernel";
+  }
+  Answer answer{cell.output.text(), std::move(cell.images), !trouble.empty() || cell.ok != true};
+  if (!trouble.empty()) {
+    answer.remark(trouble);
+  }
+  return answer;
+}
+
+void Kernel::start(const std::string& directory) {
+  // From the root, where no file of the agent's stands in for a module that it imports.
+  driver_ = sandbox::exec(
+      sandbox_, {.process = {.args = {"python3", "-c", driver_program, directory}, .cwd = "/"},
+                 .wiring = {true, true, Output::pipe},
+                 .ends_with_client = true});
+  // An empty cell, so that the wait does not count against the caller's timeout.
+  Cell first{.unsent = "\"\"\n"};
+  try {
+    if (!follow(first, time_to_start)) {
+      fail(ErrorCode::timed_out, "it did not answer in time");
+    }
+  } catch (const std::exception&) {
+    driver_.reset();
+    throw;
+  }
+}
+
+bool Kernel::follow(Cell& cell, std::chrono::seconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  std::array<pollfd, 3> streams = {
+      {{driver_->in.get(), POLLOUT}, {driver_->out.get(), POLLIN}, {driver_->err.get(), POLLIN}}};
+  auto& [in, out, err] = streams;
+  while (!cell.ok && std::chrono::steady_clock::now() < deadline) {
+    if (out.fd < 0 && err.fd < 0) {
+      driver_.reset();
+      fail(ErrorCode::failed, "the kernel is gone: {}",
+           sandbox::last_words(cell.complaints.text()).value_or("it was killed"));
+    }
+    in.fd = cell.unsent.empty() ? -1 : in.fd;
+    wait_for_any(streams, interrupt_latency);
+    throw_if_interrupted();
+    if (in.revents != 0) {
+      cell.unsent.erase(0, sandbox::send_some(driver_->in, cell.unsent));
+    }
+    sandbox::collect(err, [&](std::string_view chunk) { cell.complaints.append(chunk); });
+    sandbox::collect(out, [&](std::string_view chunk) {
+      for (const Lines::Line& line : cell.lines.add(chunk)) {
+        cell.receive(line);
+      }
+    });
+  }
+  return cell.ok.has_value();
+}
+
+void Kernel::interrupt(Cell& cell) {
+  // A cancelled call must still see this through.
+  const Uninterrupted to_the_end;
+  cell.unsent += "null\n";
+  try {
+    if (driver_ && !follow(cell, time_to_yield)) {
+      driver_.reset();
+    }
+  } catch (const std::exception&) {
+    driver_.reset();
+  }
+}
+
+}  // namespace hutch::mcp

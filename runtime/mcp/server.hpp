@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "runtime/mcp/tool.hpp"
+
+namespace hutch::mcp {
+
+struct Service {
+  std::string version;
+  /// For the model.
+  std::string instructions;
+  std::vector<Tool> tools;
+};
+
+/// Speaks the Model Context Protocol, one JSON-RPC message a line, until the input has ended and
+/// all is answered. Tools run one at a time, in the order of their calls, on a thread of their own.
+void serve(const Service& service, BorrowedFd input, BorrowedFd output);
+
+}  // namespace hutch::mcp

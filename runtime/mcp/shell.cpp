@@ -1,0 +1,140 @@
+#include "runtime/mcp/shell.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "runtime/mcp/excerpt.hpp"
+#include "runtime/sandbox/client/exchange.hpp"
+#include "runtime/sandbox/client/remote_command.hpp"
+#include "runtime/sandbox/plan/process.hpp"
+
+namespace hutch::mcp {
+namespace {
+
+constexpr std::string_view prelude =
+#include "runtime/mcp/prelude.sh.inc"
+    ;
+
+/// Runs the best shell under "$@", and stays to hold the stream that the prelude reports on. All
+/// else arrives as input, since every user of the host can read arguments. The command is
+/// evaluated from the first line, so that errors give its own line numbers.
+constexpr const char* launcher = R"(
+  shell=$(command -v bash || command -v sh)
+  (exec "$@" "$shell" -c \
+    '. /dev/stdin; exec </dev/null; eval "$__hutch_command"; { __hutch_report $?; } 2>/dev/null' 2>&1)
+  exit $?)";
+
+constexpr std::size_t longest_report = 4 << 20;
+
+std::string as_word(std::string_view text) {
+  std::string word = "'";
+  for (const char letter : text) {
+    word += letter == '\'' ? std::string_view(R"('\'')") : std::string_view(&letter, 1);
+  }
+  return word + "'";
+}
+
+/// "~" or "~USER". It needs no quoting in a shell.
+bool is_tilde_prefix(std::string_view word) {
+  constexpr std::string_view name_letters =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+  // To bash, "~-" and "~0" are directories that it has been in.
+  return word.starts_with('~') && word.find_first_not_of(name_letters, 1) == std::string::npos &&
+         word.find_first_of("-0123456789") != 1;
+}
+
+void refuse_nul(std::string_view what, std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    fail(ErrorCode::invalid_argument, "{} cannot hold a NUL character", what);
+  }
+}
+
+std::string describe_end(const ExitStatus& status, bool ran_out_of_memory) {
+  if (status.timed_out) {
+    return "timed out, and was killed with all that it started";
+  }
+  return fmt::format("exit status {}{}", status.code,
+                     ran_out_of_memory ? "; the sandbox ran out of memory meanwhile" : "");
+}
+
+}  // namespace
+
+Shell::Shell(const sandbox::Handle& sandbox)
+    : sandbox_(sandbox), directory_(sandbox::main_process(sandbox.record()).cwd) {}
+
+Answer Shell::run(const std::string& command, std::chrono::seconds timeout) {
+  refuse_nul("a command", command);
+  std::vector<std::string> words = {"sh", "-c", launcher, "sh"};
+  if (exports_) {
+    words.insert(words.end(), {"env", "-i"});
+  }
+  // The variables come after the directory, since cd sets OLDPWD.
+  const std::string script = fmt::format(
+      "{0}\n__hutch_command={1}\ncd {2} 2>/dev/null\n__hutch_entered=$?\neval {3} 2>/dev/null\n"
+      "__hutch_check_directory {2} $__hutch_entered\n",
+      prelude, as_word(command), as_word(directory_), as_word(exports_.value_or("")));
+
+  const std::int64_t oom_kills = sandbox_.state().oom_kills;
+  const sandbox::RemoteCommand shell =
+      sandbox::exec(sandbox_, {.process = {.args = std::move(words), .cwd = "/"},
+                               .wiring = {true, true, Output::pipe},
+                               .timeout = timeout,
+                               .ends_with_client = true});
+  Excerpt output;
+  std::string report;
+  sandbox::exchange(
+      {shell.in, shell.out, shell.err}, script,
+      [&](std::string_view chunk) { output.append(chunk); },
+      [&](std::string_view chunk) { report += chunk.substr(0, longest_report - report.size()); });
+  const ExitStatus status = shell.receive_status();
+
+  Answer answer{.text = output.text(), .failed = status.code != 0};
+  if (answer.failed) {
+    const auto state = sandbox_.try_state();
+    answer.remark(describe_end(status, state && state->oom_kills > oom_kills));
+  }
+  if (!remember(report)) {
+    answer.remark("the directory and variables are as they were before this command");
+  }
+  return answer;
+}
+
+/// What it holds is not trusted, and only ever goes back into the sandbox.
+bool Shell::remember(std::string_view report) {
+  const std::vector<std::string_view> fields = split(report, '\0');
+  if (fields.size() < 5 || !fields[1].starts_with('/') || !fields[1].ends_with('\n')) {
+    return false;
+  }
+  directory_ = fields[1].substr(0, fields[1].size() - 1);
+  home_ = fields[2];
+  exports_ = fields[3];
+  return true;
+}
+
+std::string Shell::absolute(const std::string& path) const {
+  refuse_nul("a path", path);
+  if (path.empty()) {
+    fail(ErrorCode::invalid_argument, "the path is empty");
+  }
+  if (const std::string_view first = cut(path, '/').before; is_tilde_prefix(first)) {
+    if (const std::string home = expand(first); home.starts_with('/')) {
+      return home == "/" && first != path ? path.substr(first.size())
+                                          : home + path.substr(first.size());
+    }
+    if (first == "~") {
+      fail(ErrorCode::not_found, "there is no home directory, since $HOME is no absolute path");
+    }
+  }
+  return path.starts_with('/') ? path : directory_ + (directory_ == "/" ? "" : "/") + path;
+}
+
+std::string Shell::expand(std::string_view tilde_prefix) const {
+  if (tilde_prefix == "~" && !home_.empty()) {
+    return home_;
+  }
+  return sandbox::output_of(sandbox_,
+                            {.args = {"sh", "-c", fmt::format("printf %s {}", tilde_prefix)},
+                             .timeout = std::chrono::minutes(1),
+                             .largest_output = longest_report});
+}
+
+}  // namespace hutch::mcp

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/mcp/server.hpp"
+#include "runtime/sandbox/client/handle.hpp"
+
+namespace hutch::mcp {
+
+/// The tools that work in this sandbox, which must outlive them. None takes a path of the host or
+/// the name of a sandbox.
+Service service_for(const sandbox::Handle& sandbox, std::string version);
+
+}  // namespace hutch::mcp

@@ -1,0 +1,83 @@
+#include "runtime/sandbox/client/changes.hpp"
+
+#include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
+#include "runtime/sandbox/state/protocol.hpp"
+
+namespace hutch::sandbox {
+
+std::vector<std::string> mount_points_of(const Record& record) {
+  std::vector<std::string> paths = {"/dev",
+                                    "/proc",
+                                    "/sys",
+                                    "/etc/hostname",
+                                    "/etc/hosts",
+                                    "/etc/resolv.conf",
+                                    single_id_apt_config};
+  for (const spec::Mount& mount : record.settings.mounts) {
+    paths.push_back(mount.destination);
+  }
+  for (const spec::Mount& mount : session_mounts("", record)) {
+    paths.push_back(mount.destination);
+  }
+  return paths;
+}
+
+void read_files(const Handle& sandbox, Stillness stillness,
+                const std::function<void(const Handle::Locked&)>& work) {
+  const bool needs_hold = stillness != Stillness::none;
+  while (true) {
+    const auto hold =
+        needs_hold ? sandbox.try_ask(protocol::Hold{stillness == Stillness::frozen}) : std::nullopt;
+    const auto has_ended = [&] {
+      return wait_for(hold->channel.fd(), POLLIN, std::chrono::milliseconds(0));
+    };
+    const Handle::Locked locked = sandbox.lock(FileLock::Mode::shared);
+    if (needs_hold && locked.running && (!hold || has_ended())) {
+      continue;
+    }
+    const auto require_undisturbed = [&] {
+      if (!locked.directory.exists()) {
+        sandbox.fail_gone();
+      }
+      // This throws the supervisor's reason for thawing. A sandbox that was killed stayed still.
+      if (hold && locked.running && has_ended()) {
+        (void)hold->channel.try_receive();
+      }
+    };
+    try {
+      work(locked);
+    } catch (const std::exception&) {
+      require_undisturbed();
+      throw;
+    }
+    return require_undisturbed();
+  }
+}
+
+void require_frozen(const Handle::Locked& sandbox) {
+  if (sandbox.running && sandbox.record.cgroups.unified.empty()) {
+    fail(ErrorCode::unsupported,
+         "the sandbox {} has no cgroup, so it cannot be frozen while its files are copied; stop it "
+         "first, or see 'hutch doctor'",
+         quote(sandbox.record.name));
+  }
+}
+
+void with_changes(const Handle& sandbox, bool pause,
+                  const std::function<void(const Changes&)>& read) {
+  const Stillness stillness = pause ? Stillness::frozen : Stillness::no_copies;
+  read_files(sandbox, stillness, [&](const Handle::Locked& locked) {
+    const Record& record = locked.record;
+    record.require_intact();
+    if (pause) {
+      require_frozen(locked);
+    }
+    images::RunConfig config = run_config_of(record);
+    // Variables that were given at run time are often secrets.
+    config.env = record.image_config.env;
+    read({record.image_id, locked.directory.path() + "/upper", mount_points_of(record), config});
+  });
+}
+
+}  // namespace hutch::sandbox

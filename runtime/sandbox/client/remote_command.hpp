@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "base/channel.hpp"
+#include "base/io.hpp"
+#include "runtime/sandbox/client/handle.hpp"
+#include "runtime/sandbox/state/protocol.hpp"
+
+namespace hutch::sandbox {
+
+/// A client's view of a command that a supervisor runs. Dropping it leaves the command running,
+/// unless that `ends_with_client`.
+class RemoteCommand {
+ public:
+  RemoteCommand(Channel channel, Message started, const protocol::StreamOptions& wiring);
+
+  /// Sockets. Those that the wiring did not ask for are empty.
+  Fd in;
+  Fd out;
+  Fd err;
+  pid_t pid;
+
+  /// Becomes readable when the command has ended.
+  [[nodiscard]] BorrowedFd ended() const { return channel_.fd(); }
+  /// Blocks until then, and can be interrupted. Any thread or forked child may ask, and ask again.
+  [[nodiscard]] ExitStatus receive_status() const;
+
+  /// These do nothing once the command has ended.
+  void signal(int number, bool to_group = false) const;
+  void resize(TerminalSize size) const;
+  /// Signals every process that the command started, even after its first has ended.
+  void signal_all(int number) const;
+
+ private:
+  Channel channel_;
+};
+
+/// Returns when the command has started.
+RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request);
+
+/// NAME=VALUE for each.
+std::vector<std::string> to_entries(const Variables& variables);
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,154 @@
+#include "runtime/sandbox/client/transfer.hpp"
+
+#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/text.hpp"
+#include "runtime/copy/content.hpp"
+#include "runtime/copy/halves.hpp"
+#include "runtime/copy/receiver.hpp"
+#include "runtime/copy/tar.hpp"
+#include "runtime/sandbox/client/start.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+void await_sandboxs_half(const Channel& channel) {
+  try {
+    channel.expect<protocol::Done>();
+  } catch (const Error& error) {
+    throw is_disconnection(error)
+        ? Error(ErrorCode::not_running, "the sandbox stopped during the copy")
+        : with_context("in the sandbox", error);
+  }
+}
+
+template <class Request>
+void run_halves(const Channel& channel, const Request& request, const copy::Half& host_half) {
+  copy::run_halves([&](BorrowedFd stream) { channel.send(request, {stream}); }, host_half,
+                   [&] { await_sandboxs_half(channel); });
+}
+
+/// Nothing if the server is ending.
+std::optional<Channel> try_join_copy_server(const Handle& sandbox) {
+  try {
+    auto server = sandbox.directory().try_connect(Directory::Server::copies);
+    if (server) {
+      server->expect<protocol::Done>();
+    }
+    return server;
+  } catch (const Error& error) {
+    if (!is_disconnection(error)) {
+      throw;
+    }
+    return std::nullopt;
+  }
+}
+
+/// Nothing if the sandbox is running, or someone else has its lock.
+std::optional<Channel> try_start_copy_server(const Handle& sandbox) {
+  // Whoever has the lock may be starting a server that we can join.
+  auto locked = sandbox.try_lock(FileLock::Mode::exclusive, interrupt_latency);
+  if (!locked || locked->running) {
+    return std::nullopt;
+  }
+  NewSupervisor server = spawn_supervisor();
+  server.channel.send(protocol::Mount{locate(sandbox.store(), locked->record)},
+                      {locked->lock.fd()});
+  locked->lock.hand_over();
+  server.process.wait();
+  server.channel.expect<protocol::Done>();
+  return std::move(server.channel);
+}
+
+template <class Request>
+void transfer(const Handle& sandbox, const Request& request, const copy::Half& host_half) {
+  if (std::is_same_v<Request, protocol::CopyIn>) {
+    revise_memories(sandbox.store(), sandbox.record(), Turn::begins);
+  }
+  while (true) {
+    if (const auto supervisor = sandbox.try_connect()) {
+      return run_halves(*supervisor, request, host_half);
+    }
+    auto server = try_join_copy_server(sandbox);
+    if (server || (server = try_start_copy_server(sandbox))) {
+      run_halves(*server, request, host_half);
+      // The server hangs up on its last client only when it has unmounted the files.
+      wait_for(server->fd(), POLLIN);
+      return;
+    }
+  }
+}
+
+using copy::check_paths;
+
+}  // namespace
+
+void copy_in(const Handle& sandbox, const copy::Source& source, copy::Destination destination,
+             const copy::Progress& progress) {
+  check_paths(source.path, destination.path);
+  destination.source_name = copy::name_of_copy(source.path);
+  transfer(sandbox, protocol::CopyIn{destination}, [&](BorrowedFd stream) {
+    copy::Writer writer(stream);
+    copy::send_tree(copy::Side::host(), source, writer, progress);
+  });
+}
+
+void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destination destination,
+              const copy::Progress& progress) {
+  check_paths(source.path, destination.path);
+  destination.source_name = copy::name_of_copy(source.path);
+  transfer(sandbox, protocol::CopyOut{source}, [&](BorrowedFd stream) {
+    copy::Reader reader(stream);
+    copy::receive_tree(copy::Side::host(), destination, reader, progress);
+  });
+}
+
+void copy_in_content(const Handle& sandbox, const std::string& path, std::string_view content,
+                     std::optional<mode_t> permissions) {
+  check_paths("-", path);
+  const auto [parent, name] = split_path(path);
+  if (path.ends_with('/') || copy::name_of_copy(path) == ".") {
+    fail(ErrorCode::invalid_argument, "{} does not name a file", quote(path));
+  }
+  sandbox.require_current_supervisor("keep a file's mode and links");
+  const copy::Destination destination{.path = parent == "/" ? parent : parent + "/",
+                                      .source_name = name,
+                                      .create_parents = true,
+                                      .saves = true,
+                                      .keeps_mode = !permissions};
+  transfer(sandbox, protocol::CopyIn{destination}, [&](BorrowedFd stream) {
+    copy::content_to_stream(stream, content, permissions.value_or(0644));
+  });
+}
+
+std::string copy_out_content(const Handle& sandbox, const std::string& path, std::size_t limit) {
+  check_paths(path, "-");
+  std::string content;
+  transfer(sandbox, protocol::CopyOut{{.path = path, .follow_link = true}}, [&](BorrowedFd stream) {
+    content = in_context(quote(path), [&] { return copy::stream_to_content(stream, limit); });
+  });
+  return content;
+}
+
+void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd file,
+                   std::uint64_t limit) {
+  check_paths(path, "-");
+  transfer(sandbox, protocol::CopyOut{{.path = path, .follow_link = true}}, [&](BorrowedFd stream) {
+    in_context(quote(path), [&] { copy::stream_to_file(stream, file, limit); });
+  });
+}
+
+void copy_tar_in(const Handle& sandbox, const std::string& directory) {
+  check_paths("-", directory);
+  transfer(sandbox, protocol::CopyIn{{directory, ".", false, true}}, copy::tar_to_stream);
+}
+
+void copy_tar_out(const Handle& sandbox, const copy::Source& source) {
+  check_paths(source.path, "-");
+  transfer(sandbox, protocol::CopyOut{source}, [&](BorrowedFd stream) {
+    copy::stream_to_tar(stream, copy::name_of_copy(source.path));
+  });
+}
+
+}  // namespace hutch::sandbox

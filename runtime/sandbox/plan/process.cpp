@@ -1,0 +1,120 @@
+#include "runtime/sandbox/plan/process.hpp"
+
+#include <unordered_map>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "runtime/sandbox/plan/image_requests.hpp"
+#include "runtime/sandbox/plan/network.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+using Words = std::vector<std::string>;
+
+template <class Entries>
+Words entries_of(const Entries& variables) {
+  Words entries;
+  for (const auto& [name, value] : variables) {
+    entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+std::string working_dir_of(const Record& record) {
+  const std::string& chosen = record.settings.working_dir;
+  return normal_guest_path("/" + (chosen.empty() ? record.image_config.working_dir : chosen));
+}
+
+spec::Process process_of(const Record& record, std::optional<TerminalSize> terminal) {
+  const images::RunConfig config = run_config_of(record);
+  spec::Process process{.args = config.entrypoint,
+                        .env = {images::default_path_entry, "HOSTNAME=" + hostname_of(record)},
+                        .cwd = working_dir_of(record),
+                        .user = config.user,
+                        .terminal = terminal};
+  process.args.insert(process.args.end(), config.cmd.begin(), config.cmd.end());
+  if (terminal) {
+    process.env.emplace_back("TERM=xterm");
+  }
+  set_variables(process.env, config.env);
+  set_variables(process.env, entries_of(network_variables(record)));
+  return process;
+}
+
+}  // namespace
+
+std::string hostname_of(const Record& record) {
+  const std::string& chosen = record.settings.hostname;
+  return chosen.empty() ? record.id.substr(0, short_id_length) : chosen;
+}
+
+const std::string& user_of(const Record& record) {
+  return record.settings.user.empty() ? record.image_config.user : record.settings.user;
+}
+
+images::RunConfig run_config_of(const Record& record) {
+  const Settings& settings = record.settings;
+  images::RunConfig config = record.image_config;
+  if (settings.entrypoint) {
+    config.entrypoint = settings.entrypoint->empty() ? Words{} : Words{*settings.entrypoint};
+  }
+  // The image's Cmd is meant for the image's Entrypoint, and goes with it.
+  if (settings.entrypoint || !settings.command.empty()) {
+    config.cmd = settings.command;
+  }
+  config.user = user_of(record);
+  if (!settings.working_dir.empty()) {
+    config.working_dir = settings.working_dir;
+  }
+  set_variables(config.env, entries_of(settings.environment));
+  return config;
+}
+
+spec::Process main_process(const Record& record) {
+  spec::Process process =
+      process_of(record, record.settings.terminal ? std::optional(TerminalSize{}) : std::nullopt);
+  if (!record.vnc_password.empty()) {
+    set_variables(process.env, {fmt::format("{}={}", vnc_password_variable, record.vnc_password)});
+  }
+  return process;
+}
+
+spec::Process exec_process(const Record& record, spec::Process request) {
+  spec::Process process = process_of(record, request.terminal);
+  process.args = std::move(request.args);
+  process.extra_input = std::move(request.extra_input);
+  set_variables(process.env, request.env);
+  if (!request.cwd.empty()) {
+    process.cwd = request.cwd.starts_with('/') ? request.cwd : process.cwd + "/" + request.cwd;
+  }
+  if (!request.user.empty()) {
+    process.user = request.user;
+  }
+  return process;
+}
+
+void set_variables(Words& environment, const Words& entries) {
+  std::unordered_map<std::string, std::size_t> positions;
+  for (std::size_t index = 0; index < environment.size(); ++index) {
+    positions.emplace(cut(environment[index], '=').before, index);
+  }
+  for (const std::string& entry : entries) {
+    const Cut parts = cut(entry, '=');
+    if (!parts.before.empty() && parts.after) {
+      const auto [position, is_new] = positions.emplace(parts.before, environment.size());
+      (is_new ? environment.emplace_back() : environment[position->second]) = entry;
+    }
+  }
+}
+
+std::string resolve_guest_path(const Record& record, const std::string& path) {
+  refuse_tilde(path);
+  if (path.empty() || path.starts_with('/')) {
+    return path;
+  }
+  return fmt::format("{}/{}", working_dir_of(record), path);
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/privilege.hpp"
+#include "runtime/sandbox/state/directory.hpp"
+#include "runtime/spec/spec.hpp"
+
+// A rootless supervisor is root of a user namespace with the user's own ids, in which files have
+// the owners that their image gave them. It plans a container as the host's root would, and then
+// these replace what only that can do.
+namespace hutch::sandbox {
+
+/// A namespace below ours, with the same ids. It keeps the container from tracing our processes,
+/// and from undoing our mounts.
+spec::UserNamespace nested_user_namespace();
+
+/// May write a file to `directory` for the container to mount.
+void adapt_to_rootless(const Directory& directory, spec::Spec& spec);
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,122 @@
+#include "runtime/sandbox/state/agent_session.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/workspace/jobs.hpp"
+#include "runtime/workspace/memory_store.hpp"
+#include "runtime/workspace/workspace.hpp"
+
+namespace hutch::sandbox {
+
+using workspace::MemoryBinding;
+using workspace::MemoryStore;
+using workspace::Workspace;
+
+Settings join_session(const Store& store, const std::string& name, Settings settings) {
+  SessionSettings& session = settings.session;
+  session.ephemeral = name.empty() && (settings.auto_remove || settings.remove_on_exit);
+  if (const auto kept =
+          name.empty() ? std::nullopt : Workspace::try_open(store.directory(), name)) {
+    session.agent = true;
+    std::vector<MemoryBinding>& bindings = session.resources.memory_stores;
+    for (const MemoryBinding& binding : kept->record().memory_stores) {
+      if (std::ranges::count(bindings, binding.name, &MemoryBinding::name) == 0) {
+        bindings.push_back(binding);
+      }
+    }
+  }
+  if (session.agent) {
+    check_mounts_beside_workspace(settings.mounts);
+    if (session.starts_in_workspace) {
+      settings.working_dir = workspace::guest_path;
+    }
+  }
+  return settings;
+}
+
+void prepare_session(const Store& store, const Record& record, bool is_new) {
+  const SessionSettings& session = record.settings.session;
+  if (!session.agent) {
+    return;
+  }
+  for (const MemoryBinding& binding : session.resources.memory_stores) {
+    MemoryStore(store.directory(), binding.name).lock();
+  }
+  Workspace kept = Workspace::ensure(store.directory(), record.name, record.id);
+  if (is_new) {
+    for (const workspace::Resource& upload : session.resources.uploads) {
+      kept.upload(upload);
+    }
+  }
+  kept.add_missing(session.resources);
+  kept.bind(session.resources.memory_stores);
+  move_under_disk_limit(store, record, kept.info().path);
+  revise_memories(store, record, Turn::begins);
+}
+
+std::vector<spec::Mount> session_mounts(const std::string& store_path, const Record& record) {
+  const SessionSettings& session = record.settings.session;
+  if (!session.agent) {
+    return {};
+  }
+  std::vector<spec::Mount> mounts;
+  const auto bind = [&](const std::string& below, const std::string& source, bool writable) {
+    mounts.push_back({workspace::guest_path + below,
+                      "bind",
+                      source,
+                      {writable ? "rw" : "ro", "idmap", "nosuid", "nodev"}});
+  };
+  bind("", Workspace::files_path(store_path, record.name), true);
+  for (const char* name : workspace::resource_directories) {
+    const std::string below = fmt::format("/{}", name);
+    bind(below, Workspace::path_of(store_path, record.name) + below, false);
+  }
+  const std::string memories = fmt::format("/{}", workspace::memories_directory);
+  mounts.push_back(
+      {workspace::guest_path + memories, "tmpfs", "", {"ro", "nosuid", "nodev", "mode=755"}});
+  for (const MemoryBinding& binding : session.resources.memory_stores) {
+    bind(fmt::format("{}/{}", memories, binding.name),
+         MemoryStore::files_path(store_path, binding.name), binding.writable);
+  }
+  return mounts;
+}
+
+std::string workspace_files(const Store& store, const Record& record) {
+  return Workspace::files_path(store.directory().path(), record.name);
+}
+
+void discard_own_workspace(const Store& store, const Record& record) {
+  if (record.settings.session.agent) {
+    Workspace::remove_if_made_for(store.directory(), record.name, record.id);
+  }
+}
+
+void revise_memories(const Store& store, const Record& record, Turn turn) {
+  const workspace::MemoryWriter self{record.name, record.id};
+  const auto is_running = [&](const workspace::MemoryWriter& writer) {
+    return writer != self && is_live(store, writer.container_id);
+  };
+  for (const MemoryBinding& binding : record.settings.session.resources.memory_stores) {
+    try {
+      if (binding.writable) {
+        const MemoryStore memory(store.directory(), binding.name);
+        turn == Turn::begins ? memory.revise(is_running, self) : memory.try_revise(is_running);
+      }
+    } catch (const Error& error) {
+      // The command may be the one that makes room. The next look finds the same changes.
+      if (error.error_number() != ENOSPC && error.error_number() != EDQUOT) {
+        throw;
+      }
+    }
+  }
+}
+
+bool is_live(const Store& store, const std::string& container_id) {
+  const auto directory = store.try_open(container_id);
+  return directory && (directory->read_state().status == Status::starting ||
+                       directory->try_connect().has_value());
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,169 @@
+#include "base/error.hpp"
+#include "base/message_codec.hpp"
+#include "images/run_config_json.hpp"
+#include "netns/policy/json.hpp"
+#include "runtime/container/process_json.hpp"
+#include "runtime/sandbox/state/protocol.hpp"
+#include "runtime/sandbox/state/record.hpp"
+#include "runtime/workspace/request_json.hpp"
+
+// The names here are the format of the store, and of messages to supervisors that may be older
+// than their clients. Add to them freely, and never rename one.
+
+namespace hutch {
+NLOHMANN_JSON_SERIALIZE_ENUM(Output, {{Output::null, "null"},
+                                      {Output::pipe, "pipe"},
+                                      {Output::merge, "merge"}})
+HUTCH_JSON_OBJECT(TerminalSize, key("rows", self.rows), key("columns", self.columns))
+HUTCH_JSON_OBJECT(ExitStatus, key("code", self.code), key("signal", self.signal),
+                  key("timed_out", self.timed_out), key("out_of_memory", self.out_of_memory))
+HUTCH_JSON_OBJECT(IdleCondition, key("pids", self.pids), key("path", self.path),
+                  key("expects_path", self.expects_path))
+}  // namespace hutch
+
+namespace hutch::copy {
+HUTCH_JSON_OBJECT(Source, key("path", self.path), key("follow_link", self.follow_link))
+HUTCH_JSON_OBJECT(Destination, key("path", self.path), key("source_name", self.source_name),
+                  key("create_parents", self.create_parents),
+                  key("must_be_directory", self.must_be_directory), key("saves", self.saves),
+                  key("keeps_mode", self.keeps_mode))
+}  // namespace hutch::copy
+
+namespace hutch::netns {
+HUTCH_JSON_OBJECT(Port, key("address", self.address), key("host", self.host),
+                  key("guest", self.guest), key("udp", self.udp))
+HUTCH_JSON_OBJECT(Link, key("interface", self.interface), key("index", self.index),
+                  key("address", self.address))
+}  // namespace hutch::netns
+
+namespace hutch::spec {
+HUTCH_JSON_OBJECT(Limits, key("memory", self.memory), key("cpu_quota", self.cpu_quota),
+                  key("cpu_period", self.cpu_period), key("pids", self.pids),
+                  key("pids_is_default", self.pids_is_default))
+HUTCH_JSON_OBJECT(Mount, key("destination", self.destination), key("type", self.type),
+                  key("source", self.source), key("options", self.options))
+HUTCH_JSON_OBJECT(Process, key("args", self.args), key("env", self.env), key("cwd", self.cwd),
+                  key("user", self.user), key("terminal", self.terminal),
+                  key("extra_input", self.extra_input))
+}  // namespace hutch::spec
+
+namespace hutch::sandbox {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(NetworkMode, {{NetworkMode::none, "none"},
+                                           {NetworkMode::unrestricted, "unrestricted"},
+                                           {NetworkMode::limited, "limited"},
+                                           {NetworkMode::host, "host"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::starting, "starting"},
+                                      {Status::running, "running"},
+                                      {Status::exited, "exited"}})
+HUTCH_JSON_OBJECT(DeviceGrant, key("host_path", self.host_path), key("guest_path", self.guest_path),
+                  key("access", self.access))
+HUTCH_JSON_OBJECT(EgressSettings, key("policy", self.policy),
+                  key("allow_package_managers", self.allow_package_managers),
+                  key("gateway_only", self.gateway_only))
+HUTCH_JSON_OBJECT(Isolation, key("privileged", self.privileged),
+                  key("why_no_user_namespace", self.why_no_user_namespace),
+                  key("capabilities", self.capabilities),
+                  key("no_new_privileges", self.no_new_privileges), key("seccomp", self.seccomp))
+HUTCH_JSON_OBJECT(LimitRequest, key("memory", self.memory), key("cpus", self.cpus),
+                  key("cpu_period", self.cpu_period), key("cpu_quota", self.cpu_quota),
+                  key("pids", self.pids))
+HUTCH_JSON_OBJECT(TimeLimitChange, key("limit", self.limit))
+HUTCH_JSON_OBJECT(Change, key("limits", self.limits), key("network", self.network),
+                  key("ttl", self.ttl), key("idle_timeout", self.idle_timeout))
+HUTCH_JSON_OBJECT(SessionSettings, key("agent", self.agent), key("resources", self.resources),
+                  key("starts_in_workspace", self.starts_in_workspace),
+                  key("ephemeral", self.ephemeral), key("ttl", self.ttl),
+                  key("idle_timeout", self.idle_timeout), key("disk_limit", self.disk_limit))
+HUTCH_JSON_OBJECT(Settings, key("image", self.image),
+                  key("environment_fingerprint", self.environment_fingerprint),
+                  key("entrypoint", self.entrypoint), key("command", self.command),
+                  key("has_default_command", self.has_default_command),
+                  key("environment", self.environment), key("user", self.user),
+                  key("working_dir", self.working_dir), key("hostname", self.hostname),
+                  key("terminal", self.terminal), key("open_stdin", self.open_stdin),
+                  key("limits", self.limits), key("isolation", self.isolation),
+                  key("mounts", self.mounts), key("devices", self.devices),
+                  key("shm_size", self.shm_size), key("read_only", self.read_only),
+                  key("network", self.network), key("ports", self.ports),
+                  key("host_port", self.host_port), key("egress", self.egress),
+                  key("labels", self.labels), key("auto_remove", self.auto_remove),
+                  key("remove_on_exit", self.remove_on_exit), key("session", self.session))
+HUTCH_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
+                  key("settings", self.settings), key("first_settings", self.first_settings),
+                  key("factory_settings", self.factory_settings), key("image_id", self.image_id),
+                  key("image_config", self.image_config), key("image_trusted", self.image_trusted),
+                  key("vnc_password", self.vnc_password), key("image_stores", self.image_stores),
+                  key("cgroups", self.cgroups), key("owner", self.owner),
+                  key("placeholders", self.placeholders), key("host_mirrors", self.host_mirrors),
+                  key("expires_at", self.expires_at), key("disk_project", self.disk_project),
+                  key("unfinished", self.unfinished))
+HUTCH_JSON_OBJECT(State, key("status", self.status), key("started_at", self.started_at),
+                  key("pid", self.pid), key("supervisor_pid", self.supervisor_pid),
+                  key("protocol_version", self.protocol_version), key("host_id", self.host_id),
+                  key("link", self.link), key("route", self.route),
+                  key("why_no_nat", self.why_no_nat), key("ports", self.ports),
+                  key("finished_at", self.finished_at), key("exit", self.exit),
+                  key("oom_kills", self.oom_kills), key("error", self.error))
+
+namespace protocol {
+HUTCH_JSON_OBJECT(StreamOptions, key("in", self.in), key("out", self.out), key("err", self.err))
+HUTCH_JSON_OBJECT(Location, key("store", self.store), key("id", self.id),
+                  key("layers", self.layers), key("user_attributes", self.user_attributes))
+HUTCH_JSON_OBJECT(Start, key("location", self.location), key("wiring", self.wiring),
+                  key("terminal_size", self.terminal_size),
+                  key("gateway_environment", self.gateway_environment),
+                  key("stays_child", self.stays_child))
+HUTCH_JSON_OBJECT(Mount, key("location", self.location))
+HUTCH_JSON_OBJECT(Exec, key("process", self.process), key("wiring", self.wiring),
+                  key("timeout", self.timeout), key("ends_with_client", self.ends_with_client))
+HUTCH_JSON_OBJECT(Started, key("pid", self.pid))
+HUTCH_JSON_OBJECT(Exited, key("status", self.status))
+HUTCH_JSON_OBJECT(Signal, key("number", self.number), key("to_group", self.to_group),
+                  key("to_all", self.to_all))
+HUTCH_JSON_OBJECT(WaitUntilIdle, key("condition", self.condition), key("timeout", self.timeout))
+HUTCH_JSON_OBJECT(Idle, key("pids", self.pids))
+HUTCH_JSON_OBJECT(Resize, key("size", self.size))
+HUTCH_JSON_OBJECT(Stop, key("grace", self.grace))
+HUTCH_JSON_OBJECT(Kill, key("signal", self.signal))
+HUTCH_JSON_OBJECT(Hold, key("freeze", self.freeze))
+HUTCH_JSON_OBJECT(Update, key("change", self.change))
+HUTCH_JSON_OBJECT(Publish, key("port", self.port))
+HUTCH_JSON_OBJECT(CopyIn, key("destination", self.destination))
+HUTCH_JSON_OBJECT(CopyOut, key("source", self.source))
+}  // namespace protocol
+
+std::string encode(const Record& record) {
+  return Json(record).dump();
+}
+
+std::string encode(const State& state) {
+  return Json(state).dump();
+}
+
+Record decode_record(std::string_view json) {
+  return parse_json(json);
+}
+
+State decode_state(std::string_view json) {
+  return parse_json(json);
+}
+
+}  // namespace hutch::sandbox
+
+HUTCH_MESSAGE(hutch::sandbox::protocol::Start);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Mount);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Exec);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Started);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Exited);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Signal);
+HUTCH_MESSAGE(hutch::sandbox::protocol::WaitUntilIdle);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Idle);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Resize);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Stop);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Kill);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Update);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Publish);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Hold);
+HUTCH_MESSAGE(hutch::sandbox::protocol::CopyIn);
+HUTCH_MESSAGE(hutch::sandbox::protocol::CopyOut);

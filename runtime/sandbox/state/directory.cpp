@@ -1,0 +1,179 @@
+#include "runtime/sandbox/state/directory.hpp"
+
+#include <linux/magic.h>
+#include <sys/socket.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/interruptible_lock.hpp"
+#include "base/text.hpp"
+#include "base/unix_socket.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+constexpr const char* record_file = "sandbox.json";
+constexpr const char* state_file = "state.json";
+constexpr const char* cancellation_file = "cancelled";
+constexpr std::string_view summary_prefix = "image-";
+constexpr std::string_view auto_remove_suffix = ".rm";
+
+const char* socket_file(Directory::Server server) {
+  return server == Directory::Server::supervisor ? "control" : "copies";
+}
+
+/// The fault is this process's, and says nothing about the file.
+bool is_lack_of_resources(const Error& error) {
+  const int number = error.error_number();
+  return number == EMFILE || number == ENFILE || number == ENOMEM;
+}
+
+}  // namespace
+
+std::string Directory::id() const {
+  return split_path(path_).name;
+}
+
+bool Directory::exists() const {
+  return try_status_of(current_directory, path_).has_value();
+}
+
+std::optional<FileLock> Directory::try_lock(FileLock::Mode mode, Timeout timeout) const {
+  return try_acquire_within(fd_, mode, timeout, [this] { return exists(); });
+}
+
+std::optional<Record> Directory::try_read_record() const {
+  // The record is written before the writable layer is made, so we look in the opposite order.
+  const bool has_files = try_status_of(fd_, "upper").has_value();
+  std::optional<Record> record;
+  try {
+    if (const auto json = try_read_file(fd_, record_file)) {
+      record = decode_record(*json);
+    } else if (!has_files) {
+      return std::nullopt;
+    }
+  } catch (const std::exception&) {
+    if (is_lack_of_resources(current_error())) {
+      throw;
+    }
+  }
+  if (!record || record->id != id()) {
+    record = damaged_record();
+  }
+  return exists() ? std::move(record) : std::nullopt;
+}
+
+Record Directory::read_record() const {
+  auto record = try_read_record();
+  if (!record) {
+    fail(ErrorCode::not_found, "the sandbox {} has been removed", id());
+  }
+  record->require_intact();
+  return std::move(*record);
+}
+
+Record Directory::damaged_record() const {
+  Record record{.id = id(), .name = "(damaged)", .damaged = true};
+  for (const std::string& name : exists() ? list_directory(fd_) : std::vector<std::string>()) {
+    if (name.starts_with(summary_prefix)) {
+      record.image_id = cut(std::string_view(name).substr(summary_prefix.size()), '.').before;
+      std::ranges::replace(record.image_id, '-', ':');
+      record.settings.auto_remove = name.ends_with(auto_remove_suffix);
+    }
+  }
+  return record;
+}
+
+void Directory::write_record(const Record& record) const {
+  record.require_intact();
+  const std::string json = encode(record);
+  if (json.size() > default_file_limit) {
+    fail(ErrorCode::invalid_argument, "the sandbox's settings take {}, and the limit is {}",
+         format_size(json.size()), format_size(default_file_limit));
+  }
+  replace_file(fd_, record_file, json,
+               record.settings.auto_remove ? Durability::cached : Durability::synced);
+}
+
+void Directory::write_summary(const Record& record) const {
+  std::string name = fmt::format("{}{}{}", summary_prefix, record.image_id,
+                                 record.settings.auto_remove ? auto_remove_suffix : "");
+  std::ranges::replace(name, ':', '-');
+  ensure_empty_file(name);
+}
+
+void Directory::remove_record() const {
+  remove_file(fd_, record_file);
+}
+
+State Directory::read_state() const {
+  const auto json = try_read_file(fd_, state_file);
+  try {
+    return json ? decode_state(*json) : State{};
+  } catch (const std::exception&) {
+    return {};
+  }
+}
+
+void Directory::write_state(const State& state) const {
+  replace_file(fd_, state_file, encode(state), Durability::cached);
+}
+
+void Directory::cancel_start() const {
+  ensure_empty_file(cancellation_file);
+}
+
+void Directory::clear_cancellation() const {
+  remove_file(fd_, cancellation_file);
+}
+
+bool Directory::is_start_cancelled() const {
+  return try_status_of(fd_, cancellation_file).has_value();
+}
+
+void Directory::ensure_empty_file(const std::string& name) const {
+  if (::mknodat(fd_.get(), name.c_str(), S_IFREG | 0600, 0) < 0 && errno != EEXIST && exists()) {
+    fail_errno("create a file in {}", quote(path_));
+  }
+}
+
+void Directory::ensure_writable_layer(const std::string& top_layer) const {
+  if (try_status_of(fd_, "work")) {
+    return;
+  }
+  struct statfs filesystem {};
+  check(::fstatfs(fd_.get(), &filesystem), "examine the store");
+  if (filesystem.f_type == OVERLAYFS_SUPER_MAGIC || filesystem.f_type == NFS_SUPER_MAGIC) {
+    fail(
+        ErrorCode::unsupported,
+        "the store is on overlayfs or NFS, which cannot hold a sandbox's files; choose a --root on "
+        "a volume or a tmpfs. 'hutch doctor' names some");
+  }
+  const struct stat root = status_of(open_file(current_directory, top_layer, O_PATH));
+  const Fd upper = ensure_directory(fd_, "upper", 0700);
+  check(::fchown(upper.get(), root.st_uid, root.st_gid), "set the owner of the sandbox's /");
+  check(::fchmod(upper.get(), root.st_mode & ALLPERMS), "set the mode of the sandbox's /");
+  ensure_directory(fd_, "work", 0700);
+}
+
+std::optional<Channel> Directory::try_connect(Server server) const {
+  if (Fd socket = try_connect_in(fd_, socket_file(server), SOCK_SEQPACKET)) {
+    return Channel(std::move(socket), "the sandbox's supervisor");
+  }
+  if (errno != ENOENT && errno != ECONNREFUSED) {
+    fail_errno("reach the sandbox's supervisor");
+  }
+  return std::nullopt;
+}
+
+Fd Directory::listen(Server server) const {
+  return in_context(quote(path_), [&] {
+    return listen_in(fd_, socket_file(server), SOCK_SEQPACKET | SOCK_NONBLOCK);
+  });
+}
+
+}  // namespace hutch::sandbox

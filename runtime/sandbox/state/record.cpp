@@ -1,0 +1,49 @@
+#include "runtime/sandbox/state/record.hpp"
+
+namespace hutch::sandbox {
+
+void Record::require_intact() const {
+  if (damaged) {
+    fail(ErrorCode::failed,
+         "the record of the sandbox {} is damaged; save what you need from its directory in the "
+         "store, and remove it",
+         id);
+  }
+}
+
+void Record::keep_first_settings() {
+  if (!first_settings) {
+    first_settings = compared_part(settings);
+  }
+}
+
+Record Record::with(const Change& change) const {
+  require_intact();
+  Record changed = *this;
+  changed.keep_first_settings();
+  if (change.limits) {
+    changed.settings.limits = change_limits(settings.limits, *change.limits);
+  }
+  if (change.network) {
+    change_egress(*change.network, settings.network_mode(), changed.settings.egress);
+  }
+  if (change.ttl) {
+    check_time_limit(change.ttl->limit);
+    changed.set_ttl(change.ttl->limit);
+  }
+  if (change.idle_timeout) {
+    check_time_limit(change.idle_timeout->limit);
+    changed.settings.session.idle_timeout = change.idle_timeout->limit;
+  }
+  return changed;
+}
+
+void Record::set_ttl(std::optional<std::chrono::milliseconds> ttl) {
+  settings.session.ttl = ttl;
+  expires_at.reset();
+  if (ttl) {
+    expires_at = now_in_nanoseconds() + std::chrono::nanoseconds(*ttl).count();
+  }
+}
+
+}  // namespace hutch::sandbox

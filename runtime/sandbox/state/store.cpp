@@ -1,0 +1,290 @@
+#include "runtime/sandbox/state/store.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/interruptible_lock.hpp"
+#include "base/remove_tree.hpp"
+#include "base/text.hpp"
+#include "images/digest.hpp"
+#include "runtime/cgroup/cgroup.hpp"
+#include "runtime/sandbox/client/handle.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
+#include "runtime/sandbox/state/disk_limit.hpp"
+
+// A sandbox's creator locks its directory, takes the name and writes the record, and then it
+// exists. Its remover renames the directory, and then releases the name and deletes the files.
+namespace hutch::sandbox {
+
+struct Store::Directories {
+  explicit Directories(const std::string& root)
+      : top(StoreDirectory::open(root)),
+        sandboxes(ensure_directory(top.fd(), "sandboxes", 0700)),
+        sessions(ensure_directory(top.fd(), "sessions", 0700)) {}
+
+  StoreDirectory top;
+  Fd sandboxes;
+  /// A link for each session, named by the digest of its id. Its text is the container id.
+  Fd sessions;
+};
+
+namespace {
+
+constexpr std::string_view removed_suffix = ".removed";
+
+bool is_id(std::string_view name) {
+  return name.size() == id_length && is_lower_hex(name);
+}
+
+std::string removed_name(const std::string& id) {
+  return id + std::string(removed_suffix);
+}
+
+/// Says, until the result is closed, that a live process is deleting the directory. This is a
+/// read lock of fcntl(2), so whoever holds the directory's flock(2) cannot delay it.
+Fd mark_as_being_deleted(BorrowedFd directory) {
+  Fd own = open_directory(directory, ".");
+  struct flock whole {};
+  whole.l_type = F_RDLCK;
+  check(::fcntl(own.get(), F_OFD_SETLK, &whole), "lock a directory of the store");
+  return own;
+}
+
+bool is_being_deleted(BorrowedFd directory) {
+  struct flock whole {};
+  whole.l_type = F_WRLCK;
+  check(::fcntl(directory.get(), F_OFD_GETLK, &whole), "examine a directory of the store");
+  return whole.l_type != F_UNLCK;
+}
+
+std::string link_of(const std::string& name) {
+  return images::Digest::of(name).hex();
+}
+
+std::optional<std::string> try_read_link(BorrowedFd directory, const std::string& name) {
+  try {
+    return read_link(directory, name);
+  } catch (const Error& error) {
+    if (error.error_number() == ENOENT) {
+      return std::nullopt;
+    }
+    throw;
+  }
+}
+
+/// Without the lock, the link could pass to another sandbox between the look and the removal. If
+/// the holder is stopped, the link stays, and the next lookup of that name removes it.
+void remove_link(BorrowedFd sessions, const std::string& link, const std::string& id,
+                 FileLock::Mode mode) {
+  const auto is_ours = [&] { return try_read_link(sessions, link) == id; };
+  if (const auto lock = try_acquire_within(sessions, mode, brief_hold, is_ours);
+      lock && is_ours()) {
+    remove_file(sessions, link);
+  }
+}
+
+}  // namespace
+
+void RemovedFiles::delete_files() const {
+  remove_tree(parent_, name_);
+}
+
+Store::Store(const std::string& root) : open_(std::make_shared<Directories>(root)) {}
+
+const StoreDirectory& Store::directory() const {
+  return open_->top;
+}
+
+Handle Store::find(const std::string& text) const {
+  if (auto handle = try_find_session(text)) {
+    return std::move(*handle);
+  }
+  std::vector<std::string> matches;
+  // A shorter text is as likely to be the name of a session that has gone.
+  if (text.size() >= short_id_length && is_lower_hex(text)) {
+    matches = text.size() == id_length ? std::vector{text} : ids();
+    std::erase_if(matches, [&](const std::string& id) { return !id.starts_with(text); });
+  }
+  if (matches.size() > 1) {
+    fail(ErrorCode::invalid_argument, "the prefix {} is ambiguous; give more of the id",
+         quote(text));
+  }
+  if (auto handle = matches.empty() ? std::nullopt : try_load(matches.front())) {
+    return std::move(*handle);
+  }
+  fail(ErrorCode::not_found, "there is no sandbox {}; see 'hutch ps -a'", quote(text));
+}
+
+std::optional<Handle> Store::try_find_session(const std::string& name) const {
+  const std::string link = link_of(name);
+  const auto id = try_read_link(open_->sessions, link);
+  auto handle = id ? try_load(*id) : std::nullopt;
+  if (id && !handle && !try_open(*id)) {
+    release_name(link, *id);
+  }
+  return handle;
+}
+
+bool Store::has_session(const std::string& name) const {
+  return try_status_of(open_->sessions, link_of(name)).has_value();
+}
+
+std::vector<Handle> Store::list() const {
+  std::vector<Handle> handles;
+  for (const std::string& name : list_directory(open_->sandboxes)) {
+    if (name.ends_with(removed_suffix)) {
+      sweep(name);
+    } else if (auto handle = is_id(name) ? try_load(name) : std::nullopt) {
+      handles.push_back(std::move(*handle));
+    }
+  }
+  std::ranges::sort(handles, std::greater(),
+                    [](const Handle& one) { return one.record().created; });
+  return handles;
+}
+
+images::ImageUsers Store::image_users() const {
+  return [store = *this] {
+    std::map<std::string, std::string> users;
+    for (const std::string& id : store.ids()) {
+      const auto directory = store.try_open(id);
+      if (const auto record = directory ? directory->try_read_record() : std::nullopt) {
+        if (record->image_id.empty()) {
+          record->require_intact();  // It may be using any image.
+        }
+        users.emplace(record->image_id, record->damaged ? id : record->name);
+      }
+    }
+    return users;
+  };
+}
+
+std::optional<Directory> Store::try_open(const std::string& id) const {
+  Fd directory = try_open_file(open_->sandboxes, id, O_RDONLY | O_DIRECTORY);
+  if (!directory) {
+    return std::nullopt;
+  }
+  return Directory(std::move(directory), fmt::format("{}/sandboxes/{}", open_->top.path(), id));
+}
+
+Directory Store::open(const std::string& id) const {
+  auto directory = try_open(id);
+  if (!directory) {
+    fail(ErrorCode::not_found, "the sandbox {} has been removed", id);
+  }
+  return std::move(*directory);
+}
+
+std::optional<Store::Created> Store::try_create(const Record& record) const {
+  std::optional<FileLock> unseen = FileLock::acquire(open_->sandboxes, FileLock::Mode::shared);
+  check(::mkdirat(open_->sandboxes.get(), record.id.c_str(), 0700), "create a directory in {}",
+        quote(open_->top.path()));
+  Directory directory = open(record.id);
+  FileLock lock = FileLock::acquire(directory.fd(), FileLock::Mode::exclusive);
+  unseen.reset();
+
+  try {
+    if (::symlinkat(record.id.c_str(), open_->sessions.get(), link_of(record.name).c_str()) < 0) {
+      if (errno != EEXIST) {
+        fail_errno("record the name {}", quote(record.name));
+      }
+      remove_tree(open_->sandboxes, record.id);
+      return std::nullopt;
+    }
+    directory.write_summary(record);
+    directory.write_record(record);
+    if (!record.settings.auto_remove) {
+      check(::fsync(open_->sandboxes.get()), "sync the store");
+      check(::fsync(open_->sessions.get()), "sync the store");
+    }
+  } catch (const std::exception&) {
+    erase(directory, record).delete_files();
+    throw;
+  }
+  return Created{std::move(directory), std::move(lock)};
+}
+
+RemovedFiles Store::erase(const Directory& directory, const Record& record) const {
+  cgroup::destroy(record.cgroups);
+  lift_disk_limit(directory, record);
+  if (record.unfinished || record.settings.session.ephemeral) {
+    discard_own_workspace(*this, record);
+  }
+  Fd mark = mark_as_being_deleted(directory.fd());
+  const BorrowedFd parent = open_->sandboxes;
+  std::string name = removed_name(record.id);
+  const bool renamed = ::renameat(parent.get(), record.id.c_str(), parent.get(), name.c_str()) == 0;
+  if (!renamed && errno != ENOENT) {
+    if (errno != ENOSPC && errno != EDQUOT) {
+      fail_errno("remove the sandbox {}", quote(record.name));
+    }
+    // Removing sandboxes is how a full disk is cured, so that must work without room for a name.
+    directory.remove_record();
+    name = record.id;
+  }
+  if (record.damaged) {
+    release_names_of(record.id);
+  } else {
+    // Only one process can have renamed it, so removals need not wait for each other.
+    remove_link(open_->sessions, link_of(record.name), record.id,
+                renamed ? FileLock::Mode::shared : FileLock::Mode::exclusive);
+  }
+  return {parent, std::move(name), std::move(mark)};
+}
+
+std::optional<Handle> Store::try_load(const std::string& id) const {
+  const auto directory = try_open(id);
+  if (!directory) {
+    sweep(removed_name(id));
+    return std::nullopt;
+  }
+  auto record = directory->try_read_record();
+  // While nobody holds the first lock, every creator that is alive holds the second.
+  if (!record && FileLock::try_acquire(open_->sandboxes, FileLock::Mode::exclusive).has_value()) {
+    const auto abandoned = FileLock::try_acquire(directory->fd(), FileLock::Mode::exclusive);
+    record = directory->try_read_record();
+    if (abandoned && !record) {
+      sweep(id);
+    }
+  }
+  return record ? std::optional(Handle(*this, std::move(*record))) : std::nullopt;
+}
+
+void Store::sweep(const std::string& name) const {
+  const Fd directory = try_open_file(open_->sandboxes, name, O_RDONLY | O_DIRECTORY);
+  if (!directory || is_being_deleted(directory)) {
+    return;
+  }
+  try {
+    const RemovedFiles remains(open_->sandboxes, name, mark_as_being_deleted(directory));
+    release_names_of(name.substr(0, id_length));
+    remains.delete_files();
+  } catch (const Error&) {
+    // Its remover was told why. It must not spoil every listing of the others.
+  }
+}
+
+std::vector<std::string> Store::ids() const {
+  std::vector<std::string> names = list_directory(open_->sandboxes);
+  std::erase_if(names, [](const std::string& name) { return !is_id(name); });
+  return names;
+}
+
+void Store::release_names_of(const std::string& id) const {
+  for (const std::string& link : list_directory(open_->sessions)) {
+    if (try_read_link(open_->sessions, link) == id) {
+      release_name(link, id);
+    }
+  }
+}
+
+void Store::release_name(const std::string& link, const std::string& id) const {
+  remove_link(open_->sessions, link, id, FileLock::Mode::exclusive);
+}
+
+}  // namespace hutch::sandbox

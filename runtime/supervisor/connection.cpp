@@ -1,0 +1,126 @@
+#include "runtime/supervisor/connection.hpp"
+
+#include <sys/socket.h>
+
+#include "base/error.hpp"
+
+namespace hutch::sandbox {
+
+void Connection::listen(Handler handler) {
+  if (channel_) {
+    watch_ = loop_.when_readable(channel_->fd(),
+                                 [this, handler = std::move(handler)] { receive(handler); });
+  }
+}
+
+void Connection::receive(const Handler& handler) {
+  try {
+    if (std::optional<Message> message = channel_->try_receive()) {
+      handler(*this, std::move(*message));
+    } else {
+      hang_up();
+    }
+  } catch (const std::exception&) {
+    refuse(current_error());
+  }
+}
+
+void Connection::refuse(const Error& error) {
+  if (channel_) {
+    channel_->send_error(error);
+  }
+  hang_up();
+}
+
+void Connection::hang_up() {
+  watch_.reset();
+  channel_.reset();
+  if (executing_ && ends_with_client_) {
+    exec_->expire();
+  }
+}
+
+Channel Connection::hand_over() {
+  watch_.reset();
+  return std::exchange(channel_, std::nullopt).value();
+}
+
+void Connection::announce_start(Fd terminal) {
+  const std::vector<Fd> ends = streams_->connect(std::move(terminal));
+  tell(protocol::Started{exec_ ? exec_->pid() : 0},
+       std::vector<BorrowedFd>(ends.begin(), ends.end()));
+  // A client that gave up meanwhile has no means to end the command.
+  if (exec_ && !channel_) {
+    exec_->expire();
+  }
+}
+
+void Connection::announce_exit(const ExitStatus& status) {
+  executing_ = false;
+  streams_->finish();
+  tell(protocol::Exited{status});
+  if (channel_ && exec_->process_tree()) {
+    // The client may still signal what the command has left behind.
+    ::shutdown(channel_->fd().get(), SHUT_WR);
+  } else {
+    hang_up();
+  }
+}
+
+void Connection::exec(container::Reaper& reaper, container::Container& container,
+                      const protocol::Exec& request) {
+  if (streams_) {
+    fail(ErrorCode::invalid_argument, "each command needs a connection of its own");
+  }
+  const container::Exec::Events events{
+      .failed =
+          [this](const Error& error) {
+            executing_ = false;
+            streams_.reset();
+            refuse(error);
+          },
+      .started = [this](Fd terminal) { announce_start(std::move(terminal)); },
+      .exited = [this](const ExitStatus& status) { announce_exit(status); }};
+  const Streams& streams = open_streams({request.wiring, request.process.terminal.has_value()});
+  exec_.emplace(loop_, reaper, container, request.process, streams.stdio(), request.timeout,
+                events);
+  executing_ = true;
+  ends_with_client_ = request.ends_with_client;
+}
+
+void Connection::signal(const protocol::Signal& request) {
+  using enum container::Exec::Target;
+  if (exec_) {
+    const auto narrow = request.to_group ? process_group : first_process;
+    exec_->signal(request.number, request.to_all ? all : narrow);
+  }
+}
+
+void Connection::set_frozen(bool frozen) {
+  if (exec_) {
+    exec_->set_frozen(frozen);
+  }
+}
+
+void Connection::resize(TerminalSize size) const {
+  if (streams_) {
+    streams_->resize(size);
+  }
+}
+
+void Connection::end_commands() {
+  exec_.reset();
+  if (streams_) {
+    streams_->finish();
+  }
+  if (std::exchange(executing_, false)) {
+    refuse({ErrorCode::not_running, "the sandbox has stopped"});
+  }
+}
+
+bool Connection::finished() const {
+  return !channel_ && !executing_ && (!streams_ || streams_->closed()) &&
+         (!exec_ || !exec_->watches_survivors());
+}
+
+}  // namespace hutch::sandbox

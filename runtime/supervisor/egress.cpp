@@ -1,0 +1,136 @@
+#include "runtime/supervisor/egress.hpp"
+
+#include "base/io.hpp"
+#include "base/privilege.hpp"
+#include "base/units.hpp"
+#include "netns/event_codec.hpp"
+#include "runtime/sandbox/plan/network.hpp"
+#include "runtime/sandbox/plan/trust_bundle.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+using Kind = netns::Uplink::Kind;
+
+Kind choose_kind(const Settings& settings) {
+  const EgressSettings& egress = settings.egress;
+  if (!is_host_root() || settings.network_mode() != NetworkMode::unrestricted ||
+      egress.gateway_only) {
+    return Kind::gateway;
+  }
+  // NAT would go around a proxy, and past a secret for a bare address.
+  return egress.policy.proxy || !egress.policy.vaults.empty() ? Kind::gateway_and_veth : Kind::nat;
+}
+
+bool has_input(BorrowedFd socket) {
+  return wait_for(socket, POLLIN, std::chrono::milliseconds(0));
+}
+
+}  // namespace
+
+Egress::Egress(EventLoop& loop, container::Reaper& reaper, const Store& store,
+               const Directory& directory, const Record& record, const protocol::Start& start,
+               Fd gateway_program)
+    : loop_(loop),
+      reaper_(reaper),
+      vaults_(store.directory(), directory.fd()),
+      log_(directory.fd(), network_log_name),
+      policy_(policy_of(record)),
+      kind_(choose_kind(record.settings)),
+      cgroups_(record.cgroups),
+      gateway_program_(std::move(gateway_program)),
+      gateway_environment_(start.gateway_environment) {
+  if (!has_trust_bundle(record.settings)) {
+    return;
+  }
+  std::string authorities = policy_.proxy ? policy_.proxy->authorities : "";
+  if (!policy_.vaults.empty()) {
+    launch_gateway();
+    authorities += gateway_->make_authority();
+  }
+  write_trust_bundle(directory, record, start.location, authorities);
+}
+
+void Egress::connect(const netns::Namespace& sandbox, State& state) {
+  uplink_.emplace(sandbox, kind_);
+  state.link = uplink_->link();
+  state.route = uplink_->has_nat() ? "nat" : "gateway";
+  state.why_no_nat = uplink_->why_no_nat();
+  log_watch_ = loop_.when_readable(uplink_->log().fd(), [this] { log_packet(); });
+  sockets_ = uplink_->take_gateway_sockets();
+  if (gateway_) {
+    return gateway_->serve(std::exchange(sockets_, {}));
+  }
+  for (const Fd& socket : sockets_) {
+    socket_watches_.push_back(loop_.when_readable(socket, [this] { hand_over_sockets(); }));
+  }
+}
+
+void Egress::enforce(const netns::Policy& policy) {
+  policy_ = policy;
+  if (gateway_) {
+    gateway_->enforce(policy);
+  }
+}
+
+void Egress::close(bool was_killed) {
+  constexpr int most_last_packets = 1024;
+  for (int count = 0; log_watch_ && count < most_last_packets && has_input(uplink_->log().fd());
+       ++count) {
+    log_packet();
+  }
+  log_watch_.reset();
+  // A sandbox that has not started its gateway has no connection, and so nothing to deliver.
+  socket_watches_.clear();
+  if (gateway_) {
+    was_killed ? gateway_->kill() : gateway_->dismiss();
+  }
+}
+
+void Egress::launch_gateway() {
+  gateway_.emplace(loop_, reaper_,
+                   GatewayProcess::Options{.program = gateway_program_,
+                                           .environment = gateway_environment_,
+                                           .policy = policy_,
+                                           .vaults = vaults_,
+                                           .cgroups = cgroups_,
+                                           .log = [this](const NetworkEvent& event) { log(event); },
+                                           .on_loss = [this] { refuse_connections(); }});
+}
+
+void Egress::hand_over_sockets() {
+  socket_watches_.clear();
+  std::vector<Fd> sockets = std::exchange(sockets_, {});
+  try {
+    launch_gateway();
+    gateway_->serve(std::move(sockets));
+  } catch (const Error& error) {
+    gateway_.reset();
+    refuse_connections();
+    log({.error = with_context("the gateway did not start", error).message()});
+  }
+}
+
+void Egress::refuse_connections() const {
+  if (uplink_) {
+    uplink_->refuse_connections();
+  }
+}
+
+void Egress::log(NetworkEvent event) {
+  event.time = format_time(now_in_nanoseconds());
+  log_.append(Stream::out, netns::encode_event(event));
+}
+
+void Egress::log_packet() {
+  try {
+    if (const auto event = uplink_->log().try_read()) {
+      log(*event);
+    }
+  } catch (const Error& error) {
+    log_watch_.reset();
+    log({.error = error.message()});
+  }
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "netns/uplink.hpp"
+#include "runtime/sandbox/state/log.hpp"
+#include "runtime/sandbox/state/protocol.hpp"
+#include "runtime/sandbox/state/store.hpp"
+#include "runtime/supervisor/gateway_process.hpp"
+
+namespace hutch::sandbox {
+
+/// A running sandbox's uplink, gateway and network log. The gateway starts with the first packet
+/// for it, unless its authority is needed sooner, so most starts do not wait for one.
+class Egress {
+ public:
+  /// Writes the trust bundle, if the sandbox has one.
+  Egress(EventLoop& loop, container::Reaper& reaper, const Store& store, const Directory& directory,
+         const Record& record, const protocol::Start& start, Fd gateway_program);
+
+  /// Notes in `state` which route it got.
+  void connect(const netns::Namespace& sandbox, State& state);
+  void enforce(const netns::Policy& policy);
+
+  /// The sandbox has ended. Unless it `was_killed`, what it has sent is still delivered.
+  void close(bool was_killed);
+  [[nodiscard]] bool is_closed() const { return !gateway_ || !gateway_->is_running(); }
+
+ private:
+  void launch_gateway();
+  void hand_over_sockets();
+  void refuse_connections() const;
+  void log(NetworkEvent event);
+  void log_packet();
+
+  EventLoop& loop_;
+  container::Reaper& reaper_;
+  netns::Vaults vaults_;
+  LogWriter log_;
+  netns::Policy policy_;
+  netns::Uplink::Kind kind_;
+  cgroup::Paths cgroups_;
+  Fd gateway_program_;
+  std::vector<std::string> gateway_environment_;
+
+  std::optional<netns::Uplink> uplink_;
+  std::vector<Fd> sockets_;
+  std::optional<GatewayProcess> gateway_;
+  std::vector<EventLoop::Watch> socket_watches_;
+  EventLoop::Watch log_watch_;
+};
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,141 @@
+#include "runtime/supervisor/gateway_process.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "runtime/cgroup/helpers.hpp"
+#include "runtime/cgroup/usage.hpp"
+#include "runtime/container/oom_order.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+namespace wire = netns::protocol;
+
+/// It answers at once unless it is stopped or stuck. This allows for a crowded host.
+constexpr std::chrono::seconds gateway_timeout{30};
+
+}  // namespace
+
+GatewayProcess::GatewayProcess(EventLoop& loop, container::Reaper& reaper, Options options)
+    : reaper_(reaper), options_(std::move(options)) {
+  auto [orders, their_orders] = Channel::open_to("the gateway");
+  auto [questions, their_questions] = Channel::open_to("the gateway");
+  process_.emplace(spawn({.argv = {"hutch-gateway"},
+                          .program = options_.program,
+                          .fds = {{}, {}, {}, their_orders, their_questions},
+                          .environment = options_.environment}));
+  their_orders.reset();
+  orders_ = std::move(orders);
+  questions_ = std::move(questions);
+  orders_->send(wire::Enforce{options_.policy});
+  await_answer().as<wire::Done>();
+
+  watch_ = loop.when_readable(questions_->fd(), [this] { answer_question(); });
+  reaper_.on_exit(process_->pid(), [this](int status) {
+    process_->release();
+    process_.reset();
+    report_loss(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+  });
+}
+
+void GatewayProcess::enforce(const netns::Policy& policy) {
+  if (!is_running()) {
+    return;
+  }
+  try {
+    orders_->send(wire::Enforce{policy});
+    await_answer().as<wire::Done>();
+  } catch (const Error&) {
+    kill();
+    report_loss();
+  }
+}
+
+std::string GatewayProcess::make_authority() {
+  orders_->send(wire::MakeAuthority{});
+  return await_answer().as<wire::Authority>().certificate;
+}
+
+void GatewayProcess::serve(std::vector<Fd> sockets) {
+  if (cgroup::has_room_for_helpers(options_.cgroups)) {
+    const pid_t pid = process_.value().pid();
+    container::set_oom_rank(pid, container::OomRank::init);
+    oom_kills_before_ = count_oom_kills();
+    is_in_cgroups_ = true;
+    cgroup::add_helper(options_.cgroups, pid);
+    if (const Fd limit = cgroup::try_open_memory_limit(options_.cgroups)) {
+      orders_->send(wire::MemoryLimit{}, {limit});
+    }
+  }
+  orders_->send(wire::Serve{}, std::vector<BorrowedFd>(sockets.begin(), sockets.end()));
+}
+
+void GatewayProcess::dismiss() {
+  orders_.reset();
+  try {
+    if (process_ && is_in_cgroups_) {
+      cgroup::release_helper(options_.cgroups, process_->pid());
+    }
+  } catch (const Error&) {
+    kill();
+  }
+}
+
+void GatewayProcess::kill() {
+  if (process_) {
+    reaper_.forget(process_->pid());
+    process_.reset();
+  }
+}
+
+Message GatewayProcess::await_answer() {
+  if (!wait_for(orders_->fd(), POLLIN, gateway_timeout)) {
+    fail(ErrorCode::timed_out, "the gateway does not answer");
+  }
+  return orders_->receive();
+}
+
+void GatewayProcess::answer_question() {
+  try {
+    const Message question = questions_->receive();
+    std::vector<BorrowedFd> attached;
+    Fd vault;
+    try {
+      if (question.is<wire::Report>()) {
+        options_.log(question.as<wire::Report>().event);
+      } else if (const std::string name = question.as<wire::OpenVault>().vault;
+                 std::ranges::count(vaults_named_in(options_.policy), name) > 0) {
+        vault = options_.vaults.try_open(name);
+      }
+    } catch (const std::exception&) {
+      return questions_->send_error(current_error());
+    }
+    if (vault) {
+      attached.emplace_back(vault);
+    }
+    questions_->send(wire::Done{}, attached);
+  } catch (const Error&) {
+    watch_.reset();
+  }
+}
+
+std::int64_t GatewayProcess::count_oom_kills() const {
+  return cgroup::count_oom_kills(cgroup::including_helpers(options_.cgroups));
+}
+
+void GatewayProcess::report_loss(bool was_killed) {
+  if (!orders_) {
+    return;
+  }
+  options_.on_loss();
+  const bool lacked_memory = was_killed && is_in_cgroups_ && count_oom_kills() > oom_kills_before_;
+  options_.log({.error = fmt::format("the gateway has ended{}, so what it carried is closed until "
+                                     "the sandbox is started again",
+                                     lacked_memory ? " after the sandbox ran out of memory" : "")});
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <list>
+
+#include "runtime/container/container.hpp"
+#include "runtime/container/reaper.hpp"
+#include "runtime/sandbox/state/record.hpp"
+#include "runtime/supervisor/connection.hpp"
+
+namespace hutch::sandbox {
+
+/// Hands `asker` over to a child process, which watches the commands and answers.
+void answer_when_idle(Connection& asker, protocol::WaitUntilIdle request,
+                      const std::list<Connection>& sessions, const Record& record,
+                      const container::Container& container, container::Reaper& reaper);
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,76 @@
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/helper.hpp"
+#include "runtime/container/fork.hpp"
+#include "runtime/supervisor/copy_server.hpp"
+#include "runtime/supervisor/supervisor.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+void shed_inherited_state(const Channel& starter) {
+  container::close_all_except({starter.fd()});
+  check(::fcntl(starter.fd().get(), F_SETFD, FD_CLOEXEC), "keep the channel to ourselves");
+  check(::chdir("/"), "leave the caller's directory");
+  ::umask(0);
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  ::prctl(PR_SET_NAME, "hutch-supervisor");
+  // Children of ours enter the sandbox, which must not be able to look into them.
+  check(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
+
+  rlimit descriptors{};
+  check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
+  descriptors.rlim_cur = descriptors.rlim_max;
+  check(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
+}
+
+/// The starter reaps the parent at once, and so never has a zombie of ours, however long it lives.
+void leave_the_starter() {
+  if (check(::fork(), "create the supervisor") > 0) {
+    ::_exit(EXIT_SUCCESS);
+  }
+}
+
+void supervise(Message message, Channel& starter) {
+  const auto request = message.as<protocol::Start>();
+  // If we fail, the starter keeps the lock and clears up. So it is released only on success.
+  Fd lock = message.take_fd();
+  if (!request.stays_child) {
+    leave_the_starter();
+  }
+  Supervisor supervisor(request.location, Channel(duplicate(starter.fd()), "the starter"));
+  supervisor.start(request, message);
+  (void)FileLock(std::move(lock));
+  starter = Channel(Fd(), "nobody");
+  supervisor.serve();
+}
+
+}  // namespace
+}  // namespace hutch::sandbox
+
+int main() {
+  using namespace hutch;
+  Channel starter(Fd(helper_channel_fd), "the starter");
+  try {
+    sandbox::shed_inherited_state(starter);
+    Message message = starter.receive();
+    if (message.is<sandbox::protocol::Mount>()) {
+      const FileLock lock(message.take_fd());
+      sandbox::leave_the_starter();
+      sandbox::serve_stopped_sandbox(message.as<sandbox::protocol::Mount>().location, starter);
+    } else {
+      sandbox::supervise(std::move(message), starter);
+    }
+    return EXIT_SUCCESS;
+  } catch (const std::exception&) {
+    starter.send_error(current_error());
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,161 @@
+#include <fcntl.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/signals.hpp"
+#include "runtime/sandbox/plan/network.hpp"
+#include "runtime/sandbox/plan/process.hpp"
+#include "runtime/supervisor/idle_wait.hpp"
+#include "runtime/supervisor/supervisor.hpp"
+
+// What a supervisor does for its clients.
+namespace hutch::sandbox {
+namespace {
+
+bool has_spare_descriptors(int count) {
+  const Fd spare(::fcntl(standard_input.get(), F_DUPFD_CLOEXEC, 0));
+  return spare && (count <= 1 || has_spare_descriptors(count - 1));
+}
+
+int stop_signal_of(const Record& record) {
+  try {
+    return parse_signal(record.image_config.stop_signal);
+  } catch (const Error&) {
+    return SIGTERM;  // The image names none, or none that exists.
+  }
+}
+
+}  // namespace
+
+void Supervisor::handle(Connection& session, Message request) {
+  // What is under way must never run out of them, and stopping must always work.
+  constexpr int reserve = 32;
+  const bool frees = request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
+                     request.is<protocol::Signal>() || request.is<protocol::Resize>();
+  if (!frees && !has_spare_descriptors(reserve)) {
+    fail(ErrorCode::failed,
+         "the sandbox's supervisor is out of descriptors; end some commands, or raise 'ulimit -Hn' "
+         "before starting it");
+  }
+
+  if (request.is<protocol::Exec>()) {
+    exec(session, request.as<protocol::Exec>());
+  } else if (is_copy_request(request)) {
+    queued_copies_.push_back({session.hand_over(), std::move(request)});
+  } else if (request.is<protocol::Hold>()) {
+    const bool freeze = request.as<protocol::Hold>().freeze;
+    freezer_->hold(session.hand_over(), freeze);
+  } else if (request.is<protocol::Pause>()) {
+    require_paused(false);
+    freezer_->pause(session.hand_over());
+  } else if (request.is<protocol::Signal>()) {
+    const auto signal = request.as<protocol::Signal>();
+    &session == &connections_.front() ? container_->signal(signal.number, signal.to_group)
+                                      : session.signal(signal);
+  } else if (request.is<protocol::Resize>()) {
+    session.resize(request.as<protocol::Resize>().size);
+  } else if (request.is<protocol::WaitUntilIdle>()) {
+    answer_when_idle(session, request.as<protocol::WaitUntilIdle>(), connections_, record_,
+                     *container_, reaper_);
+  } else if (request.is<protocol::Publish>()) {
+    session.tell(protocol::Publish{publish(request.as<protocol::Publish>().port)});
+  } else if (request.is<protocol::Wait>()) {
+    session.awaits_exit = true;
+  } else if (request.is<protocol::Stop>()) {
+    session.awaits_exit = true;
+    stop(request.as<protocol::Stop>().grace);
+  } else {
+    change(request);
+    session.tell(protocol::Done{});
+  }
+}
+
+void Supervisor::change(const Message& request) {
+  if (request.is<protocol::Kill>()) {
+    container_->signal(request.as<protocol::Kill>().signal);
+  } else if (request.is<protocol::Unpause>()) {
+    require_paused(true);
+    freezer_->unpause();
+  } else if (request.is<protocol::Update>()) {
+    update(request.as<protocol::Update>().change);
+  } else {
+    fail(ErrorCode::unsupported,
+         "the sandbox was started by an older Hutch, which has no {}; stop and start it",
+         quote(request.name));
+  }
+}
+
+void Supervisor::exec(Connection& session, protocol::Exec request) {
+  if (freezer_->is_paused()) {
+    fail(ErrorCode::conflict, "the sandbox {} is paused; unpause it first", quote(record_.name));
+  }
+  request.process = exec_process(record_, std::move(request.process));
+  session.exec(reaper_, *container_, request);
+}
+
+netns::Port Supervisor::publish(const netns::Port& port) {
+  const auto known = std::ranges::find_if(
+      state_.ports, [&](const netns::Port& one) { return one.has_guest_of(port); });
+  if (known != state_.ports.end()) {
+    return *known;
+  }
+  // `host_port` stays the last.
+  state_.ports.insert(state_.ports.begin(), forwarder_->add(port));
+  forwarder_->start(netns::Namespace::of_process(container_->pid()), state_.link);
+  directory_.write_state(state_);
+  return state_.ports.front();
+}
+
+void Supervisor::stop(std::chrono::milliseconds grace) {
+  if (grace.count() <= 0) {
+    return container_->signal(SIGKILL);
+  }
+  kill_timers_.push_back(loop_.after(grace, [this] { container_->signal(SIGKILL); }));
+  container_->signal(stop_signal_of(record_));
+  freezer_->thaw_for_stop();
+}
+
+void Supervisor::require_paused(bool expected) const {
+  if (freezer_->is_paused() != expected) {
+    fail(ErrorCode::conflict, "the sandbox {} is {} paused", quote(record_.name),
+         expected ? "not" : "already");
+  }
+}
+
+void Supervisor::update(const Change& change) {
+  Record updated = record_.with(change);
+  if ((change.ttl || change.idle_timeout) && container_->was_killed()) {
+    fail(ErrorCode::not_running, "the sandbox {} is stopping", quote(record_.name));
+  }
+  if (change.network && !egress_ && has_uplink(updated.settings)) {
+    fail(ErrorCode::conflict, "the sandbox {} was started with no way out; stop it first",
+         quote(record_.name));
+  }
+  // The kernel may refuse the limits and the disk the record, so these two come first.
+  const auto set_limits = [&](const Record& record) {
+    if (change.limits) {
+      container_->cgroup().set_limits(record.settings.limits);
+    }
+  };
+  set_limits(updated);
+  try {
+    directory_.write_record(updated);
+  } catch (const Error&) {
+    set_limits(record_);
+    throw;
+  }
+  record_ = std::move(updated);
+  if (change.network && egress_) {
+    egress_->enforce(policy_of(record_));
+  }
+  if (change.idle_timeout) {
+    idle_timer_.set(record_.settings.session.idle_timeout);
+  }
+  if (change.ttl) {
+    watch_expiry();
+  }
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,296 @@
+#include "runtime/supervisor/supervisor.hpp"
+
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/units.hpp"
+#include "runtime/cgroup/usage.hpp"
+#include "runtime/sandbox/plan/desktop.hpp"
+#include "runtime/sandbox/plan/files.hpp"
+#include "runtime/sandbox/plan/network.hpp"
+#include "runtime/sandbox/plan/plan.hpp"
+#include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/plan/rootless.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
+#include "runtime/sandbox/state/disk_limit.hpp"
+
+// The life of a sandbox. Its clients' requests are in requests.cpp.
+namespace hutch::sandbox {
+namespace {
+
+constexpr std::chrono::seconds time_for_last_replies{30};
+
+}  // namespace
+
+Supervisor::Supervisor(const protocol::Location& location, Channel starter)
+    : store_(location.store),
+      directory_(store_.open(location.id)),
+      record_(directory_.read_record()),
+      log_(directory_.fd()),
+      reaper_(loop_),
+      copiers_(reaper_, user_of(record_)) {
+  watch_termination();
+  connections_.emplace_back(loop_, std::move(starter));
+}
+
+void Supervisor::start(const protocol::Start& request, Message& programs) {
+  const Fd init_program = programs.take_fd();
+  const Settings& settings = record_.settings;
+  forwarder_.emplace(loop_, settings.all_ports());
+  prepare_files(directory_, record_, request.location);
+  if (has_uplink(settings)) {
+    egress_.emplace(loop_, reaper_, store_, directory_, record_, request, programs.take_fd());
+  }
+  const Streams& streams = connections_.front().open_streams(
+      {request.wiring, settings.terminal, settings.open_stdin, &log_});
+
+  container_.emplace(plan(request), record_.cgroups, init_program, streams.stdio());
+  connect_network();
+  impose_disk_limit(directory_, record_);
+  container_->start(loop_, reaper_);
+  reaper_.on_exit(container_->pid(), [this](int status) { finish(status); });
+  freezer_.emplace(loop_, container_->cgroup(), [this](bool frozen) {
+    for (Connection& session : connections_) {
+      session.set_frozen(frozen);
+    }
+  });
+  watch_owner();
+  watch_expiry();
+  idle_timer_.set(settings.session.idle_timeout);
+
+  state_.status = Status::running;
+  state_.started_at = now_in_nanoseconds();
+  state_.pid = container_->pid();
+  state_.supervisor_pid = ::getpid();
+  state_.protocol_version = protocol::version;
+  directory_.write_state(state_);
+  listener_ = directory_.listen();
+  // Neither a forced removal nor a stop waits for a slow start. From here on they would find us.
+  if (!directory_.exists()) {
+    fail(ErrorCode::not_found, "the sandbox {} has been removed", quote(record_.name));
+  }
+  if (directory_.is_start_cancelled()) {
+    container_->signal(SIGKILL);
+  }
+}
+
+spec::Spec Supervisor::plan(const protocol::Start& request) {
+  spec::Spec spec = plan_container(record_, directory_.path(), request.location);
+  keep_desktop_on_loopback(directory_, record_, spec);
+  if (spec.process.terminal) {
+    spec.process.terminal = request.terminal_size;
+  }
+  const bool has_user_namespace = record_.settings.isolation.why_no_user_namespace.empty();
+  if (rootless_) {
+    adapt_to_rootless(directory_, spec);
+    spec.user_namespace =
+        has_user_namespace ? std::optional(nested_user_namespace()) : std::nullopt;
+    state_.host_id = read_id_map("uid_map").at(0).outside;
+  } else if (has_user_namespace) {
+    state_.host_id = ids_.emplace(container::IdRange::reserve(store_.directory().fd())).base();
+    const IdMap own_range = {{0, *state_.host_id, ids_per_sandbox}};
+    spec.user_namespace = {.uids = own_range, .gids = own_range, .maps_files = true};
+  }
+  return spec;
+}
+
+void Supervisor::connect_network() {
+  state_.ports = forwarder_->ports();
+  if (!egress_ && state_.ports.empty()) {
+    return;
+  }
+  netns::Namespace network = netns::Namespace::of_process(container_->pid());
+  if (egress_) {
+    egress_->connect(network, state_);
+  }
+  forwarder_->start(std::move(network), state_.link);
+}
+
+void Supervisor::watch_owner() {
+  const auto end_sandbox = [this] {
+    owner_watch_.reset();
+    stop(default_stop_timeout);
+  };
+  if (!record_.owner) {
+    return;
+  }
+  owner_ = record_.owner->open();
+  if (owner_) {
+    owner_watch_ = loop_.when_readable(owner_, end_sandbox);
+  } else if (record_.owner->has_ended()) {
+    end_sandbox();
+  } else {
+    fail(ErrorCode::conflict, "the sandbox is tied to a process in another pid namespace");
+  }
+}
+
+void Supervisor::watch_expiry() {
+  expiry_timer_.reset();
+  if (record_.has_expired()) {
+    container_->signal(SIGKILL);
+  } else if (record_.expires_at) {
+    // The timer's clock is not the calendar's, so the date is checked again when it fires.
+    const std::chrono::nanoseconds left(*record_.expires_at - now_in_nanoseconds());
+    expiry_timer_ =
+        loop_.after(std::chrono::ceil<std::chrono::milliseconds>(left), [this] { watch_expiry(); });
+  }
+}
+
+void Supervisor::watch_termination() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) {
+    ::sigaddset(&signals, number);
+  }
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  termination_ = Fd(check(::signalfd(-1, &signals, SFD_CLOEXEC), "watch for signals"));
+  termination_watch_ = loop_.when_readable(termination_, [this] {
+    signalfd_siginfo caught{};
+    read_some(termination_, {reinterpret_cast<char*>(&caught), sizeof caught});
+    is_terminated_ = !container_;
+    if (container_) {
+      stop(default_stop_timeout);
+    }
+  });
+}
+
+bool Supervisor::is_busy() {
+  return log_.take_news() || !copiers_.empty() || (freezer_ && freezer_->is_held()) ||
+         !forwarder_->idle() || std::ranges::any_of(connections_, &Connection::awaits_command);
+}
+
+void Supervisor::serve() {
+  Connection& starter = connections_.front();
+  starter.awaits_exit = true;
+  starter.announce_start(container_->take_terminal());
+  listen_to(starter);
+  resume_accepting();
+
+  loop_.run_until([this] {
+    drop_finished_connections();
+    advance_queues();
+    idle_timer_.observe(is_busy());
+    return is_terminated_ ||
+           (!container_ && forwarder_->idle() && (!egress_ || egress_->is_closed()) &&
+            std::ranges::none_of(connections_, &Connection::owes_output));
+  });
+}
+
+void Supervisor::accept() {
+  Fd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (socket) {
+    listen_to(connections_.emplace_back(loop_, Channel(std::move(socket), "a client")));
+  } else if (errno == EMFILE) {
+    listener_watch_.reset();
+  }
+}
+
+void Supervisor::resume_accepting() {
+  if (listener_ && !listener_watch_) {
+    listener_watch_ = loop_.when_readable(listener_, [this] { accept(); });
+  }
+}
+
+void Supervisor::listen_to(Connection& session) {
+  session.listen(
+      [this](Connection& sender, Message request) { handle(sender, std::move(request)); });
+}
+
+void Supervisor::drop_finished_connections() {
+  const Connection* starter = &connections_.front();
+  if (connections_.remove_if([&](Connection& one) { return &one != starter && one.finished(); }) >
+      0) {
+    resume_accepting();
+  }
+}
+
+void Supervisor::advance_queues() {
+  if (!container_) {
+    return;
+  }
+  freezer_->advance(copiers_.any_copies_in());
+  std::erase_if(queued_copies_, [this](QueuedCopy& copy) {
+    if (copy.request.is<protocol::CopyIn>() && freezer_->is_held()) {
+      return false;
+    }
+    try {
+      copiers_.start(copy.client, std::move(copy.request), &*container_);
+    } catch (const Error& error) {
+      copy.client.send_error(error);
+    }
+    return true;
+  });
+}
+
+void Supervisor::finish(int init_status) {
+  state_ = {.status = Status::exited,
+            .started_at = state_.started_at,
+            .finished_at = now_in_nanoseconds(),
+            .exit = container_->exit_status(init_status),
+            .oom_kills = cgroup::count_oom_kills(record_.cgroups)};
+  owner_watch_.reset();
+  expiry_timer_.reset();
+  idle_timer_.set({});
+  kill_timers_.clear();
+  std::ranges::for_each(connections_, &Connection::end_commands);
+  // A copy would keep the writable layer mounted, and the next start must have it alone.
+  copiers_.kill_all();
+  queued_copies_.clear();
+  freezer_.reset();
+  forwarder_->stop(container_->was_killed() ? std::chrono::seconds(0) : time_for_last_replies);
+  if (egress_) {
+    egress_->close(container_->was_killed());
+  }
+  container_.reset();
+  ids_.reset();
+  record_exit();
+
+  for (Connection& session : connections_) {
+    if (session.awaits_exit) {
+      session.tell(protocol::Exited{state_.exit});
+    }
+    session.hang_up();
+  }
+}
+
+void Supervisor::record_exit() {
+  try {
+    revise_memories(store_, record_, Turn::ends);
+  } catch (const std::exception&) {
+    // The next look at those stores finds the same changes.
+  }
+  // The files are ours for as long as we listen, so no client's lock can hold this up.
+  std::optional<RemovedFiles> remains;
+  try {
+    if (record_.is_disposable()) {
+      remains = store_.erase(directory_, record_);
+    } else {
+      directory_.write_state(state_);
+    }
+  } catch (const std::exception&) {
+    // Those who wait still get the status, and the next command to look finishes the job.
+  }
+  listener_watch_.reset();
+  listener_.reset();
+  // Clients that only watch for our end must not wait for the files to be deleted.
+  for (Connection& session : connections_) {
+    if (!session.awaits_exit) {
+      session.hang_up();
+    }
+  }
+  try {
+    if (remains) {
+      remains->delete_files();
+    }
+  } catch (const std::exception&) {
+    // Likewise.
+  }
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <list>
+#include <optional>
+
+#include "base/event_loop.hpp"
+#include "netns/forwarder.hpp"
+#include "runtime/container/container.hpp"
+#include "runtime/container/id_range.hpp"
+#include "runtime/container/reaper.hpp"
+#include "runtime/sandbox/state/log.hpp"
+#include "runtime/sandbox/state/protocol.hpp"
+#include "runtime/sandbox/state/store.hpp"
+#include "runtime/supervisor/connection.hpp"
+#include "runtime/supervisor/copiers.hpp"
+#include "runtime/supervisor/egress.hpp"
+#include "runtime/supervisor/freezer.hpp"
+#include "runtime/supervisor/idle_timer.hpp"
+
+namespace hutch::sandbox {
+
+/// The one process that a running sandbox has on the host. It owns the container, its ports and its
+/// log, and serves clients until the container ends.
+class Supervisor {
+ public:
+  Supervisor(const protocol::Location& location, Channel starter);
+
+  /// On failure, throws, and what was set up goes with the Supervisor.
+  void start(const protocol::Start& request, Message& programs);
+  /// Returns when the sandbox has ended and its clients have all its output.
+  void serve();
+
+ private:
+  spec::Spec plan(const protocol::Start& request);
+  void connect_network();
+  void watch_owner();
+  void watch_expiry();
+  void watch_termination();
+  /// Whether a client or the network is using the sandbox, or its command has just written.
+  bool is_busy();
+  void accept();
+  void resume_accepting();
+  void listen_to(Connection& session);
+  void drop_finished_connections();
+  /// Lets holds and copies take turns.
+  void advance_queues();
+
+  void handle(Connection& session, Message request);
+  /// The requests that `Done` answers.
+  void change(const Message& request);
+  void exec(Connection& session, protocol::Exec request);
+  netns::Port publish(const netns::Port& port);
+  void stop(std::chrono::milliseconds grace);
+  void require_paused(bool expected) const;
+  void update(const Change& change);
+
+  void finish(int init_status);
+  void record_exit();
+
+  Store store_;
+  Directory directory_;
+  Record record_;
+  State state_;
+  LogWriter log_;
+  const bool rootless_ = !is_host_root();
+
+  EventLoop loop_;
+  container::Reaper reaper_;
+  std::optional<netns::Forwarder> forwarder_;
+  /// It outlives the container, whose traffic must never be forwarded without its rules.
+  std::optional<Egress> egress_;
+  std::optional<container::IdRange> ids_;
+  std::optional<container::Container> container_;
+  std::optional<Freezer> freezer_;
+  Copiers copiers_;
+  struct QueuedCopy {
+    Channel client;
+    Message request;
+  };
+  std::list<QueuedCopy> queued_copies_;
+  /// We were told to end when there was only output left to deliver.
+  bool is_terminated_ = false;
+
+  Fd listener_;
+  Fd owner_;
+  Fd termination_;
+  EventLoop::Watch termination_watch_;
+  EventLoop::Watch listener_watch_;
+  EventLoop::Watch owner_watch_;
+  EventLoop::Watch expiry_timer_;
+  IdleTimer idle_timer_{loop_, [this] { stop(default_stop_timeout); }};
+  std::vector<EventLoop::Watch> kill_timers_;
+  /// The first is the starter's, and has the streams of the sandbox's own command.
+  std::list<Connection> connections_;
+};
+
+}  // namespace hutch::sandbox
