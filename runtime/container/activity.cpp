@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
 #include "base/text.hpp"
@@ -24,12 +25,6 @@ constexpr nanoseconds longest_pause = 3s;
 /// A command that is younger than this, and sleeps for less, is only about to begin.
 constexpr nanoseconds longest_prelude = 500ms;
 constexpr nanoseconds forever = nanoseconds::max();
-
-nanoseconds to_duration(const timespec& time) {
-  constexpr std::time_t a_century = 100LL * 365 * 24 * 3600;
-  return std::chrono::seconds(std::clamp<std::time_t>(time.tv_sec, 0, a_century)) +
-         nanoseconds(time.tv_nsec % std::nano::den);
-}
 
 nanoseconds read_clock(clockid_t clock) {
   timespec now{};
@@ -61,7 +56,10 @@ nanoseconds read_time(BorrowedFd thread, std::uint64_t address, nanoseconds frac
   if (::pread(memory.get(), &time, sizeof time, static_cast<off_t>(address)) != sizeof time) {
     return forever;
   }
-  time.tv_nsec = time.tv_nsec % std::nano::den * fraction.count();
+  // The container chose these values, so they must not overflow a duration.
+  constexpr std::time_t a_century = 100LL * 365 * 24 * 3600;
+  time.tv_sec = std::clamp<std::time_t>(time.tv_sec, 0, a_century);
+  time.tv_nsec = time.tv_nsec % std::nano::den * fraction.count() % std::nano::den;
   return to_duration(time);
 }
 

@@ -25,9 +25,6 @@
 namespace hutch::container {
 namespace {
 
-/// Servers that loop over every possible descriptor stall when the limit is huge.
-constexpr rlim_t soft_descriptor_limit = 4096;
-
 std::optional<std::string_view> find_variable(const std::vector<std::string>& environment,
                                               std::string_view name) {
   for (const std::string& entry : environment) {
@@ -49,14 +46,6 @@ void reset_signals() {
   }
 }
 
-void apply_sandbox_defaults() {
-  ::umask(022);
-  rlimit descriptors{};
-  check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
-  descriptors.rlim_cur = std::min(descriptors.rlim_max, soft_descriptor_limit);
-  check(::setrlimit(RLIMIT_NOFILE, &descriptors), "set the limit on descriptors");
-}
-
 void apply(const spec::Attributes& attributes) {
   ::umask(attributes.umask);
   if (attributes.personality) {
@@ -69,10 +58,10 @@ void apply(const spec::Attributes& attributes) {
 }
 
 User user_of(const spec::Process& process, const Root& root) {
-  if (!process.attributes) {
+  if (!process.user.empty()) {
     return resolve_user(process.user, root);
   }
-  const spec::Attributes& wanted = *process.attributes;
+  const spec::Attributes& wanted = process.attributes;
   User user{wanted.uid, wanted.gid, wanted.groups};
   if (!find_variable(process.env, "HOME")) {
     user.home = find_home(wanted.uid, root);
@@ -85,12 +74,15 @@ User user_of(const spec::Process& process, const Root& root) {
   return user;
 }
 
-/// So that the command can open /dev/stdout. One that has no owner here cannot be given away.
+/// Opening /dev/stdout opens the pipe again, so the user needs permission for that. A pipe whose
+/// owner has no id in the container cannot be given away, and is left as it is.
 void give_pipes_to(uid_t uid) {
+  constexpr mode_t open_to_all = S_IROTH | S_IWOTH;
   for (int fd = 0; fd < 3; ++fd) {
     const struct stat status = status_of(BorrowedFd(fd));
-    if (S_ISFIFO(status.st_mode) && status.st_uid != uid && ::fchown(fd, uid, -1) < 0 &&
-        errno != EPERM && errno != EINVAL && errno != EROFS) {
+    const bool may_open = status.st_uid == uid || (status.st_mode & open_to_all) == open_to_all;
+    if (S_ISFIFO(status.st_mode) && !may_open && ::fchown(fd, uid, -1) < 0 && errno != EPERM &&
+        errno != EINVAL && errno != EROFS) {
       fail_errno("give the standard streams to the user");
     }
   }
@@ -128,6 +120,7 @@ Confinement::Confinement(const spec::Security& security)
       no_new_privileges(security.no_new_privileges),
       new_keyring(security.new_keyring),
       sets(security.sets),
+      sets_for_root_only(security.sets_for_root_only),
       labels(security.labels) {
   if (security.seccomp) {
     filter = security::compile_filter(*security.seccomp);
@@ -153,7 +146,7 @@ void Command::create_working_directory() const {
   in_context("the working directory", [&] {
     root_.ensure_directory(process_.cwd, [&](BorrowedFd made) {
       // An id that the container lacks is reported when the command takes it on.
-      if (!process_.attributes &&
+      if (process_.attributes.owns_created_cwd &&
           ::fchownat(made.get(), "", user_.uid, user_.gid, AT_EMPTY_PATH) < 0 && errno != EINVAL) {
         fail_errno("give {} to the user", quote(process_.cwd));
       }
@@ -188,7 +181,7 @@ std::string Command::become(const Stdio& stdio, const Channel& supervisor) {
 
 void Command::confine(const Channel& supervisor) const {
   supervisor.send(Executing{});
-  process_.attributes ? apply(*process_.attributes) : apply_sandbox_defaults();
+  apply(process_.attributes);
   const auto load = [&](const std::optional<security::SeccompFilter>& filter, unsigned flags) {
     if (Fd listener = filter ? security::load_filter(*filter, flags) : Fd()) {
       // The exec closes it. A call to do so might wait for the agent.
@@ -216,14 +209,12 @@ void Command::connect_streams(Stdio stdio) const {
   for (int fd = 0; fd < 3; ++fd) {
     check(::dup2(stdio[fd].get(), fd), "connect the standard streams");
   }
-  if (process_.attributes) {
-    give_pipes_to(user_.uid);
-  }
+  give_pipes_to(user_.uid);
 }
 
 void Command::drop_privileges() const {
-  const spec::Capabilities held = user_.uid == 0 ? confinement_.capabilities : 0;
-  spec::CapabilitySets sets = confinement_.sets.value_or(spec::CapabilitySets{held, held});
+  const bool gets_sets = user_.uid == 0 || !confinement_.sets_for_root_only;
+  spec::CapabilitySets sets = gets_sets ? confinement_.sets : spec::CapabilitySets{};
   if (confinement_.no_new_privileges) {
     check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
   } else if (confinement_.filter) {

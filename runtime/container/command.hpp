@@ -21,7 +21,8 @@ struct Confinement {
   spec::Capabilities capabilities;
   bool no_new_privileges;
   bool new_keyring;
-  std::optional<spec::CapabilitySets> sets;
+  spec::CapabilitySets sets;
+  bool sets_for_root_only;
   spec::Labels labels;
   std::optional<security::SeccompFilter> filter;
   unsigned filter_flags = 0;

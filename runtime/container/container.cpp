@@ -62,7 +62,9 @@ Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd i
   }
   // By its first message, the first stage has mounted the overlay.
   handshake_->advance();
-  remove_volatile_mark(spec_.root);
+  if (spec_.root.overlay) {
+    remove_volatile_mark(*spec_.root.overlay);
+  }
   while (!handshake_->awaits_go()) {
     handshake_->advance();
   }

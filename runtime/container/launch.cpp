@@ -16,7 +16,6 @@
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/container/fork.hpp"
 #include "runtime/container/late_network.hpp"
-#include "runtime/container/oom_order.hpp"
 #include "runtime/container/rootfs.hpp"
 #include "runtime/security/labels.hpp"
 
@@ -79,15 +78,11 @@ void keep_only(std::vector<BorrowedFd> kept, const Stdio& stdio, int preserved_f
 
 /// What must be done while the host's files and privileges are still in reach.
 void leave_the_host(const cgroup::Paths& cgroups, const spec::Process& process,
-                    const Confinement& confinement, OomRank rank) {
+                    const Confinement& confinement) {
   cgroup::join_legacy(cgroups);
-  if (!process.attributes) {
-    set_oom_rank(0, rank);
-  } else {
-    make_room_for_limits(*process.attributes);
-    if (const auto score = process.attributes->oom_score_adjustment) {
-      write_setting(current_directory, "/proc/self/oom_score_adj", std::to_string(*score));
-    }
+  make_room_for_limits(process.attributes);
+  if (const auto score = process.attributes.oom_score_adjustment) {
+    write_setting(current_directory, "/proc/self/oom_score_adj", std::to_string(*score));
   }
   if (confinement.new_keyring) {
     security::label_new_keys(confinement.labels);
@@ -142,7 +137,7 @@ Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
     kept.push_back(joined.second);
   }
   keep_only(std::move(kept), launch.stdio, launch.preserved_fds);
-  leave_the_host(launch.cgroups, launch.spec.process, launch.confinement, OomRank::command);
+  leave_the_host(launch.cgroups, launch.spec.process, launch.confinement);
   // It cannot be opened once we have changed our ids.
   const Fd clock_offsets =
       launch.spec.namespaces.clock_offsets.empty()
@@ -226,7 +221,7 @@ void provide_extra_input(std::string_view content) {
   const spec::Process& process = launch.spec.process;
   Command command(process, launch.confinement);
   command.create_working_directory();
-  if (process.terminal && launch.spec.root_directory) {
+  if (process.terminal) {
     command.attach_console();
   }
   rootfs.seal();
@@ -264,7 +259,7 @@ Stages launch_container(const Launch& launch, BorrowedFd cgroup) {
 Stages enter_container(const Entry& entry, BorrowedFd cgroup) {
   return start_first_stage(cgroup, [&](const Channel& supervisor) {
     keep_only({supervisor.fd(), entry.init}, entry.stdio, entry.preserved_fds);
-    leave_the_host(entry.cgroups, entry.process, entry.confinement, OomRank::exec);
+    leave_the_host(entry.cgroups, entry.process, entry.confinement);
     security::request_labels(entry.confinement.labels);
     enter_as_root(entry.init, entry.namespaces);
     if (entry.own_cgroup_namespace) {

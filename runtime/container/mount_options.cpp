@@ -56,7 +56,8 @@ bool parse_flag(std::string_view option, AttributeChange& change) {
   return true;
 }
 
-bool parse_classic(std::string_view option, MountOptions& parsed) {
+/// Returns false if the option is not one of the specification's, and so is for the filesystem.
+bool parse_operation(std::string_view option, MountOptions& parsed) {
   const Reach reach = option.starts_with('r') ? Reach::tree : Reach::top;
   if (option == "bind" || option == "rbind") {
     parsed.bound = std::max(parsed.bound, reach);
@@ -89,22 +90,13 @@ bool MountOptions::read_only() const {
 MountOptions parse_mount_options(const spec::Mount& mount) {
   MountOptions parsed;
   for (const std::string& option : mount.options) {
-    if (parse_flag(option, parsed.top) || (mount.classic && parse_classic(option, parsed))) {
-      continue;
-    }
-    if (option == "idmap") {
-      parsed.id_mapped = Reach::tree;
-    } else {
+    if (!parse_flag(option, parsed.top) && !parse_operation(option, parsed)) {
       parsed.parameters.push_back(option);
     }
   }
   settle(parsed.top);
   settle(parsed.tree);
-  if (!mount.classic) {
-    parsed.bound = Reach::tree;
-    parsed.tree = std::exchange(parsed.top, {});
-    parsed.tree.clear &= MOUNT_ATTR__ATIME;
-  } else if (!parsed.remounts) {
+  if (!parsed.remounts) {
     // Engines say "rw" of every volume, and do not mean to open up one that the host has closed.
     parsed.top.clear &= ~std::uint64_t{MOUNT_ATTR_RDONLY};
   }

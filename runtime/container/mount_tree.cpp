@@ -118,9 +118,9 @@ void MountTree::attach(BorrowedFd target) const {
         "attach the mount");
 }
 
-void map_into_sandbox(const MountTree& tree, BorrowedFd user_namespace) {
+void map_into_container(const MountTree& tree, BorrowedFd user_namespace, Reach reach) {
   try {
-    tree.map_ids(user_namespace, Reach::tree);
+    tree.map_ids(user_namespace, reach);
   } catch (const Error& error) {
     throw with_advice(error,
                       "its filesystem has no id-mapped mounts, so use a directory on one that "

@@ -41,8 +41,8 @@ class MountTree {
   Fd fd_;
 };
 
-/// As `map_ids`, with advice for a sandbox's user.
-void map_into_sandbox(const MountTree& tree, BorrowedFd user_namespace);
+/// Calls `map_ids` with the container's user namespace, and adds advice to its error.
+void map_into_container(const MountTree& tree, BorrowedFd user_namespace, Reach reach);
 
 /// An O_PATH descriptor for a path that had no links in it when it was recorded. One that has
 /// appeared since is an error: a sandbox may have put it there.

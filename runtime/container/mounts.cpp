@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "runtime/container/copy_up.hpp"
@@ -31,36 +32,28 @@ auto filesystem_of(BorrowedFd place) {
   return filesystem.f_type;
 }
 
-std::uint64_t mount_id_of(BorrowedFd place) {
-  struct statx status {};
-  check(::statx(place.get(), "", AT_EMPTY_PATH, STATX_MNT_ID, &status), "examine the mount point");
-  return status.stx_mnt_id;
-}
-
-/// A bundle may also cover parts of another procfs, such as one in a bind of the host's root.
+/// A mount may cover parts of another procfs, such as one in a bind of the host's root.
 bool is_guarded_in_proc(const Root& root, const spec::Mount& mount, BorrowedFd place) {
   return filesystem_of(place) == PROC_SUPER_MAGIC &&
-         (!mount.classic || (std::ranges::count(replaceable_in_proc, mount.destination) == 0 &&
-                             mount_id_of(place) == mount_id_of(root.open("/proc", O_PATH))));
+         std::ranges::count(replaceable_in_proc, mount.destination) == 0 &&
+         mount_id_of(place) == mount_id_of(root.open("/proc", O_PATH));
 }
 
 void map_owners(const MountTree& tree, const spec::Mount& mount, Reach reach,
                 const EarlyNamespaces& namespaces) {
-  // Devices live on a filesystem that has no id-mapped mounts.
-  const mode_t mode = status_of(tree.fd()).st_mode;
-  if (!mount.uids.empty()) {
+  if (mount.uids.empty()) {
+    map_into_container(tree, namespaces.user, reach);
+  } else {
     tree.map_ids(create_user_namespace({mount.uids, mount.gids}), reach);
-  } else if (mount.classic) {
-    tree.map_ids(namespaces.user, reach);
-  } else if (namespaces.maps_files && !S_ISCHR(mode) && !S_ISBLK(mode)) {
-    map_into_sandbox(tree, namespaces.user);
   }
 }
 
-MountTree make_bind(const spec::Mount& mount, const EarlyNamespaces& namespaces) {
+MountTree make_bind(const spec::Mount& mount, const spec::Spec& spec,
+                    const EarlyNamespaces& namespaces) {
   const MountOptions options = parse_mount_options(mount);
-  const Fd source = mount.classic ? open_file(current_directory, mount.source, O_PATH)
-                                  : open_recorded_path(mount.source);
+  const Fd source = spec.refuses_links_in_sources
+                        ? open_recorded_path(mount.source)
+                        : open_file(current_directory, mount.source, O_PATH);
   MountTree tree = MountTree::clone(source, "", options.bound);
   if (options.id_mapped != Reach::none) {
     map_owners(tree, mount, options.id_mapped, namespaces);
@@ -75,7 +68,7 @@ MountTree make_filesystem(const spec::Mount& mount, MountOptions options) {
     options.parameters.push_back("source=" + mount.source);
   }
   // A disk is written to even through a read-only mount, if only to replay its journal.
-  if (mount.classic && options.read_only() && mount.type != "tmpfs") {
+  if (options.read_only() && mount.type != "tmpfs") {
     options.parameters.emplace_back("ro");
   }
   const std::uint64_t attributes = (options.top.set & ~options.tree.clear) | options.tree.set;
@@ -88,7 +81,7 @@ std::optional<MountTree> make_for_foreign_namespace(const spec::Mount& mount) {
   try {
     return make_filesystem(mount, parse_mount_options(mount));
   } catch (const Error& error) {
-    if (!mount.classic || error.error_number() != EPERM) {
+    if (error.error_number() != EPERM) {
       throw;
     }
   }
@@ -96,7 +89,7 @@ std::optional<MountTree> make_for_foreign_namespace(const spec::Mount& mount) {
 }
 
 /// As other runtimes do, it takes the mode of the directory that it covers.
-MountTree make_classic_tmpfs(const spec::Mount& mount, const Root& root) {
+MountTree make_tmpfs(const spec::Mount& mount, const Root& root) {
   MountOptions options = parse_mount_options(mount);
   const Fd covered = root.try_open(mount.destination, O_PATH | O_DIRECTORY);
   if (covered) {
@@ -130,17 +123,17 @@ std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec
   }
   if (mount.type == "bind") {
     // A source inside the root may be on one of the mounts before it.
-    const bool waits = spec.root_directory && options.id_mapped == Reach::none &&
-                       mount.source.starts_with(spec.root_directory->path + "/");
-    return waits ? std::nullopt : std::optional(make_bind(mount, namespaces));
+    const bool waits =
+        options.id_mapped == Reach::none && mount.source.starts_with(spec.root.path + "/");
+    return waits ? std::nullopt : std::optional(make_bind(mount, spec, namespaces));
   }
-  if (mount.classic && options.id_mapped != Reach::none) {
+  if (options.id_mapped != Reach::none) {
     MountTree tree = make_filesystem(mount, options);
     map_owners(tree, mount, Reach::top, namespaces);
     return tree;
   }
   // Devices work only on a filesystem that the host's root made.
-  if (!mount.classic && mount.destination == "/dev") {
+  if (spec.creates_devices_on_host && mount.destination == "/dev") {
     MountTree dev = make_filesystem(mount, options);
     populate_dev(dev.fd(), spec.devices, namespaces.base);
     return dev;
@@ -152,13 +145,12 @@ std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec
   return std::nullopt;
 }
 
-MountTree make_inside(const spec::Mount& mount, const Root& root) {
+MountTree make_inside(const spec::Mount& mount, const spec::Spec& spec, const Root& root) {
   if (mount.type == "bind") {
-    return make_bind(mount, {});
+    return make_bind(mount, spec, {});
   }
-  return mount.classic && mount.type == "tmpfs"
-             ? make_classic_tmpfs(mount, root)
-             : make_filesystem(mount, parse_mount_options(mount));
+  return mount.type == "tmpfs" ? make_tmpfs(mount, root)
+                               : make_filesystem(mount, parse_mount_options(mount));
 }
 
 void remount(const spec::Mount& mount, const Root& root) {

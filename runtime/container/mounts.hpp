@@ -17,7 +17,7 @@ std::string describe(const spec::Mount& mount);
 std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec& spec,
                                       const EarlyNamespaces& namespaces);
 /// A new filesystem stays writable until the mounts below it have their mount points.
-MountTree make_inside(const spec::Mount& mount, const Root& root);
+MountTree make_inside(const spec::Mount& mount, const spec::Spec& spec, const Root& root);
 
 /// Changes the mount that is at the destination already.
 void remount(const spec::Mount& mount, const Root& root);

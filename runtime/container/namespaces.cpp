@@ -101,7 +101,6 @@ EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
     }
     namespaces.user = open_file(process, "ns/user", O_RDONLY);
     namespaces.base = *base;
-    namespaces.maps_files = user->maps_files;
   }
   return namespaces;
 }

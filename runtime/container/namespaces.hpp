@@ -20,7 +20,6 @@ struct EarlyNamespaces {
   Fd user;
   /// Our id for the container's root.
   uid_t base = 0;
-  bool maps_files = false;
   /// Empty if it is to be rooted where that process is born.
   Fd cgroup;
   /// The others that the spec names by path, by their CLONE_NEW flags.

@@ -8,14 +8,17 @@
 
 namespace hutch::container {
 
-void set_oom_rank(pid_t pid, OomRank rank) {
+int oom_score_of(OomRank rank) {
   const std::string own = read_file(current_directory, "/proc/self/oom_score_adj");
   // A caller that the kernel spares must not pass that on to a sandbox.
   const int base = std::clamp(parse_integer<int>(trim(own)).value_or(0), 0,
                               1000 - static_cast<int>(OomRank::exec));
-  write_setting(current_directory,
-                fmt::format("/proc/{}/oom_score_adj", pid == 0 ? "self" : std::to_string(pid)),
-                std::to_string(base + static_cast<int>(rank)));
+  return base + static_cast<int>(rank);
+}
+
+void set_oom_rank(pid_t pid, OomRank rank) {
+  write_setting(current_directory, fmt::format("/proc/{}/oom_score_adj", pid),
+                std::to_string(oom_score_of(rank)));
 }
 
 }  // namespace hutch::container

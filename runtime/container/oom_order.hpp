@@ -9,8 +9,10 @@ namespace hutch::container {
 /// process's size.
 enum class OomRank { init = 0, command = 100, exec = 200 };
 
-/// Relative to the caller's own score, since lowering one takes a privilege that we may lack.
-/// Children inherit it. The host's /proc must be in reach. A `pid` of 0 means the caller.
+/// Returns the oom_score_adj for a rank. It is relative to the caller's own, because lowering a
+/// score takes a privilege that we may lack.
+int oom_score_of(OomRank rank);
+
 void set_oom_rank(pid_t pid, OomRank rank);
 
 }  // namespace hutch::container

@@ -29,7 +29,7 @@ void map_directories(const spec::Overlay& overlay, BorrowedFd user_namespace) {
   for (const std::string& directory : directories) {
     in_context(quote(directory), [&] {
       const MountTree mapped = MountTree::clone(current_directory, directory, Reach::top);
-      map_into_sandbox(mapped, user_namespace);
+      map_into_container(mapped, user_namespace, Reach::top);
       mapped.attach(open_path(directory));
     });
   }
@@ -42,8 +42,9 @@ void set_filesystem_ids(uid_t id) {
 
 }  // namespace
 
-MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& namespaces) {
-  if (namespaces.maps_files) {
+MountTree mount_overlay(const spec::Overlay& overlay, const std::string& mount_point,
+                        const EarlyNamespaces& namespaces) {
+  if (overlay.id_mapped) {
     map_directories(overlay, namespaces.user);
   }
 
@@ -68,8 +69,7 @@ MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& nam
   // overlayfs writes with the ids of whoever mounted it, and those must have a place in the map.
   keep_capabilities_across_id_changes();
   set_filesystem_ids(namespaces.base);
-  const int result =
-      ::mount("overlay", overlay.directory.c_str(), "overlay", MS_NODEV, options.c_str());
+  const int result = ::mount("overlay", mount_point.c_str(), "overlay", MS_NODEV, options.c_str());
   const int error_number = errno;
   set_filesystem_ids(0);
   constexpr std::string_view advice = "choose a --root on a local filesystem, such as ext4";
@@ -77,7 +77,7 @@ MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& nam
     throw with_advice(system_error(error_number, "mount the image's layers"), advice);
   }
 
-  MountTree root = MountTree::clone(current_directory, overlay.directory, Reach::top);
+  MountTree root = MountTree::clone(current_directory, mount_point, Reach::top);
   struct statvfs status {};
   check(::fstatvfs(root.fd().get(), &status), "examine the root filesystem");
   if ((status.f_flag & ST_RDONLY) != 0) {

@@ -6,9 +6,10 @@
 
 namespace hutch::container {
 
-/// Mounts the root filesystem. Files keep the image's ids on disk, and appear with those ids in the
-/// container. The caller is the host's root in a private mount namespace, which this litters.
-MountTree mount_overlay(const spec::Overlay& overlay, const EarlyNamespaces& namespaces);
+/// Mounts the overlay on `mount_point`, and returns a detached copy of it. The caller must be the
+/// host's root in a private mount namespace, because further mounts are left behind there.
+MountTree mount_overlay(const spec::Overlay& overlay, const std::string& mount_point,
+                        const EarlyNamespaces& namespaces);
 
 /// overlayfs marks a volatile layer with two directories, to refuse it a second mount. Such a layer
 /// is only ever deleted, and that is quicker if they went as soon as it was mounted.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -27,6 +28,12 @@ bool has_mount(const spec::Spec& spec, std::string_view type, std::string_view d
   });
 }
 
+/// Any other filesystem may use the network namespace, as sysfs and NFS do.
+bool is_independent_of_network(const spec::Mount& mount) {
+  constexpr std::array types = {"bind", "cgroup2", "devpts", "mqueue", "proc", "tmpfs"};
+  return std::ranges::count(types, mount.type) > 0;
+}
+
 }  // namespace
 
 std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mounts,
@@ -35,8 +42,7 @@ std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mo
   for (const spec::Mount& mount : mounts) {
     const auto bind = [&](const std::string& name, const std::string& source) {
       if (!source.empty()) {
-        expanded.push_back(
-            {mount.destination + name, "bind", source, mount.options, mount.classic});
+        expanded.push_back({mount.destination + name, "bind", source, mount.options});
       }
     };
     if (mount.type != "cgroup") {
@@ -44,7 +50,7 @@ std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mo
     } else if (!cgroups.unified.empty() && cgroups.legacy().empty()) {
       bind("", cgroups.unified);
     } else {
-      expanded.push_back({mount.destination, "tmpfs", "", mount.options, mount.classic});
+      expanded.push_back({mount.destination, "tmpfs", "", mount.options});
       expanded.back().options.emplace_back("mode=755");
       bind("/memory", cgroups.memory);
       bind("/cpu", cgroups.cpu);
@@ -60,8 +66,7 @@ std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mo
 
 Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
     : spec_(spec), parked_(spec.mounts.size()) {
-  const unsigned long propagation =
-      spec.root_directory ? spec.root_directory->propagation : std::uint64_t{MS_PRIVATE};
+  const unsigned long propagation = spec.root.propagation;
   check(::unshare(CLONE_NEWNS), "create a mount namespace");
   // A bind that is made before this stays a peer of the host's mount.
   if (propagation != MS_SHARED) {
@@ -75,8 +80,8 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
     isolate_mounts(MS_SLAVE);
   }
   // Last, since an overlay covers directories that a bind may come from.
-  root_ = spec.root_directory ? MountTree::clone(current_directory, spec.root_directory->path)
-                              : mount_overlay(spec.root, namespaces);
+  root_ = spec.root.overlay ? mount_overlay(*spec.root.overlay, spec.root.path, namespaces)
+                            : MountTree::clone(current_directory, spec.root.path);
   if (namespaces.user && spec.namespaces.creates(CLONE_NEWNS) &&
       (spec.security.capabilities & security::capability(CAP_SYS_ADMIN)) != 0) {
     park_restricted_mounts();
@@ -87,9 +92,7 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
 /// these wait in the working directory, where `enter` finds the container's copies of them.
 void Rootfs::park_restricted_mounts() {
   const MountTree parking = MountTree::create("tmpfs", {}, 0);
-  parking.attach(open_file(current_directory,
-                           spec_.root_directory ? spec_.root_directory->path : spec_.root.directory,
-                           O_PATH));
+  parking.attach(open_file(current_directory, spec_.root.path, O_PATH));
   check(::fchdir(parking.fd().get()), "enter a tmpfs");
   const Root places(duplicate(parking.fd()));
   const auto park = [&](std::optional<MountTree>& held, const std::string& name) {
@@ -97,27 +100,22 @@ void Rootfs::park_restricted_mounts() {
     tree.attach(tree.is_directory() ? places.ensure_directory(name) : places.ensure_file(name));
   };
   for (std::size_t index = 0; index < trees_.size(); ++index) {
-    const spec::Mount& mount = spec_.mounts[index];
-    if (trees_[index] && mount.type == "bind" &&
-        (mount.classic || parse_mount_options(mount).read_only())) {
+    if (trees_[index] && spec_.mounts[index].type == "bind") {
       park(trees_[index], std::to_string(index));
       parked_[index] = true;
     }
   }
-  if (spec_.root_directory) {
-    park(root_, parked_root);
-  }
+  park(root_, parked_root);
 }
 
 void Rootfs::attach_root() {
   if (!root_) {
     root_ = MountTree::clone(current_directory, parked_root);
   }
-  // Hooks look for a bundle's root at its own path. Otherwise any directory would do, and "/" can
-  // be reached without the host's privileges.
-  const bool in_place =
-      spec_.root_directory && ::access(spec_.root_directory->path.c_str(), F_OK) == 0;
-  root_->attach(open_file(current_directory, in_place ? spec_.root_directory->path : "/", O_PATH));
+  // Hooks look for the root at its own path. If the container's root user cannot reach that path,
+  // any other directory will do, and "/" is always in reach.
+  const bool in_place = ::access(spec_.root.path.c_str(), F_OK) == 0;
+  root_->attach(open_file(current_directory, in_place ? spec_.root.path : "/", O_PATH));
 }
 
 void Rootfs::attach(std::size_t index, const Root& root) {
@@ -129,7 +127,7 @@ void Rootfs::attach(std::size_t index, const Root& root) {
   std::optional<MountTree>& tree = trees_[index];
   if (!tree) {
     tree = parked_[index] ? MountTree::clone(current_directory, std::to_string(index))
-                          : make_inside(mount, root);
+                          : make_inside(mount, spec_, root);
   }
   tree->attach(open_mount_point(root, mount, tree->is_directory()));
   for (const unsigned long propagation : options.propagation) {
@@ -148,14 +146,13 @@ void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounte
   pin_paths(root, spec_.pinned_paths);
   for (std::size_t index = 0; index < trees_.size(); ++index) {
     const spec::Mount& mount = spec_.mounts[index];
-    // A bundle may mount anything, such as NFS.
-    if (mount.type == "sysfs" || mount.classic) {
+    if (!is_independent_of_network(mount)) {
       network.join();
     }
     in_context(describe(mount), [&] { attach(index, root); });
   }
   network.join();
-  if (spec_.root_directory) {
+  if (!spec_.creates_devices_on_host) {
     create_devices(root, spec_.devices, !has_mount(spec_, "bind", "/dev"));
   }
   if (once_mounted) {
@@ -175,11 +172,11 @@ void Rootfs::seal() const {
       in_context(describe(mount), [&] { trees_[index]->make_read_only(); });
     }
   }
-  if (spec_.read_only_root) {
+  if (spec_.root.read_only) {
     root_->make_read_only();
   }
-  if (spec_.root_directory && spec_.root_directory->propagation != 0) {
-    root_->set_propagation(spec_.root_directory->propagation);
+  if (spec_.root.propagation != 0) {
+    root_->set_propagation(spec_.root.propagation);
   }
 }
 

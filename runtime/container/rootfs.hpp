@@ -39,6 +39,7 @@ class Rootfs {
   const spec::Spec& spec_;
   /// One for each of the spec's mounts. Those that the container makes are missing until `enter`.
   std::vector<std::optional<MountTree>> trees_;
+  /// Whether `park_restricted_mounts` has taken the mount at that index.
   std::vector<bool> parked_;
   std::optional<MountTree> root_;
 };

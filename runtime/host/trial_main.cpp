@@ -65,7 +65,7 @@ container::EarlyNamespaces create_user_namespace() {
   const IdMap spare = {{0, 0x70000000, ids_per_sandbox}};
   return container::create_early_namespaces(
       cgroup::Cgroup({}, {}),
-      is_host_root() ? spec::UserNamespace{spare, spare, true} : sandbox::nested_user_namespace());
+      is_host_root() ? spec::UserNamespace{spare, spare} : sandbox::nested_user_namespace());
 }
 
 void try_user_namespaces(Scratch /*unused*/) {
@@ -113,11 +113,12 @@ void replace_a_directory_on_overlay(Scratch scratch, const container::EarlyNames
     ensure_directory(current_directory, path, 0755);
   }
   container::enter_private_mount_namespace();
-  const container::MountTree root = container::mount_overlay({.layers = {layer},
-                                                              .directory = writable,
-                                                              .is_volatile = true,
-                                                              .user_attributes = !is_host_root()},
-                                                             namespaces);
+  const spec::Overlay overlay{.layers = {layer},
+                              .directory = writable,
+                              .is_volatile = true,
+                              .user_attributes = !is_host_root(),
+                              .id_mapped = namespaces.user && is_host_root()};
+  const container::MountTree root = container::mount_overlay(overlay, writable, namespaces);
   if (namespaces.user) {
     container::enter_as_root(namespaces.user, CLONE_NEWUSER);
   }

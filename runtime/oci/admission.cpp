@@ -115,7 +115,7 @@ void keep_grantable(Config& config, bool in_user_namespace) {
   };
   const spec::Capabilities ours =
       in_user_namespace ? security::all_capabilities() : security::obtainable_capabilities();
-  spec::CapabilitySets& sets = security.sets.value();
+  spec::CapabilitySets& sets = security.sets;
   keep("bounding", security.capabilities, ours);
   keep("permitted", sets.permitted, ours);
   keep("effective", sets.effective, sets.permitted);
@@ -128,8 +128,8 @@ void keep_grantable(Config& config, bool in_user_namespace) {
 container::EarlyNamespaces admit(Config& config) {
   spec::Spec& spec = config.spec;
   // Mounts that come from inside the root are known by this path.
-  spec.root_directory->path = in_context("root.path", [&] {
-    const Fd root = open_file(current_directory, spec.root_directory->path, O_PATH | O_DIRECTORY);
+  spec.root.path = in_context("root.path", [&] {
+    const Fd root = open_file(current_directory, spec.root.path, O_PATH | O_DIRECTORY);
     return read_link(current_directory, proc_path(root));
   });
   container::EarlyNamespaces namespaces = open_joined(spec.namespaces);

@@ -101,7 +101,7 @@ Process launch(const Call& call, Config& config, Container& container,
   if (rules_must_wait) {
     apply_device_rules(config, cgroup);
   }
-  process.schedule(*config.spec.process.attributes);
+  process.schedule(config.spec.process.attributes);
   container.record.process = ProcessIdentity::of(process.pid());
   container.record.launched = true;
   container.save();
@@ -132,7 +132,7 @@ Creation create_container(const Call& call, Use use) {
 
   Container container = Container::create(call.root, call.id(), text);
   container.record = {.bundle = bundle,
-                      .rootfs = spec.root_directory->path,
+                      .rootfs = spec.root.path,
                       .created = now_in_nanoseconds(),
                       .annotations = config.annotations,
                       .process = ProcessIdentity::current(),

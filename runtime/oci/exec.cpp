@@ -47,7 +47,7 @@ void apply_process_flags(const Arguments& arguments, spec::Process& process) {
   if (arguments.has("tty") && !process.terminal) {
     process.terminal = {0, 0};
   }
-  spec::Attributes& attributes = *process.attributes;
+  spec::Attributes& attributes = process.attributes;
   for (const std::string& user : arguments.values("user")) {
     const Cut ids = cut(user, ':');
     attributes.uid = parse_id(ids.before);
@@ -61,9 +61,9 @@ void apply_security_flags(const Arguments& arguments, spec::Security& security) 
   for (const std::string& name : arguments.values("cap")) {
     const spec::Capabilities added = security::parse_capability(name);
     security.capabilities |= added;
-    security.sets->effective |= added;
-    security.sets->permitted |= added;
-    security.sets->ambient |= added & security.sets->inheritable;
+    security.sets.effective |= added;
+    security.sets.permitted |= added;
+    security.sets.ambient |= added & security.sets.inheritable;
   }
   security.no_new_privileges = security.no_new_privileges || arguments.has("no-new-privs");
   security.labels = {arguments.value("apparmor", security.labels.apparmor),
@@ -81,13 +81,13 @@ void describe_process(const Arguments& arguments, Config& config) {
     fail(ErrorCode::invalid_argument, "give either a command or --process");
   }
   if (command.empty()) {
-    const spec::Attributes inherited = *process.attributes;
+    const spec::Attributes inherited = process.attributes;
     parse_process(read_file(current_directory, arguments.value("process")), config);
-    if (process.attributes->limits.empty()) {
-      process.attributes->limits = inherited.limits;
+    if (process.attributes.limits.empty()) {
+      process.attributes.limits = inherited.limits;
     }
-    if (!process.attributes->oom_score_adjustment) {
-      process.attributes->oom_score_adjustment = inherited.oom_score_adjustment;
+    if (!process.attributes.oom_score_adjustment) {
+      process.attributes.oom_score_adjustment = inherited.oom_score_adjustment;
     }
   } else {
     process.args = std::move(command);
@@ -147,7 +147,7 @@ int exec(const Call& call) {
     std::iota(config.final_cpus.begin(), config.final_cpus.end(), 0U);
   }
   set_affinity(process.pid(), config.final_cpus);
-  process.schedule(*config.spec.process.attributes);
+  process.schedule(config.spec.process.attributes);
   process.announce(arguments);
   await_exec(process.handshake(), config, container);
   if (!detaches) {

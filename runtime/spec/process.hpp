@@ -30,7 +30,7 @@ struct Scheduler {
   std::uint64_t period = 0;
 };
 
-/// What a bundle says of a process. What it leaves unset is inherited from the runtime's caller.
+/// The ids, limits and scheduling of a process. What is unset is inherited from the caller.
 struct Attributes {
   uid_t uid = 0;
   gid_t gid = 0;
@@ -43,7 +43,8 @@ struct Attributes {
   std::optional<int> io_priority;
   /// As for personality(2).
   std::optional<unsigned> personality;
-  std::vector<unsigned> cpus;
+  /// Extension: if the working directory has to be created, it is given to the user.
+  bool owns_created_cwd = false;
 };
 
 struct Process {
@@ -52,12 +53,12 @@ struct Process {
   /// NAME=VALUE. HOME is added from the container's /etc/passwd unless it is here.
   std::vector<std::string> env;
   std::string cwd;
-  /// NAME or UID, then optionally :GROUP or :GID. Empty means root.
+  /// Extension: NAME or UID, then optionally :GROUP or :GID. Unless it is empty, it is looked up in
+  /// the container's /etc/passwd and /etc/group, and the result replaces the ids in `attributes`.
   std::string user;
   std::optional<TerminalSize> terminal;
-  /// In place of `user` and of a sandbox's defaults.
-  std::optional<Attributes> attributes;
-  /// Unless it is empty, a command that enters a running container can read it from descriptor 3.
+  Attributes attributes;
+  /// Extension: unless it is empty, an exec'd command can read it from descriptor 3.
   std::string extra_input;
 };
 

@@ -13,7 +13,8 @@
 #include "runtime/spec/resources.hpp"
 #include "runtime/spec/seccomp.hpp"
 
-// A container as plain data, in the terms of the OCI runtime specification.
+// A container as plain data. Each field means what the OCI runtime specification says, whoever
+// filled it in. A field that the specification lacks is marked "Extension", and is off by default.
 namespace hutch::spec {
 
 /// One bit for each capability, by its number.
@@ -32,15 +33,18 @@ struct Labels {
   std::string selinux;
 };
 
-/// What binds every process of a container.
+/// The restrictions on every process of a container.
 struct Security {
-  /// The bounding set. Without `sets`, root holds all of it and other users nothing.
+  /// The bounding set.
   Capabilities capabilities = 0;
-  bool no_new_privileges = true;
+  bool no_new_privileges = false;
   std::optional<SeccompProfile> seccomp;
-  /// Leaves the caller's session keyring behind. Each process then takes one of the user's keys.
+  /// Each process gets a new session keyring, which counts against the user's quota of keys.
   bool new_keyring = true;
-  std::optional<CapabilitySets> sets;
+  CapabilitySets sets;
+  /// Extension: a process whose user is not root gets empty sets. Otherwise it would hold `sets`
+  /// at its exec, and no_new_privs would let a setuid program keep them.
+  bool sets_for_root_only = false;
   Labels labels;
 };
 
@@ -48,14 +52,10 @@ struct Mount {
   std::string destination;
   /// "bind", "cgroup" for the container's own cgroups, or the name of a filesystem.
   std::string type;
-  /// For a bind: an absolute path without links.
   std::string source;
-  /// As for mount(8), except that a bind brings the mounts below it and each option covers them.
-  /// "idmap" makes a bind's files keep their owners in a user namespace.
+  /// As for mount(8). A leading "r", as in "rbind" or "rro", extends an option to the mounts below.
   std::vector<std::string> options;
-  /// Lifts those exceptions, as a bundle expects: all is as mount(8) would have it.
-  bool classic = false;
-  /// For "idmap", in place of the container's own maps.
+  /// The maps for "idmap" and "ridmap". If they are empty, the container's own are used.
   IdMap uids;
   IdMap gids;
 
@@ -76,7 +76,7 @@ struct Device {
   unsigned uid = 0;
 };
 
-/// The root filesystem.
+/// The layers of an overlay filesystem.
 struct Overlay {
   /// Absolute paths, lowest first.
   std::vector<std::string> layers;
@@ -86,15 +86,19 @@ struct Overlay {
   bool is_volatile = false;
   /// overlayfs keeps its attributes under `user.`, as it must without the host's root.
   bool user_attributes = false;
+  /// The layers are id-mapped with the container's user namespace, as "idmap" does for a mount.
+  bool id_mapped = false;
 };
 
-/// A bundle's root filesystem.
-struct RootDirectory {
-  /// Absolute.
+struct RootFilesystem {
+  /// An absolute path.
   std::string path;
+  bool read_only = false;
   /// MS_PRIVATE, MS_SLAVE, MS_SHARED or MS_UNBINDABLE. It also decides which of the host's mount
   /// events a bind can share.
   unsigned long propagation = 0;
+  /// Extension: this is first mounted on `path`, where only the container sees it.
+  std::optional<Overlay> overlay;
 };
 
 /// By their CLONE_NEW flags. One that is neither created nor joined stays the caller's.
@@ -114,9 +118,6 @@ struct Namespaces {
 struct UserNamespace {
   IdMap uids;
   IdMap gids;
-  /// The container has a range of the host's ids to itself. Files on disk have the container's ids,
-  /// and so are seen through id-mapped mounts.
-  bool maps_files = false;
 };
 
 struct Spec {
@@ -126,15 +127,17 @@ struct Spec {
   std::string hostname;
   std::string domain_name;
 
-  Overlay root;
-  /// In place of the overlay.
-  std::optional<RootDirectory> root_directory;
-  bool read_only_root = false;
-  /// Directories that become mount points before all else, so that they cannot be renamed.
+  RootFilesystem root;
+  /// Extension: these directories become mount points first, so that they cannot be renamed.
   std::vector<std::string> pinned_paths;
-  /// Mounted in this order.
+  /// They are mounted in this order.
   std::vector<Mount> mounts;
+  /// Extension: it is an error if the path of a bind's source has a symbolic link in it.
+  bool refuses_links_in_sources = false;
   std::vector<Device> devices;
+  /// Extension: `devices` are created on the host, in the tmpfs for /dev, before it is attached.
+  /// Then they are real nodes even in a user namespace, and no link in the image can redirect them.
+  bool creates_devices_on_host = false;
   std::vector<std::string> masked_paths;
   std::vector<std::string> read_only_paths;
   /// By their paths below /proc/sys.

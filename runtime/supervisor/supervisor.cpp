@@ -94,8 +94,7 @@ spec::Spec Supervisor::plan(const protocol::Start& request) {
     state_.host_id = read_id_map("uid_map").at(0).outside;
   } else if (has_user_namespace) {
     state_.host_id = ids_.emplace(container::IdRange::reserve(store_.directory().fd())).base();
-    const IdMap own_range = {{0, *state_.host_id, ids_per_sandbox}};
-    spec.user_namespace = {.uids = own_range, .gids = own_range, .maps_files = true};
+    map_to_id_range(*state_.host_id, spec);
   }
   return spec;
 }

@@ -13,6 +13,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "runtime/container/setuid/caller.hpp"
 
@@ -21,7 +22,6 @@ namespace {
 
 using security::SeccompFilter;
 
-constexpr mode_t setuid_bits = S_ISUID | S_ISGID;
 constexpr int unnamed_file = O_TMPFILE & ~O_DIRECTORY;
 // These are newer than some hosts' headers, and the same on every architecture.
 constexpr int sys_fchmodat2 = 452;
@@ -93,7 +93,7 @@ SeccompFilter compile_check(const Signature& call) {
             BPF_JUMP(BPF_JMP | BPF_JEQ, XATTR_CAPS_SZ_3, 1, 0), allow, notify};
   }
   const SeccompFilter code = if_any_bit(
-      call.mode, setuid_bits, {call.operation == Operation::mknod ? refuse(EPERM) : notify});
+      call.mode, set_id_bits, {call.operation == Operation::mknod ? refuse(EPERM) : notify});
   // Unless it creates a file, the mode of `open` is whatever the register held.
   return call.operation == Operation::open && call.flags >= 0
              ? if_any_bit(call.flags, O_CREAT | unnamed_file, code)
@@ -157,9 +157,7 @@ class Emulation {
   }
 
   [[nodiscard]] bool is_containers_own(BorrowedFd file) const {
-    struct statx status {};
-    check(::statx(file.get(), "", AT_EMPTY_PATH, STATX_MNT_ID, &status), "examine the file");
-    return own_mounts_.contains(status.stx_mnt_id);
+    return own_mounts_.contains(mount_id_of(file));
   }
 
   void change_mode() const {
@@ -200,7 +198,7 @@ class Emulation {
     }
     const bool named = (flags_ & unnamed_file) == 0;
     const Fd file(::openat(place_.start.get(), place_.path.c_str(), flags_ | (named ? O_EXCL : 0),
-                           mode_ & ~setuid_bits));
+                           mode_ & ~set_id_bits));
     if (!file && (errno == EEXIST || place_.path.empty()) && (flags_ & O_EXCL) == 0) {
       return hand_over(open_existing());
     }
@@ -208,7 +206,7 @@ class Emulation {
     try {
       if (is_containers_own(file)) {
         const mode_t granted = status_of(file).st_mode & ALLPERMS;
-        check(::fchmod(file.get(), granted | (mode_ & setuid_bits)), "change the mode");
+        check(::fchmod(file.get(), granted | (mode_ & set_id_bits)), "change the mode");
       }
       hand_over(file);
     } catch (const Error&) {

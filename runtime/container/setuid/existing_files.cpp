@@ -1,12 +1,12 @@
 #include "runtime/container/setuid/existing_files.hpp"
 
+#include <sys/mount.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "runtime/container/mount_options.hpp"
 #include "runtime/container/mount_tree.hpp"
@@ -22,7 +22,7 @@ bool grants_rights(BorrowedFd place, const std::string& name, const struct stat&
     return ::getxattr(path.c_str(), "security.capability", nullptr, 0) > 0;
   };
   constexpr mode_t executable = S_IXUSR | S_IXGRP | S_IXOTH;
-  return S_ISREG(status.st_mode) && ((status.st_mode & (S_ISUID | S_ISGID)) != 0 ||
+  return S_ISREG(status.st_mode) && ((status.st_mode & set_id_bits) != 0 ||
                                      ((status.st_mode & executable) != 0 && has_capabilities()));
 }
 
@@ -100,11 +100,17 @@ std::vector<std::string> find_setuid_files(const std::string& source) {
   return std::vector<std::string>(grants_rights(top, "", status) ? 1 : 0);
 }
 
+/// Whether the options set a MOUNT_ATTR_ flag on the mount and on all mounts below it.
+bool has_recursive_flag(const spec::Mount& mount, std::uint64_t flag) {
+  return (parse_mount_options(mount).tree.set & flag) != 0;
+}
+
 }  // namespace
 
 bool is_writable_bind(const spec::Mount& mount, const spec::Spec& spec) {
-  return mount.type == "bind" && !mount.source.starts_with(spec.root.directory + "/") &&
-         !parse_mount_options(mount).read_only();
+  const auto& overlay = spec.root.overlay;
+  const bool is_own_file = overlay && mount.source.starts_with(overlay->directory + "/");
+  return mount.type == "bind" && !is_own_file && !has_recursive_flag(mount, MOUNT_ATTR_RDONLY);
 }
 
 std::vector<spec::Mount> protect_setuid_files(const spec::Spec& spec) {
@@ -113,12 +119,13 @@ std::vector<spec::Mount> protect_setuid_files(const spec::Spec& spec) {
     mounts.push_back(mount);
     // Workspaces and memory stores are bound nosuid. Only containers and copies write to them, and
     // neither can leave such a file.
-    if (!is_writable_bind(mount, spec) || std::ranges::count(mount.options, "nosuid") > 0) {
+    if (!is_writable_bind(mount, spec) || has_recursive_flag(mount, MOUNT_ATTR_NOSUID)) {
       continue;
     }
     for (const std::string& path :
          in_context(describe(mount), [&] { return find_setuid_files(mount.source); })) {
-      mounts.push_back({mount.destination + path, "bind", mount.source + path, {"ro", "idmap"}});
+      mounts.push_back({mount.destination + path, "bind", mount.source + path, mount.options});
+      mounts.back().options.emplace_back("rro");
     }
   }
   return mounts;

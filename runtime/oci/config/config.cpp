@@ -93,8 +93,7 @@ spec::Mount read_mount(const Field& field, const std::string& bundle, Config& co
   spec::Mount mount{.destination = clean_path(field["destination"].required().text()),
                     .type = field["type"].text(),
                     .source = field["source"].text(),
-                    .options = read_options(field["options"]),
-                    .classic = true};
+                    .options = read_options(field["options"])};
   if (has_option(mount, "bind")) {
     mount.type = "bind";
   }
@@ -149,9 +148,7 @@ Config parse_config(std::string_view text, const std::string& bundle) {
   check_version(top["ociVersion"]);
   Config config;
   spec::Spec& spec = config.spec;
-  spec.root_directory = {in_bundle(top["root"].required()["path"], bundle)};
-  spec.read_only_root = top["root"]["readonly"].flag();
-  spec.security.no_new_privileges = false;
+  spec.root = {in_bundle(top["root"].required()["path"], bundle), top["root"]["readonly"].flag()};
   spec.hostname = top["hostname"].text();
   spec.domain_name = top["domainname"].text();
   read_process(top["process"], config);

@@ -157,8 +157,8 @@ void read_linux(const Field& section, Config& config) {
   }
   spec.masked_paths = read_paths(section["maskedPaths"]);
   spec.read_only_paths = read_paths(section["readonlyPaths"]);
-  spec.root_directory->propagation = read_propagation(section["rootfsPropagation"]);
-  read_personality(section["personality"], *spec.process.attributes);
+  spec.root.propagation = read_propagation(section["rootfsPropagation"]);
+  read_personality(section["personality"], spec.process.attributes);
   if (const Field seccomp = section["seccomp"]) {
     read_seccomp(seccomp, config);
   }

@@ -149,7 +149,7 @@ spec::Capabilities read_capability_set(const Field& field, std::vector<std::stri
 void read_security(const Field& process, Config& config) {
   spec::Security& security = config.spec.security;
   // A process for `exec` that says nothing of these has the container's.
-  if (const Field sets = process["capabilities"]; sets || !security.sets) {
+  if (const Field sets = process["capabilities"]) {
     const auto read = [&](const char* name) {
       return read_capability_set(sets[name], config.warnings);
     };
@@ -170,16 +170,16 @@ void read_security(const Field& process, Config& config) {
 
 void read_process(const Field& process, Config& config) {
   spec::Process& parsed = config.spec.process;
-  const spec::Attributes inherited = parsed.attributes.value_or(spec::Attributes{});
+  const spec::Attributes inherited = parsed.attributes;
   parsed = {.args = process["args"].texts(),
             .env = process["env"].texts(),
             .cwd = process ? process["cwd"].absolute_path() : "/",
             .attributes = read_attributes(process)};
-  parsed.attributes->personality = inherited.personality;
+  parsed.attributes.personality = inherited.personality;
   if (!process["user"]) {
-    parsed.attributes->uid = inherited.uid;
-    parsed.attributes->gid = inherited.gid;
-    parsed.attributes->groups = inherited.groups;
+    parsed.attributes.uid = inherited.uid;
+    parsed.attributes.gid = inherited.gid;
+    parsed.attributes.groups = inherited.groups;
   }
   if (process && parsed.args.empty()) {
     process["args"].refuse("it must name a program");

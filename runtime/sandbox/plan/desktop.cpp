@@ -51,7 +51,7 @@ void keep_desktop_on_loopback(const Directory& directory, const Record& record, 
     set_variables(spec.process.env, {fmt::format("{}=loopback", listen_variable)});
   }
 
-  std::vector<std::string> layers = spec.root.layers;
+  std::vector<std::string> layers = spec.root.overlay->layers;
   layers.push_back(directory.path() + "/upper");
   const auto covers = [](const spec::Mount& mount) {
     return fmt::format("{}/", entrypoint_path).starts_with(mount.destination + "/");

@@ -1,10 +1,44 @@
 #include "runtime/sandbox/plan/files.hpp"
 
+#include "base/error.hpp"
 #include "base/files.hpp"
-#include "runtime/sandbox/plan/name_files.hpp"
+#include "base/io.hpp"
+#include "netns/address_plan.hpp"
+#include "runtime/sandbox/plan/network.hpp"
+#include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 
 namespace hutch::sandbox {
+namespace {
+
+/// They are replaced at each start, since the last run may have changed them.
+void write_name_files(const Directory& directory, const Record& record) {
+  const auto write = [&](const char* name, const std::string& content) {
+    remove_file(directory.fd(), name);
+    const Fd file = open_file(directory.fd(), name, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    in_context(quote(directory.path()), [&] { write_all(file, content); });
+  };
+  const auto on_host_network = [&](const char* path) {
+    return record.settings.network_mode() == NetworkMode::host
+               ? try_read_file(current_directory, path)
+               : std::nullopt;
+  };
+  const std::string hostname = hostname_of(record);
+  std::string hosts =
+      on_host_network("/etc/hosts").value_or("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost");
+  std::string resolvers = on_host_network("/etc/resolv.conf").value_or("");
+  if (has_uplink(record.settings)) {
+    hosts += fmt::format("\n{}\t{}", netns::host_alias_address.text(), netns::host_alias);
+    resolvers = fmt::format("nameserver {}\n", netns::resolver_address.text());
+  } else if (record.settings.network_mode() == NetworkMode::host) {
+    hosts += fmt::format("\n127.0.0.1\t{}", netns::host_alias);
+  }
+  write("hostname", hostname + "\n");
+  write("hosts", fmt::format("{}\n127.0.1.1\t{}\n", hosts, hostname));
+  write("resolv.conf", resolvers);
+}
+
+}  // namespace
 
 void prepare_files(const Directory& directory, const Record& record,
                    const protocol::Location& location) {

@@ -8,11 +8,15 @@
 
 namespace hutch::sandbox {
 
-/// The container that a sandbox is, but for its user namespace. `directory` is the sandbox's own.
+/// Returns the spec of a sandbox, without a user namespace. `directory` is the sandbox's own.
 spec::Spec plan_container(const Record& record, const std::string& directory,
                           const protocol::Location& location);
 
-/// Only the files that last while it is stopped, with the ids that they have on disk.
+/// Gives a spec a user namespace with the host's ids from `base` up. The layers and binds become
+/// id-mapped, so that files have the same owners in the container as on disk.
+void map_to_id_range(uid_t base, spec::Spec& spec);
+
+/// Returns a spec with only the mounts whose files persist while the sandbox is stopped.
 spec::Spec plan_stored_files(const Record& record, const std::string& directory,
                              const protocol::Location& location);
 

@@ -1,5 +1,8 @@
 #include "runtime/sandbox/plan/process.hpp"
 
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/error.hpp"
@@ -13,14 +16,8 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-template <class Entries>
-Words entries_of(const Entries& variables) {
-  Words entries;
-  for (const auto& [name, value] : variables) {
-    entries.push_back(fmt::format("{}={}", name, value));
-  }
-  return entries;
-}
+/// Servers that loop over every possible descriptor stall when the limit is huge.
+constexpr rlim_t soft_descriptor_limit = 4096;
 
 std::string working_dir_of(const Record& record) {
   const std::string& chosen = record.settings.working_dir;
@@ -39,7 +36,7 @@ spec::Process process_of(const Record& record, std::optional<TerminalSize> termi
     process.env.emplace_back("TERM=xterm");
   }
   set_variables(process.env, config.env);
-  set_variables(process.env, entries_of(network_variables(record)));
+  set_variables(process.env, to_entries(network_variables(record)));
   return process;
 }
 
@@ -68,7 +65,7 @@ images::RunConfig run_config_of(const Record& record) {
   if (!settings.working_dir.empty()) {
     config.working_dir = settings.working_dir;
   }
-  set_variables(config.env, entries_of(settings.environment));
+  set_variables(config.env, to_entries(settings.environment));
   return config;
 }
 
@@ -92,7 +89,30 @@ spec::Process exec_process(const Record& record, spec::Process request) {
   if (!request.user.empty()) {
     process.user = request.user;
   }
+  return with_defaults(std::move(process), container::OomRank::exec);
+}
+
+spec::Process with_defaults(spec::Process process, container::OomRank rank) {
+  // Root is looked up like any other user, so that it gets the groups that the image gives it.
+  if (process.user.empty()) {
+    process.user = "0";
+  }
+  rlimit own{};
+  check(::getrlimit(RLIMIT_NOFILE, &own), "read the limit on descriptors");
+  const rlim_t soft = std::min(own.rlim_max, soft_descriptor_limit);
+  process.attributes = {.umask = 022,
+                        .limits = {{RLIMIT_NOFILE, "RLIMIT_NOFILE", soft, own.rlim_max}},
+                        .oom_score_adjustment = container::oom_score_of(rank),
+                        .owns_created_cwd = true};
   return process;
+}
+
+Words to_entries(const Variables& variables) {
+  Words entries;
+  for (const auto& [name, value] : variables) {
+    entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
 }
 
 void set_variables(Words& environment, const Words& entries) {

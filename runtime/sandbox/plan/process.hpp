@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/container/oom_order.hpp"
 #include "runtime/sandbox/state/record.hpp"
 #include "runtime/spec/spec.hpp"
 
@@ -19,6 +20,13 @@ spec::Process main_process(const Record& record);
 
 /// A further command, which takes from the sandbox what `request` leaves open.
 spec::Process exec_process(const Record& record, spec::Process request);
+
+/// Fills in what every process of a sandbox has in common: root as the default user, the limit on
+/// descriptors and the OOM score. The last two depend on the caller, which must be the supervisor.
+spec::Process with_defaults(spec::Process process, container::OomRank rank);
+
+/// Returns NAME=VALUE for each variable.
+std::vector<std::string> to_entries(const Variables& variables);
 
 /// Adds each NAME=VALUE, in place of any earlier value. An entry without '=' is dropped: from an
 /// image, it must not come to mean the host's value.

@@ -41,7 +41,7 @@ void bind_devices(spec::Spec& spec) {
 /// The sysfs of the host's network can only be borrowed, and comes with the host's cgroups.
 void borrow_sysfs(spec::Spec& spec) {
   if (const auto sys = find_mount(spec, "/sys"); sys != spec.mounts.end() && sys->type == "sysfs") {
-    *sys = {"/sys", "bind", "/sys", {"ro", "nosuid", "nodev", "noexec"}};
+    *sys = {"/sys", "bind", "/sys", {"rbind", "rro", "rnosuid", "rnodev", "rnoexec"}};
   }
 }
 
@@ -76,7 +76,8 @@ void keep_apt_root(const Directory& directory, spec::Spec& spec) {
   const auto covers = [](const spec::Mount& mount) {
     return std::string_view(single_id_apt_config).starts_with(mount.destination + "/");
   };
-  if (std::ranges::any_of(spec.root.layers, has_apt) && std::ranges::none_of(spec.mounts, covers)) {
+  if (std::ranges::any_of(spec.root.overlay->layers, has_apt) &&
+      std::ranges::none_of(spec.mounts, covers)) {
     replace_file(directory.fd(), "apt.conf", "APT::Sandbox::User \"root\";\n", Durability::cached,
                  0644);
     spec.mounts.push_back({single_id_apt_config, "bind", directory.path() + "/apt.conf", {"ro"}});

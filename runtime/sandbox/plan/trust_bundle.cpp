@@ -214,11 +214,11 @@ void write_trust_bundle(const Directory& directory, const Record& record,
 
 void add_trust_bundle(const Record& record, const std::string& directory, spec::Spec& spec) {
   if (has_trust_bundle(record.settings)) {
-    spec.root.layers.push_back(fmt::format("{}/{}", directory, layer_name));
+    spec.root.overlay->layers.push_back(fmt::format("{}/{}", directory, layer_name));
     spec.mounts.push_back({trust_bundle_path,
                            "bind",
                            fmt::format("{}/{}", directory, trust_bundle_file),
-                           {"idmap", "nosuid", "nodev", "ro"}});
+                           {"nosuid", "nodev", "ro"}});
   }
 }
 
