@@ -6,6 +6,7 @@
 #include <array>
 #include <chrono>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
@@ -124,6 +125,7 @@ Cgroup::Cgroup(Paths paths, const spec::Limits& limits)
       make_cgroup(current_directory, directory);
     }
     write_limits(paths_, limits_);
+    HUTCH_DEBUG("{}", directory_ ? "created the cgroup " + paths_.unified : "found no cgroup");
   } catch (const Error&) {
     destroy(paths_);
     throw;
@@ -165,6 +167,7 @@ std::shared_ptr<Leaf> Cgroup::take_leaf() {
   auto leaf =
       std::make_shared<Leaf>(directory_, number == 0 ? "main" : fmt::format("exec-{}", number));
   repeat_limits(paths_, leaf->name(), limits_);
+  HUTCH_DEBUG("created the leaf cgroup {}", leaf->name());
   return leaves_.emplace_back(std::move(leaf));
 }
 
@@ -184,6 +187,7 @@ void Cgroup::set_limits(const spec::Limits& limits) {
     throw;
   }
   limits_ = limits;
+  HUTCH_DEBUG("changed the limits of the cgroup {}", paths_.unified);
 }
 
 void Cgroup::write_limits_everywhere(const spec::Limits& limits) const {

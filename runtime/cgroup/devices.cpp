@@ -10,6 +10,7 @@
 #include <cstring>
 #include <vector>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 
 namespace hutch::cgroup {
@@ -138,6 +139,7 @@ void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> rules
   // A nested runtime can then add its own list, which narrows ours and never replaces it.
   attachment.attach_flags = BPF_F_ALLOW_MULTI;
   check(bpf(BPF_PROG_ATTACH, attachment), "attach the device allow-list");
+  HUTCH_DEBUG("attached {} device rules to the cgroup", rules.size());
 }
 
 void lift_device_rules(BorrowedFd cgroup) {

@@ -28,7 +28,8 @@ std::string move_to_new_scope(const std::string& socket, const std::string& unit
   auto [channel, theirs] = Channel::open_to("hutch-scope");
   Child helper =
       spawn({.argv = {helper_path("hutch-scope"), socket, unit, std::to_string(pid), slice},
-             .fds = {{}, {}, {}, theirs}});
+             .fds = {{}, {}, {}, theirs},
+             .logs = true});
   theirs.reset();
   channel.expect<ScopeStarted>();
   helper.wait();

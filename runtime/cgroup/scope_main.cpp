@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/channel.hpp"
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "base/text.hpp"
@@ -39,6 +40,7 @@ Bus connect(std::string_view socket) {
   Bus bus(created, ::sd_bus_flush_close_unref);
   check_bus(::sd_bus_set_address(bus.get(), address.c_str()), "use D-Bus");
   check_bus(::sd_bus_start(bus.get()), "reach systemd");
+  HUTCH_DEBUG("connected to systemd at {}", socket);
   return bus;
 }
 
@@ -110,6 +112,7 @@ int main(int argc, char** argv) {
     }
     cgroup::start_unit(cgroup::connect(argv[1]), {argv[2]},
                        parse_integer<std::uint32_t>(argv[3]).value(), argv[4]);
+    HUTCH_DEBUG("systemd started the scope {}", argv[2]);
     caller.send(cgroup::ScopeStarted{});
     return EXIT_SUCCESS;
   } catch (const std::exception&) {

@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
@@ -125,6 +126,7 @@ Confinement::Confinement(const spec::Security& security)
   if (security.seccomp) {
     filter = security::compile_filter(*security.seccomp);
     filter_flags = security.seccomp->flags;
+    HUTCH_DEBUG("compiled a seccomp filter of {} instructions", filter->size());
   }
 }
 

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/pidfd.hpp"
@@ -40,6 +41,7 @@ Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd i
   const bool guarded = needs_setuid_guard(spec_);
   if (guarded) {
     spec_.mounts = protect_setuid_files(spec_);
+    HUTCH_DEBUG("searched the writable binds for setuid files");
   }
   spec_.mounts = expand_cgroup_mounts(spec_.mounts, cgroups);
   const EarlyNamespaces namespaces = create_early_namespaces(
@@ -92,6 +94,7 @@ void Container::start(EventLoop& loop, Reaper& reaper) {
     const std::vector<std::string>& args = spec_.process.args;
     throw exec_error(event->value, args.empty() ? "hutch-init" : args.front());
   }
+  HUTCH_DEBUG("the init reported a successful start");
   try {
     set_oom_rank(pid(), OomRank::init);
   } catch (const Error&) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "runtime/cgroup/usage.hpp"
 
@@ -31,6 +32,7 @@ Exec::Exec(EventLoop& loop, Reaper& reaper, Container& container, const spec::Pr
       timeout_(timeout),
       process_tree_(std::make_shared<ProcessTree>(container.cgroup())),
       oom_kills_before_(process_tree_->count_oom_kills()),
+      debug_log_(debug_output() ? duplicate(debug_output()) : Fd()),
       handshake_(container.enter(process, stdio, *process_tree_)),
       watch_(loop.when_readable(handshake_->fd(), [this] { continue_handshake(); })) {
   limit_handshake();
@@ -89,7 +91,10 @@ void Exec::limit_handshake() {
 
 void Exec::continue_handshake() {
   try {
-    handshake_->advance();
+    {
+      const DebugScope scope(debug_log_);
+      handshake_->advance();
+    }
     if (handshake_->awaits_go()) {
       // A process that has died by now never says that it is executing, so no status is lost.
       pid_ = handshake_->pid();
@@ -117,6 +122,7 @@ void Exec::continue_handshake() {
 void Exec::end_handshake() {
   watch_.reset();
   handshake_.reset();
+  debug_log_.reset();
 }
 
 void Exec::fail(const Error& error) {

@@ -23,8 +23,8 @@ struct ForkOptions {
 pid_t fork_process(const ForkOptions& options, const Channel& report,
                    const std::function<void()>& body);
 
-/// Closes every descriptor above stderr but these. The owners of the closed ones must never run
-/// their destructors, as in a child of `fork_process`.
+/// Closes every descriptor above stderr, except these and the debug log. The owners of the closed
+/// ones must never run their destructors, which holds in a child of `fork_process`.
 void close_all_except(std::vector<BorrowedFd> kept);
 
 }  // namespace hutch::container

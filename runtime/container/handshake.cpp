@@ -1,5 +1,6 @@
 #include "runtime/container/handshake.hpp"
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -23,12 +24,14 @@ void Handshake::advance() {
   std::optional<Message> message = channel_.try_receive();
   if (!message && phase_ == Phase::executing) {
     phase_ = Phase::finished;
+    HUTCH_DEBUG("process {} executed its program", pid_);
   } else if (!message) {
     fail(ErrorCode::failed,
          "the command was killed before it could start; the sandbox may have stopped, or be out "
          "of memory");
   } else if (pid_ == 0 && message->is<Forked>()) {
     pid_ = message->as<Forked>().pid;
+    HUTCH_DEBUG("created process {} in the container", pid_);
   } else if (phase_ == Phase::released) {
     message->as<Executing>();
     phase_ = Phase::executing;
@@ -41,6 +44,7 @@ void Handshake::advance() {
     message->as<Ready>();
     terminal_ = message->fds.empty() ? Fd() : message->take_fd();
     phase_ = Phase::ready;
+    HUTCH_DEBUG("the new process switched to its user and dropped its privileges");
   }
 }
 

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "base/channel.hpp"
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
 
@@ -31,6 +32,7 @@ void create_network_namespace() {
   ifreq request{.ifr_ifrn = {"lo"}};
   request.ifr_flags = IFF_UP;
   check(::ioctl(open_socket().get(), SIOCSIFFLAGS, &request), "bring loopback up");
+  HUTCH_DEBUG("created the network namespace");
 }
 
 LateNetwork::LateNetwork(bool wanted) {

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
@@ -68,12 +69,23 @@ bool has_late_network(const Launch& launch) {
   return launch.spec.namespaces.creates(CLONE_NEWNET) && needs_two_stages(launch);
 }
 
+/// Also moves the debug log to a descriptor of its own, which `close_debug_log` can close. The
+/// inherited one may be stderr, or may stay open across an exec.
 void keep_only(std::vector<BorrowedFd> kept, const Stdio& stdio, int preserved_fds) {
+  if (debug_output()) {
+    set_debug_output(BorrowedFd(duplicate(debug_output()).release()));
+  }
   kept.insert(kept.end(), stdio.begin(), stdio.end());
   for (int index = 1; index <= preserved_fds; ++index) {
     kept.emplace_back(STDERR_FILENO + index);
   }
   close_all_except(std::move(kept));
+}
+
+/// This must come before a process reads the container's files or rearranges its descriptors, so
+/// that neither the container nor a stray line can reach the wrong file. The parent logs the rest.
+void close_debug_log() {
+  Fd(set_debug_output({}).get()).reset();
 }
 
 /// What must be done while the host's files and privileges are still in reach.
@@ -155,6 +167,7 @@ Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
   join_namespaces(namespaces, ~shown);
   enter_as_root(namespaces.user, privileged && namespaces.user ? CLONE_NEWUSER : 0);
   create_remaining_namespaces(launch, clock_offsets);
+  HUTCH_DEBUG("entered the container's namespaces");
   return rootfs;
 }
 
@@ -218,6 +231,7 @@ void provide_extra_input(std::string_view content) {
     }
     security::request_labels(launch.confinement.labels);
   });
+  close_debug_log();
   const spec::Process& process = launch.spec.process;
   Command command(process, launch.confinement);
   command.create_working_directory();
@@ -265,6 +279,8 @@ Stages enter_container(const Entry& entry, BorrowedFd cgroup) {
     if (entry.own_cgroup_namespace) {
       check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
     }
+    HUTCH_DEBUG("joined the container's namespaces");
+    close_debug_log();
     start_second_stage(supervisor, [&] {
       Command command(entry.process, entry.confinement);
       const std::string program = command.become(entry.stdio, supervisor);

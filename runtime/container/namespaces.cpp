@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/id_tools.hpp"
@@ -48,6 +49,7 @@ Holder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare,
   Child process = [&] {
     const Channel parent(std::move(ends.second), "the supervisor");
     return Child(fork_process({.cgroup = cgroup}, parent, [&] {
+      set_debug_output({});
       close_all_except({parent.fd()});
       unshare();
       parent.send(Unshared{});
@@ -101,6 +103,7 @@ EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
     }
     namespaces.user = open_file(process, "ns/user", O_RDONLY);
     namespaces.base = *base;
+    HUTCH_DEBUG("created a user namespace whose root is user {}", *base);
   }
   return namespaces;
 }

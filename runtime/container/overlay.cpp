@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/remove_tree.hpp"
@@ -85,6 +86,7 @@ MountTree mount_overlay(const spec::Overlay& overlay, const std::string& mount_p
          quote(overlay.directory), advice);
   }
   check(::chdir("/"), "leave /proc/self/fd");
+  HUTCH_DEBUG("mounted the overlay of {} layers", overlay.layers.size());
   return root;
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
@@ -76,6 +77,7 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
     trees_.push_back(
         in_context(describe(mount), [&] { return make_on_host(mount, spec, namespaces); }));
   }
+  HUTCH_DEBUG("prepared the mounts that come from the host");
   if (propagation == MS_SHARED) {
     isolate_mounts(MS_SLAVE);
   }
@@ -152,6 +154,7 @@ void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounte
     in_context(describe(mount), [&] { attach(index, root); });
   }
   network.join();
+  HUTCH_DEBUG("attached {} mounts", trees_.size());
   if (!spec_.creates_devices_on_host) {
     create_devices(root, spec_.devices, !has_mount(spec_, "bind", "/dev"));
   }
@@ -163,6 +166,7 @@ void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounte
   protect_paths(root, spec_.read_only_paths);
   mask_paths(root, spec_.masked_paths, null_device);
   pivot_to(*root_);
+  HUTCH_DEBUG("masked the kernel's files and pivoted to the new root");
 }
 
 void Rootfs::seal() const {

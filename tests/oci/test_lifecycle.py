@@ -255,6 +255,21 @@ def test_only_the_preserved_descriptors_are_inherited(oci, bundle, scratch):
         assert "preserve descriptor 3" in oci.refusal(*words)
 
 
+def test_the_debug_log_never_reaches_the_container(oci, bundle, scratch):
+    script = "ls /proc/$$/fd; echo own >&2"
+    oci.start(bundle)
+    # The shell is the runtime's parent, and passes the log on as one of Hutch's programs would.
+    shell = ["sh", "-c", 'HUTCH_DEBUG_FD=3:$$ "$@" 2>&1 3>"$0"; true', scratch / "log"]
+    for words in (
+        ["run", "-b", bundle.script(script).save(), "once"],
+        ["exec", "box", "sh", "-c", script],
+    ):
+        assert run(*shell, *oci.command, *words).split() == ["0", "1", "2", "own"]
+        log = (scratch / "log").read_text()
+        assert "the container's namespaces" in log
+        assert "executed its program" in log
+
+
 def test_sockets_from_systemd_are_passed_on(oci, bundle):
     bundle.script("echo $LISTEN_PID $LISTEN_FDS; readlink /proc/1/fd/3")
     shell = ["sh", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3</dev/zero', "sh"]

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -104,6 +105,7 @@ void SetuidGuard::receive() {
 void SetuidGuard::start_worker(BorrowedFd listener, const seccomp_notif& call) {
   try {
     worker_.emplace(fork_process({.cgroup = leaf_}, Channel(Fd(), "nobody"), [&] {
+      set_debug_output({});
       close_all_except({listener});
       cgroup::join_legacy(cgroups_);
       carry_out(listener, call, own_mounts_);
