@@ -11,9 +11,9 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
-#include "runtime/cgroup/controllers.hpp"
 #include "runtime/cgroup/helpers.hpp"
 #include "runtime/cgroup/limits.hpp"
+#include "runtime/cgroup/placement.hpp"
 #include "runtime/cgroup/usage.hpp"
 
 namespace hutch::cgroup {
@@ -44,7 +44,7 @@ void make_cgroup(BorrowedFd parent, const std::string& path) {
 }
 
 void make_unified_cgroup(const std::string& path) {
-  hand_down_controllers(split_path(path).parent);
+  enable_controllers(split_path(path).parent);
   make_cgroup(current_directory, path);
 }
 
@@ -75,7 +75,7 @@ void collect_processes(BorrowedFd parent, const std::string& path, std::vector<p
   }
 }
 
-/// False if a process is still in it or below it.
+/// Returns false if a process is still in it or below it.
 bool remove_cgroup(BorrowedFd parent, const std::string& path) {
   const auto removed = [&] {
     return ::unlinkat(parent.get(), path.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT;
@@ -133,7 +133,7 @@ Cgroup::Cgroup(Paths paths, const spec::Limits& limits)
 }
 
 Cgroup::~Cgroup() {
-  // By name is quicker than the search that `destroy` would make.
+  // Removing the leaves by name is quicker than the search that `destroy` would make.
   for (const auto& leaf : leaves_) {
     ::unlinkat(directory_.get(), leaf->name().c_str(), AT_REMOVEDIR);
   }
@@ -161,7 +161,7 @@ std::shared_ptr<Leaf> Cgroup::take_leaf() {
   }
 
   if (leaves_made_ == 0) {
-    hand_down_controllers(paths_.unified);
+    enable_controllers(paths_.unified);
   }
   const unsigned number = leaves_made_++;
   auto leaf =

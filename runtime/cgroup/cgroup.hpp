@@ -19,7 +19,7 @@ class Leaf {
   /// For CLONE_INTO_CGROUP.
   [[nodiscard]] BorrowedFd fd() const { return directory_; }
 
-  /// Signals a change as urgent data, until `populated` is called.
+  /// Polls as POLLPRI after a change, until `populated` is called.
   [[nodiscard]] BorrowedFd events() const { return events_; }
   [[nodiscard]] bool populated() const;
 
@@ -30,13 +30,13 @@ class Leaf {
   std::string name_;
   Fd directory_;
   Fd events_;
-  /// Open from the start, so that killing cannot fail for want of a descriptor.
+  /// It is opened early, so that killing cannot fail for lack of a descriptor.
   Fd kill_;
   bool killed_ = false;
 };
 
-/// A container's cgroups, which go when this does. Processes live in leaves only. With empty
-/// paths it stands for having none: it has no descriptor and no leaves, and refuses limits.
+/// A container's cgroups, which the destructor removes. Processes live in leaves only. If the paths
+/// are empty, there are no cgroups: it has no descriptor and no leaves, and refuses limits.
 class Cgroup {
  public:
   Cgroup(Paths paths, const spec::Limits& limits);
@@ -48,10 +48,11 @@ class Cgroup {
   /// The v2 directory. It can hold a process only until the first leaf is taken.
   [[nodiscard]] BorrowedFd fd() const { return directory_; }
 
-  /// An empty leaf. Once the caller has dropped it and it is empty again, it is reused.
+  /// Returns an empty leaf. Once the caller has dropped it and it is empty again, it is reused.
   std::shared_ptr<Leaf> take_leaf();
 
-  /// For readings of one leaf, as far as the host keeps them apart. `leaf` may be null.
+  /// Returns the paths from which to read one leaf's usage. On a hybrid host the v1 paths are still
+  /// the whole container's. `leaf` may be null.
   [[nodiscard]] Paths paths_of(const Leaf* leaf) const;
 
   /// Keeps the old limits if the new ones are refused.
@@ -61,9 +62,9 @@ class Cgroup {
   void request_freeze();
   /// After `request_freeze`: whether every process has stopped.
   [[nodiscard]] bool frozen() const;
-  /// After `request_freeze`: signals a change as urgent data, until `frozen` is called.
+  /// After `request_freeze`, this polls as POLLPRI after a change, until `frozen` is called.
   [[nodiscard]] BorrowedFd events() const { return events_; }
-  /// Also withdraws a request.
+  /// Also cancels a freeze that has not finished.
   void thaw() const;
 
  private:
@@ -84,10 +85,10 @@ void join_legacy(const Paths& paths);
 void freeze(const Paths& paths);
 void thaw(const Paths& paths);
 
-/// In the v2 cgroup and below it.
+/// Lists the processes in the v2 cgroup and below it.
 std::vector<pid_t> list_processes(const Paths& paths);
 
-/// Kills what is in the cgroups and deletes them, if they exist, but for the directories `kept`.
+/// Kills the processes in the cgroups, and removes those directories that are not in `kept`.
 void destroy(const Paths& paths, const std::vector<std::string>& kept = {});
 
 }  // namespace hutch::cgroup

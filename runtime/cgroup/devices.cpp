@@ -105,18 +105,18 @@ long bpf(bpf_cmd command, bpf_attr& attributes) {
   return ::syscall(SYS_bpf, command, &attributes, sizeof attributes);
 }
 
-/// No descriptor if it is another's, or has gone.
+/// Returns an empty Fd if the program is not ours, or no longer exists.
 Fd open_own_program(std::uint32_t id) {
   bpf_attr wanted = blank_attributes();
   wanted.prog_id = id;
   Fd program(bpf(BPF_PROG_GET_FD_BY_ID, wanted));
-  bpf_prog_info facts{};
-  bpf_attr question = blank_attributes();
-  question.info.bpf_fd = program.get();
-  question.info.info_len = sizeof facts;
-  question.info.info = reinterpret_cast<std::uintptr_t>(&facts);
+  bpf_prog_info info{};
+  bpf_attr attributes = blank_attributes();
+  attributes.info.bpf_fd = program.get();
+  attributes.info.info_len = sizeof info;
+  attributes.info.info = reinterpret_cast<std::uintptr_t>(&info);
   const bool ours =
-      program && bpf(BPF_OBJ_GET_INFO_BY_FD, question) == 0 && program_name == facts.name;
+      program && bpf(BPF_OBJ_GET_INFO_BY_FD, attributes) == 0 && program_name == info.name;
   return ours ? std::move(program) : Fd();
 }
 
@@ -142,15 +142,15 @@ void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> rules
   HUTCH_DEBUG("attached {} device rules to the cgroup", rules.size());
 }
 
-void lift_device_rules(BorrowedFd cgroup) {
+void remove_device_rules(BorrowedFd cgroup) {
   std::array<std::uint32_t, 64> ids{};  // The most that a cgroup can have.
-  bpf_attr question = blank_attributes();
-  question.query.target_fd = cgroup.get();
-  question.query.attach_type = BPF_CGROUP_DEVICE;
-  question.query.prog_ids = reinterpret_cast<std::uintptr_t>(ids.data());
-  question.query.prog_cnt = ids.size();
-  check(bpf(BPF_PROG_QUERY, question), "list the device allow-lists");
-  for (const std::uint32_t id : std::span(ids).first(question.query.prog_cnt)) {
+  bpf_attr attributes = blank_attributes();
+  attributes.query.target_fd = cgroup.get();
+  attributes.query.attach_type = BPF_CGROUP_DEVICE;
+  attributes.query.prog_ids = reinterpret_cast<std::uintptr_t>(ids.data());
+  attributes.query.prog_cnt = ids.size();
+  check(bpf(BPF_PROG_QUERY, attributes), "list the device allow-lists");
+  for (const std::uint32_t id : std::span(ids).first(attributes.query.prog_cnt)) {
     if (const Fd program = open_own_program(id)) {
       bpf_attr attachment = blank_attributes();
       attachment.target_fd = cgroup.get();

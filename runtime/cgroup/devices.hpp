@@ -10,7 +10,7 @@ namespace hutch::cgroup {
 /// Denies the processes in and below a v2 cgroup every device that the rules do not allow.
 void restrict_devices(BorrowedFd cgroup, std::span<const spec::DeviceRule> rules);
 
-/// Undoes that, for a cgroup that is going to stay. Others' rules are left.
-void lift_device_rules(BorrowedFd cgroup);
+/// Detaches our rules from a cgroup that will stay. Rules that others attached are left.
+void remove_device_rules(BorrowedFd cgroup);
 
 }  // namespace hutch::cgroup

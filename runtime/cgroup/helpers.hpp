@@ -22,7 +22,7 @@ void add_helper(const Paths& paths, pid_t pid);
 /// Moves it out again, so that it can outlive them.
 void release_helper(const Paths& paths, pid_t pid);
 
-/// The file that shows the current limit on memory, if the host has one.
+/// Opens the file that shows the current limit on memory, if the host has one.
 Fd try_open_memory_limit(const Paths& paths);
 
 }  // namespace hutch::cgroup

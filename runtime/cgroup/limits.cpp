@@ -29,7 +29,7 @@ std::string or_max(Limit limit) {
   return limit ? std::to_string(*limit) : "max";
 }
 
-/// Whether there is a file to write to. If there is none, nothing may be asked of it.
+/// Returns whether the file exists. Throws if it does not and is `needed`.
 bool available(const std::string& directory, const char* file, bool needed) {
   const bool found = has(directory, file);
   if (!found && needed) {

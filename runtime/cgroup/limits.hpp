@@ -9,7 +9,7 @@ namespace hutch::cgroup {
 
 bool host_has_swap();
 
-/// Whether the user asked for any.
+/// Whether the user asked for any limit.
 bool is_requested(const spec::Limits& limits);
 
 /// Throws, with the fix, if there are no cgroups. `purpose` is as in "pausing".

@@ -19,7 +19,7 @@ struct Hierarchy {
   std::string mount_point;
 };
 
-/// The kernel writes a space, for one, as \040.
+/// Decodes the octal escapes of mountinfo, such as \040 for a space.
 std::string unescape(std::string_view field) {
   std::string text;
   while (!field.empty()) {
@@ -80,8 +80,8 @@ Hierarchy require_unified(std::string_view mountinfo) {
   return *unified;
 }
 
-/// Only those of cgroups: an engine's host has thousands of others, and each hierarchy is looked
-/// up.
+/// Returns only the cgroup lines of mountinfo. An engine's host has thousands of other mounts, and
+/// the text is searched once for each hierarchy.
 std::string own_mounts() {
   const std::string all = read_file(current_directory, "/proc/thread-self/mountinfo");
   std::string kept;

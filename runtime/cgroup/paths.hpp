@@ -18,8 +18,8 @@ struct Paths {
   std::string memory;
   std::string cpu;
   std::string pids;
-  /// Only a bundle's container is in the other v1 hierarchies. By the names that they have below
-  /// /sys/fs/cgroup, so one that controllers share is here several times.
+  /// The other v1 hierarchies, which only `plan_all_paths` fills in. The keys are their names below
+  /// /sys/fs/cgroup, so a hierarchy with several controllers is here several times.
   std::map<std::string, std::string> others;
 
   /// Empty unless the controller is bound to v1.
@@ -29,12 +29,12 @@ struct Paths {
   bool operator==(const Paths&) const = default;
 };
 
-/// Where the cgroup `name` belongs, given /proc/self/mountinfo and /proc/self/cgroup. On a hybrid
-/// host that is below the caller's own cgroups. On pure v2 it is below the root, since a cgroup
-/// that holds the caller cannot hand controllers down.
+/// Returns where the cgroup `name` belongs, given /proc/self/mountinfo and /proc/self/cgroup. On a
+/// hybrid host that is below the caller's own cgroups. On pure v2 it is below the root, since a
+/// cgroup that holds the caller cannot enable controllers for its children.
 Paths plan_paths(std::string_view mountinfo, std::string_view membership, std::string_view name);
 
-/// The same, for the calling process.
+/// Calls `plan_paths` for the calling process.
 Paths choose_paths(std::string_view name);
 
 /// The cgroup `path` in every hierarchy. An absolute path starts at their mount points, a relative
@@ -43,8 +43,8 @@ Paths plan_all_paths(std::string_view mountinfo, std::string_view membership,
                      std::string_view path);
 Paths choose_all_paths(std::string_view path);
 
-/// For a rootless caller: at the top of the subtree that it is in and may write to. Nothing if
-/// there is none, or if that belongs to the user's systemd.
+/// Places the cgroup at the top of the subtree that a rootless caller is in and may write to.
+/// Returns `std::nullopt` if there is no such subtree, or if it belongs to the user's systemd.
 std::optional<Paths> choose_delegated_paths(std::string_view name);
 
 std::string unified_mount_point();

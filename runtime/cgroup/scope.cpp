@@ -39,7 +39,7 @@ std::string move_to_new_scope(const std::string& socket, const std::string& unit
   if (!split_path(scope).name.ends_with(unit)) {
     fail(ErrorCode::failed, "systemd did not move process {} to {}", pid, unit);
   }
-  // A cgroup that holds a process cannot hand controllers down.
+  // A cgroup that holds a process cannot enable controllers for its children.
   write_setting(ensure_directory(current_directory, scope + "/supervisor", 0755), "cgroup.procs",
                 std::to_string(pid));
   return scope;

@@ -10,9 +10,9 @@
 
 namespace hutch::cgroup {
 
-/// Asks the user's systemd for a scope of our own, which lasts as long as a process is in it. Puts
-/// the process `supervisor` there, and returns the place for a container beside it. Nothing if the
-/// user has no systemd.
+/// Asks the user's systemd for a scope, which lasts as long as a process is in it. Puts the process
+/// `supervisor` there, and returns the paths for a container beside it. Returns `std::nullopt` if
+/// the user has no systemd.
 std::optional<Paths> start_scope(const std::string& name, pid_t supervisor);
 
 /// Puts the calling process in the scope `unit` of the host's systemd or, rootless, of the user's.

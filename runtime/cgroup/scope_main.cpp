@@ -60,7 +60,7 @@ int on_job_removed(sd_bus_message* signal, void* awaited, sd_bus_error* /*error*
   return 0;
 }
 
-/// False if systemd refused.
+/// Returns false if systemd refused.
 bool ask_for_scope(const Bus& bus, const Job& job, std::uint32_t pid, const char* slice,
                    sd_bus_error& refusal) {
   return ::sd_bus_call_method(bus.get(), service, object, manager, "StartTransientUnit", &refusal,

@@ -50,7 +50,7 @@ class Controller {
   std::vector<Setting>& settings_;
 };
 
-/// From one range of weights to v2's, which is 1 to 10000.
+/// Scales a weight from a v1 range to v2's, which is 1 to 10000.
 std::int64_t to_v2_weight(std::int64_t weight, std::int64_t least, std::int64_t most) {
   return 1 + (std::clamp(weight, least, most) - least) * 9999 / (most - least);
 }
@@ -203,7 +203,7 @@ std::vector<Setting> plan_settings(const Tuning& tuning, const Paths& paths) {
   plan_io(controller("blkio"), tuning.io);
   plan_huge_pages(controller("hugetlb"), tuning);
   if (tuning.pids) {
-    // A new cgroup, or the lack of one, has no limit to lift.
+    // Removing the limit needs no controller, since without one there is no limit.
     controller("pids").set("pids.limit", "pids.max", Controller::or_max(*tuning.pids)).optional =
         *tuning.pids < 0;
   }

@@ -6,7 +6,7 @@
 
 #include "runtime/cgroup/paths.hpp"
 
-// Readings that any process may take. A cgroup that is gone reads as idle.
+// Usage counters, which any process may read. A cgroup that no longer exists reads as zero.
 namespace hutch::cgroup {
 
 struct Usage {
@@ -24,7 +24,7 @@ struct Statistics {
   std::int64_t periods = 0;
   std::int64_t throttled_periods = 0;
   std::int64_t throttled_time = 0;
-  /// With the file cache.
+  /// This includes the file cache.
   std::int64_t memory = 0;
   std::int64_t peak_memory = 0;
   std::optional<std::int64_t> memory_limit;
@@ -40,7 +40,7 @@ Usage read_usage(const Paths& paths);
 std::int64_t count_oom_kills(const Paths& paths);
 bool is_frozen(const Paths& paths);
 
-/// From a file with a "KEY NUMBER" on each line.
+/// Looks `key` up in a file with a "KEY NUMBER" on each line.
 std::optional<std::int64_t> find_counter(std::string_view content, std::string_view key);
 
 }  // namespace hutch::cgroup

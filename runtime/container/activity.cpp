@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <optional>
 
 #include "base/error.hpp"
 #include "base/file_status.hpp"
@@ -22,8 +21,8 @@ using std::chrono::nanoseconds;
 
 /// A script may sleep for less than this between two writes, and still count as writing.
 constexpr nanoseconds longest_pause = 3s;
-/// A command that is younger than this, and sleeps for less, is only about to begin.
-constexpr nanoseconds longest_prelude = 500ms;
+/// A command that is younger than this, and sleeps for less, counts as still starting.
+constexpr nanoseconds longest_startup_sleep = 500ms;
 constexpr nanoseconds forever = nanoseconds::max();
 
 nanoseconds read_clock(clockid_t clock) {
@@ -114,7 +113,7 @@ bool has_open_for_writing(BorrowedFd process, const std::string& path) {
   });
 }
 
-/// One look at every thread of a command.
+/// The state of all of a command's threads at one time.
 struct Sample {
   /// Each thread, with the number of times that it has been scheduled.
   std::vector<std::string> threads;
@@ -131,7 +130,7 @@ struct Sample {
     threads.push_back(fmt::format("{} {} {} {}", proc_field(status, "Pid"), state,
                                   proc_field(status, "voluntary_ctxt_switches"),
                                   proc_field(status, "nonvoluntary_ctxt_switches")));
-    // One that waits for room in a pipe has more to do.
+    // A thread that is blocked in a write is waiting for room in a pipe, and has more to do.
     running = running || state.starts_with('R') || state.starts_with('D') ||
               call.number == SYS_write || call.number == SYS_writev;
     shortest_sleep = std::min(shortest_sleep, sleep_of(thread, call));
@@ -155,7 +154,8 @@ Sample take_sample(const ProcessTree& process_tree, const WatchedFile& file) {
     try {
       sample.add_process(process, file);
     } catch (const Error& error) {
-      // Something went away under our eyes, unless the process only hides from us.
+      // A thread ended while we read its files, which counts as activity. EACCES only means that
+      // the process does not let us look.
       sample.running = sample.running || error.error_number() != EACCES;
       sample.threads.push_back(std::to_string(pid));
     }
@@ -200,11 +200,12 @@ Activity activity_of(const ProcessTree& process_tree, const WatchedFile& file) {
     return Activity::writing;
   }
   if (first.running || (file.awaited && process_tree.age() < longest_pause) ||
-      (first.shortest_sleep < longest_prelude && process_tree.age() < longest_prelude)) {
+      (first.shortest_sleep < longest_startup_sleep &&
+       process_tree.age() < longest_startup_sleep)) {
     return Activity::working;
   }
-  // Threads wake each other, so one look can find each asleep although they never all are. If none
-  // has been scheduled by the second look, there was such a moment.
+  // Threads wake each other, so one sample can find each of them asleep although they never all
+  // were at once. If none has been scheduled by the second sample, they really all were.
   const Sample second = take_sample(process_tree, {});
   return second.running || second.threads != first.threads ? Activity::working : Activity::idle;
 }

@@ -7,15 +7,15 @@
 
 #include "runtime/container/process_tree.hpp"
 
-// Whether a command still has work to do, as far as /proc shows it. This reads a few files for each
-// thread, so it is not for the supervisor's own loop.
+// Uses /proc to tell whether a command still has work to do. It reads several files for each
+// thread, which is too slow for the supervisor's event loop.
 namespace hutch::container {
 
 /// A file or directory that a command may be writing.
 struct WatchedFile {
-  /// Without links, as the container names it. Empty if there is no such file.
+  /// Its path in the container, with links resolved. It is empty if there is no such file.
   std::string path;
-  /// Since it last changed, if it is a regular file that the caller is to read.
+  /// The time since its last change, if it is a regular file that the caller will read.
   std::chrono::nanoseconds age = std::chrono::nanoseconds::max();
   /// It does not exist, and the caller needs it to.
   bool awaited = false;

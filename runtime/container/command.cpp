@@ -67,7 +67,8 @@ User user_of(const spec::Process& process, const Root& root) {
   if (!find_variable(process.env, "HOME")) {
     user.home = find_home(wanted.uid, root);
   }
-  // Where groups cannot be set, `set_groups` keeps quiet.
+  // `set_groups` ignores EPERM, but additional groups that were asked for must not be lost
+  // silently.
   const auto is_further = [&](gid_t group) { return group != user.gid; };
   if (std::ranges::any_of(user.groups, is_further)) {
     check(::setgroups(user.groups.size(), user.groups.data()), "join the additional groups");
@@ -105,7 +106,7 @@ void switch_to(const User& user) {
   check(::prctl(PR_SET_DUMPABLE, 0), "stay non-dumpable");
 }
 
-/// 0 if the calling process may run it, or else an errno.
+/// Returns 0 if the calling process may run it, or else an errno.
 int check_executable(const std::string& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) < 0) {
@@ -161,7 +162,7 @@ void Command::attach_console() const {
              [&] { MountTree::clone(terminal_.slave).attach(root_.ensure_file("/dev/console")); });
 }
 
-std::string Command::become(const Stdio& stdio, const Channel& supervisor) {
+std::string Command::prepare_for_exec(const Stdio& stdio, const Channel& supervisor) {
   check(::setsid(), "start a session");
   connect_streams(stdio);
   in_context("the working directory", [&] {
@@ -186,7 +187,8 @@ void Command::confine(const Channel& supervisor) const {
   apply(process_.attributes);
   const auto load = [&](const std::optional<security::SeccompFilter>& filter, unsigned flags) {
     if (Fd listener = filter ? security::load_filter(*filter, flags) : Fd()) {
-      // The exec closes it. A call to do so might wait for the agent.
+      // The exec closes the listener. If we called close(2), the filter might make us wait for the
+      // agent.
       supervisor.send(Listening{}, {BorrowedFd(listener.release())});
     }
   };
@@ -220,8 +222,8 @@ void Command::drop_privileges() const {
   if (confinement_.no_new_privileges) {
     check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
   } else if (confinement_.filter) {
-    // Loading the filter takes this. The exec then works out both sets anew, without regard to
-    // them.
+    // Without no_new_privs, loading a filter takes CAP_SYS_ADMIN. The command does not keep it,
+    // because the exec computes both sets anew.
     sets.effective |= security::capability(CAP_SYS_ADMIN);
     sets.permitted |= security::capability(CAP_SYS_ADMIN);
   }
@@ -259,7 +261,7 @@ std::string Command::find_program() const {
               ENOENT);
 }
 
-void make_room_for_limits(const spec::Attributes& attributes) {
+void raise_hard_limits(const spec::Attributes& attributes) {
   for (const spec::ResourceLimit& limit : attributes.limits) {
     rlimit current{};
     check(::getrlimit(limit.resource, &current), "read {}", limit.name);

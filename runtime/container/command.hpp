@@ -39,16 +39,17 @@ class Command {
  public:
   Command(const spec::Process& process, const Confinement& confinement);
 
-  /// As `mkdir -p`, for the command's user.
+  /// Creates it and its parents, as `mkdir -p` does.
   void create_working_directory() const;
 
   /// Makes the command's terminal /dev/console.
   void attach_console() const;
 
-  /// Takes on the command's streams, user, directory and capabilities, then tells the supervisor
-  /// and waits for its leave. Returns the path of the program.
-  std::string become(const Stdio& stdio, const Channel& supervisor);
-  /// The last step before the exec, so that a seccomp profile need allow nothing of ours.
+  /// Switches to the command's streams, directory, user and capabilities. Then it sends Ready and
+  /// waits for Go. Returns the path of the program.
+  std::string prepare_for_exec(const Stdio& stdio, const Channel& supervisor);
+  /// Sets the limits and loads the seccomp filters. This is the last step before the exec, so that
+  /// a profile need not allow the calls that we make.
   void confine(const Channel& supervisor) const;
 
   [[nodiscard]] const std::vector<std::string>& environment() const { return environment_; }
@@ -66,8 +67,8 @@ class Command {
   Terminal terminal_;
 };
 
-/// Raising a hard limit takes the host's privileges, so this comes before they are left behind.
-void make_room_for_limits(const spec::Attributes& attributes);
+/// Raising a hard limit takes the host's privileges, so this must run before they are dropped.
+void raise_hard_limits(const spec::Attributes& attributes);
 
 /// The error for a program that exec refused.
 Error exec_error(int error_number, const std::string& program);

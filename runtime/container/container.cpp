@@ -83,7 +83,7 @@ void Container::start(EventLoop& loop, Reaper& reaper) {
   while (!handshake_->finished()) {
     handshake_->advance();
   }
-  watch_over(*handshake_);
+  adopt_seccomp_listener(*handshake_);
   const auto event = receive_event(init_socket_, 0);
   if (!event) {
     fail(ErrorCode::failed,
@@ -108,8 +108,8 @@ void Container::signal(int number, bool to_group) {
     killed_ = true;
     send_signal(pidfd_, SIGKILL);
   } else {
-    const InitOrder order{number, to_group ? 1 : 0};
-    ::send(init_socket_.get(), &order, sizeof order, MSG_NOSIGNAL | MSG_DONTWAIT);
+    const InitRequest request{number, to_group ? 1 : 0};
+    ::send(init_socket_.get(), &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT);
   }
 }
 
@@ -123,14 +123,14 @@ ExitStatus Container::exit_status(int init_status) const {
 Handshake Container::enter(const spec::Process& process, const Stdio& stdio,
                            const ProcessTree& process_tree) {
   const int namespaces = shared_view_flags() | CLONE_NEWPID | CLONE_NEWCGROUP;
-  const Entry entry{
+  const ExecLaunch launch{
       process, *confinement_, cgroup_.paths(), pidfd_, namespaces, !process_tree.cgroup(), stdio};
-  Stages stages = enter_container(entry, process_tree.cgroup());
-  stages.first.release();  // To the supervisor's reaper.
+  Stages stages = enter_container(launch, process_tree.cgroup());
+  stages.first.release();  // The supervisor's Reaper collects it.
   return std::move(stages.handshake);
 }
 
-void Container::watch_over(Handshake& finished) {
+void Container::adopt_seccomp_listener(Handshake& finished) {
   // A process that died just before its exec may have sent none.
   if (Fd listener = finished.take_listener()) {
     setuid_guard_.value().listen(std::move(listener));

@@ -4,7 +4,6 @@
 
 #include <optional>
 
-#include "base/channel.hpp"
 #include "hutch/process.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/container/command.hpp"
@@ -16,8 +15,8 @@
 
 namespace hutch::container {
 
-/// A container, as its supervisor holds it. The supervisor has one thread, and is the parent of the
-/// init. When this goes, so do the container's processes and cgroups.
+/// A running container, owned by its supervisor. The supervisor has one thread, and is the parent
+/// of the init. The destructor kills the container's processes and removes its cgroups.
 class Container {
  public:
   /// Sets everything up, and stops short of running anything from the image.
@@ -27,7 +26,7 @@ class Container {
   /// Returns when the command is running.
   void start(EventLoop& loop, Reaper& reaper);
 
-  /// The init's.
+  /// The pid of the init, on the host.
   [[nodiscard]] pid_t pid() const { return handshake_->pid(); }
   [[nodiscard]] BorrowedFd pidfd() const { return pidfd_; }
   [[nodiscard]] const spec::Spec& spec() const { return spec_; }
@@ -42,17 +41,19 @@ class Container {
   /// How the command ended, given what waitpid(2) said of the init.
   [[nodiscard]] ExitStatus exit_status(int init_status) const;
 
-  /// Sends a further command on its way in, as the first of `process_tree`.
+  /// Starts another command in the container, as the first process of `process_tree`.
   Handshake enter(const spec::Process& process, const Stdio& stdio,
                   const ProcessTree& process_tree);
-  /// Call it when the handshake of a command has finished.
-  void watch_over(Handshake& finished);
+  /// Passes a command's seccomp listener to the setuid guard. Call it once the handshake has
+  /// finished.
+  void adopt_seccomp_listener(Handshake& finished);
 
-  /// For a child of the supervisor: takes on the container's view of the files, as its root.
+  /// Makes the caller, a child of the supervisor, root in the container's view of the files.
   void enter_files() const;
 
  private:
-  /// The namespaces that decide what files show, those below /proc/sys included.
+  /// Returns the flags of the namespaces that affect what files contain, including those in
+  /// /proc/sys.
   [[nodiscard]] int shared_view_flags() const;
 
   spec::Spec spec_;
@@ -66,7 +67,7 @@ class Container {
   std::optional<SetuidGuard> setuid_guard_;
 };
 
-/// From waitpid(2)'s status.
+/// `status` is from waitpid(2).
 ExitStatus decode_wait_status(int status, bool oom_killer_ran);
 
 }  // namespace hutch::container

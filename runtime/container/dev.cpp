@@ -3,7 +3,6 @@
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -164,9 +163,8 @@ Fd try_open_null_device(const Root& root, int flags) {
 
 Terminal open_terminal(const Root& root, TerminalSize size) {
   Fd master = root.open("/dev/pts/ptmx", O_RDWR | O_NONBLOCK);
-  struct statfs filesystem {};
-  check(::fstatfs(master.get(), &filesystem), "examine /dev/pts");
-  if (filesystem.f_type != DEVPTS_SUPER_MAGIC || !is_device(master, terminal_major, ptmx_minor)) {
+  if (filesystem_of(master) != DEVPTS_SUPER_MAGIC ||
+      !is_device(master, terminal_major, ptmx_minor)) {
     fail(ErrorCode::failed, "the sandbox's /dev/pts/ptmx does not make terminals");
   }
   int locked = 0;

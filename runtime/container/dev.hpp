@@ -13,7 +13,7 @@
 // by its descriptor and never by its name.
 namespace hutch::container {
 
-/// What every container has.
+/// The devices that every container has.
 std::vector<spec::Device> default_devices();
 /// The rules that let it use those, and its terminals.
 std::vector<spec::DeviceRule> default_device_rules();
@@ -21,11 +21,11 @@ std::vector<spec::DeviceRule> default_device_rules();
 /// Fills a new tmpfs with the nodes and the usual links. `base` is the host id of their owner.
 void populate_dev(BorrowedFd dev, std::span<const spec::Device> devices, uid_t base);
 
-/// The same in a bundle's root, once all is mounted. Where no node can be made, the host's is
-/// bound. A /dev that is someone else's is left as it is.
+/// Creates the nodes and links in a root that has all its mounts. Where no node can be created, the
+/// host's is bound. Unless it `owns_dev`, it changes nothing in /dev, and only checks the nodes.
 void create_devices(const Root& root, std::span<const spec::Device> devices, bool owns_dev);
 
-/// No descriptor if /dev/null is missing or is something else.
+/// Returns an empty Fd if /dev/null is missing or is not the null device.
 Fd try_open_null_device(const Root& root, int flags);
 
 struct Terminal {

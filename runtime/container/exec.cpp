@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr int timeout_code = 124;
 
-/// Getting in takes milliseconds, unless the container has stopped the newcomer or starves it.
+/// Entering takes milliseconds, unless the container has stopped or starved the new process.
 std::chrono::milliseconds time_limit(Timeout timeout) {
   return std::clamp<std::chrono::milliseconds>(timeout.value_or(60s), 10s, 60s);
 }
@@ -81,7 +81,7 @@ void Exec::set_frozen(bool frozen) {
 
 void Exec::limit_handshake() {
   timer_ = loop_.after(time_limit(timeout_), [this] {
-    // A long commit is not the container's fault.
+    // The time that the container spends frozen, as during a commit, does not count.
     if (cgroup::is_frozen(container_.cgroup().paths())) {
       return limit_handshake();
     }
@@ -96,7 +96,8 @@ void Exec::continue_handshake() {
       handshake_->advance();
     }
     if (handshake_->awaits_go()) {
-      // A process that has died by now never says that it is executing, so no status is lost.
+      // A process that has already died never sends Executing, so the handshake fails and no exit
+      // status is lost.
       pid_ = handshake_->pid();
       reaper_.on_exit(pid_, [this](int status) {
         wait_status_ = status;
@@ -108,7 +109,7 @@ void Exec::continue_handshake() {
     if (!handshake_->finished()) {
       return;
     }
-    container_.watch_over(*handshake_);
+    container_.adopt_seccomp_listener(*handshake_);
     start_timer();
     Fd terminal = handshake_->take_terminal();
     end_handshake();

@@ -11,39 +11,39 @@
 
 namespace hutch::container {
 
-/// A further command in a running container. Nothing here blocks, since the container can stop the
-/// new process at any point.
+/// A command that is started in a running container. Nothing here blocks, because the container can
+/// stop the new process at any point.
 class Exec {
  public:
-  /// `started` and then `exited` are called, or else `failed`, as it also is if `started` throws.
-  /// None may destroy the Exec.
+  /// Either `started` and then `exited` are called, or `failed` is. `failed` is also called if
+  /// `started` throws. None of them may destroy the Exec.
   struct Events {
     std::function<void(const Error&)> failed;
-    /// With the master of the command's terminal, if it has one.
+    /// Receives the master of the command's terminal, if it has one.
     std::function<void(Fd)> started;
     std::function<void(const ExitStatus&)> exited;
   };
 
   enum class Target { first_process, process_group, all };
 
-  /// After `timeout`, the command is killed with all that it started. That still holds if its first
-  /// process is cut short by a signal, but not once it has finished.
+  /// After `timeout`, the command and all that it started are killed. That also happens if a signal
+  /// has ended its first process, but not if that process has exited normally.
   Exec(EventLoop& loop, Reaper& reaper, Container& container, const spec::Process& process,
        const Stdio& stdio, Timeout timeout, Events events);
   Exec(const Exec&) = delete;
   Exec& operator=(const Exec&) = delete;
   ~Exec();
 
-  /// Known once the command has started.
+  /// Valid once the command has started.
   [[nodiscard]] pid_t pid() const { return pid_; }
-  /// Null once it is known to have no process left.
+  /// Returns null once no process of the command is known to be left.
   [[nodiscard]] std::shared_ptr<const ProcessTree> process_tree() const { return process_tree_; }
   /// Whether it still watches processes that have outlived the first.
   [[nodiscard]] bool watches_survivors() const { return process_tree_ && (watch_ || timeout_); }
 
-  /// Only `all` reaches anything once the first process has ended.
+  /// Once the first process has ended, only `Target::all` has an effect.
   void signal(int number, Target target);
-  /// Makes the timeout fall now, or as soon as the command has started.
+  /// Makes the command time out now, or as soon as it has started.
   void expire();
   /// Time does not count while the container is frozen.
   void set_frozen(bool frozen);
@@ -65,7 +65,7 @@ class Exec {
   Reaper& reaper_;
   Container& container_;
   Events events_;
-  /// What was left of it when the timer was last started.
+  /// The time that remained when the timer was last started.
   Timeout timeout_;
   Clock::time_point timer_started_;
   std::shared_ptr<ProcessTree> process_tree_;

@@ -15,8 +15,10 @@ namespace hutch::container {
 
 pid_t fork_process(const ForkOptions& options, const Channel& report,
                    const std::function<void()>& body) {
+  // An inherited log is recognised by the parent's pid on first use, which a child could not do.
+  (void)debug_output();
   clone_args arguments{.flags = options.flags};
-  // A sibling takes the signal from us, and the kernel refuses to be told one.
+  // With CLONE_PARENT the child inherits our exit signal, and the kernel refuses any other.
   arguments.exit_signal = (options.flags & CLONE_PARENT) != 0 ? 0 : SIGCHLD;
   if (options.cgroup) {
     arguments.flags |= CLONE_INTO_CGROUP;

@@ -13,9 +13,9 @@
 namespace hutch::container {
 
 struct ForkOptions {
-  /// Further CLONE_ flags.
+  /// Extra CLONE_ flags.
   std::uint64_t flags = 0;
-  /// The v2 cgroup that the child is born in. Empty means ours.
+  /// The v2 cgroup that the child starts in. If it is empty, the child starts in ours.
   BorrowedFd cgroup;
 };
 

@@ -6,45 +6,45 @@
 
 #include "base/channel.hpp"
 
-// What the two stages of a launch or an exec say to the supervisor, in place of which any may send
-// an error.
+// The messages between the supervisor and the two stages of a launch or an exec. A stage may send
+// an error in place of any of them.
 namespace hutch::container {
 
-/// From the first stage: the second, which is the supervisor's child, has this pid on the host.
+/// The first stage sends the host pid of the second, which is a child of the supervisor.
 struct Forked {
   static constexpr std::string_view name = "forked";
   pid_t pid = 0;
 };
 
-/// From the second stage, if it was asked to wait for Go before it pivots.
+/// With `Launch::before_pivot`, the second stage sends this and waits for Go before it pivots.
 struct Mounted {
   static constexpr std::string_view name = "mounted";
 };
 
-/// From the second stage: only the exec is left. Comes with the master of its terminal, if any.
+/// The second stage sends this when only the exec is left, with the master of its terminal, if any.
 struct Ready {
   static constexpr std::string_view name = "ready";
 };
 
-/// From the supervisor, once it has both messages. The exec closes the channel.
+/// The supervisor sends this once it has both Forked and Ready. The exec then closes the channel.
 struct Go {
   static constexpr std::string_view name = "go";
 };
 
-/// From the second stage, so that its death before the exec does not pass for success.
+/// The second stage sends this just before the exec, so that an earlier death is not taken for one.
 struct Executing {
   static constexpr std::string_view name = "executing";
 };
 
-/// After that, with the listener of a seccomp filter that notifies an agent.
+/// May follow Executing, with the listener of a seccomp filter that notifies an agent.
 struct Listening {
   static constexpr std::string_view name = "listening";
 };
 
-/// The supervisor's side of it, a message at a time.
+/// The supervisor's side of that exchange. It handles one message at a time.
 class Handshake {
  public:
-  /// With a `pid`, no first stage is going to tell it.
+  /// Pass a `pid` if there is no first stage to send Forked.
   explicit Handshake(Channel channel, pid_t pid = 0) : channel_(std::move(channel)), pid_(pid) {}
 
   [[nodiscard]] BorrowedFd fd() const { return channel_.fd(); }
@@ -52,13 +52,13 @@ class Handshake {
   /// Takes one message, or the end of the channel. Throws if a stage failed or died.
   void advance();
 
-  /// 0 until the first stage has told it.
+  /// Returns 0 until Forked has arrived.
   [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] bool awaits_pivot() const { return pid_ != 0 && phase_ == Phase::mounted; }
   [[nodiscard]] bool awaits_go() const { return pid_ != 0 && phase_ == Phase::ready; }
   [[nodiscard]] bool finished() const { return phase_ == Phase::finished; }
 
-  /// Also for a second stage that has long been ready, and waits at its gate.
+  /// Sends Go. This also starts a second stage that waits at its start socket.
   void go();
   Fd take_terminal() { return std::move(terminal_); }
   Fd take_listener() { return std::move(listener_); }

@@ -9,8 +9,8 @@
 namespace hutch::container {
 namespace {
 
-// Above what useradd and systemd-nspawn hand out, and below systemd's "foreign" range and the ids
-// that programs mistake for negative numbers.
+// The ranges lie above the ids that useradd and systemd-nspawn hand out. They lie below systemd's
+// "foreign" range, and below the ids that programs mistake for negative numbers.
 constexpr uid_t first_id = 0x70000000;
 constexpr uid_t range_count = 4094;
 

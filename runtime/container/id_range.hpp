@@ -6,14 +6,14 @@
 
 namespace hutch::container {
 
-/// Host user and group ids that no other running container has, in any store. They are free again
-/// when their owner goes, however it ends.
+/// A range of host user and group ids that no other running container has, in any store. It is a
+/// file lock, so it is released even if its owner is killed.
 class IdRange {
  public:
-  /// Where /run is read-only the ranges are kept apart only among those who share `store`.
+  /// If /run is read-only, ranges are unique only among the containers of `store`.
   static IdRange reserve(BorrowedFd store);
 
-  /// What the container's root is on the host.
+  /// The host id of the container's root user.
   [[nodiscard]] uid_t base() const { return base_; }
 
  private:

@@ -12,7 +12,7 @@
 
 namespace hutch::container {
 
-std::vector<std::string> usual_masked_paths() {
+std::vector<std::string> default_masked_paths() {
   return {"/proc/acpi",          "/proc/asound",      "/proc/interrupts",
           "/proc/kallsyms",      "/proc/kcore",       "/proc/keys",
           "/proc/latency_stats", "/proc/sched_debug", "/proc/scsi",
@@ -20,7 +20,7 @@ std::vector<std::string> usual_masked_paths() {
           "/sys/firmware"};
 }
 
-std::vector<std::string> usual_read_only_paths() {
+std::vector<std::string> default_read_only_paths() {
   return {"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"};
 }
 
@@ -51,7 +51,7 @@ void protect_paths(const Root& root, std::span<const std::string> paths) {
           return MountTree(duplicate(target)).make_read_only();
         }
         const MountTree copy = MountTree::clone(target);
-        copy.change({.set = MOUNT_ATTR_RDONLY}, Reach::tree);
+        copy.change({.set = MOUNT_ATTR_RDONLY}, MountScope::tree);
         copy.attach(target);
       });
     }
@@ -71,7 +71,7 @@ void mask_paths(const Root& root, std::span<const std::string> paths, BorrowedFd
         const bool is_directory = S_ISDIR(status_of(target).st_mode);
         MountTree cover = !is_directory ? MountTree::clone(null_device)
                           : first_directory
-                              ? MountTree::clone(first_directory->fd(), "", Reach::top)
+                              ? MountTree::clone(first_directory->fd(), "", MountScope::top)
                               : MountTree::create("tmpfs", empty, 0);
         // The null device is the host's own node, whose mode and times must stay out of reach.
         cover.make_read_only();

@@ -10,8 +10,8 @@
 // What a container may see and change of /proc and /sys. A path that this kernel lacks is skipped.
 namespace hutch::container {
 
-std::vector<std::string> usual_masked_paths();
-std::vector<std::string> usual_read_only_paths();
+std::vector<std::string> default_masked_paths();
+std::vector<std::string> default_read_only_paths();
 
 /// Must come before /proc/sys is made read-only.
 void write_sysctls(const Root& root, const std::map<std::string, std::string>& sysctls);

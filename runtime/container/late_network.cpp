@@ -16,7 +16,7 @@
 namespace hutch::container {
 namespace {
 
-/// Comes with the namespace.
+/// This message carries the descriptor of the namespace.
 struct Created {
   static constexpr std::string_view name = "created";
 };
@@ -48,7 +48,7 @@ void LateNetwork::create() {
   const Channel joiner(std::move(creators_end_), "the sandbox's new process");
   try {
     create_network_namespace();
-    // Not through /proc, which a mount namespace that we have joined may lack.
+    // A mount namespace that we have joined may lack /proc, so ask a socket for its namespace.
     const Fd network(check(::ioctl(open_socket().get(), SIOCGSKNS), "open the network namespace"));
     joiner.send(Created{}, {network});
   } catch (const std::exception&) {

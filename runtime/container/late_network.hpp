@@ -11,12 +11,12 @@ void create_network_namespace();
 /// launch creates it while the second is mounting. This must exist before the fork between them.
 class LateNetwork {
  public:
-  /// Unless it is `wanted`, the other calls do nothing.
+  /// If `wanted` is false, the other calls do nothing.
   explicit LateNetwork(bool wanted = false);
 
-  /// For the first stage. A failure is thrown in the second.
+  /// The first stage calls this. If it fails, `join` throws the error in the second.
   void create();
-  /// For the second stage. Only the first call does anything.
+  /// The second stage calls this. Only the first call does anything.
   void join();
 
  private:

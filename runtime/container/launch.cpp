@@ -41,23 +41,23 @@ Stages start_first_stage(BorrowedFd cgroup, const Stage& body) {
   return {Child(pid), Handshake(std::move(channel))};
 }
 
-/// If we are killed before we have told its pid, the second stage must end. Otherwise it would keep
-/// the channel open, and it and the supervisor would wait for each other.
+/// The second stage waits on a pipe until we have sent its pid, and exits if we are killed first.
+/// Otherwise it would keep the channel open, and it and the supervisor would wait for each other.
 void start_second_stage(const Channel& supervisor, const std::function<void()>& body) {
-  Pipe told = make_pipe();
+  Pipe pid_sent = make_pipe();
   supervisor.send(Forked{fork_process({.flags = CLONE_PARENT}, supervisor, [&] {
-    told.write.reset();
+    pid_sent.write.reset();
     std::array<char, 1> byte{};
-    if (read_some(told.read, byte) == 1) {
-      told.read.reset();
+    if (read_some(pid_sent.read, byte) == 1) {
+      pid_sent.read.reset();
       body();
     }
   })});
-  write_all(told.write, "!");
+  write_all(pid_sent.write, "!");
 }
 
-/// One process can do both stages if it can be born in its pid and time namespaces, and needs no
-/// child that the host's /proc must name.
+/// One process can do both stages if it can be created in its pid and time namespaces. It must also
+/// need no child for an id map, since the host's /proc would know that child by another pid.
 bool needs_two_stages(const Launch& launch) {
   const auto has_own_maps = [](const spec::Mount& mount) { return !mount.uids.empty(); };
   return launch.namespaces.user || launch.namespaces.joined.contains(CLONE_NEWPID) ||
@@ -88,11 +88,11 @@ void close_debug_log() {
   Fd(set_debug_output({}).get()).reset();
 }
 
-/// What must be done while the host's files and privileges are still in reach.
-void leave_the_host(const cgroup::Paths& cgroups, const spec::Process& process,
-                    const Confinement& confinement) {
+/// Does the steps that need the host's files and privileges.
+void prepare_on_host(const cgroup::Paths& cgroups, const spec::Process& process,
+                     const Confinement& confinement) {
   cgroup::join_legacy(cgroups);
-  make_room_for_limits(process.attributes);
+  raise_hard_limits(process.attributes);
   if (const auto score = process.attributes.oom_score_adjustment) {
     write_setting(current_directory, "/proc/self/oom_score_adj", std::to_string(*score));
   }
@@ -140,27 +140,28 @@ void create_remaining_namespaces(const Launch& launch, BorrowedFd clock_offsets)
   }
 }
 
-/// The first stage. Returns what the second has left to do for the files.
+/// Does the work of the first stage. Returns the root filesystem, for the second stage to finish.
 Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
   const EarlyNamespaces& namespaces = launch.namespaces;
   std::vector<BorrowedFd> kept = {supervisor.fd(),     namespaces.user,    namespaces.cgroup,
-                                  launch.init_program, launch.init_socket, launch.gate};
+                                  launch.init_program, launch.init_socket, launch.start_socket};
   for (const auto& joined : namespaces.joined) {
     kept.push_back(joined.second);
   }
   keep_only(std::move(kept), launch.stdio, launch.preserved_fds);
-  leave_the_host(launch.cgroups, launch.spec.process, launch.confinement);
+  prepare_on_host(launch.cgroups, launch.spec.process, launch.confinement);
   // It cannot be opened once we have changed our ids.
   const Fd clock_offsets =
       launch.spec.namespaces.clock_offsets.empty()
           ? Fd()
           : open_file(current_directory, "/proc/self/timens_offsets", O_WRONLY);
-  // Root keeps its privileges for as long as it can. Any other user has none until this.
+  // Root enters the user namespace late, to keep its privileges on the host. Any other user has
+  // none until it enters, and so does that first.
   const bool privileged = ::geteuid() == 0;
   if (!privileged) {
     enter_as_root(namespaces.user, CLONE_NEWUSER);
   }
-  // Rootfs makes the filesystems that show these two.
+  // Rootfs creates mqueue and sysfs, which show these two namespaces, so they are joined first.
   constexpr int shown = CLONE_NEWIPC | CLONE_NEWNET;
   join_namespaces(namespaces, shown);
   Rootfs rootfs(launch.spec, namespaces);
@@ -171,11 +172,10 @@ Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
   return rootfs;
 }
 
-/// Whoever comes takes the supervisor's place on the channel.
-void wait_at_gate(BorrowedFd gate, const Channel& supervisor) {
-  const Fd starter(check(
-      retry_interrupted([&] { return ::accept4(gate.get(), nullptr, nullptr, SOCK_CLOEXEC); }),
-      "wait to be started"));
+/// The process that connects replaces the supervisor on the channel.
+void wait_for_start(BorrowedFd start_socket, const Channel& supervisor) {
+  const auto accept = [&] { return ::accept4(start_socket.get(), nullptr, nullptr, SOCK_CLOEXEC); };
+  const Fd starter(check(retry_interrupted(accept), "wait to be started"));
   check(::dup3(starter.get(), supervisor.fd().get(), O_CLOEXEC), "wait to be started");
   supervisor.expect<Go>();
 }
@@ -239,9 +239,9 @@ void provide_extra_input(std::string_view content) {
     command.attach_console();
   }
   rootfs.seal();
-  const std::string program = command.become(launch.stdio, supervisor);
-  if (launch.gate) {
-    wait_at_gate(launch.gate, supervisor);
+  const std::string program = command.prepare_for_exec(launch.stdio, supervisor);
+  if (launch.start_socket) {
+    wait_for_start(launch.start_socket, supervisor);
   }
   if (launch.init_program) {
     exec_init(launch, program, command, supervisor);
@@ -270,21 +270,21 @@ Stages launch_container(const Launch& launch, BorrowedFd cgroup) {
   return {Child(0), Handshake(std::move(channel), pid)};
 }
 
-Stages enter_container(const Entry& entry, BorrowedFd cgroup) {
+Stages enter_container(const ExecLaunch& launch, BorrowedFd cgroup) {
   return start_first_stage(cgroup, [&](const Channel& supervisor) {
-    keep_only({supervisor.fd(), entry.init}, entry.stdio, entry.preserved_fds);
-    leave_the_host(entry.cgroups, entry.process, entry.confinement);
-    security::request_labels(entry.confinement.labels);
-    enter_as_root(entry.init, entry.namespaces);
-    if (entry.own_cgroup_namespace) {
+    keep_only({supervisor.fd(), launch.init}, launch.stdio, launch.preserved_fds);
+    prepare_on_host(launch.cgroups, launch.process, launch.confinement);
+    security::request_labels(launch.confinement.labels);
+    enter_as_root(launch.init, launch.namespaces);
+    if (launch.own_cgroup_namespace) {
       check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
     }
     HUTCH_DEBUG("joined the container's namespaces");
     close_debug_log();
     start_second_stage(supervisor, [&] {
-      Command command(entry.process, entry.confinement);
-      const std::string program = command.become(entry.stdio, supervisor);
-      exec_command(entry.process, program, command, supervisor);
+      Command command(launch.process, launch.confinement);
+      const std::string program = command.prepare_for_exec(launch.stdio, supervisor);
+      exec_command(launch.process, program, command, supervisor);
     });
   });
 }

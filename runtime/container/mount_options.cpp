@@ -38,7 +38,7 @@ constexpr auto propagations =
 /// The kernel takes these for any filesystem.
 constexpr std::array generic_parameters = {"async", "dirsync",    "lazytime", "mand",
                                            "sync",  "nolazytime", "nomand"};
-/// The last four are left to each filesystem by the mount API that we use.
+/// The mount API that we use has no flags for the last four, and leaves them to each filesystem.
 constexpr std::array without_effect = {"defaults", "iversion", "noiversion", "loud", "silent"};
 
 bool parse_flag(std::string_view option, AttributeChange& change) {
@@ -58,11 +58,11 @@ bool parse_flag(std::string_view option, AttributeChange& change) {
 
 /// Returns false if the option is not one of the specification's, and so is for the filesystem.
 bool parse_operation(std::string_view option, MountOptions& parsed) {
-  const Reach reach = option.starts_with('r') ? Reach::tree : Reach::top;
+  const MountScope scope = option.starts_with('r') ? MountScope::tree : MountScope::top;
   if (option == "bind" || option == "rbind") {
-    parsed.bound = std::max(parsed.bound, reach);
+    parsed.bound = std::max(parsed.bound, scope);
   } else if (option == "idmap" || option == "ridmap") {
-    parsed.id_mapped = reach;
+    parsed.id_mapped = scope;
   } else if (option == "tmpcopyup") {
     parsed.copies_up = true;
   } else if (option == "remount") {
@@ -71,13 +71,13 @@ bool parse_operation(std::string_view option, MountOptions& parsed) {
     parsed.propagation.push_back(propagation);
   } else {
     return std::ranges::count(without_effect, option) > 0 ||
-           (reach == Reach::tree && parse_flag(option.substr(1), parsed.tree));
+           (scope == MountScope::tree && parse_flag(option.substr(1), parsed.tree));
   }
   return true;
 }
 
-/// A later option that names the same flag has left it in both.
-void settle(AttributeChange& change) {
+/// After "rw,ro" the flag is in both `set` and `clear`, and setting it wins.
+void resolve_conflicts(AttributeChange& change) {
   change.clear &= ~change.set | MOUNT_ATTR__ATIME;
 }
 
@@ -94,10 +94,10 @@ MountOptions parse_mount_options(const spec::Mount& mount) {
       parsed.parameters.push_back(option);
     }
   }
-  settle(parsed.top);
-  settle(parsed.tree);
+  resolve_conflicts(parsed.top);
+  resolve_conflicts(parsed.tree);
   if (!parsed.remounts) {
-    // Engines say "rw" of every volume, and do not mean to open up one that the host has closed.
+    // Engines put "rw" on every volume, and do not mean to make a read-only source writable.
     parsed.top.clear &= ~std::uint64_t{MOUNT_ATTR_RDONLY};
   }
   return parsed;
@@ -105,19 +105,19 @@ MountOptions parse_mount_options(const spec::Mount& mount) {
 
 std::vector<std::string> known_mount_options() {
   std::vector<std::string> names = {"remount", "tmpcopyup"};
-  const auto add_both_reaches = [&](std::string_view name) {
+  const auto add_both_forms = [&](std::string_view name) {
     names.emplace_back(name);
     names.push_back(std::string("r").append(name));
   };
   for (const Flag& flag : flags) {
-    add_both_reaches(flag.on);
-    add_both_reaches(flag.off);
+    add_both_forms(flag.on);
+    add_both_forms(flag.off);
   }
   for (const auto& propagation : propagations) {
-    add_both_reaches(propagation.first);
+    add_both_forms(propagation.first);
   }
-  add_both_reaches("bind");
-  add_both_reaches("idmap");
+  add_both_forms("bind");
+  add_both_forms("idmap");
   names.insert(names.end(), generic_parameters.begin(), generic_parameters.end());
   names.insert(names.end(), without_effect.begin(), without_effect.end());
   std::ranges::sort(names);

@@ -17,16 +17,16 @@ struct AttributeChange {
   bool operator==(const AttributeChange&) const = default;
 };
 
-/// Whether something covers one mount, or those below it too.
-enum class Reach { none, top, tree };
+/// Whether an operation applies to one mount, or to the mounts below it too.
+enum class MountScope { none, top, tree };
 
 /// A mount's options, sorted by who acts on them.
 struct MountOptions {
   AttributeChange top;
   AttributeChange tree;
-  /// What a bind takes from its source.
-  Reach bound = Reach::top;
-  Reach id_mapped = Reach::none;
+  /// `top` for "bind", and `tree` for "rbind".
+  MountScope bound = MountScope::top;
+  MountScope id_mapped = MountScope::none;
   /// MS_SHARED and the like, some with MS_REC, in the order to apply them.
   std::vector<unsigned long> propagation;
   /// A tmpfs starts out with a copy of what it covers.
@@ -42,10 +42,10 @@ struct MountOptions {
 /// Of two options that contradict each other, the later counts.
 MountOptions parse_mount_options(const spec::Mount& mount);
 
-/// All that a classic mount can have, besides those of its filesystem.
+/// Returns every option that a mount can have, besides those of its filesystem.
 std::vector<std::string> known_mount_options();
 
-/// For "shared", "rslave" and the like. Otherwise 0.
+/// Returns the MS_ flags for "shared", "rslave" and the like, and 0 for any other name.
 unsigned long parse_propagation(std::string_view name);
 
 }  // namespace hutch::container

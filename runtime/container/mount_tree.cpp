@@ -18,8 +18,9 @@
 namespace hutch::container {
 namespace {
 
-int set_attributes(BorrowedFd tree, Reach reach, mount_attr attributes) {
-  return ::mount_setattr(tree.get(), "", AT_EMPTY_PATH | (reach == Reach::tree ? AT_RECURSIVE : 0),
+int set_attributes(BorrowedFd tree, MountScope scope, mount_attr attributes) {
+  return ::mount_setattr(tree.get(), "",
+                         AT_EMPTY_PATH | (scope == MountScope::tree ? AT_RECURSIVE : 0),
                          &attributes, sizeof attributes);
 }
 
@@ -42,9 +43,9 @@ void configure(BorrowedFd context, std::string_view type, std::string_view param
 
 }  // namespace
 
-MountTree MountTree::clone(BorrowedFd directory, const std::string& path, Reach reach) {
+MountTree MountTree::clone(BorrowedFd directory, const std::string& path, MountScope scope) {
   const unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH |
-                         (reach == Reach::tree ? AT_RECURSIVE : 0);
+                         (scope == MountScope::tree ? AT_RECURSIVE : 0);
   return MountTree(
       Fd(check(::open_tree(directory.get(), path.c_str(), flags), "bind {}", quote(path))));
 }
@@ -61,7 +62,8 @@ MountTree MountTree::create(const std::string& type, std::span<const std::string
   }
   check(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "create a {}", name);
   Fd mount(::fsmount(context.get(), FSMOUNT_CLOEXEC, static_cast<unsigned>(attributes)));
-  // In a user namespace, a new one must show nothing that the host has covered.
+  // In a user namespace, the kernel refuses a new proc or sysfs if the host has covered parts of
+  // its own.
   if (!mount && errno == EPERM && (type == "proc" || type == "sysfs")) {
     throw with_advice(
         system_error(EPERM, "mount a " + name),
@@ -78,28 +80,28 @@ bool MountTree::is_directory() const {
   return S_ISDIR(status_of(fd_).st_mode);
 }
 
-void MountTree::change(AttributeChange attributes, Reach reach) const {
+void MountTree::change(AttributeChange attributes, MountScope scope) const {
   if (attributes != AttributeChange{}) {
-    check(set_attributes(fd_, reach, {.attr_set = attributes.set, .attr_clr = attributes.clear}),
+    check(set_attributes(fd_, scope, {.attr_set = attributes.set, .attr_clr = attributes.clear}),
           "set the mount's flags");
   }
 }
 
 void MountTree::make_read_only() const {
-  check(set_attributes(fd_, Reach::top, {.attr_set = MOUNT_ATTR_RDONLY}),
+  check(set_attributes(fd_, MountScope::top, {.attr_set = MOUNT_ATTR_RDONLY}),
         "make the mount read-only");
 }
 
 void MountTree::set_propagation(unsigned long propagation) const {
-  check(set_attributes(fd_, (propagation & MS_REC) != 0 ? Reach::tree : Reach::top,
+  check(set_attributes(fd_, (propagation & MS_REC) != 0 ? MountScope::tree : MountScope::top,
                        {.propagation = propagation & ~std::uint64_t{MS_REC}}),
         "set the mount's propagation");
 }
 
-void MountTree::map_ids(BorrowedFd user_namespace, Reach reach) const {
+void MountTree::map_ids(BorrowedFd user_namespace, MountScope scope) const {
   const mount_attr mapped{.attr_set = MOUNT_ATTR_IDMAP,
                           .userns_fd = static_cast<std::uint64_t>(user_namespace.get())};
-  check(set_attributes(fd_, reach, mapped), "map its owners into the sandbox");
+  check(set_attributes(fd_, scope, mapped), "map its owners into the sandbox");
 }
 
 void MountTree::reconfigure(std::span<const std::string> parameters) const {
@@ -118,14 +120,20 @@ void MountTree::attach(BorrowedFd target) const {
         "attach the mount");
 }
 
-void map_into_container(const MountTree& tree, BorrowedFd user_namespace, Reach reach) {
+void map_into_container(const MountTree& tree, BorrowedFd user_namespace, MountScope scope) {
   try {
-    tree.map_ids(user_namespace, reach);
+    tree.map_ids(user_namespace, scope);
   } catch (const Error& error) {
     throw with_advice(error,
                       "its filesystem has no id-mapped mounts, so use a directory on one that "
                       "has, such as ext4, or pass --userns host");
   }
+}
+
+long filesystem_of(BorrowedFd file) {
+  struct statfs filesystem {};
+  check(::fstatfs(file.get(), &filesystem), "examine a filesystem");
+  return filesystem.f_type;
 }
 
 Fd open_recorded_path(const std::string& path) {

@@ -13,11 +13,11 @@ namespace hutch::container {
 /// privileges and attached with the container's.
 class MountTree {
  public:
-  /// One that is attached already.
+  /// Wraps a mount that is already attached.
   explicit MountTree(Fd fd) : fd_(std::move(fd)) {}
   /// A copy of `path`, which shares mount events as the original does.
   static MountTree clone(BorrowedFd directory, const std::string& path = "",
-                         Reach reach = Reach::tree);
+                         MountScope scope = MountScope::tree);
   /// A new instance of a filesystem. `attributes` are MOUNT_ATTR_ flags.
   static MountTree create(const std::string& type, std::span<const std::string> parameters,
                           std::uint64_t attributes);
@@ -25,13 +25,13 @@ class MountTree {
   [[nodiscard]] BorrowedFd fd() const { return fd_; }
   [[nodiscard]] bool is_directory() const;
 
-  void change(AttributeChange attributes, Reach reach) const;
-  /// On this mount only.
+  void change(AttributeChange attributes, MountScope scope) const;
+  /// Leaves the mounts below it as they are.
   void make_read_only() const;
-  /// MS_SHARED or the like, with MS_REC for the mounts below it too.
+  /// `propagation` is MS_SHARED or the like. With MS_REC it applies to the mounts below too.
   void set_propagation(unsigned long propagation) const;
   /// Files appear to the namespace with the owners that they have on disk.
-  void map_ids(BorrowedFd user_namespace, Reach reach) const;
+  void map_ids(BorrowedFd user_namespace, MountScope scope) const;
   /// Changes the filesystem itself.
   void reconfigure(std::span<const std::string> parameters) const;
 
@@ -42,15 +42,19 @@ class MountTree {
 };
 
 /// Calls `map_ids` with the container's user namespace, and adds advice to its error.
-void map_into_container(const MountTree& tree, BorrowedFd user_namespace, Reach reach);
+void map_into_container(const MountTree& tree, BorrowedFd user_namespace, MountScope scope);
 
-/// An O_PATH descriptor for a path that had no links in it when it was recorded. One that has
-/// appeared since is an error: a sandbox may have put it there.
+/// Returns the type of a file's filesystem, such as PROC_SUPER_MAGIC.
+long filesystem_of(BorrowedFd file);
+
+/// Opens with O_PATH a path that had no links in it when it was recorded. A link that has appeared
+/// since is an error, because a sandbox may have put it there.
 Fd open_recorded_path(const std::string& path);
 
 /// Gives the calling process a mount namespace whose changes reach no other.
 void enter_private_mount_namespace();
-/// The same for the one that it is in. With MS_SLAVE, changes of others still arrive.
+/// Keeps changes in the caller's mount namespace from reaching others. With MS_SLAVE, their changes
+/// still arrive.
 void isolate_mounts(unsigned long propagation);
 
 /// Makes an attached tree the root of this mount namespace, and drops all that is not below it.

@@ -2,7 +2,6 @@
 
 #include <linux/magic.h>
 #include <sys/mount.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
 #include <array>
@@ -26,12 +25,6 @@ constexpr std::array<std::string_view, 10> replaceable_in_proc = {
     "/proc/stat",    "/proc/swaps",
     "/proc/uptime",  "/proc/sys/crypto/fips_enabled"};
 
-auto filesystem_of(BorrowedFd place) {
-  struct statfs filesystem {};
-  check(::fstatfs(place.get(), &filesystem), "examine the mount point");
-  return filesystem.f_type;
-}
-
 /// A mount may cover parts of another procfs, such as one in a bind of the host's root.
 bool is_guarded_in_proc(const Root& root, const spec::Mount& mount, BorrowedFd place) {
   return filesystem_of(place) == PROC_SUPER_MAGIC &&
@@ -39,12 +32,12 @@ bool is_guarded_in_proc(const Root& root, const spec::Mount& mount, BorrowedFd p
          mount_id_of(place) == mount_id_of(root.open("/proc", O_PATH));
 }
 
-void map_owners(const MountTree& tree, const spec::Mount& mount, Reach reach,
+void map_owners(const MountTree& tree, const spec::Mount& mount, MountScope scope,
                 const EarlyNamespaces& namespaces) {
   if (mount.uids.empty()) {
-    map_into_container(tree, namespaces.user, reach);
+    map_into_container(tree, namespaces.user, scope);
   } else {
-    tree.map_ids(create_user_namespace({mount.uids, mount.gids}), reach);
+    tree.map_ids(create_user_namespace({mount.uids, mount.gids}), scope);
   }
 }
 
@@ -55,11 +48,11 @@ MountTree make_bind(const spec::Mount& mount, const spec::Spec& spec,
                         ? open_recorded_path(mount.source)
                         : open_file(current_directory, mount.source, O_PATH);
   MountTree tree = MountTree::clone(source, "", options.bound);
-  if (options.id_mapped != Reach::none) {
+  if (options.id_mapped != MountScope::none) {
     map_owners(tree, mount, options.id_mapped, namespaces);
   }
-  tree.change(options.top, Reach::top);
-  tree.change(options.tree, Reach::tree);
+  tree.change(options.top, MountScope::top);
+  tree.change(options.tree, MountScope::tree);
   return tree;
 }
 
@@ -88,7 +81,7 @@ std::optional<MountTree> make_for_foreign_namespace(const spec::Mount& mount) {
   return std::nullopt;
 }
 
-/// As other runtimes do, it takes the mode of the directory that it covers.
+/// As in other runtimes, a tmpfs takes the mode of the directory that it covers, unless it has one.
 MountTree make_tmpfs(const spec::Mount& mount, const Root& root) {
   MountOptions options = parse_mount_options(mount);
   const Fd covered = root.try_open(mount.destination, O_PATH | O_DIRECTORY);
@@ -98,7 +91,7 @@ MountTree make_tmpfs(const spec::Mount& mount, const Root& root) {
   }
   MountTree tree = make_filesystem(mount, options);
   if (covered && options.copies_up) {
-    // An image's link could lead there, and the masks are not in place yet.
+    // A link in the image could lead into /proc or /sys, which are not masked yet.
     if (filesystem_of(covered) == PROC_SUPER_MAGIC || filesystem_of(covered) == SYSFS_MAGIC) {
       fail(ErrorCode::invalid_argument, "the kernel's files cannot be copied up");
     }
@@ -124,12 +117,12 @@ std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec
   if (mount.type == "bind") {
     // A source inside the root may be on one of the mounts before it.
     const bool waits =
-        options.id_mapped == Reach::none && mount.source.starts_with(spec.root.path + "/");
+        options.id_mapped == MountScope::none && mount.source.starts_with(spec.root.path + "/");
     return waits ? std::nullopt : std::optional(make_bind(mount, spec, namespaces));
   }
-  if (options.id_mapped != Reach::none) {
+  if (options.id_mapped != MountScope::none) {
     MountTree tree = make_filesystem(mount, options);
-    map_owners(tree, mount, Reach::top, namespaces);
+    map_owners(tree, mount, MountScope::top, namespaces);
     return tree;
   }
   // Devices work only on a filesystem that the host's root made.
@@ -159,8 +152,8 @@ void remount(const spec::Mount& mount, const Root& root) {
   if (mount.type != "bind" && !options.parameters.empty()) {
     tree.reconfigure(options.parameters);
   }
-  tree.change(options.top, Reach::top);
-  tree.change(options.tree, Reach::tree);
+  tree.change(options.top, MountScope::top);
+  tree.change(options.tree, MountScope::tree);
 }
 
 bool is_top_of(const Root& root, BorrowedFd place) {

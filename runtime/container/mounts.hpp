@@ -7,13 +7,13 @@
 #include "runtime/container/namespaces.hpp"
 #include "runtime/spec/spec.hpp"
 
-// Making one of a spec's mounts, and finding its place.
+// Creates the mounts of a spec, and finds their mount points.
 namespace hutch::container {
 
-/// As in "mounting tmpfs on '/tmp'".
+/// Returns the context for an error, such as "mounting tmpfs on '/tmp'".
 std::string describe(const spec::Mount& mount);
 
-/// Nothing if the container is to make it, in its own namespaces.
+/// Returns `std::nullopt` if the mount is left to `make_inside`, in the container's namespaces.
 std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec& spec,
                                       const EarlyNamespaces& namespaces);
 /// A new filesystem stays writable until the mounts below it have their mount points.
@@ -22,10 +22,10 @@ MountTree make_inside(const spec::Mount& mount, const spec::Spec& spec, const Ro
 /// Changes the mount that is at the destination already.
 void remount(const spec::Mount& mount, const Root& root);
 
-/// Whether a path has led back to the root, where a mount would lie above the one that we pivot to.
+/// Whether `place` is the root itself. A mount there would hide the one that we pivot to.
 bool is_top_of(const Root& root, BorrowedFd place);
 
-/// Creates it if it is missing.
+/// Creates the mount point if it is missing.
 Fd open_mount_point(const Root& root, const spec::Mount& mount, bool is_directory);
 
 }  // namespace hutch::container

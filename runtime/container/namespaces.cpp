@@ -24,7 +24,8 @@ struct Unshared {
 
 void unshare_early_namespaces(std::optional<uid_t> base) {
   if (base) {
-    // Per-user quotas, such as inotify's, are charged to a namespace's owner: not to root, then.
+    // Per-user quotas, such as inotify's, are charged to a namespace's owner, so that must not be
+    // root.
     keep_capabilities_across_id_changes();
     check(::seteuid(*base), "become user {}", *base);
     if (::unshare(CLONE_NEWUSER) < 0) {
@@ -36,15 +37,15 @@ void unshare_early_namespaces(std::optional<uid_t> base) {
 }
 
 /// A process that waits in new namespaces, until they have been opened.
-struct Holder {
+struct NamespaceHolder {
   Channel channel;
   Child process;
-  /// In /proc.
+  /// Its directory in /proc.
   Fd directory;
 };
 
-Holder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare,
-                       const std::function<void()>& meanwhile = {}) {
+NamespaceHolder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare,
+                                const std::function<void()>& meanwhile = {}) {
   auto ends = Channel::open_to("the process that creates the namespaces");
   Child process = [&] {
     const Channel parent(std::move(ends.second), "the supervisor");
@@ -65,7 +66,8 @@ Holder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare,
 }
 
 /// `kind` is "uid" or "gid".
-void write_id_map(const Holder& holder, std::string_view kind, const IdMap& map, uid_t own) {
+void write_id_map(const NamespaceHolder& holder, std::string_view kind, const IdMap& map,
+                  uid_t own) {
   const bool privileged = ::geteuid() == 0;
   if (privileged || (map.size() == 1 && map[0].outside == own && map[0].count == 1)) {
     if (!privileged && kind == "gid") {
@@ -91,7 +93,7 @@ EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
     cgroup::join_legacy(cgroup.paths());
     unshare_early_namespaces(base);
   };
-  const Holder holder = hold_namespaces(cgroup.fd(), unshare, meanwhile);
+  const NamespaceHolder holder = hold_namespaces(cgroup.fd(), unshare, meanwhile);
   const Fd& process = holder.directory;
   EarlyNamespaces namespaces{.cgroup = open_file(process, "ns/cgroup", O_RDONLY)};
   if (base) {
@@ -109,7 +111,7 @@ EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
 }
 
 Fd create_user_namespace(const spec::UserNamespace& user) {
-  const Holder holder =
+  const NamespaceHolder holder =
       hold_namespaces({}, [] { check(::unshare(CLONE_NEWUSER), "create a user namespace"); });
   write_id_map(holder, "uid", user.uids, ::geteuid());
   write_id_map(holder, "gid", user.gids, ::getegid());
@@ -125,7 +127,7 @@ int set_groups(std::span<const gid_t> groups) {
 }
 
 void leave_session_keyring() {
-  // Without keyrings in the kernel, or leave to use them, there is nothing to leave behind.
+  // If the kernel has no keyrings, or we may not use them, the container cannot use ours either.
   if (::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr) < 0 && errno != ENOSYS &&
       errno != EPERM) {
     fail_errno("leave the caller's keyring");

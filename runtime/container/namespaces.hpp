@@ -18,26 +18,27 @@ namespace hutch::container {
 struct EarlyNamespaces {
   /// Empty if the container shares the host's.
   Fd user;
-  /// Our id for the container's root.
+  /// The id that the container's root has in the caller's user namespace.
   uid_t base = 0;
-  /// Empty if it is to be rooted where that process is born.
+  /// If it is empty, a new cgroup namespace is rooted at the cgroup that the first process starts
+  /// in.
   Fd cgroup;
   /// The others that the spec names by path, by their CLONE_NEW flags.
   std::map<int, Fd> joined;
 };
 
-/// That takes another process, and `meanwhile` runs while it works.
+/// A short-lived child creates them. `meanwhile` runs in the caller while that child works.
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
                                         const std::optional<spec::UserNamespace>& user,
                                         const std::function<void()>& meanwhile = {});
 
-/// One that belongs to the caller, who without privilege needs newuidmap for further ids.
+/// Creates a user namespace that the caller owns. Without root, mapping other ids needs newuidmap.
 Fd create_user_namespace(const spec::UserNamespace& user);
 
 /// From now on, changing user ids leaves the calling process its capabilities.
 void keep_capabilities_across_id_changes();
 
-/// As setgroups(2). A namespace with a single id forbids that, and then the groups stay.
+/// Calls setgroups(2), and ignores EPERM: a user namespace with a single id forbids that call.
 int set_groups(std::span<const gid_t> groups);
 
 /// Enters the container's user namespace, if it has one, and becomes its root with no other group.

@@ -10,7 +10,7 @@ namespace hutch::container {
 
 int oom_score_of(OomRank rank) {
   const std::string own = read_file(current_directory, "/proc/self/oom_score_adj");
-  // A caller that the kernel spares must not pass that on to a sandbox.
+  // A negative score protects the caller from the OOM killer, and a sandbox must not inherit that.
   const int base = std::clamp(parse_integer<int>(trim(own)).value_or(0), 0,
                               1000 - static_cast<int>(OomRank::exec));
   return base + static_cast<int>(rank);

@@ -4,9 +4,9 @@
 
 namespace hutch::container {
 
-/// Among processes of about one size, the kernel kills an exec'd command first, then the
-/// container's own, and the init last. Each is a share of the limit, in thousandths, added to a
-/// process's size.
+/// Among processes of about the same size, the OOM killer picks an exec'd command first, then the
+/// container's own, and the init last. The kernel adds this many thousandths of the memory limit to
+/// a process's size.
 enum class OomRank { init = 0, command = 100, exec = 200 };
 
 /// Returns the oom_score_adj for a rank. It is relative to the caller's own, because lowering a

@@ -21,7 +21,7 @@ Fd open_path(const std::string& directory) {
   return open_file(current_directory, directory, O_PATH | O_DIRECTORY);
 }
 
-/// overlayfs takes only mounts that are attached, so each mapped one covers its original.
+/// overlayfs accepts only attached mounts, so each id-mapped copy is attached over its original.
 void map_directories(const spec::Overlay& overlay, BorrowedFd user_namespace) {
   std::set<std::string> directories = {overlay.directory};
   for (const std::string& layer : overlay.layers) {
@@ -29,8 +29,8 @@ void map_directories(const spec::Overlay& overlay, BorrowedFd user_namespace) {
   }
   for (const std::string& directory : directories) {
     in_context(quote(directory), [&] {
-      const MountTree mapped = MountTree::clone(current_directory, directory, Reach::top);
-      map_into_container(mapped, user_namespace, Reach::top);
+      const MountTree mapped = MountTree::clone(current_directory, directory, MountScope::top);
+      map_into_container(mapped, user_namespace, MountScope::top);
       mapped.attach(open_path(directory));
     });
   }
@@ -58,8 +58,8 @@ MountTree mount_overlay(const spec::Overlay& overlay, const std::string& mount_p
   std::vector<std::string> lower;
   std::transform(overlay.layers.rbegin(), overlay.layers.rend(), std::back_inserter(lower),
                  number_of);
-  // With these three off, as `userxattr` also makes the last, the upper directory is a plain layer
-  // that `commit` can read.
+  // With index, metacopy and redirect_dir off, the upper directory is a plain layer that `commit`
+  // can read. `userxattr` implies the last.
   const std::string options = fmt::format(
       "lowerdir={},upperdir={},workdir={},index=off,metacopy=off,{}{}", join(lower, ":"),
       number_of(overlay.directory + "/upper"), number_of(overlay.directory + "/work"),
@@ -78,7 +78,7 @@ MountTree mount_overlay(const spec::Overlay& overlay, const std::string& mount_p
     throw with_advice(system_error(error_number, "mount the image's layers"), advice);
   }
 
-  MountTree root = MountTree::clone(current_directory, mount_point, Reach::top);
+  MountTree root = MountTree::clone(current_directory, mount_point, MountScope::top);
   struct statvfs status {};
   check(::fstatvfs(root.fd().get(), &status), "examine the root filesystem");
   if ((status.f_flag & ST_RDONLY) != 0) {

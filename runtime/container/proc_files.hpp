@@ -10,7 +10,7 @@
 // The files in /proc of a container's process, which may end at any moment.
 namespace hutch::container {
 
-/// Empty if the process has ended, or the kernel does not show the file.
+/// Returns an empty string if the process has ended, or the kernel does not show the file.
 inline std::string read_proc_file(BorrowedFd process, const std::string& name) {
   try {
     return read_file(process, name);
@@ -19,7 +19,8 @@ inline std::string read_proc_file(BorrowedFd process, const std::string& name) {
   }
 }
 
-/// From a file with a "Key: value" on each line. Empty if the key is missing.
+/// Looks `key` up in a file with a "Key: value" on each line. Returns an empty string if it is
+/// missing.
 inline std::string_view proc_field(std::string_view content, std::string_view key) {
   for (const std::string_view line : split(content, '\n')) {
     if (const Cut field = cut(line, ':'); field.before == key) {

@@ -48,17 +48,16 @@ ProcessTree::ProcessTree(cgroup::Cgroup& cgroup)
   }
 }
 
-void ProcessTree::set_first_process(pid_t first_member) {
-  founded_ = std::chrono::steady_clock::now();
+void ProcessTree::set_first_process(pid_t pid) {
+  started_ = std::chrono::steady_clock::now();
   if (!leaf_) {
-    namespace_ =
-        open_file(current_directory, fmt::format("/proc/{}/ns/cgroup", first_member), O_RDONLY);
+    namespace_ = open_file(current_directory, fmt::format("/proc/{}/ns/cgroup", pid), O_RDONLY);
     namespace_number_ = status_of(namespace_).st_ino;
   }
 }
 
 std::chrono::steady_clock::duration ProcessTree::age() const {
-  return std::chrono::steady_clock::now() - founded_;
+  return std::chrono::steady_clock::now() - started_;
 }
 
 void ProcessTree::for_each_member(const Visitor& visit) const {
@@ -79,7 +78,8 @@ std::int64_t ProcessTree::count_oom_kills() const {
 }
 
 void ProcessTree::signal(int number, pid_t group) const {
-  // The group comes last, and at one stroke: what its members start in response is spared.
+  // The group is signalled last and in one call, so the processes that its members start in
+  // response are not signalled.
   for_each_member([&](pid_t pid, BorrowedFd process) {
     if (::getpgid(pid) != group) {
       send_signal(process, number);
@@ -109,7 +109,7 @@ EventLoop::Watch ProcessTree::watch(EventLoop& loop, EventLoop::Callback callbac
 
 void ProcessTree::for_each_in_leaf(const Visitor& visit) const {
   for (const pid_t pid : cgroup::list_processes(paths_)) {
-    // The pid may have passed to a stranger since it was listed.
+    // The pid may have been reused since it was listed.
     const Fd process = try_open_process(pid);
     const std::string cgroups = process ? read_proc_file(process, "cgroup") : "";
     if (cgroups.find(leaf_suffix_ + "\n") != std::string::npos ||
@@ -127,7 +127,7 @@ void ProcessTree::for_each_in_namespace(const Visitor& visit) const {
        --rounds_left) {
     known = seen.size();
     std::vector<std::string> names = list_directory(processes);
-    std::ranges::reverse(names);  // The newest are the likeliest to slip away.
+    std::ranges::reverse(names);  // The newest are the likeliest to exit soon.
     for (const std::string& name : names) {
       const auto pid = parse_integer<pid_t>(name);
       const Fd process = pid && seen.insert(*pid).second ? try_open_process(*pid) : Fd();

@@ -23,10 +23,11 @@ class ProcessTree {
 
   explicit ProcessTree(cgroup::Cgroup& cgroup);
 
-  /// Where the first member is to be born. If it is empty, that must make its own cgroup namespace.
+  /// The cgroup to create the first process in. If it is empty, that process must create its own
+  /// cgroup namespace.
   [[nodiscard]] BorrowedFd cgroup() const { return leaf_ ? leaf_->fd() : BorrowedFd(); }
   /// Call it before the first member runs any of the container's code.
-  void set_first_process(pid_t first_member);
+  void set_first_process(pid_t pid);
   [[nodiscard]] std::chrono::steady_clock::duration age() const;
 
   /// Uses none of our descriptors, so a child that has closed them may call it.
@@ -39,25 +40,26 @@ class ProcessTree {
   /// Signals each member once. `group` is 0, or a process group that is known to be theirs.
   void signal(int number, pid_t group) const;
   void kill();
-  /// After `kill`: whether all have ended. If not, `watch` tells when to ask again.
+  /// Call it after `kill`. If some processes have not ended, `watch` tells when to ask again.
   [[nodiscard]] bool ended();
   [[nodiscard]] EventLoop::Watch watch(EventLoop& loop, EventLoop::Callback callback) const;
 
  private:
   void for_each_in_leaf(const Visitor& visit) const;
   void for_each_in_namespace(const Visitor& visit) const;
-  /// False if there was none left.
+  /// Returns false if no process was left.
   bool kill_by_namespace() const;
 
   std::shared_ptr<cgroup::Leaf> leaf_;
-  /// The container's, but for the v2 directory, which is the leaf's.
+  /// The container's cgroups, except that the v2 directory is the leaf's.
   cgroup::Paths paths_;
-  /// The end of that path, from the container's name on, which /proc shows in any namespace.
+  /// The end of that directory's path, from the container's name on. /proc shows this part in any
+  /// cgroup namespace.
   std::string leaf_suffix_;
   /// While it is open, no other namespace can get its number.
   Fd namespace_;
   ino_t namespace_number_ = 0;
-  std::chrono::steady_clock::time_point founded_;
+  std::chrono::steady_clock::time_point started_;
 };
 
 }  // namespace hutch::container

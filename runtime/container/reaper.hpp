@@ -19,7 +19,7 @@ class Reaper {
   Reaper(const Reaper&) = delete;
   Reaper& operator=(const Reaper&) = delete;
 
-  /// Until the callback has run, `pid` cannot come to mean another process.
+  /// `pid` cannot be reused until the callback has run.
   void on_exit(pid_t pid, Callback callback) { callbacks_[pid] = std::move(callback); }
   void forget(pid_t pid) { callbacks_.erase(pid); }
 

@@ -81,7 +81,7 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
   if (propagation == MS_SHARED) {
     isolate_mounts(MS_SLAVE);
   }
-  // Last, since an overlay covers directories that a bind may come from.
+  // The root comes last, because mounting an overlay covers directories that a bind may come from.
   root_ = spec.root.overlay ? mount_overlay(*spec.root.overlay, spec.root.path, namespaces)
                             : MountTree::clone(current_directory, spec.root.path);
   if (namespaces.user && spec.namespaces.creates(CLONE_NEWNS) &&
@@ -90,8 +90,9 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
   }
 }
 
-/// The kernel locks the flags of the mounts that a user namespace inherits, and only of those. So
-/// these wait in the working directory, where `enter` finds the container's copies of them.
+/// A container with CAP_SYS_ADMIN could clear a mount's flags, unless they are locked. The kernel
+/// locks them only on mounts that a user namespace inherits. So these are attached for now to a
+/// tmpfs that is our working directory, where `enter` finds the container's locked copies.
 void Rootfs::park_restricted_mounts() {
   const MountTree parking = MountTree::create("tmpfs", {}, 0);
   parking.attach(open_file(current_directory, spec_.root.path, O_PATH));
@@ -161,7 +162,7 @@ void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounte
   if (once_mounted) {
     once_mounted();
   }
-  // Either /proc shows the settings of our namespaces, but the host's may be read-only.
+  // Any /proc shows the settings of our namespaces, but the host's may be read-only.
   write_sysctls(has_mount(spec_, "proc", "/proc") ? root : host, spec_.sysctls);
   protect_paths(root, spec_.read_only_paths);
   mask_paths(root, spec_.masked_paths, null_device);

@@ -20,13 +20,13 @@ std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mo
 /// A container's view of the files, built in two steps with different privileges.
 class Rootfs {
  public:
-  /// As the host's root: makes the mounts that only it can. Moves the caller to a mount namespace
-  /// whose changes reach no other. `spec` must outlive this.
+  /// Runs as the host's root, and creates the mounts that need its privileges. Moves the caller to
+  /// a mount namespace whose changes reach no other. `spec` must outlive this.
   Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces);
 
-  /// As the container's root, in its namespaces: makes the other mounts, puts all in place, and
-  /// pivots into the result. It joins `network` as late as it can. `once_mounted` runs while the
-  /// host's files are still in reach.
+  /// Runs as the container's root, in its namespaces. Creates the other mounts, attaches them all,
+  /// and pivots into the result. It joins `network` as late as it can. `once_mounted` runs before
+  /// the pivot.
   void enter(LateNetwork network = LateNetwork(), const std::function<void()>& once_mounted = {});
   /// Makes read-only what had to stay writable while directories were being created.
   void seal() const;

@@ -13,7 +13,7 @@ namespace hutch::container {
 struct User {
   uid_t uid = 0;
   gid_t gid = 0;
-  /// All of them, `gid` included.
+  /// All of its groups, including `gid`.
   std::vector<gid_t> groups;
   std::string home = "/";
 };
@@ -22,10 +22,10 @@ struct User {
 /// /etc/group. A number needs no entry. An empty `wanted` means root.
 User resolve_user(std::string_view wanted, std::string_view passwd, std::string_view group);
 
-/// The same, with the container's files. The C library would load the container's NSS modules.
+/// Does the same with the container's files. getpwnam(3) would load the container's NSS modules.
 User resolve_user(std::string_view wanted, const Root& root);
 
-/// "/" if the container's /etc/passwd does not say.
+/// Returns "/" if the container's /etc/passwd has no home for the user.
 std::string find_home(uid_t uid, const Root& root);
 
 }  // namespace hutch::container

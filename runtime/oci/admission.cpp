@@ -16,7 +16,7 @@
 namespace hutch::oci {
 namespace {
 
-/// By how their paths begin. Any other is the whole host's.
+/// The namespace of a sysctl, by the start of its path. Any other sysctl affects the whole host.
 constexpr auto sysctl_namespaces = std::to_array<std::pair<std::string_view, int>>({
     {"fs/mqueue/", CLONE_NEWIPC},
     {"kernel/domainname", CLONE_NEWUTS},
@@ -38,7 +38,7 @@ bool is_ours(const NamespaceKind& kind, BorrowedFd other) {
   return status_of(ours).st_ino == status_of(other).st_ino;
 }
 
-/// To join one of our own is to have none, and must not pass for isolation.
+/// Joining a namespace that we are already in isolates nothing, so it is treated as not having one.
 container::EarlyNamespaces open_joined(spec::Namespaces& wanted) {
   container::EarlyNamespaces opened;
   for (const NamespaceKind& kind : namespace_kinds) {
@@ -85,7 +85,7 @@ void label_mounts(Config& config) {
   }
   require(security::has_selinux(), "linux.mountLabel", "this host has no SELinux");
   for (spec::Mount& mount : config.spec.mounts) {
-    // The others show what is labelled already.
+    // Other filesystems show files that already have labels.
     const auto is_context = [](const std::string& option) {
       return option.starts_with("context=");
     };
@@ -96,10 +96,13 @@ void label_mounts(Config& config) {
   }
 }
 
-/// Only the host's root can load rules. Others can make no node, and so have only what is listed.
+/// Only the host's root can load device rules. Other users cannot create nodes, so their containers
+/// have only the listed devices.
 void require_enforceable_device_rules(const Config& config) {
-  const auto singles_out = [](const spec::DeviceRule& rule) { return !rule.allow && rule.major; };
-  require(std::ranges::none_of(config.resources.devices, singles_out) || is_host_root(),
+  const auto denies_one_device = [](const spec::DeviceRule& rule) {
+    return !rule.allow && rule.major;
+  };
+  require(std::ranges::none_of(config.resources.devices, denies_one_device) || is_host_root(),
           "linux.resources.devices", "only the host's root can deny a single device");
 }
 
@@ -127,7 +130,7 @@ void keep_grantable(Config& config, bool in_user_namespace) {
 
 container::EarlyNamespaces admit(Config& config) {
   spec::Spec& spec = config.spec;
-  // Mounts that come from inside the root are known by this path.
+  // The path is resolved so that a bind whose source is inside the root can be recognised.
   spec.root.path = in_context("root.path", [&] {
     const Fd root = open_file(current_directory, spec.root.path, O_PATH | O_DIRECTORY);
     return read_link(current_directory, proc_path(root));
@@ -165,7 +168,7 @@ int foreign_namespaces(pid_t pid) {
         try_open_file(current_directory, fmt::format("/proc/{}/ns/{}", pid, kind.file), O_PATH);
     flags |= theirs && !is_ours(kind, theirs) ? kind.flag : 0;
   }
-  // One that is ending has left its namespaces, and a command must not run on the host for that.
+  // A process that is exiting has left its namespaces. The command must not then run on the host.
   if ((flags & CLONE_NEWNS) == 0) {
     fail(ErrorCode::not_running, "container not running");
   }

@@ -9,8 +9,8 @@ namespace hutch::oci {
 /// Throws for what cannot be applied, or would change the host. Returns the namespaces to enter.
 container::EarlyNamespaces admit(Config& config);
 
-/// The part of that which concerns a process. Capabilities that cannot be granted are dropped with
-/// a warning, as the specification asks.
+/// Does the checks that concern a process. Capabilities that cannot be granted are dropped with a
+/// warning, as the specification asks.
 void admit_process(Config& config);
 
 /// The CLONE_NEW flags of the namespaces that a process does not share with us.

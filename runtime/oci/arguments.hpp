@@ -13,7 +13,7 @@ namespace hutch::oci {
 
 struct Flag {
   std::string_view name;
-  /// As in "FILE". Empty for a switch.
+  /// The name of its value in the help, such as "FILE". It is empty for a switch.
   std::string_view value;
   std::string_view help;
   char letter = 0;
@@ -26,10 +26,10 @@ class Arguments {
 
   /// For a switch, whether it is on.
   [[nodiscard]] bool has(std::string_view flag) const { return values_.contains(flag); }
-  /// The last that was given.
+  /// Returns the last value that was given.
   [[nodiscard]] std::string value(std::string_view flag, std::string_view otherwise = "") const;
   [[nodiscard]] std::vector<std::string> values(std::string_view flag) const;
-  /// One of `choices`, of which the first is the default.
+  /// Returns one of `choices`. The first is the default.
   [[nodiscard]] std::string choice(std::string_view flag,
                                    const std::vector<std::string>& choices) const;
   [[nodiscard]] const std::vector<std::string>& operands() const { return operands_; }
@@ -41,7 +41,7 @@ class Arguments {
   std::vector<std::string> operands_;
 };
 
-/// A line for each.
+/// Returns a line of help for each flag.
 std::string describe_flags(std::span<const Flag> flags);
 
 }  // namespace hutch::oci

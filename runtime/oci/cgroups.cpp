@@ -68,11 +68,11 @@ void claim(BorrowedFd cgroup, const std::string& state_directory) {
       "claim the cgroup");
 }
 
-void hand_back(const std::string& cgroup) {
+void release_claim(const std::string& cgroup) {
   if (const Fd directory = try_open_file(current_directory, cgroup, O_RDONLY | O_DIRECTORY)) {
     ::fremovexattr(directory.get(), claim_attribute);
     if (is_host_root()) {
-      cgroup::lift_device_rules(directory);
+      cgroup::remove_device_rules(directory);
     }
   }
 }
@@ -106,7 +106,8 @@ void show_cgroups(spec::Spec& spec, const cgroup::Paths& paths) {
     if (spec.namespaces.has(CLONE_NEWCGROUP)) {
       mount.type = "cgroup2";
     } else {
-      // Paths in /proc/self/cgroup start at the top. To mount that anew would reset its options.
+      // Without a cgroup namespace, paths in /proc/self/cgroup start at the top of the tree. That
+      // is bound, because mounting it again would reset its options.
       mount.type = "bind";
       mount.source = cgroup::unified_mount_point();
     }

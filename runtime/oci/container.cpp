@@ -30,7 +30,7 @@ namespace {
 
 constexpr const char* record_file = "state.json";
 constexpr const char* config_file = "config.json";
-constexpr const char* gate_file = "start.sock";
+constexpr const char* start_socket_file = "start.sock";
 
 std::string path_of(const std::string& root, const std::string& id) {
   constexpr std::string_view allowed =
@@ -152,7 +152,7 @@ Status Container::status() const {
   if (cgroup::is_frozen(record.cgroups)) {
     return Status::paused;
   }
-  return try_status_of(directory_, gate_file) ? Status::created : Status::running;
+  return try_status_of(directory_, start_socket_file) ? Status::created : Status::running;
 }
 
 void Container::require(std::initializer_list<Status> wanted, std::string_view action) const {
@@ -189,16 +189,16 @@ Config Container::read_config() const {
   return config;
 }
 
-Fd Container::create_gate() const {
-  return listen_in(directory_, gate_file, SOCK_SEQPACKET);
+Fd Container::listen_for_start() const {
+  return listen_in(directory_, start_socket_file, SOCK_SEQPACKET);
 }
 
-Fd Container::pass_gate() const {
-  Fd socket = try_connect_in(directory_, gate_file, SOCK_SEQPACKET);
+Fd Container::connect_for_start() const {
+  Fd socket = try_connect_in(directory_, start_socket_file, SOCK_SEQPACKET);
   if (!socket) {
     fail_errno("reach the container's process");
   }
-  remove_file(directory_, gate_file);
+  remove_file(directory_, start_socket_file);
   return socket;
 }
 

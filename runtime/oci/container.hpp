@@ -28,7 +28,7 @@ struct Record {
   bool launched = false;
   bool new_keyring = true;
   cgroup::Paths cgroups;
-  /// Those that were there before the container, and stay after it.
+  /// The cgroups that existed before the container, and are not removed with it.
   std::vector<std::string> kept_cgroups;
 };
 
@@ -40,30 +40,30 @@ class Container {
   static Container create(const std::string& root, const std::string& id, std::string_view config);
   static Container open(const std::string& root, const std::string& id);
   static std::optional<Container> try_open(const std::string& root, const std::string& id);
-  /// For whatever changes it. Waits for others who do.
+  /// Opens it in order to change it. Waits until no other command holds the lock.
   static Container open_locked(const std::string& root, const std::string& id);
   /// Deletes what a `create` left that was killed before it had saved anything.
   static void remove_unsaved(const std::string& root, const std::string& id);
 
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] Status status() const;
-  /// Throws unless it has one of them. `action` completes "cannot ...".
+  /// Throws unless its status is one of `wanted`. `action` completes "cannot ...".
   void require(std::initializer_list<Status> wanted, std::string_view action) const;
   /// The state of the specification, as JSON. A `pid` of 0 means the recorded one.
   [[nodiscard]] std::string state(Status status, pid_t pid = 0) const;
-  /// As it was when the container was created.
+  /// Returns the config as it was when the container was created.
   [[nodiscard]] Config read_config() const;
 
   void save() const;
-  /// False if it has been deleted meanwhile. Otherwise the record is read again.
+  /// Takes the lock and reads the record again. Returns false if the container has been deleted.
   bool lock();
   void unlock() { lock_.reset(); }
   void remove() const;
 
   /// The socket at which the first process waits for `start`.
-  [[nodiscard]] Fd create_gate() const;
-  /// Connects, which can be done once.
-  [[nodiscard]] Fd pass_gate() const;
+  [[nodiscard]] Fd listen_for_start() const;
+  /// Connects to that socket and removes it, so this works only once.
+  [[nodiscard]] Fd connect_for_start() const;
 
   Record record;
 

@@ -71,8 +71,9 @@ std::string requested_resources(const Arguments& arguments) {
                      : read_file(current_directory, file);
 }
 
-/// cgroup v2 keeps two of v1's values in terms of another, which an update may leave unsaid.
-void keep_partners(spec::Tuning& tuning, const cgroup::Paths& paths) {
+/// cgroup v2 sets the CPU period together with the quota, and swap relative to the memory limit. If
+/// an update gives only the first of a pair, the current value of the second is used.
+void fill_in_paired_limits(spec::Tuning& tuning, const cgroup::Paths& paths) {
   const auto current = [&](const char* file) {
     const std::string content = try_read_file(current_directory, paths.unified + file).value_or("");
     return parse_integer<std::int64_t>(cut(trim(content), ' ').before);
@@ -115,7 +116,7 @@ int update(const Call& call) {
       memory.limit < cgroup::read_statistics(paths).memory) {
     fail(ErrorCode::conflict, "linux.resources.memory.limit: the container already uses more");
   }
-  keep_partners(wanted.tuning, paths);
+  fill_in_paired_limits(wanted.tuning, paths);
   apply_tuning(wanted.tuning, paths);
   return 0;
 }

@@ -30,7 +30,7 @@ std::string find_bundle(const Arguments& arguments) {
   return path;
 }
 
-/// They are on record before they exist, so that `delete` finds them whenever we are killed.
+/// The paths are saved before the cgroups exist, so that `delete` finds them if we are killed.
 Fd create_cgroups(const Call& call, const Config& config, Container& container) {
   cgroup::Paths paths = place_cgroups(config, call.id(), call.use_systemd);
   const Fd root = open_directory(current_directory, call.root);
@@ -57,16 +57,19 @@ Fd create_cgroups(const Call& call, const Config& config, Container& container) 
 }
 
 void add_hooks(container::Launch& launch, const Config& config, const Container& container) {
-  const auto has = [&](Moment moment) { return config.hooks.contains(moment); };
-  if (has(Moment::prestart) || has(Moment::create_runtime) || has(Moment::create_container)) {
+  const auto has = [&](HookStage stage) { return config.hooks.contains(stage); };
+  if (has(HookStage::prestart) || has(HookStage::create_runtime) ||
+      has(HookStage::create_container)) {
     launch.before_pivot = [&] {
-      run_hooks(config, Moment::create_container, container, ::getpid());
+      run_hooks(config, HookStage::create_container, container, ::getpid());
     };
   }
-  launch.before_exec = [&] { run_hooks(config, Moment::start_container, container, ::getpid()); };
+  launch.before_exec = [&] {
+    run_hooks(config, HookStage::start_container, container, ::getpid());
+  };
 }
 
-/// Device rules bind mount(2) too, and are not meant for the config's own mounts.
+/// Device rules also restrict mount(2), but are not meant for the config's own mounts.
 bool mounts_a_disk(const spec::Spec& spec) {
   return std::ranges::any_of(spec.mounts, [](const spec::Mount& mount) {
     return mount.type != "bind" && mount.source.starts_with("/dev/");
@@ -74,19 +77,19 @@ bool mounts_a_disk(const spec::Spec& spec) {
 }
 
 Process launch(const Call& call, Config& config, Container& container,
-               const container::EarlyNamespaces& namespaces, int preserved_fds, Use use) {
+               const container::EarlyNamespaces& namespaces, int preserved_fds, RunMode mode) {
   const container::Confinement confinement =
       in_context("linux.seccomp", [&] { return container::Confinement(config.spec.security); });
   const Fd cgroup = create_cgroups(call, config, container);
   show_cgroups(config.spec, container.record.cgroups);
-  const Fd gate = use == Use::start_later ? container.create_gate() : Fd();
+  const Fd start_socket = mode == RunMode::start_later ? container.listen_for_start() : Fd();
   container::Launch plan{.spec = config.spec,
                          .confinement = confinement,
                          .cgroups = container.record.cgroups,
                          .namespaces = namespaces,
                          .stdio = own_stdio,
                          .preserved_fds = preserved_fds,
-                         .gate = gate};
+                         .start_socket = start_socket};
   add_hooks(plan, config, container);
   Process process(container::launch_container(plan, cgroup));
 
@@ -95,8 +98,8 @@ Process launch(const Call& call, Config& config, Container& container,
     apply_device_rules(config, cgroup);
   }
   process.await_ready([&] {
-    run_hooks(config, Moment::prestart, container, process.pid());
-    run_hooks(config, Moment::create_runtime, container, process.pid());
+    run_hooks(config, HookStage::prestart, container, process.pid());
+    run_hooks(config, HookStage::create_runtime, container, process.pid());
   });
   if (rules_must_wait) {
     apply_device_rules(config, cgroup);
@@ -105,13 +108,13 @@ Process launch(const Call& call, Config& config, Container& container,
   container.record.process = ProcessIdentity::of(process.pid());
   container.record.launched = true;
   container.save();
-  process.announce(call.arguments);
+  process.report_to_engine(call.arguments);
   return process;
 }
 
 }  // namespace
 
-Creation create_container(const Call& call, Use use) {
+Creation create_container(const Call& call, RunMode mode) {
   std::vector<std::string> variables;
   const int preserved_fds = count_preserved_fds(call.arguments, variables);
   const std::string bundle = find_bundle(call.arguments);
@@ -120,10 +123,10 @@ Creation create_container(const Call& call, Use use) {
   spec::Spec& spec = config.spec;
   spec.process.env.insert(spec.process.env.end(), variables.begin(), variables.end());
   spec.security.new_keyring = !call.arguments.has("no-new-keyring");
-  if (spec.process.args.empty() && use != Use::start_later) {
+  if (spec.process.args.empty() && mode != RunMode::start_later) {
     fail(ErrorCode::invalid_argument, "config.json: process: it is missing");
   }
-  plan_terminal(call.arguments, use != Use::attend, spec.process);
+  plan_terminal(call.arguments, mode != RunMode::foreground, spec.process);
   const container::EarlyNamespaces namespaces =
       in_context("config.json", [&] { return admit(config); });
   for (const std::string& warning : config.warnings) {
@@ -139,7 +142,7 @@ Creation create_container(const Call& call, Use use) {
                       .new_keyring = spec.security.new_keyring};
   std::optional<Process> process;
   destroy_on_failure(container, config, call.log, [&] {
-    process.emplace(launch(call, config, container, namespaces, preserved_fds, use));
+    process.emplace(launch(call, config, container, namespaces, preserved_fds, mode));
   });
   return {std::move(config), std::move(container), std::move(*process)};
 }
@@ -150,11 +153,11 @@ void destroy_container(Container& container, const Config& config, const Log& lo
   cgroup::destroy(record.cgroups, record.kept_cgroups);
   if (!record.cgroups.unified.empty() &&
       std::ranges::count(record.kept_cgroups, record.cgroups.unified) > 0) {
-    hand_back(record.cgroups.unified);
+    release_claim(record.cgroups.unified);
   }
   container.remove();
   container.unlock();
-  run_late_hooks(config, Moment::poststop, container, log);
+  run_late_hooks(config, HookStage::poststop, container, log);
 }
 
 void destroy_on_failure(Container& container, const Config& config, const Log& log,

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "runtime/oci/container.hpp"
 #include "runtime/oci/process.hpp"
 #include "runtime/oci/verbs.hpp"
@@ -15,15 +13,15 @@ struct Creation {
   Process process;
 };
 
-enum class Use {
-  /// After its first Go, the process waits at the gate for `start`.
+enum class RunMode {
+  /// After its first Go, the process waits at the start socket for `start`.
   start_later,
   detach,
-  attend,
+  foreground,
 };
 
 /// Leaves nothing behind if it fails.
-Creation create_container(const Call& call, Use use);
+Creation create_container(const Call& call, RunMode mode);
 
 /// Kills what is left of a locked container, deletes it, and runs its poststop hooks.
 void destroy_container(Container& container, const Config& config, const Log& log);

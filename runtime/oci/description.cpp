@@ -1,7 +1,5 @@
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
@@ -15,14 +13,14 @@
 #include "runtime/oci/verbs.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/seccomp_filter.hpp"
-#include "runtime/security/seccomp_names.hpp"
+#include "runtime/security/seccomp_profile.hpp"
 
 namespace hutch::oci {
 namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr std::string_view starting_point = R"({
+constexpr std::string_view config_template = R"({
   "process": {
     "terminal": true,
     "user": {"uid": 0, "gid": 0},
@@ -58,8 +56,8 @@ Json usual_mounts(bool rootless) {
 }
 
 Json usual_isolation(bool rootless) {
-  Json section = {{"maskedPaths", container::usual_masked_paths()},
-                  {"readonlyPaths", container::usual_read_only_paths()}};
+  Json section = {{"maskedPaths", container::default_masked_paths()},
+                  {"readonlyPaths", container::default_read_only_paths()}};
   for (const NamespaceKind& kind : namespace_kinds) {
     if (kind.flag != CLONE_NEWTIME && (rootless || kind.flag != CLONE_NEWUSER)) {
       section["namespaces"].push_back({{"type", kind.name}});
@@ -90,7 +88,7 @@ Json enabled(bool value) {
 
 int write_spec(const Call& call) {
   const bool rootless = call.arguments.has("rootless");
-  Json config = parse_json(starting_point);
+  Json config = parse_json(config_template);
   config["ociVersion"] = specification_version;
   for (const char* set : {"bounding", "effective", "permitted"}) {
     config["process"]["capabilities"][set] = {"CAP_AUDIT_WRITE", "CAP_KILL",
@@ -120,8 +118,8 @@ int features(const Call& /*call*/) {
                         {"actions", names_in(security::seccomp_actions)},
                         {"operators", names_in(security::seccomp_operators)},
                         {"archs", seccomp_architectures},
-                        {"knownFlags", names_in(seccomp_flags)},
-                        {"supportedFlags", names_in(seccomp_flags)}};
+                        {"knownFlags", names_in(security::seccomp_flags)},
+                        {"supportedFlags", names_in(security::seccomp_flags)}};
   const Json document = {{"ociVersionMin", "1.0.0"},
                          {"ociVersionMax", specification_version},
                          {"hooks", hook_names},

@@ -6,7 +6,6 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "runtime/oci/admission.hpp"
-#include "runtime/oci/foreground.hpp"
 #include "runtime/oci/process.hpp"
 #include "runtime/oci/verbs.hpp"
 #include "runtime/security/capabilities.hpp"
@@ -70,7 +69,8 @@ void apply_security_flags(const Arguments& arguments, spec::Security& security) 
                      arguments.value("process-label", security.labels.selinux)};
 }
 
-/// The container's own, changed by a file or a command, and then by flags.
+/// Starts from the container's own process, and applies --process or the command, and then the
+/// flags.
 void describe_process(const Arguments& arguments, Config& config) {
   spec::Process& process = config.spec.process;
   std::vector<std::string> command(arguments.operands().begin() + 1, arguments.operands().end());
@@ -97,7 +97,8 @@ void describe_process(const Arguments& arguments, Config& config) {
   apply_security_flags(arguments, config.spec.security);
 }
 
-/// A container that hands controllers down, as systemd does, has made its top take no process.
+/// If a container has enabled controllers for its children, as systemd does, its top cgroup takes
+/// no process. Then the cgroup of its first process is used.
 Fd open_cgroup_to_enter(const Record& record) {
   const std::string& top = record.cgroups.unified;
   if (top.empty()) {
@@ -132,7 +133,7 @@ int exec(const Call& call) {
   const Record& record = container.record;
   const Fd first = record.process.open();
   const int namespaces = foreign_namespaces(record.process.pid);
-  // Had it ended meanwhile, its pid might have told us of another's namespaces.
+  // If it has ended meanwhile, its pid may have been reused, and those namespaces may be another's.
   container.require({Status::created, Status::running, Status::paused}, "run a process in");
   const container::Confinement confinement(config.spec.security);
   const Fd signals = detaches ? Fd() : take_over_signals();
@@ -148,12 +149,12 @@ int exec(const Call& call) {
   }
   set_affinity(process.pid(), config.final_cpus);
   process.schedule(config.spec.process.attributes);
-  process.announce(arguments);
+  process.report_to_engine(arguments);
   await_exec(process.handshake(), config, container);
   if (!detaches) {
-    return process.attend(signals);
+    return process.wait_in_foreground(signals);
   }
-  process.let_go();
+  process.detach();
   return 0;
 }
 

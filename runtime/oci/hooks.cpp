@@ -18,13 +18,13 @@
 namespace hutch::oci {
 namespace {
 
-Status status_at(Moment moment) {
-  switch (moment) {
-    case Moment::start_container:
+Status status_at(HookStage stage) {
+  switch (stage) {
+    case HookStage::start_container:
       return Status::created;
-    case Moment::poststart:
+    case HookStage::poststart:
       return Status::running;
-    case Moment::poststop:
+    case HookStage::poststop:
       return Status::stopped;
     default:
       return Status::creating;
@@ -40,7 +40,7 @@ std::string end_of(BorrowedFd file) {
 }
 
 void run_hook(const Hook& hook, const std::string& state) {
-  // Files, since a hook need not read a pipe, and may leave a daemon holding one.
+  // These are files, because a hook might not read a pipe, or might leave a daemon that holds one.
   const Fd input = make_memory_file("state", state);
   const Fd output = make_memory_file("output", "");
   Child child = spawn({.argv = hook.args,
@@ -59,13 +59,13 @@ void run_hook(const Hook& hook, const std::string& state) {
   }
 }
 
-void run_each(const Config& config, Moment moment, const Container& container, pid_t pid,
+void run_each(const Config& config, HookStage stage, const Container& container, pid_t pid,
               const std::function<void(const Error&)>& on_failure) {
-  const auto hooks = config.hooks.find(moment);
+  const auto hooks = config.hooks.find(stage);
   if (hooks == config.hooks.end()) {
     return;
   }
-  const std::string state = container.state(status_at(moment), pid);
+  const std::string state = container.state(status_at(stage), pid);
   for (const Hook& hook : hooks->second) {
     try {
       run_hook(hook, state);
@@ -77,13 +77,13 @@ void run_each(const Config& config, Moment moment, const Container& container, p
 
 }  // namespace
 
-void run_hooks(const Config& config, Moment moment, const Container& container, pid_t pid) {
-  run_each(config, moment, container, pid, [](const Error& error) { throw error; });
+void run_hooks(const Config& config, HookStage stage, const Container& container, pid_t pid) {
+  run_each(config, stage, container, pid, [](const Error& error) { throw error; });
 }
 
-void run_late_hooks(const Config& config, Moment moment, const Container& container,
+void run_late_hooks(const Config& config, HookStage stage, const Container& container,
                     const Log& log) {
-  run_each(config, moment, container, 0, [&](const Error& error) { log.warn(error.message()); });
+  run_each(config, stage, container, 0, [&](const Error& error) { log.warn(error.message()); });
 }
 
 }  // namespace hutch::oci

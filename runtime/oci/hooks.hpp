@@ -8,10 +8,10 @@
 namespace hutch::oci {
 
 /// Throws at the first that fails. `pid` is as for Container::state.
-void run_hooks(const Config& config, Moment moment, const Container& container, pid_t pid);
+void run_hooks(const Config& config, HookStage stage, const Container& container, pid_t pid);
 
-/// For poststart and poststop, whose failures stop nothing.
-void run_late_hooks(const Config& config, Moment moment, const Container& container,
+/// Runs poststart or poststop hooks. A failure is only a warning.
+void run_late_hooks(const Config& config, HookStage stage, const Container& container,
                     const Log& log);
 
 }  // namespace hutch::oci

@@ -53,7 +53,7 @@ void print_processes(std::vector<std::string> options, const std::vector<pid_t>&
   }
 }
 
-/// In the shape that runc gives them.
+/// Returns the statistics in runc's format.
 Json statistics_of(const cgroup::Paths& paths) {
   const cgroup::Statistics now = cgroup::read_statistics(paths);
   Json data;

@@ -6,15 +6,15 @@
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/oci/creation.hpp"
-#include "runtime/oci/foreground.hpp"
 #include "runtime/oci/hooks.hpp"
+#include "runtime/oci/process.hpp"
 #include "runtime/oci/verbs.hpp"
 
 namespace hutch::oci {
 namespace {
 
 void signal_all(const cgroup::Paths& cgroups, int number) {
-  // So that none can fork away meanwhile.
+  // The container is frozen, so that no process can escape the signal by forking.
   const bool must_freeze = !cgroup::list_processes(cgroups).empty() && !cgroup::is_frozen(cgroups);
   if (must_freeze) {
     cgroup::freeze(cgroups);
@@ -30,10 +30,10 @@ void signal_all(const cgroup::Paths& cgroups, int number) {
 }  // namespace
 
 int create(const Call& call) {
-  Creation created = create_container(call, Use::start_later);
+  Creation created = create_container(call, RunMode::start_later);
   destroy_on_failure(created.container, created.config, call.log,
                      [&] { created.process.handshake().go(); });
-  created.process.let_go();
+  created.process.detach();
   return 0;
 }
 
@@ -45,7 +45,7 @@ int start(const Call& call) {
     fail(ErrorCode::invalid_argument, "cannot start {}: its config has no process",
          quote(call.id()));
   }
-  container::Handshake handshake(Channel(container.pass_gate(), "the container's process"),
+  container::Handshake handshake(Channel(container.connect_for_start(), "the container's process"),
                                  container.record.process.pid);
   container.unlock();
   try {
@@ -60,22 +60,22 @@ int start(const Call& call) {
     }
     throw;
   }
-  run_late_hooks(config, Moment::poststart, container, call.log);
+  run_late_hooks(config, HookStage::poststart, container, call.log);
   return 0;
 }
 
 int run(const Call& call) {
   const bool detaches = call.arguments.has("detach");
   const Fd signals = detaches ? Fd() : take_over_signals();
-  Creation created = create_container(call, detaches ? Use::detach : Use::attend);
+  Creation created = create_container(call, detaches ? RunMode::detach : RunMode::foreground);
   Container& container = created.container;
   int status = 0;
   destroy_on_failure(container, created.config, call.log,
                      [&] { await_exec(created.process.handshake(), created.config, container); });
   container.unlock();
-  run_late_hooks(created.config, Moment::poststart, container, call.log);
+  run_late_hooks(created.config, HookStage::poststart, container, call.log);
   if (detaches) {
-    created.process.let_go();
+    created.process.detach();
     return 0;
   }
   const auto clean_up = [&] {
@@ -84,7 +84,7 @@ int run(const Call& call) {
     }
   };
   try {
-    status = created.process.attend(signals);
+    status = created.process.wait_in_foreground(signals);
   } catch (const Error&) {
     clean_up();
     throw;
@@ -128,7 +128,7 @@ int remove(const Call& call) {
   }
   if (!force) {
     container.emplace(Container::open_locked(call.root, call.id()));
-    // containerd deletes one that it never started, without force.
+    // containerd deletes a container that it never started without passing --force.
     container->require({Status::created, Status::stopped}, "delete");
   }
   destroy_container(*container, container->read_config(), call.log);

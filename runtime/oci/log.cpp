@@ -17,7 +17,7 @@ void print_to_stderr(const std::string& line) {
 }
 
 /// Engines choose between the statuses 127 and 126 by these words, in lower case.
-std::string in_engines_words(const Error& error) {
+std::string message_for_engines(const Error& error) {
   switch (error.code()) {
     case ErrorCode::command_not_found:
       return "executable file not found in the container: " + error.message();
@@ -59,7 +59,7 @@ void Log::warn(std::string_view message) const {
 }
 
 void Log::report(const Error& error) const {
-  const std::string message = in_engines_words(error);
+  const std::string message = message_for_engines(error);
   const bool logged = try_append("error", message);
   print_to_stderr(as_json_ && !logged ? format("error", message)
                                       : fmt::format("hutch-oci: {}\n", message));

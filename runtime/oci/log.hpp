@@ -7,15 +7,15 @@
 
 namespace hutch::oci {
 
-/// Where engines look for what went wrong.
+/// The log in which engines look for errors and warnings.
 class Log {
  public:
   Log() = default;
-  /// Without a `path`, it is stderr.
+  /// If `path` is empty, it logs to stderr.
   Log(std::string path, bool as_json) : path_(std::move(path)), as_json_(as_json) {}
 
   void warn(std::string_view message) const;
-  /// Goes to stderr as well.
+  /// Logs the error, and prints it on stderr as well.
   void report(const Error& error) const;
 
  private:

@@ -1,25 +1,31 @@
 #include "runtime/oci/process.hpp"
 
 #include <sys/ioctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <optional>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/json.hpp"
+#include "base/pidfd.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
 #include "base/variable.hpp"
 #include "runtime/container/container.hpp"
-#include "runtime/oci/foreground.hpp"
+#include "runtime/container/dev.hpp"
 
 namespace hutch::oci {
 namespace {
 
-void hand_over(const std::string& socket_path, std::string_view message, BorrowedFd fd) {
+void send_descriptor(const std::string& socket_path, std::string_view message, BorrowedFd fd) {
   const Fd socket = try_connect_in(current_directory, socket_path, SOCK_STREAM);
   if (!socket) {
     fail_errno("connect to {}", quote(socket_path));
@@ -45,7 +51,103 @@ void set_scheduler(pid_t pid, const spec::Scheduler& wanted) {
   check(::syscall(SYS_sched_setattr, pid, &attributes, 0), "apply process.scheduler");
 }
 
+/// Our own streams are shared with other programs, so they stay blocking. The master is not.
+class TerminalRelay {
+ public:
+  explicit TerminalRelay(BorrowedFd master) : master_(master), reads_input_(master) {}
+
+  [[nodiscard]] pollfd input_request() const {
+    return {reads_input_ && typed_.empty() ? STDIN_FILENO : -1, POLLIN};
+  }
+  [[nodiscard]] pollfd master_request() const {
+    return {master_.get(), static_cast<short>(typed_.empty() ? POLLIN : POLLIN | POLLOUT)};
+  }
+
+  void read_input() {
+    constexpr char end_of_file = 4;
+    const ssize_t count = ::read(STDIN_FILENO, buffer_.data(), buffer_.size());
+    reads_input_ = count > 0;
+    typed_ = reads_input_ ? std::string(buffer_.data(), count) : std::string(1, end_of_file);
+  }
+
+  /// Returns false if the process had no output.
+  bool serve_master() {
+    if (const ssize_t count = ::write(master_.get(), typed_.data(), typed_.size()); count > 0) {
+      typed_.erase(0, count);
+    }
+    const ssize_t count = ::read(master_.get(), buffer_.data(), buffer_.size());
+    if (count > 0) {
+      write_all(standard_output, {buffer_.data(), static_cast<std::size_t>(count)});
+    } else if (count == 0 || errno != EAGAIN) {
+      master_ = {};
+    }
+    return count > 0;
+  }
+
+  /// The loop is bounded, because a process that was left behind may keep writing.
+  void drain() {
+    for (int chunks_left = 256; master_ && chunks_left > 0 && serve_master(); --chunks_left) {
+    }
+  }
+
+ private:
+  BorrowedFd master_;
+  bool reads_input_;
+  std::string typed_;
+  std::array<char, 4096> buffer_{};
+};
+
+void pass_on_signal(BorrowedFd signals, BorrowedFd process, BorrowedFd terminal) {
+  signalfd_siginfo caught{};
+  check(::read(signals.get(), &caught, sizeof caught), "receive a signal");
+  if (caught.ssi_signo == SIGWINCH && terminal) {
+    container::resize_terminal(terminal, terminal_size());
+  } else {
+    send_signal(process, static_cast<int>(caught.ssi_signo));
+  }
+}
+
+/// Returns when our child has ended, without reaping it. `terminal` is its master, or empty.
+void relay_until_end(pid_t child, BorrowedFd signals, BorrowedFd terminal) {
+  const Fd process = open_pidfd(child);
+  std::optional<RawTerminal> raw;
+  if (terminal && ::isatty(STDIN_FILENO) == 1) {
+    raw.emplace();
+  }
+  TerminalRelay relay(terminal);
+  while (true) {
+    std::array<pollfd, 4> requests = {{{process.get(), POLLIN},
+                                       {signals.get(), POLLIN},
+                                       relay.input_request(),
+                                       relay.master_request()}};
+    wait_for_any(requests);
+    if (requests[0].revents != 0) {
+      return relay.drain();
+    }
+    if (requests[1].revents != 0) {
+      pass_on_signal(signals, process, terminal);
+    }
+    if (requests[2].revents != 0) {
+      relay.read_input();
+    }
+    if (requests[3].revents != 0) {
+      relay.serve_master();
+    }
+  }
+}
+
 }  // namespace
+
+Fd take_over_signals() {
+  sigset_t signals;
+  ::sigfillset(&signals);
+  // These signals concern hutch-oci itself.
+  for (const int own : {SIGCHLD, SIGTTIN, SIGTTOU}) {
+    ::sigdelset(&signals, own);
+  }
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return Fd(check(::signalfd(-1, &signals, SFD_CLOEXEC), "take over signals"));
+}
 
 int count_preserved_fds(const Arguments& arguments, std::vector<std::string>& variables) {
   const bool for_us = variable("LISTEN_PID") == std::to_string(::getpid());
@@ -58,7 +160,7 @@ int count_preserved_fds(const Arguments& arguments, std::vector<std::string>& va
     fail(ErrorCode::invalid_argument, "--preserve-fds takes a count");
   }
   for (int index = 1; index <= sockets + *further; ++index) {
-    // One that closes on exec is our own.
+    // A descriptor that closes on exec is one that we opened, and not the caller's.
     if (const int fd = STDERR_FILENO + index; ::fcntl(fd, F_GETFD) != 0) {
       fail(ErrorCode::invalid_argument, "cannot preserve descriptor {}: it is not open", fd);
     }
@@ -116,12 +218,12 @@ void Process::schedule(const spec::Attributes& attributes) const {
   }
 }
 
-void Process::announce(const Arguments& arguments) {
+void Process::report_to_engine(const Arguments& arguments) {
   if (const std::string socket = arguments.value("console-socket"); !socket.empty()) {
     const Fd master = std::move(terminal_);
-    // Engines expect it as open(2) gives it.
+    // Engines expect a blocking descriptor.
     check(::fcntl(master.get(), F_SETFL, 0), "make the terminal block");
-    hand_over(socket, "/dev/ptmx", master);
+    send_descriptor(socket, "/dev/ptmx", master);
   }
   if (const std::string file = arguments.value("pid-file"); !file.empty()) {
     const PathParts path = split_path(file);
@@ -130,7 +232,7 @@ void Process::announce(const Arguments& arguments) {
   }
 }
 
-int Process::attend(BorrowedFd signals) {
+int Process::wait_in_foreground(BorrowedFd signals) {
   relay_until_end(pid(), signals, terminal_);
   return container::decode_wait_status(child_->wait().value(), false).code;
 }
@@ -146,7 +248,7 @@ void await_exec(container::Handshake& handshake, const Config& config, const Con
                             {"metadata", config.agent_metadata},
                             {"state", parse_json(container.state(container.status()))}};
       in_context("linux.seccomp.listenerPath",
-                 [&] { hand_over(config.agent_path, message.dump(), listener); });
+                 [&] { send_descriptor(config.agent_path, message.dump(), listener); });
     }
   }
 }

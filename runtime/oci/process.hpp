@@ -20,28 +20,29 @@ int count_preserved_fds(const Arguments& arguments, std::vector<std::string>& va
 /// In the foreground, it gets the size of ours.
 void plan_terminal(const Arguments& arguments, bool detached, spec::Process& process);
 
-/// A process on its way into a container, which is our child. It is killed unless it is let go.
+/// A child of ours that is entering a container. The destructor kills it unless it was detached.
 class Process {
  public:
   explicit Process(container::Stages stages);
 
-  /// Until only its exec is left. `once_mounted` is for a launch with `before_pivot`.
+  /// Waits until only its exec is left. `once_mounted` is for a launch with `before_pivot`.
   void await_ready(const std::function<void()>& once_mounted = {});
   [[nodiscard]] pid_t pid() const { return handshake_.pid(); }
 
-  /// What takes our privileges, or would not pass through a fork.
+  /// Sets its scheduler and I/O priority from outside, since that needs our privileges, and some of
+  /// it would not survive a fork.
   void schedule(const spec::Attributes& attributes) const;
   /// Acts on --console-socket and --pid-file.
-  void announce(const Arguments& arguments);
+  void report_to_engine(const Arguments& arguments);
 
   [[nodiscard]] container::Handshake& handshake() { return handshake_; }
-  /// It outlives us, and passes to whoever reaps our children.
-  void let_go() { child_->release(); }
+  /// Lets it outlive us. Whoever reaps our orphans becomes its parent.
+  void detach() { child_->release(); }
   /// Relays signals and the terminal until it ends. Returns its status, as a shell would.
-  int attend(BorrowedFd signals);
+  int wait_in_foreground(BorrowedFd signals);
 
  private:
-  /// As soon as its pid is known.
+  /// Takes ownership of the process as soon as its pid is known.
   void adopt();
 
   Child first_stage_;
@@ -55,5 +56,8 @@ void await_exec(container::Handshake& handshake, const Config& config, const Con
 
 /// 0 means the calling process. An empty list changes nothing.
 void set_affinity(pid_t pid, const std::vector<unsigned>& cpus);
+
+/// Blocks the signals that are meant for the process, and returns a signalfd for them.
+Fd take_over_signals();
 
 }  // namespace hutch::oci

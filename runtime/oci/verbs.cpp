@@ -47,7 +47,7 @@ constexpr std::array exec_flags = {
     detach};
 constexpr std::array update_flags = {
     Flag{"resources", "FILE", "linux.resources as JSON; - is stdin", 'r'},
-    Flag{"memory", "SIZE", "The memory limit; -1 lifts it"},
+    Flag{"memory", "SIZE", "The memory limit; -1 removes it"},
     Flag{"memory-reservation", "SIZE", "The soft memory limit"},
     Flag{"memory-swap", "SIZE", "The limit on memory and swap together"},
     Flag{"cpu-quota", "MICROSECONDS", "CPU time in each period"},
@@ -68,7 +68,7 @@ constexpr std::array events_flags = {Flag{"stats", "", "Print the usage once"},
 constexpr std::array spec_flags = {bundle, Flag{"rootless", "", "For a user other than root"}};
 
 constexpr std::array all = {
-    Verb{"create", "ID", "Set a container up, and stop short of its program", create_flags, create,
+    Verb{"create", "ID", "Set a container up, without running its program", create_flags, create,
          true},
     Verb{"start", "ID", "Run the program of a created container", {}, start},
     Verb{"run", "ID", "Create, start, wait for and delete a container", run_flags, run, true},
@@ -79,10 +79,10 @@ constexpr std::array all = {
     Verb{"list", "", "List the containers", list_flags, list},
     Verb{"ps", "ID [PS-OPTION...]", "List a container's processes", ps_flags, ps},
     Verb{"pause", "ID", "Freeze a container's processes", {}, pause},
-    Verb{"resume", "ID", "Let them go on", {}, resume},
+    Verb{"resume", "ID", "Thaw a paused container", {}, resume},
     Verb{"update", "ID", "Change a container's limits", update_flags, update},
-    Verb{"events", "ID", "Print a container's usage, and its deaths for want of memory",
-         events_flags, events},
+    Verb{"events", "ID", "Print a container's usage, and its out-of-memory kills", events_flags,
+         events},
     Verb{"spec", "", "Write a config.json to start from", spec_flags, write_spec},
     Verb{"features", "", "Print what this runtime supports", {}, features},
 };

@@ -21,13 +21,15 @@ struct Call {
 
 struct Verb {
   std::string_view name;
-  /// As in "ID [SIGNAL]". One that ends in "...]" takes all that follows the id as it is.
+  /// Its operands in the help, such as "ID [SIGNAL]". If this ends in "...]", all words after the
+  /// id are operands, even if they look like flags.
   std::string_view operands;
   std::string_view summary;
   std::span<const Flag> flags;
   /// Returns the exit status.
   int (*run)(const Call&);
-  /// It starts a process in a container, which must get no hold on this program's file.
+  /// Whether it starts a process in a container, and so must run from a read-only copy of this
+  /// program.
   bool enters = false;
 };
 

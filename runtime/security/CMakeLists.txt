@@ -1,6 +1,5 @@
 hutch_module(security
   SOURCES
-    capabilities.cpp labels.cpp seccomp_browser.cpp seccomp_conditions.cpp seccomp_default.cpp
-    seccomp_filter.cpp seccomp_json.cpp
+    capabilities.cpp labels.cpp seccomp_default.cpp seccomp_filter.cpp seccomp_json.cpp
   USES hutch_spec
   PRIVATE_USES archive::cap archive::seccomp)

@@ -25,7 +25,7 @@ std::vector<cap_value_t> numbers_in(Capabilities set) {
   return numbers;
 }
 
-/// By number. cap_from_name would also take a name with something after it.
+/// The names, indexed by number. cap_from_name(3) is not used, because it accepts trailing text.
 const std::vector<std::string>& all_names() {
   static const auto& names = *new std::vector<std::string>([] {
     std::vector<std::string> known;

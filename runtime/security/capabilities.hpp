@@ -17,14 +17,14 @@ constexpr Capabilities capability(int number) {
 
 /// Docker's defaults, without MKNOD.
 Capabilities default_capabilities();
-/// Every one that the kernel knows.
+/// Returns every capability that the kernel knows.
 Capabilities all_capabilities();
-/// Those that a process on the host could pass on: our bounding set.
+/// Returns our bounding set, which is all that we can grant outside a user namespace.
 Capabilities obtainable_capabilities();
 
 /// "NET_ADMIN" or "CAP_NET_ADMIN", in either case.
 Capabilities parse_capability(std::string_view name);
-/// As in "CAP_CHOWN".
+/// Returns names such as "CAP_CHOWN".
 std::vector<std::string> capability_names(Capabilities set);
 
 /// Applies --cap-add and --cap-drop as Docker does: a name wins over "ALL", and adding a name wins
@@ -33,7 +33,7 @@ Capabilities adjust_capabilities(Capabilities base, Capabilities all,
                                  std::span<const std::string> add,
                                  std::span<const std::string> drop);
 
-/// No program that this process runs can ever gain another capability.
+/// Drops all others from the bounding set, so that no program that we run can gain them.
 void limit_bounding_set(Capabilities kept);
 void set_capabilities(const spec::CapabilitySets& wanted);
 

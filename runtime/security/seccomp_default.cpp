@@ -79,31 +79,33 @@ constexpr std::array ordinary_calls = {
     "msgsnd semctl semget semop semtimedop shmat shmctl shmdt shmget",
 };
 
-struct Gate {
-  /// Any one of these opens it.
+struct CapabilityCalls {
+  /// Any one of these capabilities allows the calls.
   Capabilities capabilities;
   const char* calls;
 };
 
 constexpr Capabilities admin = capability(CAP_SYS_ADMIN);
-constexpr std::array gates = {
-    Gate{admin,
-         "fanotify_init fanotify_mark fsconfig fsmount fsopen fspick mount mount_setattr "
-         "move_mount open_tree pivot_root quotactl quotactl_fd setdomainname sethostname setns "
-         "umount2"},
-    Gate{admin | capability(CAP_BPF), "bpf"},
-    Gate{admin | capability(CAP_PERFMON), "perf_event_open"},
-    Gate{admin | capability(CAP_SYSLOG), "syslog"},
-    Gate{capability(CAP_DAC_READ_SEARCH), "open_by_handle_at"},
-    Gate{capability(CAP_SYS_BOOT), "reboot"},
-    Gate{capability(CAP_SYS_CHROOT), "chroot"},
-    Gate{capability(CAP_SYS_MODULE), "delete_module finit_module init_module"},
-    Gate{capability(CAP_SYS_NICE), "get_mempolicy mbind set_mempolicy set_mempolicy_home_node"},
-    Gate{capability(CAP_SYS_PACCT), "acct"},
-    Gate{capability(CAP_SYS_PTRACE), "kcmp pidfd_getfd process_madvise"},
-    Gate{capability(CAP_SYS_RAWIO), "ioperm iopl"},
-    Gate{capability(CAP_SYS_TIME), "clock_settime settimeofday"},
-    Gate{capability(CAP_SYS_TTY_CONFIG), "vhangup"},
+constexpr std::array capability_calls = {
+    CapabilityCalls{
+        admin,
+        "fanotify_init fanotify_mark fsconfig fsmount fsopen fspick mount mount_setattr "
+        "move_mount open_tree pivot_root quotactl quotactl_fd setdomainname sethostname setns "
+        "umount2"},
+    CapabilityCalls{admin | capability(CAP_BPF), "bpf"},
+    CapabilityCalls{admin | capability(CAP_PERFMON), "perf_event_open"},
+    CapabilityCalls{admin | capability(CAP_SYSLOG), "syslog"},
+    CapabilityCalls{capability(CAP_DAC_READ_SEARCH), "open_by_handle_at"},
+    CapabilityCalls{capability(CAP_SYS_BOOT), "reboot"},
+    CapabilityCalls{capability(CAP_SYS_CHROOT), "chroot"},
+    CapabilityCalls{capability(CAP_SYS_MODULE), "delete_module finit_module init_module"},
+    CapabilityCalls{capability(CAP_SYS_NICE),
+                    "get_mempolicy mbind set_mempolicy set_mempolicy_home_node"},
+    CapabilityCalls{capability(CAP_SYS_PACCT), "acct"},
+    CapabilityCalls{capability(CAP_SYS_PTRACE), "kcmp pidfd_getfd process_madvise"},
+    CapabilityCalls{capability(CAP_SYS_RAWIO), "ioperm iopl"},
+    CapabilityCalls{capability(CAP_SYS_TIME), "clock_settime settimeofday"},
+    CapabilityCalls{capability(CAP_SYS_TTY_CONFIG), "vhangup"},
 };
 
 SeccompRule rule(std::string_view calls, spec::SeccompAction action,
@@ -157,17 +159,28 @@ void add_argument_rules(std::vector<SeccompRule>& rules) {
 
 spec::SeccompProfile default_seccomp_profile(Capabilities capabilities) {
   std::vector<SeccompRule> rules;
-  rules.reserve(ordinary_calls.size() + gates.size());
+  rules.reserve(ordinary_calls.size() + capability_calls.size());
   for (const char* calls : ordinary_calls) {
     rules.push_back(rule(calls, allow));
   }
-  for (const Gate& gate : gates) {
-    const bool open = (capabilities & gate.capabilities) != 0;
-    rules.push_back(rule(gate.calls, open ? allow : not_permitted));
+  for (const CapabilityCalls& group : capability_calls) {
+    const bool is_held = (capabilities & group.capabilities) != 0;
+    rules.push_back(rule(group.calls, is_held ? allow : not_permitted));
   }
   add_namespace_rules(rules, (capabilities & admin) != 0);
   add_argument_rules(rules);
   return {not_implemented, std::move(rules)};
+}
+
+spec::SeccompProfile browser_seccomp_profile(spec::Capabilities capabilities) {
+  // Without a mount namespace or `mount`, a new user namespace reaches no filesystem's code.
+  constexpr std::uint64_t others = CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNS | CLONE_NEWUTS;
+  spec::SeccompProfile profile = default_seccomp_profile(capabilities);
+  profile.rules.insert(profile.rules.begin(),
+                       {{{"clone"}, allow, {has_bits(0, others, 0)}},
+                        {{"unshare"}, allow, {has_bits(0, others | CLONE_NEWTIME, 0)}},
+                        {{"chroot"}, allow}});
+  return profile;
 }
 
 }  // namespace hutch::security

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -13,7 +14,6 @@
 #include <span>
 
 #include "base/error.hpp"
-#include "runtime/security/seccomp_conditions.hpp"
 
 // The time that the kernel takes to load a filter grows with its length, and libseccomp spends an
 // instruction on each call, after milliseconds of compiling. So it only tells us the numbers of
@@ -24,8 +24,9 @@ namespace {
 using spec::SeccompAction;
 using spec::SeccompCondition;
 using spec::SeccompRule;
+using Operator = SeccompCondition::Operator;
 
-/// A way to make calls, by libseccomp's token for it.
+/// An architecture, as one of libseccomp's SCMP_ARCH_ tokens.
 using Architecture = std::uint32_t;
 
 struct Verdict {
@@ -34,7 +35,7 @@ struct Verdict {
   std::optional<SeccompAction> action;
 };
 
-/// By call number.
+/// The keys are the numbers of calls.
 using Verdicts = std::map<std::uint32_t, Verdict>;
 
 /// The calls from `first` up to the next range.
@@ -49,7 +50,79 @@ struct Range {
 constexpr std::uint32_t first_foreign_call = 0x40000000;
 constexpr SeccompAction unknown_call_action = SCMP_ACT_ERRNO(ENOSYS);
 
-bool lets_through(SeccompAction action) {
+static_assert(std::endian::native == std::endian::little);
+constexpr unsigned argument_count = 6;
+/// With this limit, a jump past all of a rule's conditions fits in a byte.
+constexpr std::size_t most_conditions = 32;
+
+/// BPF has "equal", "greater" and "at least". The others are their opposites.
+std::pair<std::uint16_t, bool> test_for(Operator op) {
+  switch (op) {
+    case Operator::greater:
+    case Operator::at_most:
+      return {BPF_JGT, op == Operator::at_most};
+    case Operator::at_least:
+    case Operator::less:
+      return {BPF_JGE, op == Operator::less};
+    default:
+      return {BPF_JEQ, op == Operator::not_equal};
+  }
+}
+
+/// Puts a test before `code`, which is skipped unless it holds. Jumps go forward only, so code is
+/// built from its end, when their lengths are known.
+void prepend(SeccompFilter& code, const SeccompCondition& condition, bool wide) {
+  const auto [test, negated] = test_for(condition.op);
+  const bool masked = condition.op == Operator::masked_equal;
+  const std::uint64_t value = masked ? condition.masked_value & condition.value : condition.value;
+  // A jump's target is given as the number of instructions from there to the end.
+  const std::size_t if_true = negated ? 0 : code.size();
+  const std::size_t if_false = negated ? code.size() : 0;
+
+  const auto jump = [&](std::uint16_t kind, unsigned shift, std::size_t yes, std::size_t no) {
+    code.insert(code.begin(), BPF_JUMP(BPF_JMP | kind, static_cast<std::uint32_t>(value >> shift),
+                                       static_cast<std::uint8_t>(code.size() - yes),
+                                       static_cast<std::uint8_t>(code.size() - no)));
+  };
+  const auto load = [&](unsigned shift) {
+    if (masked) {
+      code.insert(code.begin(), BPF_STMT(BPF_ALU | BPF_AND,
+                                         static_cast<std::uint32_t>(condition.value >> shift)));
+    }
+    const std::size_t offset =
+        offsetof(seccomp_data, args) + condition.argument * sizeof(std::uint64_t) + shift / 8;
+    code.insert(code.begin(),
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<std::uint32_t>(offset)));
+  };
+  jump(test, 0, if_true, if_false);
+  load(0);
+  // The upper half decides, unless it is equal.
+  if (wide) {
+    jump(BPF_JEQ, 32, code.size(), if_false);
+    if (test != BPF_JEQ) {
+      jump(BPF_JGT, 32, if_true, code.size());
+    }
+    load(32);
+  }
+}
+
+/// Returns code that returns `action` if every condition holds, and otherwise falls through. Unless
+/// arguments are `wide`, only their lower 32 bits count.
+SeccompFilter compile_conditions(std::span<const SeccompCondition> conditions, SeccompAction action,
+                                 bool wide) {
+  SeccompFilter code = {BPF_STMT(BPF_RET, action)};
+  for (const SeccompCondition& condition : conditions) {
+    if (condition.argument >= argument_count || conditions.size() > most_conditions) {
+      fail(ErrorCode::invalid_argument,
+           "a seccomp rule can have {} conditions, on the arguments 0 to {}", most_conditions,
+           argument_count - 1);
+    }
+    prepend(code, condition, wide);
+  }
+  return code;
+}
+
+bool allows(SeccompAction action) {
   return action == SCMP_ACT_ALLOW || action == SCMP_ACT_LOG;
 }
 
@@ -70,7 +143,7 @@ std::map<std::string, int> hidden_x86_numbers() {
 
 void refuse_unknown_call(const std::string& name, SeccompAction action,
                          SeccompAction default_action) {
-  if (lets_through(default_action) && action != SCMP_ACT_ALLOW) {
+  if (allows(default_action) && action != SCMP_ACT_ALLOW) {
     fail(ErrorCode::invalid_argument, "the seccomp profile denies {}, which is no known call",
          quote(name));
   }
@@ -89,12 +162,12 @@ void add_rule(Verdict& verdict, std::span<const SeccompCondition> conditions, Se
 /// Through socketcall or ipc, the first argument names the call, and its own arguments cannot be
 /// seen. So a rule with conditions covers all of it if it denies, and none if it allows.
 void add_multiplexed(Verdicts& verdicts, const SeccompRule& rule, const std::string& name,
-                     int stand_in) {
+                     int pseudo_number) {
   const int multiplexer = ::seccomp_syscall_resolve_name_rewrite(SCMP_ARCH_X86, name.c_str());
-  if (multiplexer >= 0 && (rule.conditions.empty() || !lets_through(rule.action))) {
-    // libseccomp's stand-ins count down from -101 and from -201.
-    const SeccompCondition is_it{0, SeccompCondition::Operator::masked_equal, 0xffff,
-                                 static_cast<std::uint64_t>(-stand_in % 100)};
+  if (multiplexer >= 0 && (rule.conditions.empty() || !allows(rule.action))) {
+    // libseccomp's pseudo numbers count down from -101 for socketcall, and from -201 for ipc.
+    const SeccompCondition is_it{0, Operator::masked_equal, 0xffff,
+                                 static_cast<std::uint64_t>(-pseudo_number % 100)};
     add_rule(verdicts[multiplexer], {&is_it, 1}, rule.action, false);
   }
 }
@@ -187,7 +260,7 @@ SeccompFilter search(std::span<const Range> ranges) {
 }
 
 bool includes(const spec::SeccompProfile& profile, const char* architecture) {
-  return std::ranges::count(profile.further_architectures, architecture) > 0;
+  return std::ranges::count(profile.extra_architectures, architecture) > 0;
 }
 
 /// x32 shares its entry into the kernel with x86-64, and sets a high bit in its numbers.

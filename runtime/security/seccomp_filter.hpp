@@ -18,7 +18,7 @@ using SeccompFilter = std::vector<sock_filter>;
 void rank_as_libseccomp_does(spec::SeccompProfile& profile);
 
 SeccompFilter compile_filter(const spec::SeccompProfile& profile);
-/// As in "2.5.4". The calls that have a name depend on it.
+/// Returns a version such as "2.5.4". It decides which names of calls are known.
 std::string libseccomp_version();
 
 /// Needs no_new_privs or CAP_SYS_ADMIN. Returns the listener, if `flags` ask for one.

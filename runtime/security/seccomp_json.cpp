@@ -11,7 +11,6 @@
 #include "base/text.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/seccomp_filter.hpp"
-#include "runtime/security/seccomp_names.hpp"
 #include "runtime/security/seccomp_profile.hpp"
 
 namespace hutch::security {
@@ -51,7 +50,7 @@ auto look_up(const auto& table, const std::string& name, const char* kind) {
   return found->second;
 }
 
-/// podman's profiles can give it by name too, and then the name counts.
+/// podman's profiles can also give the errno by name, which then wins over the number.
 unsigned parse_errno(const Json& object, const char* name_key, const char* number_key) {
   const auto name = field<std::string>(object, name_key);
   if (name.empty()) {
@@ -67,17 +66,12 @@ unsigned parse_errno(const Json& object, const char* name_key, const char* numbe
 }
 
 unsigned parse_flags(const Words& names) {
-  // The last two change nothing for a process with one thread and a filter with no agent.
-  constexpr auto known = std::to_array<std::pair<std::string_view, unsigned>>(
-      {{"SECCOMP_FILTER_FLAG_LOG", SECCOMP_FILTER_FLAG_LOG},
-       {"SECCOMP_FILTER_FLAG_SPEC_ALLOW", SECCOMP_FILTER_FLAG_SPEC_ALLOW},
-       {"SECCOMP_FILTER_FLAG_TSYNC", 0},
-       {"SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV", 0}});
   unsigned flags = 0;
   for (const std::string& name : names) {
-    flags |= look_up(known, name, "flag");
+    flags |= look_up(seccomp_flags, name, "flag");
   }
-  return flags;
+  // The kernel refuses this one for a filter without an agent, and a sandbox has none.
+  return flags & ~unsigned{SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV};
 }
 
 spec::SeccompAction parse_action(const std::string& name, unsigned error_number) {

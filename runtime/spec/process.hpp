@@ -48,7 +48,7 @@ struct Attributes {
 };
 
 struct Process {
-  /// Empty, for a container's first process, means that the init alone keeps the container open.
+  /// For a container's first process it may be empty. Then the init alone keeps the container open.
   std::vector<std::string> args;
   /// NAME=VALUE. HOME is added from the container's /etc/passwd unless it is here.
   std::vector<std::string> env;

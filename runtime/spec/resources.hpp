@@ -16,11 +16,11 @@ struct Limits {
   std::optional<std::int64_t> cpu_quota;
   std::optional<std::int64_t> cpu_period;
   std::optional<std::int64_t> pids;
-  /// Nobody asked for the limit on pids, so a host that cannot enforce it may do without.
+  /// The user did not ask for the limit on pids, so a host that cannot enforce it may ignore it.
   bool pids_is_default = false;
 };
 
-/// Of the rules that match a request, the last counts. Without any it is denied.
+/// The last rule that matches a request decides it. A request that none matches is denied.
 struct DeviceRule {
   /// 'c', 'b', or 'a' for both
   char type = 'c';

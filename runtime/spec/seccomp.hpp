@@ -28,11 +28,11 @@ struct SeccompRule {
 
 struct SeccompProfile {
   SeccompAction default_action = 0;
-  /// A call's first rule without conditions is its last: it decides what those before it leave.
+  /// The first rule that matches a call decides it.
   std::vector<SeccompRule> rules;
-  /// Which of the host's other ways to make a call follow the rules, as in "x86". The rest get
-  /// ENOSYS.
-  std::vector<std::string> further_architectures;
+  /// The architectures that the rules apply to besides the native one, such as "x86". Calls of any
+  /// other get ENOSYS.
+  std::vector<std::string> extra_architectures;
   /// Calls that are newer than any in the rules get ENOSYS, so that programs fall back.
   bool hides_newer_calls = false;
   /// SECCOMP_FILTER_FLAG_ bits.

@@ -27,7 +27,7 @@ struct CapabilitySets {
   Capabilities ambient = 0;
 };
 
-/// Each is empty to leave the label as it is.
+/// An empty label leaves the process with the one that it has.
 struct Labels {
   std::string apparmor;
   std::string selinux;
@@ -71,7 +71,7 @@ struct Device {
   unsigned minor = 0;
   unsigned permissions = 0666;
   unsigned gid = 0;
-  /// The same device on the host, for where no node can be made.
+  /// The path of the same device on the host, which is bound where no node can be created.
   std::string host_path = path;
   unsigned uid = 0;
 };
@@ -80,7 +80,7 @@ struct Device {
 struct Overlay {
   /// Absolute paths, lowest first.
   std::vector<std::string> layers;
-  /// Holds `upper` and `work`.
+  /// The directory that holds `upper` and `work`.
   std::string directory;
   /// Nothing is ever synced, and the upper directory cannot be mounted a second time.
   bool is_volatile = false;
@@ -101,12 +101,13 @@ struct RootFilesystem {
   std::optional<Overlay> overlay;
 };
 
-/// By their CLONE_NEW flags. One that is neither created nor joined stays the caller's.
+/// Namespaces are named by their CLONE_NEW flags. One that is neither created nor joined is shared
+/// with the caller.
 struct Namespaces {
-  /// A new user namespace is described apart.
+  /// A new user namespace is in `Spec::user_namespace` instead.
   int created =
       CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWUTS;
-  /// With their paths.
+  /// The path of each namespace to join.
   std::map<int, std::string> joined;
   /// The content of timens_offsets, for a new time namespace.
   std::string clock_offsets;
@@ -123,7 +124,7 @@ struct UserNamespace {
 struct Spec {
   Process process;
   Security security;
-  /// Each is empty to leave the name as it is.
+  /// An empty name leaves the namespace with the one that it has.
   std::string hostname;
   std::string domain_name;
 
@@ -140,14 +141,14 @@ struct Spec {
   bool creates_devices_on_host = false;
   std::vector<std::string> masked_paths;
   std::vector<std::string> read_only_paths;
-  /// By their paths below /proc/sys.
+  /// The keys are paths below /proc/sys.
   std::map<std::string, std::string> sysctls;
 
   std::optional<UserNamespace> user_namespace;
   Namespaces namespaces;
 
   Limits limits;
-  /// Nothing means that every device may be used.
+  /// `std::nullopt` allows every device.
   std::optional<std::vector<DeviceRule>> allowed_devices;
 };
 

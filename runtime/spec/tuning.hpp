@@ -8,8 +8,8 @@
 
 namespace hutch::spec {
 
-/// Every setting of a cgroup that a bundle can ask for, in the terms of cgroup v1. No value leaves
-/// a setting as it is, and -1 lifts a limit.
+/// The cgroup settings of `linux.resources`, in the terms of cgroup v1. `std::nullopt` leaves a
+/// setting as it is, and -1 removes a limit.
 struct Tuning {
   using Number = std::optional<std::int64_t>;
 
@@ -38,12 +38,12 @@ struct Tuning {
   } cpu;
 
   struct Io {
-    /// By "MAJOR:MINOR".
+    /// The keys are "MAJOR:MINOR".
     using PerDevice = std::map<std::string, std::uint64_t>;
 
     Number weight;
     PerDevice weights;
-    /// For each second. 0 lifts the limit.
+    /// These are rates per second. 0 removes the limit.
     PerDevice read_bytes;
     PerDevice written_bytes;
     PerDevice reads;
@@ -51,7 +51,7 @@ struct Tuning {
   } io;
 
   Number pids;
-  /// Bytes, by page size as in "2MB".
+  /// The limit in bytes for each page size, such as "2MB".
   std::map<std::string, std::uint64_t> huge_pages;
   Number network_class;
   /// Lines of net_prio.ifpriomap and of rdma.max.

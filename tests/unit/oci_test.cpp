@@ -4,7 +4,7 @@
 #include "runtime/oci/config/config.hpp"
 #include "tests/unit/refusal.hpp"
 
-// What no host of the tests has the controllers or the layout to show.
+// These cover the cgroup controllers and layouts that the hosts of the other tests lack.
 namespace hutch::test {
 namespace {
 
@@ -56,7 +56,7 @@ TEST(OciResources, WeightsHugePagesAndRdmaHaveFilesInBoth) {
                   "v2/hugetlb.1GB.rsvd.max=0", "v2/rdma.max=mlx hca_handle=3 hca_object=4"));
 }
 
-TEST(OciResources, ZeroSetsNothingAndMinusOneLifts) {
+TEST(OciResources, ZeroSetsNothingAndMinusOneRemovesALimit) {
   EXPECT_THAT(writes_for(R"({"memory": {"limit": 0, "kernel": 0}, "cpu": {"shares": 0, "quota": 0},
                              "blockIO": {"weight": 0}, "pids": {"limit": 0}})",
                          pure_v2),

@@ -24,7 +24,7 @@
 namespace {
 
 using hutch::container::InitEvent;
-using hutch::container::InitOrder;
+using hutch::container::InitRequest;
 
 constexpr pid_t no_command = 0;
 
@@ -37,24 +37,25 @@ struct Command {
   int error_number = 0;
 };
 
-int become(void* argument) {
+int exec_command(void* argument) {
   auto& command = *static_cast<Command*>(argument);
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   ::setsid();
-  ::ioctl(STDIN_FILENO, TIOCSCTTY, 0);  // Refused, rightly, unless it is a terminal.
+  ::ioctl(STDIN_FILENO, TIOCSCTTY, 0);  // This fails harmlessly if it is no terminal.
   ::execv(command.program_and_argv[0], command.program_and_argv + 1);
   command.error_number = errno;
   return EXIT_FAILURE;
 }
 
-/// On failure, -1 and errno. The child borrows our memory until its exec, which saves copying it.
+/// Returns -1 and sets errno on failure. The child shares our memory until its exec, which saves
+/// copying it.
 pid_t start(char** program_and_argv) {
   alignas(std::max_align_t) std::array<char, 16 << 10> stack;
   Command command{program_and_argv};
-  const pid_t pid =
-      ::clone(become, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &command);
+  const pid_t pid = ::clone(exec_command, stack.data() + stack.size(),
+                            CLONE_VM | CLONE_VFORK | SIGCHLD, &command);
   if (command.error_number != 0) {
     errno = command.error_number;
     return -1;
@@ -78,11 +79,11 @@ bool may_mean_stop(int signal) {
   return std::ranges::count(others, signal) == 0;
 }
 
-void obey(int supervisor, pid_t command, InitOrder order) {
+void forward_signal(int supervisor, pid_t command, InitRequest request) {
   if (command != no_command) {
-    ::kill(order.to_group != 0 ? -command : command, order.signal);
-  } else if (may_mean_stop(order.signal)) {
-    report(supervisor, {InitEvent::Kind::exited, W_EXITCODE(0, order.signal)});
+    ::kill(request.to_group != 0 ? -command : command, request.signal);
+  } else if (may_mean_stop(request.signal)) {
+    report(supervisor, {InitEvent::Kind::exited, W_EXITCODE(0, request.signal)});
     ::_exit(EXIT_SUCCESS);
   }
 }
@@ -91,17 +92,17 @@ void obey(int supervisor, pid_t command, InitOrder order) {
 void serve(int supervisor, int signals, pid_t command) {
   std::array<pollfd, 2> sources = {{{supervisor, POLLIN, 0}, {signals, POLLIN, 0}}};
   while (::poll(sources.data(), sources.size(), -1) > 0 || errno == EINTR) {
-    InitOrder order;
+    InitRequest request;
     signalfd_siginfo caught{};
     if (sources[0].revents != 0) {
-      if (::read(supervisor, &order, sizeof order) <= 0) {
+      if (::read(supervisor, &request, sizeof request) <= 0) {
         return;
       }
-      obey(supervisor, command, order);
+      forward_signal(supervisor, command, request);
     } else if (::read(signals, &caught, sizeof caught) <= 0 || caught.ssi_signo == SIGCHLD) {
       reap(supervisor, command);
     } else if (command != no_command || caught.ssi_pid == 0) {  // A sender outside has no pid here.
-      obey(supervisor, command, {static_cast<int>(caught.ssi_signo)});
+      forward_signal(supervisor, command, {static_cast<int>(caught.ssi_signo)});
     }
   }
 }
@@ -118,7 +119,8 @@ int main(int argc, char** argv) {
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
   ::prctl(PR_SET_NAME, "hutch-init");
 
-  // The socket says when the supervisor has gone, but only the signal reaches a frozen process.
+  // The socket closes when the supervisor dies, but a frozen init would not notice. The
+  // parent-death signal kills it even then.
   const int signals = ::signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
   const bool ready = signals >= 0 && ::prctl(PR_SET_DUMPABLE, 0) == 0 &&
                      ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
@@ -132,7 +134,7 @@ int main(int argc, char** argv) {
   for (int fd = 0; fd < 3; ++fd) {
     ::close(fd);
   }
-  // Or else `pkill -f` for the command would find us too.
+  // Erase the arguments, or `pkill -f` for the command would match the init too.
   for (int index = 1; index < argc; ++index) {
     std::memset(argv[index], 0, std::strlen(argv[index]));
   }

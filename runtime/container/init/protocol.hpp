@@ -3,11 +3,11 @@
 #include <cstdint>
 
 // The init is started as `hutch-init FD [PROGRAM ARGV0 [ARG...]]`. Over the SEQPACKET socket FD it
-// sends events, and receives orders.
+// sends events, and receives requests.
 namespace hutch::container {
 
-/// Send the command a signal.
-struct InitOrder {
+/// Asks the init to send the command a signal.
+struct InitRequest {
   std::int32_t signal = 0;
   std::int32_t to_group = 0;
 };

@@ -16,7 +16,7 @@
 namespace hutch::container {
 namespace {
 
-/// The last of the four, which is the one for access to files.
+/// Returns the filesystem id, which is the last of the four in a Uid or Gid line.
 unsigned file_id(std::string_view ids) {
   return parse_integer<unsigned>(split(ids, '\t').back()).value();
 }

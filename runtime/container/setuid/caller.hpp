@@ -26,8 +26,8 @@ class Caller {
   /// `directory` is one of its descriptors, or AT_FDCWD.
   [[nodiscard]] Place locate(int directory, std::string path) const;
 
-  /// Takes on its root directory, umask, ids, user namespace and capabilities, for good. We stay
-  /// outside its pid namespace, and so out of the container's reach.
+  /// Permanently switches to its root directory, umask, ids, user namespace and capabilities. We
+  /// stay outside its pid namespace, so the container cannot see or signal us.
   void impersonate() const;
 
  private:

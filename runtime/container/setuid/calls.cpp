@@ -5,7 +5,6 @@
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include "base/error.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
+#include "runtime/container/mount_tree.hpp"
 #include "runtime/container/setuid/caller.hpp"
 
 namespace hutch::container {
@@ -43,7 +43,7 @@ struct Signature {
   int path = -1;
   int mode = -1;
   int flags = -1;
-  /// In place of the argument: O_ flags for `open`, and otherwise AT_ flags.
+  /// The flags of a call that has no such argument: O_ flags for `open`, and otherwise AT_ flags.
   int fixed_flags = 0;
 };
 
@@ -67,7 +67,7 @@ constexpr auto signatures = std::to_array<Signature>({
 /// The other arguments of all three forms of setxattr.
 enum AttributeArgument { attribute_name = 1, attribute_value, attribute_size, attribute_flags };
 
-/// The low half, which on these architectures comes first.
+/// Loads the lower 32 bits of an argument, which come first on these architectures.
 sock_filter load_argument(int index) {
   const std::size_t offset = offsetof(seccomp_data, args) + index * sizeof(std::uint64_t);
   return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<std::uint32_t>(offset));
@@ -88,7 +88,8 @@ SeccompFilter if_any_bit(int argument, std::uint32_t bits, const SeccompFilter& 
 
 SeccompFilter compile_check(const Signature& call) {
   if (call.operation == Operation::setxattr) {
-    // The name is out of sight, but the kernel takes capabilities in two sizes only.
+    // A filter cannot read the attribute's name, but file capabilities have only two possible
+    // sizes.
     return {load_argument(attribute_size), BPF_JUMP(BPF_JMP | BPF_JEQ, XATTR_CAPS_SZ_2, 2, 0),
             BPF_JUMP(BPF_JMP | BPF_JEQ, XATTR_CAPS_SZ_3, 1, 0), allow, notify};
   }
@@ -113,7 +114,7 @@ class Emulation {
 
   void run() {
     const Caller caller(static_cast<pid_t>(call_.pid));
-    // Until now, the pid could have passed to another process.
+    // The pid could have been reused before we opened it, so check that the call is still waiting.
     check(::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &call_.id), "find the caller");
     place_ = caller.locate(argument(signature_.descriptor, AT_FDCWD), read_path(caller));
     const auto& arguments = call_.data.args;
@@ -183,9 +184,7 @@ class Emulation {
   /// of the caller's namespaces.
   [[nodiscard]] Fd open_existing() const {
     const Fd file = find_file((flags_ & O_NOFOLLOW) == 0);
-    struct statfs filesystem {};
-    check(::fstatfs(file.get(), &filesystem), "examine the file");
-    if (!S_ISREG(status_of(file).st_mode) || filesystem.f_type == PROC_SUPER_MAGIC) {
+    if (!S_ISREG(status_of(file).st_mode) || filesystem_of(file) == PROC_SUPER_MAGIC) {
       throw system_error(EPERM, "open the file");
     }
     return open_file(current_directory, std::to_string(file.get()),
@@ -200,7 +199,7 @@ class Emulation {
     const Fd file(::openat(place_.start.get(), place_.path.c_str(), flags_ | (named ? O_EXCL : 0),
                            mode_ & ~set_id_bits));
     if (!file && (errno == EEXIST || place_.path.empty()) && (flags_ & O_EXCL) == 0) {
-      return hand_over(open_existing());
+      return return_descriptor(open_existing());
     }
     check(file.get(), "create the file");
     try {
@@ -208,7 +207,7 @@ class Emulation {
         const mode_t granted = status_of(file).st_mode & ALLPERMS;
         check(::fchmod(file.get(), granted | (mode_ & set_id_bits)), "change the mode");
       }
-      hand_over(file);
+      return_descriptor(file);
     } catch (const Error&) {
       // A signal makes the caller start its call again, and O_EXCL would then fail.
       if (named) {
@@ -219,7 +218,7 @@ class Emulation {
   }
 
   /// Ends the call, with a copy of the descriptor as its result.
-  void hand_over(BorrowedFd file) const {
+  void return_descriptor(BorrowedFd file) const {
     const seccomp_notif_addfd request{
         .id = call_.id,
         .flags = SECCOMP_ADDFD_FLAG_SEND,
@@ -257,14 +256,14 @@ SeccompFilter compile_setuid_filter() {
   for (const int number : {SYS_openat2, SYS_io_uring_setup, sys_setxattrat}) {
     add(number, {refuse(ENOSYS)});
   }
-  // A later filter's listener would be asked in our place. The kernel refuses one only while ours
-  // is open, and a container outlives its supervisor by a moment.
+  // The listener of a later filter would be notified instead of ours. The kernel refuses a second
+  // listener only while ours is open, and a container outlives its supervisor by a moment.
   add(SYS_seccomp, if_any_bit(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, {refuse(EBUSY)}));
   code.push_back(allow);
   return code;
 }
 
-void carry_out(BorrowedFd listener, const seccomp_notif& call, const MountIds& own_mounts) {
+void emulate_call(BorrowedFd listener, const seccomp_notif& call, const MountIds& own_mounts) {
   try {
     Emulation(listener, call, own_mounts).run();
   } catch (const std::exception&) {

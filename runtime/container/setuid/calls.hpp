@@ -17,13 +17,12 @@ using MountIds = std::set<std::uint64_t>;
 /// whose arguments it cannot see, and allows all else.
 security::SeccompFilter compile_setuid_filter();
 
-/// Does what the caller asked for, with its rights, and answers it. Outside `own_mounts` a new file
-/// gets no such bits, and adding them to a file fails with EPERM.
+/// Makes the call with the caller's rights, and answers it. Outside `own_mounts` a new file gets no
+/// setuid or setgid bit, and adding one to a file fails with EPERM.
 ///
-/// The kernel must never be told to go ahead instead, since the caller's other threads could change
-/// the path or the descriptor once it has been checked. This process is good for nothing
-/// afterwards.
-void carry_out(BorrowedFd listener, const seccomp_notif& call, const MountIds& own_mounts);
+/// The kernel must never be told to continue the call instead, because the caller's other threads
+/// could change the path or the descriptor after the check. This process must exit afterwards.
+void emulate_call(BorrowedFd listener, const seccomp_notif& call, const MountIds& own_mounts);
 
 /// Ends the call with an errno, or with success for 0. Does nothing if it has ended.
 void answer(BorrowedFd listener, const seccomp_notif& call, int error_number);

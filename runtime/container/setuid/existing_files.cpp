@@ -35,7 +35,7 @@ bool is_harmless_mount(BorrowedFd place) {
 /// A search without recursion, since a container decides how deep the tree is.
 class Search {
  public:
-  /// Each begins with a slash.
+  /// Returns paths below `top`, each with a leading slash.
   std::vector<std::string> run(BorrowedFd top) {
     enter(top, ".");
     while (!levels_.empty()) {
@@ -90,7 +90,7 @@ class Search {
   std::vector<std::string> found_;
 };
 
-/// Below `source`, or the empty path for `source` itself.
+/// Returns paths below `source`. The empty path stands for `source` itself.
 std::vector<std::string> find_setuid_files(const std::string& source) {
   const Fd top = open_recorded_path(source);
   const struct stat status = status_of(top);

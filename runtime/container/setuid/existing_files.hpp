@@ -6,7 +6,8 @@
 
 namespace hutch::container {
 
-/// Whether the container can change files of the host through it, other than its own name files.
+/// Whether the container can change the host's files through this mount. The files in the
+/// container's own directory, such as its /etc/hosts, do not count.
 bool is_writable_bind(const spec::Mount& mount, const spec::Spec& spec);
 
 /// The spec's mounts, and a read-only bind over each setuid or setgid file, and each program with

@@ -108,7 +108,7 @@ void SetuidGuard::start_worker(BorrowedFd listener, const seccomp_notif& call) {
       set_debug_output({});
       close_all_except({listener});
       cgroup::join_legacy(cgroups_);
-      carry_out(listener, call, own_mounts_);
+      emulate_call(listener, call, own_mounts_);
     }));
   } catch (const Error& error) {
     return answer(listener, call, error.error_number());

@@ -21,15 +21,16 @@
 // out itself unless the file is the host's. Those that a bind has already are made read-only.
 namespace hutch::container {
 
-/// Without the host's root there is nothing to grant. A container without seccomp can make a user
-/// namespace, and have overlayfs copy such a file, so it cannot be stopped.
+/// A rootless container needs no guard, since its files can grant no more than its user has. One
+/// without seccomp cannot be guarded: it can create a user namespace, and have overlayfs copy such
+/// a file.
 bool needs_setuid_guard(const spec::Spec& spec);
 
 /// Answers the filter's notifications, one at a time, each in a child process.
 class SetuidGuard {
  public:
-  /// Make it before any of the container's code runs. The children are born in `leaf`, so that the
-  /// container pays for them.
+  /// Create it before any of the container's code runs. The children start in `leaf`, so that they
+  /// count against the container's limits.
   SetuidGuard(EventLoop& loop, Reaper& reaper, pid_t init, cgroup::Paths cgroups, BorrowedFd leaf);
   SetuidGuard(const SetuidGuard&) = delete;
   SetuidGuard& operator=(const SetuidGuard&) = delete;

@@ -56,7 +56,7 @@ void read_mount_mappings(const Field& field, const spec::Spec& spec, spec::Mount
   }
 }
 
-/// As mount(8) reads them: a comma separates two, unless it is in quotes.
+/// Splits options as mount(8) does: at each comma that is not in quotes.
 std::vector<std::string> read_options(const Field& field) {
   std::vector<std::string> options;
   for (const std::string& text : field.texts()) {
@@ -113,7 +113,7 @@ spec::Mount read_mount(const Field& field, const std::string& bundle, Config& co
   return mount;
 }
 
-/// A /dev that is bound from elsewhere has them already, and a mount may stand in for one.
+/// Skips a device that a mount replaces, and all of them if /dev is a bind.
 void add_default_devices(spec::Spec& spec) {
   for (const spec::Device& device : container::default_devices()) {
     const auto replaces = [&](const spec::Mount& mount) {
@@ -157,9 +157,9 @@ Config parse_config(std::string_view text, const std::string& bundle) {
     spec.mounts.push_back(read_mount(mount, bundle, config));
   }
   add_default_devices(spec);
-  for (std::size_t moment = 0; moment < hook_names.size(); ++moment) {
-    for (const Field& hook : top["hooks"][hook_names[moment]].items()) {
-      config.hooks[static_cast<Moment>(moment)].push_back(read_hook(hook));
+  for (std::size_t stage = 0; stage < hook_names.size(); ++stage) {
+    for (const Field& hook : top["hooks"][hook_names[stage]].items()) {
+      config.hooks[static_cast<HookStage>(stage)].push_back(read_hook(hook));
     }
   }
   for (const auto& [key, value] : top["annotations"].members()) {

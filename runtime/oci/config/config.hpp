@@ -20,7 +20,7 @@ namespace hutch::oci {
 inline constexpr std::string_view specification_version = "1.2.1";
 
 struct Hook {
-  /// As in "hooks.prestart[0]".
+  /// Its place in the config, such as "hooks.prestart[0]".
   std::string origin;
   std::string path;
   std::vector<std::string> args;
@@ -28,7 +28,7 @@ struct Hook {
   std::optional<std::chrono::seconds> timeout;
 };
 
-enum class Moment {
+enum class HookStage {
   prestart,
   create_runtime,
   create_container,
@@ -36,14 +36,14 @@ enum class Moment {
   poststart,
   poststop
 };
-/// By Moment.
+/// The names in the config, in the order of HookStage.
 inline constexpr std::array<std::string_view, 6> hook_names = {
     "prestart", "createRuntime", "createContainer", "startContainer", "poststart", "poststop"};
 
 struct NamespaceKind {
   std::string_view name;
   int flag;
-  /// In /proc/PID/ns.
+  /// Its name in /proc/PID/ns.
   std::string_view file;
 };
 inline constexpr auto namespace_kinds = std::to_array<NamespaceKind>({
@@ -68,7 +68,7 @@ struct Config {
   Resources resources;
   std::string cgroups_path;
   std::string mount_label;
-  std::map<Moment, std::vector<Hook>> hooks;
+  std::map<HookStage, std::vector<Hook>> hooks;
   std::map<std::string, std::string> annotations;
   /// Where a seccomp agent listens, and what to tell it.
   std::string agent_path;
@@ -83,7 +83,7 @@ struct Config {
 Config parse_config(std::string_view text, const std::string& bundle);
 /// Replaces the config's process with a document that holds only one.
 void parse_process(std::string_view text, Config& config);
-/// A document that holds only `linux.resources`.
+/// Parses a document that holds only `linux.resources`.
 Resources parse_resources(std::string_view text);
 
 }  // namespace hutch::oci

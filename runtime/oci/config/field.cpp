@@ -7,7 +7,7 @@
 namespace hutch::oci {
 namespace {
 
-/// The kernel would take a NUL for the end.
+/// The kernel would take a NUL for the end of the string.
 bool is_text(const Json& value) {
   return value.is_string() && value.get_ref<const std::string&>().find('\0') == std::string::npos;
 }

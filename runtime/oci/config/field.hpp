@@ -14,8 +14,8 @@
 
 namespace hutch::oci {
 
-/// A place in a JSON document, which may hold nothing. Every error names its path. Go writes what
-/// is unset as null, so that counts as nothing too.
+/// A value in a JSON document, which may be absent. Every error names its path. Go writes an unset
+/// value as null, so null counts as absent.
 class Field {
  public:
   /// `path` names the whole document, and may be empty.
@@ -24,14 +24,14 @@ class Field {
   explicit operator bool() const { return value_ != nullptr; }
   [[nodiscard]] const std::string& path() const { return path_; }
   [[noreturn]] void refuse(std::string_view reason) const;
-  /// Itself, unless it holds nothing.
+  /// Returns this field, or throws if it is absent.
   [[nodiscard]] Field required() const;
 
   Field operator[](std::string_view key) const;
   [[nodiscard]] std::vector<Field> items() const;
   [[nodiscard]] std::vector<std::pair<std::string, Field>> members() const;
 
-  // Nothing reads as empty, false or 0.
+  // An absent field reads as empty, false or 0.
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::vector<std::string> texts() const;
   [[nodiscard]] bool flag() const;
@@ -48,10 +48,10 @@ class Field {
   [[nodiscard]] std::optional<T> optional_number() const {
     return *this ? std::optional(number<T>()) : std::nullopt;
   }
-  /// It is required.
+  /// Throws if the field is absent.
   [[nodiscard]] std::string absolute_path() const;
 
-  /// The value that a table of pairs has for this name, which is required.
+  /// Looks this field's text up in a table of pairs. Throws if it is absent or unknown.
   [[nodiscard]] auto one_of(const auto& table) const {
     const std::string name = required().text();
     for (const auto& [known, value] : table) {

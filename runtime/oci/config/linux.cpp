@@ -37,7 +37,7 @@ spec::Namespaces read_namespaces(const Field& field) {
   return namespaces;
 }
 
-/// One that is joined has its maps already, which engines repeat.
+/// A namespace that is joined already has its maps. Engines list them anyway, and they are ignored.
 void read_user_namespace(const Field& section, spec::Spec& spec) {
   const spec::UserNamespace user{read_mappings(section["uidMappings"]),
                                  read_mappings(section["gidMappings"])};
@@ -80,7 +80,7 @@ spec::Device read_device(const Field& field) {
     device.major = field["major"].required().number<unsigned>(0, (1 << 12) - 1);
     device.minor = field["minor"].required().number<unsigned>(0, (1 << 20) - 1);
   }
-  // Engines leave the file's type in it.
+  // Engines include the bits of the file's type in the mode.
   if (const Field mode = field["fileMode"]) {
     device.permissions = mode.number<unsigned>() & 07777;
   }

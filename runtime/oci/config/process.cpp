@@ -54,7 +54,7 @@ constexpr auto io_classes = std::to_array<Named<int>>(
     {{"IOPRIO_CLASS_RT", 1}, {"IOPRIO_CLASS_BE", 2}, {"IOPRIO_CLASS_IDLE", 3}});
 constexpr int io_class_shift = 13;
 
-/// The largest means "unchanged" to the kernel.
+/// The largest id is refused, because to the kernel it means "unchanged".
 uid_t read_id(const Field& field) {
   return field.number<uid_t>(0, UINT32_MAX - 1);
 }
@@ -89,7 +89,7 @@ spec::Scheduler read_scheduler(const Field& field) {
   return scheduler;
 }
 
-/// As in "0-3,7".
+/// Parses a list such as "0-3,7".
 std::vector<unsigned> read_cpus(const Field& field) {
   const std::string text = field.text();
   std::vector<unsigned> cpus;
@@ -156,7 +156,7 @@ void read_security(const Field& process, Config& config) {
     security.capabilities = read("bounding");
     security.sets = {read("effective"), read("permitted"), read("inheritable"), read("ambient")};
   }
-  // Nor can it shed this.
+  // A process for `exec` cannot turn this off.
   security.no_new_privileges = security.no_new_privileges || process["noNewPrivileges"].flag();
   if (std::string profile = process["apparmorProfile"].text(); !profile.empty()) {
     security.labels.apparmor = std::move(profile);

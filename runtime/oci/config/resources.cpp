@@ -1,5 +1,4 @@
 #include "base/error.hpp"
-#include "base/text.hpp"
 #include "runtime/oci/config/sections.hpp"
 
 namespace hutch::oci {
@@ -99,7 +98,7 @@ spec::DeviceRule read_device_rule(const Field& field) {
   return rule;
 }
 
-/// It becomes a part of a file's name, or the first word of a line.
+/// The word becomes part of a file's name, or the first word of a line.
 std::string require_word(std::string word, const Field& field) {
   refuse_if(word.empty() || word.find_first_of("/ \t\n") != std::string::npos, field,
             "expected one word, without a slash");
@@ -125,7 +124,7 @@ void read_unified(const Field& field, Tuning& tuning) {
   for (const auto& [file, content] : field.members()) {
     refuse_if(require_word(file, content).starts_with('.') || file.find('.') == std::string::npos,
               content, "expected CONTROLLER.SETTING");
-    // These are no settings, and would move or stop processes.
+    // These files are not settings. Writing to them would move or stop processes.
     for (const char* action : {"cgroup.freeze", "cgroup.kill", "cgroup.procs", "cgroup.threads"}) {
       refuse_if(file == action, content, "it is not a setting");
     }

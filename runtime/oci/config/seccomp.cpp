@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "runtime/oci/config/sections.hpp"
 #include "runtime/security/seccomp_filter.hpp"
-#include "runtime/security/seccomp_names.hpp"
+#include "runtime/security/seccomp_profile.hpp"
 
 namespace hutch::oci {
 namespace {
@@ -64,10 +64,10 @@ void read_seccomp(const Field& seccomp, Config& config) {
     if (std::ranges::count(seccomp_architectures, name) == 0) {
       architecture.refuse(quote(name) + " is not a known value");
     }
-    profile.further_architectures.push_back(to_lower(name.substr(sizeof "SCMP_ARCH")));
+    profile.extra_architectures.push_back(to_lower(name.substr(sizeof "SCMP_ARCH")));
   }
   for (const Field& flag : seccomp["flags"].items()) {
-    profile.flags |= flag.one_of(seccomp_flags);
+    profile.flags |= flag.one_of(security::seccomp_flags);
   }
   for (const Field& rule : seccomp["syscalls"].items()) {
     read_rule(rule, profile.rules);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <linux/seccomp.h>
-
 #include <array>
 
 #include "runtime/oci/config/config.hpp"
@@ -11,21 +9,13 @@
 namespace hutch::oci {
 
 void read_process(const Field& process, Config& config);
-/// The whole of `linux`.
+/// Reads the whole `linux` section.
 void read_linux(const Field& section, Config& config);
 void read_seccomp(const Field& seccomp, Config& config);
 Resources read_resources(const Field& resources);
 IdMap read_mappings(const Field& mappings);
 
-/// Every process is new and has one thread, so TSYNC has nothing to do.
-inline constexpr auto seccomp_flags = std::to_array<Named<unsigned>>({
-    {"SECCOMP_FILTER_FLAG_LOG", SECCOMP_FILTER_FLAG_LOG},
-    {"SECCOMP_FILTER_FLAG_SPEC_ALLOW", SECCOMP_FILTER_FLAG_SPEC_ALLOW},
-    {"SECCOMP_FILTER_FLAG_TSYNC", 0},
-    {"SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV", SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV},
-});
-
-/// All that the specification names. No call of one that the host cannot run is ever made.
+/// Every architecture that the specification names. Those that the host cannot run are ignored.
 inline constexpr std::array<std::string_view, 23> seccomp_architectures = {
     "SCMP_ARCH_AARCH64",  "SCMP_ARCH_ARM",         "SCMP_ARCH_LOONGARCH64", "SCMP_ARCH_M68K",
     "SCMP_ARCH_MIPS",     "SCMP_ARCH_MIPS64",      "SCMP_ARCH_MIPS64N32",   "SCMP_ARCH_MIPSEL",

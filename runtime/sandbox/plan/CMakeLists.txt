@@ -1,5 +1,5 @@
 hutch_module(plan
   SOURCES
-    desktop.cpp devices.cpp files.cpp image_requests.cpp network.cpp plan.cpp process.cpp
-    rootless.cpp trust_bundle.cpp
+    desktop.cpp files.cpp image_requests.cpp network.cpp plan.cpp process.cpp rootless.cpp
+    trust_bundle.cpp
   USES hutch_container hutch_host_settings hutch_state)

@@ -46,7 +46,7 @@ void keep_desktop_on_loopback(const Directory& directory, const Record& record, 
   if (record.vnc_password.empty() || settings.network_mode() != NetworkMode::host) {
     return;
   }
-  // The image's own value does not count, since an image never widens what is exposed.
+  // Only the user's value counts, because an image must not be able to expose more.
   if (!settings.environment.contains(listen_variable)) {
     set_variables(spec.process.env, {fmt::format("{}=loopback", listen_variable)});
   }

@@ -10,7 +10,7 @@ namespace hutch::sandbox {
 namespace {
 
 constexpr std::uint64_t default_shm_size = 64 << 20;
-/// The protocol ignores the rest of a longer one.
+/// The VNC protocol ignores the rest of a longer password.
 constexpr std::size_t vnc_password_length = 8;
 
 bool asks_for_browser_profile(const Record& record) {
@@ -20,7 +20,7 @@ bool asks_for_browser_profile(const Record& record) {
          label->second == browser_seccomp;
 }
 
-/// 0 if it asks for none that makes sense.
+/// Returns 0 if the user chose a size, or if the image's label is missing or invalid.
 std::uint64_t requested_shm_size(const Record& record) {
   const auto& labels = record.image_config.labels;
   const auto label = labels.find(images::label::shm_size);

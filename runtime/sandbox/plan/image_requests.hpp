@@ -13,12 +13,12 @@ namespace hutch::sandbox {
 Isolation isolation_of(const Record& record);
 std::uint64_t shm_size_of(const Record& record);
 
-/// The flags of `hutch run` that would give an image what it asked for in vain.
+/// Returns the flags of `hutch run` that would give an image what it asked for and was not given.
 std::vector<std::string> flags_for_unmet_requests(const Record& record);
 
 inline constexpr const char* vnc_password_variable = "VNC_PASSWORD";
 
-/// The user's own, or else a random one. Empty unless the image is a desktop.
+/// Returns the user's password, or else a random one. It is empty unless the image is a desktop.
 std::string choose_vnc_password(const Settings& settings, const images::RunConfig& image);
 
 }  // namespace hutch::sandbox

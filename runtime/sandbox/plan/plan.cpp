@@ -2,16 +2,21 @@
 
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/privilege.hpp"
+#include "runtime/container/dev.hpp"
 #include "runtime/container/kernel_paths.hpp"
 #include "runtime/container/mount_options.hpp"
-#include "runtime/sandbox/plan/devices.hpp"
+#include "runtime/container/mount_tree.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
-#include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/plan/trust_bundle.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
@@ -42,7 +47,7 @@ spec::Mount to_oci_mount(spec::Mount mount) {
   }
   const container::MountOptions parsed = container::parse_mount_options(mount);
   if (parsed.remounts || parsed.copies_up || !parsed.propagation.empty() ||
-      parsed.id_mapped != container::Reach::none) {
+      parsed.id_mapped != container::MountScope::none) {
     fail(ErrorCode::invalid_argument,
          "the tmpfs on {} can have only the options of tmpfs(5), and flags such as ro",
          quote(mount.destination));
@@ -52,7 +57,7 @@ spec::Mount to_oci_mount(spec::Mount mount) {
   return mount;
 }
 
-spec::Mount inert(std::string destination, std::string type, Words options = {}) {
+spec::Mount restricted_mount(std::string destination, std::string type, Words options = {}) {
   options.insert(options.end(), {"nosuid", "nodev", "noexec"});
   return {std::move(destination), std::move(type), "", std::move(options)};
 }
@@ -61,23 +66,24 @@ std::vector<spec::Mount> standard_mounts(const Record& record, const std::string
   const Settings& settings = record.settings;
   const std::string kernel_access = settings.isolation.privileged ? "rw" : "ro";
   std::vector<spec::Mount> mounts = {
-      inert("/proc", "proc"),
+      restricted_mount("/proc", "proc"),
       {"/dev", "tmpfs", "", {"nosuid", "mode=755", "size=64m"}},
       {"/dev/pts",
        "devpts",
        "",
        {"nosuid", "noexec", "ptmxmode=0666", "mode=0620", "gid=5", "max=256"}},
-      inert("/dev/shm", "tmpfs", {"mode=1777", fmt::format("size={}", shm_size_of(record))}),
-      inert("/dev/mqueue", "mqueue")};
+      restricted_mount("/dev/shm", "tmpfs",
+                       {"mode=1777", fmt::format("size={}", shm_size_of(record))}),
+      restricted_mount("/dev/mqueue", "mqueue")};
   for (const char* name : name_files) {
     mounts.push_back({fmt::format("/etc/{}", name),
                       "bind",
                       fmt::format("{}/{}", directory, name),
                       {"nosuid", "nodev", settings.read_only ? "ro" : "rw"}});
   }
-  // Last, since it waits for the network namespace.
-  mounts.push_back(inert("/sys", "sysfs", {kernel_access}));
-  mounts.push_back(inert("/sys/fs/cgroup", "cgroup", {kernel_access}));
+  // sysfs comes last, because mounting it has to wait for the network namespace.
+  mounts.push_back(restricted_mount("/sys", "sysfs", {kernel_access}));
+  mounts.push_back(restricted_mount("/sys/fs/cgroup", "cgroup", {kernel_access}));
   return mounts;
 }
 
@@ -117,16 +123,70 @@ spec::Spec plan_files(const Record& record, const std::string& directory,
   return spec;
 }
 
+std::optional<spec::Device> describe_device(const struct stat& status, std::string path) {
+  if (!S_ISCHR(status.st_mode) && !S_ISBLK(status.st_mode)) {
+    return std::nullopt;
+  }
+  const gid_t gid = status.st_gid <= UINT16_MAX ? status.st_gid : 0;
+  return spec::Device{
+      std::move(path),       S_ISBLK(status.st_mode) ? 'b' : 'c', major(status.st_rdev),
+      minor(status.st_rdev), status.st_mode & ACCESSPERMS,        gid};
+}
+
+void add_host_devices(const std::string& directory, std::vector<spec::Device>& devices) {
+  // The sandbox has its own of the first four, and a getty in it must not take the host's console.
+  constexpr std::array own = {"/dev/pts", "/dev/shm", "/dev/mqueue", "/dev/ptmx", "/dev/console"};
+  for (const std::string& name : list_directory(open_directory(current_directory, directory))) {
+    const std::string path = fmt::format("{}/{}", directory, name);
+    const auto status = try_status_of(current_directory, path);
+    if (!status || std::ranges::count(own, path) > 0) {
+      continue;
+    }
+    if (S_ISDIR(status->st_mode) && ::access(path.c_str(), R_OK | X_OK) == 0) {
+      add_host_devices(path, devices);
+    } else if (auto device = describe_device(*status, path)) {
+      devices.push_back(std::move(*device));
+    }
+  }
+}
+
+/// Fills in the nodes of /dev and the allow-list, from the host's devices as they are now.
+void add_devices(const Settings& settings, spec::Spec& spec) {
+  spec.devices = container::default_devices();
+  std::vector<spec::DeviceRule> allowed = container::default_device_rules();
+  if (settings.isolation.privileged) {
+    add_host_devices("/dev", spec.devices);
+  }
+  for (const DeviceGrant& grant : settings.devices) {
+    const auto device = describe_device(status_of(container::open_recorded_path(grant.host_path)),
+                                        grant.guest_path);
+    if (!device) {
+      fail(ErrorCode::invalid_argument, "{} is not a device; mount it with -v",
+           quote(grant.host_path));
+    }
+    if (!is_host_root() && (grant.access.find('r') == std::string::npos ||
+                            grant.access.find('w') == std::string::npos)) {
+      fail(ErrorCode::unsupported, "only root can restrict access to {}; grant it rw",
+           quote(grant.host_path));
+    }
+    spec.devices.emplace_back(*device).host_path = grant.host_path;
+    allowed.push_back({device->type, device->major, device->minor, grant.access});
+  }
+  if (!settings.isolation.privileged) {
+    spec.allowed_devices = std::move(allowed);
+  }
+}
+
+bool is_device_node(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 && describe_device(status, path);
+}
+
 spec::Security plan_security(const Record& record) {
   spec::Security security = security_of(isolation_of(record));
   security.sets = {.effective = security.capabilities, .permitted = security.capabilities};
   security.sets_for_root_only = true;
   return security;
-}
-
-bool is_device_node(const std::string& path) {
-  struct stat status {};
-  return ::stat(path.c_str(), &status) == 0 && (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode));
 }
 
 }  // namespace
@@ -141,7 +201,8 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
   spec.security = plan_security(record);
   spec.hostname = hostname_of(record);
   spec.limits = settings.limits;
-  // Unless an entrypoint is to be given the command, the init does its job, and cannot be killed.
+  // The default command only keeps the sandbox open. Unless an entrypoint is to receive it, the
+  // init does that alone, and the sandbox cannot kill the init.
   if (settings.has_default_command && spec.process.args == settings.command) {
     spec.process.args.clear();
   }
@@ -151,8 +212,8 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
   add_trust_bundle(record, directory, spec);
   add_devices(settings, spec);
   if (!settings.isolation.privileged) {
-    spec.masked_paths = container::usual_masked_paths();
-    spec.read_only_paths = container::usual_read_only_paths();
+    spec.masked_paths = container::default_masked_paths();
+    spec.read_only_paths = container::default_read_only_paths();
   }
   if (spec.namespaces.creates(CLONE_NEWNET)) {
     // On a network of its own, any user may ping and may listen on any port.

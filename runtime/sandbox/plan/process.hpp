@@ -12,13 +12,13 @@ namespace hutch::sandbox {
 std::string hostname_of(const Record& record);
 const std::string& user_of(const Record& record);
 
-/// The image's choices, under the user's.
+/// Returns the image's config, overridden by the user's settings.
 images::RunConfig run_config_of(const Record& record);
 
 /// The sandbox's own command.
 spec::Process main_process(const Record& record);
 
-/// A further command, which takes from the sandbox what `request` leaves open.
+/// Returns the process for an exec. What `request` leaves empty is taken from the sandbox.
 spec::Process exec_process(const Record& record, spec::Process request);
 
 /// Fills in what every process of a sandbox has in common: root as the default user, the limit on
@@ -28,8 +28,8 @@ spec::Process with_defaults(spec::Process process, container::OomRank rank);
 /// Returns NAME=VALUE for each variable.
 std::vector<std::string> to_entries(const Variables& variables);
 
-/// Adds each NAME=VALUE, in place of any earlier value. An entry without '=' is dropped: from an
-/// image, it must not come to mean the host's value.
+/// Adds each NAME=VALUE, replacing any earlier value. An entry without '=' is dropped, so that an
+/// image cannot ask for the host's value.
 void set_variables(std::vector<std::string>& environment, const std::vector<std::string>& entries);
 
 /// A relative path starts at the sandbox's working directory.

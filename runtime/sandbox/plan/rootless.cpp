@@ -25,7 +25,7 @@ auto find_mount(spec::Spec& spec, std::string_view destination) {
   return std::ranges::find(spec.mounts, destination, &spec::Mount::destination);
 }
 
-/// No node that we make would work, and so no other needs forbidding.
+/// Without root no device node can be created, so the host's are bound and no rules are needed.
 void bind_devices(spec::Spec& spec) {
   std::vector<spec::Mount> binds;
   for (const spec::Device& device : std::exchange(spec.devices, {})) {
@@ -38,8 +38,8 @@ void bind_devices(spec::Spec& spec) {
   spec.allowed_devices.reset();
 }
 
-/// The sysfs of the host's network can only be borrowed, and comes with the host's cgroups.
-void borrow_sysfs(spec::Spec& spec) {
+/// We may not mount a sysfs for the host's network, so the host's /sys is bound, with its cgroups.
+void bind_host_sysfs(spec::Spec& spec) {
   if (const auto sys = find_mount(spec, "/sys"); sys != spec.mounts.end() && sys->type == "sysfs") {
     *sys = {"/sys", "bind", "/sys", {"rbind", "rro", "rnosuid", "rnodev", "rnoexec"}};
   }
@@ -58,7 +58,8 @@ void fit_to_groups(uid_t count, spec::Spec& spec) {
   }
 }
 
-/// Packages give files to users that cannot exist here. That seems to work, and root keeps them.
+/// Packages give files to users that cannot exist with a single id. So these calls report success
+/// and do nothing, and the files stay root's.
 void pretend_to_change_owners(spec::Spec& spec) {
   if (auto& profile = spec.security.seccomp) {
     profile->rules.insert(
@@ -93,7 +94,7 @@ spec::UserNamespace nested_user_namespace() {
 void adapt_to_rootless(const Directory& directory, spec::Spec& spec) {
   bind_devices(spec);
   if (!spec.namespaces.creates(CLONE_NEWNET)) {
-    borrow_sysfs(spec);
+    bind_host_sysfs(spec);
   }
   fit_to_groups(count_ids(read_id_map("gid_map")), spec);
   if (count_ids(read_id_map("uid_map")) == 1) {

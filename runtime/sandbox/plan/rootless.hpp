@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/privilege.hpp"
 #include "runtime/sandbox/state/directory.hpp"
 #include "runtime/spec/spec.hpp"
 
@@ -9,8 +8,8 @@
 // these replace what only that can do.
 namespace hutch::sandbox {
 
-/// A namespace below ours, with the same ids. It keeps the container from tracing our processes,
-/// and from undoing our mounts.
+/// Returns a user namespace below ours, with the same ids. It keeps the container from tracing our
+/// processes, and from undoing our mounts.
 spec::UserNamespace nested_user_namespace();
 
 /// May write a file to `directory` for the container to mount.
