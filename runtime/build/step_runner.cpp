@@ -219,7 +219,7 @@ images::Digest run_step(const BuildContext& context, const Provisions& provision
   }
 
   // The host's variables go with the command alone, so that no record holds their passwords.
-  Words variables = to_entries(provisions.variables);
+  Words variables = to_checked_entries(provisions.variables);
   variables.insert(variables.end(), step.variables.begin(), step.variables.end());
   workspace.run("step.sh", step.action, variables);
 

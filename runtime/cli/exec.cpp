@@ -17,7 +17,7 @@ int exec(CommandLine& line) {
   sandbox::Variables variables;
   flags.add_variables_to(variables);
   sandbox::protocol::Exec request{.process = {.args = {command, operands.end()},
-                                              .env = sandbox::to_entries(variables),
+                                              .env = sandbox::to_checked_entries(variables),
                                               .cwd = flags.working_dir.value_or(""),
                                               .user = flags.user.value_or("")}};
   if (flags.terminal) {

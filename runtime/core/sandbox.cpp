@@ -51,7 +51,7 @@ Result<Process> Sandbox::exec(const std::vector<std::string>& argv,
     }
     const sandbox::protocol::Exec request{
         {.args = argv,
-         .env = sandbox::to_entries(options.env),
+         .env = sandbox::to_checked_entries(options.env),
          .cwd = options.cwd,
          .user = options.user,
          .terminal = options.tty,

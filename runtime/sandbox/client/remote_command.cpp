@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/units.hpp"
+#include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 
 namespace hutch::sandbox {
@@ -89,13 +90,9 @@ RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request) {
   return {std::move(answer.channel), std::move(answer.message), request.wiring};
 }
 
-std::vector<std::string> to_entries(const Variables& variables) {
+std::vector<std::string> to_checked_entries(const Variables& variables) {
   in_context("the environment", [&] { check_variables(variables); });
-  std::vector<std::string> entries;
-  for (const auto& [name, value] : variables) {
-    entries.push_back(fmt::format("{}={}", name, value));
-  }
-  return entries;
+  return to_entries(variables);
 }
 
 }  // namespace hutch::sandbox

@@ -40,6 +40,6 @@ class RemoteCommand {
 RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request);
 
 /// NAME=VALUE for each.
-std::vector<std::string> to_entries(const Variables& variables);
+std::vector<std::string> to_checked_entries(const Variables& variables);
 
 }  // namespace hutch::sandbox
