@@ -6,8 +6,8 @@
 
 namespace hutch::copy {
 
-/// For a process that is root in a container's mount namespace. Gives up every capability that a
-/// copy does not need, and returns the side on which new files belong to `user`.
+/// Drops every capability that a copy does not need, and returns the side on which new files belong
+/// to `user`. The caller must be root in the container's mount namespace.
 Side confine_to_container(const std::string& user);
 
 }  // namespace hutch::copy

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/io.hpp"
@@ -12,7 +13,7 @@
 namespace hutch::copy {
 namespace {
 
-/// The last piece is empty, at the file's end.
+/// Calls `take` with each piece, and lastly with an empty one at the end of the file.
 void read_one_file(BorrowedFd stream, const std::function<void(const Reader::Data&)>& take) {
   Reader reader(stream);
   if (reader.read().kind != Kind::file) {
@@ -25,6 +26,7 @@ void read_one_file(BorrowedFd stream, const std::function<void(const Reader::Dat
     take(data);
   } while (!data.bytes.empty());
   reader.read();
+  HUTCH_DEBUG("received a file of {} bytes", data.offset);
 }
 
 }  // namespace
@@ -43,6 +45,7 @@ void content_to_stream(BorrowedFd stream, std::string_view content, mode_t permi
   }
   writer.end_file(content.size());
   writer.write({Kind::end});
+  HUTCH_DEBUG("sent a file of {} bytes", content.size());
 }
 
 std::string stream_to_content(BorrowedFd stream, std::size_t limit) {

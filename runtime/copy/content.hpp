@@ -12,9 +12,9 @@
 namespace hutch::copy {
 
 void content_to_stream(BorrowedFd stream, std::string_view content, mode_t permissions);
-/// More than `limit` bytes is an error.
+/// These two throw if the file has more than `limit` bytes.
 std::string stream_to_content(BorrowedFd stream, std::size_t limit);
-/// Likewise. Leaves `file` at its start.
+/// Leaves the position of `file` at its start.
 void stream_to_file(BorrowedFd stream, BorrowedFd file, std::uint64_t limit);
 
 }  // namespace hutch::copy

@@ -2,31 +2,21 @@
 
 #include <string>
 
-#include "runtime/copy/side.hpp"
-
 namespace hutch::copy {
 
+/// As with `docker cp`, a copy goes into `path` if that is a directory, and otherwise replaces it.
 struct Destination {
   std::string path;
-  /// From `name_of_copy`.
+  /// The result of `name_of_copy` for the source.
   std::string source_name;
-  /// Creates what is missing of `path`'s directories. A final slash makes it one too.
+  /// Creates the missing directories of `path`. With a final slash, `path` itself is one of them.
   bool create_parents = false;
-  /// Refuses to make `path` itself the copy.
+  /// Refuses a `path` that is not an existing directory.
   bool must_be_directory = false;
-  /// The one file is saved as an editor would: through links, and with the owner that it had.
+  /// Saves a single file as an editor would: it follows symlinks, and the file keeps its owner.
   bool saves = false;
-  /// With `saves`: a file that exists keeps its mode too.
+  /// With `saves`, a file that exists also keeps its mode.
   bool keeps_mode = false;
 };
-
-/// The copy is `name` in `directory`. A name of "." stands for that directory itself.
-struct Place {
-  Fd directory;
-  std::string name;
-};
-
-/// Decides as `docker cp` does: into a directory that exists, and otherwise in place of `path`.
-Place find_place(const Side& side, const Destination& destination, bool source_is_directory);
 
 }  // namespace hutch::copy

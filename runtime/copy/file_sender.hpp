@@ -15,17 +15,18 @@ class FileSender {
  public:
   FileSender(Writer& writer, const Progress& progress) : writer_(writer), progress_(progress) {}
 
-  /// `status` is from before any of it was read.
+  /// `status` must be from before any of the file was read.
   void send(BorrowedFd file, const struct stat& status);
+  [[nodiscard]] std::uint64_t bytes_sent() const { return bytes_; }
 
  private:
+  /// The result of reading through a file once.
   struct Pass {
-    /// How far it got.
     off_t length = 0;
     std::uint64_t digest = 0;
-    bool lent_pages = false;
+    bool was_spliced = false;
   };
-  enum class Purpose { send, send_unread, verify };
+  enum class Purpose { send, send_without_digest, verify };
 
   Pass read(BorrowedFd file, off_t size, bool is_sparse, Purpose purpose);
   void read_extent(BorrowedFd file, off_t end, Purpose purpose, Pass& pass);

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "base/debug.hpp"
 #include "base/disconnection.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
@@ -23,17 +24,19 @@ void run_halves(const Half& start_other, const Half& ours,
   try {
     start_other(their_end);
     their_end.reset();
+    HUTCH_DEBUG("passed the stream to the other half of the copy");
     ours(our_end);
   } catch (const std::exception&) {
     failure = current_error();
   }
-  // The other half now ends, and has removed its draft by the time that it answers.
+  // This ends the other half, which removes its temporary file before it answers.
   ::shutdown(our_end.get(), SHUT_RDWR);
   our_end.reset();
   try {
     await_other();
+    HUTCH_DEBUG("the other half of the copy finished");
   } catch (const Error& error) {
-    // Whichever half failed first, the other saw only the stream break.
+    // The half that failed second saw only that the stream broke.
     if (!failure || is_disconnection(*failure)) {
       failure = error;
     }

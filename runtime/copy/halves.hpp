@@ -9,8 +9,9 @@ namespace hutch::copy {
 
 using Half = std::function<void(BorrowedFd stream)>;
 
-/// Joins our half of a copy to one that another process runs. `start_other` hands that its stream,
-/// and `await_other` throws what it failed with. Whichever half failed first gives the error.
+/// A copy between processes has a sending and a receiving half. This runs `ours`, connected to the
+/// half in the other process. `start_other` passes that process its end of the stream, and
+/// `await_other` throws its error. If both halves fail, the error of the first is thrown.
 void run_halves(const Half& start_other, const Half& ours,
                 const std::function<void()>& await_other);
 

@@ -6,9 +6,8 @@
 
 namespace hutch::copy {
 
-/// Writes the tree in a stream, merging it with directories that exist. It follows no link below
-/// the destination, and a file takes its name only when it is whole. On the host, files lose their
-/// setuid and setgid bits.
+/// Creates the tree that a stream holds, and merges it with directories that exist. It follows no
+/// symlink below the destination, and a file takes its name only when it is complete.
 void receive_tree(const Side& side, const Destination& destination, Reader& reader,
                   const Progress& progress = {});
 

@@ -9,11 +9,11 @@ namespace hutch::copy {
 
 struct Source {
   std::string path;
-  /// Copies what a link at `path` leads to. Links below it are always copied as links.
+  /// Follows a symlink at `path`. Symlinks below it are always copied as symlinks.
   bool follow_link = false;
 };
 
-/// What a copy of `path` is called: "." if it stands for a directory's contents, as "dir/." does.
+/// Returns the last name in `path`, or "." if it means a directory's contents, as "dir/." does.
 std::string name_of_copy(const std::string& path);
 
 /// Sends a file or tree. Devices and sockets in a tree are left out.

@@ -6,15 +6,6 @@
 #include "base/files.hpp"
 
 namespace hutch::copy {
-namespace {
-
-std::uint64_t mount_id_of(BorrowedFd file) {
-  struct statx status {};
-  check(::statx(file.get(), "", AT_EMPTY_PATH, STATX_MNT_ID, &status), "examine a mount");
-  return status.stx_mnt_id;
-}
-
-}  // namespace
 
 Side Side::container(Root root, Owner owner) {
   Side side;
@@ -32,24 +23,22 @@ Fd Side::open(const std::string& path, int flags) const {
 }
 
 Fd Side::ensure_directory(const std::string& path) const {
-  return root_ ? root_->ensure_directory(path, [this](BorrowedFd made) { adopt(made); })
+  const auto set_owner = [this](BorrowedFd directory) {
+    check(::fchownat(directory.get(), "", owner_.uid, owner_.gid, AT_EMPTY_PATH),
+          "give it to user {}", owner_.uid);
+  };
+  return root_ ? root_->ensure_directory(path, set_owner)
                : hutch::ensure_directory(current_directory, path, 0777);
 }
 
-bool Side::allows_set_id(BorrowedFd neighbour) const {
-  return root_ && mount_id_of(neighbour) == mount_id_of(root_->fd());
-}
-
-void Side::adopt(BorrowedFd directory, const std::string& name) const {
-  if (root_) {
-    check(::fchownat(directory.get(), name.c_str(), owner_.uid, owner_.gid,
-                     AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW),
-          "give it to user {}", owner_.uid);
+Options Side::options() const {
+  if (is_host()) {
+    // The sender is not trusted. It may create no setuid file, and give no new name to a file that
+    // the host had before.
+    return {.merges = true, .links_only_to_new_files = true};
   }
-}
-
-bool Side::has_adopted(const struct stat& status) const {
-  return !root_ || (status.st_uid == owner_.uid && status.st_gid == owner_.gid);
+  // Any mount but the container's root may be the host's, whose users could run a setuid file.
+  return {.owner = owner_, .keeps_set_id = true, .set_id_mount = root_->fd(), .merges = true};
 }
 
 }  // namespace hutch::copy

@@ -1,48 +1,37 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
 
 #include "base/root.hpp"
+#include "runtime/copy/tree.hpp"
 
 namespace hutch::copy {
 
-/// Told the number of bytes copied so far.
+/// This is called with the number of bytes copied so far.
 using Progress = std::function<void(std::uint64_t)>;
 
-/// Where one half of a copy looks up the paths that the user named, and whose files it makes.
+/// The host or a container, as one half of a copy sees it. It resolves the paths that the user
+/// named, and decides who owns new files.
 class Side {
  public:
-  struct Owner {
-    uid_t uid;
-    gid_t gid;
-  };
-
   /// Paths mean what they mean to the caller, and new files are the caller's.
   static Side host() { return {}; }
-  /// Paths resolve inside `root`.
+  /// Paths resolve inside `root`, and new files belong to `owner`.
   static Side container(Root root, Owner owner);
 
-  /// What comes to the host comes from code that is not trusted.
   [[nodiscard]] bool is_host() const { return !root_; }
 
-  /// Follows links, and gives an O_PATH descriptor, or none if nothing is there.
+  /// These follow symlinks. `try_find` returns an O_PATH descriptor, which is empty if the path
+  /// does not exist.
   [[nodiscard]] Fd try_find(const std::string& path) const;
-  /// Follows links.
   [[nodiscard]] Fd open(const std::string& path, int flags) const;
   [[nodiscard]] Fd ensure_directory(const std::string& path) const;
 
-  /// Whether a file on the same mount as `neighbour` may be setuid or setgid. Only a container's
-  /// own files may: any other mount may be the host's, whose users could run it.
-  [[nodiscard]] bool allows_set_id(BorrowedFd neighbour) const;
-
-  /// Gives a new file to this side's user. An empty `name` means `directory` itself.
-  void adopt(BorrowedFd directory, const std::string& name = "") const;
-  [[nodiscard]] bool has_adopted(const struct stat& status) const;
+  /// Returns the rules for creating the entries that the other side sends.
+  [[nodiscard]] Options options() const;
 
  private:
   Side() = default;

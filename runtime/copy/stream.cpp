@@ -4,16 +4,17 @@
 
 #include <algorithm>
 #include <climits>
+#include <csignal>
 #include <cstring>
+#include <span>
 #include <type_traits>
 
 #include "base/error.hpp"
-#include "base/io.hpp"
 
 namespace hutch::copy {
 namespace {
 
-/// Small entries travel together, in this many bytes.
+/// Small entries are buffered, and sent in batches of this many bytes.
 constexpr std::size_t batch = 64 << 10;
 
 struct Header {
@@ -23,6 +24,12 @@ struct Header {
   Attributes attributes;
 };
 static_assert(std::has_unique_object_representations_v<Header>, "padding would leak memory");
+
+/// Precedes a piece of a file. What no piece covers is a hole. An empty piece marks the file's end.
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint64_t length = 0;
+};
 
 template <class T>
 std::string_view bytes_of(const T& value) {
@@ -47,7 +54,57 @@ bool is_one_name(std::string_view name) {
          name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
 }
 
+/// splice(2) has no MSG_NOSIGNAL, and a library may not change how its program handles a signal.
+class BlockedSigpipe {
+ public:
+  BlockedSigpipe() {
+    ::sigemptyset(&sigpipe_);
+    ::sigaddset(&sigpipe_, SIGPIPE);
+    ::pthread_sigmask(SIG_BLOCK, &sigpipe_, &old_mask_);
+    sigset_t pending;
+    ::sigpending(&pending);
+    was_pending_ = ::sigismember(&pending, SIGPIPE) == 1;
+  }
+  BlockedSigpipe(const BlockedSigpipe&) = delete;
+  BlockedSigpipe& operator=(const BlockedSigpipe&) = delete;
+  ~BlockedSigpipe() {
+    if (!was_pending_) {
+      constexpr timespec at_once{};
+      ::sigtimedwait(&sigpipe_, nullptr, &at_once);
+    }
+    ::pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr);
+  }
+
+ private:
+  sigset_t sigpipe_{};
+  sigset_t old_mask_{};
+  bool was_pending_ = false;
+};
+
 }  // namespace
+
+PagePipe::PagePipe(std::size_t wanted_capacity) {
+  // This fails if the user has reached the limit on pipe buffers. The pieces are then smaller.
+  ::fcntl(pipe_.write.get(), F_SETPIPE_SZ, static_cast<int>(wanted_capacity));
+}
+
+std::size_t PagePipe::fill(BorrowedFd file, off_t offset, std::size_t max_size) {
+  const auto take = [&] {
+    return ::splice(file.get(), &offset, pipe_.write.get(), nullptr, max_size, 0);
+  };
+  held_ = std::max<ssize_t>(retry_interrupted(take), 0);
+  return held_;
+}
+
+void PagePipe::drain(BorrowedFd socket) {
+  const BlockedSigpipe blocked;
+  const auto give = [&] {
+    return ::splice(pipe_.read.get(), nullptr, socket.get(), nullptr, held_, 0);
+  };
+  while (held_ > 0) {
+    held_ -= check(retry_interrupted(give), "send");
+  }
+}
 
 void Writer::write(const Entry& entry) {
   if (entry.name.size() > NAME_MAX || entry.target.size() >= PATH_MAX) {
@@ -67,7 +124,7 @@ void Writer::write_data(std::uint64_t offset, std::string_view data) {
   append(data);
 }
 
-std::size_t Writer::lend_pages(BorrowedFd file, off_t offset, std::size_t left) {
+std::size_t Writer::splice_pages(BorrowedFd file, off_t offset, std::size_t left) {
   if (left <= chunk_size || left - chunk_size <= capacity()) {
     return 0;
   }
@@ -119,7 +176,7 @@ Entry Reader::read() {
     require(!started_ || is_one_name(entry.name), "a path in place of a name");
     require(entry.target.find('\0') == std::string::npos, "a malformed link");
     depth_ += entry.kind == Kind::directory ? 1 : 0;
-    require(depth_ <= deepest_nesting, "directories that are nested too deeply");
+    require(depth_ <= max_stream_depth, "directories that are nested too deeply");
   }
   started_ = true;
   return entry;
@@ -141,7 +198,7 @@ std::string_view Reader::take(std::size_t count) {
     end_ -= std::exchange(begin_, 0);
   }
   while (end_ - begin_ < count) {
-    // What is read beyond a large piece would have to be moved.
+    // It stops at the end of a large piece, since any further bytes would have to be moved.
     const std::size_t missing = count - (end_ - begin_);
     const std::size_t wanted = count > batch ? missing : batch;
     const std::size_t received = read_some(socket_, std::span(buffer_).subspan(end_, wanted));

@@ -1,71 +1,101 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <cstdint>
 #include <ctime>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "base/fd.hpp"
-#include "runtime/copy/page_pipe.hpp"
+#include "base/io.hpp"
 
 // What the two halves of a copy send each other. Unlike a tar it holds no paths: an entry has one
 // name and lies in the directory that was last entered, so none can point out of the tree.
 namespace hutch::copy {
 
-inline constexpr std::size_t deepest_nesting = 512;
+inline constexpr std::size_t max_stream_depth = 512;
 inline constexpr std::size_t chunk_size = 256 << 10;
 
-/// `directory` enters one and `leave` ends it. `end` closes the stream, which holds one tree.
-enum class Kind : std::uint32_t { end, directory, leave, file, symlink, hard_link, fifo };
+/// `directory` enters a directory and `leave` ends it. `end` closes the stream, which holds one
+/// tree. The numbers are part of the wire format. A stream never holds a `device_or_socket`.
+enum class Kind : std::uint32_t {
+  end,
+  directory,
+  leave,
+  file,
+  symlink,
+  hard_link,
+  fifo,
+  device_or_socket
+};
 
+/// This is sent byte for byte, and the other half may belong to an older release.
 struct Attributes {
   std::uint32_t permissions = 0;
   std::uint32_t uid = 0;
   std::uint32_t gid = 0;
-  /// A later `hard_link` may lead to this file.
+  /// This is 1 if a later `hard_link` may lead to this file.
   std::uint32_t linked = 0;
   timespec modified{};
-  /// Of a file, when it was opened.
+  /// The size that a file had when it was opened.
   std::uint64_t size = 0;
+};
+
+/// What an entry was read from. It is valid until the walk leaves the entry.
+struct Original {
+  BorrowedFd directory;
+  /// This is open for a directory, and for a regular file whose content is to be copied.
+  BorrowedFd file;
+  struct stat status {};
 };
 
 struct Entry {
   Kind kind = Kind::end;
-  /// The top entry's means nothing: the receiver names it.
+  /// The receiver ignores the name of the top entry, and chooses one itself.
   std::string name;
   Attributes attributes;
   /// A symlink's text, or the path of a hard link's file below the top.
   std::string target;
+  /// This is null in an entry from a stream, which therefore has no xattrs and no access time.
+  const Original* original = nullptr;
 };
 
-/// A piece of a file. What no piece covers is a hole. The last is empty, at the file's end.
-struct Extent {
-  std::uint64_t offset = 0;
-  std::uint64_t length = 0;
+/// Passes a file's cached pages to a socket without copying them. Unlike sendfile(2), it tells how
+/// many bytes there are before the first is sent, so a file that shrinks cannot break the stream.
+class PagePipe {
+ public:
+  explicit PagePipe(std::size_t wanted_capacity);
+
+  /// Returns how many bytes it took. If that is 0, the caller must use read(2) to learn why.
+  std::size_t fill(BorrowedFd file, off_t offset, std::size_t max_size);
+  /// Sends the bytes to a blocking socket. A closed peer is an error, not a SIGPIPE.
+  void drain(BorrowedFd socket);
+
+ private:
+  Pipe pipe_ = make_pipe();
+  std::size_t held_ = 0;
 };
 
 class Writer {
  public:
   explicit Writer(BorrowedFd socket) : socket_(socket) {}
 
-  /// An entry of the kind `end` flushes.
+  /// An entry of the kind `end` also flushes the buffer.
   void write(const Entry& entry);
-  /// At most `chunk_size` bytes of the last file.
+  /// Writes at most `chunk_size` bytes of the current file.
   void write_data(std::uint64_t offset, std::string_view data);
-  /// As `write_data`, with the file's own pages, of which `left` bytes are still to be sent.
-  /// Returns how many it lent. That is none near the end, so that the reader has taken all lent
-  /// pages by the time that the rest is written, and no later change to the file can reach it.
-  std::size_t lend_pages(BorrowedFd file, off_t offset, std::size_t left);
+  /// Sends a chunk of `file` without copying it, and returns its size. `left` bytes remain to be
+  /// sent. A write to the file changes spliced pages until the reader has read them. So this
+  /// returns 0 near the end, and the reader has read them all by the time the rest is written.
+  std::size_t splice_pages(BorrowedFd file, off_t offset, std::size_t left);
   void end_file(std::uint64_t size) { write_data(size, {}); }
 
  private:
   void append(std::string_view bytes);
   void flush();
-  /// The most that can have been written and not yet read.
+  /// Returns the most bytes that can have been written and not yet read.
   [[nodiscard]] std::size_t capacity() const;
 
   BorrowedFd socket_;
@@ -73,7 +103,7 @@ class Writer {
   std::optional<PagePipe> pages_;
 };
 
-/// Checks all that it reads: the writer may be hostile.
+/// Validates all that it reads, since the writer may be hostile.
 class Reader {
  public:
   explicit Reader(BorrowedFd socket) : socket_(socket) {}
@@ -82,7 +112,7 @@ class Reader {
 
   struct Data {
     std::uint64_t offset;
-    /// Valid until the next call. Empty at the end of the file, whose size `offset` then is.
+    /// These last until the next call. At the file's end there are none, and `offset` is its size.
     std::string_view bytes;
   };
   Data read_data();

@@ -15,14 +15,14 @@
 
 // The host's half of `hutch cp` when that is a tar on stdin or stdout. It is a program of its own
 // so that `hutch` need not link libarchive. It only converts between two streams, and is confined
-// before it reads either.
+// before it reads either. It cannot write to the debug log, so its caller does that.
 namespace hutch::copy {
 namespace {
 
 using Archive = std::unique_ptr<archive, int (*)(archive*)>;
 using Names = std::vector<std::string>;
 
-/// libarchive warns of names that are not ASCII, and keeps their bytes.
+/// A warning is no error: libarchive warns of names that are not ASCII, but keeps their bytes.
 void check_archive(const Archive& tar, la_ssize_t result) {
   if (result < 0 && result != ARCHIVE_WARN) {
     const char* reason = ::archive_error_string(tar.get());
@@ -31,7 +31,7 @@ void check_archive(const Archive& tar, la_ssize_t result) {
   }
 }
 
-// libarchive's own callbacks for a descriptor examine it, which a confined process cannot do.
+// libarchive's own callbacks for a descriptor call fstat(2), which a confined process cannot do.
 template <class Transfer>
 la_ssize_t report_to(archive* tar, Transfer transfer) noexcept {
   try {
@@ -132,8 +132,8 @@ Names split_member(const char* path) {
   return names;
 }
 
-/// Nothing for a device or a socket.
-std::optional<Entry> describe(archive_entry* header, const std::string& name) {
+/// Returns `std::nullopt` for a device or a socket.
+std::optional<Entry> entry_for(archive_entry* header, const std::string& name) {
   Entry entry{.name = name,
               .attributes = {
                   .permissions = ::archive_entry_perm(header),
@@ -197,7 +197,7 @@ void unpack(Writer& writer) {
   for (int result = 0; (result = ::archive_read_next_header(tar.get(), &header)) != ARCHIVE_EOF;) {
     check_archive(tar, result);
     const Names path = split_member(::archive_entry_pathname(header));
-    const auto entry = path.empty() ? std::nullopt : describe(header, path.back());
+    const auto entry = path.empty() ? std::nullopt : entry_for(header, path.back());
     if (!entry) {
       continue;
     }

@@ -1,30 +1,24 @@
 #pragma once
 
-#include <cstddef>
-#include <string>
-
 #include "base/fd.hpp"
 
 namespace hutch::workspace {
 
-/// Each level of a walk holds descriptors, so a sandbox must not choose how deep it goes.
-inline constexpr std::size_t deepest_level = 256;
-void require_allowed_level(std::size_t level);
-
+/// The ways in which a session's files are copied within the store, or into it.
 enum class Likeness {
-  /// Owners, modes, attributes, times, hard links and special files, whiteouts among them.
+  /// Keeps owners, modes, xattrs, times, hard links and special files, which include whiteouts. The
+  /// caller keeps the source from changing.
   exact,
-  /// As `exact`, but files are linked and not copied. For trees whose files never change.
+  /// As `exact`, but files are linked and not copied. It is for trees whose files never change.
   linked,
-  /// Files, directories and links only. They are the caller's, and anyone may read them.
+  /// Copies one version of each regular file, with the directories and symlinks. They belong to the
+  /// caller, and anyone may read them.
   readable,
   /// As `readable`, and anyone may write them too.
   writable,
 };
 
-/// Fills the empty directory or file `to` from `from`. It follows no link, keeps holes, and shares
-/// blocks where the filesystem can. For an `exact` copy, the caller keeps `from` from changing. In
-/// the others, each file is one version of its source.
-void clone_tree(BorrowedFd from, BorrowedFd to, Likeness likeness);
+/// Fills the empty directory or file `to` from `from`, with `copy::copy_tree`.
+void clone_tree(BorrowedFd from, BorrowedFd to, Likeness mode);
 
 }  // namespace hutch::workspace

@@ -30,7 +30,7 @@ HUTCH_JSON_OBJECT(StoredRevision, key("revision", self.revision), key("contents"
                   key("small_files", self.small_files))
 
 HUTCH_JSON_OBJECT(Clone::Tree, key("from", self.from), key("to", self.to),
-                  key("likeness", self.likeness))
+                  key("likeness", self.mode))
 HUTCH_JSON_OBJECT(Clone, key("trees", self.trees))
 HUTCH_JSON_OBJECT(Replace, key("from", self.from), key("to", self.to))
 HUTCH_JSON_OBJECT(Compare, key("before", self.before), key("after", self.after),

@@ -2,12 +2,14 @@
 #include <set>
 #include <utility>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "images/layer/whiteout.hpp"
 #include "images/trust_bundles.hpp"
-#include "runtime/workspace/content.hpp"
+#include "runtime/copy/file_data.hpp"
+#include "runtime/copy/tree.hpp"
 #include "runtime/workspace/jobs.hpp"
 
 namespace hutch::workspace {
@@ -27,11 +29,11 @@ using Merged = std::vector<Fd>;
 struct Node {
   struct stat status {};
   BorrowedFd parent;
-  /// Empty unless it is a directory.
+  /// This is empty unless it is a directory.
   Merged merged;
 };
 
-/// Of the directories in `ours` that `theirs` lacks. No other name can differ.
+/// Adds the names in those directories of `ours` that `theirs` lacks. No other name can differ.
 void collect_names(const Merged& ours, const Merged& theirs, std::set<std::string>& names) {
   for (const Fd& directory : ours) {
     const struct stat status = status_of(directory);
@@ -42,19 +44,20 @@ void collect_names(const Merged& ours, const Merged& theirs, std::set<std::strin
   }
 }
 
-/// Each start with a vault lends the system's bundle a new authority, and keeps the file's time.
-bool may_have_been_lent_to(const struct stat& status, const std::string& name) {
+/// Each start with a vault adds a temporary CA certificate to the system's bundle, and keeps the
+/// file's time. That does not count as a change.
+bool is_ca_bundle(const struct stat& status, const std::string& name) {
   const auto has_this_name = [&](std::string_view path) { return path.ends_with("/" + name); };
   return S_ISREG(status.st_mode) && std::cmp_less_equal(status.st_size, images::largest_bundle) &&
          std::ranges::any_of(images::system_bundles, has_this_name);
 }
 
-std::string own_authorities(const Node& bundle, const std::string& name) {
+std::string own_certificates(const Node& bundle, const std::string& name) {
   return images::without_lent(
       read_all(open_file(bundle.parent, name, read_flags), images::largest_bundle));
 }
 
-/// A directory's time is left out: it changes with what is mounted in it.
+/// A directory's time is ignored, since it changes with what is mounted in it.
 bool is_unchanged(const Node& before, const Node& after, const std::string& name) {
   const struct stat& was = before.status;
   const struct stat& is = after.status;
@@ -67,8 +70,8 @@ bool is_unchanged(const Node& before, const Node& after, const std::string& name
   if (was.st_mtim.tv_sec != is.st_mtim.tv_sec || was.st_mtim.tv_nsec != is.st_mtim.tv_nsec) {
     return false;
   }
-  if (may_have_been_lent_to(was, name) && may_have_been_lent_to(is, name)) {
-    return own_authorities(before, name) == own_authorities(after, name);
+  if (is_ca_bundle(was, name) && is_ca_bundle(is, name)) {
+    return own_certificates(before, name) == own_certificates(after, name);
   }
   if (was.st_size != is.st_size || was.st_rdev != is.st_rdev) {
     return false;
@@ -76,8 +79,8 @@ bool is_unchanged(const Node& before, const Node& after, const std::string& name
   if (S_ISLNK(is.st_mode)) {
     return read_link(before.parent, name) == read_link(after.parent, name);
   }
-  return !S_ISREG(is.st_mode) || same_content(open_file(before.parent, name, read_flags),
-                                              open_file(after.parent, name, read_flags));
+  return !S_ISREG(is.st_mode) || copy::same_content(open_file(before.parent, name, read_flags),
+                                                    open_file(after.parent, name, read_flags));
 }
 
 class Comparison {
@@ -86,7 +89,7 @@ class Comparison {
 
   void compare(const Merged& before, const Merged& after, const std::string& path,
                std::size_t level) {
-    require_allowed_level(level);
+    copy::check_depth(level);
     std::set<std::string> names;
     collect_names(before, after, names);
     collect_names(after, before, names);
@@ -112,12 +115,13 @@ class Comparison {
     if (!is.merged.empty()) {
       compare(was ? was->merged : nothing, is.merged, path, level + 1);
     }
-    if (changes.size() == count && (was ? is_unchanged(*was, is, name) : is_stub(is, path))) {
+    if (changes.size() == count &&
+        (was ? is_unchanged(*was, is, name) : is_only_a_mount_point(is, path))) {
       changes.pop_back();
     }
   }
 
-  [[nodiscard]] bool is_stub(const Node& node, const std::string& path) const {
+  [[nodiscard]] bool is_only_a_mount_point(const Node& node, const std::string& path) const {
     const auto leads_there = [&](const std::string& mount_point) {
       return (mount_point + "/").starts_with(path + "/");
     };
@@ -163,6 +167,7 @@ Merged open_stack(const std::vector<std::string>& layers) {
 Differences perform(const Compare& job) {
   Comparison comparison(job);
   comparison.compare(open_stack(job.before), open_stack(job.after), job.prefix, 0);
+  HUTCH_DEBUG("compared two trees, and found {} changes", comparison.changes.size());
   return {std::move(comparison.changes)};
 }
 

@@ -6,11 +6,11 @@
 #include "base/store_directory.hpp"
 #include "images/scratch.hpp"
 
-// Each thing that a session keeps is a directory, which appears and goes by one rename.
+// Each thing that a session keeps is a directory, which is added or removed by one rename.
 namespace hutch::workspace {
 
-/// A directory that nobody else sees. Unless it is published, it is deleted with its owner, or if
-/// that is killed, by a later command.
+/// A staging directory that no other process sees. Unless it is published, it is deleted with this
+/// object, or by a later command if the process is killed.
 class Draft {
  public:
   explicit Draft(const StoreDirectory& store);
@@ -18,9 +18,9 @@ class Draft {
   [[nodiscard]] BorrowedFd fd() const { return directory_; }
   [[nodiscard]] std::string path() const;
 
-  /// Waits until all on the store's filesystem is on the disk.
+  /// Syncs the store's whole filesystem.
   void sync() const;
-  /// Makes it `name` in `parent`. False if that exists.
+  /// Renames the directory to `name` in `parent`. Returns false if that exists.
   [[nodiscard]] bool try_publish(BorrowedFd parent, const std::string& name) const;
 
  private:
@@ -28,18 +28,19 @@ class Draft {
   Fd directory_;
 };
 
-/// Takes a directory of the store out of sight, and returns its new name. It needs no room on the
-/// disk.
+/// Moves a directory of the store to the scratch area, and returns its name there. This works on a
+/// full disk.
 std::string discard(const StoreDirectory& store, const std::string& path);
-/// The slow part, for all that is discarded or abandoned and not locked.
+/// Deletes all that was discarded or abandoned, unless it is locked. This may take long.
 void delete_discarded(const StoreDirectory& store);
-/// The same for one directory, which the caller has locked. It waits for nobody.
+/// Deletes one discarded directory, which the caller has locked. It waits for no other process.
 void delete_discarded(const StoreDirectory& store, const std::string& name);
 
 /// Whether `path` still names the open `file`, or names nothing if there is no descriptor.
 bool is_at(BorrowedFd file, BorrowedFd parent, const std::string& path);
 
-/// The content of `file` in each subdirectory of `path` that has one, by the subdirectory's name.
+/// Reads `file` in each subdirectory of `path` that has one. The keys are the subdirectories'
+/// names.
 std::map<std::string, std::string> read_from_each(BorrowedFd parent, const std::string& path,
                                                   const std::string& file);
 

@@ -43,7 +43,7 @@ int main() {
     check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "end with the caller");
     Message job = caller.receive();
     if (wait_for(caller.fd(), POLLRDHUP, std::chrono::milliseconds(0))) {
-      return EXIT_FAILURE;  // It ended too early for that.
+      return EXIT_FAILURE;  // The caller ended before the signal was set up.
     }
     workspace::serve(std::move(job), caller);
     return EXIT_SUCCESS;

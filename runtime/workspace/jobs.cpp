@@ -1,19 +1,39 @@
 #include "runtime/workspace/jobs.hpp"
 
-#include <unistd.h>
-
 #include <cstdio>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
+#include "runtime/copy/tree.hpp"
 
 namespace hutch::workspace {
+
+void clone_tree(BorrowedFd from, BorrowedFd to, Likeness mode) {
+  using copy::Options;
+  Options options;
+  if (mode == Likeness::exact || mode == Likeness::linked) {
+    const bool links = mode == Likeness::linked;
+    options = {.types = Options::Types::all,
+               .hard_links = links ? Options::HardLinks::none : Options::HardLinks::all,
+               .content = links ? Options::Content::link : Options::Content::copy,
+               .owners = Options::Owners::all,
+               .keeps_set_id = true,
+               .keeps_xattrs = true};
+  } else {
+    options.content = Options::Content::one_version;
+    options.modes =
+        mode == Likeness::writable ? Options::Modes::writable : Options::Modes::readable;
+  }
+  copy::copy_tree(from, to, options);
+}
 
 Finished perform(const Clone& job) {
   for (const Clone::Tree& tree : job.trees) {
     clone_tree(open_directory(current_directory, tree.from),
-               open_directory(current_directory, tree.to), tree.likeness);
+               open_directory(current_directory, tree.to), tree.mode);
+    HUTCH_DEBUG("copied {} to {}", quote(tree.from), quote(tree.to));
   }
   return {};
 }
@@ -26,6 +46,7 @@ Finished perform(const Replace& job) {
     fail_errno("move {} aside", quote(job.to));
   }
   check(::rename(job.from.c_str(), job.to.c_str()), "replace {}", quote(job.to));
+  HUTCH_DEBUG("replaced {}", quote(job.to));
   return {};
 }
 
@@ -33,12 +54,9 @@ Helper Helper::start() {
   auto [channel, theirs] = Channel::open_to("hutch-files");
   Child process = spawn({.argv = {helper_path("hutch-files")},
                          .fds = {{}, {}, {}, theirs},
-                         .as_namespace_root = true});
+                         .as_namespace_root = true,
+                         .logs = true});
   return {std::move(channel), std::move(process)};
-}
-
-bool needs_helper() {
-  return ::geteuid() != 0;
 }
 
 }  // namespace hutch::workspace

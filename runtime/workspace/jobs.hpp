@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,7 +15,7 @@
 
 // Work on files that a sandbox made. They have any owner and mode, so only root can do it. Root
 // does it in the calling process, and other users in `hutch-files`, as root of their own namespace.
-// Every path here is one of the store's own.
+// Every path here is chosen by the store, and none by a sandbox.
 namespace hutch::workspace {
 
 struct Finished {
@@ -24,16 +26,16 @@ struct Clone {
   static constexpr std::string_view name = "clone";
   struct Tree {
     std::string from;
-    /// An empty directory.
+    /// This must be an empty directory.
     std::string to;
-    Likeness likeness = Likeness::exact;
+    Likeness mode = Likeness::exact;
   };
   std::vector<Tree> trees;
 };
 Finished perform(const Clone& job);
 
-/// Puts `from` in place of `to`, which goes beside where `from` was. If that is cut short, doing it
-/// again finishes it. Does nothing if there is no `from`.
+/// Renames `to` to "FROM.replaced", and then `from` to `to`. If it is interrupted, running it again
+/// finishes it. It does nothing if `from` does not exist.
 struct Replace {
   static constexpr std::string_view name = "replace";
   std::string from;
@@ -47,9 +49,9 @@ struct Compare {
   std::vector<std::string> before;
   std::vector<std::string> after;
   bool user_attributes = false;
-  /// Goes before each path.
+  /// This is put before each reported path.
   std::string prefix;
-  /// What was made only to mount something on these is no change.
+  /// An empty file or directory that was created only for one of these mounts is not reported.
   std::vector<std::string> mount_points;
 };
 struct Differences {
@@ -66,37 +68,36 @@ struct Revise {
   /// The store's writers as the caller found them, and those of them that were still running.
   std::vector<MemoryWriter> writers;
   std::vector<MemoryWriter> running_writers;
+  /// The writer that is about to be given a command.
   std::optional<MemoryWriter> next;
-  /// For the store's lock.
+  /// Whether it may wait for the memory store's lock.
   bool may_wait = true;
 };
 struct Revised {
   static constexpr std::string_view name = "revised";
-  /// False if nothing was saved, because another process was saving.
+  /// This is false if nothing was saved because another process was saving.
   bool is_current = false;
 };
 Revised perform(const Revise& job);
 
-/// The sending half of a copy, confined to `root`. Comes with the stream, and is always the
-/// helper's.
+/// Runs the sending half of a copy, confined to `root`. The message carries the stream. This job
+/// always runs in the helper.
 struct Send {
   static constexpr std::string_view name = "send";
   std::string root;
   std::string path;
 };
 
-/// Takes one job.
+/// A running `hutch-files`, which does one job.
 struct Helper {
   static Helper start();
   Channel channel;
   Child process;
 };
 
-bool needs_helper();
-
 template <class Job>
 auto perform_as_root(const Job& job) {
-  if (!needs_helper()) {
+  if (::geteuid() == 0) {
     return perform(job);
   }
   const Helper helper = Helper::start();

@@ -83,8 +83,8 @@ std::string read_object(BorrowedFd directory, const std::string& path, const std
     fail(ErrorCode::not_found,
          "that version of {} was not kept: only regular files of up to {} are, and at most {} for "
          "a revision and {} in all",
-         quote(path), format_size(largest_kept_memory), format_size(most_kept_by_revision),
-         format_size(most_kept_by_store));
+         quote(path), format_size(max_kept_file_size), format_size(max_kept_per_revision),
+         format_size(max_kept_per_store));
   }
   images::Digest::of(*content).require(*digest, quote(path));
   return std::move(*content);
@@ -136,7 +136,7 @@ void save_revision(BorrowedFd directory, MemoryIndex index, MemoryRevision revis
   }
   for (const auto& [path, content] : contents) {
     const std::size_t size = content.size();
-    if (index.kept_bytes + size > most_kept_by_store) {
+    if (index.kept_bytes + size > max_kept_per_store) {
       continue;
     }
     if (size < smallest_object) {

@@ -14,47 +14,48 @@
 namespace hutch::workspace {
 
 // The limits on the content that the history keeps, in bytes.
-inline constexpr std::uint64_t largest_kept_memory = 1 << 20;
-inline constexpr std::uint64_t most_kept_by_revision = 16 << 20;
-inline constexpr std::uint64_t most_kept_by_store = 256 << 20;
+inline constexpr std::uint64_t max_kept_file_size = 1 << 20;
+inline constexpr std::uint64_t max_kept_per_revision = 16 << 20;
+inline constexpr std::uint64_t max_kept_per_store = 256 << 20;
 
 inline constexpr const char* memory_index_file = "index";
 
-/// The files as the last revision left them. A revision exists once this counts it.
+/// Describes the files as the last revision left them. A revision exists once this counts it.
 struct MemoryIndex {
   struct File {
-    /// Its inode, size and time of change.
+    /// The file's inode number, size and ctime, as text.
     std::string stamp;
     /// The digest of its content. For a link or a large file, something else that changes when that
     /// does.
     std::string content;
-    /// Old enough that it cannot change without its stamp, and so need not be read again.
+    /// The file is old enough that any change would alter its stamp, so it need not be read again.
     bool settled = true;
 
     bool operator==(const File&) const = default;
   };
   int revisions = 0;
-  /// The content in all revisions and objects.
+  /// The size of the content in all revisions and objects.
   std::uint64_t kept_bytes = 0;
   std::map<std::string, File> files;
 };
 
 struct StoredRevision {
   MemoryRevision revision;
-  /// By path, as in the index, for what was added or changed.
+  /// Maps each added or changed path to its `MemoryIndex::File::content`.
   std::map<std::string, std::string> contents;
-  /// By path, the bytes of the small files. As objects, each would take a block and a sync.
+  /// Maps the paths of small files to their bytes. As an object, each would cost a block and a
+  /// sync.
   std::map<std::string, std::string> small_files;
 };
 
-/// An index that is missing or damaged is worked out from the revisions.
+/// An index that is missing or damaged is rebuilt from the revisions.
 MemoryIndex read_index(BorrowedFd directory);
 std::vector<MemoryRevision> read_history(BorrowedFd directory);
 std::string read_version(BorrowedFd directory, const std::string& path,
                          std::optional<int> revision);
 
-/// Saves `index`, and before it `revision` if that has changes, with as much of `contents` as the
-/// store has room for. The caller holds the store's lock.
+/// Saves `revision` if it has changes, with as much of `contents` as the store has room for, and
+/// then saves `index`. The caller holds the store's lock.
 void save_revision(BorrowedFd directory, MemoryIndex index, MemoryRevision revision,
                    const std::map<std::string, std::string>& contents);
 

@@ -3,18 +3,15 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "images/digest.hpp"
-#include "runtime/workspace/clone.hpp"
-#include "runtime/workspace/content.hpp"
+#include "runtime/copy/file_data.hpp"
+#include "runtime/copy/tree.hpp"
 
 namespace hutch::workspace {
 namespace {
-
-std::int64_t nanoseconds(const timespec& time) {
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
 
 /// Whether only its content can tell if a file of this size differs from the version `known`.
 bool may_be_unchanged(const MemoryIndex::File& known, off_t size) {
@@ -23,15 +20,15 @@ bool may_be_unchanged(const MemoryIndex::File& known, off_t size) {
          (stamp.size() < 2 || stamp[1] == std::to_string(size));
 }
 
-/// Nothing while it is being written, or if a sandbox holds a lease on it. To wait for either would
-/// let one sandbox stall the others.
+/// Returns `std::nullopt` if the file is being written, or if a sandbox holds a lease on it. To
+/// wait for either would let one sandbox stall the others.
 std::optional<std::string> try_read(BorrowedFd entry, const struct stat& status) {
   const Fd file(::open(proc_path(entry).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (!file && errno == EWOULDBLOCK) {
     return std::nullopt;
   }
   check(file.get(), "read a memory");
-  return try_read_version(file, status);
+  return copy::try_read_version(file, status);
 }
 
 class Scanner {
@@ -39,15 +36,16 @@ class Scanner {
   explicit Scanner(const MemoryIndex& last) : last_(last) {}
 
   void add_contents(BorrowedFd directory, const std::string& prefix, std::size_t level) {
-    scan.last_change = std::max(scan.last_change, nanoseconds(status_of(directory).st_ctim));
+    scan.last_change =
+        std::max(scan.last_change, to_duration(status_of(directory).st_ctim).count());
     for (const std::string& name : list_directory(directory)) {
-      // Whatever the name comes to mean, this descriptor keeps its type.
+      // The descriptor keeps its type, even if a sandbox replaces the name.
       const Fd entry = try_open_file(directory, name, O_PATH | O_NOFOLLOW);
       if (!entry) {
         continue;
       }
       const struct stat status = status_of(entry);
-      if (S_ISDIR(status.st_mode) && level < deepest_level) {
+      if (S_ISDIR(status.st_mode) && level < copy::default_max_depth) {
         add_contents(entry, prefix + name + "/", level + 1);
       } else {
         add(entry, prefix + name, status);
@@ -59,7 +57,7 @@ class Scanner {
 
  private:
   void add(BorrowedFd entry, const std::string& path, const struct stat& status) {
-    const std::int64_t changed = nanoseconds(status.st_ctim);
+    const std::int64_t changed = to_duration(status.st_ctim).count();
     scan.last_change = std::max(scan.last_change, changed);
     const std::string stamp = fmt::format("{} {} {}", status.st_ino, status.st_size, changed);
     const auto found = last_.files.find(path);
@@ -70,8 +68,8 @@ class Scanner {
       return;
     }
     const auto size = static_cast<std::uint64_t>(status.st_size);
-    const bool is_small_file = S_ISREG(status.st_mode) && size <= largest_kept_memory;
-    const bool settled = !changed_recently(status);
+    const bool is_small_file = S_ISREG(status.st_mode) && size <= max_kept_file_size;
+    const bool settled = !copy::changed_recently(status);
     if (S_ISLNK(status.st_mode)) {
       scan.files[path] = {stamp, "link " + read_link(entry, "")};
     } else if (!is_small_file ||
@@ -85,12 +83,12 @@ class Scanner {
         scan.contents[path] = std::move(*content);
       }
     } else if (known != nullptr) {
-      scan.files[path] = *known;  // The next look finds the change.
+      scan.files[path] = *known;  // The next scan finds the change.
     }
   }
 
   const MemoryIndex& last_;
-  std::uint64_t room_ = most_kept_by_revision;
+  std::uint64_t room_ = max_kept_per_revision;
 };
 
 }  // namespace

@@ -9,12 +9,12 @@
 
 namespace hutch::workspace {
 
-/// A memory store's files as one look found them.
+/// A memory store's files as one scan found them.
 struct MemoryScan {
   std::map<std::string, MemoryIndex::File> files;
-  /// By path, of the new versions that fit a revision's limits.
+  /// Maps paths to their new bytes, for the files that fit within a revision's limits.
   std::map<std::string, std::string> contents;
-  /// In nanoseconds since 1970.
+  /// The latest ctime, in nanoseconds since 1970.
   std::int64_t last_change = 0;
 };
 

@@ -20,7 +20,7 @@ namespace {
 
 constexpr const char* memories_area = "memory-stores";
 constexpr const char* created_file = "created";
-/// In the order of their last commands.
+/// Lists the writers in the order of their last commands.
 constexpr const char* writers_file = "writers";
 using Writers = std::vector<MemoryWriter>;
 
@@ -44,7 +44,7 @@ Writers read_writers(BorrowedFd directory) {
 }
 
 Writers writers_after(const Revise& job, Writers writers) {
-  // If the list has changed meanwhile, one that had ended may have started again.
+  // If the list has changed meanwhile, a writer that had ended may have started again.
   if (writers == job.writers) {
     writers = job.running_writers;
   }
@@ -87,7 +87,7 @@ void attribute(MemoryRevision& revision, const Writers& writers) {
 
 Revised perform(const Revise& job) {
   const Fd directory = open_directory(current_directory, job.directory);
-  // Each save replaces this file, which is how we learn of one.
+  // Each save replaces this file, so it shows whether another process has saved meanwhile.
   const Fd index_file = try_open_file(directory, memory_index_file, O_PATH);
   const MemoryIndex last = read_index(directory);
   MemoryScan scan = scan_memories(open_directory(directory, "files"), last);
@@ -163,20 +163,20 @@ MemoryStore::MemoryStore(const StoreDirectory& store, const std::string& name)
 
 void MemoryStore::revise(const IsRunning& is_running,
                          const std::optional<MemoryWriter>& next) const {
-  while (!look(is_running, next, true)) {
+  while (!scan_once(is_running, next, true)) {
     throw_if_interrupted();
   }
 }
 
 void MemoryStore::try_revise(const IsRunning& is_running) const {
-  (void)look(is_running, {}, false);
+  (void)scan_once(is_running, {}, false);
 }
 
-bool MemoryStore::look(const IsRunning& is_running, const std::optional<MemoryWriter>& next,
-                       bool may_wait) const {
+bool MemoryStore::scan_once(const IsRunning& is_running, const std::optional<MemoryWriter>& next,
+                            bool may_wait) const {
   Revise job{
       .directory = path_, .writers = read_writers(directory_), .next = next, .may_wait = may_wait};
-  // One that is found to have ended now has made all its changes by the time of the scan.
+  // This comes before the scan, so the scan sees every change of a writer that has ended.
   std::ranges::copy_if(job.writers, std::back_inserter(job.running_writers), is_running);
   return in_context("recording the history of " + context(),
                     [&] { return perform_as_root(job).is_current; });

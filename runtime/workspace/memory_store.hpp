@@ -21,9 +21,9 @@ struct MemoryWriter {
 
 /// A directory that sessions share, and its history.
 ///
-/// The kernel does not say who changed a file. So the files are looked at before each command of a
-/// sandbox that may write, and what has changed goes to the one that had the command before. A look
-/// holds no lock. It takes one only to save what it found, and looks again if another saved first.
+/// The kernel does not say who changed a file. So the files are scanned before each command of a
+/// sandbox that may write, and changes are attributed to the sandbox that ran the previous command.
+/// The lock is taken only to save the result. If another process saved first, the scan is repeated.
 class MemoryStore {
  public:
   using IsRunning = std::function<bool(const MemoryWriter&)>;
@@ -39,19 +39,20 @@ class MemoryStore {
   /// Brings the history up to date, and then forgets the writers that no longer run. `next` is
   /// about to be given a command.
   void revise(const IsRunning& is_running, const std::optional<MemoryWriter>& next = {}) const;
-  /// The same, but it waits for nobody. If another process is saving, the next look does the work.
+  /// Does the same without waiting. If another process is saving, the next scan finds the changes.
   void try_revise(const IsRunning& is_running) const;
 
   [[nodiscard]] std::vector<MemoryRevision> history() const;
   [[nodiscard]] std::string read(const std::string& path, std::optional<int> revision) const;
 
-  /// While this object lives, nobody else removes the store. Throws if somebody just has.
+  /// Keeps others from removing the store while this object lives. Throws if it is gone already.
   void lock();
   void remove() &&;
 
  private:
-  [[nodiscard]] bool look(const IsRunning& is_running, const std::optional<MemoryWriter>& next,
-                          bool may_wait) const;
+  /// Returns whether the history is now up to date.
+  [[nodiscard]] bool scan_once(const IsRunning& is_running, const std::optional<MemoryWriter>& next,
+                               bool may_wait) const;
   [[nodiscard]] std::string context() const;
 
   const StoreDirectory& store_;

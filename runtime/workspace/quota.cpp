@@ -37,7 +37,7 @@ void require_support(BorrowedFd directory) {
 }
 
 Project unused_project(BorrowedFd directory) {
-  // Far above the small numbers that administrators and other runtimes count up from.
+  // This is far above the small numbers that administrators and other runtimes count up from.
   constexpr Project first = 1U << 30;
   while (true) {
     const Project project = first + parse_integer<Project>(random_hex(8), 16).value() % first;

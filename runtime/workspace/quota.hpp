@@ -10,16 +10,16 @@ namespace hutch::workspace::quota {
 
 using Project = std::uint32_t;
 
-/// Throws, with the fix, unless the filesystem of `directory` enforces them.
+/// Throws an error with advice unless the filesystem of `directory` enforces project quotas.
 void require_support(BorrowedFd directory);
 
-/// One that no file and no limit has.
+/// Returns a project that has no file and no limit.
 Project unused_project(BorrowedFd directory);
 Project project_of(BorrowedFd file);
-/// What is later made in a directory joins too. What is there already does not.
+/// Files that are later created in a directory join too. Those that it already has do not.
 void join(BorrowedFd file, Project project);
 
-/// 0 lifts it.
+/// A limit of 0 removes the limit.
 void set_limit(BorrowedFd directory, Project project, std::uint64_t bytes);
 
 }  // namespace hutch::workspace::quota

@@ -8,7 +8,7 @@
 namespace hutch::workspace {
 namespace {
 
-/// Where PATH starts in [NAME=]PATH. An equals sign after a slash is part of the path.
+/// Returns where PATH starts in [NAME=]PATH. An equals sign after a slash is part of the path.
 std::size_t start_of_path(std::string_view text) {
   const std::size_t mark = text.find_first_of("=/");
   return mark != std::string_view::npos && text[mark] == '=' ? mark + 1 : 0;

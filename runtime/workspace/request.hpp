@@ -6,10 +6,10 @@
 
 namespace hutch::workspace {
 
-/// Something of the host's, of which a session gets a read-only copy.
+/// A file or directory of the host, of which a session gets a read-only copy.
 struct Resource {
   std::string name;
-  /// Absolute.
+  /// An absolute path.
   std::string source;
 };
 
@@ -20,7 +20,7 @@ struct MemoryBinding {
   bool operator==(const MemoryBinding&) const = default;
 };
 
-/// What a session is asked to have.
+/// The resources and memory stores that a sandbox's config asks for.
 struct Request {
   std::vector<Resource> uploads;
   std::vector<Resource> skills;
@@ -29,14 +29,15 @@ struct Request {
 };
 
 Resource parse_upload(const std::string& path);
-/// A skill or plugin: [NAME=]PATH. The default name is the folder's, or the zip's without ".zip".
+/// Parses a skill or plugin, given as [NAME=]PATH. The default name is the folder's, or the zip's
+/// without ".zip".
 Resource parse_bundle(const std::string& text);
-/// The same, with a relative PATH taken from `directory`, which is absolute.
+/// Returns [NAME=]PATH with a relative PATH resolved against the absolute path `directory`.
 std::string anchor_bundle(const std::string& text, const std::string& directory);
-/// NAME[:ro|:rw]
+/// Parses NAME[:ro|:rw].
 MemoryBinding parse_binding(const std::string& text);
 
-/// For the names of skills, plugins, memory stores and snapshots, which become names of files.
+/// Checks the name of a skill, plugin, memory store or snapshot, which becomes the name of a file.
 void check_name(std::string_view name);
 
 }  // namespace hutch::workspace

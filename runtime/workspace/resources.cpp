@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/channel.hpp"
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
@@ -28,10 +29,13 @@ void unzip(BorrowedFd zip, BorrowedFd directory) {
   const Child helper =
       spawn({.argv = {helper_path("hutch-unzip")}, .fds = {zip, {}, {}, theirs, directory}});
   theirs.reset();
+  // The helper is confined, so it cannot write to the debug log itself.
+  HUTCH_DEBUG("started hutch-unzip");
   channel.expect<Unzipped>();
+  HUTCH_DEBUG("unpacked the zip");
 }
 
-/// The zip of a folder has that folder as its one entry.
+/// The zip of a folder has that folder as its one entry. Returns "/FOLDER" for such a zip, or "".
 std::string top_of_zip(BorrowedFd unpacked) {
   const std::vector<std::string> names = list_directory(unpacked);
   const bool is_wrapped = names.size() == 1 && is_directory(unpacked, names[0]) &&
@@ -101,6 +105,7 @@ void import_resource(const StoreDirectory& store, ResourceKind kind, const Resou
     }
     check(::fsync(directory.get()), "sync the store");
   });
+  HUTCH_DEBUG("copied the {} {} into the store", noun, quote(resource.source));
 }
 
 Fd open_source(const StoreDirectory& store, const std::string& path) {
@@ -108,7 +113,7 @@ Fd open_source(const StoreDirectory& store, const std::string& path) {
   if (const mode_t mode = status_of(found).st_mode; !S_ISREG(mode) && !S_ISDIR(mode)) {
     fail(ErrorCode::invalid_argument, "{} is neither a regular file nor a directory", quote(path));
   }
-  // Its copy would have every other session's files and secrets, and itself.
+  // A copy of the store would hold every other session's files and secrets, and the copy itself.
   const std::string real = read_link(current_directory, proc_path(found));
   if (real == "/" || (store.path() + "/").starts_with(real + "/")) {
     fail(ErrorCode::invalid_argument, "{} holds the store; choose a part of it, or another --root",

@@ -10,7 +10,7 @@ namespace hutch::workspace {
 
 enum class ResourceKind { upload, skill, plugin };
 
-/// Copies a resource into `directory`, where it appears whole, in place of any of its name.
+/// Copies a resource into `directory`, where it atomically replaces any of the same name.
 void import_resource(const StoreDirectory& store, ResourceKind kind, const Resource& resource,
                      BorrowedFd directory);
 

@@ -32,7 +32,7 @@ void Undo::apply() const {
             "put the session's {} back", name);
     }
   }
-  // This comes last, because only this needs room on the disk.
+  // This comes last, because it is the only step that can fail on a full disk.
   Workspace::open(store_, before_->record().session_id).bind(before_->record().memory_stores);
 }
 

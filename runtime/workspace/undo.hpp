@@ -7,11 +7,11 @@
 
 namespace hutch::workspace {
 
-/// Remembers a session's resources and bindings, which a sandbox must be given before it is known
-/// whether it starts.
+/// Saves a session's resources and memory store bindings. A start changes them before it is known
+/// to succeed, and `apply` restores them if it fails.
 class Undo {
  public:
-  /// `request` is what is about to be given.
+  /// `request` is what the start is about to add.
   Undo(const StoreDirectory& store, const std::string& session_id, const Request& request);
 
   /// Does nothing if the session had no workspace.

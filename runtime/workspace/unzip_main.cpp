@@ -28,11 +28,11 @@
 namespace hutch::workspace {
 namespace {
 
-constexpr std::uint64_t most_bytes = 512 << 20;
-constexpr int most_entries = 20'000;
-constexpr std::size_t most_levels = 64;
+constexpr std::uint64_t max_bytes = 512 << 20;
+constexpr int max_entries = 20'000;
+constexpr std::size_t max_levels = 64;
 
-/// A zip is read from its end, so all of it is mapped. It stays so until the process ends.
+/// A zip is read from its end, so all of it is mapped. It stays mapped until the process ends.
 std::string_view map_file(BorrowedFd file) {
   const auto size = static_cast<std::size_t>(status_of(file).st_size);
   void* start =
@@ -90,8 +90,8 @@ Fd create(const images::TarEntry& entry) {
   if (path.starts_with('/') || std::ranges::count(names, "..") > 0) {
     fail(ErrorCode::invalid_argument, "it leads out of the zip's folder");
   }
-  if (names.size() > most_levels) {
-    fail(ErrorCode::invalid_argument, "it is nested more than {} deep", most_levels);
+  if (names.size() > max_levels) {
+    fail(ErrorCode::invalid_argument, "it is nested more than {} deep", max_levels);
   }
   const mode_t mode = entry.metadata.mode;
   if (!S_ISDIR(mode) && !S_ISREG(mode)) {
@@ -107,8 +107,8 @@ void write_entries(images::EntryReader& entries) {
   int count = 0;
   std::uint64_t bytes = 0;
   while (const auto entry = entries.next_entry()) {
-    if (++count > most_entries) {
-      fail(ErrorCode::invalid_argument, "the zip has more than {} entries", most_entries);
+    if (++count > max_entries) {
+      fail(ErrorCode::invalid_argument, "the zip has more than {} entries", max_entries);
     }
     // macOS adds this folder to each zip that it makes.
     const Fd file = entry->path.starts_with("__MACOSX/")
@@ -117,9 +117,9 @@ void write_entries(images::EntryReader& entries) {
                                      [&] { return create(*entry); });
     while (const auto block = entries.next_block()) {
       bytes += block->data.size();
-      if (bytes > most_bytes) {
+      if (bytes > max_bytes) {
         fail(ErrorCode::invalid_argument, "the zip unpacks to more than {}",
-             format_size(most_bytes));
+             format_size(max_bytes));
       }
       if (file) {
         write_all(file, block->data);
@@ -132,7 +132,7 @@ void unzip(const Channel& caller) {
   ::umask(022);
   check(::fchmod(unzip_directory.get(), 0755), "set a directory's mode");
   if (::geteuid() != 0) {
-    enter_own_user_namespace();  // For the right to change the root.
+    enter_own_user_namespace();  // This grants the right to call chroot(2).
   }
   images::Ring ring = images::make_ring();
   const Child parser(check(::fork(), "start the zip's parser"));
@@ -140,7 +140,7 @@ void unzip(const Channel& caller) {
     parse(std::move(ring.write));
   }
   ring.write = {};
-  // A confined process can kill nobody. The parser ends when this is closed.
+  // A confined process cannot send a signal, so the parser ends when this ring is closed.
   images::RingReader input(std::move(ring.read), "the zip's parser");
   confine_writer(duplicate(unzip_directory), FileCapabilities::none, {caller.fd(), input.fd()});
   images::EntryReceiver entries(input);

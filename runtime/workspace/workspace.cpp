@@ -27,8 +27,8 @@ namespace {
 constexpr const char* workspaces_area = "workspaces";
 constexpr const char* record_file = "session.json";
 
-/// A remover holds this from its check until the files are deleted. Nothing if the workspace has
-/// gone, or if the time has run out.
+/// A removal holds this lock from its check until the files are deleted. Returns `std::nullopt` if
+/// the workspace has gone, or if the time has run out.
 std::optional<FileLock> try_lock(const std::string& path, FileLock::Mode mode, Timeout timeout) {
   const Fd directory = try_open_file(current_directory, path, O_RDONLY | O_DIRECTORY);
   const auto is_there = [&] { return is_at(directory, current_directory, path); };
@@ -37,10 +37,10 @@ std::optional<FileLock> try_lock(const std::string& path, FileLock::Mode mode, T
 }
 
 bool try_remove(const StoreDirectory& store, const std::string& session_id,
-                const std::function<bool(const Workspace&)>& agrees, Timeout timeout) {
+                const std::function<bool(const Workspace&)>& predicate, Timeout timeout) {
   const std::string path = Workspace::path_of(store.path(), session_id);
   const auto lock = try_lock(path, FileLock::Mode::exclusive, timeout);
-  if (!lock || !agrees(Workspace::open(store, session_id))) {
+  if (!lock || !predicate(Workspace::open(store, session_id))) {
     return false;
   }
   delete_discarded(store, discard(store, path));
@@ -146,8 +146,8 @@ std::vector<Workspace> Workspace::list(const StoreDirectory& store) {
 }
 
 bool Workspace::remove_if(const StoreDirectory& store, const std::string& session_id,
-                          const std::function<bool(const Workspace&)>& agrees) {
-  const bool removed = try_remove(store, session_id, agrees, {});
+                          const std::function<bool(const Workspace&)>& predicate) {
+  const bool removed = try_remove(store, session_id, predicate, {});
   delete_discarded(store);
   return removed;
 }

@@ -13,7 +13,7 @@
 namespace hutch::workspace {
 
 inline constexpr const char* guest_path = "/mnt/agents";
-/// The directories beside a workspace's files that are mounted among them.
+/// These are stored beside a workspace's files, and are mounted below `guest_path`.
 inline constexpr std::array resource_directories = {"upload", "skills", "plugins"};
 inline constexpr const char* memories_directory = "memories";
 
@@ -29,20 +29,20 @@ struct SessionRecord {
 /// the holder of that sandbox's lock changes it.
 class Workspace {
  public:
-  /// One whose record is damaged opens too, so that its files can be saved and it can be removed.
+  /// A workspace with a damaged record opens too, so that it can be saved and removed.
   static std::optional<Workspace> try_open(const StoreDirectory& store,
                                            const std::string& session_id);
   static Workspace open(const StoreDirectory& store, const std::string& session_id);
-  /// Creates it if need be, for the sandbox `creator`, which has the session's id. Refuses one
-  /// whose record is damaged.
+  /// Opens the workspace, or creates it for the sandbox `creator`, which has the session's id.
+  /// Throws if its record is damaged.
   static Workspace ensure(const StoreDirectory& store, const std::string& session_id,
                           const std::string& creator);
-  /// By session id. That of a damaged one is not known.
+  /// Sorts by session id. A workspace with a damaged record has the id "(damaged)".
   static std::vector<Workspace> list(const StoreDirectory& store);
-  /// False if there is none, or `agrees` does not. Meanwhile `ensure` waits.
+  /// Returns false if there is no workspace or `predicate` refuses. `ensure` waits for this call.
   static bool remove_if(const StoreDirectory& store, const std::string& session_id,
-                        const std::function<bool(const Workspace&)>& agrees);
-  /// For the removal of the sandbox `creator`, which must not wait for a process that is stopped.
+                        const std::function<bool(const Workspace&)>& predicate);
+  /// This is part of removing the sandbox `creator`, so it never waits for a suspended process.
   static void remove_if_made_for(const StoreDirectory& store, const std::string& session_id,
                                  const std::string& creator);
 
@@ -55,7 +55,7 @@ class Workspace {
 
   /// Copies in the uploads, skills and plugins whose names it lacks.
   void add_missing(const Request& request) const;
-  /// In place of any of the same name. A sandbox sees it at once.
+  /// Replaces any upload of the same name. A running sandbox sees it at once.
   void upload(const Resource& resource) const;
   void bind(const std::vector<MemoryBinding>& memory_stores);
 
@@ -65,7 +65,7 @@ class Workspace {
  private:
   Workspace(const StoreDirectory& store, std::string path)
       : store_(store), path_(std::move(path)) {}
-  /// `session_id` stands in for that of a damaged record.
+  /// `session_id` is used if the record is damaged.
   static std::optional<Workspace> try_load(const StoreDirectory& store, const std::string& path,
                                            const std::string& session_id);
 

@@ -1,4 +1,6 @@
 #include <sys/socket.h>
+#include <sys/xattr.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -6,6 +8,7 @@
 #include "base/io.hpp"
 #include "runtime/copy/file_sender.hpp"
 #include "runtime/copy/receiver.hpp"
+#include "runtime/copy/tree.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"
 
@@ -94,6 +97,80 @@ TEST_F(HostHalf, KeepsTheOldFileWhenTheNewOneIsCutShort) {
   EXPECT_EQ(list_directory(open_directory(current_directory, host_ / "out")).size(), 1U);
 }
 
+class LocalCopy : public testing::Test {
+ protected:
+  void SetUp() override {
+    host_.write("from/sub/program", "text", 0700);
+    host_.make_link("from/symlink", host_.make_directory("elsewhere"));
+    host_.make_directory("to", 0700);
+    ASSERT_EQ(::link((host_ / "from/sub/program").c_str(), (host_ / "from/twin").c_str()), 0);
+    ASSERT_EQ(::chmod((host_ / "from/twin").c_str(), 04710), 0);
+    ASSERT_EQ(::mkfifo((host_ / "from/fifo").c_str(), 0600), 0);
+    // Anyone may create a whiteout. overlayfs makes all of its whiteouts hard links to one.
+    ASSERT_EQ(::mknod((host_ / "from/whiteout").c_str(), S_IFCHR, 0), 0);
+    ASSERT_EQ(::link((host_ / "from/whiteout").c_str(), (host_ / "from/sub/gone").c_str()), 0);
+  }
+
+  [[nodiscard]] Fd open(const char* name) const {
+    return open_directory(current_directory, host_ / name);
+  }
+  [[nodiscard]] struct stat status(const char* name) const {
+    return try_status_of(current_directory, host_ / name).value();
+  }
+
+  test::TempDir host_;
+};
+
+TEST_F(LocalCopy, CanKeepEverything) {
+  ASSERT_EQ(::fsetxattr(open("from/sub").get(), "user.overlay.opaque", "y", 1, 0), 0);
+  ASSERT_EQ(::chmod((host_ / "from/fifo").c_str(), 0666), 0);
+  copy_tree(open("from"), open("to"),
+            {.types = Options::Types::all,
+             .hard_links = Options::HardLinks::all,
+             .owners = Options::Owners::all,
+             .keeps_set_id = true,
+             .keeps_xattrs = true});
+  EXPECT_EQ(status("to").st_mode, status("from").st_mode);
+  EXPECT_EQ(status("to/sub").st_mtim.tv_nsec, status("from/sub").st_mtim.tv_nsec);
+  EXPECT_EQ(status("to/twin").st_mode, S_IFREG | 04710);
+  EXPECT_EQ(status("to/twin").st_ino, status("to/sub/program").st_ino);
+  EXPECT_NE(status("to/twin").st_ino, status("from/twin").st_ino);
+  EXPECT_EQ(status("to/fifo").st_mode, S_IFIFO | 0666);
+  EXPECT_EQ(status("to/whiteout").st_mode, S_IFCHR);
+  EXPECT_EQ(status("to/whiteout").st_nlink, 2U);
+  EXPECT_EQ(::fgetxattr(open("to/sub").get(), "user.overlay.opaque", nullptr, 0), 1);
+}
+
+TEST_F(LocalCopy, ByDefaultKeepsNothingThatGrantsPrivilege) {
+  copy_entries(open("from"), open("to"), {});
+  EXPECT_EQ(status("to").st_mode, S_IFDIR | 0700);
+  EXPECT_THAT(list_directory(open("to")), testing::UnorderedElementsAre("sub", "symlink", "twin"));
+  EXPECT_EQ(read_link(open("to"), "symlink"), host_ / "elsewhere");
+  EXPECT_EQ(status("to/twin").st_mode, S_IFREG | 0710);
+  EXPECT_EQ(status("to/twin").st_nlink, 1U);
+  EXPECT_EQ(host_.read("to/twin"), "text");
+}
+
+TEST_F(LocalCopy, CanLinkInsteadOfCopying) {
+  copy_tree(open("from"), open("to"), {.content = Options::Content::link});
+  EXPECT_EQ(status("to/sub/program").st_ino, status("from/sub/program").st_ino);
+  EXPECT_NE(status("to/sub").st_ino, status("from/sub").st_ino);
+}
+
+TEST_F(LocalCopy, ReplacesAnEntryOnlyWhenItMerges) {
+  host_.make_link("to/twin", host_.write("elsewhere/file", "old"));
+  EXPECT_REFUSED(copy_entries(open("from"), open("to"), {}), "copying 'twin'");
+  copy_entries(open("from"), open("to"), {.modes = Options::Modes::readable, .merges = true});
+  EXPECT_EQ(status("to/twin").st_mode, S_IFREG | 0755);
+  EXPECT_EQ(host_.read("elsewhere/file"), "old");
+}
+
+TEST_F(LocalCopy, CountsTheDepthBelowTheTop) {
+  EXPECT_NO_THROW(copy_tree(open("from"), open("to"), {.max_depth = 1}));
+  host_.make_directory("from/sub/deeper");
+  EXPECT_REFUSED(copy_tree(open("from"), open("elsewhere"), {.max_depth = 1}), "more than 1 deep");
+}
+
 /// Large enough that its pages are passed on, and small enough for a socket that nobody reads.
 class LargePiece : public testing::Test {
  protected:
@@ -106,9 +183,9 @@ class LargePiece : public testing::Test {
 TEST_F(LargePiece, IsAsLongAsTheFileTurnsOutToBe) {
   constexpr std::size_t left = 64 << 20;
   writer_.write({Kind::file});
-  EXPECT_EQ(writer_.lend_pages(file_, 7, content_.size() - 7), 0U) << "the end is never lent";
-  EXPECT_EQ(writer_.lend_pages(file_, 7, left), content_.size() - 7);
-  EXPECT_EQ(writer_.lend_pages(file_, static_cast<off_t>(content_.size()), left), 0U);
+  EXPECT_EQ(writer_.splice_pages(file_, 7, content_.size() - 7), 0U) << "the end is never spliced";
+  EXPECT_EQ(writer_.splice_pages(file_, 7, left), content_.size() - 7);
+  EXPECT_EQ(writer_.splice_pages(file_, static_cast<off_t>(content_.size()), left), 0U);
   writer_.end_file(content_.size());
   writer_.write({Kind::end});
 

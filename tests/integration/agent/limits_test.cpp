@@ -25,7 +25,7 @@ TEST_F(TimeLimits, AStoppedSandboxThatHasExpiredFreesItsName) {
   EXPECT_THAT(run_once({"--name", "job"}, {"true"}), Succeeds());
 }
 
-TEST_F(TimeLimits, CanBeExtendedLiftedAndShortened) {
+TEST_F(TimeLimits, CanBeExtendedRemovedAndShortened) {
   start({"--name", "extended", "--ttl", "2", "--idle-timeout", "2"});
   store.must({"update", "--ttl", "1h", "--idle-timeout", "1h", "extended"});
   start({"--name", "lifted", "--ttl", "2", "--idle-timeout", "2"});
@@ -71,7 +71,7 @@ TEST_F(TimeLimits, ASnapshotUnderWayIsNotIdleness) {
   REQUIRE_CGROUPS();
   REQUIRE_STRACE();
   start_session("job");
-  HeldCommand snapshot(store.command({"snapshot", "create", "job", "one"}), "fchown");
+  HeldCommand snapshot(store.command({"snapshot", "create", "job", "one"}), "flistxattr");
   ASSERT_EQ(status_of("job"), "paused");
   store.must({"update", "--idle-timeout", "50ms", "job"});
   EXPECT_THAT(run_once({"--idle-timeout", "0.3"}, idle), Exits(143));

@@ -1,4 +1,4 @@
-#include "runtime/workspace/content.hpp"
+#include "runtime/copy/file_data.hpp"
 
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -9,13 +9,14 @@
 #include <ctime>
 
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
 
-namespace hutch::workspace {
+namespace hutch::copy {
 namespace {
 
-/// Where the next data begins, or `end` if only a hole is left before that.
+/// Returns where the next data begins, or `end` if only a hole is left before that.
 off_t next_data(BorrowedFd file, off_t position, off_t end) {
   const off_t data = ::lseek(file.get(), position, SEEK_DATA);
   return data < 0 && errno == ENXIO ? end : std::min(check(data, "seek"), end);
@@ -28,7 +29,7 @@ std::string read_at(BorrowedFd file, off_t position, std::size_t size) {
   return bytes;
 }
 
-/// Returns how far it got, which is short of `end` if the file is.
+/// Returns the position that it reached, which is before `end` if the file ends earlier.
 off_t copy_range(BorrowedFd from, BorrowedFd to, off_t position, off_t end) {
   constexpr off_t step = 16 << 20;
   check(::lseek(to.get(), position, SEEK_SET), "seek");
@@ -43,29 +44,34 @@ off_t copy_range(BorrowedFd from, BorrowedFd to, off_t position, off_t end) {
 
 bool is_as_before(BorrowedFd file, const struct stat& before) {
   const struct stat now = status_of(file);
-  return now.st_size == before.st_size && now.st_ctim.tv_sec == before.st_ctim.tv_sec &&
-         now.st_ctim.tv_nsec == before.st_ctim.tv_nsec;
+  return now.st_size == before.st_size && to_duration(now.st_ctim) == to_duration(before.st_ctim);
 }
 
 }  // namespace
 
-void copy_content(BorrowedFd from, BorrowedFd to) {
+std::optional<DataRange> find_data(BorrowedFd file, off_t position, off_t end) {
+  const off_t data = next_data(file, position, end);
+  const off_t hole = data < end ? ::lseek(file.get(), data, SEEK_HOLE) : end;
+  // ENXIO means that the file was truncated between the two calls.
+  if (data == end || (hole < 0 && errno == ENXIO)) {
+    return std::nullopt;
+  }
+  return DataRange{data, std::min(check(hole, "seek"), end)};
+}
+
+void copy_data(BorrowedFd from, BorrowedFd to) {
   const off_t size = status_of(from).st_size;
   if (size == 0 || ::ioctl(to.get(), FICLONE, from.get()) == 0) {
     return;
   }
   for (off_t position = 0; position < size;) {
-    const off_t data = next_data(from, position, size);
-    if (data == size) {
+    const auto range = find_data(from, position, size);
+    if (!range) {
       return (void)check(::ftruncate(to.get(), size), "set its size");
     }
-    const off_t hole = ::lseek(from.get(), data, SEEK_HOLE);
-    if (hole < 0 && errno == ENXIO) {
-      return;  // It has been truncated since.
-    }
-    position = copy_range(from, to, data, std::min(check(hole, "seek"), size));
-    if (position < std::min(hole, size)) {
-      return;
+    position = copy_range(from, to, range->begin, range->end);
+    if (position < range->end) {
+      return;  // The source has been truncated.
     }
   }
 }
@@ -77,7 +83,7 @@ void copy_one_version(BorrowedFd from, BorrowedFd to) {
   for (int attempt = 0; attempt < attempts; ++attempt) {
     const struct stat before = status_of(from);
     const bool is_recent = changed_recently(before);
-    copy_content(from, to);
+    copy_data(from, to);
     if ((!is_recent || same_content(from, to)) && is_as_before(from, before)) {
       return;
     }
@@ -114,4 +120,4 @@ bool changed_recently(const struct stat& status) {
   return std::time(nullptr) - status.st_ctim.tv_sec <= 1;
 }
 
-}  // namespace hutch::workspace
+}  // namespace hutch::copy
