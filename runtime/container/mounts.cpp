@@ -10,9 +10,9 @@
 #include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "runtime/container/copy_up.hpp"
 #include "runtime/container/dev.hpp"
 #include "runtime/container/mount_options.hpp"
+#include "runtime/copy/tree.hpp"
 
 namespace hutch::container {
 namespace {
@@ -95,7 +95,10 @@ MountTree make_tmpfs(const spec::Mount& mount, const Root& root) {
     if (filesystem_of(covered) == PROC_SUPER_MAGIC || filesystem_of(covered) == SYSFS_MAGIC) {
       fail(ErrorCode::invalid_argument, "the kernel's files cannot be copied up");
     }
-    copy_up(covered, tree.fd());
+    copy::copy_entries(covered, tree.fd(),
+                       {.types = copy::Options::Types::all,
+                        .owners = copy::Options::Owners::mapped,
+                        .keeps_set_id = true});
   }
   return tree;
 }
