@@ -48,6 +48,9 @@ int log(CommandLine& line) {
   }
   std::vector<Row> rows = {{"REVISION", "TIME", "SESSION", "CHANGE"}};
   for (const MemoryRevision& revision : history) {
+    if (revision.changes.empty()) {  // Only a damaged revision has none.
+      rows.push_back({std::to_string(revision.number), "-", revision.session_id, "-"});
+    }
     for (const FileChange& change : revision.changes) {
       rows.push_back({std::to_string(revision.number), brief_time(revision.time),
                       authors_of(revision), describe(change)});
