@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/channel.hpp"
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -14,13 +15,13 @@ namespace {
 
 constexpr const char* history_area = "history";
 constexpr const char* objects_area = "objects";
-constexpr std::size_t largest_record = std::size_t{1} << 30;
-constexpr std::size_t smallest_object = 64 << 10;
+constexpr std::size_t max_record_size = std::size_t{1} << 30;
+constexpr std::size_t min_object_size = 64 << 10;
 
-/// Nothing if the file is missing or damaged.
+/// Returns `std::nullopt` if the file is missing or damaged.
 template <class Record>
 std::optional<Record> try_read_record(BorrowedFd directory, const std::string& path) {
-  const auto bytes = try_read_file(directory, path, largest_record);
+  const auto bytes = try_read_file(directory, path, max_record_size);
   try {
     return bytes ? std::optional(decode_message<Record>(*bytes)) : std::nullopt;
   } catch (const std::exception&) {
@@ -29,18 +30,9 @@ std::optional<Record> try_read_record(BorrowedFd directory, const std::string& p
 }
 
 std::optional<StoredRevision> try_read_revision(BorrowedFd directory, int number) {
-  return try_read_record<StoredRevision>(directory, fmt::format("{}/{}", history_area, number));
-}
-
-StoredRevision read_revision(BorrowedFd directory, int number) {
-  auto stored = try_read_revision(directory, number);
-  if (!stored) {
-    fail(ErrorCode::failed,
-         "revision {} of its history is damaged, which hides the log and any version that it may "
-         "have recorded; sandboxes still have all of its files",
-         number);
-  }
-  return std::move(*stored);
+  auto stored =
+      try_read_record<StoredRevision>(directory, fmt::format("{}/{}", history_area, number));
+  return stored && stored->revision.number == number ? std::move(stored) : std::nullopt;
 }
 
 std::vector<std::string> names_in(BorrowedFd directory, const char* area) {
@@ -54,7 +46,7 @@ MemoryIndex rebuild_index(BorrowedFd directory) {
     index.revisions = std::max(index.revisions, parse_integer<int>(name).value_or(0));
   }
   for (int number = 1; number <= index.revisions; ++number) {
-    // What a damaged one recorded is found again by the next look.
+    // The next scan finds again what a damaged revision recorded.
     const StoredRevision stored = try_read_revision(directory, number).value_or(StoredRevision());
     for (const FileChange& change : stored.revision.changes) {
       index.files.erase(change.path);
@@ -100,30 +92,46 @@ MemoryIndex read_index(BorrowedFd directory) {
 std::vector<MemoryRevision> read_history(BorrowedFd directory) {
   std::vector<MemoryRevision> history;
   for (int number = 1, last = read_index(directory).revisions; number <= last; ++number) {
-    history.push_back(read_revision(directory, number).revision);
+    auto stored = try_read_revision(directory, number);
+    history.push_back(stored ? std::move(stored->revision)
+                             : MemoryRevision{.number = number, .session_id = "(damaged)"});
   }
   return history;
 }
 
 std::string read_version(BorrowedFd directory, const std::string& path,
                          std::optional<int> revision) {
-  const int last = read_index(directory).revisions;
-  if (revision && (*revision < 1 || *revision > last)) {
+  const MemoryIndex index = read_index(directory);
+  if (revision && (*revision < 1 || *revision > index.revisions)) {
     fail(ErrorCode::not_found, "it has no revision {}; see 'hutch memory-store log'", *revision);
   }
-  for (int number = revision.value_or(last); number > 0; --number) {
-    const StoredRevision stored = read_revision(directory, number);
-    if (const auto found = stored.contents.find(path); found != stored.contents.end()) {
-      const auto small = stored.small_files.find(path);
-      return small != stored.small_files.end() ? small->second
-                                               : read_object(directory, path, found->second);
-    }
-    if (std::ranges::count(stored.revision.changes, path, &FileChange::path) > 0) {
-      break;
+  const int wanted = revision.value_or(index.revisions);
+  // The index names each file's latest content, whatever a damaged revision may have recorded.
+  const auto latest = wanted == index.revisions ? index.files.find(path) : index.files.end();
+  int damaged = 0;
+  for (int number = wanted; number > 0; --number) {
+    const auto stored = try_read_revision(directory, number);
+    if (!stored) {
+      damaged = std::max(damaged, number);
+    } else if (std::ranges::count(stored->revision.changes, path, &FileChange::path) > 0) {
+      const auto found = stored->contents.find(path);
+      if (found == stored->contents.end() ||
+          (damaged > 0 &&
+           (latest == index.files.end() || latest->second.content != found->second))) {
+        break;
+      }
+      const auto small = stored->small_files.find(path);
+      return small != stored->small_files.end() ? small->second
+                                                : read_object(directory, path, found->second);
     }
   }
-  fail(ErrorCode::not_found, "it has no file {} at revision {}", quote(path),
-       revision.value_or(last));
+  if (damaged > 0) {
+    fail(ErrorCode::failed,
+         "revision {} of its history is damaged, which hides any version that it may have "
+         "recorded; sandboxes still have all of its files",
+         damaged);
+  }
+  fail(ErrorCode::not_found, "it has no file {} at revision {}", quote(path), wanted);
 }
 
 void save_revision(BorrowedFd directory, MemoryIndex index, MemoryRevision revision,
@@ -139,7 +147,7 @@ void save_revision(BorrowedFd directory, MemoryIndex index, MemoryRevision revis
     if (index.kept_bytes + size > max_kept_per_store) {
       continue;
     }
-    if (size < smallest_object) {
+    if (size < min_object_size) {
       stored.small_files[path] = content;
     } else {
       const Fd objects = ensure_directory(directory, objects_area, 0700);
@@ -156,6 +164,8 @@ void save_revision(BorrowedFd directory, MemoryIndex index, MemoryRevision revis
     stored.revision.number = ++index.revisions;
     replace_file(ensure_directory(directory, history_area, 0700), std::to_string(index.revisions),
                  encode_message(stored), Durability::synced);
+    HUTCH_DEBUG("saved revision {} of a memory store, with {} changes", index.revisions,
+                stored.revision.changes.size());
   }
   replace_file(directory, memory_index_file, encode_message(index), Durability::synced);
 }

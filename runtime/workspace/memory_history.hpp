@@ -50,6 +50,7 @@ struct StoredRevision {
 
 /// An index that is missing or damaged is rebuilt from the revisions.
 MemoryIndex read_index(BorrowedFd directory);
+/// A damaged revision is listed with its number, the session "(damaged)", no time and no changes.
 std::vector<MemoryRevision> read_history(BorrowedFd directory);
 std::string read_version(BorrowedFd directory, const std::string& path,
                          std::optional<int> revision);

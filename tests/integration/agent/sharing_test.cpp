@@ -100,7 +100,7 @@ TEST_F(MemoryStores, FilesThatWereOnlyTouchedAreNoChangeAndTakeNoRoom) {
   EXPECT_THAT(show({"new"}), Prints("new\n"));
 }
 
-TEST_F(MemoryStores, KeepNoMixtureOfAFileThatChangesDuringALook) {
+TEST_F(MemoryStores, KeepNoMixtureOfAFileThatChangesDuringAScan) {
   REQUIRE_STRACE();
   REQUIRE_HOST_ROOT("look at a store without a helper");
   start_writer();
@@ -114,7 +114,7 @@ TEST_F(MemoryStores, KeepNoMixtureOfAFileThatChangesDuringALook) {
   EXPECT_THAT(show({"file", "--revision", "1"}), Prints("much longer"));
 }
 
-TEST_F(MemoryStores, ALookThatIsHeldUpStallsNobody) {
+TEST_F(MemoryStores, AScanThatIsHeldUpStallsNobody) {
   REQUIRE_STRACE();
   start_writer();
   prepare("job", "echo one >file");
@@ -158,6 +158,27 @@ TEST_F(MemoryStores, NameADamagedRevisionAndKeepTheOthers) {
   EXPECT_THAT(show({"file", "--revision", "1"}),
               Fails(125, "revision 1 of its history is damaged"));
   EXPECT_THAT(show({"file"}), Prints("two\n"));
+}
+
+TEST_F(MemoryStores, LogADamagedRevisionAmongTheOthers) {
+  start_writer();
+  prepare("job", "echo one | tee kept >edited");
+  prepare("job", "echo two >edited");
+  prepare("job", "echo three >new");
+  ASSERT_EQ(history().size(), 4);
+  for (const std::string& damage :
+       Words{"truncate -s 20 ", "truncate -s 0 ", "rm ", "cp " + stored("history/1") + " "}) {
+    SCOPED_TRACE(damage);
+    must_run(sh(damage + stored("history/2")));
+    EXPECT_THAT(history(),
+                ElementsAre("1 job A edited", "1 job A kept", "2 (damaged) -", "3 job A new"));
+    EXPECT_THAT(column({"memory-store", "log", "notes"}, "session_id"),
+                ElementsAre("job", "(damaged)", "job"));
+    EXPECT_THAT(show({"kept"}), Prints("one\n"));
+    EXPECT_THAT(show({"edited", "--revision", "1"}), Prints("one\n"));
+    // The older version must not pass for the one that was lost.
+    EXPECT_THAT(show({"edited"}), Fails(125, "revision 2 of its history is damaged"));
+  }
 }
 
 TEST_F(MemoryStores, HistoryCopesWithAnyOwnerModeAndName) {
