@@ -14,6 +14,7 @@ set(HUTCH_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/FrontEnd.cmake)
 include(cmake/Layout.cmake)
 include(cmake/MultiCall.cmake)
 include(cmake/Targets.cmake)

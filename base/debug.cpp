@@ -36,8 +36,8 @@ BorrowedFd debug_output() {
   return BorrowedFd(current_debug_output().load(std::memory_order_relaxed));
 }
 
-BorrowedFd set_debug_output(BorrowedFd output) {
-  return BorrowedFd(current_debug_output().exchange(output.get()));
+void set_debug_output(BorrowedFd output) {
+  current_debug_output() = output.get();
 }
 
 std::string debug_variable_for_child(int fd) {

@@ -19,26 +19,13 @@ namespace hutch {
 /// asks for that, or the descriptor that the parent passed with `SpawnOptions::logs`.
 BorrowedFd debug_output();
 
-/// Returns the output that it replaces.
-BorrowedFd set_debug_output(BorrowedFd output);
+/// An empty `output` turns the log off. The caller keeps it open until the next call.
+void set_debug_output(BorrowedFd output);
 
 /// The entry of a child's environment that makes it log to its descriptor `fd`.
 std::string debug_variable_for_child(int fd);
 
 /// A line that the output has no room for is dropped, so a slow reader cannot stall a supervisor.
 void write_debug_line(std::string_view message);
-
-/// Logs to `output`, which may be empty, for as long as it lives. It is for a process with one
-/// thread that serves several clients.
-class DebugScope {
- public:
-  explicit DebugScope(BorrowedFd output) : outer_(set_debug_output(output)) {}
-  DebugScope(const DebugScope&) = delete;
-  DebugScope& operator=(const DebugScope&) = delete;
-  ~DebugScope() { set_debug_output(outer_); }
-
- private:
-  BorrowedFd outer_;
-};
 
 }  // namespace hutch

@@ -29,10 +29,25 @@ void throw_if_interrupted() {
 }
 
 void wait_interruptibly(BorrowedFd fd) {
-  const Timeout timeout = current_check != nullptr ? Timeout(interrupt_latency) : Timeout();
-  while (!wait_for(fd, POLLIN, timeout)) {
-    throw_if_interrupted();
+  pollfd request{fd.get(), POLLIN};
+  wait_interruptibly({&request, 1});
+}
+
+bool wait_interruptibly(std::span<pollfd> requests, Timeout timeout) {
+  using std::chrono::milliseconds;
+  if (current_check == nullptr && !timeout) {
+    return wait_for_any(requests);
   }
+  const Clock::time_point start = Clock::now();
+  const milliseconds limit = timeout.value_or(milliseconds::max());
+  for (milliseconds left = limit; !wait_for_any(requests, std::min(left, interrupt_latency));) {
+    throw_if_interrupted();
+    left = limit - std::chrono::floor<milliseconds>(Clock::now() - start);
+    if (left.count() <= 0) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace hutch

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <functional>
 
-#include "base/fd.hpp"
+#include "base/io.hpp"
 
 namespace hutch {
 
@@ -20,5 +20,7 @@ void throw_if_interrupted();
 
 /// Waits until `fd` is readable, unless the thread's check says to stop.
 void wait_interruptibly(BorrowedFd fd);
+/// As `wait_for_any`, unless the thread's check says to stop.
+bool wait_interruptibly(std::span<pollfd> requests, Timeout timeout = {});
 
 }  // namespace hutch

@@ -23,6 +23,12 @@ bool is_name_of(int number, std::string_view name) {
 
 }  // namespace
 
+void check_signal(int number) {
+  if (number <= 0 || number > SIGRTMAX) {
+    fail(ErrorCode::invalid_argument, "there is no signal {}", number);
+  }
+}
+
 int parse_signal(std::string_view text) {
   const std::string upper = to_upper(text);
   const std::string name = upper.substr(upper.starts_with("SIG") ? 3 : 0);

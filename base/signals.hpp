@@ -6,5 +6,7 @@ namespace hutch {
 
 /// "TERM", "SIGTERM", "RTMIN+3" or a number, in either case.
 int parse_signal(std::string_view text);
+/// Throws unless there is a signal with this number.
+void check_signal(int number);
 
 }  // namespace hutch

@@ -122,6 +122,12 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
+void check_text(std::string_view text) {
+  if (!is_utf8(text) || text.find('\0') != std::string_view::npos) {
+    fail(ErrorCode::invalid_argument, "text must be UTF-8, without NUL characters");
+  }
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {

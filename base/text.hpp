@@ -43,6 +43,8 @@ std::optional<T> parse_integer(std::string_view text, int base = 10) {
 }
 
 bool is_utf8(std::string_view text);
+/// Throws unless `text` is UTF-8 without NUL. The error does not show it, since it may be a secret.
+void check_text(std::string_view text);
 /// Escapes control characters and bytes that are not UTF-8, as \xNN.
 std::string printable(std::string_view text);
 

@@ -37,7 +37,8 @@ Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
   Child worker = spawn({.argv = {helper_path("hutch-images")},
                         .fds = {{}, {}, progress, workers_end},
                         .new_session = true,
-                        .as_namespace_root = true});
+                        .as_namespace_root = true,
+                        .logs = true});
   workers_end.reset();
   channel.send(setup);
   channel.send(job, fds);
@@ -57,12 +58,22 @@ std::string canonical_tag_if_any(const std::string& name) {
   return name.empty() ? name : canonical_tag(name);
 }
 
-Fd open_input(const std::string& path) {
-  return path == "-" ? duplicate(standard_input) : open_file(current_directory, path, O_RDONLY);
+Fd open_input(const ArchiveFile& archive) {
+  return archive.descriptor >= 0 ? duplicate(BorrowedFd(archive.descriptor))
+                                 : open_file(current_directory, archive.path, O_RDONLY);
 }
 
-std::string describe_input(const std::string& path) {
-  return path == "-" ? "stdin" : quote(path);
+std::string name_of(const ArchiveFile& archive) {
+  switch (archive.descriptor) {
+    case -1:
+      return quote(archive.path.native());
+    case standard_input.get():
+      return "stdin";
+    case standard_output.get():
+      return "stdout";
+    default:
+      return fmt::format("descriptor {}", archive.descriptor);
+  }
 }
 
 }  // namespace
@@ -174,19 +185,21 @@ NamedImage Store::pull(PullJob job, Verbosity verbosity) const {
                     [&] { return run_job(setup_, job, verbosity).images.at(0); });
 }
 
-std::vector<NamedImage> Store::load(const std::string& path, LoadOptions options,
+std::vector<NamedImage> Store::load(const ArchiveFile& archive, LoadOptions options,
                                     Verbosity verbosity) const {
   options.name = canonical_tag_if_any(options.name);
-  const LoadJob job{to_lower(cut(split_path(path).name, '.').before), std::move(options)};
-  const Fd input = open_input(path);
-  return in_context("loading " + describe_input(path),
+  const LoadJob job{to_lower(cut(split_path(archive.path.native()).name, '.').before),
+                    std::move(options)};
+  const Fd input = open_input(archive);
+  return in_context("loading " + name_of(archive),
                     [&] { return run_job(setup_, job, verbosity, {input}).images; });
 }
 
-NamedImage Store::import_rootfs(const std::string& path, ImportJob job, Verbosity verbosity) const {
+NamedImage Store::import_rootfs(const ArchiveFile& archive, ImportJob job,
+                                Verbosity verbosity) const {
   job.image_name = canonical_tag_if_any(job.image_name);
-  const Fd input = open_input(path);
-  return in_context("importing " + describe_input(path),
+  const Fd input = open_input(archive);
+  return in_context("importing " + name_of(archive),
                     [&] { return run_job(setup_, job, verbosity, {input}).images.at(0); });
 }
 
@@ -195,7 +208,7 @@ NamedImage Store::commit(CommitJob job, Verbosity verbosity) const {
   return in_context("committing", [&] { return run_job(setup_, job, verbosity).images.at(0); });
 }
 
-void Store::save(const std::vector<std::string>& images, const std::string& path) const {
+void Store::save(const std::vector<std::string>& images, const ArchiveFile& archive) const {
   if (images.empty()) {
     fail(ErrorCode::invalid_argument, "there is nothing to save; name at least one image");
   }
@@ -207,11 +220,10 @@ void Store::save(const std::vector<std::string>& images, const std::string& path
     job.images.push_back({found.record.id, found.name});
   }
   const auto write = [&](BorrowedFd output) { run_job(setup_, job, Verbosity::silent, {output}); };
-  if (path == "-") {
-    in_context("saving to stdout", [&] { write(standard_output); });
-  } else {
-    in_context("saving to " + quote(path), [&] { write_output_file(path, write); });
-  }
+  in_context("saving to " + name_of(archive), [&] {
+    archive.descriptor >= 0 ? write(BorrowedFd(archive.descriptor))
+                            : write_output_file(archive.path, write);
+  });
 }
 
 void Store::login(LoginJob job, Verbosity verbosity) const {

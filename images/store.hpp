@@ -35,9 +35,6 @@ struct PinnedImage {
   FileLock pin;
 };
 
-/// What a long call writes to stderr. Each level includes the one before.
-enum class Verbosity { silent, warnings, progress };
-
 /// The images of a store. Threads and processes may use one store at once, and may be killed at
 /// any point. Lookups happen in the calling process; whatever needs an archive or a network is a
 /// job for a worker process.
@@ -61,14 +58,14 @@ class Store {
   RemovedImages remove(const std::string& image, bool force, const ImageUsers& users) const;
   RemovedImages prune(bool all, const ImageUsers& users) const;
 
-  // These validate the names in their jobs. A `path` of "-" is stdin or stdout.
+  // These validate the names in their jobs.
   NamedImage pull(PullJob job, Verbosity verbosity) const;
-  std::vector<NamedImage> load(const std::string& path, LoadOptions options,
+  std::vector<NamedImage> load(const ArchiveFile& archive, LoadOptions options,
                                Verbosity verbosity) const;
-  NamedImage import_rootfs(const std::string& path, ImportJob job, Verbosity verbosity) const;
+  NamedImage import_rootfs(const ArchiveFile& archive, ImportJob job, Verbosity verbosity) const;
   NamedImage commit(CommitJob job, Verbosity verbosity) const;
-  /// A file at `path` is replaced only by a whole archive.
-  void save(const std::vector<std::string>& images, const std::string& path) const;
+  /// A file is replaced only by a whole archive.
+  void save(const std::vector<std::string>& images, const ArchiveFile& archive) const;
 
   void login(LoginJob job, Verbosity verbosity) const;
   void logout(LogoutJob job, Verbosity verbosity) const;

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/cli/verb.hpp"
+#include "runtime/cli/verbs.hpp"
 #include "runtime/oci/verbs.hpp"
 
 namespace hutch::cli {

@@ -1,4 +1,4 @@
-# Each layer uses only those above it. docs/architecture.md describes them.
+# Each group uses only those before it. docs/architecture.md describes them.
 add_subdirectory(spec)
 add_subdirectory(cgroup)
 add_subdirectory(security)
@@ -17,9 +17,7 @@ add_subdirectory(agent)
 add_subdirectory(desktop)
 add_subdirectory(host)
 
-if(NOT HUTCH_STATIC)
-  add_subdirectory(core)
-endif()
+add_subdirectory(core)
 
 add_subdirectory(mcp)
 add_subdirectory(cli)

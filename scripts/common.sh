@@ -33,9 +33,11 @@ configure() {
   CMAKE_GENERATOR=Ninja cmake -S . -B "$1" ${CI:+-DHUTCH_WERROR=ON} "${@:2}" >/dev/null
 }
 
+# configure_for_tests DIRECTORY [CMAKE-ARGUMENT...]
 # The Python is Debian's, since that one sees the packages that install-deps installs.
 configure_for_tests() {
-  configure build -DHUTCH_BUILD_TESTS=ON -DHUTCH_BUILD_PYTHON=ON -DPython_EXECUTABLE=/usr/bin/python3
+  configure "$1" -DHUTCH_BUILD_TESTS=ON -DHUTCH_BUILD_PYTHON=ON \
+    -DPython_EXECUTABLE=/usr/bin/python3 "${@:2}"
 }
 
 # The fuzz targets and scripts/test-sanitized share this build.

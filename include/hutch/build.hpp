@@ -22,6 +22,8 @@ struct BuildOptions {
   std::string package_mirror{};
   /// Gets each line of the build's output, without its newline. An exception ends the build.
   std::function<void(std::string_view)> on_output{};
+  /// With `progress`, the output goes to stderr too.
+  Verbosity verbosity = Verbosity::silent;
 };
 
 /// Makes an image of the config's image, `packages` and `setup_script`, in the config's store.

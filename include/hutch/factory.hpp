@@ -36,13 +36,22 @@ class HUTCH_EXPORT SandboxFactory {
   Result<Sandbox> run(const std::string& session_id, std::optional<int> host_port = {},
                       const Overrides& overrides = {}) const;
 
+  /// As `run`, but starts nothing. Files can be copied in before `Sandbox::start`.
+  Result<Sandbox> create(const std::string& session_id, std::optional<int> host_port = {},
+                         const Overrides& overrides = {}) const;
+
+  /// The sandbox with this session id, whatever its settings and status, or else `std::nullopt`.
+  /// A container id, or at least its first 12 digits, will do too.
+  Result<std::optional<Sandbox>> get(const std::string& id) const;
+
   /// Stops a session's sandbox and deletes it. `purge` also deletes its workspace, even if
   /// that is all that is left of it.
   Result<void> remove(const std::string& session_id, bool purge = false) const;
 
-  /// The sandboxes that this factory's `run` returned, and their forks, as far as they still
-  /// exist. Or all of the store's.
-  Result<std::vector<Sandbox>> list(bool all = false) const;
+  /// The sandboxes that this factory's `run` and `create` returned, and their forks, as far as they
+  /// still exist. Or all of the store's. Each must have all of `labels`.
+  Result<std::vector<Sandbox>> list(bool all = false,
+                                    const SandboxConfig::Labels& labels = {}) const;
 
  private:
   struct Impl;

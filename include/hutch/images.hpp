@@ -1,7 +1,9 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,6 +12,34 @@
 #include "hutch/result.hpp"
 
 namespace hutch {
+
+/// What a long call writes to stderr. Each level includes the one before.
+enum class Verbosity { silent, warnings, progress };
+
+/// The spellings of an image's name.
+struct ImageName {
+  /// "docker.io/library/ubuntu:latest"
+  std::string full;
+  /// "ubuntu:latest"
+  std::string familiar;
+  /// "ubuntu"
+  std::string repository;
+  /// Empty if the name has a digest.
+  std::string tag;
+};
+
+HUTCH_EXPORT Result<ImageName> parse_image_name(const std::string& name);
+
+/// The path of an archive, or else a descriptor to read or write it through.
+struct ArchiveFile {
+  template <std::convertible_to<std::filesystem::path> Path>
+  ArchiveFile(const Path& file) : path(file) {}
+  /// It stays the caller's.
+  explicit ArchiveFile(int open_file) : descriptor(open_file) {}
+
+  std::filesystem::path path;
+  int descriptor = -1;
+};
 
 struct ImageInfo {
   /// "sha256:" and the digest of its config.
@@ -53,6 +83,20 @@ struct LoadOptions {
   std::string platform;
   /// Replaces the names in the archive, which must then hold one image.
   std::string name;
+  /// Called with each name that the archive gives an image, or with an empty one if it gives none.
+  std::function<void(const std::string& id, const std::string& name)> on_loaded{};
+};
+
+struct CommitOptions {
+  /// For the new image. May be empty.
+  std::string name{};
+  std::string author{};
+  std::string comment{};
+  /// Pauses a running sandbox meanwhile.
+  bool pause = true;
+  /// Instructions such as "ENV NAME=VALUE".
+  std::vector<std::string> changes{};
+  Verbosity verbosity = Verbosity::silent;
 };
 
 /// What `remove` or `prune` took away.
@@ -65,9 +109,10 @@ struct RemovedImages {
 /// `image` is a name, an id or a unique prefix of an id.
 class HUTCH_EXPORT ImageStore {
  public:
-  /// Both are as in `SandboxConfig`.
+  /// The first two are as in `SandboxConfig`.
   static Result<ImageStore> open(const std::filesystem::path& root = {},
-                                 const std::vector<std::filesystem::path>& image_stores = {});
+                                 const std::vector<std::filesystem::path>& image_stores = {},
+                                 Verbosity verbosity = Verbosity::silent);
 
   /// Newest first.
   Result<std::vector<ImageInfo>> list() const;
@@ -76,17 +121,17 @@ class HUTCH_EXPORT ImageStore {
   /// Fetches what `name` means now, or builds it if it is a built-in image.
   Result<ImageInfo> pull(const std::string& name, const PullOptions& options = {}) const;
   /// Reads an OCI layout or what `docker save` writes: a directory, or a tar, compressed or not.
-  Result<std::vector<ImageInfo>> load(const std::filesystem::path& path,
+  Result<std::vector<ImageInfo>> load(const ArchiveFile& archive,
                                       const LoadOptions& options = {}) const;
   /// Makes an image of a tar of a root filesystem.
-  Result<ImageInfo> import_rootfs(const std::filesystem::path& path, const std::string& name) const;
+  Result<ImageInfo> import_rootfs(const ArchiveFile& archive, const std::string& name,
+                                  const std::string& platform = {}) const;
   /// Makes an image of a sandbox's files. A running sandbox is paused meanwhile. The variables
   /// that it was started with are left out; each of `changes`, such as "ENV NAME=VALUE", adds some.
   Result<ImageInfo> commit(const std::string& session_id, const std::string& name,
                            const std::vector<std::string>& changes = {}) const;
   /// Writes a tar that is both an OCI layout and a Docker archive.
-  Result<void> save(const std::vector<std::string>& images,
-                    const std::filesystem::path& path) const;
+  Result<void> save(const std::vector<std::string>& images, const ArchiveFile& archive) const;
 
   /// An image of a read-only store is copied into this one.
   Result<void> tag(const std::string& image, const std::string& name) const;

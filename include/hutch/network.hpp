@@ -5,6 +5,15 @@
 
 namespace hutch {
 
+/// A port of the host that leads to one of a sandbox.
+struct PublishedPort {
+  /// Numeric, IPv4 or IPv6.
+  std::string address;
+  int host = 0;
+  int guest = 0;
+  bool udp = false;
+};
+
 /// A connection that a sandbox made or was refused, or a name that it looked up.
 struct NetworkEvent {
   /// RFC 3339.

@@ -43,6 +43,33 @@ struct ExecOptions {
   /// Unless it is empty, the command can read this from descriptor 3. It suits a script that is too
   /// long for an argument.
   std::string extra_input{};
+  /// Kills the command, with all that it started, when the last copy of its `Process` is dropped or
+  /// this program ends.
+  bool kill_on_drop = false;
+};
+
+/// Which streams of a sandbox's own command the caller wants. Its output goes to the log as well.
+struct AttachOptions {
+  Input in = Input::null;
+  Output out = Output::pipe;
+  Output err = Output::merge;
+  /// Used if the config asks for a terminal.
+  TerminalSize terminal_size{};
+  /// Saves a fork by leaving the sandbox's supervisor a child of this program, which nothing reaps.
+  /// Set it only in a program that is about to exit, or that exits when the sandbox does.
+  bool exits_first = false;
+};
+
+/// For `Sandbox::check_output`.
+struct CheckOutputOptions {
+  std::string_view input{};
+  std::chrono::milliseconds timeout = std::chrono::minutes(1);
+  /// More output than this is an error.
+  std::size_t limit = 16 << 20;
+  /// The exit code by which the command says that its arguments are wrong.
+  std::optional<int> usage_error{};
+  /// If the call fails or is interrupted, the command is sent this signal and is not killed.
+  std::optional<int> stop_signal{};
 };
 
 /// What `Sandbox::wait_until_idle` waits for.
@@ -81,10 +108,10 @@ struct StreamDescriptors {
 };
 
 /// A command in a sandbox. Copies refer to the same command, and every method is thread-safe.
-/// Dropping the last copy closes the command's input and leaves it running.
+/// Dropping the last copy closes the command's input, and by default leaves it running.
 class HUTCH_EXPORT Process {
  public:
-  /// Of the command's first process, as the host numbers it.
+  /// Of the command's first process, as the host numbers it. 0 for a sandbox's own command.
   [[nodiscard]] int pid() const noexcept;
 
   /// Blocks until all of `data` is on its way to the command. Needs `Input::pipe`.
@@ -107,6 +134,8 @@ class HUTCH_EXPORT Process {
   Result<void> kill(int signal = SIGKILL) const;
   /// Signals the command's first process. Does nothing once that has ended.
   Result<void> send_signal(int signal) const;
+  /// Signals its process group, as a terminal does for Ctrl-C.
+  Result<void> signal_group(int signal) const;
   /// Needs `ExecOptions::tty`.
   Result<void> resize(TerminalSize size) const;
 
@@ -116,7 +145,7 @@ class HUTCH_EXPORT Process {
   Result<StreamDescriptors> release_streams() const;
 
  private:
-  friend class Sandbox;
+  friend struct Core;
   struct Impl;
   explicit Process(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 

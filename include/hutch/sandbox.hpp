@@ -12,21 +12,35 @@
 
 #include "hutch/desktop.hpp"
 #include "hutch/export.hpp"
+#include "hutch/images.hpp"
+#include "hutch/logs.hpp"
 #include "hutch/network.hpp"
 #include "hutch/process.hpp"
 #include "hutch/result.hpp"
 #include "hutch/sessions.hpp"
+#include "hutch/state.hpp"
 
 namespace hutch {
 
 /// Told the number of bytes copied so far, on the thread that asked for the copy.
 using CopyProgress = std::function<void(std::uint64_t bytes)>;
 
-/// A handle to a sandbox, made by a `SandboxFactory`. Every method is thread-safe, and dropping
-/// the handle leaves the sandbox running.
+inline constexpr std::chrono::seconds default_stop_timeout{10};
+
+struct RemoveOptions {
+  /// Stops a sandbox that is running. Otherwise that is a `conflict`.
+  bool force = true;
+  /// As for `Sandbox::stop`.
+  std::chrono::milliseconds timeout = default_stop_timeout;
+};
+
+/// A handle to a sandbox, from a `SandboxFactory` or a `SandboxStore`. Every method is thread-safe,
+/// and dropping the handle leaves the sandbox running. Once the sandbox is removed, calls fail with
+/// `not_found`.
 class HUTCH_EXPORT Sandbox {
  public:
   static constexpr std::size_t default_read_limit = 256 << 20;
+  static constexpr std::chrono::milliseconds default_stats_interval{300};
 
   /// 64 hex digits.
   [[nodiscard]] const std::string& container_id() const noexcept;
@@ -34,9 +48,51 @@ class HUTCH_EXPORT Sandbox {
   /// The host port that leads to `vnc_port` now. A port that was picked for the sandbox is gone
   /// while that is stopped.
   [[nodiscard]] std::optional<int> host_port() const noexcept;
+  [[nodiscard]] const SandboxConfig::Labels& labels() const noexcept;
+  /// The flags of `hutch run` that would give an image from elsewhere what its labels ask for.
+  [[nodiscard]] std::vector<std::string> flags_for_unmet_requests() const;
+
+  // These three never wait for another call's work.
+
+  Result<SandboxStatus> status() const;
+  Result<SandboxInfo> info() const;
+  /// The JSON object that `hutch inspect` prints for it.
+  Result<std::string> inspect() const;
+
+  /// Takes two readings, `interval` apart, since a share of the CPU needs both.
+  Result<SandboxStats> stats(std::chrono::milliseconds interval = default_stats_interval) const;
+  /// What its own command wrote, in all its runs: the last 8 to 16 MiB.
+  Result<std::string> logs(const LogOptions& options = {}) const;
+  /// The same, a chunk at a time and with the streams told apart. It suits `follow`.
+  Result<LogReader> open_logs(const LogOptions& options = {}) const;
+
+  /// Runs its command, on its files as they are. Does nothing if it is running or paused.
+  Result<void> start() const;
+  /// The same, but returns that command. A sandbox that is running is a `conflict`.
+  Result<Process> start_attached(const AttachOptions& options = {}) const;
+  /// Sends the image's stop signal, and kills what is left after `timeout`. Returns when it has
+  /// stopped, and does nothing if it had.
+  Result<void> stop(std::chrono::milliseconds timeout = default_stop_timeout) const;
+  /// Stops and starts it. `auto_remove` does not apply in between.
+  Result<void> restart(std::chrono::milliseconds timeout = default_stop_timeout) const;
+  /// Signals its command. SIGKILL ends every process, and returns when they have gone.
+  Result<void> kill(int signal = SIGKILL) const;
+  /// Returns how its command ended, or fails with `timed_out`. As in Docker, a sandbox that was
+  /// never started has the code 0.
+  Result<ExitStatus> wait(std::optional<std::chrono::milliseconds> timeout = {}) const;
+  /// Freezes every process.
+  Result<void> pause() const;
+  Result<void> unpause() const;
+  /// Takes effect before it returns, and lasts across restarts. If any part is refused, nothing
+  /// changes.
+  Result<void> update(const SandboxUpdate& update) const;
 
   /// Returns as soon as the command has started. `argv[0]` is looked up in the sandbox's PATH.
   Result<Process> exec(const std::vector<std::string>& argv, const ExecOptions& options = {}) const;
+  /// Runs a command in / to its end, and returns its stdout. If it fails, the last line of its
+  /// stderr is the error.
+  Result<std::string> check_output(const std::vector<std::string>& argv,
+                                   const CheckOutputOptions& options = {}) const;
   /// For a copy that follows commands which nobody waits for: waits until each has ended, or only
   /// sleeps or listens. Fails with `timed_out` if one is still at work after `timeout`. Returns the
   /// pids of those that have not ended.
@@ -64,6 +120,19 @@ class HUTCH_EXPORT Sandbox {
   Result<void> write_file(const std::string& container_path, std::string_view content,
                           std::optional<std::filesystem::perms> mode = {}) const;
 
+  // These four follow the rules of `hutch cp`, where a relative `container_path` starts at /.
+
+  Result<void> copy_in(const std::filesystem::path& host_path, const std::string& container_path,
+                       bool follow_link = false) const;
+  Result<void> copy_out(const std::string& container_path, const std::filesystem::path& host_path,
+                        bool follow_link = false) const;
+  /// Unpacks the tar that it reads from `descriptor` into a directory.
+  Result<void> copy_tar_in(int descriptor, const std::string& container_path) const;
+  Result<void> copy_tar_out(const std::string& container_path, int descriptor,
+                            bool follow_link = false) const;
+
+  /// Fails unless it is running or paused.
+  Result<std::vector<PublishedPort>> ports() const;
   /// The host port that leads to the sandbox's port `guest`: TCP's, or else UDP's.
   Result<int> port(int guest) const;
   /// Waits until something inside the sandbox listens on the TCP port `guest`.
@@ -73,6 +142,8 @@ class HUTCH_EXPORT Sandbox {
   Result<void> change_network(const NetworkChange& change) const;
   /// What the sandbox has connected to or been refused, oldest first.
   Result<std::vector<NetworkEvent>> net_log() const;
+  /// Passes on those events, and then each new one until the sandbox stops.
+  Result<void> follow_net_log(const std::function<void(const NetworkEvent&)>& on_event) const;
 
   // For a desktop image, such as hutch:browser. These wait for a desktop that is still starting.
 
@@ -80,6 +151,9 @@ class HUTCH_EXPORT Sandbox {
   [[nodiscard]] const std::string& vnc_password() const noexcept;
   /// A noVNC page that the host serves, with the password. Publishes the VNC port if need be.
   Result<std::string> view_url() const;
+  /// Redirects to that page, but only for the calling user. It holds no password, so it can be a
+  /// browser's argument, which every user of the host can read.
+  Result<std::string> launch_url() const;
   /// The whole screen, as the bytes of a PNG file.
   Result<std::string> screenshot() const;
   /// At a pixel of the screenshot. A `count` of 0 only moves the pointer.
@@ -91,6 +165,9 @@ class HUTCH_EXPORT Sandbox {
 
   /// Puts a copy of a file or tree in /mnt/agents/upload, and returns its path there.
   Result<std::string> attach(const std::filesystem::path& host_path) const;
+  /// Makes the memory stores' histories name this session for what changes from now on. `exec` and
+  /// copies do so by themselves; call it before giving more work to a command that is running.
+  Result<void> claim_memory_changes() const;
   /// Keeps a regular file as the next version of the artifact `name`, by default the file's own.
   Result<Artifact> save_artifact(const std::string& container_path,
                                  const std::string& name = "") const;
@@ -108,15 +185,18 @@ class HUTCH_EXPORT Sandbox {
   /// How the files and the workspace differ from a snapshot, or else from the image.
   Result<std::vector<FileChange>> diff(const std::optional<std::string>& snapshot = {}) const;
 
-  /// Each counts from now. No value lifts the limit.
+  /// Makes an image of its files, and returns the image's id.
+  Result<std::string> commit(const CommitOptions& options = {}) const;
+
+  /// Each counts from now. `std::nullopt` removes the limit.
   Result<void> set_ttl(std::optional<std::chrono::milliseconds> limit) const;
   Result<void> set_idle_timeout(std::optional<std::chrono::milliseconds> limit) const;
 
-  /// Sends the stop signal, waits up to 10 seconds, kills what is left and deletes the sandbox.
-  Result<void> remove() const;
+  /// Stops the sandbox, and deletes it.
+  Result<void> remove(const RemoveOptions& options = {}) const;
 
  private:
-  friend class SandboxFactory;
+  friend struct Core;
   struct Impl;
   explicit Sandbox(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 

@@ -47,6 +47,13 @@ struct FileChange {
   bool operator==(const FileChange&) const = default;
 };
 
+constexpr const char* name_of(FileChange::Kind kind) {
+  if (kind == FileChange::Kind::changed) {
+    return "changed";
+  }
+  return kind == FileChange::Kind::added ? "added" : "deleted";
+}
+
 struct MemoryStoreInfo {
   std::string name;
   std::string created;
@@ -71,12 +78,18 @@ class HUTCH_EXPORT SessionStore {
   /// An empty `root` means `$HUTCH_ROOT`, or else the user's default.
   static Result<SessionStore> open(const std::filesystem::path& root = {});
 
+  /// Returns `id` itself, unless it is no session's but a container's id, or a prefix of one.
+  Result<std::string> find_session(const std::string& id) const;
+
   Result<std::vector<WorkspaceInfo>> workspaces() const;
   /// As `Sandbox::download_file`, for a path in a workspace. No link is followed out of it.
   Result<void> download_file(const std::string& session_id, const std::string& path,
                              const std::filesystem::path& host_path) const;
-  /// Ends a session. Fails while it has a sandbox.
-  Result<void> remove_workspace(const std::string& session_id) const;
+  /// As `Sandbox::attach`, whether or not the session has a sandbox.
+  Result<std::string> attach(const std::string& session_id,
+                             const std::filesystem::path& host_path) const;
+  /// Ends a session. Fails while it has a sandbox, unless `force` is to kill and delete that.
+  Result<void> remove_workspace(const std::string& session_id, bool force = false) const;
 
   /// Of one session, or of all.
   Result<std::vector<Artifact>> artifacts(const std::optional<std::string>& session_id = {}) const;

@@ -2,23 +2,30 @@
 
 from hutch._aio import AsyncProcess
 from hutch._build import build_image
-from hutch._config import ProxyConfig, SandboxConfig, load_config
+from hutch._config import load_config
 from hutch._errors import Error, InvalidArgumentError, NotFoundError
 from hutch._factory import SandboxFactory
-from hutch._images import ImageInfo, ImageStore, RegistryOptions, RemovedImages
+from hutch._host import doctor, reset
+from hutch._images import ImageStore, RegistryOptions
 from hutch._native import VERSION as _VERSION
-from hutch._network import NetworkEvent, SecretInfo, VaultStore
 from hutch._popen import Process
-from hutch._sandbox import Sandbox
-from hutch._sessions import (
+from hutch._records import (
     Artifact,
     FileChange,
+    ImageInfo,
     MemoryRevision,
     MemoryStoreInfo,
-    SessionStore,
+    NetworkEvent,
+    RemovedImages,
+    SecretInfo,
     SnapshotInfo,
     WorkspaceInfo,
 )
+from hutch._sandbox import Sandbox
+from hutch._sessions import SessionStore
+from hutch._settings import SandboxConfig
+from hutch._types import ProxyConfig
+from hutch._vaults import VaultStore
 
 __version__ = _VERSION
 
@@ -47,5 +54,7 @@ __all__ = [
     "VaultStore",
     "WorkspaceInfo",
     "build_image",
+    "doctor",
     "load_config",
+    "reset",
 ]

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from hutch import _native
-from hutch._config import SandboxConfig, to_native
-from hutch._images import ImageInfo, info_from_native
+from hutch._config import to_native
+from hutch._records import ImageInfo
+from hutch._settings import SandboxConfig
 
 
 def build_image(
@@ -22,4 +23,4 @@ def build_image(
     end of its output. A factory builds by itself when it needs to.
     """
     options = _native.BuildOptions(name, no_cache, host_network, package_mirror)
-    return info_from_native(_native.build_image(to_native(config), options, on_output))
+    return _native.build_image(to_native(config), options, on_output)

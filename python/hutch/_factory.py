@@ -4,20 +4,22 @@ import builtins
 import dataclasses
 import threading
 import weakref
-from contextlib import ExitStack
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from contextlib import ExitStack, nullcontext
+from typing import Any, ClassVar, Literal, overload
 
 from hutch import _native
-from hutch._config import SandboxConfig, from_native, to_native
+from hutch._config import from_native, to_native
 from hutch._errors import logged
 from hutch._sandbox import Sandbox
-from hutch._sessions import encode_name
+from hutch._settings import SandboxConfig
+from hutch._types import encode_name, encode_variables
 
 
 class SandboxFactory:
     """Makes sandboxes from one config. Every method is thread-safe.
 
-    Leaving a `with` block removes the sandboxes that `run` returned, and their forks.
+    Leaving a `with` block removes the sandboxes that `run` and `create` returned, and their forks.
     """
 
     _instance: ClassVar["SandboxFactory | None"] = None
@@ -52,10 +54,33 @@ class SandboxFactory:
         """A copy of the factory's config."""
         return from_native(self._native.config())
 
+    @overload
     def run(
-        self, session_id: str, host_port: int | None = None, **overrides: Any
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: Literal[True],
+        **overrides: Any,
+    ) -> Sandbox: ...
+    @overload
+    def run(
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: bool = False,
+        **overrides: Any,
+    ) -> Sandbox | None: ...
+    def run(
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: bool = False,
+        **overrides: Any,
     ) -> Sandbox | None:
-        """Starts a sandbox. On failure, logs the reason and returns None.
+        """Starts a sandbox. On failure, logs the reason and returns None, or with `check` raises.
 
         `overrides` set fields of the config for this session. `host_port` turns networking on and
         publishes `vnc_port` there; 0 picks a free port.
@@ -63,10 +88,44 @@ class SandboxFactory:
         A known id gives the existing sandbox, started again if it had stopped. If this call
         asks for something else than the one that made it, it fails and names the field.
         """
-        config = to_native(dataclasses.replace(self.config, **overrides)) if overrides else None
-        with logged(f"run {session_id!r}"):
-            return self._wrap(self._native.run(encode_name(session_id), host_port, config))
-        return None
+        return self._make("run", session_id, host_port, check, overrides)
+
+    @overload
+    def create(
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: Literal[True],
+        **overrides: Any,
+    ) -> Sandbox: ...
+    @overload
+    def create(
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: bool = False,
+        **overrides: Any,
+    ) -> Sandbox | None: ...
+    def create(
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: bool = False,
+        **overrides: Any,
+    ) -> Sandbox | None:
+        """As `run`, but starts nothing. Files can be copied in before `Sandbox.start`."""
+        return self._make("create", session_id, host_port, check, overrides)
+
+    def get(self, session_id: str) -> Sandbox | None:
+        """The session's sandbox, whatever its settings and status, or None if there is none.
+
+        A container id will do too. Any other failure raises hutch.Error.
+        """
+        native = self._native.get(encode_name(session_id))
+        return None if native is None else self._wrap(native)
 
     def remove(self, session_id: str, purge: bool = False) -> bool:
         """Stops a session's sandbox and deletes it. Never raises.
@@ -78,10 +137,19 @@ class SandboxFactory:
             return True
         return False
 
-    def list(self, all: bool = False) -> builtins.list[Sandbox]:
-        """What still exists of `run`'s sandboxes and their forks. Or all of the store's."""
+    def list(
+        self, all: bool = False, *, labels: Mapping[str, str] | None = None
+    ) -> builtins.list[Sandbox]:
+        """What still exists of this factory's sandboxes and their forks, or `all` of the store's.
+
+        Each must have all of `labels`.
+        """
+        # Leaving such a label out would match more sandboxes than the caller meant.
+        if labels and None in labels.values():
+            raise TypeError("a label to list by needs a value")
         with logged("list sandboxes"):
-            return [self._wrap(native) for native in self._native.list(bool(all))]
+            found = self._native.list(bool(all), encode_variables(labels))
+            return [self._wrap(native) for native in found]
         return []
 
     def __enter__(self) -> "SandboxFactory":
@@ -90,8 +158,22 @@ class SandboxFactory:
     def __exit__(self, *exception: object) -> None:
         with ExitStack() as removals:
             # Not by `list`, which would hide a failure.
-            for native in self._native.list(False):
+            for native in self._native.list(False, {}):
                 removals.enter_context(self._wrap(native))
+
+    def _make(
+        self,
+        action: Literal["run", "create"],
+        session_id: str,
+        host_port: int | None,
+        check: bool,
+        overrides: dict[str, Any],
+    ) -> Sandbox | None:
+        config = to_native(dataclasses.replace(self.config, **overrides)) if overrides else None
+        make = self._native.run if action == "run" else self._native.create
+        with nullcontext() if check else logged(f"{action} {session_id!r}"):
+            return self._wrap(make(encode_name(session_id), host_port, config))
+        return None
 
     def _wrap(self, native: _native.Sandbox) -> Sandbox:
         """One sandbox has one object, which remembers the commands that it started."""

@@ -6,27 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hutch import _native
-from hutch._config import StrPath
-
-
-@dataclass(frozen=True)
-class ImageInfo:
-    """An image. `names` are in full, `created` is RFC 3339 or empty, and `size` is unpacked."""
-
-    id: str
-    names: list[str]
-    platform: str
-    created: str
-    size: int
-    read_only: bool
-
-
-@dataclass(frozen=True)
-class RemovedImages:
-    """What `remove` or `prune` took away."""
-
-    names: list[str]
-    ids: list[str]
+from hutch._records import ImageInfo, RemovedImages
+from hutch._types import StrPath, encode_all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +31,11 @@ class ImageStore:
 
     def list(self) -> builtins.list[ImageInfo]:
         """Newest first."""
-        return [info_from_native(image) for image in self._native.list()]
+        return self._native.list()
 
     def find(self, image: str) -> ImageInfo:
         """Raises NotFoundError if the store lacks it."""
-        return info_from_native(self._native.find(image))
+        return self._native.find(image)
 
     def pull(
         self,
@@ -68,18 +49,17 @@ class ImageStore:
         """Fetches what `name` means now, or builds it if it is a built-in image."""
         mirrors = encode_all(registry_mirrors)
         wanted = _native.PullOptions(platform, _registry(options), mirrors, package_mirror)
-        return info_from_native(self._native.pull(name, wanted))
+        return self._native.pull(name, wanted)
 
     def load(
         self, path: StrPath, *, platform: str = "", name: str = ""
     ) -> builtins.list[ImageInfo]:
         """Reads an OCI layout, or what `docker save` writes. `name` replaces the archive's."""
-        loaded = self._native.load(os.fsencode(path), _native.LoadOptions(platform, name))
-        return [info_from_native(image) for image in loaded]
+        return self._native.load(os.fsencode(path), _native.LoadOptions(platform, name))
 
     def import_rootfs(self, path: StrPath, name: str) -> ImageInfo:
         """Makes an image of a tar of a root filesystem."""
-        return info_from_native(self._native.import_rootfs(os.fsencode(path), name))
+        return self._native.import_rootfs(os.fsencode(path), name)
 
     def commit(self, session_id: str, name: str, *, changes: Sequence[str] = ()) -> ImageInfo:
         """Makes an image of a sandbox's files. A running sandbox is paused meanwhile.
@@ -87,7 +67,7 @@ class ImageStore:
         The variables that it was started with are left out. Each of `changes`, such as
         "ENV NAME=VALUE", adds some.
         """
-        return info_from_native(self._native.commit(session_id, name, encode_all(changes)))
+        return self._native.commit(session_id, name, encode_all(changes))
 
     def save(self, images: Sequence[str], path: StrPath) -> None:
         """Writes a tar that is both an OCI layout and a Docker archive."""
@@ -102,11 +82,11 @@ class ImageStore:
 
         Refuses an image that a sandbox uses; `force` then removes the names only.
         """
-        return _removed(self._native.remove(image, force))
+        return self._native.remove(image, force)
 
     def prune(self, *, all: bool = False) -> RemovedImages:
         """Removes the unused images that have no name, or with `all` every unused one."""
-        return _removed(self._native.prune(all))
+        return self._native.prune(all)
 
     def login(
         self, registry: str, user: str, password: str, *, options: RegistryOptions | None = None
@@ -121,24 +101,8 @@ class ImageStore:
         self._native.logout(registry, _registry(options))
 
 
-def encode_all(texts: Sequence[StrPath]) -> list[bytes]:
-    if isinstance(texts, str):
-        raise TypeError("expected a list, not a str")
-    return [os.fsencode(text) for text in texts]
-
-
 def _registry(options: RegistryOptions | None) -> _native.RegistryOptions:
     options = options or RegistryOptions()
     return _native.RegistryOptions(
         os.fsencode(options.auth_file), os.fsencode(options.ca_file), options.plain_http
     )
-
-
-def info_from_native(image: _native.ImageInfo) -> ImageInfo:
-    return ImageInfo(
-        image.id, image.names, image.platform, image.created, image.size, image.read_only
-    )
-
-
-def _removed(removed: _native.RemovedImages) -> RemovedImages:
-    return RemovedImages(removed.names, removed.ids)

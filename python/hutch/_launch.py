@@ -11,9 +11,9 @@ from typing import IO, Any, NamedTuple
 
 from hutch import _native
 from hutch._command import HUTCH_FAILED, Command
-from hutch._config import StrPath, encode_variables
 from hutch._errors import Error
 from hutch._streams import Pipe, Relay
+from hutch._types import StrPath, encode_variables
 
 Arguments = StrPath | Sequence[StrPath]
 Target = int | IO[Any] | None

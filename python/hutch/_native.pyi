@@ -3,8 +3,24 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, ClassVar
 
+from hutch._lifecycle import Status
+from hutch._records import (
+    Artifact,
+    FileChange,
+    ImageInfo,
+    MemoryRevision,
+    MemoryStoreInfo,
+    NetworkEvent,
+    RemovedImages,
+    SecretInfo,
+    SnapshotInfo,
+    WorkspaceInfo,
+)
+
 VERSION: str
 DEFAULT_READ_LIMIT: int
+DEFAULT_STOP_TIMEOUT: float
+UPDATABLE_FIELDS: list[str]
 
 class Input:
     null: ClassVar[Input]
@@ -49,10 +65,29 @@ class Process:
 
 def spawn_relay(source: int, sink: int, /) -> int: ...
 
+class LogReader:
+    def read(self) -> bytes: ...
+
+class Update:
+    def __init__(self, fields: dict[str, Any], /) -> None: ...
+
 class Sandbox:
     container_id: str
     session_id: str
     host_port: int | None
+    labels: dict[str, str]
+    def status(self) -> Status: ...
+    def start(self) -> None: ...
+    def stop(self, timeout: timedelta, /) -> None: ...
+    def restart(self, timeout: timedelta, /) -> None: ...
+    def kill(self, signal: int, /) -> None: ...
+    def wait(self, timeout: timedelta | None, /) -> ExitStatus: ...
+    def pause(self) -> None: ...
+    def unpause(self) -> None: ...
+    def update(self, update: Update, /) -> None: ...
+    def open_logs(self, tail: int | None, follow: bool, out: bool, err: bool, /) -> LogReader: ...
+    def stats(self) -> dict[str, Any]: ...
+    def inspect(self) -> str: ...
     def exec(self, argv: list[bytes], options: ExecOptions, /) -> Process: ...
     def wait_until_idle(
         self, pids: list[int], path: bytes, expects_path: bool, timeout: timedelta, /
@@ -87,44 +122,13 @@ class Sandbox:
     def set_idle_timeout(self, limit: timedelta | None, /) -> None: ...
     def remove(self) -> None: ...
 
-class WorkspaceInfo:
-    session_id: str
-    created: str
-    path: bytes
-
-class Artifact:
-    session_id: str
-    name: str
-    version: int
-    size: int
-    digest: str
-    created: str
-
-class SnapshotInfo:
-    name: str
-    created: str
-
-class FileChange:
-    kind: str
-    path: bytes
-
-class MemoryStoreInfo:
-    name: str
-    created: str
-
-class MemoryRevision:
-    number: int
-    time: str
-    session_id: str
-    concurrent_sessions: list[str]
-    changes: list[FileChange]
-
 class SessionStore:
     @staticmethod
     def open(root: bytes, /) -> SessionStore: ...
     def workspaces(self) -> list[WorkspaceInfo]: ...
     def download_file(self, session_id: bytes, path: bytes, target: bytes, /) -> None: ...
-    def remove_workspace(self, session_id: bytes, /) -> None: ...
+    def attach(self, session_id: bytes, source: bytes, /) -> bytes: ...
+    def remove_workspace(self, session_id: bytes, force: bool, /) -> None: ...
     def artifacts(self, session_id: bytes | None, /) -> list[Artifact]: ...
     def get_artifact(
         self, session_id: bytes, name: bytes, target: bytes, version: int | None, /
@@ -148,22 +152,16 @@ class SandboxFactory:
     def run(
         self, session_id: bytes, host_port: int | None, config: Config | None, /
     ) -> Sandbox: ...
+    def create(
+        self, session_id: bytes, host_port: int | None, config: Config | None, /
+    ) -> Sandbox: ...
+    def get(self, session_id: bytes, /) -> Sandbox | None: ...
     def remove(self, session_id: bytes, purge: bool, /) -> None: ...
-    def list(self, all: bool, /) -> builtins.list[Sandbox]: ...
+    def list(self, all: bool, labels: dict[bytes, bytes], /) -> builtins.list[Sandbox]: ...
 
+def examine_host(root: bytes, /) -> str: ...
+def reset_store(root: bytes, /) -> None: ...
 def load_config(file: bytes, /) -> dict[str, Any]: ...
-
-class ImageInfo:
-    id: str
-    names: list[str]
-    platform: str
-    created: str
-    size: int
-    read_only: bool
-
-class RemovedImages:
-    names: list[str]
-    ids: list[str]
 
 class RegistryOptions:
     def __init__(self, auth_file: bytes, ca_file: bytes, plain_http: bool, /) -> None: ...
@@ -218,29 +216,10 @@ class NetworkChange:
         /,
     ) -> None: ...
 
-class NetworkEvent:
-    time: str
-    protocol: str
-    host: str
-    port: int
-    allowed: bool
-    rule: str
-    error: str
-
 class SecretScope:
-    hosts: list[str]
-    location: str
-    urls: list[str]
-    for_proxy: bool
     def __init__(
         self, hosts: list[bytes], location: str, urls: list[bytes], for_proxy: bool, /
     ) -> None: ...
-
-class SecretInfo:
-    vault: str
-    name: str
-    placeholder: str
-    scope: SecretScope
 
 class VaultStore:
     @staticmethod

@@ -9,13 +9,12 @@ from subprocess import PIPE, STDOUT
 from typing import Any, Literal, get_args
 
 from hutch import _aio, _native
-from hutch._config import StrPath
 from hutch._errors import InvalidArgumentError, NotFoundError, logged
-from hutch._images import encode_all
 from hutch._launch import Arguments, Launched, Request, Target, launch
-from hutch._network import NetworkEvent, to_event
+from hutch._lifecycle import Lifecycle
 from hutch._popen import Process
-from hutch._sessions import Artifact, FileChange, SnapshotInfo, encode_name, to_artifact, to_changes
+from hutch._records import Artifact, FileChange, NetworkEvent, SnapshotInfo
+from hutch._types import StrPath, encode_all, encode_name
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
 Progress = Callable[[int], object]
@@ -23,7 +22,7 @@ Progress = Callable[[int], object]
 Button = Literal["left", "middle", "right", "wheel_up", "wheel_down"]
 
 
-class Sandbox:
+class Sandbox(Lifecycle):
     """A sandbox, made by a SandboxFactory. Every method is thread-safe.
 
     Dropping the object leaves the sandbox running. Leaving a `with` block removes it.
@@ -197,7 +196,7 @@ class Sandbox:
 
     def net_log(self) -> list[NetworkEvent]:
         """What the sandbox has connected to or been refused, oldest first. Raises hutch.Error."""
-        return [to_event(event) for event in self._native.net_log()]
+        return self._native.net_log()
 
     @property
     def vnc_password(self) -> str | None:
@@ -243,7 +242,7 @@ class Sandbox:
         Raises hutch.Error.
         """
         path = self._await_file(container_path, wait)
-        return to_artifact(self._native.save_artifact(path, encode_name(name)))
+        return self._native.save_artifact(path, encode_name(name))
 
     def fork(
         self, session_id: str, *, snapshot: str | None = None, wait: float = DEFAULT_WAIT
@@ -259,11 +258,11 @@ class Sandbox:
     def create_snapshot(self, name: str, *, wait: float = DEFAULT_WAIT) -> SnapshotInfo:
         """Keeps the files and the workspace, as long as the sandbox exists. Raises hutch.Error."""
         self._unattended.wait(self._native, wait)
-        return _to_snapshot(self._native.create_snapshot(encode_name(name)))
+        return self._native.create_snapshot(encode_name(name))
 
     def snapshots(self) -> list[SnapshotInfo]:
         """Oldest first. Raises hutch.Error."""
-        return [_to_snapshot(one) for one in self._native.snapshots()]
+        return self._native.snapshots()
 
     def restore_snapshot(self, name: str) -> None:
         """Goes back to a snapshot. A running sandbox is killed and started. Raises hutch.Error."""
@@ -276,7 +275,7 @@ class Sandbox:
     def diff(self, snapshot: str | None = None, *, wait: float = DEFAULT_WAIT) -> list[FileChange]:
         """How the files and workspace differ from a snapshot or the image. Raises hutch.Error."""
         self._unattended.wait(self._native, wait)
-        return to_changes(self._native.diff(_encode_snapshot(snapshot)))
+        return self._native.diff(_encode_snapshot(snapshot))
 
     def set_ttl(self, seconds: float | None) -> None:
         """Removes the sandbox this long from now, or never. Raises hutch.Error."""
@@ -323,7 +322,3 @@ def _encode(path: StrPath | None) -> bytes:
 
 def _encode_snapshot(name: str | None) -> bytes | None:
     return None if name is None else encode_name(name)
-
-
-def _to_snapshot(native: _native.SnapshotInfo) -> SnapshotInfo:
-    return SnapshotInfo(native.name, native.created)

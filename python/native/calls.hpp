@@ -6,7 +6,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "hutch/hutch.hpp"
+#include "python/native/records.hpp"
 
 // How Python calls the library: without the GIL, open to Ctrl-C, and with errors as exceptions.
 namespace hutch::python {

@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "runtime/config/fields.hpp"
+#include "hutch/hutch.hpp"
 
 // A config crosses the boundary as a dict of its fields.
 namespace hutch::python {
@@ -32,8 +32,8 @@ inline std::optional<ProxyConfig> convert_field(const std::string& name, py::han
     return std::nullopt;
   }
   ProxyConfig proxy;
-  sandbox::for_each_proxy_field(proxy, [&]<class Field>(const char* part, Field& field) {
-    field = convert_field<Field>(name + "." + part, value[part]);
+  ProxyConfig::for_each_field([&]<class Field>(const char* part, Field ProxyConfig::*field) {
+    proxy.*field = convert_field<Field>(name + "." + part, value[part]);
   });
   return proxy;
 }
@@ -58,28 +58,50 @@ inline py::object to_python(const std::optional<ProxyConfig>& proxy) {
     return py::none();
   }
   py::dict parts;
-  sandbox::for_each_proxy_field(
-      *proxy, [&](const char* name, const auto& part) { parts[name] = py::cast(part); });
+  ProxyConfig::for_each_field(
+      [&](const char* name, auto field) { parts[name] = py::cast((*proxy).*field); });
   return parts;
 }
 
 inline SandboxConfig to_config(const py::dict& fields) {
   SandboxConfig config;
-  sandbox::for_each_field(config, [&]<class Field>(const char* name, Field& field) {
-    field = convert_field<Field>(name, fields[name]);
+  SandboxConfig::for_each_field([&]<class Field>(const char* name, Field SandboxConfig::*field) {
+    config.*field = convert_field<Field>(name, fields[name]);
   });
   return config;
 }
 
 inline py::dict to_fields(const SandboxConfig& config) {
   py::dict fields;
-  sandbox::for_each_field(
-      config, [&](const char* name, const auto& field) { fields[name] = to_python(field); });
+  SandboxConfig::for_each_field(
+      [&](const char* name, auto field) { fields[name] = to_python(config.*field); });
   // pathlib has no empty path.
   if (config.root.empty()) {
     fields["root"] = py::none();
   }
   return fields;
+}
+
+void for_each_updatable_field(const auto& visit) {
+  visit("mem_limit", &SandboxUpdate::mem_limit);
+  visit("cpu_period", &SandboxUpdate::cpu_period);
+  visit("cpu_quota", &SandboxUpdate::cpu_quota);
+  visit("cpus", &SandboxUpdate::cpus);
+  visit("pids_limit", &SandboxUpdate::pids_limit);
+  visit("ttl", &SandboxUpdate::ttl);
+  visit("idle_timeout", &SandboxUpdate::idle_timeout);
+  visit("allowed_hosts", &SandboxUpdate::allowed_hosts);
+  visit("allowed_local_ports", &SandboxUpdate::allowed_local_ports);
+}
+
+inline SandboxUpdate to_update(const py::dict& fields) {
+  SandboxUpdate update;
+  for_each_updatable_field([&]<class Field>(const char* name, Field SandboxUpdate::*field) {
+    if (fields.contains(name)) {
+      update.*field = convert_field<Field>(name, fields[name]);
+    }
+  });
+  return update;
 }
 
 }  // namespace hutch::python

@@ -3,12 +3,9 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "python/native/build.hpp"
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
-#include "python/native/images.hpp"
-#include "python/native/network.hpp"
-#include "python/native/sessions.hpp"
+#include "python/native/stores.hpp"
 
 namespace hutch::python {
 namespace {
@@ -64,11 +61,53 @@ Process exec(const Sandbox& sandbox, const std::vector<std::string>& argv,
   });
 }
 
+py::dict to_dict(const SandboxStats& stats) {
+  using namespace py::literals;
+  return py::dict("id"_a = stats.id, "name"_a = stats.name,
+                  "cpu_usage_usec"_a = stats.cpu_usage_usec, "cpu_percent"_a = stats.cpu_percent,
+                  "memory_bytes"_a = stats.memory_bytes, "memory_limit"_a = stats.memory_limit,
+                  "pids"_a = stats.pids, "pids_limit"_a = stats.pids_limit);
+}
+
+void bind_lifecycle(py::module_& module, py::class_<Sandbox>& sandbox) {
+  module.attr("DEFAULT_STOP_TIMEOUT") = default_stop_timeout.count();
+  py::list updatable;
+  for_each_updatable_field([&](const char* name, auto /*field*/) { updatable.append(name); });
+  module.attr("UPDATABLE_FIELDS") = updatable;
+  py::class_<SandboxUpdate>(module, "Update").def(py::init(&to_update));
+  py::class_<LogReader>(module, "LogReader").def("read", [](const LogReader& self) {
+    return py::bytes(call([&] { return self.read(); }).data);
+  });
+
+  sandbox.def_property_readonly("labels", &Sandbox::labels)
+      .def("status",
+           [](const Sandbox& self) { return name_of(call([&] { return self.status(); })); })
+      .def("start", method(&Sandbox::start))
+      .def("stop", method(&Sandbox::stop))
+      .def("restart", method(&Sandbox::restart))
+      .def("kill", method(&Sandbox::kill))
+      .def("wait", method(&Sandbox::wait))
+      .def("pause", method(&Sandbox::pause))
+      .def("unpause", method(&Sandbox::unpause))
+      .def("update", method(&Sandbox::update))
+      .def("open_logs",
+           [](const Sandbox& self, std::optional<std::size_t> tail, bool follow, bool out,
+              bool err) { return call([&] {
+                            return self.open_logs({tail, follow, out, err});
+                          }); })
+      .def("stats", [](const Sandbox& self) { return to_dict(call([&] { return self.stats(); })); })
+      .def("inspect", method(&Sandbox::inspect));
+}
+
 void bind_sandbox(py::module_& module) {
   using Text = const std::string&;
   module.attr("DEFAULT_READ_LIMIT") = Sandbox::default_read_limit;
-  py::class_<Sandbox>(module, "Sandbox")
-      .def_property_readonly("container_id", &Sandbox::container_id)
+  using Texts = std::vector<std::string>;
+  py::class_<NetworkChange>(module, "NetworkChange")
+      .def(py::init<Texts, Texts, std::vector<int>, std::vector<int>>());
+  py::class_<Sandbox> sandbox(module, "Sandbox");
+  bind_lifecycle(module, sandbox);
+  sandbox.def_property_readonly("container_id", &Sandbox::container_id)
       .def_property_readonly("session_id", &Sandbox::session_id)
       .def_property_readonly(
           "host_port",
@@ -127,7 +166,19 @@ void bind_sandbox(py::module_& module) {
       .def("diff", method(&Sandbox::diff))
       .def("set_ttl", method(&Sandbox::set_ttl))
       .def("set_idle_timeout", method(&Sandbox::set_idle_timeout))
-      .def("remove", method(&Sandbox::remove));
+      .def("remove", [](const Sandbox& self) { call([&] { return self.remove(); }); });
+}
+
+/// Binds `run` or `create`. Python has merged any overrides into a whole config.
+auto with_config(decltype(&SandboxFactory::run) make) {
+  return [make](const SandboxFactory& self, const std::string& session_id,
+                std::optional<int> host_port, const SandboxConfig* wanted) {
+    Overrides overrides;
+    if (wanted != nullptr) {
+      overrides = [wanted](SandboxConfig& config) { config = *wanted; };
+    }
+    return call([&] { return (self.*make)(session_id, host_port, overrides); });
+  };
 }
 
 void bind_factory(py::module_& module) {
@@ -146,15 +197,9 @@ void bind_factory(py::module_& module) {
                     return call([&] { return SandboxFactory::open(config); });
                   })
       .def("config", [](const SandboxFactory& self) { return to_fields(self.config()); })
-      .def("run",
-           [](const SandboxFactory& self, const std::string& session_id,
-              std::optional<int> host_port, const SandboxConfig* wanted) {
-             Overrides overrides;
-             if (wanted != nullptr) {
-               overrides = [wanted](SandboxConfig& config) { config = *wanted; };
-             }
-             return call([&] { return self.run(session_id, host_port, overrides); });
-           })
+      .def("run", with_config(&SandboxFactory::run))
+      .def("create", with_config(&SandboxFactory::create))
+      .def("get", method(&SandboxFactory::get))
       .def("remove", method(&SandboxFactory::remove))
       .def("list", method(&SandboxFactory::list));
 }
@@ -166,11 +211,10 @@ PYBIND11_MODULE(_native, module) {
   module.attr("VERSION") = HUTCH_VERSION;
   hutch::python::bind_exec_options(module);
   hutch::python::bind_process(module);
-  hutch::python::bind_session_records(module);
   hutch::python::bind_session_store(module);
-  hutch::python::bind_network(module);
+  hutch::python::bind_vaults(module);
   hutch::python::bind_sandbox(module);
   hutch::python::bind_factory(module);
   hutch::python::bind_images(module);
-  hutch::python::bind_build(module);
+  hutch::python::bind_host(module);
 }

@@ -8,11 +8,11 @@
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
 #include "base/io.hpp"
+#include "base/json.hpp"
 #include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/digest.hpp"
-#include "runtime/agent/json.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/client/transfer.hpp"
 #include "runtime/sandbox/plan/process.hpp"
@@ -20,6 +20,12 @@
 
 // A version is a directory with its content and its record. Once it is deleted, the directory stays
 // and keeps the number taken.
+namespace hutch {
+HUTCH_JSON_OBJECT(Artifact, key("session_id", self.session_id), key("name", self.name),
+                  key("version", self.version), key("size", self.size), key("digest", self.digest),
+                  key("created", self.created))
+}  // namespace hutch
+
 namespace hutch::agent {
 namespace {
 
@@ -123,7 +129,7 @@ Artifact save_artifact(const sandbox::Handle& sandbox, const std::string& path,
     while (try_status_of(versions, version_name(artifact.name, ++artifact.version))) {
     }
     artifact.created = format_time(now_in_nanoseconds());
-    replace_file(draft.fd(), record_file, encode(artifact), Durability::synced, 0400);
+    replace_file(draft.fd(), record_file, Json(artifact).dump(), Durability::synced, 0400);
   } while (!draft.try_publish(versions, version_name(artifact.name, artifact.version)));
   return artifact;
 }
@@ -134,7 +140,7 @@ std::vector<Artifact> list_artifacts(const sandbox::Store& store,
   std::vector<Artifact> found;
   const auto add_session = [&](const std::string& path) {
     for (const auto& entry : workspace::read_from_each(top, path, record_file)) {
-      found.push_back(decode_artifact(entry.second));
+      found.push_back(parse_json(entry.second).get<Artifact>());
     }
   };
   if (session_id) {

@@ -63,7 +63,7 @@ sandbox::Handle fork(const sandbox::Handle& source, const std::string& name,
                      const std::optional<std::string>& snapshot) {
   sandbox::check_session_id(name);
   const sandbox::Record model = model_for_fork(source.current_record());
-  const auto started = sandbox::try_create_like(
+  const auto started = sandbox::try_run_like(
       source.store(), name, model,
       [&](const sandbox::Directory& directory, const sandbox::Record& record) {
         copy_files(source, snapshot, directory, record);

@@ -16,7 +16,7 @@ namespace {
 /// Removes a sandbox that is due to go, and lets a rollback of its workspace finish.
 std::optional<sandbox::Handle> find_settled(const sandbox::Store& store,
                                             const std::string& session_id) {
-  auto sandbox = store.try_find_session(session_id);
+  auto sandbox = sandbox::Handle::try_find_session(store, session_id);
   if (sandbox && sandbox->try_state() && sandbox::is_rolling_back(sandbox->directory())) {
     (void)sandbox->try_lock();
   }
@@ -24,7 +24,7 @@ std::optional<sandbox::Handle> find_settled(const sandbox::Store& store,
 }
 
 void settle_all(const sandbox::Store& store) {
-  for (const sandbox::Handle& sandbox : store.list()) {
+  for (const sandbox::Handle& sandbox : sandbox::Handle::list(store)) {
     (void)sandbox.try_state();
   }
 }
@@ -35,14 +35,8 @@ std::string session_id_of(const sandbox::Store& store, const std::string& text) 
   if (Workspace::try_open(store.directory(), text) || !list_artifacts(store, text).empty()) {
     return text;
   }
-  try {
-    return store.find(text).record().name;
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::not_found) {
-      throw;
-    }
-    return text;
-  }
+  const auto record = store.try_find(text);
+  return record ? record->name : text;
 }
 
 std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store) {

@@ -65,10 +65,6 @@ bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
 Files Files::of(const sandbox::Store& store, const Locked& sandbox) {
   const sandbox::Record& record = sandbox.record;
   record.require_intact();
-  if (!try_status_of(sandbox.directory.fd(), "work")) {
-    fail(ErrorCode::conflict, "the sandbox {} has never run, and has no files; start it first",
-         quote(record.name));
-  }
   return {sandbox.directory.path() + "/upper",
           record.settings.session.agent ? sandbox::workspace_files(store, record) : ""};
 }
@@ -150,7 +146,7 @@ void restore_snapshot(const sandbox::Handle& sandbox, const std::string& name) {
                       : error;
   }
   if (was_running) {
-    sandbox::start(sandbox, {});
+    sandbox::start(sandbox);
   }
 }
 

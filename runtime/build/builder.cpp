@@ -1,5 +1,6 @@
 #include "runtime/build/builder.hpp"
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
@@ -7,10 +8,19 @@
 #include "images/program.hpp"
 #include "images/reference.hpp"
 #include "runtime/build/agent/recipe.hpp"
-#include "runtime/sandbox/client/start.hpp"
 
 namespace hutch::sandbox {
 namespace {
+
+images::PullPolicy parse_pull_policy(const std::string& text) {
+  if (text != "missing" && text != "always" && text != "never") {
+    fail(ErrorCode::invalid_argument, "pull must be missing, always or never, not {}", quote(text));
+  }
+  if (text == "missing") {
+    return images::PullPolicy::missing;
+  }
+  return text == "always" ? images::PullPolicy::always : images::PullPolicy::never;
+}
 
 bool is_agent(const std::string& name) {
   const auto reference = images::Reference::try_parse(name);
@@ -26,7 +36,7 @@ void report_missing(const BuildContext& context, const images::Image& image) {
     const std::string line =
         fmt::format("hutch: warning: {} lacks {}", agent_image, printable(item));
     context.say(line);
-    if (context.verbosity == images::Verbosity::warnings) {
+    if (context.options.verbosity == Verbosity::warnings) {
       write_all(standard_error, line + "\n");
     }
   }
@@ -49,7 +59,7 @@ images::PinnedImage Builder::build(const images::Request& base, const Environmen
 
 images::NamedImage Builder::pull(const images::PullJob& job) {
   if (!is_agent(job.image_name)) {
-    return images_.pull(job, context_.verbosity);
+    return images_.pull(job, context_.options.verbosity);
   }
   context_.options.package_mirror = job.options.package_mirror;
   const images::PinnedImage pinned =
@@ -59,7 +69,7 @@ images::NamedImage Builder::pull(const images::PullJob& job) {
 
 images::PinnedImage Builder::acquire(const images::Request& request) {
   images::Request shown = request;
-  shown.show_progress = context_.verbosity == images::Verbosity::progress;
+  shown.show_progress = context_.options.verbosity == Verbosity::progress;
   shown.package_mirror = context_.options.package_mirror;
   if (request.pull == images::PullPolicy::never || !is_agent(request.reference)) {
     return images_.acquire(shown);
@@ -121,27 +131,21 @@ const Provisions& Builder::provisions() {
   return *provisions_;
 }
 
-ImageInfo build_image(const SandboxConfig& config, const BuildOptions& options,
-                      images::Verbosity verbosity) {
-  const std::string name = options.name.empty() ? "" : images::canonical_tag(options.name);
-  // The other fields are for running, perhaps on another host, where their paths exist.
-  const SandboxConfig wanted{.image_name = config.image_name,
-                             .image_tag = config.image_tag,
-                             .image_stores = config.image_stores,
-                             .pull = config.pull,
-                             .platform = config.platform,
-                             .userns = config.userns,
-                             .packages = config.packages,
-                             .setup_script = config.setup_script};
-  const ImageSource source(wanted, make_settings(wanted));
-  const BuildContext context{Store(config.root), source.stores, config.userns, options, verbosity};
-
-  const images::PinnedImage pinned = Builder(context).build(source.request, source.environment);
-  const images::Store images = context.open_images();
-  if (!name.empty()) {
-    images.tag(pinned.image.id, name);
+ImageSource::ImageSource(const SandboxConfig& config, const Settings& settings)
+    : request{settings.image, parse_pull_policy(config.pull), config.platform},
+      environment(plan_environment(config)),
+      userns(config.userns) {
+  for (const std::filesystem::path& store : config.image_stores) {
+    stores.push_back(std::filesystem::absolute(store));
+    in_context("image_stores", [&] { check_text(stores.back()); });
   }
-  return images.find(pinned.image.id);
+}
+
+images::PinnedImage ImageSource::acquire(const Store& store, const BuildOptions& options) const {
+  images::PinnedImage pinned =
+      Builder({store, stores, userns, options}).build(request, environment);
+  HUTCH_DEBUG("resolved the image to {}", pinned.image.id);
+  return pinned;
 }
 
 }  // namespace hutch::sandbox

@@ -31,8 +31,16 @@ class Builder {
   std::optional<Provisions> provisions_;
 };
 
-/// For `hutch build`. Gives the image its name, if the options have one.
-ImageInfo build_image(const SandboxConfig& config, const BuildOptions& options,
-                      images::Verbosity verbosity);
+/// Where the image of a config comes from.
+struct ImageSource {
+  images::Request request;
+  std::vector<std::string> stores;
+  /// These are built on that image, unless the store has the result already.
+  Environment environment;
+  std::string userns;
+
+  ImageSource(const SandboxConfig& config, const Settings& settings);
+  [[nodiscard]] images::PinnedImage acquire(const Store& store, const BuildOptions& options) const;
+};
 
 }  // namespace hutch::sandbox

@@ -1,5 +1,6 @@
 #include "runtime/build/commit.hpp"
 
+#include "base/text.hpp"
 #include "images/labels.hpp"
 #include "images/reference.hpp"
 #include "runtime/build/instructions.hpp"
@@ -8,8 +9,8 @@
 
 namespace hutch::sandbox {
 
-images::NamedImage commit(const Store& store, const Handle& sandbox, const CommitOptions& options,
-                          images::Verbosity verbosity) {
+images::NamedImage commit(const Handle& sandbox, const CommitOptions& options) {
+  const Store& store = sandbox.store();
   const Record& record = sandbox.record();
   record.require_intact();
   const std::string name = options.name.empty() ? "" : images::canonical_tag(options.name);
@@ -35,7 +36,7 @@ images::NamedImage commit(const Store& store, const Handle& sandbox, const Commi
                             .comment = options.comment};
       job.config.env = environment;
       job.config.labels.emplace(images::label::committed, "1");
-      id = images.commit(job, verbosity).id;
+      id = images.commit(job, options.verbosity).id;
     });
     if (!name.empty()) {
       images.tag(id->text(), name);

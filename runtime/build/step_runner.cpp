@@ -43,14 +43,12 @@ Handle start_sandbox(const BuildContext& context, const Provisions& provisions,
                      const images::Image& parent) {
   SandboxConfig config{.image_name = parent.id,
                        .working_dir = "",
-                       .image_stores = {context.image_stores.begin(), context.image_stores.end()},
                        .user = "0:0",
                        .mounts = provisions.mounts,
                        .network = context.options.host_network ? "host" : "unrestricted",
                        .hostname = "build",
                        .entrypoint = "",
                        .security_opt = {"seccomp=builtin"},
-                       .pull = "never",
                        .userns = context.userns,
                        .remove_on_exit = true,
                        .allowed_local_ports = provisions.local_ports};
@@ -59,10 +57,10 @@ Handle start_sandbox(const BuildContext& context, const Provisions& provisions,
   if (!provisions.logins.empty()) {
     settings.egress.policy.vaults = {netns::build_vault};
   }
-  return try_create(context.store, "build-" + random_hex(short_id_length), settings,
-                    ImageSource(config, settings), {})
-      .value()
-      .handle;
+  NewSandbox wanted{"build-" + random_hex(short_id_length), std::move(settings),
+                    context.open_images().acquire({parent.id, images::PullPolicy::never}),
+                    context.image_stores};
+  return try_run(context.store, std::move(wanted)).value().handle;
 }
 
 /// The sandbox of one step, for as long as this lives.
@@ -115,7 +113,7 @@ class Workspace {
     wait_interruptibly(running.ended());
 
     if (const ExitStatus status = running.receive_status(); status.code != 0) {
-      const bool shown = context_.verbosity == images::Verbosity::progress;
+      const bool shown = context_.options.verbosity == Verbosity::progress;
       fail(ErrorCode::failed, "it failed with status {}{}{}", status.code,
            status.out_of_memory ? ", out of memory" : "", shown ? "" : transcript.last_lines());
     }
@@ -137,10 +135,8 @@ class Workspace {
       job.upper = changes.upper;
       job.mount_points = changes.mount_points;
     });
-    const bool silent = context_.verbosity == images::Verbosity::silent;
-    return context_.open_images()
-        .commit(job, silent ? images::Verbosity::silent : images::Verbosity::warnings)
-        .id;
+    const bool silent = context_.options.verbosity == Verbosity::silent;
+    return context_.open_images().commit(job, silent ? Verbosity::silent : Verbosity::warnings).id;
   }
 
  private:
@@ -184,7 +180,7 @@ void BuildContext::say(std::string_view line) const {
   if (options.on_output) {
     options.on_output(line);
   }
-  if (verbosity == images::Verbosity::progress) {
+  if (options.verbosity == Verbosity::progress) {
     write_all(standard_error, fmt::format("{}\n", line));
   }
 }

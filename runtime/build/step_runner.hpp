@@ -18,8 +18,6 @@ struct BuildContext {
   /// As in the config: some hosts can start no sandbox without it.
   std::string userns;
   BuildOptions options;
-  /// With `progress`, the steps' output goes to stderr.
-  images::Verbosity verbosity = images::Verbosity::silent;
 
   [[nodiscard]] images::Store open_images() const { return {store.directory(), image_stores}; }
   void say(std::string_view line) const;

@@ -1,19 +1,19 @@
+# hutch-oci prints with this too.
+hutch_module(output SOURCES output.cpp USES hutch_base)
+
 hutch_module(verbs
   SOURCES
-    candidates.cpp command_line.cpp completion.cpp output.cpp prompt.cpp verbs.cpp
+    candidates.cpp command_line.cpp completion.cpp listing.cpp prompt.cpp verbs.cpp
 
-    attach.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp run.cpp sandbox_filter.cpp
-    sandbox_verbs.cpp stats.cpp
+    attach.cpp config_flags.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp
+    network.cpp run.cpp sandbox_filter.cpp stats.cpp
 
-    build.cpp commit.cpp image_archives.cpp image_catalog.cpp image_registry.cpp image_verbs.cpp
+    image_archives.cpp image_build.cpp image_catalog.cpp image_registry.cpp
 
-    agent_verbs.cpp artifact.cpp branching.cpp memory_store.cpp net_log.cpp vault.cpp workspace.cpp
-
-    desktop_verbs.cpp host_verbs.cpp mcp.cpp
-  USES hutch_agent hutch_desktop hutch_host hutch_mcp
+    artifact.cpp desktop.cpp host.cpp mcp.cpp memory_store.cpp snapshot.cpp vault.cpp workspace.cpp
+  USES hutch_front_end hutch_mcp $<LINK_ONLY:hutch_output>
   PRIVATE_USES CLI11::CLI11)
 target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
-set_target_properties(hutch_verbs PROPERTIES UNITY_BUILD OFF)
 
 add_executable(hutch_cli main.cpp)
 set_target_properties(hutch_cli PROPERTIES OUTPUT_NAME hutch)

@@ -11,7 +11,10 @@
 #include <thread>
 #include <vector>
 
+#include "base/disconnection.hpp"
 #include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/result.hpp"
 #include "runtime/cli/output.hpp"
 
 // Our own streams are shared with other programs, so they stay blocking, and whatever may block has
@@ -35,9 +38,10 @@ bool has_hung_up(BorrowedFd terminal) {
 
 /// The command, and the user's terminal. When that closes, the end of our input, a failed write and
 /// SIGHUP come in any order, and each has to lead to the same result.
-class Attachment : public sandbox::RemoteCommand {
+class Attachment {
  public:
-  explicit Attachment(sandbox::RemoteCommand command) : RemoteCommand(std::move(command)) {
+  Attachment(Process command, const StreamDescriptors& streams)
+      : process(std::move(command)), in(streams.in), out(streams.out), err(streams.err) {
     for (const BorrowedFd stream :
          {in ? standard_input : BorrowedFd(), standard_output, standard_error}) {
       if (::isatty(stream.get()) == 1) {
@@ -54,14 +58,19 @@ class Attachment : public sandbox::RemoteCommand {
   /// Sends the command SIGHUP, the first time.
   void hang_up() {
     if (!hung_up_.exchange(true) && !is_ignored(SIGHUP)) {
-      signal(SIGHUP, true);
+      unwrap(process.signal_group(SIGHUP));
     }
   }
 
   void forward_hangup() {
     hung_up_ = true;
-    signal(SIGHUP, true);
+    unwrap(process.signal_group(SIGHUP));
   }
+
+  const Process process;
+  const Fd in;
+  const Fd out;
+  const Fd err;
 
  private:
   /// Those of our streams that the command uses, and that are terminals.
@@ -89,11 +98,13 @@ void forward_signals(const Command& command, sigset_t signals) {
   for (int number = 0; ::sigwait(&signals, &number) == 0;) {
     try {
       if (number == SIGWINCH) {
-        command->resize(terminal_size());
+        (void)command->process.resize(terminal_size());  // It fails if there is no terminal.
       } else if (number == SIGHUP) {
         command->forward_hangup();
+      } else if (number == SIGINT || number == SIGQUIT) {
+        unwrap(command->process.signal_group(number));
       } else {
-        command->signal(number, number == SIGINT || number == SIGQUIT);
+        unwrap(command->process.send_signal(number));
       }
     } catch (const std::exception&) {
       report(current_error());
@@ -130,7 +141,7 @@ bool forward_chunk(const Command& command, BorrowedFd source, BorrowedFd sink) {
       return true;
     }
     // As in a pipeline of the host's, `... yes | head` ends.
-    command->signal(SIGPIPE, true);
+    unwrap(command->process.signal_group(SIGPIPE));
     if (error.error_number() != EPIPE) {
       throw with_context("the command's output", error);
     }
@@ -164,13 +175,13 @@ ExitStatus run_attached(const Command& command, bool terminal) {
     std::thread(forward_input, command).detach();
   }
   forward_output(command);
-  return command->receive_status();
+  return unwrap(command->process.wait());
 }
 
 }  // namespace
 
-int attach(sandbox::RemoteCommand command, bool terminal) {
-  const auto attachment = std::make_shared<Attachment>(std::move(command));
+int attach(const Process& process, bool terminal) {
+  const auto attachment = std::make_shared<Attachment>(process, unwrap(process.release_streams()));
   const ExitStatus status = run_attached(attachment, terminal);
   if (attachment->lost_terminal()) {
     return exit_hung_up;

@@ -1,10 +1,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "runtime/cli/completion.hpp"
-#include "runtime/cli/image_verbs.hpp"
-#include "runtime/cli/verb.hpp"
-#include "runtime/sandbox/client/handle.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -84,7 +82,7 @@ struct Position {
   }
 };
 
-Candidates verbs(std::span<const Verb> choices) {
+Candidates verb_candidates(std::span<const Verb> choices) {
   Candidates found;
   for (const Verb& verb : choices) {
     found.push_back({std::string(verb.name), std::string(verb.summary)});
@@ -92,7 +90,7 @@ Candidates verbs(std::span<const Verb> choices) {
   return found;
 }
 
-Candidates flags(const Synopsis& synopsis) {
+Candidates flag_candidates(const Synopsis& synopsis) {
   Candidates found;
   for (const Synopsis::Option& option : synopsis.options) {
     for (const std::string& name : option.names) {
@@ -102,17 +100,16 @@ Candidates flags(const Synopsis& synopsis) {
   return found;
 }
 
-Candidates operands(std::string_view name, const GlobalOptions& global) {
+Candidates operand_candidates(std::string_view name, const GlobalOptions& global) {
   Candidates found;
   if (name == "ID") {
-    for (const sandbox::Handle& handle : sandbox::Store(global.root).list()) {
-      found.push_back({handle.record().name});
+    for (const Sandbox& sandbox : unwrap(unwrap(SandboxStore::open(global.root)).list())) {
+      found.push_back({sandbox.session_id()});
     }
   } else if (name == "IMAGE") {
-    const images::Store store(StoreDirectory::open(global.root), global.image_stores);
-    for (const ImageInfo& image : store.list()) {
+    for (const ImageInfo& image : unwrap(open_images(global).list())) {
       for (const std::string& image_name : image.names) {
-        found.push_back({familiar_name(image_name)});
+        found.push_back({unwrap(parse_image_name(image_name)).familiar});
       }
     }
   } else if (name == to_lower(name) && !name.empty()) {
@@ -136,10 +133,10 @@ Candidates complete(std::span<const std::string> words) {
   }
   Candidates found;
   if (!position.flags_ended && start.starts_with('-')) {
-    found = flags(position.synopsis);
+    found = flag_candidates(position.synopsis);
   } else {
-    found = position.verbs.empty() ? operands(position.operand_name(), position.global)
-                                   : verbs(position.verbs);
+    found = position.verbs.empty() ? operand_candidates(position.operand_name(), position.global)
+                                   : verb_candidates(position.verbs);
   }
   std::erase_if(found, [&](const Candidate& one) { return !one.word.starts_with(start); });
   return found;

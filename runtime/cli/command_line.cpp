@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/output.hpp"
@@ -194,6 +195,8 @@ std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_
                                             std::size_t most) {
   option("--root", "DIR", global().root, "The store (default: $HUTCH_ROOT)");
   option("--image-store", "DIR", global().image_stores, "A further, read-only store of images");
+  bool debug = false;
+  flag("--debug", debug, "Log each stage of the work to stderr");
   if (impl_->describing) {
     throw impl_->synopsis(usage);
   }
@@ -209,6 +212,9 @@ std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_
     impl_->refuse(printable(error.what()));
   }
 
+  if (debug) {
+    set_debug_output(standard_error);
+  }
   std::vector<std::string> operands = impl_->operands();
   if (operands.size() < least) {
     impl_->refuse(fmt::format("expected {}", usage));
@@ -223,6 +229,10 @@ std::vector<std::string> CommandLine::parse_until_command(const std::string& usa
                                                           std::size_t least) {
   impl_->app.prefix_command();
   return parse(usage, least, any_number);
+}
+
+void CommandLine::refuse(std::string_view problem) const {
+  impl_->refuse(problem);
 }
 
 void CommandLine::footer(const std::string& text) {

@@ -4,9 +4,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace hutch::cli {
+
+using Words = std::vector<std::string>;
 
 /// Flags that every verb takes, before or after its name.
 struct GlobalOptions {
@@ -70,6 +73,8 @@ class CommandLine {
   /// For verbs that end in a command: flags stop at the first operand.
   std::vector<std::string> parse_until_command(const std::string& usage, std::size_t least);
 
+  /// Throws `problem`, and points to the verb's help.
+  [[noreturn]] void refuse(std::string_view problem) const;
   /// Text for the end of the help.
   void footer(const std::string& text);
 

@@ -1,8 +1,7 @@
-#include "runtime/cli/completion.hpp"
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/output.hpp"
+#include "runtime/cli/verbs.hpp"
 
 // Each script only passes the line to `hutch completion --candidates`, so none can go out of date.
 namespace hutch::cli {

@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/client/transfer.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -38,19 +38,17 @@ int cp(CommandLine& line) {
     fail(ErrorCode::invalid_argument, "exactly one side must be ID:PATH; see 'hutch cp --help'");
   }
 
-  const sandbox::Handle handle =
-      sandbox::Store(line.global().root).find(from.sandbox ? *from.sandbox : *to.sandbox);
-  const copy::Source source{from.path, follow_link};
+  const Sandbox sandbox = find_sandbox(line, from.sandbox ? *from.sandbox : *to.sandbox);
   if (to.sandbox && from.path == "-") {
-    sandbox::copy_tar_in(handle, to.path);
+    unwrap(sandbox.copy_tar_in(STDIN_FILENO, to.path));
   } else if (to.sandbox) {
-    sandbox::copy_in(handle, source, {to.path});
+    unwrap(sandbox.copy_in(from.path, to.path, follow_link));
   } else if (to.path != "-") {
-    sandbox::copy_out(handle, source, {to.path});
+    unwrap(sandbox.copy_out(from.path, to.path, follow_link));
   } else if (::isatty(STDOUT_FILENO) == 1) {
     fail(ErrorCode::invalid_argument, "a tar is not for a terminal; redirect stdout");
   } else {
-    sandbox::copy_tar_out(handle, source);
+    unwrap(sandbox.copy_tar_out(from.path, STDOUT_FILENO, follow_link));
   }
   return 0;
 }

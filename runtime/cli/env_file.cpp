@@ -7,7 +7,7 @@
 #include "base/saved_text.hpp"
 #include "base/text.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::cli {
 namespace {
 
 /// A name alone is passed over if we lack that variable, so a line in another format would be too.
@@ -25,7 +25,7 @@ void check_name(std::string_view name, bool has_value) {
   }
 }
 
-void apply_line(std::string_view line, Variables& variables) {
+void apply_line(std::string_view line, SandboxConfig::Variables& variables) {
   line.remove_suffix(line.ends_with('\r') ? 1 : 0);
   if (line.find('\r') != std::string_view::npos) {
     fail(ErrorCode::invalid_argument, "it holds a carriage return; end lines with LF or CRLF");
@@ -44,7 +44,7 @@ void apply_line(std::string_view line, Variables& variables) {
 
 }  // namespace
 
-void apply_env_entry(std::string_view entry, Variables& variables) {
+void apply_env_entry(std::string_view entry, SandboxConfig::Variables& variables) {
   const Cut parts = cut(entry, '=');
   const std::string name(parts.before);
   if (name.empty()) {
@@ -57,7 +57,7 @@ void apply_env_entry(std::string_view entry, Variables& variables) {
   }
 }
 
-void apply_env_file(std::string_view bytes, Variables& variables) {
+void apply_env_file(std::string_view bytes, SandboxConfig::Variables& variables) {
   const std::string text = decode_saved_text(bytes);
   int number = 0;
   for (const std::string_view line : split(text, '\n')) {
@@ -65,4 +65,4 @@ void apply_env_file(std::string_view bytes, Variables& variables) {
   }
 }
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::cli

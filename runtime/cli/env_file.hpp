@@ -2,15 +2,15 @@
 
 #include <string_view>
 
-#include "runtime/config/settings.hpp"
+#include "hutch/config.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::cli {
 
 /// NAME=VALUE, or NAME alone for the caller's own value, if it has one.
-void apply_env_entry(std::string_view entry, Variables& variables);
+void apply_env_entry(std::string_view entry, SandboxConfig::Variables& variables);
 
 /// As Docker reads it: an entry or a # comment on each line, and values taken as they stand, quotes
 /// and all. Errors begin with the line at fault.
-void apply_env_file(std::string_view bytes, Variables& variables);
+void apply_env_file(std::string_view bytes, SandboxConfig::Variables& variables);
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::cli

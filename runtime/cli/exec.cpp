@@ -2,37 +2,37 @@
 #include "base/units.hpp"
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/flags.hpp"
-#include "runtime/cli/sandbox_verbs.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 
 int exec(CommandLine& line) {
+  bool detach = false;
+  bool interactive = false;
+  bool terminal = false;
   CommandFlags flags;
   std::optional<std::string> timeout;
+  line.flag("-d,--detach", detach, "Leave the command running, and return at once");
+  line.flag("-i,--interactive", interactive, "Give the command our stdin");
+  line.flag("-t,--tty", terminal, "Give the command a terminal");
   flags.declare(line);
   line.option("--timeout", "DURATION", timeout, "Then kill the command and all that it started");
   const std::vector<std::string> operands = line.parse_until_command("ID COMMAND [ARG...]", 2);
   const auto command = operands.begin() + (operands[1] == "--" ? 2 : 1);
 
-  sandbox::Variables variables;
-  flags.add_variables_to(variables);
-  sandbox::protocol::Exec request{.process = {.args = {command, operands.end()},
-                                              .env = sandbox::to_checked_entries(variables),
-                                              .cwd = flags.working_dir.value_or(""),
-                                              .user = flags.user.value_or("")}};
-  if (flags.terminal) {
-    request.process.terminal = terminal_size();
-  }
-  if (!flags.detach) {
-    request.wiring = {flags.interactive, true, Output::pipe};
+  ExecOptions options{.cwd = flags.working_dir.value_or(""), .user = flags.user.value_or("")};
+  flags.add_variables_to(options.env);
+  choose_streams(!detach, interactive, options);
+  if (terminal) {
+    options.tty = terminal_size();
   }
   if (timeout) {
-    request.timeout = in_context("--timeout", [&] { return parse_duration(*timeout); });
+    options.timeout = in_context("--timeout", [&] { return parse_duration(*timeout); });
   }
-
-  sandbox::RemoteCommand started =
-      sandbox::exec(sandbox::Store(line.global().root).find(operands.front()), request);
-  return flags.detach ? 0 : attach(std::move(started), flags.terminal);
+  const Process process =
+      unwrap(find_sandbox(line, operands.front()).exec({command, operands.end()}, options));
+  return detach ? 0 : attach(process, terminal);
 }
 
 }  // namespace hutch::cli

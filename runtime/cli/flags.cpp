@@ -23,35 +23,32 @@ void declare_integer(CommandLine& line, const std::string& name, const std::stri
 }  // namespace
 
 void CommandFlags::declare(CommandLine& line) {
-  line.flag("-d,--detach", detach, "Leave the command running, and return at once");
-  line.flag("-i,--interactive", interactive, "Give the command our stdin");
-  line.flag("-t,--tty", terminal, "Give the command a terminal");
   line.option("-e,--env", "NAME[=VALUE]", env, "Set a variable; without a value, to ours");
   line.option("--env-file", "FILE", env_files, "Set the variables in a file");
   line.option("-w,--workdir", "DIR", working_dir, "The directory to run in");
   line.option("-u,--user", "USER[:GROUP]", user, "Whom to run as, by name or number");
 }
 
-void CommandFlags::add_variables_to(sandbox::Variables& variables) const {
+void CommandFlags::add_variables_to(SandboxConfig::Variables& variables) const {
   for (const std::string& path : env_files) {
     const std::string text = read_file(current_directory, path);
-    in_context(quote(path), [&] { sandbox::apply_env_file(text, variables); });
+    in_context(quote(path), [&] { apply_env_file(text, variables); });
   }
   for (const std::string& entry : env) {
-    in_context("-e", [&] { sandbox::apply_env_entry(entry, variables); });
+    in_context("-e", [&] { apply_env_entry(entry, variables); });
   }
 }
 
-void apply_stores(const GlobalOptions& global, SandboxConfig& config) {
-  if (!global.root.empty()) {
-    config.root = global.root;
+int parse_port_number(std::string_view text) {
+  const auto number = parse_integer<std::uint16_t>(text);
+  if (number.value_or(0) == 0) {
+    fail(ErrorCode::invalid_argument, "{} is not a port from 1 to 65535", quote(text));
   }
-  config.image_stores.insert(config.image_stores.begin(), global.image_stores.begin(),
-                             global.image_stores.end());
+  return *number;
 }
 
-void declare_limits(CommandLine& line, sandbox::LimitRequest& limits) {
-  line.option("-m,--memory", "SIZE", limits.memory, "Limit memory, as in 512m or 2g");
+void declare_limits(CommandLine& line, SandboxUpdate& limits) {
+  line.option("-m,--memory", "SIZE", limits.mem_limit, "Limit memory, as in 512m or 2g");
   const auto set_cpus = [&limits](const std::string& text) {
     limits.cpus = parse_decimal(text);
     if (!limits.cpus) {
@@ -63,7 +60,7 @@ void declare_limits(CommandLine& line, sandbox::LimitRequest& limits) {
                   "The period of the quota");
   declare_integer(line, "--cpu-quota", "MICROSECONDS", limits.cpu_quota,
                   "Limit CPU time in each period");
-  declare_integer(line, "--pids-limit", "NUMBER", limits.pids,
+  declare_integer(line, "--pids-limit", "NUMBER", limits.pids_limit,
                   "Limit processes and threads; -1 for any number");
 }
 

@@ -1,22 +1,22 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
-#include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/output.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
 
-using images::Verbosity;
-
-Verbosity verbosity(bool quiet) {
-  return quiet ? Verbosity::warnings : Verbosity::progress;
-}
-
-void refuse_terminal(const std::string& path, BorrowedFd stream, std::string_view advice) {
-  if (path == "-" && ::isatty(stream.get()) == 1) {
+/// "-" stands for `stream`, which must then be no terminal.
+ArchiveFile archive_at(const std::string& path, int stream, std::string_view advice) {
+  if (path != "-") {
+    return path;
+  }
+  if (::isatty(stream) == 1) {
     fail(ErrorCode::invalid_argument, "a terminal is no place for an archive; {}", advice);
   }
+  return ArchiveFile(stream);
 }
 
 }  // namespace
@@ -31,25 +31,25 @@ int load(CommandLine& line) {
   line.option("--platform", "OS/ARCH", options.platform, "What to choose (default: the host's)");
   line.flag("-q,--quiet", quiet, "Show no progress");
   line.parse();
-  refuse_terminal(path, standard_input, "use -i PATH, or a pipe");
-
-  for (const images::NamedImage& image : open_images(line).load(path, options, verbosity(quiet))) {
-    print_line(image.name.empty() ? "Loaded image ID: " + image.id.text()
-                                  : "Loaded image: " + familiar_name(image.name));
-  }
+  const ArchiveFile archive = archive_at(path, STDIN_FILENO, "use -i PATH, or a pipe");
+  options.on_loaded = [](const std::string& id, const std::string& name) {
+    print_line(name.empty() ? "Loaded image ID: " + id
+                            : "Loaded image: " + unwrap(parse_image_name(name)).familiar);
+  };
+  unwrap(open_images(line.global(), progress_unless(quiet)).load(archive, options));
   return 0;
 }
 
 int import_rootfs(CommandLine& line) {
-  images::ImportJob job;
+  std::string platform;
   bool quiet = false;
-  line.option("--platform", "OS/ARCH", job.platform, "What it runs on (default: the host's)");
+  line.option("--platform", "OS/ARCH", platform, "What it runs on (default: the host's)");
   line.flag("-q,--quiet", quiet, "Show no progress");
   const std::vector<std::string> operands = line.parse("TAR|- [NAME]", 1, 2);
-  refuse_terminal(operands[0], standard_input, "name a file, or use a pipe");
-
-  job.image_name = operands.size() > 1 ? operands[1] : "";
-  print_line(open_images(line).import_rootfs(operands[0], job, verbosity(quiet)).id.text());
+  const ArchiveFile archive = archive_at(operands[0], STDIN_FILENO, "name a file, or use a pipe");
+  const ImageStore store = open_images(line.global(), progress_unless(quiet));
+  print_line(
+      unwrap(store.import_rootfs(archive, operands.size() > 1 ? operands[1] : "", platform)).id);
   return 0;
 }
 
@@ -57,8 +57,8 @@ int save(CommandLine& line) {
   std::string path = "-";
   line.option("-o,--output", "PATH", path, "The tar to write (default: stdout)");
   const std::vector<std::string> operands = line.parse("IMAGE...", 1, CommandLine::any_number);
-  refuse_terminal(path, standard_output, "use -o PATH, or a pipe");
-  open_images(line).save(operands, path);
+  const ArchiveFile archive = archive_at(path, STDOUT_FILENO, "use -o PATH, or a pipe");
+  unwrap(open_images(line.global()).save(operands, archive));
   return 0;
 }
 

@@ -2,24 +2,20 @@
 #include <ctime>
 
 #include "base/units.hpp"
-#include "images/codec.hpp"
-#include "images/reference.hpp"
-#include "runtime/cli/image_verbs.hpp"
+#include "runtime/cli/listing.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/sandbox/state/store.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
 
-using images::Reference;
-
 /// A `filter` without a tag stands for all the tags of its repository.
 bool matches(const std::string& name, const std::string& filter) {
-  const Reference wanted = Reference::parse(filter);
-  const Reference actual = Reference::parse(name);
-  const bool any_version = !wanted.digest && !filter.ends_with(":" + wanted.tag);
-  return any_version ? actual.familiar_repository() == wanted.familiar_repository()
-                     : name == wanted.canonical();
+  const ImageName wanted = unwrap(parse_image_name(filter));
+  const bool any_version = !wanted.tag.empty() && !filter.ends_with(":" + wanted.tag);
+  return any_version ? unwrap(parse_image_name(name)).repository == wanted.repository
+                     : name == wanted.full;
 }
 
 std::string age_of(const std::string& created) {
@@ -40,12 +36,12 @@ void print_images(const std::vector<ImageInfo>& found) {
   std::vector<Row> rows = {{"REPOSITORY", "TAG", "IMAGE ID", "CREATED", "SIZE"}};
   for (const ImageInfo& image : found) {
     const auto add_row = [&](const std::string& repository, const std::string& tag) {
-      rows.push_back({repository, tag, images::Digest::parse(image.id).brief(),
-                      age_of(image.created), image.damaged ? "damaged" : format_size(image.size)});
+      rows.push_back({repository, tag, brief_id(image.id), age_of(image.created),
+                      image.damaged ? "damaged" : format_size(image.size)});
     };
     for (const std::string& name : image.names) {
-      const Reference reference = Reference::parse(name);
-      add_row(reference.familiar_repository(), reference.digest ? "<none>" : reference.tag);
+      const ImageName parsed = unwrap(parse_image_name(name));
+      add_row(parsed.repository, parsed.tag.empty() ? "<none>" : parsed.tag);
     }
     if (image.names.empty()) {
       add_row("<none>", "<none>");
@@ -54,13 +50,9 @@ void print_images(const std::vector<ImageInfo>& found) {
   print_table(rows);
 }
 
-images::ImageUsers image_users(const CommandLine& line) {
-  return sandbox::Store(line.global().root).image_users();
-}
-
 void print_removed(const RemovedImages& removed) {
   for (const std::string& name : removed.names) {
-    print_line("Untagged: " + familiar_name(name));
+    print_line("Untagged: " + unwrap(parse_image_name(name)).familiar);
   }
   for (const std::string& id : removed.ids) {
     print_line("Deleted: " + id);
@@ -76,7 +68,7 @@ int list_images(CommandLine& line) {
   line.flag("--json", json, "Show all fields, as JSON");
   const std::vector<std::string> filter = line.parse("[REPOSITORY[:TAG]]", 0, 1);
 
-  std::vector<ImageInfo> found = open_images(line).list();
+  std::vector<ImageInfo> found = unwrap(open_images(line.global()).list());
   if (!filter.empty()) {
     for (ImageInfo& image : found) {
       std::erase_if(image.names, [&](const auto& name) { return !matches(name, filter[0]); });
@@ -84,10 +76,10 @@ int list_images(CommandLine& line) {
     std::erase_if(found, [](const ImageInfo& image) { return image.names.empty(); });
   }
   if (json) {
-    print_line(images::encode_listing(found));
+    print_json(describe(found));
   } else if (quiet) {
     for (const ImageInfo& image : found) {
-      print_line(images::Digest::parse(image.id).brief());
+      print_line(brief_id(image.id));
     }
   } else {
     print_images(found);
@@ -97,7 +89,7 @@ int list_images(CommandLine& line) {
 
 int tag(CommandLine& line) {
   const std::vector<std::string> operands = line.parse("IMAGE NAME", 2, 2);
-  open_images(line).tag(operands[0], operands[1]);
+  unwrap(open_images(line.global()).tag(operands[0], operands[1]));
   return 0;
 }
 
@@ -105,10 +97,9 @@ int remove_images(CommandLine& line) {
   bool force = false;
   line.flag("-f,--force", force, "Remove all its names, even if a sandbox keeps the image");
   const std::vector<std::string> operands = line.parse("IMAGE...", 1, CommandLine::any_number);
-  const images::Store store = open_images(line);
-  const images::ImageUsers users = image_users(line);
+  const ImageStore store = open_images(line.global());
   return for_each_operand(operands, [&](const std::string& image) {
-    print_removed(store.remove(image, force, users));
+    print_removed(unwrap(store.remove(image, force)));
   });
 }
 
@@ -118,7 +109,7 @@ int prune(CommandLine& line) {
   line.flag("-a,--all", all, "Remove those with a name too");
   line.flag("-f,--force", force, "No effect: prune never asks");
   line.parse();
-  print_removed(open_images(line).prune(all, image_users(line)));
+  print_removed(unwrap(open_images(line.global()).prune(all)));
   return 0;
 }
 

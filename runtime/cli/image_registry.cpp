@@ -1,21 +1,16 @@
 #include <unistd.h>
 
-#include <array>
-
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/saved_text.hpp"
 #include "base/text.hpp"
-#include "images/reference.hpp"
-#include "runtime/build/builder.hpp"
-#include "runtime/cli/image_verbs.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/prompt.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
-
-using images::Verbosity;
 
 constexpr std::size_t longest_password = 64 << 10;
 
@@ -29,16 +24,9 @@ void add_registry_flags(CommandLine& line, RegistryOptions& options) {
   line.flag("--plain-http", options.plain_http, "Allow HTTP without TLS beyond loopback");
 }
 
-/// Docker takes a URL here too.
-std::string registry_in(const std::vector<std::string>& operands) {
-  if (operands.empty()) {
-    return std::string(images::docker_hub);
-  }
-  std::string_view host = operands[0];
-  if (host.starts_with("https://") || host.starts_with("http://")) {
-    host = cut(host.substr(host.find("//") + 2), '/').before;
-  }
-  return std::string(host);
+std::string parse_registry(CommandLine& line) {
+  const Words operands = line.parse("[REGISTRY]", 0, 1);
+  return operands.empty() ? "docker.io" : operands[0];
 }
 
 std::string without_newline(std::string text) {
@@ -54,13 +42,6 @@ void require_terminal(std::string_view missing) {
   }
 }
 
-std::string ask_user() {
-  require_terminal("--username");
-  write_all(standard_error, "Username: ");
-  std::array<char, 1024> line;
-  return without_newline({line.data(), read_some(standard_input, line)});
-}
-
 std::string ask_password() {
   require_terminal("--password-stdin");
   return ask_secret("Password: ");
@@ -69,54 +50,52 @@ std::string ask_password() {
 }  // namespace
 
 int pull(CommandLine& line) {
-  images::PullJob job;
-  PullOptions& options = job.options;
+  PullOptions options;
   bool quiet = false;
   line.option("--platform", "OS/ARCH", options.platform, "What to choose (default: the host's)");
   line.flag("-q,--quiet", quiet, "Show no progress");
   add_registry_flags(line, options.registry);
   line.option("--registry-mirror", "URL", options.registry_mirrors, "A registry to try first");
   line.option("--mirror", "URL", options.package_mirror, "The Debian mirror for a built-in image");
-  job.image_name = line.parse("NAME[:TAG|@DIGEST]", 1, 1)[0];
-
-  sandbox::Builder builder({.store = sandbox::Store(line.global().root),
-                            .image_stores = line.global().image_stores,
-                            .verbosity = quiet ? Verbosity::warnings : Verbosity::progress});
-  print_line(builder.pull(job).name);
+  const std::string name = line.parse("NAME[:TAG|@DIGEST]", 1, 1)[0];
+  unwrap(open_images(line.global(), progress_unless(quiet)).pull(name, options));
+  print_line(unwrap(parse_image_name(name)).full);
   return 0;
 }
 
 int login(CommandLine& line) {
-  images::LoginJob job;
+  std::string user;
+  RegistryOptions options;
   std::optional<std::string> password;
   bool password_on_stdin = false;
-  line.option("-u,--username", "NAME", job.user, "The user");
+  line.option("-u,--username", "NAME", user, "The user");
   line.option("-p,--password", "TEXT", password,
               "The password, for all to see in the process list");
   line.flag("--password-stdin", password_on_stdin, "Read the password from stdin");
-  add_registry_flags(line, job.options);
-  job.registry = registry_in(line.parse("[REGISTRY]", 0, 1));
+  add_registry_flags(line, options);
+  const std::string registry = parse_registry(line);
   if (password && password_on_stdin) {
     fail(ErrorCode::invalid_argument, "--password and --password-stdin exclude each other");
   }
 
-  if (job.user.empty()) {
-    job.user = ask_user();
+  if (user.empty()) {
+    require_terminal("--username");
+    user = without_newline(ask("Username: "));
   }
   if (password_on_stdin) {
     password = without_newline(decode_saved_text(read_all(standard_input, longest_password)));
   }
-  job.password = password ? *password : ask_password();
-  open_images(line).login(job, Verbosity::warnings);
+  unwrap(open_images(line.global())
+             .login(registry, user, password ? *password : ask_password(), options));
   print_line("Login Succeeded");
   return 0;
 }
 
 int logout(CommandLine& line) {
-  images::LogoutJob job;
-  add_auth_file_flag(line, job.options);
-  job.registry = registry_in(line.parse("[REGISTRY]", 0, 1));
-  open_images(line).logout(job, Verbosity::warnings);
+  RegistryOptions options;
+  add_auth_file_flag(line, options);
+  const std::string registry = parse_registry(line);
+  unwrap(open_images(line.global()).logout(registry, options));
   return 0;
 }
 

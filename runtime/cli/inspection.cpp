@@ -4,38 +4,30 @@
 #include "base/io.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "runtime/cli/listing.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/sandbox_filter.hpp"
-#include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/client/handle.hpp"
-#include "runtime/sandbox/client/readiness.hpp"
-#include "runtime/sandbox/client/report.hpp"
-#include "runtime/sandbox/plan/process.hpp"
-#include "runtime/sandbox/state/log.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
 
-using sandbox::Snapshot;
-using sandbox::Status;
-using Words = std::vector<std::string>;
-
-std::string age_of(std::int64_t time) {
-  return format_age(std::chrono::floor<std::chrono::seconds>(
-      std::chrono::nanoseconds(now_in_nanoseconds() - time)));
+std::string age_of(SandboxInfo::Time time) {
+  return format_age(
+      std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now() - time));
 }
 
-std::string describe_status(const sandbox::State& state) {
-  if (state.status == Status::starting) {
-    return "Starting";
+std::string describe_status(const SandboxInfo& info) {
+  if (info.status == SandboxStatus::created) {
+    return info.starting ? "Starting" : "Created";
   }
-  if (state.status == Status::exited) {
-    return fmt::format("Exited ({}{}) {} ago", state.exit.code,
-                       state.exit.out_of_memory ? ", out of memory" : "",
-                       age_of(state.finished_at));
+  if (info.status == SandboxStatus::exited) {
+    return fmt::format("Exited ({}{}) {} ago", info.exit.code,
+                       info.exit.out_of_memory ? ", out of memory" : "", age_of(info.finished));
   }
-  return fmt::format("Up {}{}", age_of(state.started_at),
-                     state.status == Status::paused ? " (Paused)" : "");
+  return fmt::format("Up {}{}", age_of(info.started),
+                     info.status == SandboxStatus::paused ? " (Paused)" : "");
 }
 
 std::string shorten(std::string text, std::size_t longest) {
@@ -48,20 +40,40 @@ std::string shorten(std::string text, std::size_t longest) {
   return text + "...";
 }
 
-Row row_of(const Snapshot& sandbox, bool whole) {
-  const sandbox::Record& record = sandbox.record;
-  const std::string command = join(sandbox::main_process(record).args, " ");
+Row row_of(const Sandbox& sandbox, const SandboxInfo& info, bool whole) {
+  const std::string command = join(info.command, " ");
   Words ports;
-  for (const netns::Port& port : sandbox.state.ports) {
-    ports.push_back(fmt::format("{}->{}/{}", port.endpoint(), port.guest, port.protocol()));
+  for (const PublishedPort& port : info.ports) {
+    ports.push_back(fmt::format("{}->{}/{}", format_endpoint(port.address, port.host), port.guest,
+                                protocol_of(port)));
   }
-  return {whole ? record.id : record.id.substr(0, sandbox::short_id_length),
-          record.settings.image,
+  return {whole ? sandbox.container_id() : brief_id(sandbox.container_id()),
+          info.image,
           fmt::format("\"{}\"", whole ? command : shorten(command, 24)),
-          record.damaged ? "" : age_of(record.created) + " ago",
-          describe_status(sandbox.state),
+          info.damaged ? "" : age_of(info.created) + " ago",
+          describe_status(info),
           join(ports, ", "),
-          record.name};
+          sandbox.session_id()};
+}
+
+/// Returns `std::nullopt` if the sandbox has gone since it was listed.
+template <class T>
+std::optional<T> unless_removed(Result<T> result) {
+  if (!result && result.error().code() == ErrorCode::not_found &&
+      result.error().error_number() == 0) {
+    return std::nullopt;
+  }
+  return unwrap(std::move(result));
+}
+
+/// Prints JSON objects as one indented array. Their strings hold no bare newline.
+void print_array(const Words& objects) {
+  std::string text = "[";
+  const std::string all = join(objects, ",\n");
+  for (const std::string_view row : split(all, '\n')) {
+    text.append("\n  ").append(row);
+  }
+  print_line(objects.empty() ? "[]" : text + "\n]");
 }
 
 }  // namespace
@@ -81,26 +93,24 @@ int ps(CommandLine& line) {
       "Choose by label, name or status");
   line.parse();
 
-  std::vector<Snapshot> sandboxes;
-  for (const sandbox::Handle& handle : sandbox::Store(line.global().root).list()) {
-    if (const auto state = handle.try_state()) {
-      sandboxes.push_back({handle.record(), *state});
-    }
-  }
-  std::erase_if(sandboxes, [&](const Snapshot& one) { return !filter.admits(one, all); });
-  if (json) {
-    print_line(report_as_json(sandboxes));
-    return 0;
-  }
+  Words objects;
   std::vector<Row> rows;
   if (!quiet) {
     rows.push_back({"CONTAINER ID", "IMAGE", "COMMAND", "CREATED", "STATUS", "PORTS", "NAME"});
   }
-  for (const Snapshot& one : sandboxes) {
-    const Row row = row_of(one, whole);
-    rows.push_back(quiet ? Row{row.front()} : row);
+  for (const Sandbox& sandbox : unwrap(open_sandboxes(line).list())) {
+    const auto info = unless_removed(sandbox.info());
+    if (!info || !filter.admits(sandbox, *info, all)) {
+      continue;
+    }
+    if (!json) {
+      rows.push_back(row_of(sandbox, *info, whole));
+      rows.back().resize(quiet ? 1 : rows.back().size());
+    } else if (auto object = unless_removed(sandbox.inspect())) {
+      objects.push_back(std::move(*object));
+    }
   }
-  print_table(rows);
+  json ? print_array(objects) : print_table(rows);
   return 0;
 }
 
@@ -108,18 +118,17 @@ int inspect(CommandLine& line) {
   bool json = true;
   line.flag("--json", json, "The output is always JSON");
   const Words ids = line.parse("ID...", 1, CommandLine::any_number);
-  const sandbox::Store store(line.global().root);
-  std::vector<Snapshot> sandboxes;
+  const SandboxStore store = open_sandboxes(line);
+  Words objects;
   const int status = for_each_operand(ids, [&](const std::string& id) {
-    const sandbox::Handle handle = store.find(id);
-    sandboxes.push_back({handle.record(), handle.state()});
+    objects.push_back(unwrap(unwrap(store.find(id)).inspect()));
   });
-  print_line(report_as_json(sandboxes));
+  print_array(objects);
   return status;
 }
 
 int logs(CommandLine& line) {
-  sandbox::LogOptions options;
+  LogOptions options;
   std::string tail = "all";
   line.flag("-f,--follow", options.follow, "Go on until the sandbox stops");
   line.option("-n,--tail", "LINES", tail, "Begin with only the last lines");
@@ -129,44 +138,9 @@ int logs(CommandLine& line) {
     fail(ErrorCode::invalid_argument, "--tail takes a number of lines or 'all', not {}",
          quote(tail));
   }
-  read_log(sandbox::Store(line.global().root).find(ids.front()), options,
-           [](sandbox::Stream stream, std::string_view data) {
-             write_all(stream == sandbox::Stream::err ? standard_error : standard_output, data);
-           });
-  return 0;
-}
-
-int port(CommandLine& line) {
-  bool json = false;
-  line.flag("--json", json, "Show them as JSON");
-  std::optional<std::string> timeout;
-  line.option("--wait", "DURATION", timeout, "First wait until something inside listens on it");
-  const Words operands = line.parse("ID [GUEST_PORT[/udp]]", 1, 2);
-  const bool only_one = operands.size() > 1;
-  if (timeout && (!only_one || operands[1].ends_with("/udp"))) {
-    fail(ErrorCode::invalid_argument, "--wait needs a TCP port to wait for");
-  }
-  const sandbox::Handle handle = sandbox::Store(line.global().root).find(operands.front());
-  std::vector<netns::Port> ports = handle.running_state().ports;
-  if (only_one) {
-    const netns::Port wanted = netns::parse_port(operands[1]);
-    std::erase_if(ports, [&](const netns::Port& one) { return !one.has_guest_of(wanted); });
-    if (ports.empty()) {
-      fail(ErrorCode::not_found, "the sandbox {} does not publish port {}/{}", quote(operands[0]),
-           wanted.guest, wanted.protocol());
-    }
-    if (timeout) {
-      sandbox::wait_for_port(handle, wanted.guest,
-                             in_context("--wait", [&] { return parse_duration(*timeout); }));
-    }
-  }
-  if (json) {
-    print_line(sandbox::report_as_json(ports));
-    return 0;
-  }
-  for (const netns::Port& one : ports) {
-    print_line(only_one ? one.endpoint()
-                        : fmt::format("{}/{} -> {}", one.guest, one.protocol(), one.endpoint()));
+  const LogReader log = unwrap(find_sandbox(line, ids.front()).open_logs(options));
+  for (LogChunk chunk = unwrap(log.read()); !chunk.data.empty(); chunk = unwrap(log.read())) {
+    write_all(chunk.is_stderr ? standard_error : standard_output, chunk.data);
   }
   return 0;
 }

@@ -4,14 +4,11 @@
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/client/start.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
-
-using sandbox::Handle;
-using Words = std::vector<std::string>;
 
 Words parse_ids(CommandLine& line) {
   return line.parse("ID...", 1, CommandLine::any_number);
@@ -19,7 +16,7 @@ Words parse_ids(CommandLine& line) {
 
 void declare_network_change(CommandLine& line, NetworkChange& change) {
   const auto add_to = [](std::vector<int>& ports) {
-    return [&ports](const std::string& text) { ports.push_back(netns::parse_port_number(text)); };
+    return [&ports](const std::string& text) { ports.push_back(parse_port_number(text)); };
   };
   line.option("--allow-host", "HOST[:PORT]", change.allow_hosts, "Add an entry to the allow-list");
   line.option("--revoke-host", "HOST[:PORT]", change.revoke_hosts,
@@ -29,14 +26,23 @@ void declare_network_change(CommandLine& line, NetworkChange& change) {
   line.option("--revoke-local-port", "PORT", add_to(change.revoke_local_ports), "Close one");
 }
 
-/// Echoes each id that it succeeds with, as Docker does.
-int for_each_sandbox(const CommandLine& line, const Words& ids,
-                     const std::function<void(const Handle&)>& action) {
-  const sandbox::Store store(line.global().root);
+/// Calls a method of each sandbox, and echoes each id that it succeeds with, as Docker does.
+int for_each_sandbox(const CommandLine& line, const Words& ids, auto method,
+                     const auto&... arguments) {
+  const SandboxStore store = open_sandboxes(line);
   return for_each_operand(ids, [&](const std::string& id) {
-    action(store.find(id));
+    unwrap((unwrap(store.find(id)).*method)(arguments...));
     print_line(id);
   });
+}
+
+int stop_each(CommandLine& line, decltype(&Sandbox::stop) method) {
+  std::string time = std::to_string(default_stop_timeout.count());
+  line.option("-t,--time,--timeout", "DURATION", time,
+              "How long to wait before killing (default: 10s)");
+  const Words ids = parse_ids(line);
+  return for_each_sandbox(line, ids, method,
+                          in_context("-t", [&] { return parse_duration(time); }));
 }
 
 }  // namespace
@@ -48,92 +54,73 @@ int start(CommandLine& line) {
   line.flag("-i,--interactive", interactive, "Also give the command our stdin");
   const Words ids = parse_ids(line);
   if (!attached && !interactive) {
-    return for_each_sandbox(line, ids, [](const Handle& handle) { sandbox::start(handle, {}); });
+    return for_each_sandbox(line, ids, &Sandbox::start);
   }
 
   if (ids.size() > 1) {
     fail(ErrorCode::invalid_argument, "only one sandbox can be attached to");
   }
-  const Handle handle = sandbox::Store(line.global().root).find(ids.front());
-  auto command = sandbox::start(handle, {{interactive, true, Output::pipe}, terminal_size()});
-  if (!command) {
-    fail(ErrorCode::conflict,
-         "the sandbox {} is already running; use 'hutch logs -f' or 'hutch exec'",
-         quote(ids.front()));
-  }
-  return attach(std::move(*command), handle.record().settings.terminal);
+  const Sandbox sandbox = find_sandbox(line, ids.front());
+  const bool terminal = unwrap(sandbox.info()).terminal;
+  AttachOptions streams{.terminal_size = terminal_size()};
+  choose_streams(true, interactive, streams);
+  return attach(unwrap(sandbox.start_attached(streams)), terminal);
 }
 
 int stop(CommandLine& line) {
-  std::string time = std::to_string(sandbox::default_stop_timeout.count());
-  line.option("-t,--time,--timeout", "DURATION", time,
-              "How long to wait before killing (default: 10s)");
-  const Words ids = parse_ids(line);
-  const auto grace = in_context("-t", [&] { return parse_duration(time); });
-  return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.stop(grace); });
+  return stop_each(line, &Sandbox::stop);
+}
+
+int restart(CommandLine& line) {
+  return stop_each(line, &Sandbox::restart);
 }
 
 int kill(CommandLine& line) {
   std::string name = "KILL";
   line.option("-s,--signal", "SIGNAL", name, "By name or number (default: KILL)");
   const Words ids = parse_ids(line);
-  const int signal = parse_signal(name);
-  return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.kill(signal); });
+  return for_each_sandbox(line, ids, &Sandbox::kill, parse_signal(name));
 }
 
 int wait(CommandLine& line) {
   const Words ids = parse_ids(line);
-  const sandbox::Store store(line.global().root);
-  return for_each_operand(
-      ids, [&](const std::string& id) { print_line(std::to_string(store.find(id).wait().code)); });
+  const SandboxStore store = open_sandboxes(line);
+  return for_each_operand(ids, [&](const std::string& id) {
+    print_line(std::to_string(unwrap(unwrap(store.find(id)).wait()).code));
+  });
 }
 
 int pause(CommandLine& line) {
-  return for_each_sandbox(line, parse_ids(line), &Handle::pause);
+  return for_each_sandbox(line, parse_ids(line), &Sandbox::pause);
 }
 
 int unpause(CommandLine& line) {
-  return for_each_sandbox(line, parse_ids(line), &Handle::unpause);
+  return for_each_sandbox(line, parse_ids(line), &Sandbox::unpause);
 }
 
 int update(CommandLine& line) {
-  sandbox::LimitRequest limits;
-  std::optional<std::string> ttl;
-  std::optional<std::string> idle_timeout;
-  NetworkChange network;
-  declare_limits(line, limits);
-  declare_network_change(line, network);
-  line.option("--ttl", "DURATION", ttl, "Remove the sandbox this long from now");
-  line.option("--idle-timeout", "DURATION", idle_timeout,
+  SandboxUpdate change;
+  declare_limits(line, change);
+  declare_network_change(line, change.network);
+  line.option("--ttl", "DURATION", change.ttl, "Remove the sandbox this long from now");
+  line.option("--idle-timeout", "DURATION", change.idle_timeout,
               "Stop the sandbox when it has been idle this long");
-  line.footer("-1 lifts the limit of -m, --cpu-quota, --pids-limit, --ttl or --idle-timeout.");
+  line.footer("-1 removes the limit of -m, --cpu-quota, --pids-limit, --ttl or --idle-timeout.");
   const Words ids = parse_ids(line);
-  const bool changes_limits =
-      limits.memory || limits.cpus || limits.cpu_period || limits.cpu_quota || limits.pids;
-  if (!changes_limits && !ttl && !idle_timeout && network == NetworkChange{}) {
-    fail(ErrorCode::invalid_argument,
-         "expected a limit or a policy to change; see 'hutch update --help'");
+  if (change == SandboxUpdate{}) {
+    line.refuse("expected a limit or a policy to change");
   }
-  const auto time_limit = [](const char* flag, const std::optional<std::string>& text) {
-    return text ? std::optional(sandbox::TimeLimitChange{sandbox::parse_time_limit(flag, text)})
-                : std::nullopt;
-  };
-  const sandbox::Change change{
-      .limits = changes_limits ? std::optional(limits) : std::nullopt,
-      .network = network != NetworkChange{} ? std::optional(network) : std::nullopt,
-      .ttl = time_limit("--ttl", ttl),
-      .idle_timeout = time_limit("--idle-timeout", idle_timeout)};
-  return for_each_sandbox(line, ids, [&](const Handle& handle) { handle.update(change); });
+  return for_each_sandbox(line, ids, &Sandbox::update, change);
 }
 
 int rm(CommandLine& line) {
   bool force = false;
   line.flag("-f,--force", force, "Kill a sandbox that is running");
   const Words ids = parse_ids(line);
-  const sandbox::Store store(line.global().root);
+  const SandboxStore store = open_sandboxes(line);
   return for_each_operand(ids, [&](const std::string& id) {
     try {
-      store.find(id).remove(force);
+      unwrap(unwrap(store.find(id)).remove({.force = force, .timeout = {}}));
       print_line(id);
     } catch (const Error& error) {
       // As in Docker, `rm -f $(ps -aq)` does not fail because a sandbox went by itself.

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/standard_fds.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/cli/verb.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {

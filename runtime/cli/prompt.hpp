@@ -1,8 +1,12 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 namespace hutch::cli {
+
+/// Writes `prompt` to stderr, and reads a line from stdin.
+std::string ask(std::string_view prompt);
 
 /// Reads a line from the terminal without showing it.
 std::string ask_secret(const char* prompt);

@@ -34,30 +34,30 @@ void SandboxFilter::add(const std::string& text) {
     names_.emplace_back([pattern = compile(*value)](const std::string& name) {
       return std::regex_search(name, pattern) || std::regex_search("/" + name, pattern);
     });
-  } else if (key == "status" && (value == "starting" || value == "running" || value == "paused" ||
-                                 value == "exited")) {
+  } else if (key == "status" && (value == "created" || value == "starting" || value == "running" ||
+                                 value == "paused" || value == "exited")) {
     statuses_.emplace_back(*value);
   } else {
     fail(ErrorCode::invalid_argument,
          "unknown filter {}; use label=NAME[=VALUE], name=REGEX or "
-         "status=starting|running|paused|exited",
+         "status=created|starting|running|paused|exited",
          quote(text));
   }
 }
 
-bool SandboxFilter::admits(const sandbox::Snapshot& sandbox, bool all) const {
+bool SandboxFilter::admits(const Sandbox& sandbox, const SandboxInfo& info, bool all) const {
   const auto has_label = [&](const std::string& label) {
     const Cut parts = cut(label, '=');
-    const auto& labels = sandbox.record.settings.labels;
+    const auto& labels = sandbox.labels();
     const auto found = labels.find(std::string(parts.before));
     return found != labels.end() && (!parts.after || found->second == *parts.after);
   };
-  const auto has_name = [&](const auto& matches) { return matches(sandbox.record.name); };
-  const sandbox::Status status = sandbox.state.status;
+  const auto has_name = [&](const auto& matches) { return matches(sandbox.session_id()); };
+  const std::string_view status = info.starting ? "starting" : name_of(info.status);
   return std::ranges::all_of(labels_, has_label) &&
          (names_.empty() || std::ranges::any_of(names_, has_name)) &&
-         (statuses_.empty() ? all || status != sandbox::Status::exited
-                            : std::ranges::count(statuses_, name_of(status)) > 0);
+         (statuses_.empty() ? all || (status != "created" && status != "exited")
+                            : std::ranges::count(statuses_, status) > 0);
 }
 
 }  // namespace hutch::cli

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/sandbox/client/report.hpp"
+#include "hutch/sandbox.hpp"
 
 namespace hutch::cli {
 
@@ -13,8 +13,8 @@ namespace hutch::cli {
 class SandboxFilter {
  public:
   void add(const std::string& text);
-  /// Unless a status was asked for, a stopped sandbox needs `all`.
-  [[nodiscard]] bool admits(const sandbox::Snapshot& sandbox, bool all) const;
+  /// Unless a status was asked for, a sandbox that is created or exited needs `all`.
+  [[nodiscard]] bool admits(const Sandbox& sandbox, const SandboxInfo& info, bool all) const;
 
  private:
   std::vector<std::string> labels_;

@@ -1,66 +1,26 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "runtime/cgroup/limits.hpp"
+#include "runtime/cli/listing.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/cli/sandbox_verbs.hpp"
-#include "runtime/sandbox/client/handle.hpp"
-#include "runtime/sandbox/client/report.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
 
 using namespace std::chrono_literals;
-using sandbox::Statistics;
-using Clock = std::chrono::steady_clock;
 
-/// The named sandboxes, or else all, that are running now.
-std::vector<Statistics> sample(const sandbox::Store& store, const std::vector<std::string>& ids) {
-  std::vector<Statistics> sandboxes;
-  for (const sandbox::Handle& handle : store.list()) {
-    const sandbox::Record& record = handle.record();
-    const auto directory = store.try_open(record.id);
-    if ((ids.empty() || std::ranges::count(ids, record.id) > 0) && !record.damaged && directory &&
-        directory->try_connect()) {
-      cgroup::require_cgroups(record.cgroups, "measuring a sandbox");
-      sandboxes.push_back({record, cgroup::read_usage(record.cgroups)});
-    }
-  }
-  return sandboxes;
-}
-
-/// A share of the CPU takes two readings.
-std::vector<Statistics> measure(const sandbox::Store& store, const std::vector<std::string>& ids,
-                                std::chrono::milliseconds interval) {
-  std::map<std::string, std::int64_t> before;
-  const auto start = Clock::now();
-  for (const Statistics& one : sample(store, ids)) {
-    before[one.record.id] = one.usage.cpu_microseconds;
-  }
-  std::this_thread::sleep_for(interval);
-  const std::chrono::duration<double, std::micro> elapsed = Clock::now() - start;
-  std::vector<Statistics> sandboxes = sample(store, ids);
-  for (Statistics& one : sandboxes) {
-    const auto used = std::max<std::int64_t>(one.usage.cpu_microseconds - before[one.record.id], 0);
-    one.cpu_percent = 100 * static_cast<double>(used) / elapsed.count();
-  }
-  return sandboxes;
-}
-
-void print_as_table(const std::vector<Statistics>& sandboxes) {
+void print_stats(const std::vector<SandboxStats>& readings) {
   std::vector<Row> rows = {{"CONTAINER ID", "NAME", "CPU %", "MEMORY / LIMIT", "PIDS"}};
-  for (const Statistics& one : sandboxes) {
-    const auto limit = one.record.settings.limits.memory;
-    rows.push_back({one.record.id.substr(0, sandbox::short_id_length), one.record.name,
-                    fmt::format("{:.2f}%", one.cpu_percent),
-                    fmt::format("{} / {}", format_size(one.usage.memory_bytes),
-                                limit ? format_size(*limit) : "none"),
-                    std::to_string(one.usage.pids)});
+  for (const SandboxStats& one : readings) {
+    rows.push_back({brief_id(one.id), one.name, fmt::format("{:.2f}%", one.cpu_percent),
+                    fmt::format("{} / {}", format_size(one.memory_bytes),
+                                one.memory_limit ? format_size(*one.memory_limit) : "none"),
+                    std::to_string(one.pids)});
   }
   print_table(rows);
 }
@@ -72,23 +32,23 @@ int stats(CommandLine& line) {
   bool json = false;
   line.flag("--no-stream", once, "Show one reading, and return");
   line.flag("--json", json, "Show each reading as a line of JSON");
-  std::vector<std::string> ids = line.parse("[ID...]", 0, CommandLine::any_number);
-  const sandbox::Store store(line.global().root);
-  for (std::string& id : ids) {
-    const sandbox::Handle handle = store.find(id);
-    handle.record().require_intact();
-    (void)handle.running_state();
-    id = handle.record().id;
+  const Words ids = line.parse("[ID...]", 0, CommandLine::any_number);
+  const SandboxStore store = open_sandboxes(line);
+  std::vector<Sandbox> named;
+  for (const std::string& id : ids) {
+    named.push_back(unwrap(store.find(id)));
+    // A short reading says why a sandbox cannot be measured.
+    unwrap(named.back().stats(1ms));
   }
-
   const bool redraw = !once && !json && ::isatty(STDOUT_FILENO) == 1;
-  for (auto interval = 300ms;; interval = 1s) {
-    const std::vector<Statistics> sandboxes = measure(store, ids, interval);
+  for (auto interval = Sandbox::default_stats_interval;; interval = 1s) {
+    const auto readings =
+        unwrap(SandboxStore::stats(ids.empty() ? unwrap(store.list()) : named, interval));
     if (redraw) {
       print("\x1b[H\x1b[J");
     }
-    json ? print_line(report_as_json(sandboxes)) : print_as_table(sandboxes);
-    if (once || (!ids.empty() && sandboxes.empty())) {
+    json ? print_json(describe(readings), on_one_line) : print_stats(readings);
+    if (once || (!ids.empty() && readings.empty())) {
       return 0;
     }
   }

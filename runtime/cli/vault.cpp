@@ -4,18 +4,17 @@
 #include "base/io.hpp"
 #include "base/saved_text.hpp"
 #include "base/text.hpp"
-#include "netns/vaults.hpp"
-#include "runtime/cli/network_verbs.hpp"
+#include "runtime/cli/listing.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/prompt.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
 
-using Words = std::vector<std::string>;
-
-netns::Vaults open_vaults(const CommandLine& line) {
-  return netns::Vaults(StoreDirectory::open(line.global().root));
+VaultStore open_vaults(const CommandLine& line) {
+  return unwrap(VaultStore::open(line.global().root));
 }
 
 std::string read_value() {
@@ -30,7 +29,7 @@ std::string read_value() {
   return value;
 }
 
-int set(CommandLine& line) {
+int vault_set(CommandLine& line) {
   SecretScope scope;
   line.option("--host", "HOST[:PORT]", scope.hosts,
               "Replace the placeholder in HTTPS to this name or *.name; with http://, in HTTP too");
@@ -44,38 +43,28 @@ int set(CommandLine& line) {
   if (operands.size() > 2) {
     fail(ErrorCode::invalid_argument, "give the value on stdin, where no other user can see it");
   }
-  netns::check_vault_name(operands[0]);
   scope.location = join(parts, ",");
-  open_vaults(line).set(operands[0], operands[1], read_value(), scope);
+  unwrap(open_vaults(line).set(operands[0], operands[1], read_value(), scope));
   return 0;
 }
 
-int ls(CommandLine& line) {
-  bool json = false;
-  line.flag("--json", json, "Show them as JSON");
+int vault_ls(CommandLine& line) {
+  Listing listing(line);
   line.parse();
-  const std::vector<SecretInfo> secrets = open_vaults(line).list();
-  if (json) {
-    print_line(netns::encode_listing(secrets));
-    return 0;
-  }
-  std::vector<Row> rows = {{"VAULT", "VARIABLE", "HOSTS", "IN", "BEARER FOR"}};
-  for (const SecretInfo& secret : secrets) {
-    const SecretScope& scope = secret.scope;
-    rows.push_back({secret.vault, secret.name,
-                    scope.for_proxy ? "(a proxy)" : join(scope.hosts, ","), scope.location,
-                    join(scope.urls, ",")});
-  }
-  print_table(rows);
+  listing.show(unwrap(open_vaults(line).list()), {"VAULT", "VARIABLE", "HOSTS", "IN", "BEARER FOR"},
+               [](const SecretInfo& secret) -> Row {
+                 const SecretScope& scope = secret.scope;
+                 return {secret.vault, secret.name,
+                         scope.for_proxy ? "(a proxy)" : join(scope.hosts, ","), scope.location,
+                         join(scope.urls, ",")};
+               });
   return 0;
 }
 
-int rm(CommandLine& line) {
+int vault_rm(CommandLine& line) {
   const Words operands = line.parse("VAULT [VARIABLE]", 1, 2);
-  if (operands.back().empty()) {
-    fail(ErrorCode::invalid_argument, "a name must not be empty");
-  }
-  open_vaults(line).remove(operands[0], operands.size() > 1 ? operands[1] : "");
+  unwrap(open_vaults(line).remove(operands[0],
+                                  operands.size() > 1 ? std::optional(operands[1]) : std::nullopt));
   return 0;
 }
 
@@ -83,9 +72,9 @@ int rm(CommandLine& line) {
 
 std::span<const Verb> vault_verbs() {
   static const std::initializer_list<Verb> verbs = {
-      {"set", "Store a secret, or give it a new value", set},
-      {"ls", "List secrets, without their values", ls},
-      {"rm", "Remove a secret, or a whole vault", rm}};
+      {"set", "Store a secret, or give it a new value", vault_set},
+      {"ls", "List secrets, without their values", vault_ls},
+      {"rm", "Remove a secret, or a whole vault", vault_rm}};
   return verbs;
 }
 

@@ -1,11 +1,10 @@
+#include "runtime/cli/verbs.hpp"
+
 #include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
-#include "runtime/cli/completion.hpp"
-#include "runtime/cli/host_verbs.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/cli/verb.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -16,6 +15,53 @@ int version(CommandLine& line) {
   return 0;
 }
 
+constexpr std::array sandbox_verbs = {
+    Verb{"run", "Run a command in a new sandbox", run},
+    Verb{"create", "Make a sandbox as run does, without starting it", create},
+    Verb{"exec", "Run a command in a running sandbox", exec},
+    Verb{"cp", "Copy files into or out of a sandbox", cp},
+    Verb{"ps", "List sandboxes", ps},
+    Verb{"inspect", "Show all about sandboxes, as JSON", inspect},
+    Verb{"logs", "Show what a sandbox's command wrote", logs},
+    Verb{"stats", "Show what sandboxes use of CPU, memory and pids", stats},
+    Verb{"port", "Show a sandbox's published ports", port},
+    Verb{"stop", "Ask sandboxes to stop, and kill them if they do not", stop},
+    Verb{"start", "Start sandboxes that are new or have stopped", start},
+    Verb{"restart", "Stop sandboxes, and start them again", restart},
+    Verb{"kill", "Send a signal to sandboxes", kill},
+    Verb{"wait", "Wait until sandboxes stop, and show their exit codes", wait},
+    Verb{"pause", "Freeze every process in sandboxes", pause},
+    Verb{"unpause", "Let paused sandboxes go on", unpause},
+    Verb{"update", "Change the limits of sandboxes", update},
+    Verb{"rm", "Delete sandboxes", rm}};
+
+constexpr std::array image_verbs = {
+    Verb{"pull", "Fetch an image from a registry, or build a built-in one", pull},
+    Verb{"build", "Make an image of a config file's packages and setup script", build},
+    Verb{"load", "Add the images of an OCI layout or a Docker archive", load},
+    Verb{"import", "Make an image of a tar of a root filesystem", import_rootfs},
+    Verb{"save", "Write images to a tar", save},
+    Verb{"commit", "Make an image of a sandbox", commit},
+    Verb{"images", "List images", list_images},
+    Verb{"tag", "Give an image a further name", tag},
+    Verb{"rmi", "Remove images", remove_images},
+    Verb{"prune", "Remove the images that have no name and no sandbox", prune},
+    Verb{"login", "Keep a password for a registry", login},
+    Verb{"logout", "Forget the password for a registry", logout}};
+
+constexpr std::array agent_verbs = {
+    Verb{"fork", "Start a new session from a sandbox's files and workspace", fork},
+    Verb{"snapshot", "Keep a sandbox's files under a name, and go back to them", nullptr,
+         snapshot_verbs},
+    Verb{"diff", "Show which files a sandbox has changed", diff},
+    Verb{"upload", "Attach files to a session, read-only", upload},
+    Verb{"artifact", "Keep and fetch the files that sessions deliver", nullptr, artifact_verbs},
+    Verb{"workspace", "List, read and delete the workspaces of sessions", nullptr, workspace_verbs},
+    Verb{"memory-store", "Manage the directories that sessions share", nullptr, memory_store_verbs},
+    Verb{"vault", "Keep secrets that sandboxes use without seeing them", nullptr, vault_verbs},
+    Verb{"net-log", "Show a sandbox's connections, and the rule that decided on each", net_log},
+    Verb{"mcp", "Give an agent one sandbox, as an MCP server on stdio", serve_mcp}};
+
 constexpr std::array host_verbs = {
     Verb{"doctor", "Try what this host can do, and show how to fix the rest", doctor},
     Verb{"reset", "Delete a store, with all that is in it", reset},
@@ -25,10 +71,10 @@ constexpr std::array host_verbs = {
 }  // namespace
 
 std::vector<Area> areas() {
-  return {{"Sandboxes", sandbox_verbs()},
-          {"Images", image_verbs()},
+  return {{"Sandboxes", sandbox_verbs},
+          {"Images", image_verbs},
           {"Desktop", desktop_verbs()},
-          {"Agents", agent_verbs()},
+          {"Agents", agent_verbs},
           {"Host", host_verbs}};
 }
 

@@ -1,41 +1,39 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "runtime/agent/sessions.hpp"
-#include "runtime/cli/agent_verbs.hpp"
+#include "runtime/cli/listing.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
 namespace {
 
-using Words = std::vector<std::string>;
-
-int ls(CommandLine& line) {
+int workspace_ls(CommandLine& line) {
   Listing listing(line);
   line.parse();
-  listing.show(agent::list_workspaces(sandbox::Store(line.global().root)),
-               {"SESSION", "CREATED", "PATH"}, [](const WorkspaceInfo& one) -> Row {
+  listing.show(unwrap(open_sessions(line).workspaces()), {"SESSION", "CREATED", "PATH"},
+               [](const WorkspaceInfo& one) -> Row {
                  return {one.session_id, brief_time(one.created), one.path};
                });
   return 0;
 }
 
-int get(CommandLine& line) {
+int workspace_get(CommandLine& line) {
   line.footer("PATH is relative to /mnt/agents. No link is followed out of the workspace.");
   const Words operands = line.parse("ID PATH DEST", 3, 3);
-  const sandbox::Store store(line.global().root);
-  agent::open_workspace(store, agent::session_id_of(store, operands[0]))
-      .download(operands[1], operands[2]);
+  const SessionStore store = open_sessions(line);
+  unwrap(store.download_file(unwrap(store.find_session(operands[0])), operands[1], operands[2]));
   return 0;
 }
 
-int rm(CommandLine& line) {
+int workspace_rm(CommandLine& line) {
   bool force = false;
   line.flag("-f,--force", force, "Also kill and delete the session's sandbox");
   line.footer("The session's artifacts and its memory stores stay.");
   const Words ids = line.parse("ID...", 1, CommandLine::any_number);
-  const sandbox::Store store(line.global().root);
+  const SessionStore store = open_sessions(line);
   return for_each_operand(ids, [&](const std::string& id) {
-    agent::remove_workspace(store, agent::session_id_of(store, id), force);
+    unwrap(store.remove_workspace(unwrap(store.find_session(id)), force));
     print_line(id);
   });
 }
@@ -45,17 +43,18 @@ int rm(CommandLine& line) {
 int upload(CommandLine& line) {
   line.footer("Each appears at once in /mnt/agents/upload, in place of any of its name.");
   const Words operands = line.parse("ID PATH...", 2, CommandLine::any_number);
-  const sandbox::Store store(line.global().root);
-  const std::string session_id = agent::session_id_of(store, operands[0]);
+  const SessionStore store = open_sessions(line);
+  const std::string session_id = unwrap(store.find_session(operands[0]));
   return for_each_operand(std::span(operands).subspan(1), [&](const std::string& path) {
-    print_line(printable(agent::upload(store, session_id, path)));
+    print_line(printable(unwrap(store.attach(session_id, path))));
   });
 }
 
 std::span<const Verb> workspace_verbs() {
-  static constexpr std::array verbs = {Verb{"ls", "List workspaces", ls},
-                                       Verb{"get", "Copy a file or tree out of a workspace", get},
-                                       Verb{"rm", "End sessions, and delete their workspaces", rm}};
+  static constexpr std::array verbs = {
+      Verb{"ls", "List workspaces", workspace_ls},
+      Verb{"get", "Copy a file or tree out of a workspace", workspace_get},
+      Verb{"rm", "End sessions, and delete their workspaces", workspace_rm}};
   return verbs;
 }
 

@@ -13,7 +13,6 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "netns/policy/host_rule.hpp"
-#include "runtime/config/fields.hpp"
 #include "runtime/config/host_paths.hpp"
 #include "runtime/config/yaml_document.hpp"
 
@@ -188,21 +187,20 @@ class ConfigReader {
   }
 
   void read_proxy(Node key, Node value) {
-    const auto fields = [&](const auto& visit) { for_each_proxy_field(*config_.proxy, visit); };
-    read_one_of(fields, {}, key, key.Scalar(), value);
+    read_one_of(*config_.proxy, {}, key, key.Scalar(), value);
   }
 
   void read_field(Node key, const std::string& name, Node value) {
-    const auto fields = [&](const auto& visit) { for_each_field(config_, visit); };
-    read_one_of(fields, {"base", "networking"}, key, name,
+    read_one_of(config_, {"base", "networking"}, key, name,
                 name == "packages" ? without_blanks(value) : value);
   }
 
-  void read_one_of(const auto& fields, Keys known, Node key, const std::string& name, Node value) {
+  void read_one_of(auto& target, Keys known, Node key, const std::string& name, Node value) {
     at_line_of(key, [&] {
       note_once(name);
       bool is_known = false;
-      fields([&](std::string_view field_name, auto& field) {
+      target.for_each_field([&](std::string_view field_name, auto member) {
+        auto& field = target.*member;
         known.push_back(field_name);
         is_known |= field_name == name;
         // A proxy is a section, and never comes here.

@@ -67,11 +67,6 @@ void check_hosts_suit(NetworkMode mode, bool has_hosts) {
   }
 }
 
-template <class T>
-bool same_entries(const std::vector<T>& one, const std::vector<T>& other) {
-  return std::ranges::is_permutation(one, other);
-}
-
 }  // namespace
 
 std::string_view name_of(NetworkMode mode) {
@@ -134,22 +129,6 @@ void change_egress(const NetworkChange& change, NetworkMode mode, EgressSettings
   refuse_if(mode == NetworkMode::host && !change.revoke_local_ports.empty(),
             "on the host's network no port of the host can be closed");
   apply(change, egress.policy);
-}
-
-std::optional<std::string_view> find_difference(const EgressSettings& existing,
-                                                const EgressSettings& wanted) {
-  const netns::Policy& has = existing.policy;
-  const netns::Policy& asked = wanted.policy;
-  const std::initializer_list<std::pair<std::string_view, bool>> agreements = {
-      {"allowed_hosts", same_entries(has.allowed_hosts, asked.allowed_hosts)},
-      {"allowed_local_ports", same_entries(has.local_ports, asked.local_ports)},
-      {"allow_package_managers", existing.allow_package_managers == wanted.allow_package_managers},
-      {"download_hosts", same_entries(has.package_hosts, asked.package_hosts)},
-      {"proxy", has.proxy == asked.proxy},
-      {"vaults", same_entries(has.vaults, asked.vaults)}};
-  const auto* first =
-      std::ranges::find(agreements, false, &std::pair<std::string_view, bool>::second);
-  return first != agreements.end() ? std::optional(first->first) : std::nullopt;
 }
 
 }  // namespace hutch::sandbox

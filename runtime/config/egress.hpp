@@ -27,8 +27,4 @@ EgressSettings choose_egress(const SandboxConfig& config, NetworkMode mode);
 /// Throws, and changes nothing, unless a sandbox in this mode can enforce the result.
 void change_egress(const NetworkChange& change, NetworkMode mode, EgressSettings& egress);
 
-/// The first config field in which they differ.
-std::optional<std::string_view> find_difference(const EgressSettings& existing,
-                                                const EgressSettings& wanted);
-
 }  // namespace hutch::sandbox

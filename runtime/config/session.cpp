@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/config/settings.hpp"
 #include "runtime/workspace/workspace.hpp"
@@ -70,29 +71,6 @@ void check_mounts_beside_workspace(const std::vector<spec::Mount>& mounts) {
            quote(mount.destination), workspace::guest_path);
     }
   }
-}
-
-std::optional<std::string_view> find_difference(const SessionSettings& existing,
-                                                const SessionSettings& wanted) {
-  const auto is_bound = [&](const workspace::MemoryBinding& binding) {
-    return std::ranges::count(existing.resources.memory_stores, binding) > 0;
-  };
-  if (wanted.agent && !existing.agent) {
-    return "agent";
-  }
-  if (!std::ranges::all_of(wanted.resources.memory_stores, is_bound)) {
-    return "memory_stores";
-  }
-  if (wanted.ttl && !existing.ttl) {
-    return "ttl";
-  }
-  if (wanted.idle_timeout && !existing.idle_timeout) {
-    return "idle_timeout";
-  }
-  if (wanted.disk_limit != existing.disk_limit) {
-    return "disk_limit";
-  }
-  return std::nullopt;
 }
 
 std::optional<std::chrono::milliseconds> parse_time_limit(const char* field,

@@ -31,10 +31,6 @@ SessionSettings make_session_settings(const SandboxConfig& config);
 /// Throws if one of the user's mounts would hide a part of the layout.
 void check_mounts_beside_workspace(const std::vector<spec::Mount>& mounts);
 
-/// As the one for whole settings. Time limits can be changed, so only their absence counts.
-std::optional<std::string_view> find_difference(const SessionSettings& existing,
-                                                const SessionSettings& wanted);
-
 /// A duration, or -1 for none. `field` names it in errors.
 std::optional<std::chrono::milliseconds> parse_time_limit(const char* field,
                                                           const std::optional<std::string>& text);

@@ -6,9 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "images/reference.hpp"
 #include "runtime/config/build_steps.hpp"
-#include "runtime/config/fields.hpp"
 #include "runtime/config/limits.hpp"
 #include "runtime/config/shell_words.hpp"
 
@@ -45,6 +43,19 @@ std::string image_reference(const SandboxConfig& config) {
   const std::string& name = config.image_name;
   const bool has_own_tag = split_path(name).name.find_first_of(":@") != std::string::npos;
   return has_own_tag || config.image_tag.empty() ? name : name + ":" + config.image_tag;
+}
+
+void add_command(const SandboxConfig& config, Settings& settings) {
+  settings.command = config.command;
+  if (config.command.empty()) {
+    settings.command =
+        in_context("default_command", [&] { return split_shell_words(config.default_command); });
+    settings.has_default_command = config.default_command == SandboxConfig{}.default_command;
+  }
+  if (!config.working_dir.empty()) {
+    settings.working_dir =
+        in_context("working_dir", [&] { return normal_guest_path(config.working_dir); });
+  }
 }
 
 void add_network(const SandboxConfig& config, std::optional<int> host_port, Settings& settings) {
@@ -94,21 +105,6 @@ void check_hostname(std::string_view name) {
   }
 }
 
-bool same_image(const std::string& one, const std::string& other) {
-  const auto canonical = [](const std::string& name) {
-    const auto reference = images::Reference::try_parse(name);
-    return reference ? reference->canonical() : name;
-  };
-  return canonical(one) == canonical(other);
-}
-
-/// A sandbox that `host_port` put on a network is as good as one without, unless that was ruled
-/// out.
-bool same_network(const Settings& existing, const Settings& wanted) {
-  return existing.network_mode() == wanted.network_mode() ||
-         (!wanted.network && existing.network.value_or(NetworkMode::none) == NetworkMode::none);
-}
-
 }  // namespace
 
 NetworkMode Settings::network_mode() const {
@@ -124,83 +120,25 @@ std::vector<netns::Port> Settings::all_ports() const {
 }
 
 Settings make_settings(const SandboxConfig& config, std::optional<int> host_port) {
-  for_each_field(config, [](const char* name, const auto& field) {
-    in_context(name, [&] { check_texts(field); });
+  SandboxConfig::for_each_field([&](const char* name, auto member) {
+    in_context(name, [&] { check_texts(config.*member); });
   });
   check_hostname(config.hostname);
-  Settings settings{
-      .image = image_reference(config),
-      .environment_fingerprint = fingerprint_of(plan_environment(config)),
-      .entrypoint = config.entrypoint,
-      .command =
-          in_context("default_command", [&] { return split_shell_words(config.default_command); }),
-      .has_default_command = config.default_command == SandboxConfig{}.default_command,
-      .environment = config.environment,
-      .user = config.user,
-      .working_dir =
-          config.working_dir.empty()
-              ? ""
-              : in_context("working_dir", [&] { return normal_guest_path(config.working_dir); }),
-      .hostname = config.hostname,
-      .limits = change_limits(default_limits(), {config.mem_limit, config.cpus, config.cpu_period,
-                                                 config.cpu_quota, config.pids_limit}),
-      .read_only = config.read_only,
-      .labels = config.labels,
-      .auto_remove = config.auto_remove,
-      .remove_on_exit = config.remove_on_exit};
+
+  Settings settings;
+#define HUTCH_STORED_SETTING(type, name, initial, flag, rule) settings.name = config.name;
+#include "hutch/settings.def"
+  settings.image = image_reference(config);
+  settings.environment_fingerprint = fingerprint_of(plan_environment(config));
+  add_command(config, settings);
+  settings.limits = change_limits(
+      default_limits(),
+      {config.mem_limit, config.cpus, config.cpu_period, config.cpu_quota, config.pids_limit});
   settings.session = make_session_settings(config);
   add_mounts(config, settings);
   add_network(config, host_port, settings);
   settings.isolation = choose_isolation(config, settings.network == NetworkMode::host);
   return settings;
-}
-
-std::optional<std::string_view> find_difference(const Settings& existing, const Settings& wanted) {
-  const Isolation& has = existing.isolation;
-  const Isolation& asked = wanted.isolation;
-  const std::initializer_list<std::pair<std::string_view, bool>> agreements = {
-      {"image_name or image_tag", same_image(existing.image, wanted.image)},
-      {"packages or setup_script",
-       existing.environment_fingerprint == wanted.environment_fingerprint},
-      {"mem_limit", existing.limits.memory == wanted.limits.memory},
-      {"cpu_quota or cpus", existing.limits.cpu_quota == wanted.limits.cpu_quota},
-      {"cpu_period", existing.limits.cpu_period == wanted.limits.cpu_period},
-      {"pids_limit", existing.limits.pids == wanted.limits.pids},
-      {"shm_size", existing.shm_size == wanted.shm_size},
-      {"privileged", has.privileged == asked.privileged},
-      {"ports", existing.ports == wanted.ports},
-      {"network or network_disabled", same_network(existing, wanted)},
-      {"userns", has.why_no_user_namespace.empty() == asked.why_no_user_namespace.empty()},
-      {"cap_add or cap_drop", has.capabilities == asked.capabilities},
-      {"security_opt",
-       has.seccomp == asked.seccomp && has.no_new_privileges == asked.no_new_privileges},
-      {"user", existing.user == wanted.user},
-      {"mounts or tmpfs", existing.mounts == wanted.mounts},
-      {"devices", existing.devices == wanted.devices},
-      {"auto_remove", existing.auto_remove || !wanted.auto_remove},
-      {"remove_on_exit", existing.remove_on_exit || !wanted.remove_on_exit},
-      {"read_only", existing.read_only == wanted.read_only}};
-  for (const auto& [field, agrees] : agreements) {
-    if (!agrees) {
-      return field;
-    }
-  }
-  const auto in_network = find_difference(existing.egress, wanted.egress);
-  return in_network ? in_network : find_difference(existing.session, wanted.session);
-}
-
-Settings compared_part(Settings settings) {
-  settings.environment.clear();
-  settings.labels.clear();
-  settings.command.clear();
-  return settings;
-}
-
-void check_text(std::string_view text) {
-  // The text may be a secret, and is not shown.
-  if (!is_utf8(text) || text.find('\0') != std::string_view::npos) {
-    fail(ErrorCode::invalid_argument, "text must be UTF-8, without NUL characters");
-  }
 }
 
 void check_variables(const Variables& variables) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "hutch/config.hpp"
@@ -19,31 +20,32 @@ namespace hutch::sandbox {
 
 using Variables = std::map<std::string, std::string>;
 
+struct NetworkChoice {
+  std::optional<NetworkMode> chosen;
+  NetworkMode mode;
+};
+
 /// A SandboxConfig once it has been checked and parsed. Empty fields leave the choice to the image.
 struct Settings {
+#define HUTCH_STORED_SETTING(type, name, initial, flag, rule) \
+  decltype(SandboxConfig::name) name = initial;
+#include "hutch/settings.def"
+
   std::string image;
-  /// Stands for the packages and the setup script.
+  /// A digest of the packages and the setup script.
   std::string environment_fingerprint;
-  std::optional<std::string> entrypoint;
   std::vector<std::string> command;
   /// The command is the library's default, whose only job is to keep the sandbox open.
   bool has_default_command = false;
-  Variables environment;
-  std::string user;
   std::string working_dir;
-  std::string hostname;
-  bool terminal = false;
-  bool open_stdin = false;
 
   spec::Limits limits;
   Isolation isolation;
-
   std::vector<spec::Mount> mounts;
   std::vector<DeviceGrant> devices;
   std::uint64_t shm_size = 0;
-  bool read_only = false;
 
-  /// Nothing if none was chosen or implied, except by `host_port`.
+  /// `std::nullopt` if no mode was chosen or implied, except by `host_port`.
   std::optional<NetworkMode> network;
   std::vector<netns::Port> ports;
   std::optional<netns::Port> host_port;
@@ -51,24 +53,29 @@ struct Settings {
 
   SessionSettings session;
 
-  Variables labels;
-  bool auto_remove = false;
-  bool remove_on_exit = false;
-
   [[nodiscard]] NetworkMode network_mode() const;
   /// `host_port` comes last.
   [[nodiscard]] std::vector<netns::Port> all_ports() const;
+
+  // The parts that hutch/settings.def compares as one.
+  [[nodiscard]] NetworkChoice network_choice() const {
+    return {network, network_mode()};
+  }
+  [[nodiscard]] auto cpu_limit() const {
+    return std::tie(limits.cpu_period, limits.cpu_quota);
+  }
+  [[nodiscard]] auto security_options() const {
+    return std::tie(isolation.seccomp, isolation.no_new_privileges);
+  }
 };
 
 Settings make_settings(const SandboxConfig& config, std::optional<int> host_port = {});
 
-/// The first config field about image, limits or policy in which a sandbox is not as `wanted`.
-std::optional<std::string_view> find_difference(const Settings& existing, const Settings& wanted);
-/// Without the variables, labels and command, which may be large and are never compared.
+/// Names the first setting for which a sandbox with the `existing` ones will not do.
+std::optional<std::string> find_difference(const Settings& existing, const Settings& wanted);
+/// Leaves out the variables, labels and command, which may be large and are never compared.
 Settings compared_part(Settings settings);
 
-/// Throws unless a sandbox can keep it: UTF-8 without NUL.
-void check_text(std::string_view text);
 void check_variables(const Variables& variables);
 void check_session_id(std::string_view id);
 

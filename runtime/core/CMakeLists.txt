@@ -1,6 +1,15 @@
-add_library(hutch SHARED
-  build.cpp desktop.cpp factory.cpp images.cpp interrupt.cpp known_sessions.cpp network.cpp
-  process.cpp sandbox.cpp session_store.cpp sessions.cpp vaults.cpp)
+hutch_module(core
+  SOURCES
+    config.cpp desktop.cpp factory.cpp files.cpp host.cpp images.cpp inspect.cpp known_sessions.cpp
+    lifecycle.cpp logs.cpp process.cpp reuse.cpp sandbox.cpp sandbox_store.cpp session_store.cpp
+    sessions.cpp vaults.cpp
+  PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host)
+if(HUTCH_STATIC)
+  return()
+endif()
+
+# The command links the core statically, and the library is the same objects.
+add_library(hutch SHARED $<TARGET_OBJECTS:hutch_core>)
 add_library(hutch::hutch ALIAS hutch)
 # A minor release may add fields to the structs, so its users compile again.
 set_target_properties(hutch PROPERTIES
@@ -8,7 +17,7 @@ set_target_properties(hutch PROPERTIES
 target_compile_features(hutch PUBLIC cxx_std_20)
 target_include_directories(hutch PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(hutch PRIVATE hutch_agent hutch_desktop hutch_client)
+target_link_libraries(hutch PRIVATE hutch_core)
 # Only the public API is exported.
 target_link_options(hutch PRIVATE LINKER:--exclude-libs,ALL)
 add_dependencies(hutch hutch_helpers)

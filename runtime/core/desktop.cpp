@@ -1,9 +1,23 @@
 #include "runtime/desktop/desktop.hpp"
 
-#include "runtime/core/guarded.hpp"
+#include <algorithm>
+
+#include "base/result.hpp"
 #include "runtime/core/impl.hpp"
 
 namespace hutch {
+
+Result<MouseButton> parse_mouse_button(std::string_view name) {
+  return guarded([&] {
+    const auto* found = std::ranges::find(mouse_button_names, name);
+    if (found == mouse_button_names.end()) {
+      fail(ErrorCode::invalid_argument,
+           "there is no button {}; choose left, middle, right, wheel_up or wheel_down",
+           quote(name));
+    }
+    return static_cast<MouseButton>(found - mouse_button_names.begin() + 1);
+  });
+}
 
 const std::string& Sandbox::vnc_password() const noexcept {
   return impl_->handle.record().vnc_password;
@@ -11,6 +25,10 @@ const std::string& Sandbox::vnc_password() const noexcept {
 
 Result<std::string> Sandbox::view_url() const {
   return guarded([&] { return desktop::view(impl_->handle).url; });
+}
+
+Result<std::string> Sandbox::launch_url() const {
+  return guarded([&] { return desktop::view(impl_->handle).launch_url; });
 }
 
 Result<std::string> Sandbox::screenshot() const {

@@ -1,21 +1,24 @@
 #include "hutch/factory.hpp"
 
+#include <algorithm>
 #include <mutex>
 
+#include "base/result.hpp"
 #include "runtime/agent/sessions.hpp"
-#include "runtime/config/config_file.hpp"
+#include "runtime/build/builder.hpp"
 #include "runtime/config/host_paths.hpp"
-#include "runtime/core/guarded.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/core/known_sessions.hpp"
-#include "runtime/sandbox/client/reuse.hpp"
+#include "runtime/core/reuse.hpp"
 #include "runtime/sandbox/client/start.hpp"
 
 namespace hutch {
 namespace {
 
-/// False if it was removed meanwhile.
-bool resume(const sandbox::Handle& existing, const sandbox::SandboxRequest& request) {
+enum class Goal { created, running };
+
+/// Returns false if the sandbox was removed meanwhile.
+bool reuse(const sandbox::Handle& existing, const sandbox::SandboxRequest& request, Goal goal) {
   const sandbox::Settings& wanted = request.settings;
   if (!existing.try_state()) {
     return false;
@@ -26,7 +29,9 @@ bool resume(const sandbox::Handle& existing, const sandbox::SandboxRequest& requ
          quote(existing.record().name), *field);
   }
   try {
-    sandbox::start(existing, {});
+    if (goal == Goal::running) {
+      sandbox::start(existing);
+    }
     if (wanted.session.agent) {
       agent::open_workspace(existing.store(), existing.record().name)
           .add_missing(wanted.session.resources);
@@ -40,21 +45,23 @@ bool resume(const sandbox::Handle& existing, const sandbox::SandboxRequest& requ
   }
 }
 
-sandbox::Handle find_or_create(const sandbox::Store& store, const std::string& session_id,
-                               const SandboxConfig& config,
-                               const sandbox::SandboxRequest& request) {
-  const sandbox::Settings& settings = request.settings;
-  const sandbox::ImageSource image(config, settings);
-  while (true) {
-    if (const auto existing = store.try_find_session(session_id)) {
-      if (resume(*existing, request)) {
-        return *existing;
-      }
-    } else if (const auto started = sandbox::try_create(store, session_id, settings, image, {},
-                                                        request.factory_settings)) {
-      return started->handle;
-    }
+std::optional<sandbox::Handle> try_make(const sandbox::Store& store, const std::string& session_id,
+                                        const sandbox::ImageSource& image,
+                                        const sandbox::SandboxRequest& request, Goal goal) {
+  const auto with_image = [&] {
+    return sandbox::NewSandbox{session_id, request.settings, image.acquire(store, {}), image.stores,
+                               request.factory_settings};
+  };
+  if (goal == Goal::created) {
+    return sandbox::try_create(store, with_image());
   }
+  sandbox::NewSupervisor supervisor = sandbox::spawn_supervisor();
+  auto started = sandbox::try_run(store, with_image(), sandbox::detached, std::move(supervisor));
+  return started ? std::optional(std::move(started->handle)) : std::nullopt;
+}
+
+bool has_labels(const sandbox::Handle& handle, const SandboxConfig::Labels& wanted) {
+  return std::ranges::includes(handle.record().settings.labels, wanted);
 }
 
 /// The host program may change its directory later.
@@ -69,6 +76,29 @@ SandboxConfig anchored(SandboxConfig config) {
 struct SandboxFactory::Impl {
   Impl(const SandboxConfig& chosen, const sandbox::Settings& checked)
       : config(chosen), settings(compared_part(checked)), store(chosen.root) {}
+
+  [[nodiscard]] Sandbox find_or_make(const std::string& session_id, std::optional<int> host_port,
+                                     const Overrides& overrides, Goal goal) const {
+    SandboxConfig wanted = config;
+    if (overrides) {
+      overrides(wanted);
+    }
+    const sandbox::Store home = wanted.root == config.root ? store : sandbox::Store(wanted.root);
+    sandbox::check_session_id(session_id);
+    const sandbox::SandboxRequest request{sandbox::make_settings(wanted, host_port),
+                                          wanted.platform,
+                                          overrides ? std::optional(settings) : std::nullopt};
+    const sandbox::ImageSource image(wanted, request.settings);
+    // Others may create or remove the session's sandbox between any two steps.
+    while (true) {
+      const auto existing = sandbox::Handle::try_find_session(home, session_id);
+      const auto handle = existing ? existing : try_make(home, session_id, image, request, goal);
+      if (existing ? reuse(*existing, request, goal) : handle.has_value()) {
+        known->add(*handle);
+        return Core::wrap(*handle, known);
+      }
+    }
+  }
 
   const SandboxConfig config;
   const sandbox::Settings settings;
@@ -86,11 +116,7 @@ Result<SandboxFactory> SandboxFactory::get_instance(const std::optional<SandboxC
       fail(ErrorCode::invalid_argument, "the first call of get_instance needs a config");
     }
     if (instance == nullptr) {
-      Result<SandboxFactory> opened = open(*config);
-      if (!opened) {
-        throw Error(opened.error());
-      }
-      instance = new SandboxFactory(std::move(*opened));
+      instance = new SandboxFactory(unwrap(open(*config)));
     }
     return *instance;
   });
@@ -101,7 +127,7 @@ Result<SandboxFactory> SandboxFactory::open(const SandboxConfig& config) {
     const sandbox::Settings settings = sandbox::make_settings(config);
     const sandbox::ImageSource image(config, settings);
     auto impl = std::make_shared<Impl>(anchored(config), settings);
-    (void)image.acquire(impl->store);
+    (void)image.acquire(impl->store, {});
     return SandboxFactory(std::move(impl));
   });
 }
@@ -112,20 +138,26 @@ const SandboxConfig& SandboxFactory::config() const noexcept {
 
 Result<Sandbox> SandboxFactory::run(const std::string& session_id, std::optional<int> host_port,
                                     const Overrides& overrides) const {
+  return guarded(
+      [&] { return impl_->find_or_make(session_id, host_port, overrides, Goal::running); });
+}
+
+Result<Sandbox> SandboxFactory::create(const std::string& session_id, std::optional<int> host_port,
+                                       const Overrides& overrides) const {
+  return guarded(
+      [&] { return impl_->find_or_make(session_id, host_port, overrides, Goal::created); });
+}
+
+Result<std::optional<Sandbox>> SandboxFactory::get(const std::string& id) const {
   return guarded([&] {
-    SandboxConfig config = impl_->config;
-    if (overrides) {
-      overrides(config);
+    const sandbox::Store store = impl_->known->store_of(id).value_or(impl_->store);
+    std::optional<Sandbox> found;
+    if (auto record = store.try_find(id)) {
+      if (sandbox::Handle handle(store, std::move(*record)); handle.try_state()) {
+        found = Core::wrap(std::move(handle), impl_->known);
+      }
     }
-    const sandbox::Store store =
-        config.root == impl_->config.root ? impl_->store : sandbox::Store(config.root);
-    sandbox::check_session_id(session_id);
-    const sandbox::SandboxRequest request{
-        sandbox::make_settings(config, host_port), config.platform,
-        overrides ? std::optional(impl_->settings) : std::nullopt};
-    const sandbox::Handle handle = find_or_create(store, session_id, config, request);
-    impl_->known->add(handle);
-    return Sandbox::Impl::wrap(handle, impl_->known);
+    return found;
   });
 }
 
@@ -133,33 +165,27 @@ Result<void> SandboxFactory::remove(const std::string& session_id, bool purge) c
   return guarded([&] {
     const sandbox::Store store = impl_->known->store_of(session_id).value_or(impl_->store);
     if (purge) {
-      return agent::remove_workspace(store, session_id, true, sandbox::default_stop_timeout);
+      return agent::remove_workspace(store, session_id, true, default_stop_timeout);
     }
-    const auto handle = store.try_find_session(session_id);
+    const auto handle = sandbox::Handle::try_find_session(store, session_id);
     if (!handle) {
       fail(ErrorCode::not_found, "there is no session {}", quote(session_id));
     }
-    handle->remove(true, sandbox::default_stop_timeout);
+    handle->remove(true, default_stop_timeout);
   });
 }
 
-Result<std::vector<Sandbox>> SandboxFactory::list(bool all) const {
+Result<std::vector<Sandbox>> SandboxFactory::list(bool all,
+                                                  const SandboxConfig::Labels& labels) const {
   return guarded([&] {
     std::vector<Sandbox> sandboxes;
-    for (const sandbox::Handle& handle : all ? impl_->store.list() : impl_->known->list()) {
-      if (handle.try_state()) {
-        sandboxes.push_back(Sandbox::Impl::wrap(handle, impl_->known));
+    for (const sandbox::Handle& handle :
+         all ? sandbox::Handle::list(impl_->store) : impl_->known->list()) {
+      if (has_labels(handle, labels) && handle.try_state()) {
+        sandboxes.push_back(Core::wrap(handle, impl_->known));
       }
     }
     return sandboxes;
-  });
-}
-
-Result<SandboxConfig> load_config(const std::filesystem::path& file) {
-  return guarded([&] {
-    SandboxConfig config;
-    sandbox::apply_config_file(file, config);
-    return config;
   });
 }
 

@@ -3,20 +3,16 @@
 #include <filesystem>
 #include <set>
 
+#include "base/result.hpp"
+#include "hutch/build.hpp"
+#include "images/reference.hpp"
 #include "images/store.hpp"
 #include "runtime/build/builder.hpp"
 #include "runtime/build/commit.hpp"
-#include "runtime/core/guarded.hpp"
+#include "runtime/core/impl.hpp"
 
 namespace hutch {
 namespace {
-
-constexpr images::Verbosity silent = images::Verbosity::silent;
-
-/// The host program's stdin and stdout are not ours, so "-" is a file like any other.
-std::string as_file(const std::filesystem::path& path) {
-  return path == "-" ? "./-" : path.string();
-}
 
 /// The host program may change its directory later.
 std::vector<std::string> made_absolute(const std::vector<std::filesystem::path>& paths) {
@@ -30,25 +26,66 @@ std::vector<std::string> made_absolute(const std::vector<std::filesystem::path>&
 
 }  // namespace
 
+Result<ImageName> parse_image_name(const std::string& name) {
+  return guarded([&] {
+    const images::Reference parsed = images::Reference::parse(name);
+    return ImageName{parsed.canonical(), parsed.familiar(), parsed.familiar_repository(),
+                     parsed.tag};
+  });
+}
+
+Result<ImageInfo> build_image(const SandboxConfig& config, const BuildOptions& options) {
+  return guarded([&] {
+    const std::string name = options.name.empty() ? "" : images::canonical_tag(options.name);
+    // The other fields are for running, perhaps on another host, where their paths exist.
+    const SandboxConfig wanted{.image_name = config.image_name,
+                               .image_tag = config.image_tag,
+                               .image_stores = config.image_stores,
+                               .pull = config.pull,
+                               .platform = config.platform,
+                               .userns = config.userns,
+                               .packages = config.packages,
+                               .setup_script = config.setup_script};
+    const sandbox::ImageSource source(wanted, sandbox::make_settings(wanted));
+    const sandbox::Store store(config.root);
+    const images::PinnedImage built = source.acquire(store, options);
+    const images::Store images(store.directory(), source.stores);
+    if (!name.empty()) {
+      images.tag(built.image.id, name);
+    }
+    return images.find(built.image.id);
+  });
+}
+
+Result<std::string> Sandbox::commit(const CommitOptions& options) const {
+  return guarded([&] { return sandbox::commit(impl_->handle, options).id.text(); });
+}
+
 struct ImageStore::Impl {
-  Impl(const std::filesystem::path& root,
-       const std::vector<std::filesystem::path>& read_only_stores)
-      : sandboxes(root),
-        image_stores(made_absolute(read_only_stores)),
-        store(sandboxes.directory(), image_stores) {}
+  Impl(const std::string& root, std::vector<std::string> read_only_stores, Verbosity level)
+      : directory(StoreDirectory::open(root)),
+        image_stores(std::move(read_only_stores)),
+        verbosity(level) {}
+
+  /// Opening it writes to the store, which a listing of images must not need.
+  [[nodiscard]] sandbox::Store sandboxes() const { return sandbox::Store(directory.path()); }
 
   [[nodiscard]] ImageInfo describe(const images::NamedImage& image) const {
     return store.find(image.id.text());
   }
 
-  const sandbox::Store sandboxes;
-  const std::vector<std::string> image_stores;
-  const images::Store store;
+  StoreDirectory directory;
+  std::vector<std::string> image_stores;
+  Verbosity verbosity;
+  images::Store store{directory, image_stores};
 };
 
 Result<ImageStore> ImageStore::open(const std::filesystem::path& root,
-                                    const std::vector<std::filesystem::path>& image_stores) {
-  return guarded([&] { return ImageStore(std::make_shared<Impl>(root, image_stores)); });
+                                    const std::vector<std::filesystem::path>& image_stores,
+                                    Verbosity verbosity) {
+  return guarded([&] {
+    return ImageStore(std::make_shared<Impl>(root, made_absolute(image_stores), verbosity));
+  });
 }
 
 Result<std::vector<ImageInfo>> ImageStore::list() const {
@@ -61,17 +98,22 @@ Result<ImageInfo> ImageStore::find(const std::string& image) const {
 
 Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& options) const {
   return guarded([&] {
-    return impl_->describe(
-        sandbox::Builder({impl_->sandboxes, impl_->image_stores}).pull({name, options}));
+    return impl_->describe(sandbox::Builder({.store = impl_->sandboxes(),
+                                             .image_stores = impl_->image_stores,
+                                             .options = {.verbosity = impl_->verbosity}})
+                               .pull({name, options}));
   });
 }
 
-Result<std::vector<ImageInfo>> ImageStore::load(const std::filesystem::path& path,
+Result<std::vector<ImageInfo>> ImageStore::load(const ArchiveFile& archive,
                                                 const LoadOptions& options) const {
   return guarded([&] {
     std::vector<ImageInfo> loaded;
     std::set<images::Digest> seen;
-    for (const images::NamedImage& image : impl_->store.load(as_file(path), options, silent)) {
+    for (const images::NamedImage& image : impl_->store.load(archive, options, impl_->verbosity)) {
+      if (options.on_loaded) {
+        options.on_loaded(image.id.text(), image.name);
+      }
       if (seen.insert(image.id).second) {
         loaded.push_back(impl_->describe(image));
       }
@@ -80,27 +122,28 @@ Result<std::vector<ImageInfo>> ImageStore::load(const std::filesystem::path& pat
   });
 }
 
-Result<ImageInfo> ImageStore::import_rootfs(const std::filesystem::path& path,
-                                            const std::string& name) const {
-  return guarded(
-      [&] { return impl_->describe(impl_->store.import_rootfs(as_file(path), {name}, silent)); });
+Result<ImageInfo> ImageStore::import_rootfs(const ArchiveFile& archive, const std::string& name,
+                                            const std::string& platform) const {
+  return guarded([&] {
+    return impl_->describe(impl_->store.import_rootfs(archive, {name, platform}, impl_->verbosity));
+  });
 }
 
 Result<ImageInfo> ImageStore::commit(const std::string& session_id, const std::string& name,
                                      const std::vector<std::string>& changes) const {
   return guarded([&] {
-    const auto handle = impl_->sandboxes.try_find_session(session_id);
+    const auto handle = sandbox::Handle::try_find_session(impl_->sandboxes(), session_id);
     if (!handle) {
       fail(ErrorCode::not_found, "there is no session {}", quote(session_id));
     }
-    return impl_->describe(
-        sandbox::commit(impl_->sandboxes, *handle, {.name = name, .changes = changes}, silent));
+    return impl_->describe(sandbox::commit(
+        *handle, {.name = name, .changes = changes, .verbosity = impl_->verbosity}));
   });
 }
 
 Result<void> ImageStore::save(const std::vector<std::string>& images,
-                              const std::filesystem::path& path) const {
-  return guarded([&] { impl_->store.save(images, as_file(path)); });
+                              const ArchiveFile& archive) const {
+  return guarded([&] { impl_->store.save(images, archive); });
 }
 
 Result<void> ImageStore::tag(const std::string& image, const std::string& name) const {
@@ -108,20 +151,23 @@ Result<void> ImageStore::tag(const std::string& image, const std::string& name) 
 }
 
 Result<RemovedImages> ImageStore::remove(const std::string& image, bool force) const {
-  return guarded([&] { return impl_->store.remove(image, force, impl_->sandboxes.image_users()); });
+  return guarded(
+      [&] { return impl_->store.remove(image, force, impl_->sandboxes().image_users()); });
 }
 
 Result<RemovedImages> ImageStore::prune(bool all) const {
-  return guarded([&] { return impl_->store.prune(all, impl_->sandboxes.image_users()); });
+  return guarded([&] { return impl_->store.prune(all, impl_->sandboxes().image_users()); });
 }
 
 Result<void> ImageStore::login(const std::string& registry, const std::string& user,
                                const std::string& password, const RegistryOptions& options) const {
-  return guarded([&] { impl_->store.login({registry, user, password, options}, silent); });
+  return guarded([&] {
+    impl_->store.login({registry, user, password, options}, impl_->verbosity);
+  });
 }
 
 Result<void> ImageStore::logout(const std::string& registry, const RegistryOptions& options) const {
-  return guarded([&] { impl_->store.logout({registry, options}, silent); });
+  return guarded([&] { impl_->store.logout({registry, options}, impl_->verbosity); });
 }
 
 }  // namespace hutch

@@ -12,10 +12,8 @@
 namespace hutch {
 
 struct Sandbox::Impl {
-  static Sandbox wrap(const sandbox::Handle& handle, std::shared_ptr<KnownSessions> known);
-
   sandbox::Handle handle;
-  /// The factory's, which learns of forks.
+  /// The factory's, if it came from one, so that the factory lists its forks too.
   std::shared_ptr<KnownSessions> known;
 };
 
@@ -41,6 +39,18 @@ struct Process::Impl {
   const bool has_terminal;
   /// Keeps one thread's write in one piece.
   std::mutex writing;
+};
+
+/// Goes between the public handles and what is inside them.
+struct Core {
+  static Sandbox wrap(sandbox::Handle handle, std::shared_ptr<KnownSessions> known = {}) {
+    return Sandbox(
+        std::make_shared<Sandbox::Impl>(Sandbox::Impl{std::move(handle), std::move(known)}));
+  }
+  static Process wrap(sandbox::RemoteCommand command, bool has_terminal) {
+    return Process(std::make_shared<Process::Impl>(std::move(command), has_terminal));
+  }
+  static const sandbox::Handle& handle_of(const Sandbox& sandbox) { return sandbox.impl_->handle; }
 };
 
 }  // namespace hutch

@@ -1,13 +1,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/exchange.hpp"
 #include "base/helper.hpp"
 #include "base/interrupt.hpp"
 #include "base/io.hpp"
+#include "base/result.hpp"
 #include "base/spawn.hpp"
-#include "runtime/core/guarded.hpp"
+#include "hutch/interrupt.hpp"
 #include "runtime/core/impl.hpp"
-#include "runtime/sandbox/client/exchange.hpp"
 
 namespace hutch {
 namespace {
@@ -19,19 +20,9 @@ BorrowedFd require_input(const ProcessStreams& command) {
   return command.in;
 }
 
-/// As `wait_for`, but it can be interrupted.
-bool await(BorrowedFd fd, short events, std::chrono::milliseconds timeout) {
-  const auto start = std::chrono::steady_clock::now();
-  for (auto left = timeout;;) {
-    if (wait_for(fd, events, std::min(left, interrupt_latency))) {
-      return true;
-    }
-    throw_if_interrupted();
-    left = timeout - std::chrono::floor<decltype(left)>(std::chrono::steady_clock::now() - start);
-    if (left.count() <= 0) {
-      return false;
-    }
-  }
+bool await(BorrowedFd fd, short events, Timeout timeout = {}) {
+  pollfd request{fd.get(), events};
+  return wait_interruptibly({&request, 1}, timeout);
 }
 
 void write_input(BorrowedFd input, std::string_view data) {
@@ -39,7 +30,7 @@ void write_input(BorrowedFd input, std::string_view data) {
     const ssize_t count =
         ::send(input.get(), data.data(), data.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (count < 0 && errno == EAGAIN) {
-      await(input, POLLOUT, std::chrono::milliseconds::max());
+      await(input, POLLOUT);
     } else {
       data.remove_prefix(check(count, "send"));
     }
@@ -50,7 +41,7 @@ std::string read_output(BorrowedFd stream) {
   if (stream) {
     wait_interruptibly(stream);
   }
-  return sandbox::read_chunk(stream);
+  return read_chunk(stream);
 }
 
 }  // namespace
@@ -104,7 +95,7 @@ Result<Completed> Process::communicate(std::string_view input) const {
       require_input(*streams);
     }
     Completed result;
-    sandbox::exchange(
+    exchange(
         {streams->in, streams->out, streams->err}, input,
         [&](std::string_view chunk) { result.out += chunk; },
         [&](std::string_view chunk) { result.err += chunk; });
@@ -122,6 +113,10 @@ Result<void> Process::kill(int signal) const {
 
 Result<void> Process::send_signal(int signal) const {
   return guarded([&] { impl_->command.signal(signal); });
+}
+
+Result<void> Process::signal_group(int signal) const {
+  return guarded([&] { impl_->command.signal(signal, true); });
 }
 
 Result<void> Process::resize(TerminalSize size) const {
@@ -165,6 +160,14 @@ Result<std::vector<int>> Sandbox::wait_until_idle(const IdleCondition& condition
     }
     return std::vector<int>();
   });
+}
+
+InterruptScope::InterruptScope(std::function<bool()> should_stop)
+    : should_stop_(std::move(should_stop)),
+      outer_(exchange_interrupt_check(should_stop_ ? &should_stop_ : nullptr)) {}
+
+InterruptScope::~InterruptScope() {
+  exchange_interrupt_check(outer_);
 }
 
 Result<int> spawn_relay(int source, int sink) {

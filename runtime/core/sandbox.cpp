@@ -1,34 +1,42 @@
 #include <algorithm>
 
-#include "base/interrupt.hpp"
-#include "runtime/core/guarded.hpp"
+#include "base/result.hpp"
 #include "runtime/core/impl.hpp"
+#include "runtime/core/reuse.hpp"
 #include "runtime/sandbox/client/readiness.hpp"
-#include "runtime/sandbox/client/reuse.hpp"
-#include "runtime/sandbox/client/transfer.hpp"
+#include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 
 namespace hutch {
 namespace {
 
-CopyProgress interruptible(const CopyProgress& progress) {
-  return [&progress](std::uint64_t bytes) {
-    throw_if_interrupted();
-    if (progress) {
-      progress(bytes);
-    }
-  };
+std::vector<PublishedPort> published_ports(const sandbox::State& state) {
+  std::vector<PublishedPort> ports;
+  ports.reserve(state.ports.size());
+  for (const netns::Port& port : state.ports) {
+    ports.push_back({port.address, port.host, port.guest, port.udp});
+  }
+  return ports;
 }
 
-std::string resolve(const sandbox::Handle& sandbox, const std::string& path) {
-  return sandbox::resolve_guest_path(sandbox.record(), path);
+SandboxStatus public_status(sandbox::Status status) {
+  switch (status) {
+    case sandbox::Status::running:
+      return SandboxStatus::running;
+    case sandbox::Status::paused:
+      return SandboxStatus::paused;
+    case sandbox::Status::exited:
+      return SandboxStatus::exited;
+    default:
+      return SandboxStatus::created;
+  }
+}
+
+SandboxInfo::Time to_time(std::int64_t nanoseconds) {
+  return SandboxInfo::Time(std::chrono::nanoseconds(nanoseconds));
 }
 
 }  // namespace
-
-Sandbox Sandbox::Impl::wrap(const sandbox::Handle& handle, std::shared_ptr<KnownSessions> known) {
-  return Sandbox(std::make_shared<Impl>(Impl{handle, std::move(known)}));
-}
 
 const std::string& Sandbox::container_id() const noexcept {
   return impl_->handle.record().id;
@@ -43,12 +51,42 @@ std::optional<int> Sandbox::host_port() const noexcept {
   return port ? *port : std::nullopt;
 }
 
+const SandboxConfig::Labels& Sandbox::labels() const noexcept {
+  return impl_->handle.record().settings.labels;
+}
+
+std::vector<std::string> Sandbox::flags_for_unmet_requests() const {
+  return sandbox::flags_for_unmet_requests(impl_->handle.record());
+}
+
+Result<SandboxStatus> Sandbox::status() const {
+  return guarded([&] { return public_status(impl_->handle.state().status); });
+}
+
+Result<SandboxInfo> Sandbox::info() const {
+  return guarded([&] {
+    const auto [record, state] = impl_->handle.observe();
+    spec::Process process = sandbox::main_process(record);
+    return SandboxInfo{.status = public_status(state.status),
+                       .starting = state.status == sandbox::Status::starting,
+                       .damaged = record.damaged,
+                       .image = record.settings.image,
+                       .command = std::move(process.args),
+                       .working_dir = std::move(process.cwd),
+                       .terminal = record.settings.terminal,
+                       .network = std::string(name_of(record.settings.network_mode())),
+                       .created = to_time(record.created),
+                       .started = to_time(state.started_at),
+                       .finished = to_time(state.finished_at),
+                       .exit = state.exit,
+                       .oom_kills = state.oom_kills,
+                       .ports = published_ports(state)};
+  });
+}
+
 Result<Process> Sandbox::exec(const std::vector<std::string>& argv,
                               const ExecOptions& options) const {
   return guarded([&] {
-    if (options.out == Output::merge) {
-      fail(ErrorCode::invalid_argument, "only stderr can be merged into the other stream");
-    }
     const sandbox::protocol::Exec request{
         {.args = argv,
          .env = sandbox::to_checked_entries(options.env),
@@ -56,46 +94,20 @@ Result<Process> Sandbox::exec(const std::vector<std::string>& argv,
          .user = options.user,
          .terminal = options.tty,
          .extra_input = options.extra_input},
-        {options.in == Input::pipe, options.out == Output::pipe, options.err},
-        options.timeout};
-    return Process(std::make_shared<Process::Impl>(sandbox::exec(impl_->handle, request),
-                                                   options.tty.has_value()));
+        sandbox::stream_options(options.in, options.out, options.err),
+        options.timeout,
+        options.kill_on_drop};
+    return Core::wrap(sandbox::exec(impl_->handle, request), options.tty.has_value());
   });
 }
 
-Result<void> Sandbox::upload_file(const std::filesystem::path& host_path,
-                                  const std::string& container_path,
-                                  const CopyProgress& progress) const {
-  return guarded([&] {
-    const std::string directory =
-        container_path.empty() ? "" : resolve(impl_->handle, container_path) + "/";
-    sandbox::copy_in(impl_->handle, {.path = host_path, .follow_link = true},
-                     {.path = directory, .create_parents = true}, interruptible(progress));
-  });
+Result<std::string> Sandbox::check_output(const std::vector<std::string>& argv,
+                                          const CheckOutputOptions& options) const {
+  return guarded([&] { return sandbox::check_output(impl_->handle, argv, options); });
 }
 
-Result<void> Sandbox::download_file(const std::string& container_path,
-                                    const std::filesystem::path& host_path,
-                                    const CopyProgress& progress) const {
-  return guarded([&] {
-    sandbox::copy_out(impl_->handle,
-                      {.path = resolve(impl_->handle, container_path), .follow_link = true},
-                      {.path = host_path, .create_parents = true}, interruptible(progress));
-  });
-}
-
-Result<std::string> Sandbox::read_file(const std::string& container_path, std::size_t limit) const {
-  return guarded([&] {
-    return sandbox::copy_out_content(impl_->handle, resolve(impl_->handle, container_path), limit);
-  });
-}
-
-Result<void> Sandbox::write_file(const std::string& container_path, std::string_view content,
-                                 std::optional<std::filesystem::perms> mode) const {
-  return guarded([&] {
-    sandbox::copy_in_content(impl_->handle, resolve(impl_->handle, container_path), content,
-                             mode ? std::optional(static_cast<mode_t>(*mode)) : std::nullopt);
-  });
+Result<std::vector<PublishedPort>> Sandbox::ports() const {
+  return guarded([&] { return published_ports(impl_->handle.running_state()); });
 }
 
 Result<int> Sandbox::port(int guest) const {
@@ -118,10 +130,6 @@ Result<void> Sandbox::wait_for_port(int guest, std::chrono::milliseconds timeout
   return guarded([&] {
     sandbox::wait_for_port(impl_->handle, netns::parse_port_number(std::to_string(guest)), timeout);
   });
-}
-
-Result<void> Sandbox::remove() const {
-  return guarded([&] { impl_->handle.remove(true, sandbox::default_stop_timeout); });
 }
 
 }  // namespace hutch

@@ -1,7 +1,7 @@
+#include "base/result.hpp"
 #include "hutch/sessions.hpp"
 #include "runtime/agent/artifacts.hpp"
 #include "runtime/agent/sessions.hpp"
-#include "runtime/core/guarded.hpp"
 
 namespace hutch {
 
@@ -11,6 +11,10 @@ struct SessionStore::Impl {
 
 Result<SessionStore> SessionStore::open(const std::filesystem::path& root) {
   return guarded([&] { return SessionStore(std::make_shared<Impl>(Impl{sandbox::Store(root)})); });
+}
+
+Result<std::string> SessionStore::find_session(const std::string& id) const {
+  return guarded([&] { return agent::session_id_of(impl_->store, id); });
 }
 
 Result<std::vector<WorkspaceInfo>> SessionStore::workspaces() const {
@@ -23,8 +27,13 @@ Result<void> SessionStore::download_file(const std::string& session_id, const st
       [&] { agent::open_workspace(impl_->store, session_id).download(path, host_path); });
 }
 
-Result<void> SessionStore::remove_workspace(const std::string& session_id) const {
-  return guarded([&] { agent::remove_workspace(impl_->store, session_id, false); });
+Result<std::string> SessionStore::attach(const std::string& session_id,
+                                         const std::filesystem::path& host_path) const {
+  return guarded([&] { return agent::upload(impl_->store, session_id, host_path); });
+}
+
+Result<void> SessionStore::remove_workspace(const std::string& session_id, bool force) const {
+  return guarded([&] { agent::remove_workspace(impl_->store, session_id, force); });
 }
 
 Result<std::vector<Artifact>> SessionStore::artifacts(

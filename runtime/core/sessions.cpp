@@ -1,17 +1,24 @@
 
 #include "runtime/agent/sessions.hpp"
 
+#include "base/result.hpp"
 #include "runtime/agent/artifacts.hpp"
 #include "runtime/agent/diff.hpp"
 #include "runtime/agent/fork.hpp"
 #include "runtime/agent/snapshots.hpp"
-#include "runtime/core/guarded.hpp"
 #include "runtime/core/impl.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
 
 namespace hutch {
 
 Result<std::string> Sandbox::attach(const std::filesystem::path& host_path) const {
   return guarded([&] { return agent::upload(impl_->handle.store(), session_id(), host_path); });
+}
+
+Result<void> Sandbox::claim_memory_changes() const {
+  return guarded([&] {
+    revise_memories(impl_->handle.store(), impl_->handle.record(), sandbox::Turn::begins);
+  });
 }
 
 Result<Artifact> Sandbox::save_artifact(const std::string& container_path,
@@ -23,8 +30,10 @@ Result<Sandbox> Sandbox::fork(const std::string& session_id,
                               const std::optional<std::string>& snapshot) const {
   return guarded([&] {
     const sandbox::Handle handle = agent::fork(impl_->handle, session_id, snapshot);
-    impl_->known->add(handle);
-    return Impl::wrap(handle, impl_->known);
+    if (impl_->known) {
+      impl_->known->add(handle);
+    }
+    return Core::wrap(handle, impl_->known);
   });
 }
 
@@ -46,14 +55,6 @@ Result<void> Sandbox::remove_snapshot(const std::string& name) const {
 
 Result<std::vector<FileChange>> Sandbox::diff(const std::optional<std::string>& snapshot) const {
   return guarded([&] { return agent::diff(impl_->handle, snapshot); });
-}
-
-Result<void> Sandbox::set_ttl(std::optional<std::chrono::milliseconds> limit) const {
-  return guarded([&] { impl_->handle.update({.ttl = sandbox::TimeLimitChange{limit}}); });
-}
-
-Result<void> Sandbox::set_idle_timeout(std::optional<std::chrono::milliseconds> limit) const {
-  return guarded([&] { impl_->handle.update({.idle_timeout = sandbox::TimeLimitChange{limit}}); });
 }
 
 }  // namespace hutch

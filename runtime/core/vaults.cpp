@@ -1,6 +1,6 @@
 #include "netns/vaults.hpp"
 
-#include "runtime/core/guarded.hpp"
+#include "base/result.hpp"
 
 namespace hutch {
 
@@ -26,7 +26,7 @@ Result<std::vector<SecretInfo>> VaultStore::list() const {
 Result<void> VaultStore::remove(const std::string& vault,
                                 const std::optional<std::string>& name) const {
   return guarded([&] {
-    if (name == "") {
+    if (vault.empty() || name == "") {
       fail(ErrorCode::invalid_argument, "a name must not be empty");
     }
     impl_->vaults.remove(vault, name.value_or(""));

@@ -7,7 +7,7 @@
 #include "base/units.hpp"
 #include "runtime/desktop/png.hpp"
 #include "runtime/desktop/viewer/client.hpp"
-#include "runtime/sandbox/client/exchange.hpp"
+#include "runtime/sandbox/client/remote_command.hpp"
 
 namespace hutch::desktop {
 namespace {
@@ -25,7 +25,7 @@ constexpr std::size_t largest_answer = 64 << 20;
 constexpr std::size_t longest_text = 64 << 10;
 
 void require_desktop(const Handle& sandbox) {
-  if (!is_desktop(sandbox.record())) {
+  if (sandbox.record().vnc_password.empty()) {
     fail(ErrorCode::unsupported,
          "the sandbox {} has no desktop; run hutch:browser, or an image that is built on it",
          quote(sandbox.record().name));
@@ -38,21 +38,16 @@ std::string control(const Handle& sandbox, std::vector<std::string> words,
   require_desktop(sandbox);
   words.insert(words.begin(), control_program);
   // On SIGINT it gives back the keys that it has borrowed.
-  const sandbox::Errand errand{.args = std::move(words),
-                               .input = text,
-                               .timeout = control_timeout + time_for_a_byte * std::ssize(text),
-                               .largest_output = largest_answer,
-                               .refusal = bad_request,
-                               .stop_signal = SIGINT};
+  const CheckOutputOptions options{.input = text,
+                                   .timeout = control_timeout + time_for_a_byte * std::ssize(text),
+                                   .limit = largest_answer,
+                                   .usage_error = bad_request,
+                                   .stop_signal = SIGINT};
   return in_context("the desktop of " + quote(sandbox.record().name),
-                    [&] { return sandbox::output_of(sandbox, errand); });
+                    [&] { return sandbox::check_output(sandbox, words, options); });
 }
 
 }  // namespace
-
-bool is_desktop(const sandbox::Record& record) {
-  return !record.vnc_password.empty();
-}
 
 viewer::Addresses view(const Handle& sandbox) {
   require_desktop(sandbox);
@@ -68,15 +63,6 @@ std::string screenshot(const Handle& sandbox) {
   return picture;
 }
 
-MouseButton parse_button(std::string_view name) {
-  const auto* found = std::ranges::find(button_names, name);
-  if (found == button_names.end()) {
-    fail(ErrorCode::invalid_argument,
-         "there is no button {}; choose left, middle, right, wheel_up or wheel_down", quote(name));
-  }
-  return static_cast<MouseButton>(found - button_names.begin() + 1);
-}
-
 void click(const Handle& sandbox, int x, int y, MouseButton button, int count) {
   if (count < 0 || count > most_clicks) {
     fail(ErrorCode::invalid_argument, "the count of clicks must be from 0 to {}", most_clicks);
@@ -86,7 +72,7 @@ void click(const Handle& sandbox, int x, int y, MouseButton button, int count) {
 }
 
 void type(const Handle& sandbox, std::string_view text) {
-  in_context("the text to type", [&] { sandbox::check_text(text); });
+  in_context("the text to type", [&] { check_text(text); });
   if (text.size() > longest_text) {
     fail(ErrorCode::invalid_argument, "the text to type is longer than {}; copy it in as a file",
          format_size(longest_text));
@@ -95,7 +81,7 @@ void type(const Handle& sandbox, std::string_view text) {
 }
 
 void key(const Handle& sandbox, const std::string& chord) {
-  in_context("the key", [&] { sandbox::check_text(chord); });
+  in_context("the key", [&] { check_text(chord); });
   control(sandbox, {"key", chord});
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 
@@ -12,19 +11,11 @@
 // the work, so no port need be published and the host speaks no VNC. Its answers are not trusted.
 namespace hutch::desktop {
 
-bool is_desktop(const sandbox::Record& record);
-
 /// The addresses of a noVNC page that the host serves. Publishes the VNC port if need be.
 viewer::Addresses view(const sandbox::Handle& sandbox);
 
 /// A PNG file.
 std::string screenshot(const sandbox::Handle& sandbox);
-
-/// In the order of their numbers.
-inline constexpr std::array button_names = {"left", "middle", "right", "wheel_up", "wheel_down"};
-inline constexpr int most_clicks = 100;
-
-MouseButton parse_button(std::string_view name);
 
 // These return when the active window has taken the input in.
 void click(const sandbox::Handle& sandbox, int x, int y, MouseButton button, int count);

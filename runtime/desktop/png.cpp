@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "hutch/desktop.hpp"
+
 namespace hutch::desktop {
 namespace {
 
@@ -29,7 +31,7 @@ std::optional<std::string_view> take_chunk(std::string_view& rest, std::string_v
 }
 
 bool is_screen(std::string_view header) {
-  const auto fits = [](std::uint32_t side) { return side > 0 && side <= longest_side; };
+  const auto fits = [](std::uint32_t side) { return side > 0 && side <= longest_screen_side; };
   constexpr auto rgb_not_interlaced = "\x08\x02\0\0\0"sv;
   return header.size() == 13 && fits(read_number(header)) && fits(read_number(header.substr(4))) &&
          header.ends_with(rgb_not_interlaced);

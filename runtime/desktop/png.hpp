@@ -1,12 +1,8 @@
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
 namespace hutch::desktop {
-
-/// Of a screen, in pixels.
-inline constexpr std::uint32_t longest_side = 9999;
 
 /// Whether a file is a PNG of a size that a screen can have, with pixels and nothing else: no
 /// metadata, animation or trailing bytes for a viewer to trip over. The pixels are not decoded.

@@ -13,7 +13,7 @@ namespace hutch::host {
 namespace {
 
 void remove_sandboxes(const sandbox::Store& store) {
-  for (const sandbox::Handle& sandbox : store.list()) {
+  for (const sandbox::Handle& sandbox : sandbox::Handle::list(store)) {
     try {
       sandbox.remove(true);
     } catch (const Error&) {

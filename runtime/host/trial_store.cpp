@@ -22,9 +22,9 @@ void make_image(const StoreDirectory& store, const std::string& directory) {
   const images::Store images(store, {});
   const Fd empty_tar = make_memory_file("tar", std::string(1024, '\0'));
   const images::NamedImage empty =
-      images.import_rootfs(proc_path(empty_tar), {"empty"}, images::Verbosity::silent);
+      images.import_rootfs(proc_path(empty_tar), {"empty"}, Verbosity::silent);
   images.commit({.image_name = image_name, .base = empty.id, .upper = directory},
-                images::Verbosity::silent);
+                Verbosity::silent);
 }
 
 void require_success(const sandbox::Started& sandbox, std::string_view otherwise) {
@@ -104,13 +104,13 @@ void TrialStore::try_freeze() const {
 
 sandbox::Started TrialStore::start(const char* task, SandboxConfig config) const {
   config.image_name = image_name;
-  config.pull = "never";
   config.default_command = fmt::format("/{} {}", program, task);
   config.userns = userns_;
   config.auto_remove = true;
   config.remove_on_exit = true;
-  const sandbox::Settings settings = sandbox::make_settings(config);
-  return sandbox::try_create(store_, "", settings, {config, settings}, {}).value();
+  images::PinnedImage image =
+      images::Store(store_.directory(), {}).acquire({image_name, images::PullPolicy::never});
+  return sandbox::try_run(store_, {"", sandbox::make_settings(config), std::move(image)}).value();
 }
 
 }  // namespace hutch::host

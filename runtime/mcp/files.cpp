@@ -4,18 +4,16 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/result.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "runtime/agent/artifacts.hpp"
 #include "runtime/mcp/call_queue.hpp"
 #include "runtime/mcp/excerpt.hpp"
-#include "runtime/sandbox/client/exchange.hpp"
 
 namespace hutch::mcp {
 namespace {
 
 using namespace std::chrono_literals;
-using sandbox::Handle;
 
 constexpr const char* read_script =
 #include "runtime/mcp/read_file.sh.inc"
@@ -26,25 +24,22 @@ constexpr const char* write_script =
 
 constexpr auto file_timeout = 60s;
 
-std::string load(const Handle& sandbox, const std::string& path) {
+std::string load(const Sandbox& sandbox, const std::string& path) {
   return in_context("cannot read " + quote(path), [&] {
-    return sandbox::output_of(
-        sandbox, {.args = {"sh", "-c", read_script, "sh", path, std::to_string(largest_file + 1)},
-                  .timeout = file_timeout,
-                  .largest_output = largest_file});
+    return unwrap(sandbox.check_output(
+        {"sh", "-c", read_script, "sh", path, std::to_string(largest_file + 1)},
+        {.timeout = file_timeout, .limit = largest_file}));
   });
 }
 
-void store(const Handle& sandbox, const std::string& path, std::string_view content) {
+void store(const Sandbox& sandbox, const std::string& path, std::string_view content) {
   // It is never killed halfway. If we go, it finishes the write or takes it back.
   const Uninterrupted to_the_end;
   in_context("cannot write " + quote(path), [&] {
-    sandbox::output_of(
-        sandbox, {.args = {"sh", "-c", write_script, "sh", path, std::to_string(content.size()),
-                           ".hutch-draft-" + random_hex(16)},
-                  .input = content,
-                  .timeout = file_timeout,
-                  .stop_signal = SIGTERM});
+    unwrap(
+        sandbox.check_output({"sh", "-c", write_script, "sh", path, std::to_string(content.size()),
+                              ".hutch-draft-" + random_hex(16)},
+                             {.input = content, .timeout = file_timeout, .stop_signal = SIGTERM}));
   });
 }
 
@@ -99,7 +94,7 @@ Answer select_lines(std::string_view text, std::size_t first_line, std::size_t m
 
 }  // namespace
 
-Answer read_file(const Handle& sandbox, const std::string& path, std::size_t first_line,
+Answer read_file(const Sandbox& sandbox, const std::string& path, std::size_t first_line,
                  std::size_t most_lines) {
   const std::string content = load(sandbox, path);
   if (const std::string_view type = image_type_of(content); !type.empty()) {
@@ -118,12 +113,12 @@ Answer read_file(const Handle& sandbox, const std::string& path, std::size_t fir
   return answer;
 }
 
-Answer write_file(const Handle& sandbox, const std::string& path, std::string_view content) {
+Answer write_file(const Sandbox& sandbox, const std::string& path, std::string_view content) {
   store(sandbox, path, content);
   return {.text = fmt::format("wrote {} to {}", format_size(content.size()), path)};
 }
 
-Answer edit_file(const Handle& sandbox, const std::string& path, const Edit& edit) {
+Answer edit_file(const Sandbox& sandbox, const std::string& path, const Edit& edit) {
   const std::string before = load(sandbox, path);
   const auto [after, count] =
       in_context("cannot edit " + quote(path), [&] { return apply_edit(before, edit); });
@@ -132,14 +127,13 @@ Answer edit_file(const Handle& sandbox, const std::string& path, const Edit& edi
               fmt::format("replaced {} {} in {}", count, count == 1 ? "match" : "matches", path)};
 }
 
-Answer save_artifact(const Handle& sandbox, const std::string& path, const std::string& name) {
+Answer save_artifact(const Sandbox& sandbox, const std::string& path, const std::string& name) {
   // The saving is a copy. In case the file is swapped meanwhile, the answer holds no digest.
   in_context("cannot read " + quote(path), [&] {
-    sandbox::output_of(sandbox, {.args = {"sh", "-c", read_script, "sh", path, "1"},
-                                 .timeout = file_timeout,
-                                 .largest_output = 1});
+    unwrap(sandbox.check_output({"sh", "-c", read_script, "sh", path, "1"},
+                                {.timeout = file_timeout, .limit = 1}));
   });
-  const Artifact saved = agent::save_artifact(sandbox, path, name);
+  const Artifact saved = unwrap(sandbox.save_artifact(path, name));
   return {.text =
               fmt::format("saved {} as {}@{}", format_size(saved.size), saved.name, saved.version)};
 }

@@ -5,6 +5,7 @@
 
 #include "base/base64.hpp"
 #include "base/error.hpp"
+#include "base/exchange.hpp"
 #include "base/interrupt.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -12,8 +13,6 @@
 #include "runtime/mcp/call_queue.hpp"
 #include "runtime/mcp/excerpt.hpp"
 #include "runtime/mcp/lines.hpp"
-#include "runtime/sandbox/client/exchange.hpp"
-#include "runtime/sandbox/state/agent_session.hpp"
 
 namespace hutch::mcp {
 namespace {
@@ -74,8 +73,9 @@ struct Kernel::Cell {
 
 Answer Kernel::run(const std::string& code, std::chrono::seconds timeout,
                    const std::string& directory) {
-  revise_memories(sandbox_.store(), sandbox_.record(), sandbox::Turn::begins);
-  const bool lost = driver_ && wait_for(driver_->ended(), POLLIN, 0ms);
+  unwrap(sandbox_.claim_memory_changes());
+  const bool lost =
+      driver_ && wait_for(BorrowedFd(driver_->process.exit_descriptor()), POLLIN, 0ms);
   if (lost || !driver_) {
     in_context("cannot start an IPython kernel", [&] { start(directory); });
   }
@@ -103,11 +103,7 @@ Answer Kernel::run(const std::string& code, std::chrono::seconds timeout,
 }
 
 void Kernel::start(const std::string& directory) {
-  // From the root, where no file of the agent's stands in for a module that it imports.
-  driver_ = sandbox::exec(
-      sandbox_, {.process = {.args = {"python3", "-c", driver_program, directory}, .cwd = "/"},
-                 .wiring = {true, true, Output::pipe},
-                 .ends_with_client = true});
+  driver_ = Command::start(sandbox_, {"python3", "-c", driver_program, directory});
   // An empty cell, so that the wait does not count against the caller's timeout.
   Cell first{.unsent = "\"\"\n"};
   try {
@@ -129,16 +125,16 @@ bool Kernel::follow(Cell& cell, std::chrono::seconds timeout) {
     if (out.fd < 0 && err.fd < 0) {
       driver_.reset();
       fail(ErrorCode::failed, "the kernel is gone: {}",
-           sandbox::last_words(cell.complaints.text()).value_or("it was killed"));
+           last_line(cell.complaints.text()).value_or("it was killed"));
     }
     in.fd = cell.unsent.empty() ? -1 : in.fd;
     wait_for_any(streams, interrupt_latency);
     throw_if_interrupted();
     if (in.revents != 0) {
-      cell.unsent.erase(0, sandbox::send_some(driver_->in, cell.unsent));
+      cell.unsent.erase(0, send_some(driver_->in, cell.unsent));
     }
-    sandbox::collect(err, [&](std::string_view chunk) { cell.complaints.append(chunk); });
-    sandbox::collect(out, [&](std::string_view chunk) {
+    collect(err, [&](std::string_view chunk) { cell.complaints.append(chunk); });
+    collect(out, [&](std::string_view chunk) {
       for (const Lines::Line& line : cell.lines.add(chunk)) {
         cell.receive(line);
       }

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "runtime/mcp/command.hpp"
 #include "runtime/mcp/tool.hpp"
-#include "runtime/sandbox/client/remote_command.hpp"
 
 namespace hutch::mcp {
 
@@ -13,7 +13,7 @@ namespace hutch::mcp {
 /// kernel.py speaks Jupyter's protocol in there, and what it sends us is not trusted.
 class Kernel {
  public:
-  explicit Kernel(const sandbox::Handle& sandbox) : sandbox_(sandbox) {}
+  explicit Kernel(const Sandbox& sandbox) : sandbox_(sandbox) {}
 
   /// A new kernel starts in `directory`. Code that runs too long, or is cancelled, is interrupted,
   /// and only if that does not help is the kernel killed.
@@ -27,8 +27,8 @@ class Kernel {
   bool follow(Cell& cell, std::chrono::seconds timeout);
   void interrupt(Cell& cell);
 
-  const sandbox::Handle& sandbox_;
-  std::optional<sandbox::RemoteCommand> driver_;
+  const Sandbox& sandbox_;
+  std::optional<Command> driver_;
 };
 
 }  // namespace hutch::mcp

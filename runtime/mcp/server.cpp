@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/exchange.hpp"
 #include "base/io.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
@@ -13,7 +14,6 @@
 #include "runtime/mcp/call_queue.hpp"
 #include "runtime/mcp/lines.hpp"
 #include "runtime/mcp/schema.hpp"
-#include "runtime/sandbox/client/exchange.hpp"
 
 namespace hutch::mcp {
 namespace {
@@ -284,7 +284,7 @@ void serve(const Service& service, BorrowedFd input, BorrowedFd output) {
   Server server(service, output);
   Lines lines(longest_message);
   for (bool more = true; more;) {
-    const std::string chunk = sandbox::read_chunk(input);
+    const std::string chunk = read_chunk(input);
     more = !chunk.empty();
     for (const Lines::Line& line : lines.add(more ? chunk : "\n")) {
       if (!line || !trim(*line).empty()) {

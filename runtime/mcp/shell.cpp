@@ -1,11 +1,10 @@
 #include "runtime/mcp/shell.hpp"
 
 #include "base/error.hpp"
+#include "base/exchange.hpp"
 #include "base/text.hpp"
+#include "runtime/mcp/command.hpp"
 #include "runtime/mcp/excerpt.hpp"
-#include "runtime/sandbox/client/exchange.hpp"
-#include "runtime/sandbox/client/remote_command.hpp"
-#include "runtime/sandbox/plan/process.hpp"
 
 namespace hutch::mcp {
 namespace {
@@ -58,8 +57,8 @@ std::string describe_end(const ExitStatus& status, bool ran_out_of_memory) {
 
 }  // namespace
 
-Shell::Shell(const sandbox::Handle& sandbox)
-    : sandbox_(sandbox), directory_(sandbox::main_process(sandbox.record()).cwd) {}
+Shell::Shell(const Sandbox& sandbox)
+    : sandbox_(sandbox), directory_(unwrap(sandbox.info()).working_dir) {}
 
 Answer Shell::run(const std::string& command, std::chrono::seconds timeout) {
   refuse_nul("a command", command);
@@ -73,24 +72,20 @@ Answer Shell::run(const std::string& command, std::chrono::seconds timeout) {
       "__hutch_check_directory {2} $__hutch_entered\n",
       prelude, as_word(command), as_word(directory_), as_word(exports_.value_or("")));
 
-  const std::int64_t oom_kills = sandbox_.state().oom_kills;
-  const sandbox::RemoteCommand shell =
-      sandbox::exec(sandbox_, {.process = {.args = std::move(words), .cwd = "/"},
-                               .wiring = {true, true, Output::pipe},
-                               .timeout = timeout,
-                               .ends_with_client = true});
+  const std::int64_t oom_kills = unwrap(sandbox_.info()).oom_kills;
+  const Command shell = Command::start(sandbox_, words, timeout);
   Excerpt output;
   std::string report;
-  sandbox::exchange(
+  exchange(
       {shell.in, shell.out, shell.err}, script,
       [&](std::string_view chunk) { output.append(chunk); },
       [&](std::string_view chunk) { report += chunk.substr(0, longest_report - report.size()); });
-  const ExitStatus status = shell.receive_status();
+  const ExitStatus status = unwrap(shell.process.wait());
 
   Answer answer{.text = output.text(), .failed = status.code != 0};
   if (answer.failed) {
-    const auto state = sandbox_.try_state();
-    answer.remark(describe_end(status, state && state->oom_kills > oom_kills));
+    const auto after = sandbox_.info();
+    answer.remark(describe_end(status, after && after->oom_kills > oom_kills));
   }
   if (!remember(report)) {
     answer.remark("the directory and variables are as they were before this command");
@@ -131,10 +126,8 @@ std::string Shell::expand(std::string_view tilde_prefix) const {
   if (tilde_prefix == "~" && !home_.empty()) {
     return home_;
   }
-  return sandbox::output_of(sandbox_,
-                            {.args = {"sh", "-c", fmt::format("printf %s {}", tilde_prefix)},
-                             .timeout = std::chrono::minutes(1),
-                             .largest_output = longest_report});
+  return unwrap(sandbox_.check_output({"sh", "-c", fmt::format("printf %s {}", tilde_prefix)},
+                                      {.limit = longest_report}));
 }
 
 }  // namespace hutch::mcp

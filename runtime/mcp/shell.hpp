@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "hutch/sandbox.hpp"
 #include "runtime/mcp/tool.hpp"
-#include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::mcp {
 
@@ -13,7 +13,7 @@ namespace hutch::mcp {
 /// started. The directory and the exported variables are carried from one to the next.
 class Shell {
  public:
-  explicit Shell(const sandbox::Handle& sandbox);
+  explicit Shell(const Sandbox& sandbox);
 
   Answer run(const std::string& command, std::chrono::seconds timeout);
 
@@ -26,7 +26,7 @@ class Shell {
   /// Returns it unchanged if there is no such user.
   [[nodiscard]] std::string expand(std::string_view tilde_prefix) const;
 
-  const sandbox::Handle& sandbox_;
+  const Sandbox& sandbox_;
   std::string directory_;
   /// $HOME as the last command left it, or empty.
   std::string home_;

@@ -2,9 +2,7 @@
 
 #include <memory>
 
-#include "base/error.hpp"
-#include "runtime/desktop/desktop.hpp"
-#include "runtime/desktop/png.hpp"
+#include "base/result.hpp"
 #include "runtime/mcp/files.hpp"
 #include "runtime/mcp/kernel.hpp"
 #include "runtime/mcp/shell.hpp"
@@ -12,7 +10,6 @@
 namespace hutch::mcp {
 namespace {
 
-using sandbox::Handle;
 using SharedShell = std::shared_ptr<Shell>;
 
 constexpr std::int64_t most_lines = 1'000'000'000;
@@ -40,7 +37,7 @@ Tool shell_tool(const SharedShell& shell) {
       [=](const Arguments& given) { return shell->run(given.text("command"), timeout_in(given)); }};
 }
 
-Tool ipython_tool(const Handle& sandbox, const SharedShell& shell) {
+Tool ipython_tool(const Sandbox& sandbox, const SharedShell& shell) {
   return {"ipython",
           "Run code in an IPython kernel whose variables carry over to the next call. Returns what "
           "it prints, the value of its last expression, and the plots and images that it displays.",
@@ -50,7 +47,7 @@ Tool ipython_tool(const Handle& sandbox, const SharedShell& shell) {
           }};
 }
 
-Tool read_file_tool(const Handle& sandbox, const SharedShell& shell) {
+Tool read_file_tool(const Sandbox& sandbox, const SharedShell& shell) {
   return {.name = "read_file",
           .description = "Read lines of a text file, or see a PNG, JPEG, GIF or WebP image.",
           .parameters = {path(),
@@ -64,7 +61,7 @@ Tool read_file_tool(const Handle& sandbox, const SharedShell& shell) {
           .read_only = true};
 }
 
-Tool write_file_tool(const Handle& sandbox, const SharedShell& shell) {
+Tool write_file_tool(const Sandbox& sandbox, const SharedShell& shell) {
   return {"write_file",
           "Create or replace a text file, and create the directories above it.",
           {path(), {"content", "All of the file"}},
@@ -73,7 +70,7 @@ Tool write_file_tool(const Handle& sandbox, const SharedShell& shell) {
           }};
 }
 
-Tool edit_file_tool(const Handle& sandbox, const SharedShell& shell) {
+Tool edit_file_tool(const Sandbox& sandbox, const SharedShell& shell) {
   return {"edit_file",
           "Replace a piece of text in a file. Write line ends as LF; a file with CRLF keeps those.",
           {path(),
@@ -87,7 +84,7 @@ Tool edit_file_tool(const Handle& sandbox, const SharedShell& shell) {
           }};
 }
 
-Tool save_artifact_tool(const Handle& sandbox, const SharedShell& shell) {
+Tool save_artifact_tool(const Sandbox& sandbox, const SharedShell& shell) {
   return {"save_artifact",
           "Deliver a finished file to the user. It outlives the sandbox, and saving under the same "
           "name again makes a new version. For a directory, make an archive first.",
@@ -97,59 +94,57 @@ Tool save_artifact_tool(const Handle& sandbox, const SharedShell& shell) {
           }};
 }
 
-Tool screenshot_tool(const Handle& sandbox) {
+Tool screenshot_tool(const Sandbox& sandbox) {
   return {.name = "screenshot",
           .description = "See the whole screen of the desktop, on which a web browser is open.",
           .call =
               [&sandbox](const Arguments& /*given*/) {
-                return Answer{.images = {Image::of("image/png", desktop::screenshot(sandbox))}};
+                return Answer{.images = {Image::of("image/png", unwrap(sandbox.screenshot()))}};
               },
           .read_only = true};
 }
 
-Tool click_tool(const Handle& sandbox) {
-  const Number pixel{0, desktop::longest_side - 1};
-  return {"click",
-          "Click or scroll at a pixel of the screenshot.",
-          {{"x", "From the left", pixel},
-           {"y", "From the top", pixel},
-           {"button", "The wheel scrolls by a notch for each click",
-            Text{"left", {desktop::button_names.begin(), desktop::button_names.end()}}},
-           {"count", "2 is a double click, and 0 only moves the pointer",
-            Number{0, desktop::most_clicks, 1}}},
-          [&sandbox](const Arguments& given) {
-            const auto number = [&](const char* name) {
-              return static_cast<int>(given.number(name));
-            };
-            desktop::click(sandbox, number("x"), number("y"),
-                           desktop::parse_button(given.text("button")), number("count"));
-            return Answer{"done"};
-          }};
+Tool click_tool(const Sandbox& sandbox) {
+  const Number pixel{0, longest_screen_side - 1};
+  return {
+      "click",
+      "Click or scroll at a pixel of the screenshot.",
+      {{"x", "From the left", pixel},
+       {"y", "From the top", pixel},
+       {"button", "The wheel scrolls by a notch for each click",
+        Text{"left", {mouse_button_names.begin(), mouse_button_names.end()}}},
+       {"count", "2 is a double click, and 0 only moves the pointer", Number{0, most_clicks, 1}}},
+      [&sandbox](const Arguments& given) {
+        const auto number = [&](const char* name) { return static_cast<int>(given.number(name)); };
+        unwrap(sandbox.click(number("x"), number("y"),
+                             unwrap(parse_mouse_button(given.text("button"))), number("count")));
+        return Answer{"done"};
+      }};
 }
 
-Tool type_tool(const Handle& sandbox) {
+Tool type_tool(const Sandbox& sandbox) {
   return {"type",
           "Type text on the desktop, wherever the focus is.",
           {{"text", "In any script; a newline presses Return"}},
           [&sandbox](const Arguments& given) {
-            desktop::type(sandbox, given.text("text"));
+            unwrap(sandbox.type(given.text("text")));
             return Answer{"done"};
           }};
 }
 
-Tool key_tool(const Handle& sandbox) {
+Tool key_tool(const Sandbox& sandbox) {
   return {"key",
           "Press a key on the desktop. ctrl+l goes to the browser's address bar.",
           {{"key", "A name such as Return, Tab, Page_Down or F5, or several, as in ctrl+shift+t"}},
           [&sandbox](const Arguments& given) {
-            desktop::key(sandbox, given.text("key"));
+            unwrap(sandbox.key(given.text("key")));
             return Answer{"done"};
           }};
 }
 
 }  // namespace
 
-Service service_for(const Handle& sandbox, std::string version) {
+Service service_for(const Sandbox& sandbox, std::string version) {
   const auto shell = std::make_shared<Shell>(sandbox);
   Service service{
       std::move(version),
@@ -157,7 +152,7 @@ Service service_for(const Handle& sandbox, std::string version) {
       {shell_tool(shell), ipython_tool(sandbox, shell), read_file_tool(sandbox, shell),
        write_file_tool(sandbox, shell), edit_file_tool(sandbox, shell),
        save_artifact_tool(sandbox, shell)}};
-  if (desktop::is_desktop(sandbox.record())) {
+  if (!sandbox.vnc_password().empty()) {
     service.tools.insert(service.tools.end(), {screenshot_tool(sandbox), click_tool(sandbox),
                                                type_tool(sandbox), key_tool(sandbox)});
   }

@@ -8,7 +8,7 @@ hutch_module(oci
   SOURCES
     admission.cpp arguments.cpp cgroups.cpp container.cpp control.cpp creation.cpp description.cpp
     exec.cpp hooks.cpp inspection.cpp lifecycle.cpp log.cpp process.cpp verbs.cpp
-  USES hutch_oci_config hutch_verbs)
+  USES hutch_oci_config hutch_output)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
 
 if(HUTCH_STATIC)

@@ -63,7 +63,8 @@ class Connection {
   [[nodiscard]] bool owes_output() const { return streams_ && !streams_->delivered(); }
 
   bool awaits_exit = false;
-  bool holds_freeze = false;
+  /// Where the client wants the stages of its request logged, if anywhere.
+  Fd debug_log;
 
  private:
   void receive(const Handler& handler);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/spawn.hpp"
 #include "runtime/container/copy_confinement.hpp"
@@ -53,6 +54,7 @@ void Copiers::start(const Channel& client, Message request, const container::Con
       container->enter_files();
     }
     end_with(parent);
+    HUTCH_DEBUG("a copier has entered the sandbox's files");
     serve(std::move(request), user_);
     client.send(protocol::Done{});
   });

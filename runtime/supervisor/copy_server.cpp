@@ -1,13 +1,16 @@
 #include "runtime/supervisor/copy_server.hpp"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <list>
 
+#include "base/debug.hpp"
 #include "base/files.hpp"
 #include "base/spawn.hpp"
 #include "runtime/container/fork.hpp"
 #include "runtime/container/rootfs.hpp"
+#include "runtime/container/user.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/plan.hpp"
 #include "runtime/sandbox/plan/process.hpp"
@@ -35,7 +38,11 @@ class CopyServer {
     });
     container::Rootfs rootfs(spec, {});
     rootfs.enter();
+    if (directory_.read_state().status == Status::created) {
+      create_working_directory();
+    }
     rootfs.seal();
+    HUTCH_DEBUG("mounted the files of the stopped sandbox");
   }
 
   void serve(Channel starter) {
@@ -54,6 +61,20 @@ class CopyServer {
     EventLoop::Watch watch;
   };
   using Clients = std::list<Client>;
+
+  /// A start would make it. A copy to that path must find a directory, as it would afterwards.
+  void create_working_directory() const {
+    const Root root = Root::at("/");
+    try {
+      const container::User owner = container::resolve_user(user_of(record_), root);
+      root.ensure_directory(main_process(record_).cwd, [&](BorrowedFd made) {
+        [[maybe_unused]] const int result =
+            ::fchownat(made.get(), "", owner.uid, owner.gid, AT_EMPTY_PATH);
+      });
+    } catch (const Error&) {
+      // The start will say why. Until then, files can still be copied out.
+    }
+  }
 
   void welcome(Channel channel) {
     const auto client = clients_.insert(clients_.end(), Client{std::move(channel)});

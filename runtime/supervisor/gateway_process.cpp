@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "runtime/cgroup/helpers.hpp"
@@ -33,6 +34,7 @@ GatewayProcess::GatewayProcess(EventLoop& loop, container::Reaper& reaper, Optio
   questions_ = std::move(questions);
   orders_->send(wire::Enforce{options_.policy});
   await_answer().as<wire::Done>();
+  HUTCH_DEBUG("the gateway has started, as pid {}", process_->pid());
 
   watch_ = loop.when_readable(questions_->fd(), [this] { answer_question(); });
   reaper_.on_exit(process_->pid(), [this](int status) {

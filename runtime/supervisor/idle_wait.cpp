@@ -61,13 +61,13 @@ void watch(const Commands& commands, const protocol::WaitUntilIdle& request, pid
 }  // namespace
 
 void answer_when_idle(Connection& asker, protocol::WaitUntilIdle request,
-                      const std::list<Connection>& sessions, const Record& record,
+                      const std::list<Connection>& connections, const Record& record,
                       const container::Container& container, container::Reaper& reaper) {
   IdleCondition& condition = request.condition;
   const std::set<pid_t> wanted(condition.pids.begin(), condition.pids.end());
   Commands commands;
-  for (const Connection& session : sessions) {
-    if (const container::Exec* command = session.command();
+  for (const Connection& connection : connections) {
+    if (const container::Exec* command = connection.command();
         command != nullptr && command->process_tree() && wanted.contains(command->pid())) {
       commands.emplace(command->pid(), command->process_tree());
     }

@@ -11,7 +11,7 @@ namespace hutch::sandbox {
 
 /// Hands `asker` over to a child process, which watches the commands and answers.
 void answer_when_idle(Connection& asker, protocol::WaitUntilIdle request,
-                      const std::list<Connection>& sessions, const Record& record,
+                      const std::list<Connection>& connections, const Record& record,
                       const container::Container& container, container::Reaper& reaper);
 
 }  // namespace hutch::sandbox

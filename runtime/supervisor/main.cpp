@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "runtime/container/fork.hpp"
@@ -38,14 +39,15 @@ void leave_the_starter() {
   }
 }
 
-void supervise(Message message, Channel& starter) {
+void supervise(Message message, Channel& starter, Fd debug_log) {
   const auto request = message.as<protocol::Start>();
   // If we fail, the starter keeps the lock and clears up. So it is released only on success.
   Fd lock = message.take_fd();
   if (!request.stays_child) {
     leave_the_starter();
   }
-  Supervisor supervisor(request.location, Channel(duplicate(starter.fd()), "the starter"));
+  Supervisor supervisor(request.location, Channel(duplicate(starter.fd()), "the starter"),
+                        std::move(debug_log));
   supervisor.start(request, message);
   (void)FileLock(std::move(lock));
   starter = Channel(Fd(), "nobody");
@@ -61,12 +63,19 @@ int main() {
   try {
     sandbox::shed_inherited_state(starter);
     Message message = starter.receive();
+    Fd debug_log;
+    if (message.is<sandbox::protocol::Debug>()) {
+      debug_log = message.take_fd();
+      set_debug_output(debug_log);
+      HUTCH_DEBUG("ready for a request");
+      message = starter.receive();
+    }
     if (message.is<sandbox::protocol::Mount>()) {
       const FileLock lock(message.take_fd());
       sandbox::leave_the_starter();
       sandbox::serve_stopped_sandbox(message.as<sandbox::protocol::Mount>().location, starter);
     } else {
-      sandbox::supervise(std::move(message), starter);
+      sandbox::supervise(std::move(message), starter, std::move(debug_log));
     }
     return EXIT_SUCCESS;
   } catch (const std::exception&) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/signals.hpp"
 #include "runtime/sandbox/plan/network.hpp"
@@ -29,7 +30,15 @@ int stop_signal_of(const Record& record) {
 
 }  // namespace
 
-void Supervisor::handle(Connection& session, Message request) {
+void Supervisor::handle(Connection& connection, Message request) {
+  if (request.is<protocol::Debug>()) {
+    set_debug_output({});
+    connection.debug_log = request.take_fd();
+    return;
+  }
+  set_debug_output(connection.debug_log);
+  HUTCH_DEBUG("received the request {}", request.name);
+
   // What is under way must never run out of them, and stopping must always work.
   constexpr int reserve = 32;
   const bool frees = request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
@@ -41,34 +50,38 @@ void Supervisor::handle(Connection& session, Message request) {
   }
 
   if (request.is<protocol::Exec>()) {
-    exec(session, request.as<protocol::Exec>());
+    exec(connection, request.as<protocol::Exec>());
   } else if (is_copy_request(request)) {
-    queued_copies_.push_back({session.hand_over(), std::move(request)});
+    set_debug_output({});
+    queued_copies_.push_back(
+        {connection.hand_over(), std::move(request), std::move(connection.debug_log)});
   } else if (request.is<protocol::Hold>()) {
     const bool freeze = request.as<protocol::Hold>().freeze;
-    freezer_->hold(session.hand_over(), freeze);
+    freezer_->hold(connection.hand_over(), freeze);
   } else if (request.is<protocol::Pause>()) {
     require_paused(false);
-    freezer_->pause(session.hand_over());
+    freezer_->pause(connection.hand_over());
   } else if (request.is<protocol::Signal>()) {
     const auto signal = request.as<protocol::Signal>();
-    &session == &connections_.front() ? container_->signal(signal.number, signal.to_group)
-                                      : session.signal(signal);
+    &connection == &connections_.front() ? container_->signal(signal.number, signal.to_group)
+                                         : connection.signal(signal);
   } else if (request.is<protocol::Resize>()) {
-    session.resize(request.as<protocol::Resize>().size);
+    connection.resize(request.as<protocol::Resize>().size);
   } else if (request.is<protocol::WaitUntilIdle>()) {
-    answer_when_idle(session, request.as<protocol::WaitUntilIdle>(), connections_, record_,
+    answer_when_idle(connection, request.as<protocol::WaitUntilIdle>(), connections_, record_,
                      *container_, reaper_);
   } else if (request.is<protocol::Publish>()) {
-    session.tell(protocol::Publish{publish(request.as<protocol::Publish>().port)});
+    connection.tell(protocol::Publish{publish(request.as<protocol::Publish>().port)});
   } else if (request.is<protocol::Wait>()) {
-    session.awaits_exit = true;
+    connection.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {
-    session.awaits_exit = true;
-    stop(request.as<protocol::Stop>().grace);
+    connection.awaits_exit = true;
+    const auto wanted = request.as<protocol::Stop>();
+    is_restarting_ |= wanted.restarts;
+    stop(wanted.grace);
   } else {
     change(request);
-    session.tell(protocol::Done{});
+    connection.tell(protocol::Done{});
   }
 }
 
@@ -87,12 +100,12 @@ void Supervisor::change(const Message& request) {
   }
 }
 
-void Supervisor::exec(Connection& session, protocol::Exec request) {
+void Supervisor::exec(Connection& connection, protocol::Exec request) {
   if (freezer_->is_paused()) {
     fail(ErrorCode::conflict, "the sandbox {} is paused; unpause it first", quote(record_.name));
   }
   request.process = exec_process(record_, std::move(request.process));
-  session.exec(reaper_, *container_, request);
+  connection.exec(reaper_, *container_, request);
 }
 
 netns::Port Supervisor::publish(const netns::Port& port) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/units.hpp"
@@ -28,7 +29,7 @@ constexpr std::chrono::seconds time_for_last_replies{30};
 
 }  // namespace
 
-Supervisor::Supervisor(const protocol::Location& location, Channel starter)
+Supervisor::Supervisor(const protocol::Location& location, Channel starter, Fd debug_log)
     : store_(location.store),
       directory_(store_.open(location.id)),
       record_(directory_.read_record()),
@@ -36,7 +37,7 @@ Supervisor::Supervisor(const protocol::Location& location, Channel starter)
       reaper_(loop_),
       copiers_(reaper_, user_of(record_)) {
   watch_termination();
-  connections_.emplace_back(loop_, std::move(starter));
+  connections_.emplace_back(loop_, std::move(starter)).debug_log = std::move(debug_log);
 }
 
 void Supervisor::start(const protocol::Start& request, Message& programs) {
@@ -44,6 +45,7 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
   const Settings& settings = record_.settings;
   forwarder_.emplace(loop_, settings.all_ports());
   prepare_files(directory_, record_, request.location);
+  HUTCH_DEBUG("took {} ports, and prepared the sandbox's files", forwarder_->ports().size());
   if (has_uplink(settings)) {
     egress_.emplace(loop_, reaper_, store_, directory_, record_, request, programs.take_fd());
   }
@@ -51,13 +53,14 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
       {request.wiring, settings.terminal, settings.open_stdin, &log_});
 
   container_.emplace(plan(request), record_.cgroups, init_program, streams.stdio());
+  HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
   connect_network();
   impose_disk_limit(directory_, record_);
   container_->start(loop_, reaper_);
   reaper_.on_exit(container_->pid(), [this](int status) { finish(status); });
   freezer_.emplace(loop_, container_->cgroup(), [this](bool frozen) {
-    for (Connection& session : connections_) {
-      session.set_frozen(frozen);
+    for (Connection& connection : connections_) {
+      connection.set_frozen(frozen);
     }
   });
   watch_owner();
@@ -71,6 +74,7 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
   state_.protocol_version = protocol::version;
   directory_.write_state(state_);
   listener_ = directory_.listen();
+  HUTCH_DEBUG("started the command, and listening for clients");
   // Neither a forced removal nor a stop waits for a slow start. From here on they would find us.
   if (!directory_.exists()) {
     fail(ErrorCode::not_found, "the sandbox {} has been removed", quote(record_.name));
@@ -109,6 +113,7 @@ void Supervisor::connect_network() {
     egress_->connect(network, state_);
   }
   forwarder_->start(std::move(network), state_.link);
+  HUTCH_DEBUG("connected the network");
 }
 
 void Supervisor::watch_owner() {
@@ -172,8 +177,9 @@ void Supervisor::serve() {
   resume_accepting();
 
   loop_.run_until([this] {
-    drop_finished_connections();
     advance_queues();
+    choose_debug_output();
+    drop_finished_connections();
     idle_timer_.observe(is_busy());
     return is_terminated_ ||
            (!container_ && forwarder_->idle() && (!egress_ || egress_->is_closed()) &&
@@ -196,8 +202,8 @@ void Supervisor::resume_accepting() {
   }
 }
 
-void Supervisor::listen_to(Connection& session) {
-  session.listen(
+void Supervisor::listen_to(Connection& connection) {
+  connection.listen(
       [this](Connection& sender, Message request) { handle(sender, std::move(request)); });
 }
 
@@ -209,6 +215,18 @@ void Supervisor::drop_finished_connections() {
   }
 }
 
+void Supervisor::choose_debug_output() {
+  BorrowedFd last;
+  for (Connection& connection : connections_) {
+    // Whoever reads the client's stderr waits until we have closed it too.
+    if (!connection.connected()) {
+      connection.debug_log.reset();
+    }
+    last = connection.debug_log ? connection.debug_log : last;
+  }
+  set_debug_output(last);
+}
+
 void Supervisor::advance_queues() {
   if (!container_) {
     return;
@@ -218,11 +236,13 @@ void Supervisor::advance_queues() {
     if (copy.request.is<protocol::CopyIn>() && freezer_->is_held()) {
       return false;
     }
+    set_debug_output(copy.debug_log);
     try {
       copiers_.start(copy.client, std::move(copy.request), &*container_);
     } catch (const Error& error) {
       copy.client.send_error(error);
     }
+    set_debug_output({});
     return true;
   });
 }
@@ -233,6 +253,7 @@ void Supervisor::finish(int init_status) {
             .finished_at = now_in_nanoseconds(),
             .exit = container_->exit_status(init_status),
             .oom_kills = cgroup::count_oom_kills(record_.cgroups)};
+  HUTCH_DEBUG("the sandbox has ended with status {}", state_.exit.code);
   owner_watch_.reset();
   expiry_timer_.reset();
   idle_timer_.set({});
@@ -248,13 +269,15 @@ void Supervisor::finish(int init_status) {
   }
   container_.reset();
   ids_.reset();
+  HUTCH_DEBUG("removed its cgroups and namespaces");
   record_exit();
+  HUTCH_DEBUG("recorded its exit");
 
-  for (Connection& session : connections_) {
-    if (session.awaits_exit) {
-      session.tell(protocol::Exited{state_.exit});
+  for (Connection& connection : connections_) {
+    if (connection.awaits_exit) {
+      connection.tell(protocol::Exited{state_.exit});
     }
-    session.hang_up();
+    connection.hang_up();
   }
 }
 
@@ -267,7 +290,7 @@ void Supervisor::record_exit() {
   // The files are ours for as long as we listen, so no client's lock can hold this up.
   std::optional<RemovedFiles> remains;
   try {
-    if (record_.is_disposable()) {
+    if (is_restarting_ ? record_.is_abandoned() : record_.is_disposable(state_.status)) {
       remains = store_.erase(directory_, record_);
     } else {
       directory_.write_state(state_);
@@ -278,9 +301,9 @@ void Supervisor::record_exit() {
   listener_watch_.reset();
   listener_.reset();
   // Clients that only watch for our end must not wait for the files to be deleted.
-  for (Connection& session : connections_) {
-    if (!session.awaits_exit) {
-      session.hang_up();
+  for (Connection& connection : connections_) {
+    if (!connection.awaits_exit) {
+      connection.hang_up();
     }
   }
   try {

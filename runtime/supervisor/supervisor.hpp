@@ -3,7 +3,9 @@
 #include <list>
 #include <optional>
 
+#include "base/debug.hpp"
 #include "base/event_loop.hpp"
+#include "hutch/sandbox.hpp"
 #include "netns/forwarder.hpp"
 #include "runtime/container/container.hpp"
 #include "runtime/container/id_range.hpp"
@@ -23,7 +25,11 @@ namespace hutch::sandbox {
 /// log, and serves clients until the container ends.
 class Supervisor {
  public:
-  Supervisor(const protocol::Location& location, Channel starter);
+  Supervisor(const protocol::Location& location, Channel starter, Fd debug_log);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  /// The debug output is a descriptor of one of the connections.
+  ~Supervisor() { set_debug_output({}); }
 
   /// On failure, throws, and what was set up goes with the Supervisor.
   void start(const protocol::Start& request, Message& programs);
@@ -40,15 +46,17 @@ class Supervisor {
   bool is_busy();
   void accept();
   void resume_accepting();
-  void listen_to(Connection& session);
+  void listen_to(Connection& connection);
   void drop_finished_connections();
+  /// Between requests, the log goes to the last client that asked for it and is still there.
+  void choose_debug_output();
   /// Lets holds and copies take turns.
   void advance_queues();
 
-  void handle(Connection& session, Message request);
+  void handle(Connection& connection, Message request);
   /// The requests that `Done` answers.
   void change(const Message& request);
-  void exec(Connection& session, protocol::Exec request);
+  void exec(Connection& connection, protocol::Exec request);
   netns::Port publish(const netns::Port& port);
   void stop(std::chrono::milliseconds grace);
   void require_paused(bool expected) const;
@@ -76,10 +84,13 @@ class Supervisor {
   struct QueuedCopy {
     Channel client;
     Message request;
+    Fd debug_log;
   };
   std::list<QueuedCopy> queued_copies_;
   /// We were told to end when there was only output left to deliver.
   bool is_terminated_ = false;
+  /// See `protocol::Stop`.
+  bool is_restarting_ = false;
 
   Fd listener_;
   Fd owner_;

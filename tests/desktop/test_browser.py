@@ -12,8 +12,8 @@ from PIL import Image
 import hutch
 from harness import (
     HUTCH,
-    TIMEOUT,
     ROOTLESS,
+    TIMEOUT,
     command_lines,
     eventually,
     output_of,

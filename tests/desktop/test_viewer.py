@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import hutch
-from harness import HUTCH, TIMEOUT, ROOTLESS, command_lines, eventually, run
+from harness import HUTCH, ROOTLESS, TIMEOUT, command_lines, eventually, run
 
 PASSWORD = "a&b c#"
 FRAGMENT = "password=a%26b%20c%23"

@@ -8,10 +8,12 @@ hutch_module(integration_support
 hutch_test(cli_test
   SOURCES
     build_test.cpp cleanup_test.cpp concurrency_test.cpp confinement_test.cpp copy_test.cpp
-    exec_test.cpp hosts_test.cpp isolation_test.cpp lifecycle_test.cpp limits_test.cpp mounts_test.cpp
-    network_test.cpp run_test.cpp setuid_test.cpp
+    create_test.cpp debug_test.cpp exec_test.cpp hosts_test.cpp isolation_test.cpp
+    lifecycle_test.cpp limits_test.cpp mounts_test.cpp network_test.cpp run_test.cpp setuid_test.cpp
   USES hutch_integration_support)
 add_dependencies(cli_test hutch_cli probe)
+add_test(NAME cli_test_quick
+  COMMAND cli_test --gtest_filter=RunVerb.*:Create.*:Restart.*:Debug.*:Lifecycle.*:Exec.*:Isolation.*)
 
 hutch_test(host_test SOURCES gtest_example_test.cpp host_test.cpp USES hutch_integration_support)
 set_source_files_properties(host_test.cpp
@@ -32,7 +34,9 @@ foreach(shard RANGE 2)
 endforeach()
 
 hutch_test(api_test
-  SOURCES debian_test.cpp factory_test.cpp process_test.cpp sandbox_test.cpp agent/api_test.cpp
+  SOURCES
+    debian_test.cpp factory_test.cpp lifecycle_api_test.cpp process_test.cpp sandbox_test.cpp
+    agent/api_test.cpp
   USES hutch_integration_support hutch::hutch)
 add_dependencies(api_test hutch_cli probe)
 

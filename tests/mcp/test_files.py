@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from PIL import Image
 
-from harness import HUTCH, TIMEOUT, ROOTLESS, eventually, run
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, run
 
 
 @pytest.mark.rootless

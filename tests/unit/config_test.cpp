@@ -123,29 +123,29 @@ TEST(ConfigFile, AnErrorNamesItsLine) {
 
 TEST(EnvFile, ValuesStandAsTheyAre) {
   Variables variables;
-  apply_env_file("\xef\xbb\xbf# note\r\n\r\n  A=\"x\" \r\nB=a=b#c\nHUTCH_TEST_UNSET\nC=",
-                 variables);
+  cli::apply_env_file("\xef\xbb\xbf# note\r\n\r\n  A=\"x\" \r\nB=a=b#c\nHUTCH_TEST_UNSET\nC=",
+                      variables);
   EXPECT_EQ(variables, (Variables{{"A", "\"x\" "}, {"B", "a=b#c"}, {"C", ""}}));
-  EXPECT_REFUSED(apply_env_file("A=1\nexport B=2", variables),
+  EXPECT_REFUSED(cli::apply_env_file("A=1\nexport B=2", variables),
                  "line 2: a name cannot hold a blank");
-  EXPECT_REFUSED(apply_env_file("# note\rA=1", variables), "carriage return");
-  EXPECT_REFUSED(apply_env_file("=1", variables), "needs a name");
+  EXPECT_REFUSED(cli::apply_env_file("# note\rA=1", variables), "carriage return");
+  EXPECT_REFUSED(cli::apply_env_file("=1", variables), "needs a name");
 }
 
 TEST(EnvFile, MeansTheSameHoweverItWasSaved) {
   for (const std::string& saved : as_saved("PORT=8080\n\n# a note\nDEBUG=true\n")) {
     Variables variables;
-    apply_env_file(saved, variables);
+    cli::apply_env_file(saved, variables);
     EXPECT_EQ(variables, (Variables{{"PORT", "8080"}, {"DEBUG", "true"}})) << printable(saved);
   }
 }
 
 TEST(EnvFile, ALineInAnotherFormatIsNotPassedOver) {
   Variables variables;
-  EXPECT_REFUSED(apply_env_file("A=1\nB:2", variables), "line 2: it has no '='");
-  EXPECT_REFUSED(apply_env_file("[section]", variables), "it has no '='");
-  EXPECT_REFUSED(apply_env_file("A\u00a0=1", variables), "no-break space");
-  EXPECT_REFUSED(apply_env_file("A=caf\xe9", variables), "must be UTF-8");
+  EXPECT_REFUSED(cli::apply_env_file("A=1\nB:2", variables), "line 2: it has no '='");
+  EXPECT_REFUSED(cli::apply_env_file("[section]", variables), "it has no '='");
+  EXPECT_REFUSED(cli::apply_env_file("A\u00a0=1", variables), "no-break space");
+  EXPECT_REFUSED(cli::apply_env_file("A=caf\xe9", variables), "must be UTF-8");
 }
 
 TEST(SeccompFile, MeansTheSameHoweverItWasSaved) {
@@ -213,9 +213,9 @@ TEST(Settings, HostPortAndWhatItImpliesMakeNoDifference) {
   EXPECT_EQ(find_difference(plain, make_settings({.image_name = "docker.io/library/ubuntu"})),
             std::nullopt);
   EXPECT_EQ(find_difference(published, make_settings({.network = "none"})),
-            "network or network_disabled");
+            "network_disabled or network");
   EXPECT_EQ(find_difference(make_settings({.network = "host"}), plain),
-            "network or network_disabled");
+            "network_disabled or network");
   EXPECT_EQ(find_difference(plain, make_settings({.mem_limit = "1g"})), "mem_limit");
 }
 

@@ -42,11 +42,11 @@ TEST(Environment, AKeyTellsWhereEachWordEnds) {
   EXPECT_NE(install_step("apt", {"a"}).key_on("p"), install_step("pip", {"a"}).key_on("p"));
 }
 
-TEST(images::HostSettings, AHostWithDefaultsLeavesTheImagesAlone) {
+TEST(HostSettings, AHostWithDefaultsLeavesTheImagesAlone) {
   EXPECT_THAT(settings_of({}).variables, IsEmpty());
 }
 
-TEST(images::HostSettings, AVariableWinsOverTheUsersFileAndThatOverTheSystems) {
+TEST(HostSettings, AVariableWinsOverTheUsersFileAndThatOverTheSystems) {
   const Values files = {
       {"/etc/pip.conf", "[global]\nindex-url = http://system\nfind-links =\n  /a\n  /b\n"},
       {"/home/.config/pip/pip.conf", "[install]\nindex_url=http://user\n# no-index = 1\n"},
@@ -65,12 +65,12 @@ TEST(images::HostSettings, AVariableWinsOverTheUsersFileAndThatOverTheSystems) {
   EXPECT_EQ(variables["npm_config_registry"], "http://b");
 }
 
-TEST(images::HostSettings, AProxyIsGivenInBothCases) {
+TEST(HostSettings, AProxyIsGivenInBothCases) {
   EXPECT_EQ(settings_of({{"HTTPS_PROXY", "proxy:3128"}}).variables,
             (Values{{"HTTPS_PROXY", "http://proxy:3128"}, {"https_proxy", "http://proxy:3128"}}));
 }
 
-TEST(images::HostSettings, CondaGivesOnlyItsMirrorOfCondaForge) {
+TEST(HostSettings, CondaGivesOnlyItsMirrorOfCondaForge) {
   const auto channel = [](const std::string& rc) {
     return settings_of({}, {{"/home/.condarc", rc}}).variables["CONDA_CHANNELS"];
   };
@@ -80,7 +80,7 @@ TEST(images::HostSettings, CondaGivesOnlyItsMirrorOfCondaForge) {
   EXPECT_REFUSED(channel("channels: ["), "/home/.condarc");
 }
 
-TEST(images::HostSettings, NugetGivesItsSourcesButNotThoseInComments) {
+TEST(HostSettings, NugetGivesItsSourcesButNotThoseInComments) {
   const std::string config = R"(<configuration><packageSources>
     <!-- <add key="old" value="https://old"/> --><add key="new" value="https://new"/>
     </packageSources><config><add key="other" value="x"/></config></configuration>)";

@@ -1,5 +1,5 @@
 hutch_module(client
   SOURCES
-    changes.cpp exchange.cpp handle.cpp readiness.cpp remote_command.cpp report.cpp reuse.cpp
+    changes.cpp handle.cpp log_follower.cpp readiness.cpp remote_command.cpp  
     start.cpp transfer.cpp
-  USES hutch_plan hutch_build)
+  USES hutch_plan)

@@ -1,6 +1,8 @@
 #include "runtime/sandbox/client/changes.hpp"
 
+#include "runtime/sandbox/client/transfer.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/plan/rootless.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 
@@ -27,6 +29,10 @@ void read_files(const Handle& sandbox, Stillness stillness,
                 const std::function<void(const Handle::Locked&)>& work) {
   const bool needs_hold = stillness != Stillness::none;
   while (true) {
+    if (!sandbox.directory().has_writable_layer()) {
+      prepare_writable_layer(sandbox);
+      continue;
+    }
     const auto hold =
         needs_hold ? sandbox.try_ask(protocol::Hold{stillness == Stillness::frozen}) : std::nullopt;
     const auto has_ended = [&] {

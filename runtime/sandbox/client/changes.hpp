@@ -9,9 +9,6 @@
 
 namespace hutch::sandbox {
 
-/// Mounted in a sandbox that has apt and no id but root.
-inline constexpr const char* single_id_apt_config = "/etc/apt/apt.conf.d/00hutch-single-id";
-
 /// How a sandbox differs from its image.
 struct Changes {
   std::string image_id;

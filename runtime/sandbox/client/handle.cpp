@@ -2,8 +2,11 @@
 
 #include <csignal>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
+#include "base/signals.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
@@ -40,8 +43,8 @@ void record_lost_supervisor(const Directory& directory, const Record& record, co
 
 /// Whether a stopped sandbox has something that the next holder of its lock must finish.
 bool is_unsettled(const Directory& directory, const Record& record) {
-  return record.is_disposable() || directory.read_state().status != Status::exited ||
-         is_rolling_back(directory);
+  const Status last = directory.read_state().status;
+  return record.is_disposable(last) || !is_stopped(last) || is_rolling_back(directory);
 }
 
 State live_state(State state, const Record& record) {
@@ -65,7 +68,7 @@ std::optional<State> try_settle(const Handle& sandbox, const Directory& director
   }
   // A busy lock or a full disk may have kept the loss from being recorded.
   const State last = directory.read_state();
-  const bool is_lost = locked ? last.status != Status::exited : last.status == Status::running;
+  const bool is_lost = locked ? !is_stopped(last.status) : last.status == Status::running;
   return is_lost ? lost_state(last) : last;
 }
 
@@ -84,7 +87,69 @@ void end_server(const Directory& directory, Directory::Server server) {
   }
 }
 
+std::optional<Channel> try_connect_to_supervisor(const Directory& directory) {
+  std::optional<Channel> supervisor = directory.try_connect();
+  // The first version of the protocol has no debug log.
+  if (supervisor && debug_output() && directory.read_state().protocol_version > 1) {
+    share_debug_output(*supervisor);
+  }
+  return supervisor;
+}
+
+/// Sends a request that a supervisor answers when the sandbox has ended. Returns `std::nullopt` if
+/// there is no supervisor, or it dies first.
+template <class Request>
+std::optional<ExitStatus> try_await_exit(const std::optional<Channel>& supervisor,
+                                         const Request& request, Timeout timeout = {}) {
+  if (!supervisor) {
+    return std::nullopt;
+  }
+  try {
+    supervisor->send(request);
+    if (pollfd answer{supervisor->fd().get(), POLLIN}; !wait_interruptibly({&answer, 1}, timeout)) {
+      fail(ErrorCode::timed_out, "the sandbox is still running after {} ms", timeout->count());
+    }
+    return supervisor->expect<protocol::Exited>().status;
+  } catch (const Error& error) {
+    if (is_disconnection(error)) {
+      return std::nullopt;
+    }
+    throw;
+  }
+}
+
 }  // namespace
+
+void share_debug_output(const Channel& supervisor) {
+  try {
+    if (debug_output()) {
+      supervisor.send(protocol::Debug{}, {debug_output()});
+    }
+  } catch (const Error&) {
+    // If the supervisor has gone, the request that follows finds that out too.
+  }
+}
+
+Handle Handle::find(const Store& store, const std::string& text) {
+  std::optional<Record> record = store.try_find(text);
+  if (!record) {
+    fail(ErrorCode::not_found, "there is no sandbox {}; see 'hutch ps -a'", quote(text));
+  }
+  return {store, std::move(*record)};
+}
+
+std::optional<Handle> Handle::try_find_session(const Store& store, const std::string& name) {
+  std::optional<Record> record = store.try_find_session(name);
+  return record ? std::optional(Handle(store, std::move(*record))) : std::nullopt;
+}
+
+std::vector<Handle> Handle::list(const Store& store) {
+  std::vector<Handle> handles;
+  for (Record& record : store.list()) {
+    handles.emplace_back(store, std::move(record));
+  }
+  return handles;
+}
 
 Record Handle::current_record() const {
   auto record = directory().try_read_record();
@@ -94,38 +159,43 @@ Record Handle::current_record() const {
   return std::move(*record);
 }
 
-std::optional<State> Handle::try_state() const {
+std::optional<Observation> Handle::try_observe() const {
   while (const auto directory = store_.try_open(record_.id)) {
     const std::optional<Channel> supervisor = directory->try_connect();
     const State state = directory->read_state();
     // A restart may have put the cgroups elsewhere, and the time to live may have been changed.
-    const auto record = directory->try_read_record();
+    auto record = directory->try_read_record();
     if (!record) {
       break;
     }
-    const bool has_exited = state.status == Status::exited;
-    if (!supervisor && has_exited && !record->is_disposable()) {
-      return state;
-    }
+    std::optional<State> current;
     if (!supervisor) {
-      if (auto settled = try_settle(*this, *directory, state)) {
-        return settled;
-      }
-    } else if (state.status == Status::running ||
+      const bool is_settled = is_stopped(state.status) && !record->is_disposable(state.status);
+      current = is_settled ? state : try_settle(*this, *directory, state);
+    } else if (const bool has_exited = state.status == Status::exited;
+               state.status == Status::running ||
                // A supervisor records the exit just before it hangs up.
                !wait_for(supervisor->fd(), POLLIN, has_exited ? brief_hold : 0ms)) {
-      return live_state(state, *record);
+      current = live_state(state, *record);
+    }
+    if (current) {
+      return Observation{std::move(*record), std::move(*current)};
     }
   }
   return std::nullopt;
 }
 
-State Handle::state() const {
-  auto state = try_state();
-  if (!state) {
+Observation Handle::observe() const {
+  auto observation = try_observe();
+  if (!observation) {
     fail_gone();
   }
-  return std::move(*state);
+  return std::move(*observation);
+}
+
+std::optional<State> Handle::try_state() const {
+  auto observation = try_observe();
+  return observation ? std::optional(std::move(observation->state)) : std::nullopt;
 }
 
 State Handle::running_state() const {
@@ -133,7 +203,7 @@ State Handle::running_state() const {
   if (current.status == Status::starting && try_connect()) {
     current = state();
   }
-  if (current.status == Status::exited || current.status == Status::starting) {
+  if (is_stopped(current.status) || current.status == Status::starting) {
     fail_not_running();
   }
   return current;
@@ -160,11 +230,12 @@ std::optional<Handle::Locked> Handle::try_lock(Mode mode, Timeout timeout) const
     if (!record->damaged) {
       finish_rollback(store_, *directory, *record);
     }
-    if (record->is_disposable()) {
+    const State last = directory->read_state();
+    if (record->is_disposable(last.status)) {
       store_.erase(*directory, *record).delete_files();
       return std::nullopt;
     }
-    if (const State last = directory->read_state(); last.status != Status::exited) {
+    if (!is_stopped(last.status)) {
       record_lost_supervisor(*directory, *record, last);
     }
   }
@@ -192,14 +263,14 @@ std::optional<Channel> Handle::try_connect() const {
   if (!directory) {
     return std::nullopt;
   }
-  if (auto channel = directory->try_connect()) {
+  if (auto channel = try_connect_to_supervisor(*directory)) {
     return channel;
   }
   // A starter holds the lock until the supervisor listens.
-  if (directory->read_state().status != Status::exited) {
+  if (!is_stopped(directory->read_state().status)) {
     (void)try_lock(Mode::shared);
   }
-  return directory->try_connect();
+  return try_connect_to_supervisor(*directory);
 }
 
 std::optional<Handle::Answer> Handle::try_exchange(
@@ -219,12 +290,12 @@ std::optional<Handle::Answer> Handle::try_exchange(
   }
 }
 
-ExitStatus Handle::wait() const {
+ExitStatus Handle::wait(Timeout timeout) const {
   while (true) {
-    if (const auto answer = try_ask(protocol::Wait{})) {
-      return answer->message.as<protocol::Exited>().status;
+    if (const auto status = try_await_exit(try_connect(), protocol::Wait{}, timeout)) {
+      return *status;
     }
-    if (const State current = state(); current.status == Status::exited) {
+    if (const State current = state(); is_stopped(current.status)) {
       return current.exit;
     }
   }
@@ -235,17 +306,24 @@ void Handle::stop(std::chrono::milliseconds grace) const {
   if (!directory) {
     return;
   }
-  std::optional<Channel> supervisor = directory->try_connect();
-  if (!supervisor && directory->read_state().status != Status::exited) {
+  std::optional<Channel> supervisor = try_connect_to_supervisor(*directory);
+  if (!supervisor && !is_stopped(directory->read_state().status)) {
     // Looking clears up after a supervisor that died. A starter may be slow, or stopped for good.
     if (const auto state = try_state(); state && state->status == Status::starting) {
       directory->cancel_start();
     }
     supervisor = directory->try_connect();
   }
-  if (!try_exchange(std::move(supervisor), [&](auto& to) { to.send(protocol::Stop{grace}); })) {
+  if (!try_await_exit(supervisor, protocol::Stop{grace})) {
     (void)try_state();
   }
+}
+
+void Handle::stop_for_restart(const Locked& locked, std::chrono::milliseconds grace) const {
+  if (locked.record.settings.auto_remove) {
+    require_current_supervisor("restart it without removing it");
+  }
+  try_await_exit(try_connect_to_supervisor(locked.directory), protocol::Stop{grace, true});
 }
 
 void Handle::require_current_supervisor(std::string_view purpose) const {
@@ -258,6 +336,7 @@ void Handle::require_current_supervisor(std::string_view purpose) const {
 }
 
 void Handle::kill(int signal) const {
+  check_signal(signal);
   if (signal == SIGKILL) {
     ask(protocol::Stop{});
   } else {
@@ -297,7 +376,7 @@ void Handle::remove(bool force, std::chrono::milliseconds grace) const {
       }
     }
     // One whose supervisor is on its way out has stopped, as far as its user can tell.
-    if (const auto state = try_state(); !force && state && state->status != Status::exited) {
+    if (const auto state = try_state(); !force && state && !is_stopped(state->status)) {
       fail(ErrorCode::conflict, "the sandbox {} is running; stop it first, or pass -f",
            quote(record_.name));
     }

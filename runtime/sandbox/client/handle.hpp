@@ -11,10 +11,21 @@
 
 namespace hutch::sandbox {
 
+/// A sandbox's record and state at one moment.
+struct Observation {
+  Record record;
+  State state;
+};
+
 /// Refers to a sandbox, which anyone may change or remove at any time. It holds no resources.
 class Handle {
  public:
   Handle(Store store, Record record) : store_(std::move(store)), record_(std::move(record)) {}
+
+  /// These wrap what `Store` finds. The first throws if that is nothing.
+  static Handle find(const Store& store, const std::string& text);
+  static std::optional<Handle> try_find_session(const Store& store, const std::string& name);
+  static std::vector<Handle> list(const Store& store);
 
   [[nodiscard]] const Store& store() const { return store_; }
   /// As it was when the handle was made.
@@ -22,10 +33,12 @@ class Handle {
   /// As it is now.
   [[nodiscard]] Record current_record() const;
 
-  /// Nothing if the sandbox is gone. Clears up after a supervisor that died, and never waits for
-  /// another command's work.
+  /// Returns `std::nullopt` if the sandbox is gone. Cleans up after a supervisor that died, and
+  /// never waits for another command's work.
+  [[nodiscard]] std::optional<Observation> try_observe() const;
+  [[nodiscard]] Observation observe() const;
   [[nodiscard]] std::optional<State> try_state() const;
-  [[nodiscard]] State state() const;
+  [[nodiscard]] State state() const { return observe().state; }
   /// Throws unless it is running or paused.
   [[nodiscard]] State running_state() const;
 
@@ -67,9 +80,11 @@ class Handle {
   /// For a request that an older supervisor would take for another. `purpose` completes "cannot".
   void require_current_supervisor(std::string_view purpose) const;
 
-  [[nodiscard]] ExitStatus wait() const;
+  [[nodiscard]] ExitStatus wait(Timeout timeout = {}) const;
   /// Does nothing if it is not running. One that is starting ends as soon as it is up.
   void stop(std::chrono::milliseconds grace) const;
+  /// As `stop`, for the holder of the lock, who will start it again.
+  void stop_for_restart(const Locked& locked, std::chrono::milliseconds grace) const;
   void kill(int signal) const;
   void pause() const;
   void unpause() const;
@@ -80,15 +95,18 @@ class Handle {
   void remove(bool force, std::chrono::milliseconds grace = {}) const;
 
   [[noreturn]] void fail_gone() const;
+  [[noreturn]] void fail_not_running() const;
 
  private:
   [[nodiscard]] static std::optional<Answer> try_exchange(
       std::optional<Channel> channel, const std::function<void(const Channel&)>& send);
   void remove_without_lock() const;
-  [[noreturn]] void fail_not_running() const;
 
   Store store_;
   Record record_;
 };
+
+/// Makes a supervisor write to our debug log while it serves this channel, if the log is on.
+void share_debug_output(const Channel& supervisor);
 
 }  // namespace hutch::sandbox

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/exchange.hpp"
 #include "base/interrupt.hpp"
+#include "base/signals.hpp"
 #include "base/units.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
@@ -19,12 +22,6 @@ void send_unless_ended(const Channel& channel, const auto& message) {
     if (!is_disconnection(error)) {
       throw;
     }
-  }
-}
-
-void check_signal(int number) {
-  if (number <= 0 || number > SIGRTMAX) {
-    fail(ErrorCode::invalid_argument, "there is no signal {}", number);
   }
 }
 
@@ -80,14 +77,61 @@ void RemoteCommand::resize(TerminalSize size) const {
   send_unless_ended(channel_, protocol::Resize{size});
 }
 
+protocol::StreamOptions stream_options(Input in, Output out, Output err) {
+  if (out == Output::merge) {
+    fail(ErrorCode::invalid_argument, "only stderr can be merged into the other stream");
+  }
+  return {in == Input::pipe, out == Output::pipe, err};
+}
+
 RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request) {
   check_request(request);
   if (!request.process.extra_input.empty()) {
     sandbox.require_current_supervisor("pass a command a long script or extra input");
   }
   revise_memories(sandbox.store(), sandbox.record(), Turn::begins);
+  HUTCH_DEBUG("asking the supervisor of {} to run a command", sandbox.record().id);
   Handle::Answer answer = sandbox.ask(request);
-  return {std::move(answer.channel), std::move(answer.message), request.wiring};
+  RemoteCommand command(std::move(answer.channel), std::move(answer.message), request.wiring);
+  HUTCH_DEBUG("the command has started, as pid {}", command.pid);
+  return command;
+}
+
+std::string check_output(const Handle& sandbox, const std::vector<std::string>& argv,
+                         const CheckOutputOptions& options) {
+  const RemoteCommand command = exec(sandbox, {.process = {.args = argv, .cwd = "/"},
+                                               .wiring = {true, true, Output::pipe},
+                                               .timeout = options.timeout,
+                                               .ends_with_client = !options.stop_signal});
+  std::string output;
+  std::string errors;
+  const auto keep_output = [&](std::string_view chunk) {
+    if (output.append(chunk).size() > options.limit) {
+      fail(ErrorCode::failed, "there is more than {}", format_size(options.limit));
+    }
+  };
+  const auto keep_errors = [&](std::string_view chunk) {
+    constexpr std::size_t longest = 4096;
+    errors += chunk;
+    errors.erase(0, errors.size() - std::min(errors.size(), longest));
+  };
+  try {
+    exchange({command.in, command.out, command.err}, options.input, keep_output, keep_errors);
+  } catch (const std::exception&) {
+    if (options.stop_signal) {
+      command.signal(*options.stop_signal, true);
+    }
+    throw;
+  }
+  const ExitStatus status = command.receive_status();
+  if (status.timed_out) {
+    fail(ErrorCode::timed_out, "the sandbox did not answer in time");
+  }
+  if (status.code != 0) {
+    fail(status.code == options.usage_error ? ErrorCode::invalid_argument : ErrorCode::failed, "{}",
+         last_line(errors).value_or(fmt::format("a command ended with {}", status.code)));
+  }
+  return output;
 }
 
 std::vector<std::string> to_checked_entries(const Variables& variables) {

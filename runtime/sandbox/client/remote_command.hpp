@@ -36,8 +36,14 @@ class RemoteCommand {
   Channel channel_;
 };
 
+protocol::StreamOptions stream_options(Input in, Output out, Output err);
+
 /// Returns when the command has started.
 RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request);
+
+/// See `Sandbox::check_output`.
+std::string check_output(const Handle& sandbox, const std::vector<std::string>& argv,
+                         const CheckOutputOptions& options);
 
 /// NAME=VALUE for each.
 std::vector<std::string> to_checked_entries(const Variables& variables);

@@ -5,6 +5,7 @@
 #include <thread>
 #include <tuple>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
@@ -12,7 +13,6 @@
 #include "base/privilege.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "runtime/build/builder.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/helpers.hpp"
 #include "runtime/cgroup/limits.hpp"
@@ -26,16 +26,6 @@
 
 namespace hutch::sandbox {
 namespace {
-
-images::PullPolicy parse_pull_policy(const std::string& text) {
-  if (text != "missing" && text != "always" && text != "never") {
-    fail(ErrorCode::invalid_argument, "pull must be missing, always or never, not {}", quote(text));
-  }
-  if (text == "missing") {
-    return images::PullPolicy::missing;
-  }
-  return text == "always" ? images::PullPolicy::always : images::PullPolicy::never;
-}
 
 /// A user to whom nobody gives cgroups goes without, and is then refused only what needs them.
 cgroup::Paths place_cgroups(const std::string& id, const Settings& settings,
@@ -92,20 +82,20 @@ std::vector<std::string> gateway_environment() {
 /// The supervisor shares the lock until it is listening, so the start survives our death.
 RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
                      protocol::Location location, const FileLock& lock,
-                     const Attachment& attachment) {
+                     const AttachOptions& attach) {
   const Fd init = open_sealed_program(helper_path("hutch-init"));
   std::vector<BorrowedFd> fds = {lock.fd(), init};
-  protocol::Start request{std::move(location),
-                          attachment.wiring,
-                          attachment.terminal_size,
-                          {},
-                          attachment.starter_ends_first};
+  protocol::Start request{.location = std::move(location),
+                          .wiring = stream_options(attach.in, attach.out, attach.err),
+                          .terminal_size = attach.terminal_size,
+                          .stays_child = attach.exits_first};
   Fd gateway;
   if (has_uplink(settings)) {
     gateway = open_file(current_directory, helper_path("hutch-gateway"), O_PATH);
     fds.emplace_back(gateway);
     request.gateway_environment = gateway_environment();
   }
+  HUTCH_DEBUG("handing {} to its supervisor", request.location.id);
   supervisor.channel.send(request, fds);
   if (request.stays_child) {
     supervisor.process.release();
@@ -113,13 +103,14 @@ RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
     supervisor.process.wait();
   }
   Message started = supervisor.channel.receive();
-  return {std::move(supervisor.channel), std::move(started), attachment.wiring};
+  HUTCH_DEBUG("the sandbox has started");
+  return {std::move(supervisor.channel), std::move(started), request.wiring};
 }
 
 /// A sandbox that is due to go, as after its time to live, must not keep its name from a new one.
 void settle_name(const Store& store, const std::string& name) {
   while (!name.empty() && store.has_session(name)) {
-    if (const auto holder = store.try_find_session(name)) {
+    if (const auto holder = Handle::try_find_session(store, name)) {
       (void)holder->try_state();
       return;
     }
@@ -130,15 +121,33 @@ void settle_name(const Store& store, const std::string& name) {
 }
 
 /// Gives a record what no other sandbox may have.
-void give_identity(const Store& store, const std::string& name, const NewSupervisor& supervisor,
-                   Record& record) {
+void give_identity(const Store& store, const std::string& name, Record& record) {
   record.id = random_hex(id_length);
   record.name = name.empty() ? record.id.substr(0, short_id_length) : name;
   record.created = now_in_nanoseconds();
   record.vnc_password = choose_vnc_password(record.settings, record.image_config);
   record.disk_project = choose_disk_project(store, record.name, record.settings);
-  record.cgroups = choose_cgroups(record.id, record.settings, supervisor);
   record.set_ttl(record.settings.session.ttl);
+}
+
+Record make_record(const Store& store, const NewSandbox& wanted) {
+  settle_name(store, wanted.name);
+  const images::Image& image = wanted.image.image;
+  Record record{.settings = join_session(store, wanted.name, wanted.settings),
+                .factory_settings = wanted.factory_settings,
+                .image_id = image.id,
+                .image_config = image.config,
+                .image_trusted = image.trusted,
+                .image_stores = wanted.image_stores};
+  if (record.settings.remove_on_exit) {
+    record.owner = ProcessIdentity::current();
+  }
+  give_identity(store, wanted.name, record);
+  if (main_process(record).args.empty()) {
+    fail(ErrorCode::invalid_argument, "there is no command to run: the image {} names none",
+         quote(record.settings.image));
+  }
+  return record;
 }
 
 void try_to_apply(const workspace::Undo& undo) {
@@ -149,17 +158,19 @@ void try_to_apply(const workspace::Undo& undo) {
   }
 }
 
-std::optional<Started> try_launch_new(const Store& store, Record record, NewSupervisor supervisor,
-                                      std::optional<images::PinnedImage> pinned,
-                                      const Attachment& attachment, const Filler& fill) {
-  const protocol::Location location = location_of(store, record.id, pinned->image);
+/// Adds `record` to the store, prepares its session, and calls `finish` under its lock. Returns
+/// false if the name is taken.
+bool try_add(const Store& store, Record& record, std::optional<images::PinnedImage> image,
+             const Filler& fill,
+             const std::function<void(const Store::Created&, protocol::Location)>& finish) {
+  protocol::Location location = location_of(store, record.id, image->image);
   resolve_policy(store, record);
-  record.unfinished = static_cast<bool>(fill);
   const auto created = store.try_create(record);
-  pinned.reset();  // The record keeps the image from here on.
+  image.reset();  // The record keeps the image from here on.
   if (!created) {
-    return std::nullopt;
+    return false;
   }
+  HUTCH_DEBUG("recorded the sandbox {}", record.id);
   std::optional<workspace::Undo> undo;
   try {
     if (fill) {
@@ -168,12 +179,8 @@ std::optional<Started> try_launch_new(const Store& store, Record record, NewSupe
       undo.emplace(store.directory(), record.name, record.settings.session.resources);
     }
     prepare_session(store, record, !fill);
-    if (std::exchange(record.unfinished, false)) {
-      created->directory.write_record(record);
-    }
-    return Started{
-        {store, record},
-        launch(std::move(supervisor), record.settings, location, created->lock, attachment)};
+    finish(*created, std::move(location));
+    return true;
   } catch (const std::exception&) {
     if (undo) {
       try_to_apply(*undo);
@@ -188,68 +195,30 @@ std::optional<Started> try_launch_new(const Store& store, Record record, NewSupe
   }
 }
 
-}  // namespace
-
-ImageSource::ImageSource(const SandboxConfig& config, const Settings& settings)
-    : request{settings.image, parse_pull_policy(config.pull), config.platform},
-      environment(plan_environment(config)),
-      userns(config.userns) {
-  for (const std::filesystem::path& store : config.image_stores) {
-    stores.push_back(std::filesystem::absolute(store));
-    in_context("image_stores", [&] { check_text(stores.back()); });
+void mark_finished(const Directory& directory, Record& record) {
+  if (std::exchange(record.unfinished, false)) {
+    directory.write_record(record);
   }
 }
 
-images::PinnedImage ImageSource::acquire(const Store& store) const {
-  const auto verbosity =
-      request.show_progress ? images::Verbosity::progress : images::Verbosity::silent;
-  return Builder({store, stores, userns, {}, verbosity}).build(request, environment);
+std::optional<Started> try_add_and_launch(const Store& store, Record record,
+                                          images::PinnedImage image, NewSupervisor supervisor,
+                                          const AttachOptions& attach, const Filler& fill) {
+  record.cgroups = choose_cgroups(record.id, record.settings, supervisor);
+  record.unfinished = static_cast<bool>(fill);
+  std::optional<Started> started;
+  try_add(store, record, std::move(image), fill,
+          [&](const Store::Created& created, protocol::Location location) {
+            mark_finished(created.directory, record);
+            started.emplace(Started{{store, record},
+                                    launch(std::move(supervisor), record.settings,
+                                           std::move(location), created.lock, attach)});
+          });
+  return started;
 }
 
-std::optional<Started> try_create(const Store& store, const std::string& name,
-                                  const Settings& settings, const ImageSource& image,
-                                  const Attachment& attachment,
-                                  const std::optional<Settings>& factory_settings) {
-  // It gets ready while we do the rest.
-  NewSupervisor supervisor = spawn_supervisor();
-  settle_name(store, name);
-  std::optional<images::PinnedImage> pinned = image.acquire(store);
-  Record record{
-      .settings = join_session(store, name, settings),
-      .factory_settings = factory_settings,
-      .image_id = pinned->image.id,
-      .image_config = pinned->image.config,
-      .image_trusted = pinned->image.trusted,
-      .image_stores = image.stores,
-      .owner = settings.remove_on_exit ? std::optional(ProcessIdentity::current()) : std::nullopt};
-  give_identity(store, name, supervisor, record);
-  if (main_process(record).args.empty()) {
-    fail(ErrorCode::invalid_argument, "there is no command to run: the image {} names none",
-         quote(record.settings.image));
-  }
-  return try_launch_new(store, std::move(record), std::move(supervisor), std::move(pinned),
-                        attachment, {});
-}
-
-std::optional<Started> try_create_like(const Store& store, const std::string& name, Record model,
-                                       const Filler& fill) {
-  NewSupervisor supervisor = spawn_supervisor();
-  settle_name(store, name);
-  images::PinnedImage pinned = pin_image(store, model);
-  give_identity(store, name, supervisor, model);
-  return try_launch_new(store, std::move(model), std::move(supervisor), std::move(pinned), {},
-                        fill);
-}
-
-std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& attachment) {
-  // The lock of a sandbox that is running may be held for long, by a commit.
-  if (sandbox.directory().try_connect() && sandbox.state().status != Status::exited) {
-    return std::nullopt;
-  }
-  Handle::Locked locked = sandbox.lock();
-  if (locked.running) {
-    return std::nullopt;
-  }
+RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
+                            const AttachOptions& attach) {
   Record& record = locked.record;
   protocol::Location location = locate(sandbox.store(), record);
   const auto before = std::tuple(record.cgroups, record.placeholders, record.host_mirrors);
@@ -260,24 +229,75 @@ std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& atta
   if (std::tie(record.cgroups, record.placeholders, record.host_mirrors) != before) {
     locked.directory.write_record(record);
   }
-
   locked.directory.write_summary(record);
   locked.directory.clear_cancellation();
   State last = locked.directory.read_state();
-  locked.directory.write_state({.status = Status::starting});
+  // After a power cut, a sandbox that has run must not pass for one that has not.
+  const auto durability = last.status == Status::created ? Durability::synced : Durability::cached;
+  locked.directory.write_state({.status = Status::starting}, durability);
   try {
     prepare_session(sandbox.store(), record, false);
-    return launch(std::move(supervisor), record.settings, std::move(location), locked.lock,
-                  attachment);
+    return launch(std::move(supervisor), record.settings, std::move(location), locked.lock, attach);
   } catch (const std::exception&) {
     cgroup::destroy(record.cgroups);
     if (!locked.directory.exists()) {
       sandbox.fail_gone();
     }
     last.error = printable(current_error().message());
-    locked.directory.write_state(last);
+    locked.directory.write_state(last, durability);
     throw;
   }
+}
+
+}  // namespace
+
+std::optional<Handle> try_create(const Store& store, NewSandbox wanted) {
+  Record record = make_record(store, wanted);
+  record.unfinished = true;
+  const bool added =
+      try_add(store, record, std::move(wanted.image), {},
+              [&](const Store::Created& created, const protocol::Location&) {
+                created.directory.write_state({.status = Status::created}, Durability::synced);
+                mark_finished(created.directory, record);
+              });
+  return added ? std::optional(Handle(store, std::move(record))) : std::nullopt;
+}
+
+std::optional<Started> try_run(const Store& store, NewSandbox wanted, const AttachOptions& attach,
+                               NewSupervisor supervisor) {
+  Record record = make_record(store, wanted);
+  return try_add_and_launch(store, std::move(record), std::move(wanted.image),
+                            std::move(supervisor), attach, {});
+}
+
+std::optional<Started> try_run_like(const Store& store, const std::string& name, Record model,
+                                    const Filler& fill) {
+  NewSupervisor supervisor = spawn_supervisor();
+  settle_name(store, name);
+  images::PinnedImage image = pin_image(store, model);
+  give_identity(store, name, model);
+  return try_add_and_launch(store, std::move(model), std::move(image), std::move(supervisor),
+                            detached, fill);
+}
+
+std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach) {
+  // The lock of a sandbox that is running may be held for long, by a commit.
+  if (sandbox.directory().try_connect() && !is_stopped(sandbox.state().status)) {
+    return std::nullopt;
+  }
+  Handle::Locked locked = sandbox.lock();
+  return locked.running ? std::nullopt : std::optional(start_stopped(sandbox, locked, attach));
+}
+
+void restart(const Handle& sandbox, std::chrono::milliseconds grace) {
+  // The lock keeps others from removing a sandbox with `auto_remove` while it is stopped.
+  Handle::Locked locked = sandbox.lock();
+  if (locked.running) {
+    locked.record.require_intact();
+    sandbox.stop_for_restart(locked, grace);
+    locked.record = sandbox.current_record();
+  }
+  start_stopped(sandbox, locked, detached);
 }
 
 NewSupervisor spawn_supervisor() {
@@ -289,6 +309,8 @@ NewSupervisor spawn_supervisor() {
                          .environment = std::vector<std::string>(),
                          .new_session = true,
                          .as_namespace_root = true});
+  share_debug_output(channel);
+  HUTCH_DEBUG("spawned a supervisor");
   return {std::move(channel), std::move(process)};
 }
 

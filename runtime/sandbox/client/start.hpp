@@ -5,56 +5,14 @@
 #include <vector>
 
 #include "base/spawn.hpp"
-#include "hutch/config.hpp"
 #include "images/store.hpp"
-#include "runtime/config/build_steps.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 #include "runtime/sandbox/client/remote_command.hpp"
 
 namespace hutch::sandbox {
 
-/// What the starter wants of the sandbox's own command.
-struct Attachment {
-  protocol::StreamOptions wiring;
-  TerminalSize terminal_size;
-  /// The starter will not outlive the sandbox, so the supervisor can stay its child and save a
-  /// fork.
-  bool starter_ends_first = false;
-};
-
-/// Where a sandbox's image comes from.
-struct ImageSource {
-  images::Request request;
-  std::vector<std::string> stores;
-  /// Built on that image, unless the store has it so already.
-  Environment environment;
-  std::string userns;
-
-  ImageSource(const SandboxConfig& config, const Settings& settings);
-  [[nodiscard]] images::PinnedImage acquire(const Store& store) const;
-};
-
-struct Started {
-  Handle handle;
-  RemoteCommand command;
-};
-
-/// Creates a sandbox and starts it. Nothing if the name is taken, and an empty name means the start
-/// of its id. A failure leaves nothing behind.
-std::optional<Started> try_create(const Store& store, const std::string& name,
-                                  const Settings& settings, const ImageSource& image,
-                                  const Attachment& attachment,
-                                  const std::optional<Settings>& factory_settings = {});
-
-/// Puts files in a new sandbox that has yet to start.
-using Filler = std::function<void(const Directory&, const Record&)>;
-/// Likewise, with the image and settings of `model`. Being killed before `fill` has returned leaves
-/// nothing behind either.
-std::optional<Started> try_create_like(const Store& store, const std::string& name, Record model,
-                                       const Filler& fill);
-
-/// Nothing if it was running already.
-std::optional<RemoteCommand> start(const Handle& sandbox, const Attachment& attachment);
+/// For a start that wants none of the command's streams.
+inline constexpr AttachOptions detached{.out = Output::null, .err = Output::null};
 
 /// A supervisor that has not been told yet what to do.
 struct NewSupervisor {
@@ -62,6 +20,43 @@ struct NewSupervisor {
   Child process;
 };
 NewSupervisor spawn_supervisor();
+
+/// What a new sandbox is made of. Its image is in a store already, so no start pulls or builds.
+struct NewSandbox {
+  /// Empty means the first digits of its id.
+  std::string name;
+  Settings settings;
+  images::PinnedImage image;
+  std::vector<std::string> image_stores;
+  /// See `Record`.
+  std::optional<Settings> factory_settings;
+};
+
+struct Started {
+  Handle handle;
+  RemoteCommand command;
+};
+
+// These three return `std::nullopt` if the name is taken. A failure leaves nothing behind.
+
+std::optional<Handle> try_create(const Store& store, NewSandbox wanted);
+
+/// Creates a sandbox and starts it. A `supervisor` that is spawned early gets ready meanwhile.
+std::optional<Started> try_run(const Store& store, NewSandbox wanted,
+                               const AttachOptions& attach = detached,
+                               NewSupervisor supervisor = spawn_supervisor());
+
+/// Puts files in a new sandbox that has yet to start.
+using Filler = std::function<void(const Directory&, const Record&)>;
+
+/// As `try_run`, with the image and settings of `model`. A process that is killed before `fill` has
+/// returned leaves nothing behind either.
+std::optional<Started> try_run_like(const Store& store, const std::string& name, Record model,
+                                    const Filler& fill);
+
+/// Returns `std::nullopt` if it was running already.
+std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach = detached);
+void restart(const Handle& sandbox, std::chrono::milliseconds grace);
 
 protocol::Location locate(const Store& store, const Record& record);
 

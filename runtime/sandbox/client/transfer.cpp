@@ -1,5 +1,6 @@
 #include "runtime/sandbox/client/transfer.hpp"
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
@@ -25,8 +26,10 @@ void await_sandboxs_half(const Channel& channel) {
 
 template <class Request>
 void run_halves(const Channel& channel, const Request& request, const copy::Half& host_half) {
+  HUTCH_DEBUG("asking for a {}", Request::name);
   copy::run_halves([&](BorrowedFd stream) { channel.send(request, {stream}); }, host_half,
                    [&] { await_sandboxs_half(channel); });
+  HUTCH_DEBUG("both halves of the copy have ended");
 }
 
 /// Nothing if the server is ending.
@@ -139,16 +142,22 @@ void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd fi
   });
 }
 
-void copy_tar_in(const Handle& sandbox, const std::string& directory) {
+void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory) {
   check_paths("-", directory);
-  transfer(sandbox, protocol::CopyIn{{directory, ".", false, true}}, copy::tar_to_stream);
+  transfer(sandbox, protocol::CopyIn{{directory, ".", false, true}},
+           [&](BorrowedFd stream) { copy::tar_to_stream(tar, stream); });
 }
 
-void copy_tar_out(const Handle& sandbox, const copy::Source& source) {
+void copy_tar_out(const Handle& sandbox, const copy::Source& source, BorrowedFd tar) {
   check_paths(source.path, "-");
   transfer(sandbox, protocol::CopyOut{source}, [&](BorrowedFd stream) {
-    copy::stream_to_tar(stream, copy::name_of_copy(source.path));
+    copy::stream_to_tar(stream, tar, copy::name_of_copy(source.path));
   });
+}
+
+void prepare_writable_layer(const Handle& sandbox) {
+  // A copy server makes the layer, and ends when it finds that we ask for nothing.
+  (void)try_start_copy_server(sandbox);
 }
 
 }  // namespace hutch::sandbox

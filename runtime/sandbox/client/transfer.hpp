@@ -25,8 +25,11 @@ std::string copy_out_content(const Handle& sandbox, const std::string& path, std
 void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd file,
                    std::uint64_t limit);
 
-/// With a tar on stdin or stdout for the host's side.
-void copy_tar_in(const Handle& sandbox, const std::string& directory);
-void copy_tar_out(const Handle& sandbox, const copy::Source& source);
+/// With a tar that is read from or written to a descriptor for the host's side.
+void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory);
+void copy_tar_out(const Handle& sandbox, const copy::Source& source, BorrowedFd tar);
+
+/// Gives a sandbox that has never been started its writable layer, unless it has one by now.
+void prepare_writable_layer(const Handle& sandbox);
 
 }  // namespace hutch::sandbox

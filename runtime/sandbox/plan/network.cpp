@@ -7,10 +7,8 @@
 #include "images/labels.hpp"
 #include "images/package_hosts.hpp"
 #include "images/trust_bundles.hpp"
-#include "netns/event_codec.hpp"
 #include "netns/vaults.hpp"
-#include "runtime/sandbox/client/handle.hpp"
-#include "runtime/sandbox/state/log.hpp"
+#include "runtime/sandbox/state/store.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -114,16 +112,6 @@ Variables network_variables(const Record& record) {
     }
   }
   return variables;
-}
-
-void read_network_log(const Handle& sandbox, bool follow,
-                      const std::function<void(const NetworkEvent&)>& sink) {
-  read_log(sandbox, {.name = network_log_name, .follow = follow},
-           [&](Stream /*stream*/, std::string_view line) {
-             if (const auto event = netns::decode_event(line)) {
-               sink(*event);
-             }
-           });
 }
 
 }  // namespace hutch::sandbox

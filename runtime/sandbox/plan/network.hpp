@@ -1,14 +1,10 @@
 #pragma once
 
-#include <functional>
-
-#include "hutch/network.hpp"
 #include "runtime/sandbox/state/record.hpp"
 
 // What follows from a sandbox's record for its network.
 namespace hutch::sandbox {
 
-class Handle;
 class Store;
 
 inline constexpr const char* network_log_name = "net-log";
@@ -29,9 +25,5 @@ netns::Policy policy_of(const Record& record);
 void resolve_policy(const Store& store, Record& record);
 /// The placeholders, and what makes common clients trust the bundle.
 Variables network_variables(const Record& record);
-
-/// With `follow`, it goes on until the sandbox stops.
-void read_network_log(const Handle& sandbox, bool follow,
-                      const std::function<void(const NetworkEvent&)>& sink);
 
 }  // namespace hutch::sandbox

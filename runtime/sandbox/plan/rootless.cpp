@@ -8,7 +8,6 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
-#include "runtime/sandbox/client/changes.hpp"
 
 namespace hutch::sandbox {
 namespace {

@@ -8,6 +8,9 @@
 // these replace what only that can do.
 namespace hutch::sandbox {
 
+/// Mounted in a sandbox that has apt and no id but root.
+inline constexpr const char* single_id_apt_config = "/etc/apt/apt.conf.d/00hutch-single-id";
+
 /// Returns a user namespace below ours, with the same ids. It keeps the container from tracing our
 /// processes, and from undoing our mounts.
 spec::UserNamespace nested_user_namespace();

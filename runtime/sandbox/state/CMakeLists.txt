@@ -3,4 +3,4 @@ hutch_module(state
     agent_session.cpp directory.cpp disk_limit.cpp log.cpp record.cpp rollback.cpp
     store.cpp
   APART codec.cpp
-  USES hutch_cgroup hutch_config hutch_copy hutch_client)
+  USES hutch_cgroup hutch_config hutch_copy)

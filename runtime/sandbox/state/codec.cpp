@@ -54,6 +54,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(NetworkMode, {{NetworkMode::none, "none"},
                                            {NetworkMode::limited, "limited"},
                                            {NetworkMode::host, "host"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::starting, "starting"},
+                                      {Status::created, "created"},
                                       {Status::running, "running"},
                                       {Status::exited, "exited"}})
 HUTCH_JSON_OBJECT(DeviceGrant, key("host_path", self.host_path), key("guest_path", self.guest_path),
@@ -75,20 +76,22 @@ HUTCH_JSON_OBJECT(SessionSettings, key("agent", self.agent), key("resources", se
                   key("starts_in_workspace", self.starts_in_workspace),
                   key("ephemeral", self.ephemeral), key("ttl", self.ttl),
                   key("idle_timeout", self.idle_timeout), key("disk_limit", self.disk_limit))
-HUTCH_JSON_OBJECT(Settings, key("image", self.image),
+
+void map_stored_settings(const auto& key, auto& self) {
+#define HUTCH_STORED_SETTING(type, name, initial, flag, rule) key(#name, self.name);
+#include "hutch/settings.def"
+}
+
+HUTCH_JSON_OBJECT(Settings, map_stored_settings(key, self), key("image", self.image),
                   key("environment_fingerprint", self.environment_fingerprint),
-                  key("entrypoint", self.entrypoint), key("command", self.command),
+                  key("command", self.command),
                   key("has_default_command", self.has_default_command),
-                  key("environment", self.environment), key("user", self.user),
-                  key("working_dir", self.working_dir), key("hostname", self.hostname),
-                  key("terminal", self.terminal), key("open_stdin", self.open_stdin),
-                  key("limits", self.limits), key("isolation", self.isolation),
-                  key("mounts", self.mounts), key("devices", self.devices),
-                  key("shm_size", self.shm_size), key("read_only", self.read_only),
+                  key("working_dir", self.working_dir), key("limits", self.limits),
+                  key("isolation", self.isolation), key("mounts", self.mounts),
+                  key("devices", self.devices), key("shm_size", self.shm_size),
                   key("network", self.network), key("ports", self.ports),
                   key("host_port", self.host_port), key("egress", self.egress),
-                  key("labels", self.labels), key("auto_remove", self.auto_remove),
-                  key("remove_on_exit", self.remove_on_exit), key("session", self.session))
+                  key("session", self.session))
 HUTCH_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
                   key("settings", self.settings), key("first_settings", self.first_settings),
                   key("factory_settings", self.factory_settings), key("image_id", self.image_id),
@@ -124,7 +127,7 @@ HUTCH_JSON_OBJECT(Signal, key("number", self.number), key("to_group", self.to_gr
 HUTCH_JSON_OBJECT(WaitUntilIdle, key("condition", self.condition), key("timeout", self.timeout))
 HUTCH_JSON_OBJECT(Idle, key("pids", self.pids))
 HUTCH_JSON_OBJECT(Resize, key("size", self.size))
-HUTCH_JSON_OBJECT(Stop, key("grace", self.grace))
+HUTCH_JSON_OBJECT(Stop, key("grace", self.grace), key("restarts", self.restarts))
 HUTCH_JSON_OBJECT(Kill, key("signal", self.signal))
 HUTCH_JSON_OBJECT(Hold, key("freeze", self.freeze))
 HUTCH_JSON_OBJECT(Update, key("change", self.change))

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interruptible_lock.hpp"
+#include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
 
@@ -119,8 +120,8 @@ State Directory::read_state() const {
   }
 }
 
-void Directory::write_state(const State& state) const {
-  replace_file(fd_, state_file, encode(state), Durability::cached);
+void Directory::write_state(const State& state, Durability durability) const {
+  replace_file(fd_, state_file, encode(state), durability);
 }
 
 void Directory::cancel_start() const {
@@ -141,8 +142,17 @@ void Directory::ensure_empty_file(const std::string& name) const {
   }
 }
 
+bool Directory::has_writable_layer() const {
+  return try_status_of(fd_, "work").has_value();
+}
+
 void Directory::ensure_writable_layer(const std::string& top_layer) const {
-  if (try_status_of(fd_, "work")) {
+  if (has_writable_layer()) {
+    // overlayfs refuses a layer that was mounted as volatile, in case the host went down since.
+    // Such a sandbox is deleted after a crash, so this one is only being restarted.
+    if (const Fd work = try_open_file(fd_, "work/work", O_RDONLY | O_DIRECTORY)) {
+      remove_tree(work, "incompat");
+    }
     return;
   }
   struct statfs filesystem {};

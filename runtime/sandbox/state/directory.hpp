@@ -6,6 +6,7 @@
 #include "base/channel.hpp"
 #include "base/fd.hpp"
 #include "base/file_lock.hpp"
+#include "base/files.hpp"
 #include "base/io.hpp"
 #include "runtime/sandbox/state/record.hpp"
 
@@ -41,13 +42,14 @@ class Directory {
 
   /// A state that was never written, or was lost in a power cut, reads as `starting`.
   [[nodiscard]] State read_state() const;
-  void write_state(const State& state) const;
+  void write_state(const State& state, Durability durability = Durability::cached) const;
 
   /// Tells the supervisor of a start that is under way to end the sandbox as soon as it is up.
   void cancel_start() const;
   void clear_cancellation() const;
   [[nodiscard]] bool is_start_cancelled() const;
 
+  [[nodiscard]] bool has_writable_layer() const;
   /// Creates it, unless it exists. Its root takes the owner and mode of the image's.
   void ensure_writable_layer(const std::string& top_layer) const;
 

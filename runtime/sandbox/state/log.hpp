@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/fd.hpp"
@@ -11,8 +11,6 @@
 // A log of a sandbox, in two files of bounded size. Each piece is a byte for its
 // stream, its length in three bytes with the lowest first, and its data.
 namespace hutch::sandbox {
-
-class Handle;
 
 enum class Stream : std::uint8_t { out = 1, err = 2 };
 
@@ -40,16 +38,25 @@ class LogWriter {
   bool has_news_ = false;
 };
 
-struct LogOptions {
-  const char* name = output_log_name;
-  /// Begins with only this many of the last lines.
-  std::optional<std::size_t> tail;
-  /// Goes on until the sandbox stops.
-  bool follow = false;
-};
-
 using LogSink = std::function<void(Stream, std::string_view)>;
 
-void read_log(const Handle& sandbox, const LogOptions& options, const LogSink& sink);
+/// Reads a log across its rotations.
+class LogCursor {
+ public:
+  LogCursor(BorrowedFd directory, const char* name) : directory_(directory), name_(name) {}
+
+  /// Passes on the pieces that have been completed since the last call.
+  void read_new(const LogSink& sink);
+
+ private:
+  [[nodiscard]] bool is_current(const Fd& file) const;
+  void move_on(Fd next, const LogSink& sink);
+  void drain(const LogSink& sink);
+
+  BorrowedFd directory_;
+  const char* name_;
+  Fd file_;
+  std::string pending_;
+};
 
 }  // namespace hutch::sandbox

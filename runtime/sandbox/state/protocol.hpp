@@ -36,7 +36,12 @@ struct Location {
   bool user_attributes = false;
 };
 
-// A new supervisor's first message is one of the next two, with the sandbox's lock.
+/// May come before any request, with the descriptor to log that request's stages to. Not answered.
+struct Debug {
+  static constexpr std::string_view name = "debug";
+};
+
+// A new supervisor's first request is one of the next two, with the sandbox's lock.
 
 /// Comes with the init program too, and the gateway's if there is a way out. Answered as `Exec` is.
 struct Start {
@@ -105,6 +110,8 @@ struct Wait {
 struct Stop {
   static constexpr std::string_view name = "stop";
   std::chrono::milliseconds grace{0};
+  /// The client holds the lock and will start the sandbox again, so `auto_remove` does not apply.
+  bool restarts = false;
 };
 
 /// Publishes a TCP port until the sandbox stops, unless one leads to that guest port already.

@@ -24,8 +24,13 @@ namespace hutch::sandbox {
 inline constexpr std::size_t id_length = 64;
 inline constexpr std::size_t short_id_length = 12;
 
-/// How long a command has to end after its stop signal, unless the user chooses.
-inline constexpr std::chrono::seconds default_stop_timeout{10};
+/// A sandbox that `run` makes begins as `starting`. `paused` is never stored: the cgroup has it.
+enum class Status { created, starting, running, paused, exited };
+
+/// Whether a sandbox in this status has no processes, and is not about to get any.
+constexpr bool is_stopped(Status status) {
+  return status == Status::created || status == Status::exited;
+}
 
 /// What a sandbox is. Times are nanoseconds since 1970.
 struct Record {
@@ -55,7 +60,8 @@ struct Record {
   std::optional<std::int64_t> expires_at;
   /// With a disk limit, the quota project that its files are in.
   std::uint32_t disk_project = 0;
-  /// A fork whose files are still being copied. It goes, with its workspace, if that is cut short.
+  /// Its files are still being made, as a fork's are. If that is cut short, it is deleted with its
+  /// workspace.
   bool unfinished = false;
   /// The variables that stand for its vaults' secrets, as of its last start.
   Variables placeholders;
@@ -78,16 +84,17 @@ struct Record {
     return expires_at && *expires_at <= now_in_nanoseconds();
   }
 
-  /// Whether it is to be deleted as soon as it is not running.
-  [[nodiscard]] bool is_disposable() const {
-    return settings.auto_remove || unfinished || has_expired() || (owner && owner->has_ended());
+  /// Whether it must be deleted as soon as it is not running, even if it has never run.
+  [[nodiscard]] bool is_abandoned() const {
+    return unfinished || has_expired() || (owner && owner->has_ended());
+  }
+  /// Whether it must be deleted if it has no supervisor, and `last` is its stored status.
+  [[nodiscard]] bool is_disposable(Status last) const {
+    return (settings.auto_remove && last != Status::created) || is_abandoned();
   }
 };
 
-/// `paused` is never stored: the cgroup knows.
-enum class Status { starting, running, paused, exited };
-
-/// What became of a sandbox's last start.
+/// The status and exit code of a sandbox's last run.
 struct State {
   Status status = Status::starting;
   std::int64_t started_at = 0;

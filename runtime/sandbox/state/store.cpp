@@ -13,7 +13,6 @@
 #include "base/text.hpp"
 #include "images/digest.hpp"
 #include "runtime/cgroup/cgroup.hpp"
-#include "runtime/sandbox/client/handle.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 
@@ -100,9 +99,9 @@ const StoreDirectory& Store::directory() const {
   return open_->top;
 }
 
-Handle Store::find(const std::string& text) const {
-  if (auto handle = try_find_session(text)) {
-    return std::move(*handle);
+std::optional<Record> Store::try_find(const std::string& text) const {
+  if (auto record = try_find_session(text)) {
+    return record;
   }
   std::vector<std::string> matches;
   // A shorter text is as likely to be the name of a session that has gone.
@@ -114,38 +113,34 @@ Handle Store::find(const std::string& text) const {
     fail(ErrorCode::invalid_argument, "the prefix {} is ambiguous; give more of the id",
          quote(text));
   }
-  if (auto handle = matches.empty() ? std::nullopt : try_load(matches.front())) {
-    return std::move(*handle);
-  }
-  fail(ErrorCode::not_found, "there is no sandbox {}; see 'hutch ps -a'", quote(text));
+  return matches.empty() ? std::nullopt : try_load(matches.front());
 }
 
-std::optional<Handle> Store::try_find_session(const std::string& name) const {
+std::optional<Record> Store::try_find_session(const std::string& name) const {
   const std::string link = link_of(name);
   const auto id = try_read_link(open_->sessions, link);
-  auto handle = id ? try_load(*id) : std::nullopt;
-  if (id && !handle && !try_open(*id)) {
+  auto record = id ? try_load(*id) : std::nullopt;
+  if (id && !record && !try_open(*id)) {
     release_name(link, *id);
   }
-  return handle;
+  return record;
 }
 
 bool Store::has_session(const std::string& name) const {
   return try_status_of(open_->sessions, link_of(name)).has_value();
 }
 
-std::vector<Handle> Store::list() const {
-  std::vector<Handle> handles;
+std::vector<Record> Store::list() const {
+  std::vector<Record> records;
   for (const std::string& name : list_directory(open_->sandboxes)) {
     if (name.ends_with(removed_suffix)) {
       sweep(name);
-    } else if (auto handle = is_id(name) ? try_load(name) : std::nullopt) {
-      handles.push_back(std::move(*handle));
+    } else if (auto record = is_id(name) ? try_load(name) : std::nullopt) {
+      records.push_back(std::move(*record));
     }
   }
-  std::ranges::sort(handles, std::greater(),
-                    [](const Handle& one) { return one.record().created; });
-  return handles;
+  std::ranges::sort(records, std::greater(), &Record::created);
+  return records;
 }
 
 images::ImageUsers Store::image_users() const {
@@ -237,7 +232,7 @@ RemovedFiles Store::erase(const Directory& directory, const Record& record) cons
   return {parent, std::move(name), std::move(mark)};
 }
 
-std::optional<Handle> Store::try_load(const std::string& id) const {
+std::optional<Record> Store::try_load(const std::string& id) const {
   const auto directory = try_open(id);
   if (!directory) {
     sweep(removed_name(id));
@@ -252,7 +247,7 @@ std::optional<Handle> Store::try_load(const std::string& id) const {
       sweep(id);
     }
   }
-  return record ? std::optional(Handle(*this, std::move(*record))) : std::nullopt;
+  return record;
 }
 
 void Store::sweep(const std::string& name) const {

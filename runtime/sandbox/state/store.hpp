@@ -12,8 +12,6 @@
 
 namespace hutch::sandbox {
 
-class Handle;
-
 /// The files of a sandbox that has been removed. While this lives, nobody else deletes them.
 class RemovedFiles {
  public:
@@ -39,12 +37,12 @@ class Store {
   [[nodiscard]] const StoreDirectory& directory() const;
 
   /// By session id, or else by container id or at least its first `short_id_length` digits.
-  [[nodiscard]] Handle find(const std::string& text) const;
-  [[nodiscard]] std::optional<Handle> try_find_session(const std::string& name) const;
+  [[nodiscard]] std::optional<Record> try_find(const std::string& text) const;
+  [[nodiscard]] std::optional<Record> try_find_session(const std::string& name) const;
   /// Whether the name is taken, if only by a sandbox that is still being created.
   [[nodiscard]] bool has_session(const std::string& name) const;
   /// Newest first.
-  [[nodiscard]] std::vector<Handle> list() const;
+  [[nodiscard]] std::vector<Record> list() const;
   [[nodiscard]] images::ImageUsers image_users() const;
 
   /// Of every sandbox's directory, whatever state it is in.
@@ -62,7 +60,7 @@ class Store {
   [[nodiscard]] RemovedFiles erase(const Directory& directory, const Record& record) const;
 
  private:
-  [[nodiscard]] std::optional<Handle> try_load(const std::string& id) const;
+  [[nodiscard]] std::optional<Record> try_load(const std::string& id) const;
   /// Finishes a removal whose process was killed.
   void sweep(const std::string& name) const;
   void release_names_of(const std::string& id) const;

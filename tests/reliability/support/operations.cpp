@@ -91,6 +91,29 @@ void after_run_detached(const Scene& scene, const Aftermath& aftermath) {
   end_session(scene, "job");
 }
 
+Words create(const Scene& scene) {
+  return {"create",   "--name",       "job",  "-m",    "64m",
+          "--upload", scene / "tree", "base", "sleep", "1h"};
+}
+
+void after_create(const Scene& scene, const Aftermath& aftermath) {
+  if (!aftermath.succeeded && !scene.has_sandbox("job")) {
+    scene.must(create(scene));
+  }
+  EXPECT_THAT(scene.must({"ps", "--filter", "status=created"}), HasSubstr("job"));
+  after_run_detached(scene, {.succeeded = true});
+}
+
+Words restart(const Scene& /*scene*/) {
+  return {"restart", "-t", "0", "box"};
+}
+
+void after_restart(const Scene& scene, const Aftermath& /*aftermath*/) {
+  scene.must(restart(scene));
+  expect_like_box(scene, "box");
+  end_session(scene, "box");
+}
+
 Words run_once(const Scene& /*scene*/) {
   return {"run", "--rm", "--name", "job", "-m", "64m", "base", "sh", "-c", "echo done"};
 }
@@ -210,7 +233,9 @@ std::vector<Operation> launches() {
 }
 
 std::vector<Operation> operations() {
-  std::vector<Operation> all = {{"pull", pull, after_pull}};
+  std::vector<Operation> all = {{"pull", pull, after_pull},
+                                {"create", create, after_create},
+                                {"restart", with_box<restart>, after_restart}};
   std::ranges::copy(launches(), std::back_inserter(all));
   std::ranges::copy(operations_on_a_sandbox(), std::back_inserter(all));
   return all;

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hutch/config.hpp"
+#include "hutch/network.hpp"
+#include "hutch/process.hpp"
+
+// What a sandbox is doing, and the changes that it takes while it exists.
+namespace hutch {
+
+/// A sandbox that is in the middle of starting counts as `created`.
+enum class SandboxStatus { created, running, paused, exited };
+
+constexpr const char* name_of(SandboxStatus status) {
+  constexpr std::array names = {"created", "running", "paused", "exited"};
+  return names.at(static_cast<std::size_t>(status));
+}
+
+/// The part of `Sandbox::inspect` that a listing needs. What has not happened has the time 0.
+struct SandboxInfo {
+  using Time = std::chrono::system_clock::time_point;
+
+  SandboxStatus status = SandboxStatus::created;
+  /// A start is under way.
+  bool starting = false;
+  /// Its record cannot be read, so little else is known. It can still be removed.
+  bool damaged = false;
+  std::string image;
+  /// These two have the image's defaults filled in.
+  std::vector<std::string> command;
+  std::string working_dir;
+  bool terminal = false;
+  /// "none", "unrestricted", "limited" or "host"
+  std::string network;
+  Time created;
+  Time started;
+  Time finished;
+  /// How the last run ended, if the status is `exited`.
+  ExitStatus exit;
+  /// The processes that the memory limit has killed since the last start.
+  std::int64_t oom_kills = 0;
+  /// Empty unless it is running or paused.
+  std::vector<PublishedPort> ports;
+};
+
+/// What a sandbox is using. The names are those of `hutch stats --json`.
+struct SandboxStats {
+  std::string id;
+  std::string name;
+  std::int64_t cpu_usage_usec = 0;
+  /// 100 for each core, over the interval that was measured.
+  double cpu_percent = 0;
+  /// Without the file cache that the kernel would drop first.
+  std::int64_t memory_bytes = 0;
+  std::optional<std::int64_t> memory_limit;
+  std::int64_t pids = 0;
+  std::optional<std::int64_t> pids_limit;
+};
+
+/// New values for the fields of `SandboxConfig` that can change. A field without a value stays as
+/// it is, and -1 removes a limit. To remove the limit on CPU time, set `cpu_quota` to -1.
+struct SandboxUpdate {
+  SandboxConfig::Size mem_limit{};
+  std::optional<std::int64_t> cpu_period{};
+  std::optional<std::int64_t> cpu_quota{};
+  std::optional<double> cpus{};
+  std::optional<std::int64_t> pids_limit{};
+  /// These two count from now.
+  SandboxConfig::Duration ttl{};
+  SandboxConfig::Duration idle_timeout{};
+  /// These two replace the whole list.
+  std::optional<std::vector<std::string>> allowed_hosts{};
+  std::optional<std::vector<int>> allowed_local_ports{};
+  /// Edits those lists entry by entry.
+  NetworkChange network{};
+
+  bool operator==(const SandboxUpdate&) const = default;
+};
+
+}  // namespace hutch

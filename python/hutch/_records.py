@@ -1,0 +1,114 @@
+"""What the calls return. The native module makes these. Times are RFC 3339, in UTC."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    """An image. `names` are in full, `created` is RFC 3339 or empty, and `size` is unpacked."""
+
+    id: str
+    names: list[str]
+    platform: str
+    created: str
+    size: int
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class RemovedImages:
+    """What `remove` or `prune` took away."""
+
+    names: list[str]
+    ids: list[str]
+
+
+@dataclass(frozen=True)
+class NetworkEvent:
+    """A connection or a look-up, and the `rule` that decided on it.
+
+    `error` says why one that was allowed failed all the same.
+    """
+
+    time: str
+    protocol: str
+    host: str
+    port: int
+    allowed: bool
+    rule: str
+    error: str
+
+
+@dataclass(frozen=True)
+class SecretInfo:
+    """All about a secret but its value, which no call returns."""
+
+    vault: str
+    name: str
+    placeholder: str
+    hosts: list[str]
+    location: str
+    urls: list[str]
+    for_proxy: bool
+
+
+@dataclass(frozen=True)
+class WorkspaceInfo:
+    """`path` is the session's /mnt/agents on the host. Its links are not to be trusted."""
+
+    session_id: str
+    created: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """One version of a file that a session delivered. It never changes."""
+
+    session_id: str
+    name: str
+    version: int
+    size: int
+    digest: str
+    created: str
+
+
+@dataclass(frozen=True)
+class SnapshotInfo:
+    """A sandbox's files and workspace, as they once were."""
+
+    name: str
+    created: str
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """What became of one path."""
+
+    kind: Literal["added", "changed", "deleted"]
+    path: str
+
+
+@dataclass(frozen=True)
+class MemoryStoreInfo:
+    """A directory that sessions share."""
+
+    name: str
+    created: str
+
+
+@dataclass(frozen=True)
+class MemoryRevision:
+    """What changed in a memory store between two commands.
+
+    `session_id` was last given a command, and is empty if the host made the change.
+    `concurrent_sessions` were running too, and could write.
+    """
+
+    number: int
+    time: str
+    session_id: str
+    concurrent_sessions: list[str]
+    changes: list[FileChange]

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+#include <pybind11/stl/filesystem.h>
+
+#include <filesystem>
+
+#include "hutch/hutch.hpp"
+
+namespace hutch::python {
+
+/// As `os.fsdecode`, since a file's name need not be UTF-8.
+inline pybind11::object decode_path(const std::string& path) {
+  return pybind11::module_::import("os").attr("fsdecode")(pybind11::bytes(path));
+}
+
+}  // namespace hutch::python
+
+/// Makes a call return a struct as the dataclass of that name, with these arguments.
+#define HUTCH_RECORD(Type, ...)                                                    \
+  template <>                                                                      \
+  struct pybind11::detail::type_caster<hutch::Type> {                              \
+    static constexpr auto name = const_name(#Type);                                \
+    static handle cast(const hutch::Type& self, return_value_policy /*policy*/,    \
+                       handle /*parent*/) {                                        \
+      return module_::import("hutch._records").attr(#Type)(__VA_ARGS__).release(); \
+    }                                                                              \
+  }
+
+HUTCH_RECORD(Artifact, self.session_id, self.name, self.version, self.size, self.digest,
+             self.created);
+HUTCH_RECORD(FileChange, name_of(self.kind), hutch::python::decode_path(self.path));
+HUTCH_RECORD(ImageInfo, self.id, self.names, self.platform, self.created, self.size,
+             self.read_only);
+HUTCH_RECORD(MemoryRevision, self.number, self.time, self.session_id, self.concurrent_sessions,
+             self.changes);
+HUTCH_RECORD(MemoryStoreInfo, self.name, self.created);
+HUTCH_RECORD(NetworkEvent, self.time, self.protocol, self.host, self.port, self.allowed, self.rule,
+             self.error);
+HUTCH_RECORD(RemovedImages, self.names, self.ids);
+HUTCH_RECORD(SecretInfo, self.vault, self.name, self.placeholder, self.scope.hosts,
+             self.scope.location, self.scope.urls, self.scope.for_proxy);
+HUTCH_RECORD(SnapshotInfo, self.name, self.created);
+HUTCH_RECORD(WorkspaceInfo, self.session_id, self.created, std::filesystem::path(self.path));

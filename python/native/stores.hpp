@@ -1,0 +1,104 @@
+#pragma once
+
+#include "python/native/calls.hpp"
+
+// The parts of a store other than its sandboxes.
+namespace hutch::python {
+
+inline void bind_images(py::module_& module) {
+  using Text = std::string;
+  using Texts = std::vector<std::string>;
+  py::class_<RegistryOptions>(module, "RegistryOptions").def(py::init<Text, Text, bool>());
+  py::class_<PullOptions>(module, "PullOptions")
+      .def(py::init<Text, RegistryOptions, Texts, Text>());
+  py::class_<LoadOptions>(module, "LoadOptions").def(py::init<Text, Text>());
+  py::class_<ImageStore>(module, "ImageStore")
+      .def_static("open",
+                  [](const Text& root, const Texts& image_stores) {
+                    return call([&] {
+                      return ImageStore::open(root, {image_stores.begin(), image_stores.end()});
+                    });
+                  })
+      .def("list", method(&ImageStore::list))
+      .def("find", method(&ImageStore::find))
+      .def("pull", method(&ImageStore::pull))
+      .def("load",
+           [](const ImageStore& self, const Text& path, const LoadOptions& options) {
+             return call([&] { return self.load(path, options); });
+           })
+      .def("import_rootfs",
+           [](const ImageStore& self, const Text& path, const Text& name) {
+             return call([&] { return self.import_rootfs(path, name); });
+           })
+      .def("commit", method(&ImageStore::commit))
+      .def("save", [](const ImageStore& self, const Texts& images,
+                      const Text& path) { call([&] { return self.save(images, path); }); })
+      .def("tag", method(&ImageStore::tag))
+      .def("remove", method(&ImageStore::remove))
+      .def("prune", method(&ImageStore::prune))
+      .def("login", method(&ImageStore::login))
+      .def("logout", method(&ImageStore::logout));
+
+  py::class_<BuildOptions>(module, "BuildOptions")
+      .def(py::init<std::string, bool, bool, std::string>());
+  module.def("build_image",
+             [](const SandboxConfig& config, BuildOptions options, py::handle on_output) {
+               options.on_output = to_callback<std::string_view>(on_output);
+               return call([&] { return build_image(config, options); });
+             });
+}
+
+inline void bind_vaults(py::module_& module) {
+  using Texts = std::vector<std::string>;
+  py::class_<SecretScope>(module, "SecretScope").def(py::init<Texts, std::string, Texts, bool>());
+  py::class_<VaultStore>(module, "VaultStore")
+      .def_static(
+          "open",
+          [](const std::string& root) { return call([&] { return VaultStore::open(root); }); })
+      .def("set", method(&VaultStore::set))
+      .def("list", method(&VaultStore::list))
+      .def("remove", method(&VaultStore::remove));
+}
+
+inline void bind_session_store(py::module_& module) {
+  using Text = const std::string&;
+  using Number = std::optional<int>;
+  py::class_<SessionStore>(module, "SessionStore")
+      .def_static("open", [](Text root) { return call([&] { return SessionStore::open(root); }); })
+      .def("workspaces", method(&SessionStore::workspaces))
+      .def("download_file",
+           [](const SessionStore& self, Text session_id, Text path, Text target) {
+             call([&] { return self.download_file(session_id, path, target); });
+           })
+      .def("attach",
+           [](const SessionStore& self, Text session_id, Text source) {
+             return py::bytes(call([&] { return self.attach(session_id, source); }));
+           })
+      .def("remove_workspace", method(&SessionStore::remove_workspace))
+      .def("artifacts", method(&SessionStore::artifacts))
+      .def("get_artifact",
+           [](const SessionStore& self, Text session_id, Text name, Text target, Number version) {
+             return call([&] { return self.get_artifact(session_id, name, target, version); });
+           })
+      .def("remove_artifact", method(&SessionStore::remove_artifact))
+      .def("create_memory_store",
+           [](const SessionStore& self, Text name, Text content) {
+             call([&] { return self.create_memory_store(name, content); });
+           })
+      .def("memory_stores", method(&SessionStore::memory_stores))
+      .def("memory_history", method(&SessionStore::memory_history))
+      .def("read_memory",
+           [](const SessionStore& self, Text name, Text path, Number revision) {
+             return py::bytes(call([&] { return self.read_memory(name, path, revision); }));
+           })
+      .def("remove_memory_store", method(&SessionStore::remove_memory_store));
+}
+
+inline void bind_host(py::module_& module) {
+  using Text = const std::string&;
+  module.def("examine_host",
+             [](Text root) { return call([&] { return examine_host(root); }).json; });
+  module.def("reset_store", [](Text root) { call([&] { return reset_store(root); }); });
+}
+
+}  // namespace hutch::python

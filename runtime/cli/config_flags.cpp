@@ -1,0 +1,156 @@
+#include "runtime/cli/config_flags.hpp"
+
+#include <memory>
+
+#include "base/text.hpp"
+#include "runtime/cli/stores.hpp"
+
+namespace hutch::cli {
+namespace {
+
+using Config = SandboxConfig;
+
+void set_field(auto& text, const std::string& value) {
+  text = value;
+}
+
+template <class Text>
+void set_field(std::vector<Text>& list, const std::string& value) {
+  list.emplace_back(value);
+}
+
+void set_field(std::vector<int>& ports, const std::string& value) {
+  ports.push_back(parse_port_number(value));
+}
+
+void set_field(Config::Labels& labels, const std::string& value) {
+  const Cut parts = cut(value, '=');
+  labels[std::string(parts.before)] = parts.after.value_or("");
+}
+
+void apply_limits(const SandboxUpdate& limits, SandboxConfig& config) {
+  const auto overlay = [](auto& field, const auto& flag) { field = flag ? flag : field; };
+  if (limits.cpus) {
+    config.cpu_period = config.cpu_quota = std::nullopt;
+  } else if (limits.cpu_quota) {
+    config.cpus.reset();
+  }
+  overlay(config.mem_limit, limits.mem_limit);
+  overlay(config.cpus, limits.cpus);
+  overlay(config.cpu_period, limits.cpu_period);
+  overlay(config.cpu_quota, limits.cpu_quota);
+  overlay(config.pids_limit, limits.pids_limit);
+}
+
+}  // namespace
+
+template <class Field>
+void ConfigFlags::option(const char* names, const char* value_name, Field Config::*field,
+                         const char* help) {
+  const auto handler = [this, field](const std::string& value) {
+    edits_.emplace_back([field, value](Config& config) { set_field(config.*field, value); });
+  };
+  line_.option(names, value_name, CommandLine::Handler(handler), help);
+}
+
+void ConfigFlags::flag(const char* names, bool Config::*field, const char* help) {
+  auto given = std::make_shared<std::optional<bool>>();
+  line_.flag(names, *given, help);
+  edits_.emplace_back(
+      [field, given](Config& config) { config.*field = given->value_or(config.*field); });
+}
+
+ConfigFlags::ConfigFlags(CommandLine& line) : line_(line) {
+  line.option("--config", "FILE", file_, "Take settings from YAML or JSON; IMAGE is then optional");
+  command_.declare(line);
+  declare_limits(line, limits_);
+  declare_container();
+  declare_network();
+  declare_session();
+}
+
+void ConfigFlags::declare_container() {
+  flag("-i,--interactive", &Config::open_stdin, "Give the command our stdin");
+  flag("-t,--tty", &Config::terminal, "Give the command a terminal");
+  flag("--rm", &Config::auto_remove, "Delete the sandbox when its command ends");
+  option("-v,--volume", "HOST:GUEST[:ro]", &Config::mounts, "Mount a path of the host");
+  option("--tmpfs", "GUEST[:OPTIONS]", &Config::tmpfs, "Mount a filesystem in memory");
+  option("--shm-size", "SIZE", &Config::shm_size, "The size of /dev/shm (default: 64m)");
+  flag("--read-only", &Config::read_only, "Make the root filesystem read-only");
+  option("-h,--hostname", "NAME", &Config::hostname, "The sandbox's host name");
+  option("--entrypoint", "PROGRAM", &Config::entrypoint, "Replace the image's Entrypoint");
+  option("--cap-add", "NAME", &Config::cap_add, "Grant a capability, or ALL");
+  option("--cap-drop", "NAME", &Config::cap_drop, "Withhold a capability, or ALL");
+  option("--security-opt", "OPTION", &Config::security_opt,
+         "seccomp=FILE|builtin|browser|unconfined or no-new-privileges=false");
+  option("--device", "HOST[:GUEST][:rwm]", &Config::devices, "Grant a device");
+  flag("--privileged", &Config::privileged, "Grant all capabilities and devices: no isolation");
+  option("--userns", "host", &Config::userns, "Make the sandbox's root the host's");
+  option("-l,--label", "NAME=VALUE", &Config::labels, "Label the sandbox");
+  option("--pull", "WHEN", &Config::pull, "missing (default), always or never");
+  option("--platform", "OS/ARCH", &Config::platform, "The image's platform");
+}
+
+void ConfigFlags::declare_network() {
+  option("--network,--net", "MODE", &Config::network,
+         "none (default), unrestricted, limited or host");
+  option("-p,--publish", "[ADDR:]HOST:GUEST[/udp]", &Config::ports,
+         "Publish a port, on 127.0.0.1 by default");
+  option("--allow-host", "HOST[:PORT]", &Config::allowed_hosts,
+         "Allow a name, *.name, address or range, and nothing else");
+  flag("--allow-package-managers", &Config::allow_package_managers,
+       "Allow the indexes of the image's package managers");
+  option("--allow-local-port", "PORT", &Config::allowed_local_ports,
+         "Open a port of the host, as host.hutch.internal");
+  option("--vault", "NAME", &Config::vaults, "Use a vault's secrets, through placeholders");
+}
+
+void ConfigFlags::declare_session() {
+  flag("--agent", &Config::agent, "Give the session a lasting workspace, at /mnt/agents");
+  option("--upload", "PATH", &Config::uploads, "Attach a file or folder, read-only");
+  option("--skill", "[NAME=]PATH", &Config::skills, "Add a skill, from a folder or zip");
+  option("--plugin", "[NAME=]PATH", &Config::plugins, "Add a plugin, from a folder or zip");
+  option("--memory-store", "NAME[:ro|:rw]", &Config::memory_stores, "Bind a memory store");
+  option("--ttl", "DURATION", &Config::ttl, "Remove the sandbox after this long");
+  option("--idle-timeout", "DURATION", &Config::idle_timeout,
+         "Stop the sandbox when it has been idle this long");
+  option("--disk-limit", "SIZE", &Config::disk_limit, "Limit what the sandbox may write");
+}
+
+void ConfigFlags::apply_edits(Config& config) const {
+  for (const auto& edit : edits_) {
+    edit(config);
+  }
+}
+
+SandboxConfig ConfigFlags::parse() {
+  const Words operands = line_.parse_until_command("IMAGE [COMMAND...]", 0);
+  if (operands.empty() && !file_) {
+    line_.refuse("expected IMAGE [COMMAND...]");
+  }
+  // Unlike the library, the command line leaves the directory and the command to the image.
+  Config config{.working_dir = StringWithDefault::by_default(""), .default_command = ""};
+  if (file_) {
+    Config only_flags;
+    apply_edits(only_flags);
+    config = unwrap(without_conflicts(unwrap(load_config(*file_, config)), only_flags));
+  }
+  apply_edits(config);
+  apply_limits(limits_, config);
+  apply_stores(line_.global(), config);
+  command_.add_variables_to(config.environment);
+  if (command_.working_dir) {
+    config.working_dir = *command_.working_dir;
+  }
+  config.user = command_.user.value_or(config.user);
+  if (!operands.empty()) {
+    config.image_name = operands.front();
+    config.image_tag.clear();
+  }
+  if (operands.size() > 1) {
+    config.command.assign(operands.begin() + 1, operands.end());
+  }
+  return config;
+}
+
+}  // namespace hutch::cli

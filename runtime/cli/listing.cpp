@@ -1,0 +1,108 @@
+#include "runtime/cli/listing.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace hutch::cli {
+
+Json describe(const Artifact& artifact) {
+  return {{"session_id", artifact.session_id}, {"name", artifact.name},
+          {"version", artifact.version},       {"size", artifact.size},
+          {"digest", artifact.digest},         {"created", artifact.created}};
+}
+
+Json describe(const FileChange& change) {
+  return {{"kind", name_of(change.kind)},
+          {"path", is_utf8(change.path) ? change.path : printable(change.path)}};
+}
+
+Json describe(const ImageInfo& image) {
+  return {{"id", image.id},           {"names", image.names}, {"platform", image.platform},
+          {"created", image.created}, {"size", image.size},   {"read_only", image.read_only},
+          {"damaged", image.damaged}};
+}
+
+Json describe(const MemoryRevision& revision) {
+  return {{"number", revision.number},
+          {"time", revision.time},
+          {"session_id", revision.session_id},
+          {"concurrent_sessions", revision.concurrent_sessions},
+          {"changes", describe(revision.changes)}};
+}
+
+Json describe(const MemoryStoreInfo& store) {
+  return {{"name", store.name}, {"created", store.created}};
+}
+
+Json describe(const NetworkEvent& event) {
+  return {{"time", event.time},  {"protocol", event.protocol}, {"host", event.host},
+          {"port", event.port},  {"allowed", event.allowed},   {"rule", event.rule},
+          {"error", event.error}};
+}
+
+Json describe(const PublishedPort& port) {
+  return {{"address", port.address},
+          {"host", port.host},
+          {"guest", port.guest},
+          {"protocol", protocol_of(port)}};
+}
+
+Json describe(const SandboxStats& stats) {
+  return {{"id", stats.id},
+          {"name", stats.name},
+          {"cpu_usage_usec", stats.cpu_usage_usec},
+          {"cpu_percent", stats.cpu_percent},
+          {"memory_bytes", stats.memory_bytes},
+          {"memory_limit", stats.memory_limit},
+          {"pids", stats.pids},
+          {"pids_limit", stats.pids_limit}};
+}
+
+Json describe(const SecretInfo& secret) {
+  const SecretScope& scope = secret.scope;
+  return {{"vault", secret.vault},
+          {"name", secret.name},
+          {"placeholder", secret.placeholder},
+          {"scope",
+           {{"hosts", scope.hosts},
+            {"location", scope.location},
+            {"urls", scope.urls},
+            {"for_proxy", scope.for_proxy}}}};
+}
+
+Json describe(const SnapshotInfo& snapshot) {
+  return {{"name", snapshot.name}, {"created", snapshot.created}};
+}
+
+Json describe(const WorkspaceInfo& workspace) {
+  return {{"session_id", workspace.session_id},
+          {"created", workspace.created},
+          {"path", workspace.path}};
+}
+
+void print_json(const Json& value, int indent) {
+  print_line(value.dump(indent, ' ', true, Json::error_handler_t::replace));
+}
+
+std::string brief_time(const std::string& time) {
+  return fmt::format("{}Z", cut(time, '.').before);
+}
+
+std::string brief_id(std::string_view id) {
+  return std::string(cut(id, ':').after.value_or(id).substr(0, 12));
+}
+
+std::string format_change(const FileChange& change) {
+  return fmt::format("{} {}", static_cast<char>(change.kind), printable(change.path));
+}
+
+std::string format_endpoint(const std::string& host, int port) {
+  return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port)
+                                             : fmt::format("[{}]:{}", host, port);
+}
+
+const char* protocol_of(const PublishedPort& port) {
+  return port.udp ? "udp" : "tcp";
+}
+
+}  // namespace hutch::cli

@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "runtime/cli/flags.hpp"
+#include "runtime/cli/listing.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
+
+namespace hutch::cli {
+namespace {
+
+/// GUEST[/tcp|/udp]
+PublishedPort parse_guest_port(std::string_view text) {
+  const auto [number, protocol] = cut(text, '/');
+  const std::string name = to_lower(protocol.value_or("tcp"));
+  if (name != "tcp" && name != "udp") {
+    fail(ErrorCode::invalid_argument, "the protocol {} is neither tcp nor udp", quote(name));
+  }
+  return {.guest = parse_port_number(number), .udp = name == "udp"};
+}
+
+std::string format_event(const NetworkEvent& event) {
+  if (event.protocol.empty()) {
+    return fmt::format("{}  {}", event.time, event.error);
+  }
+  return fmt::format("{}  {:7}  {:4}  {}  ({}){}{}", event.time,
+                     event.allowed ? "allowed" : "denied", event.protocol,
+                     event.port != 0 ? format_endpoint(event.host, event.port) : event.host,
+                     event.rule, event.error.empty() ? "" : "  failed: ", event.error);
+}
+
+}  // namespace
+
+int port(CommandLine& line) {
+  bool json = false;
+  line.flag("--json", json, "Show them as JSON");
+  std::optional<std::string> timeout;
+  line.option("--wait", "DURATION", timeout, "First wait until something inside listens on it");
+  const Words operands = line.parse("ID [GUEST_PORT[/udp]]", 1, 2);
+  const auto wanted =
+      operands.size() > 1 ? std::optional(parse_guest_port(operands[1])) : std::nullopt;
+  if (timeout && (!wanted || wanted->udp)) {
+    fail(ErrorCode::invalid_argument, "--wait needs a TCP port to wait for");
+  }
+
+  const Sandbox sandbox = find_sandbox(line, operands.front());
+  std::vector<PublishedPort> ports = unwrap(sandbox.ports());
+  if (wanted) {
+    std::erase_if(ports, [&](const PublishedPort& one) {
+      return one.guest != wanted->guest || one.udp != wanted->udp;
+    });
+    if (ports.empty()) {
+      fail(ErrorCode::not_found, "the sandbox {} does not publish port {}/{}", quote(operands[0]),
+           wanted->guest, protocol_of(*wanted));
+    }
+  }
+  if (timeout) {
+    unwrap(sandbox.wait_for_port(wanted->guest,
+                                 in_context("--wait", [&] { return parse_duration(*timeout); })));
+  }
+  if (json) {
+    print_json(describe(ports));
+    return 0;
+  }
+  for (const PublishedPort& one : ports) {
+    const std::string endpoint = format_endpoint(one.address, one.host);
+    print_line(wanted ? endpoint
+                      : fmt::format("{}/{} -> {}", one.guest, protocol_of(one), endpoint));
+  }
+  return 0;
+}
+
+int net_log(CommandLine& line) {
+  bool follow = false;
+  bool json = false;
+  line.flag("-f,--follow", follow, "Go on until the sandbox stops");
+  line.flag("--json", json, "Show each as a line of JSON");
+  const Sandbox sandbox = find_sandbox(line, line.parse("ID", 1, 1).front());
+  const auto show = [&](const NetworkEvent& event) {
+    json ? print_json(describe(event), on_one_line) : print_line(printable(format_event(event)));
+  };
+  if (follow) {
+    unwrap(sandbox.follow_net_log(show));
+  } else {
+    std::ranges::for_each(unwrap(sandbox.net_log()), show);
+  }
+  return 0;
+}
+
+}  // namespace hutch::cli

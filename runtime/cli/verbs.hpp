@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/cli/command_line.hpp"
+
+namespace hutch::cli {
+
+struct Verb {
+  std::string_view name;
+  std::string_view summary;
+  /// Returns the exit status. Null if the verb has subcommands.
+  int (*run)(CommandLine&) = nullptr;
+  std::span<const Verb> (*subcommands)() = nullptr;
+};
+
+struct Area {
+  std::string_view title;
+  std::span<const Verb> verbs;
+};
+
+std::vector<Area> areas();
+std::vector<Verb> verbs_of(std::span<const Area> areas);
+/// `command` is what precedes `name` on the line, as in "hutch snapshot".
+Verb find_verb(std::span<const Verb> verbs, std::string_view command, std::string_view name);
+
+inline constexpr const char* program_summary = "Sandboxes from OCI images, with no daemon";
+
+struct Candidate {
+  std::string word;
+  std::string description;
+};
+
+/// What the last of `words`, which follow "hutch", could become. None means a file's name.
+std::vector<Candidate> complete(std::span<const std::string> words);
+
+// Each verb declares its flags, parses the line, calls the public API and prints the result.
+using VerbFunction = int(CommandLine& line);
+VerbFunction run, create, exec, cp, ps, inspect, logs, stats, port;
+VerbFunction start, stop, restart, kill, wait, pause, unpause, update, rm;
+VerbFunction pull, build, load, import_rootfs, save, commit, list_images, tag, remove_images, prune;
+VerbFunction login, logout;
+VerbFunction fork, diff, upload, net_log, serve_mcp;
+VerbFunction doctor, reset, completion;
+
+std::span<const Verb> desktop_verbs();
+std::span<const Verb> snapshot_verbs();
+std::span<const Verb> artifact_verbs();
+std::span<const Verb> workspace_verbs();
+std::span<const Verb> memory_store_verbs();
+std::span<const Verb> vault_verbs();
+
+}  // namespace hutch::cli

@@ -1,0 +1,176 @@
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "base/result.hpp"
+#include "base/units.hpp"
+#include "runtime/core/impl.hpp"
+#include "runtime/sandbox/plan/image_requests.hpp"
+#include "runtime/sandbox/plan/network.hpp"
+#include "runtime/sandbox/plan/process.hpp"
+#include "runtime/security/capabilities.hpp"
+
+// What `inspect` tells programs. Unlike the store's files, this is a public format.
+namespace hutch::sandbox {
+namespace {
+
+using OrderedJson = nlohmann::ordered_json;
+
+template <class T>
+OrderedJson or_null(const std::optional<T>& value) {
+  return value ? OrderedJson(*value) : OrderedJson();
+}
+
+OrderedJson time_or_null(std::int64_t nanoseconds) {
+  return nanoseconds != 0 ? OrderedJson(format_time(nanoseconds)) : OrderedJson();
+}
+
+OrderedJson describe_state(const State& state) {
+  constexpr std::array statuses = {"created", "starting", "running", "paused", "exited"};
+  return {{"status", statuses.at(static_cast<std::size_t>(state.status))},
+          {"pid", state.pid},
+          {"supervisor_pid", state.supervisor_pid},
+          {"exit_code", state.exit.code},
+          {"signal", state.exit.signal},
+          {"oom_killed", state.oom_kills > 0},
+          {"oom_kills", state.oom_kills},
+          {"error", state.error},
+          {"started_at", time_or_null(state.started_at)},
+          {"finished_at", time_or_null(state.finished_at)}};
+}
+
+OrderedJson describe(const netns::Port& port) {
+  return {{"address", port.address},
+          {"host", port.host},
+          {"guest", port.guest},
+          {"protocol", port.protocol()}};
+}
+
+OrderedJson text_or_null(const std::string& text) {
+  return text.empty() ? OrderedJson() : OrderedJson(text);
+}
+
+OrderedJson describe(const netns::Proxy& proxy) {
+  return {{"url", proxy.url.text()},
+          {"hosts", texts_of(proxy.hosts)},
+          {"basic_auth", text_or_null(proxy.basic_auth)},
+          {"client_certificate", text_or_null(proxy.client_certificate)}};
+}
+
+OrderedJson describe_network(const Record& record, const State& state) {
+  const netns::Policy policy = policy_of(record);
+  OrderedJson ports = OrderedJson::array();
+  for (const netns::Port& port : state.ports) {
+    ports.push_back(describe(port));
+  }
+  return {{"mode", name_of(record.settings.network_mode())},
+          {"route", text_or_null(state.route)},
+          {"why_no_nat", text_or_null(state.why_no_nat)},
+          {"address", state.link ? OrderedJson(state.link->address) : OrderedJson()},
+          {"interface", state.link ? OrderedJson(state.link->interface) : OrderedJson()},
+          {"ports", ports},
+          {"allowed_hosts", texts_of(policy.allowed_hosts)},
+          {"package_hosts", texts_of(policy.package_hosts)},
+          {"allowed_local_ports", policy.local_ports},
+          {"proxy", policy.proxy ? describe(*policy.proxy) : OrderedJson()},
+          {"vaults", policy.vaults}};
+}
+
+OrderedJson describe_mounts(const Settings& settings) {
+  OrderedJson mounts = OrderedJson::array();
+  for (const spec::Mount& mount : settings.mounts) {
+    mounts.push_back({{"type", mount.type},
+                      {"source", mount.source},
+                      {"destination", mount.destination},
+                      {"options", mount.options}});
+  }
+  return mounts;
+}
+
+std::vector<std::string> list_cgroups(const Observation& sandbox) {
+  if (is_stopped(sandbox.state.status) || sandbox.record.cgroups.unified.empty()) {
+    return {};
+  }
+  std::vector<std::string> directories = sandbox.record.cgroups.legacy();
+  directories.insert(directories.begin(), sandbox.record.cgroups.unified);
+  return directories;
+}
+
+std::string_view describe_seccomp(const Isolation& isolation) {
+  if (isolation.seccomp.empty() || isolation.seccomp == builtin_seccomp) {
+    return "default";
+  }
+  const std::string_view name = isolation.seccomp;
+  return name == no_seccomp || name == browser_seccomp ? name : "custom";
+}
+
+OrderedJson seconds_or_null(std::optional<std::chrono::milliseconds> time) {
+  return time ? OrderedJson(std::chrono::duration<double>(*time).count()) : OrderedJson();
+}
+
+OrderedJson describe_session(const Record& record) {
+  const SessionSettings& session = record.settings.session;
+  OrderedJson memory_stores = OrderedJson::array();
+  for (const workspace::MemoryBinding& binding : session.resources.memory_stores) {
+    memory_stores.push_back({{"name", binding.name}, {"writable", binding.writable}});
+  }
+  return {{"agent", session.agent},
+          {"memory_stores", memory_stores},
+          {"expires_at", time_or_null(record.expires_at.value_or(0))},
+          {"idle_timeout", seconds_or_null(session.idle_timeout)},
+          {"disk_limit", or_null(session.disk_limit)}};
+}
+
+OrderedJson describe(const Observation& sandbox) {
+  const Record& record = sandbox.record;
+  const Settings& settings = record.settings;
+  const Isolation isolation = isolation_of(record);
+  const spec::Process process = main_process(record);
+  const bool has_user_namespace = isolation.why_no_user_namespace.empty();
+  return {{"id", record.id},
+          {"name", record.name},
+          {"image", settings.image},
+          {"image_id", record.image_id},
+          {"created", format_time(record.created)},
+          {"state", describe_state(sandbox.state)},
+          {"command", process.args},
+          {"env", process.env},
+          {"user", process.user},
+          {"working_dir", process.cwd},
+          {"hostname", hostname_of(record)},
+          {"labels", settings.labels},
+          {"auto_remove", settings.auto_remove},
+          {"limits",
+           {{"memory", or_null(settings.limits.memory)},
+            {"cpu_quota", or_null(settings.limits.cpu_quota)},
+            {"cpu_period", or_null(settings.limits.cpu_period)},
+            {"pids", or_null(settings.limits.pids)}}},
+          {"session", describe_session(record)},
+          {"cgroups", list_cgroups(sandbox)},
+          {"network", describe_network(record, sandbox.state)},
+          {"mounts", describe_mounts(settings)},
+          {"shm_size", shm_size_of(record)},
+          {"vnc_password", text_or_null(record.vnc_password)},
+          {"read_only", settings.read_only},
+          {"privileged", isolation.privileged},
+          {"capabilities", security::capability_names(isolation.capabilities)},
+          {"no_new_privileges", isolation.no_new_privileges},
+          {"seccomp", describe_seccomp(isolation)},
+          {"user_namespace",
+           {{"enabled", has_user_namespace},
+            {"host_id", or_null(sandbox.state.host_id)},
+            {"reason",
+             has_user_namespace ? OrderedJson() : OrderedJson(isolation.why_no_user_namespace)}}}};
+}
+
+}  // namespace
+}  // namespace hutch::sandbox
+
+namespace hutch {
+
+Result<std::string> Sandbox::inspect() const {
+  // Only ASCII comes out, so that no text from an image can act on a terminal.
+  return guarded([&] { return sandbox::describe(impl_->handle.observe()).dump(2, ' ', true); });
+}
+
+}  // namespace hutch

@@ -1,0 +1,131 @@
+#include "base/result.hpp"
+#include "runtime/core/impl.hpp"
+#include "runtime/sandbox/client/start.hpp"
+
+namespace hutch {
+namespace {
+
+std::chrono::milliseconds checked_timeout(std::chrono::milliseconds timeout) {
+  constexpr std::chrono::years longest(100);
+  if (timeout.count() < 0) {
+    fail(ErrorCode::invalid_argument, "a timeout cannot be negative");
+  }
+  return std::min<std::chrono::milliseconds>(timeout, longest);
+}
+
+std::optional<sandbox::TimeLimitChange> to_time_limit(const char* field,
+                                                      const SandboxConfig::Duration& text) {
+  return text ? std::optional(sandbox::TimeLimitChange{sandbox::parse_time_limit(field, text)})
+              : std::nullopt;
+}
+
+/// A policy drops entries before it adds any, so a whole new list revokes all of the old one.
+NetworkChange to_network_change(const SandboxUpdate& update, const sandbox::Handle& handle) {
+  NetworkChange change = update.network;
+  if (!update.allowed_hosts && !update.allowed_local_ports) {
+    return change;
+  }
+  if (change != NetworkChange{}) {
+    fail(ErrorCode::invalid_argument, "give either whole lists or edits of them, not both");
+  }
+  const sandbox::Settings settings = handle.current_record().settings;
+  const sandbox::NetworkMode mode = settings.network_mode();
+  // Even an empty list asks for a restriction, which these modes cannot give.
+  if (mode == sandbox::NetworkMode::host ||
+      (update.allowed_hosts && mode == sandbox::NetworkMode::unrestricted)) {
+    fail(ErrorCode::invalid_argument,
+         "the network '{}' has no such list; use the network 'limited'", name_of(mode));
+  }
+  const netns::Policy& policy = settings.egress.policy;
+  if (update.allowed_hosts) {
+    change.revoke_hosts = texts_of(policy.allowed_hosts);
+    change.allow_hosts = *update.allowed_hosts;
+  }
+  if (update.allowed_local_ports) {
+    change.revoke_local_ports = {policy.local_ports.begin(), policy.local_ports.end()};
+    change.allow_local_ports = *update.allowed_local_ports;
+  }
+  return change;
+}
+
+sandbox::Change to_change(const SandboxUpdate& update, const sandbox::Handle& handle) {
+  sandbox::Change change{.ttl = to_time_limit("ttl", update.ttl),
+                         .idle_timeout = to_time_limit("idle_timeout", update.idle_timeout)};
+  if (update.mem_limit || update.cpus || update.cpu_period || update.cpu_quota ||
+      update.pids_limit) {
+    change.limits = {update.mem_limit, update.cpus, update.cpu_period, update.cpu_quota,
+                     update.pids_limit};
+  }
+  if (NetworkChange network = to_network_change(update, handle); network != NetworkChange{}) {
+    change.network = std::move(network);
+  }
+  return change;
+}
+
+}  // namespace
+
+Result<void> Sandbox::start() const {
+  return guarded([&] { sandbox::start(impl_->handle); });
+}
+
+Result<Process> Sandbox::start_attached(const AttachOptions& options) const {
+  return guarded([&] {
+    auto command = sandbox::start(impl_->handle, options);
+    if (!command) {
+      fail(ErrorCode::conflict,
+           "the sandbox {} is already running; use 'hutch logs -f' or 'hutch exec'",
+           quote(session_id()));
+    }
+    return Core::wrap(std::move(*command), impl_->handle.record().settings.terminal);
+  });
+}
+
+Result<void> Sandbox::stop(std::chrono::milliseconds timeout) const {
+  return guarded([&] {
+    (void)impl_->handle.directory();  // This throws if the sandbox has been removed.
+    impl_->handle.stop(checked_timeout(timeout));
+  });
+}
+
+Result<void> Sandbox::restart(std::chrono::milliseconds timeout) const {
+  return guarded([&] { sandbox::restart(impl_->handle, checked_timeout(timeout)); });
+}
+
+Result<void> Sandbox::kill(int signal) const {
+  return guarded([&] { impl_->handle.kill(signal); });
+}
+
+Result<ExitStatus> Sandbox::wait(std::optional<std::chrono::milliseconds> timeout) const {
+  return guarded(
+      [&] { return impl_->handle.wait(timeout ? checked_timeout(*timeout) : Timeout()); });
+}
+
+Result<void> Sandbox::pause() const {
+  return guarded([&] { impl_->handle.pause(); });
+}
+
+Result<void> Sandbox::unpause() const {
+  return guarded([&] { impl_->handle.unpause(); });
+}
+
+Result<void> Sandbox::update(const SandboxUpdate& update) const {
+  return guarded([&] { impl_->handle.update(to_change(update, impl_->handle)); });
+}
+
+Result<void> Sandbox::change_network(const NetworkChange& change) const {
+  return update({.network = change});
+}
+
+Result<void> Sandbox::set_ttl(std::optional<std::chrono::milliseconds> limit) const {
+  return guarded([&] { impl_->handle.update({.ttl = sandbox::TimeLimitChange{limit}}); });
+}
+
+Result<void> Sandbox::set_idle_timeout(std::optional<std::chrono::milliseconds> limit) const {
+  return guarded([&] { impl_->handle.update({.idle_timeout = sandbox::TimeLimitChange{limit}}); });
+}
+
+Result<void> Sandbox::remove(const RemoveOptions& options) const {
+  return guarded([&] { impl_->handle.remove(options.force, checked_timeout(options.timeout)); });
+}
+
+}  // namespace hutch
