@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "runtime/cgroup/usage.hpp"
 
@@ -32,7 +31,6 @@ Exec::Exec(EventLoop& loop, Reaper& reaper, Container& container, const spec::Pr
       timeout_(timeout),
       process_tree_(std::make_shared<ProcessTree>(container.cgroup())),
       oom_kills_before_(process_tree_->count_oom_kills()),
-      debug_log_(debug_output() ? duplicate(debug_output()) : Fd()),
       handshake_(container.enter(process, stdio, *process_tree_)),
       watch_(loop.when_readable(handshake_->fd(), [this] { continue_handshake(); })) {
   limit_handshake();
@@ -91,10 +89,7 @@ void Exec::limit_handshake() {
 
 void Exec::continue_handshake() {
   try {
-    {
-      const DebugScope scope(debug_log_);
-      handshake_->advance();
-    }
+    handshake_->advance();
     if (handshake_->awaits_go()) {
       // A process that has already died never sends Executing, so the handshake fails and no exit
       // status is lost.
@@ -123,7 +118,6 @@ void Exec::continue_handshake() {
 void Exec::end_handshake() {
   watch_.reset();
   handshake_.reset();
-  debug_log_.reset();
 }
 
 void Exec::fail(const Error& error) {

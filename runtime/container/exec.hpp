@@ -70,8 +70,6 @@ class Exec {
   Clock::time_point timer_started_;
   std::shared_ptr<ProcessTree> process_tree_;
   std::int64_t oom_kills_before_;
-  /// The debug log of the client that asked for the command. It is closed after the handshake.
-  Fd debug_log_;
   std::optional<Handshake> handshake_;
   pid_t pid_ = 0;
   std::optional<int> wait_status_;

@@ -85,7 +85,8 @@ void keep_only(std::vector<BorrowedFd> kept, const Stdio& stdio, int preserved_f
 /// This must come before a process reads the container's files or rearranges its descriptors, so
 /// that neither the container nor a stray line can reach the wrong file. The parent logs the rest.
 void close_debug_log() {
-  Fd(set_debug_output({}).get()).reset();
+  const Fd log(debug_output().get());
+  set_debug_output({});
 }
 
 /// Does the steps that need the host's files and privileges.

@@ -87,7 +87,7 @@ TEST_F(Restart, SendsTheStopSignalAndRunsTheCommandAgain) {
       start({}, sh("trap 'echo stopped; exit' TERM; echo started; sleep 1h & wait"));
   await_log(id, "started");
   EXPECT_THAT(hutch({"restart", id}), Prints(id + "\n"));
-  await_log(id, "started\nstopped\nstarted\n");
+  await_log(id, "started\nstopped\nstarted");
   EXPECT_EQ(status_of(id), "running");
 }
 

@@ -29,7 +29,6 @@ void run_halves(const Channel& channel, const Request& request, const copy::Half
   HUTCH_DEBUG("asking for a {}", Request::name);
   copy::run_halves([&](BorrowedFd stream) { channel.send(request, {stream}); }, host_half,
                    [&] { await_sandboxs_half(channel); });
-  HUTCH_DEBUG("both halves of the copy have ended");
 }
 
 /// Nothing if the server is ending.
