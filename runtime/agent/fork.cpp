@@ -42,7 +42,7 @@ void copy_files(const sandbox::Handle& source, const std::optional<std::string>&
     const std::string original = Workspace::path_of(store.directory().path(), source.record().name);
     for (const char* name : workspace::resource_directories) {
       resources.push_back({fmt::format("{}/{}", original, name),
-                           fmt::format("{}/{}", made.path(), name), workspace::Likeness::linked});
+                           fmt::format("{}/{}", made.path(), name), workspace::CloneMode::linked});
     }
   } else if (Workspace::try_open(store.directory(), record.name)) {
     fail_taken(record.name);

@@ -27,7 +27,7 @@ void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config)
   }
   for (std::vector<std::string>* bundles : {&config.skills, &config.plugins}) {
     for (std::string& bundle : *bundles) {
-      bundle = workspace::anchor_bundle(bundle, directory);
+      bundle = workspace::resolve_bundle(bundle, directory);
     }
   }
   for (std::string& option : config.security_opt) {

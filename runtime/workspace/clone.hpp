@@ -5,7 +5,7 @@
 namespace hutch::workspace {
 
 /// The ways in which a session's files are copied within the store, or into it.
-enum class Likeness {
+enum class CloneMode {
   /// Keeps owners, modes, xattrs, times, hard links and special files, which include whiteouts. The
   /// caller keeps the source from changing.
   exact,
@@ -19,6 +19,6 @@ enum class Likeness {
 };
 
 /// Fills the empty directory or file `to` from `from`, with `copy::copy_tree`.
-void clone_tree(BorrowedFd from, BorrowedFd to, Likeness mode);
+void clone_tree(BorrowedFd from, BorrowedFd to, CloneMode mode);
 
 }  // namespace hutch::workspace

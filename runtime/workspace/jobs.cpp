@@ -10,11 +10,11 @@
 
 namespace hutch::workspace {
 
-void clone_tree(BorrowedFd from, BorrowedFd to, Likeness mode) {
+void clone_tree(BorrowedFd from, BorrowedFd to, CloneMode mode) {
   using copy::Options;
   Options options;
-  if (mode == Likeness::exact || mode == Likeness::linked) {
-    const bool links = mode == Likeness::linked;
+  if (mode == CloneMode::exact || mode == CloneMode::linked) {
+    const bool links = mode == CloneMode::linked;
     options = {.types = Options::Types::all,
                .hard_links = links ? Options::HardLinks::none : Options::HardLinks::all,
                .content = links ? Options::Content::link : Options::Content::copy,
@@ -24,7 +24,7 @@ void clone_tree(BorrowedFd from, BorrowedFd to, Likeness mode) {
   } else {
     options.content = Options::Content::one_version;
     options.modes =
-        mode == Likeness::writable ? Options::Modes::writable : Options::Modes::readable;
+        mode == CloneMode::writable ? Options::Modes::writable : Options::Modes::readable;
   }
   copy::copy_tree(from, to, options);
 }

@@ -28,7 +28,7 @@ struct Clone {
     std::string from;
     /// This must be an empty directory.
     std::string to;
-    Likeness mode = Likeness::exact;
+    CloneMode mode = CloneMode::exact;
   };
   std::vector<Tree> trees;
 };

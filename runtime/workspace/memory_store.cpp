@@ -129,7 +129,7 @@ void MemoryStore::create(const StoreDirectory& store, const std::string& name,
   check(::fchmod(files.get(), 0777), "open the memory store to every user");
   if (!content.empty()) {
     const Fd source = open_source(store, content);
-    clone_tree(open_directory(source, "."), files, Likeness::writable);
+    clone_tree(open_directory(source, "."), files, CloneMode::writable);
     perform(Revise{draft.path()});
     draft.sync();
   }

@@ -46,7 +46,7 @@ Resource parse_bundle(const std::string& text) {
   return bundle;
 }
 
-std::string anchor_bundle(const std::string& text, const std::string& directory) {
+std::string resolve_bundle(const std::string& text, const std::string& directory) {
   const std::size_t start = start_of_path(text);
   const std::string path = text.substr(start);
   return text.substr(0, start) +

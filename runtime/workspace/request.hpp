@@ -33,7 +33,7 @@ Resource parse_upload(const std::string& path);
 /// without ".zip".
 Resource parse_bundle(const std::string& text);
 /// Returns [NAME=]PATH with a relative PATH resolved against the absolute path `directory`.
-std::string anchor_bundle(const std::string& text, const std::string& directory);
+std::string resolve_bundle(const std::string& text, const std::string& directory);
 /// Parses NAME[:ro|:rw].
 MemoryBinding parse_binding(const std::string& text);
 

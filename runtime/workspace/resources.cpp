@@ -70,9 +70,9 @@ void check_skill(BorrowedFd top) {
 std::string copy_to(BorrowedFd draft, ResourceKind kind, BorrowedFd source) {
   std::string path = "copy";
   if (S_ISDIR(status_of(source).st_mode)) {
-    clone_tree(source, ensure_directory(draft, path, 0700), Likeness::readable);
+    clone_tree(source, ensure_directory(draft, path, 0700), CloneMode::readable);
   } else if (kind == ResourceKind::upload) {
-    clone_tree(source, open_file(draft, path, O_RDWR | O_CREAT, 0600), Likeness::readable);
+    clone_tree(source, open_file(draft, path, O_RDWR | O_CREAT, 0600), CloneMode::readable);
   } else {
     const Fd unpacked = ensure_directory(draft, path, 0700);
     unzip(source, unpacked);

@@ -17,7 +17,7 @@ Undo::Undo(const StoreDirectory& store, const std::string& session_id, const Req
   resources_.emplace(store);
   for (const char* name : resource_directories) {
     clone_tree(open_directory(workspace, name), ensure_directory(resources_->fd(), name, 0700),
-               Likeness::linked);
+               CloneMode::linked);
   }
 }
 

@@ -57,7 +57,7 @@ void move_under_disk_limit(const Store& store, const Record& record, const std::
   const workspace::Draft draft(store.directory());
   const Fd copy = ensure_directory(draft.fd(), "copy", 0700);
   quota::join(copy, record.disk_project);
-  workspace::clone_tree(directory, copy, workspace::Likeness::exact);
+  workspace::clone_tree(directory, copy, workspace::CloneMode::exact);
   draft.sync();
   check(::renameat2(draft.fd().get(), "copy", AT_FDCWD, path.c_str(), RENAME_EXCHANGE),
         "put the workspace under the disk limit");
