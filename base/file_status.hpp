@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 
@@ -13,8 +14,11 @@ namespace hutch {
 
 inline constexpr mode_t set_id_bits = S_ISUID | S_ISGID;
 
+/// A sandbox can give a file any time. One beyond 2116 is cut, so that differences cannot overflow.
 constexpr std::chrono::nanoseconds to_duration(const timespec& time) {
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  constexpr std::time_t latest = INT64_MAX / 2 / 1'000'000'000 - 1;
+  return std::chrono::seconds(std::clamp(time.tv_sec, -latest, latest)) +
+         std::chrono::nanoseconds(time.tv_nsec);
 }
 
 /// Identifies the mount through which `file` was opened. Two bind mounts of one filesystem differ.

@@ -32,8 +32,8 @@ bool was_just_changed(const struct stat& status) {
   return time_since(status.st_ctim) < (status.st_ctim.tv_nsec == 0 ? 2000ms : 20ms);
 }
 
-/// Splicing pages without reading them is quickest, but leaves no digest to tell growth from a
-/// change. So it is done only for files that nobody is likely to write.
+/// Splicing is quickest, but the receiver gets the pages as they are when it reads them, so no
+/// digest can vouch for those. It is done only for files that nobody is likely to write.
 bool is_idle(const struct stat& status) {
   return time_since(status.st_mtim) > 1min && !was_just_changed(status);
 }
@@ -54,8 +54,7 @@ void FileSender::send(BorrowedFd file, const struct stat& status) {
   const off_t size = status.st_size;
   const bool is_sparse = status.st_blocks * block_size < size;
   const bool may_change_unseen = was_just_changed(status);
-  const Purpose purpose =
-      size > 0 && is_idle(status) ? Purpose::send_without_digest : Purpose::send;
+  const Purpose purpose = size > 0 && is_idle(status) ? Purpose::splice : Purpose::send;
   const Pass sent = read(file, size > 0 ? size : max_size_if_unknown, is_sparse, purpose);
   if (size == 0 && sent.length == max_size_if_unknown) {
     fail(ErrorCode::failed, "it claims to be empty, and has more than {}",
@@ -68,13 +67,10 @@ void FileSender::send(BorrowedFd file, const struct stat& status) {
   if (!is_unchanged && !is_generated(file)) {
     const bool was_written =
         after.st_size != size || to_duration(after.st_mtim) != to_duration(status.st_mtim);
-    // If a spliced file was rewritten, the receiver may have read bytes that neither pass saw.
-    const bool has_digest = !sent.was_spliced || purpose == Purpose::send;
-    const bool can_verify =
-        has_digest && (!sent.was_spliced || !was_written || after.st_size > size);
     const bool is_intact =
-        can_verify ? read(file, sent.length, is_sparse, Purpose::verify).digest == sent.digest
-                   : !was_written;
+        sent.was_spliced
+            ? !was_written
+            : read(file, sent.length, is_sparse, Purpose::verify).digest == sent.digest;
     if (sent.length < size || after.st_size < size || !is_intact) {
       fail(ErrorCode::conflict,
            "the file changed while it was copied; try again when its writer has finished");
@@ -108,7 +104,7 @@ void FileSender::read_extent(BorrowedFd file, off_t end, Purpose purpose, Pass& 
   while (pass.length < end) {
     const std::size_t left = end - pass.length;
     const std::size_t spliced =
-        purpose == Purpose::send_without_digest ? writer_.splice_pages(file, pass.length, left) : 0;
+        purpose == Purpose::splice ? writer_.splice_pages(file, pass.length, left) : 0;
     const std::size_t count = spliced > 0 ? spliced : read_piece(file, left, purpose, pass);
     if (count == 0) {
       return;
@@ -134,12 +130,7 @@ std::size_t FileSender::read_piece(BorrowedFd file, std::size_t left, Purpose pu
   }
   pass.digest = XXH3_64bits_withSeed(piece.data(), piece.size(), pass.digest + pass.length);
   if (purpose != Purpose::verify) {
-    const bool may_splice = purpose == Purpose::send && piece.size() == chunk_size;
-    const std::size_t spliced = may_splice ? writer_.splice_pages(file, pass.length, left) : 0;
-    pass.was_spliced = pass.was_spliced || spliced > 0;
-    if (spliced < piece.size()) {
-      writer_.write_data(pass.length + spliced, piece.substr(spliced));
-    }
+    writer_.write_data(pass.length, piece);
   }
   return piece.size();
 }

@@ -26,7 +26,7 @@ class FileSender {
     std::uint64_t digest = 0;
     bool was_spliced = false;
   };
-  enum class Purpose { send, send_without_digest, verify };
+  enum class Purpose { send, splice, verify };
 
   Pass read(BorrowedFd file, off_t size, bool is_sparse, Purpose purpose);
   void read_extent(BorrowedFd file, off_t end, Purpose purpose, Pass& pass);
