@@ -54,7 +54,7 @@ struct ImageInfo {
   std::uint64_t size = 0;
   /// It belongs to one of the read-only stores.
   bool read_only = false;
-  /// Its record cannot be read, so only `id` and `names` are known. Pulling or loading mends it.
+  /// Its record cannot be read, so only `id` and `names` are known. Pulling or loading repairs it.
   bool damaged = false;
 };
 
@@ -64,7 +64,7 @@ struct RegistryOptions {
   std::string auth_file;
   /// Further certificate authorities, in PEM.
   std::string ca_file;
-  /// Allows HTTP without TLS. A registry on loopback needs no such leave.
+  /// Allows HTTP without TLS. A registry on loopback is always allowed it.
   bool plain_http = false;
 };
 

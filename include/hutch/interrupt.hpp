@@ -7,7 +7,7 @@
 namespace hutch {
 
 /// While one lives, the long calls of the thread that made it ask `should_stop` several times a
-/// second. If it says yes, they clear up and fail with the error number ECANCELED. Those calls are
+/// second. If it says yes, they clean up and fail with the error number ECANCELED. Those calls are
 /// copies, those that wait for a sandbox, a process, a port or a log, those of a desktop, and
 /// whatever fetches, builds, loads, saves or removes an image.
 class HUTCH_EXPORT InterruptScope {

@@ -124,7 +124,7 @@ class HUTCH_EXPORT Process {
 
   /// Blocks until the command ends. As with any pipe, one whose output nobody reads may never end.
   Result<ExitStatus> wait() const;
-  /// The status, or nothing if the command is still running after `timeout`.
+  /// Returns `std::nullopt` if the command is still running after `timeout`.
   Result<std::optional<ExitStatus>> wait_for(std::chrono::milliseconds timeout) const;
   /// Sends `input`, closes the input, collects all output and waits.
   Result<Completed> communicate(std::string_view input = {}) const;

@@ -1,4 +1,4 @@
-// hutch._native: the C++ API, call for call. The package gives it Python's manners.
+// hutch._native: the C++ API, call for call. The package wraps it in Python's conventions.
 #include <pybind11/chrono.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>

@@ -9,7 +9,7 @@ namespace hutch::cli {
 namespace {
 
 struct Operand {
-  /// Nothing for a path of the host.
+  /// `std::nullopt` for a path of the host.
   std::optional<std::string> sandbox;
   std::string path;
 };

@@ -14,7 +14,7 @@
 namespace hutch::cli {
 namespace {
 
-/// A request to end this process waits until this goes.
+/// Blocks the signals that would end this process, for as long as it lives.
 class DeferredTermination {
  public:
   DeferredTermination() {

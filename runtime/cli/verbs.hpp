@@ -33,7 +33,7 @@ struct Candidate {
   std::string description;
 };
 
-/// What the last of `words`, which follow "hutch", could become. None means a file's name.
+/// Completes the last of `words`, which follow "hutch". Without a candidate, shells offer files.
 std::vector<Candidate> complete(std::span<const std::string> words);
 
 // Each verb declares its flags, parses the line, calls the public API and prints the result.

@@ -41,7 +41,7 @@ struct Process::Impl {
   std::mutex writing;
 };
 
-/// Goes between the public handles and what is inside them.
+/// Converts between the public handles and the objects inside them.
 struct Core {
   static Sandbox wrap(sandbox::Handle handle, std::shared_ptr<KnownSessions> known = {}) {
     return Sandbox(

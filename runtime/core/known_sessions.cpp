@@ -4,11 +4,11 @@ namespace hutch {
 
 void KnownSessions::add(const sandbox::Handle& handle) {
   const std::lock_guard lock(mutex_);
-  if (handles_.size() >= weed_at_) {
+  if (handles_.size() >= prune_at_) {
     std::erase_if(handles_, [](const auto& entry) {
       return !entry.second.store().try_open(entry.second.record().id);
     });
-    weed_at_ = 2 * handles_.size() + 16;
+    prune_at_ = 2 * handles_.size() + 16;
   }
   handles_.insert_or_assign(handle.record().name, handle);
 }

@@ -10,8 +10,8 @@
 
 namespace hutch {
 
-/// What one factory's `run` last returned for each session. Thread-safe. Anyone may remove a
-/// sandbox, so those that are gone are weeded out as the list grows.
+/// What one factory last returned for each session. Thread-safe. Anyone may remove a
+/// sandbox, so those that are gone are dropped as the list grows.
 class KnownSessions {
  public:
   void add(const sandbox::Handle& handle);
@@ -22,7 +22,7 @@ class KnownSessions {
  private:
   mutable std::mutex mutex_;
   std::map<std::string, sandbox::Handle> handles_;
-  std::size_t weed_at_ = 0;
+  std::size_t prune_at_ = 0;
 };
 
 }  // namespace hutch

@@ -19,7 +19,7 @@ struct SandboxRequest {
 /// or for what it was made as. One without overrides also fits what its factory made with some.
 std::optional<std::string> find_mismatch(const Handle& sandbox, const SandboxRequest& request);
 
-/// Nothing if it has none, or if one is picked at each start and it is not running.
+/// Returns `std::nullopt` if it has none, or if one is picked at each start and it is not running.
 std::optional<int> current_host_port(const Handle& sandbox);
 
 }  // namespace hutch::sandbox

@@ -2,9 +2,9 @@
 
 #include <ostream>
 #include <string>
-#include <type_traits>
 #include <utility>
 
+#include "base/result.hpp"
 #include "hutch/hutch.hpp"
 #include "tests/integration/support/fixture.hpp"
 
@@ -26,12 +26,7 @@ namespace hutch::test {
 /// The value of a call that must succeed. Its error is thrown, and so fails the test.
 template <class T>
 T must(Result<T> result) {
-  if (!result) {
-    throw Error(result.error());
-  }
-  if constexpr (!std::is_void_v<T>) {
-    return *std::move(result);
-  }
+  return unwrap(std::move(result));
 }
 
 /// A Result whose error has this code, and `cause` somewhere in its message.

@@ -19,7 +19,7 @@ class Leftovers {
   Words now();
   /// Returns as soon as there is nothing.
   Words after_a_second();
-  /// The same with all our test_timeout, for when the kernel has many namespaces to clear away.
+  /// The same with the whole `test_timeout`, for when the kernel has many namespaces to clear away.
   Words in_the_end();
 
  private:
