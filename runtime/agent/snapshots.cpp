@@ -49,7 +49,7 @@ bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
     return false;
   }
   // For a moment, both the old files and the new count.
-  sandbox::lift_disk_limit(locked.directory, record);
+  sandbox::disable_disk_limit(locked.directory, record);
   const workspace::Draft draft(sandbox.store().directory());
   perform_as_root(files.clone_to(files_in(draft.path(), record), &record));
   draft.sync();

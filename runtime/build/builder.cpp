@@ -101,7 +101,7 @@ images::Image Builder::take_steps(images::Image image, const Environment& steps,
   std::vector<std::pair<images::Digest, images::Digest>> held_back;
   for (std::size_t index = 0; index < steps.size(); ++index) {
     const BuildStep& step = steps[index];
-    const images::Digest key = step.key_on(image.id);
+    const images::Digest key = step.cache_key(image.id);
     const auto take = [&] {
       const std::string position = fmt::format("{} of {}", index + 1, steps.size());
       context_.say(fmt::format("Step {}: {}", position, step.title));

@@ -34,7 +34,7 @@ bool BuildStep::uses_conda() const {
   return action.front().ends_with("_conda");
 }
 
-images::Digest BuildStep::key_on(std::string_view parent) const {
+images::Digest BuildStep::cache_key(std::string_view parent) const {
   std::string text;
   const auto add = [&](char kind, std::string_view field) {
     text += fmt::format("{}{}:{}", kind, field.size(), field);
@@ -98,7 +98,7 @@ Environment plan_environment(const SandboxConfig& config) {
 std::string fingerprint_of(const Environment& environment) {
   std::string fingerprint;
   for (const BuildStep& step : environment) {
-    fingerprint = step.key_on(fingerprint).hex();
+    fingerprint = step.cache_key(fingerprint).hex();
   }
   return fingerprint;
 }

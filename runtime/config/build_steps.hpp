@@ -23,7 +23,7 @@ struct BuildStep {
 
   [[nodiscard]] bool uses_conda() const;
   /// Names the image that this step makes of `parent`.
-  [[nodiscard]] images::Digest key_on(std::string_view parent) const;
+  [[nodiscard]] images::Digest cache_key(std::string_view parent) const;
 };
 
 /// What is to be put on an image, in order.

@@ -257,7 +257,7 @@ class ConfigReader {
 
 void apply_config_text(std::string_view text, const std::string& directory, SandboxConfig& config) {
   ConfigReader(config).read_document(parse_yaml_document(text));
-  anchor_paths(directory, config);
+  make_paths_absolute(directory, config);
 }
 
 void apply_config_file(const std::string& path, SandboxConfig& config) {

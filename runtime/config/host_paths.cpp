@@ -6,7 +6,7 @@
 
 namespace hutch::sandbox {
 
-void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config) {
+void make_paths_absolute(const std::filesystem::path& directory, SandboxConfig& config) {
   const auto anchored = [&](const std::string& path) -> std::string {
     refuse_tilde(path);
     return path.empty() ? path : (directory / path).string();

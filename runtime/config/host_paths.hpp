@@ -7,6 +7,6 @@
 namespace hutch::sandbox {
 
 /// Makes each relative path of the host start at `directory`, which is absolute.
-void anchor_paths(const std::filesystem::path& directory, SandboxConfig& config);
+void make_paths_absolute(const std::filesystem::path& directory, SandboxConfig& config);
 
 }  // namespace hutch::sandbox

@@ -65,9 +65,9 @@ bool has_labels(const sandbox::Handle& handle, const SandboxConfig::Labels& want
 }
 
 /// The host program may change its directory later.
-SandboxConfig anchored(SandboxConfig config) {
+SandboxConfig with_absolute_paths(SandboxConfig config) {
   std::error_code deleted;
-  sandbox::anchor_paths(std::filesystem::current_path(deleted), config);
+  sandbox::make_paths_absolute(std::filesystem::current_path(deleted), config);
   return config;
 }
 
@@ -126,7 +126,7 @@ Result<SandboxFactory> SandboxFactory::open(const SandboxConfig& config) {
   return guarded([&] {
     const sandbox::Settings settings = sandbox::make_settings(config);
     const sandbox::ImageSource image(config, settings);
-    auto impl = std::make_shared<Impl>(anchored(config), settings);
+    auto impl = std::make_shared<Impl>(with_absolute_paths(config), settings);
     (void)image.acquire(impl->store, {});
     return SandboxFactory(std::move(impl));
   });

@@ -17,7 +17,8 @@ Result<std::string> Sandbox::attach(const std::filesystem::path& host_path) cons
 
 Result<void> Sandbox::claim_memory_changes() const {
   return guarded([&] {
-    revise_memories(impl_->handle.store(), impl_->handle.record(), sandbox::Turn::begins);
+    update_memory_history(impl_->handle.store(), impl_->handle.record(),
+                          sandbox::MemoryWrites::begin);
   });
 }
 

@@ -110,7 +110,7 @@ class CopyServer {
     if (!missing_bind_.empty()) {
       throw system_error(ENOENT, fmt::format("mount {}", quote(missing_bind_)));
     }
-    impose_disk_limit(directory_, record_);
+    enable_disk_limit(directory_, record_);
   }
 
   void drop(Clients::iterator client) {

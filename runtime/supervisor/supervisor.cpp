@@ -55,7 +55,7 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
   container_.emplace(plan(request), record_.cgroups, init_program, streams.stdio());
   HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
   connect_network();
-  impose_disk_limit(directory_, record_);
+  enable_disk_limit(directory_, record_);
   container_->start(loop_, reaper_);
   reaper_.on_exit(container_->pid(), [this](int status) { finish(status); });
   freezer_.emplace(loop_, container_->cgroup(), [this](bool frozen) {
@@ -283,7 +283,7 @@ void Supervisor::finish(int init_status) {
 
 void Supervisor::record_exit() {
   try {
-    revise_memories(store_, record_, Turn::ends);
+    update_memory_history(store_, record_, MemoryWrites::end);
   } catch (const std::exception&) {
     // The next look at those stores finds the same changes.
   }

@@ -38,8 +38,9 @@ TEST(Environment, APackageIsNeverAnOption) {
 }
 
 TEST(Environment, AKeyTellsWhereEachWordEnds) {
-  EXPECT_NE(install_step("apt", {"a b"}).key_on("p"), install_step("apt", {"a", "b"}).key_on("p"));
-  EXPECT_NE(install_step("apt", {"a"}).key_on("p"), install_step("pip", {"a"}).key_on("p"));
+  EXPECT_NE(install_step("apt", {"a b"}).cache_key("p"),
+            install_step("apt", {"a", "b"}).cache_key("p"));
+  EXPECT_NE(install_step("apt", {"a"}).cache_key("p"), install_step("pip", {"a"}).cache_key("p"));
 }
 
 TEST(HostSettings, AHostWithDefaultsLeavesTheImagesAlone) {

@@ -89,7 +89,7 @@ RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request) {
   if (!request.process.extra_input.empty()) {
     sandbox.require_current_supervisor("pass a command a long script or extra input");
   }
-  revise_memories(sandbox.store(), sandbox.record(), Turn::begins);
+  update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
   HUTCH_DEBUG("asking the supervisor of {} to run a command", sandbox.record().id);
   Handle::Answer answer = sandbox.ask(request);
   RemoteCommand command(std::move(answer.channel), std::move(answer.message), request.wiring);

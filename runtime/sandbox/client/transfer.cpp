@@ -66,7 +66,7 @@ std::optional<Channel> try_start_copy_server(const Handle& sandbox) {
 template <class Request>
 void transfer(const Handle& sandbox, const Request& request, const copy::Half& host_half) {
   if (std::is_same_v<Request, protocol::CopyIn>) {
-    revise_memories(sandbox.store(), sandbox.record(), Turn::begins);
+    update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
   }
   while (true) {
     if (const auto supervisor = sandbox.try_connect()) {

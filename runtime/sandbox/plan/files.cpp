@@ -42,7 +42,7 @@ void write_name_files(const Directory& directory, const Record& record) {
 
 void prepare_files(const Directory& directory, const Record& record,
                    const protocol::Location& location) {
-  lift_disk_limit(directory, record);
+  disable_disk_limit(directory, record);
   write_name_files(directory, record);
   directory.ensure_writable_layer(location.layers.back());
   if (record.settings.session.disk_limit) {

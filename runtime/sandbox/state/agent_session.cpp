@@ -53,7 +53,7 @@ void prepare_session(const Store& store, const Record& record, bool is_new) {
   kept.add_missing(session.resources);
   kept.bind(session.resources.memory_stores);
   move_under_disk_limit(store, record, kept.info().path);
-  revise_memories(store, record, Turn::begins);
+  update_memory_history(store, record, MemoryWrites::begin);
 }
 
 std::vector<spec::Mount> session_mounts(const std::string& store_path, const Record& record) {
@@ -93,7 +93,7 @@ void discard_own_workspace(const Store& store, const Record& record) {
   }
 }
 
-void revise_memories(const Store& store, const Record& record, Turn turn) {
+void update_memory_history(const Store& store, const Record& record, MemoryWrites writes) {
   const workspace::MemoryWriter self{record.name, record.id};
   const auto is_running = [&](const workspace::MemoryWriter& writer) {
     return writer != self && is_live(store, writer.container_id);
@@ -102,7 +102,8 @@ void revise_memories(const Store& store, const Record& record, Turn turn) {
     try {
       if (binding.writable) {
         const MemoryStore memory(store.directory(), binding.name);
-        turn == Turn::begins ? memory.revise(is_running, self) : memory.try_revise(is_running);
+        writes == MemoryWrites::begin ? memory.revise(is_running, self)
+                                      : memory.try_revise(is_running);
       }
     } catch (const Error& error) {
       // The command may be the one that makes room. The next look finds the same changes.

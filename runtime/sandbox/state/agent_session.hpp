@@ -23,10 +23,10 @@ std::string workspace_files(const Store& store, const Record& record);
 /// Deletes the workspace, if it was made for this sandbox.
 void discard_own_workspace(const Store& store, const Record& record);
 
-enum class Turn { begins, ends };
+enum class MemoryWrites { begin, end };
 /// Brings the history of the memory stores that a sandbox may write up to date. If its turn begins,
 /// what changes from now on is its doing.
-void revise_memories(const Store& store, const Record& record, Turn turn);
+void update_memory_history(const Store& store, const Record& record, MemoryWrites writes);
 /// Whether a sandbox runs or is about to. Takes no lock.
 bool is_live(const Store& store, const std::string& container_id);
 

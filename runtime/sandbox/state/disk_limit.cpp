@@ -63,7 +63,7 @@ void move_under_disk_limit(const Store& store, const Record& record, const std::
         "put the workspace under the disk limit");
 }
 
-void lift_disk_limit(const Directory& directory, const Record& record) {
+void disable_disk_limit(const Directory& directory, const Record& record) {
   try {
     if (record.disk_project != 0) {
       quota::set_limit(directory.fd(), record.disk_project, 0);
@@ -73,7 +73,7 @@ void lift_disk_limit(const Directory& directory, const Record& record) {
   }
 }
 
-void impose_disk_limit(const Directory& directory, const Record& record) {
+void enable_disk_limit(const Directory& directory, const Record& record) {
   if (const auto limit = record.settings.session.disk_limit) {
     quota::require_support(directory.fd());
     quota::set_limit(directory.fd(), record.disk_project, *limit);

@@ -20,7 +20,7 @@ void move_under_disk_limit(const Store& store, const Record& record, const std::
 
 /// overlayfs must write in order to mount, so a sandbox that is full can start only if its limit is
 /// lifted until then.
-void lift_disk_limit(const Directory& directory, const Record& record);
-void impose_disk_limit(const Directory& directory, const Record& record);
+void disable_disk_limit(const Directory& directory, const Record& record);
+void enable_disk_limit(const Directory& directory, const Record& record);
 
 }  // namespace hutch::sandbox

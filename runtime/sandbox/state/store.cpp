@@ -206,7 +206,7 @@ std::optional<Store::Created> Store::try_create(const Record& record) const {
 
 RemovedFiles Store::erase(const Directory& directory, const Record& record) const {
   cgroup::destroy(record.cgroups);
-  lift_disk_limit(directory, record);
+  disable_disk_limit(directory, record);
   if (record.unfinished || record.settings.session.ephemeral) {
     discard_own_workspace(*this, record);
   }
