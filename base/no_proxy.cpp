@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/text.hpp"
+#include "base/url.hpp"
 
 namespace hutch {
 namespace {
@@ -18,9 +19,7 @@ struct Address {
 };
 
 std::optional<Address> parse_address(std::string_view text) {
-  if (text.starts_with('[') && text.ends_with(']')) {
-    text = text.substr(1, text.size() - 2);
-  }
+  text = without_brackets(text);
   const bool is_v6 = text.find(':') != std::string_view::npos;
   Address address{.bits = is_v6 ? 128U : 32U};
   const int family = is_v6 ? AF_INET6 : AF_INET;
@@ -56,17 +55,6 @@ bool is_in_domain(std::string_view name, std::string_view pattern) {
   return !domain.empty() && (name.ends_with("." + domain) || (name == domain && !only_below));
 }
 
-/// Takes ":PORT" off the end of `entry`. The colons of a bare IPv6 address are not that.
-std::optional<std::string_view> take_port(std::string_view& entry) {
-  const std::size_t colon = entry.rfind(':');
-  if (colon == std::string_view::npos || (colon != entry.find(':') && entry[colon - 1] != ']')) {
-    return std::nullopt;
-  }
-  const std::string_view port = entry.substr(colon + 1);
-  entry = entry.substr(0, colon);
-  return port;
-}
-
 }  // namespace
 
 bool bypasses_proxy(std::string_view no_proxy, std::string_view host, std::uint16_t port) {
@@ -76,11 +64,12 @@ bool bypasses_proxy(std::string_view no_proxy, std::string_view host, std::uint1
   const std::optional<Address> address = parse_address(name);
 
   return std::ranges::any_of(split(entries, ','), [&](std::string_view entry) {
-    entry = trim(entry);
-    if (const auto only = take_port(entry); only && parse_integer<std::uint16_t>(*only) != port) {
+    const auto [pattern, only_port] = split_host_and_port(trim(entry));
+    if (only_port && parse_integer<std::uint16_t>(*only_port) != port) {
       return false;
     }
-    return entry == "*" || (address ? is_in_range(*address, entry) : is_in_domain(name, entry));
+    return pattern == "*" ||
+           (address ? is_in_range(*address, pattern) : is_in_domain(name, pattern));
   });
 }
 

@@ -3,7 +3,7 @@ hutch_module(images
   SOURCES
     catalog.cpp codec.cpp digest.cpp finder.cpp platform.cpp reference.cpp
     removal.cpp scratch.cpp store.cpp
-    host_apt.cpp package_hosts.cpp program.cpp url_parts.cpp
+    host_apt.cpp package_hosts.cpp program.cpp
     layer/metadata.cpp layer/path.cpp layer/stack.cpp layer/whiteout.cpp
     stream/source.cpp stream/sparse_file.cpp
   USES hutch_base
@@ -54,7 +54,7 @@ hutch_module(image_registry
 hutch_module(registry_client
   SOURCES
     registry/answers.cpp registry/authorizer.cpp registry/backoff.cpp registry/challenge.cpp
-    registry/client.cpp registry/http.cpp registry/http_settings.cpp registry/url.cpp
+    registry/client.cpp registry/http.cpp registry/http_settings.cpp
   USES hutch_image_registry
   PRIVATE_USES PkgConfig::CURL)
 hutch_helper(hutch-registry SOURCES registry/main.cpp USES hutch_registry_client)

@@ -6,8 +6,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "images/program.hpp"
-#include "images/url_parts.hpp"
 
 namespace hutch::images {
 namespace {
@@ -109,8 +109,8 @@ std::string best_listed_mirror(std::string_view list) {
 std::vector<std::string> security_candidates(std::string_view debian) {
   const std::string url(without_final_slashes(debian));
   // Without a path the suffix would name another host, which would get this one's password.
-  const UrlParts parts = split_url(url);
-  if (!parts.host.empty() && !parts.path.starts_with('/')) {
+  if (const auto parsed = Url::parse(url);
+      parsed && !parsed->host.empty() && !parsed->path.starts_with('/')) {
     return {url};
   }
   return {url + "-security", url};

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "base/variable.hpp"
 #include "images/trust_bundles.hpp"
 
@@ -96,9 +97,8 @@ class Survey {
   void set(const std::string& name, const std::string& value) {
     if (!value.empty()) {
       // npm takes these two words for "no proxy".
-      const bool lacks_scheme = names_a_proxy(name) && value.find("://") == std::string::npos &&
-                                value != "null" && value != "false";
-      found_.variables[name] = lacks_scheme ? "http://" + value : value;
+      const bool is_proxy = names_a_proxy(name) && value != "null" && value != "false";
+      found_.variables[name] = is_proxy ? with_default_scheme(value) : value;
     }
   }
 
@@ -179,7 +179,7 @@ class Survey {
   /// Only where the host finds conda-forge: its other channels would change what a name means.
   void conda() {
     const auto offer = [&](const std::string& url) {
-      if (url.find("://") != std::string::npos && split_path(url).name.starts_with("conda-forge")) {
+      if (Url::parse(url) && split_path(url).name.starts_with("conda-forge")) {
         set("CONDA_CHANNELS", url);
       }
     };
@@ -304,7 +304,7 @@ std::vector<std::string> HostSettings::mirrors() const {
     }
   }
   urls.insert(urls.end(), nuget_sources.begin(), nuget_sources.end());
-  std::erase_if(urls, [](const std::string& url) { return url.find("://") == std::string::npos; });
+  std::erase_if(urls, [](const std::string& url) { return !Url::parse(url); });
   return urls;
 }
 

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "images/url_parts.hpp"
+#include "base/url.hpp"
 
 namespace hutch::images {
 namespace {
@@ -26,14 +26,12 @@ bool is_host_name(std::string_view host) {
 std::string list_package_hosts(std::string_view urls) {
   std::set<std::string> entries;
   for (const std::string_view line : split(urls, '\n')) {
-    const UrlParts url = split_url(trim(line));
-    const std::string host = to_lower(url.host);
-    const int port = parse_integer<std::uint16_t>(url.effective_port()).value_or(0);
-    const bool is_web = url.scheme.ends_with("http") || url.scheme.ends_with("https");
-    if (is_web && port != 0 && is_host_name(host) && !url.is_loopback()) {
+    const Url url = Url::parse(trim(line)).value_or(Url());
+    const int port = url.port_number();
+    if (url.uses_http() && port != 0 && is_host_name(url.host) && !url.is_loopback()) {
       // An address without a port would stand for all of its ports.
-      const bool implied = (port == 80 || port == 443) && !url.has_numeric_host();
-      entries.insert(implied ? host : fmt::format("{}:{}", host, port));
+      const bool implied = (port == 80 || port == 443) && !url.has_ipv4_host();
+      entries.insert(implied ? url.host : fmt::format("{}:{}", url.host, port));
     }
   }
   return join(std::vector(entries.begin(), entries.end()), " ");

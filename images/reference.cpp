@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 
 namespace hutch::images {
 namespace {
@@ -64,20 +65,21 @@ bool names_a_registry(std::string_view first_component) {
          first_component.find_first_of(".:") != std::string_view::npos;
 }
 
-/// Takes ":SUFFIX" off the end of `text`, unless the colon comes before the last `boundary`.
-std::optional<std::string_view> take_suffix(std::string_view& text, char boundary) {
-  const std::size_t colon = text.find_last_of(std::string{':', boundary});
-  if (colon == std::string_view::npos || text[colon] != ':') {
-    return std::nullopt;
+/// Takes ":TAG" off the end of `name`. A colon before the last slash belongs to the registry's
+/// port.
+std::string_view take_tag(std::string_view& name) {
+  const std::size_t colon = name.find_last_of(":/");
+  if (colon == std::string_view::npos || name[colon] != ':') {
+    return "latest";
   }
-  const std::string_view suffix = text.substr(colon + 1);
-  text = text.substr(0, colon);
-  return suffix;
+  const std::string_view tag = name.substr(colon + 1);
+  name = name.substr(0, colon);
+  return tag;
 }
 
 Reference parse_parts(std::string_view text) {
   auto [name, digest] = cut(text, '@');
-  const std::string_view tag = take_suffix(name, '/').value_or("latest");
+  const std::string_view tag = take_tag(name);
   if (!is_tag(tag)) {
     fail(ErrorCode::invalid_argument,
          "a tag is up to {} letters, digits, '_', '.' and '-', and starts with neither of the last "
@@ -171,14 +173,17 @@ bool is_docker_hub(std::string_view host) {
   return host == docker_hub || host == "index.docker.io" || host == "registry-1.docker.io";
 }
 
-std::string canonical_registry(std::string_view host) {
-  const std::string lower = to_lower(host);
-  std::string_view without_port = lower;
-  const auto port = take_suffix(without_port, ']');
-  if (!is_host(without_port) || (port && !parse_integer<std::uint16_t>(*port))) {
-    fail(ErrorCode::invalid_argument, "{} is not a registry; expected HOST[:PORT]", quote(host));
+std::string canonical_registry(std::string_view text) {
+  const Url url = Url::parse(text).value_or(Url());
+  if (url.userinfo) {
+    fail(ErrorCode::invalid_argument, "the URL of a registry must not hold a user or password");
   }
-  return is_docker_hub(lower) ? std::string(docker_hub) : lower;
+  const std::string registry = url.is_http() ? url.host_and_port() : to_lower(text);
+  const auto [host, port] = split_host_and_port(registry);
+  if (!is_host(host) || (port && !parse_integer<std::uint16_t>(*port))) {
+    fail(ErrorCode::invalid_argument, "{} is not a registry; expected HOST[:PORT]", quote(text));
+  }
+  return is_docker_hub(registry) ? std::string(docker_hub) : registry;
 }
 
 }  // namespace hutch::images

@@ -37,7 +37,8 @@ std::string canonical_name(std::string_view reference);
 std::string canonical_tag(std::string_view reference);
 /// By any of its names.
 bool is_docker_hub(std::string_view host);
-/// Validates "HOST[:PORT]", and gives Docker Hub's several names as one.
-std::string canonical_registry(std::string_view host);
+/// Validates "HOST[:PORT]", and returns one name for all of Docker Hub's. As in `docker login`,
+/// `text` may also be an HTTP or HTTPS URL, whose path is ignored.
+std::string canonical_registry(std::string_view text);
 
 }  // namespace hutch::images

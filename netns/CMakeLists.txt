@@ -4,7 +4,7 @@ hutch_module(netns
     namespace.cpp netlink.cpp nftables.cpp packet_log.cpp port.cpp routing.cpp rulesets.cpp
     sockets.cpp syn.cpp tunnel.cpp udp_forwarder.cpp uplink.cpp vaults.cpp veth.cpp watchdog.cpp
 
-    policy/host_rule.cpp policy/policy.cpp policy/secret.cpp policy/url.cpp
+    policy/host_rule.cpp policy/http_url.cpp policy/policy.cpp policy/secret.cpp
   USES hutch_base
   PRIVATE_USES archive::nl)
 

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "netns/ip.hpp"
 
 namespace hutch::netns {
@@ -41,8 +42,7 @@ Port parse_port(std::string_view text) {
     port.host = parse_port_number(host, 0);
   }
   if (!rest.empty()) {
-    const bool bracketed = rest.starts_with('[') && rest.ends_with(']');
-    port.address = bracketed ? rest.substr(1, rest.size() - 2) : rest;
+    port.address = without_brackets(rest);
     (void)Ip::parse(port.address);
   }
   return port;

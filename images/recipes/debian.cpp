@@ -3,13 +3,13 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "images/host_apt.hpp"
 #include "images/labels.hpp"
 #include "images/package_hosts.hpp"
 #include "images/program.hpp"
 #include "images/recipes/recipes.hpp"
 #include "images/stream/tar_writer.hpp"
-#include "images/url_parts.hpp"
 
 namespace hutch::images {
 namespace {
@@ -26,12 +26,9 @@ constexpr const char* debians_own = "http://security.debian.org/debian-security"
 /// A closed network cannot reach Debian's own server, which the user never named.
 std::string advice_on_fallback(const std::string& debian) {
   std::vector<std::string> tried;
-  for (std::string url : security_candidates(debian)) {
-    const UrlParts parts = split_url(url);
-    if (!parts.credentials.empty()) {
-      url.erase(url.find(parts.credentials), parts.credentials.size());
-    }
-    tried.push_back(quote(url));
+  for (const std::string& candidate : security_candidates(debian)) {
+    const auto url = Url::parse(candidate);
+    tried.push_back(quote(url ? url->text_without_userinfo() : candidate));
   }
   return fmt::format(
       "\nThe suite bookworm-security was not found at {}, so it was to come from {}. If that is "

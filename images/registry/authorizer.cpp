@@ -4,6 +4,7 @@
 
 #include "base/base64.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "images/registry/answers.hpp"
 #include "images/registry/protocol.hpp"
 
@@ -21,28 +22,24 @@ std::string basic_header(const std::optional<Credentials>& credentials) {
 
 HttpRequest token_request(const Challenge& challenge, const std::string& repository,
                           const std::optional<Credentials>& credentials) {
-  std::vector<std::pair<std::string, std::string>> parameters;
+  std::vector<std::string> parameters;
   if (const std::string service = challenge.parameter("service"); !service.empty()) {
-    parameters.emplace_back("service", service);
+    parameters.push_back("service=" + percent_encode(service));
   }
-  // Not the challenge's scope: we ask for no more than the right to pull this one repository.
+  // The challenge's scope is ignored, so that the token can only pull this one repository.
   if (!repository.empty()) {
-    parameters.emplace_back("scope", fmt::format("repository:{}:pull", repository));
+    parameters.push_back("scope=" + percent_encode("repository:" + repository + ":pull"));
   }
 
-  HttpRequest request{Url::parse(challenge.parameter("realm"))};
+  HttpRequest request{resolve_url(challenge.parameter("realm"))};
   if (credentials && !credentials->identity_token.empty()) {
-    parameters.emplace_back("refresh_token", credentials->identity_token);
-    request.form = "grant_type=refresh_token&client_id=hutch";
-  } else {
-    request.authorization = basic_header(credentials);
+    parameters.push_back("refresh_token=" + percent_encode(credentials->identity_token));
+    request.form = "grant_type=refresh_token&client_id=hutch&" + join(parameters, "&");
+    return request;
   }
-  for (const auto& [name, value] : parameters) {
-    if (request.form) {
-      request.form->append("&").append(encode_parameter(name, value));
-    } else {
-      request.url = request.url.with_query(name, value);
-    }
+  request.authorization = basic_header(credentials);
+  if (std::string& path = request.url.path; !parameters.empty()) {
+    path += (path.find('?') == std::string::npos ? "?" : "&") + join(parameters, "&");
   }
   return request;
 }

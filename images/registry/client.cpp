@@ -15,7 +15,7 @@ namespace {
 using Kind = TransferError::Kind;
 
 Url api_root(std::string_view scheme, const Endpoint& endpoint) {
-  return Url::parse(fmt::format("{}://{}/v2/", scheme, endpoint.host()));
+  return resolve_url(fmt::format("{}://{}/v2/", scheme, endpoint.host()));
 }
 
 bool may_pass(long status) {
@@ -116,7 +116,7 @@ void RegistryClient::with_retries(Http& http, const std::function<HttpResponse()
 
 HttpResponse RegistryClient::fetch(Http& http, const std::string& path,
                                    std::vector<std::string> headers, BodySink on_body) {
-  HttpRequest request{.url = Url::parse(base_.text() + path),
+  HttpRequest request{.url = resolve_url(base_.text() + path),
                       .headers = std::move(headers),
                       .on_body = std::move(on_body)};
   try {
@@ -129,7 +129,7 @@ HttpResponse RegistryClient::fetch(Http& http, const std::string& path,
     }
   }
   base_ = api_root("http", endpoint_);
-  request.url = Url::parse(base_.text() + path);
+  request.url = resolve_url(base_.text() + path);
   return send_authorized(http, request);
 }
 

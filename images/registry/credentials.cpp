@@ -10,6 +10,7 @@
 #include "base/output_file.hpp"
 #include "base/saved_text.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "base/variable.hpp"
 #include "images/format/document.hpp"
 #include "images/program.hpp"
@@ -26,10 +27,9 @@ std::string key_for(const std::string& registry) {
 
 /// What a key of "auths" or "credHelpers" applies to: HOST[:PORT][/NAMESPACE]. Old keys are URLs.
 std::string scope_of(std::string_view key) {
-  if (key.starts_with("https://") || key.starts_with("http://")) {
-    key = cut(key.substr(key.find("//") + 2), '/').before;
-  }
-  const auto [host, path] = cut(key, '/');
+  const Url url = Url::parse(key).value_or(Url());
+  const std::string scope = url.is_http() ? url.host_and_port() : std::string(key);
+  const auto [host, path] = cut(scope, '/');
   const std::string registry = is_docker_hub(host) ? std::string(docker_hub) : to_lower(host);
   return path && !path->empty() ? fmt::format("{}/{}", registry, *path) : registry;
 }

@@ -3,9 +3,9 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "base/variable.hpp"
 #include "images/registry/environment.hpp"
-#include "images/url_parts.hpp"
 
 namespace hutch::images {
 namespace {
@@ -50,27 +50,19 @@ std::string installed_authorities(const std::string& registry) {
 /// "[http[s]://]HOST[:PORT][/PREFIX]"
 Endpoint make_mirror(std::string_view text, const Reference& reference,
                      const RegistryOptions& options) {
-  const bool says_http = text.starts_with("http://");
-  const bool says_https = text.starts_with("https://");
-  if (says_http || says_https) {
-    text.remove_prefix(text.find("//") + 2);
-  }
-  while (text.ends_with('/')) {
-    text.remove_suffix(1);
-  }
-  const auto [host, prefix] = cut(text, '/');
-  const std::string repository =
-      prefix ? fmt::format("{}/{}", *prefix, reference.repository) : reference.repository;
-  if (!Reference::try_parse("localhost/" + repository)) {
+  const Url url = Url::parse(text).value_or(Url::parse_without_scheme(text));
+  const std::string prefix = url.path.substr(0, url.path.find_last_not_of('/') + 1);
+  const std::string path = prefix + "/" + reference.repository;
+  if (url.userinfo || !(url.scheme.empty() || url.is_http()) || !path.starts_with('/') ||
+      !Reference::try_parse("localhost" + path)) {
     fail(ErrorCode::invalid_argument,
-         "{} is not a mirror; expected [http[s]://]HOST[:PORT][/PREFIX]", quote(text));
+         "{} is not a mirror; expected [http[s]://]HOST[:PORT][/PREFIX]",
+         quote(url.userinfo ? "...@" + url.host : text));
   }
-  Endpoint mirror = make_endpoint(canonical_registry(host), repository, options);
-  if (says_http) {
-    mirror.scheme = Endpoint::Scheme::http;
-    mirror.plain_http = true;
-  } else if (says_https) {
-    mirror.scheme = Endpoint::Scheme::https;
+  Endpoint mirror = make_endpoint(canonical_registry(url.host_and_port()), path.substr(1), options);
+  if (url.is_http()) {
+    mirror.scheme = url.uses_tls() ? Endpoint::Scheme::https : Endpoint::Scheme::http;
+    mirror.plain_http = mirror.plain_http || !url.uses_tls();
   }
   return mirror;
 }
@@ -90,7 +82,7 @@ Endpoint make_endpoint(const std::string& registry, const std::string& repositor
   for (const std::string& allowed : list_in_variable("HUTCH_PLAIN_HTTP")) {
     endpoint.plain_http = endpoint.plain_http || canonical_registry(allowed) == registry;
   }
-  if (endpoint.plain_http || split_url("https://" + endpoint.host()).is_loopback()) {
+  if (endpoint.plain_http || Url::parse_without_scheme(registry).is_loopback()) {
     endpoint.scheme = Endpoint::Scheme::https_or_http;
   }
   if (!options.ca_file.empty()) {

@@ -10,7 +10,6 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/registry/protocol.hpp"
-#include "images/url_parts.hpp"
 
 namespace hutch::images {
 namespace {
@@ -140,7 +139,32 @@ bool is_redirect(long status) {
   return status == 301 || status == 302 || status == 303 || status == 307 || status == 308;
 }
 
+std::string url_part(CURLU* url, CURLUPart part, unsigned flags = 0) {
+  char* text = nullptr;
+  ::curl_url_get(url, part, &text, flags);
+  const std::unique_ptr<char, void (*)(void*)> owner(text, ::curl_free);
+  return text != nullptr ? text : "";
+}
+
 }  // namespace
+
+Url resolve_url(const std::string& reference, const std::string& base) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> curl(::curl_url(), ::curl_url_cleanup);
+  const auto apply = [&](const std::string& text) {
+    return ::curl_url_set(curl.get(), CURLUPART_URL, text.c_str(), 0) == CURLUE_OK;
+  };
+  const bool resolved = (base.empty() || apply(base)) && !reference.empty() && apply(reference);
+  // We parse libcurl's normal form, then have it read the very text that it will be asked to fetch.
+  Url url = Url::parse(url_part(curl.get(), CURLUPART_URL)).value_or(Url());
+  if (!resolved || !url.is_http() || url.userinfo || !apply(url.text()) ||
+      to_lower(url_part(curl.get(), CURLUPART_HOST)) != url.host ||
+      url_part(curl.get(), CURLUPART_PORT, CURLU_DEFAULT_PORT) !=
+          std::to_string(url.port_number())) {
+    fail(ErrorCode::invalid_argument, "{} is not a plain HTTP or HTTPS URL",
+         quote(cut(reference, '?').before.substr(0, 200)));
+  }
+  return url;
+}
 
 BodySink collect_in(std::string& body, std::size_t limit, const char* what) {
   body.clear();
@@ -189,7 +213,7 @@ HttpResponse Http::send(HttpRequest request) {
       response.from_elsewhere = response.origin != asked;
       return response;
     }
-    Url next = request.url.resolve(header(curl_.get(), "Location"));
+    Url next = resolve_url(header(curl_.get(), "Location"), request.url.text());
     if (next.origin() != request.url.origin()) {
       request.authorization.clear();
     }
@@ -256,8 +280,9 @@ void Http::require_secure(const Url& url) const {
 
 std::vector<std::string> Http::route(const Url& url) {
   std::vector<std::string> entries;
-  const auto resolve = [&](const std::string& host, std::uint16_t port) {
-    const std::string server = fmt::format("{}:{}", host, port);
+  const auto resolve = [&](const Url& destination) {
+    const std::string& host = destination.host;
+    const std::string server = fmt::format("{}:{}", host, destination.port_number());
     // libcurl takes "localhost" for loopback whatever the resolver says, and plain HTTP relies on
     // that.
     if (host == "localhost" || host.starts_with('[') || resolved_.contains(server)) {
@@ -275,16 +300,15 @@ std::vector<std::string> Http::route(const Url& url) {
   };
 
   const std::string proxy = settings_.proxy_for(url);
-  const UrlParts parts = split_url(proxy);
+  const std::optional<Url> proxy_url = Url::parse(proxy);
   set(curl_.get(), CURLOPT_PROXY, proxy.c_str());
-  if (!proxy.empty()) {
-    const auto port = parse_integer<std::uint16_t>(parts.effective_port()).value_or(0);
-    set(curl_.get(), CURLOPT_PROXYPORT, long{port});
-    resolve(std::string(parts.host), port);
+  if (proxy_url) {
+    set(curl_.get(), CURLOPT_PROXYPORT, long{proxy_url->port_number()});
+    resolve(*proxy_url);
   }
   // These two kinds of proxy are given an address, and the others the name.
-  if (proxy.empty() || parts.scheme == "socks4" || parts.scheme == "socks5") {
-    resolve(url.host(), url.port());
+  if (!proxy_url || proxy_url->scheme == "socks4" || proxy_url->scheme == "socks5") {
+    resolve(url);
   }
   return entries;
 }

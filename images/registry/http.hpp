@@ -11,10 +11,10 @@
 #include <vector>
 
 #include "base/channel.hpp"
+#include "base/url.hpp"
 #include "hutch/error.hpp"
 #include "images/registry/endpoint.hpp"
 #include "images/registry/http_settings.hpp"
-#include "images/registry/url.hpp"
 
 namespace hutch::images {
 
@@ -24,7 +24,12 @@ using BodySink = std::function<void(std::uint64_t, std::string_view)>;
 /// Empties `body`, and makes a sink that fills it. `what` is a literal that names it in errors.
 BodySink collect_in(std::string& body, std::size_t limit, const char* what);
 
+/// Resolves `reference` against `base`, which may be empty. Throws unless the result is an HTTP or
+/// HTTPS URL with no user or password, in which libcurl sees the same server as we do.
+Url resolve_url(const std::string& reference, const std::string& base = {});
+
 struct HttpRequest {
+  /// It must come from `resolve_url`.
   Url url;
   /// "Name: value"
   std::vector<std::string> headers;

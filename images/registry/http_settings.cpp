@@ -24,10 +24,6 @@ std::string first_set(std::initializer_list<const char*> variables) {
   return {};
 }
 
-std::string with_scheme(const std::string& proxy) {
-  return proxy.empty() || proxy.find("://") != std::string::npos ? proxy : "http://" + proxy;
-}
-
 std::string variable_or_built_in(const char* name, CURL* curl, CURLINFO setting) {
   char* built_in = nullptr;
   ::curl_easy_getinfo(curl, setting, &built_in);
@@ -75,14 +71,15 @@ HttpSettings HttpSettings::read(const Endpoint& endpoint) {
   }
   return {
       .authorities = endpoint.authorities + system_authorities(curl.get()),
-      .http_proxy = with_scheme(first_set({"HTTP_PROXY", "http_proxy", "all_proxy", "ALL_PROXY"})),
+      .http_proxy =
+          with_default_scheme(first_set({"HTTP_PROXY", "http_proxy", "all_proxy", "ALL_PROXY"})),
       .https_proxy =
-          with_scheme(first_set({"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"})),
+          with_default_scheme(first_set({"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"})),
       .no_proxy = first_set({"no_proxy", "NO_PROXY"})};
 }
 
 std::string HttpSettings::proxy_for(const Url& url) const {
-  if (url.is_loopback() || bypasses_proxy(no_proxy, url.host(), url.port())) {
+  if (url.is_loopback() || bypasses_proxy(no_proxy, url.host, url.port_number())) {
     return {};
   }
   return url.uses_tls() ? https_proxy : http_proxy;

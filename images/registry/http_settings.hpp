@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "base/url.hpp"
 #include "images/registry/endpoint.hpp"
-#include "images/registry/url.hpp"
 
 namespace hutch::images {
 

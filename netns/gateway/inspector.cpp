@@ -57,7 +57,7 @@ void Inspector::carry_http1(const Route& route) const {
 
 /// The server chooses among the protocols that the client offers, as it would without us.
 void Inspector::intercept(const Route& route) const {
-  const Url site{true, route.site.target};
+  const HttpUrl site{true, route.site.target};
   std::unique_ptr<Stream> server;
   std::optional<Error> failure;
   const auto connect = [&](Protocols offer) {
@@ -106,7 +106,7 @@ http::SiteSecrets Inspector::secrets_for(const Target& target) const {
   return gateway_.keyring.secrets_for(*gateway_.checkpoint.policy(), target);
 }
 
-http::RelayOptions Inspector::relay_options(const Url& site) const {
+http::RelayOptions Inspector::relay_options(const HttpUrl& site) const {
   return {.site = site,
           .secrets = [this](const Target& target) { return secrets_for(target); },
           .on_request = reports_.on_request,

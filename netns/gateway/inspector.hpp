@@ -32,7 +32,7 @@ class Inspector {
   struct Route {
     Stream& client;
     Stream& server;
-    Url site;
+    HttpUrl site;
   };
 
   void carry_plain(const Route& route) const;
@@ -40,7 +40,7 @@ class Inspector {
   void intercept(const Route& route) const;
   void carry_tunnel(const Route& route, const std::optional<Target>& target) const;
   [[nodiscard]] http::SiteSecrets secrets_for(const Target& target) const;
-  [[nodiscard]] http::RelayOptions relay_options(const Url& site) const;
+  [[nodiscard]] http::RelayOptions relay_options(const HttpUrl& site) const;
 
   Gateway& gateway_;
   const Upstream& upstream_;

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "netns/address_plan.hpp"
 #include "netns/port.hpp"
 
@@ -16,25 +17,13 @@ constexpr auto npos = std::string_view::npos;
   fail(ErrorCode::invalid_argument, "{}", reason);
 }
 
-struct HostAndPort {
-  std::string_view host;
-  std::optional<std::uint16_t> port;
-};
-
-HostAndPort split_port(std::string_view text) {
-  Cut parts = cut(text, ':');
-  if (text.starts_with('[')) {
-    parts = cut(text.substr(1), ']');
-    const std::string_view rest = parts.after.value_or("?");
-    if (parts.before.find(':') == npos || !(rest.empty() || rest.starts_with(':'))) {
-      refuse("brackets are for an IPv6 address, as in [2001:db8::1]:443");
-    }
-    parts.after = rest.empty() ? std::nullopt : std::optional(rest.substr(1));
-  } else if (std::ranges::count(text, ':') > 1) {
-    return {text};
+/// Returns the host without its brackets, and the port if there is one.
+std::pair<std::string_view, std::optional<std::uint16_t>> split_port(std::string_view text) {
+  const auto [host, port] = split_host_and_port(text);
+  if (host.starts_with('[') && (!host.ends_with(']') || host.find(':') == npos)) {
+    refuse("brackets are for an IPv6 address, as in [2001:db8::1]:443");
   }
-  return {parts.before,
-          parts.after ? std::optional(parse_port_number(*parts.after)) : std::nullopt};
+  return {without_brackets(host), port ? std::optional(parse_port_number(*port)) : std::nullopt};
 }
 
 /// The C library takes "127.1" and "0x7f000001" for addresses.
@@ -89,7 +78,7 @@ Target parse_target(std::string_view text, std::uint16_t default_port) {
 }
 
 HostRule HostRule::parse(std::string_view text) {
-  if (text.find("://") != npos) {
+  if (Url::parse(text)) {
     refuse("expected a host and not a URL, as in example.com or example.com:8443");
   }
   auto [host, port] = split_port(text);

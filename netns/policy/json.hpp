@@ -22,11 +22,11 @@ inline void to_json(Json& json, const HostRule& rule) {
 inline void from_json(const Json& json, HostRule& rule) {
   rule = HostRule::parse(json.get<std::string>());
 }
-inline void to_json(Json& json, const Url& url) {
+inline void to_json(Json& json, const HttpUrl& url) {
   json = url.text();
 }
-inline void from_json(const Json& json, Url& url) {
-  url = Url::parse(json.get<std::string>());
+inline void from_json(const Json& json, HttpUrl& url) {
+  url = HttpUrl::parse(json.get<std::string>());
 }
 
 HUTCH_JSON_OBJECT(Proxy, key("url", self.url), key("hosts", self.hosts),

@@ -7,13 +7,13 @@
 
 #include "hutch/network.hpp"
 #include "netns/policy/host_rule.hpp"
-#include "netns/policy/url.hpp"
+#include "netns/policy/http_url.hpp"
 
 // What a sandbox may reach, and the decisions that follow from it.
 namespace hutch::netns {
 
 struct Proxy {
-  Url url;
+  HttpUrl url;
   /// Empty means all.
   HostRules hosts;
   /// In PEM.

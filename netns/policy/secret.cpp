@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 
 namespace hutch::netns {
 namespace {
@@ -12,7 +13,6 @@ constexpr std::size_t largest_value = 64 << 10;
 constexpr std::size_t shortest_value = 8;
 /// For one that has only letters, or only digits.
 constexpr std::size_t shortest_plain_value = 16;
-constexpr std::string_view plain_scheme = "http://";
 
 void check_name(const std::string& name) {
   const std::size_t misfit =
@@ -46,8 +46,8 @@ void check_value(const Secret& secret) {
   }
 }
 
-Url parse_bearer_url(const std::string& text) {
-  Url url = Url::parse(text);
+HttpUrl parse_bearer_url(const std::string& text) {
+  HttpUrl url = HttpUrl::parse(text);
   if (url.path.find_first_of("?#") != std::string::npos) {
     fail(ErrorCode::invalid_argument, "only its path is matched; leave out the query");
   }
@@ -55,12 +55,10 @@ Url parse_bearer_url(const std::string& text) {
 }
 
 void add_host(std::string_view entry, Secret& secret) {
-  const std::string lower = to_lower(entry);
-  const bool is_plain = lower.starts_with(plain_scheme);
-  if (is_plain || lower.starts_with("https://")) {
-    entry.remove_prefix(entry.find("://") + 3);
-  }
-  (is_plain ? secret.http_hosts : secret.hosts).push_back(HostRule::parse(entry));
+  const Url url = Url::parse(entry).value_or(Url());
+  const std::string host =
+      url.is_http() && !url.userinfo ? url.host_and_port() + url.path : std::string(entry);
+  (url.scheme == "http" ? secret.http_hosts : secret.hosts).push_back(HostRule::parse(host));
 }
 
 void set_location(std::string_view location, Secret& secret) {
@@ -134,30 +132,30 @@ SecretScope Secret::scope() const {
   SecretScope scope{
       .hosts = texts_of(hosts), .location = location_of(*this), .for_proxy = is_for_proxy()};
   for (const HostRule& rule : http_hosts) {
-    scope.hosts.push_back(std::string(plain_scheme) + rule.text());
+    scope.hosts.push_back("http://" + rule.text());
   }
-  std::ranges::transform(urls, std::back_inserter(scope.urls), &Url::text);
+  std::ranges::transform(urls, std::back_inserter(scope.urls), &HttpUrl::text);
   return scope;
 }
 
-bool Secret::replaces_placeholder_for(const Url& site) const {
+bool Secret::replaces_placeholder_for(const HttpUrl& site) const {
   return any_covers(http_hosts, site.target) || (site.tls && any_covers(hosts, site.target));
 }
 
-bool Secret::has_url_at(const Url& site) const {
+bool Secret::has_url_at(const HttpUrl& site) const {
   return std::ranges::any_of(
-      urls, [&](const Url& url) { return url.tls == site.tls && url.target == site.target; });
+      urls, [&](const HttpUrl& url) { return url.tls == site.tls && url.target == site.target; });
 }
 
 bool Secret::concerns(const Target& target) const {
   return any_covers(hosts, target) || any_covers(http_hosts, target) ||
-         std::ranges::count(urls, target, &Url::target) > 0;
+         std::ranges::count(urls, target, &HttpUrl::target) > 0;
 }
 
 bool Secret::concerns_host(std::string_view host) const {
   const auto covers = [&](const HostRule& rule) { return rule.covers_host(host); };
   return std::ranges::any_of(hosts, covers) || std::ranges::any_of(http_hosts, covers) ||
-         std::ranges::any_of(urls, [&](const Url& url) { return url.target.host == host; });
+         std::ranges::any_of(urls, [&](const HttpUrl& url) { return url.target.host == host; });
 }
 
 }  // namespace hutch::netns

@@ -6,7 +6,7 @@
 
 #include "hutch/vaults.hpp"
 #include "netns/policy/host_rule.hpp"
-#include "netns/policy/url.hpp"
+#include "netns/policy/http_url.hpp"
 
 namespace hutch::netns {
 
@@ -32,7 +32,7 @@ struct Secret {
   bool in_headers = false;
   bool in_body = false;
   bool in_query = false;
-  std::vector<Url> urls;
+  std::vector<HttpUrl> urls;
   Kind kind = Kind::bearer_token;
 
   /// Checks all three. An error never repeats the value.
@@ -42,8 +42,8 @@ struct Secret {
   [[nodiscard]] bool is_for_proxy() const {
     return hosts.empty() && http_hosts.empty() && urls.empty();
   }
-  [[nodiscard]] bool replaces_placeholder_for(const Url& site) const;
-  [[nodiscard]] bool has_url_at(const Url& site) const;
+  [[nodiscard]] bool replaces_placeholder_for(const HttpUrl& site) const;
+  [[nodiscard]] bool has_url_at(const HttpUrl& site) const;
   /// Whether the gateway must read the requests to it.
   [[nodiscard]] bool concerns(const Target& target) const;
   [[nodiscard]] bool concerns_host(std::string_view host) const;

@@ -6,8 +6,8 @@
 #include "base/error.hpp"
 #include "base/no_proxy.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "images/trust_bundles.hpp"
-#include "images/url_parts.hpp"
 #include "netns/address_plan.hpp"
 #include "netns/port.hpp"
 #include "runtime/build/logins.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 /// A URL's user or password, as apt's auth.conf takes it: with no escapes and no quotes.
 std::string auth_word(std::string_view escaped) {
-  std::string word = netns::percent_decode(escaped);
+  std::string word = percent_decode(escaped);
   if (word.find_first_of(" \t\r\n") != std::string::npos) {
     fail(ErrorCode::invalid_argument, "apt's auth.conf takes no user or password with white space");
   }
@@ -39,10 +39,9 @@ std::string portable_no_proxy(std::string list, const std::vector<std::string>& 
   // curl and apt know no ports, and apt no ranges, so a mirror that those cover is named too.
   std::map<std::string, bool> is_exempt;
   for (const std::string& mirror : mirrors) {
-    const images::UrlParts url = images::split_url(mirror);
-    const auto port = parse_integer<std::uint16_t>(url.effective_port()).value_or(0);
-    is_exempt.emplace(to_lower(url.host), true).first->second &=
-        bypasses_proxy(list, url.host, port);
+    const Url url = Url::parse(mirror).value();
+    is_exempt.emplace(url.host, true).first->second &=
+        bypasses_proxy(list, url.host, url.port_number());
   }
   for (const auto& [host, exempt] : is_exempt) {
     if (exempt && std::ranges::count(entries, host) == 0) {
@@ -88,16 +87,18 @@ class Planner {
         return std::string(prefix) + mount(std::string(place.substr(prefix.size())));
       }
     }
-    const images::UrlParts url = images::split_url(place);
+    Url url = Url::parse(place).value_or(Url());
     if (on_host_network_ || !url.is_loopback()) {
       return std::string(place);
     }
-    const int port = netns::parse_port_number(url.effective_port(), 1);
+    const int port =
+        netns::parse_port_number(url.port.empty() ? std::to_string(url.port_number()) : url.port);
     if (std::ranges::count(plan_.local_ports, port) == 0) {
       plan_.local_ports.push_back(port);
     }
-    return fmt::format("{}://{}{}:{}{}", url.scheme, url.credentials, netns::host_alias, port,
-                       url.path);
+    url.host = netns::host_alias;
+    url.port = std::to_string(port);
+    return url.text();
   }
 
   std::string translate_variable(const std::string& name, std::string_view value) {
@@ -135,13 +136,12 @@ class Planner {
   /// it still has its credentials, they go in `auth`.
   std::string apt_mirror(std::string_view mirror, std::string& auth) {
     std::string place = translate(mirror);
-    const images::UrlParts url = images::split_url(place);
-    const std::string credentials(url.credentials);
-    if (credentials.empty()) {
+    const std::optional<Url> url = Url::parse(place);
+    if (!url || !url->userinfo) {
       return place;
     }
-    place.erase(place.find(credentials), credentials.size());
-    const Cut login = cut(std::string_view(credentials).substr(0, credentials.size() - 1), ':');
+    place = url->text_without_userinfo();
+    const Cut login = cut(*url->userinfo, ':');
     const std::string password = auth_word(login.after.value_or(""));
     auth += fmt::format("machine {}{} login {}{}{}\n", place, place.ends_with('/') ? "" : "/",
                         auth_word(login.before), password.empty() ? "" : " password ", password);

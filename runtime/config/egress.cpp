@@ -43,7 +43,7 @@ std::string read_certificates(const std::string& path) {
 
 netns::Proxy parse_proxy(const ProxyConfig& config) {
   netns::Proxy proxy{
-      .url = in_context("url", [&] { return netns::Url::parse(config.url); }),
+      .url = in_context("url", [&] { return netns::HttpUrl::parse(config.url); }),
       .hosts = in_context("hosts", [&] { return netns::parse_host_rules(config.hosts); }),
       .authorities =
           config.ca.empty() ? "" : in_context("ca", [&] { return read_certificates(config.ca); }),

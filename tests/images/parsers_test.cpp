@@ -11,7 +11,7 @@
 #include "images/registry/answers.hpp"
 #include "images/registry/backoff.hpp"
 #include "images/registry/challenge.hpp"
-#include "images/registry/url.hpp"
+#include "images/registry/http.hpp"
 #include "tests/images/support/test_image.hpp"
 #include "tests/support/json_value.hpp"
 
@@ -166,15 +166,30 @@ TEST(Tokens, CannotCarryAFurtherHeader) {
   EXPECT_THROW(parse_token(R"({"token":"abc\r\nCookie: x"})"), Error);
 }
 
-TEST(Urls, KnowTheirOriginAndWhetherItIsLoopback) {
-  const Url url = Url::parse("https://Host.example:443/v2/a/blobs/x");
-  EXPECT_EQ(url.resolve("/other?signature=1").origin(), "https://host.example");
-  EXPECT_EQ(url.resolve("//host.example:444/").origin(), "https://host.example:444");
-  EXPECT_THROW((void)url.resolve("file:///etc/passwd"), Error);
-  EXPECT_THROW((void)url.resolve("https://host.example@other.example/"), Error);
-  EXPECT_TRUE(Url::parse("http://127.1.2.3:5000").is_loopback());
-  EXPECT_TRUE(Url::parse("http://[::1]").is_loopback());
-  EXPECT_FALSE(Url::parse("http://127.0.0.1.example").is_loopback());
+TEST(ResolveUrl, GivesTheServerThatLibcurlWouldReach) {
+  const std::string base = "https://Host.example:443/v2/a/blobs/x";
+  EXPECT_EQ(resolve_url("../y?signature=a%2Fb", base).path, "/v2/a/y?signature=a%2Fb");
+  EXPECT_EQ(resolve_url("/other", base).origin(), "https://host.example");
+  EXPECT_EQ(resolve_url("//host.example:444/", base).origin(), "https://host.example:444");
+  EXPECT_EQ(resolve_url("http://0x7f.1/").host, "127.0.0.1");
+  EXPECT_EQ(resolve_url("http://localhost#@other.example/").host, "localhost");
+  for (const char* bad :
+       {"", "file:///etc/passwd", "https://host.example@other.example/",
+        "http://localhost\\@other.example/", "http://a:99999/", "http://[::1%25lo]/"}) {
+    EXPECT_THROW(resolve_url(bad, base), Error) << bad;
+  }
+}
+
+TEST(CanonicalRegistry, TakesAHostOrAUrl) {
+  EXPECT_EQ(canonical_registry("Host.example:5000"), "host.example:5000");
+  EXPECT_EQ(canonical_registry("http://[::1]:5000/v2/"), "[::1]:5000");
+  EXPECT_EQ(canonical_registry("https://index.docker.io/v1/"), "docker.io");
+  for (const char* bad :
+       {"", "https://", "ftp://a", "a/b", "a:", "https://a:x", "https://u:s3cret@a"}) {
+    EXPECT_THAT([&] { canonical_registry(bad); },
+                ThrowsMessage<Error>(testing::Not(HasSubstr("s3cret"))))
+        << bad;
+  }
 }
 
 TEST(NoProxy, TakesTheFormsOfGoAndCurl) {

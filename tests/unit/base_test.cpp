@@ -1,6 +1,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <map>
+
 #include "base/base64.hpp"
 #include "base/channel.hpp"
 #include "base/clean_path.hpp"
@@ -15,6 +17,7 @@
 #include "base/store_directory.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "base/url.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"
 
@@ -179,6 +182,44 @@ TEST(SavedText, LosesItsMarkAndBecomesUtf8) {
        {"\xff\xfe-"sv, "\xff\xfe-\0\x3d\xd8"sv, "\xff\xfe\0\xde-\0"sv}) {
     EXPECT_REFUSED(decode_saved_text(bad), "damaged UTF-16");
   }
+}
+
+TEST(Url, IsSplitIntoItsParts) {
+  const Url url = Url::parse("HTTPS://Me:p@ss@Host.example:8443/A?b=@c#d").value();
+  EXPECT_EQ(url, (Url{"https", "Me:p@ss", "host.example", "8443", "/A?b=@c#d"}));
+  EXPECT_EQ(url.text(), "https://Me:p@ss@host.example:8443/A?b=@c#d");
+  EXPECT_EQ(url.text_without_userinfo(), "https://host.example:8443/A?b=@c#d");
+  EXPECT_EQ(url.origin(), "https://host.example:8443");
+  EXPECT_EQ(Url::parse("http://[::1]:80?q"), (Url{"http", std::nullopt, "[::1]", "80", "?q"}));
+  EXPECT_EQ(Url::parse("http://a#@b/"), (Url{"http", std::nullopt, "a", "", "#@b/"}));
+  EXPECT_EQ(Url::parse("file:///a"), (Url{"file", std::nullopt, "", "", "/a"}));
+  EXPECT_EQ(Url::parse("host:80/a"), std::nullopt);
+  EXPECT_EQ(Url::parse_without_scheme("host:80/a"), (Url{"", std::nullopt, "host", "80", "/a"}));
+}
+
+TEST(Url, KnowsItsPort) {
+  const std::map<std::string, int> ports = {{"http://a", 80},      {"sparse+https://a:", 443},
+                                            {"socks5h://a", 1080}, {"http://[::1]", 80},
+                                            {"http://[::1]:8", 8}, {"http://a:65536", 0},
+                                            {"http://a:-1", 0}};
+  for (const auto& [text, port] : ports) {
+    EXPECT_EQ(Url::parse(text).value().port_number(), port) << text;
+  }
+}
+
+TEST(Url, KnowsWhetherItIsLoopback) {
+  for (const char* host : {"LocalHost", "127.1.2.3:5000", "127.1", "[::1]", "a@localhost"}) {
+    EXPECT_TRUE(Url::parse_without_scheme(host).is_loopback()) << host;
+  }
+  for (const char* host : {"", "127.0.0.1.example", "0127.0.0.1", "127.0.0.1 a", "localhost@a"}) {
+    EXPECT_FALSE(Url::parse_without_scheme(host).is_loopback()) << host;
+  }
+}
+
+TEST(Url, PercentEncodingGoesBothWays) {
+  EXPECT_EQ(percent_encode("a-._~ /%é"), "a-._~%20%2F%25%C3%A9");
+  EXPECT_EQ(percent_decode("a%20%2f%25%C3%A9"), "a /%é");
+  EXPECT_EQ(percent_decode("%zz%-1+%2"), "%zz%-1+%2");
 }
 
 TEST(CleanPath, NeverClimbsAboveTheRoot) {

@@ -5,6 +5,7 @@
 #include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "netns/gateway/denial.hpp"
 #include "netns/gateway/http/decoder.hpp"
 
@@ -32,7 +33,7 @@ void bind_to_site(const Site& site, Head& request) {
     throw Denial("the request is for a tunnel");
   }
   if (names_a_url(request)) {
-    const Url named = Url::parse(request.target);
+    const HttpUrl named = HttpUrl::parse(request.target);
     require_same_host(site, named.target);
     request.target = named.path;
   }
@@ -128,11 +129,11 @@ class Filler {
 };
 
 /// The one whose URL covers the request most closely.
-const Secret* find_bearer_token(const Secrets& secrets, const Url& asked) {
+const Secret* find_bearer_token(const Secrets& secrets, const HttpUrl& asked) {
   const Secret* closest = nullptr;
   std::size_t longest_match = 0;
   for (const Secret& secret : secrets) {
-    for (const Url& url : secret.urls) {
+    for (const HttpUrl& url : secret.urls) {
       if (secret.kind == Kind::bearer_token && url.covers(asked) &&
           url.path.size() > longest_match) {
         longest_match = url.path.size();
@@ -145,7 +146,7 @@ const Secret* find_bearer_token(const Secrets& secrets, const Url& asked) {
 
 /// An index often keeps its files beside its own path, so a login serves the whole server. Of
 /// several, the one whose path begins most like the request's is taken.
-const Secret* find_login(const Secrets& secrets, const Url& asked) {
+const Secret* find_login(const Secrets& secrets, const HttpUrl& asked) {
   const Secret* closest = nullptr;
   std::ptrdiff_t longest_match = -1;
   for (const Secret& secret : secrets) {
@@ -162,7 +163,7 @@ const Secret* find_login(const Secrets& secrets, const Url& asked) {
 }
 
 void authorize(const Site& site, const Secrets& secrets, Head& request, Replacements& masks) {
-  const Url asked{site.tls, site.target, request.target};
+  const HttpUrl asked{site.tls, site.target, request.target};
   if (const Secret* token = find_bearer_token(secrets, asked)) {
     request.set("Authorization", "Bearer " + token->value);
     if (!is_distinctive(token->value)) {
@@ -246,9 +247,8 @@ Rewrites rewrite_request(const Site& site, const SecretSource& secrets, Head& re
     return rewrite_for_site(site, std::move(own), request);
   }
   // The proxy reads this request, so it counts as plain HTTP whatever its URL says.
-  const Site named{false, Url::parse(request.target).target};
-  const std::string origin =
-      request.target.substr(0, request.target.find('/', request.target.find("://") + 3));
+  const Site named{false, HttpUrl::parse(request.target).target};
+  const std::string origin = Url::parse(request.target).value().origin();
   Rewrites rewrites = rewrite_for_site(named, secrets(named.target), request);
   request.target.insert(0, origin);
   rewrites.masking.masks.merge(own.masks);

@@ -12,7 +12,7 @@
 namespace hutch::netns::http {
 
 /// Where a connection leads. The path is not used.
-using Site = Url;
+using Site = HttpUrl;
 
 /// The secrets that concern a site.
 struct SiteSecrets {
