@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 
 namespace hutch::desktop::viewer {
 namespace {
@@ -24,17 +25,6 @@ std::string_view media_type_of(const std::string& extension) {
                                                                      {".svg", "image/svg+xml"}};
   const auto found = types.find(extension);
   return found != types.end() ? found->second : "application/octet-stream";
-}
-
-std::string percent_encode(std::string_view text) {
-  std::string encoded;
-  for (const char letter : text) {
-    const bool plain = (letter >= '0' && letter <= '9') || (letter >= 'A' && letter <= 'Z') ||
-                       (letter >= 'a' && letter <= 'z');
-    encoded +=
-        plain ? std::string(1, letter) : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
-  }
-  return encoded;
 }
 
 /// The user whose socket connects one port of 127.0.0.1 to another. TCP has no SO_PEERCRED.
