@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/pem.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "base/variable.hpp"
@@ -232,21 +233,17 @@ class Survey {
     }
   }
 
-  /// Takes the certificates alone, since a file may hold a private key too.
   void certificates() {
     for (const char* name : authority_variables) {
       authorities_.push_back(host_.variable(name));
     }
     authorities_.insert(authorities_.end(), images::system_bundles.begin(),
                         images::system_bundles.end());
-    constexpr std::string_view begin = "-----BEGIN CERTIFICATE-----";
-    constexpr std::string_view end = "-----END CERTIFICATE-----";
     std::set<std::string> seen;
     for (const std::string& path : std::set(authorities_.begin(), authorities_.end())) {
-      const std::string pem = host_.file(path);
-      for (const std::string_view body : pieces_between(pem, begin, end)) {
-        if (seen.emplace(body).second) {
-          found_.certificates += fmt::format("{}{}{}\n", begin, body, end);
+      for (const std::string& certificate : parse_pem_certificates(host_.file(path)).whole) {
+        if (seen.insert(certificate).second) {
+          found_.certificates += certificate;
         }
       }
     }

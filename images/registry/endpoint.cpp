@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/pem.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "base/variable.hpp"
@@ -21,14 +22,6 @@ std::vector<std::string> list_in_variable(const char* name) {
   return items;
 }
 
-std::string read_authorities(const std::string& path) {
-  std::string pem = read_file(current_directory, path);
-  if (pem.find("-----BEGIN CERTIFICATE-----") == std::string::npos) {
-    fail(ErrorCode::invalid_argument, "{} holds no certificate in PEM", quote(path));
-  }
-  return pem + "\n";
-}
-
 /// From the directories that Docker and podman use.
 std::string installed_authorities(const std::string& registry) {
   std::string pem;
@@ -40,7 +33,7 @@ std::string installed_authorities(const std::string& registry) {
     }
     for (const std::string& name : list_directory(open_directory(current_directory, path))) {
       if (name.ends_with(".crt")) {
-        pem += read_authorities(fmt::format("{}/{}", path, name));
+        pem += read_pem_certificates(fmt::format("{}/{}", path, name), default_file_limit);
       }
     }
   }
@@ -86,7 +79,7 @@ Endpoint make_endpoint(const std::string& registry, const std::string& repositor
     endpoint.scheme = Endpoint::Scheme::https_or_http;
   }
   if (!options.ca_file.empty()) {
-    endpoint.authorities += read_authorities(options.ca_file);
+    endpoint.authorities += read_pem_certificates(options.ca_file, default_file_limit);
   }
   return endpoint;
 }

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
+#include "base/pem.hpp"
 #include "base/text.hpp"
 #include "netns/vaults.hpp"
 
@@ -12,6 +12,7 @@ namespace hutch::sandbox {
 namespace {
 
 constexpr bool gateway_has_tls = HUTCH_GATEWAY_TLS;
+constexpr std::size_t largest_ca_file = 1 << 20;
 constexpr std::array<std::string_view, 4> mode_names = {"none", "unrestricted", "limited", "host"};
 
 void refuse_if(bool condition, std::string_view reason) {
@@ -20,33 +21,14 @@ void refuse_if(bool condition, std::string_view reason) {
   }
 }
 
-/// The sandbox gets to read them, so a key in the same file must stay behind.
-std::string read_certificates(const std::string& path) {
-  constexpr std::string_view first_line = "-----BEGIN CERTIFICATE-----";
-  constexpr std::string_view last_line = "-----END CERTIFICATE-----";
-  constexpr std::size_t largest_file = 1 << 20;
-  const std::string text = read_file(current_directory, path, largest_file);
-  std::string certificates;
-  bool is_inside = false;
-  for (const std::string_view line : split(text, '\n')) {
-    is_inside |= trim(line).ends_with(first_line);
-    if (is_inside) {
-      certificates += printable(trim(line).ends_with(first_line) ? first_line : trim(line)) + '\n';
-    }
-    is_inside &= trim(line) != last_line;
-  }
-  if (certificates.empty() || is_inside) {
-    fail(ErrorCode::invalid_argument, "{} holds no whole certificate in PEM", quote(path));
-  }
-  return certificates;
-}
-
 netns::Proxy parse_proxy(const ProxyConfig& config) {
   netns::Proxy proxy{
       .url = in_context("url", [&] { return netns::HttpUrl::parse(config.url); }),
       .hosts = in_context("hosts", [&] { return netns::parse_host_rules(config.hosts); }),
       .authorities =
-          config.ca.empty() ? "" : in_context("ca", [&] { return read_certificates(config.ca); }),
+          config.ca.empty()
+              ? ""
+              : in_context("ca", [&] { return read_pem_certificates(config.ca, largest_ca_file); }),
       .basic_auth = config.basic_auth,
       .client_certificate = config.client_certificate};
   refuse_if(proxy.url.path != "/", "its url must have no path");

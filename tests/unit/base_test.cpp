@@ -10,6 +10,7 @@
 #include "base/helper.hpp"
 #include "base/io.hpp"
 #include "base/kernel.hpp"
+#include "base/pem.hpp"
 #include "base/relay.hpp"
 #include "base/remove_tree.hpp"
 #include "base/root.hpp"
@@ -220,6 +221,28 @@ TEST(Url, PercentEncodingGoesBothWays) {
   EXPECT_EQ(percent_encode("a-._~ /%é"), "a-._~%20%2F%25%C3%A9");
   EXPECT_EQ(percent_decode("a%20%2f%25%C3%A9"), "a /%é");
   EXPECT_EQ(percent_decode("%zz%-1+%2"), "%zz%-1+%2");
+}
+
+TEST(Pem, GivesTheCertificatesAloneHoweverTheFileWasSaved) {
+  const std::string first = "-----BEGIN CERTIFICATE-----\nQUJD\n";
+  const std::string clean = first + "REVG\n-----END CERTIFICATE-----\n";
+  const std::string key = "-----BEGIN PRIVATE KEY-----\nS0VZ\n-----END PRIVATE KEY-----\n";
+  const std::string windows =
+      "-----BEGIN CERTIFICATE-----\r\n QUJD\r\nREVG\r\n-----END CERTIFICATE-----";
+  std::string utf16 = "\xff\xfe";
+  for (const char letter : windows + windows) {
+    utf16 += {letter, '\0'};
+  }
+  const TempDir directory;
+  const auto read = [&](const std::string& text) {
+    return read_pem_certificates(directory.write("ca.pem", text), default_file_limit);
+  };
+  EXPECT_EQ(read("subject=a\n" + clean + key + clean), clean + clean);
+  EXPECT_EQ(read("\xef\xbb\xbf" + windows + windows), clean + clean);
+  EXPECT_EQ(read(utf16), clean + clean);
+  EXPECT_REFUSED(read(key), "no certificate");
+  EXPECT_REFUSED(read(clean + first), "a truncated certificate");
+  EXPECT_EQ(parse_pem_certificates(first + key + clean).whole, std::vector{clean});
 }
 
 TEST(CleanPath, NeverClimbsAboveTheRoot) {
