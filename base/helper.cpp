@@ -4,8 +4,10 @@
 #include <link.h>
 #include <sys/mount.h>
 
+#include <csignal>
 #include <cstdlib>
 
+#include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
@@ -59,6 +61,19 @@ Fd open_sealed_program(const std::string& path) {
   check(::fcntl(copy.get(), F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE),
         "seal a copy of {}", quote(path));
   return copy;
+}
+
+int run_helper(std::string_view parent, const std::function<void(const Channel&)>& serve) {
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  const Channel channel(Fd(helper_channel_fd), parent);
+  try {
+    serve(channel);
+    return EXIT_SUCCESS;
+  } catch (const std::exception&) {
+    channel.send_error(current_error());
+    return EXIT_FAILURE;
+  }
 }
 
 }  // namespace hutch

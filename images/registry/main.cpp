@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <thread>
 
@@ -75,14 +74,5 @@ void serve(RegistryClient& client, const HttpSettings& settings, const Channel& 
 }  // namespace hutch::images
 
 int main() {
-  using namespace hutch;
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  (void)std::signal(SIGXFSZ, SIG_IGN);
-  const Channel worker(Fd(helper_channel_fd), "the image worker");
-  try {
-    images::run(worker);
-  } catch (const std::exception&) {
-    worker.send_error(current_error());
-    return EXIT_FAILURE;
-  }
+  return hutch::run_helper("the image worker", hutch::images::run);
 }

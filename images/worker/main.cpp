@@ -96,23 +96,17 @@ Done guard_job(const Finder& finder, Message job, const Channel& caller) {
   fail(ErrorCode::failed, "the image worker crashed or was killed; try again");
 }
 
+void serve_caller(const Channel& caller) {
+  ::umask(022);
+  const auto setup = caller.expect<Setup>();
+  Message job = caller.receive();
+  const Finder finder(StoreDirectory::open(setup.store), setup.read_only_stores);
+  caller.send(guard_job(finder, std::move(job), caller));
+}
+
 }  // namespace
 }  // namespace hutch::images
 
 int main() {
-  using namespace hutch;
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  (void)std::signal(SIGXFSZ, SIG_IGN);
-  ::umask(022);
-  const Channel caller(Fd(helper_channel_fd), "the caller");
-  try {
-    const auto setup = caller.expect<images::Setup>();
-    Message job = caller.receive();
-    const images::Finder finder(StoreDirectory::open(setup.store), setup.read_only_stores);
-    caller.send(images::guard_job(finder, std::move(job), caller));
-    return 0;
-  } catch (const std::exception&) {
-    caller.send_error(current_error());
-    return 1;
-  }
+  return hutch::run_helper("the caller", hutch::images::serve_caller);
 }
