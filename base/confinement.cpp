@@ -19,6 +19,7 @@
 #include <new>
 #include <vector>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -183,6 +184,7 @@ void confine_writer(Fd directory, FileCapabilities capabilities,
 }
 
 void close_all_but(std::initializer_list<BorrowedFd> kept) {
+  set_debug_output({});
   std::vector<unsigned> ends = {~0U};
   for (const BorrowedFd fd : kept) {
     ends.push_back(fd.get());

@@ -26,6 +26,7 @@ enum class FileCapabilities { none, all };
 void confine_writer(Fd directory, FileCapabilities capabilities,
                     std::initializer_list<BorrowedFd> kept);
 
+/// This also turns the debug log off, so the parent must log for this process.
 void close_all_but(std::initializer_list<BorrowedFd> kept);
 
 /// As `Channel::receive`, but makes the text of an error safe to print.

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/id_tools.hpp"
@@ -72,7 +73,9 @@ void enter_own_user_namespace() {
   const auto uid_tool = find_id_tool("newuidmap");
   const auto gid_tool = find_id_tool("newgidmap");
   try {
-    ids&& uid_tool&& gid_tool ? enter_with_tools(*ids, *uid_tool, *gid_tool) : enter_alone();
+    const bool has_ids = ids && uid_tool && gid_tool;
+    has_ids ? enter_with_tools(*ids, *uid_tool, *gid_tool) : enter_alone();
+    HUTCH_DEBUG("entered a user namespace with {} user ids", has_ids ? count_ids(ids->uids) : 1);
   } catch (const Error& error) {
     throw with_advice(error, "'hutch doctor' says how to allow user namespaces");
   }

@@ -51,7 +51,8 @@ void remove_as_namespace_root(BorrowedFd parent, const std::string& name) {
   auto [channel, theirs] = Channel::open_to("hutch-unshare");
   const Fd directory = open_file(parent, ".", O_PATH);  // `parent` may be `current_directory`.
   Child helper = spawn({.argv = {helper_path("hutch-unshare"), remove_flag, name},
-                        .fds = {{}, {}, {}, theirs, directory}});
+                        .fds = {{}, {}, {}, theirs, directory},
+                        .logs = true});
   theirs.reset();
   channel.expect<Removed>();
   helper.wait();

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/channel.hpp"
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "base/own_namespace.hpp"
@@ -22,6 +23,7 @@ int main(int argc, char** argv) {
       fail_errno("start {}", quote(argv[2]));
     }
     remove_tree(parent_of_removed, argv[2]);
+    HUTCH_DEBUG("deleted a tree as root of the namespace");
     caller.send(Removed{});
     return EXIT_SUCCESS;
   } catch (const std::exception&) {

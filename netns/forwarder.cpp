@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "netns/sockets.hpp"
 #include "netns/tunnel.hpp"
@@ -162,6 +163,7 @@ Port Forwarder::add(Port port) {
   } else {
     listeners_.push_back({port.guest, std::move(socket)});
   }
+  HUTCH_DEBUG("published port {}/{} at {}", port.guest, port.protocol(), port.endpoint());
   return ports_.emplace_back(port);
 }
 

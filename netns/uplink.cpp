@@ -2,6 +2,7 @@
 
 #include <linux/netlink.h>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "netns/address_plan.hpp"
@@ -17,7 +18,8 @@ bool succeeds(const std::function<void()>& attempt) {
   try {
     attempt();
     return true;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    HUTCH_DEBUG("skipped an optional part of the network: {}", error.message());
     return false;
   }
 }
@@ -27,6 +29,8 @@ bool succeeds(const std::function<void()>& attempt) {
 Uplink::Uplink(const Namespace& sandbox, Kind wanted) {
   if (wanted == Kind::nat) {
     set_up_nat(sandbox);
+    HUTCH_DEBUG("{}",
+                has_nat_ ? "set up NAT" : "fell back from NAT to the gateway: " + why_no_nat_);
   }
   if (wanted != Kind::gateway && !link_) {
     succeeds([&] { set_up_veth(sandbox, Admits::replies); });
@@ -65,6 +69,7 @@ void Uplink::set_up_veth(const Namespace& sandbox, Admits admits) {
     throw;
   }
   link_ = link;
+  HUTCH_DEBUG("created the veth {} and its firewall rules, for {}", link.interface, link.address);
   host_netfilter_ = std::move(netfilter);
 }
 
@@ -121,6 +126,8 @@ void Uplink::redirect(const Netlink& guest, Redirection redirection, int prefix)
   add_default_route(guest, redirection.interface, redirection.address);
   sockets_.push_back(std::move(listener));
   sockets_.push_back(std::move(raw));
+  HUTCH_DEBUG("gave the sandbox the address {}, and redirected {} to the gateway",
+              redirection.address.text(), has_nat() ? "DNS" : "TCP");
 }
 
 }  // namespace hutch::netns

@@ -90,6 +90,7 @@ std::optional<HttpResponse> Authorizer::fetch_token(Http& http, const Challenge&
     return response;
   }
   header_ = "Bearer " + parse_token(body);
+  http.worker().send(TokenNote{});
   return std::nullopt;
 }
 

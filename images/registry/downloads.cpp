@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 
@@ -76,6 +77,7 @@ void Downloads::download(const Registry::Session& session, std::size_t item) {
       changed_.notify_all();
     });
   }
+  HUTCH_DEBUG("downloaded the blob {}, {} bytes", blob.digest.brief(), blob.size);
   progress_.say(fmt::format("{} downloaded, {}", blob.digest.brief(), format_size(blob.size)));
 }
 

@@ -48,6 +48,11 @@ struct ProgressNote {
   std::uint64_t size = 0;
 };
 
+/// The helper has fetched a token. It is confined and has no debug log, so the worker logs that.
+struct TokenNote {
+  static constexpr std::string_view name = "token";
+};
+
 /// A line for the user.
 struct RetryNote {
   static constexpr std::string_view name = "retry";

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/confinement.hpp"
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
@@ -42,6 +43,7 @@ AddressAnswer resolve(const std::string& host) {
                                                               : text.data());
     }
   }
+  HUTCH_DEBUG("resolved {} to {}", host, join(answer.addresses, ", "));
   return answer;
 }
 
@@ -66,6 +68,7 @@ Registry::Registry(const Endpoint& endpoint, Progress& progress, FindCredentials
   theirs.reset();
   channel_->send(Begin{endpoint});
   channel_->expect<Served>();
+  HUTCH_DEBUG("started {} for {}", helper_name, endpoint.host());
 }
 
 Registry::Session::Session(const Registry& registry)
@@ -112,7 +115,10 @@ void Registry::Session::await(const std::function<void(std::uint64_t)>& on_size)
     if (message.is<ProgressNote>()) {
       on_size(message.as<ProgressNote>().size);
     } else if (message.is<RetryNote>()) {
+      HUTCH_DEBUG("scheduled a retry of a failed request");
       registry_.progress_.say(printable(message.as<RetryNote>().line));
+    } else if (message.is<TokenNote>()) {
+      HUTCH_DEBUG("got a token from the registry's token service");
     } else if (message.is<CredentialsQuestion>()) {
       channel_.send(CredentialsAnswer{registry_.find_credentials_()});
     } else {

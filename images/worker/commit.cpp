@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/debug.hpp"
 #include "base/files.hpp"
 #include "images/layer/pack.hpp"
 #include "images/limits.hpp"
@@ -25,6 +26,7 @@ NamedImage commit(const Context& context, const CommitJob& job) {
   TarWriter tar(packed, limits::layer_size);
   pack_layer({std::move(layers), image.overlay_attributes}, omissions, tar, context.warnings);
   packed.finish();
+  HUTCH_DEBUG("packed the sandbox's changes into {} bytes", packed.size());
 
   const Digest id = intake.add_derived_image(base.catalog->config(job.base),
                                              {std::make_unique<FileSource>(duplicate(packed.fd()))},

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
@@ -52,6 +53,7 @@ class TarFiles final : public ImageFiles {
     while (const auto entry = entries.next_entry()) {
       add(*entry);
     }
+    HUTCH_DEBUG("listed the {} files of the archive", members_.size());
   }
 
   [[nodiscard]] std::unique_ptr<FileSource> try_open_file(const std::string& path) const override {
@@ -115,6 +117,7 @@ Fd spool(Source& tar, Fd temporary, Progress& progress) {
     bar.advance(chunk.size());
   }
   copy.finish();
+  HUTCH_DEBUG("copied {} bytes of the archive to a temporary file", copy.size());
   return duplicate(copy.fd());
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdio>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
@@ -145,6 +146,7 @@ Digest Intake::add_layer(std::span<const Digest> below, Blob blob,
   write_file(area::sizes, layer.diff_id, std::to_string(layer.size));
   stage(new_archive, area::archives, layer.diff_id);
   stage(new_layer, area::layers, chain_ids(diff_ids).back());
+  HUTCH_DEBUG("unpacked and verified the layer {}, {} bytes", layer.diff_id.brief(), layer.size);
   return layer.diff_id;
 }
 
@@ -168,6 +170,7 @@ void Intake::stage(const char* name, const char* area, const Digest& key) const 
 
 void Intake::publish(std::span<const NamedImage> images) {
   check(::syncfs(scratch().get()), "sync the store");
+  HUTCH_DEBUG("synced the new layers to disk");
   for (const char* area : staged_areas) {
     move_to_store(area);
   }
@@ -179,6 +182,7 @@ void Intake::publish(std::span<const NamedImage> images) {
     if (!image.name.empty()) {
       catalog_.set_name(image.name, image.id);
     }
+    HUTCH_DEBUG("published the image {}", image.id.brief());
   }
 }
 

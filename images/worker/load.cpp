@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "images/format/docker_archive.hpp"
@@ -110,6 +111,7 @@ class Loader {
     const Record record = parse_config(config);
     require_layer_count(record, layers);
     require_platform(record, job_.options.platform, context_.warnings);
+    HUTCH_DEBUG("read the config {}, with {} layers", record.id.brief(), layers);
     return intake_.add_image(config, open);
   }
 

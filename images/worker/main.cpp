@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "base/channel.hpp"
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "base/io.hpp"
@@ -100,6 +101,8 @@ void serve_caller(const Channel& caller) {
   ::umask(022);
   const auto setup = caller.expect<Setup>();
   Message job = caller.receive();
+  // The log is found through the parent's pid, so the first line must come before the fork.
+  HUTCH_DEBUG("received the job '{}'", job.name);
   const Finder finder(StoreDirectory::open(setup.store), setup.read_only_stores);
   caller.send(guard_job(finder, std::move(job), caller));
 }

@@ -1,6 +1,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "images/reference.hpp"
 #include "images/registry/downloads.hpp"
@@ -28,9 +29,12 @@ RemoteImage describe(const Registry& registry, const Reference& reference,
   RemoteImage image{select_manifest(parse_manifest(top), platform, [&](const Descriptor& nested) {
     return session.fetch_manifest(nested.digest.text());
   })};
+  HUTCH_DEBUG("fetched the manifest {}, and chose an image of {} layers for {}",
+              Digest::of(top).brief(), image.manifest.layers.size(), platform.text());
   image.config = in_context("fetching the config",
                             [&] { return session.fetch_config(image.manifest.config); });
   image.manifest.config.verify(image.config, "the config");
+  HUTCH_DEBUG("fetched the config {}", image.manifest.config.digest.brief());
   return image;
 }
 
@@ -43,6 +47,8 @@ NamedImage pull_from(const Endpoint& endpoint, const Context& context, const Pul
     std::call_once(searched, [&] {
       credentials =
           find_credentials(job.options.registry.auth_file, endpoint.registry, endpoint.repository);
+      HUTCH_DEBUG("found {} for {}", credentials.found ? "credentials" : "no credentials",
+                  endpoint.registry);
     });
     return credentials;
   });
@@ -65,6 +71,7 @@ NamedImage pull_from(const Endpoint& endpoint, const Context& context, const Pul
       missing.push_back({layers[position], intake.make_temporary_file()});
     }
   }
+  HUTCH_DEBUG("found that the store lacks {} of the layers", missing.size());
   Downloads downloads(registry, context.progress, std::move(missing));
   const Digest id = intake.add_image(image.config, [&](std::size_t position) {
     return Blob{downloads.open(item_by_diff_id.at(record.diff_ids[position])),

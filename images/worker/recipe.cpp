@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "images/recipes/recipes.hpp"
@@ -48,6 +49,7 @@ NamedImage build_recipe(const Context& context, const PullJob& job) {
   Intake intake(context);
   const Fd directory = ensure_directory(intake.scratch(), "workshop", 0700);
   RunConfig config = recipe.make({directory, job.options.package_mirror});
+  HUTCH_DEBUG("built the root filesystem of hutch:{}", recipe.tag);
   config.env.insert(config.env.begin(), default_path_entry);
   Blob layer{std::make_unique<FileSource>(open_file(directory, rootfs_tar, O_RDONLY))};
   remove_file(directory, rootfs_tar);

@@ -67,6 +67,28 @@ TEST_F(Auth, ThePasswordGoesToTheTokenServiceAlone) {
   EXPECT_THAT(by_token.requests(), Each(Field(&Request::authorization, Not(basic))));
 }
 
+TEST_F(Auth, TheDebugLogShowsEachStageAndNoSecret) {
+  const FakeRegistry issuer(image, [](const Request& request) {
+    return require_password(request).value_or(Reply{200, R"({"token":"t0ken-value"})"});
+  });
+  const FakeRegistry registry(image, [&](const Request& request) {
+    return request.authorization == "Bearer t0ken-value" ? MaybeReply() : challenge_for(issuer);
+  });
+  host.write(docker_file, auths(registry.host()));
+
+  const Outcome outcome = pull(registry, {"--quiet"}, {"HUTCH_DEBUG=1"});
+  ASSERT_THAT(outcome, Succeeds());
+  for (const char* stage :
+       {"hutch-images[", "started hutch-registry", "resolved 127.0.0.1", "found credentials",
+        "got a token", "fetched the manifest", "fetched the config", "downloaded the blob",
+        "unpacked and verified the layer", "published the image"}) {
+    EXPECT_THAT(outcome.err, HasSubstr(stage));
+  }
+  for (const char* secret : {"secret", encoded, "t0ken-value", "://"}) {
+    EXPECT_THAT(outcome.err, Not(HasSubstr(secret)));
+  }
+}
+
 TEST_F(Auth, AnIdentityTokenIsExchangedByOAuth2) {
   host.write(docker_file,
              fmt::format(R"({{"auths":{{"{}":{{"identitytoken":"a&b=c"}}}}}})", by_token.host()));
