@@ -7,7 +7,7 @@
 namespace hutch {
 
 std::string to_base64(std::string_view bytes);
-/// Nothing unless all of `text` is base64. The padding may be left out.
+/// Returns `std::nullopt` unless all of `text` is base64. The padding is optional.
 std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace hutch

@@ -104,7 +104,7 @@ void Channel::send_error(const Error& error) const noexcept {
     const auto code = static_cast<int>(error.code());
     send_packet(error_name, fmt::format("{} {} {}", code, error.error_number(), error.what()), {});
   } catch (const std::exception&) {
-    // Nobody is left to tell.
+    // The peer has gone, so there is nobody to report to.
   }
 }
 

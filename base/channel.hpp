@@ -20,7 +20,7 @@ std::string encode_message(const T& message);
 template <class T>
 T decode_message(std::string_view body);
 
-/// A message as it arrived.
+/// A received message, whose body has not been decoded yet.
 struct Message {
   std::string name;
   std::string body;
@@ -31,7 +31,7 @@ struct Message {
     return name == T::name;
   }
 
-  /// Throws if it is another message.
+  /// Throws if this is a message of another type.
   template <class T>
   T as() const {
     require_name(T::name);
@@ -42,20 +42,20 @@ struct Message {
     }
   }
 
-  /// The descriptors in the order they were sent. Throws if none is left.
+  /// Returns the next descriptor, in the order they were sent. Throws if none is left.
   Fd take_fd();
 
  private:
   void require_name(std::string_view expected) const;
 };
 
-/// One end of a SEQPACKET connection that carries named messages and descriptors. Threads may
-/// send at once. An error sent by the peer is thrown whole by the call that receives it.
+/// One end of a SEQPACKET connection that carries named messages and descriptors. Several threads
+/// may send at once. If the peer sends an error, the call that receives it throws that error.
 class Channel {
  public:
   /// `peer` names the other end in errors, and must be a literal.
   Channel(Fd socket, std::string_view peer) : socket_(std::move(socket)), peer_(peer) {}
-  /// Our end, and the socket to hand to `peer`.
+  /// Returns our end, and the socket to pass to `peer`.
   static std::pair<Channel, Fd> open_to(std::string_view peer);
 
   [[nodiscard]] BorrowedFd fd() const { return socket_; }
@@ -75,11 +75,11 @@ class Channel {
   /// Does nothing if the peer has gone.
   void send_error(const Error& error) const noexcept;
 
-  /// Nothing once the peer has closed its end.
+  /// Returns `std::nullopt` once the peer has closed its end.
   [[nodiscard]] std::optional<Message> try_receive() const;
-  /// A closed end is an error: silence never means success.
+  /// Throws if the peer has closed its end, so that a crash cannot look like success.
   [[nodiscard]] Message receive() const;
-  /// As `receive`, but leaves the message for every other process that shares this end.
+  /// Like `receive`, but leaves the message for every other process that shares this end.
   [[nodiscard]] Message peek() const;
   template <class T>
   T expect() const {

@@ -5,7 +5,7 @@
 
 namespace hutch {
 
-/// Without "." and "..", and with a slash before each name. The root is "/".
+/// Resolves "." and ".." in the text, and returns an absolute path with no final slash.
 std::string clean_path(std::string_view path);
 
 }  // namespace hutch

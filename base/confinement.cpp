@@ -38,8 +38,8 @@ scmp_arg_cmp argument_lacks(unsigned index, scmp_datum_t flags) {
   return {index, SCMP_CMP_MASKED_EQ, flags, 0};
 }
 
-/// It starts with what any process needs to compute, and to use the descriptors that it has. Other
-/// calls get ENOSYS, which libraries take in their stride when they look for an optional file.
+/// A seccomp filter that starts with what any process needs to compute and to use its descriptors.
+/// Other calls get ENOSYS, which libraries tolerate when they look for an optional file.
 class AllowList {
  public:
   AllowList() {
@@ -105,7 +105,7 @@ class AllowList {
                                                  ::seccomp_release};
 };
 
-/// Keeps those of `wanted` that we have.
+/// Drops all capabilities but those in `wanted`.
 void keep_capabilities(std::initializer_list<int> wanted) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> before{};
@@ -177,7 +177,7 @@ void confine_writer(Fd directory, FileCapabilities capabilities,
        SCMP_SYS(lsetxattr), SCMP_SYS(mkdirat),    SCMP_SYS(mknodat),    SCMP_SYS(newfstatat),
        SCMP_SYS(pwrite64),  SCMP_SYS(readlinkat), SCMP_SYS(renameat),   SCMP_SYS(renameat2),
        SCMP_SYS(symlinkat), SCMP_SYS(unlinkat),   SCMP_SYS(utimensat),  SCMP_SYS(wait4)});
-  // SYS_ADMIN is for the attribute that makes a directory opaque. The list has none of its calls.
+  // SYS_ADMIN is needed to make a directory opaque. The filter allows none of its other uses.
   const std::initializer_list<int> all = {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER,   CAP_FSETID,
                                           CAP_MKNOD, CAP_SETFCAP,      CAP_SYS_ADMIN};
   confine(calls, capabilities == FileCapabilities::all ? all : std::initializer_list<int>(), kept);

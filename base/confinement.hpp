@@ -11,10 +11,10 @@
 // must end without reading its input.
 namespace hutch {
 
-/// Leaves no capability, and no call that takes a path. This needs no privilege.
+/// Drops all capabilities, and forbids every call that takes a path. This needs no privilege.
 void confine_parser(std::initializer_list<BorrowedFd> kept);
 
-/// As a parser, but it may also start threads and connect to IP addresses. It can resolve no name.
+/// Like `confine_parser`, but also allows threads and IP connections. It can resolve no name.
 void confine_network_client(std::initializer_list<BorrowedFd> kept);
 
 /// Whether a writer keeps the capabilities to give files any owner, type and attribute.
@@ -29,7 +29,7 @@ void confine_writer(Fd directory, FileCapabilities capabilities,
 /// This also turns the debug log off, so the parent must log for this process.
 void close_all_but(std::initializer_list<BorrowedFd> kept);
 
-/// As `Channel::receive`, but makes the text of an error safe to print.
+/// Like `Channel::receive`, but makes the text of an error safe to print.
 Message receive_from_confined(const Channel& channel);
 
 }  // namespace hutch

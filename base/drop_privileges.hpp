@@ -2,8 +2,8 @@
 
 namespace hutch {
 
-/// For a helper that is about to parse what others send it. The host's root becomes `nobody`, all
-/// capabilities go for good, and no other process of the user can read its memory.
+/// Call this before parsing untrusted input. The host's root becomes `nobody`, all capabilities are
+/// dropped permanently, and no other process of the user can read our memory.
 void drop_privileges();
 
 }  // namespace hutch

@@ -17,7 +17,7 @@ template <class... Args>
   throw Error(code, fmt::format(message, std::forward<Args>(args)...));
 }
 
-/// "cannot <operation>: <reason>", with a code that suits `error_number`.
+/// Returns "cannot <operation>: <reason>", with a code that suits `error_number`.
 Error system_error(int error_number, std::string_view operation);
 
 /// Throws for the current errno. `operation` completes "cannot ...", and names what it acted on.
@@ -46,12 +46,12 @@ auto retry_interrupted(Call call) {
   return result;
 }
 
-/// "<context>: <message>"
+/// Returns "<context>: <message>".
 Error with_context(std::string_view context, const Error& error);
-/// "<message>; <advice>"
+/// Returns "<message>; <advice>".
 Error with_advice(const Error& error, std::string_view advice);
 
-/// The exception being handled, as an Error. Call it only in a catch block.
+/// Returns the exception being handled, as an Error. Call it only in a catch block.
 Error current_error();
 
 /// Runs `work`, and puts `context` before the message of anything that it throws.
@@ -64,7 +64,7 @@ decltype(auto) in_context(std::string_view context, Work&& work) {
   }
 }
 
-/// Text from a user, an image or a sandbox, in quotes and safe to print on a terminal.
+/// Puts untrusted text in quotes, and makes it safe to print on a terminal.
 std::string quote(std::string_view text);
 
 }  // namespace hutch

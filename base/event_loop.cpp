@@ -80,7 +80,7 @@ void EventLoop::run_until(const std::function<bool()>& done) {
   for (run_deferred(); !done();) {
     const int count = check(retry_interrupted(wait), "wait for events");
     for (const epoll_event& event : std::span(events).first(count)) {
-      // An earlier callback of this batch may have dropped the watch, and this one may.
+      // An earlier callback may have removed the watch, and this one may remove its own.
       const std::uint64_t key = event.data.u64;
       if (const auto found = callbacks_.find(key); found != callbacks_.end()) {
         const std::shared_ptr<Callback> callback = found->second;

@@ -11,13 +11,13 @@
 
 namespace hutch {
 
-/// A single-threaded, level-triggered epoll loop. It never wakes up without a cause.
+/// A single-threaded, level-triggered epoll loop. It never wakes up while it is idle.
 class EventLoop {
  public:
   using Callback = std::function<void()>;
 
-  /// Keeps a callback registered. It must go before its descriptor is closed, and may be destroyed
-  /// by its own callback.
+  /// Keeps a callback registered. It must be destroyed before its descriptor is closed. Its own
+  /// callback may destroy it.
   class Watch {
    public:
     Watch() = default;
@@ -41,12 +41,12 @@ class EventLoop {
   /// A descriptor can have one watch at a time. The callback also runs on a hang-up or an error.
   [[nodiscard]] Watch when_readable(BorrowedFd fd, Callback callback);
   [[nodiscard]] Watch when_writable(BorrowedFd fd, Callback callback);
-  /// For the files of a cgroup, which signal a change as urgent data.
+  /// Use this for the files of a cgroup, which signal a change with EPOLLPRI.
   [[nodiscard]] Watch when_changed(BorrowedFd fd, Callback callback);
   /// Runs the callback once.
   [[nodiscard]] Watch after(std::chrono::milliseconds delay, Callback callback);
 
-  /// Runs the callback when the current one has returned: the place to destroy its owner.
+  /// Runs the callback after the current one has returned, so it may destroy that one's owner.
   void defer(Callback callback) { deferred_.push_back(std::move(callback)); }
 
   void run_until(const std::function<bool()>& done);

@@ -52,7 +52,7 @@ class Fd {
 /// The copy's number is at least `lowest`.
 Fd duplicate(BorrowedFd fd, int lowest = 3);
 
-/// "/proc/self/fd/N", for the calls that take only paths.
+/// Returns "/proc/self/fd/N", for system calls that take only paths.
 std::string proc_path(BorrowedFd fd);
 
 }  // namespace hutch

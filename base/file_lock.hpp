@@ -13,7 +13,7 @@ class FileLock {
   enum class Mode { shared, exclusive };
 
   static FileLock acquire(BorrowedFd directory, Mode mode);
-  /// Nothing if someone else holds it.
+  /// Returns `std::nullopt` if someone else holds it.
   static std::optional<FileLock> try_acquire(BorrowedFd directory, Mode mode);
   /// Takes over a lock whose descriptor another process sent.
   explicit FileLock(Fd locked) : fd_(std::move(locked)) {}
@@ -22,9 +22,9 @@ class FileLock {
   FileLock& operator=(FileLock&&) = delete;
   ~FileLock();
 
-  /// While a process that was sent this descriptor lives, our death does not release the lock.
+  /// A process that is sent this descriptor keeps the lock held even if we die.
   [[nodiscard]] BorrowedFd fd() const { return fd_; }
-  /// Closes the descriptor without unlocking, which leaves the lock to such a process.
+  /// Closes the descriptor without unlocking, so that the other process keeps the lock.
   void hand_over() { fd_.reset(); }
 
  private:

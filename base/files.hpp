@@ -10,33 +10,34 @@
 
 #include "base/fd.hpp"
 
-// Files at paths that Hutch or its user chose. A path from an image or a sandbox goes through Root.
-// Each `try_` function takes a missing file for an answer, and throws for any other failure.
+// These are for paths that Hutch or its user chose. A path from an image or a sandbox must go
+// through Root. Each `try_` function returns an empty result for a missing file, and throws for
+// other errors.
 namespace hutch {
 
 inline constexpr std::size_t default_file_limit = std::size_t{16} << 20;
 
 Fd open_file(BorrowedFd directory, const std::string& path, int flags, mode_t mode = 0);
 Fd try_open_file(BorrowedFd directory, const std::string& path, int flags);
-/// Readable, so that it can be listed, locked and synced.
+/// Opens it for reading, so that it can be listed, locked and synced.
 Fd open_directory(BorrowedFd directory, const std::string& path);
 /// Throws for a path that starts at "~", which would be taken for a directory of that name.
 void refuse_tilde(std::string_view path);
-/// As `mkdir -p`, then opens it. `mode` is for the last component; new parents get 0777 less umask.
+/// Creates it with its parents, and opens it. Only the last component gets `mode`.
 Fd ensure_directory(BorrowedFd directory, const std::string& path, mode_t mode);
 
 struct stat status_of(BorrowedFd fd);
 /// Does not follow a link in the last component.
 std::optional<struct stat> try_status_of(BorrowedFd directory, const std::string& path);
 std::string read_link(BorrowedFd directory, const std::string& path);
-/// In no particular order, without "." and "..".
+/// Returns the names in no particular order, without "." and "..".
 std::vector<std::string> list_directory(BorrowedFd directory);
 
 std::string read_file(BorrowedFd directory, const std::string& path,
                       std::size_t limit = default_file_limit);
 std::optional<std::string> try_read_file(BorrowedFd directory, const std::string& path,
                                          std::size_t limit = default_file_limit);
-/// One write to an existing file, as /proc and cgroup files want it.
+/// Writes to an existing file in one call, as /proc and cgroup files require.
 void write_setting(BorrowedFd directory, const std::string& path, std::string_view value);
 
 enum class Durability {
@@ -47,7 +48,7 @@ enum class Durability {
 void replace_file(BorrowedFd directory, const std::string& name, std::string_view content,
                   Durability durability, mode_t mode = 0600);
 
-/// False if there was no such file.
+/// Returns false if there was no such file.
 bool remove_file(BorrowedFd directory, const std::string& path);
 
 }  // namespace hutch

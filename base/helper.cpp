@@ -36,7 +36,7 @@ std::string find_helpers() {
 }  // namespace
 
 std::string helper_path(std::string_view name) {
-  // Never destroyed: a program may remove its sandboxes from a destructor that runs at exit.
+  // This is never destroyed, since a program may remove sandboxes in a destructor at exit.
   static const std::string& directory = *new std::string([] {
     if (const char* chosen = ::secure_getenv("HUTCH_HELPER_DIR");
         chosen != nullptr && *chosen != 0) {
@@ -51,7 +51,7 @@ Fd open_sealed_program(const std::string& path) {
   // A read-only mount that is in no namespace cannot be made writable, and shares the page cache.
   Fd mount(::open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
   mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
-  // A sandbox's users are nobody to the host, and a strict umask may have shut them out.
+  // A sandbox's users count as "others" on the host, and a strict umask may have denied them.
   if (mount && (status_of(mount).st_mode & S_IXOTH) != 0 &&
       ::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &read_only, sizeof read_only) == 0) {
     return mount;

@@ -10,11 +10,11 @@ namespace hutch {
 
 class Channel;
 
-/// By convention, where a helper finds its channel.
+/// Every helper gets the channel to its parent as this descriptor.
 inline constexpr int helper_channel_fd = 3;
 
-/// The helper `name` in libexec/hutch, found by a relative path from the program or library that
-/// holds this code. `$HUTCH_HELPER_DIR` overrides that.
+/// Returns the path of a helper in libexec/hutch, which is found relative to the program or library
+/// that holds this code. `$HUTCH_HELPER_DIR` overrides that directory.
 std::string helper_path(std::string_view name);
 
 /// Opens a program so that no process can rewrite it through /proc/PID/exe.

@@ -9,7 +9,7 @@
 
 #include "base/privilege.hpp"
 
-// newuidmap and newgidmap, which alone can give a user's namespace their subordinate ids.
+// Only newuidmap and newgidmap can map a user's subordinate ids into a namespace.
 namespace hutch {
 
 std::optional<std::string> find_id_tool(std::string_view name);

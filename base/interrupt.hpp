@@ -7,7 +7,7 @@
 
 namespace hutch {
 
-/// How long a caller who wants to stop may have to wait.
+/// The longest that an interrupt may go unnoticed.
 inline constexpr std::chrono::milliseconds interrupt_latency{50};
 
 using InterruptCheck = std::function<bool()>;

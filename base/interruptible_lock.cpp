@@ -26,7 +26,7 @@ std::optional<FileLock> try_acquire_within(BorrowedFd directory, FileLock::Mode 
       return std::nullopt;
     }
     throw_if_interrupted();
-    // flock(2) has no timeout. Polling at this rate adds an eighth to a wait.
+    // flock(2) has no timeout, so we poll. This rate makes a wait at most an eighth longer.
     std::this_thread::sleep_for(
         std::clamp<Clock::duration>(waited / 8, shortest_pause, interrupt_latency));
   }

@@ -14,18 +14,18 @@
 
 namespace hutch {
 
-/// No value means no limit.
+/// `std::nullopt` means no limit.
 using Timeout = std::optional<std::chrono::milliseconds>;
 
-/// One blocking read. Returns 0 at the end of the stream.
+/// Makes one blocking read. Returns 0 at the end of the stream.
 std::size_t read_some(BorrowedFd fd, std::span<char> buffer);
-/// Everything up to the end of the stream. More than `limit` bytes is an error.
+/// Reads to the end of the stream. Throws if it has more than `limit` bytes.
 std::string read_all(BorrowedFd fd, std::size_t limit);
 void write_all(BorrowedFd fd, std::string_view data);
-/// As write_all, for a socket. A closed peer is an error, not a SIGPIPE.
+/// Like write_all, for a socket. A closed peer is an error, not a SIGPIPE.
 void send_all(BorrowedFd socket, std::string_view data);
 
-/// poll(2), resumed after signals. False if the time ran out.
+/// Calls poll(2), and resumes it after a signal. Returns false if the time ran out.
 bool wait_for_any(std::span<pollfd> requests, Timeout timeout = {});
 bool wait_for(BorrowedFd fd, short events, Timeout timeout = {});
 
@@ -37,7 +37,7 @@ struct Pipe {
 };
 Pipe make_pipe();
 std::pair<Fd, Fd> make_socket_pair(int type);
-/// An unnamed file in memory, positioned at its start.
+/// Returns a memfd that holds `content`, positioned at its start.
 Fd make_memory_file(const char* name, std::string_view content);
 
 }  // namespace hutch

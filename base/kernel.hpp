@@ -5,10 +5,10 @@
 
 namespace hutch {
 
-/// Major and minor.
+/// The major and the minor version.
 using KernelVersion = std::pair<int, int>;
 
-/// From "6.1" or "6.1.0-18-amd64". What is no number counts as 0.
+/// Takes "6.1" or "6.1.0-18-amd64". A part that is not a number counts as 0.
 KernelVersion parse_kernel_version(std::string_view release);
 KernelVersion running_kernel();
 

@@ -19,7 +19,7 @@
 namespace hutch {
 namespace {
 
-/// A setuid tool has its privilege only outside the namespace, so it waits there for its cue.
+/// A setuid tool has its privilege only outside the new namespace, so it is forked beforehand.
 Child stand_by(const std::string& tool, const IdMap& map, Pipe& cue, BorrowedFd complaints) {
   const std::vector<std::string> argv = id_tool_command(tool, ::getpid(), map);
   const pid_t pid = check(::fork(), "start {}", tool);

@@ -17,7 +17,7 @@ Fd open_pidfd(pid_t pid) {
 
 Fd try_open_pidfd(pid_t pid) {
   Fd process(::syscall(SYS_pidfd_open, pid, 0));
-  // The last two are what kernels say when the number has passed to a thread.
+  // Kernels return the last two when the pid has been reused for a thread.
   if (!process && errno != ESRCH && errno != EINVAL && errno != ENOENT) {
     fail_errno("refer to process {}", pid);
   }

@@ -8,10 +8,10 @@
 namespace hutch {
 
 Fd open_pidfd(pid_t pid);
-/// No descriptor if there is no such process.
+/// Returns an empty `Fd` if there is no such process.
 Fd try_open_pidfd(pid_t pid);
 
-/// False, with errno, if it could not be sent. The process's directory in /proc will do as well.
+/// Returns false and sets errno on failure. `pidfd` may also be the process's directory in /proc.
 bool send_signal(BorrowedFd pidfd, int number);
 
 }  // namespace hutch

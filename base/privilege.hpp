@@ -19,27 +19,27 @@ struct IdExtent {
 };
 using IdMap = std::vector<IdExtent>;
 
-/// How many ids a sandbox has, if it can have any but root.
+/// The number of ids that a sandbox gets, unless only root can be mapped.
 inline constexpr uid_t ids_per_sandbox = 65536;
 
-/// Of the calling process. `file` is "uid_map" or "gid_map".
+/// Reads the calling process's map. `file` is "uid_map" or "gid_map".
 IdMap read_id_map(const char* file);
 std::string format_id_map(const IdMap& map);
-/// How many ids from 0 up have a place in it, without a gap.
+/// Returns how many ids are mapped, counting from 0 up to the first gap.
 uid_t count_ids(const IdMap& map);
 
-/// Root of the host's own user namespace. Everyone else runs Hutch rootless.
+/// Returns true for root of the host's own user namespace. Everyone else runs Hutch rootless.
 bool is_host_root();
 
-/// Makes `own` root, and the user's ranges in the text of /etc/subuid or /etc/subgid the ids
-/// from 1.
+/// Maps root to `own`, and the ids from 1 to the user's ranges. `ranges` is the text of /etc/subuid
+/// or /etc/subgid.
 IdMap plan_id_map(uid_t own, std::string_view ranges, uid_t uid, std::string_view user_name);
 
 struct NamespaceIds {
   IdMap uids;
   IdMap gids;
 };
-/// The maps with the calling user's subordinate ids. Nothing unless they have both kinds.
+/// Returns the caller's maps, or `std::nullopt` unless it has both subordinate uids and gids.
 std::optional<NamespaceIds> subordinate_ids();
 
 }  // namespace hutch

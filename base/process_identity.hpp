@@ -9,7 +9,7 @@
 
 namespace hutch {
 
-/// A process, told apart from any that later has its pid.
+/// Identifies a process even after its pid has been reused.
 struct ProcessIdentity {
   pid_t pid = 0;
   std::uint64_t start_time = 0;
@@ -17,12 +17,12 @@ struct ProcessIdentity {
   std::string boot_id;
 
   static ProcessIdentity current();
-  /// For a child that has not been reaped, whose pid can mean no other process.
+  /// `pid` must be a child that has not been reaped, so that it cannot have been reused.
   static ProcessIdentity of(pid_t pid);
 
-  /// A pidfd, or none if the process has ended or is in another pid namespace than ours.
+  /// Returns a pidfd, or an empty `Fd` if the process has ended or is in another pid namespace.
   [[nodiscard]] Fd open() const;
-  /// False where we cannot tell.
+  /// Returns false if the process is in another pid namespace, where we cannot tell.
   [[nodiscard]] bool has_ended() const;
 };
 

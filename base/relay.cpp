@@ -40,7 +40,7 @@ void Relay::finish() {
     total += count;
   }
   finishing_ = true;
-  // With room for the rest in a socket, we need not outlast a reader that is in no hurry.
+  // If the sink is a socket, a larger buffer lets us exit before a slow reader has caught up.
   if (const int room = 2 << 20; !pending_.empty()) {
     ::setsockopt(sink_.get(), SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof room);
   }

@@ -21,7 +21,7 @@ class Relay {
     WithoutSink without_sink = WithoutSink::close;
     /// Sees every chunk that is read.
     std::function<void(std::string_view)> observer;
-    /// Called when the sink has been given all that it will get. Must not destroy the relay.
+    /// Is called after the last write to the sink. It must not destroy the relay.
     std::function<void()> on_delivered;
   };
 

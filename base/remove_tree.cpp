@@ -19,7 +19,7 @@ namespace {
 // deeper than this is moved up to the top of the tree, for a later pass.
 constexpr int deepest_level = 32;
 
-/// Deletes anything but a directory with entries, which it opens instead.
+/// Deletes the entry. If it is a directory that is not empty, opens and returns it instead.
 Fd remove_or_open(BorrowedFd parent, const std::string& name) {
   if (::unlinkat(parent.get(), name.c_str(), 0) == 0 || errno == ENOENT) {
     return {};

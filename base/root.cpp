@@ -24,7 +24,7 @@ Fd open_resolving(BorrowedFd directory, const std::string& path, int flags, mode
   }
   flags |= (flags & O_PATH) != 0 ? O_CLOEXEC : O_CLOEXEC | O_NOCTTY;
   open_how how{.flags = static_cast<unsigned>(flags), .mode = mode, .resolve = resolve};
-  // A rename or mount anywhere on the host makes a lookup through ".." ask to be tried again.
+  // A rename or mount anywhere on the host makes a lookup through ".." fail with EAGAIN.
   for (int attempts_left = 1000;; --attempts_left) {
     Fd file(::syscall(SYS_openat2, directory.get(), path.c_str(), &how, sizeof how));
     if (file || (errno != EAGAIN && errno != EINTR) || attempts_left == 0) {

@@ -26,17 +26,17 @@ class Root {
   [[nodiscard]] BorrowedFd fd() const { return directory_; }
 
   [[nodiscard]] Fd open(const std::string& path, int flags, mode_t mode = 0) const;
-  /// No descriptor if the path does not exist.
+  /// Returns an empty `Fd` if the path does not exist.
   [[nodiscard]] Fd try_open(const std::string& path, int flags) const;
 
-  /// As `mkdir -p`. A dangling link is followed, and its target created. Returns an O_PATH
+  /// Like `mkdir -p`. A dangling link is followed, and its target created. Returns an O_PATH
   /// descriptor.
   Fd ensure_directory(const std::string& path, const OnCreate& on_create = {}) const;
-  /// Likewise, but creates an empty file if nothing is there.
+  /// Like `ensure_directory`, but creates an empty file if nothing is there.
   Fd ensure_file(const std::string& path) const;
 
-  /// Nothing if it is missing. Anything but a regular file of at most `limit` bytes is an error,
-  /// so that a FIFO or a device cannot stall the reader.
+  /// Returns `std::nullopt` if it is missing. Anything but a regular file of at most `limit` bytes
+  /// is an error, so that a FIFO or a device cannot stall the reader.
   [[nodiscard]] std::optional<std::string> try_read_file(const std::string& path,
                                                          std::size_t limit) const;
 
@@ -47,7 +47,7 @@ class Root {
   Fd directory_;
 };
 
-/// openat2(2) with the RESOLVE_ flags `resolve`. On failure, no descriptor and errno.
+/// Calls openat2(2) with the RESOLVE_ flags `resolve`. A failure gives an empty `Fd` and errno.
 Fd open_resolving(BorrowedFd directory, const std::string& path, int flags, mode_t mode,
                   unsigned resolve);
 

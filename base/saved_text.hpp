@@ -5,8 +5,8 @@
 
 namespace hutch {
 
-/// What an editor or a shell saved, as UTF-8 without a byte-order mark. Windows PowerShell saves
-/// UTF-16, which its mark gives away.
+/// Converts a text file to UTF-8 without a byte-order mark. UTF-16, which Windows PowerShell saves,
+/// is recognised by its mark.
 std::string decode_saved_text(std::string_view bytes);
 
 }  // namespace hutch

@@ -4,7 +4,7 @@
 
 namespace hutch {
 
-/// "TERM", "SIGTERM", "RTMIN+3" or a number, in either case.
+/// Takes "TERM", "SIGTERM", "RTMIN+3" or a number, in upper or lower case.
 int parse_signal(std::string_view text);
 /// Throws unless there is a signal with this number.
 void check_signal(int number);

@@ -20,8 +20,8 @@ class Child {
   ~Child();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  /// The status, as from waitpid(2). Nothing if the host program reaps children itself, so a
-  /// helper reports its result as a message.
+  /// Returns the status from waitpid(2), or `std::nullopt` if the host program reaps children
+  /// itself. That is why a helper reports its result in a message.
   std::optional<int> wait();
   /// Leaves the process to whoever reaps it.
   pid_t release() { return std::exchange(pid_, 0); }
@@ -37,13 +37,13 @@ struct SpawnOptions {
   /// These become 0, 1, 2 and so on. An empty or missing one among the first three becomes
   /// /dev/null. The child inherits no other.
   std::vector<BorrowedFd> fds;
-  /// Nothing means ours.
+  /// With `std::nullopt`, the child inherits our environment.
   std::optional<std::vector<std::string>> environment;
-  /// Puts the child beyond the reach of our terminal's signals.
+  /// Keeps our terminal's signals from reaching the child.
   bool new_session = false;
   /// For a helper: unless we are root, it runs as root of the user's own namespace.
   bool as_namespace_root = false;
-  /// The program, if `argv[0]` is only what it calls itself.
+  /// The program's path, if that differs from `argv[0]`.
   std::string path;
   /// For a helper that ends with its job: it writes to our debug log too. One that outlives us must
   /// not, since whoever reads our stderr would wait for it.

@@ -2,7 +2,7 @@
 
 namespace hutch {
 
-/// Opens /dev/null for each that is closed. Otherwise the next file would pass for it.
+/// Opens /dev/null as any of 0, 1 and 2 that is closed, so that no later file gets that number.
 void fill_standard_fds();
 
 }  // namespace hutch

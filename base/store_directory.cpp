@@ -38,7 +38,7 @@ std::string default_path() {
   fail(ErrorCode::invalid_argument, "HOME is not set, so there is no default store; pass --root");
 }
 
-/// False if the directory is not marked as a store.
+/// Returns false if the directory is not marked as a store.
 bool check_format(BorrowedFd directory) {
   const auto marker = try_read_file(directory, format_file);
   if (!marker) {
@@ -60,7 +60,7 @@ void require_ours(const struct stat& status) {
   }
 }
 
-/// A mistyped --root must not close someone's directory and fill it with ours.
+/// A mistyped --root must not change the mode of someone's directory and fill it with our files.
 void require_empty(BorrowedFd directory) {
   const auto is_foreign = [](const std::string& name) {
     return name != StoreDirectory::filesystems_own &&

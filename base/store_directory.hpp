@@ -22,13 +22,13 @@ class StoreDirectory {
 
   /// Creates the store if need be.
   static StoreDirectory open(const std::string& path);
-  /// Changes nothing. Gives nothing where `open` would create a store, and refuses what it would.
+  /// Like `open`, but changes nothing. Returns `std::nullopt` where `open` would create a store.
   static std::optional<StoreDirectory> try_open(const std::string& path);
-  /// An existing store, which may be on a read-only filesystem.
+  /// Opens an existing store, which may be on a read-only filesystem.
   static StoreDirectory open_read_only(const std::string& path);
 
   [[nodiscard]] BorrowedFd fd() const { return directory_; }
-  /// Absolute, with no links in it.
+  /// The path is absolute, and has no links in it.
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:

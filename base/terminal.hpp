@@ -6,10 +6,10 @@
 
 namespace hutch {
 
-/// Of our own terminal. The usual size, if there is none.
+/// Returns the size of our own terminal, or the default size if there is none.
 TerminalSize terminal_size();
 
-/// Leaves the editing of stdin, and Ctrl-C, to another terminal for as long as it lives.
+/// Keeps stdin in raw mode while it lives, so that another terminal handles editing and Ctrl-C.
 class RawTerminal {
  public:
   RawTerminal();

@@ -11,10 +11,10 @@ namespace hutch {
 
 /// `type` is as for socket(2). Replaces what has that name.
 Fd listen_in(BorrowedFd directory, const std::string& name, int type);
-/// On failure, no descriptor and errno.
+/// On failure, returns an empty `Fd` and sets errno.
 Fd try_connect_in(BorrowedFd directory, const std::string& name, int type);
 
-/// One sendmsg(2), with its result. A closed peer is an error, not a SIGPIPE.
+/// Returns the result of one sendmsg(2). A closed peer gives an error instead of SIGPIPE.
 ssize_t send_with_fds(BorrowedFd socket, std::string_view data, std::span<const BorrowedFd> fds);
 
 }  // namespace hutch

@@ -4,7 +4,7 @@
 
 namespace hutch {
 
-/// Of this process's environment. Empty if it is not set.
+/// Returns an environment variable, or an empty string if it is not set.
 std::string variable(const std::string& name);
 
 }  // namespace hutch

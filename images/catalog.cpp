@@ -20,7 +20,7 @@ struct NameEntry {
 };
 
 /// A name can be longer than a file name, so its file is called by its digest and holds "ID NAME".
-/// Nothing if that is missing or damaged.
+/// Returns `std::nullopt` if that is missing or damaged.
 std::optional<NameEntry> read_name(BorrowedFd images, const Digest& key) {
   const std::string content = try_read_file(images, path_in(area::names, key)).value_or("");
   const auto [id_text, name] = cut(trim(content), ' ');
@@ -66,7 +66,7 @@ Catalog Catalog::open_read_only(const std::string& store_path) {
 }
 
 FileLock Catalog::lock(FileLock::Mode mode) const {
-  // A build holds it shared from start to end.
+  // A build holds the shared lock from start to end, so this wait may be long.
   return mode == FileLock::Mode::exclusive ? acquire_interruptibly(directory_)
                                            : FileLock::acquire(directory_, mode);
 }

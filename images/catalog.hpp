@@ -32,8 +32,8 @@ inline constexpr const char* scratch = "scratch";
 /// "<area>/<hex digits>"
 std::string path_in(const char* area, const Digest& key);
 
-/// What starting and listing need to know of an image. It is written last and removed first, so
-/// an image that has one is whole.
+/// What a start or a listing needs to know of an image. It is written last and removed first, so an
+/// image that has a record is complete.
 struct Record {
   Digest id;
   Platform platform;
@@ -62,35 +62,35 @@ class Catalog {
   [[nodiscard]] FileLock lock(FileLock::Mode mode) const;
   /// Creates it if need be.
   [[nodiscard]] Fd open_area(const char* area) const;
-  /// The digests that an area has entries for.
+  /// Returns the digests that an area has entries for.
   [[nodiscard]] std::vector<Digest> keys_in(const char* area) const;
 
   /// `name` is canonical.
   [[nodiscard]] std::optional<Digest> id_of(const std::string& name) const;
-  /// Without those whose files are damaged.
+  /// Leaves out the names whose files are damaged.
   [[nodiscard]] std::map<std::string, Digest> names() const;
   /// Throws if the file of any name is damaged.
   void require_whole_names() const;
   void set_name(const std::string& name, const Digest& id) const;
   void remove_name(const std::string& name) const;
-  /// True also if its file is damaged.
+  /// Returns true even if the name's file is damaged.
   [[nodiscard]] bool has_name(const std::string& name) const;
 
   [[nodiscard]] std::optional<Record> record(const Digest& id) const;
   void add_record(const Record& record) const;
 
-  /// The image that a step of a build has made. It may be gone.
+  /// Returns the image that a build step made, which may have been removed since.
   [[nodiscard]] std::optional<Digest> result_of(const Digest& step) const;
   void set_result(const Digest& step, const Digest& id) const;
-  /// The results of steps that other images are built on. They take no space of their own.
+  /// Returns the results of steps that other images are built on. They take no space of their own.
   [[nodiscard]] std::set<Digest> intermediate_images() const;
 
-  /// These are for an image that has a record.
+  /// These three need an image that has a record.
   [[nodiscard]] std::string config(const Digest& id) const;
   [[nodiscard]] std::uint64_t tar_size(const Digest& diff_id) const;
   [[nodiscard]] Image image(const Record& record) const;
 
-  /// Nothing before the first layer is unpacked.
+  /// Returns `std::nullopt` before the first layer is unpacked.
   [[nodiscard]] std::optional<OverlayAttributes> overlay_attributes() const;
   void set_overlay_attributes(OverlayAttributes attributes) const;
 

@@ -18,20 +18,20 @@ class Digest {
   Digest() = default;
   explicit Digest(std::span<const unsigned char, hex_size / 2> bytes);
 
-  /// "sha256:" and 64 lower-case hex digits.
+  /// Takes "sha256:" and 64 lower-case hex digits.
   static Digest parse(std::string_view text);
   static std::optional<Digest> try_from_hex(std::string_view hex);
-  /// For names and documents. Layers go through the worker's faster Hasher.
+  /// This is for names and documents. Layers go through the worker's faster Hasher.
   static Digest of(std::string_view content);
-  /// Of all that `next` gives, up to an empty piece.
+  /// Hashes what `next` returns, until that is empty.
   static Digest of_pieces(const std::function<std::string_view()>& next);
 
   [[nodiscard]] const std::string& hex() const { return hex_; }
   [[nodiscard]] std::string text() const { return std::string(prefix) + hex_; }
-  /// The twelve digits that listings show.
+  /// Returns the twelve digits that listings show.
   [[nodiscard]] std::string brief() const { return hex_.substr(0, 12); }
 
-  /// Throws unless this is what `what` was said to have.
+  /// Throws unless this equals `expected`. `what` names the content in the error.
   void require(const Digest& expected, std::string_view what) const;
 
   bool operator==(const Digest&) const = default;
@@ -41,7 +41,7 @@ class Digest {
   std::string hex_ = std::string(hex_size, '0');
 };
 
-/// For each layer, the OCI chain id: it names that layer together with all below it.
+/// Returns each layer's OCI chain id, which names that layer together with all below it.
 std::vector<Digest> chain_ids(std::span<const Digest> diff_ids);
 
 }  // namespace hutch::images

@@ -21,20 +21,20 @@ class Finder {
  public:
   Finder(const StoreDirectory& store, const std::vector<std::string>& read_only_stores);
 
-  /// The one that can be written.
+  /// Returns the catalog of the writable store.
   [[nodiscard]] const Catalog& own() const { return catalogs_.front(); }
   [[nodiscard]] const std::vector<Catalog>& catalogs() const { return catalogs_; }
 
-  /// By id, or else by name, or else by a unique prefix of an id.
+  /// Looks by id, then by name, then by a unique prefix of an id.
   [[nodiscard]] std::optional<Found> try_find(const std::string& image) const;
   [[nodiscard]] Found find(const std::string& image) const;
   /// Throws if the store has this name, but not the image that it stands for.
   void refuse_dangling_name(const std::string& image) const;
-  /// What a step of a build has made.
+  /// Finds the image that a build step made.
   [[nodiscard]] std::optional<Found> try_find_result(const Digest& step) const;
 
   [[nodiscard]] ImageInfo describe(const Found& found) const;
-  /// Newest first, and without the nameless steps that images are built on.
+  /// Lists the newest first, and leaves out the unnamed results of intermediate build steps.
   [[nodiscard]] std::vector<ImageInfo> list() const;
 
  private:
@@ -49,7 +49,7 @@ class Finder {
   std::vector<Catalog> catalogs_;
 };
 
-/// True for "sha256:..." and for 64 hex digits, which no registry can supply.
+/// Returns true for "sha256:..." and for 64 hex digits, which no registry can supply.
 bool is_image_id(std::string_view image);
 
 }  // namespace hutch::images

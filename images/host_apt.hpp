@@ -4,33 +4,33 @@
 #include <string_view>
 #include <vector>
 
-// What the host's apt is set up with. A host without apt has nothing.
+// These read the configuration of the host's apt. On a host without apt, the results are empty.
 namespace hutch::images {
 
-/// URLs. Each is empty if there is none.
+/// Each is a URL, or empty if there is none.
 struct AptMirrors {
   std::string debian;
   std::string debian_security;
   std::string ubuntu;
 };
 
-/// The host's mirrors, with `chosen` in place of its Debian mirror unless that is empty. A source
-/// that is a list in a local file, as in "mirror+file:PATH", gives the best mirror of that list.
+/// Returns the host's mirrors. Unless `chosen` is empty, it replaces the Debian mirror. For a list
+/// in a local file, as in "mirror+file:PATH", the best mirror of the list is returned.
 AptMirrors choose_apt_mirrors(const std::string& chosen);
 
-/// The URL that apt would try first, of a list in the format of apt-transport-mirror(1). A mirror
-/// that has only some of the files comes after all that are whole. Empty if it lists none.
+/// Returns the URL that apt would try first, from a list in the format of apt-transport-mirror(1).
+/// Partial mirrors come after all complete ones. Returns an empty string for an empty list.
 std::string best_listed_mirror(std::string_view list);
 
-/// Where the server of the mirror `debian` may keep the security updates, the likeliest first.
+/// Returns where the server of the mirror `debian` may keep security updates, the likeliest first.
 std::vector<std::string> security_candidates(std::string_view debian);
 
-/// Where Debian 12's security updates come from: from the first of those candidates where the
-/// host's apt finds them, or else from `otherwise`. `directory` is for temporary files.
+/// Returns the first of those candidates where the host's apt finds Debian 12's security updates,
+/// or else `otherwise`. `directory` is for temporary files.
 std::string find_security_mirror(std::string_view debian, const std::string& otherwise,
                                  const std::string& directory);
 
-/// Its proxies and certificates, as lines of apt.conf. They may hold passwords.
+/// Returns apt's proxies and certificates, as lines of apt.conf. They may hold passwords.
 std::string host_apt_transport();
 
 }  // namespace hutch::images

@@ -27,7 +27,7 @@ std::string_view unquoted(std::string_view value) {
 /// pip also takes KEY: VALUE, and a line that is indented further goes on with the value above it.
 enum class Dialect { plain, pip };
 
-/// Sections of KEY = VALUE, as pip, npm, Go and cargo write them.
+/// Parses sections of KEY = VALUE, as pip, npm, Go and cargo write them.
 std::map<std::string, Values> parse_sections(std::string_view text,
                                              Dialect dialect = Dialect::plain) {
   std::map<std::string, Values> sections;
@@ -55,7 +55,7 @@ std::map<std::string, Values> parse_sections(std::string_view text,
   return sections;
 }
 
-/// Each piece of `text` that lies between an `open` and the next `close`.
+/// Returns each piece of `text` that lies between an `open` and the next `close`.
 std::vector<std::string_view> pieces_between(std::string_view text, std::string_view open,
                                              std::string_view close) {
   std::vector<std::string_view> pieces;
@@ -103,7 +103,7 @@ class Survey {
     }
   }
 
-  /// Tools differ in the case that they read.
+  /// Some tools read these variables in lower case, and others in upper case.
   void proxies() {
     for (const std::string name : {"http_proxy", "https_proxy", "all_proxy", "no_proxy"}) {
       const std::string value = variable_or(name, host_.variable(to_upper(name)));
@@ -177,7 +177,7 @@ class Survey {
     }
   }
 
-  /// Only where the host finds conda-forge: its other channels would change what a name means.
+  /// Takes only a mirror of conda-forge, since other channels could change what a name means.
   void conda() {
     const auto offer = [&](const std::string& url) {
       if (Url::parse(url) && split_path(url).name.starts_with("conda-forge")) {
@@ -257,7 +257,7 @@ class Survey {
   HostSettings found_;
 };
 
-/// The tools, too, pass over a file that they may not read.
+/// An unreadable file is skipped, as the tools themselves do.
 std::string readable_file(const std::string& path) {
   try {
     return path.starts_with('/') ? read_file(current_directory, path) : "";
@@ -274,7 +274,7 @@ bool names_a_proxy(std::string_view variable) {
 }
 
 std::vector<std::string_view> items_of(std::string_view variable, std::string_view value) {
-  // Where a comma separates nothing, it may be part of a password.
+  // In the other variables, a comma may be part of a password.
   const char* separators = variable == "GOPROXY" ? ",|" : " \t\n";
   std::vector<std::string_view> items;
   while (!value.empty()) {

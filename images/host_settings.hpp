@@ -10,33 +10,34 @@
 
 namespace hutch::images {
 
-/// The host's mirrors, proxies and certificate authorities, in the host's terms. What the host
-/// leaves at a tool's default is not here, so that the image's own setting holds.
+/// The host's mirrors, proxies and certificate authorities, with the host's own addresses and
+/// paths. A setting that the host leaves at its default is omitted, so that the image's own
+/// applies.
 struct HostSettings {
   using Values = std::map<std::string, std::string>;
 
-  /// For tools that take their settings from the environment.
+  /// These are for tools that take their settings from the environment.
   Values variables;
   images::AptMirrors apt_mirrors;
-  /// By the key of apt.conf.
+  /// The keys are those of apt.conf.
   Values apt_proxies;
-  /// URLs by their key in .npmrc: @SCOPE:registry.
+  /// URLs, with the keys of .npmrc: @SCOPE:registry.
   Values npm_scopes;
   /// The [source.NAME] tables of cargo's config.toml.
   std::map<std::string, Values> cargo_sources;
   std::vector<std::string> nuget_sources;
-  /// In PEM.
+  /// The trusted authorities, in PEM.
   std::string certificates;
 
-  /// The URLs that the package managers fetch from. They may hold passwords.
+  /// Returns the URLs that the package managers fetch from. They may hold passwords.
   [[nodiscard]] std::vector<std::string> mirrors() const;
 };
 
 bool names_a_proxy(std::string_view variable);
-/// The parts of a variable's value, each of which may be a URL. One byte separates two of them.
+/// Splits a variable's value into items, each of which may be a URL. Separators are one byte long.
 std::vector<std::string_view> items_of(std::string_view variable, std::string_view value);
 
-/// What the settings are found in. Each function gives an empty string for what is not there.
+/// Where the settings are read from. Each function returns an empty string for what is missing.
 struct HostFiles {
   std::function<std::string(const std::string& name)> variable;
   std::function<std::string(const std::string& path)> file;
@@ -44,10 +45,10 @@ struct HostFiles {
   std::string apt_transport;
 };
 
-/// All but apt's mirrors.
+/// Finds everything but apt's mirrors.
 HostSettings find_host_settings(const HostFiles& host);
 
-/// Of this process. `debian_mirror` replaces the host's, unless it is empty.
+/// Reads the real variables and files. Unless `debian_mirror` is empty, it replaces the host's.
 HostSettings read_host_settings(const std::string& debian_mirror);
 
 }  // namespace hutch::images

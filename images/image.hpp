@@ -33,8 +33,8 @@ struct Image {
   /// image's owners, and whiteouts are in overlayfs's form.
   std::vector<std::string> layers;
   OverlayAttributes overlay_attributes = OverlayAttributes::trusted;
-  /// It was made in this store, by a recipe or on top of an image that was. Its labels are then
-  /// Hutch's own. No archive or registry can carry this.
+  /// The image was made in this store, by a recipe or on top of a trusted image, so its labels are
+  /// Hutch's own. An archive or a registry cannot set this.
   bool trusted = false;
 };
 

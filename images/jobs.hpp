@@ -27,7 +27,7 @@ struct PullJob {
 /// Comes with the directory or stream to read.
 struct LoadJob {
   static constexpr std::string_view name = "load";
-  /// The repository for a layout that has only tags. May be no valid name.
+  /// The repository for a layout that has only tags. It may be an invalid name.
   std::string default_repository;
   LoadOptions options;
 };

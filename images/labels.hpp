@@ -1,9 +1,9 @@
 #pragma once
 
-// The labels by which an image speaks to Hutch.
+// The image labels that Hutch reads.
 namespace hutch::images::label {
 
-/// Its Entrypoint starts a desktop, as docs/desktop.md describes. Any image may say so.
+/// The image's Entrypoint starts a desktop, as docs/desktop.md describes. Any image may set this.
 inline constexpr const char* desktop = "hutch.desktop";
 /// Where its package managers fetch from, as `list_package_hosts` writes it.
 inline constexpr const char* package_hosts = "hutch.package-hosts";
@@ -12,7 +12,7 @@ inline constexpr const char* committed = "hutch.committed";
 /// What its recipe asked for and the mirrors lacked, one item to a line.
 inline constexpr const char* missing = "hutch.missing";
 
-// These loosen a sandbox, so only a trusted image is heard.
+// These weaken a sandbox's isolation, so they are ignored unless the image is trusted.
 inline constexpr const char* seccomp = "hutch.seccomp";
 inline constexpr const char* shm_size = "hutch.shm-size";
 

@@ -13,15 +13,15 @@ struct Platform {
   /// Empty for the architecture's baseline, except on 32-bit ARM.
   std::string variant;
 
-  /// Gives the several spellings of a platform as one: "aarch64" and "arm64/v8" are "arm64".
+  /// Gives each platform one spelling. For example, "aarch64" and "arm64/v8" become "arm64".
   static Platform normalized(std::string_view os, std::string_view architecture,
                              std::string_view variant);
-  /// "[OS/]ARCHITECTURE" or "OS/ARCHITECTURE/VARIANT". Empty text means the host's.
+  /// Takes "[OS/]ARCHITECTURE" or "OS/ARCHITECTURE/VARIANT". An empty text means the host's.
   static Platform parse(std::string_view text);
   static Platform host();
 
   [[nodiscard]] std::string text() const;
-  /// How many variants older `offered` is: 0 is a perfect match. Nothing if it would not run here.
+  /// Returns how many variants older `offered` is, or `std::nullopt` if it would not run here.
   [[nodiscard]] std::optional<int> distance_to(const Platform& offered) const;
 };
 

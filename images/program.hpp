@@ -11,17 +11,17 @@ struct ProgramResult {
   std::string output;
   std::string errors;
 
-  /// The end of what it said, safe to print.
+  /// Returns the last lines of its errors, or else of its output, safe to print.
   [[nodiscard]] std::string complaint() const;
 };
 
-/// Runs a program from PATH to its end. `succeeded` is for the worker, whose children nobody else
-/// reaps.
+/// Runs a program from PATH and waits. `succeeded` is reliable only if no one else reaps our
+/// children.
 ProgramResult run_program(const std::vector<std::string>& argv, std::string_view input = {});
-/// What it prints. Empty if PATH lacks it.
+/// Returns the program's output, or an empty string if it is not in PATH.
 std::string output_if_installed(const std::vector<std::string>& argv);
 
-/// The programs of that name in PATH's absolute directories, in order.
+/// Returns the programs of that name in PATH's absolute directories, in order.
 std::vector<std::string> find_in_path(std::string_view name);
 
 }  // namespace hutch::images

@@ -81,7 +81,7 @@ void Progress::draw(std::string_view new_lines) noexcept try {
   }
   write_all(output_, text);
 } catch (const std::exception&) {
-  // The job matters more than the news of it.
+  // A failure to show progress must not fail the job.
 }
 
 }  // namespace hutch::images

@@ -11,8 +11,8 @@
 
 namespace hutch::images {
 
-/// Tells a person how a job is going: in lines, and on a terminal with a bar below them for each
-/// running task. Threads may share it. Output that cannot be written is dropped.
+/// Prints a job's progress as lines, and on a terminal also a bar for each running task. It is
+/// thread-safe. Output that cannot be written is dropped.
 class Progress {
   struct Row {
     std::string label;
@@ -21,7 +21,7 @@ class Progress {
   };
 
  public:
-  /// Shown for as long as it lives. A `total` of 0 means that the size is not known.
+  /// A bar is shown while it lives. A `total` of 0 means that the size is unknown.
   class Bar {
    public:
     Bar(Progress& progress, std::string label, std::uint64_t total);
@@ -41,7 +41,7 @@ class Progress {
   void say(std::string_view line);
 
  private:
-  /// Needs the mutex.
+  /// The mutex must be held.
   void draw(std::string_view new_lines = {}) noexcept;
 
   BorrowedFd output_;

@@ -21,21 +21,20 @@ struct Reference {
   static Reference parse(std::string_view text);
   static std::optional<Reference> try_parse(std::string_view text);
 
-  /// "docker.io/library/ubuntu:latest"
+  /// Returns a name such as "docker.io/library/ubuntu:latest".
   [[nodiscard]] std::string canonical() const;
-  /// "ubuntu:latest"
+  /// These two return the short forms that Docker shows, such as "ubuntu:latest" and "ubuntu".
   [[nodiscard]] std::string familiar() const;
-  /// "ubuntu"
   [[nodiscard]] std::string familiar_repository() const;
   /// "hutch:..." is built from a recipe, and never pulled.
   [[nodiscard]] bool is_built_in() const;
 };
 
-/// Validates. All spellings of one name give the same string.
+/// Throws for an invalid name. All spellings of one name give the same string.
 std::string canonical_name(std::string_view reference);
-/// Likewise, for a name that is being given to an image. Only a registry can vouch for a digest.
+/// Like `canonical_name`, but refuses a digest, since only a registry can assign one.
 std::string canonical_tag(std::string_view reference);
-/// By any of its names.
+/// Recognises all of Docker Hub's host names.
 bool is_docker_hub(std::string_view host);
 /// Validates "HOST[:PORT]", and returns one name for all of Docker Hub's. As in `docker login`,
 /// `text` may also be an HTTP or HTTPS URL, whose path is ignored.

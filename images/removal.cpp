@@ -15,8 +15,8 @@
 namespace hutch::images {
 namespace {
 
-/// Deletes images while it has the store to itself. It takes no new space, since a full disk is
-/// the usual reason to be here.
+/// Deletes images under the store's exclusive lock. It needs no free space, since a full disk is
+/// the usual reason for a removal.
 class Removal {
  public:
   Removal(const Catalog& catalog, const ImageUsers& users)
@@ -60,7 +60,7 @@ class Removal {
   RemovedImages finish() {
     remove_uncovered_steps();
     const Needs needs = find_needs();
-    // A power cut must bring back no record without its layers, and no layer without its files.
+    // After a power cut, no record may lack its layers, and no layer may lack its files.
     sync(area::records);
     sweep(area::names, catalog_.keys_in(area::names));
     sweep(area::records, needs.ids);
@@ -90,7 +90,7 @@ class Removal {
     std::set<Digest> ids;
     std::set<Digest> layers;
     std::set<Digest> archives;
-    /// Otherwise an image's record is damaged or lost, and any layer may be one of its own.
+    /// If this is false, a record is damaged or lost, and any layer may belong to that image.
     bool are_known = true;
   };
 
@@ -112,7 +112,7 @@ class Removal {
     return needs;
   }
 
-  /// The steps of a build go with the last image that is built on them.
+  /// The results of build steps are removed with the last image that is built on them.
   void remove_uncovered_steps() {
     for (std::size_t count = 0; std::exchange(count, removed_.ids.size()) != removed_.ids.size();) {
       const std::set<Digest> covered = catalog_.intermediate_images();
@@ -139,9 +139,9 @@ class Removal {
     }
   }
 
-  /// A layer or an archive leaves in one step, by a new name. Deleting it takes long, and needs no
-  /// lock. It stays in its directory, since moving it out takes a right to it that a rootless user
-  /// may lack.
+  /// Renames each unwanted layer or archive, so that the slow deletion can happen without the lock.
+  /// It stays in its directory, since moving it out needs a permission that a rootless user may
+  /// lack.
   void retire_all_but(const char* area, const std::set<Digest>& keep) const {
     const Fd directory = catalog_.open_area(area);
     for (const Digest& key : catalog_.keys_in(area)) {

@@ -9,8 +9,8 @@
 
 namespace hutch::images {
 
-/// From the id of each image that sandboxes use to the session id of one of them. It is called
-/// while no sandbox can be created.
+/// Maps the id of each image in use to the session id of one of its sandboxes. It is called while
+/// no sandbox can be created.
 using ImageUsers = std::function<std::map<std::string, std::string>()>;
 
 RemovedImages remove_image(const Finder& finder, const std::string& image, bool force,

@@ -13,7 +13,7 @@ namespace hutch::images {
 Scratch::Scratch(const Catalog& catalog)
     : parent_(catalog.open_area(area::scratch)), name_(random_hex(16)) {
   remove_abandoned_scratch(catalog);
-  // Until it is locked, the new directory would pass for an abandoned one.
+  // Until it is locked, the new directory would look abandoned.
   const FileLock creating = FileLock::acquire(parent_, FileLock::Mode::shared);
   in_use_.emplace(
       FileLock::acquire(ensure_directory(parent_, name_, 0700), FileLock::Mode::exclusive));

@@ -9,8 +9,8 @@
 
 namespace hutch::images {
 
-/// A directory on the store's filesystem, for what is not whole yet or not any more. It is deleted
-/// with its owner, or if that was killed, by whoever makes the next one.
+/// A temporary directory on the store's filesystem. The destructor deletes it. If its process is
+/// killed, the next one that creates a scratch directory does.
 class Scratch {
  public:
   explicit Scratch(const Catalog& catalog);

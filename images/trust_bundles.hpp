@@ -4,28 +4,28 @@
 #include <string>
 #include <string_view>
 
-// The files in which a system lists the certificate authorities that it trusts. A sandbox may be
-// lent more of them, between two marks, and no image may keep those.
+// A CA bundle is the file that lists the certificate authorities that a system trusts. Hutch may
+// inject more into a sandbox's bundle, between two marker lines, and no image may keep those.
 namespace hutch::images {
 
-/// The distributions' own. The first is Debian's.
+/// Where the distributions keep their bundles. The first is Debian's.
 inline constexpr std::array system_bundles = {
     "/etc/ssl/certs/ca-certificates.crt",     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
     "/var/lib/ca-certificates/ca-bundle.pem", "/etc/ssl/cert.pem",
     "/etc/pki/tls/certs/ca-bundle.crt",       "/etc/ssl/ca-bundle.pem"};
 inline constexpr std::size_t largest_bundle = 4 << 20;
 
-/// Readers of PEM pass over such lines.
+/// PEM readers skip such lines. Stored sandboxes hold them, so they must not change.
 inline constexpr std::string_view first_lent_line = "# Lent by Hutch for this run";
 inline constexpr std::string_view last_lent_line = "# End of what Hutch has lent";
 
-/// To be appended to a bundle, whether or not its last line is whole.
+/// Returns the text to append to a bundle, whether or not that ends in a newline.
 inline std::string mark_as_lent(const std::string& certificates) {
   return "\n" + std::string(first_lent_line) + "\n" + certificates + std::string(last_lent_line) +
          "\n";
 }
 
-/// Takes out each text that `mark_as_lent` made.
+/// Removes each text that `mark_as_injected` made.
 inline std::string without_lent(std::string_view bundle) {
   const std::string first = "\n" + std::string(first_lent_line) + "\n";
   const std::string last = std::string(last_lent_line) + "\n";

@@ -7,8 +7,8 @@
 
 namespace hutch::images {
 
-/// What a job could not do faithfully. An image may give cause a million times, so only the first
-/// warning of each kind is kept.
+/// What a job could not do exactly. An image may cause the same warning a million times, so only
+/// the first of each kind is kept.
 class Warnings {
  public:
   void add(std::string_view kind, std::string text) { by_kind_.emplace(kind, std::move(text)); }

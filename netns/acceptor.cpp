@@ -15,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// It never leaves the sandbox's loopback, so it is nearly always over when `send` returns.
+/// The handshake stays on the sandbox's loopback, so it is nearly always over when `send` returns.
 constexpr auto handshake_timeout = 2s;
 
 std::optional<SocketAddress> original_destination(BorrowedFd client, int family) {
@@ -89,7 +89,7 @@ void Acceptor::run(const std::function<void(std::shared_ptr<Attempt>)>& on_attem
     try {
       wait_for_any(sources);
       if (sources[0].revents != 0) {
-        // A SYN that the kernel had no room for comes again.
+        // If the kernel dropped a SYN from the log, the client retransmits it.
         (void)read_logged_packets(log_, on_packet);
       } else if (std::unique_lock lock(mutex_); !collect_clients()) {
         // Descriptors have run out, and some will be free again soon.
@@ -97,7 +97,7 @@ void Acceptor::run(const std::function<void(std::shared_ptr<Attempt>)>& on_attem
         std::this_thread::sleep_for(10ms);
       }
     } catch (const std::exception&) {
-      // So does one that we had no descriptor or memory for.
+      // If we ran out of descriptors or memory, the client retransmits its SYN.
     }
   }
 }

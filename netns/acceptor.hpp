@@ -19,7 +19,7 @@ namespace hutch::netns {
 ///
 /// A rule in the sandbox logs each SYN and drops it. To accept the connection, we send the SYN
 /// again with a mark that passes that rule, and the kernel brings it to the listener. To refuse it,
-/// we send a reset. Any thread may call.
+/// we send a reset. It is thread-safe.
 class Acceptor {
  public:
   /// A client that is waiting in connect(2).
@@ -31,11 +31,10 @@ class Acceptor {
     ~Attempt();
 
     [[nodiscard]] const SocketAddress& destination() const { return syn_.destination(); }
-    /// Becomes readable if the client stops retransmitting, which is the only sign that it has
-    /// given up.
+    /// Becomes readable if the client stops retransmitting, which is the only sign that it gave up.
     [[nodiscard]] BorrowedFd give_up_timer() const { return timer_.fd(); }
 
-    /// Returns a non-blocking socket, or none if the client has gone.
+    /// Returns a non-blocking socket, or an empty `Fd` if the client has gone.
     Fd accept();
     /// Makes the client's connect(2) fail with ECONNREFUSED.
     void refuse() const;
@@ -64,18 +63,18 @@ class Acceptor {
     BorrowedFd raw;
   };
 
-  /// Nothing for a retransmission.
+  /// Returns `std::nullopt` for a retransmission.
   std::shared_ptr<Attempt> begin_attempt(Syn syn);
   void send(const std::string& packet, const Ip& to) const;
   /// Hands each established connection to an attempt that awaits it. The mutex must be held.
-  /// False if one could not be taken.
+  /// Returns false if one could not be taken.
   bool collect_clients();
 
   BorrowedFd log_;
   std::map<int, Family> families_;
   std::mutex mutex_;
   std::condition_variable collected_;
-  /// By `Syn::key`.
+  /// The key is `Syn::key`.
   std::map<std::string, Attempt*> attempts_;
   std::list<Attempt*> accepting_;
 };

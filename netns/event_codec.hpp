@@ -8,7 +8,7 @@
 
 namespace hutch::netns {
 
-/// One line of JSON, in ASCII.
+/// Returns one line of JSON, in ASCII.
 std::string encode_event(const NetworkEvent& event);
 std::optional<NetworkEvent> decode_event(std::string_view line);
 

@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Longer than the first retry of a lost SYN. Only a firewall on the host makes us wait this long.
+/// This allows one retry of a lost SYN. Only a firewall on the host makes us wait this long.
 constexpr auto veth_timeout = 1500ms;
 
 Fd publish(const Port& port) {
@@ -30,7 +30,7 @@ Fd publish(const Port& port) {
   }
 }
 
-/// Each takes about five descriptors, and half of all must stay free for exec and copy.
+/// A connection takes about five descriptors, and half of all must stay free for exec and copy.
 std::size_t most_connections() {
   rlimit descriptors{};
   ::getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -113,7 +113,7 @@ class Forwarder::Connection {
         limit_buffers(client_);
         limit_buffers(server_);
       }
-      // Nothing else would tell of a client that has vanished.
+      // Only keepalive probes can detect a client that has vanished.
       set_option(client_, SOL_SOCKET, SO_KEEPALIVE, 1);
       guard_.emplace(owner_.watchdog_.value(), client_, server_);
       tunnel_.emplace(owner_.loop_, client_, server_, [this] {

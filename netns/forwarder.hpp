@@ -17,16 +17,16 @@ namespace hutch::netns {
 /// Owns a sandbox's published ports on the host, and carries their connections into it.
 class Forwarder {
  public:
-  /// Takes the ports at once, so that one in use is an error before anything else has started.
+  /// Binds the ports at once, so that one in use is an error before anything else has started.
   Forwarder(EventLoop& loop, std::span<const Port> ports);
   Forwarder(const Forwarder&) = delete;
   Forwarder& operator=(const Forwarder&) = delete;
   ~Forwarder();
 
-  /// Takes one more, which `start` then serves. Returns it with its host port.
+  /// Binds one more port, which `start` then serves. Returns it with its host port filled in.
   Port add(Port port);
 
-  /// With the host ports that were picked.
+  /// The host ports are filled in.
   [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
 
   /// Connections go across the veth if there is one. Those that it refuses go to the

@@ -26,7 +26,7 @@ struct ForwardChain {
   bool drops_by_policy = false;
 };
 
-/// Each attribute of `path` is inside the one before it. Empty if one is missing.
+/// Each attribute of `path` is nested in the one before it. The result is empty if one is missing.
 std::string_view payload_at(std::string_view attributes, std::initializer_list<int> path) {
   for (const int type : path) {
     attributes = find_attribute(attributes, type).value_or("");

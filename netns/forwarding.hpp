@@ -5,7 +5,7 @@
 
 namespace hutch::netns {
 
-/// Why this host would not carry a sandbox's packets out, if it would not. Only root can tell.
+/// Returns the reason if this host would not forward a sandbox's packets. It needs root.
 std::optional<std::string> find_obstacle_to_forwarding();
 
 }  // namespace hutch::netns

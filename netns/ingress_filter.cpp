@@ -24,7 +24,7 @@ struct Test {
   std::uint32_t offset;
   std::uint32_t mask;
   std::uint32_t value;
-  /// If the masked field is to differ from the value.
+  /// If this is set, the masked field must differ from the value.
   bool negated = false;
 };
 

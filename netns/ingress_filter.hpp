@@ -3,8 +3,8 @@
 #include "netns/ip.hpp"
 #include "netns/netlink.hpp"
 
-// Filters on what arrives from a sandbox. They belong to the interface, so no reload of the host's
-// firewall lifts them.
+// These filter what arrives from a sandbox. They belong to the interface, so reloading the host's
+// firewall does not remove them.
 namespace hutch::netns {
 
 /// The first four bytes of the hardware address of a veth's end. Both filters drop a frame that is

@@ -14,20 +14,20 @@ class Ip {
   constexpr Ip() = default;
   constexpr Ip(std::uint8_t a, std::uint8_t b, std::uint8_t c, std::uint8_t d)
       : bytes_{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, a, b, c, d} {}
-  /// 4 or 16 of them, as on the wire.
+  /// Takes 4 or 16 bytes, in network order.
   static Ip from_bytes(std::string_view bytes);
   static std::optional<Ip> try_parse(std::string_view text);
   static Ip parse(std::string_view text);
 
-  /// AF_INET or AF_INET6
+  /// Returns AF_INET or AF_INET6.
   [[nodiscard]] int family() const;
   [[nodiscard]] std::string bytes() const;
   [[nodiscard]] int bits() const;
   [[nodiscard]] std::string text() const;
 
-  /// The last 32 bits, which are all of an IPv4 address.
+  /// Returns the last 32 bits, which are all of an IPv4 address.
   [[nodiscard]] std::uint32_t number() const;
-  /// Counts in those.
+  /// Adds `offset` to those 32 bits.
   [[nodiscard]] Ip plus(std::uint32_t offset) const;
   bool operator==(const Ip&) const = default;
 
@@ -39,10 +39,10 @@ struct IpRange {
   Ip first;
   int prefix = first.bits();
 
-  /// ADDRESS or ADDRESS/BITS
+  /// Takes ADDRESS or ADDRESS/BITS.
   static IpRange parse(std::string_view text);
 
-  /// As long as an address's bytes.
+  /// Returns the netmask, with as many bytes as the address has.
   [[nodiscard]] std::string mask() const;
   [[nodiscard]] bool contains(const Ip& address) const;
   [[nodiscard]] bool is_one_address() const { return prefix == first.bits(); }
@@ -50,7 +50,7 @@ struct IpRange {
   bool operator==(const IpRange&) const = default;
 };
 
-/// "example.com:443" or "[::1]:443"
+/// Returns a text such as "example.com:443" or "[::1]:443".
 std::string join_host_and_port(std::string_view host, std::uint16_t port);
 
 }  // namespace hutch::netns

@@ -15,7 +15,7 @@ Namespace Namespace::of_process(pid_t pid) {
 }
 
 void Namespace::visit(const std::function<void()>& work) const {
-  // A thread goes in our stead, because without the host's root there is no way back.
+  // A new thread enters the namespace, because only the host's root could leave it again.
   std::exception_ptr failure;
   std::thread([&] {
     try {

@@ -16,7 +16,7 @@ class Namespace {
 
   [[nodiscard]] BorrowedFd fd() const { return fd_; }
 
-  /// Sockets that `work` opens belong to the namespace for good.
+  /// Runs `work` in the namespace. The sockets that it opens stay in that namespace.
   void visit(const std::function<void()>& work) const;
 
  private:
@@ -25,7 +25,7 @@ class Namespace {
   Fd fd_;
 };
 
-/// Whether anything in the network namespace of a process listens on a TCP port.
+/// Returns true if anything in the network namespace of a process listens on this TCP port.
 bool has_listener(pid_t pid, std::uint16_t port);
 
 }  // namespace hutch::netns

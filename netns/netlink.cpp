@@ -28,8 +28,8 @@ T* allocated(T* pointer) {
   return pointer;
 }
 
-/// Calls `visit(header, payload)` for each message of the next datagram. False and errno if the
-/// read fails. libnl's own reader would lump several errnos together.
+/// Calls `visit(header, payload)` for each message of the next datagram. Returns false and sets
+/// errno if the read fails. libnl's own reader would merge several errnos into one.
 bool read_datagram(BorrowedFd socket, int flags, const auto& visit) {
   // The kernel makes none larger than 32 KiB.
   alignas(nlmsghdr) std::array<char, 32 << 10> buffer;

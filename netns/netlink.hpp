@@ -47,19 +47,19 @@ class Request {
   std::unique_ptr<nl_msg, void (*)(nl_msg*)> message_;
 };
 
-/// The payload of the first attribute of this type.
+/// Returns the payload of the first attribute of this type.
 std::optional<std::string_view> find_attribute(std::string_view attributes, int type);
 
-/// The payload of each.
+/// Returns the payload of each attribute.
 std::vector<std::string_view> list_attributes(std::string_view attributes);
 
 /// A connection to the network namespace that it was made in.
 class Netlink {
  public:
-  /// Given each message, from after its netlink header.
+  /// Is called with each message, without its netlink header.
   using Reader = std::function<void(std::string_view payload)>;
 
-  /// For routing.
+  /// Connects to NETLINK_ROUTE.
   Netlink();
   explicit Netlink(int protocol);
 
@@ -67,7 +67,7 @@ class Netlink {
 
   /// `operation` completes "cannot ...". The error carries the kernel's errno.
   void send(const Request& request, std::string_view operation, const Reader& reader = {}) const;
-  /// In one datagram. Exactly one request must have NLM_F_ACK.
+  /// Sends the requests in one datagram. Exactly one of them must have NLM_F_ACK.
   void send_together(std::span<const Request> requests, std::string_view operation) const;
   [[nodiscard]] int index_of(const std::string& interface) const;
 
@@ -77,7 +77,7 @@ class Netlink {
   std::unique_ptr<nl_sock, void (*)(nl_sock*)> socket_;
 };
 
-/// Reads one datagram that nobody asked for. False if the kernel had to drop some before it.
+/// Reads one unsolicited datagram. Returns false if the kernel had to drop some before it.
 [[nodiscard]] bool read_notice(BorrowedFd socket, const Netlink::Reader& reader);
 
 }  // namespace hutch::netns

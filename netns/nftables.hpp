@@ -23,17 +23,17 @@ class Rule {
   Rule& leaves_by(int interface, Is is);
   Rule& from(const IpRange& range);
   Rule& to(const IpRange& range);
-  /// An RTN_ value, by the routes as they are when the packet comes.
+  /// Takes an RTN_ value, which is looked up in the routes when the packet arrives.
   Rule& to_address_type(std::uint32_t type);
   Rule& protocol(std::uint8_t number);
-  /// After `protocol`.
+  /// Call `protocol` first.
   Rule& to_port(std::uint16_t port);
-  /// A SYN without an ACK.
+  /// Matches a SYN without an ACK.
   Rule& opens_connection();
   Rule& marked(std::uint32_t mark, Is is);
-  /// Never true of a packet that the kernel sends on its own, such as a reset.
+  /// Never matches a packet that the kernel sends on its own, such as a reset.
   Rule& sent_by_user(std::uint32_t uid, Is is);
-  /// Any of these NF_CT_STATE_ bits.
+  /// Matches any of these NF_CT_STATE_ bits.
   Rule& in_state(std::uint32_t bits);
   Rule& at_most_per_second(std::uint64_t packets);
 
@@ -41,7 +41,7 @@ class Rule {
   Rule& log(std::uint16_t group, const std::string& note);
   /// Keeps the peer's segments within the MTU of the route.
   Rule& clamp_segment_size();
-  /// Takes a frame for our own although it is addressed to another interface.
+  /// Makes the host accept a frame although it is addressed to another interface.
   Rule& claim_frame();
 
   Rule& accept();
@@ -84,7 +84,7 @@ struct Chain {
   std::string name;
   std::optional<Hook> hook;
   std::vector<Rule> rules;
-  /// The one that a netdev hook is on.
+  /// The interface that a netdev hook is on.
   std::string interface {};
 };
 
@@ -93,12 +93,12 @@ struct Table {
   int family;
   std::string name;
   std::vector<Chain> chains;
-  /// It lives exactly as long as the connection that made it, and no other can change or flush it.
+  /// An owned table ends with the connection that made it, and no other can change or flush it.
   bool owned = false;
 };
 
-/// All of them, or none. `netfilter` is a NETLINK_NETFILTER connection. When it closes, the kernel
-/// takes the tables that it owns out of use in this order.
+/// Creates all the tables or none. `netfilter` is a NETLINK_NETFILTER connection. When it closes,
+/// the kernel deactivates the tables that it owns, in this order.
 void create(const Netlink& netfilter, const std::vector<Table>& tables);
 void flush_chain(const Netlink& netfilter, int family, const std::string& table,
                  const std::string& chain);

@@ -75,7 +75,7 @@ PacketLog::PacketLog() : netfilter_(NETLINK_NETFILTER) {
       listen_to(netfilter_, group_);
       return;
     } catch (const Error& error) {
-      // That is the kernel's word for a group that is taken.
+      // The kernel returns EPERM for a group that is taken.
       if (error.error_number() != EPERM || attempt == most_attempts) {
         throw;
       }

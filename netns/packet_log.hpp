@@ -11,7 +11,7 @@
 
 namespace hutch::netns {
 
-/// What a rule's `log` says of its packet.
+/// These return the note that a rule's `log` attaches to its packet.
 std::string permission_note(std::string_view rule);
 std::string denial_note(std::string_view rule);
 
@@ -21,11 +21,11 @@ struct LoggedPacket {
   std::string_view packet;
 };
 
-/// Reads from the socket of a PacketLog, and does not block. False if the kernel had to drop some.
+/// Reads a PacketLog's socket without blocking. Returns false if the kernel dropped packets.
 [[nodiscard]] bool read_logged_packets(BorrowedFd log,
                                        const std::function<void(const LoggedPacket&)>& visit);
 
-/// Hears what the kernel's rules decide, in the network namespace that it was made in.
+/// Receives the packets that nftables rules log, in the network namespace that it was made in.
 class PacketLog {
  public:
   /// Takes a group that nobody else listens to.

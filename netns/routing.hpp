@@ -9,11 +9,11 @@ void bring_up(const Netlink& netlink, int interface);
 void add_address(const Netlink& netlink, int interface, const Ip& address, int prefix);
 /// Sends all that has no other route straight out of `interface`, which must use no ARP.
 void add_default_route(const Netlink& netlink, int interface, const Ip& source);
-/// Says for good which hardware address has `address`.
+/// Adds a permanent neighbour entry, which maps `address` to a hardware address.
 void add_neighbour(const Netlink& netlink, int interface, const Ip& address,
                    std::string_view hardware_address);
 
-/// Whether a connection from this namespace to `address` would stay on this host.
+/// Returns true if a connection from this namespace to `address` would stay on this host.
 bool is_own_address(const Ip& address);
 
 }  // namespace hutch::netns

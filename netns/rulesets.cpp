@@ -60,7 +60,7 @@ Rules check_destination(std::uint16_t log_group) {
   return rules;
 }
 
-/// `from_sandbox` judges what arrives on the veth, and `further` are more chains for the table.
+/// `from_sandbox` filters what arrives on the veth, and `further` are more chains for the table.
 std::vector<nft::Table> host_tables(const Link& link, const Rules& from_sandbox,
                                     const std::vector<nft::Chain>& further) {
   // This comes before any address is translated. So a reply is not yet addressed to the sandbox,
@@ -106,7 +106,7 @@ nft::Table redirect_everything(const Redirection& redirection) {
   // once.
   Rules refuse = exempt_own_traffic(redirection);
   refuse.push_back(Rule().protocol(IPPROTO_TCP).accept());
-  // The kernel's own search for routers is nothing to report.
+  // The kernel's own router solicitations are not worth logging.
   refuse.push_back(Rule().protocol(IPPROTO_ICMPV6).drop());
   refuse.push_back(Rule()
                        .at_most_per_second(most_logged_datagrams)

@@ -12,7 +12,7 @@ namespace hutch::netns {
 
 class SocketAddress {
  public:
-  /// For the kernel to fill.
+  /// Makes an empty address for the kernel to fill.
   SocketAddress() = default;
   SocketAddress(const Ip& address, std::uint16_t port);
   explicit SocketAddress(const sockaddr& address);
@@ -40,7 +40,7 @@ class SocketAddress {
 
 Ip loopback_of(int family);
 
-/// It does not block.
+/// The socket is non-blocking.
 Fd open_socket(int family, int type = SOCK_STREAM, int protocol = 0);
 /// A stream socket also listens. The error carries the errno.
 Fd open_bound_socket(const SocketAddress& address, int type);
@@ -54,8 +54,8 @@ void set_option(BorrowedFd socket, int level, int option, const T& value) {
 void begin_connecting(BorrowedFd socket, const SocketAddress& address);
 int pending_error(BorrowedFd socket);
 
-/// Resets the connection, since a plain close would pass for the end of a whole reply. Wakes any
-/// thread that waits on it.
+/// Resets the connection, since a plain close would look like the end of a complete reply. Wakes
+/// any thread that waits on it.
 void reset_connection(BorrowedFd socket) noexcept;
 
 }  // namespace hutch::netns

@@ -12,7 +12,7 @@
 namespace hutch::netns {
 namespace {
 
-/// Headers give their lengths in these.
+/// Headers give their lengths in words of this size.
 constexpr std::size_t word_size = 4;
 
 /// What lies past the end of `bytes` reads as zeros.
@@ -28,7 +28,7 @@ std::string bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-/// That of RFC 1071, for an even number of bytes.
+/// Computes the checksum of RFC 1071, for an even number of bytes.
 std::uint16_t checksum_of(std::string_view bytes) {
   std::uint64_t sum = 0;
   for (WireReader words(bytes); words.left() > 0;) {

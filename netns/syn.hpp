@@ -12,15 +12,15 @@ namespace hutch::netns {
 /// The packet that opens a TCP connection, over either version of IP.
 class Syn {
  public:
-  /// Enough for the longest IP and TCP headers.
+  /// This is enough for the longest IP and TCP headers.
   static constexpr std::size_t most_bytes_read = 120;
 
-  /// `packet` begins with its IP header. Nothing unless it is a SYN with whole headers.
+  /// Takes an IP packet. Returns `std::nullopt` unless it is a SYN with complete headers.
   static std::optional<Syn> parse(std::string_view packet);
 
   [[nodiscard]] const SocketAddress& source() const { return source_; }
   [[nodiscard]] const SocketAddress& destination() const { return destination_; }
-  /// A retransmission has the same, and another connection does not.
+  /// Returns a key that is the same for a retransmission, and differs for another connection.
   [[nodiscard]] std::string key() const;
 
   /// These two are for a raw socket. Any data is left out, and the client sends it again.

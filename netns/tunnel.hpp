@@ -18,16 +18,16 @@ class Tunnel {
   Tunnel& operator=(const Tunnel&) = delete;
   ~Tunnel();
 
-  /// The client has been given all that it will get.
+  /// Returns true once the server's direction has ended.
   [[nodiscard]] bool replied() const { return replies_.ended; }
   [[nodiscard]] bool ended() const { return requests_.ended && replies_.ended; }
 
  private:
   struct Flow {
-    /// A copy, since a descriptor can have only one watch.
+    /// This is a duplicate, since a descriptor can have only one watch.
     Fd source;
     BorrowedFd sink;
-    /// Borrowed only while the sink lags behind, so an idle connection has none.
+    /// It is taken from the pool only while the sink lags behind, so an idle connection has none.
     std::optional<Pipe> pipe;
     std::size_t held = 0;
     bool ended = false;

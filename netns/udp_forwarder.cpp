@@ -6,7 +6,7 @@
 namespace hutch::netns {
 namespace {
 
-/// A limit in place of a timer, which would wake an idle supervisor.
+/// Clients are evicted by number, since a timeout would wake an idle supervisor.
 constexpr std::size_t most_clients = 256;
 
 using Datagram = std::array<char, 64 << 10>;

@@ -20,7 +20,7 @@ class UdpForwarder {
   void start(const Namespace& sandbox);
 
  private:
-  /// Each has a socket of its own in the sandbox, which tells its replies from the others'.
+  /// Each client has its own socket in the sandbox, which keeps its replies apart from the others'.
   struct Client {
     SocketAddress address;
     /// Says which of the host's addresses it wrote to. Replies must come from that one.
@@ -37,7 +37,7 @@ class UdpForwarder {
   Fd published_;
   std::uint16_t guest_port_;
   const Namespace* sandbox_ = nullptr;
-  /// The one that wrote last comes first.
+  /// The client that sent most recently comes first.
   std::list<Client> clients_;
   EventLoop::Watch watch_;
 };

@@ -13,7 +13,7 @@
 namespace hutch::netns {
 namespace {
 
-/// For a part that a sandbox can do without, and whose absence opens nothing.
+/// Use this only for a part that a sandbox can do without, and whose absence weakens no protection.
 bool succeeds(const std::function<void()>& attempt) {
   try {
     attempt();

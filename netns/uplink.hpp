@@ -13,11 +13,11 @@
 
 namespace hutch::netns {
 
-/// A sandbox's way out: the interfaces and rules that bring its traffic to the host's NAT or to the
-/// gateway's sockets. All of it goes with this object and the sandbox's namespace.
+/// A sandbox's outbound network: the interfaces and rules that bring its traffic to the host's NAT
+/// or to the gateway's sockets. All of it is removed with this object and the sandbox's namespace.
 class Uplink {
  public:
-  /// The most that a sandbox may have. It gets the next best where the host cannot give that.
+  /// If the host cannot provide the kind that is wanted, the sandbox gets the one before it.
   enum class Kind {
     gateway,
     /// The host's root can also connect to the sandbox's address.
@@ -30,14 +30,14 @@ class Uplink {
 
   [[nodiscard]] const std::optional<Link>& link() const { return link_; }
   [[nodiscard]] bool has_nat() const { return has_nat_; }
-  /// Empty unless NAT was wanted and could not be had.
+  /// It is empty unless NAT was wanted and is not available.
   [[nodiscard]] const std::string& why_no_nat() const { return why_no_nat_; }
   [[nodiscard]] const PacketLog& log() const { return log_.value(); }
 
-  /// They were opened in the sandbox: one for DNS, and then those of an Acceptor.
+  /// Returns sockets that were opened in the sandbox: one for DNS, and then those of an Acceptor.
   std::vector<Fd> take_gateway_sockets() { return std::move(sockets_); }
-  /// For when those have been closed: the sandbox is refused whatever would go to them, and does
-  /// not wait for an answer.
+  /// Call this once those have been closed, so that the sandbox's connections fail instead of
+  /// hanging.
   void refuse_connections() const;
 
  private:
@@ -54,7 +54,7 @@ class Uplink {
   std::optional<PacketLog> log_;
   /// Owns the host's rules.
   std::optional<Netlink> host_netfilter_;
-  /// Kept, because closing it would wait for the kernel to tidy up.
+  /// It stays open, because closing it would wait for the kernel to clean up.
   std::optional<Netlink> inner_netfilter_;
   std::vector<int> redirected_families_;
   std::vector<Fd> sockets_;

@@ -44,13 +44,13 @@ Secrets read(BorrowedFd store, const std::string& vault) {
   return std::move(*secrets);
 }
 
-/// The right to change vaults.
+/// Holds the lock that is needed to change vaults.
 class Editor {
  public:
   explicit Editor(BorrowedFd store)
       : directory_(ensure_directory(store, directory_name, 0700)),
         lock_(FileLock::acquire(directory_, FileLock::Mode::exclusive)) {
-    // The draft of a killed editor may hold secrets that are about to be removed.
+    // The temporary file of a killed editor may hold secrets that are about to be removed.
     for (const std::string& name : list_directory(directory_)) {
       if (name.starts_with('.')) {
         remove_file(directory_, name);

@@ -21,21 +21,21 @@ inline constexpr const char* build_authorities = ".authorities";
 class Vaults {
  public:
   explicit Vaults(const StoreDirectory& store) : store_(duplicate(store.fd())) {}
-  /// With those in the directory of one sandbox.
+  /// Also finds the build vaults in the directory of one sandbox.
   Vaults(const StoreDirectory& store, BorrowedFd sandbox)
       : store_(duplicate(store.fd())), sandbox_(duplicate(sandbox)) {}
 
   void set(const std::string& vault, const std::string& name, const std::string& value,
            const SecretScope& scope) const;
-  /// Without a `name`, the whole vault.
+  /// If `name` is empty, removes the whole vault.
   void remove(const std::string& vault, const std::string& name) const;
   [[nodiscard]] std::vector<SecretInfo> list() const;
 
-  /// The variables of a sandbox with this policy. Throws if a vault or secret that it names is
-  /// missing, or if two vaults have one name.
+  /// Returns the variables for a sandbox with this policy. Throws if a vault or secret that it
+  /// names is missing, or if two vaults have a secret of the same name.
   [[nodiscard]] std::map<std::string, std::string> placeholders_for(const Policy& policy) const;
 
-  /// For handing to a gateway unread. No descriptor if there is no such vault.
+  /// Opens a vault's file for a gateway to read. Returns an empty `Fd` if there is no such vault.
   [[nodiscard]] Fd try_open(const std::string& vault) const;
 
  private:
@@ -50,9 +50,9 @@ void write_build_vaults(BorrowedFd sandbox, const Secrets& logins, const std::st
 std::string encode_listing(const std::vector<SecretInfo>& secrets);
 
 void check_vault_name(std::string_view name);
-/// The vault of VAULT/SECRET.
+/// Returns VAULT from VAULT/SECRET.
 std::string vault_of(std::string_view reference);
-/// All that a gateway with this policy reads.
+/// Returns all the vaults that a gateway with this policy reads.
 std::vector<std::string> vaults_named_in(const Policy& policy);
 
 }  // namespace hutch::netns

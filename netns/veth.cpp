@@ -20,7 +20,7 @@ std::string interface_of(std::uint32_t slot) {
   return fmt::format("{}{}", veth_prefix, slot);
 }
 
-/// Each begins with one of the two prefixes.
+/// `prefix` is `guest_hardware_prefix` or `host_hardware_prefix`.
 std::string hardware_address(std::uint32_t prefix, std::uint32_t slot) {
   return wire_number(prefix, 4) + wire_number(slot, 2);
 }
@@ -34,7 +34,7 @@ void create_pair(const Netlink& netlink, const std::string& outer_end, std::uint
   const auto describe_end = [&](const std::string& name, std::uint32_t prefix) {
     request.put_text(IFLA_IFNAME, name);
     request.put_bytes(IFLA_ADDRESS, hardware_address(prefix, slot));
-    // By default there is one for each CPU, and each takes time to set up.
+    // By default there is one queue for each CPU, and each takes time to set up.
     request.put(IFLA_NUM_TX_QUEUES, std::uint32_t{1});
     request.put(IFLA_NUM_RX_QUEUES, std::uint32_t{1});
   };
@@ -54,7 +54,7 @@ void create_pair(const Netlink& netlink, const std::string& outer_end, std::uint
   netlink.send(request, "create a veth pair");
 }
 
-/// The name of the interface is the lock on its slot, among all stores.
+/// Creating the interface reserves its slot, since its name is unique across all stores.
 std::uint32_t take_slot(const Netlink& host, const Namespace& sandbox) {
   const auto start = static_cast<std::uint32_t>(::getpid());
   for (std::uint32_t step = 0; step < slot_count; ++step) {

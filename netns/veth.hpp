@@ -8,7 +8,7 @@
 namespace hutch::netns {
 
 inline constexpr const char* guest_interface = "eth0";
-/// How the name of each veth's end on the host begins.
+/// The name of each veth's end on the host starts with this.
 inline constexpr std::string_view veth_prefix = "hutch";
 
 struct Link {
@@ -22,7 +22,7 @@ struct Link {
 enum class Admits {
   /// The host can open connections across the veth. The sandbox cannot.
   replies,
-  /// Whatever the sandbox sends from its own address. It needs a firewall behind it.
+  /// The sandbox can send anything from its own address, so a firewall is needed too.
   own_address,
 };
 

@@ -16,7 +16,7 @@ constexpr int most_unanswered_probes = 120;
 /// A relay that sees the end of the server's stream sends it no more requests. So one that has not
 /// yet passed on the client's FIN gets this long to catch up.
 constexpr std::chrono::seconds grace_period{5};
-/// About as long as the kernel tries to deliver what a closed socket has left.
+/// This is about as long as the kernel tries to deliver what a closed socket has left.
 constexpr int delivery_milliseconds = 120'000;
 
 /// It fails only for a connection that has ended already.

@@ -14,10 +14,10 @@ namespace hutch::netns {
 ///
 /// A client that closes its socket sends the same FIN as one that half-closes and waits for its
 /// reply. Keepalive probes tell them apart. Once the client is known to have gone, reads from the
-/// server reach their end, and what the client sent is still delivered. Any thread may call.
+/// server reach their end, and what the client sent is still delivered. It is thread-safe.
 class Watchdog {
  public:
-  /// What tells that the client has gone.
+  /// The event that shows that the client has gone.
   enum class Sign {
     /// Its socket hangs up.
     hang_up,
@@ -33,7 +33,7 @@ class Watchdog {
     Guard& operator=(const Guard&) = delete;
     ~Guard();
 
-    /// Whether an end of the server's stream may be the watchdog's doing.
+    /// Returns true if the watchdog may have ended the server's stream.
     [[nodiscard]] bool has_client_gone() const;
 
    private:

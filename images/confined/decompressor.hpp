@@ -9,9 +9,9 @@
 
 namespace hutch::images {
 
-/// As `DecompressedSource`, but the decoder runs in a confined process. Another thread then reads
-/// `input`, until this has given its last bytes or is destroyed. As with a `RingReader`, the
-/// decoder can change what `next` has returned, so a caller hashes a copy.
+/// Like `DecompressedSource`, but the decoder runs in a confined process. Another thread reads
+/// `input` until the stream ends or this is destroyed. The decoder can still change the bytes that
+/// `next` has returned, so a caller must hash a copy.
 class ConfinedDecompressor final : public Source {
  public:
   ConfinedDecompressor(const Launcher& launcher, Source& input);

@@ -20,7 +20,7 @@ class EntrySender {
   explicit EntrySender(Write write) : write_(std::move(write)) {}
 
   void send(const TarEntry& entry) const;
-  /// A part of the last entry.
+  /// Sends a part of the last entry's content.
   void send(const EntryReader::Block& block) const;
 
  private:
@@ -40,9 +40,9 @@ class EntryReceiver final : public EntryReader {
   std::optional<Block> next_block() override;
 
  private:
-  /// Nothing at the end of the stream.
+  /// Returns `std::nullopt` at the end of the stream.
   std::optional<char> peek();
-  /// At least one byte.
+  /// Returns at least one byte.
   std::string_view take_up_to(std::uint64_t count);
   template <class T>
   T take();
@@ -51,7 +51,7 @@ class EntryReceiver final : public EntryReader {
 
   Source& input_;
   std::string_view pending_;
-  /// What is yet to come of the current block.
+  /// The part of the current block that has not been read.
   Extent block_;
   /// How many more bytes the strings of the current entry may have.
   std::uint64_t allowance_ = 0;

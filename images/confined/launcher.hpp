@@ -8,7 +8,7 @@
 
 namespace hutch::images {
 
-/// A process that runs one task of images/confined/tasks.hpp. It is dead once this is destroyed.
+/// A process that runs one task of images/confined/tasks.hpp. The destructor kills it and waits.
 class TaskProcess {
  public:
   explicit TaskProcess(Fd pidfd) : pidfd_(std::move(pidfd)) {}
@@ -20,9 +20,9 @@ class TaskProcess {
   Fd pidfd_;
 };
 
-/// A process that forks another for each task. That is several times as fast as starting a program,
-/// and unlike a fork of the worker, the result has never held a password or another image's bytes.
-/// So make it first, before any thread. One thread at a time may use it.
+/// A fork server, which forks a process for each task. That is several times as fast as starting a
+/// program, and unlike a fork of the worker, the result has never held a password or another
+/// image's bytes. So create it first, before any thread. Only one thread at a time may use it.
 class Launcher {
  public:
   Launcher() : Launcher(Channel::open_to("the image worker's launcher")) {}

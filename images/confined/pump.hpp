@@ -16,9 +16,9 @@ class Pump {
   Pump& operator=(const Pump&) = delete;
   ~Pump() { join(); }
 
-  /// For when the reader has failed. Throws the source's own error, if that was the cause.
+  /// Call this if the reader has failed. Throws the source's own error, if that was the cause.
   void stop();
-  /// For when the reader says that it is done. Throws unless it was sent the whole source.
+  /// Call this when the reader says that it is done. Throws unless it was sent the whole source.
   void finish();
 
  private:

@@ -146,7 +146,7 @@ void RingReader::free_slot() const {
   try {
     channel_.send(Freed{});
   } catch (const Error& error) {
-    // A writer leaves as soon as it has sent its last slot.
+    // A writer exits as soon as it has sent its last slot.
     if (!is_disconnection(error)) {
       throw Error(error.code(), printable(error.message()), error.error_number());
     }

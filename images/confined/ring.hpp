@@ -20,7 +20,7 @@ struct RingEnd {
   Fd socket;
   Fd memory;
 
-  /// From the next two descriptors of `message`.
+  /// Takes the next two descriptors of `message`.
   static RingEnd take_from(Message& message) { return {message.take_fd(), message.take_fd()}; }
 };
 
@@ -45,12 +45,12 @@ class RingWriter {
   bool fill(const std::function<void()>& work) noexcept;
   /// The reader sees the bytes once they fill a slot, or after `flush`.
   void write(std::string_view data);
-  /// Likewise, for all of a source.
+  /// Writes all of a source in the same way.
   void write(Source& source);
   void flush();
 
  private:
-  /// What is left of the current slot. Waits until there is one.
+  /// Waits for a free slot, and returns its unused part.
   std::span<char> room();
   void advance(std::size_t count);
 

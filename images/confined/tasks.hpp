@@ -58,7 +58,7 @@ struct LowerAnswer {
 /// The writer's last message.
 struct LayerWritten {
   static constexpr std::string_view name = "written";
-  /// By kind.
+  /// The key is the kind of warning.
   std::map<std::string, std::string> warnings;
 };
 

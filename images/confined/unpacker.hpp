@@ -7,9 +7,9 @@
 
 namespace hutch::images {
 
-/// As `unpack_layer`, with one confined process to parse all of `tar` and another to write the top
-/// of `stack`. Both are dead when this returns or throws. `on_parse` sees the very bytes that the
-/// parser is given, before it does.
+/// Like `unpack_layer`, with one confined process to parse all of `tar` and another to write the
+/// top of `stack`. Both are dead when this returns or throws. `on_parse` sees the very bytes that
+/// the parser is given, before it does.
 void unpack_confined(const Launcher& launcher, Source& tar, ObservedSource::Observer on_parse,
                      bool needs_end_marker, const LayerStack& stack, Warnings& warnings);
 

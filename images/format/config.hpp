@@ -11,10 +11,10 @@
 // An image's config: the document whose digest is the image's id.
 namespace hutch::images {
 
-/// All of the record but its size.
+/// Fills all of the record but its size.
 Record parse_config(std::string_view text);
 
-/// The config of an image with no layers.
+/// Returns the config of an image with no layers.
 std::string empty_config(const Platform& platform);
 
 /// A layer that is put on an image, and what the image then runs.

@@ -12,10 +12,10 @@ namespace hutch::images {
 /// Refuses nesting so deep that copying or printing the value could overflow the stack.
 Json parse_document(std::string_view text);
 
-/// What nlohmann/json found wrong, without its quotation of the input, which may be a secret.
+/// Returns nlohmann/json's message without its quotation of the input, which may be a secret.
 std::string describe_fault(const Json::exception& fault);
 
-/// Gives the parsed `text` to `read`. `what` names the document in errors.
+/// Parses `text`, and calls `read` with it. `what` names the document in errors.
 template <class Read>
 auto read_document(std::string_view text, std::string_view what, Read read) {
   try {
@@ -27,7 +27,7 @@ auto read_document(std::string_view text, std::string_view what, Read read) {
   }
 }
 
-/// Null if `object` lacks it.
+/// Returns null if `object` lacks it.
 const Json& member(const Json& object, const std::string& key);
 
 /// Go writes an empty list or map as null, so that counts as missing.

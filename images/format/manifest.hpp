@@ -33,11 +33,11 @@ struct Descriptor {
 
   /// Throws unless `content` is what this describes.
   void verify(std::string_view content, std::string_view what) const;
-  /// For a caller that is about to read it into memory.
+  /// Call this before reading the content into memory.
   void require_at_most(std::uint64_t limit, std::string_view what) const;
 };
 
-/// Where an OCI layout keeps a blob.
+/// Returns the path of a blob in an OCI layout.
 std::string blob_path(const Digest& digest);
 
 struct Manifest {
@@ -48,14 +48,14 @@ struct Manifest {
 struct IndexEntry {
   Descriptor target;
   std::optional<Platform> platform;
-  /// In a layout: a whole image name, a tag alone, or nothing.
+  /// In an OCI layout, this is a full image name, a tag alone, or empty.
   std::string name;
 
-  /// Lower is better. Nothing if it is for another platform.
+  /// Lower is better. Returns `std::nullopt` if it is for another platform.
   [[nodiscard]] std::optional<int> rank_for(const Platform& wanted) const;
 };
 
-/// Without the attestations, signatures and other things in it that are not images.
+/// An index without its attestations, signatures and other entries that are not images.
 using Index = std::vector<IndexEntry>;
 
 std::variant<Manifest, Index> parse_manifest(std::string_view text);
@@ -67,7 +67,7 @@ std::string encode_index(const Index& index);
 /// Returns the content of a manifest or index, which need not be verified.
 using FetchManifest = std::function<std::string(const Descriptor&)>;
 
-/// `top` if it is a manifest; otherwise the best one for `wanted` in it, or in its nested indexes.
+/// Returns `top` if it is a manifest. Otherwise searches it and its nested indexes for `wanted`.
 Manifest select_manifest(std::variant<Manifest, Index> top, const Platform& wanted,
                          const FetchManifest& fetch);
 

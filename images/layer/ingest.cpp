@@ -38,8 +38,8 @@ IngestedLayer ingest_layer(const Launcher& launcher, Source& blob, const Expecte
   Hasher tar_hasher;
   std::uint64_t tar_size = 0;
 
-  // Images share layers by their digests. So those are computed here, between the decompressor and
-  // the tar's parser: a blob that takes over either of them cannot pass for another layer.
+  // Images share layers by their digests, so we compute those here, between the decompressor and
+  // the tar parser. A blob that exploits either of them then cannot pose as another layer.
   ObservedSource received(blob, [&](std::string_view chunk) {
     require_allowed_size(kept.size() + chunk.size());
     kept.append(chunk);

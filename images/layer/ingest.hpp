@@ -13,20 +13,20 @@
 namespace hutch::images {
 
 struct ExpectedDigests {
-  /// Of the bytes as they come.
+  /// The digest of the blob, which may be compressed.
   std::optional<Digest> blob;
-  /// Of the tar in them. Without it, the tar must have an end marker.
+  /// The digest of the uncompressed tar. Without it, the tar must have an end marker.
   std::optional<Digest> diff_id;
 };
 
 struct IngestedLayer {
   Digest diff_id;
-  /// Of the tar.
+  /// The size of the uncompressed tar.
   std::uint64_t size = 0;
 };
 
-/// In one pass and constant memory: copies `blob` to the empty file `copy`, unpacks it into the top
-/// of `stack`, and verifies it. If this throws, both must be discarded.
+/// Copies `blob` to the empty file `copy`, unpacks it into the top of `stack`, and verifies it, all
+/// in one pass and constant memory. If this throws, both must be discarded.
 IngestedLayer ingest_layer(const Launcher& launcher, Source& blob, const ExpectedDigests& expected,
                            const LayerStack& stack, Fd copy, Warnings& warnings);
 

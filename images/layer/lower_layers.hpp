@@ -29,9 +29,9 @@ class LowerLayers {
   virtual std::optional<Node> find(const Path& path) = 0;
   // These two may include paths that a later layer hides.
   virtual std::vector<Path> list_root() = 0;
-  /// `path`, which exists, and the other hard links to its file.
+  /// Returns `path`, which must exist, and the other hard links to its file.
   virtual std::vector<Path> names_of(const Path& path) = 0;
-  /// From the regular file at `path`, into the empty `file`.
+  /// Copies the regular file at `path` into the empty `file`.
   virtual void copy_content(const Path& path, BorrowedFd file) = 0;
 };
 

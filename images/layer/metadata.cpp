@@ -20,8 +20,8 @@ bool belongs_to_image(std::string_view attribute) {
          attribute == "security.capability" || attribute.starts_with("system.posix_acl_");
 }
 
-/// The calls for attributes have no variant that takes a directory, and a confined writer has no
-/// /proc to name one by. So it is the process's working directory for as long as this lives.
+/// Changes the working directory while it lives. The calls for extended attributes take no
+/// directory descriptor, and a confined writer has no /proc to name one by.
 class WorkingDirectory {
  public:
   explicit WorkingDirectory(BorrowedFd directory) {
@@ -51,7 +51,7 @@ std::vector<std::string> list_attributes(const std::string& path) {
   return names;
 }
 
-/// False if the owner had to be changed.
+/// Returns false if the owner had to be changed.
 bool write_owner(BorrowedFd directory, const std::string& name, const Metadata& metadata) {
   const auto change = [&](uid_t uid, gid_t gid) {
     const int result = ::fchownat(directory.get(), name.c_str(), uid, gid, AT_SYMLINK_NOFOLLOW);
@@ -96,7 +96,7 @@ Metadata read_metadata(BorrowedFd directory, const std::string& name, const stru
 
 void write_metadata(BorrowedFd directory, const std::string& name, const Metadata& metadata,
                     Warnings& warnings) {
-  // Most files are created with the right owner and mode, and to look is cheaper than to set them.
+  // Most files are created with the right owner and mode, and checking is cheaper than setting.
   const struct stat status = try_status_of(directory, name).value();
   const bool has_owner = status.st_uid == metadata.uid && status.st_gid == metadata.gid;
   // The owner comes first, because chown clears the set-id bits and file capabilities.

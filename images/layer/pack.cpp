@@ -22,7 +22,7 @@ constexpr std::uint64_t most_zeros = 64 << 20;
 /// Go's reader takes a map of up to 1 MiB for a sparse file.
 constexpr std::uint64_t most_extents = 32768;
 
-/// The directories that hold the system's bundles of authorities.
+/// Returns the directories that hold the system's CA bundles.
 std::set<Path> bundle_directories(const LayerStack& stack) {
   std::set<Path> directories;
   for (const char* bundle : system_bundles) {
@@ -30,7 +30,7 @@ std::set<Path> bundle_directories(const LayerStack& stack) {
       const Path path = stack.resolve(parse_path(bundle), LayerStack::Follow::all_links);
       directories.insert(path.empty() ? path : parent_of(path));
     } catch (const Error&) {
-      // Its links lead nowhere.
+      // The path cannot be resolved, as with a loop of links.
     }
   }
   return directories;
@@ -110,7 +110,7 @@ class Packer {
     }
   }
 
-  /// A sandbox that rewrites or copies its bundle also writes the authorities that it was lent.
+  /// A sandbox that rewrites or copies its CA bundle also writes the CAs that Hutch injected.
   void add_bundle(TarEntry entry, BorrowedFd file) {
     const std::string own = without_lent(read_all(file, 2 * largest_bundle));
     entry.size = own.size();
@@ -147,7 +147,7 @@ class Packer {
     return is_new ? std::nullopt : std::optional(first->second);
   }
 
-  /// A mount point that the image lacks, or a new directory with nothing but such stubs in it.
+  /// Returns true for a mount point that the image lacks, or a new directory that holds only those.
   bool is_mount_stub(BorrowedFd parent, const Path& path, const struct stat& status) const {
     if (!made_for_mounts_.contains(path) || stack_.find_below_top(path)) {
       return false;

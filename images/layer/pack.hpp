@@ -9,11 +9,11 @@
 
 namespace hutch::images {
 
-/// What a layer is not to hold.
+/// What to leave out of a layer.
 struct Omissions {
   /// The empty files and directories that were made only to mount something there.
   std::vector<Path> mount_points;
-  /// Whatever is there, and the directories that were made only for it.
+  /// These paths with all below them, and the directories that were made only for them.
   std::vector<Path> trees;
 };
 

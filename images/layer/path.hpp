@@ -11,7 +11,7 @@ using Path = std::vector<std::string>;
 
 /// A leading "/" means the root. Throws for a path that climbs out of it, or is too deep.
 Path parse_path(std::string_view text);
-/// Relative: "a/b", or "." for the root.
+/// Returns a relative path such as "a/b", or "." for the root.
 std::string path_text(const Path& path);
 
 Path operator/(Path parent, std::string name);

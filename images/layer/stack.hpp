@@ -13,9 +13,9 @@
 
 namespace hutch::images {
 
-/// Refuses a link.
+/// Throws if `name` is a symbolic link.
 Fd open_subdirectory(BorrowedFd parent, const std::string& name);
-/// Goes down by `names`. No descriptor, and errno, if one of them is missing or no directory.
+/// Opens each of `names` in turn. Returns an empty `Fd` and sets errno if one is not a directory.
 Fd try_open_below(BorrowedFd directory, std::span<const std::string> names);
 
 /// Unpacked layers, seen as overlayfs would merge them, but with no mount. The kernel is never
@@ -39,7 +39,7 @@ class LayerStack {
 
   /// These follow no links.
   [[nodiscard]] std::optional<Node> find(const Path& path) const;
-  /// What would show if the top layer had no entry of its own at `path`.
+  /// Returns what would be visible if the top layer had no entry of its own at `path`.
   [[nodiscard]] std::optional<Node> find_below_top(const Path& path) const;
 
  private:

@@ -63,7 +63,7 @@ void apply_entry(const TarEntry& entry, EntryReader& tar, LayerWriter& writer) {
   }
 }
 
-/// An entry also makes the parents that it implies, unless the entry before it was among them.
+/// Counts an entry and the parents that it implies, except those it shares with the previous entry.
 std::uint64_t count_new_names(std::string_view previous, std::string_view path) {
   const auto before = split(previous, '/');
   const auto names = split(path, '/');

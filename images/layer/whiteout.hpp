@@ -20,7 +20,7 @@ void make_whiteout(BorrowedFd directory, const std::string& name);
 bool is_opaque(BorrowedFd directory, OverlayAttributes attributes);
 void make_opaque(BorrowedFd directory, OverlayAttributes attributes);
 
-/// Which kind we can write in `directory`. Throws if it takes neither.
+/// Returns the kind of attribute that we can write in `directory`. Throws if neither works.
 OverlayAttributes probe_overlay_attributes(BorrowedFd directory);
 
 }  // namespace hutch::images

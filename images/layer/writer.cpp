@@ -28,7 +28,7 @@ bool is_directory(const std::optional<Node>& node) {
   return node && S_ISDIR(node->metadata.mode);
 }
 
-/// For a directory that the layer uses but does not describe.
+/// Returns the metadata for a directory that the layer uses but has no entry for.
 Metadata inherited_metadata(const std::optional<Node>& below) {
   return is_directory(below) ? below->metadata : Metadata{.mode = S_IFDIR | 0755};
 }
@@ -118,7 +118,7 @@ void LayerWriter::add_hard_link(const Path& path, const Path& target) {
   }
 }
 
-// A link to the lower file itself would change its link count in every image that has its layer.
+// A link to the lower file itself would change its link count in every image that shares its layer.
 Path LayerWriter::copy_up(const Path& path, const Node& original) {
   Path copy = path_of_copy(original.inode);
   if (!copied_.emplace(original.inode, path).second) {

@@ -29,7 +29,7 @@ class LayerWriter {
   void add_file(const Path& path, const Metadata& metadata,
                 const std::function<void(SparseFile&)>& fill);
   void add_symlink(const Path& path, const Metadata& metadata, const std::string& target);
-  /// A device or a FIFO.
+  /// Adds a device or a FIFO.
   void add_node(const Path& path, const Metadata& metadata, dev_t device);
   void add_hard_link(const Path& path, const Path& target);
 
@@ -40,8 +40,8 @@ class LayerWriter {
   void finish();
 
  private:
-  /// Adding to a directory changes its time, so that is put back on leaving. Unlike a list of
-  /// directories to fix at the end, this takes no memory.
+  /// Adding to a directory changes its time, so `leave` restores it. Unlike a list of directories
+  /// to fix at the end, this takes constant memory.
   struct OpenDirectory {
     Path path;
     Fd fd;

@@ -23,7 +23,7 @@ constexpr std::string_view forget_host =
 
 constexpr const char* debians_own = "http://security.debian.org/debian-security";
 
-/// A closed network cannot reach Debian's own server, which the user never named.
+/// The user never named Debian's own server, and a closed network cannot reach it, so we explain.
 std::string advice_on_fallback(const std::string& debian) {
   std::vector<std::string> tried;
   for (const std::string& candidate : security_candidates(debian)) {
@@ -84,7 +84,7 @@ std::string bootstrap_debian(const Workshop& workshop, const DebianAdditions& ad
   const std::string add =
       R"(tar -C "$1" -xmf "$WORKSHOP/files.tar" && sh -e "$WORKSHOP/script" "$1")";
 
-  // In this mode its mounts are in a namespace of its own, so none outlives it.
+  // In this mode, mmdebstrap has its own mount namespace, so no mount outlives it.
   std::vector<std::string> argv = {"env",
                                    "TMPDIR=" + directory,
                                    "WORKSHOP=" + directory,

@@ -15,13 +15,13 @@ namespace hutch::images {
 struct Workshop {
   /// An empty directory. The recipe leaves its result there, as `rootfs_tar`.
   BorrowedFd directory;
-  /// Empty means the host's.
+  /// If it is empty, the host's mirror is used.
   std::string package_mirror;
 };
 
 inline constexpr const char* rootfs_tar = "rootfs.tar";
 
-// Each returns what its image runs. The usual PATH goes without saying.
+// Each returns its image's config. The caller adds the default PATH.
 RunConfig make_busybox(const Workshop& workshop);
 RunConfig make_base(const Workshop& workshop);
 RunConfig make_browser(const Workshop& workshop);

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t longest_token_answer = 1 << 20;
 
-/// The value of an Authorization header. Empty if there is only a token.
+/// Returns the value of an Authorization header, or an empty string if there is no user name.
 std::string basic_header(const std::optional<Credentials>& credentials) {
   return credentials && !credentials->user.empty()
              ? "Basic " + to_base64(credentials->user + ":" + credentials->password)

@@ -11,20 +11,20 @@
 
 namespace hutch::images {
 
-/// The Authorization header for one endpoint, by Basic or Bearer authentication. Threads share it.
+/// Keeps the Basic or Bearer Authorization header for one endpoint. It is thread-safe.
 class Authorizer {
  public:
   /// The worker is asked for the credentials when the registry first asks for them.
   explicit Authorizer(const Endpoint& endpoint) : endpoint_(endpoint) {}
 
-  /// Empty until the registry has asked.
+  /// Returns an empty string until the registry has asked for authentication.
   [[nodiscard]] std::string current() const;
 
-  /// Answers a `refusal` of the header `refused`. Returns nothing if `current` is now worth a try,
-  /// or else the response that stands in the way.
+  /// Handles a 401 for the header `refused`. Returns `std::nullopt` if `current` is now worth
+  /// trying, or else the response to report.
   std::optional<HttpResponse> renew(Http& http, const std::string& refused, HttpResponse refusal);
 
-  /// What to do about a refusal that stands.
+  /// Returns advice for the user, for when authentication has failed.
   [[nodiscard]] std::string advice() const;
 
  private:

@@ -5,10 +5,10 @@
 
 namespace hutch::images {
 
-/// When to try a request again, and when to give up.
+/// Decides when to retry a request, and when to give up.
 class Backoff {
  public:
-  /// Call it after each failure. Nothing means giving up. `asked` is the server's Retry-After.
+  /// Call it after each failure. `std::nullopt` means giving up. `asked` is from Retry-After.
   std::optional<std::chrono::milliseconds> next_delay(bool made_progress,
                                                       std::chrono::seconds asked = {});
 

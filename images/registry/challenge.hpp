@@ -12,11 +12,11 @@ struct Challenge {
   std::string scheme;
   std::map<std::string, std::string> parameters;
 
-  /// Empty if there is none.
+  /// Returns an empty string if there is none.
   [[nodiscard]] std::string parameter(const std::string& name) const;
 };
 
-/// Reads a WWW-Authenticate header (RFC 9110, section 11.6.1), and passes over what is malformed.
+/// Parses a WWW-Authenticate header (RFC 9110, section 11.6.1), and skips what is malformed.
 std::vector<Challenge> parse_challenges(std::string_view header);
 
 }  // namespace hutch::images

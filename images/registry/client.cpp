@@ -139,7 +139,7 @@ HttpResponse RegistryClient::send_authorized(Http& http, HttpRequest request) {
     request.authorization = authorizer_.current();
     HttpResponse response = http.send(request);
     has_answered_ = true;
-    // Whoever a redirect leads to has no claim to the registry's credentials.
+    // The target of a redirect must not get the registry's credentials.
     if (response.status != 401 || response.from_elsewhere || renewals_left == 0) {
       return response;
     }

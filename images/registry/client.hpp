@@ -13,8 +13,8 @@
 
 namespace hutch::images {
 
-/// The reading half of the OCI distribution API, for one endpoint. It authenticates when asked to,
-/// and retries what may pass. After the first call, threads may share it, each with its own Http.
+/// The pull side of the OCI distribution API, for one endpoint. It authenticates when asked to, and
+/// retries transient failures. After the first call, threads may share it, each with its own Http.
 /// It verifies no digests.
 class RegistryClient {
  public:
@@ -32,7 +32,7 @@ class RegistryClient {
   void fetch_blob(Http& http, const Descriptor& blob, const Sink& sink);
 
  private:
-  /// Throws unless an attempt succeeds. Attempts that add to `progress` count for less.
+  /// Throws unless an attempt succeeds. One that adds to `progress` resets the backoff.
   void with_retries(
       Http& http, const std::function<HttpResponse()>& attempt,
       const std::function<std::uint64_t()>& progress = [] { return 0; });

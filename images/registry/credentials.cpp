@@ -20,12 +20,12 @@
 namespace hutch::images {
 namespace {
 
-/// Docker files a registry under this.
+/// Returns the key under which Docker stores a registry's credentials.
 std::string key_for(const std::string& registry) {
   return registry == docker_hub ? "https://index.docker.io/v1/" : registry;
 }
 
-/// What a key of "auths" or "credHelpers" applies to: HOST[:PORT][/NAMESPACE]. Old keys are URLs.
+/// Returns the HOST[:PORT][/NAMESPACE] of a key in "auths" or "credHelpers". Old keys are URLs.
 std::string scope_of(std::string_view key) {
   const Url url = Url::parse(key).value_or(Url());
   const std::string scope = url.is_http() ? url.host_and_port() : std::string(key);
@@ -34,7 +34,7 @@ std::string scope_of(std::string_view key) {
   return path && !path->empty() ? fmt::format("{}/{}", registry, *path) : registry;
 }
 
-/// Docker and its helpers are in Go, which reads a field's name in any case. Null if it is missing.
+/// Go, and therefore Docker, matches a field's name in any case. Returns null if it is missing.
 const Json& field(const Json& object, const std::string& name) {
   if (!object.is_object() && !object.is_null()) {
     fail(ErrorCode::invalid_argument, "it has {} where an object belongs", object.type_name());
@@ -52,7 +52,7 @@ std::string text_field(const Json& object, const std::string& name) {
   return value.is_null() ? "" : value.get<std::string>();
 }
 
-/// The entries whose scope covers `name`, the narrowest first.
+/// Returns the entries whose scope covers `name`, the narrowest first.
 std::vector<const Json*> entries_for(const Json& entries, const std::string& name) {
   std::multimap<std::size_t, const Json*, std::greater<>> by_length;
   for (const auto& [key, entry] : entries.items()) {
@@ -117,7 +117,7 @@ class Helper {
   Helper(const std::string& name, std::string server)
       : program_("docker-credential-" + name), server_(std::move(server)) {}
 
-  /// Nothing if it has no credentials for the server.
+  /// Returns `std::nullopt` if it has no credentials for the server.
   std::optional<std::string> call(const char* action, std::string_view input) const {
     const ProgramResult result = run_program({program_, action}, input);
     if (result.succeeded) {
@@ -150,7 +150,7 @@ std::optional<Credentials> read_entry(const Json& entry) {
   return unless_empty(std::move(credentials));
 }
 
-/// In the order of search. Docker's is first, because that is where `login` writes.
+/// Returns the files in search order. Docker's is first, because `login` writes there.
 std::vector<std::string> auth_files(const std::string& chosen) {
   if (std::string only = chosen.empty() ? variable("REGISTRY_AUTH_FILE") : chosen; !only.empty()) {
     return {std::move(only)};
@@ -225,7 +225,7 @@ class Search {
   CredentialSearch result_;
 };
 
-/// Keeps all that `edit` does not change, and the file as it was if that throws or changes nothing.
+/// Keeps what `edit` does not change, and writes nothing if it throws or changes nothing.
 template <class Edit>
 void edit_auth_file(const std::string& path, Edit edit) {
   if (path.empty()) {

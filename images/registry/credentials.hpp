@@ -22,8 +22,8 @@ inline constexpr const char* auth_variable = "DOCKER_AUTH_CONFIG";
 
 struct CredentialSearch {
   std::optional<Credentials> found;
-  /// Of the first file or helper that could not be read, and was passed over. Many images need no
-  /// credentials, so that is no error yet.
+  /// The error from the first file or helper that could not be read. Many images need no
+  /// credentials, so it is not thrown.
   std::string failure;
 };
 
@@ -31,11 +31,12 @@ struct CredentialSearch {
 CredentialSearch find_credentials(const std::string& auth_file, const std::string& registry,
                                   const std::string& repository);
 
-/// These change Docker's file. Storing returns its path if the password is in it, not in a helper.
+/// These change Docker's file. This one returns its path if the password went there and not to a
+/// helper.
 std::optional<std::string> store_credentials(const std::string& auth_file,
                                              const std::string& registry,
                                              const Credentials& credentials);
-/// False if there were none.
+/// Returns false if there were none.
 bool erase_credentials(const std::string& auth_file, const std::string& registry);
 
 }  // namespace hutch::images

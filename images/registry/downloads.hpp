@@ -23,14 +23,14 @@ class Downloads {
  public:
   struct Item {
     Descriptor blob;
-    /// Empty, readable and writable.
+    /// It must be empty, readable and writable.
     Fd file;
   };
 
   Downloads(const Registry& registry, Progress& progress, std::vector<Item> items);
   ~Downloads() { stop_.request_stop(); }
 
-  /// Follows a blob as it arrives. Call it once for each; the file goes with the source.
+  /// Reads a blob while it downloads. Call it once for each item. The result owns the file.
   std::unique_ptr<Source> open(std::size_t item);
 
  private:

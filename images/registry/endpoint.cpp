@@ -22,7 +22,7 @@ std::vector<std::string> list_in_variable(const char* name) {
   return items;
 }
 
-/// From the directories that Docker and podman use.
+/// Reads the certs.d directories that Docker and podman use.
 std::string installed_authorities(const std::string& registry) {
   std::string pem;
   for (const std::string& parent : {containers_config_directory(), std::string("/etc/containers"),
@@ -40,7 +40,7 @@ std::string installed_authorities(const std::string& registry) {
   return pem;
 }
 
-/// "[http[s]://]HOST[:PORT][/PREFIX]"
+/// Parses "[http[s]://]HOST[:PORT][/PREFIX]".
 Endpoint make_mirror(std::string_view text, const Reference& reference,
                      const RegistryOptions& options) {
   const Url url = Url::parse(text).value_or(Url::parse_without_scheme(text));

@@ -19,7 +19,7 @@ struct Endpoint {
 
   /// HOST[:PORT] as image names have it. Credentials and certificates are filed under this.
   std::string registry;
-  /// Empty for a login.
+  /// It is empty for a login.
   std::string repository;
   Scheme scheme = Scheme::https;
   /// The user allowed plain HTTP beyond loopback.
@@ -27,14 +27,14 @@ struct Endpoint {
   /// Certificates in PEM to trust, besides the system's.
   std::string authorities;
 
-  /// Where the registry's API is served.
+  /// Returns the host that serves the registry's API.
   [[nodiscard]] std::string host() const;
 };
 
 Endpoint make_endpoint(const std::string& registry, const std::string& repository,
                        const RegistryOptions& options);
 
-/// The mirrors to try, in order, and last the image's own registry.
+/// Returns the mirrors to try, in order, and then the image's own registry.
 std::vector<Endpoint> endpoints_for(const Reference& reference, const PullOptions& options);
 
 }  // namespace hutch::images

@@ -35,7 +35,7 @@ long status_code(CURL* curl) {
   return status;
 }
 
-/// All the values of a header in the last response, joined by commas.
+/// Returns all the values of a header in the last response, joined by commas.
 std::string header(CURL* curl, const char* name) {
   std::vector<std::string> values;
   curl_header* found = nullptr;
@@ -45,7 +45,7 @@ std::string header(CURL* curl, const char* name) {
   return join(values, ", ");
 }
 
-/// From "Content-Range: bytes FIRST-LAST/SIZE".
+/// Returns FIRST from "Content-Range: bytes FIRST-LAST/SIZE".
 std::uint64_t start_of_range(CURL* curl) {
   const std::string range = header(curl, "Content-Range");
   const auto start =
@@ -56,7 +56,7 @@ std::uint64_t start_of_range(CURL* curl) {
   return *start;
 }
 
-/// Passes a body on from libcurl's callback, which no exception may leave.
+/// Takes a body from libcurl's callback, and keeps exceptions from passing through libcurl.
 struct Receiver {
   CURL* curl;
   const HttpRequest& request;
@@ -269,7 +269,7 @@ HttpResponse Http::send_once(const HttpRequest& request) {
   return response;
 }
 
-/// This holds for where the registry sends us too: to a token service, or to a blob's storage.
+/// This also applies to where the registry sends us, such as a token service or a blob's storage.
 void Http::require_secure(const Url& url) const {
   const bool stays_on_host = url.is_loopback() && endpoint_.scheme != Endpoint::Scheme::https;
   if (!url.uses_tls() && !stays_on_host && !endpoint_.plain_http) {

@@ -33,7 +33,7 @@ struct HttpRequest {
   Url url;
   /// "Name: value"
   std::vector<std::string> headers;
-  /// Goes to the origin of `url` only, never where a redirect leads from there.
+  /// It is sent only to the origin of `url`, even after a redirect.
   std::string authorization;
   /// Makes it a POST, which follows no redirect.
   std::optional<std::string> form;
@@ -42,20 +42,20 @@ struct HttpRequest {
 
 struct HttpResponse {
   long status = 0;
-  /// Who answered, after redirects.
+  /// The origin that answered, after any redirects.
   std::string origin;
-  /// That is not who was asked, and got no credentials.
+  /// A redirect led to another origin, which got no credentials.
   bool from_elsewhere = false;
   /// The WWW-Authenticate headers, joined by commas.
   std::string challenges;
   std::chrono::seconds retry_after{};
-  /// The start of the body of a failure.
+  /// The start of an error response's body.
   std::string complaint;
 
   [[nodiscard]] bool succeeded() const { return status == 200 || status == 206; }
 };
 
-/// No whole response came.
+/// Is thrown if no complete response arrived.
 class TransferError : public Error {
  public:
   enum class Kind { unreachable, not_tls, interrupted, permanent };

@@ -7,11 +7,11 @@
 
 namespace hutch::images {
 
-/// All that libcurl would take from the host's files and variables, read while we still can.
+/// What libcurl would take from the host's files and variables. It is read before confinement.
 struct HttpSettings {
-  /// The system's and the endpoint's, in PEM.
+  /// The system's authorities and the endpoint's, in PEM.
   std::string authorities;
-  /// URLs. Each is empty if there is none.
+  /// Each proxy is a URL, or empty if there is none.
   std::string http_proxy;
   std::string https_proxy;
   std::string no_proxy;
@@ -19,7 +19,7 @@ struct HttpSettings {
   /// This starts libcurl too, which reads the TLS library's configuration.
   static HttpSettings read(const Endpoint& endpoint);
 
-  /// Empty if `url` is to be reached directly.
+  /// Returns an empty string if `url` is to be reached directly.
   [[nodiscard]] std::string proxy_for(const Url& url) const;
 };
 

@@ -32,7 +32,7 @@ void fetch_blob(RegistryClient& client, Http& http, Message& message) {
   });
 }
 
-/// Its first error ends a session.
+/// Serves one session, until it is closed or has an error.
 void serve(RegistryClient& client, const HttpSettings& settings, const Channel& worker) try {
   Http http(client.endpoint(), settings, worker);
   while (auto request = worker.try_receive()) {
@@ -51,7 +51,7 @@ void serve(RegistryClient& client, const HttpSettings& settings, const Channel& 
   worker.send_error(current_error());
 }
 
-/// It ends the process itself, since the threads use its variables to the last.
+/// This exits instead of returning, since detached threads still use its local variables.
 [[noreturn]] void run(const Channel& worker) {
   const Endpoint endpoint = worker.expect<Begin>().endpoint;
   const HttpSettings settings = HttpSettings::read(endpoint);

@@ -66,9 +66,9 @@ struct AddressQuestion {
 };
 struct AddressAnswer {
   static constexpr std::string_view name = "addresses";
-  /// An IPv6 one is in brackets.
+  /// An IPv6 address is in brackets.
   std::vector<std::string> addresses;
-  /// Why there are none.
+  /// The reason, if there are no addresses.
   std::string failure;
 };
 

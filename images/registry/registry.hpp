@@ -18,7 +18,7 @@ namespace hutch::images {
 /// does all the HTTP and TLS. Nothing that it fetches has been verified.
 class Registry {
  public:
-  /// Is called when the registry first asks who we are, on the thread of that session.
+  /// Is called when the registry first asks for credentials, on the thread of that session.
   using FindCredentials = std::function<CredentialSearch()>;
 
   /// One thread's requests. Threads may have one each, once a first request has succeeded.

@@ -22,7 +22,7 @@ class ArchiveInput {
   int open();
 
   [[nodiscard]] bool source_ended() const { return source_ended_; }
-  /// Why the last call failed. If the source did, this throws the source's error instead.
+  /// Returns why the last call failed. If the source failed, this throws its error instead.
   [[nodiscard]] std::string failure() const;
 
  private:

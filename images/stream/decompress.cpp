@@ -22,7 +22,7 @@ bool is_bzip2(std::string_view start) {
          start.substr(4, 6) == "1AY&SY";
 }
 
-/// Null for a plain stream.
+/// Returns null for an uncompressed stream.
 MakeDecoder choose_decoder(std::string_view start) {
   if (start.starts_with("\x1f\x8b\x08")) {
     return make_gzip_decoder;

@@ -5,7 +5,7 @@
 namespace hutch::images {
 namespace {
 
-/// On ISA-L, which inflates some three times as fast as zlib.
+/// Uses ISA-L, which inflates about three times as fast as zlib.
 class GzipDecoder final : public Source {
  public:
   explicit GzipDecoder(Source& input) : input_(input) {

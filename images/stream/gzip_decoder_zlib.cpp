@@ -8,7 +8,7 @@
 namespace hutch::images {
 namespace {
 
-/// For the static build: distributions ship ISA-L as a shared library only.
+/// The static build uses this, since distributions ship ISA-L as a shared library only.
 class ZlibGzipDecoder final : public Source {
  public:
   explicit ZlibGzipDecoder(Source& input) : input_(input) {

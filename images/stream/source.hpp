@@ -11,7 +11,7 @@
 
 namespace hutch::images {
 
-/// Large enough to make system calls rare, small enough to stay in a core's cache.
+/// This is large enough to make system calls rare, and small enough to stay in a core's cache.
 inline constexpr std::size_t chunk_size = std::size_t{256} << 10;
 
 /// A stream of bytes. The stages of a pipeline are sources that borrow the one before them.
@@ -22,11 +22,11 @@ class Source {
   Source& operator=(const Source&) = delete;
   virtual ~Source() = default;
 
-  /// The next bytes, which are valid until the next call. Empty at the end, and ever after.
+  /// Returns the next bytes, which are valid until the next call. The result is empty at the end.
   virtual std::string_view next() = 0;
-  /// As `next`. A source that produces its bytes may put them in `room`, which saves a copy.
+  /// Like `next`. A source that produces its bytes may put them in `room`, which saves a copy.
   virtual std::string_view next_in(std::span<char> /*room*/) { return next(); }
-  /// Passes over up to `count` bytes if that is cheaper than reading them, and returns how many.
+  /// Skips up to `count` bytes if that is cheaper than reading them, and returns how many.
   virtual std::uint64_t skip(std::uint64_t /*count*/) noexcept { return 0; }
 };
 
@@ -56,7 +56,7 @@ class FileSource final : public Source {
   std::uint64_t skip(std::uint64_t count) noexcept override;
   [[nodiscard]] BorrowedFd fd() const { return file_; }
   [[nodiscard]] std::uint64_t bytes_left() const { return left_.size; }
-  /// For a file that has grown.
+  /// Call this when the file has grown.
   void extend(std::uint64_t count) { left_.size += count; }
 
  private:
@@ -84,7 +84,7 @@ class PeekedSource final : public Source {
  public:
   PeekedSource(Source& input, std::size_t count);
 
-  /// At least `count` bytes, unless the stream is shorter.
+  /// Returns at least `count` bytes, unless the stream is shorter.
   [[nodiscard]] std::string_view start() const { return start_; }
   std::string_view next() override;
 
@@ -94,9 +94,9 @@ class PeekedSource final : public Source {
   bool start_given_ = false;
 };
 
-/// More than `limit` bytes is an error.
+/// Throws if the source has more than `limit` bytes.
 std::string read_all(Source& source, std::size_t limit);
-/// Reads to the end, for the sake of the stages that check the stream.
+/// Reads to the end, so that the stages that verify the stream see all of it.
 void drain(Source& source);
 
 }  // namespace hutch::images

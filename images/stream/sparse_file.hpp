@@ -9,8 +9,8 @@
 
 namespace hutch::images {
 
-/// The parts of a regular file's first `size` bytes that are not holes, in order. A hole of less
-/// than `smallest_hole` bytes between two of them counts as data.
+/// Returns the parts of a regular file's first `size` bytes that are not holes, in order. A hole of
+/// less than `smallest_hole` bytes between two of them counts as data.
 std::vector<Extent> data_extents(BorrowedFd file, std::uint64_t size, std::uint64_t smallest_hole);
 
 /// Copies a regular file into an empty one, without reading its holes.

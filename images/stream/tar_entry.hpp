@@ -29,8 +29,7 @@ struct TarEntry {
   std::string symlink_target;
   std::uint64_t size = 0;
   dev_t device = 0;
-  /// Of an entry that was read: where its content starts in the tar. Nothing if it is stored
-  /// sparse.
+  /// The offset of the content in the tar that it was read from. A sparse entry has none.
   std::optional<std::uint64_t> content_offset;
 };
 
@@ -46,8 +45,8 @@ class EntryReader {
   virtual ~EntryReader() = default;
 
   virtual std::optional<TarEntry> next_entry() = 0;
-  /// Of the current entry. It is valid until the next call. The archive says where it belongs, and
-  /// may lie.
+  /// Returns a part of the current entry, which is valid until the next call. Its offset comes from
+  /// the archive, and cannot be trusted.
   virtual std::optional<Block> next_block() = 0;
 };
 

@@ -14,7 +14,7 @@ std::string text_or_empty(const char* text) {
   return text != nullptr ? text : "";
 }
 
-/// The largest id is no owner: chown takes it to mean "unchanged".
+/// The largest id is refused, since chown takes it to mean "unchanged".
 std::uint32_t checked_id(la_int64_t id, const std::string& path) {
   if (id < 0 || id >= std::numeric_limits<std::uint32_t>::max()) {
     fail(ErrorCode::invalid_argument, "{} has the owner {}, which is not a valid id", quote(path),

@@ -18,8 +18,8 @@ class TarReader final : public EntryReader {
   std::optional<TarEntry> next_entry() override;
   std::optional<Block> next_block() override;
 
-  /// For a tar that no digest vouches for, once its entries are read: throws if it has no end
-  /// marker, which is all that shows a cut between two entries.
+  /// Throws if the tar had no end marker. Call it after the last entry if there is no digest to
+  /// check, since only the marker shows that the tar was not truncated between two entries.
   void require_end_marker() const;
 
  private:

@@ -17,10 +17,10 @@ namespace hutch::images {
 class TarWriter {
  public:
   explicit TarWriter(BorrowedFd output);
-  /// Zeros then take no space. More than `limit` bytes is an error.
+  /// Writes zeros as holes. Writing more than `limit` bytes is an error.
   TarWriter(SparseFile& output, std::uint64_t limit);
 
-  /// For an entry with no content.
+  /// Adds an entry that has no content.
   void add(const TarEntry& entry);
   /// These take `entry.size` bytes; any other number is an error.
   void add(const TarEntry& entry, std::string_view content);

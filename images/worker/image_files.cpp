@@ -71,7 +71,7 @@ class TarFiles final : public ImageFiles {
  private:
   struct Member {
     Extent content;
-    /// From the top of the archive.
+    /// The target, relative to the top of the archive.
     std::string link;
   };
 

@@ -9,7 +9,7 @@
 
 namespace hutch::images {
 
-/// The files of a saved image, in a directory or in a tar. Links lead nowhere else.
+/// The files of a saved image, in a directory or in a tar. No link can lead out of it.
 class ImageFiles {
  public:
   /// A tar that is compressed or comes through a pipe is first copied to a temporary file, because
@@ -17,7 +17,7 @@ class ImageFiles {
   static std::unique_ptr<ImageFiles> open(Fd input, const Intake& intake, const Context& context);
   virtual ~ImageFiles() = default;
 
-  /// Null if there is no such file.
+  /// Returns null if there is no such file.
   [[nodiscard]] virtual std::unique_ptr<FileSource> try_open_file(
       const std::string& path) const = 0;
   [[nodiscard]] std::unique_ptr<FileSource> open_file(const std::string& path) const;

@@ -17,10 +17,10 @@
 namespace hutch::images {
 namespace {
 
-/// In the order of publication: a layer that the store has implies its archive, and so on.
+/// These are published in this order, so that a layer in the store always has its archive and size.
 constexpr std::array staged_areas = {area::sizes, area::archives, area::layers, area::configs};
 
-/// Their names in the scratch directory, until the digests are known.
+/// A new layer and its archive have these names until their digests are known.
 constexpr const char* new_layer = "new-layer";
 constexpr const char* new_archive = "new-archive";
 

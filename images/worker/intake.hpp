@@ -20,13 +20,13 @@ namespace hutch::images {
 /// A layer's tar, compressed or not.
 struct Blob {
   std::unique_ptr<Source> source;
-  /// These are of the bytes as they come. A size of 0 means that it is not known.
+  /// These two describe the bytes before decompression. A size of 0 means that it is unknown.
   std::optional<Digest> digest;
   std::uint64_t size = 0;
 };
 
-/// Adds images to the store, all or none. They are put together in a scratch directory that is laid
-/// out as the store is, and nobody sees them before `publish`.
+/// Adds images to the store, all or none. They are assembled in a scratch directory with the
+/// store's layout, and are not visible before `publish`.
 class Intake {
  public:
   /// Takes the layer's position in the image.
@@ -34,23 +34,23 @@ class Intake {
 
   explicit Intake(const Context& context);
 
-  /// For the caller's temporary files.
+  /// The caller may keep temporary files here.
   [[nodiscard]] BorrowedFd scratch() const { return scratch_.fd(); }
-  /// Readable and writable. It has no name, so it is freed when it is closed.
+  /// Returns an unnamed file for reading and writing, which is freed when it is closed.
   [[nodiscard]] Fd make_temporary_file() const;
 
-  /// `add_image` does not ask for such a layer.
+  /// If this returns true, `add_image` does not ask for that layer.
   [[nodiscard]] bool has_archive(const Digest& diff_id) const;
 
   /// Asks for the layers that the stores lack, lowest first, and verifies them.
   Digest add_image(const std::string& config, const OpenLayer& open_layer);
-  /// For an image whose layers a store has.
+  /// Adds an image whose layers are all in a store already.
   Digest add_image(const std::string& config);
   /// Makes an image of `base_config`, whose layers a store has, and a new layer. Fills in the
   /// step's `diff_id`.
   Digest add_derived_image(const std::string& base_config, Blob layer, Step step);
 
-  /// For an image that was added here; see `Image::trusted`.
+  /// Sets `Image::trusted` on an image that was added in this transaction.
   void trust(const Digest& id);
 
   /// When this returns, the images survive a power cut. `images` are their names.
@@ -58,7 +58,7 @@ class Intake {
   NamedImage publish(NamedImage image);
 
  private:
-  /// From the scratch directory, or else from the writable store.
+  /// Looks in the scratch directory, and then in the writable store.
   [[nodiscard]] Fd try_open(const char* area, const Digest& key) const;
   [[nodiscard]] Fd try_open_archive(const Digest& diff_id) const;
   [[nodiscard]] std::optional<std::uint64_t> size_of(const Digest& diff_id) const;

@@ -53,7 +53,7 @@ class Loader {
     const std::string list = files_->read_file(docker_index, limits::manifest_size);
     for (const DockerArchiveImage& image : parse_docker_archive(list)) {
       const std::string config = files_->read_file(image.config_path, limits::config_size);
-      // The file's name is all that vouches for it.
+      // The digest in the file's name is the only check that there is.
       const std::string file_name = split_path(image.config_path).name;
       const std::string_view stem = cut(file_name, '.').before;
       if (const auto named = Digest::try_from_hex(cut(stem, ':').after.value_or(stem))) {
@@ -79,7 +79,7 @@ class Loader {
     }
     for (IndexEntry entry : *index) {
       if (!has_better_namesake(entry, *index)) {
-        // An image that has no rival is loaded whatever its platform.
+        // An image that is the only one of its name is loaded whatever its platform.
         entry.platform.reset();
         images_.push_back({load_manifest(entry), full_name(entry.name)});
       }

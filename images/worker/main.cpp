@@ -55,7 +55,7 @@ Error explained(const Error& error) {
   return error;
 }
 
-/// Leaves its answer with `guard`.
+/// Sends its result to `guard`.
 [[noreturn]] void run_job(const Finder& finder, Message& job, const Channel& guard) {
   try {
     const Launcher launcher;
@@ -70,8 +70,8 @@ Error explained(const Error& error) {
   ::_exit(0);
 }
 
-/// Runs the job in a process group of its own, so that there is someone to clear up after it if it
-/// crashes, or if the caller goes away and it has to be killed.
+/// Runs the job in a child with its own process group. This process then cleans up if the job
+/// crashes, or kills it if the caller goes away.
 Done guard_job(const Finder& finder, Message job, const Channel& caller) {
   auto [answers, jobs_end] = Channel::open_to("the image worker");
   check(::prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the job's programs");

@@ -6,7 +6,7 @@
 #include "images/catalog.hpp"
 #include "images/warnings.hpp"
 
-// What is checked of an image from elsewhere, before any of its layers is read.
+// These check a pulled or loaded image before any of its layers is read.
 namespace hutch::images {
 
 /// `listed` is the number of layers in its manifest.

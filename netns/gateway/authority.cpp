@@ -22,7 +22,7 @@ Owned<EVP_PKEY> make_key() {
   return own(EVP_EC_gen("P-256"), "make a key");
 }
 
-/// Without an `issuer`, it is its own.
+/// Without an `issuer`, the certificate is self-signed.
 Owned<X509> issue(const std::string& title, EVP_PKEY* key, long days, Extensions extensions,
                   X509* issuer, EVP_PKEY* issuer_key) {
   Owned<X509> owner = own(X509_new());
@@ -69,7 +69,7 @@ std::string Authority::certificate() const {
 }
 
 void Authority::vouch_for(const std::string& host, SSL* server) const {
-  // A host has been parsed, so it holds nothing that means something in this syntax.
+  // `host` has been validated, so it holds no character that is special in this syntax.
   const Owned<X509> certificate =
       issue("Hutch gateway", server_key_.get(), 30,
             {{NID_subject_alt_name, (Ip::try_parse(host) ? "IP:" : "DNS:") + host},

@@ -11,9 +11,9 @@ class Authority {
  public:
   Authority();
 
-  /// In PEM.
+  /// Returns the CA's certificate, in PEM.
   [[nodiscard]] std::string certificate() const;
-  /// Gives a server's end of TLS a certificate for this name or address, and the key to it.
+  /// Issues a certificate for this name or address, and installs it and its key in `server`.
   void vouch_for(const std::string& host, SSL* server) const;
 
  private:

@@ -11,8 +11,8 @@ namespace hutch::netns {
 
 inline constexpr const char* revoked_rule = "cut by a change of policy";
 
-/// Holds the policy, and the connections that it has let through, so that a change applies to those
-/// too. Any thread may call.
+/// Holds the policy and the connections that it has allowed, so that a new policy applies to those
+/// too. It is thread-safe.
 class Checkpoint {
   struct Entry {
     Target target;
@@ -23,10 +23,10 @@ class Checkpoint {
   };
 
  public:
-  /// While it lives, a policy that forbids the target resets the client.
+  /// Registers one connection, so that a new policy that forbids its target can reset it.
   class Pass {
    public:
-    /// Throws `Denial`.
+    /// Throws `Denial` if the policy forbids the target.
     Pass(Checkpoint& checkpoint, const Target& target);
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
@@ -34,9 +34,9 @@ class Checkpoint {
 
     [[nodiscard]] const Verdict& verdict() const { return verdict_; }
     [[nodiscard]] bool is_revoked() const;
-    /// Notes the address that the target turned out to have, or throws `Denial`.
+    /// Records the address that the target resolved to. Throws `Denial` if that is forbidden.
     void clear(const Ip& address, bool is_own);
-    /// Notes the client's socket, once it has one. Throws `Denial` if the pass has been revoked.
+    /// Records the client's socket. Throws `Denial` if the permit has been revoked.
     void attach(BorrowedFd client);
 
    private:

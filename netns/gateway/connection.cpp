@@ -90,8 +90,8 @@ class Connection {
     join_streams(*client_, upstream.stream());
   }
 
-  /// Leaves what it read in the streams. It is `unfinished` if the server spoke first, as no web
-  /// server does, or if the client closed without a word.
+  /// Puts what it reads back in the streams. The result is `undecided` if the server spoke first,
+  /// which no web server does, or if the client closed without sending anything.
   Greeting await_greeting(Stream& server) {
     std::string bytes;
     Greeting greeting;
@@ -126,7 +126,7 @@ class Connection {
     return greeting;
   }
 
-  /// Returns the index of one that is ready. A connection that stays silent is logged meanwhile.
+  /// Returns the index of the end that is ready. A silent connection is logged meanwhile.
   std::size_t await_either(std::array<pollfd, 2>& ends) {
     if (!wait_for_any(ends, std::chrono::seconds(5))) {
       report_once();
@@ -175,7 +175,7 @@ class Connection {
         report(false, denial.what());
       } catch (const std::exception&) {
         const Error error = current_error();
-        // A reset in mid-stream is for the two ends to deal with.
+        // A reset in mid-stream is not logged as an error, since the two ends see it themselves.
         if (pass_ && pass_->is_revoked()) {
           report(false, revoked_rule);
         } else if (guard_ && guard_->has_client_gone()) {

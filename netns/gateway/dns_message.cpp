@@ -26,7 +26,7 @@ std::optional<std::string> read_name(WireReader& reader) {
   bool has_dot_in_label = false;
   for (std::string_view label = reader.counted(1); !label.empty(); label = reader.counted(1)) {
     name.append(label) += '.';
-    // This also refuses a pointer, which a first name has nothing to point to.
+    // This also refuses a compression pointer, which cannot be valid in the first name.
     if (label.size() > longest_label || name.size() >= longest_name) {
       fail(ErrorCode::invalid_argument, "a name is too long");
     }

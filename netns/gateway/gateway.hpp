@@ -11,7 +11,7 @@
 
 namespace hutch::netns {
 
-/// What the connections of one sandbox share. Each part is safe for threads.
+/// What the connections of one sandbox share. Each part is thread-safe.
 struct Gateway {
   explicit Gateway(Channel questions) : supervisor(std::move(questions)) {}
 
@@ -24,7 +24,7 @@ struct Gateway {
   // These are set before the first connection, if the policy needs them.
   std::optional<TlsServer> tls_server;
   std::optional<TlsClient> tls_client;
-  /// For the proxy and the hosts behind it.
+  /// This one is for the proxy and the hosts behind it.
   std::optional<TlsClient> proxy_tls_client;
 };
 

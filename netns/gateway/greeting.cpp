@@ -35,7 +35,7 @@ bool holds_whole(std::string_view bytes, std::size_t before_length, std::size_t 
          bytes.size() - header >= WireReader(bytes.substr(before_length)).number(width);
 }
 
-/// A client may spread it over any number of records.
+/// Reassembles the ClientHello, which a client may spread over any number of records.
 std::optional<std::string> gather_hello(std::string_view bytes) {
   std::string handshake;
   while (!holds_whole(handshake, 1, 3)) {
@@ -66,7 +66,7 @@ std::string find_server_name(std::string_view body) {
     const auto type = extensions.number(2);
     WireReader extension(extensions.counted(2));
     if (type == tls::server_name_extension) {
-      // With two names, we might check one and the server go by the other.
+      // With two names, we might check one while the server uses the other.
       WireReader names(extension.counted(2));
       require(name.empty() && names.number(1) == tls::host_name);
       name = parse_target(names.counted(2), 0).host;
@@ -85,7 +85,7 @@ Greeting read_tls(std::string_view bytes) {
   }
 }
 
-/// As lenient as any server, so that no request passes for another protocol.
+/// This is as lenient as any server, so that no HTTP request is taken for another protocol.
 Kind read_text(std::string_view bytes) {
   constexpr std::string_view method_letters = "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
   constexpr std::string_view blanks = " \t\v\f\r\n";
@@ -99,7 +99,7 @@ Kind read_text(std::string_view bytes) {
   if (blanks.find(text[after_method]) != npos && !line.after) {
     return Kind::unfinished;
   }
-  // The oldest requests have no version.
+  // An HTTP/0.9 request has no version.
   const std::string_view rest = line.before.substr(after_method);
   const std::string_view target =
       rest.substr(std::min(rest.find_first_not_of(blanks), rest.size()));
@@ -111,7 +111,7 @@ Kind read_text(std::string_view bytes) {
   return text.starts_with("ssh-") ? Kind::ssh : Kind::other;
 }
 
-/// Nothing if it is too soon to tell.
+/// Returns `std::nullopt` if it is too soon to tell.
 std::optional<bool> is_tls(std::string_view bytes) {
   constexpr std::size_t first_of_body = 5;
   if (bytes.empty() || bytes[0] < tls::first_record_type || bytes[0] > tls::last_record_type) {

@@ -19,11 +19,11 @@ struct Greeting {
   };
 
   Kind kind = Kind::unfinished;
-  /// Of TLS, in lower case. Empty if the client named no server.
+  /// The TLS server name (SNI) in lower case, or empty if the client named no server.
   std::string server_name{};
 };
 
-/// No greeting of this size is still `unfinished`.
+/// With this many bytes, the result is never `undecided`.
 inline constexpr std::size_t longest_greeting = 128 << 10;
 
 Greeting read_greeting(std::string_view bytes);

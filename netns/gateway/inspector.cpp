@@ -65,7 +65,7 @@ void Inspector::intercept(const Route& route) const {
       return protocol != http1_protocol && protocol != http2_protocol;
     });
     try {
-      // The client may say hello twice, if it guessed the wrong group for its key.
+      // The client sends a second hello if it guessed the wrong group for its key share.
       if (!server && !failure) {
         const TlsClient* own = gateway_.keyring.tls_client_for_build(*gateway_.checkpoint.policy());
         server = (own != nullptr ? *own : upstream_.tls_client())
@@ -83,7 +83,7 @@ void Inspector::intercept(const Route& route) const {
   if (connect({}) == http2_protocol) {
     http::relay_http2(*client, *server, relay_options(site));
   } else if (failure) {
-    // A client would take an answer that comes before its request for garbage.
+    // A client would reject a response that arrives before it has sent its request.
     (void)client->read();
     http::answer_with_failure(*client, http::Failure::bad_gateway, failure->message());
     http::discard_input(*client);

@@ -8,7 +8,7 @@
 
 namespace hutch::netns {
 
-/// Carries the connections that the gateway must read: plain HTTP, and all that concerns a secret.
+/// Relays the connections that the gateway must parse: plain HTTP, and those to a secret's hosts.
 class Inspector {
  public:
   /// Any thread of the connection may call these.
@@ -24,7 +24,7 @@ class Inspector {
   [[nodiscard]] bool has_secrets() const { return has_secrets_; }
   /// Carries the connection to its end. Returns false at once if it need not be read.
   [[nodiscard]] bool try_carry(Stream& client, Greeting::Kind greeting) const;
-  /// For an upstream proxy that wants plain requests, and not a tunnel.
+  /// Relays to an upstream proxy that takes plain requests instead of a tunnel.
   void carry_to_proxy(Stream& client) const;
 
  private:

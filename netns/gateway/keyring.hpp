@@ -10,16 +10,16 @@
 
 namespace hutch::netns {
 
-/// A sandbox's secrets. Each call reads the vaults anew, so a rotation needs no notice.
+/// Reads a sandbox's secrets. Each call reads the vaults again, so a rotation applies at once.
 class Keyring {
  public:
   explicit Keyring(SupervisorLine& supervisor) : supervisor_(supervisor) {}
 
   bool has_secret_for(const Policy& policy, const std::string& host);
   http::SiteSecrets secrets_for(const Policy& policy, const Target& target);
-  /// Of VAULT/SECRET. Empty for an empty reference.
+  /// Returns the value of VAULT/SECRET, or an empty string for an empty reference.
   std::string value_of(const std::string& reference);
-  /// Trusts whom the host's package managers trust. Null unless this is a build's sandbox.
+  /// Returns a client with the CAs of the host's package managers, or null unless this is a build.
   const TlsClient* tls_client_for_build(const Policy& policy);
 
  private:
@@ -27,7 +27,7 @@ class Keyring {
 
   SupervisorLine& supervisor_;
   std::mutex mutex_;
-  /// The newest first. A server may still echo a value that has been replaced or removed.
+  /// The newest come first. Old values are kept, since a server may still echo them.
   Secrets seen_;
   std::mutex build_mutex_;
   std::optional<TlsClient> build_tls_client_;

@@ -13,10 +13,10 @@ namespace {
 
 using dns::Outcome;
 
-/// So many fit in a datagram, whatever the name.
+/// This many fit in a datagram, however long the name is.
 constexpr std::size_t most_addresses = 12;
 
-/// The addresses that the sandbox can use as they are.
+/// Returns the addresses that the sandbox can connect to directly.
 std::vector<Ip> find_real_addresses(const std::string& name) {
   std::vector<Ip> addresses = look_up(name);
   std::erase_if(addresses, [](const Ip& address) {

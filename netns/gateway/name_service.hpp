@@ -5,13 +5,13 @@
 #include "netns/gateway/dns_message.hpp"
 #include "netns/gateway/gateway.hpp"
 
-// The sandbox's name server. With an allow-list it never asks another, so a query carries nothing
-// out.
+// The sandbox's DNS server. With an allow-list it asks no other server, so a query cannot leak
+// data.
 namespace hutch::netns {
 
 std::string answer_query(Gateway& gateway, const dns::Query& query);
 
-/// DNS over TCP, until the client closes.
+/// Serves DNS over TCP, until the client closes.
 void answer_queries(Gateway& gateway, Stream& client);
 
 }  // namespace hutch::netns

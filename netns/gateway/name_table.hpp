@@ -10,8 +10,8 @@
 
 namespace hutch::netns {
 
-/// Gives names addresses of their own, so that a connection tells which name it is for. When all
-/// are taken, the oldest goes to the new name. Any thread may call.
+/// Gives each name a synthetic address, so that a connection's destination tells which name it is
+/// for. When all are taken, the oldest is reused. It is thread-safe.
 class NameTable {
  public:
   Ip address_for(const std::string& name);

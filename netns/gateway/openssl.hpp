@@ -20,7 +20,7 @@ struct Free {
 template <class T>
 using Owned = std::unique_ptr<T, Free>;
 
-/// "cannot <operation>: <the reason in this thread's error queue>"
+/// Throws "cannot <operation>: <the reason in this thread's error queue>".
 [[noreturn]] void fail_to(std::string_view operation);
 
 inline void require(long result, std::string_view operation) {

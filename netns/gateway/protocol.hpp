@@ -7,8 +7,8 @@
 #include "hutch/network.hpp"
 #include "netns/policy/policy.hpp"
 
-// A supervisor and its gateway have two channels, one for each to ask on. The gateway opens no file
-// of the store.
+// A supervisor and its gateway have two channels, one for the requests of each. The gateway opens
+// no file of the store.
 namespace hutch::netns::protocol {
 
 inline constexpr int questions_fd = 4;
@@ -17,7 +17,7 @@ struct Done {
   static constexpr std::string_view name = "done";
 };
 
-// The supervisor's orders. The end of this channel tells the gateway to finish what it carries.
+// The supervisor's requests. When this channel closes, the gateway drains its connections.
 
 /// Answered by `Done`, once the connections that it no longer allows have been cut.
 struct Enforce {
@@ -30,21 +30,21 @@ struct MakeAuthority {
 };
 struct Authority {
   static constexpr std::string_view name = "authority";
-  /// In PEM. Its key never leaves the gateway's memory.
+  /// The certificate is in PEM. Its key never leaves the gateway's memory.
   std::string certificate;
 };
 
-/// Comes before `Serve`, with the cgroup's file that shows the limit. Not answered.
+/// Comes before `Serve`, with the cgroup's file that shows the limit. It gets no answer.
 struct MemoryLimit {
   static constexpr std::string_view name = "memory-limit";
 };
 
-/// Comes with the sockets of an Uplink. Not answered: a start need not wait for the trust store.
+/// Comes with the sockets of an Uplink. It gets no answer, so a start need not wait for it.
 struct Serve {
   static constexpr std::string_view name = "serve";
 };
 
-// The gateway's questions.
+// The gateway's requests.
 
 /// Answered by `Done`, so that an event is in the log before the sandbox sees its effect.
 struct Report {

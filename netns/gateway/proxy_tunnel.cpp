@@ -27,7 +27,7 @@ constexpr char ipv4 = 1;
 constexpr char name = 3;
 }  // namespace socks
 
-/// A byte of length, and then that many.
+/// Reads a length byte and that many more, and returns them all.
 std::string read_counted(Stream& stream) {
   const std::string length = stream.read_exactly(1);
   return length + stream.read_exactly(WireReader(length).number(1));
@@ -88,7 +88,7 @@ std::optional<Target> open_http_tunnel(Stream& client, Stream& proxy, const std:
 
   http::Reader response(proxy, http::Reader::Expect::response_without_body);
   if (const unsigned status = response.head().status; status / 100 != 2) {
-    // Its page might repeat the request.
+    // The proxy's error page might repeat the request and its password, so it is dropped.
     client.write(http::Head{.status = status, .framing = http::Framing::length}.text());
     fail(ErrorCode::failed, "the proxy answered with status {}", status);
   }

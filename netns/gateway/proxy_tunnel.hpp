@@ -6,9 +6,9 @@
 #include "netns/gateway/stream.hpp"
 #include "netns/policy/host_rule.hpp"
 
-// A build's tools ask the host's proxy for tunnels without knowing its password. These pass such a
-// request on with `login`, which is USER:PASSWORD or empty, and pass the answer back. They return
-// where the tunnel leads, if there is one and they can tell. What follows is the caller's to carry.
+// A build's tools ask the host's proxy for tunnels without knowing its password. These forward such
+// a request with `login`, which is USER:PASSWORD or empty, and forward the answer. They return the
+// tunnel's target if one was opened and it is known. The caller relays what follows.
 namespace hutch::netns {
 
 std::optional<Target> open_http_tunnel(Stream& client, Stream& proxy, const std::string& login);

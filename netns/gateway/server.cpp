@@ -15,7 +15,7 @@
 namespace hutch::netns {
 namespace {
 
-/// A client for whom there is no room asks again.
+/// A query beyond this limit is dropped, and its client retries.
 constexpr std::size_t most_askers_of_one_question = 128;
 
 /// It is better for a connection to wait its turn than to fail for want of a descriptor, or for the

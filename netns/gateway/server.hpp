@@ -24,11 +24,11 @@ class Server {
   void drain(std::chrono::milliseconds timeout) { connections_.await_idle(timeout); }
 
  private:
-  /// A bounded number of threads, and a bounded queue for them. With no work, it has no thread.
+  /// Has a bounded number of threads and a bounded queue. It has no thread while it is idle.
   class ThreadPool {
    public:
     explicit ThreadPool(BorrowedFd memory_limit) : memory_limit_(memory_limit) {}
-    /// Does not wait. False if there is no room for the job.
+    /// Does not wait. Returns false if there is no room for the job.
     bool submit(std::function<void()> job);
     void await_idle(std::chrono::milliseconds timeout);
 
@@ -57,7 +57,7 @@ class Server {
   ThreadPool connections_{memory_limit_};
   ThreadPool lookups_{memory_limit_};
   std::mutex askers_mutex_;
-  /// Those who ask the same question share one lookup, so a slow name takes only one thread.
+  /// Clients with the same question share one lookup, so a slow name takes only one thread.
   std::map<std::string, std::vector<Asker>> askers_;
 };
 

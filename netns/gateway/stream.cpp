@@ -69,7 +69,7 @@ void Stream::abort() const noexcept {
 
 SocketStream::SocketStream(Fd socket) : socket_(std::move(socket)) {
   set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
-  // Nothing else would tell of a peer that has vanished.
+  // Only keepalive probes can detect a peer that has vanished.
   set_option(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 

@@ -19,14 +19,14 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   virtual ~Stream() = default;
 
-  /// What has come, which is nothing only at the end.
+  /// Waits for input and returns it. The result is empty only at the end of the stream.
   std::string read();
   std::string read_exactly(std::size_t count);
-  /// Waits until it can tell, and takes nothing.
+  /// Waits for enough input to tell, and consumes none of it.
   bool starts_with(std::string_view prefix);
-  /// The next read begins with these.
+  /// Puts bytes back, so that the next read begins with them.
   void unread(std::string_view bytes) { unread_.insert(0, bytes); }
-  /// Whether a read could give something although the socket has nothing.
+  /// Returns true if input is buffered, which poll(2) on the socket would not show.
   [[nodiscard]] virtual bool holds_input() const { return !unread_.empty(); }
 
   virtual void write(std::string_view bytes) = 0;
@@ -34,7 +34,7 @@ class Stream {
   virtual void finish() noexcept = 0;
 
   [[nodiscard]] virtual BorrowedFd socket() const = 0;
-  /// What the two ends of TLS chose by ALPN, if anything.
+  /// Returns the protocol that was negotiated by ALPN, if any.
   [[nodiscard]] virtual std::string protocol() const { return {}; }
   /// Resets the connection, which also wakes any thread that waits on it.
   void abort() const noexcept;
@@ -48,7 +48,7 @@ class Stream {
 
 class SocketStream final : public Stream {
  public:
-  /// It must not block.
+  /// `socket` must be non-blocking.
   explicit SocketStream(Fd socket);
 
   void write(std::string_view bytes) override;
@@ -63,7 +63,7 @@ class SocketStream final : public Stream {
 
 /// Copies until the end of `from`, and then half-closes `to`.
 void pump(Stream& from, Stream& to);
-/// Carries all that remains, both ways.
+/// Relays the rest of the connection in both directions.
 void join_streams(Stream& client, Stream& server);
 
 }  // namespace hutch::netns

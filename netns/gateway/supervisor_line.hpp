@@ -8,14 +8,14 @@
 
 namespace hutch::netns {
 
-/// The gateway's questions to its supervisor. Any thread may ask.
+/// Sends the gateway's requests to its supervisor. It is thread-safe.
 class SupervisorLine {
  public:
   explicit SupervisorLine(Channel channel) : channel_(std::move(channel)) {}
 
-  /// Returns once it is in the log.
+  /// Returns once the event is in the log.
   void report(const NetworkEvent& event);
-  /// As it is now. A vault that has been removed is empty.
+  /// Returns the vault's current secrets. A vault that has been removed has none.
   Secrets read_vault(const std::string& vault);
 
  private:

@@ -21,8 +21,8 @@ using openssl::require;
 
 constexpr std::string_view setting_up = "set up TLS";
 
-/// OpenSSL works on memory, under a lock. So a thread that waits for the transport holds up no
-/// other.
+/// OpenSSL only sees memory buffers, under a lock. So a thread that waits for the transport blocks
+/// no other.
 class TlsStream final : public Stream {
  public:
   TlsStream(Owned<SSL> session, Stream& transport)
@@ -67,7 +67,7 @@ class TlsStream final : public Stream {
     try {
       send([&] { SSL_shutdown(session_.get()); });
     } catch (const std::exception&) {
-      // The peer has gone, and needs no goodbye.
+      // The peer has gone, and needs no close_notify.
     }
     transport_.finish();
   }
@@ -93,7 +93,7 @@ class TlsStream final : public Stream {
       }
       require(outcome == SSL_ERROR_WANT_READ ? 1 : 0, "receive");
     } while (fetch_input());
-    // Many servers close without a goodbye. HTTP's own framing tells whether a message is whole.
+    // Many servers send no close_notify. HTTP's own framing tells whether a message is complete.
     return 0;
   }
 
@@ -130,7 +130,7 @@ Owned<SSL_CTX> make_context(const SSL_METHOD* method) {
   return context;
 }
 
-/// Without this, OpenSSL would ask a terminal.
+/// Without this, OpenSSL would prompt on the terminal.
 int give_no_passphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) {
   return -1;
 }

@@ -14,14 +14,14 @@ namespace hutch::netns {
 
 class Authority;
 
-/// As ALPN names them, the most wanted first.
+/// ALPN protocol names, in order of preference.
 using Protocols = std::vector<std::string>;
 inline constexpr const char* http1_protocol = "http/1.1";
 inline constexpr const char* http2_protocol = "h2";
 
 class TlsClient {
  public:
-  /// Trusts whom the host trusts, and the certificates in this PEM text.
+  /// Trusts the host's CAs, and the certificates in this PEM text.
   explicit TlsClient(const std::string& more_authorities);
 
   /// Throws unless the peer proves to be `host`. `identity` is a certificate and its key in PEM.
@@ -40,7 +40,7 @@ class TlsServer {
 
   TlsServer();
 
-  /// The certificate that clients must trust, in PEM.
+  /// Returns the certificate that clients must trust, in PEM.
   [[nodiscard]] std::string authority() const;
   /// Calls `negotiate` during the handshake, if the client makes an offer.
   [[nodiscard]] std::unique_ptr<Stream> accept(Stream& transport, const std::string& host,

@@ -88,7 +88,7 @@ const TlsClient& Upstream::tls_client() const {
 }
 
 void Upstream::go_through(const Proxy& proxy, const Target& target, BorrowedFd timer) {
-  // The user chose it, so it may be on this host.
+  // The user chose the proxy, so any address is allowed, even one of this host.
   socket_ = dial(proxy.url.target, timer, [](const Ip& /*address*/) {});
   const Watchdog::Guard guard(gateway_.watchdog, timer, socket_->socket(), Watchdog::Sign::expiry);
   if (proxy.url.tls) {

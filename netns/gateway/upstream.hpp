@@ -8,7 +8,7 @@
 
 namespace hutch::netns {
 
-/// The gateway's own connection to a target, straight or through the policy's proxy.
+/// The gateway's own connection to a target, direct or through the policy's proxy.
 class Upstream {
  public:
   /// Throws `Denial` if the target has only addresses that are forbidden. Gives up when
@@ -16,9 +16,9 @@ class Upstream {
   Upstream(Gateway& gateway, Checkpoint::Pass& pass, const Target& target, BorrowedFd timer);
 
   [[nodiscard]] Stream& stream() const { return tls_to_proxy_ ? *tls_to_proxy_ : *socket_; }
-  /// For TLS with the target.
+  /// Returns the client to use for TLS with the target.
   [[nodiscard]] const TlsClient& tls_client() const;
-  /// Set if this is no tunnel, and the proxy wants each request addressed to itself.
+  /// This has a value if there is no tunnel, and each request must be addressed to the proxy.
   [[nodiscard]] const std::optional<std::string>& proxy_credentials() const {
     return proxy_credentials_;
   }

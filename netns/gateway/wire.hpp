@@ -24,7 +24,7 @@ class WireReader {
     return taken;
   }
 
-  /// The highest byte comes first.
+  /// Reads a big-endian number.
   std::uint64_t number(std::size_t width) {
     std::uint64_t value = 0;
     for (const char byte : bytes(width)) {
@@ -33,7 +33,7 @@ class WireReader {
     return value;
   }
 
-  /// A length of `width` bytes, and then that many.
+  /// Reads a length of `width` bytes, and returns that many bytes.
   std::string_view counted(std::size_t width) { return bytes(number(width)); }
 
  private:

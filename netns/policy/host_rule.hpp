@@ -21,19 +21,19 @@ struct Target {
   bool operator==(const Target&) const = default;
 };
 
-/// HOST[:PORT], as in a URL or a Host header.
+/// Parses HOST[:PORT], as in a URL or a Host header.
 Target parse_target(std::string_view text, std::uint16_t default_port);
-/// In lower case, without a final dot. Throws unless it is a host's name.
+/// Returns the name in lower case, without a final dot. Throws unless it is a valid host name.
 std::string normal_name(std::string_view text);
 
 /// An entry of `allowed_hosts`.
 class HostRule {
  public:
   HostRule() = default;
-  /// NAME, *.NAME, ADDRESS or ADDRESS/BITS, then optionally :PORT.
+  /// Takes NAME, *.NAME, ADDRESS or ADDRESS/BITS, then optionally :PORT.
   static HostRule parse(std::string_view text);
 
-  /// On whatever port.
+  /// Ignores the rule's port.
   [[nodiscard]] bool covers_host(std::string_view host) const;
   /// Without a port of its own, a name covers 80 and 443, and an address covers all.
   [[nodiscard]] bool covers(const Target& target) const;

@@ -11,13 +11,13 @@ namespace hutch::netns {
 struct HttpUrl {
   bool tls = false;
   Target target;
-  /// From its first slash, with the query if there is one.
+  /// It starts with a slash, and includes any query.
   std::string path = "/";
 
-  /// http[s]://HOST[:PORT][/PATH]. An error never repeats a password.
+  /// Takes http[s]://HOST[:PORT][/PATH]. An error never repeats a password.
   static HttpUrl parse(std::string_view text);
 
-  /// Whether `request` is for this path or one below it, however a server may read that.
+  /// Returns true if `request` is for this path or one below it, however a server may normalise it.
   [[nodiscard]] bool covers(const HttpUrl& request) const;
   [[nodiscard]] std::string text() const;
   bool operator==(const HttpUrl&) const = default;

@@ -14,11 +14,11 @@ namespace hutch::netns {
 
 struct Proxy {
   HttpUrl url;
-  /// Empty means all.
+  /// If it is empty, all hosts go through the proxy.
   HostRules hosts;
-  /// In PEM.
+  /// More authorities to trust, in PEM.
   std::string authorities;
-  /// VAULT/SECRET, or empty.
+  /// Each of these two is VAULT/SECRET, or empty.
   std::string basic_auth;
   std::string client_certificate;
 
@@ -29,7 +29,7 @@ struct Proxy {
 };
 
 struct Policy {
-  /// All that is not reserved.
+  /// Allows every address that is not reserved.
   bool unrestricted = false;
   HostRules allowed_hosts;
   /// The image names these, so unlike the user's entries they never open the host's own addresses.
@@ -51,8 +51,8 @@ inline constexpr std::string_view no_such_rule = "not in allowed_hosts";
 bool may_look_up(const Policy& policy, const std::string& name);
 Verdict judge(const Policy& policy, const Target& target);
 
-/// For an address that an allowed target turned out to have: the rule that forbids it, if one does.
-/// `is_own` says whether it is one of the host's.
+/// Returns the rule that forbids the address that an allowed target resolved to, if one does.
+/// `is_own` says whether the address is one of the host's.
 std::optional<std::string_view> find_objection(const Policy& policy, const Ip& address,
                                                std::uint16_t port, bool is_own);
 

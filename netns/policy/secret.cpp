@@ -11,14 +11,14 @@ namespace {
 
 constexpr std::size_t largest_value = 64 << 10;
 constexpr std::size_t shortest_value = 8;
-/// For one that has only letters, or only digits.
+/// This applies to a value that has only letters, or only digits.
 constexpr std::size_t shortest_plain_value = 16;
 
 void check_name(const std::string& name) {
   const std::size_t misfit =
       to_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz_0123456789");
   if (name.empty() || misfit != std::string::npos || (name[0] >= '0' && name[0] <= '9')) {
-    // Someone who writes NAME=VALUE has put the value here.
+    // The name is not shown, since a user who writes NAME=VALUE has put the value in it.
     fail(ErrorCode::invalid_argument,
          "a secret's name is that of a variable: letters, digits and underscores, and no digit "
          "first");

@@ -35,7 +35,7 @@ struct Secret {
   std::vector<HttpUrl> urls;
   Kind kind = Kind::bearer_token;
 
-  /// Checks all three. An error never repeats the value.
+  /// Validates its arguments. An error never repeats the value.
   static Secret make(const std::string& name, const std::string& value, const SecretScope& scope);
 
   [[nodiscard]] SecretScope scope() const;
@@ -44,7 +44,7 @@ struct Secret {
   }
   [[nodiscard]] bool replaces_placeholder_for(const HttpUrl& site) const;
   [[nodiscard]] bool has_url_at(const HttpUrl& site) const;
-  /// Whether the gateway must read the requests to it.
+  /// Returns true if the gateway must inspect the requests to `target` for this secret.
   [[nodiscard]] bool concerns(const Target& target) const;
   [[nodiscard]] bool concerns_host(std::string_view host) const;
   bool operator==(const Secret&) const = default;
@@ -53,10 +53,10 @@ struct Secret {
 using Secrets = std::vector<Secret>;
 
 std::string make_placeholder();
-/// Whether a text is so unlike a word or a number that no response holds it by chance.
+/// Returns true if a text is so unlike a word or a number that no response holds it by chance.
 bool is_distinctive(std::string_view value);
 
-/// The content of a vault's file.
+/// These convert to and from the content of a vault's file.
 std::string encode_vault(const Secrets& secrets);
 Secrets decode_vault(std::string_view text);
 

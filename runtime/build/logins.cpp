@@ -34,7 +34,7 @@ void require_no_password(const Url& url) {
   }
 }
 
-/// USER:PASSWORD, or nothing at all.
+/// Returns USER:PASSWORD, or an empty string if the URL has no credentials.
 std::string login_of(const Url& url) {
   if (!url.userinfo) {
     return {};
@@ -52,7 +52,7 @@ netns::Secret make_secret(Kind kind, std::string value, const netns::HttpUrl& ur
                        .placeholder = netns::make_placeholder(),
                        .urls = {url},
                        .kind = kind};
-  // Clients keep their credentials when a server sends them on to its own HTTPS.
+  // Clients keep their credentials when a server redirects them to its own HTTPS port.
   if (kind != Kind::proxy_login && !url.tls && url.target.port == 80) {
     secret.urls.push_back({true, {url.target.host, 443}, url.path});
   }

@@ -6,15 +6,16 @@
 
 namespace hutch::sandbox {
 
-/// Takes the credentials out of the URLs that a build is lent, for its gateway to add to requests.
+/// Takes the credentials out of the URLs that a build step sees, so that its gateway can add them
+/// to requests instead.
 class Logins {
  public:
-  /// Each returns `place` without them. What is no URL stays as it is.
+  /// Each returns `place` without its credentials. Text that is not a URL is returned unchanged.
   std::string take_from_mirror(const std::string& place);
   std::string take_from_proxy(const std::string& place);
 
   [[nodiscard]] bool has_any_for_a_mirror() const;
-  /// Empty if no URL had credentials.
+  /// The result is empty if no URL had credentials.
   [[nodiscard]] netns::Secrets secrets() const;
 
  private:

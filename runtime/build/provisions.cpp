@@ -15,7 +15,7 @@
 namespace hutch::sandbox {
 namespace {
 
-/// A URL's user or password, as apt's auth.conf takes it: with no escapes and no quotes.
+/// Returns a URL's user or password as apt's auth.conf takes it, with no escapes and no quotes.
 std::string auth_word(std::string_view escaped) {
   std::string word = percent_decode(escaped);
   if (word.find_first_of(" \t\r\n") != std::string::npos) {
@@ -24,7 +24,7 @@ std::string auth_word(std::string_view escaped) {
   return word;
 }
 
-/// Each tool knows other forms. All of them take a name, or a dot and the end of a name.
+/// Rewrites no_proxy in the forms that all tools understand: a name, or a dot and a domain.
 std::string portable_no_proxy(std::string list, const std::vector<std::string>& mirrors) {
   std::ranges::replace(list, ' ', ',');
   std::vector<std::string> entries;
@@ -71,7 +71,7 @@ class Planner {
   }
 
  private:
-  /// A mirror's URL or path, as the sandbox is to see it.
+  /// Returns a mirror's URL or path as the sandbox will see it.
   std::string translate(std::string_view place) {
     return on_host_network_ ? locate(place) : logins_.take_from_mirror(locate(place));
   }
@@ -80,7 +80,7 @@ class Planner {
     return on_host_network_ ? locate(url) : logins_.take_from_proxy(locate(url));
   }
 
-  /// A URL or path of the host, as the sandbox reaches it.
+  /// Returns the URL or path by which the sandbox reaches a URL or path of the host.
   std::string locate(std::string_view place) {
     for (const std::string_view prefix : {"file://", "file:", ""}) {
       if (place.starts_with(prefix) && place.substr(prefix.size()).starts_with('/')) {
@@ -164,7 +164,7 @@ class Planner {
     plan_.variables["APT_CONFIG"] = add_file("apt.conf", config);
   }
 
-  /// A shell drops variables with such names.
+  /// npm's scopes go in a file, since a shell drops variables with names such as theirs.
   void npm() {
     std::string scopes;
     for (const auto& [key, url] : host_.npm_scopes) {

@@ -9,25 +9,26 @@
 
 namespace hutch::sandbox {
 
-/// In a build's sandbox: its scripts, settings and caches. No layer holds it.
+/// Where a build's sandbox has its scripts, settings and caches. It is not saved in the image.
 inline constexpr const char* build_directory = "/.hutch-build";
 
-/// What a build's sandbox is lent, so that it fetches as the host would.
+/// The settings that make a build step download as the host would. The step can read them, but they
+/// are not saved in the image.
 struct Provisions {
   std::map<std::string, std::string> variables;
-  /// By their path in the sandbox.
+  /// The keys are paths in the sandbox.
   std::map<std::string, std::string> files;
   /// Mirrors and proxies on the host's loopback.
   std::vector<int> local_ports;
   /// Mirrors that are directories, as for `-v`.
   std::vector<std::string> mounts;
 
-  /// These two are for the gateway alone: what it adds to requests, and whom it trusts with that.
+  /// Only the gateway gets these two: the credentials to add to requests, and the CAs to trust.
   netns::Secrets logins;
   std::string authorities;
 };
 
-/// On the host's network, loopback needs no other name, and there is no gateway to keep a password.
+/// On the host's network there is no gateway, so URLs keep their hosts and their passwords.
 Provisions plan_provisions(const images::HostSettings& host, bool on_host_network);
 
 }  // namespace hutch::sandbox

@@ -20,7 +20,7 @@ class Transcript {
   explicit Transcript(LineSink sink) : sink_(std::move(sink)) {}
 
   void add(std::string_view output);
-  /// Takes a last line that has no newline.
+  /// Call this at the end, for a last line that has no newline.
   void finish();
 
   /// Each line comes after a newline, and is indented.

@@ -21,7 +21,7 @@ class Decoder::Stage {
   /// Takes from the front of `input`, and returns how much of `output` it filled.
   virtual std::size_t decode(std::string_view& input, std::span<char> output) = 0;
 
-  /// Nothing has come yet, or what came was complete.
+  /// This is true before any input, and after a complete stream.
   bool is_whole = true;
 };
 

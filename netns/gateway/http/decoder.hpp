@@ -8,7 +8,7 @@
 
 namespace hutch::netns::http {
 
-/// Undoes a Content-Encoding as the body comes, in constant memory.
+/// Decodes a Content-Encoding as the body arrives, in constant memory.
 class Decoder {
  public:
   /// `codings` are in the order in which they were applied. Throws if one is unknown.

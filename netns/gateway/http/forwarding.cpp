@@ -48,7 +48,7 @@ Sink body_of(MessageSink& peer) {
   return [&peer](std::string_view piece) { peer.write(piece); };
 }
 
-/// The head for a body that has been through a `BodyEditor`.
+/// Returns the head for a body that has been through a `BodyEditor`.
 Head edited(Head head, const Codings& undone) {
   if (!undone.empty()) {
     head.erase("content-encoding");
@@ -95,7 +95,7 @@ Fields send_counted(MessageSource& request, Head head, const Replacements& in_bo
   return trailers;
 }
 
-/// A compressed body may be a file with a checksum, so it is decoded only if it shows a secret.
+/// A compressed body may be a file with a checksum, so it is decoded only if it holds a secret.
 Fields send_screened(MessageSource& response, const Head& head, const Codings& codings,
                      const Replacements& masks, MessageSink& client) {
   Screen screen(codings, masks);
@@ -137,8 +137,8 @@ bool is_archive(const Head& response, std::string_view path) {
          std::ranges::any_of(std::array{".gz", ".tgz", ".br", ".zst"}, ends_path);
 }
 
-/// Such a body may be a stream of events, which must not be held. Its compressed bytes are no
-/// file's, and the client has said that it undoes them.
+/// Such a body may be an event stream, which must not be buffered. No checksum depends on its
+/// compressed bytes, and the client has said that it decodes them.
 bool is_compressed_on_the_fly(const Head& response, const Codings& codings, const Masking& asked) {
   const auto is_accepted = [&](const std::string& coding) {
     return std::ranges::count(asked.accepted_codings, coding) > 0;

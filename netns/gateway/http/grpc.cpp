@@ -46,7 +46,7 @@ std::string varint(std::uint64_t value) {
   return bytes + static_cast<char>(value);
 }
 
-/// How much is left of a field once its tag, and any varint after that, have been taken.
+/// Returns how much is left of a field after its tag and any varint that follows.
 std::optional<std::uint64_t> take_size(std::uint64_t type, std::string_view& bytes) {
   switch (type) {
     case wire_type::varint:
@@ -64,7 +64,7 @@ std::optional<std::uint64_t> take_size(std::uint64_t type, std::string_view& byt
 
 std::string replace_in_field(std::string_view bytes, const Replacements& replacements, int depth);
 
-/// Nothing unless `bytes` are a message.
+/// Returns `std::nullopt` unless `bytes` are a message.
 std::optional<std::string> replace_in_fields(std::string_view bytes,
                                              const Replacements& replacements, int depth) {
   std::string result;
@@ -87,8 +87,8 @@ std::optional<std::string> replace_in_fields(std::string_view bytes,
   return result;
 }
 
-/// Without the schema, a string is told from a message by trying. A string that happens to parse
-/// gives itself away when a match runs across what looked like fields.
+/// Without the schema, only parsing can tell a string from a message. If a string happens to parse,
+/// a match that runs across its apparent fields shows that it is a string.
 std::string replace_in_field(std::string_view bytes, const Replacements& replacements, int depth) {
   constexpr int deepest = 32;
   auto as_message = depth < deepest ? replace_in_fields(bytes, replacements, depth) : std::nullopt;

@@ -11,8 +11,8 @@ namespace hutch::netns::http {
 /// gRPC-Web counts too, unless it is in base64.
 bool is_grpc(const Head& head);
 
-/// Replaces in the strings of a protobuf message, and mends the lengths around them. Bytes that are
-/// no such message count as one string.
+/// Replaces in the strings of a protobuf message, and corrects the lengths around them. Input that
+/// is not protobuf counts as one string.
 std::string replace_in_protobuf(std::string_view message, const Replacements& replacements);
 
 /// Replaces in each message of a body, and passes it on as soon as it is whole. A message that

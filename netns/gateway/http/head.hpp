@@ -11,7 +11,7 @@ namespace hutch::netns::http {
 /// A lower status is informational, and another response follows it.
 inline constexpr unsigned first_final_status = 200;
 
-/// How the end of a body is told. In HTTP/2, `chunks` stands for any body of unknown length.
+/// How the end of a body is marked. In HTTP/2, `chunks` stands for any body of unknown length.
 enum class Framing { no_body, length, chunks, close };
 
 /// A request or a response, up to its body.
@@ -21,14 +21,14 @@ struct Head {
     std::string value;
   };
 
-  /// Of a request.
+  /// Only a request has these two.
   std::string method{};
   std::string target{};
-  /// Of a response.
+  /// Only a response has these two.
   unsigned status = 0;
   std::string reason{};
 
-  /// HTTP/1.0, which has no chunks.
+  /// HTTP/1.0 has no chunked encoding.
   bool is_old = false;
   std::vector<Field> fields{};
   /// These two decide the fields that `text` writes about the body.
@@ -37,7 +37,7 @@ struct Head {
 
   /// `name` is in lower case.
   [[nodiscard]] std::vector<std::string> values_of(std::string_view name) const;
-  /// The items of a field that is a list, in lower case.
+  /// Returns the items of a comma-separated field, in lower case.
   [[nodiscard]] std::vector<std::string> items_of(std::string_view name) const;
   void erase(std::string_view name);
   void set(const std::string& name, const std::string& value);

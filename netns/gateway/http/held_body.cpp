@@ -18,8 +18,8 @@ constexpr std::uint64_t largest_in_memory = 64 << 10;
 /// The space that all the files of this gateway may take.
 class Quota {
  public:
-  /// Gives up once no space has come back for a while. The client may be sending several bodies
-  /// by turns, and then none of them ends until this one is read.
+  /// Gives up if no space is freed for a while. The client may be interleaving several bodies, and
+  /// then none of them ends until this one is read.
   bool try_take(std::uint64_t size) {
     std::unique_lock lock(mutex_);
     while (size > left_) {

@@ -14,13 +14,13 @@ class HeldBody {
  public:
   static constexpr std::uint64_t largest = 16 << 20;
 
-  /// Waits a little if the files of other bodies take all the space that the gateway allows itself.
+  /// Waits briefly if other bodies have used up the gateway's quota of disk space.
   explicit HeldBody(std::uint64_t size);
   HeldBody(const HeldBody&) = delete;
   HeldBody& operator=(const HeldBody&) = delete;
   ~HeldBody();
 
-  /// False if no space came free, or the host has no directory for the file.
+  /// Returns false if no space came free, or the host has no directory for the file.
   [[nodiscard]] bool has_room() const;
   void append(std::string_view piece);
   void replay(const Sink& sink) const;

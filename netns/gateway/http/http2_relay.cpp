@@ -16,7 +16,7 @@
 namespace hutch::netns::http {
 namespace {
 
-/// In all the connections of this gateway. A client may send a request again that was refused.
+/// This counts all the connections of this gateway. A client may retry a refused request.
 constexpr int most_exchanges = 1024;
 
 /// One request and its response. Each has a thread, since the two bodies may flow at once.

@@ -4,7 +4,7 @@
 
 namespace hutch::netns::http {
 
-/// As `relay`, between a client and a server that both speak HTTP/2.
+/// Like `relay`, between a client and a server that both speak HTTP/2.
 void relay_http2(Stream& client, Stream& server, const RelayOptions& options);
 
 }  // namespace hutch::netns::http

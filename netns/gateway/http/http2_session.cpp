@@ -20,7 +20,7 @@ constexpr std::size_t most_unread_heads = 16;
 constexpr std::size_t most_unsent_frames = 1000;
 constexpr std::size_t largest_write = 64 << 10;
 constexpr std::int32_t connection_window = 8 << 20;
-/// The sandbox is close by, and a server may be far away.
+/// Responses get the larger window, since the server may be far away.
 constexpr std::uint32_t request_window = 64 << 10;
 constexpr std::uint32_t response_window = 512 << 10;
 

@@ -23,7 +23,7 @@ struct StreamClosed : std::runtime_error {
   explicit StreamClosed(std::optional<std::uint32_t> reset_code)
       : std::runtime_error("an HTTP/2 stream has been closed"), code(reset_code) {}
 
-  /// As in RST_STREAM. Nothing if the connection ended.
+  /// The code of RST_STREAM, or `std::nullopt` if the connection ended.
   std::optional<std::uint32_t> code;
 };
 
@@ -47,7 +47,7 @@ class Http2Stream final : public MessageSource,
   void begin(Head head) override;
   void write(std::string_view piece) override;
   void end(const Fields& trailers) override;
-  /// Whether a request or a final response has been begun.
+  /// Returns true once a request or a final response has been begun.
   [[nodiscard]] bool has_begun() const { return has_begun_; }
 
   /// Does nothing if it is closed.
@@ -97,9 +97,9 @@ class Http2Session {
 
   /// Each is called on the thread of `receive`, with no lock held.
   struct Events {
-    /// For a server: the head of a request has come.
+    /// A server gets this when the head of a request has arrived.
     std::function<void(std::shared_ptr<Http2Stream>)> on_request{};
-    /// For a client: the server will take no more requests.
+    /// A client gets this when the server will take no more requests.
     std::function<void()> on_goaway{};
   };
 

@@ -13,14 +13,14 @@ namespace beast = boost::beast;
 using Code = beast::error_code;
 using Text = beast::string_view;
 
-/// Also for the line before a chunk, and for trailers.
+/// This also limits the line before a chunk, and the trailers.
 constexpr std::uint32_t longest_head = 128 << 10;
 
 [[noreturn]] void refuse(std::string_view reason) {
   fail(ErrorCode::invalid_argument, "malformed HTTP: {}", reason);
 }
 
-/// Clients forgive a response its bare line feeds and a missing reason. The parser would not.
+/// Repairs bare line feeds and a missing reason phrase, which clients accept but Beast refuses.
 void tidy_response_head(Stream& stream) {
   std::string bytes;
   std::size_t end = std::string::npos;
@@ -108,7 +108,7 @@ class Reader::ParserOf final : public Parser, beast::http::basic_parser<is_reque
 
   void on_header_impl(Code& /*code*/) override {
     is_past_head_ = true;
-    // The next reader might see the end of such a body elsewhere.
+    // The next parser might disagree about where such a body ends, which allows request smuggling.
     const std::vector<std::string> codings = head_.items_of("transfer-encoding");
     if (!codings.empty() && codings != std::vector<std::string>{"chunked"}) {
       refuse("a transfer coding other than chunked");

@@ -13,7 +13,7 @@ class Reader final : public MessageSource {
   enum class Expect {
     request,
     response,
-    /// To HEAD or CONNECT.
+    /// A response to HEAD or CONNECT.
     response_without_body,
   };
 
@@ -37,7 +37,7 @@ class Reader final : public MessageSource {
   std::unique_ptr<Parser> parser_;
 };
 
-/// Waits for the first byte of a message. False at the end of the stream.
+/// Waits for the first byte of a message. Returns false at the end of the stream.
 bool has_message(Stream& stream);
 
 }  // namespace hutch::netns::http

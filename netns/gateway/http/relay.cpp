@@ -24,7 +24,7 @@ constexpr unsigned first_final = 200;
 
 constexpr std::size_t most_unanswered = 16;
 
-/// What a response depends on of its request.
+/// What must be remembered of a request to handle its response.
 struct PendingRequest {
   bool is_head = false;
   bool is_old = false;
@@ -40,7 +40,7 @@ class Relay {
       : client_(client), server_(server), options_(options) {}
 
   void run() {
-    // These are for what the server says before any request.
+    // These masks apply to what the server sends before any request.
     last_.masking.masks = options_.secrets(options_.site.target).masks;
     const std::jthread responses([this] { carry_responses(); });
     carry_requests();
@@ -55,7 +55,7 @@ class Relay {
     } catch (const Denial& denial) {
       refuse(Failure::forbidden, fmt::format("denied: {}", denial.what()));
     } catch (const std::exception&) {
-      // A server that has stopped reading may still have its reason on the way.
+      // A server that has stopped reading may still send an error response.
       if (server_stopped_reading_) {
         return;
       }
@@ -66,7 +66,7 @@ class Relay {
     }
   }
 
-  /// False if no other can follow.
+  /// Returns false if no more messages can follow.
   bool carry_request() {
     Reader request(client_, Reader::Expect::request);
     Head head = request.head();
@@ -143,9 +143,9 @@ class Relay {
     change([this] { has_ended_ = true; });
   }
 
-  /// False if no other can follow.
+  /// Returns false if no more messages can follow.
   bool carry_response() {
-    // A server may also speak unasked, as it does to say that it has waited long enough.
+    // A server may also send a response with no request, such as a 408 for an idle connection.
     change([this] {
       last_ = unanswered_.empty() ? PendingRequest{.masking = last_.masking} : unanswered_[0];
     });
@@ -204,7 +204,7 @@ class Relay {
     changed_.notify_all();
   }
 
-  /// Waits until fewer than `count` requests are unanswered. False if no more answers will come.
+  /// Waits until fewer than `count` requests are unanswered. Returns false if responses have ended.
   bool await_room(std::size_t count) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return has_ended_ || unanswered_.size() < count; });
@@ -215,10 +215,10 @@ class Relay {
   Stream& server_;
   const RelayOptions& options_;
 
-  // Of the thread for requests.
+  // Only the request thread uses these.
   bool is_mid_request_ = false;
   bool server_stopped_reading_ = false;
-  // Of the thread for responses.
+  // Only the response thread uses these.
   PendingRequest last_;
   bool is_mid_response_ = false;
 

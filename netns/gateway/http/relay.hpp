@@ -13,7 +13,7 @@ struct RelayOptions {
   Site site;
   /// Set if the server is a proxy: its USER:PASSWORD, which may be empty.
   std::optional<std::string> proxy_credentials;
-  /// Asked for each request, so that a new value is used at once.
+  /// It is called for each request, so that a new value is used at once.
   SecretSource secrets;
   /// Called before each request goes out.
   std::function<void()> on_request;

@@ -8,21 +8,21 @@
 
 namespace hutch::netns::http {
 
-/// Each text, which must not be empty, and what takes its place.
+/// Maps each text to find, which must not be empty, to its replacement.
 using Replacements = std::map<std::string, std::string>;
 
 /// Replaces in a stream, however that is cut into pieces. The longest match wins.
 class Replacer {
  public:
-  /// They must outlive this.
+  /// `replacements` must outlive this.
   explicit Replacer(const Replacements& replacements);
 
-  /// Holds back the last word or line, which may be the beginning of a match. How much never
-  /// depends on whether it is one: the cut would tell a guesser that they are right so far.
+  /// Holds back the last word or line, which may be the start of a match. The amount never depends
+  /// on whether it is one, or an attacker could guess a secret byte by byte.
   std::string feed(std::string_view piece) { return advance(piece, false); }
   /// Gives the result in parts of a bounded size, however much the text grows.
   void feed(std::string_view piece, const Sink& sink);
-  /// It can then be used again.
+  /// Returns all that was held back. The replacer can then be used again.
   std::string finish(std::string_view last_piece = {}) { return advance(last_piece, true); }
 
  private:
@@ -38,7 +38,7 @@ class Replacer {
 };
 
 bool holds_any(std::string_view text, const Replacements& replacements);
-/// At least as much as `replace_in` would add to the size of `text`.
+/// Returns an upper bound on what `replace_in` would add to the size of `text`.
 std::size_t growth_of(std::string_view text, const Replacements& replacements);
 
 inline std::string replace_in(std::string_view text, const Replacements& replacements) {

@@ -71,22 +71,22 @@ void mask_encoded_login(const std::string& login, const std::string& stand_in,
   masks[context + encoded] = context + stand_in;
 }
 
-/// The value of a field for basic authentication, whose echo `masks` then turn into `stand_in`.
+/// Returns a Basic authorization value, and masks any echo of it with `placeholder`.
 std::string basic_credentials(const std::string& login, const std::string& stand_in,
                               Replacements& masks) {
   mask_encoded_login(login, stand_in, masks);
   return "Basic " + to_base64(login);
 }
 
-/// Its colon makes any login look distinctive, even the "user:pass" of a manual. So only its
-/// secret half is judged, which is the user where a token stands alone.
+/// The colon makes any login look distinctive, even "user:pass". So only the secret half is
+/// checked: the password, or the user if there is no password.
 void mask_login(const std::string& login, const std::string& stand_in, Replacements& masks) {
   const auto [user, password] = cut(login, ':');
   mask_value(std::string(password.value_or("").empty() ? user : *password), stand_in, masks);
   mask_encoded_login(login, stand_in, masks);
 }
 
-/// Puts values in the parts of one head.
+/// Replaces the placeholders in the parts of one head.
 class Filler {
  public:
   explicit Filler(Replacements& masks) : masks_(masks) {}
@@ -128,7 +128,7 @@ class Filler {
   std::size_t growth_ = 0;
 };
 
-/// The one whose URL covers the request most closely.
+/// Returns the token whose URL covers the request most closely.
 const Secret* find_bearer_token(const Secrets& secrets, const HttpUrl& asked) {
   const Secret* closest = nullptr;
   std::size_t longest_match = 0;
@@ -213,7 +213,7 @@ Replacements insert_secrets(const Site& site, const Secrets& secrets, Head& requ
   return in_body;
 }
 
-/// An item of Accept-Encoding without its weight.
+/// Returns an item of Accept-Encoding without its weight.
 std::string coding_of(std::string_view item) {
   return std::string(trim(cut(item, ';').before));
 }

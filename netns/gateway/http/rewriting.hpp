@@ -17,11 +17,11 @@ using Site = HttpUrl;
 /// The secrets that concern a site.
 struct SiteSecrets {
   Secrets current;
-  /// From each value that they have had to its placeholder.
+  /// Maps each value that they have had to its placeholder.
   Replacements masks;
   bool has_had_any = false;
 
-  /// Set if the site is a build's proxy: its USER:PASSWORD, which may be empty.
+  /// If the site is a build's proxy, returns its USER:PASSWORD, which may be empty.
   [[nodiscard]] std::optional<std::string> proxy_login_for(const Site& site) const;
 };
 using SecretSource = std::function<SiteSecrets(const Target&)>;
@@ -43,9 +43,9 @@ struct Rewrites {
 /// another site.
 Rewrites rewrite_request(const Site& site, const SecretSource& secrets, Head& request);
 
-/// Takes out any offer to switch protocols that is not for a WebSocket. True if one remains.
+/// Removes any Upgrade that is not for a WebSocket. Returns true if one remains.
 bool keep_only_websocket_upgrade(Head& request);
-/// Takes out the offers of compression that could hide a secret from us: all, for a range.
+/// Removes the encodings that could hide a secret from us, which for a range is all of them.
 void keep_only_readable_encodings(Head& request);
 
 /// Does nothing if `login` is empty, or the request has credentials for the proxy.

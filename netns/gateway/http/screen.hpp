@@ -8,7 +8,7 @@
 
 namespace hutch::netns::http {
 
-/// Holds bytes that are to go on unchanged, while it searches what they decode to.
+/// Buffers encoded bytes that are to be forwarded unchanged, while it searches their decoded form.
 class Screen {
  public:
   /// It looks for the texts of `replacements`, which must outlive it.
@@ -17,7 +17,7 @@ class Screen {
   void feed(std::string_view piece);
   [[nodiscard]] bool has_found() const { return has_found_; }
 
-  /// Takes the bytes that are too far back to tell anything of a match that is yet to come.
+  /// Takes the bytes that are too far back to reveal any part of a later match.
   std::string take_cleared();
   std::string take_all() { return std::exchange(held_, {}); }
 

@@ -7,7 +7,7 @@ namespace hutch::netns::http {
 /// Writes one HTTP/1 message, without its trailers.
 class Writer final : public MessageSink {
  public:
-  /// `peer_is_old` says that it has spoken HTTP/1.0, and so can read no chunks.
+  /// A peer that speaks HTTP/1.0 cannot read chunks.
   explicit Writer(Sink peer, bool peer_is_old = false)
       : peer_(std::move(peer)), peer_is_old_(peer_is_old) {}
 
@@ -15,7 +15,7 @@ class Writer final : public MessageSink {
   void write(std::string_view piece) override;
   void end(const Fields& trailers) override;
 
-  /// Whether only the end of the connection can tell the peer where the body ends.
+  /// Returns true if only closing the connection can tell the peer where the body ends.
   [[nodiscard]] bool must_close() const { return framing_ == Framing::close; }
 
  private:

@@ -24,7 +24,7 @@ constexpr const char* layer_name = "trust";
 /// update-ca-certificates runs this after it has written a new bundle.
 constexpr const char* hook_path = "/etc/ca-certificates/update.d/hutch";
 constexpr std::string_view hook = R"(#!/bin/sh
-# Puts back the authorities that this sandbox is lent. No commit keeps them, or this file.
+# Puts back the authorities that Hutch adds to this sandbox. No commit keeps them, or this file.
 [ -e {lent} ] || exit 0
 grep -qs '^{first}$' {bundle} ||
   {{ echo; sed -n '/^{first}$/,$p' {lent}; }} >>{bundle}
@@ -42,7 +42,7 @@ std::vector<Fd> open_layers(const Directory& directory, const protocol::Location
 struct Bundle {
   Path path;
   images::Node file;
-  /// Without what an earlier run was lent.
+  /// The content, without what was injected for an earlier run.
   std::string own;
 };
 
@@ -68,7 +68,7 @@ class Files {
 
   [[nodiscard]] const LayerStack& stack() const { return stack_; }
 
-  /// Nothing if its links lead nowhere.
+  /// Returns `std::nullopt` if the path cannot be resolved, as with a loop of links.
   [[nodiscard]] std::optional<Path> try_resolve(std::string_view path) const {
     try {
       return stack_.resolve(images::parse_path(path), LayerStack::Follow::all_links);
@@ -112,7 +112,7 @@ class TrustLayer {
     root_ = ensure_directory(directory.fd(), layer_name, 0755);
   }
 
-  /// What it covers keeps its owner and mode. Does nothing if it would cover another kind of file.
+  /// Keeps the owner and mode of what it hides. Does nothing if it would hide another type of file.
   void add(const Path& path, std::string_view content, mode_t mode) const {
     Fd parent = duplicate(root_);
     Path reached;
@@ -139,7 +139,7 @@ class TrustLayer {
   Fd root_;
 };
 
-/// The sandbox has written this bundle itself, so it would hide one in our layer.
+/// Edits a bundle that the sandbox has written itself, since that would hide one in our layer.
 void lend_to_written(const Files& files, const Bundle& bundle, const std::string& lent) {
   const Fd parent = images::try_open_below(files.stack().top(), images::parent_of(bundle.path));
   try {

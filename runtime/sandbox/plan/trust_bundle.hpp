@@ -5,7 +5,7 @@
 #include "runtime/sandbox/state/directory.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 
-// How a sandbox comes to trust authorities that its image knows nothing of. Some clients read a
+// These make a sandbox trust authorities that its image does not have. Some clients read a
 // variable, which names a bundle in /dev. Others read only the system's bundle. A mount over that
 // would keep update-ca-certificates from replacing it, so a copy comes in a layer above the image.
 namespace hutch::sandbox {
