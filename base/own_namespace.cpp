@@ -20,13 +20,13 @@ namespace hutch {
 namespace {
 
 /// A setuid tool has its privilege only outside the new namespace, so it is forked beforehand.
-Child stand_by(const std::string& tool, const IdMap& map, Pipe& cue, BorrowedFd complaints) {
+Child fork_waiting_tool(const std::string& tool, const IdMap& map, Pipe& ready, BorrowedFd errors) {
   const std::vector<std::string> argv = id_tool_command(tool, ::getpid(), map);
   const pid_t pid = check(::fork(), "start {}", tool);
   if (pid == 0) {
-    cue.write.reset();
-    if (char go = 0; ::read(cue.read.get(), &go, 1) == 1) {
-      ::dup2(complaints.get(), STDERR_FILENO);
+    ready.write.reset();
+    if (char go = 0; ::read(ready.read.get(), &go, 1) == 1) {
+      ::dup2(errors.get(), STDERR_FILENO);
       ::close_range(STDERR_FILENO + 1, ~0U, 0);
       ::execv(tool.c_str(), c_strings(argv).data());
     }
@@ -41,23 +41,23 @@ void create_namespace() {
 
 void enter_with_tools(const NamespaceIds& ids, const std::string& uid_tool,
                       const std::string& gid_tool) {
-  Pipe cue = make_pipe();
-  Pipe complaints = make_pipe();
-  std::array tools = {stand_by(uid_tool, ids.uids, cue, complaints.write),
-                      stand_by(gid_tool, ids.gids, cue, complaints.write)};
-  complaints.write.reset();
+  Pipe ready = make_pipe();
+  Pipe errors = make_pipe();
+  std::array tools = {fork_waiting_tool(uid_tool, ids.uids, ready, errors.write),
+                      fork_waiting_tool(gid_tool, ids.gids, ready, errors.write)};
+  errors.write.reset();
   create_namespace();
-  write_all(cue.write, std::string(tools.size(), '!'));
-  const std::string complaint = read_all(complaints.read, default_file_limit);
+  write_all(ready.write, std::string(tools.size(), '!'));
+  const std::string error_text = read_all(errors.read, default_file_limit);
   for (Child& tool : tools) {
     if (tool.wait() != 0) {
       fail(ErrorCode::failed, "newuidmap or newgidmap refused your subordinate ids: {}",
-           quote(trim(complaint)));
+           quote(trim(error_text)));
     }
   }
 }
 
-void enter_alone() {
+void enter_with_one_id() {
   const IdMap uids = {{0, ::geteuid(), 1}};
   const IdMap gids = {{0, ::getegid(), 1}};
   create_namespace();
@@ -74,7 +74,7 @@ void enter_own_user_namespace() {
   const auto gid_tool = find_id_tool("newgidmap");
   try {
     const bool has_ids = ids && uid_tool && gid_tool;
-    has_ids ? enter_with_tools(*ids, *uid_tool, *gid_tool) : enter_alone();
+    has_ids ? enter_with_tools(*ids, *uid_tool, *gid_tool) : enter_with_one_id();
     HUTCH_DEBUG("entered a user namespace with {} user ids", has_ids ? count_ids(ids->uids) : 1);
   } catch (const Error& error) {
     throw with_advice(error, "'hutch doctor' says how to allow user namespaces");

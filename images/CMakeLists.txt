@@ -29,7 +29,7 @@ hutch_embed(
 
 hutch_helper(hutch-images
   SOURCES
-    worker/commit.cpp worker/copy.cpp worker/image_files.cpp worker/import.cpp worker/intake.cpp
+    worker/commit.cpp worker/copy.cpp worker/image_files.cpp worker/import.cpp worker/transaction.cpp
     worker/load.cpp worker/main.cpp worker/recipe.cpp worker/requirements.cpp worker/save.cpp
   USES hutch_image_content)
 

@@ -69,9 +69,9 @@ std::vector<std::string_view> pieces_between(std::string_view text, std::string_
 }
 
 /// Knows where each tool keeps its settings. A later file wins, and a variable wins over all.
-class Survey {
+class SettingsReader {
  public:
-  explicit Survey(const HostFiles& host)
+  explicit SettingsReader(const HostFiles& host)
       : host_(host),
         home_(host.variable("HOME")),
         config_home_(variable_or("XDG_CONFIG_HOME", home_ + "/.config")) {}
@@ -306,7 +306,7 @@ std::vector<std::string> HostSettings::mirrors() const {
 }
 
 HostSettings find_host_settings(const HostFiles& host) {
-  return Survey(host).run();
+  return SettingsReader(host).run();
 }
 
 HostSettings read_host_settings(const std::string& debian_mirror) {

@@ -13,7 +13,7 @@
 
 namespace hutch::images {
 
-std::string ProgramResult::complaint() const {
+std::string ProgramResult::error_text() const {
   constexpr std::size_t most_lines = 8;
   const std::vector<std::string_view> lines = split(trim(errors.empty() ? output : errors), '\n');
   std::vector<std::string> last;

@@ -12,7 +12,7 @@ struct ProgramResult {
   std::string errors;
 
   /// Returns the last lines of its errors, or else of its output, safe to print.
-  [[nodiscard]] std::string complaint() const;
+  [[nodiscard]] std::string error_text() const;
 };
 
 /// Runs a program from PATH and waits. `succeeded` is reliable only if no one else reaps our

@@ -16,19 +16,19 @@ inline constexpr std::array system_bundles = {
 inline constexpr std::size_t largest_bundle = 4 << 20;
 
 /// PEM readers skip such lines. Stored sandboxes hold them, so they must not change.
-inline constexpr std::string_view first_lent_line = "# Lent by Hutch for this run";
-inline constexpr std::string_view last_lent_line = "# End of what Hutch has lent";
+inline constexpr std::string_view first_injected_line = "# Lent by Hutch for this run";
+inline constexpr std::string_view last_injected_line = "# End of what Hutch has lent";
 
 /// Returns the text to append to a bundle, whether or not that ends in a newline.
-inline std::string mark_as_lent(const std::string& certificates) {
-  return "\n" + std::string(first_lent_line) + "\n" + certificates + std::string(last_lent_line) +
-         "\n";
+inline std::string mark_as_injected(const std::string& certificates) {
+  return "\n" + std::string(first_injected_line) + "\n" + certificates +
+         std::string(last_injected_line) + "\n";
 }
 
 /// Removes each text that `mark_as_injected` made.
 inline std::string without_lent(std::string_view bundle) {
-  const std::string first = "\n" + std::string(first_lent_line) + "\n";
-  const std::string last = std::string(last_lent_line) + "\n";
+  const std::string first = "\n" + std::string(first_injected_line) + "\n";
+  const std::string last = std::string(last_injected_line) + "\n";
   std::string own;
   while (true) {
     const std::size_t start = bundle.find(first);

@@ -134,7 +134,7 @@ void Netlink::await_answer(std::string_view operation, const Reader& reader) con
   }
 }
 
-bool read_notice(BorrowedFd socket, const Netlink::Reader& reader) {
+bool read_notification(BorrowedFd socket, const Netlink::Reader& reader) {
   const auto visit = [&](const nlmsghdr& /*header*/, std::string_view data) { reader(data); };
   return read_datagram(socket, MSG_DONTWAIT, visit) || errno != ENOBUFS;
 }

@@ -78,6 +78,6 @@ class Netlink {
 };
 
 /// Reads one unsolicited datagram. Returns false if the kernel had to drop some before it.
-[[nodiscard]] bool read_notice(BorrowedFd socket, const Netlink::Reader& reader);
+[[nodiscard]] bool read_notification(BorrowedFd socket, const Netlink::Reader& reader);
 
 }  // namespace hutch::netns

@@ -58,7 +58,7 @@ std::string denial_note(std::string_view rule) {
 }
 
 bool read_logged_packets(BorrowedFd log, const std::function<void(const LoggedPacket&)>& visit) {
-  return read_notice(log, [&](std::string_view message) {
+  return read_notification(log, [&](std::string_view message) {
     const std::string_view attributes = message.substr(sizeof(nfgenmsg));
     const auto note = find_attribute(attributes, NFULA_PREFIX);
     const auto packet = find_attribute(attributes, NFULA_PAYLOAD);

@@ -82,7 +82,7 @@ void Uplink::refuse_connections() const {
 
 void Uplink::set_up_inside() {
   const Netlink guest;
-  const bool has_eth0 = link_ || succeeds([&] { create_dead_end(guest); });
+  const bool has_eth0 = link_ || succeeds([&] { create_unconnected_eth0(guest); });
   const int interface = guest.index_of(has_eth0 ? guest_interface : "lo");
   bring_up(guest, interface);
   inner_netfilter_.emplace(NETLINK_NETFILTER);

@@ -99,7 +99,7 @@ void disconnect_from_host(const Link& link) {
   Netlink().send({RTM_DELLINK, 0, ifinfomsg{.ifi_index = link.index}}, "delete a veth pair");
 }
 
-void create_dead_end(const Netlink& guest) {
+void create_unconnected_eth0(const Netlink& guest) {
   const std::string far_end = "gateway";
   create_pair(guest, far_end, 0, {});
   bring_up(guest, guest.index_of(far_end));

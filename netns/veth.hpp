@@ -32,6 +32,6 @@ Link connect_to_host(const Namespace& sandbox, Admits admits);
 void disconnect_from_host(const Link& link);
 
 /// Gives the namespace an eth0 that leads nowhere. Without one, browsers say that they are offline.
-void create_dead_end(const Netlink& guest);
+void create_unconnected_eth0(const Netlink& guest);
 
 }  // namespace hutch::netns

@@ -26,7 +26,7 @@ Json parse_document(std::string_view text) {
   return document;
 }
 
-std::string describe_fault(const Json::exception& fault) {
+std::string describe_json_error(const Json::exception& fault) {
   if (const auto* syntax = dynamic_cast<const Json::parse_error*>(&fault)) {
     return fmt::format("it is not JSON, from byte {} on", syntax->byte);
   }

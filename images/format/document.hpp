@@ -13,7 +13,7 @@ namespace hutch::images {
 Json parse_document(std::string_view text);
 
 /// Returns nlohmann/json's message without its quotation of the input, which may be a secret.
-std::string describe_fault(const Json::exception& fault);
+std::string describe_json_error(const Json::exception& fault);
 
 /// Parses `text`, and calls `read` with it. `what` names the document in errors.
 template <class Read>
@@ -21,7 +21,7 @@ auto read_document(std::string_view text, std::string_view what, Read read) {
   try {
     return read(parse_document(text));
   } catch (const Json::exception& fault) {
-    fail(ErrorCode::invalid_argument, "{} is malformed: {}", what, describe_fault(fault));
+    fail(ErrorCode::invalid_argument, "{} is malformed: {}", what, describe_json_error(fault));
   } catch (const Error& error) {
     throw with_context(what, error);
   }

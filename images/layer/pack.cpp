@@ -38,21 +38,21 @@ std::set<Path> bundle_directories(const LayerStack& stack) {
 
 class Packer {
  public:
-  Packer(const LayerStack& stack, const Omissions& omissions, TarWriter& tar, Warnings& warnings)
+  Packer(const LayerStack& stack, const Exclusions& exclusions, TarWriter& tar, Warnings& warnings)
       : stack_(stack),
         tar_(tar),
         warnings_(warnings),
-        left_out_(omissions.trees.begin(), omissions.trees.end()),
+        left_out_(exclusions.trees.begin(), exclusions.trees.end()),
         beside_bundles_(bundle_directories(stack)) {
     const auto add_stubs = [&](Path path) {
       for (; !path.empty(); path.pop_back()) {
         made_for_mounts_.insert(path);
       }
     };
-    for (const Path& mount_point : omissions.mount_points) {
+    for (const Path& mount_point : exclusions.mount_points) {
       add_stubs(stack_.resolve(mount_point, LayerStack::Follow::all_links));
     }
-    std::ranges::for_each(omissions.trees, add_stubs);
+    std::ranges::for_each(exclusions.trees, add_stubs);
   }
 
   void add_contents(BorrowedFd directory, const Path& path) {
@@ -175,9 +175,9 @@ class Packer {
 
 }  // namespace
 
-void pack_layer(const LayerStack& stack, const Omissions& omissions, TarWriter& tar,
+void pack_layer(const LayerStack& stack, const Exclusions& exclusions, TarWriter& tar,
                 Warnings& warnings) {
-  Packer(stack, omissions, tar, warnings).add_contents(stack.top(), {});
+  Packer(stack, exclusions, tar, warnings).add_contents(stack.top(), {});
   tar.finish();
 }
 

@@ -10,7 +10,7 @@
 namespace hutch::images {
 
 /// What to leave out of a layer.
-struct Omissions {
+struct Exclusions {
   /// The empty files and directories that were made only to mount something there.
   std::vector<Path> mount_points;
   /// These paths with all below them, and the directories that were made only for them.
@@ -19,7 +19,7 @@ struct Omissions {
 
 /// Writes the top of `stack`, an overlayfs upper directory, as an OCI layer. Nothing may change the
 /// directory meanwhile.
-void pack_layer(const LayerStack& stack, const Omissions& omissions, TarWriter& tar,
+void pack_layer(const LayerStack& stack, const Exclusions& exclusions, TarWriter& tar,
                 Warnings& warnings);
 
 }  // namespace hutch::images

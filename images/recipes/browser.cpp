@@ -19,9 +19,9 @@ constexpr std::string_view setup =
 
 }  // namespace
 
-RunConfig make_browser(const Workshop& workshop) {
+RunConfig make_browser(const RecipeContext& context) {
   const std::string package_hosts = bootstrap_debian(
-      workshop,
+      context,
       {.packages = {"ca-certificates", "chromium", "fonts-liberation", "fonts-noto-cjk",
                     "fonts-noto-color-emoji", "openbox", "procps", "python3-pil", "python3-xlib",
                     "tigervnc-standalone-server", "tigervnc-tools", "websockify", "xclip"},

@@ -50,14 +50,14 @@ std::string find_static_busybox() {
 
 }  // namespace
 
-RunConfig make_busybox(const Workshop& workshop) {
+RunConfig make_busybox(const RecipeContext& context) {
   const std::string busybox = find_static_busybox();
   const ProgramResult applets = run_program({busybox, "--list"});
   if (!applets.succeeded) {
-    fail(ErrorCode::failed, "{} cannot list its applets: {}", quote(busybox), applets.complaint());
+    fail(ErrorCode::failed, "{} cannot list its applets: {}", quote(busybox), applets.error_text());
   }
 
-  const Fd output = open_file(workshop.directory, rootfs_tar, O_WRONLY | O_CREAT | O_EXCL, 0600);
+  const Fd output = open_file(context.directory, rootfs_tar, O_WRONLY | O_CREAT | O_EXCL, 0600);
   TarWriter tar(output);
   const auto directory = [&](const char* path, mode_t mode = 0755) {
     tar.add({path, Metadata{S_IFDIR | mode}});

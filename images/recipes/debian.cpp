@@ -21,7 +21,7 @@ constexpr std::string_view forget_host =
     R"(sed -i -e '1i # hutch build replaces these with the mirrors of its host.' )"
     R"(-e 's#//[^/ ]*@#//#' apt/sources.list)";
 
-constexpr const char* debians_own = "http://security.debian.org/debian-security";
+constexpr const char* default_security_mirror = "http://security.debian.org/debian-security";
 
 /// The user never named Debian's own server, and a closed network cannot reach it, so we explain.
 std::string advice_on_fallback(const std::string& debian) {
@@ -33,7 +33,7 @@ std::string advice_on_fallback(const std::string& debian) {
   return fmt::format(
       "\nThe suite bookworm-security was not found at {}, so it was to come from {}. If that is "
       "out of reach, add the suite to the mirror, or a source for it to the host's apt",
-      join(tried, " or "), debians_own);
+      join(tried, " or "), default_security_mirror);
 }
 
 struct Choice {
@@ -54,7 +54,7 @@ Choice choose_mirrors(const std::string& chosen, const std::string& directory) {
     security = find_security_mirror(mirrors.debian, security, directory);
   }
   if (security.empty()) {
-    security = debians_own;
+    security = default_security_mirror;
     return {mirrors, advice_on_fallback(mirrors.debian)};
   }
   return {mirrors};
@@ -72,22 +72,22 @@ void write_additions(BorrowedFd directory, const DebianAdditions& additions) {
 
 }  // namespace
 
-std::string bootstrap_debian(const Workshop& workshop, const DebianAdditions& additions) {
+std::string bootstrap_debian(const RecipeContext& context, const DebianAdditions& additions) {
   if (output_if_installed({"mmdebstrap", "--version"}).empty()) {
     fail(ErrorCode::unsupported, "PATH has no mmdebstrap; install the package mmdebstrap");
   }
-  const std::string directory = read_link(current_directory, proc_path(workshop.directory));
+  const std::string directory = read_link(current_directory, proc_path(context.directory));
   // The host's proxies and certificates serve the build. They may hold passwords, so they travel in
   // a file, and a hook takes them out of the image along with the host's name and resolver.
-  replace_file(workshop.directory, "apt.conf", host_apt_transport(), Durability::cached);
-  write_additions(workshop.directory, additions);
+  replace_file(context.directory, "apt.conf", host_apt_transport(), Durability::cached);
+  write_additions(context.directory, additions);
   const std::string add =
-      R"(tar -C "$1" -xmf "$WORKSHOP/files.tar" && sh -e "$WORKSHOP/script" "$1")";
+      R"(tar -C "$1" -xmf "$RECIPE_DIR/files.tar" && sh -e "$RECIPE_DIR/script" "$1")";
 
   // In this mode, mmdebstrap has its own mount namespace, so no mount outlives it.
   std::vector<std::string> argv = {"env",
                                    "TMPDIR=" + directory,
-                                   "WORKSHOP=" + directory,
+                                   "RECIPE_DIR=" + directory,
                                    "mmdebstrap",
                                    "--mode=unshare",
                                    "--variant=minbase",
@@ -100,17 +100,17 @@ std::string bootstrap_debian(const Workshop& workshop, const DebianAdditions& ad
   for (const std::string& package : additions.packages) {
     argv.push_back("--include=" + package);
   }
-  const auto [mirrors, advice] = choose_mirrors(workshop.package_mirror, directory);
+  const auto [mirrors, advice] = choose_mirrors(context.package_mirror, directory);
   argv.push_back(fmt::format("deb {} bookworm main", mirrors.debian));
   argv.push_back(fmt::format("deb {} bookworm-security main", mirrors.debian_security));
   if (const ProgramResult result = run_program(argv); !result.succeeded) {
-    fail(ErrorCode::failed, "mmdebstrap failed:\n  {}{}", result.complaint(), advice);
+    fail(ErrorCode::failed, "mmdebstrap failed:\n  {}{}", result.error_text(), advice);
   }
   return list_package_hosts(mirrors.debian + "\n" + mirrors.debian_security);
 }
 
-RunConfig make_base(const Workshop& workshop) {
-  return {.cmd = {"bash"}, .labels = {{label::package_hosts, bootstrap_debian(workshop, {})}}};
+RunConfig make_base(const RecipeContext& context) {
+  return {.cmd = {"bash"}, .labels = {{label::package_hosts, bootstrap_debian(context, {})}}};
 }
 
 }  // namespace hutch::images

@@ -12,7 +12,7 @@
 // The built-in images, made from what the host has.
 namespace hutch::images {
 
-struct Workshop {
+struct RecipeContext {
   /// An empty directory. The recipe leaves its result there, as `rootfs_tar`.
   BorrowedFd directory;
   /// If it is empty, the host's mirror is used.
@@ -22,9 +22,9 @@ struct Workshop {
 inline constexpr const char* rootfs_tar = "rootfs.tar";
 
 // Each returns its image's config. The caller adds the default PATH.
-RunConfig make_busybox(const Workshop& workshop);
-RunConfig make_base(const Workshop& workshop);
-RunConfig make_browser(const Workshop& workshop);
+RunConfig make_busybox(const RecipeContext& context);
+RunConfig make_base(const RecipeContext& context);
+RunConfig make_browser(const RecipeContext& context);
 
 /// What a recipe adds to the smallest Debian 12, in this order.
 struct DebianAdditions {
@@ -41,6 +41,6 @@ struct DebianAdditions {
 };
 
 /// Returns the value for `label::package_hosts`.
-std::string bootstrap_debian(const Workshop& workshop, const DebianAdditions& additions);
+std::string bootstrap_debian(const RecipeContext& context, const DebianAdditions& additions);
 
 }  // namespace hutch::images

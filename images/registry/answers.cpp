@@ -18,7 +18,7 @@ std::string parse_token(std::string_view body) {
   });
 }
 
-std::string parse_complaint(std::string_view body) {
+std::string parse_error_message(std::string_view body) {
   const Json json = try_parse_json(body);
   const Json& errors = member(json, "errors");
   const Json& text = errors.is_array() && !errors.empty() ? member(errors.front(), "message")

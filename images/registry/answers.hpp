@@ -10,6 +10,6 @@ namespace hutch::images {
 std::string parse_token(std::string_view body);
 
 /// Returns the message in an error response, safe to print, or an empty string for an unknown form.
-std::string parse_complaint(std::string_view body);
+std::string parse_error_message(std::string_view body);
 
 }  // namespace hutch::images

@@ -18,7 +18,7 @@ Url api_root(std::string_view scheme, const Endpoint& endpoint) {
   return resolve_url(fmt::format("{}://{}/v2/", scheme, endpoint.host()));
 }
 
-bool may_pass(long status) {
+bool is_transient(long status) {
   return status == 408 || status == 429 || (status >= 500 && status != 501);
 }
 
@@ -96,7 +96,7 @@ void RegistryClient::with_retries(Http& http, const std::function<HttpResponse()
         return;
       }
       error = explain(response);
-      transient = may_pass(response.status);
+      transient = is_transient(response.status);
     } catch (const TransferError& failure) {
       error = failure;
       // A registry that was never reached is more likely mistyped than busy.
@@ -140,28 +140,27 @@ HttpResponse RegistryClient::send_authorized(Http& http, HttpRequest request) {
     HttpResponse response = http.send(request);
     has_answered_ = true;
     // The target of a redirect must not get the registry's credentials.
-    if (response.status != 401 || response.from_elsewhere || renewals_left == 0) {
+    if (response.status != 401 || response.from_other_origin || renewals_left == 0) {
       return response;
     }
-    if (auto obstacle = authorizer_.renew(http, request.authorization, std::move(response))) {
-      return std::move(*obstacle);
+    if (auto failure = authorizer_.renew(http, request.authorization, std::move(response))) {
+      return std::move(*failure);
     }
   }
 }
 
 Error RegistryClient::explain(const HttpResponse& response) const {
-  const std::string complaint = parse_complaint(response.complaint);
+  const std::string message = parse_error_message(response.error_body);
   const auto error = [&](ErrorCode code, std::string_view what, std::string_view advice) {
-    return Error(code,
-                 fmt::format("{} {} (HTTP {}{}{}); {}", response.origin, what, response.status,
-                             complaint.empty() ? "" : ": ", complaint, advice));
+    return Error(code, fmt::format("{} {} (HTTP {}{}{}); {}", response.origin, what,
+                                   response.status, message.empty() ? "" : ": ", message, advice));
   };
   switch (response.status) {
     case 401:
     case 403:
       return error(
           ErrorCode::failed, "denies access",
-          response.from_elsewhere
+          response.from_other_origin
               ? "a redirect led there, so it gets no credentials, and logging in will not help"
               : authorizer_.advice());
     case 404:
@@ -170,8 +169,9 @@ Error RegistryClient::explain(const HttpResponse& response) const {
       return error(ErrorCode::failed, "limits the rate of requests",
                    "wait, log in or use a mirror");
     default:
-      return error(ErrorCode::failed, "refuses the request",
-                   may_pass(response.status) ? "try again later" : "check that it is a registry");
+      return error(
+          ErrorCode::failed, "refuses the request",
+          is_transient(response.status) ? "try again later" : "check that it is a registry");
   }
 }
 

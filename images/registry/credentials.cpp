@@ -126,7 +126,7 @@ class Helper {
     if ((result.output + result.errors).find("credentials not found") != std::string::npos) {
       return std::nullopt;
     }
-    fail(ErrorCode::failed, "{} failed: {}", quote(program_), result.complaint());
+    fail(ErrorCode::failed, "{} failed: {}", quote(program_), result.error_text());
   }
 
   std::string program_;

@@ -13,9 +13,9 @@ constexpr std::size_t parallel_downloads = 4;
 
 }  // namespace
 
-class Downloads::Follower final : public Source {
+class Downloads::BlobReader final : public Source {
  public:
-  Follower(Downloads& downloads, std::size_t item, Fd file)
+  BlobReader(Downloads& downloads, std::size_t item, Fd file)
       : downloads_(downloads), item_(item), file_(std::move(file), {}) {}
 
   std::string_view next() override {
@@ -47,7 +47,7 @@ Downloads::Downloads(const Registry& registry, Progress& progress, std::vector<I
 }
 
 std::unique_ptr<Source> Downloads::open(std::size_t item) {
-  return std::make_unique<Follower>(*this, item, std::move(files_to_read_[item]));
+  return std::make_unique<BlobReader>(*this, item, std::move(files_to_read_[item]));
 }
 
 void Downloads::work() try {

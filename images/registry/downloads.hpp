@@ -34,7 +34,7 @@ class Downloads {
   std::unique_ptr<Source> open(std::size_t item);
 
  private:
-  class Follower;
+  class BlobReader;
 
   void work();
   void download(const Registry::Session& session, std::size_t item);

@@ -19,7 +19,7 @@ constexpr long connect_seconds = 30;
 constexpr long stall_seconds = 60;
 constexpr long slowest_bytes_per_second = 64;
 constexpr long receive_buffer = 256 << 10;
-constexpr std::size_t longest_complaint = 64 << 10;
+constexpr std::size_t longest_error_body = 64 << 10;
 
 template <class T>
 void set(CURL* curl, CURLoption option, T value) {
@@ -77,8 +77,8 @@ struct Receiver {
   bool take(std::string_view data) {
     response.status = status_code(curl);
     if (!response.succeeded()) {
-      response.complaint += data;
-      return response.complaint.size() < longest_complaint;
+      response.error_body += data;
+      return response.error_body.size() < longest_error_body;
     }
     if (!offset) {
       offset = response.status == 206 ? start_of_range(curl) : 0;
@@ -210,7 +210,7 @@ HttpResponse Http::send(HttpRequest request) {
   for (int redirects = 0; redirects <= most_redirects; ++redirects) {
     HttpResponse response = send_once(request);
     if (!is_redirect(response.status) || request.form) {
-      response.from_elsewhere = response.origin != asked;
+      response.from_other_origin = response.origin != asked;
       return response;
     }
     Url next = resolve_url(header(curl_.get(), "Location"), request.url.text());
@@ -255,7 +255,7 @@ HttpResponse Http::send_once(const HttpRequest& request) {
     std::rethrow_exception(receiver.error);
   }
   HttpResponse& response = receiver.response;
-  if (code != CURLE_OK && response.complaint.size() < longest_complaint) {
+  if (code != CURLE_OK && response.error_body.size() < longest_error_body) {
     resolved_.clear();  // The server may have moved.
     throw transfer_error(code, request.url,
                          detail[0] != 0 ? detail.data() : ::curl_easy_strerror(code));

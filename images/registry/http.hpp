@@ -45,12 +45,12 @@ struct HttpResponse {
   /// The origin that answered, after any redirects.
   std::string origin;
   /// A redirect led to another origin, which got no credentials.
-  bool from_elsewhere = false;
+  bool from_other_origin = false;
   /// The WWW-Authenticate headers, joined by commas.
   std::string challenges;
   std::chrono::seconds retry_after{};
   /// The start of an error response's body.
-  std::string complaint;
+  std::string error_body;
 
   [[nodiscard]] bool succeeded() const { return status == 200 || status == 206; }
 };

@@ -5,7 +5,7 @@
 #include "images/layer/pack.hpp"
 #include "images/limits.hpp"
 #include "images/worker/handlers.hpp"
-#include "images/worker/intake.hpp"
+#include "images/worker/transaction.hpp"
 
 namespace hutch::images {
 
@@ -17,27 +17,27 @@ NamedImage commit(const Context& context, const CommitJob& job) {
     layers.push_back(open_directory(current_directory, layer));
   }
   layers.push_back(open_directory(current_directory, job.upper));
-  Omissions omissions;
-  std::ranges::transform(job.mount_points, std::back_inserter(omissions.mount_points), parse_path);
-  std::ranges::transform(job.left_out, std::back_inserter(omissions.trees), parse_path);
+  Exclusions exclusions;
+  std::ranges::transform(job.mount_points, std::back_inserter(exclusions.mount_points), parse_path);
+  std::ranges::transform(job.left_out, std::back_inserter(exclusions.trees), parse_path);
 
-  Intake intake(context);
-  SparseFile packed(intake.make_temporary_file());
+  Transaction transaction(context);
+  SparseFile packed(transaction.make_temporary_file());
   TarWriter tar(packed, limits::layer_size);
-  pack_layer({std::move(layers), image.overlay_attributes}, omissions, tar, context.warnings);
+  pack_layer({std::move(layers), image.overlay_attributes}, exclusions, tar, context.warnings);
   packed.finish();
   HUTCH_DEBUG("packed the sandbox's changes into {} bytes", packed.size());
 
-  const Digest id = intake.add_derived_image(base.catalog->config(job.base),
-                                             {std::make_unique<FileSource>(duplicate(packed.fd()))},
-                                             {.config = job.config,
-                                              .created_by = "hutch commit",
-                                              .author = job.author,
-                                              .comment = job.comment});
+  const Digest id = transaction.add_derived_image(
+      base.catalog->config(job.base), {std::make_unique<FileSource>(duplicate(packed.fd()))},
+      {.config = job.config,
+       .created_by = "hutch commit",
+       .author = job.author,
+       .comment = job.comment});
   if (base.record.trusted) {
-    intake.trust(id);
+    transaction.trust(id);
   }
-  return intake.publish({id, job.image_name});
+  return transaction.publish({id, job.image_name});
 }
 
 }  // namespace hutch::images

@@ -123,7 +123,7 @@ Fd spool(Source& tar, Fd temporary, Progress& progress) {
 
 }  // namespace
 
-std::unique_ptr<ImageFiles> ImageFiles::open(Fd input, const Intake& intake,
+std::unique_ptr<ImageFiles> ImageFiles::open(Fd input, const Transaction& transaction,
                                              const Context& context) {
   const mode_t type = status_of(input).st_mode;
   if (S_ISDIR(type)) {
@@ -135,8 +135,8 @@ std::unique_ptr<ImageFiles> ImageFiles::open(Fd input, const Intake& intake,
   if (whole_file && !tar.was_compressed()) {
     return std::make_unique<TarFiles>(context.launcher, std::move(input));
   }
-  return std::make_unique<TarFiles>(context.launcher,
-                                    spool(tar, intake.make_temporary_file(), context.progress));
+  return std::make_unique<TarFiles>(
+      context.launcher, spool(tar, transaction.make_temporary_file(), context.progress));
 }
 
 std::unique_ptr<FileSource> ImageFiles::open_file(const std::string& path) const {

@@ -5,7 +5,7 @@
 
 #include "base/fd.hpp"
 #include "images/stream/source.hpp"
-#include "images/worker/intake.hpp"
+#include "images/worker/transaction.hpp"
 
 namespace hutch::images {
 
@@ -14,7 +14,8 @@ class ImageFiles {
  public:
   /// A tar that is compressed or comes through a pipe is first copied to a temporary file, because
   /// the list of its images may come last.
-  static std::unique_ptr<ImageFiles> open(Fd input, const Intake& intake, const Context& context);
+  static std::unique_ptr<ImageFiles> open(Fd input, const Transaction& transaction,
+                                          const Context& context);
   virtual ~ImageFiles() = default;
 
   /// Returns null if there is no such file.

@@ -9,8 +9,8 @@
 #include "images/reference.hpp"
 #include "images/worker/handlers.hpp"
 #include "images/worker/image_files.hpp"
-#include "images/worker/intake.hpp"
 #include "images/worker/requirements.hpp"
+#include "images/worker/transaction.hpp"
 
 namespace hutch::images {
 namespace {
@@ -24,8 +24,8 @@ class Loader {
       : context_(context),
         job_(job),
         platform_(Platform::parse(job.options.platform)),
-        intake_(context),
-        files_(ImageFiles::open(std::move(input), intake_, context)) {}
+        transaction_(context),
+        files_(ImageFiles::open(std::move(input), transaction_, context)) {}
 
   std::vector<NamedImage> run() {
     // Since version 25, Docker writes both. Its own list is the complete one, but only the
@@ -44,7 +44,7 @@ class Loader {
       fail(ErrorCode::invalid_argument, "it holds no image");
     }
     rename_if_asked();
-    intake_.publish(images_);
+    transaction_.publish(images_);
     return images_;
   }
 
@@ -78,7 +78,7 @@ class Loader {
       fail(ErrorCode::invalid_argument, "its index.json is not an index");
     }
     for (IndexEntry entry : *index) {
-      if (!has_better_namesake(entry, *index)) {
+      if (!has_better_platform(entry, *index)) {
         // An image that is the only one of its name is loaded whatever its platform.
         entry.platform.reset();
         images_.push_back({load_manifest(entry), full_name(entry.name)});
@@ -86,7 +86,7 @@ class Loader {
     }
   }
 
-  [[nodiscard]] bool has_better_namesake(const IndexEntry& entry, const Index& index) const {
+  [[nodiscard]] bool has_better_platform(const IndexEntry& entry, const Index& index) const {
     const auto rank = entry.rank_for(platform_);
     return entry.platform && std::ranges::any_of(index, [&](const IndexEntry& other) {
              const auto others_rank = other.rank_for(platform_);
@@ -107,12 +107,13 @@ class Loader {
     });
   }
 
-  Digest add_image(const std::string& config, std::size_t layers, const Intake::OpenLayer& open) {
+  Digest add_image(const std::string& config, std::size_t layers,
+                   const Transaction::OpenLayer& open) {
     const Record record = parse_config(config);
     require_layer_count(record, layers);
     require_platform(record, job_.options.platform, context_.warnings);
     HUTCH_DEBUG("read the config {}, with {} layers", record.id.brief(), layers);
-    return intake_.add_image(config, open);
+    return transaction_.add_image(config, open);
   }
 
   /// As in podman, a layout's bare tag goes with the name of its file.
@@ -147,7 +148,7 @@ class Loader {
   const Context& context_;
   const LoadJob& job_;
   Platform platform_;
-  Intake intake_;
+  Transaction transaction_;
   std::unique_ptr<ImageFiles> files_;
   std::vector<NamedImage> images_;
 };

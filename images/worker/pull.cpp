@@ -7,8 +7,8 @@
 #include "images/registry/downloads.hpp"
 #include "images/registry/registry.hpp"
 #include "images/worker/handlers.hpp"
-#include "images/worker/intake.hpp"
 #include "images/worker/requirements.hpp"
+#include "images/worker/transaction.hpp"
 
 namespace hutch::images {
 namespace {
@@ -62,22 +62,23 @@ NamedImage pull_from(const Endpoint& endpoint, const Context& context, const Pul
   require_layer_count(record, layers.size());
   require_platform(record, job.options.platform, context.warnings);
 
-  Intake intake(context);
+  Transaction transaction(context);
   std::vector<Downloads::Item> missing;
   std::map<Digest, std::size_t> item_by_diff_id;
   for (std::size_t position = 0; position < layers.size(); ++position) {
     const Digest& diff_id = record.diff_ids[position];
-    if (!intake.has_archive(diff_id) && item_by_diff_id.emplace(diff_id, missing.size()).second) {
-      missing.push_back({layers[position], intake.make_temporary_file()});
+    if (!transaction.has_archive(diff_id) &&
+        item_by_diff_id.emplace(diff_id, missing.size()).second) {
+      missing.push_back({layers[position], transaction.make_temporary_file()});
     }
   }
   HUTCH_DEBUG("found that the store lacks {} of the layers", missing.size());
   Downloads downloads(registry, context.progress, std::move(missing));
-  const Digest id = intake.add_image(image.config, [&](std::size_t position) {
+  const Digest id = transaction.add_image(image.config, [&](std::size_t position) {
     return Blob{downloads.open(item_by_diff_id.at(record.diff_ids[position])),
                 layers[position].digest, layers[position].size};
   });
-  return intake.publish({id, job.image_name});
+  return transaction.publish({id, job.image_name});
 }
 
 }  // namespace

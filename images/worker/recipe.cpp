@@ -7,7 +7,7 @@
 #include "images/recipes/recipes.hpp"
 #include "images/reference.hpp"
 #include "images/worker/handlers.hpp"
-#include "images/worker/intake.hpp"
+#include "images/worker/transaction.hpp"
 
 namespace hutch::images {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 struct Recipe {
   std::string_view tag;
   std::string_view summary;
-  RunConfig (*make)(const Workshop&);
+  RunConfig (*make)(const RecipeContext&);
 };
 
 constexpr std::array recipes = {
@@ -46,18 +46,18 @@ NamedImage build_recipe(const Context& context, const PullJob& job) {
   }
   context.progress.say(fmt::format("Building hutch:{} {}", recipe.tag, recipe.summary));
 
-  Intake intake(context);
-  const Fd directory = ensure_directory(intake.scratch(), "workshop", 0700);
+  Transaction transaction(context);
+  const Fd directory = ensure_directory(transaction.scratch(), "recipe", 0700);
   RunConfig config = recipe.make({directory, job.options.package_mirror});
   HUTCH_DEBUG("built the root filesystem of hutch:{}", recipe.tag);
   config.env.insert(config.env.begin(), default_path_entry);
   Blob layer{std::make_unique<FileSource>(open_file(directory, rootfs_tar, O_RDONLY))};
   remove_file(directory, rootfs_tar);
-  const Digest id = intake.add_derived_image(
+  const Digest id = transaction.add_derived_image(
       empty_config(host), std::move(layer),
       {.config = std::move(config), .created_by = fmt::format("the recipe hutch:{}", recipe.tag)});
-  intake.trust(id);
-  return intake.publish({id, job.image_name});
+  transaction.trust(id);
+  return transaction.publish({id, job.image_name});
 }
 
 }  // namespace hutch::images

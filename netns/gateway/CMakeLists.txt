@@ -1,12 +1,12 @@
 hutch_module(gateway
   SOURCES
-    checkpoint.cpp connection.cpp dns_message.cpp greeting.cpp host_resolver.cpp inspector.cpp
-    keyring.cpp name_service.cpp name_table.cpp server.cpp stream.cpp supervisor_line.cpp
+    policy_enforcer.cpp connection.cpp dns_message.cpp protocol_detection.cpp host_resolver.cpp inspector.cpp
+    vault_reader.cpp name_service.cpp name_table.cpp server.cpp stream.cpp supervisor_client.cpp
     upstream.cpp
 
     http/decoder.cpp http/failure.cpp http/forwarding.cpp http/grpc.cpp http/head.cpp
-    http/held_body.cpp http/http2_relay.cpp http/http2_session.cpp http/reader.cpp http/relay.cpp
-    http/replacer.cpp http/rewriting.cpp http/screen.cpp http/websocket.cpp http/writer.cpp
+    http/buffered_body.cpp http/http2_relay.cpp http/http2_session.cpp http/reader.cpp http/relay.cpp
+    http/replacer.cpp http/rewriting.cpp http/secret_scanner.cpp http/websocket.cpp http/writer.cpp
     proxy_tunnel.cpp
   USES hutch_netns Threads::Threads
   PRIVATE_USES Boost::headers PkgConfig::BROTLI PkgConfig::NGHTTP2 PkgConfig::ZLIB PkgConfig::ZSTD)

@@ -68,7 +68,7 @@ std::string Authority::certificate() const {
   return openssl::drain(text.get());
 }
 
-void Authority::vouch_for(const std::string& host, SSL* server) const {
+void Authority::install_certificate(const std::string& host, SSL* server) const {
   // `host` has been validated, so it holds no character that is special in this syntax.
   const Owned<X509> certificate =
       issue("Hutch gateway", server_key_.get(), 30,

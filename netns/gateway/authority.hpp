@@ -14,7 +14,7 @@ class Authority {
   /// Returns the CA's certificate, in PEM.
   [[nodiscard]] std::string certificate() const;
   /// Issues a certificate for this name or address, and installs it and its key in `server`.
-  void vouch_for(const std::string& host, SSL* server) const;
+  void install_certificate(const std::string& host, SSL* server) const;
 
  private:
   openssl::Owned<EVP_PKEY> key_;

@@ -7,16 +7,16 @@
 #include "base/text.hpp"
 #include "netns/address_plan.hpp"
 #include "netns/gateway/denial.hpp"
-#include "netns/gateway/greeting.hpp"
 #include "netns/gateway/inspector.hpp"
 #include "netns/gateway/name_service.hpp"
+#include "netns/gateway/protocol_detection.hpp"
 #include "netns/gateway/upstream.hpp"
 #include "netns/sockets.hpp"
 
 namespace hutch::netns {
 namespace {
 
-using Kind = Greeting::Kind;
+using Kind = DetectedProtocol::Kind;
 
 bool is_for_the_web(const Target& target) {
   return target.port == 80 || target.port == 443;
@@ -32,14 +32,14 @@ class Connection {
         return answer_queries(gateway_, accept());
       }
       identify(attempt_.destination());
-      verdict_ = pass_.emplace(gateway_.checkpoint, target_).verdict();
+      verdict_ = permit_.emplace(gateway_.enforcer, target_).verdict();
       const Upstream& upstream =
-          upstream_.emplace(gateway_, *pass_, target_, attempt_.give_up_timer());
+          upstream_.emplace(gateway_, *permit_, target_, attempt_.give_up_timer());
       const BorrowedFd client = accept().socket();
-      pass_->attach(client);
+      permit_->attach(client);
       guard_.emplace(gateway_.watchdog, client, upstream.stream().socket());
       carry(upstream);
-      if (pass_->is_revoked()) {
+      if (permit_->is_revoked()) {
         throw Denial(revoked_rule);
       }
       report_once();
@@ -78,11 +78,11 @@ class Connection {
       return inspector.carry_to_proxy(*client_);
     }
     if (verdict_.binds_name || inspector.has_secrets()) {
-      const Greeting greeting = await_greeting(upstream.stream());
+      const DetectedProtocol detected = await_protocol(upstream.stream());
       if (verdict_.binds_name) {
-        require_own_site(greeting);
+        require_own_site(detected);
       }
-      if (inspector.try_carry(*client_, greeting.kind)) {
+      if (inspector.try_carry(*client_, detected.kind)) {
         return;
       }
     }
@@ -92,38 +92,38 @@ class Connection {
 
   /// Puts what it reads back in the streams. The result is `undecided` if the server spoke first,
   /// which no web server does, or if the client closed without sending anything.
-  Greeting await_greeting(Stream& server) {
+  DetectedProtocol await_protocol(Stream& server) {
     std::string bytes;
-    Greeting greeting;
+    DetectedProtocol detected;
     bool is_http2 = false;
     // Only the server can confirm that it is ssh.
-    while (greeting.kind == Kind::unfinished ||
-           (greeting.kind == Kind::ssh && is_for_the_web(target_))) {
-      const short wanted = greeting.kind == Kind::unfinished ? POLLIN : POLLRDHUP;
+    while (detected.kind == Kind::undecided ||
+           (detected.kind == Kind::ssh && is_for_the_web(target_))) {
+      const short wanted = detected.kind == Kind::undecided ? POLLIN : POLLRDHUP;
       std::array<pollfd, 2> ends = {
           {{server.socket().get(), POLLIN}, {client_->socket().get(), wanted}}};
       if (!is_http2 && (server.holds_input() || await_either(ends) == 0)) {
-        const std::string first_words = server.read();
-        if (first_words.empty()) {
+        const std::string first_bytes = server.read();
+        if (first_bytes.empty()) {
           fail(ErrorCode::failed, "the server closed the connection");
         }
-        server.unread(first_words);
-        is_http2 = begins_with_http2_settings(first_words);
+        server.unread(first_bytes);
+        is_http2 = begins_with_http2_settings(first_bytes);
         if (is_http2) {
           continue;
         }
-        greeting = {};
+        detected = {};
         break;
       }
       const std::string more = client_->read();
-      if (more.empty() || greeting.kind == Kind::ssh) {
-        greeting = {bytes.empty() ? Kind::unfinished : Kind::other};
+      if (more.empty() || detected.kind == Kind::ssh) {
+        detected = {bytes.empty() ? Kind::undecided : Kind::other};
         break;
       }
-      greeting = read_greeting(bytes += more);
+      detected = detect_protocol(bytes += more);
     }
     client_->unread(bytes);
-    return greeting;
+    return detected;
   }
 
   /// Returns the index of the end that is ready. A silent connection is logged meanwhile.
@@ -136,16 +136,16 @@ class Connection {
   }
 
   /// One address may serve many sites, and only this one is allowed.
-  void require_own_site(const Greeting& greeting) const {
-    if (greeting.kind == Kind::tls && greeting.server_name != target_.host) {
-      throw Denial(greeting.server_name.empty()
+  void require_own_site(const DetectedProtocol& detected) const {
+    if (detected.kind == Kind::tls && detected.server_name != target_.host) {
+      throw Denial(detected.server_name.empty()
                        ? "the TLS hello names no server"
-                       : fmt::format("the TLS hello is for {}", greeting.server_name));
+                       : fmt::format("the TLS hello is for {}", detected.server_name));
     }
-    if (greeting.kind == Kind::malformed) {
+    if (detected.kind == Kind::malformed) {
       throw Denial("malformed TLS or HTTP");
     }
-    if (greeting.kind == Kind::other && is_for_the_web(target_)) {
+    if (detected.kind == Kind::other && is_for_the_web(target_)) {
       throw Denial("neither TLS nor HTTP");
     }
   }
@@ -176,7 +176,7 @@ class Connection {
       } catch (const std::exception&) {
         const Error error = current_error();
         // A reset in mid-stream is not logged as an error, since the two ends see it themselves.
-        if (pass_ && pass_->is_revoked()) {
+        if (permit_ && permit_->is_revoked()) {
           report(false, revoked_rule);
         } else if (guard_ && guard_->has_client_gone()) {
           report_once();
@@ -193,7 +193,7 @@ class Connection {
   Acceptor::Attempt& attempt_;
   std::optional<SocketStream> client_;
   Target target_;
-  std::optional<Checkpoint::Pass> pass_;
+  std::optional<PolicyEnforcer::Permit> permit_;
   std::optional<Upstream> upstream_;
   std::optional<Watchdog::Guard> guard_;
   Verdict verdict_;

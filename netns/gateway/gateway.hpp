@@ -2,24 +2,24 @@
 
 #include <optional>
 
-#include "netns/gateway/checkpoint.hpp"
-#include "netns/gateway/keyring.hpp"
 #include "netns/gateway/name_table.hpp"
-#include "netns/gateway/supervisor_line.hpp"
+#include "netns/gateway/policy_enforcer.hpp"
+#include "netns/gateway/supervisor_client.hpp"
 #include "netns/gateway/tls.hpp"
+#include "netns/gateway/vault_reader.hpp"
 #include "netns/watchdog.hpp"
 
 namespace hutch::netns {
 
 /// What the connections of one sandbox share. Each part is thread-safe.
 struct Gateway {
-  explicit Gateway(Channel questions) : supervisor(std::move(questions)) {}
+  explicit Gateway(Channel to_supervisor) : supervisor(std::move(to_supervisor)) {}
 
-  SupervisorLine supervisor;
-  Checkpoint checkpoint;
+  SupervisorClient supervisor;
+  PolicyEnforcer enforcer;
   NameTable names;
   Watchdog watchdog;
-  Keyring keyring{supervisor};
+  VaultReader vaults{supervisor};
 
   // These are set before the first connection, if the policy needs them.
   std::optional<TlsServer> tls_server;

@@ -12,19 +12,19 @@ Inspector::Inspector(Gateway& gateway, const Upstream& upstream, Target target, 
       upstream_(upstream),
       target_(std::move(target)),
       reports_(std::move(reports)),
-      has_secrets_(secrets_for(target_).has_had_any) {}
+      has_secrets_(secrets_for(target_).must_inspect) {}
 
-bool Inspector::try_carry(Stream& client, Greeting::Kind greeting) const {
+bool Inspector::try_carry(Stream& client, DetectedProtocol::Kind detected) const {
   const Route route{client, upstream_.stream(), {false, target_}};
-  if (greeting == Greeting::Kind::http) {
+  if (detected == DetectedProtocol::Kind::http) {
     carry_plain(route);
     return true;
   }
-  if (greeting == Greeting::Kind::tls && has_secrets_) {
+  if (detected == DetectedProtocol::Kind::tls && has_secrets_) {
     intercept(route);
     return true;
   }
-  if (greeting == Greeting::Kind::other && has_secrets_) {
+  if (detected == DetectedProtocol::Kind::other && has_secrets_) {
     if (const auto login = secrets_for(target_).proxy_login_for(route.site)) {
       carry_tunnel(route, open_socks_tunnel(client, route.server, *login));
       return true;
@@ -67,7 +67,7 @@ void Inspector::intercept(const Route& route) const {
     try {
       // The client sends a second hello if it guessed the wrong group for its key share.
       if (!server && !failure) {
-        const TlsClient* own = gateway_.keyring.tls_client_for_build(*gateway_.checkpoint.policy());
+        const TlsClient* own = gateway_.vaults.tls_client_for_build(*gateway_.enforcer.policy());
         server = (own != nullptr ? *own : upstream_.tls_client())
                      .connect(route.server, site.target.host, {}, offer);
       }
@@ -94,7 +94,7 @@ void Inspector::intercept(const Route& route) const {
 
 void Inspector::carry_tunnel(const Route& route, const std::optional<Target>& target) const {
   reports_.on_request();
-  if (!target || !secrets_for(*target).has_had_any) {
+  if (!target || !secrets_for(*target).must_inspect) {
     return join_streams(route.client, route.server);
   }
   constexpr std::string_view tls_handshake = "\x16";
@@ -103,7 +103,7 @@ void Inspector::carry_tunnel(const Route& route, const std::optional<Target>& ta
 }
 
 http::SiteSecrets Inspector::secrets_for(const Target& target) const {
-  return gateway_.keyring.secrets_for(*gateway_.checkpoint.policy(), target);
+  return gateway_.vaults.secrets_for(*gateway_.enforcer.policy(), target);
 }
 
 http::RelayOptions Inspector::relay_options(const HttpUrl& site) const {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "netns/gateway/greeting.hpp"
+#include "netns/gateway/protocol_detection.hpp"
 #include "netns/gateway/upstream.hpp"
 
 namespace hutch::netns {
@@ -23,7 +23,7 @@ class Inspector {
 
   [[nodiscard]] bool has_secrets() const { return has_secrets_; }
   /// Carries the connection to its end. Returns false at once if it need not be read.
-  [[nodiscard]] bool try_carry(Stream& client, Greeting::Kind greeting) const;
+  [[nodiscard]] bool try_carry(Stream& client, DetectedProtocol::Kind detected) const;
   /// Relays to an upstream proxy that takes plain requests instead of a tunnel.
   void carry_to_proxy(Stream& client) const;
 

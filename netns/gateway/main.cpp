@@ -29,7 +29,7 @@ void use_small_stacks() {
 }
 
 void load_trust(Gateway& gateway) {
-  const auto policy = gateway.checkpoint.policy();
+  const auto policy = gateway.enforcer.policy();
   const bool intercepts = !policy->vaults.empty();
   if (intercepts) {
     gateway.tls_client.emplace("");
@@ -39,20 +39,20 @@ void load_trust(Gateway& gateway) {
   }
 }
 
-void obey(const Channel& orders, Gateway& gateway, std::optional<Server>& server) {
+void serve_supervisor(const Channel& supervisor, Gateway& gateway, std::optional<Server>& server) {
   Fd memory_limit;
-  while (auto order = orders.try_receive()) {
-    if (order->is<protocol::MakeAuthority>()) {
-      orders.send(protocol::Authority{gateway.tls_server.emplace().authority()});
-    } else if (order->is<protocol::MemoryLimit>()) {
-      memory_limit = order->take_fd();
-    } else if (order->is<protocol::Serve>()) {
+  while (auto request = supervisor.try_receive()) {
+    if (request->is<protocol::MakeAuthority>()) {
+      supervisor.send(protocol::Authority{gateway.tls_server.emplace().authority()});
+    } else if (request->is<protocol::MemoryLimit>()) {
+      memory_limit = request->take_fd();
+    } else if (request->is<protocol::Serve>()) {
       load_trust(gateway);
       drop_privileges();
-      server.emplace(gateway, std::move(order->fds), std::exchange(memory_limit, {}));
+      server.emplace(gateway, std::move(request->fds), std::exchange(memory_limit, {}));
     } else {
-      gateway.checkpoint.enforce(order->as<protocol::Enforce>().policy);
-      orders.send(protocol::Done{});
+      gateway.enforcer.enforce(request->as<protocol::Enforce>().policy);
+      supervisor.send(protocol::Done{});
     }
   }
   if (server) {
@@ -65,7 +65,7 @@ void obey(const Channel& orders, Gateway& gateway, std::optional<Server>& server
 
 int main() {
   using namespace hutch;
-  const Channel orders(Fd(helper_channel_fd), "the supervisor");
+  const Channel supervisor(Fd(helper_channel_fd), "the supervisor");
   netns::Gateway gateway(Channel(Fd(netns::protocol::questions_fd), "the supervisor"));
   std::optional<netns::Server> server;
   // Threads may still be at work, so nothing that they use is ever destroyed.
@@ -74,10 +74,10 @@ int main() {
     ::prctl(PR_SET_NAME, "hutch-gateway");
     netns::hide_memory();
     netns::use_small_stacks();
-    netns::obey(orders, gateway, server);
+    netns::serve_supervisor(supervisor, gateway, server);
     std::_Exit(EXIT_SUCCESS);
   } catch (const std::exception&) {
-    orders.send_error(current_error());
+    supervisor.send_error(current_error());
     std::_Exit(EXIT_FAILURE);
   }
 }

@@ -35,7 +35,7 @@ std::string answer_allowed(Gateway& gateway, const Policy& policy, const dns::Qu
   }
   const bool must_know_name = !policy.unrestricted ||
                               (policy.proxy && policy.proxy->carries_host(name)) ||
-                              gateway.keyring.has_secret_for(policy, name);
+                              gateway.vaults.has_secret_for(policy, name);
   if (query.type != dns::type_a) {
     // An HTTPS record would give the client the real addresses.
     const std::string reply = must_know_name ? "" : look_up_records(name, query.type);
@@ -55,7 +55,7 @@ std::string answer_allowed(Gateway& gateway, const Policy& policy, const dns::Qu
 }  // namespace
 
 std::string answer_query(Gateway& gateway, const dns::Query& query) {
-  const auto policy = gateway.checkpoint.policy();
+  const auto policy = gateway.enforcer.policy();
   if (query.name == host_alias) {
     return dns::make_reply(query, Outcome::found,
                            {&host_alias_address, query.type == dns::type_a ? 1U : 0U});

@@ -16,7 +16,7 @@ namespace hutch::netns {
 namespace {
 
 /// A query beyond this limit is dropped, and its client retries.
-constexpr std::size_t most_askers_of_one_question = 128;
+constexpr std::size_t most_waiters_per_question = 128;
 
 /// It is better for a connection to wait its turn than to fail for want of a descriptor, or for the
 /// kernel to kill the gateway because the sandbox's memory has run out.
@@ -111,12 +111,13 @@ void Server::receive_query() {
     return;
   }
   const std::string question = query->question();
-  const std::lock_guard lock(askers_mutex_);
-  if (!askers_.contains(question) && !lookups_.submit([this, query] { answer(*query); })) {
+  const std::lock_guard lock(waiters_mutex_);
+  if (!waiters_.contains(question) && !lookups_.submit([this, query] { answer(*query); })) {
     return;
   }
-  if (std::vector<Asker>& askers = askers_[question]; askers.size() < most_askers_of_one_question) {
-    askers.push_back({client, *query});
+  if (std::vector<WaitingClient>& waiters = waiters_[question];
+      waiters.size() < most_waiters_per_question) {
+    waiters.push_back({client, *query});
   }
 }
 
@@ -127,15 +128,15 @@ void Server::answer(const dns::Query& query) {
   } catch (const std::exception&) {
     reply = dns::make_reply(query, dns::Outcome::failed);
   }
-  std::unique_lock lock(askers_mutex_);
-  const auto askers = askers_.extract(query.question());
+  std::unique_lock lock(waiters_mutex_);
+  const auto waiters = waiters_.extract(query.question());
   lock.unlock();
-  for (const Asker& asker : askers.mapped()) {
+  for (const WaitingClient& waiter : waiters.mapped()) {
     const std::string own = reply.size() > dns::largest_datagram
-                                ? dns::make_truncated_reply(asker.query)
-                                : dns::adopt_reply(asker.query, reply);
-    ::sendto(sockets_.front().get(), own.data(), own.size(), 0, asker.address.get(),
-             asker.address.size());
+                                ? dns::make_truncated_reply(waiter.query)
+                                : dns::adopt_reply(waiter.query, reply);
+    ::sendto(sockets_.front().get(), own.data(), own.size(), 0, waiter.address.get(),
+             waiter.address.size());
   }
 }
 

@@ -42,7 +42,7 @@ class Server {
     std::deque<std::function<void()>> queue_;
   };
 
-  struct Asker {
+  struct WaitingClient {
     SocketAddress address;
     dns::Query query;
   };
@@ -56,9 +56,9 @@ class Server {
   Acceptor acceptor_;
   ThreadPool connections_{memory_limit_};
   ThreadPool lookups_{memory_limit_};
-  std::mutex askers_mutex_;
+  std::mutex waiters_mutex_;
   /// Clients with the same question share one lookup, so a slow name takes only one thread.
-  std::map<std::string, std::vector<Asker>> askers_;
+  std::map<std::string, std::vector<WaitingClient>> waiters_;
 };
 
 }  // namespace hutch::netns

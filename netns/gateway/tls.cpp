@@ -31,7 +31,7 @@ class TlsStream final : public Stream {
     SSL_set0_wbio(session_.get(), own(BIO_new(BIO_s_mem())).release());
   }
 
-  void shake_hands(std::string_view operation) {
+  void handshake(std::string_view operation) {
     while (true) {
       ERR_clear_error();
       const int outcome = SSL_get_error(session_.get(), SSL_do_handshake(session_.get()));
@@ -214,7 +214,7 @@ std::unique_ptr<Stream> TlsClient::connect(Stream& transport, const std::string&
     present(identity, session.get());
   }
   auto stream = std::make_unique<TlsStream>(std::move(session), transport);
-  stream->shake_hands(fmt::format("start TLS with {}", host));
+  stream->handshake(fmt::format("start TLS with {}", host));
   return stream;
 }
 
@@ -232,9 +232,9 @@ std::unique_ptr<Stream> TlsServer::accept(Stream& transport, const std::string& 
   Owned<SSL> session = own(SSL_new(context_.get()));
   SSL_set_accept_state(session.get());
   SSL_set_app_data(session.get(), const_cast<Negotiator*>(&negotiate));
-  authority_->vouch_for(host, session.get());
+  authority_->install_certificate(host, session.get());
   auto stream = std::make_unique<TlsStream>(std::move(session), transport);
-  stream->shake_hands("start TLS with the client, which must trust $SSL_CERT_FILE");
+  stream->handshake("start TLS with the client, which must trust $SSL_CERT_FILE");
   return stream;
 }
 

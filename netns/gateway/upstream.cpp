@@ -66,12 +66,13 @@ void open_tunnel(Stream& proxy, const Target& target, const std::string& credent
 
 }  // namespace
 
-Upstream::Upstream(Gateway& gateway, Checkpoint::Pass& pass, const Target& target, BorrowedFd timer)
+Upstream::Upstream(Gateway& gateway, PolicyEnforcer::Permit& permit, const Target& target,
+                   BorrowedFd timer)
     : gateway_(gateway) {
   const auto approve = [&](const Ip& address) {
-    pass.clear(address, !find_reservation(address) && is_own_address(address));
+    permit.check_address(address, !find_reservation(address) && is_own_address(address));
   };
-  const auto policy = gateway.checkpoint.policy();
+  const auto policy = gateway.enforcer.policy();
   is_proxied_ = policy->proxy && policy->proxy->carries(target);
   if (!is_proxied_) {
     socket_ = dial(target, timer, approve);
@@ -93,9 +94,9 @@ void Upstream::go_through(const Proxy& proxy, const Target& target, BorrowedFd t
   const Watchdog::Guard guard(gateway_.watchdog, timer, socket_->socket(), Watchdog::Sign::expiry);
   if (proxy.url.tls) {
     tls_to_proxy_ = tls_client().connect(*socket_, proxy.url.target.host,
-                                         gateway_.keyring.value_of(proxy.client_certificate));
+                                         gateway_.vaults.value_of(proxy.client_certificate));
   }
-  const std::string credentials = gateway_.keyring.value_of(proxy.basic_auth);
+  const std::string credentials = gateway_.vaults.value_of(proxy.basic_auth);
   // Proxies tend to refuse a tunnel to this port.
   if (target.port == http_port) {
     proxy_credentials_ = credentials;

@@ -13,7 +13,8 @@ class Upstream {
  public:
   /// Throws `Denial` if the target has only addresses that are forbidden. Gives up when
   /// `timer` expires.
-  Upstream(Gateway& gateway, Checkpoint::Pass& pass, const Target& target, BorrowedFd timer);
+  Upstream(Gateway& gateway, PolicyEnforcer::Permit& permit, const Target& target,
+           BorrowedFd timer);
 
   [[nodiscard]] Stream& stream() const { return tls_to_proxy_ ? *tls_to_proxy_ : *socket_; }
   /// Returns the client to use for TLS with the target.

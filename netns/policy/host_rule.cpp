@@ -59,10 +59,10 @@ std::string normal_name(std::string_view text) {
         "a name has only ASCII letters, digits, hyphens, underscores and dots; give one host "
         "in each entry, and an international one in its xn-- form");
   }
-  const auto is_misfit = [](std::string_view label) {
+  const auto is_invalid = [](std::string_view label) {
     return label.empty() || label.size() > longest_label;
   };
-  if (name.size() > longest_name || std::ranges::any_of(split(name, '.'), is_misfit)) {
+  if (name.size() > longest_name || std::ranges::any_of(split(name, '.'), is_invalid)) {
     refuse("a name has up to 253 characters, and 1 to 63 between dots");
   }
   if (is_meant_as_address(name)) {

@@ -9,7 +9,7 @@
 namespace hutch::netns {
 namespace {
 
-bool may_climb(std::string_view path) {
+bool may_traverse_up(std::string_view path) {
   const std::string lower = to_lower(path);
   const auto holds = [&](const char* text) { return lower.find(text) != std::string::npos; };
   return std::ranges::any_of(std::initializer_list<const char*>{"..", "%2e", "%25", "\\"}, holds);
@@ -41,7 +41,7 @@ bool HttpUrl::covers(const HttpUrl& request) const {
   const std::string asked(cut(request.path, '?').before);
   const std::string directory = path.ends_with('/') ? path : path + "/";
   return request.tls == tls && request.target == target && (asked + "/").starts_with(directory) &&
-         (path == "/" || !may_climb(asked));
+         (path == "/" || !may_traverse_up(asked));
 }
 
 std::string HttpUrl::text() const {

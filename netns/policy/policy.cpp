@@ -73,7 +73,7 @@ bool may_look_up(const Policy& policy, const std::string& name) {
          any_covers_host(policy.package_hosts, name);
 }
 
-Verdict judge(const Policy& policy, const Target& target) {
+Verdict evaluate(const Policy& policy, const Target& target) {
   if (target.host == host_alias) {
     return opens_local_port(policy, target.port)
                ? Verdict{true, fmt::format("local port {}", target.port)}
@@ -95,8 +95,8 @@ Verdict judge(const Policy& policy, const Target& target) {
   return {false, std::string(no_such_rule)};
 }
 
-std::optional<std::string_view> find_objection(const Policy& policy, const Ip& address,
-                                               std::uint16_t port, bool is_own) {
+std::optional<std::string_view> find_blocking_rule(const Policy& policy, const Ip& address,
+                                                   std::uint16_t port, bool is_own) {
   const bool is_opened = opens_local_port(policy, port);
   if (const auto reservation = find_reservation(address)) {
     return *reservation == reserved::loopback && is_opened ? std::nullopt : reservation;

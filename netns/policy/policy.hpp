@@ -49,12 +49,12 @@ struct Verdict {
 inline constexpr std::string_view no_such_rule = "not in allowed_hosts";
 
 bool may_look_up(const Policy& policy, const std::string& name);
-Verdict judge(const Policy& policy, const Target& target);
+Verdict evaluate(const Policy& policy, const Target& target);
 
 /// Returns the rule that forbids the address that an allowed target resolved to, if one does.
 /// `is_own` says whether the address is one of the host's.
-std::optional<std::string_view> find_objection(const Policy& policy, const Ip& address,
-                                               std::uint16_t port, bool is_own);
+std::optional<std::string_view> find_blocking_rule(const Policy& policy, const Ip& address,
+                                                   std::uint16_t port, bool is_own);
 
 /// Throws, and changes nothing, if an entry is invalid or is not there to be revoked.
 void apply(const NetworkChange& change, Policy& policy);

@@ -15,9 +15,9 @@ constexpr std::size_t shortest_value = 8;
 constexpr std::size_t shortest_plain_value = 16;
 
 void check_name(const std::string& name) {
-  const std::size_t misfit =
+  const std::size_t invalid =
       to_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz_0123456789");
-  if (name.empty() || misfit != std::string::npos || (name[0] >= '0' && name[0] <= '9')) {
+  if (name.empty() || invalid != std::string::npos || (name[0] >= '0' && name[0] <= '9')) {
     // The name is not shown, since a user who writes NAME=VALUE has put the value in it.
     fail(ErrorCode::invalid_argument,
          "a secret's name is that of a variable: letters, digits and underscores, and no digit "

@@ -13,7 +13,7 @@ function(hutch_fuzzers module)
 endfunction()
 
 hutch_fuzzers(hutch_fuzz_support archive entries layer manifest reference)
-hutch_fuzzers(hutch_gateway dns greeting http policy syn)
+hutch_fuzzers(hutch_gateway dns http policy protocol syn)
 hutch_fuzzers(hutch_oci_config config)
 # This parser needs nothing else of its module, which is slow to build.
 hutch_fuzzers(hutch_base instruction)

@@ -14,7 +14,7 @@ void check_query(std::string_view message) {
   }
   require(message.starts_with(query->echo), "the echo is what came");
   require(!query->name || parse_target(*query->name, 0).host == *query->name,
-          "a name is one that a policy can judge");
+          "a name is one that a policy can evaluate");
   const Ip address(192, 0, 2, 1);
   const std::string reply = dns::make_reply(*query, dns::Outcome::found, {&address, 1});
   require(reply.size() <= dns::largest_datagram, "a short reply fits a datagram");

@@ -63,9 +63,9 @@ void check_messages(std::string_view bytes) {
   });
   accepts([&] { GrpcReplacer({}, masks).feed(bytes, [](std::string_view /*piece*/) {}); });
 
-  MemoryStream asker(bytes);
+  MemoryStream waiter(bytes);
   MemoryStream proxy(bytes);
-  accepts([&] { open_socks_tunnel(asker, proxy, "user:password"); });
+  accepts([&] { open_socks_tunnel(waiter, proxy, "user:password"); });
 
   MemoryStream frames(bytes);
   accepts([&] { pump_masked_frames(frames, client, masks); });

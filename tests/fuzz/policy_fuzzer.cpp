@@ -24,7 +24,7 @@ void check_entry(std::string_view text) {
   if (HostRule rule; accepts([&] { rule = HostRule::parse(text); })) {
     require(HostRule::parse(rule.text()) == rule, "a rule's text means that rule");
     for (const ReservedRange& reserved : reserved_ranges()) {
-      require(!judge({.allowed_hosts = {rule}}, {reserved.range.first.text(), 80}).allowed,
+      require(!evaluate({.allowed_hosts = {rule}}, {reserved.range.first.text(), 80}).allowed,
               "no entry opens a reserved address");
     }
   }

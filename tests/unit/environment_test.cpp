@@ -107,7 +107,7 @@ TEST(Provisions, TheHostsLoopbackGetsAnotherNameAndOnlyItsMirrorsPorts) {
   EXPECT_THAT(plan.local_ports, IsEmpty());
 }
 
-TEST(Provisions, NoToolIsLentAPassword) {
+TEST(Provisions, NoToolSeesAPassword) {
   const images::HostSettings host = settings_of(
       {{"GOPROXY", "https://go:s3cret@a.test|direct"},
        {"PIP_EXTRA_INDEX_URL", "https://pip:s3c,ret%40@a.test/one https://s3cret@a.test/two"},
@@ -120,8 +120,8 @@ TEST(Provisions, NoToolIsLentAPassword) {
         R"(<packageSources><add value="https://n:s3cret@a.test"/></packageSources>)"}},
       "Acquire::http::Proxy \"http://apt:s3cret@proxy.test\";");
   Provisions plan = plan_provisions(host, false);
-  for (const Values& lent : {plan.variables, plan.files}) {
-    EXPECT_THAT(lent, testing::Each(testing::Pair(testing::_, testing::Not(HasSubstr("s3c")))));
+  for (const Values& visible : {plan.variables, plan.files}) {
+    EXPECT_THAT(visible, testing::Each(testing::Pair(testing::_, testing::Not(HasSubstr("s3c")))));
   }
   EXPECT_EQ(plan.variables["PIP_EXTRA_INDEX_URL"], "https://a.test/one https://a.test/two");
   EXPECT_EQ(plan.variables["all_proxy"], "socks5h://proxy.test");

@@ -1,8 +1,8 @@
 #include "netns/gateway/dns_message.hpp"
-#include "netns/gateway/greeting.hpp"
 #include "netns/gateway/http/reader.hpp"
 #include "netns/gateway/http/replacer.hpp"
 #include "netns/gateway/name_table.hpp"
+#include "netns/gateway/protocol_detection.hpp"
 #include "netns/gateway/wire.hpp"
 #include "tests/support/memory_stream.hpp"
 #include "tests/unit/refusal.hpp"
@@ -12,7 +12,7 @@ namespace {
 
 using namespace netns;
 using namespace std::string_literals;
-using Kind = Greeting::Kind;
+using Kind = DetectedProtocol::Kind;
 
 std::string counted(const std::string& bytes, std::size_t width) {
   return wire_number(bytes.size(), width) + bytes;
@@ -37,36 +37,36 @@ std::string question(const std::string& labels) {
   return "id\1\0\0\1\0\0\0\0\0\0"s + labels + "\0\0\1\0\1"s;
 }
 
-TEST(Greeting, FindsTheServersNameHoweverTheHelloIsCut) {
+TEST(DetectedProtocol, FindsTheServersNameHoweverTheHelloIsCut) {
   for (const std::size_t record_size : {1, 7, 1000}) {
     const std::string bytes = hello(server_name("Example.com"), record_size);
-    EXPECT_EQ(read_greeting(bytes).server_name, "example.com");
+    EXPECT_EQ(detect_protocol(bytes).server_name, "example.com");
     for (std::size_t size = 0; size < bytes.size(); ++size) {
-      ASSERT_EQ(read_greeting(bytes.substr(0, size)).kind, Kind::unfinished) << size;
+      ASSERT_EQ(detect_protocol(bytes.substr(0, size)).kind, Kind::undecided) << size;
     }
   }
 }
 
-TEST(Greeting, RefusesAHelloThatAServerCouldReadOtherwise) {
+TEST(DetectedProtocol, RefusesAHelloThatAServerCouldReadOtherwise) {
   const std::string warning = "\x15\3\1\0\2\1\x5a"s;
   for (const std::string& bytes :
        {hello(server_name("a.com") + server_name("b.com")), hello(server_name("a.com\0b.com"s)),
-        warning + hello(server_name("b.com")), std::string(longest_greeting, 'G')}) {
-    EXPECT_EQ(read_greeting(bytes).kind, Kind::malformed);
+        warning + hello(server_name("b.com")), std::string(detection_limit, 'G')}) {
+    EXPECT_EQ(detect_protocol(bytes).kind, Kind::malformed);
   }
 }
 
-TEST(Greeting, NoRequestPassesForAnotherProtocol) {
+TEST(DetectedProtocol, NoRequestPassesForAnotherProtocol) {
   for (const char* request :
        {"\r\n\r\nGET / HTTP/1.1\r\n", "get\t/\x80 http/1.1\n", "SSH-2.0 / HTTP/1.1\r\n"}) {
-    EXPECT_EQ(read_greeting(request).kind, Kind::http) << request;
+    EXPECT_EQ(detect_protocol(request).kind, Kind::http) << request;
   }
-  EXPECT_EQ(read_greeting("GET http://b.com/\r\n").kind, Kind::http);
-  EXPECT_EQ(read_greeting(hello(server_name("b.com")).replace(1, 1, "\2")).server_name, "b.com");
-  EXPECT_EQ(read_greeting("GET /a-long-path").kind, Kind::unfinished);
-  EXPECT_EQ(read_greeting("SSH-2.0-OpenSSH_9.2 Debian\r\n").kind, Kind::ssh);
-  EXPECT_EQ(read_greeting("GET key\r\n").kind, Kind::other);
-  EXPECT_EQ(read_greeting("\0\0\0\x08"s).kind, Kind::other);
+  EXPECT_EQ(detect_protocol("GET http://b.com/\r\n").kind, Kind::http);
+  EXPECT_EQ(detect_protocol(hello(server_name("b.com")).replace(1, 1, "\2")).server_name, "b.com");
+  EXPECT_EQ(detect_protocol("GET /a-long-path").kind, Kind::undecided);
+  EXPECT_EQ(detect_protocol("SSH-2.0-OpenSSH_9.2 Debian\r\n").kind, Kind::ssh);
+  EXPECT_EQ(detect_protocol("GET key\r\n").kind, Kind::other);
+  EXPECT_EQ(detect_protocol("\0\0\0\x08"s).kind, Kind::other);
 }
 
 TEST(Dns, ReadsOnlyNamesThatAHostCanHave) {

@@ -22,7 +22,7 @@ Policy allowing(const std::vector<std::string>& entries) {
 }
 
 bool allows(const std::string& entry, const std::string& host, std::uint16_t port) {
-  return judge(allowing({entry}), {host, port}).allowed;
+  return evaluate(allowing({entry}), {host, port}).allowed;
 }
 
 SandboxConfig config_from(std::string_view text) {
@@ -61,21 +61,22 @@ TEST(NetworkPolicy, NothingOpensMetadataOrLinkLocalAddresses) {
        {"169.254.169.254", "169.254.0.1", "::ffff:169.254.169.254", "fe80::1", "64:ff9b::a9fe:a9fe",
         "fd00:ec2::254", "100.100.100.200", "168.63.129.16"}) {
     const Ip address = Ip::parse(text);
-    EXPECT_FALSE(judge({.unrestricted = true}, {address.text(), 80}).allowed) << text;
-    EXPECT_FALSE(judge(widest, {address.text(), 80}).allowed) << text;
-    EXPECT_TRUE(find_objection(widest, address, 80, false)) << text << ", as a name's address";
+    EXPECT_FALSE(evaluate({.unrestricted = true}, {address.text(), 80}).allowed) << text;
+    EXPECT_FALSE(evaluate(widest, {address.text(), 80}).allowed) << text;
+    EXPECT_TRUE(find_blocking_rule(widest, address, 80, false)) << text << ", as a name's address";
   }
-  EXPECT_EQ(judge(widest, {"169.254.169.254", 80}).rule, "link-local");
+  EXPECT_EQ(evaluate(widest, {"169.254.169.254", 80}).rule, "link-local");
   EXPECT_REFUSED(allowing({"169.254.169.254"}), "no sandbox may reach it");
 }
 
 TEST(NetworkPolicy, TheHostsOwnAddressMustBeNamedOrItsPortOpened) {
   const Ip own(192, 0, 2, 1);
-  EXPECT_TRUE(find_objection({.unrestricted = true}, own, 80, true));
-  EXPECT_TRUE(find_objection(allowing({"192.0.2.0/24"}), own, 80, true));
-  EXPECT_TRUE(find_objection({.package_hosts = parse_host_rules({"192.0.2.1"})}, own, 80, true));
-  EXPECT_FALSE(find_objection(allowing({"192.0.2.1"}), own, 80, true));
-  EXPECT_FALSE(find_objection({.local_ports = {80}}, own, 80, true));
+  EXPECT_TRUE(find_blocking_rule({.unrestricted = true}, own, 80, true));
+  EXPECT_TRUE(find_blocking_rule(allowing({"192.0.2.0/24"}), own, 80, true));
+  EXPECT_TRUE(
+      find_blocking_rule({.package_hosts = parse_host_rules({"192.0.2.1"})}, own, 80, true));
+  EXPECT_FALSE(find_blocking_rule(allowing({"192.0.2.1"}), own, 80, true));
+  EXPECT_FALSE(find_blocking_rule({.local_ports = {80}}, own, 80, true));
 }
 
 TEST(NetworkPolicy, RefusesEntriesThatWouldMeanSomethingElse) {
@@ -94,10 +95,10 @@ TEST(NetworkPolicy, AnImageCanNameOnlySingleHostsAsItsIndexes) {
   const Policy policy = policy_of(record);
   EXPECT_THAT(texts_of(policy.package_hosts),
               ElementsAre("192.0.2.1:80", "192.0.2.1:443", "a.com:81"));
-  EXPECT_TRUE(judge(policy, {"192.0.2.1", 443}).allowed);
-  EXPECT_TRUE(judge(policy, {"a.com", 81}).allowed);
+  EXPECT_TRUE(evaluate(policy, {"192.0.2.1", 443}).allowed);
+  EXPECT_TRUE(evaluate(policy, {"a.com", 81}).allowed);
   for (const Target& target : {Target{"b.com", 80}, {"192.0.2.1", 22}, {"192.0.2.2", 80}}) {
-    EXPECT_FALSE(judge(policy, target).allowed) << target.text();
+    EXPECT_FALSE(evaluate(policy, target).allowed) << target.text();
   }
 }
 

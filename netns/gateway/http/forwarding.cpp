@@ -6,8 +6,8 @@
 #include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "netns/gateway/http/buffered_body.hpp"
 #include "netns/gateway/http/grpc.hpp"
-#include "netns/gateway/http/held_body.hpp"
 
 namespace hutch::netns::http {
 namespace {
@@ -78,7 +78,7 @@ Fields send_edited(MessageSource& message, const Head& head, const Codings& codi
 /// Many servers want a length, which is known only once every placeholder has been seen.
 Fields send_counted(MessageSource& request, Head head, const Replacements& in_body,
                     MessageSink& server) {
-  HeldBody body(head.length);
+  BufferedBody body(head.length);
   if (!body.has_room()) {
     return send_edited(request, head, {}, in_body, server);
   }
@@ -96,9 +96,9 @@ Fields send_counted(MessageSource& request, Head head, const Replacements& in_bo
 }
 
 /// A compressed body may be a file with a checksum, so it is decoded only if it holds a secret.
-Fields send_screened(MessageSource& response, const Head& head, const Codings& codings,
-                     const Replacements& masks, MessageSink& client) {
-  Screen screen(codings, masks);
+Fields send_scanned(MessageSource& response, const Head& head, const Codings& codings,
+                    const Replacements& masks, MessageSink& client) {
+  SecretScanner scanner(codings, masks);
   std::optional<BodyEditor> editor;
   bool has_begun = false;
   const auto pass_on = [&](std::string_view bytes) {
@@ -111,8 +111,8 @@ Fields send_screened(MessageSource& response, const Head& head, const Codings& c
     if (editor) {
       return editor->feed(piece);
     }
-    screen.feed(piece);
-    if (screen.has_found()) {
+    scanner.feed(piece);
+    if (scanner.has_found()) {
       if (has_begun) {
         fail(ErrorCode::failed, "a compressed response shows a secret too late to be masked");
       }
@@ -120,12 +120,12 @@ Fields send_screened(MessageSource& response, const Head& head, const Codings& c
         fail(ErrorCode::failed, "a compressed range shows a secret; ask without Range");
       }
       client.begin(edited(head, codings));
-      editor.emplace(head, codings, masks, body_of(client)).feed(screen.take_all());
-    } else if (const std::string cleared = screen.take_cleared(); !cleared.empty()) {
-      pass_on(cleared);
+      editor.emplace(head, codings, masks, body_of(client)).feed(scanner.take_all());
+    } else if (const std::string safe = scanner.take_safe_bytes(); !safe.empty()) {
+      pass_on(safe);
     }
   });
-  editor ? editor->finish() : pass_on(screen.take_all());
+  editor ? editor->finish() : pass_on(scanner.take_all());
   return trailers;
 }
 
@@ -178,23 +178,23 @@ Fields send_masked(MessageSource& response, const Head& head, const Masking& mas
       fail(ErrorCode::unsupported,
            "a part of a compressed response cannot be searched for secrets; ask without Range");
     }
-    return send_screened(response, head, codings, masking.masks, client);
+    return send_scanned(response, head, codings, masking.masks, client);
   }
   return codings.empty() || is_compressed_on_the_fly(head, codings, masking)
              ? send_edited(response, head, codings, masking.masks, client)
-             : send_screened(response, head, codings, masking.masks, client);
+             : send_scanned(response, head, codings, masking.masks, client);
 }
 
 }  // namespace
 
-bool is_held_back(const Head& request, const Replacements& in_body) {
+bool is_buffered(const Head& request, const Replacements& in_body) {
   return !in_body.empty() && request.framing == Framing::length &&
-         request.length <= HeldBody::largest;
+         request.length <= BufferedBody::largest;
 }
 
 void forward_request(MessageSource& request, Head head, const Replacements& in_body,
                      MessageSink& server) {
-  if (is_held_back(head, in_body)) {
+  if (is_buffered(head, in_body)) {
     server.end(send_counted(request, std::move(head), in_body, server));
   } else if (in_body.empty() || head.framing == Framing::no_body) {
     server.end(send_unchanged(request, head, server));

@@ -14,6 +14,6 @@ void forward_request(MessageSource& request, Head head, const Replacements& in_b
 void forward_response(MessageSource& response, const Masking& masking, MessageSink& client);
 
 /// Returns true if `forward_request` reads all of the body before it sends anything.
-bool is_held_back(const Head& request, const Replacements& in_body);
+bool is_buffered(const Head& request, const Replacements& in_body);
 
 }  // namespace hutch::netns::http

@@ -131,7 +131,7 @@ void GrpcReplacer::feed(std::string_view piece, const Sink& sink) {
     message_->feed(part);
     if (length_ > largest_changed_message) {
       require_changeable(message_->has_found() ? length_ : 0);
-      sink(std::exchange(prefix_, {}) + message_->take_cleared());
+      sink(std::exchange(prefix_, {}) + message_->take_safe_bytes());
     }
     if (left_ == 0) {
       end_message(sink);

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "netns/gateway/http/head.hpp"
-#include "netns/gateway/http/screen.hpp"
+#include "netns/gateway/http/secret_scanner.hpp"
 
 // A gRPC body is a series of messages. Each has its length before it, and so has each string in it.
 namespace hutch::netns::http {
@@ -37,7 +37,7 @@ class GrpcReplacer {
   std::string prefix_;
   std::uint64_t length_ = 0;
   std::uint64_t left_ = 0;
-  std::optional<Screen> message_;
+  std::optional<SecretScanner> message_;
 };
 
 }  // namespace hutch::netns::http

@@ -37,7 +37,7 @@ void Head::set(const std::string& name, const std::string& value) {
 }
 
 std::string Head::text() const {
-  const char* version = is_old ? "HTTP/1.0" : "HTTP/1.1";
+  const char* version = is_http_1_0 ? "HTTP/1.0" : "HTTP/1.1";
   std::string text = status == 0 ? fmt::format("{} {} {}\r\n", method, target, version)
                                  : fmt::format("{} {} {}\r\n", version, status, reason);
   for (const Field& field : fields) {

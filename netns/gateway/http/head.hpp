@@ -29,7 +29,7 @@ struct Head {
   std::string reason{};
 
   /// HTTP/1.0 has no chunked encoding.
-  bool is_old = false;
+  bool is_http_1_0 = false;
   std::vector<Field> fields{};
   /// These two decide the fields that `text` writes about the body.
   Framing framing = Framing::no_body;

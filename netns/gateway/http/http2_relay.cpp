@@ -66,7 +66,7 @@ class Exchange {
     if (!rewrites_.masking.masks.empty()) {
       keep_only_readable_encodings(head);
     }
-    if (is_held_back(head, rewrites_.in_body) && !head.values_of("expect").empty()) {
+    if (is_buffered(head, rewrites_.in_body) && !head.values_of("expect").empty()) {
       head.erase("expect");
       client_->begin({.status = 100});
     }

@@ -88,7 +88,8 @@ class Reader::ParserOf final : public Parser, beast::http::basic_parser<is_reque
  private:
   void on_request_impl(beast::http::verb /*verb*/, Text method, Text target, int version,
                        Code& /*code*/) override {
-    head_ = {.method = std::string(method), .target = std::string(target), .is_old = version == 10};
+    head_ = {
+        .method = std::string(method), .target = std::string(target), .is_http_1_0 = version == 10};
   }
 
   void on_response_impl(int status, Text reason, int version, Code& /*code*/) override {
@@ -97,7 +98,7 @@ class Reader::ParserOf final : public Parser, beast::http::basic_parser<is_reque
     }
     head_ = {.status = static_cast<unsigned>(status),
              .reason = std::string(reason),
-             .is_old = version == 10};
+             .is_http_1_0 = version == 10};
   }
 
   void on_field_impl(beast::http::field /*field*/, Text name, Text value, Code& /*code*/) override {

@@ -27,7 +27,7 @@ constexpr std::size_t most_unanswered = 16;
 /// What must be remembered of a request to handle its response.
 struct PendingRequest {
   bool is_head = false;
-  bool is_old = false;
+  bool is_http_1_0 = false;
   bool offers_upgrade = false;
   Masking masking;
 };
@@ -79,24 +79,24 @@ class Relay {
     if (!rewrites.masking.masks.empty()) {
       keep_only_readable_encodings(head);
     }
-    if (is_held_back(head, in_body) && !head.values_of("expect").empty() && await_room(1)) {
+    if (is_buffered(head, in_body) && !head.values_of("expect").empty() && await_responses(1)) {
       head.erase("expect");
       client_.write(Head{.status = 100, .reason = "Continue"}.text());
     }
 
     options_.on_request();
-    if (!await_room(most_unanswered)) {
+    if (!await_responses(most_unanswered)) {
       return false;
     }
     change([&] {
       unanswered_.push_back(
-          {head.method == "HEAD", head.is_old, offers_upgrade, std::move(rewrites.masking)});
+          {head.method == "HEAD", head.is_http_1_0, offers_upgrade, std::move(rewrites.masking)});
     });
     is_mid_request_ = true;
     Writer writer([this](std::string_view bytes) { send_to_server(bytes); });
     forward_request(request, std::move(head), in_body, writer);
     // Until the server has agreed, what follows is a request to check.
-    if (offers_upgrade && await_room(1) && has_switched_) {
+    if (offers_upgrade && await_responses(1) && has_switched_) {
       pump(client_, server_);
       return false;
     }
@@ -119,7 +119,7 @@ class Relay {
 
   void refuse(Failure failure, const std::string& reason) {
     options_.on_failure();
-    const bool can_answer = await_room(1);
+    const bool can_answer = await_responses(1);
     is_given_up_ = true;
     server_.abort();
     if (can_answer) {
@@ -161,7 +161,7 @@ class Relay {
           is_mid_response_ = true;
           client_.write(bytes);
         },
-        last_.is_old);
+        last_.is_http_1_0);
     forward_response(response, last_.masking, writer);
     change([&] {
       has_switched_ = switches;
@@ -205,7 +205,7 @@ class Relay {
   }
 
   /// Waits until fewer than `count` requests are unanswered. Returns false if responses have ended.
-  bool await_room(std::size_t count) {
+  bool await_responses(std::size_t count) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return has_ended_ || unanswered_.size() < count; });
     return !has_ended_;

@@ -48,48 +48,48 @@ void bind_to_site(const Site& site, Head& request) {
   }
 }
 
-void mask_value(const std::string& value, const std::string& stand_in, Replacements& masks) {
+void mask_value(const std::string& value, const std::string& placeholder, Replacements& masks) {
   if (!is_distinctive(value)) {
     return;
   }
-  masks[value] = stand_in;
+  masks[value] = placeholder;
   // In base64 it can begin at three places in a group. The letters at each end mix with others'.
   for (const std::size_t before : {0, 1, 2}) {
     const std::string encoded = to_base64(std::string(before, ' ') + value);
     const std::size_t first = (before * 8 + 5) / 6;
     const std::size_t end = (before + value.size()) * 8 / 6;
     if (end >= first + shortest_base64_mask) {
-      masks[encoded.substr(first, end - first)] = stand_in;
+      masks[encoded.substr(first, end - first)] = placeholder;
     }
   }
 }
 
-void mask_encoded_login(const std::string& login, const std::string& stand_in,
+void mask_encoded_login(const std::string& login, const std::string& placeholder,
                         Replacements& masks) {
   const std::string encoded = to_base64(login);
   const std::string context = encoded.size() < shortest_base64_mask ? "Basic " : "";
-  masks[context + encoded] = context + stand_in;
+  masks[context + encoded] = context + placeholder;
 }
 
 /// Returns a Basic authorization value, and masks any echo of it with `placeholder`.
-std::string basic_credentials(const std::string& login, const std::string& stand_in,
+std::string basic_credentials(const std::string& login, const std::string& placeholder,
                               Replacements& masks) {
-  mask_encoded_login(login, stand_in, masks);
+  mask_encoded_login(login, placeholder, masks);
   return "Basic " + to_base64(login);
 }
 
 /// The colon makes any login look distinctive, even "user:pass". So only the secret half is
 /// checked: the password, or the user if there is no password.
-void mask_login(const std::string& login, const std::string& stand_in, Replacements& masks) {
+void mask_login(const std::string& login, const std::string& placeholder, Replacements& masks) {
   const auto [user, password] = cut(login, ':');
-  mask_value(std::string(password.value_or("").empty() ? user : *password), stand_in, masks);
-  mask_encoded_login(login, stand_in, masks);
+  mask_value(std::string(password.value_or("").empty() ? user : *password), placeholder, masks);
+  mask_encoded_login(login, placeholder, masks);
 }
 
 /// Replaces the placeholders in the parts of one head.
-class Filler {
+class PlaceholderReplacer {
  public:
-  explicit Filler(Replacements& masks) : masks_(masks) {}
+  explicit PlaceholderReplacer(Replacements& masks) : masks_(masks) {}
 
   std::string fill(const std::string& text, const Replacements& values) {
     std::string filled = replace(text, values);
@@ -200,16 +200,16 @@ Replacements insert_secrets(const Site& site, const Secrets& secrets, Head& requ
       masks[secret.value] = secret.placeholder;
     }
   }
-  Filler filler(masks);
+  PlaceholderReplacer replacer(masks);
   for (Head::Field& field : request.fields) {
     field.value = to_lower(field.name) == "authorization"
-                      ? filler.fill_credentials(field.value, in_headers)
-                      : filler.fill(field.value, in_headers);
+                      ? replacer.fill_credentials(field.value, in_headers)
+                      : replacer.fill(field.value, in_headers);
   }
   authorize(site, secrets, request, masks);
   const std::string path(cut(request.target, '?').before);
   const std::string query = request.target.substr(path.size());
-  request.target = filler.fill(path, in_path) + filler.fill(query, in_query);
+  request.target = replacer.fill(path, in_path) + replacer.fill(query, in_query);
   return in_body;
 }
 
@@ -281,9 +281,9 @@ void keep_only_readable_encodings(Head& request) {
 void add_proxy_login(const std::string& login, Head& request, Replacements& masks) {
   if (!login.empty() && request.values_of("proxy-authorization").empty()) {
     // A proxy repeats a request in answer to TRACE, and in its error pages.
-    const std::string stand_in = "hutch-proxy-credentials";
-    mask_login(login, stand_in, masks);
-    request.set("Proxy-Authorization", basic_credentials(login, stand_in, masks));
+    const std::string placeholder = "hutch-proxy-credentials";
+    mask_login(login, placeholder, masks);
+    request.set("Proxy-Authorization", basic_credentials(login, placeholder, masks));
   }
 }
 

@@ -19,7 +19,8 @@ struct SiteSecrets {
   Secrets current;
   /// Maps each value that they have had to its placeholder.
   Replacements masks;
-  bool has_had_any = false;
+  /// The site has a secret now, or had one that it may still echo.
+  bool must_inspect = false;
 
   /// If the site is a build's proxy, returns its USER:PASSWORD, which may be empty.
   [[nodiscard]] std::optional<std::string> proxy_login_for(const Site& site) const;

@@ -5,7 +5,7 @@
 namespace hutch::netns::http {
 
 void Writer::begin(Head head) {
-  if (head.framing == Framing::chunks && (head.is_old || peer_is_old_)) {
+  if (head.framing == Framing::chunks && (head.is_http_1_0 || peer_is_http_1_0_)) {
     if (head.status == 0) {
       fail(ErrorCode::invalid_argument, "such a body needs HTTP/1.1");
     }

@@ -8,8 +8,8 @@ namespace hutch::netns::http {
 class Writer final : public MessageSink {
  public:
   /// A peer that speaks HTTP/1.0 cannot read chunks.
-  explicit Writer(Sink peer, bool peer_is_old = false)
-      : peer_(std::move(peer)), peer_is_old_(peer_is_old) {}
+  explicit Writer(Sink peer, bool peer_is_http_1_0 = false)
+      : peer_(std::move(peer)), peer_is_http_1_0_(peer_is_http_1_0) {}
 
   void begin(Head head) override;
   void write(std::string_view piece) override;
@@ -20,7 +20,7 @@ class Writer final : public MessageSink {
 
  private:
   Sink peer_;
-  bool peer_is_old_;
+  bool peer_is_http_1_0_;
   Framing framing_ = Framing::no_body;
 };
 

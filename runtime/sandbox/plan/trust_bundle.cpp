@@ -25,9 +25,9 @@ constexpr const char* layer_name = "trust";
 constexpr const char* hook_path = "/etc/ca-certificates/update.d/hutch";
 constexpr std::string_view hook = R"(#!/bin/sh
 # Puts back the authorities that Hutch adds to this sandbox. No commit keeps them, or this file.
-[ -e {lent} ] || exit 0
+[ -e {injected} ] || exit 0
 grep -qs '^{first}$' {bundle} ||
-  {{ echo; sed -n '/^{first}$/,$p' {lent}; }} >>{bundle}
+  {{ echo; sed -n '/^{first}$/,$p' {injected}; }} >>{bundle}
 )";
 
 std::vector<Fd> open_layers(const Directory& directory, const protocol::Location& location) {
@@ -140,10 +140,10 @@ class TrustLayer {
 };
 
 /// Edits a bundle that the sandbox has written itself, since that would hide one in our layer.
-void lend_to_written(const Files& files, const Bundle& bundle, const std::string& lent) {
+void inject_into_written(const Files& files, const Bundle& bundle, const std::string& injected) {
   const Fd parent = images::try_open_below(files.stack().top(), images::parent_of(bundle.path));
   try {
-    replace_file(parent, bundle.path.back(), bundle.own + lent, Durability::synced);
+    replace_file(parent, bundle.path.back(), bundle.own + injected, Durability::synced);
     copy_metadata(bundle.file.metadata, parent, bundle.path.back());
   } catch (const Error& error) {
     // A sandbox that is full must start, or nobody could make room in it.
@@ -153,7 +153,8 @@ void lend_to_written(const Files& files, const Bundle& bundle, const std::string
   }
 }
 
-void lend_to_system(const Directory& directory, const Files& files, const std::string& lent) {
+void inject_into_system(const Directory& directory, const Files& files,
+                        const std::string& injected) {
   std::map<Path, Bundle> bundles;
   for (const char* place : images::system_bundles) {
     if (auto bundle = files.find_bundle(place)) {
@@ -163,19 +164,19 @@ void lend_to_system(const Directory& directory, const Files& files, const std::s
   const TrustLayer layer(directory, files.stack());
   for (const auto& [path, bundle] : bundles) {
     if (bundle.file.in_top_layer) {
-      lend_to_written(files, bundle, lent);
+      inject_into_written(files, bundle, injected);
     } else {
-      layer.add(path, bundle.own + lent, 0644);
+      layer.add(path, bundle.own + injected, 0644);
     }
   }
   const char* usual = images::system_bundles.front();
   if (const auto path = files.try_resolve(usual); path && bundles.empty()) {
-    layer.add(*path, lent, 0644);
+    layer.add(*path, injected, 0644);
   }
   if (const auto path = files.try_resolve(hook_path)) {
     layer.add(*path,
-              fmt::format(hook, fmt::arg("lent", trust_bundle_path), fmt::arg("bundle", usual),
-                          fmt::arg("first", images::first_lent_line)),
+              fmt::format(hook, fmt::arg("injected", trust_bundle_path), fmt::arg("bundle", usual),
+                          fmt::arg("first", images::first_injected_line)),
               0755);
   }
 }
@@ -206,10 +207,10 @@ std::string usual_authorities(const Files& files, const Record& record) {
 void write_trust_bundle(const Directory& directory, const Record& record,
                         const protocol::Location& location, const std::string& more) {
   const Files files(directory, location);
-  const std::string lent = images::mark_as_lent(more);
-  replace_file(directory.fd(), trust_bundle_file, usual_authorities(files, record) + lent,
+  const std::string injected = images::mark_as_injected(more);
+  replace_file(directory.fd(), trust_bundle_file, usual_authorities(files, record) + injected,
                Durability::cached, 0444);
-  lend_to_system(directory, files, lent);
+  inject_into_system(directory, files, injected);
 }
 
 void add_trust_bundle(const Record& record, const std::string& directory, spec::Spec& spec) {

@@ -13,7 +13,7 @@ inline constexpr const char* revoked_rule = "cut by a change of policy";
 
 /// Holds the policy and the connections that it has allowed, so that a new policy applies to those
 /// too. It is thread-safe.
-class Checkpoint {
+class PolicyEnforcer {
   struct Entry {
     Target target;
     BorrowedFd client{};
@@ -24,23 +24,23 @@ class Checkpoint {
 
  public:
   /// Registers one connection, so that a new policy that forbids its target can reset it.
-  class Pass {
+  class Permit {
    public:
     /// Throws `Denial` if the policy forbids the target.
-    Pass(Checkpoint& checkpoint, const Target& target);
-    Pass(const Pass&) = delete;
-    Pass& operator=(const Pass&) = delete;
-    ~Pass();
+    Permit(PolicyEnforcer& enforcer, const Target& target);
+    Permit(const Permit&) = delete;
+    Permit& operator=(const Permit&) = delete;
+    ~Permit();
 
     [[nodiscard]] const Verdict& verdict() const { return verdict_; }
     [[nodiscard]] bool is_revoked() const;
     /// Records the address that the target resolved to. Throws `Denial` if that is forbidden.
-    void clear(const Ip& address, bool is_own);
+    void check_address(const Ip& address, bool is_own);
     /// Records the client's socket. Throws `Denial` if the permit has been revoked.
     void attach(BorrowedFd client);
 
    private:
-    Checkpoint& checkpoint_;
+    PolicyEnforcer& enforcer_;
     Verdict verdict_;
     std::list<Entry>::iterator entry_;
   };
@@ -49,7 +49,7 @@ class Checkpoint {
   [[nodiscard]] std::shared_ptr<const Policy> policy();
 
  private:
-  [[nodiscard]] std::optional<std::string_view> objection_to(const Entry& entry) const;
+  [[nodiscard]] std::optional<std::string_view> rule_blocking(const Entry& entry) const;
 
   std::mutex mutex_;
   std::shared_ptr<const Policy> policy_ = std::make_shared<Policy>();

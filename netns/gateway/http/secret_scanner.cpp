@@ -1,17 +1,18 @@
-#include "netns/gateway/http/screen.hpp"
+#include "netns/gateway/http/secret_scanner.hpp"
 
 #include <algorithm>
 
 namespace hutch::netns::http {
 
-Screen::Screen(const std::vector<std::string>& codings, const Replacements& replacements)
+SecretScanner::SecretScanner(const std::vector<std::string>& codings,
+                             const Replacements& replacements)
     : decoder_(codings), replacements_(replacements) {
   for (const auto& replacement : replacements) {
     longest_text_ = std::max(longest_text_, replacement.first.size());
   }
 }
 
-void Screen::feed(std::string_view piece) {
+void SecretScanner::feed(std::string_view piece) {
   held_ += piece;
   if (has_found_) {
     return;
@@ -23,16 +24,16 @@ void Screen::feed(std::string_view piece) {
   });
 }
 
-std::string Screen::take_cleared() {
+std::string SecretScanner::take_safe_bytes() {
   // A zstd block of 128 KiB decodes only once it is whole, and a match may begin before it.
   constexpr std::size_t margin = 256 << 10;
   constexpr std::size_t least_taken = 64 << 10;
   if (has_found_ || held_.size() < margin + least_taken) {
     return {};
   }
-  std::string cleared = held_.substr(0, held_.size() - margin);
-  held_.erase(0, cleared.size());
-  return cleared;
+  std::string safe = held_.substr(0, held_.size() - margin);
+  held_.erase(0, safe.size());
+  return safe;
 }
 
 }  // namespace hutch::netns::http

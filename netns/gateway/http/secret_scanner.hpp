@@ -9,16 +9,16 @@
 namespace hutch::netns::http {
 
 /// Buffers encoded bytes that are to be forwarded unchanged, while it searches their decoded form.
-class Screen {
+class SecretScanner {
  public:
   /// It looks for the texts of `replacements`, which must outlive it.
-  Screen(const std::vector<std::string>& codings, const Replacements& replacements);
+  SecretScanner(const std::vector<std::string>& codings, const Replacements& replacements);
 
   void feed(std::string_view piece);
   [[nodiscard]] bool has_found() const { return has_found_; }
 
   /// Takes the bytes that are too far back to reveal any part of a later match.
-  std::string take_cleared();
+  std::string take_safe_bytes();
   std::string take_all() { return std::exchange(held_, {}); }
 
  private:

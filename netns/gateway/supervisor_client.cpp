@@ -1,4 +1,4 @@
-#include "netns/gateway/supervisor_line.hpp"
+#include "netns/gateway/supervisor_client.hpp"
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -7,13 +7,13 @@
 
 namespace hutch::netns {
 
-void SupervisorLine::report(const NetworkEvent& event) {
+void SupervisorClient::report(const NetworkEvent& event) {
   const std::lock_guard lock(mutex_);
   channel_.send(protocol::Report{event});
   channel_.expect<protocol::Done>();
 }
 
-Secrets SupervisorLine::read_vault(const std::string& vault) {
+Secrets SupervisorClient::read_vault(const std::string& vault) {
   std::unique_lock lock(mutex_);
   channel_.send(protocol::OpenVault{vault});
   Message answer = channel_.receive();

@@ -1,4 +1,4 @@
-#include "netns/gateway/keyring.hpp"
+#include "netns/gateway/vault_reader.hpp"
 
 #include <algorithm>
 
@@ -8,28 +8,28 @@
 
 namespace hutch::netns {
 
-bool Keyring::has_secret_for(const Policy& policy, const std::string& host) {
+bool VaultReader::has_secret_for(const Policy& policy, const std::string& host) {
   read_current(policy);
   const std::lock_guard lock(mutex_);
   return std::ranges::any_of(seen_,
                              [&](const Secret& secret) { return secret.concerns_host(host); });
 }
 
-http::SiteSecrets Keyring::secrets_for(const Policy& policy, const Target& target) {
+http::SiteSecrets VaultReader::secrets_for(const Policy& policy, const Target& target) {
   http::SiteSecrets found{read_current(policy)};
   std::erase_if(found.current, [&](const Secret& secret) { return !secret.concerns(target); });
   const std::lock_guard lock(mutex_);
   for (const Secret& secret : seen_) {
     if (secret.concerns(target)) {
-      found.has_had_any = true;
+      found.must_inspect = true;
       http::add_masks(secret, found.masks);
     }
   }
   return found;
 }
 
-Secrets Keyring::read_current(const Policy& policy) {
-  constexpr std::size_t most_former = 64;
+Secrets VaultReader::read_current(const Policy& policy) {
+  constexpr std::size_t most_old_values = 64;
   Secrets current;
   for (const std::string& vault : policy.vaults) {
     std::ranges::move(supervisor_.read_vault(vault), std::back_inserter(current));
@@ -37,12 +37,12 @@ Secrets Keyring::read_current(const Policy& policy) {
   const std::lock_guard lock(mutex_);
   std::erase_if(seen_,
                 [&](const Secret& secret) { return std::ranges::count(current, secret) > 0; });
-  seen_.resize(std::min(seen_.size(), most_former));
+  seen_.resize(std::min(seen_.size(), most_old_values));
   seen_.insert(seen_.begin(), current.begin(), current.end());
   return current;
 }
 
-std::string Keyring::value_of(const std::string& reference) {
+std::string VaultReader::value_of(const std::string& reference) {
   if (reference.empty()) {
     return {};
   }
@@ -54,7 +54,7 @@ std::string Keyring::value_of(const std::string& reference) {
   return found->value;
 }
 
-const TlsClient* Keyring::tls_client_for_build(const Policy& policy) {
+const TlsClient* VaultReader::tls_client_for_build(const Policy& policy) {
   if (std::ranges::count(policy.vaults, build_vault) == 0) {
     return nullptr;
   }

@@ -6,10 +6,10 @@
 namespace hutch::netns {
 
 /// What the first bytes from a client say about its connection.
-struct Greeting {
+struct DetectedProtocol {
   enum class Kind {
     /// More bytes are needed to tell.
-    unfinished,
+    undecided,
     tls,
     http,
     ssh,
@@ -18,14 +18,14 @@ struct Greeting {
     malformed,
   };
 
-  Kind kind = Kind::unfinished;
+  Kind kind = Kind::undecided;
   /// The TLS server name (SNI) in lower case, or empty if the client named no server.
   std::string server_name{};
 };
 
 /// With this many bytes, the result is never `undecided`.
-inline constexpr std::size_t longest_greeting = 128 << 10;
+inline constexpr std::size_t detection_limit = 128 << 10;
 
-Greeting read_greeting(std::string_view bytes);
+DetectedProtocol detect_protocol(std::string_view bytes);
 
 }  // namespace hutch::netns

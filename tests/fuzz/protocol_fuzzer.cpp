@@ -1,21 +1,21 @@
 #include "base/text.hpp"
-#include "netns/gateway/greeting.hpp"
+#include "netns/gateway/protocol_detection.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace hutch::fuzz {
 namespace {
 
-using netns::Greeting;
+using netns::DetectedProtocol;
 
-void check_greeting(std::string_view bytes) {
-  const Greeting whole = netns::read_greeting(bytes);
+void check_detection(std::string_view bytes) {
+  const DetectedProtocol whole = netns::detect_protocol(bytes);
   require(printable(whole.server_name) == whole.server_name, "a name is safe to log");
-  if (whole.kind != Greeting::Kind::tls) {
+  if (whole.kind != DetectedProtocol::Kind::tls) {
     return;
   }
   for (std::size_t size = 0; size < bytes.size(); size += 1 + size / 8) {
-    const Greeting part = netns::read_greeting(bytes.substr(0, size));
-    require(part.kind == Greeting::Kind::unfinished ||
+    const DetectedProtocol part = netns::detect_protocol(bytes.substr(0, size));
+    require(part.kind == DetectedProtocol::Kind::undecided ||
                 (part.kind == whole.kind && part.server_name == whole.server_name),
             "a hello that comes slowly means the same");
   }
@@ -24,4 +24,4 @@ void check_greeting(std::string_view bytes) {
 }  // namespace
 }  // namespace hutch::fuzz
 
-HUTCH_FUZZ(hutch::fuzz::check_greeting)
+HUTCH_FUZZ(hutch::fuzz::check_detection)

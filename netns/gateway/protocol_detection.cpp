@@ -1,4 +1,4 @@
-#include "netns/gateway/greeting.hpp"
+#include "netns/gateway/protocol_detection.hpp"
 
 #include <optional>
 
@@ -9,7 +9,7 @@
 namespace hutch::netns {
 namespace {
 
-using Kind = Greeting::Kind;
+using Kind = DetectedProtocol::Kind;
 
 constexpr auto npos = std::string_view::npos;
 
@@ -36,7 +36,7 @@ bool holds_whole(std::string_view bytes, std::size_t before_length, std::size_t 
 }
 
 /// Reassembles the ClientHello, which a client may spread over any number of records.
-std::optional<std::string> gather_hello(std::string_view bytes) {
+std::optional<std::string> reassemble_hello(std::string_view bytes) {
   std::string handshake;
   while (!holds_whole(handshake, 1, 3)) {
     require(bytes.empty() || bytes[0] == tls::handshake_record);
@@ -76,10 +76,10 @@ std::string find_server_name(std::string_view body) {
   return name;
 }
 
-Greeting read_tls(std::string_view bytes) {
+DetectedProtocol read_tls(std::string_view bytes) {
   try {
-    const auto hello = gather_hello(bytes);
-    return hello ? Greeting{Kind::tls, find_server_name(*hello)} : Greeting{};
+    const auto hello = reassemble_hello(bytes);
+    return hello ? DetectedProtocol{Kind::tls, find_server_name(*hello)} : DetectedProtocol{};
   } catch (const Error&) {
     return {Kind::malformed};
   }
@@ -93,11 +93,11 @@ Kind read_text(std::string_view bytes) {
       to_lower(bytes.substr(std::min(bytes.find_first_not_of(blanks), bytes.size())));
   const std::size_t after_method = text.find_first_not_of(method_letters);
   if (after_method == npos) {
-    return Kind::unfinished;
+    return Kind::undecided;
   }
   const Cut line = cut(text, '\n');
   if (blanks.find(text[after_method]) != npos && !line.after) {
-    return Kind::unfinished;
+    return Kind::undecided;
   }
   // An HTTP/0.9 request has no version.
   const std::string_view rest = line.before.substr(after_method);
@@ -126,14 +126,14 @@ std::optional<bool> is_tls(std::string_view bytes) {
 
 }  // namespace
 
-Greeting read_greeting(std::string_view bytes) {
+DetectedProtocol detect_protocol(std::string_view bytes) {
   const std::optional<bool> tls = is_tls(bytes);
   if (!tls) {
     return {};
   }
-  const Greeting greeting = *tls ? read_tls(bytes) : Greeting{read_text(bytes)};
-  const bool is_endless = greeting.kind == Kind::unfinished && bytes.size() >= longest_greeting;
-  return is_endless ? Greeting{Kind::malformed} : greeting;
+  const DetectedProtocol detected = *tls ? read_tls(bytes) : DetectedProtocol{read_text(bytes)};
+  const bool is_endless = detected.kind == Kind::undecided && bytes.size() >= detection_limit;
+  return is_endless ? DetectedProtocol{Kind::malformed} : detected;
 }
 
 }  // namespace hutch::netns

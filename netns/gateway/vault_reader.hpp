@@ -4,16 +4,16 @@
 #include <optional>
 
 #include "netns/gateway/http/relay.hpp"
-#include "netns/gateway/supervisor_line.hpp"
+#include "netns/gateway/supervisor_client.hpp"
 #include "netns/gateway/tls.hpp"
 #include "netns/policy/policy.hpp"
 
 namespace hutch::netns {
 
 /// Reads a sandbox's secrets. Each call reads the vaults again, so a rotation applies at once.
-class Keyring {
+class VaultReader {
  public:
-  explicit Keyring(SupervisorLine& supervisor) : supervisor_(supervisor) {}
+  explicit VaultReader(SupervisorClient& supervisor) : supervisor_(supervisor) {}
 
   bool has_secret_for(const Policy& policy, const std::string& host);
   http::SiteSecrets secrets_for(const Policy& policy, const Target& target);
@@ -25,7 +25,7 @@ class Keyring {
  private:
   Secrets read_current(const Policy& policy);
 
-  SupervisorLine& supervisor_;
+  SupervisorClient& supervisor_;
   std::mutex mutex_;
   /// The newest come first. Old values are kept, since a server may still echo them.
   Secrets seen_;

@@ -27,12 +27,12 @@ struct Blob {
 
 /// Adds images to the store, all or none. They are assembled in a scratch directory with the
 /// store's layout, and are not visible before `publish`.
-class Intake {
+class Transaction {
  public:
   /// Takes the layer's position in the image.
   using OpenLayer = std::function<Blob(std::size_t)>;
 
-  explicit Intake(const Context& context);
+  explicit Transaction(const Context& context);
 
   /// The caller may keep temporary files here.
   [[nodiscard]] BorrowedFd scratch() const { return scratch_.fd(); }

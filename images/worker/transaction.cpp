@@ -1,4 +1,4 @@
-#include "images/worker/intake.hpp"
+#include "images/worker/transaction.hpp"
 
 #include <unistd.h>
 
@@ -42,7 +42,7 @@ Blob fail_for_lost_archive(std::size_t /*position*/) {
 
 }  // namespace
 
-Intake::Intake(const Context& context)
+Transaction::Transaction(const Context& context)
     : context_(context),
       catalog_(context.finder.own()),
       scratch_(catalog_),
@@ -52,19 +52,19 @@ Intake::Intake(const Context& context)
   }
 }
 
-Fd Intake::make_temporary_file() const {
+Fd Transaction::make_temporary_file() const {
   const std::string name = random_hex(16);
   Fd file = open_file(scratch(), name, O_RDWR | O_CREAT | O_EXCL, 0600);
   remove_file(scratch(), name);
   return file;
 }
 
-Fd Intake::try_open(const char* area, const Digest& key) const {
+Fd Transaction::try_open(const char* area, const Digest& key) const {
   Fd staged = try_open_file(scratch(), path_in(area, key), O_RDONLY);
   return staged ? std::move(staged) : try_open_file(catalog_.fd(), path_in(area, key), O_RDONLY);
 }
 
-Fd Intake::try_open_archive(const Digest& diff_id) const {
+Fd Transaction::try_open_archive(const Digest& diff_id) const {
   Fd archive = try_open_file(scratch(), path_in(area::archives, diff_id), O_RDONLY);
   for (const Catalog& catalog : context_.finder.catalogs()) {
     if (!archive) {
@@ -74,16 +74,16 @@ Fd Intake::try_open_archive(const Digest& diff_id) const {
   return archive;
 }
 
-bool Intake::has_archive(const Digest& diff_id) const {
+bool Transaction::has_archive(const Digest& diff_id) const {
   return static_cast<bool>(try_open_archive(diff_id));
 }
 
-std::optional<std::uint64_t> Intake::size_of(const Digest& diff_id) const {
+std::optional<std::uint64_t> Transaction::size_of(const Digest& diff_id) const {
   const Fd file = try_open(area::sizes, diff_id);
   return file ? parse_integer<std::uint64_t>(hutch::read_all(file, 32)) : std::nullopt;
 }
 
-Digest Intake::add_image(const std::string& config, const OpenLayer& open_layer) {
+Digest Transaction::add_image(const std::string& config, const OpenLayer& open_layer) {
   Record record = parse_config(config);
   add_missing_layers(record.diff_ids, open_layer);
   for (const Digest& diff_id : record.diff_ids) {
@@ -99,22 +99,23 @@ Digest Intake::add_image(const std::string& config, const OpenLayer& open_layer)
   return records_.emplace_back(std::move(record)).id;
 }
 
-Digest Intake::add_image(const std::string& config) {
+Digest Transaction::add_image(const std::string& config) {
   return add_image(config, fail_for_lost_archive);
 }
 
-Digest Intake::add_derived_image(const std::string& base_config, Blob layer, Step step) {
+Digest Transaction::add_derived_image(const std::string& base_config, Blob layer, Step step) {
   const std::vector<Digest> below = parse_config(base_config).diff_ids;
   add_missing_layers(below, fail_for_lost_archive);
   step.diff_id = add_layer(below, std::move(layer), std::nullopt);
   return add_image(extend_config(base_config, step));
 }
 
-void Intake::trust(const Digest& id) {
+void Transaction::trust(const Digest& id) {
   std::ranges::find(records_, id, &Record::id)->trusted = true;
 }
 
-void Intake::add_missing_layers(std::span<const Digest> diff_ids, const OpenLayer& open_layer) {
+void Transaction::add_missing_layers(std::span<const Digest> diff_ids,
+                                     const OpenLayer& open_layer) {
   const std::vector<Digest> chain = chain_ids(diff_ids);
   for (std::size_t position = 0; position < diff_ids.size(); ++position) {
     const Digest& diff_id = diff_ids[position];
@@ -131,8 +132,8 @@ void Intake::add_missing_layers(std::span<const Digest> diff_ids, const OpenLaye
   }
 }
 
-Digest Intake::add_layer(std::span<const Digest> below, Blob blob,
-                         const std::optional<Digest>& diff_id) {
+Digest Transaction::add_layer(std::span<const Digest> below, Blob blob,
+                              const std::optional<Digest>& diff_id) {
   const std::optional<Digest>& shown = blob.digest ? blob.digest : diff_id;
   Progress::Bar bar(context_.progress, (shown ? shown->brief() : "layer") + " unpacking",
                     blob.size);
@@ -150,7 +151,7 @@ Digest Intake::add_layer(std::span<const Digest> below, Blob blob,
   return layer.diff_id;
 }
 
-LayerStack Intake::make_stack(std::span<const Digest> below) const {
+LayerStack Transaction::make_stack(std::span<const Digest> below) const {
   std::vector<Fd> layers;
   for (const Digest& chain_id : chain_ids(below)) {
     layers.push_back(try_open(area::layers, chain_id));
@@ -159,16 +160,16 @@ LayerStack Intake::make_stack(std::span<const Digest> below) const {
   return {std::move(layers), attributes_};
 }
 
-void Intake::write_file(const char* area, const Digest& key, std::string_view content) const {
+void Transaction::write_file(const char* area, const Digest& key, std::string_view content) const {
   write_all(open_file(scratch(), path_in(area, key), O_WRONLY | O_CREAT | O_TRUNC, 0600), content);
 }
 
-void Intake::stage(const char* name, const char* area, const Digest& key) const {
+void Transaction::stage(const char* name, const char* area, const Digest& key) const {
   check(::renameat(scratch().get(), name, scratch().get(), path_in(area, key).c_str()),
         "set a finished layer aside");
 }
 
-void Intake::publish(std::span<const NamedImage> images) {
+void Transaction::publish(std::span<const NamedImage> images) {
   check(::syncfs(scratch().get()), "sync the store");
   HUTCH_DEBUG("synced the new layers to disk");
   for (const char* area : staged_areas) {
@@ -186,12 +187,12 @@ void Intake::publish(std::span<const NamedImage> images) {
   }
 }
 
-NamedImage Intake::publish(NamedImage image) {
+NamedImage Transaction::publish(NamedImage image) {
   publish(std::span(&image, 1));
   return image;
 }
 
-void Intake::move_to_store(const char* area) const {
+void Transaction::move_to_store(const char* area) const {
   const Fd from = open_directory(scratch(), area);
   const Fd to = catalog_.open_area(area);
   // If another process was faster, its layer is as good as ours, and may be in use. The small files

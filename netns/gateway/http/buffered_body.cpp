@@ -1,4 +1,4 @@
-#include "netns/gateway/http/held_body.hpp"
+#include "netns/gateway/http/buffered_body.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -40,7 +40,7 @@ class Quota {
  private:
   std::mutex mutex_;
   std::condition_variable freed_;
-  std::uint64_t left_ = 4 * HeldBody::largest;
+  std::uint64_t left_ = 4 * BufferedBody::largest;
 };
 
 Quota& quota() {
@@ -50,7 +50,7 @@ Quota& quota() {
 
 }  // namespace
 
-HeldBody::HeldBody(std::uint64_t size) : size_(size) {
+BufferedBody::BufferedBody(std::uint64_t size) : size_(size) {
   if (size > largest_in_memory) {
     // Unlike /tmp, this directory is on a disk, so the kernel can take the memory back.
     file_ = Fd(::open("/var/tmp", O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
@@ -60,18 +60,18 @@ HeldBody::HeldBody(std::uint64_t size) : size_(size) {
   }
 }
 
-HeldBody::~HeldBody() {
+BufferedBody::~BufferedBody() {
   if (file_) {
     file_.reset();
     quota().give_back(size_);
   }
 }
 
-bool HeldBody::has_room() const {
+bool BufferedBody::has_room() const {
   return size_ <= largest_in_memory || file_;
 }
 
-void HeldBody::append(std::string_view piece) {
+void BufferedBody::append(std::string_view piece) {
   if (file_) {
     write_all(file_, piece);
   } else {
@@ -79,7 +79,7 @@ void HeldBody::append(std::string_view piece) {
   }
 }
 
-void HeldBody::replay(const Sink& sink) const {
+void BufferedBody::replay(const Sink& sink) const {
   if (!file_) {
     return sink(memory_);
   }

@@ -9,9 +9,9 @@
 namespace hutch::netns {
 
 /// Sends the gateway's requests to its supervisor. It is thread-safe.
-class SupervisorLine {
+class SupervisorClient {
  public:
-  explicit SupervisorLine(Channel channel) : channel_(std::move(channel)) {}
+  explicit SupervisorClient(Channel channel) : channel_(std::move(channel)) {}
 
   /// Returns once the event is in the log.
   void report(const NetworkEvent& event);

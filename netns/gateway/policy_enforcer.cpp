@@ -1,0 +1,69 @@
+#include "netns/gateway/policy_enforcer.hpp"
+
+#include "netns/gateway/denial.hpp"
+#include "netns/sockets.hpp"
+
+namespace hutch::netns {
+
+PolicyEnforcer::Permit::Permit(PolicyEnforcer& enforcer, const Target& target)
+    : enforcer_(enforcer) {
+  const std::lock_guard lock(enforcer.mutex_);
+  verdict_ = evaluate(*enforcer.policy_, target);
+  if (!verdict_.allowed) {
+    throw Denial(verdict_.rule);
+  }
+  entry_ = enforcer.entries_.insert(enforcer.entries_.end(), {target});
+}
+
+PolicyEnforcer::Permit::~Permit() {
+  const std::lock_guard lock(enforcer_.mutex_);
+  enforcer_.entries_.erase(entry_);
+}
+
+bool PolicyEnforcer::Permit::is_revoked() const {
+  const std::lock_guard lock(enforcer_.mutex_);
+  return entry_->is_revoked;
+}
+
+void PolicyEnforcer::Permit::check_address(const Ip& address, bool is_own) {
+  const std::lock_guard lock(enforcer_.mutex_);
+  const Entry located{entry_->target, entry_->client, address, is_own, entry_->is_revoked};
+  if (const auto rule = enforcer_.rule_blocking(located)) {
+    throw Denial(std::string(*rule));
+  }
+  *entry_ = located;
+}
+
+void PolicyEnforcer::Permit::attach(BorrowedFd client) {
+  const std::lock_guard lock(enforcer_.mutex_);
+  if (entry_->is_revoked) {
+    throw Denial(revoked_rule);
+  }
+  entry_->client = client;
+}
+
+void PolicyEnforcer::enforce(Policy policy) {
+  const std::lock_guard lock(mutex_);
+  policy_ = std::make_shared<Policy>(std::move(policy));
+  for (Entry& entry : entries_) {
+    if (!evaluate(*policy_, entry.target).allowed || rule_blocking(entry)) {
+      entry.is_revoked = true;
+      if (entry.client) {
+        reset_connection(entry.client);
+      }
+    }
+  }
+}
+
+std::shared_ptr<const Policy> PolicyEnforcer::policy() {
+  const std::lock_guard lock(mutex_);
+  return policy_;
+}
+
+std::optional<std::string_view> PolicyEnforcer::rule_blocking(const Entry& entry) const {
+  return entry.address
+             ? find_blocking_rule(*policy_, *entry.address, entry.target.port, entry.is_own_address)
+             : std::nullopt;
+}
+
+}  // namespace hutch::netns
