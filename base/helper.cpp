@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
+#include "base/variable.hpp"
 
 namespace hutch {
 namespace {
@@ -38,11 +39,8 @@ std::string find_helpers() {
 std::string helper_path(std::string_view name) {
   // This is never destroyed, since a program may remove sandboxes in a destructor at exit.
   static const std::string& directory = *new std::string([] {
-    if (const char* chosen = ::secure_getenv("HUTCH_HELPER_DIR");
-        chosen != nullptr && *chosen != 0) {
-      return std::string(chosen);
-    }
-    return find_helpers();
+    const std::string chosen = secure_variable("HUTCH_HELPER_DIR");
+    return chosen.empty() ? find_helpers() : chosen;
   }());
   return fmt::format("{}/{}", directory, name);
 }

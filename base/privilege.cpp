@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/variable.hpp"
 
 namespace hutch {
 namespace {
@@ -25,8 +26,7 @@ std::string name_of_user(uid_t uid) {
       return std::string(fields[0]);
     }
   }
-  const char* claimed = std::getenv("USER");
-  return claimed != nullptr ? claimed : "";
+  return variable("USER");
 }
 
 }  // namespace

@@ -10,17 +10,13 @@
 #include "base/files.hpp"
 #include "base/privilege.hpp"
 #include "base/text.hpp"
+#include "base/variable.hpp"
 
 namespace hutch {
 namespace {
 
 constexpr const char* format_file = StoreDirectory::format_file;
 constexpr std::string_view format_prefix = "hutch-store ";
-
-std::string secure_variable(const char* name) {
-  const char* value = ::secure_getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::string default_path() {
   if (std::string chosen = secure_variable("HUTCH_ROOT"); !chosen.empty()) {

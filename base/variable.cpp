@@ -9,4 +9,9 @@ std::string variable(const std::string& name) {
   return value != nullptr ? value : "";
 }
 
+std::string secure_variable(const char* name) {
+  const char* value = ::secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
 }  // namespace hutch

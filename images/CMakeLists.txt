@@ -1,11 +1,9 @@
 # What the programs on the start path link: it needs no archive, HTTP or TLS library.
 hutch_module(images
   SOURCES
-    catalog.cpp codec.cpp digest.cpp finder.cpp platform.cpp reference.cpp
-    removal.cpp scratch.cpp store.cpp
-    host_apt.cpp package_hosts.cpp program.cpp
-    layer/metadata.cpp layer/path.cpp layer/stack.cpp layer/whiteout.cpp
-    stream/source.cpp stream/sparse_file.cpp
+    catalog.cpp codec.cpp digest.cpp finder.cpp host_apt.cpp package_hosts.cpp platform.cpp
+    program.cpp reference.cpp removal.cpp scratch.cpp store.cpp layer/metadata.cpp layer/path.cpp
+    layer/stack.cpp layer/whiteout.cpp stream/source.cpp stream/sparse_file.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
 
@@ -14,11 +12,10 @@ hutch_module(host_settings SOURCES host_settings.cpp USES hutch_images PRIVATE_U
 # Everything that reads or writes an image's own bytes. Only helpers link it.
 hutch_module(image_content
   SOURCES
-    confined/codec.cpp confined/decompressor.cpp confined/entry_stream.cpp confined/launcher.cpp
-    confined/pump.cpp confined/ring.cpp confined/tasks.cpp confined/unpacker.cpp
-    format/config.cpp format/docker_archive.cpp format/document.cpp format/manifest.cpp
-    layer/ingest.cpp layer/pack.cpp layer/unpack.cpp layer/writer.cpp
-    progress.cpp recipes/browser.cpp recipes/busybox.cpp recipes/debian.cpp
+    progress.cpp confined/codec.cpp confined/decompressor.cpp confined/entry_stream.cpp
+    confined/launcher.cpp confined/ring.cpp confined/tasks.cpp confined/unpacker.cpp
+    format/config.cpp format/document.cpp format/manifest.cpp layer/ingest.cpp layer/pack.cpp
+    layer/unpack.cpp layer/writer.cpp recipes/browser.cpp recipes/busybox.cpp recipes/debian.cpp
     stream/archive_input.cpp stream/decompress.cpp stream/hasher.cpp stream/tar_reader.cpp
     stream/tar_writer.cpp stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
   USES hutch_confinement hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
@@ -29,8 +26,8 @@ hutch_embed(
 
 hutch_helper(hutch-images
   SOURCES
-    worker/commit.cpp worker/copy.cpp worker/image_files.cpp worker/import.cpp worker/transaction.cpp
-    worker/load.cpp worker/main.cpp worker/recipe.cpp worker/requirements.cpp worker/save.cpp
+    worker/commit.cpp worker/image_files.cpp worker/import.cpp worker/load.cpp worker/main.cpp
+    worker/recipe.cpp worker/save.cpp worker/transaction.cpp
   USES hutch_image_content)
 
 if(HUTCH_STATIC)
@@ -53,8 +50,8 @@ hutch_module(image_registry
 # Only hutch-registry, which is confined, links libcurl.
 hutch_module(registry_client
   SOURCES
-    registry/answers.cpp registry/authorizer.cpp registry/backoff.cpp registry/challenge.cpp
-    registry/client.cpp registry/http.cpp registry/http_settings.cpp
+    registry/answers.cpp registry/authorizer.cpp registry/client.cpp registry/http.cpp
+    registry/http_settings.cpp
   USES hutch_image_registry
   PRIVATE_USES PkgConfig::CURL)
 hutch_helper(hutch-registry SOURCES registry/main.cpp USES hutch_registry_client)

@@ -10,6 +10,7 @@
 
 #include "base/io.hpp"
 #include "base/units.hpp"
+#include "base/variable.hpp"
 
 namespace hutch::images {
 namespace {
@@ -17,8 +18,7 @@ namespace {
 constexpr std::chrono::milliseconds frame_interval{100};
 
 bool can_redraw(BorrowedFd output) {
-  const char* kind = std::getenv("TERM");
-  return ::isatty(output.get()) == 1 && (kind == nullptr || std::string_view(kind) != "dumb");
+  return ::isatty(output.get()) == 1 && variable("TERM") != "dumb";
 }
 
 std::size_t columns_of(BorrowedFd terminal) {

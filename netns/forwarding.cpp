@@ -15,6 +15,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "netns/netlink.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns {
 namespace {
@@ -39,8 +40,7 @@ std::string text_at(std::string_view attributes, std::initializer_list<int> path
 }
 
 bool is_number(std::string_view payload, std::uint32_t number) {
-  const std::uint32_t on_wire = htonl(number);
-  return payload == std::string_view(reinterpret_cast<const char*>(&on_wire), sizeof on_wire);
+  return payload == wire_number(number, sizeof number);
 }
 
 Request dump_request(int message, std::uint8_t family) {

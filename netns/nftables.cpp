@@ -13,13 +13,10 @@
 
 #include <cstddef>
 
+#include "netns/wire.hpp"
+
 namespace hutch::netns::nft {
 namespace {
-
-template <class T>
-std::string bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
 
 void put_numbers(Request& request, std::initializer_list<std::pair<int, std::uint64_t>> numbers) {
   for (const auto& [attribute, number] : numbers) {

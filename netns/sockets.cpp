@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "netns/wire.hpp"
+
 namespace hutch::netns {
 
 SocketAddress::SocketAddress(const Ip& address, std::uint16_t port) {
@@ -32,10 +34,8 @@ socklen_t SocketAddress::size() const {
 }
 
 Ip SocketAddress::ip() const {
-  const auto from = [](const auto& address) {
-    return Ip::from_bytes({reinterpret_cast<const char*>(&address), sizeof address});
-  };
-  return family() == AF_INET ? from(storage_.v4.sin_addr) : from(storage_.v6.sin6_addr);
+  return Ip::from_bytes(family() == AF_INET ? bytes_of(storage_.v4.sin_addr)
+                                            : bytes_of(storage_.v6.sin6_addr));
 }
 
 std::uint16_t SocketAddress::port() const {

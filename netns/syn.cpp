@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "netns/gateway/wire.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns {
 namespace {
@@ -21,11 +21,6 @@ Header read_header(std::string_view bytes) {
   Header header{};
   std::memcpy(&header, bytes.data(), std::min(bytes.size(), sizeof header));
   return header;
-}
-
-template <class T>
-std::string bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
 /// Computes the checksum of RFC 1071, for an even number of bytes.

@@ -7,9 +7,9 @@
 
 #include "base/error.hpp"
 #include "netns/address_plan.hpp"
-#include "netns/gateway/wire.hpp"
 #include "netns/ingress_filter.hpp"
 #include "netns/routing.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns {
 namespace {

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "images/confined/launcher.hpp"
-#include "images/confined/pump.hpp"
 #include "images/confined/ring.hpp"
 #include "images/stream/source.hpp"
 

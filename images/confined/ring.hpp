@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "base/channel.hpp"
@@ -79,6 +81,30 @@ class RingReader final : public Source {
   MappedSlots slots_;
   std::size_t taken_ = 0;
   bool ended_ = false;
+};
+
+/// Reads a source into a ring, on a thread of its own.
+class Pump {
+ public:
+  Pump(Source& source, RingWriter ring);
+  Pump(const Pump&) = delete;
+  Pump& operator=(const Pump&) = delete;
+  ~Pump() { join(); }
+
+  /// Call this if the reader has failed. Throws the source's own error, if that was the cause.
+  void stop();
+  /// Call this when the reader says that it is done. Throws unless it was sent the whole source.
+  void finish();
+
+ private:
+  std::string_view read_source();
+  void join() noexcept;
+
+  Source& source_;
+  RingWriter ring_;
+  std::exception_ptr source_error_;
+  bool sent_all_ = false;
+  std::thread thread_;
 };
 
 }  // namespace hutch::images

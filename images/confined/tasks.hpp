@@ -8,7 +8,7 @@
 
 #include "base/channel.hpp"
 #include "images/image.hpp"
-#include "images/layer/lower_layers.hpp"
+#include "images/layer/stack.hpp"
 
 // The work that the image worker gives to confined processes, and what it then says to them. A ring
 // is two descriptors, as in `RingEnd`.

@@ -3,7 +3,7 @@
 #include "base/confinement.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "images/confined/pump.hpp"
+#include "images/confined/ring.hpp"
 #include "images/confined/tasks.hpp"
 
 namespace hutch::images {

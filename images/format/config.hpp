@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -7,6 +8,7 @@
 #include "images/digest.hpp"
 #include "images/image.hpp"
 #include "images/platform.hpp"
+#include "images/warnings.hpp"
 
 // An image's config: the document whose digest is the image's id.
 namespace hutch::images {
@@ -28,5 +30,14 @@ struct Step {
 
 /// Keeps the fields that Hutch has no use for, such as exposed ports.
 std::string extend_config(std::string_view base, const Step& step);
+
+// These check a pulled or loaded image before any of its layers is read.
+
+/// `listed` is the number of layers in its manifest.
+void require_layer_count(const Record& record, std::size_t listed);
+
+/// If no platform was `asked` for, an image for another processor gets only a warning: the host may
+/// emulate it.
+void require_platform(const Record& record, const std::string& asked, Warnings& warnings);
 
 }  // namespace hutch::images

@@ -203,4 +203,25 @@ Manifest select_manifest(std::variant<Manifest, Index> top, const Platform& want
   return std::move(*manifest);
 }
 
+std::vector<DockerArchiveImage> parse_docker_archive(std::string_view text) {
+  return read_document(text, "manifest.json", [](const Json& json) {
+    std::vector<DockerArchiveImage> images;
+    for (const Json& image : json) {
+      images.push_back({image.at("Config").get<std::string>(),
+                        member_or_empty<std::vector<std::string>>(image, "RepoTags"),
+                        member_or_empty<std::vector<std::string>>(image, "Layers")});
+    }
+    return images;
+  });
+}
+
+std::string encode_docker_archive(const std::vector<DockerArchiveImage>& images) {
+  Json json = Json::array();
+  for (const DockerArchiveImage& image : images) {
+    json.push_back(
+        {{"Config", image.config_path}, {"RepoTags", image.names}, {"Layers", image.layer_paths}});
+  }
+  return json.dump();
+}
+
 }  // namespace hutch::images

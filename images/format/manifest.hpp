@@ -71,4 +71,14 @@ using FetchManifest = std::function<std::string(const Descriptor&)>;
 Manifest select_manifest(std::variant<Manifest, Index> top, const Platform& wanted,
                          const FetchManifest& fetch);
 
+/// An image as the manifest.json of `docker save` lists it. Paths are within the archive.
+struct DockerArchiveImage {
+  std::string config_path;
+  std::vector<std::string> names;
+  std::vector<std::string> layer_paths;
+};
+
+std::vector<DockerArchiveImage> parse_docker_archive(std::string_view text);
+std::string encode_docker_archive(const std::vector<DockerArchiveImage>& images);
+
 }  // namespace hutch::images

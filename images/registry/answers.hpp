@@ -1,10 +1,24 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
-// The JSON that registries and token services answer with.
+// These parse what registries and token services answer with.
 namespace hutch::images {
+
+/// A way to authenticate that a server offers. The scheme and the names are in lower case.
+struct Challenge {
+  std::string scheme;
+  std::map<std::string, std::string> parameters;
+
+  /// Returns an empty string if there is none.
+  [[nodiscard]] std::string parameter(const std::string& name) const;
+};
+
+/// Parses a WWW-Authenticate header (RFC 9110, section 11.6.1), and skips what is malformed.
+std::vector<Challenge> parse_challenges(std::string_view header);
 
 /// Returns the token in a token service's answer. It is safe to put in a header.
 std::string parse_token(std::string_view body);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "images/registry/challenge.hpp"
+#include "images/registry/answers.hpp"
 #include "images/registry/credentials.hpp"
 #include "images/registry/endpoint.hpp"
 #include "images/registry/http.hpp"

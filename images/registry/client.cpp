@@ -1,18 +1,23 @@
 #include "images/registry/client.hpp"
 
+#include <algorithm>
 #include <thread>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "images/limits.hpp"
 #include "images/registry/answers.hpp"
-#include "images/registry/backoff.hpp"
 #include "images/registry/protocol.hpp"
 
 namespace hutch::images {
 namespace {
 
 using Kind = TransferError::Kind;
+
+constexpr int most_failures = 50;
+constexpr int most_failures_in_a_row = 6;
+constexpr std::chrono::milliseconds first_delay{200};
+constexpr std::chrono::seconds longest_delay{60};
 
 Url api_root(std::string_view scheme, const Endpoint& endpoint) {
   return resolve_url(fmt::format("{}://{}/v2/", scheme, endpoint.host()));
@@ -23,6 +28,17 @@ bool is_transient(long status) {
 }
 
 }  // namespace
+
+std::optional<std::chrono::milliseconds> Backoff::next_delay(bool made_progress,
+                                                             std::chrono::seconds asked) {
+  failures_in_a_row_ = made_progress ? 1 : failures_in_a_row_ + 1;
+  if (++failures_ >= most_failures || failures_in_a_row_ >= most_failures_in_a_row ||
+      asked > longest_delay) {
+    return std::nullopt;
+  }
+  return std::max<std::chrono::milliseconds>(first_delay * (1 << (failures_in_a_row_ - 1)),
+                                             std::max(asked, std::chrono::seconds(0)));
+}
 
 RegistryClient::RegistryClient(const Endpoint& endpoint)
     : endpoint_(endpoint),

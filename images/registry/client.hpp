@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +14,18 @@
 #include "images/registry/http.hpp"
 
 namespace hutch::images {
+
+/// Decides when to retry a request, and when to give up.
+class Backoff {
+ public:
+  /// Call it after each failure. `std::nullopt` means giving up. `asked` is from Retry-After.
+  std::optional<std::chrono::milliseconds> next_delay(bool made_progress,
+                                                      std::chrono::seconds asked = {});
+
+ private:
+  int failures_ = 0;
+  int failures_in_a_row_ = 0;
+};
 
 /// The pull side of the OCI distribution API, for one endpoint. It authenticates when asked to, and
 /// retries transient failures. After the first call, threads may share it, each with its own Http.

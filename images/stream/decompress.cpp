@@ -1,7 +1,6 @@
 #include "images/stream/decompress.hpp"
 
 #include "base/error.hpp"
-#include "images/stream/decoders.hpp"
 
 namespace hutch::images {
 namespace {

@@ -1,6 +1,6 @@
 #include <isa-l/igzip_lib.h>
 
-#include "images/stream/decoders.hpp"
+#include "images/stream/decompress.hpp"
 
 namespace hutch::images {
 namespace {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/error.hpp"
-#include "images/stream/decoders.hpp"
+#include "images/stream/decompress.hpp"
 
 namespace hutch::images {
 namespace {

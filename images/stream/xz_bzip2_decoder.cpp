@@ -1,6 +1,6 @@
 #include "base/error.hpp"
 #include "images/stream/archive_input.hpp"
-#include "images/stream/decoders.hpp"
+#include "images/stream/decompress.hpp"
 
 namespace hutch::images {
 namespace {

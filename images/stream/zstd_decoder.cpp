@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "images/stream/decoders.hpp"
+#include "images/stream/decompress.hpp"
 
 namespace hutch::images {
 namespace {

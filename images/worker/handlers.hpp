@@ -3,11 +3,22 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "images/confined/launcher.hpp"
+#include "images/finder.hpp"
 #include "images/jobs.hpp"
-#include "images/worker/context.hpp"
+#include "images/progress.hpp"
+#include "images/warnings.hpp"
 
-// One function, and one file, for each job in images/jobs.hpp.
+// There is one function for each job in images/jobs.hpp.
 namespace hutch::images {
+
+/// What every job works with. The store is locked against removals while it runs.
+struct Context {
+  const Finder& finder;
+  const Launcher& launcher;
+  Progress& progress;
+  Warnings& warnings;
+};
 
 std::vector<NamedImage> load(const Context& context, const LoadJob& job, Fd input);
 NamedImage import_rootfs(const Context& context, const ImportJob& job, BorrowedFd input);

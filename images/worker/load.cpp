@@ -3,13 +3,12 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "images/format/docker_archive.hpp"
+#include "images/format/config.hpp"
 #include "images/format/manifest.hpp"
 #include "images/limits.hpp"
 #include "images/reference.hpp"
 #include "images/worker/handlers.hpp"
 #include "images/worker/image_files.hpp"
-#include "images/worker/requirements.hpp"
 #include "images/worker/transaction.hpp"
 
 namespace hutch::images {
@@ -157,6 +156,13 @@ class Loader {
 
 std::vector<NamedImage> load(const Context& context, const LoadJob& job, Fd input) {
   return Loader(context, job, std::move(input)).run();
+}
+
+NamedImage copy_image(const Context& context, const CopyJob& job) {
+  const Digest& id = job.image.id;
+  Transaction transaction(context);
+  transaction.add_image(context.finder.find(id.text()).catalog->config(id));
+  return transaction.publish(job.image);
 }
 
 }  // namespace hutch::images

@@ -3,11 +3,11 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "images/format/config.hpp"
 #include "images/reference.hpp"
 #include "images/registry/downloads.hpp"
 #include "images/registry/registry.hpp"
 #include "images/worker/handlers.hpp"
-#include "images/worker/requirements.hpp"
 #include "images/worker/transaction.hpp"
 
 namespace hutch::images {

@@ -3,7 +3,6 @@
 
 #include "base/files.hpp"
 #include "images/confined/decompressor.hpp"
-#include "images/format/docker_archive.hpp"
 #include "images/format/manifest.hpp"
 #include "images/reference.hpp"
 #include "images/stream/hasher.hpp"

@@ -13,7 +13,7 @@
 #include "images/layer/stack.hpp"
 #include "images/scratch.hpp"
 #include "images/stream/source.hpp"
-#include "images/worker/context.hpp"
+#include "images/worker/handlers.hpp"
 
 namespace hutch::images {
 

@@ -1,13 +1,12 @@
 hutch_module(gateway
   SOURCES
-    policy_enforcer.cpp connection.cpp dns_message.cpp protocol_detection.cpp host_resolver.cpp inspector.cpp
-    vault_reader.cpp name_service.cpp name_table.cpp server.cpp stream.cpp supervisor_client.cpp
-    upstream.cpp
+    connection.cpp dns_message.cpp host_resolver.cpp inspector.cpp name_service.cpp name_table.cpp
+    policy_enforcer.cpp protocol_detection.cpp proxy_tunnel.cpp server.cpp stream.cpp
+    supervisor_client.cpp upstream.cpp vault_reader.cpp
 
-    http/decoder.cpp http/failure.cpp http/forwarding.cpp http/grpc.cpp http/head.cpp
-    http/buffered_body.cpp http/http2_relay.cpp http/http2_session.cpp http/reader.cpp http/relay.cpp
+    http/buffered_body.cpp http/decoder.cpp http/failure.cpp http/forwarding.cpp http/grpc.cpp
+    http/http2_relay.cpp http/http2_session.cpp http/message.cpp http/reader.cpp http/relay.cpp
     http/replacer.cpp http/rewriting.cpp http/secret_scanner.cpp http/websocket.cpp http/writer.cpp
-    proxy_tunnel.cpp
   USES hutch_netns Threads::Threads
   PRIVATE_USES Boost::headers PkgConfig::BROTLI PkgConfig::NGHTTP2 PkgConfig::ZLIB PkgConfig::ZSTD)
 

@@ -1,8 +1,8 @@
 #include "netns/gateway/dns_message.hpp"
 
 #include "base/text.hpp"
-#include "netns/gateway/wire.hpp"
 #include "netns/policy/host_rule.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns::dns {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "netns/gateway/http/failure.hpp"
-#include "netns/gateway/http/http2_relay.hpp"
+#include "netns/gateway/http/relay.hpp"
 #include "netns/gateway/proxy_tunnel.hpp"
 
 namespace hutch::netns {

@@ -6,7 +6,7 @@
 
 #include "netns/address_plan.hpp"
 #include "netns/gateway/host_resolver.hpp"
-#include "netns/gateway/wire.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns {
 namespace {

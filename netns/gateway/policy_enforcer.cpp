@@ -1,6 +1,5 @@
 #include "netns/gateway/policy_enforcer.hpp"
 
-#include "netns/gateway/denial.hpp"
 #include "netns/sockets.hpp"
 
 namespace hutch::netns {

@@ -3,11 +3,18 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <stdexcept>
 
 #include "base/fd.hpp"
 #include "netns/policy/policy.hpp"
 
 namespace hutch::netns {
+
+/// The policy forbids a connection or a request. The text is the rule, for the log.
+class Denial : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 inline constexpr const char* revoked_rule = "cut by a change of policy";
 

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/text.hpp"
-#include "netns/gateway/wire.hpp"
 #include "netns/policy/host_rule.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns {
 namespace {

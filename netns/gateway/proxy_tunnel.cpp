@@ -8,7 +8,7 @@
 #include "netns/gateway/http/forwarding.hpp"
 #include "netns/gateway/http/reader.hpp"
 #include "netns/gateway/http/writer.hpp"
-#include "netns/gateway/wire.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns {
 namespace {
@@ -68,11 +68,8 @@ struct SocksMessage {
   [[nodiscard]] bool reports_success() const { return head[1] == 0; }
 
   [[nodiscard]] Target target() const {
-    std::array<char, INET6_ADDRSTRLEN> text{};
-    const int family = type() == socks::ipv4 ? AF_INET : AF_INET6;
-    const std::string host = type() == socks::name
-                                 ? address.substr(1)
-                                 : ::inet_ntop(family, address.data(), text.data(), text.size());
+    const std::string host =
+        type() == socks::name ? address.substr(1) : Ip::from_bytes(address).text();
     return parse_target(host, static_cast<std::uint16_t>(WireReader(port).number(2)));
   }
 };

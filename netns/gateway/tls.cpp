@@ -9,8 +9,8 @@
 
 #include "base/error.hpp"
 #include "netns/gateway/authority.hpp"
-#include "netns/gateway/wire.hpp"
 #include "netns/ip.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns {
 namespace {

@@ -5,9 +5,9 @@
 #include "base/base64.hpp"
 #include "base/io.hpp"
 #include "netns/address_plan.hpp"
-#include "netns/gateway/denial.hpp"
 #include "netns/gateway/host_resolver.hpp"
 #include "netns/gateway/http/reader.hpp"
+#include "netns/gateway/policy_enforcer.hpp"
 #include "netns/routing.hpp"
 #include "netns/sockets.hpp"
 

@@ -133,4 +133,8 @@ std::vector<std::string> texts_of(const HostRules& rules) {
   return texts;
 }
 
+bool any_covers_host(const HostRules& rules, std::string_view host) {
+  return std::ranges::any_of(rules, [&](const HostRule& rule) { return rule.covers_host(host); });
+}
+
 }  // namespace hutch::netns

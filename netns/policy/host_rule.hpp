@@ -56,5 +56,6 @@ using HostRules = std::vector<HostRule>;
 /// An error gives the position of the entry at fault.
 HostRules parse_host_rules(const std::vector<std::string>& entries);
 std::vector<std::string> texts_of(const HostRules& rules);
+bool any_covers_host(const HostRules& rules, std::string_view host);
 
 }  // namespace hutch::netns

@@ -15,10 +15,6 @@ const HostRule* find_rule(const HostRules& rules, const Target& target) {
   return found != rules.end() ? &*found : nullptr;
 }
 
-bool any_covers_host(const HostRules& rules, std::string_view host) {
-  return std::ranges::any_of(rules, [&](const HostRule& rule) { return rule.covers_host(host); });
-}
-
 bool opens_local_port(const Policy& policy, std::uint16_t port) {
   return std::ranges::count(policy.local_ports, port) > 0;
 }

@@ -153,8 +153,7 @@ bool Secret::concerns(const Target& target) const {
 }
 
 bool Secret::concerns_host(std::string_view host) const {
-  const auto covers = [&](const HostRule& rule) { return rule.covers_host(host); };
-  return std::ranges::any_of(hosts, covers) || std::ranges::any_of(http_hosts, covers) ||
+  return any_covers_host(hosts, host) || any_covers_host(http_hosts, host) ||
          std::ranges::any_of(urls, [&](const HttpUrl& url) { return url.target.host == host; });
 }
 

@@ -1,7 +1,7 @@
 #include "netns/gateway/http/forwarding.hpp"
 #include "netns/gateway/http/grpc.hpp"
 #include "netns/gateway/http/reader.hpp"
-#include "netns/gateway/http/websocket.hpp"
+#include "netns/gateway/http/relay.hpp"
 #include "netns/gateway/http/writer.hpp"
 #include "netns/gateway/proxy_tunnel.hpp"
 #include "tests/fuzz/fuzz.hpp"

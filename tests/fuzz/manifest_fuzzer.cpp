@@ -1,7 +1,6 @@
 // Reads the input as each kind of document that describes an image.
 
 #include "images/format/config.hpp"
-#include "images/format/docker_archive.hpp"
 #include "images/format/manifest.hpp"
 #include "images/limits.hpp"
 #include "tests/fuzz/fuzz.hpp"

@@ -16,7 +16,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "images/confined/entry_stream.hpp"
-#include "images/confined/pump.hpp"
+#include "images/confined/ring.hpp"
 #include "tests/images/support/layer_builder.hpp"
 #include "tests/support/skip.hpp"
 #include "tests/support/subprocess.hpp"

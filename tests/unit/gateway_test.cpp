@@ -3,7 +3,7 @@
 #include "netns/gateway/http/replacer.hpp"
 #include "netns/gateway/name_table.hpp"
 #include "netns/gateway/protocol_detection.hpp"
-#include "netns/gateway/wire.hpp"
+#include "netns/wire.hpp"
 #include "tests/support/memory_stream.hpp"
 #include "tests/unit/refusal.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "netns/gateway/wire.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns::http {
 namespace {

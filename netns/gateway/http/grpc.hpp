@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "netns/gateway/http/head.hpp"
+#include "netns/gateway/http/message.hpp"
 #include "netns/gateway/http/secret_scanner.hpp"
 
 // A gRPC body is a series of messages. Each has its length before it, and so has each string in it.

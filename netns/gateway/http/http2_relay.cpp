@@ -1,5 +1,3 @@
-#include "netns/gateway/http/http2_relay.hpp"
-
 #include <nghttp2/nghttp2.h>
 
 #include <atomic>
@@ -7,11 +5,12 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "netns/gateway/denial.hpp"
 #include "netns/gateway/http/failure.hpp"
 #include "netns/gateway/http/forwarding.hpp"
 #include "netns/gateway/http/grpc.hpp"
 #include "netns/gateway/http/http2_session.hpp"
+#include "netns/gateway/http/relay.hpp"
+#include "netns/gateway/policy_enforcer.hpp"
 
 namespace hutch::netns::http {
 namespace {

@@ -7,21 +7,16 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "netns/gateway/denial.hpp"
 #include "netns/gateway/http/failure.hpp"
 #include "netns/gateway/http/forwarding.hpp"
 #include "netns/gateway/http/reader.hpp"
-#include "netns/gateway/http/websocket.hpp"
 #include "netns/gateway/http/writer.hpp"
+#include "netns/gateway/policy_enforcer.hpp"
 
 namespace hutch::netns::http {
 namespace {
 
-namespace status {
 constexpr unsigned switching_protocols = 101;
-constexpr unsigned first_final = 200;
-}  // namespace status
-
 constexpr std::size_t most_unanswered = 16;
 
 /// What must be remembered of a request to handle its response.
@@ -152,7 +147,7 @@ class Relay {
     Reader response(
         server_, last_.is_head ? Reader::Expect::response_without_body : Reader::Expect::response);
     const unsigned code = response.head().status;
-    const bool switches = code == status::switching_protocols;
+    const bool switches = code == switching_protocols;
     if (switches && !last_.offers_upgrade) {
       fail(ErrorCode::failed, "the server switched protocols unasked");
     }
@@ -165,7 +160,7 @@ class Relay {
     forward_response(response, last_.masking, writer);
     change([&] {
       has_switched_ = switches;
-      if ((switches || code >= status::first_final) && !unanswered_.empty()) {
+      if ((switches || code >= first_final_status) && !unanswered_.empty()) {
         unanswered_.pop_front();
       }
     });

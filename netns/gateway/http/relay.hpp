@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "netns/gateway/http/replacer.hpp"
 #include "netns/gateway/http/rewriting.hpp"
 #include "netns/gateway/stream.hpp"
 
@@ -24,5 +25,11 @@ struct RelayOptions {
 /// Carries HTTP/1 requests and responses as they come, until either side closes. Each is parsed and
 /// written anew, so the server reads the same requests as we did.
 void relay(Stream& client, Stream& server, const RelayOptions& options);
+
+/// Like `relay`, between a client and a server that both speak HTTP/2.
+void relay_http2(Stream& client, Stream& server, const RelayOptions& options);
+
+/// Passes on a server's frames (RFC 6455) until it closes, with `masks` applied to each message.
+void pump_masked_frames(Stream& server, Stream& client, const Replacements& masks);
 
 }  // namespace hutch::netns::http

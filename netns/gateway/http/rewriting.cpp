@@ -6,8 +6,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "netns/gateway/denial.hpp"
 #include "netns/gateway/http/decoder.hpp"
+#include "netns/gateway/policy_enforcer.hpp"
 
 namespace hutch::netns::http {
 namespace {

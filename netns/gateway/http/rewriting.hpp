@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "netns/gateway/http/head.hpp"
+#include "netns/gateway/http/message.hpp"
 #include "netns/gateway/http/replacer.hpp"
 #include "netns/policy/secret.hpp"
 

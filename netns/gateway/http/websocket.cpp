@@ -1,6 +1,5 @@
-#include "netns/gateway/http/websocket.hpp"
-
-#include "netns/gateway/wire.hpp"
+#include "netns/gateway/http/relay.hpp"
+#include "netns/wire.hpp"
 
 namespace hutch::netns::http {
 namespace {

@@ -1,4 +1,4 @@
-#include "netns/gateway/http/head.hpp"
+#include "netns/gateway/http/message.hpp"
 
 #include <fmt/core.h>
 

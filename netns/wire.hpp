@@ -40,6 +40,11 @@ class WireReader {
   std::string_view rest_;
 };
 
+template <class T>
+std::string bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
 inline std::string wire_number(std::uint64_t value, std::size_t width) {
   std::string bytes;
   while (width-- > 0) {
