@@ -13,6 +13,7 @@ from driver import Box, Operator
 from harness import BUILD, require_setup, run
 from internet import HOST, Internet
 from servers import Servers
+from vault_secret import VALUE
 
 CLIENTS = BUILD / "test-clients.tar"
 #: How a sandbox gets out. Root has NAT only where the host forwards.
@@ -123,3 +124,17 @@ def start(hutch: Operator, scratch: Path) -> Callable[..., Box]:
 def config_file(scratch: Path, servers: Servers) -> Callable[[str], list[str]]:
     """The flags for a config with this text, beside the internet's certificates."""
     return lambda text: ["--config", str(servers.internet.write("config.yaml", text))]
+
+
+@pytest.fixture
+def vaulted(hutch, start):
+    def start_box(*scope: str, network=("--allow-host", "*.test")):
+        hutch(
+            "vault", "set", "keys", "TOKEN", *(scope or ["--host", "site.test"]), stdin=VALUE + "\n"
+        )
+        box = start("--vault", "keys", *network)
+        box.placeholder = box.sh('printf "$TOKEN"')
+        assert box.placeholder.startswith("hutch-secret-")
+        return box
+
+    return start_box
