@@ -5,7 +5,7 @@
 #include "base/channel.hpp"
 #include "base/fd.hpp"
 
-// For helpers that read hostile bytes. A confined process has only the descriptors that it `kept`,
+// These confine helpers that parse untrusted input. The process has only the descriptors in `kept`,
 // no variables, and a seccomp allow-list: it can start no program, and signal or trace no process.
 // It dies with its parent. Call these while the process has one thread. If one throws, the process
 // must end without reading its input.

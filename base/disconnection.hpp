@@ -6,7 +6,7 @@
 
 namespace hutch {
 
-/// Whether an error says only that the other end of a connection has gone.
+/// Returns true if an error says only that the other end of a connection has gone.
 inline bool is_disconnection(const Error& error) {
   return error.error_number() == EPIPE || error.error_number() == ECONNRESET;
 }

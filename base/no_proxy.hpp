@@ -5,8 +5,8 @@
 
 namespace hutch {
 
-/// Whether `no_proxy`, the value of that variable, exempts a server from the proxy. `host` is a
-/// name or an address; an IPv6 one may be in brackets. No name is resolved.
+/// Returns true if the value of the variable `no_proxy` exempts a server from the proxy. `host` is
+/// a name or an address; an IPv6 one may be in brackets. No name is resolved.
 ///
 /// Entries are separated by commas or spaces, and one that is malformed matches nothing. They take
 /// every form that Go or curl documents:

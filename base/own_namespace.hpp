@@ -8,7 +8,7 @@ namespace hutch {
 
 /// Makes the calling process root of a new user namespace, which has the user's subordinate ids if
 /// there are any and newuidmap is installed. Every such namespace of one user sees the same owners.
-/// For Hutch's own single-threaded helpers only.
+/// Only Hutch's own single-threaded helpers may call it.
 void enter_own_user_namespace();
 
 // `hutch-unshare PROGRAM ARGV0 [ARG...]` runs a helper in such a namespace, and

@@ -15,8 +15,7 @@ struct PemCertificates {
 /// Leaves out all but the certificates, since the same file may hold a private key.
 PemCertificates parse_pem_certificates(std::string_view text);
 
-/// Returns the certificates in a file that the user named. Throws if it has none, or one is cut
-/// off.
+/// Returns the certificates in a file. Throws if it has none, or a truncated one.
 std::string read_pem_certificates(const std::string& path, std::size_t size_limit);
 
 }  // namespace hutch

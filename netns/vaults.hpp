@@ -12,7 +12,7 @@
 namespace hutch::netns {
 
 /// A build's sandbox has these two vaults in its own directory, so they go when it does. The first
-/// holds the host's logins. The second has one value: the authorities that vouch for the host's
+/// holds the host's logins. The second has one value: the certificate authorities of the host's
 /// mirrors, in PEM. No vault of the store can have either name.
 inline constexpr const char* build_vault = ".logins";
 inline constexpr const char* build_authorities = ".authorities";

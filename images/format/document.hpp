@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 
-// For JSON that others wrote. This header is heavy: include it from source files only.
+// These parse untrusted JSON. This header is heavy: include it from source files only.
 namespace hutch::images {
 
 /// Refuses nesting so deep that copying or printing the value could overflow the stack.

@@ -15,7 +15,7 @@ namespace hutch::images {
 
 /// A file of any type, in the layer that provides it.
 struct Node {
-  /// In the top layer, it lacks the extended attributes.
+  /// For a file in the top layer, the extended attributes are left out.
   Metadata metadata;
   ino_t inode = 0;
   dev_t device = 0;

@@ -16,7 +16,7 @@ inline void require(bool holds, const char* property) {
   }
 }
 
-/// False if `work` refused its input. Any exception but Error is a finding.
+/// Returns false if `work` refused its input. Any exception but Error is a finding.
 template <class Work>
 bool accepts(Work work) {
   try {

@@ -35,7 +35,7 @@ class FakeRegistry {
     std::optional<std::size_t> cut_after;
   };
 
-  /// Sees each request first, on the server's threads. Nothing means the usual reply.
+  /// Sees each request first, on the server's threads. `std::nullopt` means the usual reply.
   using Hook = std::function<std::optional<Reply>(const Request&)>;
 
   explicit FakeRegistry(TestImage image, Hook hook = {}, const std::string& address = "127.0.0.1");
