@@ -6,10 +6,6 @@
 
 namespace hutch {
 
-HUTCH_JSON_OBJECT(ImageInfo, key("id", self.id), key("names", self.names),
-                  key("platform", self.platform), key("created", self.created),
-                  key("size", self.size), key("read_only", self.read_only),
-                  key("damaged", self.damaged))
 HUTCH_JSON_OBJECT(RegistryOptions, key("auth_file", self.auth_file), key("ca_file", self.ca_file),
                   key("plain_http", self.plain_http))
 HUTCH_JSON_OBJECT(PullOptions, key("platform", self.platform), key("registry", self.registry),
@@ -60,10 +56,6 @@ std::string encode_record(const Record& record) {
 
 Record decode_record(std::string_view json) {
   return parse_json(json).get<Record>();
-}
-
-std::string encode_listing(std::span<const ImageInfo> images) {
-  return Json(images).dump(2);
 }
 
 }  // namespace hutch::images

@@ -9,15 +9,7 @@
 // The names here are the format of the store, and of messages to a gateway that may be newer than
 // its supervisor. Add to them freely, and never rename one.
 
-namespace hutch {
-HUTCH_JSON_OBJECT(SecretScope, key("hosts", self.hosts), key("location", self.location),
-                  key("urls", self.urls), key("for_proxy", self.for_proxy))
-HUTCH_JSON_OBJECT(SecretInfo, key("vault", self.vault), key("name", self.name),
-                  key("placeholder", self.placeholder), key("scope", self.scope))
-}  // namespace hutch
-
 namespace hutch::netns {
-
 NLOHMANN_JSON_SERIALIZE_ENUM(Secret::Kind, {{Secret::Kind::bearer_token, "bearer_token"},
                                             {Secret::Kind::login, "login"},
                                             {Secret::Kind::proxy_login, "proxy_login"},
@@ -52,10 +44,6 @@ Secrets decode_vault(std::string_view text) {
     // The library's message would quote the file.
     fail(ErrorCode::failed, "its file is damaged; remove the vault, and set its secrets again");
   }
-}
-
-std::string encode_listing(const std::vector<SecretInfo>& secrets) {
-  return Json(secrets).dump(2, ' ', true);
 }
 
 std::string encode_event(const NetworkEvent& event) {

@@ -46,9 +46,6 @@ class Vaults {
 /// `sandbox` is the directory of a build's sandbox.
 void write_build_vaults(BorrowedFd sandbox, const Secrets& logins, const std::string& authorities);
 
-/// As JSON.
-std::string encode_listing(const std::vector<SecretInfo>& secrets);
-
 void check_vault_name(std::string_view name);
 /// Returns VAULT from VAULT/SECRET.
 std::string vault_of(std::string_view reference);
