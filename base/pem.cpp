@@ -1,5 +1,7 @@
 #include "base/pem.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/saved_text.hpp"
@@ -8,11 +10,18 @@
 namespace hutch {
 
 PemCertificates parse_pem_certificates(std::string_view text) {
-  constexpr std::string_view begin = "-----BEGIN CERTIFICATE-----";
-  constexpr std::string_view end = "-----END CERTIFICATE-----";
+  constexpr std::string_view marker = "-----BEGIN ";
   PemCertificates found;
-  for (std::size_t at = text.find(begin); at != std::string_view::npos; at = text.find(begin)) {
-    text.remove_prefix(at + begin.size());
+  for (std::size_t at = text.find(marker); at != std::string_view::npos; at = text.find(marker)) {
+    text.remove_prefix(at + marker.size());
+    // The second is OpenSSL's form, with settings of trust after the certificate.
+    const std::string_view label = text.substr(0, text.find("-----"));
+    if (label != "CERTIFICATE" && label != "TRUSTED CERTIFICATE") {
+      continue;
+    }
+    const std::string begin = fmt::format("{}{}-----", marker, label);
+    const std::string end = fmt::format("-----END {}-----", label);
+    text.remove_prefix(std::min(text.size(), begin.size() - marker.size()));
     // Any marker ends the body, so a truncated certificate cannot take in a key that follows it.
     const std::string_view body = text.substr(0, text.find("-----"));
     if (!text.substr(body.size()).starts_with(end)) {

@@ -242,6 +242,9 @@ TEST(Pem, GivesTheCertificatesAloneHoweverTheFileWasSaved) {
   EXPECT_EQ(read(utf16), clean + clean);
   EXPECT_REFUSED(read(key), "no certificate");
   EXPECT_REFUSED(read(clean + first), "a truncated certificate");
+  const std::string trusted =
+      "-----BEGIN TRUSTED CERTIFICATE-----\nAAAA\n-----END TRUSTED CERTIFICATE-----\n";
+  EXPECT_EQ(parse_pem_certificates(key + trusted).whole, std::vector{trusted});
   EXPECT_EQ(parse_pem_certificates(first + key + clean).whole, std::vector{clean});
 }
 
