@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/cgroup/paths.hpp"
-#include "runtime/spec/tuning.hpp"
+#include "runtime/spec/resources.hpp"
 
 namespace hutch::cgroup {
 

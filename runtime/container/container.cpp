@@ -1,7 +1,9 @@
 #include "runtime/container/container.hpp"
 
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,7 +18,9 @@
 #include "runtime/container/oom_order.hpp"
 #include "runtime/container/overlay.hpp"
 #include "runtime/container/rootfs.hpp"
-#include "runtime/container/setuid/existing_files.hpp"
+#include "runtime/container/setuid/guard.hpp"
+#include "runtime/container/user.hpp"
+#include "runtime/security/capabilities.hpp"
 
 namespace hutch::container {
 namespace {
@@ -150,6 +154,17 @@ ExitStatus decode_wait_status(int status, bool oom_killer_ran) {
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   const int code = signal != 0 ? signal_code_base + signal : WEXITSTATUS(status);
   return {.code = code, .signal = signal, .out_of_memory = oom_killer_ran && signal == SIGKILL};
+}
+
+copy::Side confine_for_copy(const std::string& user) {
+  using security::capability;
+  const spec::Capabilities needed = capability(CAP_CHOWN) | capability(CAP_DAC_OVERRIDE) |
+                                    capability(CAP_FOWNER) | capability(CAP_FSETID);
+  security::set_capabilities({.effective = needed, .permitted = needed});
+  ::umask(0);
+  Root root = Root::at("/");
+  const User owner = user.empty() ? User{} : resolve_user(user, root);
+  return copy::Side::container(std::move(root), {owner.uid, owner.gid});
 }
 
 }  // namespace hutch::container

@@ -3,14 +3,16 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <string>
 
 #include "hutch/process.hpp"
 #include "runtime/cgroup/cgroup.hpp"
+#include "runtime/container/children.hpp"
 #include "runtime/container/command.hpp"
 #include "runtime/container/handshake.hpp"
 #include "runtime/container/process_tree.hpp"
-#include "runtime/container/reaper.hpp"
 #include "runtime/container/setuid/guard.hpp"
+#include "runtime/copy/side.hpp"
 #include "runtime/spec/spec.hpp"
 
 namespace hutch::container {
@@ -69,5 +71,9 @@ class Container {
 
 /// `status` is from waitpid(2).
 ExitStatus decode_wait_status(int status, bool oom_killer_ran);
+
+/// Drops every capability that a copy does not need, and returns the side on which new files belong
+/// to `user`. The caller must be root in the container's mount namespace.
+copy::Side confine_for_copy(const std::string& user);
 
 }  // namespace hutch::container

@@ -6,8 +6,8 @@
 
 #include "base/event_loop.hpp"
 #include "base/io.hpp"
+#include "runtime/container/children.hpp"
 #include "runtime/container/container.hpp"
-#include "runtime/container/reaper.hpp"
 
 namespace hutch::container {
 

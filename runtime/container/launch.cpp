@@ -15,8 +15,8 @@
 #include "base/io.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/cgroup.hpp"
-#include "runtime/container/fork.hpp"
-#include "runtime/container/late_network.hpp"
+#include "runtime/container/children.hpp"
+#include "runtime/container/namespaces.hpp"
 #include "runtime/container/rootfs.hpp"
 #include "runtime/security/labels.hpp"
 

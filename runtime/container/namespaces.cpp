@@ -3,17 +3,26 @@
 #include <grp.h>
 #include <linux/keyctl.h>
 #include <linux/securebits.h>
+#include <linux/sockios.h>
+#include <net/if.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <tuple>
+
+#include "base/channel.hpp"
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/id_tools.hpp"
+#include "base/io.hpp"
+#include "base/privilege.hpp"
 #include "base/spawn.hpp"
-#include "runtime/container/fork.hpp"
+#include "runtime/container/children.hpp"
 
 namespace hutch::container {
 namespace {
@@ -83,6 +92,34 @@ void write_id_map(const NamespaceHolder& holder, std::string_view kind, const Id
   }
 }
 
+// The ranges lie above the ids that useradd and systemd-nspawn hand out. They lie below systemd's
+// "foreign" range, and below the ids that programs mistake for negative numbers.
+constexpr uid_t first_id = 0x70000000;
+constexpr uid_t range_count = 4094;
+
+Fd open_lock_file(BorrowedFd store) {
+  const auto open_in = [](BorrowedFd directory) {
+    return open_file(directory, "id-ranges", O_RDWR | O_CREAT, 0600);
+  };
+  try {
+    return open_in(ensure_directory(current_directory, "/run/hutch", 0700));
+  } catch (const Error& error) {
+    if (error.error_number() != EROFS) {
+      throw;
+    }
+    return open_in(store);
+  }
+}
+
+/// This message carries the descriptor of the namespace.
+struct Created {
+  static constexpr std::string_view name = "created";
+};
+
+Fd open_socket() {
+  return Fd(check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket"));
+}
+
 }  // namespace
 
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
@@ -143,6 +180,63 @@ void enter_as_root(BorrowedFd source, int flags) {
   check(::setresuid(0, 0, 0), "become the sandbox's root");
   // A change of ids resets this to the host's fs.suid_dumpable.
   check(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
+}
+
+IdRange IdRange::reserve(BorrowedFd store) {
+  Fd file = open_lock_file(store);
+  // Each range is a byte of the file. Starting anywhere keeps the search short on a busy host.
+  const auto start = static_cast<uid_t>(::getpid());
+  for (uid_t step = 0; step < range_count; ++step) {
+    const uid_t slot = (start + step) % range_count;
+    struct flock byte = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
+    if (::fcntl(file.get(), F_OFD_SETLK, &byte) == 0) {
+      return {std::move(file), first_id + slot * ids_per_sandbox};
+    }
+    if (errno != EAGAIN) {
+      fail_errno("reserve a range of user ids");
+    }
+  }
+  fail(ErrorCode::conflict, "all {} ranges of user ids are in use; stop some sandboxes",
+       range_count);
+}
+
+void create_network_namespace() {
+  check(::unshare(CLONE_NEWNET), "create the sandbox's network namespace");
+  ifreq request{.ifr_ifrn = {"lo"}};
+  request.ifr_flags = IFF_UP;
+  check(::ioctl(open_socket().get(), SIOCSIFFLAGS, &request), "bring loopback up");
+  HUTCH_DEBUG("created the network namespace");
+}
+
+LateNetwork::LateNetwork(bool wanted) {
+  if (wanted) {
+    std::tie(creators_end_, joiners_end_) = make_socket_pair(SOCK_SEQPACKET);
+  }
+}
+
+void LateNetwork::create() {
+  if (!creators_end_) {
+    return;
+  }
+  const Channel joiner(std::move(creators_end_), "the sandbox's new process");
+  try {
+    create_network_namespace();
+    // A mount namespace that we have joined may lack /proc, so ask a socket for its namespace.
+    const Fd network(check(::ioctl(open_socket().get(), SIOCGSKNS), "open the network namespace"));
+    joiner.send(Created{}, {network});
+  } catch (const std::exception&) {
+    joiner.send_error(current_error());
+  }
+}
+
+void LateNetwork::join() {
+  if (!joiners_end_) {
+    return;
+  }
+  creators_end_.reset();
+  Message message = Channel(std::move(joiners_end_), "the creator of the network").receive();
+  message.as<Created>();
+  check(::setns(message.take_fd().get(), CLONE_NEWNET), "enter the network namespace");
 }
 
 }  // namespace hutch::container

@@ -47,4 +47,41 @@ void enter_as_root(BorrowedFd source, int flags);
 
 void leave_session_keyring();
 
+/// A range of host user and group ids that no other running container has, in any store. It is a
+/// file lock, so it is released even if its owner is killed.
+class IdRange {
+ public:
+  /// If /run is read-only, ranges are unique only among the containers of `store`.
+  static IdRange reserve(BorrowedFd store);
+
+  /// The host id of the container's root user.
+  [[nodiscard]] uid_t base() const { return base_; }
+
+ private:
+  IdRange(Fd lock, uid_t base) : lock_(std::move(lock)), base_(base) {}
+
+  Fd lock_;
+  uid_t base_;
+};
+
+/// Moves the caller to a new network namespace, with loopback up.
+void create_network_namespace();
+
+/// A network namespace takes as long to create as half a dozen mounts. So the first stage of a
+/// launch creates it while the second is mounting. This must exist before the fork between them.
+class LateNetwork {
+ public:
+  /// If `wanted` is false, the other calls do nothing.
+  explicit LateNetwork(bool wanted = false);
+
+  /// The first stage calls this. If it fails, `join` throws the error in the second.
+  void create();
+  /// The second stage calls this. Only the first call does anything.
+  void join();
+
+ private:
+  Fd creators_end_;
+  Fd joiners_end_;
+};
+
 }  // namespace hutch::container

@@ -6,7 +6,6 @@
 
 #include "base/root.hpp"
 #include "runtime/cgroup/paths.hpp"
-#include "runtime/container/late_network.hpp"
 #include "runtime/container/mount_tree.hpp"
 #include "runtime/container/namespaces.hpp"
 #include "runtime/spec/spec.hpp"

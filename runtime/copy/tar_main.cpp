@@ -10,8 +10,8 @@
 #include "base/helper.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
+#include "runtime/copy/convert.hpp"
 #include "runtime/copy/stream.hpp"
-#include "runtime/copy/tar.hpp"
 
 // The host's half of `hutch cp` when that is a tar on stdin or stdout. It is a program of its own
 // so that `hutch` need not link libarchive. It only converts between two streams, and is confined

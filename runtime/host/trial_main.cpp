@@ -22,7 +22,7 @@
 #include "netns/routing.hpp"
 #include "netns/uplink.hpp"
 #include "runtime/cgroup/devices.hpp"
-#include "runtime/container/fork.hpp"
+#include "runtime/container/children.hpp"
 #include "runtime/container/overlay.hpp"
 #include "runtime/host/feature.hpp"
 #include "runtime/host/trial_store.hpp"

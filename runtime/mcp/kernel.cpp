@@ -10,9 +10,8 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "runtime/mcp/bounded_text.hpp"
 #include "runtime/mcp/call_queue.hpp"
-#include "runtime/mcp/excerpt.hpp"
-#include "runtime/mcp/lines.hpp"
 
 namespace hutch::mcp {
 namespace {

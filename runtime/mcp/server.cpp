@@ -11,9 +11,9 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "runtime/mcp/bounded_text.hpp"
 #include "runtime/mcp/call_queue.hpp"
-#include "runtime/mcp/lines.hpp"
-#include "runtime/mcp/schema.hpp"
+#include "runtime/mcp/tool.hpp"
 
 namespace hutch::mcp {
 namespace {

@@ -3,8 +3,8 @@
 #include "base/error.hpp"
 #include "base/exchange.hpp"
 #include "base/text.hpp"
+#include "runtime/mcp/bounded_text.hpp"
 #include "runtime/mcp/command.hpp"
-#include "runtime/mcp/excerpt.hpp"
 
 namespace hutch::mcp {
 namespace {

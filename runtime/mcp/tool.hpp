@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include <nlohmann/json_fwd.hpp>
+
 // What a tool is, with no JSON in sight.
 namespace hutch::mcp {
 
@@ -73,5 +75,14 @@ struct Tool {
   std::function<Answer(const Arguments&)> call;
   bool read_only = false;
 };
+
+// Tools, arguments and answers in MCP's JSON.
+
+nlohmann::json describe(const Tool& tool);
+
+/// Holds an object to the schema that `describe` gives, and fills in the fallbacks.
+Arguments read_arguments(const Tool& tool, const nlohmann::json& given);
+
+nlohmann::json encode(const Answer& answer);
 
 }  // namespace hutch::mcp

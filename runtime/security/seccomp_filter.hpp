@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
-#include "runtime/spec/seccomp.hpp"
+#include "runtime/spec/spec.hpp"
 
 namespace hutch::security {
 

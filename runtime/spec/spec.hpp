@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sched.h>
+#include <sys/types.h>
 
 #include <cstdint>
 #include <map>
@@ -9,13 +10,96 @@
 #include <vector>
 
 #include "base/privilege.hpp"
-#include "runtime/spec/process.hpp"
+#include "hutch/process.hpp"
 #include "runtime/spec/resources.hpp"
-#include "runtime/spec/seccomp.hpp"
 
 // A container as plain data. Each field means what the OCI runtime specification says, whoever
 // filled it in. A field that the specification lacks is marked "Extension", and is off by default.
 namespace hutch::spec {
+
+struct ResourceLimit {
+  /// An RLIMIT_ constant, and its name.
+  int resource = 0;
+  std::string name;
+  std::uint64_t soft = 0;
+  std::uint64_t hard = 0;
+};
+
+/// As for sched_setattr(2).
+struct Scheduler {
+  std::uint32_t policy = 0;
+  std::uint64_t flags = 0;
+  std::int32_t nice = 0;
+  std::uint32_t priority = 0;
+  std::uint64_t runtime = 0;
+  std::uint64_t deadline = 0;
+  std::uint64_t period = 0;
+};
+
+/// The ids, limits and scheduling of a process. What is unset is inherited from the caller.
+struct Attributes {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+  mode_t umask = 022;
+  std::vector<ResourceLimit> limits;
+  std::optional<int> oom_score_adjustment;
+  std::optional<Scheduler> scheduler;
+  /// As for ioprio_set(2).
+  std::optional<int> io_priority;
+  /// As for personality(2).
+  std::optional<unsigned> personality;
+  /// Extension: if the working directory has to be created, it is given to the user.
+  bool owns_created_cwd = false;
+};
+
+struct Process {
+  /// For a container's first process it may be empty. Then the init alone keeps the container open.
+  std::vector<std::string> args;
+  /// NAME=VALUE. HOME is added from the container's /etc/passwd unless it is here.
+  std::vector<std::string> env;
+  std::string cwd;
+  /// Extension: NAME or UID, then optionally :GROUP or :GID. Unless it is empty, it is looked up in
+  /// the container's /etc/passwd and /etc/group, and the result replaces the ids in `attributes`.
+  std::string user;
+  std::optional<TerminalSize> terminal;
+  Attributes attributes;
+  /// Extension: unless it is empty, an exec'd command can read it from descriptor 3.
+  std::string extra_input;
+};
+
+/// A SECCOMP_RET_ value, with its errno.
+using SeccompAction = std::uint32_t;
+
+struct SeccompCondition {
+  enum class Operator { not_equal, less, at_most, equal, at_least, greater, masked_equal };
+
+  unsigned argument = 0;
+  Operator op = Operator::equal;
+  /// For `masked_equal` this is the mask, and `masked_value` is what to compare with.
+  std::uint64_t value = 0;
+  std::uint64_t masked_value = 0;
+};
+
+struct SeccompRule {
+  std::vector<std::string> calls;
+  SeccompAction action = 0;
+  /// All must hold.
+  std::vector<SeccompCondition> conditions;
+};
+
+struct SeccompProfile {
+  SeccompAction default_action = 0;
+  /// The first rule that matches a call decides it.
+  std::vector<SeccompRule> rules;
+  /// The architectures that the rules apply to besides the native one, such as "x86". Calls of any
+  /// other get ENOSYS.
+  std::vector<std::string> extra_architectures;
+  /// Calls that are newer than any in the rules get ENOSYS, so that programs fall back.
+  bool hides_newer_calls = false;
+  /// SECCOMP_FILTER_FLAG_ bits.
+  unsigned flags = 0;
+};
 
 /// One bit for each capability, by its number.
 using Capabilities = std::uint64_t;

@@ -9,9 +9,9 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/spawn.hpp"
-#include "runtime/container/copy_confinement.hpp"
-#include "runtime/container/fork.hpp"
-#include "runtime/copy/receiver.hpp"
+#include "runtime/container/children.hpp"
+#include "runtime/container/container.hpp"
+#include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 
 namespace hutch::sandbox {
@@ -29,11 +29,12 @@ void serve(Message request, const std::string& user) {
   const Fd stream = request.take_fd();
   if (request.is<protocol::CopyIn>()) {
     copy::Reader reader(stream);
-    copy::receive_tree(copy::confine_to_container(user), request.as<protocol::CopyIn>().destination,
-                       reader);
+    copy::receive_tree(container::confine_for_copy(user),
+                       request.as<protocol::CopyIn>().destination, reader);
   } else {
     copy::Writer writer(stream);
-    copy::send_tree(copy::confine_to_container(""), request.as<protocol::CopyOut>().source, writer);
+    copy::send_tree(container::confine_for_copy(""), request.as<protocol::CopyOut>().source,
+                    writer);
   }
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/channel.hpp"
+#include "runtime/container/children.hpp"
 #include "runtime/container/container.hpp"
-#include "runtime/container/reaper.hpp"
 
 namespace hutch::sandbox {
 

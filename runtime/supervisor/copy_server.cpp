@@ -8,7 +8,7 @@
 #include "base/debug.hpp"
 #include "base/files.hpp"
 #include "base/spawn.hpp"
-#include "runtime/container/fork.hpp"
+#include "runtime/container/children.hpp"
 #include "runtime/container/rootfs.hpp"
 #include "runtime/container/user.hpp"
 #include "runtime/sandbox/plan/files.hpp"

@@ -8,7 +8,7 @@
 #include "netns/gateway/protocol.hpp"
 #include "netns/vaults.hpp"
 #include "runtime/cgroup/paths.hpp"
-#include "runtime/container/reaper.hpp"
+#include "runtime/container/children.hpp"
 
 namespace hutch::sandbox {
 

@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "runtime/container/activity.hpp"
-#include "runtime/container/fork.hpp"
+#include "runtime/container/children.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 
 namespace hutch::sandbox {

@@ -2,8 +2,8 @@
 
 #include <list>
 
+#include "runtime/container/children.hpp"
 #include "runtime/container/container.hpp"
-#include "runtime/container/reaper.hpp"
 #include "runtime/sandbox/state/record.hpp"
 #include "runtime/supervisor/connection.hpp"
 

@@ -9,7 +9,7 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/helper.hpp"
-#include "runtime/container/fork.hpp"
+#include "runtime/container/children.hpp"
 #include "runtime/supervisor/copy_server.hpp"
 #include "runtime/supervisor/supervisor.hpp"
 

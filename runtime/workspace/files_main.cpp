@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "base/io.hpp"
-#include "runtime/copy/sender.hpp"
+#include "runtime/copy/halves.hpp"
 #include "runtime/workspace/jobs.hpp"
 
 namespace hutch::workspace {

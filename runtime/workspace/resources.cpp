@@ -11,8 +11,8 @@
 #include "base/files.hpp"
 #include "base/helper.hpp"
 #include "base/spawn.hpp"
-#include "runtime/workspace/clone.hpp"
 #include "runtime/workspace/draft.hpp"
+#include "runtime/workspace/jobs.hpp"
 
 namespace hutch::workspace {
 namespace {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
 
@@ -15,8 +16,6 @@
 #include "base/units.hpp"
 #include "images/digest.hpp"
 #include "runtime/copy/halves.hpp"
-#include "runtime/copy/receiver.hpp"
-#include "runtime/copy/sender.hpp"
 #include "runtime/workspace/draft.hpp"
 #include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/resources.hpp"
@@ -218,6 +217,34 @@ void Workspace::download(const std::string& path, const std::string& host_path) 
                            reader, [](std::uint64_t /*bytes*/) { throw_if_interrupted(); });
       },
       [&] { in_context("in the workspace", [&] { helper.channel.expect<Finished>(); }); });
+}
+
+Undo::Undo(const StoreDirectory& store, const std::string& session_id, const Request& request)
+    : store_(store), before_(Workspace::try_open(store, session_id)) {
+  if (!before_ || (request.uploads.empty() && request.skills.empty() && request.plugins.empty())) {
+    return;
+  }
+  const Fd workspace = open_directory(current_directory, before_->path());
+  resources_.emplace(store);
+  for (const char* name : resource_directories) {
+    clone_tree(open_directory(workspace, name), ensure_directory(resources_->fd(), name, 0700),
+               CloneMode::linked);
+  }
+}
+
+void Undo::apply() const {
+  if (!before_) {
+    return;
+  }
+  if (resources_) {
+    const Fd workspace = open_directory(current_directory, before_->path());
+    for (const char* name : resource_directories) {
+      check(::renameat2(resources_->fd().get(), name, workspace.get(), name, RENAME_EXCHANGE),
+            "put the session's {} back", name);
+    }
+  }
+  // This comes last, because it is the only step that can fail on a full disk.
+  Workspace::open(store_, before_->record().session_id).bind(before_->record().memory_stores);
 }
 
 }  // namespace hutch::workspace

@@ -8,6 +8,7 @@
 
 #include "base/store_directory.hpp"
 #include "hutch/sessions.hpp"
+#include "runtime/workspace/draft.hpp"
 #include "runtime/workspace/request.hpp"
 
 namespace hutch::workspace {
@@ -77,5 +78,21 @@ class Workspace {
 
 std::string encode(const SessionRecord& record);
 SessionRecord decode_session(std::string_view json);
+
+/// Saves a session's resources and memory store bindings. A start changes them before it is known
+/// to succeed, and `apply` restores them if it fails.
+class Undo {
+ public:
+  /// `request` is what the start is about to add.
+  Undo(const StoreDirectory& store, const std::string& session_id, const Request& request);
+
+  /// Does nothing if the session had no workspace.
+  void apply() const;
+
+ private:
+  const StoreDirectory& store_;
+  std::optional<Workspace> before_;
+  std::optional<Draft> resources_;
+};
 
 }  // namespace hutch::workspace

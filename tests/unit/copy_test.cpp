@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "runtime/copy/file_sender.hpp"
-#include "runtime/copy/receiver.hpp"
+#include "runtime/copy/halves.hpp"
 #include "runtime/copy/tree.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"

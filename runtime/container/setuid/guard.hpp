@@ -5,11 +5,12 @@
 
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "base/event_loop.hpp"
 #include "base/spawn.hpp"
 #include "runtime/cgroup/paths.hpp"
-#include "runtime/container/reaper.hpp"
+#include "runtime/container/children.hpp"
 #include "runtime/container/setuid/calls.hpp"
 #include "runtime/spec/spec.hpp"
 
@@ -20,6 +21,11 @@
 // So a seccomp filter passes the few calls that can make one to the supervisor, which carries them
 // out itself unless the file is the host's. Those that a bind has already are made read-only.
 namespace hutch::container {
+
+/// The spec's mounts, and a read-only bind over each setuid or setgid file, and each program with
+/// capabilities, that its writable binds hold. A write takes those rights from a file, but a write
+/// through mmap(2) does not, and no filter can tell which file is being mapped.
+std::vector<spec::Mount> protect_setuid_files(const spec::Spec& spec);
 
 /// A rootless container needs no guard, since its files can grant no more than its user has. One
 /// without seccomp cannot be guarded: it can create a user namespace, and have overlayfs copy such

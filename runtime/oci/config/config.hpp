@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/spec/resources.hpp"
 #include "runtime/spec/spec.hpp"
-#include "runtime/spec/tuning.hpp"
 
 // A bundle's config.json as plain data. Parsing looks at nothing but the text, and each error
 // begins with the path of the field at fault.

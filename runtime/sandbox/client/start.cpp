@@ -22,7 +22,7 @@
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
-#include "runtime/workspace/undo.hpp"
+#include "runtime/workspace/workspace.hpp"
 
 namespace hutch::sandbox {
 namespace {

@@ -4,10 +4,8 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
-#include "runtime/copy/content.hpp"
+#include "runtime/copy/convert.hpp"
 #include "runtime/copy/halves.hpp"
-#include "runtime/copy/receiver.hpp"
-#include "runtime/copy/tar.hpp"
 #include "runtime/sandbox/client/start.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 

@@ -3,8 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/copy/destination.hpp"
-#include "runtime/copy/sender.hpp"
+#include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 
 // Copies between the host and a sandbox, which may be running, paused or stopped. The calling

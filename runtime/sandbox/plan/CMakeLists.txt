@@ -1,5 +1,4 @@
 hutch_module(plan
   SOURCES
-    desktop.cpp files.cpp image_requests.cpp network.cpp plan.cpp process.cpp rootless.cpp
-    trust_bundle.cpp
+    files.cpp image_requests.cpp network.cpp plan.cpp process.cpp rootless.cpp trust_bundle.cpp
   USES hutch_container hutch_host_settings hutch_state)

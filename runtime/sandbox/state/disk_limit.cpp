@@ -4,8 +4,8 @@
 
 #include "base/files.hpp"
 #include "base/privilege.hpp"
-#include "runtime/workspace/clone.hpp"
 #include "runtime/workspace/draft.hpp"
+#include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/quota.hpp"
 #include "runtime/workspace/workspace.hpp"
 

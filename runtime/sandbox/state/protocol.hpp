@@ -9,8 +9,7 @@
 #include "hutch/process.hpp"
 #include "netns/port.hpp"
 #include "runtime/config/change.hpp"
-#include "runtime/copy/destination.hpp"
-#include "runtime/copy/sender.hpp"
+#include "runtime/copy/halves.hpp"
 #include "runtime/spec/spec.hpp"
 
 // What clients and a supervisor say to each other. Each request has a connection to itself, and

@@ -1,9 +1,12 @@
-#include "runtime/mcp/excerpt.hpp"
+#include "runtime/mcp/bounded_text.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include <fmt/core.h>
+
+#include "base/text.hpp"
 
 namespace hutch::mcp {
 namespace {
@@ -49,6 +52,21 @@ std::string Excerpt::text() const {
   const std::string_view tail = without_partial_start(tail_);
   return fmt::format("{}\n[{} bytes are left out]\n{}", head, size_ - head.size() - tail.size(),
                      tail);
+}
+
+std::vector<Lines::Line> Lines::add(std::string_view chunk) {
+  std::vector<Line> complete;
+  while (true) {
+    const auto [part, rest] = cut(chunk, '\n');
+    if (partial_ && partial_->append(part).size() > longest_) {
+      partial_.reset();
+    }
+    if (!rest) {
+      return complete;
+    }
+    complete.push_back(std::exchange(partial_, ""));
+    chunk = *rest;
+  }
 }
 
 }  // namespace hutch::mcp

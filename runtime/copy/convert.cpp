@@ -1,12 +1,15 @@
-#include "runtime/copy/content.hpp"
+#include "runtime/copy/convert.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/channel.hpp"
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/helper.hpp"
 #include "base/interrupt.hpp"
 #include "base/io.hpp"
+#include "base/spawn.hpp"
 #include "base/units.hpp"
 #include "runtime/copy/stream.hpp"
 
@@ -27,6 +30,18 @@ void read_one_file(BorrowedFd stream, const std::function<void(const Reader::Dat
   } while (!data.bytes.empty());
   reader.read();
   HUTCH_DEBUG("received a file of {} bytes", data.offset);
+}
+
+void run_helper(BorrowedFd input, BorrowedFd output, BorrowedFd stream,
+                std::vector<std::string> arguments) {
+  auto [channel, theirs] = Channel::open_to("hutch-tar");
+  arguments.insert(arguments.begin(), helper_path("hutch-tar"));
+  Child helper = spawn({.argv = std::move(arguments), .fds = {input, output, {}, theirs, stream}});
+  HUTCH_DEBUG("started hutch-tar");
+  theirs.reset();
+  channel.expect<TarDone>();
+  helper.wait();
+  HUTCH_DEBUG("hutch-tar converted the whole stream");
 }
 
 }  // namespace
@@ -73,6 +88,14 @@ void stream_to_file(BorrowedFd stream, BorrowedFd file, std::uint64_t limit) {
     write_all(file, data.bytes);
   });
   check(::lseek(file.get(), 0, SEEK_SET), "seek");
+}
+
+void stream_to_tar(BorrowedFd stream, BorrowedFd tar, const std::string& name) {
+  run_helper({}, tar, stream, {name});
+}
+
+void tar_to_stream(BorrowedFd tar, BorrowedFd stream) {
+  run_helper(tar, {}, stream, {});
 }
 
 }  // namespace hutch::copy

@@ -1,7 +1,9 @@
-#include "runtime/container/fork.hpp"
+#include "runtime/container/children.hpp"
 
 #include <linux/sched.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -54,6 +56,28 @@ void close_all_except(std::vector<BorrowedFd> kept) {
     next = std::max(next, fd.get() + 1);
   }
   check(::close_range(next, ~0U, 0), "close stray descriptors");
+}
+
+Reaper::Reaper(EventLoop& loop) {
+  sigset_t child;
+  ::sigemptyset(&child);
+  ::sigaddset(&child, SIGCHLD);
+  ::sigprocmask(SIG_BLOCK, &child, nullptr);
+  signals_ = Fd(check(::signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK), "watch for children"));
+  watch_ = loop.when_readable(signals_, [this] { reap(); });
+}
+
+void Reaper::reap() {
+  signalfd_siginfo pending{};
+  if (::read(signals_.get(), &pending, sizeof pending) < 0) {
+    return;
+  }
+  int status = 0;
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (const auto entry = callbacks_.extract(pid)) {
+      entry.mapped()(status);
+    }
+  }
 }
 
 }  // namespace hutch::container
