@@ -17,7 +17,6 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
-#include "runtime/container/dev.hpp"
 #include "runtime/container/handshake.hpp"
 #include "runtime/container/mount_tree.hpp"
 #include "runtime/container/namespaces.hpp"
@@ -117,16 +116,9 @@ int check_executable(const std::string& path) {
 
 }  // namespace
 
-Confinement::Confinement(const spec::Security& security)
-    : capabilities(security.capabilities),
-      no_new_privileges(security.no_new_privileges),
-      new_keyring(security.new_keyring),
-      sets(security.sets),
-      sets_for_root_only(security.sets_for_root_only),
-      labels(security.labels) {
-  if (security.seccomp) {
-    filter = security::compile_filter(*security.seccomp);
-    filter_flags = security.seccomp->flags;
+Confinement::Confinement(const spec::Security& wanted) : restrictions(wanted) {
+  if (wanted.seccomp) {
+    filter = security::compile_filter(*wanted.seccomp);
     HUTCH_DEBUG("compiled a seccomp filter of {} instructions", filter->size());
   }
 }
@@ -193,7 +185,8 @@ void Command::confine(const Channel& supervisor) const {
     }
   };
   load(confinement_.setuid_filter, SECCOMP_FILTER_FLAG_NEW_LISTENER);
-  load(confinement_.filter, confinement_.filter_flags);
+  const auto& profile = confinement_.restrictions.seccomp;
+  load(confinement_.filter, profile ? profile->flags : 0);
 }
 
 void Command::connect_streams(Stdio stdio) const {
@@ -217,9 +210,10 @@ void Command::connect_streams(Stdio stdio) const {
 }
 
 void Command::drop_privileges() const {
-  const bool gets_sets = user_.uid == 0 || !confinement_.sets_for_root_only;
-  spec::CapabilitySets sets = gets_sets ? confinement_.sets : spec::CapabilitySets{};
-  if (confinement_.no_new_privileges) {
+  const spec::Security& wanted = confinement_.restrictions;
+  const bool gets_sets = user_.uid == 0 || !wanted.sets_for_root_only;
+  spec::CapabilitySets sets = gets_sets ? wanted.sets : spec::CapabilitySets{};
+  if (wanted.no_new_privileges) {
     check(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
   } else if (confinement_.filter) {
     // Without no_new_privs, loading a filter takes CAP_SYS_ADMIN. The command does not keep it,
@@ -227,7 +221,7 @@ void Command::drop_privileges() const {
     sets.effective |= security::capability(CAP_SYS_ADMIN);
     sets.permitted |= security::capability(CAP_SYS_ADMIN);
   }
-  security::limit_bounding_set(confinement_.capabilities);
+  security::limit_bounding_set(wanted.capabilities);
   check(::prctl(PR_SET_SECUREBITS, 0), "reset the secure bits");
   switch_to(user_);
   security::set_capabilities(sets);

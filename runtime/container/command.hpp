@@ -14,18 +14,13 @@
 
 namespace hutch::container {
 
-/// spec::Security, with its filter compiled once for all of a container's commands.
+/// A container's restrictions, with the seccomp filter compiled once for all of its commands.
 struct Confinement {
-  explicit Confinement(const spec::Security& security);
+  /// `wanted` must outlive this.
+  explicit Confinement(const spec::Security& wanted);
 
-  spec::Capabilities capabilities;
-  bool no_new_privileges;
-  bool new_keyring;
-  spec::CapabilitySets sets;
-  bool sets_for_root_only;
-  spec::Labels labels;
+  const spec::Security& restrictions;
   std::optional<security::SeccompFilter> filter;
-  unsigned filter_flags = 0;
   /// A second filter, for a SetuidGuard.
   std::optional<security::SeccompFilter> setuid_filter;
 };

@@ -18,7 +18,6 @@
 #include "runtime/container/oom_order.hpp"
 #include "runtime/container/overlay.hpp"
 #include "runtime/container/rootfs.hpp"
-#include "runtime/container/setuid/guard.hpp"
 #include "runtime/container/user.hpp"
 #include "runtime/security/capabilities.hpp"
 

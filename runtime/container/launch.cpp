@@ -16,7 +16,6 @@
 #include "base/text.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/container/children.hpp"
-#include "runtime/container/namespaces.hpp"
 #include "runtime/container/rootfs.hpp"
 #include "runtime/security/labels.hpp"
 
@@ -91,14 +90,14 @@ void close_debug_log() {
 
 /// Does the steps that need the host's files and privileges.
 void prepare_on_host(const cgroup::Paths& cgroups, const spec::Process& process,
-                     const Confinement& confinement) {
+                     const spec::Security& restrictions) {
   cgroup::join_legacy(cgroups);
   raise_hard_limits(process.attributes);
   if (const auto score = process.attributes.oom_score_adjustment) {
     write_setting(current_directory, "/proc/self/oom_score_adj", std::to_string(*score));
   }
-  if (confinement.new_keyring) {
-    security::label_new_keys(confinement.labels);
+  if (restrictions.new_keyring) {
+    security::label_new_keys(restrictions.labels);
     leave_session_keyring();
   }
 }
@@ -150,7 +149,7 @@ Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
     kept.push_back(joined.second);
   }
   keep_only(std::move(kept), launch.stdio, launch.preserved_fds);
-  prepare_on_host(launch.cgroups, launch.spec.process, launch.confinement);
+  prepare_on_host(launch.cgroups, launch.spec.process, launch.confinement.restrictions);
   // It cannot be opened once we have changed our ids.
   const Fd clock_offsets =
       launch.spec.namespaces.clock_offsets.empty()
@@ -230,7 +229,7 @@ void provide_extra_input(std::string_view content) {
       supervisor.expect<Go>();
       launch.before_pivot();
     }
-    security::request_labels(launch.confinement.labels);
+    security::request_labels(launch.confinement.restrictions.labels);
   });
   close_debug_log();
   const spec::Process& process = launch.spec.process;
@@ -274,8 +273,8 @@ Stages launch_container(const Launch& launch, BorrowedFd cgroup) {
 Stages enter_container(const ExecLaunch& launch, BorrowedFd cgroup) {
   return start_first_stage(cgroup, [&](const Channel& supervisor) {
     keep_only({supervisor.fd(), launch.init}, launch.stdio, launch.preserved_fds);
-    prepare_on_host(launch.cgroups, launch.process, launch.confinement);
-    security::request_labels(launch.confinement.labels);
+    prepare_on_host(launch.cgroups, launch.process, launch.confinement.restrictions);
+    security::request_labels(launch.confinement.restrictions.labels);
     enter_as_root(launch.init, launch.namespaces);
     if (launch.own_cgroup_namespace) {
       check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");

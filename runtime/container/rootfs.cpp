@@ -10,7 +10,6 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/root.hpp"
 #include "runtime/container/dev.hpp"
 #include "runtime/container/kernel_paths.hpp"
 #include "runtime/container/mount_options.hpp"

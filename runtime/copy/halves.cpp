@@ -13,7 +13,6 @@
 #include "base/text.hpp"
 #include "runtime/copy/builder.hpp"
 #include "runtime/copy/file_sender.hpp"
-#include "runtime/copy/stream.hpp"
 #include "runtime/copy/walker.hpp"
 
 namespace hutch::copy {

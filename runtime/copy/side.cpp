@@ -7,13 +7,6 @@
 
 namespace hutch::copy {
 
-Side Side::container(Root root, Owner owner) {
-  Side side;
-  side.root_ = std::move(root);
-  side.owner_ = owner;
-  return side;
-}
-
 Fd Side::try_find(const std::string& path) const {
   return root_ ? root_->try_open(path, O_PATH) : try_open_file(current_directory, path, O_PATH);
 }

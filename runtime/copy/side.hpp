@@ -18,9 +18,9 @@ using Progress = std::function<void(std::uint64_t)>;
 class Side {
  public:
   /// Paths mean what they mean to the caller, and new files are the caller's.
-  static Side host() { return {}; }
+  static Side host() { return {std::nullopt, {}}; }
   /// Paths resolve inside `root`, and new files belong to `owner`.
-  static Side container(Root root, Owner owner);
+  static Side container(Root root, Owner owner) { return {std::move(root), owner}; }
 
   [[nodiscard]] bool is_host() const { return !root_; }
 
@@ -34,10 +34,10 @@ class Side {
   [[nodiscard]] Options options() const;
 
  private:
-  Side() = default;
+  Side(std::optional<Root> root, Owner owner) : root_(std::move(root)), owner_(owner) {}
 
   std::optional<Root> root_;
-  Owner owner_{};
+  Owner owner_;
 };
 
 }  // namespace hutch::copy

@@ -1,6 +1,5 @@
 #include "runtime/mcp/kernel.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "base/base64.hpp"
@@ -8,7 +7,6 @@
 #include "base/exchange.hpp"
 #include "base/interrupt.hpp"
 #include "base/json.hpp"
-#include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/mcp/bounded_text.hpp"
 #include "runtime/mcp/call_queue.hpp"

@@ -13,7 +13,6 @@
 #include "base/units.hpp"
 #include "runtime/mcp/bounded_text.hpp"
 #include "runtime/mcp/call_queue.hpp"
-#include "runtime/mcp/tool.hpp"
 
 namespace hutch::mcp {
 namespace {

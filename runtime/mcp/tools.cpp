@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <csignal>
 #include <memory>
-#include <string>
 #include <string_view>
 
 #include "base/error.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "hutch/sandbox.hpp"
 #include "runtime/mcp/bounded_text.hpp"
 #include "runtime/mcp/call_queue.hpp"
 #include "runtime/mcp/edit.hpp"

@@ -18,18 +18,9 @@
 namespace hutch::oci {
 namespace {
 
-Status status_at(HookStage stage) {
-  switch (stage) {
-    case HookStage::start_container:
-      return Status::created;
-    case HookStage::poststart:
-      return Status::running;
-    case HookStage::poststop:
-      return Status::stopped;
-    default:
-      return Status::creating;
-  }
-}
+/// The status that hooks are told, in the order of HookStage.
+constexpr std::array status_at_stage = {Status::creating, Status::creating, Status::creating,
+                                        Status::created,  Status::running,  Status::stopped};
 
 std::string end_of(BorrowedFd file) {
   std::array<char, 2048> buffer;
@@ -65,7 +56,8 @@ void run_each(const Config& config, HookStage stage, const Container& container,
   if (hooks == config.hooks.end()) {
     return;
   }
-  const std::string state = container.state(status_at(stage), pid);
+  const std::string state =
+      container.state(status_at_stage.at(static_cast<std::size_t>(stage)), pid);
   for (const Hook& hook : hooks->second) {
     try {
       run_hook(hook, state);

@@ -1,14 +1,11 @@
 #include "runtime/oci/process.hpp"
 
-#include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
-#include <optional>
 
 #include "base/error.hpp"
 #include "base/files.hpp"

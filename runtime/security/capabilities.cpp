@@ -38,10 +38,6 @@ const std::vector<std::string>& all_names() {
   return names;
 }
 
-const std::string& name_of(cap_value_t number) {
-  return all_names().at(number);
-}
-
 bool is_all(const std::string& name) {
   return to_upper(name) == "ALL";
 }
@@ -91,7 +87,8 @@ Capabilities parse_capability(std::string_view name) {
 
 std::vector<std::string> capability_names(Capabilities set) {
   std::vector<std::string> names;
-  std::ranges::transform(numbers_in(set), std::back_inserter(names), name_of);
+  std::ranges::transform(numbers_in(set), std::back_inserter(names),
+                         [](cap_value_t number) { return all_names().at(number); });
   return names;
 }
 

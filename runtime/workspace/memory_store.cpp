@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <string>
 
 #include "base/error.hpp"
 #include "base/fd.hpp"

@@ -16,7 +16,6 @@
 #include "base/units.hpp"
 #include "images/digest.hpp"
 #include "runtime/copy/halves.hpp"
-#include "runtime/workspace/draft.hpp"
 #include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/resources.hpp"
 

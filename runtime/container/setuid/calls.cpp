@@ -15,11 +15,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
 #include <string>
 
 #include "base/error.hpp"
-#include "base/fd.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"

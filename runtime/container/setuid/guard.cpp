@@ -15,7 +15,6 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/cgroup.hpp"
-#include "runtime/container/children.hpp"
 #include "runtime/container/mount_options.hpp"
 #include "runtime/container/mount_tree.hpp"
 #include "runtime/container/mounts.hpp"
