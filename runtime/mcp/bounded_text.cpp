@@ -12,14 +12,14 @@ namespace hutch::mcp {
 namespace {
 
 /// A character of UTF-8 has at most this many bytes after its first.
-constexpr std::size_t most_continuations = 3;
+constexpr std::size_t max_continuations = 3;
 
 bool continues_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
 }
 
 std::string_view without_partial_end(std::string_view text) {
-  for (std::size_t present = 1; present <= std::min(most_continuations, text.size()); ++present) {
+  for (std::size_t present = 1; present <= std::min(max_continuations, text.size()); ++present) {
     if (const char byte = text[text.size() - present]; !continues_character(byte)) {
       const std::size_t needed = std::countl_one(static_cast<unsigned char>(byte));
       return text.substr(0, text.size() - (present < needed ? present : 0));
@@ -29,14 +29,14 @@ std::string_view without_partial_end(std::string_view text) {
 }
 
 std::string_view without_partial_start(std::string_view text) {
-  const std::string_view start = text.substr(0, most_continuations);
+  const std::string_view start = text.substr(0, max_continuations);
   return text.substr(std::ranges::find_if_not(start, continues_character) - start.begin());
 }
 
 }  // namespace
 
 void Excerpt::append(std::string_view chunk) {
-  constexpr std::size_t half = longest_text / 2;
+  constexpr std::size_t half = max_text_size / 2;
   size_ += chunk.size();
   const std::size_t room = std::min(half - head_.size(), chunk.size());
   head_ += chunk.substr(0, room);
@@ -58,7 +58,7 @@ std::vector<Lines::Line> Lines::add(std::string_view chunk) {
   std::vector<Line> complete;
   while (true) {
     const auto [part, rest] = cut(chunk, '\n');
-    if (partial_ && partial_->append(part).size() > longest_) {
+    if (partial_ && partial_->append(part).size() > max_size_) {
       partial_.reset();
     }
     if (!rest) {

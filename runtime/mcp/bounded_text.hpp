@@ -8,14 +8,14 @@
 
 namespace hutch::mcp {
 
-/// The most text that one answer holds.
-inline constexpr std::size_t longest_text = 32 << 10;
+/// The limit on the text in one tool result, in bytes.
+inline constexpr std::size_t max_text_size = 32 << 10;
 
-/// The start and the end of a stream of any length, in bounded memory.
+/// Keeps the start and the end of a stream of any length, in bounded memory.
 class Excerpt {
  public:
   void append(std::string_view chunk);
-  /// Says how much is left out, if any is. No character is cut in two.
+  /// The text says how many bytes were left out, if any. No character is cut in two.
   [[nodiscard]] std::string text() const;
 
  private:
@@ -27,16 +27,16 @@ class Excerpt {
 /// Cuts a stream into lines, in bounded memory.
 class Lines {
  public:
-  /// Nothing stands for one that was too long.
+  /// `std::nullopt` stands for a line that was too long.
   using Line = std::optional<std::string>;
 
-  explicit Lines(std::size_t longest) : longest_(longest) {}
+  explicit Lines(std::size_t max_size) : max_size_(max_size) {}
 
-  /// Returns those that `chunk` completes, without their newlines.
+  /// Returns the lines that `chunk` completes, without their newlines.
   std::vector<Line> add(std::string_view chunk);
 
  private:
-  std::size_t longest_;
+  std::size_t max_size_;
   Line partial_ = "";
 };
 

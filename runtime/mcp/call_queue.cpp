@@ -13,9 +13,9 @@ CallQueue::~CallQueue() {
 }
 
 bool CallQueue::try_add(Call call) {
-  constexpr std::size_t most_calls = 128;
+  constexpr std::size_t max_calls = 128;
   const std::scoped_lock lock(mutex_);
-  if (calls_.size() == most_calls) {
+  if (calls_.size() == max_calls) {
     return false;
   }
   calls_.push_back(std::move(call));
@@ -66,10 +66,10 @@ void CallQueue::run_one(const Call& call) {
     return call.cancelled;
   };
   exchange_interrupt_check(&is_cancelled);
-  const Answer answer = call.work();
+  const ToolResult result = call.work();
   exchange_interrupt_check(nullptr);
   if (!is_cancelled()) {
-    call.deliver(answer);
+    call.deliver(result);
   }
 }
 

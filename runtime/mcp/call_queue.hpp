@@ -12,7 +12,7 @@
 
 namespace hutch::mcp {
 
-/// While this lives, a cancellation does not interrupt the thread's call.
+/// While this object exists, a cancellation does not interrupt the current thread.
 class Uninterrupted {
  public:
   Uninterrupted() = default;
@@ -29,10 +29,10 @@ class CallQueue {
  public:
   struct Call {
     std::string id;
-    std::function<Answer()> work;
-    /// Not called once the call is cancelled.
-    std::function<void(const Answer&)> deliver;
-    /// Called after that, or in its place. If it throws, no further call runs.
+    std::function<ToolResult()> work;
+    /// This is not called if the call was cancelled.
+    std::function<void(const ToolResult&)> deliver;
+    /// This is always called last. If it throws, no further call runs.
     std::function<void()> done;
     bool cancelled = false;
   };
@@ -40,14 +40,14 @@ class CallQueue {
   CallQueue();
   CallQueue(const CallQueue&) = delete;
   CallQueue& operator=(const CallQueue&) = delete;
-  /// Cancels what is left.
+  /// Cancels the remaining calls.
   ~CallQueue();
 
-  /// False if the queue is full.
+  /// Returns false if the queue is full.
   bool try_add(Call call);
   /// Interrupts a call that is running, and drops one that is waiting.
   void cancel(const std::string& id);
-  /// Waits for all calls, and throws what `done` did.
+  /// Waits for all calls, and rethrows any exception from `done`.
   void finish();
 
  private:
@@ -57,10 +57,10 @@ class CallQueue {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  /// The first is the one that is running.
+  /// The first call is the one that is running.
   std::list<Call> calls_;
   bool closed_ = false;
-  /// Last, since its destructor waits for the thread.
+  /// This is declared last, because its destructor waits for the thread.
   std::future<void> worker_;
 };
 

@@ -11,9 +11,9 @@
 
 namespace hutch::mcp {
 
-/// A command with a socket for each of its streams. It is killed when this goes.
+/// A command with a socket for each of its streams. It is killed when this object is destroyed.
 struct Command {
-  /// It starts in /, where no file of the agent's can stand in for a module that it imports.
+  /// It starts in /, so that the agent's files cannot shadow a module that it imports.
   static Command start(const Sandbox& sandbox, const std::vector<std::string>& argv,
                        std::optional<std::chrono::milliseconds> timeout = {}) {
     const Process process = unwrap(sandbox.exec(argv, {.cwd = "/",

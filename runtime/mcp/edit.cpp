@@ -9,13 +9,13 @@
 namespace hutch::mcp {
 namespace {
 
-constexpr std::size_t nowhere = std::string_view::npos;
+constexpr std::size_t npos = std::string_view::npos;
 
 /// Unlike std::string_view::find, this takes linear time on any text.
 std::size_t find_text(std::string_view text, std::string_view wanted, std::size_t from) {
   const void* found =
       ::memmem(text.data() + from, text.size() - from, wanted.data(), wanted.size());
-  return found != nullptr ? static_cast<const char*>(found) - text.data() : nowhere;
+  return found != nullptr ? static_cast<const char*>(found) - text.data() : npos;
 }
 
 std::string with_lf(std::string_view text) {
@@ -36,7 +36,7 @@ std::string with_crlf(std::string_view text) {
   return result;
 }
 
-/// Goes forward through a file, by positions in the text that was searched.
+/// Moves forward through a file. It takes positions in the searched text, where CRLF may be one LF.
 class Cursor {
  public:
   Cursor(std::string_view file, bool crlf_is_one) : file_(file), crlf_is_one_(crlf_is_one) {}
@@ -50,13 +50,13 @@ class Cursor {
     return file_.substr(start, offset_ - start);
   }
 
-  /// A last line without an end goes by the line before it.
+  /// If the last line has no line ending, that of the line before it counts.
   bool is_in_crlf_line() {
     if (next_line_ <= offset_) {
       const std::size_t next = file_.find('\n', offset_);
-      const std::size_t end = next != nowhere ? next : file_.rfind('\n');
-      in_crlf_line_ = end != nowhere && file_.substr(0, end).ends_with('\r');
-      next_line_ = next != nowhere ? next + 1 : nowhere;
+      const std::size_t end = next != npos ? next : file_.rfind('\n');
+      in_crlf_line_ = end != npos && file_.substr(0, end).ends_with('\r');
+      next_line_ = next != npos ? next + 1 : npos;
     }
     return in_crlf_line_;
   }
@@ -70,15 +70,15 @@ class Cursor {
   bool in_crlf_line_ = false;
 };
 
-/// An edit without the context that its two texts share, whose line ends may be mixed in the file.
+/// An edit without the prefix and suffix that its two texts share. Those keep their line endings.
 struct Change {
-  /// Within `old_text`.
+  /// These are offsets in `old_text`.
   std::size_t start = 0;
   std::size_t end = 0;
   std::string_view text;
 };
 
-Change narrow(std::string_view old_text, std::string_view new_text) {
+Change without_context(std::string_view old_text, std::string_view new_text) {
   const std::size_t start = std::ranges::mismatch(old_text, new_text).in1 - old_text.begin();
   new_text.remove_prefix(start);
   while (old_text.size() > start && new_text.ends_with(old_text.back())) {
@@ -96,10 +96,10 @@ std::size_t find_first(std::string_view text, const Edit& edit) {
     fail(ErrorCode::invalid_argument, "it is UTF-16, which an edit in UTF-8 would spoil");
   }
   const std::size_t first = find_text(text, edit.old_text, 0);
-  if (first == nowhere) {
+  if (first == npos) {
     fail(ErrorCode::not_found, "old_text is not in it; it must match exactly, white space too");
   }
-  if (!edit.everywhere && find_text(text, edit.old_text, first + 1) != nowhere) {
+  if (!edit.replace_all && find_text(text, edit.old_text, first + 1) != npos) {
     fail(ErrorCode::conflict, "old_text is in it more than once; lengthen it, or set replace_all");
   }
   return first;
@@ -108,27 +108,27 @@ std::size_t find_first(std::string_view text, const Edit& edit) {
 }  // namespace
 
 Edited apply_edit(std::string_view content, const Edit& edit) {
-  const bool is_literal = edit.old_text.find('\r') != nowhere;
+  const bool is_literal = edit.old_text.find('\r') != npos;
   const std::string searched = is_literal ? std::string(content) : with_lf(content);
-  const Change change = edit.new_text.find('\r') == nowhere
-                            ? narrow(edit.old_text, edit.new_text)
+  const Change change = edit.new_text.find('\r') == npos
+                            ? without_context(edit.old_text, edit.new_text)
                             : Change{0, edit.old_text.size(), edit.new_text};
   const std::string crlf_text = is_literal ? std::string(change.text) : with_crlf(change.text);
 
   Cursor cursor(content, !is_literal);
   Edited edited;
-  for (std::size_t at = find_first(searched, edit); at != nowhere;
+  for (std::size_t at = find_first(searched, edit); at != npos;
        at = find_text(searched, edit.old_text, at + edit.old_text.size())) {
     edited.content += cursor.advance_to(at + change.start);
     edited.content += cursor.is_in_crlf_line() ? std::string_view(crlf_text) : change.text;
     cursor.advance_to(at + change.end);
     ++edited.matches;
-    if (edited.content.size() > largest_file) {
+    if (edited.content.size() > max_file_size) {
       break;
     }
   }
-  if (edited.content.append(cursor.advance_to(searched.size())).size() > largest_file) {
-    fail(ErrorCode::invalid_argument, "it would grow beyond {}", format_size(largest_file));
+  if (edited.content.append(cursor.advance_to(searched.size())).size() > max_file_size) {
+    fail(ErrorCode::invalid_argument, "it would grow beyond {}", format_size(max_file_size));
   }
   return edited;
 }

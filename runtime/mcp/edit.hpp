@@ -6,14 +6,14 @@
 
 namespace hutch::mcp {
 
-/// Of a file to read or edit.
-inline constexpr std::size_t largest_file = 16 << 20;
+/// The limit for a file that is read or edited.
+inline constexpr std::size_t max_file_size = 16 << 20;
 
 struct Edit {
   std::string_view old_text;
   std::string_view new_text;
-  /// Otherwise `old_text` must occur exactly once.
-  bool everywhere = false;
+  /// If this is false, `old_text` must occur exactly once.
+  bool replace_all = false;
 };
 
 struct Edited {

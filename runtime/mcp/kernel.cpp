@@ -20,11 +20,11 @@ constexpr const char* driver_program =
 #include "runtime/mcp/kernel.py.inc"
     ;
 
-constexpr auto time_to_start = 60s;
-constexpr auto time_to_yield = 5s;
-constexpr std::size_t most_images = 8;
+constexpr auto startup_timeout = 60s;
+constexpr auto interrupt_timeout = 5s;
+constexpr std::size_t max_images = 8;
 
-/// Clients insist on the padding.
+/// Clients reject base64 without padding.
 bool is_base64(std::string_view text) {
   return !text.empty() && text.size() % 4 == 0 && from_base64(text);
 }
@@ -34,17 +34,17 @@ bool is_base64(std::string_view text) {
 /// One run of code.
 struct Kernel::Cell {
   std::string unsent;
-  Lines lines{largest_image / 3 * 4};
+  Lines lines{max_image_size / 3 * 4};
   Excerpt output;
-  Excerpt complaints;
+  Excerpt errors;
   std::vector<Image> images;
-  /// Known once it has ended.
+  /// This is set when the cell has ended.
   std::optional<bool> ok;
 
   void receive(const Lines::Line& line) {
     if (!line) {
       return output.append(
-          fmt::format("[an image of over {} is left out]\n", format_size(largest_image)));
+          fmt::format("[an image of over {} is left out]\n", format_size(max_image_size)));
     }
     const Json message = parse_json(*line);
     if (message.contains("ok")) {
@@ -60,16 +60,16 @@ struct Kernel::Cell {
     if ((image.media_type != "image/png" && image.media_type != "image/jpeg") ||
         !is_base64(image.base64)) {
       output.append("[a broken image is left out]\n");
-    } else if (images.size() == most_images) {
-      output.append(fmt::format("[an image is left out, since {} are shown]\n", most_images));
+    } else if (images.size() == max_images) {
+      output.append(fmt::format("[an image is left out, since {} are shown]\n", max_images));
     } else {
       images.push_back(std::move(image));
     }
   }
 };
 
-Answer Kernel::run(const std::string& code, std::chrono::seconds timeout,
-                   const std::string& directory) {
+ToolResult Kernel::run(const std::string& code, std::chrono::seconds timeout,
+                       const std::string& directory) {
   unwrap(sandbox_.claim_memory_changes());
   const bool lost =
       driver_ && wait_for(BorrowedFd(driver_->process.exit_descriptor()), POLLIN, 0ms);
@@ -80,31 +80,32 @@ Answer Kernel::run(const std::string& code, std::chrono::seconds timeout,
   if (lost) {
     cell.output.append("[the last kernel has ended, and its variables are lost]\n");
   }
-  std::string trouble;
+  std::string problem;
   try {
-    if (!follow(cell, timeout)) {
-      trouble = "timed out";
+    if (!run_cell(cell, timeout)) {
+      problem = "timed out";
     }
   } catch (const std::exception&) {
-    trouble = current_error().message();
+    problem = current_error().message();
   }
   if (!cell.ok) {
     interrupt(cell);
-    trouble += driver_ ? ", and was interrupted" : "; the next call gets a new kernel";
+    problem += driver_ ? ", and was interrupted" : "; the next call gets a new kernel";
   }
-  Answer answer{cell.output.text(), std::move(cell.images), !trouble.empty() || cell.ok != true};
-  if (!trouble.empty()) {
-    answer.remark(trouble);
+  ToolResult result{cell.output.text(), std::move(cell.images),
+                    !problem.empty() || cell.ok != true};
+  if (!problem.empty()) {
+    result.add_note(problem);
   }
-  return answer;
+  return result;
 }
 
 void Kernel::start(const std::string& directory) {
   driver_ = Command::start(sandbox_, {"python3", "-c", driver_program, directory});
-  // An empty cell, so that the wait does not count against the caller's timeout.
+  // Run an empty cell, so that the startup time does not count against the caller's timeout.
   Cell first{.unsent = "\"\"\n"};
   try {
-    if (!follow(first, time_to_start)) {
+    if (!run_cell(first, startup_timeout)) {
       fail(ErrorCode::timed_out, "it did not answer in time");
     }
   } catch (const std::exception&) {
@@ -113,7 +114,7 @@ void Kernel::start(const std::string& directory) {
   }
 }
 
-bool Kernel::follow(Cell& cell, std::chrono::seconds timeout) {
+bool Kernel::run_cell(Cell& cell, std::chrono::seconds timeout) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   std::array<pollfd, 3> streams = {
       {{driver_->in.get(), POLLOUT}, {driver_->out.get(), POLLIN}, {driver_->err.get(), POLLIN}}};
@@ -122,7 +123,7 @@ bool Kernel::follow(Cell& cell, std::chrono::seconds timeout) {
     if (out.fd < 0 && err.fd < 0) {
       driver_.reset();
       fail(ErrorCode::failed, "the kernel is gone: {}",
-           last_line(cell.complaints.text()).value_or("it was killed"));
+           last_line(cell.errors.text()).value_or("it was killed"));
     }
     in.fd = cell.unsent.empty() ? -1 : in.fd;
     wait_for_any(streams, interrupt_latency);
@@ -130,7 +131,7 @@ bool Kernel::follow(Cell& cell, std::chrono::seconds timeout) {
     if (in.revents != 0) {
       cell.unsent.erase(0, send_some(driver_->in, cell.unsent));
     }
-    collect(err, [&](std::string_view chunk) { cell.complaints.append(chunk); });
+    collect(err, [&](std::string_view chunk) { cell.errors.append(chunk); });
     collect(out, [&](std::string_view chunk) {
       for (const Lines::Line& line : cell.lines.add(chunk)) {
         cell.receive(line);
@@ -141,11 +142,11 @@ bool Kernel::follow(Cell& cell, std::chrono::seconds timeout) {
 }
 
 void Kernel::interrupt(Cell& cell) {
-  // A cancelled call must still see this through.
-  const Uninterrupted to_the_end;
+  // This must finish even if the call was cancelled.
+  const Uninterrupted uninterrupted;
   cell.unsent += "null\n";
   try {
-    if (driver_ && !follow(cell, time_to_yield)) {
+    if (driver_ && !run_cell(cell, interrupt_timeout)) {
       driver_.reset();
     }
   } catch (const std::exception&) {

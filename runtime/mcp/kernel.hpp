@@ -9,22 +9,23 @@
 
 namespace hutch::mcp {
 
-/// An IPython kernel in the sandbox, which starts when it is first needed and ends with this.
-/// kernel.py speaks Jupyter's protocol in there, and what it sends us is not trusted.
+/// An IPython kernel in the sandbox. It starts on first use, and ends with this object. kernel.py
+/// runs beside it and speaks Jupyter's protocol. What it sends us is not trusted.
 class Kernel {
  public:
   explicit Kernel(const Sandbox& sandbox) : sandbox_(sandbox) {}
 
   /// A new kernel starts in `directory`. Code that runs too long, or is cancelled, is interrupted,
   /// and only if that does not help is the kernel killed.
-  Answer run(const std::string& code, std::chrono::seconds timeout, const std::string& directory);
+  ToolResult run(const std::string& code, std::chrono::seconds timeout,
+                 const std::string& directory);
 
  private:
   struct Cell;
 
   void start(const std::string& directory);
-  /// False if the time ran out.
-  bool follow(Cell& cell, std::chrono::seconds timeout);
+  /// Sends the cell and collects its output. Returns false if the time ran out.
+  bool run_cell(Cell& cell, std::chrono::seconds timeout);
   void interrupt(Cell& cell);
 
   const Sandbox& sandbox_;

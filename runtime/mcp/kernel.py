@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import Any
 
 try:
-    import ipykernel  # noqa: F401 (else it is the kernel that fails, with less to say)
+    import ipykernel  # noqa: F401 (the kernel would fail later, with a less clear error)
     from jupyter_client.manager import KernelManager
 except ImportError:
     sys.exit("python3 has no ipykernel here; install it, or use hutch:agent")
@@ -52,7 +52,7 @@ def show(kind: str, content: dict[str, Any]) -> None:
 
 class Kernel:
     def __init__(self, sockets: str) -> None:
-        # With no TCP port, it is not on offer to the host's network.
+        # Without a TCP port, the kernel cannot be reached from the host's network.
         self.manager = KernelManager(
             transport="ipc", ip=f"{sockets}/ipc", connection_file=f"{sockets}/connection.json"
         )
@@ -65,7 +65,7 @@ class Kernel:
         self.client.start_channels()
         self.client.wait_for_ready()
 
-    def run(self, code: str, unwanted: threading.Event) -> bool:
+    def run(self, code: str, cancelled: threading.Event) -> bool:
         request = self.client.execute(code, allow_stdin=False, stop_on_error=False)
         ok, begun, interrupted = True, False, False
         while self.manager.is_alive():
@@ -84,7 +84,7 @@ class Kernel:
                     begun = kind == "execute_input"
                     continue
             # The kernel ignores an interrupt until the code runs.
-            if unwanted.is_set() and begun and not interrupted:
+            if cancelled.is_set() and begun and not interrupted:
                 self.manager.interrupt_kernel()
                 interrupted = True
         status = self.manager.provisioner.process.returncode
@@ -94,15 +94,15 @@ class Kernel:
 
 
 def read_requests(requests: "queue.Queue[tuple[str, threading.Event]]") -> None:
-    unwanted = threading.Event()
+    cancelled = threading.Event()
     # Python aborts at its exit if a thread is still reading sys.stdin.
     with open(0, "rb", closefd=False) as lines:
         for code in map(json.loads, lines):
             if code is None:
-                unwanted.set()
+                cancelled.set()
             else:
-                unwanted = threading.Event()
-                requests.put((code, unwanted))
+                cancelled = threading.Event()
+                requests.put((code, cancelled))
 
 
 def main() -> None:

@@ -1,8 +1,8 @@
 # shellcheck shell=sh
 # Comes before each command of the shell tool.
 
-# Reports the directory, the home and the variables on the parent's stderr. A descriptor of this
-# shell's would be at the mercy of the command's redirections.
+# Reports the directory, the home and the variables on the parent's stderr. The command could
+# redirect any descriptor of this shell.
 __hutch_report() {
   (
     command printf '\0'
@@ -16,7 +16,7 @@ __hutch_report() {
   return "$1"
 }
 
-# For a command that says `exit`.
+# The report is also needed if the command calls `exit`.
 trap '{ __hutch_report 0; } 2>/dev/null' EXIT
 
 # A command that was meant for one directory must not run in another. $2 is the status of cd.

@@ -17,17 +17,17 @@
 namespace hutch::mcp {
 namespace {
 
-/// The newest first.
+/// The supported revisions of the protocol, newest first.
 constexpr std::array<std::string_view, 4> revisions = {"2025-11-25", "2025-06-18", "2025-03-26",
                                                        "2024-11-05"};
 /// Only this one has JSON-RPC batches.
 constexpr std::string_view revision_with_batches = "2025-03-26";
-constexpr std::size_t largest_batch = 128;
-constexpr std::size_t longest_message = 32 << 20;
-/// Copying a value recurses.
-constexpr int deepest_nesting = 64;
+constexpr std::size_t max_batch_size = 128;
+constexpr std::size_t max_message_size = 32 << 20;
+/// Copying a JSON value is recursive, so deep nesting could overflow the stack.
+constexpr int max_depth = 64;
 
-enum class Fault {
+enum class RpcCode {
   parse_error = -32700,
   invalid_request = -32600,
   method_not_found = -32601,
@@ -35,31 +35,31 @@ enum class Fault {
   busy = -32000
 };
 
-/// Thrown, and sent as a JSON-RPC error.
-struct Refusal {
-  Fault code;
+/// This is thrown, and then sent as a JSON-RPC error.
+struct RpcError {
+  RpcCode code;
   std::string message;
 };
 
 Json parse(const Lines::Line& line) {
   if (!line) {
-    throw Refusal{Fault::invalid_request, "a message may have " + format_size(longest_message)};
+    throw RpcError{RpcCode::invalid_request, "a message may have " + format_size(max_message_size)};
   }
   const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > deepest_nesting) {
-      throw Refusal{Fault::invalid_request, "the message is nested too deeply"};
+    if (depth > max_depth) {
+      throw RpcError{RpcCode::invalid_request, "the message is nested too deeply"};
     }
     return true;
   };
   Json message = try_parse_json(*line, limit_depth);
   // The parser takes a NUL for the end of the text.
   if (message.is_discarded() || line->find('\0') != std::string::npos) {
-    throw Refusal{Fault::parse_error, "the line is not JSON in UTF-8"};
+    throw RpcError{RpcCode::parse_error, "the line is not JSON in UTF-8"};
   }
   return message;
 }
 
-/// Null if it has none that a response could name.
+/// Returns null unless the message has a valid id.
 Json id_of(const Json& message) {
   const Json id = message.is_object() ? message.value("id", Json()) : Json();
   return id.is_string() || id.is_number() ? id : Json();
@@ -76,7 +76,7 @@ Json id_despite_surrogates(const Lines::Line& line) {
   }
   try {
     return id_of(parse(text));
-  } catch (const Refusal&) {
+  } catch (const RpcError&) {
     return {};
   }
 }
@@ -90,13 +90,13 @@ Json object_of(const Json& parent, const char* key) {
 std::string text_of(const Json& params, const char* key) {
   const Json value = params.value(key, Json());
   if (!value.is_string()) {
-    throw Refusal{Fault::invalid_params, fmt::format("'{}' must be a string", key)};
+    throw RpcError{RpcCode::invalid_params, fmt::format("'{}' must be a string", key)};
   }
   return value;
 }
 
-/// The model can act on a failed answer, but never sees a JSON-RPC error.
-Answer answer_of(const Tool& tool, const Json& arguments) {
+/// The model can act on a failed tool result, but never sees a JSON-RPC error.
+ToolResult call_tool(const Tool& tool, const Json& arguments) {
   try {
     return tool.call(read_arguments(tool, arguments));
   } catch (const std::exception&) {
@@ -111,11 +111,11 @@ class Reply {
       : send_(std::move(send)), is_batch_(is_batch) {}
 
   void add_result(const Json& id, const Json& result) { add(id, "result", result); }
-  void add_error(const Json& id, const Refusal& refusal) {
-    add(id, "error", {{"code", refusal.code}, {"message", refusal.message}});
+  void add_error(const Json& id, const RpcError& error) {
+    add(id, "error", {{"code", error.code}, {"message", error.message}});
   }
 
-  /// It waits for one `release` from its maker, and one more for each `hold`.
+  /// It is sent after one `release` from its creator, and one more for each `hold`.
   void hold() { ++holds_; }
   void release() {
     if (--holds_ == 0 && !responses_.empty()) {
@@ -153,8 +153,8 @@ class Server {
           receive_one(member, reply);
         }
       }
-    } catch (const Refusal& refusal) {
-      reply->add_error(id_despite_surrogates(line), refusal);
+    } catch (const RpcError& error) {
+      reply->add_error(id_despite_surrogates(line), error);
     }
     reply->release();
   }
@@ -168,12 +168,12 @@ class Server {
 
   void check_batch(const Json& batch) const {
     if (revision_ != revision_with_batches) {
-      throw Refusal{Fault::invalid_request,
-                    fmt::format("only the revision {} has batches", revision_with_batches)};
+      throw RpcError{RpcCode::invalid_request,
+                     fmt::format("only the revision {} has batches", revision_with_batches)};
     }
-    if (batch.empty() || batch.size() > largest_batch) {
-      throw Refusal{Fault::invalid_request,
-                    fmt::format("a batch must have 1 to {} messages", largest_batch)};
+    if (batch.empty() || batch.size() > max_batch_size) {
+      throw RpcError{RpcCode::invalid_request,
+                     fmt::format("a batch must have 1 to {} messages", max_batch_size)};
     }
   }
 
@@ -181,23 +181,23 @@ class Server {
     const Json id = id_of(message);
     try {
       dispatch(message, id, reply);
-    } catch (const Refusal& refusal) {
-      reply->add_error(id, refusal);
+    } catch (const RpcError& error) {
+      reply->add_error(id, error);
     }
   }
 
   void dispatch(const Json& message, const Json& id, const SharedReply& reply) {
     if (!message.is_object()) {
-      throw Refusal{Fault::invalid_request, "expected a JSON-RPC object"};
+      throw RpcError{RpcCode::invalid_request, "expected a JSON-RPC object"};
     }
     const Json method = message.value("method", Json());
     if (method.is_null() && (message.contains("result") || message.contains("error"))) {
-      return;  // We asked nothing, and an answer to an answer might never end.
+      return;  // We sent no request, and replying to a response could start an endless loop.
     }
     if (message.value("jsonrpc", Json()) != "2.0" || !method.is_string() ||
         (message.contains("id") && id.is_null())) {
-      throw Refusal{Fault::invalid_request,
-                    "expected 'jsonrpc' 2.0, a 'method', and a string or number as 'id'"};
+      throw RpcError{RpcCode::invalid_request,
+                     "expected 'jsonrpc' 2.0, a 'method', and a string or number as 'id'"};
     }
     const Json params = object_of(message, "params");
     if (id.is_null()) {
@@ -205,7 +205,7 @@ class Server {
         calls_.cancel(params["requestId"].dump());
       }
     } else if (!params.is_object()) {
-      throw Refusal{Fault::invalid_params, "'params' must be an object"};
+      throw RpcError{RpcCode::invalid_params, "'params' must be an object"};
     } else if (method == "tools/call") {
       call(id, text_of(params, "name"), object_of(params, "arguments"), reply);
     } else {
@@ -223,7 +223,7 @@ class Server {
     if (method == "tools/list") {
       return list_tools(params.value("cursor", Json()));
     }
-    throw Refusal{Fault::method_not_found, "there is no method " + quote(method)};
+    throw RpcError{RpcCode::method_not_found, "there is no method " + quote(method)};
   }
 
   Json initialize(std::string_view wanted) {
@@ -237,7 +237,7 @@ class Server {
 
   [[nodiscard]] Json list_tools(const Json& cursor) const {
     if (!cursor.is_null() && cursor != Json("")) {
-      throw Refusal{Fault::invalid_params, "there is no such cursor; the list has one page"};
+      throw RpcError{RpcCode::invalid_params, "there is no such cursor; the list has one page"};
     }
     Json tools = Json::array();
     std::ranges::transform(service_.tools, std::back_inserter(tools), describe);
@@ -248,19 +248,19 @@ class Server {
             const SharedReply& reply) {
     const auto tool = std::ranges::find(service_.tools, name, &Tool::name);
     if (tool == service_.tools.end()) {
-      throw Refusal{Fault::invalid_params, "there is no tool " + quote(name)};
+      throw RpcError{RpcCode::invalid_params, "there is no tool " + quote(name)};
     }
     if (!arguments.is_object()) {
-      throw Refusal{Fault::invalid_params, "'arguments' must be an object"};
+      throw RpcError{RpcCode::invalid_params, "'arguments' must be an object"};
     }
     reply->hold();
     if (!calls_.try_add(
             {.id = id.dump(),
-             .work = [tool, arguments] { return answer_of(*tool, arguments); },
-             .deliver = [=](const Answer& answer) { reply->add_result(id, encode(answer)); },
+             .work = [tool, arguments] { return call_tool(*tool, arguments); },
+             .deliver = [=](const ToolResult& result) { reply->add_result(id, encode(result)); },
              .done = [reply] { reply->release(); }})) {
       reply->release();
-      throw Refusal{Fault::busy, "too many calls are waiting; send it again later"};
+      throw RpcError{RpcCode::busy, "too many calls are waiting; send it again later"};
     }
   }
 
@@ -281,7 +281,7 @@ class Server {
 
 void serve(const Service& service, BorrowedFd input, BorrowedFd output) {
   Server server(service, output);
-  Lines lines(longest_message);
+  Lines lines(max_message_size);
   for (bool more = true; more;) {
     const std::string chunk = read_chunk(input);
     more = !chunk.empty();

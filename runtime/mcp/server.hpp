@@ -10,13 +10,14 @@ namespace hutch::mcp {
 
 struct Service {
   std::string version;
-  /// For the model.
+  /// These are shown to the model.
   std::string instructions;
   std::vector<Tool> tools;
 };
 
 /// Speaks the Model Context Protocol, one JSON-RPC message a line, until the input has ended and
-/// all is answered. Tools run one at a time, in the order of their calls, on a thread of their own.
+/// every request is answered. Tools run one at a time, in the order of their calls, on a thread of
+/// their own.
 void serve(const Service& service, BorrowedFd input, BorrowedFd output);
 
 }  // namespace hutch::mcp

@@ -13,8 +13,8 @@ constexpr std::string_view prelude =
 #include "runtime/mcp/prelude.sh.inc"
     ;
 
-/// Runs the best shell under "$@", and stays to hold the stream that the prelude reports on. All
-/// else arrives as input, since every user of the host can read arguments. The command is
+/// Runs bash, or else sh, under "$@". It stays alive, because the prelude reports on its stderr.
+/// All else arrives as input, since every user of the host can read arguments. The command is
 /// evaluated from the first line, so that errors give its own line numbers.
 constexpr const char* launcher = R"(
   shell=$(command -v bash || command -v sh)
@@ -22,9 +22,9 @@ constexpr const char* launcher = R"(
     '. /dev/stdin; exec </dev/null; eval "$__hutch_command"; { __hutch_report $?; } 2>/dev/null' 2>&1)
   exit $?)";
 
-constexpr std::size_t longest_report = 4 << 20;
+constexpr std::size_t max_report_size = 4 << 20;
 
-std::string as_word(std::string_view text) {
+std::string shell_quote(std::string_view text) {
   std::string word = "'";
   for (const char letter : text) {
     word += letter == '\'' ? std::string_view(R"('\'')") : std::string_view(&letter, 1);
@@ -32,7 +32,7 @@ std::string as_word(std::string_view text) {
   return word + "'";
 }
 
-/// "~" or "~USER". It needs no quoting in a shell.
+/// Whether the word is "~" or "~USER". Such a word needs no quoting in a shell.
 bool is_tilde_prefix(std::string_view word) {
   constexpr std::string_view name_letters =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
@@ -60,7 +60,7 @@ std::string describe_end(const ExitStatus& status, bool ran_out_of_memory) {
 Shell::Shell(const Sandbox& sandbox)
     : sandbox_(sandbox), directory_(unwrap(sandbox.info()).working_dir) {}
 
-Answer Shell::run(const std::string& command, std::chrono::seconds timeout) {
+ToolResult Shell::run(const std::string& command, std::chrono::seconds timeout) {
   refuse_nul("a command", command);
   std::vector<std::string> words = {"sh", "-c", launcher, "sh"};
   if (exports_) {
@@ -70,7 +70,7 @@ Answer Shell::run(const std::string& command, std::chrono::seconds timeout) {
   const std::string script = fmt::format(
       "{0}\n__hutch_command={1}\ncd {2} 2>/dev/null\n__hutch_entered=$?\neval {3} 2>/dev/null\n"
       "__hutch_check_directory {2} $__hutch_entered\n",
-      prelude, as_word(command), as_word(directory_), as_word(exports_.value_or("")));
+      prelude, shell_quote(command), shell_quote(directory_), shell_quote(exports_.value_or("")));
 
   const std::int64_t oom_kills = unwrap(sandbox_.info()).oom_kills;
   const Command shell = Command::start(sandbox_, words, timeout);
@@ -79,22 +79,22 @@ Answer Shell::run(const std::string& command, std::chrono::seconds timeout) {
   exchange(
       {shell.in, shell.out, shell.err}, script,
       [&](std::string_view chunk) { output.append(chunk); },
-      [&](std::string_view chunk) { report += chunk.substr(0, longest_report - report.size()); });
+      [&](std::string_view chunk) { report += chunk.substr(0, max_report_size - report.size()); });
   const ExitStatus status = unwrap(shell.process.wait());
 
-  Answer answer{.text = output.text(), .failed = status.code != 0};
-  if (answer.failed) {
+  ToolResult result{.text = output.text(), .failed = status.code != 0};
+  if (result.failed) {
     const auto after = sandbox_.info();
-    answer.remark(describe_end(status, after && after->oom_kills > oom_kills));
+    result.add_note(describe_end(status, after && after->oom_kills > oom_kills));
   }
-  if (!remember(report)) {
-    answer.remark("the directory and variables are as they were before this command");
+  if (!save_state(report)) {
+    result.add_note("the directory and variables are as they were before this command");
   }
-  return answer;
+  return result;
 }
 
-/// What it holds is not trusted, and only ever goes back into the sandbox.
-bool Shell::remember(std::string_view report) {
+/// The report is not trusted. Its content is only ever passed back into the sandbox.
+bool Shell::save_state(std::string_view report) {
   const std::vector<std::string_view> fields = split(report, '\0');
   if (fields.size() < 5 || !fields[1].starts_with('/') || !fields[1].ends_with('\n')) {
     return false;
@@ -127,7 +127,7 @@ std::string Shell::expand(std::string_view tilde_prefix) const {
     return home_;
   }
   return unwrap(sandbox_.check_output({"sh", "-c", fmt::format("printf %s {}", tilde_prefix)},
-                                      {.limit = longest_report}));
+                                      {.limit = max_report_size}));
 }
 
 }  // namespace hutch::mcp

@@ -21,7 +21,7 @@ Json schema_of(const Text& kind) {
 }
 
 Json schema_of(const Number& kind) {
-  return {{"type", "integer"}, {"minimum", kind.least}, {"maximum", kind.most}};
+  return {{"type", "integer"}, {"minimum", kind.minimum}, {"maximum", kind.maximum}};
 }
 
 Json schema_of(const Flag& /*kind*/) {
@@ -39,11 +39,11 @@ std::string read_value(const Text& kind, const Json& value) {
   return text;
 }
 
-/// Models often put a number or a truth value in quotes.
+/// Models often put a number or a boolean in quotes.
 Json unquoted(const Json& value) {
-  constexpr std::size_t longest = 32;
+  constexpr std::size_t max_size = 32;
   const auto* text = value.get_ptr<const std::string*>();
-  const bool is_word = text != nullptr && text->size() <= longest && printable(*text) == *text;
+  const bool is_word = text != nullptr && text->size() <= max_size && printable(*text) == *text;
   return is_word ? try_parse_json(to_lower(*text)) : value;
 }
 
@@ -51,10 +51,10 @@ std::int64_t read_value(const Number& kind, const Json& given) {
   const Json value = unquoted(given);
   // To JSON Schema, 2.0 is an integer too.
   const double number = value.is_number() ? value.get<double>() : NAN;
-  if (number != std::floor(number) || number < static_cast<double>(kind.least) ||
-      number > static_cast<double>(kind.most)) {
-    fail(ErrorCode::invalid_argument, "expected a whole number from {} to {}", kind.least,
-         kind.most);
+  if (number != std::floor(number) || number < static_cast<double>(kind.minimum) ||
+      number > static_cast<double>(kind.maximum)) {
+    fail(ErrorCode::invalid_argument, "expected a whole number from {} to {}", kind.minimum,
+         kind.maximum);
   }
   return static_cast<std::int64_t>(number);
 }
@@ -67,9 +67,9 @@ bool read_value(const Flag& /*kind*/, const Json& given) {
   return value.get<bool>();
 }
 
-/// Null if it is required.
-Json fallback_of(const Parameter& parameter) {
-  return std::visit([](const auto& kind) { return Json(kind.fallback); }, parameter.kind);
+/// Returns null if the parameter is required.
+Json default_of(const Parameter& parameter) {
+  return std::visit([](const auto& kind) { return Json(kind.default_value); }, parameter.kind);
 }
 
 }  // namespace
@@ -87,14 +87,14 @@ bool Arguments::flag(const std::string& name) const {
 }
 
 Image Image::of(std::string_view media_type, std::string_view file) {
-  if (file.size() > largest_image) {
+  if (file.size() > max_image_size) {
     fail(ErrorCode::invalid_argument, "the image has more than {}; make a smaller copy",
-         format_size(largest_image));
+         format_size(max_image_size));
   }
   return {std::string(media_type), to_base64(file)};
 }
 
-void Answer::remark(std::string_view words) {
+void ToolResult::add_note(std::string_view words) {
   text.append(text.empty() || text.ends_with('\n') ? "[" : "\n[").append(words).append("]");
 }
 
@@ -105,10 +105,10 @@ Json describe(const Tool& tool) {
     Json& schema = properties[parameter.name];
     schema = std::visit([](const auto& kind) { return schema_of(kind); }, parameter.kind);
     schema["description"] = parameter.description;
-    if (const Json fallback = fallback_of(parameter); fallback.is_null()) {
+    if (const Json default_value = default_of(parameter); default_value.is_null()) {
       required.push_back(parameter.name);
     } else {
-      schema["default"] = fallback;
+      schema["default"] = default_value;
     }
   }
   return {{"name", tool.name},
@@ -132,7 +132,7 @@ Arguments read_arguments(const Tool& tool, const Json& given) {
     // Some models send null for what they mean to leave out.
     Json value = given.value(parameter.name, Json());
     if (value.is_null()) {
-      value = fallback_of(parameter);
+      value = default_of(parameter);
     }
     if (value.is_null()) {
       fail(ErrorCode::invalid_argument, "{} needs the argument '{}'", tool.name, parameter.name);
@@ -145,17 +145,17 @@ Arguments read_arguments(const Tool& tool, const Json& given) {
   return arguments;
 }
 
-Json encode(const Answer& answer) {
+Json encode(const ToolResult& result) {
   Json content = Json::array();
   // Some models refuse a block of empty text.
-  if (!answer.text.empty() || answer.images.empty()) {
+  if (!result.text.empty() || result.images.empty()) {
     content.push_back(
-        {{"type", "text"}, {"text", answer.text.empty() ? "[no output]" : answer.text}});
+        {{"type", "text"}, {"text", result.text.empty() ? "[no output]" : result.text}});
   }
-  for (const Image& image : answer.images) {
+  for (const Image& image : result.images) {
     content.push_back({{"type", "image"}, {"mimeType", image.media_type}, {"data", image.base64}});
   }
-  return {{"content", content}, {"isError", answer.failed}};
+  return {{"content", content}, {"isError", result.failed}};
 }
 
 }  // namespace hutch::mcp

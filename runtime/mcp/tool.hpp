@@ -11,26 +11,26 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-// What a tool is, with no JSON in sight.
+// Tools, their arguments and their results.
 namespace hutch::mcp {
 
 struct Text {
-  std::optional<std::string> fallback;
-  /// Empty allows any text.
+  std::optional<std::string> default_value;
+  /// If this is empty, any text is allowed.
   std::vector<std::string> choices;
 };
 
 struct Number {
-  std::int64_t least = 0;
-  std::int64_t most = 0;
-  std::optional<std::int64_t> fallback;
+  std::int64_t minimum = 0;
+  std::int64_t maximum = 0;
+  std::optional<std::int64_t> default_value;
 };
 
 struct Flag {
-  std::optional<bool> fallback = false;
+  std::optional<bool> default_value = false;
 };
 
-/// It is required unless its kind has a fallback.
+/// A parameter is required unless it has a default value.
 struct Parameter {
   std::string name;
   std::string description;
@@ -46,8 +46,8 @@ struct Arguments {
   [[nodiscard]] bool flag(const std::string& name) const;
 };
 
-/// Models take no larger ones.
-inline constexpr std::size_t largest_image = 5 << 20;
+/// Models do not accept larger images.
+inline constexpr std::size_t max_image_size = 5 << 20;
 
 struct Image {
   std::string media_type;
@@ -57,32 +57,32 @@ struct Image {
   static Image of(std::string_view media_type, std::string_view file);
 };
 
-struct Answer {
-  /// What is not UTF-8 is replaced on the way out.
+struct ToolResult {
+  /// Bytes that are not UTF-8 are replaced when this is sent.
   std::string text;
   std::vector<Image> images;
   bool failed = false;
 
   /// Adds a line from Hutch itself, in brackets.
-  void remark(std::string_view words);
+  void add_note(std::string_view words);
 };
 
 struct Tool {
   std::string name;
   std::string description;
   std::vector<Parameter> parameters;
-  /// What it throws becomes a failed answer. The thread's interrupt check cancels it.
-  std::function<Answer(const Arguments&)> call;
+  /// An exception becomes a failed result. The thread's interrupt check cancels it.
+  std::function<ToolResult(const Arguments&)> call;
   bool read_only = false;
 };
 
-// Tools, arguments and answers in MCP's JSON.
+// These convert between the types above and MCP's JSON.
 
 nlohmann::json describe(const Tool& tool);
 
-/// Holds an object to the schema that `describe` gives, and fills in the fallbacks.
+/// Validates an object against the schema from `describe`, and fills in the default values.
 Arguments read_arguments(const Tool& tool, const nlohmann::json& given);
 
-nlohmann::json encode(const Answer& answer);
+nlohmann::json encode(const ToolResult& result);
 
 }  // namespace hutch::mcp

@@ -36,14 +36,14 @@ constexpr auto file_timeout = 60s;
 std::string load(const Sandbox& sandbox, const std::string& path) {
   return in_context("cannot read " + quote(path), [&] {
     return unwrap(sandbox.check_output(
-        {"sh", "-c", read_script, "sh", path, std::to_string(largest_file + 1)},
-        {.timeout = file_timeout, .limit = largest_file}));
+        {"sh", "-c", read_script, "sh", path, std::to_string(max_file_size + 1)},
+        {.timeout = file_timeout, .limit = max_file_size}));
   });
 }
 
 void store(const Sandbox& sandbox, const std::string& path, std::string_view content) {
-  // It is never killed halfway. If we go, it finishes the write or takes it back.
-  const Uninterrupted to_the_end;
+  // The script is never killed halfway. If we exit, it finishes the write or undoes it.
+  const Uninterrupted uninterrupted;
   in_context("cannot write " + quote(path), [&] {
     unwrap(
         sandbox.check_output({"sh", "-c", write_script, "sh", path, std::to_string(content.size()),
@@ -52,7 +52,7 @@ void store(const Sandbox& sandbox, const std::string& path, std::string_view con
   });
 }
 
-/// Empty for what models cannot see.
+/// Returns an empty string unless it is an image of a type that models accept.
 std::string_view image_type_of(std::string_view file) {
   if (file.starts_with("\x89PNG\r\n\x1a\n")) {
     return "image/png";
@@ -73,7 +73,7 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
-Answer select_lines(std::string_view text, std::size_t first_line, std::size_t most_lines) {
+ToolResult select_lines(std::string_view text, std::size_t first_line, std::size_t max_lines) {
   const std::size_t total =
       std::ranges::count(text, '\n') + (text.empty() || text.ends_with('\n') ? 0 : 1);
   if (first_line > std::max<std::size_t>(total, 1)) {
@@ -85,25 +85,25 @@ Answer select_lines(std::string_view text, std::size_t first_line, std::size_t m
   Excerpt shown;
   std::size_t size = 0;
   std::size_t count = 0;
-  for (; count < most_lines && !text.empty(); ++count) {
+  for (; count < max_lines && !text.empty(); ++count) {
     const std::string_view line = take_line(text);
     size += line.size();
-    if (size > longest_text && count > 0) {
+    if (size > max_text_size && count > 0) {
       break;
     }
     shown.append(line);
   }
-  Answer answer{.text = shown.text()};
+  ToolResult result{.text = shown.text()};
   if (const std::size_t next = first_line + count; next <= total) {
-    answer.remark(
+    result.add_note(
         fmt::format("lines {} to {} of {}; offset {} goes on", first_line, next - 1, total, next));
   }
-  return answer;
+  return result;
 }
 
-/// An image as an image, and else some of its lines, counted from 1.
-Answer read_file(const Sandbox& sandbox, const std::string& path, std::size_t first_line,
-                 std::size_t most_lines) {
+/// Returns an image, or else some lines of text. Lines are counted from 1.
+ToolResult read_file(const Sandbox& sandbox, const std::string& path, std::size_t first_line,
+                     std::size_t max_lines) {
   const std::string content = load(sandbox, path);
   if (const std::string_view type = image_type_of(content); !type.empty()) {
     return {.images = {Image::of(type, content)}};
@@ -112,21 +112,21 @@ Answer read_file(const Sandbox& sandbox, const std::string& path, std::size_t fi
     fail(ErrorCode::invalid_argument, "{} is neither text nor an image; look at it with the shell",
          quote(path));
   }
-  Answer answer = select_lines(content, first_line, most_lines);
+  ToolResult result = select_lines(content, first_line, max_lines);
   if (!is_utf8(content)) {
-    answer.remark(
+    result.add_note(
         "the file has bytes that are not UTF-8, shown as U+FFFD; edit_file keeps them, but "
         "write_file cannot write them");
   }
-  return answer;
+  return result;
 }
 
-Answer write_file(const Sandbox& sandbox, const std::string& path, std::string_view content) {
+ToolResult write_file(const Sandbox& sandbox, const std::string& path, std::string_view content) {
   store(sandbox, path, content);
   return {.text = fmt::format("wrote {} to {}", format_size(content.size()), path)};
 }
 
-Answer edit_file(const Sandbox& sandbox, const std::string& path, const Edit& edit) {
+ToolResult edit_file(const Sandbox& sandbox, const std::string& path, const Edit& edit) {
   const std::string before = load(sandbox, path);
   const auto [after, count] =
       in_context("cannot edit " + quote(path), [&] { return apply_edit(before, edit); });
@@ -136,8 +136,9 @@ Answer edit_file(const Sandbox& sandbox, const std::string& path, const Edit& ed
 }
 
 /// An empty `name` means the file's own.
-Answer save_artifact(const Sandbox& sandbox, const std::string& path, const std::string& name) {
-  // The saving is a copy. In case the file is swapped meanwhile, the answer holds no digest.
+ToolResult save_artifact(const Sandbox& sandbox, const std::string& path, const std::string& name) {
+  // Saving acts as root, so first check that the user can read the file. It could still be swapped
+  // after the check, so the result holds no digest of its content.
   in_context("cannot read " + quote(path), [&] {
     unwrap(sandbox.check_output({"sh", "-c", read_script, "sh", path, "1"},
                                 {.timeout = file_timeout, .limit = 1}));
@@ -149,7 +150,7 @@ Answer save_artifact(const Sandbox& sandbox, const std::string& path, const std:
 
 using SharedShell = std::shared_ptr<Shell>;
 
-constexpr std::int64_t most_lines = 1'000'000'000;
+constexpr std::int64_t max_lines = 1'000'000'000;
 
 Parameter timeout() {
   return {"timeout", "Seconds until it is stopped", Number{1, 86'400, 120}};
@@ -188,8 +189,8 @@ Tool read_file_tool(const Sandbox& sandbox, const SharedShell& shell) {
   return {.name = "read_file",
           .description = "Read lines of a text file, or see a PNG, JPEG, GIF or WebP image.",
           .parameters = {path(),
-                         {"offset", "The first line to read", Number{1, most_lines, 1}},
-                         {"limit", "The most lines to read", Number{1, most_lines, 2000}}},
+                         {"offset", "The first line to read", Number{1, max_lines, 1}},
+                         {"limit", "The most lines to read", Number{1, max_lines, 2000}}},
           .call =
               [&sandbox, shell](const Arguments& given) {
                 return read_file(sandbox, shell->absolute(given.text("path")),
@@ -236,7 +237,7 @@ Tool screenshot_tool(const Sandbox& sandbox) {
           .description = "See the whole screen of the desktop, on which a web browser is open.",
           .call =
               [&sandbox](const Arguments& /*given*/) {
-                return Answer{.images = {Image::of("image/png", unwrap(sandbox.screenshot()))}};
+                return ToolResult{.images = {Image::of("image/png", unwrap(sandbox.screenshot()))}};
               },
           .read_only = true};
 }
@@ -255,7 +256,7 @@ Tool click_tool(const Sandbox& sandbox) {
         const auto number = [&](const char* name) { return static_cast<int>(given.number(name)); };
         unwrap(sandbox.click(number("x"), number("y"),
                              unwrap(parse_mouse_button(given.text("button"))), number("count")));
-        return Answer{"done"};
+        return ToolResult{"done"};
       }};
 }
 
@@ -265,7 +266,7 @@ Tool type_tool(const Sandbox& sandbox) {
           {{"text", "In any script; a newline presses Return"}},
           [&sandbox](const Arguments& given) {
             unwrap(sandbox.type(given.text("text")));
-            return Answer{"done"};
+            return ToolResult{"done"};
           }};
 }
 
@@ -275,7 +276,7 @@ Tool key_tool(const Sandbox& sandbox) {
           {{"key", "A name such as Return, Tab, Page_Down or F5, or several, as in ctrl+shift+t"}},
           [&sandbox](const Arguments& given) {
             unwrap(sandbox.key(given.text("key")));
-            return Answer{"done"};
+            return ToolResult{"done"};
           }};
 }
 

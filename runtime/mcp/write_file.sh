@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Makes its input, of $2 bytes, the content of the file "$1". "$3" is an unused name.
-# The input goes into a draft first, so a full disk or a lost caller leaves the old content.
+# It writes a temporary file first, so the old content survives a full disk or a killed caller.
 set -eu
 file=$1
 size=$2
@@ -23,7 +23,7 @@ follow_links() {
   done
 }
 
-# Removes the draft, and the directories that were made for a file that never came.
+# Removes the temporary file, and the new directories if the write failed.
 clean_up() {
   rm -f "$draft"
   while [ "$directory" != "$ancestor" ]; do
@@ -32,15 +32,15 @@ clean_up() {
   done
 }
 
-# Fails unless the draft can take the file's place, with nothing but the content changed.
-imitate_file() {
+# Fails unless the temporary file can replace the file, with only the content changed.
+copy_owner_and_mode() {
   [ "$draft" = "$directory/$name" ] &&
     chown "$(stat -c %u:%g "$file")" "$draft" &&
     chmod "$(stat -c %a "$file")" "$draft" &&
     [ "$(stat -c %h:%u:%g:%a "$file")" = "$(stat -c %h:%u:%g:%a "$draft")" ]
 }
 
-# The file grows first, since that is the step which needs space, and it can be taken back.
+# The file grows first, since that is the step which needs space, and it can be undone.
 overwrite_file() {
   old_size=$(stat -c %s "$file")
   mode=$(stat -c %a "$file")
@@ -76,7 +76,7 @@ mkdir -p "$directory/"
 if [ -e "$file" ]; then
   umask 077
   true 2>/dev/null >"$draft" || draft=/dev/shm/$name
-  # For its ACL and extended attributes. busybox knows neither those nor this option.
+  # This copies the ACL and extended attributes. busybox supports neither, nor this option.
   cp --attributes-only --preserve=mode,xattr "$file" "$draft" 2>/dev/null || :
   [ ! -e "$draft" ] || chmod 600 "$draft"
 fi
@@ -86,7 +86,7 @@ cat >"$draft"
 if [ ! -e "$file" ]; then
   mv -f "$draft" "$file"
 # A file that is a mount point cannot be replaced either.
-elif ! { imitate_file && mv -f "$draft" "$file"; } 2>/dev/null; then
+elif ! { copy_owner_and_mode && mv -f "$draft" "$file"; } 2>/dev/null; then
   overwrite_file
 fi
 ancestor=$directory

@@ -13,13 +13,13 @@
 namespace hutch::sandbox {
 namespace {
 
-/// An image may have written these, so an entry is passed over unless it is one host.
+/// These may come from an image, so an entry is ignored unless it names exactly one host.
 netns::HostRules parse_package_hosts(std::string_view entries) {
   netns::HostRules rules;
   for (const std::string_view entry : split(entries, ' ')) {
     try {
-      for (const std::uint16_t usual_port : {std::uint16_t{80}, std::uint16_t{443}}) {
-        const auto rule = netns::HostRule::parse(netns::parse_target(entry, usual_port).text());
+      for (const std::uint16_t default_port : {std::uint16_t{80}, std::uint16_t{443}}) {
+        const auto rule = netns::HostRule::parse(netns::parse_target(entry, default_port).text());
         if (std::ranges::count(rules, rule) == 0) {
           rules.push_back(rule);
         }
@@ -36,7 +36,8 @@ netns::HostRules hosts_named_by(const images::RunConfig& image) {
   return parse_package_hosts(label != image.labels.end() ? label->second : std::string_view());
 }
 
-/// An image from elsewhere may choose among the public indexes and the host's, and add none.
+/// An untrusted image may choose among the public indexes and the host's mirrors, but add no
+/// others.
 netns::HostRules package_hosts_of(const Record& record) {
   netns::HostRules rules = hosts_named_by(record.image_config);
   if (!record.image_trusted) {
@@ -47,8 +48,8 @@ netns::HostRules package_hosts_of(const Record& record) {
   return rules;
 }
 
-/// Asking apt takes a while, so the host is surveyed only if the answer matters.
-void note_host_mirrors(Record& record) {
+/// Asking apt takes a while, so the host's mirrors are looked up only if they matter.
+void record_host_mirrors(Record& record) {
   record.host_mirrors.clear();
   if (package_hosts_of(record) != hosts_named_by(record.image_config)) {
     record.host_mirrors =
@@ -82,13 +83,13 @@ netns::Policy policy_of(const Record& record) {
 
 void resolve_policy(const Store& store, Record& record) {
   const Settings& settings = record.settings;
-  const bool opens_indexes =
+  const bool allows_indexes =
       settings.network == NetworkMode::limited && settings.egress.allow_package_managers;
-  if (opens_indexes) {
-    note_host_mirrors(record);
+  if (allows_indexes) {
+    record_host_mirrors(record);
   }
   const netns::Policy policy = policy_of(record);
-  if (opens_indexes && policy.package_hosts.empty() &&
+  if (allows_indexes && policy.package_hosts.empty() &&
       hosts_named_by(record.image_config).empty()) {
     fail(ErrorCode::invalid_argument,
          "allow_package_managers: the image {} does not say where its package managers fetch from; "

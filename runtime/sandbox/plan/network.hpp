@@ -2,28 +2,28 @@
 
 #include "runtime/sandbox/state/record.hpp"
 
-// What follows from a sandbox's record for its network.
+// Derives a sandbox's network policy and variables from its record.
 namespace hutch::sandbox {
 
 class Store;
 
 inline constexpr const char* network_log_name = "net-log";
-/// In the sandbox's directory, and where the sandbox finds it.
+/// The CA bundle's name in the sandbox's directory, and its path inside the sandbox.
 inline constexpr const char* trust_bundle_file = "ca-bundle.pem";
 inline constexpr const char* trust_bundle_path = "/dev/hutch-ca-bundle.pem";
 
-/// Whether it has a way out that Hutch controls.
+/// Whether the sandbox has outbound networking that Hutch controls.
 bool has_uplink(const Settings& settings);
-/// Whether it must trust authorities that its image knows nothing of.
+/// Whether the sandbox must trust certificate authorities that are not in its image.
 bool has_trust_bundle(const Settings& settings);
 
-/// With the mode, and the image's package indexes.
+/// Returns the configured policy, with the network mode and the image's package indexes added.
 netns::Policy policy_of(const Record& record);
 
-/// Checks the policy against the image and the vaults as they are now. Notes the placeholders and
-/// the host's mirrors.
+/// Checks the policy against the image and the vaults as they are now. Saves the secrets'
+/// placeholders and the host's mirrors in `record`.
 void resolve_policy(const Store& store, Record& record);
-/// The placeholders, and what makes common clients trust the bundle.
+/// Returns the placeholders, and the variables that make common clients trust the CA bundle.
 Variables network_variables(const Record& record);
 
 }  // namespace hutch::sandbox
