@@ -32,8 +32,8 @@ void read_one_file(BorrowedFd stream, const std::function<void(const Reader::Dat
   HUTCH_DEBUG("received a file of {} bytes", data.offset);
 }
 
-void run_helper(BorrowedFd input, BorrowedFd output, BorrowedFd stream,
-                std::vector<std::string> arguments) {
+void run_tar(BorrowedFd input, BorrowedFd output, BorrowedFd stream,
+             std::vector<std::string> arguments) {
   auto [channel, theirs] = Channel::open_to("hutch-tar");
   arguments.insert(arguments.begin(), helper_path("hutch-tar"));
   Child helper = spawn({.argv = std::move(arguments), .fds = {input, output, {}, theirs, stream}});
@@ -91,11 +91,11 @@ void stream_to_file(BorrowedFd stream, BorrowedFd file, std::uint64_t limit) {
 }
 
 void stream_to_tar(BorrowedFd stream, BorrowedFd tar, const std::string& name) {
-  run_helper({}, tar, stream, {name});
+  run_tar({}, tar, stream, {name});
 }
 
 void tar_to_stream(BorrowedFd tar, BorrowedFd stream) {
-  run_helper(tar, {}, stream, {});
+  run_tar(tar, {}, stream, {});
 }
 
 }  // namespace hutch::copy

@@ -1,7 +1,6 @@
 #include <sys/prctl.h>
 
 #include <csignal>
-#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/helper.hpp"
@@ -36,19 +35,14 @@ void serve(Message job, const Channel& caller) {
 
 int main() {
   using namespace hutch;
-  const Channel caller(Fd(helper_channel_fd), "the caller");
-  try {
+  return run_helper("the caller", [](const Channel& caller) {
     // The caller holds the locks that make the job safe, and waits for it in the thread that
     // started us.
     check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "end with the caller");
     Message job = caller.receive();
     if (wait_for(caller.fd(), POLLRDHUP, std::chrono::milliseconds(0))) {
-      return EXIT_FAILURE;  // The caller ended before the signal was set up.
+      return;  // The caller ended before the signal was set up.
     }
     workspace::serve(std::move(job), caller);
-    return EXIT_SUCCESS;
-  } catch (const std::exception&) {
-    caller.send_error(current_error());
-    return EXIT_FAILURE;
-  }
+  });
 }

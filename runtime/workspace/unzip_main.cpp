@@ -152,13 +152,8 @@ void unzip(const Channel& caller) {
 
 int main() {
   using namespace hutch;
-  const Channel caller(Fd(helper_channel_fd), "the caller");
-  try {
+  return run_helper("the caller", [](const Channel& caller) {
     workspace::unzip(caller);
     caller.send(workspace::Unzipped{});
-    return EXIT_SUCCESS;
-  } catch (const std::exception&) {
-    caller.send_error(current_error());
-    return EXIT_FAILURE;
-  }
+  });
 }
