@@ -47,7 +47,7 @@ std::string path_of(const Artifact& artifact, const char* file) {
                      version_name(artifact.name, artifact.version), file);
 }
 
-/// It may become the name of a file on the host.
+/// The name may become that of a file on the host.
 void check_artifact_name(const std::string& name) {
   if (name.empty() || name.size() > NAME_MAX || printable(name) != name || name == "." ||
       name == ".." || name.find('/') != std::string::npos) {
@@ -74,7 +74,7 @@ images::Digest digest_of(BorrowedFd file, const std::function<void(std::string_v
   });
 }
 
-/// Oldest first, and at least one.
+/// Returns the versions, oldest first. Throws if there is none.
 std::vector<Artifact> versions_of(const sandbox::Store& store, const std::string& session_id,
                                   const std::string& name) {
   std::vector<Artifact> versions = list_artifacts(store, session_id);

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "hutch/sessions.hpp"
-#include "runtime/copy/side.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::agent {
@@ -15,11 +14,11 @@ namespace hutch::agent {
 Artifact save_artifact(const sandbox::Handle& sandbox, const std::string& path,
                        const std::string& name);
 
-/// By session, name and version.
+/// The result is sorted by session, name and version.
 std::vector<Artifact> list_artifacts(const sandbox::Store& store,
                                      const std::optional<std::string>& session_id);
 
-/// No `version` means the last. Into a directory, it goes under its name.
+/// `version` defaults to the latest. If `host_path` is a directory, the file goes in it as `name`.
 Artifact get_artifact(const sandbox::Store& store, const std::string& session_id,
                       const std::string& name, std::optional<int> version,
                       const std::string& host_path);

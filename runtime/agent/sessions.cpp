@@ -4,7 +4,6 @@
 
 #include "runtime/agent/artifacts.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
-#include "runtime/sandbox/state/rollback.hpp"
 
 namespace hutch::agent {
 
@@ -13,17 +12,17 @@ using workspace::Workspace;
 
 namespace {
 
-/// Removes a sandbox that is due to go, and lets a rollback of its workspace finish.
-std::optional<sandbox::Handle> find_settled(const sandbox::Store& store,
-                                            const std::string& session_id) {
+/// Finds the session's sandbox, after removing one that has expired or finishing its rollback.
+std::optional<sandbox::Handle> find_and_recover(const sandbox::Store& store,
+                                                const std::string& session_id) {
   auto sandbox = sandbox::Handle::try_find_session(store, session_id);
-  if (sandbox && sandbox->try_state() && sandbox::is_rolling_back(sandbox->directory())) {
+  if (sandbox && sandbox->try_state() && sandbox->directory().is_rolling_back()) {
     (void)sandbox->try_lock();
   }
   return sandbox && sandbox->try_state() ? sandbox : std::nullopt;
 }
 
-void settle_all(const sandbox::Store& store) {
+void recover_all(const sandbox::Store& store) {
   for (const sandbox::Handle& sandbox : sandbox::Handle::list(store)) {
     (void)sandbox.try_state();
   }
@@ -40,7 +39,7 @@ std::string session_id_of(const sandbox::Store& store, const std::string& text) 
 }
 
 std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store) {
-  settle_all(store);
+  recover_all(store);
   std::vector<WorkspaceInfo> found;
   for (const Workspace& workspace : Workspace::list(store.directory())) {
     found.push_back(workspace.info());
@@ -49,7 +48,7 @@ std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store) {
 }
 
 Workspace open_workspace(const sandbox::Store& store, const std::string& session_id) {
-  (void)find_settled(store, session_id);
+  (void)find_and_recover(store, session_id);
   return Workspace::open(store.directory(), session_id);
 }
 
@@ -61,10 +60,10 @@ std::string upload(const sandbox::Store& store, const std::string& session_id,
 }
 
 void remove_workspace(const sandbox::Store& store, const std::string& session_id, bool force,
-                      std::chrono::milliseconds grace) {
-  const auto sandbox = find_settled(store, session_id);
+                      std::chrono::milliseconds timeout) {
+  const auto sandbox = find_and_recover(store, session_id);
   if (sandbox && force) {
-    sandbox->remove(true, grace);
+    sandbox->remove(true, timeout);
   }
   const auto is_unused = [&](const Workspace& /*workspace*/) {
     if (store.has_session(session_id)) {
@@ -88,23 +87,19 @@ MemoryStore open_memory_store(const sandbox::Store& store, const std::string& na
 }
 
 void remove_memory_store(const sandbox::Store& store, const std::string& name) {
-  settle_all(store);
-  // A new sandbox is recorded before it asks for this lock. Its own may not be waited for here.
+  recover_all(store);
+  // A new sandbox is recorded before it takes this lock, so we must not wait for a sandbox's lock.
   MemoryStore memory(store.directory(), name);
   memory.lock();
-  for (const std::string& id : store.ids()) {
-    const auto directory = store.try_open(id);
-    const auto record = directory ? directory->try_read_record() : std::nullopt;
-    if (record) {
-      record->require_intact();  // It may bind any store.
-    }
-    if (record && std::ranges::count(record->settings.session.resources.memory_stores, name,
-                                     &workspace::MemoryBinding::name) > 0) {
+  for (const sandbox::Record& record : store.read_records()) {
+    record.require_intact();  // It may bind any store.
+    if (std::ranges::count(record.settings.session.resources.memory_stores, name,
+                           &workspace::MemoryBinding::name) > 0) {
       fail(ErrorCode::conflict, "the sandbox {} binds the memory store {}; remove it first",
-           quote(record->name), quote(name));
+           quote(record.name), quote(name));
     }
   }
-  // A later store of this name is another store, which no session gets without asking.
+  // A session must not be bound to a later store that happens to have the same name.
   for (Workspace& workspace : Workspace::list(store.directory())) {
     auto bindings = workspace.record().memory_stores;
     std::erase_if(bindings, [&](const auto& binding) { return binding.name == name; });

@@ -8,26 +8,27 @@
 #include "runtime/workspace/memory_store.hpp"
 #include "runtime/workspace/workspace.hpp"
 
-// Work on workspaces and memory stores that must take account of the sandboxes that use them.
+// The operations on workspaces and memory stores that depend on the sandboxes that use them.
 namespace hutch::agent {
 
-/// `text` itself, unless it is no session's id but that of a container, or a prefix of one.
+/// If `text` is a container id or a prefix of one, returns that sandbox's session id. Otherwise, or
+/// if a session has that very id, returns `text`.
 std::string session_id_of(const sandbox::Store& store, const std::string& text);
 
 std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store);
-/// First clears up after a command that was killed.
+/// First cleans up after a command that was killed.
 workspace::Workspace open_workspace(const sandbox::Store& store, const std::string& session_id);
 
 /// Attaches a file or tree of the host. Returns its path in the sandbox.
 std::string upload(const sandbox::Store& store, const std::string& session_id,
                    const std::string& host_path);
 
-/// With `force`, its sandbox goes too, and it need not have a workspace. Without, it must have no
-/// sandbox.
+/// With `force`, this also removes the session's sandbox, and there need not be a workspace.
+/// Without it, a session that has a sandbox is refused.
 void remove_workspace(const sandbox::Store& store, const std::string& session_id, bool force,
-                      std::chrono::milliseconds grace = {});
+                      std::chrono::milliseconds timeout = {});
 
-/// With its history up to date.
+/// Brings the store's history up to date first.
 workspace::MemoryStore open_memory_store(const sandbox::Store& store, const std::string& name);
 void remove_memory_store(const sandbox::Store& store, const std::string& name);
 

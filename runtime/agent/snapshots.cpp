@@ -4,20 +4,28 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
-#include "runtime/sandbox/client/changes.hpp"
+#include "runtime/sandbox/client/read_files.hpp"
 #include "runtime/sandbox/client/start.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
-#include "runtime/sandbox/state/rollback.hpp"
 #include "runtime/workspace/draft.hpp"
+#include "runtime/workspace/jobs.hpp"
+#include "runtime/workspace/workspace.hpp"
 
 namespace hutch::agent {
 namespace {
 
 using Locked = sandbox::Handle::Locked;
+using workspace::Workspace;
 
 constexpr const char* snapshots_area = "snapshots";
 constexpr const char* created_file = "created";
+
+/// What a sandbox has written: its writable layer, and a workspace if it is an agent's.
+struct Files {
+  std::string upper;
+  std::string workspace;
+};
 
 Files files_in(const std::string& directory, const sandbox::Record& record) {
   return {directory + "/upper", record.settings.session.agent ? directory + "/files" : ""};
@@ -28,48 +36,19 @@ std::string snapshot_path(const Locked& sandbox, const std::string& name) {
   return fmt::format("{}/{}/{}", sandbox.directory.path(), snapshots_area, name);
 }
 
-[[noreturn]] void fail_taken(const sandbox::Record& record, const std::string& name) {
+[[noreturn]] void fail_snapshot_exists(const sandbox::Record& record, const std::string& name) {
   fail(ErrorCode::conflict, "the sandbox {} has a snapshot {}; remove it, or choose another name",
        quote(record.name), quote(name));
 }
 
-/// False if the sandbox is running, and must only be stopped for this to work.
-bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
-  const Locked locked = sandbox.lock();
-  const sandbox::Record& record = locked.record;
-  record.require_intact();
-  const Files files = Files::of_snapshot(locked, name);
-  if (record.settings.auto_remove) {
-    fail(ErrorCode::conflict,
-         "the sandbox {} is removed when it stops, so it cannot be rolled back; fork it from the "
-         "snapshot instead",
-         quote(record.name));
-  }
-  if (locked.running) {
-    return false;
-  }
-  // For a moment, both the old files and the new count.
-  sandbox::disable_disk_limit(locked.directory, record);
-  const workspace::Draft draft(sandbox.store().directory());
-  perform_as_root(files.clone_to(files_in(draft.path(), record), &record));
-  draft.sync();
-  if (!draft.try_publish(locked.directory.fd(), sandbox::rollback_directory)) {
-    fail(ErrorCode::failed, "an earlier rollback of {} is unfinished", quote(record.name));
-  }
-  sandbox::finish_rollback(sandbox.store(), locked.directory, record);
-  return true;
-}
-
-}  // namespace
-
-Files Files::of(const sandbox::Store& store, const Locked& sandbox) {
+Files current_files(const sandbox::Store& store, const Locked& sandbox) {
   const sandbox::Record& record = sandbox.record;
   record.require_intact();
   return {sandbox.directory.path() + "/upper",
           record.settings.session.agent ? sandbox::workspace_files(store, record) : ""};
 }
 
-Files Files::of_snapshot(const Locked& sandbox, const std::string& name) {
+Files snapshot_files(const Locked& sandbox, const std::string& name) {
   const std::string path = snapshot_path(sandbox, name);
   if (!try_status_of(current_directory, path)) {
     fail(ErrorCode::not_found, "the sandbox {} has no snapshot {}; see 'hutch snapshot ls'",
@@ -78,10 +57,11 @@ Files Files::of_snapshot(const Locked& sandbox, const std::string& name) {
   return files_in(path, sandbox.record);
 }
 
-workspace::Clone Files::clone_to(const Files& to, const sandbox::Record* owner) const {
-  workspace::Clone job{{{upper, to.upper}}};
-  if (!workspace.empty()) {
-    job.trees.push_back({workspace, to.workspace});
+/// Creates the directories of `to`, under the disk limit of `owner` unless that is null.
+workspace::Clone make_clone_job(const Files& from, const Files& to, const sandbox::Record* owner) {
+  workspace::Clone job{{{from.upper, to.upper}}};
+  if (!from.workspace.empty()) {
+    job.trees.push_back({from.workspace, to.workspace});
   }
   for (const workspace::Clone::Tree& tree : job.trees) {
     const Fd directory = ensure_directory(current_directory, tree.to, 0700);
@@ -92,34 +72,118 @@ workspace::Clone Files::clone_to(const Files& to, const sandbox::Record* owner) 
   return job;
 }
 
-void with_still_files(const sandbox::Handle& sandbox, const std::optional<std::string>& snapshot,
-                      const FilesReader& read) {
-  const auto stillness = snapshot ? sandbox::Stillness::none : sandbox::Stillness::frozen;
-  sandbox::read_files(sandbox, stillness, [&](const Locked& locked) {
+/// Calls `read` with a snapshot's files, or else with the sandbox's own while it is frozen.
+void with_consistent_files(const sandbox::Handle& sandbox,
+                           const std::optional<std::string>& snapshot,
+                           const std::function<void(const Locked&, const Files&)>& read) {
+  const auto consistency = snapshot ? sandbox::Consistency::none : sandbox::Consistency::frozen;
+  sandbox::read_files(sandbox, consistency, [&](const Locked& locked) {
     if (snapshot) {
-      return read(locked, Files::of_snapshot(locked, *snapshot));
+      return read(locked, snapshot_files(locked, *snapshot));
     }
     sandbox::require_frozen(locked);
-    read(locked, Files::of(sandbox.store(), locked));
+    read(locked, current_files(sandbox.store(), locked));
   });
 }
+
+/// Returns false if the sandbox is running, and the rollback can be done once it has stopped.
+bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
+  const Locked locked = sandbox.lock();
+  const sandbox::Record& record = locked.record;
+  record.require_intact();
+  const Files files = snapshot_files(locked, name);
+  if (record.settings.auto_remove) {
+    fail(ErrorCode::conflict,
+         "the sandbox {} is removed when it stops, so it cannot be rolled back; fork it from the "
+         "snapshot instead",
+         quote(record.name));
+  }
+  if (locked.running) {
+    return false;
+  }
+  // For a moment both the old and the new files count against the limit.
+  sandbox::disable_disk_limit(locked.directory, record);
+  const workspace::Draft draft(sandbox.store().directory());
+  perform_as_root(make_clone_job(files, files_in(draft.path(), record), &record));
+  draft.sync();
+  if (!draft.try_publish(locked.directory.fd(), sandbox::rollback_directory)) {
+    fail(ErrorCode::failed, "an earlier rollback of {} is unfinished", quote(record.name));
+  }
+  sandbox.store().finish_rollback(locked.directory, record);
+  return true;
+}
+
+std::vector<std::string> with_top(std::vector<std::string> layers, const std::string& top) {
+  if (!top.empty()) {
+    layers.push_back(top);
+  }
+  return layers;
+}
+
+sandbox::Record record_for_fork(sandbox::Record record) {
+  record.keep_first_settings();
+  sandbox::Settings& settings = record.settings;
+  settings.session.ephemeral = false;
+  // The source uses these host ports, or will when it starts again.
+  for (netns::Port& port : settings.ports) {
+    port.host = 0;
+  }
+  if (settings.host_port) {
+    settings.host_port->host = 0;
+  }
+  return record;
+}
+
+[[noreturn]] void fail_session_exists(const std::string& name) {
+  fail(ErrorCode::conflict,
+       "the session {} exists; remove it and its workspace, or choose another id", quote(name));
+}
+
+void copy_files_to_fork(const sandbox::Handle& source, const std::optional<std::string>& snapshot,
+                        const sandbox::Directory& directory, const sandbox::Record& record) {
+  const sandbox::Store& store = source.store();
+  std::vector<workspace::Clone::Tree> resources;
+  if (record.settings.session.agent) {
+    const Workspace made = Workspace::ensure(store.directory(), record.name, record.id);
+    if (made.record().creator != record.id) {
+      fail_session_exists(record.name);
+    }
+    const std::string original = Workspace::path_of(store.directory().path(), source.record().name);
+    for (const char* name : workspace::resource_directories) {
+      resources.push_back({fmt::format("{}/{}", original, name),
+                           fmt::format("{}/{}", made.path(), name), workspace::CloneMode::linked});
+    }
+  } else if (Workspace::try_open(store.directory(), record.name)) {
+    fail_session_exists(record.name);
+  }
+
+  const Files own{directory.path() + "/upper", sandbox::workspace_files(store, record)};
+  with_consistent_files(source, snapshot, [&](const Locked&, const Files& files) {
+    workspace::Clone job = make_clone_job(files, own, &record);
+    job.trees.insert(job.trees.end(), resources.begin(), resources.end());
+    perform_as_root(job);
+  });
+  ensure_directory(directory.fd(), "work", 0700);
+}
+
+}  // namespace
 
 SnapshotInfo create_snapshot(const sandbox::Handle& sandbox, const std::string& name) {
   workspace::check_name(name);
   const workspace::Draft draft(sandbox.store().directory());
   SnapshotInfo snapshot{name};
-  with_still_files(sandbox, {}, [&](const Locked& locked, const Files& files) {
+  with_consistent_files(sandbox, {}, [&](const Locked& locked, const Files& files) {
     if (try_status_of(current_directory, snapshot_path(locked, name))) {
-      fail_taken(locked.record, name);
+      fail_snapshot_exists(locked.record, name);
     }
     snapshot.created = format_time(now_in_nanoseconds());
-    perform_as_root(files.clone_to(files_in(draft.path(), locked.record), nullptr));
+    perform_as_root(make_clone_job(files, files_in(draft.path(), locked.record), nullptr));
   });
-  // The sandbox need not stay frozen for the disk.
+  // The sandbox need not stay frozen while the copy is synced.
   replace_file(draft.fd(), created_file, snapshot.created, Durability::cached);
   draft.sync();
   if (!draft.try_publish(ensure_directory(sandbox.directory().fd(), snapshots_area, 0700), name)) {
-    fail_taken(sandbox.record(), name);
+    fail_snapshot_exists(sandbox.record(), name);
   }
   return snapshot;
 }
@@ -153,10 +217,46 @@ void restore_snapshot(const sandbox::Handle& sandbox, const std::string& name) {
 void remove_snapshot(const sandbox::Handle& sandbox, const std::string& name) {
   {
     const Locked locked = sandbox.lock();
-    (void)Files::of_snapshot(locked, name);
+    (void)snapshot_files(locked, name);
     workspace::discard(sandbox.store().directory(), snapshot_path(locked, name));
   }
   workspace::delete_discarded(sandbox.store().directory());
+}
+
+std::vector<FileChange> diff(const sandbox::Handle& sandbox,
+                             const std::optional<std::string>& snapshot) {
+  std::vector<FileChange> changes;
+  sandbox::read_files(sandbox, sandbox::Consistency::frozen, [&](const Locked& locked) {
+    const Files now = current_files(sandbox.store(), locked);
+    const Files then = snapshot ? snapshot_files(locked, *snapshot) : Files{};
+    const sandbox::protocol::Location image = sandbox::locate(sandbox.store(), locked.record);
+    workspace::Compare job{with_top(image.layers, then.upper), with_top(image.layers, now.upper),
+                           image.user_attributes, "", sandbox::mount_points_of(locked.record)};
+    changes = perform_as_root(job).changes;
+    if (!now.workspace.empty()) {
+      job.before = with_top({}, then.workspace);
+      job.after = {now.workspace};
+      job.prefix = workspace::guest_path;
+      std::ranges::move(perform_as_root(job).changes, std::back_inserter(changes));
+    }
+  });
+  std::ranges::sort(changes, {}, &FileChange::path);
+  return changes;
+}
+
+sandbox::Handle fork(const sandbox::Handle& source, const std::string& name,
+                     const std::optional<std::string>& snapshot) {
+  sandbox::check_session_id(name);
+  const sandbox::Record model = record_for_fork(source.current_record());
+  const auto started = sandbox::try_run_like(
+      source.store(), name, model,
+      [&](const sandbox::Directory& directory, const sandbox::Record& record) {
+        copy_files_to_fork(source, snapshot, directory, record);
+      });
+  if (!started) {
+    fail_session_exists(name);
+  }
+  return started->handle;
 }
 
 }  // namespace hutch::agent

@@ -13,11 +13,11 @@ namespace hutch::sandbox {
 namespace {
 
 images::PullPolicy parse_pull_policy(const std::string& text) {
-  if (text != "missing" && text != "always" && text != "never") {
-    fail(ErrorCode::invalid_argument, "pull must be missing, always or never, not {}", quote(text));
-  }
   if (text == "missing") {
     return images::PullPolicy::missing;
+  }
+  if (text != "always" && text != "never") {
+    fail(ErrorCode::invalid_argument, "pull must be missing, always or never, not {}", quote(text));
   }
   return text == "always" ? images::PullPolicy::always : images::PullPolicy::never;
 }
@@ -35,7 +35,7 @@ void report_missing(const BuildContext& context, const images::Image& image) {
   for (const std::string_view item : split(missing->second, '\n')) {
     const std::string line =
         fmt::format("hutch: warning: {} lacks {}", agent_image, printable(item));
-    context.say(line);
+    context.print(line);
     if (context.options.verbosity == Verbosity::warnings) {
       write_all(standard_error, line + "\n");
     }
@@ -51,7 +51,7 @@ images::PinnedImage Builder::build(const images::Request& base, const Environmen
   images::PinnedImage pinned = acquire(base);
   if (!environment.empty()) {
     pinned.image = in_context(fmt::format("building on {}", quote(base.reference)), [&] {
-      return take_steps(pinned.image, environment, !context_.options.no_cache);
+      return run_steps(pinned.image, environment, !context_.options.no_cache);
     });
   }
   return pinned;
@@ -78,7 +78,7 @@ images::PinnedImage Builder::acquire(const images::Request& request) {
   if (present && request.pull == images::PullPolicy::missing) {
     return std::move(*present);
   }
-  // A first build goes on from where the last attempt failed. A later one is meant to be new.
+  // A first build resumes where the last attempt failed. A rebuild must not use the cache.
   return in_context(fmt::format("building {}", quote(agent_image)),
                     [&] { return build_agent(shown, !present); });
 }
@@ -87,38 +87,37 @@ images::PinnedImage Builder::build_agent(images::Request request, bool use_cache
   if (images::find_in_path("micromamba").empty()) {
     fail(ErrorCode::unsupported, "PATH has no micromamba; install it from conda-forge");
   }
-  context_.say(fmt::format("Building {}, which takes many minutes and 20 GB", agent_image));
+  context_.print(fmt::format("Building {}, which takes many minutes and 20 GB", agent_image));
   request.reference = agent_base;
   request.pull = images::PullPolicy::missing;
   images::PinnedImage pinned = images_.acquire(request);
-  pinned.image = take_steps(pinned.image, agent_recipe(), use_cache);
+  pinned.image = run_steps(pinned.image, agent_recipe(), use_cache);
   images_.tag(pinned.image.id, agent_image);
   report_missing(context_, pinned.image);
   return pinned;
 }
 
-images::Image Builder::take_steps(images::Image image, const Environment& steps, bool use_cache) {
-  std::vector<std::pair<images::Digest, images::Digest>> held_back;
+images::Image Builder::run_steps(images::Image image, const Environment& steps, bool use_cache) {
+  std::vector<std::pair<images::Digest, images::Digest>> uncached;
   for (std::size_t index = 0; index < steps.size(); ++index) {
     const BuildStep& step = steps[index];
     const images::Digest key = step.cache_key(image.id);
-    const auto take = [&] {
+    const auto run = [&] {
       const std::string position = fmt::format("{} of {}", index + 1, steps.size());
-      context_.say(fmt::format("Step {}: {}", position, step.title));
+      context_.print(fmt::format("Step {}: {}", position, step.title));
       return in_context(fmt::format("step {} ({})", position, step.title),
                         [&] { return run_step(context_, provisions(), image, step); });
     };
     if (use_cache) {
-      image = images_.derive(key, true, take);
+      image = images_.derive(key, true, run);
     } else {
-      held_back.emplace_back(key, take());
-      image =
-          images_.acquire({held_back.back().second.text(), images::PullPolicy::never, {}}).image;
+      uncached.emplace_back(key, run());
+      image = images_.acquire({uncached.back().second.text(), images::PullPolicy::never, {}}).image;
     }
   }
-  // The first step's entry leads to the others. Until it changes, the cache gives the old image.
-  for (; !held_back.empty(); held_back.pop_back()) {
-    (void)images_.derive(held_back.back().first, false, [&] { return held_back.back().second; });
+  // The cache is updated from the last step to the first, so it gives the old image until the end.
+  for (; !uncached.empty(); uncached.pop_back()) {
+    (void)images_.derive(uncached.back().first, false, [&] { return uncached.back().second; });
   }
   return image;
 }

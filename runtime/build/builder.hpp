@@ -6,7 +6,8 @@
 
 namespace hutch::sandbox {
 
-/// Puts environments on images. A step that was taken on the same image before is not taken again.
+/// Builds environments on images. A step that has run on the same image before comes from the
+/// cache.
 class Builder {
  public:
   explicit Builder(BuildContext context);
@@ -15,19 +16,19 @@ class Builder {
   [[nodiscard]] images::PinnedImage build(const images::Request& base,
                                           const Environment& environment);
 
-  /// As `images::Store::pull`, which cannot make the recipe that needs sandboxes.
+  /// As `images::Store::pull`, but it can also build `hutch:agent`, which needs sandboxes.
   images::NamedImage pull(const images::PullJob& job);
 
  private:
   [[nodiscard]] images::PinnedImage acquire(const images::Request& request);
   [[nodiscard]] images::PinnedImage build_agent(images::Request request, bool use_cache);
-  [[nodiscard]] images::Image take_steps(images::Image image, const Environment& steps,
-                                         bool use_cache);
+  [[nodiscard]] images::Image run_steps(images::Image image, const Environment& steps,
+                                        bool use_cache);
   const Provisions& provisions();
 
   BuildContext context_;
   images::Store images_;
-  /// Not before a step has to run.
+  /// This is computed only when a step has to run.
   std::optional<Provisions> provisions_;
 };
 
@@ -35,7 +36,7 @@ class Builder {
 struct ImageSource {
   images::Request request;
   std::vector<std::string> stores;
-  /// These are built on that image, unless the store has the result already.
+  /// These steps are built on that image, unless the store has the result already.
   Environment environment;
   std::string userns;
 

@@ -4,10 +4,26 @@
 #include "images/labels.hpp"
 #include "images/reference.hpp"
 #include "runtime/build/instructions.hpp"
-#include "runtime/sandbox/client/changes.hpp"
+#include "runtime/sandbox/client/read_files.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 
 namespace hutch::sandbox {
+
+void with_commit_job(const Handle& sandbox, bool pause,
+                     const std::function<void(images::CommitJob&)>& commit) {
+  const Consistency consistency = pause ? Consistency::frozen : Consistency::no_copies_in;
+  read_files(sandbox, consistency, [&](const Handle::Locked& locked) {
+    const Record& record = locked.record;
+    record.require_intact();
+    if (pause) {
+      require_frozen(locked);
+    }
+    images::CommitJob job{.base = images::Digest::parse(record.image_id),
+                          .upper = locked.directory.path() + "/upper",
+                          .mount_points = mount_points_of(record)};
+    commit(job);
+  });
+}
 
 images::NamedImage commit(const Handle& sandbox, const CommitOptions& options) {
   const Store& store = sandbox.store();
@@ -25,15 +41,14 @@ images::NamedImage commit(const Handle& sandbox, const CommitOptions& options) {
   const images::Store images(store.directory(), record.image_stores);
   std::optional<images::Digest> id;
   try {
-    // The image gets its name only once it is known to be right. Until then, no prune may run.
+    // The image is tagged only once it is known to be consistent. The pin blocks a prune until
+    // then.
     const images::PinnedImage base = images.acquire({record.image_id, images::PullPolicy::never});
-    with_changes(sandbox, options.pause, [&](const Changes& changes) {
-      images::CommitJob job{.base = images::Digest::parse(changes.image_id),
-                            .upper = changes.upper,
-                            .mount_points = changes.mount_points,
-                            .config = changes.config,
-                            .author = options.author,
-                            .comment = options.comment};
+    with_commit_job(sandbox, options.pause, [&](images::CommitJob& job) {
+      job.author = options.author;
+      job.comment = options.comment;
+      job.config = run_config_of(record);
+      // The variables that were given at run time are left out, since they are often secrets.
       job.config.env = environment;
       job.config.labels.emplace(images::label::committed, "1");
       id = images.commit(job, options.verbosity).id;

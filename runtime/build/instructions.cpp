@@ -20,7 +20,7 @@ class WordReader {
 
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
 
-  /// Up to the first of `separators` outside quotes. Quotes, escapes and variables are resolved.
+  /// Reads up to the first of `separators` outside quotes. Resolves quotes, escapes and variables.
   std::string read(std::string_view separators) {
     std::string word;
     char open_quote = 0;

@@ -11,8 +11,8 @@
 #include "images/package_hosts.hpp"
 #include "images/program.hpp"
 #include "netns/vaults.hpp"
+#include "runtime/build/commit.hpp"
 #include "runtime/build/transcript.hpp"
-#include "runtime/sandbox/client/changes.hpp"
 #include "runtime/sandbox/client/start.hpp"
 #include "runtime/sandbox/client/transfer.hpp"
 #include "runtime/sandbox/plan/process.hpp"
@@ -33,7 +33,7 @@ constexpr std::string_view indexes_script =
     ;
 
 constexpr bool gateway_has_tls = HUTCH_GATEWAY_TLS;
-constexpr std::size_t largest_answer = 64 << 10;
+constexpr std::size_t largest_result = 64 << 10;
 
 std::string in_build_directory(std::string_view name) {
   return fmt::format("{}/{}", build_directory, name);
@@ -63,33 +63,35 @@ Handle start_sandbox(const BuildContext& context, const Provisions& provisions,
   return try_run(context.store, std::move(wanted)).value().handle;
 }
 
-/// The sandbox of one step, for as long as this lives.
-class Workspace {
+/// The sandbox in which one step runs. It is removed with this object.
+class StepSandbox {
  public:
-  Workspace(const BuildContext& context, const Provisions& provisions, const images::Image& parent)
+  StepSandbox(const BuildContext& context, const Provisions& provisions,
+              const images::Image& parent)
       : context_(context), sandbox_(in_context("starting 'tail -f /dev/null' in the image", [&] {
           return start_sandbox(context, provisions, parent);
         })) {}
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace() {
+  StepSandbox(const StepSandbox&) = delete;
+  StepSandbox& operator=(const StepSandbox&) = delete;
+  ~StepSandbox() {
     try {
       sandbox_.remove(true);
     } catch (const std::exception&) {
-      // It goes when this process ends.
+      // The sandbox is removed anyway when this process ends.
     }
   }
 
-  void lend(const std::string& path, std::string_view content) {
+  /// Adds a file that the step can read, but that is left out of the image.
+  void add_temporary_file(const std::string& path, std::string_view content) {
     copy_in_content(sandbox_, path, content, 0644);
-    lent_.push_back(path);
+    temporary_files_.push_back(path);
   }
 
-  void give_to_gateway(const Provisions& provisions) const {
+  void give_logins_to_gateway(const Provisions& provisions) const {
     netns::write_build_vaults(sandbox_.directory().fd(), provisions.logins, provisions.authorities);
   }
 
-  void lend_micromamba() const {
+  void add_micromamba() const {
     if (const Words programs = images::find_in_path("micromamba"); !programs.empty()) {
       copy_in(sandbox_, {programs.front(), true}, {in_build_directory("micromamba")});
     }
@@ -101,7 +103,8 @@ class Workspace {
     const RemoteCommand running =
         exec(sandbox_, {{.args = command, .env = variables}, {.out = true, .err = Output::merge}});
 
-    Transcript transcript([&](std::string_view line) { context_.say(fmt::format("  {}", line)); });
+    Transcript transcript(
+        [&](std::string_view line) { context_.print(fmt::format("  {}", line)); });
     std::array<char, 16 << 10> buffer;
     for (std::size_t size = 1; size > 0;) {
       throw_if_interrupted();
@@ -110,7 +113,6 @@ class Workspace {
       transcript.add({buffer.data(), size});
     }
     transcript.finish();
-    wait_interruptibly(running.ended());
 
     if (const ExitStatus status = running.receive_status(); status.code != 0) {
       const bool shown = context_.options.verbosity == Verbosity::progress;
@@ -119,9 +121,9 @@ class Workspace {
     }
   }
 
-  /// A file that the scripts write for us.
-  [[nodiscard]] std::string read_answer(std::string_view name) const {
-    std::string answer = copy_out_content(sandbox_, in_build_directory(name), largest_answer);
+  /// Reads a file that the scripts write for us.
+  [[nodiscard]] std::string read_result(std::string_view name) const {
+    std::string answer = copy_out_content(sandbox_, in_build_directory(name), largest_result);
     check_text(answer);
     return answer;
   }
@@ -129,12 +131,11 @@ class Workspace {
   [[nodiscard]] images::Digest commit(const images::RunConfig& config,
                                       const std::string& comment) const {
     sandbox_.stop({});
-    images::CommitJob job{.config = config, .comment = comment, .left_out = lent_};
-    with_changes(sandbox_, false, [&](const Changes& changes) {
-      job.base = images::Digest::parse(changes.image_id);
-      job.upper = changes.upper;
-      job.mount_points = changes.mount_points;
-    });
+    images::CommitJob job;
+    with_commit_job(sandbox_, false, [&](const images::CommitJob& prepared) { job = prepared; });
+    job.config = config;
+    job.comment = comment;
+    job.left_out = temporary_files_;
     const bool silent = context_.options.verbosity == Verbosity::silent;
     return context_.open_images().commit(job, silent ? Verbosity::silent : Verbosity::warnings).id;
   }
@@ -142,7 +143,7 @@ class Workspace {
  private:
   const BuildContext& context_;
   const Handle sandbox_;
-  Words lent_ = {build_directory};
+  Words temporary_files_ = {build_directory};
 };
 
 void set_label(images::RunConfig& config, const char* name, std::string_view value) {
@@ -153,9 +154,10 @@ void set_label(images::RunConfig& config, const char* name, std::string_view val
   }
 }
 
-/// Untrusted code may have set up the package managers of a commit, so they can add no host.
-std::string believed_hosts(const BuildContext& context, const images::RunConfig& parent,
-                           const std::string& named) {
+/// Untrusted code may have configured the package managers of a committed image, so such an image
+/// cannot add hosts to those that are already known.
+std::string trusted_package_hosts(const BuildContext& context, const images::RunConfig& parent,
+                                  const std::string& named) {
   if (!parent.labels.contains(images::label::committed)) {
     return named;
   }
@@ -165,18 +167,18 @@ std::string believed_hosts(const BuildContext& context, const images::RunConfig&
       fmt::format("{} {} {}", inherited != parent.labels.end() ? inherited->second : "",
                   images::public_indexes, images::list_package_hosts(join(mirrors, "\n")));
   const auto known_hosts = split(known, ' ');
-  Words believed;
+  Words trusted;
   for (const std::string_view host : split(named, ' ')) {
     if (std::ranges::count(known_hosts, host) > 0) {
-      believed.emplace_back(host);
+      trusted.emplace_back(host);
     }
   }
-  return join(believed, " ");
+  return join(trusted, " ");
 }
 
 }  // namespace
 
-void BuildContext::say(std::string_view line) const {
+void BuildContext::print(std::string_view line) const {
   if (options.on_output) {
     options.on_output(line);
   }
@@ -189,50 +191,53 @@ images::Digest run_step(const BuildContext& context, const Provisions& provision
                         const images::Image& parent, const BuildStep& step) {
   if (!gateway_has_tls && !provisions.logins.empty()) {
     fail(ErrorCode::unsupported,
-         "keeping the password of the host's mirror or proxy from a build needs TLS; lend it with "
+         "keeping the password of the host's mirror or proxy from a build needs TLS; pass it on "
+         "with "
          "--network host, or build Hutch with -DHUTCH_GATEWAY_TLS=ON");
   }
-  Workspace workspace(context, provisions, parent);
+  StepSandbox step_sandbox(context, provisions, parent);
   if (!provisions.logins.empty()) {
-    workspace.give_to_gateway(provisions);
+    step_sandbox.give_logins_to_gateway(provisions);
   }
-  workspace.lend(in_build_directory("step.sh"), step_script);
-  workspace.lend(in_build_directory("actions.sh"), actions_script);
-  workspace.lend(in_build_directory("indexes.sh"), indexes_script);
+  step_sandbox.add_temporary_file(in_build_directory("step.sh"), step_script);
+  step_sandbox.add_temporary_file(in_build_directory("actions.sh"), actions_script);
+  step_sandbox.add_temporary_file(in_build_directory("indexes.sh"), indexes_script);
   for (const auto& [name, content] : step.files) {
-    workspace.lend(in_build_directory(name), content);
+    step_sandbox.add_temporary_file(in_build_directory(name), content);
   }
-  Words among_the_images_files;
+  Words outside_build_directory;
   for (const auto& [path, content] : provisions.files) {
-    workspace.lend(path, content);
+    step_sandbox.add_temporary_file(path, content);
     if (!path.starts_with(build_directory)) {
-      among_the_images_files.push_back(path);
+      outside_build_directory.push_back(path);
     }
   }
-  workspace.lend(in_build_directory("lent"), join(among_the_images_files, "\n") + "\n");
+  step_sandbox.add_temporary_file(in_build_directory("host-files"),
+                                  join(outside_build_directory, "\n") + "\n");
   if (step.uses_conda()) {
-    workspace.lend_micromamba();
+    step_sandbox.add_micromamba();
   }
 
-  // The host's variables go with the command alone, so that no record holds their passwords.
+  // Only the command gets the host's variables, so that no record holds their passwords.
   Words variables = to_checked_entries(provisions.variables);
   variables.insert(variables.end(), step.variables.begin(), step.variables.end());
-  workspace.run("step.sh", step.action, variables);
+  step_sandbox.run("step.sh", step.action, variables);
 
   Words kept = step.variables;
-  const std::string exported = workspace.read_answer("variables");
+  const std::string exported = step_sandbox.read_result("variables");
   const auto lines = split(exported, '\n');
   set_variables(kept, {lines.begin(), lines.end()});
   images::RunConfig config = parent.config;
   set_variables(config.env, kept);
 
-  workspace.run("indexes.sh", among_the_images_files, kept);
-  const std::string named = images::list_package_hosts(workspace.read_answer("indexes"));
-  set_label(config, images::label::package_hosts, believed_hosts(context, parent.config, named));
+  step_sandbox.run("indexes.sh", outside_build_directory, kept);
+  const std::string named = images::list_package_hosts(step_sandbox.read_result("indexes"));
+  set_label(config, images::label::package_hosts,
+            trusted_package_hosts(context, parent.config, named));
   const std::string missing =
-      config.labels[images::label::missing] + "\n" + workspace.read_answer("missing");
+      config.labels[images::label::missing] + "\n" + step_sandbox.read_result("missing");
   set_label(config, images::label::missing, trim(missing));
-  return workspace.commit(config, step.title);
+  return step_sandbox.commit(config, step.title);
 }
 
 }  // namespace hutch::sandbox

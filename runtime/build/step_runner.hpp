@@ -11,16 +11,16 @@
 
 namespace hutch::sandbox {
 
-/// Who builds, and how.
+/// The stores and options of a build.
 struct BuildContext {
   Store store;
   std::vector<std::string> image_stores;
-  /// As in the config: some hosts can start no sandbox without it.
+  /// The config's `userns`, without which some hosts cannot start any sandbox.
   std::string userns;
   BuildOptions options;
 
   [[nodiscard]] images::Store open_images() const { return {store.directory(), image_stores}; }
-  void say(std::string_view line) const;
+  void print(std::string_view line) const;
 };
 
 /// Runs `step` in a sandbox of `parent`, and returns the id of the image that it makes of that.

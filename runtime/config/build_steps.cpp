@@ -5,12 +5,11 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "runtime/config/settings.hpp"
 
 namespace hutch::sandbox {
 namespace {
 
-/// Raise it when an action comes to give other results, so that no store keeps the old ones.
+/// Raise this when an action's results change, so that no store reuses the old ones.
 constexpr std::string_view actions_version = "2";
 
 /// In the order of installation: the first two can bring the tools of the others.

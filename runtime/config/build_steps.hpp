@@ -12,30 +12,30 @@ namespace hutch::sandbox {
 
 /// Work that runs in a sandbox of its own, and becomes one layer.
 struct BuildStep {
-  /// For people.
+  /// The name that progress and errors show.
   std::string title;
   /// A function of scripts/actions.sh, and its arguments.
   std::vector<std::string> action;
-  /// By name, for the action to find in the build's directory.
+  /// The content of files, by name, that the action finds in the build's directory.
   std::map<std::string, std::string> files;
   /// NAME=VALUE, for this step and for its image.
   std::vector<std::string> variables;
 
   [[nodiscard]] bool uses_conda() const;
-  /// Names the image that this step makes of `parent`.
+  /// Identifies the image that this step makes from `parent`.
   [[nodiscard]] images::Digest cache_key(std::string_view parent) const;
 };
 
-/// What is to be put on an image, in order.
+/// The steps to build on an image, in order.
 using Environment = std::vector<BuildStep>;
 
-/// From `packages` and `setup_script`, which it checks.
+/// Checks `packages` and `setup_script`, and returns their steps.
 Environment plan_environment(const SandboxConfig& config);
 
 BuildStep install_step(std::string_view manager, const std::vector<std::string>& packages);
 BuildStep script_step(std::string title, std::string_view script);
 
-/// Equal for equal environments, and empty for none.
+/// Returns a digest of the steps, or an empty string if there are none.
 std::string fingerprint_of(const Environment& environment);
 
 }  // namespace hutch::sandbox

@@ -8,7 +8,7 @@
 namespace hutch::sandbox {
 namespace {
 
-// The rules of hutch/settings.def. Each says whether the value that a sandbox `has` will do for the
+// The rules of hutch/settings.def. Each says whether the value that a sandbox `has` satisfies the
 // one that is `asked` for.
 namespace rule {
 
@@ -40,7 +40,7 @@ bool same_image(const std::string& has, const std::string& asked) {
   return canonical(has) == canonical(asked);
 }
 
-/// A network that only `host_port` turned on will do for a request that names no network.
+/// A network that only `host_port` turned on satisfies a request that names no network.
 bool same_network(const NetworkChoice& has, const NetworkChoice& asked) {
   return has.mode == asked.mode ||
          (!asked.chosen && has.chosen.value_or(NetworkMode::none) == NetworkMode::none);
@@ -65,7 +65,7 @@ std::optional<std::string> find_difference(const Settings& existing, const Setti
   HUTCH_PARSED_SETTING(type, name, initial, flag, fits, name)
 #include "hutch/settings.def"
   };
-  // A part comes at its last setting, so that `ports` is named before the network that it implies.
+  // A part is reported at its last setting, so `ports` is named before the network that it implies.
   std::map<std::string_view, std::vector<std::string>> causes;
   for (const Comparison& one : comparisons) {
     if (one.agrees) {

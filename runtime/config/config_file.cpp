@@ -9,12 +9,16 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "netns/policy/host_rule.hpp"
-#include "runtime/config/host_paths.hpp"
+#include "runtime/config/isolation.hpp"
+#include "runtime/config/mounts.hpp"
 #include "runtime/config/yaml_document.hpp"
+#include "runtime/security/capabilities.hpp"
+#include "runtime/workspace/request.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -111,7 +115,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 using Keys = std::vector<std::string_view>;
 
-[[noreturn]] void refuse_key(const std::string& key, const Keys& known) {
+[[noreturn]] void fail_unknown_key(const std::string& key, const Keys& known) {
   const std::string wanted = to_lower(key.substr(0, 64));
   const auto nearest = std::ranges::min(
       known, {}, [&](std::string_view name) { return edit_distance(wanted, name); });
@@ -182,7 +186,7 @@ class ConfigReader {
     } else if (is_among(name, known)) {
       read_setting(key, value);
     } else if (name != "allow_mcp_servers") {
-      at_line_of(key, [&] { refuse_key(name, known); });
+      at_line_of(key, [&] { fail_unknown_key(name, known); });
     }
   }
 
@@ -192,7 +196,7 @@ class ConfigReader {
 
   void read_field(Node key, const std::string& name, Node value) {
     read_one_of(config_, {"base", "networking"}, key, name,
-                name == "packages" ? without_blanks(value) : value);
+                name == "packages" ? without_empty_entries(value) : value);
   }
 
   void read_one_of(auto& target, Keys known, Node key, const std::string& name, Node value) {
@@ -211,7 +215,7 @@ class ConfigReader {
         }
       });
       if (!is_known) {
-        refuse_key(name, known);
+        fail_unknown_key(name, known);
       }
     });
     if (is_among(name, {"allowed_hosts", "download_hosts", "hosts"})) {
@@ -219,7 +223,7 @@ class ConfigReader {
     }
   }
 
-  static YAML::Node without_blanks(Node packages) {
+  static YAML::Node without_empty_entries(Node packages) {
     if (!packages.IsMap()) {
       return packages;
     }
@@ -232,7 +236,7 @@ class ConfigReader {
     return lists;
   }
 
-  /// They are checked again later, but only here are their lines known.
+  /// The hosts are checked again later, but their line numbers are known only here.
   static void check_hosts(const std::string& name, Node entries) {
     int position = 0;
     for (const YAML::Node& entry : entries) {
@@ -253,6 +257,14 @@ class ConfigReader {
   std::set<std::string> seen_;
 };
 
+std::string mount_point_of_bind(const std::string& bind) {
+  return clean_path(cut(cut(bind, ':').after.value_or(""), ':').before);
+}
+
+std::string mount_point_of_tmpfs(const std::string& tmpfs) {
+  return clean_path(cut(tmpfs, ':').before);
+}
+
 }  // namespace
 
 void apply_config_text(std::string_view text, const std::string& directory, SandboxConfig& config) {
@@ -264,6 +276,68 @@ void apply_config_file(const std::string& path, SandboxConfig& config) {
   const std::string text = read_file(current_directory, path, largest_config_file);
   const std::filesystem::path directory = std::filesystem::absolute(path).parent_path();
   in_context(quote(path), [&] { apply_config_text(text, directory, config); });
+}
+
+void make_paths_absolute(const std::filesystem::path& directory, SandboxConfig& config) {
+  const auto absolute_path = [&](const std::string& path) -> std::string {
+    refuse_tilde(path);
+    return path.empty() ? path : (directory / path).string();
+  };
+  config.root = absolute_path(config.root);
+  for (std::vector<std::filesystem::path>* paths : {&config.image_stores, &config.uploads}) {
+    for (std::filesystem::path& path : *paths) {
+      path = absolute_path(path);
+    }
+  }
+  if (config.proxy) {
+    config.proxy->ca = absolute_path(config.proxy->ca);
+  }
+  for (std::string& mount : config.mounts) {
+    if (mount.starts_with('.') || mount.starts_with("~/")) {
+      mount = absolute_path(mount);
+    }
+  }
+  for (std::vector<std::string>* bundles : {&config.skills, &config.plugins}) {
+    for (std::string& bundle : *bundles) {
+      bundle = workspace::resolve_bundle(bundle, directory);
+    }
+  }
+  for (std::string& option : config.security_opt) {
+    const std::string seccomp = option.starts_with("seccomp:") ? "seccomp:" : "seccomp=";
+    const std::string value = option.starts_with(seccomp) ? option.substr(seccomp.size()) : "";
+    if (!value.empty() && !is_seccomp_name(value)) {
+      option = seccomp + absolute_path(value);
+    }
+  }
+}
+
+void drop_conflicts(const SandboxConfig& additions, SandboxConfig& config) {
+  const auto is_mounted = [&](const std::string& path) {
+    return std::ranges::count(additions.mounts, path, mount_point_of_bind) > 0 ||
+           std::ranges::count(additions.tmpfs, path, mount_point_of_tmpfs) > 0;
+  };
+  std::erase_if(config.mounts, [&](auto& bind) { return is_mounted(mount_point_of_bind(bind)); });
+  std::erase_if(config.tmpfs, [&](auto& tmpfs) { return is_mounted(mount_point_of_tmpfs(tmpfs)); });
+
+  const auto drop_same_names = [&](std::vector<std::string> SandboxConfig::*list, auto name_of) {
+    std::erase_if(config.*list, [&](const std::string& entry) {
+      return std::ranges::any_of(additions.*list, [&](const std::string& added) {
+        return name_of(added) == name_of(entry);
+      });
+    });
+  };
+  drop_same_names(&SandboxConfig::memory_stores,
+                  [](const std::string& binding) { return cut(binding, ':').before; });
+  drop_same_names(&SandboxConfig::devices,
+                  [](const std::string& device) { return parse_device(device).guest_path; });
+
+  // `cap_add` always wins over `cap_drop`, so an earlier addition must go for a later drop to work.
+  const security::Capabilities all = security::all_capabilities();
+  const security::Capabilities left =
+      security::adjust_capabilities(all, all, {}, additions.cap_drop);
+  std::erase_if(config.cap_add, [&](const std::string& name) {
+    return (security::adjust_capabilities(0, all, std::vector<std::string>{name}, {}) & left) == 0;
+  });
 }
 
 }  // namespace hutch::sandbox

@@ -11,16 +11,17 @@ namespace hutch::sandbox {
 enum class NetworkMode { none, unrestricted, limited, host };
 std::string_view name_of(NetworkMode mode);
 
-/// What a config says about a sandbox's way out, beyond the mode.
+/// The settings for a sandbox's outbound traffic, apart from the network mode.
 struct EgressSettings {
-  /// Of the package hosts it has only those that the user added, and the mode is not in it.
+  /// This holds only the package hosts that the user added, and does not hold the mode.
   netns::Policy policy;
   bool allow_package_managers = false;
-  /// Never the host's NAT, where a name that the host resolves to itself would lead nowhere.
+  /// Forces the gateway. With NAT, a name that resolves to the host's loopback would be
+  /// unreachable.
   bool gateway_only = false;
 };
 
-/// Nothing if none was chosen or implied.
+/// Returns `std::nullopt` if no mode was chosen or implied.
 std::optional<NetworkMode> choose_network(const SandboxConfig& config);
 EgressSettings choose_egress(const SandboxConfig& config, NetworkMode mode);
 

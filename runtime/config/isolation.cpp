@@ -34,7 +34,7 @@ std::string why_no_user_namespace(const SandboxConfig& config) {
 
 Capabilities choose_capabilities(const SandboxConfig& config, bool has_user_namespace,
                                  bool on_host_network) {
-  // A user namespace has every capability to give, whatever the host has withheld from us.
+  // A user namespace has every capability, even those that this process lacks on the host.
   const Capabilities all = has_user_namespace || ::geteuid() != 0
                                ? security::all_capabilities()
                                : security::obtainable_capabilities();
@@ -58,8 +58,7 @@ void apply_security_option(std::string_view option, Isolation& isolation) {
                                                               : option.substr(separator + 1));
   if (key == "no-new-privileges" && (value == "true" || value == "false")) {
     isolation.no_new_privileges = value == "true";
-  } else if (key == "seccomp" &&
-             (value == builtin_seccomp || value == browser_seccomp || value == no_seccomp)) {
+  } else if (key == "seccomp" && is_seccomp_name(value)) {
     isolation.seccomp = value;
   } else if (key == "seccomp") {
     isolation.seccomp = decode_saved_text(read_file(current_directory, value));
@@ -90,7 +89,7 @@ spec::Security security_of(const Isolation& isolation) {
   spec::Security result{isolation.capabilities, isolation.no_new_privileges};
   if (isolation.seccomp.empty() || isolation.seccomp == builtin_seccomp) {
     result.seccomp = security::default_seccomp_profile(isolation.capabilities);
-    result.new_keyring = false;  // The profile keeps every keyring out of reach.
+    result.new_keyring = false;  // The profile blocks the keyring calls.
   } else if (isolation.seccomp == browser_seccomp) {
     result.seccomp = security::browser_seccomp_profile(isolation.capabilities);
     result.new_keyring = false;

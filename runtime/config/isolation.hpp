@@ -12,15 +12,19 @@ inline constexpr std::string_view builtin_seccomp = "builtin";
 inline constexpr std::string_view browser_seccomp = "browser";
 inline constexpr std::string_view no_seccomp = "unconfined";
 
-/// How far a sandbox is kept from the host.
+constexpr bool is_seccomp_name(std::string_view text) {
+  return text == builtin_seccomp || text == browser_seccomp || text == no_seccomp;
+}
+
+/// The settings that isolate a sandbox from the host.
 struct Isolation {
   bool privileged = false;
   /// Why the sandbox's root is the host's. Empty if it has a user namespace.
   std::string why_no_user_namespace;
   spec::Capabilities capabilities = 0;
   bool no_new_privileges = true;
-  /// A name, or the text of the user's own profile. Empty is the builtin one, but yields to a
-  /// trusted image.
+  /// A profile's name, or the text of the user's own. If it is empty, the builtin profile applies,
+  /// unless a trusted image asks for another.
   std::string seccomp;
 };
 

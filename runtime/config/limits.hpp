@@ -8,7 +8,7 @@
 
 namespace hutch::sandbox {
 
-/// Limits as a user states them. No value leaves a limit as it is, and -1 lifts it.
+/// Limits as a user gives them. `std::nullopt` leaves a limit unchanged, and -1 removes it.
 struct LimitRequest {
   std::optional<std::string> memory;
   std::optional<double> cpus;
@@ -19,7 +19,7 @@ struct LimitRequest {
 
 spec::Limits default_limits();
 
-/// Refuses what the kernel would, and what no sandbox could start with.
+/// Throws for a limit that the kernel would reject, or that no sandbox could start with.
 spec::Limits change_limits(spec::Limits limits, const LimitRequest& request);
 
 }  // namespace hutch::sandbox

@@ -24,7 +24,7 @@ struct DeviceGrant {
 /// HOST[:GUEST][:ACCESS]
 DeviceGrant parse_device(std::string_view text);
 
-/// Without "." and "..", repeated slashes or a final one. Throws unless `path` is absolute.
+/// Removes ".", "..", and repeated or trailing slashes. Throws unless `path` is absolute.
 std::string normal_guest_path(std::string_view path);
 
 }  // namespace hutch::sandbox

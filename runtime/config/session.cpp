@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "runtime/config/settings.hpp"
 #include "runtime/workspace/workspace.hpp"
 
 namespace hutch::sandbox {

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "hutch/config.hpp"
@@ -13,12 +12,12 @@
 namespace hutch::sandbox {
 
 struct SessionSettings {
-  /// Has the layout under /mnt/agents.
+  /// Whether the sandbox has the directories under /mnt/agents.
   bool agent = false;
   workspace::Request resources;
-  /// The user chose no working directory, so a workspace is that.
+  /// The user chose no working directory, so the sandbox starts in its workspace if it has one.
   bool starts_in_workspace = false;
-  /// The workspace goes with the sandbox.
+  /// The workspace is deleted with the sandbox.
   bool ephemeral = false;
 
   std::optional<std::chrono::milliseconds> ttl;
@@ -31,10 +30,10 @@ SessionSettings make_session_settings(const SandboxConfig& config);
 /// Throws if one of the user's mounts would hide a part of the layout.
 void check_mounts_beside_workspace(const std::vector<spec::Mount>& mounts);
 
-/// A duration, or -1 for none. `field` names it in errors.
+/// Parses a duration, or -1 for no limit. `field` names the setting in errors.
 std::optional<std::chrono::milliseconds> parse_time_limit(const char* field,
                                                           const std::optional<std::string>& text);
-/// Throws unless it is nothing, or more than 0.
+/// Throws if the limit is set, and is not between 0 and 100 years.
 void check_time_limit(std::optional<std::chrono::milliseconds> limit);
 
 }  // namespace hutch::sandbox

@@ -7,8 +7,6 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/config/build_steps.hpp"
-#include "runtime/config/limits.hpp"
-#include "runtime/config/shell_words.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -105,6 +103,36 @@ void check_hostname(std::string_view name) {
   }
 }
 
+bool is_one_of(char letter, std::string_view letters) {
+  return letters.find(letter) != std::string_view::npos;
+}
+
+char take(std::string_view& text) {
+  if (text.empty()) {
+    fail(ErrorCode::invalid_argument, "it ends inside quotes, or with a backslash");
+  }
+  const char first = text.front();
+  text.remove_prefix(1);
+  return first;
+}
+
+/// A backslash before a newline joins the lines.
+void take_escaped(std::string_view& text, std::string& word) {
+  if (const char letter = take(text); letter != '\n') {
+    word += letter;
+  }
+}
+
+void take_quoted(std::string_view& text, char closing, std::string& word) {
+  for (char letter = take(text); letter != closing; letter = take(text)) {
+    if (closing == '"' && letter == '\\' && !text.empty() && is_one_of(text[0], "\"\\$`\n")) {
+      take_escaped(text, word);
+    } else {
+      word += letter;
+    }
+  }
+}
+
 }  // namespace
 
 NetworkMode Settings::network_mode() const {
@@ -156,6 +184,28 @@ void check_session_id(std::string_view id) {
          "the session id {} must be 1 to {} bytes of UTF-8 without control characters",
          quote(id.substr(0, longest)), longest);
   }
+}
+
+std::vector<std::string> split_shell_words(std::string_view text) {
+  std::vector<std::string> words;
+  for (bool in_word = false; !text.empty();) {
+    const char letter = take(text);
+    if (letter == '\\' && text.starts_with('\n')) {
+      take(text);
+      continue;
+    }
+    if (is_one_of(letter, " \t\r\n")) {
+      in_word = false;
+      continue;
+    }
+    std::string& word = std::exchange(in_word, true) ? words.back() : words.emplace_back();
+    if (is_one_of(letter, "'\"")) {
+      take_quoted(text, letter, word);
+    } else {
+      word += letter == '\\' ? take(text) : letter;
+    }
+  }
+  return words;
 }
 
 }  // namespace hutch::sandbox

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,6 +13,7 @@
 #include "netns/port.hpp"
 #include "runtime/config/egress.hpp"
 #include "runtime/config/isolation.hpp"
+#include "runtime/config/limits.hpp"
 #include "runtime/config/mounts.hpp"
 #include "runtime/config/session.hpp"
 #include "runtime/spec/spec.hpp"
@@ -69,14 +71,30 @@ struct Settings {
   }
 };
 
+struct TimeLimitChange {
+  /// It counts from now. `std::nullopt` removes the limit.
+  std::optional<std::chrono::milliseconds> limit;
+};
+
+/// An edit of a sandbox's settings. All of it takes effect, or none.
+struct Change {
+  std::optional<LimitRequest> limits;
+  std::optional<NetworkChange> network;
+  std::optional<TimeLimitChange> ttl;
+  std::optional<TimeLimitChange> idle_timeout;
+};
+
 Settings make_settings(const SandboxConfig& config, std::optional<int> host_port = {});
 
-/// Names the first setting for which a sandbox with the `existing` ones will not do.
+/// Names the first setting in which `existing` does not satisfy `wanted`.
 std::optional<std::string> find_difference(const Settings& existing, const Settings& wanted);
 /// Leaves out the variables, labels and command, which may be large and are never compared.
 Settings compared_part(Settings settings);
 
 void check_variables(const Variables& variables);
 void check_session_id(std::string_view id);
+
+/// Splits at blanks, and honours quotes and backslashes as a POSIX shell does. Expands nothing.
+std::vector<std::string> split_shell_words(std::string_view text);
 
 }  // namespace hutch::sandbox

@@ -2,7 +2,6 @@
 
 #include "base/result.hpp"
 #include "runtime/config/config_file.hpp"
-#include "runtime/config/conflicts.hpp"
 
 namespace hutch {
 

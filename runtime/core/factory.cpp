@@ -6,7 +6,7 @@
 #include "base/result.hpp"
 #include "runtime/agent/sessions.hpp"
 #include "runtime/build/builder.hpp"
-#include "runtime/config/host_paths.hpp"
+#include "runtime/config/config_file.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/core/known_sessions.hpp"
 #include "runtime/core/reuse.hpp"

@@ -3,16 +3,12 @@
 #include <unistd.h>
 
 #include "base/result.hpp"
-#include "runtime/host/examine.hpp"
-#include "runtime/host/reset.hpp"
+#include "runtime/host/host.hpp"
 
 namespace hutch {
 
 Result<HostReport> examine_host(const std::filesystem::path& root) {
-  return guarded([&] {
-    const host::Report report = host::examine(root);
-    return HostReport{report.can_run_sandboxes, to_text(report), to_json(report)};
-  });
+  return guarded([&] { return host::run_doctor(root); });
 }
 
 Result<StoreLocation> locate_store(const std::filesystem::path& root) {

@@ -3,7 +3,6 @@
 #include "base/result.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/core/reuse.hpp"
-#include "runtime/sandbox/client/readiness.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 
@@ -128,7 +127,7 @@ Result<int> Sandbox::port(int guest) const {
 
 Result<void> Sandbox::wait_for_port(int guest, std::chrono::milliseconds timeout) const {
   return guarded([&] {
-    sandbox::wait_for_port(impl_->handle, netns::parse_port_number(std::to_string(guest)), timeout);
+    impl_->handle.wait_for_port(netns::parse_port_number(std::to_string(guest)), timeout);
   });
 }
 

@@ -3,8 +3,6 @@
 
 #include "base/result.hpp"
 #include "runtime/agent/artifacts.hpp"
-#include "runtime/agent/diff.hpp"
-#include "runtime/agent/fork.hpp"
 #include "runtime/agent/snapshots.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"

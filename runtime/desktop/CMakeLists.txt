@@ -1,10 +1,10 @@
 hutch_module(desktop
-  SOURCES desktop.cpp png.cpp viewer/client.cpp
+  SOURCES desktop.cpp viewer/client.cpp
   APART viewer/codec.cpp
   USES hutch_client)
 
 hutch_helper(hutch-viewer
-  SOURCES viewer/main.cpp viewer/server.cpp viewer/site.cpp
+  SOURCES viewer/main.cpp viewer/site.cpp
   USES hutch_desktop Boost::headers Threads::Threads)
 
 if(NOT HUTCH_BUILD_HELPERS)

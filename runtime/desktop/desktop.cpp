@@ -1,18 +1,17 @@
 #include "runtime/desktop/desktop.hpp"
 
-#include <algorithm>
 #include <csignal>
+#include <cstdint>
+#include <optional>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "runtime/desktop/png.hpp"
-#include "runtime/desktop/viewer/client.hpp"
 #include "runtime/sandbox/client/remote_command.hpp"
 
 namespace hutch::desktop {
 namespace {
 
-using namespace std::chrono_literals;
+using namespace std::literals;
 using sandbox::Handle;
 
 constexpr const char* control_program = "/usr/local/bin/hutch-desktop-control";
@@ -20,7 +19,7 @@ constexpr int bad_request = 2;
 
 /// Long enough for a desktop that is still starting on a busy host.
 constexpr auto control_timeout = 60s;
-constexpr auto time_for_a_byte = 50ms;
+constexpr auto timeout_per_byte = 50ms;
 constexpr std::size_t largest_answer = 64 << 20;
 constexpr std::size_t longest_text = 64 << 10;
 
@@ -37,14 +36,57 @@ std::string control(const Handle& sandbox, std::vector<std::string> words,
                     std::string_view text = {}) {
   require_desktop(sandbox);
   words.insert(words.begin(), control_program);
-  // On SIGINT it gives back the keys that it has borrowed.
+  // On SIGINT the program restores the key codes that it has remapped.
   const CheckOutputOptions options{.input = text,
-                                   .timeout = control_timeout + time_for_a_byte * std::ssize(text),
+                                   .timeout = control_timeout + timeout_per_byte * std::ssize(text),
                                    .limit = largest_answer,
                                    .usage_error = bad_request,
                                    .stop_signal = SIGINT};
   return in_context("the desktop of " + quote(sandbox.record().name),
                     [&] { return sandbox::check_output(sandbox, words, options); });
+}
+
+std::uint32_t read_number(std::string_view bytes) {
+  std::uint32_t number = 0;
+  for (const char byte : bytes.substr(0, 4)) {
+    number = number << 8 | static_cast<unsigned char>(byte);
+  }
+  return number;
+}
+
+/// Removes a complete chunk of this type from the front, if there is one, and returns its data.
+std::optional<std::string_view> take_chunk(std::string_view& rest, std::string_view type) {
+  constexpr std::size_t framing = 12;  // The length, the type and a checksum.
+  const std::size_t length = read_number(rest);
+  if (rest.size() < framing || rest.size() - framing < length || rest.substr(4, 4) != type) {
+    return std::nullopt;
+  }
+  const std::string_view data = rest.substr(8, length);
+  rest.remove_prefix(framing + length);
+  return data;
+}
+
+bool is_screen(std::string_view header) {
+  const auto fits = [](std::uint32_t side) { return side > 0 && side <= longest_screen_side; };
+  constexpr auto rgb_not_interlaced = "\x08\x02\0\0\0"sv;
+  return header.size() == 13 && fits(read_number(header)) && fits(read_number(header.substr(4))) &&
+         header.ends_with(rgb_not_interlaced);
+}
+
+/// Whether a file is a PNG of a size that a screen can have, with pixels and nothing else.
+/// Metadata, animation or trailing bytes could attack a viewer. The pixels are not decoded.
+bool is_plain_png(std::string_view file) {
+  constexpr auto signature = "\x89PNG\r\n\x1a\n"sv;
+  if (!file.starts_with(signature)) {
+    return false;
+  }
+  file.remove_prefix(signature.size());
+  if (!is_screen(take_chunk(file, "IHDR").value_or("")) || !take_chunk(file, "IDAT")) {
+    return false;
+  }
+  while (take_chunk(file, "IDAT")) {
+  }
+  return take_chunk(file, "IEND") == ""sv && file.empty();
 }
 
 }  // namespace

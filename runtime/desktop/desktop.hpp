@@ -11,13 +11,19 @@
 // the work, so no port need be published and the host speaks no VNC. Its answers are not trusted.
 namespace hutch::desktop {
 
+namespace viewer {
+/// Finds the sandbox's viewer, or starts one that ends with the sandbox. `timeout` is for a VNC
+/// server that is still starting.
+Addresses find_or_start(const sandbox::Handle& sandbox, std::chrono::milliseconds timeout);
+}  // namespace viewer
+
 /// The addresses of a noVNC page that the host serves. Publishes the VNC port if need be.
 viewer::Addresses view(const sandbox::Handle& sandbox);
 
-/// A PNG file.
+/// Returns a PNG file.
 std::string screenshot(const sandbox::Handle& sandbox);
 
-// These return when the active window has taken the input in.
+// These return when the active window has processed the input.
 void click(const sandbox::Handle& sandbox, int x, int y, MouseButton button, int count);
 void type(const sandbox::Handle& sandbox, std::string_view text);
 void key(const sandbox::Handle& sandbox, const std::string& chord);

@@ -1,11 +1,76 @@
 #include "runtime/host/fixes.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/privilege.hpp"
 #include "base/text.hpp"
 
 namespace hutch::host {
 namespace {
+
+/// Whether a type of filesystem is known to have all that a store needs.
+bool suits_a_store(std::string_view filesystem) {
+  return filesystem == "ext4" || filesystem == "xfs" || filesystem == "btrfs";
+}
+
+std::string read_if_readable(const char* path) {
+  return ::access(path, R_OK) == 0 ? std::string(trim(read_file(current_directory, path))) : "";
+}
+
+std::uint64_t first_unassigned_id() {
+  std::uint64_t first = 100'000;  // Where useradd begins.
+  const std::string ranges =
+      read_if_readable("/etc/subuid") + '\n' + read_if_readable("/etc/subgid");
+  for (const std::string_view line : split(ranges, '\n')) {
+    if (const auto fields = split(trim(line), ':'); fields.size() == 3) {
+      const auto number = [&](int index) -> std::uint64_t {
+        return parse_integer<uid_t>(fields[index]).value_or(0);
+      };
+      first = std::max(first, number(1) + number(2));
+    }
+  }
+  return first;
+}
+
+/// From mount point to type of filesystem. A later mount covers an earlier one.
+using Mounts = std::map<std::string, std::string>;
+
+Mounts read_mounts() {
+  Mounts mounts;
+  const std::string table = read_if_readable("/proc/self/mounts");
+  for (const std::string_view line : split(table, '\n')) {
+    if (const auto fields = split(line, ' '); fields.size() > 2) {
+      mounts[std::string(fields[1])] = fields[2];
+    }
+  }
+  return mounts;
+}
+
+std::string filesystem_of(std::string path, const Mounts& mounts) {
+  while (!mounts.contains(path) && path != "/") {
+    path = split_path(path).parent;
+  }
+  return mounts.contains(path) ? mounts.at(path) : "an unknown filesystem";
+}
+
+std::string find_better_directory(const Mounts& mounts) {
+  std::vector<std::string> candidates = {"/var/lib", "/var/tmp"};
+  for (const auto& mount : mounts) {
+    candidates.push_back(mount.first);
+  }
+  const auto found = std::ranges::find_if(candidates, [&](const std::string& path) {
+    return suits_a_store(filesystem_of(path, mounts)) && !path.starts_with("/boot") &&
+           ::access((path + "/.").c_str(), W_OK) == 0;
+  });
+  return found != candidates.end() ? *found : "";
+}
 
 std::string kernel_with(std::string_view options) {
   return fmt::format("Use a kernel with {}. In a container, run it with --privileged.", options);
@@ -33,7 +98,7 @@ std::string install_apparmor_profile(const std::string& program) {
       program);
 }
 
-std::string fix_user_namespaces(std::string_view failure, const Circumstances& host) {
+std::string fix_user_namespaces(std::string_view failure, const HostFacts& host) {
   if (host.user_namespace_limit_is_zero) {
     return set_sysctl("user.max_user_namespaces=15000");
   }
@@ -51,7 +116,7 @@ std::string fix_user_namespaces(std::string_view failure, const Circumstances& h
   return kernel_with("CONFIG_USER_NS");
 }
 
-std::string fix_subordinate_ids(const Circumstances& host) {
+std::string fix_subordinate_ids(const HostFacts& host) {
   if (host.uid == 0) {
     return fmt::format("Give the user namespace that Hutch runs in {} ids.", ids_per_sandbox);
   }
@@ -66,7 +131,7 @@ std::string fix_subordinate_ids(const Circumstances& host) {
                      tools, add_ranges);
 }
 
-std::string move_the_store(const Circumstances& host) {
+std::string move_the_store(const HostFacts& host) {
   if (host.better_directory.empty()) {
     return fmt::format(
         "The store is on {}. Mount ext4, XFS or Btrfs, which in a container means a volume, and "
@@ -80,7 +145,7 @@ std::string move_the_store(const Circumstances& host) {
                         host.uid)));
 }
 
-std::string fix_overlayfs(std::string_view failure, const Circumstances& host) {
+std::string fix_overlayfs(std::string_view failure, const HostFacts& host) {
   if (suits_a_store(host.filesystem) || failure.find("No such device") != std::string_view::npos) {
     return "Use Linux 5.15 or later with CONFIG_OVERLAY_FS, and load its module:\n"
            "  sudo modprobe overlay";
@@ -88,7 +153,7 @@ std::string fix_overlayfs(std::string_view failure, const Circumstances& host) {
   return move_the_store(host);
 }
 
-std::string fix_id_mapped_mounts(const Circumstances& host) {
+std::string fix_id_mapped_mounts(const HostFacts& host) {
   const std::string cure =
       suits_a_store(host.filesystem) ? "Use Linux 5.19 or later." : move_the_store(host);
   return cure + "\nOr pass --userns host, which makes a sandbox's root the host's root.";
@@ -98,7 +163,7 @@ constexpr std::string_view boot_with_v2 =
     "A user's systemd can hand out controllers only on a host with cgroup v2 alone. Boot with "
     "systemd.unified_cgroup_hierarchy=1 on the kernel's command line.";
 
-std::string fix_cgroup_v2(const Circumstances& host) {
+std::string fix_cgroup_v2(const HostFacts& host) {
   if (!host.rootless) {
     return fmt::format(
         "Use Linux 5.15 or later. In a container, run it with --privileged. Mount the tree:\n"
@@ -108,8 +173,7 @@ std::string fix_cgroup_v2(const Circumstances& host) {
   if (!host.can_use_systemd) {
     return fmt::format(
         "Have root create a cgroup v2 directory, give it to user {} with 'chown -R', and start "
-        "your "
-        "shell in a child of it.",
+        "your shell in a child of it.",
         host.uid);
   }
   if (host.has_cgroup_v1) {
@@ -123,7 +187,7 @@ std::string fix_cgroup_v2(const Circumstances& host) {
 }
 
 std::string fix_controller(std::string_view controller, std::string_view option,
-                           const Circumstances& host) {
+                           const HostFacts& host) {
   if (!host.rootless) {
     return fmt::format(
         "Use a kernel with {}, and boot it without cgroup_disable={}. In a container, have its "
@@ -155,11 +219,32 @@ std::string advice_in(std::string_view failure) {
 
 }  // namespace
 
+HostFacts read_host_facts(const std::string& directory) {
+  const Mounts mounts = read_mounts();
+  return {
+      .rootless = !is_host_root(),
+      .uid = ::geteuid(),
+      .unshare_program = std::filesystem::weakly_canonical(helper_path("hutch-unshare")),
+      .apparmor_restricts_user_namespaces =
+          read_if_readable("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1",
+      .user_namespaces_need_privilege =
+          read_if_readable("/proc/sys/kernel/unprivileged_userns_clone") == "0",
+      .user_namespace_limit_is_zero = read_if_readable("/proc/sys/user/max_user_namespaces") == "0",
+      .has_subordinate_ranges = subordinate_ids().has_value(),
+      .first_unassigned_id = first_unassigned_id(),
+      .filesystem = filesystem_of(directory, mounts),
+      .better_directory = find_better_directory(mounts),
+      .has_cgroup_v1 =
+          std::ranges::any_of(mounts, [](auto& one) { return one.second == "cgroup"; }),
+      .can_use_systemd = ::access("/run/systemd/system", F_OK) == 0 &&
+                         ::access(helper_path("hutch-scope").c_str(), X_OK) == 0};
+}
+
 std::string fix_for_timeout() {
   return "Look in the kernel's log for a blocked task or a failing disk:\n  sudo dmesg | tail";
 }
 
-std::string fix_for(Feature feature, std::string_view failure, const Circumstances& host) {
+std::string fix_for(Feature feature, std::string_view failure, const HostFacts& host) {
   switch (feature) {
     case Feature::store:
       return "Set HUTCH_ROOT to a new or empty directory that you can write to.";
@@ -192,8 +277,7 @@ std::string fix_for(Feature feature, std::string_view failure, const Circumstanc
              "  sudo modprobe -a veth sch_ingress cls_bpf";
     case Feature::nat:
       return "The gateway stands in, and carries TCP and DNS but no other UDP, nor ping. Hutch "
-             "never "
-             "changes the host's settings. If you need those, let it forward packets:\n"
+             "never changes the host's settings. If you need those, let it forward packets:\n"
              "  sudo sysctl net.ipv4.ip_forward=1";
     case Feature::memory_limit:
       return fix_controller("memory", "CONFIG_MEMCG", host);

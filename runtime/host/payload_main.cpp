@@ -5,7 +5,7 @@
 #include <ctime>
 #include <string_view>
 
-#include "runtime/host/payload.hpp"
+#include "runtime/host/trial.hpp"
 
 namespace hutch::host::payload {
 namespace {

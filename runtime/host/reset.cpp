@@ -1,5 +1,3 @@
-#include "runtime/host/reset.hpp"
-
 #include <cstdio>
 
 #include "base/error.hpp"
@@ -7,6 +5,7 @@
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "images/catalog.hpp"
+#include "runtime/host/host.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::host {
@@ -26,7 +25,7 @@ void remove_sandboxes(const sandbox::Store& store) {
 }
 
 void remove_entries(BorrowedFd top) {
-  // Half an image must never be found under its name.
+  // The images are renamed first, so that a half-deleted one is never found.
   check(::renameat(top.get(), "images", top.get(), ("deleted-" + random_hex(16)).c_str()),
         "move the images aside");
   for (const std::string& name : list_directory(top)) {
@@ -44,8 +43,8 @@ void empty_store(const StoreDirectory& store) {
   const images::Catalog images = images::Catalog::open(store);
   while (true) {
     remove_sandboxes(sandboxes);
-    // A new sandbox pins its image until it has a directory, so none can appear behind this lock.
-    const FileLock no_newcomers = images.lock(FileLock::Mode::exclusive);
+    // A new sandbox pins its image until it has a directory, so none can appear under this lock.
+    const FileLock lock = images.lock(FileLock::Mode::exclusive);
     if (sandboxes.ids().empty()) {
       try {
         return remove_entries(store.fd());

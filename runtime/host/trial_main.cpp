@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
+#include "base/io.hpp"
 #include "base/pidfd.hpp"
 #include "base/privilege.hpp"
 #include "base/remove_tree.hpp"
@@ -22,10 +23,12 @@
 #include "netns/routing.hpp"
 #include "netns/uplink.hpp"
 #include "runtime/cgroup/devices.hpp"
+#include "runtime/cgroup/usage.hpp"
 #include "runtime/container/children.hpp"
 #include "runtime/container/overlay.hpp"
-#include "runtime/host/feature.hpp"
-#include "runtime/host/trial_store.hpp"
+#include "runtime/host/host.hpp"
+#include "runtime/host/trial.hpp"
+#include "runtime/sandbox/client/start.hpp"
 #include "runtime/sandbox/plan/rootless.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/seccomp_filter.hpp"
@@ -60,7 +63,7 @@ void try_system_calls(Scratch /*unused*/) {
   in_child({}, [] { check(::close_range(~0U, ~0U, 0), "close a range of descriptors"); });
 }
 
-/// No other process is ever in it, so its ids need no reserving.
+/// No other process ever joins this namespace, so its ids need not be reserved.
 container::EarlyNamespaces create_user_namespace() {
   const IdMap spare = {{0, 0x70000000, ids_per_sandbox}};
   return container::create_early_namespaces(
@@ -134,7 +137,7 @@ void try_id_mapped_mounts(Scratch scratch) {
   replace_a_directory_on_overlay(scratch, create_user_namespace());
 }
 
-/// They have the name of the trial's directory, so that those of a killed trial can be found.
+/// The cgroups are named after the trial's directory, so that a killed trial's can be found.
 cgroup::Paths cgroups_of(Scratch scratch) {
   const auto [parent, trial] = split_path(scratch);
   return cgroup::choose_paths(fmt::format("hutch-trial-{}{}", trial, split_path(parent).name));
@@ -194,11 +197,113 @@ void try_nat(Scratch /*unused*/) {
   const auto obstacle = netns::find_obstacle_to_forwarding();
   require(!obstacle, obstacle.value_or(""));
   try_network([](const netns::Namespace& guest) {
-    write_setting(current_directory, "/proc/sys/net/ipv4/ip_forward",
-                  "1");  // Of our own namespace.
+    // This changes only our own network namespace.
+    write_setting(current_directory, "/proc/sys/net/ipv4/ip_forward", "1");
     const netns::Uplink uplink(guest, netns::Uplink::Kind::nat);
     require(uplink.has_nat(), uplink.why_no_nat());
   });
+}
+
+// The remaining features can be tried only in a real sandbox, from a store with one image.
+
+struct Trial {
+  std::string scratch;
+  /// A value for `--userns`.
+  std::string userns;
+};
+
+constexpr const char* store_path = "/store";
+constexpr const char* image_name = "trial";
+constexpr const char* program = "hutch-payload";
+
+void make_image(const StoreDirectory& store, const std::string& directory) {
+  replace_file(ensure_directory(current_directory, directory, 0755), program,
+               read_file(current_directory, helper_path(program), SIZE_MAX), Durability::cached,
+               0755);
+  const images::Store images(store, {});
+  const Fd empty_tar = make_memory_file("tar", std::string(1024, '\0'));
+  const images::NamedImage empty =
+      images.import_rootfs(proc_path(empty_tar), {"empty"}, Verbosity::silent);
+  images.commit({.image_name = image_name, .base = empty.id, .upper = directory},
+                Verbosity::silent);
+}
+
+void require_success(const sandbox::Started& sandbox, std::string_view otherwise) {
+  if (const int code = sandbox.command.receive_status().code; code != 0) {
+    fail(ErrorCode::unsupported, "{} (status {})", otherwise, code);
+  }
+}
+
+/// Starts `hutch-payload task` in the trials' store. The sandbox ends with this process.
+sandbox::Started start(const Trial& trial, const char* task, SandboxConfig config = {}) {
+  config.image_name = image_name;
+  config.default_command = fmt::format("/{} {}", program, task);
+  config.userns = trial.userns;
+  config.auto_remove = true;
+  config.remove_on_exit = true;
+  const sandbox::Store store(trial.scratch + store_path);
+  images::PinnedImage image =
+      images::Store(store.directory(), {}).acquire({image_name, images::PullPolicy::never});
+  return sandbox::try_run(store, {"", sandbox::make_settings(config), std::move(image)}).value();
+}
+
+void remove_store(const std::string& scratch) {
+  const auto top = StoreDirectory::try_open(scratch + store_path);
+  if (!top) {
+    return;
+  }
+  // A start that hangs keeps its sandbox's lock until the processes that it waits for have ended.
+  for (const sandbox::Record& record : sandbox::Store(top->path()).read_records()) {
+    if (!record.cgroups.unified.empty()) {
+      try {
+        write_setting(current_directory, record.cgroups.unified + "/cgroup.kill", "1");
+      } catch (const Error&) {
+        // It has no cgroup yet, or none any more.
+      }
+    }
+  }
+  empty_store(*top);
+}
+
+/// This makes the image, so it must run before the other trials in sandboxes.
+void try_sandbox(const Trial& trial) {
+  make_image(StoreDirectory::open(trial.scratch + store_path), trial.scratch + "/image");
+  require_success(start(trial, payload::nothing),
+                  "a program that does nothing failed in a sandbox");
+}
+
+void try_delegated_cgroup(const Trial& trial) {
+  require(!start(trial, payload::nothing).handle.record().cgroups.unified.empty(),
+          "no cgroup is delegated to this user");
+}
+
+/// This stays below the limit, since an out-of-memory kill would alarm the host's monitoring.
+void try_memory_limit(const Trial& trial) {
+  const sandbox::Started sandbox = start(trial, payload::idle, {.mem_limit = "64m"});
+  require(cgroup::read_usage(sandbox.handle.record().cgroups).memory_bytes != 0,
+          "a sandbox's memory is not counted against its limit");
+}
+
+void try_cpu_limit(const Trial& trial) {
+  const auto began = std::chrono::steady_clock::now();
+  require_success(start(trial, payload::spin, {.cpu_period = 10'000, .cpu_quota = 2'000}),
+                  "a program failed under a CPU limit");
+  // With a fifth of a core the program takes five times as long, less an overrun of one clock tick.
+  require(std::chrono::steady_clock::now() - began >= 2 * payload::spin_time,
+          "a sandbox ran faster than its CPU limit allows");
+}
+
+void try_pids_limit(const Trial& trial) {
+  require_success(start(trial, payload::multiply, {.pids_limit = payload::child_count / 2}),
+                  "a sandbox was not held to its limit on pids");
+}
+
+void try_freeze(const Trial& trial) {
+  const sandbox::Started sandbox = start(trial, payload::idle);
+  sandbox.handle.pause();
+  require(sandbox.handle.state().status == sandbox::Status::paused,
+          "a paused sandbox is not frozen");
+  sandbox.handle.unpause();
 }
 
 void try_store(Scratch scratch, const std::string& store) {
@@ -213,7 +318,7 @@ void remove_scratch(Scratch scratch) {
       cgroup::destroy(cgroups_of(directory));
     }
   }
-  TrialStore::remove(scratch);
+  remove_store(scratch);
   const auto [parent, name] = split_path(scratch);
   remove_tree(open_file(current_directory, parent, O_PATH), name);
 }
@@ -225,17 +330,17 @@ void try_feature(std::string_view name, Scratch scratch, const std::string& argu
   if (name == clean_up) {
     return remove_scratch(scratch);
   }
-  std::map<std::string_view, void (TrialStore::*)() const> in_sandboxes = {
-      {name_of(Feature::sandbox), &TrialStore::try_sandbox},
-      {name_of(Feature::memory_limit), &TrialStore::try_memory_limit},
-      {name_of(Feature::cpu_limit), &TrialStore::try_cpu_limit},
-      {name_of(Feature::pids_limit), &TrialStore::try_pids_limit},
-      {name_of(Feature::freeze), &TrialStore::try_freeze}};
+  std::map<std::string_view, void (*)(const Trial&)> in_sandboxes = {
+      {name_of(Feature::sandbox), try_sandbox},
+      {name_of(Feature::memory_limit), try_memory_limit},
+      {name_of(Feature::cpu_limit), try_cpu_limit},
+      {name_of(Feature::pids_limit), try_pids_limit},
+      {name_of(Feature::freeze), try_freeze}};
   if (!is_host_root()) {
-    in_sandboxes[name_of(Feature::cgroup_v2)] = &TrialStore::try_delegated_cgroup;
+    in_sandboxes[name_of(Feature::cgroup_v2)] = try_delegated_cgroup;
   }
   if (const auto found = in_sandboxes.find(name); found != in_sandboxes.end()) {
-    return (TrialStore(scratch, argument).*found->second)();
+    return found->second({scratch, argument});
   }
   const std::map<std::string_view, void (*)(Scratch)> trials = {
       {name_of(Feature::system_calls), try_system_calls},

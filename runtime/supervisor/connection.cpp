@@ -21,11 +21,11 @@ void Connection::receive(const Handler& handler) {
       hang_up();
     }
   } catch (const std::exception&) {
-    refuse(current_error());
+    send_error(current_error());
   }
 }
 
-void Connection::refuse(const Error& error) {
+void Connection::send_error(const Error& error) {
   if (channel_) {
     channel_->send_error(error);
   }
@@ -47,9 +47,9 @@ Channel Connection::hand_over() {
 
 void Connection::announce_start(Fd terminal) {
   const std::vector<Fd> ends = streams_->connect(std::move(terminal));
-  tell(protocol::Started{exec_ ? exec_->pid() : 0},
+  send(protocol::Started{exec_ ? exec_->pid() : 0},
        std::vector<BorrowedFd>(ends.begin(), ends.end()));
-  // A client that gave up meanwhile has no means to end the command.
+  // If the client has gone meanwhile, nobody else could end the command.
   if (exec_ && !channel_) {
     exec_->expire();
   }
@@ -58,7 +58,7 @@ void Connection::announce_start(Fd terminal) {
 void Connection::announce_exit(const ExitStatus& status) {
   executing_ = false;
   streams_->finish();
-  tell(protocol::Exited{status});
+  send(protocol::Exited{status});
   if (channel_ && exec_->process_tree()) {
     // The client may still signal what the command has left behind.
     ::shutdown(channel_->fd().get(), SHUT_WR);
@@ -77,11 +77,11 @@ void Connection::exec(container::Reaper& reaper, container::Container& container
           [this](const Error& error) {
             executing_ = false;
             streams_.reset();
-            refuse(error);
+            send_error(error);
           },
       .started = [this](Fd terminal) { announce_start(std::move(terminal)); },
       .exited = [this](const ExitStatus& status) { announce_exit(status); }};
-  const Streams& streams = open_streams({request.wiring, request.process.terminal.has_value()});
+  const Streams& streams = open_streams({request.streams, request.process.terminal.has_value()});
   exec_.emplace(loop_, reaper, container, request.process, streams.stdio(), request.timeout,
                 events);
   executing_ = true;
@@ -114,7 +114,7 @@ void Connection::end_commands() {
     streams_->finish();
   }
   if (std::exchange(executing_, false)) {
-    refuse({ErrorCode::not_running, "the sandbox has stopped"});
+    send_error({ErrorCode::not_running, "the sandbox has stopped"});
   }
 }
 

@@ -13,7 +13,7 @@ namespace hutch::sandbox {
 /// A client's connection to the supervisor, and the command that it started, which may outlive it.
 class Connection {
  public:
-  /// What it throws is sent to the client.
+  /// An error that a handler throws is sent to the client.
   using Handler = std::function<void(Connection&, Message)>;
 
   Connection(EventLoop& loop, Channel channel) : loop_(loop), channel_(std::move(channel)) {}
@@ -22,7 +22,7 @@ class Connection {
 
   /// These do nothing once the client has gone.
   template <class T>
-  void tell(const T& message, std::span<const BorrowedFd> fds = {}) {
+  void send(const T& message, std::span<const BorrowedFd> fds = {}) {
     try {
       if (channel_) {
         channel_->send(message, fds);
@@ -31,9 +31,9 @@ class Connection {
       hang_up();
     }
   }
-  void refuse(const Error& error);
+  void send_error(const Error& error);
   void hang_up();
-  /// Leaves the rest of the conversation to someone else.
+  /// Stops reading from the client, and gives its channel to the caller.
   Channel hand_over();
   [[nodiscard]] bool connected() const { return channel_.has_value(); }
 
@@ -45,22 +45,22 @@ class Connection {
 
   void exec(container::Reaper& reaper, container::Container& container,
             const protocol::Exec& request);
-  /// The one that `exec` started, or null.
+  /// Returns the command that `exec` started, or null.
   [[nodiscard]] const container::Exec* command() const { return exec_ ? &*exec_ : nullptr; }
   void signal(const protocol::Signal& request);
-  /// Tell it of each freeze and thaw, since frozen time does not count against a timeout.
+  /// Call it on each freeze and thaw, since frozen time does not count against a timeout.
   void set_frozen(bool frozen);
   void resize(TerminalSize size) const;
 
-  /// The container is about to go.
+  /// Call it before the container is destroyed.
   void end_commands();
 
-  /// Its client waits for a command that it started with `exec`.
+  /// Whether the client is waiting for a command that it started with `exec`.
   [[nodiscard]] bool awaits_command() const { return executing_ && connected(); }
-  /// Nothing is left to do for it.
+  /// Whether the connection can be destroyed.
   [[nodiscard]] bool finished() const;
-  /// Its client has yet to be given some output.
-  [[nodiscard]] bool owes_output() const { return streams_ && !streams_->delivered(); }
+  /// Whether some output has not reached the client yet.
+  [[nodiscard]] bool has_undelivered_output() const { return streams_ && !streams_->delivered(); }
 
   bool awaits_exit = false;
   /// Where the client wants the stages of its request logged, if anywhere.

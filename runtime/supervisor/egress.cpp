@@ -18,12 +18,8 @@ Kind choose_kind(const Settings& settings) {
       egress.gateway_only) {
     return Kind::gateway;
   }
-  // NAT would go around a proxy, and past a secret for a bare address.
+  // With NAT, traffic would bypass the proxy, and requests to a bare address would get no secret.
   return egress.policy.proxy || !egress.policy.vaults.empty() ? Kind::gateway_and_veth : Kind::nat;
-}
-
-bool has_input(BorrowedFd socket) {
-  return wait_for(socket, POLLIN, std::chrono::milliseconds(0));
 }
 
 }  // namespace
@@ -35,17 +31,22 @@ Egress::Egress(EventLoop& loop, container::Reaper& reaper, const Store& store,
       reaper_(reaper),
       vaults_(store.directory(), directory.fd()),
       log_(directory.fd(), network_log_name),
-      policy_(policy_of(record)),
       kind_(choose_kind(record.settings)),
-      cgroups_(record.cgroups),
       gateway_program_(std::move(gateway_program)),
-      gateway_environment_(start.gateway_environment) {
+      gateway_options_{.program = gateway_program_,
+                       .environment = start.gateway_environment,
+                       .policy = policy_of(record),
+                       .vaults = vaults_,
+                       .cgroups = record.cgroups,
+                       .log = [this](const NetworkEvent& event) { log(event); },
+                       .on_loss = [this] { refuse_connections(); }} {
   if (!has_trust_bundle(record.settings)) {
     return;
   }
-  std::string authorities = policy_.proxy ? policy_.proxy->authorities : "";
-  if (!policy_.vaults.empty()) {
-    launch_gateway();
+  const netns::Policy& policy = gateway_options_.policy;
+  std::string authorities = policy.proxy ? policy.proxy->authorities : "";
+  if (!policy.vaults.empty()) {
+    gateway_.emplace(loop_, reaper_, gateway_options_);
     authorities += gateway_->make_authority();
   }
   write_trust_bundle(directory, record, start.location, authorities);
@@ -67,7 +68,7 @@ void Egress::connect(const netns::Namespace& sandbox, State& state) {
 }
 
 void Egress::enforce(const netns::Policy& policy) {
-  policy_ = policy;
+  gateway_options_.policy = policy;
   if (gateway_) {
     gateway_->enforce(policy);
   }
@@ -75,7 +76,8 @@ void Egress::enforce(const netns::Policy& policy) {
 
 void Egress::close(bool was_killed) {
   constexpr int most_last_packets = 1024;
-  for (int count = 0; log_watch_ && count < most_last_packets && has_input(uplink_->log().fd());
+  for (int count = 0; log_watch_ && count < most_last_packets &&
+                      wait_for(uplink_->log().fd(), POLLIN, std::chrono::milliseconds(0));
        ++count) {
     log_packet();
   }
@@ -83,26 +85,15 @@ void Egress::close(bool was_killed) {
   // A sandbox that has not started its gateway has no connection, and so nothing to deliver.
   socket_watches_.clear();
   if (gateway_) {
-    was_killed ? gateway_->kill() : gateway_->dismiss();
+    was_killed ? gateway_->kill() : gateway_->shut_down();
   }
-}
-
-void Egress::launch_gateway() {
-  gateway_.emplace(loop_, reaper_,
-                   GatewayProcess::Options{.program = gateway_program_,
-                                           .environment = gateway_environment_,
-                                           .policy = policy_,
-                                           .vaults = vaults_,
-                                           .cgroups = cgroups_,
-                                           .log = [this](const NetworkEvent& event) { log(event); },
-                                           .on_loss = [this] { refuse_connections(); }});
 }
 
 void Egress::hand_over_sockets() {
   socket_watches_.clear();
   std::vector<Fd> sockets = std::exchange(sockets_, {});
   try {
-    launch_gateway();
+    gateway_.emplace(loop_, reaper_, gateway_options_);
     gateway_->serve(std::move(sockets));
   } catch (const Error& error) {
     gateway_.reset();

@@ -12,23 +12,22 @@
 namespace hutch::sandbox {
 
 /// A running sandbox's uplink, gateway and network log. The gateway starts with the first packet
-/// for it, unless its authority is needed sooner, so most starts do not wait for one.
+/// for it, unless its certificate authority is needed sooner, so most starts do not wait for one.
 class Egress {
  public:
   /// Writes the trust bundle, if the sandbox has one.
   Egress(EventLoop& loop, container::Reaper& reaper, const Store& store, const Directory& directory,
          const Record& record, const protocol::Start& start, Fd gateway_program);
 
-  /// Notes in `state` which route it got.
+  /// Connects the sandbox's network, and records the route in `state`.
   void connect(const netns::Namespace& sandbox, State& state);
   void enforce(const netns::Policy& policy);
 
-  /// The sandbox has ended. Unless it `was_killed`, what it has sent is still delivered.
+  /// Call it when the sandbox has ended. Unless it `was_killed`, what it sent is still delivered.
   void close(bool was_killed);
   [[nodiscard]] bool is_closed() const { return !gateway_ || !gateway_->is_running(); }
 
  private:
-  void launch_gateway();
   void hand_over_sockets();
   void refuse_connections() const;
   void log(NetworkEvent event);
@@ -38,11 +37,9 @@ class Egress {
   container::Reaper& reaper_;
   netns::Vaults vaults_;
   LogWriter log_;
-  netns::Policy policy_;
   netns::Uplink::Kind kind_;
-  cgroup::Paths cgroups_;
   Fd gateway_program_;
-  std::vector<std::string> gateway_environment_;
+  GatewayProcess::Options gateway_options_;
 
   std::optional<netns::Uplink> uplink_;
   std::vector<Fd> sockets_;

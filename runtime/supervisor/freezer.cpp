@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 
 namespace hutch::sandbox {
@@ -15,40 +14,41 @@ constexpr std::chrono::seconds freeze_timeout{10};
 
 void Freezer::pause(Channel client) {
   paused_ = true;
-  claims_.push_back({std::move(client), false, true, Claim::Stage::admitted});
+  requests_.push_back({std::move(client), false, true, Request::Stage::admitted});
 }
 
 void Freezer::unpause() {
   paused_ = false;
-  // A pause that is still under way is over all the same.
-  std::erase_if(claims_, [](const Claim& claim) {
-    if (!claim.is_hold) {
-      claim.client.send_error({ErrorCode::conflict, "the sandbox was unpaused meanwhile"});
+  // A pause that has not taken effect yet is cancelled too.
+  std::erase_if(requests_, [](const Request& request) {
+    if (!request.is_hold) {
+      request.client.send_error({ErrorCode::conflict, "the sandbox was unpaused meanwhile"});
     }
-    return !claim.is_hold;
+    return !request.is_hold;
   });
   advance(true);
 }
 
 void Freezer::hold(Channel client, bool freeze) {
   const bool freezes = freeze && !cgroup_.paths().unified.empty();
-  const auto claim =
-      claims_.insert(claims_.end(), {std::move(client), true, freezes, Claim::Stage::queued});
-  claim->hang_up = loop_.when_readable(claim->client.fd(), [this, claim] { claims_.erase(claim); });
+  const auto request =
+      requests_.insert(requests_.end(), {std::move(client), true, freezes, Request::Stage::queued});
+  request->hang_up =
+      loop_.when_readable(request->client.fd(), [this, request] { requests_.erase(request); });
 }
 
 void Freezer::thaw_for_stop() {
   is_stopping_ = true;
-  give_up({ErrorCode::conflict, "the sandbox was stopped meanwhile; try again"});
+  abort_freeze({ErrorCode::conflict, "the sandbox was stopped meanwhile; try again"});
 }
 
 void Freezer::advance(bool is_copying_in) {
   bool wants_freeze = paused_;
-  for (Claim& claim : claims_) {
-    if (claim.stage == Claim::Stage::queued && !is_copying_in && !is_stopping_) {
-      claim.stage = Claim::Stage::admitted;
+  for (Request& request : requests_) {
+    if (request.stage == Request::Stage::queued && !is_copying_in && !is_stopping_) {
+      request.stage = Request::Stage::admitted;
     }
-    wants_freeze = wants_freeze || (claim.freezes && claim.stage != Claim::Stage::queued);
+    wants_freeze = wants_freeze || (request.freezes && request.stage != Request::Stage::queued);
   }
   try {
     set_frozen(wants_freeze);
@@ -57,14 +57,14 @@ void Freezer::advance(bool is_copying_in) {
       deadline_.reset();
     }
   } catch (const Error& error) {
-    give_up(error);
+    abort_freeze(error);
   }
   answer_admitted(frozen_ && !events_);
 }
 
 bool Freezer::is_held() const {
-  return std::ranges::any_of(claims_, [this](const Claim& claim) {
-    return claim.is_hold && (claim.stage != Claim::Stage::queued || !is_stopping_);
+  return std::ranges::any_of(requests_, [this](const Request& request) {
+    return request.is_hold && (request.stage != Request::Stage::queued || !is_stopping_);
   });
 }
 
@@ -78,36 +78,36 @@ void Freezer::set_frozen(bool frozen) {
   events_.reset();
   deadline_.reset();
   if (frozen) {
-    events_ = loop_.when_changed(cgroup_.events(), [] {});  // It is enough that the loop wakes.
+    events_ = loop_.when_changed(cgroup_.events(), [] {});  // This only wakes the loop.
     deadline_ = loop_.after(freeze_timeout, [this] {
-      give_up({ErrorCode::timed_out,
-               "a process is stuck in the kernel and cannot be paused; try again"});
+      abort_freeze({ErrorCode::timed_out,
+                    "a process is stuck in the kernel and cannot be paused; try again"});
     });
   }
 }
 
 void Freezer::answer_admitted(bool has_stopped) {
-  for (Claim& claim : claims_) {
-    if (claim.stage == Claim::Stage::admitted && (has_stopped || !claim.freezes)) {
-      claim.stage = Claim::Stage::answered;
+  for (Request& request : requests_) {
+    if (request.stage == Request::Stage::admitted && (has_stopped || !request.freezes)) {
+      request.stage = Request::Stage::answered;
       try {
-        claim.client.send(protocol::Done{});
+        request.client.send(protocol::Done{});
       } catch (const Error&) {
         // The client has gone. A pause stays, and a hold ends when the loop sees that.
       }
     }
   }
-  std::erase_if(claims_, [](const Claim& claim) {
-    return !claim.is_hold && claim.stage == Claim::Stage::answered;
+  std::erase_if(requests_, [](const Request& request) {
+    return !request.is_hold && request.stage == Request::Stage::answered;
   });
 }
 
-void Freezer::give_up(const Error& error) {
-  // The holders are told first, so none can find its hold intact after a process has run.
-  std::erase_if(claims_, [&](const Claim& claim) {
-    const bool is_affected = claim.freezes && claim.stage != Claim::Stage::queued;
+void Freezer::abort_freeze(const Error& error) {
+  // The clients are told before the thaw, so none can trust its hold after a process has run.
+  std::erase_if(requests_, [&](const Request& request) {
+    const bool is_affected = request.freezes && request.stage != Request::Stage::queued;
     if (is_affected) {
-      claim.client.send_error(error);
+      request.client.send_error(error);
     }
     return is_affected;
   });

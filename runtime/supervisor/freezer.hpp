@@ -9,11 +9,11 @@
 
 namespace hutch::sandbox {
 
-/// Pauses a sandbox, and keeps it still for the clients that hold it. Nothing here blocks: each
-/// client is answered when what it asked for has come about, or hung up on when this goes.
+/// Freezes a sandbox for pauses and holds. Nothing here blocks: each client is answered when its
+/// request has taken effect, or disconnected when this object is destroyed.
 class Freezer {
  public:
-  /// `on_change` is told when the sandbox's time stops, and when it goes on.
+  /// `on_change` is called on each freeze and thaw.
   Freezer(EventLoop& loop, cgroup::Cgroup& cgroup, std::function<void(bool frozen)> on_change)
       : loop_(loop), cgroup_(cgroup), on_change_(std::move(on_change)) {}
   Freezer(const Freezer&) = delete;
@@ -23,7 +23,7 @@ class Freezer {
   void unpause();
   /// See `protocol::Hold`.
   void hold(Channel client, bool freeze);
-  /// Lets a sandbox that is to stop run, whoever holds it. New holds wait for its end.
+  /// Thaws a sandbox that must stop, even if it is held. New holds wait until it has ended.
   void thaw_for_stop();
 
   /// Call it after each event.
@@ -35,7 +35,7 @@ class Freezer {
   [[nodiscard]] bool is_frozen() const { return frozen_; }
 
  private:
-  struct Claim {
+  struct Request {
     enum class Stage { queued, admitted, answered };
 
     Channel client;
@@ -48,15 +48,15 @@ class Freezer {
   void set_frozen(bool frozen);
   void answer_admitted(bool has_stopped);
   /// Ends the pause, and the holds that froze the sandbox.
-  void give_up(const Error& error);
+  void abort_freeze(const Error& error);
 
   EventLoop& loop_;
   cgroup::Cgroup& cgroup_;
   std::function<void(bool)> on_change_;
-  std::list<Claim> claims_;
+  std::list<Request> requests_;
   bool paused_ = false;
   bool is_stopping_ = false;
-  /// As it was requested.
+  /// The state that we requested. Some processes may still be running.
   bool frozen_ = false;
   /// These two last from the request until every process has stopped.
   EventLoop::Watch events_;

@@ -16,27 +16,27 @@ namespace {
 
 namespace wire = netns::protocol;
 
-/// It answers at once unless it is stopped or stuck. This allows for a crowded host.
+/// The gateway answers at once unless it is suspended or stuck. This allows for a busy host.
 constexpr std::chrono::seconds gateway_timeout{30};
 
 }  // namespace
 
 GatewayProcess::GatewayProcess(EventLoop& loop, container::Reaper& reaper, Options options)
     : reaper_(reaper), options_(std::move(options)) {
-  auto [orders, their_orders] = Channel::open_to("the gateway");
-  auto [questions, their_questions] = Channel::open_to("the gateway");
+  auto [control, their_control] = Channel::open_to("the gateway");
+  auto [requests, their_requests] = Channel::open_to("the gateway");
   process_.emplace(spawn({.argv = {"hutch-gateway"},
                           .program = options_.program,
-                          .fds = {{}, {}, {}, their_orders, their_questions},
+                          .fds = {{}, {}, {}, their_control, their_requests},
                           .environment = options_.environment}));
-  their_orders.reset();
-  orders_ = std::move(orders);
-  questions_ = std::move(questions);
-  orders_->send(wire::Enforce{options_.policy});
+  their_control.reset();
+  control_ = std::move(control);
+  requests_ = std::move(requests);
+  control_->send(wire::Enforce{options_.policy});
   await_answer().as<wire::Done>();
   HUTCH_DEBUG("the gateway has started, as pid {}", process_->pid());
 
-  watch_ = loop.when_readable(questions_->fd(), [this] { answer_question(); });
+  watch_ = loop.when_readable(requests_->fd(), [this] { handle_request(); });
   reaper_.on_exit(process_->pid(), [this](int status) {
     process_->release();
     process_.reset();
@@ -49,7 +49,7 @@ void GatewayProcess::enforce(const netns::Policy& policy) {
     return;
   }
   try {
-    orders_->send(wire::Enforce{policy});
+    control_->send(wire::Enforce{policy});
     await_answer().as<wire::Done>();
   } catch (const Error&) {
     kill();
@@ -58,7 +58,7 @@ void GatewayProcess::enforce(const netns::Policy& policy) {
 }
 
 std::string GatewayProcess::make_authority() {
-  orders_->send(wire::MakeAuthority{});
+  control_->send(wire::MakeAuthority{});
   return await_answer().as<wire::Authority>().certificate;
 }
 
@@ -70,14 +70,14 @@ void GatewayProcess::serve(std::vector<Fd> sockets) {
     is_in_cgroups_ = true;
     cgroup::add_helper(options_.cgroups, pid);
     if (const Fd limit = cgroup::try_open_memory_limit(options_.cgroups)) {
-      orders_->send(wire::MemoryLimit{}, {limit});
+      control_->send(wire::MemoryLimit{}, {limit});
     }
   }
-  orders_->send(wire::Serve{}, std::vector<BorrowedFd>(sockets.begin(), sockets.end()));
+  control_->send(wire::Serve{}, std::vector<BorrowedFd>(sockets.begin(), sockets.end()));
 }
 
-void GatewayProcess::dismiss() {
-  orders_.reset();
+void GatewayProcess::shut_down() {
+  control_.reset();
   try {
     if (process_ && is_in_cgroups_) {
       cgroup::release_helper(options_.cgroups, process_->pid());
@@ -95,31 +95,31 @@ void GatewayProcess::kill() {
 }
 
 Message GatewayProcess::await_answer() {
-  if (!wait_for(orders_->fd(), POLLIN, gateway_timeout)) {
+  if (!wait_for(control_->fd(), POLLIN, gateway_timeout)) {
     fail(ErrorCode::timed_out, "the gateway does not answer");
   }
-  return orders_->receive();
+  return control_->receive();
 }
 
-void GatewayProcess::answer_question() {
+void GatewayProcess::handle_request() {
   try {
-    const Message question = questions_->receive();
+    const Message request = requests_->receive();
     std::vector<BorrowedFd> attached;
     Fd vault;
     try {
-      if (question.is<wire::Report>()) {
-        options_.log(question.as<wire::Report>().event);
-      } else if (const std::string name = question.as<wire::OpenVault>().vault;
+      if (request.is<wire::Report>()) {
+        options_.log(request.as<wire::Report>().event);
+      } else if (const std::string name = request.as<wire::OpenVault>().vault;
                  std::ranges::count(vaults_named_in(options_.policy), name) > 0) {
         vault = options_.vaults.try_open(name);
       }
     } catch (const std::exception&) {
-      return questions_->send_error(current_error());
+      return requests_->send_error(current_error());
     }
     if (vault) {
       attached.emplace_back(vault);
     }
-    questions_->send(wire::Done{}, attached);
+    requests_->send(wire::Done{}, attached);
   } catch (const Error&) {
     watch_.reset();
   }
@@ -130,7 +130,7 @@ std::int64_t GatewayProcess::count_oom_kills() const {
 }
 
 void GatewayProcess::report_loss(bool was_killed) {
-  if (!orders_) {
+  if (!control_) {
     return;
   }
   options_.on_loss();

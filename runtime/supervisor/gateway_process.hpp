@@ -20,10 +20,10 @@ class GatewayProcess {
     std::vector<std::string> environment;
     netns::Policy policy;
     const netns::Vaults& vaults;
-    /// The sandbox's.
+    /// The sandbox's cgroups.
     cgroup::Paths cgroups;
     std::function<void(const NetworkEvent&)> log;
-    /// Called if it ends while it should be serving.
+    /// Called if the gateway ends unexpectedly.
     std::function<void()> on_loss;
   };
 
@@ -34,29 +34,29 @@ class GatewayProcess {
 
   [[nodiscard]] bool is_running() const { return process_.has_value(); }
 
-  /// A gateway that does not confirm it is killed, which closes the network.
+  /// A gateway that does not confirm the policy is killed, which closes the network.
   void enforce(const netns::Policy& policy);
-  /// Returns its certificate.
+  /// Makes the gateway create a certificate authority, and returns its certificate.
   std::string make_authority();
-  /// It gets the only copies, so that they close when it dies. From now on it shares the sandbox's
-  /// limits, so the sandbox's cgroups must exist.
+  /// The gateway gets the only copies of the sockets, so that they close when it dies. It also
+  /// joins the sandbox's cgroups, which must exist.
   void serve(std::vector<Fd> sockets);
 
-  /// Lets it deliver what the sandbox has sent, and then exit. It leaves the sandbox's cgroups.
-  void dismiss();
+  /// Lets the gateway leave the sandbox's cgroups, deliver what the sandbox has sent, and exit.
+  void shut_down();
   void kill();
 
  private:
   Message await_answer();
-  void answer_question();
+  void handle_request();
   [[nodiscard]] std::int64_t count_oom_kills() const;
   void report_loss(bool was_killed = false);
 
   container::Reaper& reaper_;
   Options options_;
   std::optional<Child> process_;
-  std::optional<Channel> orders_;
-  std::optional<Channel> questions_;
+  std::optional<Channel> control_;
+  std::optional<Channel> requests_;
   EventLoop::Watch watch_;
   bool is_in_cgroups_ = false;
   std::int64_t oom_kills_before_ = 0;

@@ -1,5 +1,3 @@
-#include "runtime/supervisor/idle_wait.hpp"
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -9,6 +7,7 @@
 #include "runtime/container/activity.hpp"
 #include "runtime/container/children.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/supervisor/supervisor.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -17,12 +16,12 @@ using namespace std::chrono_literals;
 using container::Activity;
 using Clock = std::chrono::steady_clock;
 
-/// By the pid of the first process.
+/// The key is the pid of the command's first process.
 using Commands = std::multimap<pid_t, std::shared_ptr<const container::ProcessTree>>;
 
-/// What holds the caller up, or nothing. `living` gets the commands that have not ended.
-std::optional<std::string> find_obstacle(const Commands& commands, const IdleCondition& condition,
-                                         pid_t init, std::vector<int>& living) {
+/// Returns `std::nullopt` if all commands are idle. `living` gets those that have not ended.
+std::optional<std::string> why_not_idle(const Commands& commands, const IdleCondition& condition,
+                                        pid_t init, std::vector<int>& living) {
   const container::WatchedFile file =
       container::watch_file(init, condition.path, condition.expects_path);
   for (const auto& [pid, process_tree] : commands) {
@@ -45,7 +44,7 @@ void watch(const Commands& commands, const protocol::WaitUntilIdle& request, pid
   const Clock::time_point start = Clock::now();
   for (auto pause = 1ms;; pause = std::min(2 * pause, 50ms)) {
     protocol::Idle answer;
-    const auto obstacle = find_obstacle(commands, request.condition, init, answer.pids);
+    const auto obstacle = why_not_idle(commands, request.condition, init, answer.pids);
     if (!obstacle) {
       return client.send(answer);
     }
@@ -60,32 +59,30 @@ void watch(const Commands& commands, const protocol::WaitUntilIdle& request, pid
 
 }  // namespace
 
-void answer_when_idle(Connection& asker, protocol::WaitUntilIdle request,
-                      const std::list<Connection>& connections, const Record& record,
-                      const container::Container& container, container::Reaper& reaper) {
+void Supervisor::answer_when_idle(Connection& asker, protocol::WaitUntilIdle request) {
   IdleCondition& condition = request.condition;
   const std::set<pid_t> wanted(condition.pids.begin(), condition.pids.end());
   Commands commands;
-  for (const Connection& connection : connections) {
+  for (const Connection& connection : connections_) {
     if (const container::Exec* command = connection.command();
         command != nullptr && command->process_tree() && wanted.contains(command->pid())) {
       commands.emplace(command->pid(), command->process_tree());
     }
   }
   if (commands.empty()) {
-    return asker.tell(protocol::Idle{});
+    return asker.send(protocol::Idle{});
   }
   if (!condition.path.empty()) {
-    condition.path = resolve_guest_path(record, condition.path);
+    condition.path = resolve_guest_path(record_, condition.path);
   }
   const Channel client = asker.hand_over();
   try {
     const pid_t watcher = container::fork_process({}, client, [&] {
       container::close_all_except({client.fd()});
-      watch(commands, request, container.pid(), client);
+      watch(commands, request, container_->pid(), client);
     });
-    // Until then their cgroups must not pass to other commands.
-    reaper.on_exit(watcher, [commands](int /*status*/) {});
+    // The callback keeps `commands` alive, so no other command gets their cgroups meanwhile.
+    reaper_.on_exit(watcher, [commands](int /*status*/) {});
   } catch (const Error& error) {
     client.send_error(error);
   }

@@ -10,20 +10,20 @@
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "runtime/container/children.hpp"
-#include "runtime/supervisor/copy_server.hpp"
+#include "runtime/supervisor/copies.hpp"
 #include "runtime/supervisor/supervisor.hpp"
 
 namespace hutch::sandbox {
 namespace {
 
-void shed_inherited_state(const Channel& starter) {
+void reset_inherited_state(const Channel& starter) {
   container::close_all_except({starter.fd()});
   check(::fcntl(starter.fd().get(), F_SETFD, FD_CLOEXEC), "keep the channel to ourselves");
   check(::chdir("/"), "leave the caller's directory");
   ::umask(0);
   (void)std::signal(SIGPIPE, SIG_IGN);
   ::prctl(PR_SET_NAME, "hutch-supervisor");
-  // Children of ours enter the sandbox, which must not be able to look into them.
+  // Our children enter the sandbox, whose processes must not be able to inspect them.
   check(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
 
   rlimit descriptors{};
@@ -32,8 +32,8 @@ void shed_inherited_state(const Channel& starter) {
   check(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
 }
 
-/// The starter reaps the parent at once, and so never has a zombie of ours, however long it lives.
-void leave_the_starter() {
+/// The starter reaps the parent at once, so a starter that runs for long collects no zombies.
+void daemonize() {
   if (check(::fork(), "create the supervisor") > 0) {
     ::_exit(EXIT_SUCCESS);
   }
@@ -41,10 +41,10 @@ void leave_the_starter() {
 
 void supervise(Message message, Channel& starter, Fd debug_log) {
   const auto request = message.as<protocol::Start>();
-  // If we fail, the starter keeps the lock and clears up. So it is released only on success.
+  // If we fail, the starter keeps the lock and cleans up. So it is released only on success.
   Fd lock = message.take_fd();
   if (!request.stays_child) {
-    leave_the_starter();
+    daemonize();
   }
   Supervisor supervisor(request.location, Channel(duplicate(starter.fd()), "the starter"),
                         std::move(debug_log));
@@ -61,7 +61,7 @@ int main() {
   using namespace hutch;
   Channel starter(Fd(helper_channel_fd), "the starter");
   try {
-    sandbox::shed_inherited_state(starter);
+    sandbox::reset_inherited_state(starter);
     Message message = starter.receive();
     Fd debug_log;
     if (message.is<sandbox::protocol::Debug>()) {
@@ -72,7 +72,7 @@ int main() {
     }
     if (message.is<sandbox::protocol::Mount>()) {
       const FileLock lock(message.take_fd());
-      sandbox::leave_the_starter();
+      sandbox::daemonize();
       sandbox::serve_stopped_sandbox(message.as<sandbox::protocol::Mount>().location, starter);
     } else {
       sandbox::supervise(std::move(message), starter, std::move(debug_log));

@@ -8,10 +8,9 @@
 #include "base/signals.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
-#include "runtime/supervisor/idle_wait.hpp"
 #include "runtime/supervisor/supervisor.hpp"
 
-// What a supervisor does for its clients.
+// The supervisor's handlers for the requests of its clients.
 namespace hutch::sandbox {
 namespace {
 
@@ -24,7 +23,7 @@ int stop_signal_of(const Record& record) {
   try {
     return parse_signal(record.image_config.stop_signal);
   } catch (const Error&) {
-    return SIGTERM;  // The image names none, or none that exists.
+    return SIGTERM;  // The image names no valid signal.
   }
 }
 
@@ -39,11 +38,11 @@ void Supervisor::handle(Connection& connection, Message request) {
   set_debug_output(connection.debug_log);
   HUTCH_DEBUG("received the request {}", request.name);
 
-  // What is under way must never run out of them, and stopping must always work.
+  // Running commands must never run out of descriptors, and stopping must always work.
   constexpr int reserve = 32;
-  const bool frees = request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
-                     request.is<protocol::Signal>() || request.is<protocol::Resize>();
-  if (!frees && !has_spare_descriptors(reserve)) {
+  const bool is_essential = request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
+                            request.is<protocol::Signal>() || request.is<protocol::Resize>();
+  if (!is_essential && !has_spare_descriptors(reserve)) {
     fail(ErrorCode::failed,
          "the sandbox's supervisor is out of descriptors; end some commands, or raise 'ulimit -Hn' "
          "before starting it");
@@ -68,20 +67,19 @@ void Supervisor::handle(Connection& connection, Message request) {
   } else if (request.is<protocol::Resize>()) {
     connection.resize(request.as<protocol::Resize>().size);
   } else if (request.is<protocol::WaitUntilIdle>()) {
-    answer_when_idle(connection, request.as<protocol::WaitUntilIdle>(), connections_, record_,
-                     *container_, reaper_);
+    answer_when_idle(connection, request.as<protocol::WaitUntilIdle>());
   } else if (request.is<protocol::Publish>()) {
-    connection.tell(protocol::Publish{publish(request.as<protocol::Publish>().port)});
+    connection.send(protocol::Publish{publish(request.as<protocol::Publish>().port)});
   } else if (request.is<protocol::Wait>()) {
     connection.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {
     connection.awaits_exit = true;
     const auto wanted = request.as<protocol::Stop>();
     is_restarting_ |= wanted.restarts;
-    stop(wanted.grace);
+    stop(wanted.timeout);
   } else {
     change(request);
-    connection.tell(protocol::Done{});
+    connection.send(protocol::Done{});
   }
 }
 
@@ -121,11 +119,11 @@ netns::Port Supervisor::publish(const netns::Port& port) {
   return state_.ports.front();
 }
 
-void Supervisor::stop(std::chrono::milliseconds grace) {
-  if (grace.count() <= 0) {
+void Supervisor::stop(std::chrono::milliseconds timeout) {
+  if (timeout.count() <= 0) {
     return container_->signal(SIGKILL);
   }
-  kill_timers_.push_back(loop_.after(grace, [this] { container_->signal(SIGKILL); }));
+  kill_timers_.push_back(loop_.after(timeout, [this] { container_->signal(SIGKILL); }));
   container_->signal(stop_signal_of(record_));
   freezer_->thaw_for_stop();
 }
@@ -143,7 +141,7 @@ void Supervisor::update(const Change& change) {
     fail(ErrorCode::not_running, "the sandbox {} is stopping", quote(record_.name));
   }
   if (change.network && !egress_ && has_uplink(updated.settings)) {
-    fail(ErrorCode::conflict, "the sandbox {} was started with no way out; stop it first",
+    fail(ErrorCode::conflict, "the sandbox {} was started without a network; stop it first",
          quote(record_.name));
   }
   // The kernel may refuse the limits and the disk the record, so these two come first.
@@ -164,7 +162,7 @@ void Supervisor::update(const Change& change) {
     egress_->enforce(policy_of(record_));
   }
   if (change.idle_timeout) {
-    idle_timer_.set(record_.settings.session.idle_timeout);
+    reset_idle_timeout();
   }
   if (change.ttl) {
     watch_expiry();

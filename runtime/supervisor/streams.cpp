@@ -1,9 +1,16 @@
 #include "runtime/supervisor/streams.hpp"
 
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <array>
 
 #include "base/error.hpp"
+#include "base/io.hpp"
 #include "runtime/container/dev.hpp"
 
 namespace hutch::sandbox {
@@ -16,17 +23,23 @@ Pipe make_open_pipe() {
   return pipe;
 }
 
+using namespace std::chrono_literals;
+
+/// A shell that has read a line leaves raw mode to run it. A key that came sooner would reach that
+/// command as data.
+constexpr auto time_to_change_mode = 20ms;
+
 }  // namespace
 
 Streams::Streams(EventLoop& loop, const Options& options) : loop_(loop), options_(options) {
   if (options.terminal) {
     return;
   }
-  if (options.wiring.in || options.open_stdin) {
+  if (options.wanted.in || options.open_stdin) {
     in_ = make_open_pipe();
   }
   out_ = make_open_pipe();
-  if (options.wiring.err != Output::merge) {
+  if (options.wanted.err != Output::merge) {
     err_ = make_open_pipe();
   }
 }
@@ -41,14 +54,14 @@ std::vector<Fd> Streams::connect(Fd terminal) {
   err_.write.reset();
   terminal_ = std::move(terminal);
 
-  const protocol::StreamOptions& wiring = options_.wiring;
+  const protocol::StreamOptions& wanted = options_.wanted;
   std::vector<Fd> client_ends;
-  if (wiring.in) {
+  if (wanted.in) {
     relay_input(terminal_ ? duplicate(terminal_) : std::move(in_.write), client_ends);
   }
   relay_output(output_, Stream::out, terminal_ ? duplicate(terminal_) : std::move(out_.read),
-               wiring.out, client_ends);
-  relay_output(errors_, Stream::err, std::move(err_.read), wiring.err == Output::pipe, client_ends);
+               wanted.out, client_ends);
+  relay_output(errors_, Stream::err, std::move(err_.read), wanted.err == Output::pipe, client_ends);
   return client_ends;
 }
 
@@ -100,6 +113,48 @@ bool Streams::delivered() const {
 
 bool Streams::closed() const {
   return (!output_ || output_->closed()) && (!errors_ || errors_->closed());
+}
+
+EndOfInput::EndOfInput(EventLoop& loop, BorrowedFd master)
+    : loop_(loop),
+      master_(master),
+      slave_(::ioctl(master.get(), TIOCGPTPEER, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)),
+      activity_(::epoll_create1(EPOLL_CLOEXEC)) {
+  // A read wakes those who wait to write to the master, and a change of mode those at the slave.
+  const auto watch_end = [this](BorrowedFd end) {
+    epoll_event event{.events = EPOLLOUT | EPOLLET};
+    return ::epoll_ctl(activity_.get(), EPOLL_CTL_ADD, end.get(), &event) == 0;
+  };
+  if (watch_end(master_) && watch_end(slave_)) {
+    watch_ = loop_.when_readable(activity_, [this] { on_terminal_activity(); });
+  } else {
+    send_eof_key();  // The command has made its terminal exclusive.
+  }
+}
+
+void EndOfInput::on_terminal_activity() {
+  std::array<epoll_event, 2> events;
+  ::epoll_wait(activity_.get(), events.data(), events.size(), 0);
+  if (!timer_ && !wait_for(slave_, POLLIN, 0ms)) {
+    timer_ = loop_.after(time_to_change_mode, [this] {
+      timer_.reset();
+      send_eof_key();
+    });
+  }
+}
+
+void EndOfInput::send_eof_key() {
+  termios settings{};
+  if (::tcgetattr(master_.get(), &settings) < 0 || settings.c_cc[VEOF] == _POSIX_VDISABLE) {
+    return;
+  }
+  if ((settings.c_lflag & ICANON) == 0) {
+    if (raw_keys_left_ == 0) {
+      return;
+    }
+    --raw_keys_left_;
+  }
+  [[maybe_unused]] const ssize_t written = ::write(master_.get(), &settings.c_cc[VEOF], 1);
 }
 
 }  // namespace hutch::sandbox

@@ -4,14 +4,41 @@
 #include <vector>
 
 #include "base/event_loop.hpp"
+#include "base/fd.hpp"
 #include "base/io.hpp"
 #include "base/relay.hpp"
 #include "runtime/container/command.hpp"
 #include "runtime/sandbox/state/log.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
-#include "runtime/supervisor/end_of_input.hpp"
 
 namespace hutch::sandbox {
+
+/// Signals the end of input to the program that reads a terminal.
+///
+/// A terminal has no such state, only an EOF key that ends one read. That key is lost if the
+/// terminal changes its mode before it is read, so this sends it whenever nothing is left to read.
+/// It wakes up only when the terminal is used.
+class EndOfInput {
+ public:
+  /// `master` must outlive this.
+  EndOfInput(EventLoop& loop, BorrowedFd master);
+  EndOfInput(const EndOfInput&) = delete;
+  EndOfInput& operator=(const EndOfInput&) = delete;
+
+ private:
+  void on_terminal_activity();
+  void send_eof_key();
+
+  EventLoop& loop_;
+  BorrowedFd master_;
+  Fd slave_;
+  /// An edge-triggered epoll instance for both ends.
+  Fd activity_;
+  /// In raw mode the key is an ordinary character, which a program may take for data.
+  int raw_keys_left_ = 8;
+  EventLoop::Watch watch_;
+  EventLoop::Watch timer_;
+};
 
 /// The standard streams of one command. The command holds only pipes or a terminal of its own, and
 /// never anything of its client's, so it can neither type into the client's terminal nor keep the
@@ -19,27 +46,27 @@ namespace hutch::sandbox {
 class Streams {
  public:
   struct Options {
-    protocol::StreamOptions wiring;
+    protocol::StreamOptions wanted;
     bool terminal = false;
     /// Gives the command an input that never ends, if the client sends none.
     bool open_stdin = false;
-    /// Gets all output too.
+    /// If this is set, it gets a copy of all output.
     LogWriter* log = nullptr;
   };
 
   Streams(EventLoop& loop, const Options& options);
 
-  /// For the command.
+  /// The command's ends of the streams.
   [[nodiscard]] container::Stdio stdio() const;
 
   /// Call it once the command has started. Returns the client's ends, as `Started` carries them.
   std::vector<Fd> connect(Fd terminal);
   void resize(TerminalSize size) const;
 
-  /// The command has ended: delivers what it wrote, and discards what others write later.
+  /// Call it when the command has ended. Its output is delivered, and later output is discarded.
   void finish();
   [[nodiscard]] bool delivered() const;
-  /// No process can write any more, and all has been delivered.
+  /// Whether no process can write any more, and all output has been delivered.
   [[nodiscard]] bool closed() const;
 
  private:

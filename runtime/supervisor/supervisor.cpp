@@ -10,6 +10,7 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
+#include "base/privilege.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/plan/files.hpp"
@@ -21,11 +22,11 @@
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 
-// The life of a sandbox. Its clients' requests are in requests.cpp.
+// The lifecycle of a running sandbox. The handlers for requests are in requests.cpp.
 namespace hutch::sandbox {
 namespace {
 
-constexpr std::chrono::seconds time_for_last_replies{30};
+constexpr std::chrono::seconds drain_timeout{30};
 
 }  // namespace
 
@@ -50,7 +51,7 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
     egress_.emplace(loop_, reaper_, store_, directory_, record_, request, programs.take_fd());
   }
   const Streams& streams = connections_.front().open_streams(
-      {request.wiring, settings.terminal, settings.open_stdin, &log_});
+      {request.streams, settings.terminal, settings.open_stdin, &log_});
 
   container_.emplace(plan(request), record_.cgroups, init_program, streams.stdio());
   HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
@@ -65,7 +66,7 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
   });
   watch_owner();
   watch_expiry();
-  idle_timer_.set(settings.session.idle_timeout);
+  reset_idle_timeout();
 
   state_.status = Status::running;
   state_.started_at = now_in_nanoseconds();
@@ -75,7 +76,8 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
   directory_.write_state(state_);
   listener_ = directory_.listen();
   HUTCH_DEBUG("started the command, and listening for clients");
-  // Neither a forced removal nor a stop waits for a slow start. From here on they would find us.
+  // A forced removal or a stop does not wait for a slow start, so we check for both. Later ones
+  // will find us listening.
   if (!directory_.exists()) {
     fail(ErrorCode::not_found, "the sandbox {} has been removed", quote(record_.name));
   }
@@ -91,7 +93,7 @@ spec::Spec Supervisor::plan(const protocol::Start& request) {
     spec.process.terminal = request.terminal_size;
   }
   const bool has_user_namespace = record_.settings.isolation.why_no_user_namespace.empty();
-  if (rootless_) {
+  if (!is_host_root()) {
     adapt_to_rootless(directory_, spec);
     spec.user_namespace =
         has_user_namespace ? std::optional(nested_user_namespace()) : std::nullopt;
@@ -139,11 +141,28 @@ void Supervisor::watch_expiry() {
   if (record_.has_expired()) {
     container_->signal(SIGKILL);
   } else if (record_.expires_at) {
-    // The timer's clock is not the calendar's, so the date is checked again when it fires.
+    // The timer does not follow the wall clock, so the date is checked again when it fires.
     const std::chrono::nanoseconds left(*record_.expires_at - now_in_nanoseconds());
     expiry_timer_ =
         loop_.after(std::chrono::ceil<std::chrono::milliseconds>(left), [this] { watch_expiry(); });
   }
+}
+
+void Supervisor::reset_idle_timeout() {
+  idle_timer_.reset();
+  last_busy_ = std::chrono::steady_clock::now();
+  if (const auto timeout = record_.settings.session.idle_timeout) {
+    idle_timer_ = loop_.after(*timeout, [this, timeout] { watch_idleness(*timeout); });
+  }
+}
+
+void Supervisor::watch_idleness(std::chrono::milliseconds timeout) {
+  const auto left = was_busy_ ? timeout : last_busy_ + timeout - std::chrono::steady_clock::now();
+  if (left.count() <= 0) {
+    return stop(default_stop_timeout);
+  }
+  idle_timer_ = loop_.after(std::chrono::ceil<std::chrono::milliseconds>(left),
+                            [this, timeout] { watch_idleness(timeout); });
 }
 
 void Supervisor::watch_termination() {
@@ -164,9 +183,13 @@ void Supervisor::watch_termination() {
   });
 }
 
-bool Supervisor::is_busy() {
-  return log_.take_news() || !copiers_.empty() || (freezer_ && freezer_->is_held()) ||
-         !forwarder_->idle() || std::ranges::any_of(connections_, &Connection::awaits_command);
+void Supervisor::note_activity() {
+  const bool busy = log_.take_activity() || !copiers_.empty() ||
+                    (freezer_ && freezer_->is_held()) || !forwarder_->idle() ||
+                    std::ranges::any_of(connections_, &Connection::awaits_command);
+  if (std::exchange(was_busy_, busy) || busy) {
+    last_busy_ = std::chrono::steady_clock::now();
+  }
 }
 
 void Supervisor::serve() {
@@ -180,10 +203,10 @@ void Supervisor::serve() {
     advance_queues();
     choose_debug_output();
     drop_finished_connections();
-    idle_timer_.observe(is_busy());
+    note_activity();
     return is_terminated_ ||
            (!container_ && forwarder_->idle() && (!egress_ || egress_->is_closed()) &&
-            std::ranges::none_of(connections_, &Connection::owes_output));
+            std::ranges::none_of(connections_, &Connection::has_undelivered_output));
   });
 }
 
@@ -256,14 +279,14 @@ void Supervisor::finish(int init_status) {
   HUTCH_DEBUG("the sandbox has ended with status {}", state_.exit.code);
   owner_watch_.reset();
   expiry_timer_.reset();
-  idle_timer_.set({});
+  idle_timer_.reset();
   kill_timers_.clear();
   std::ranges::for_each(connections_, &Connection::end_commands);
   // A copy would keep the writable layer mounted, and the next start must have it alone.
   copiers_.kill_all();
   queued_copies_.clear();
   freezer_.reset();
-  forwarder_->stop(container_->was_killed() ? std::chrono::seconds(0) : time_for_last_replies);
+  forwarder_->stop(container_->was_killed() ? std::chrono::seconds(0) : drain_timeout);
   if (egress_) {
     egress_->close(container_->was_killed());
   }
@@ -275,7 +298,7 @@ void Supervisor::finish(int init_status) {
 
   for (Connection& connection : connections_) {
     if (connection.awaits_exit) {
-      connection.tell(protocol::Exited{state_.exit});
+      connection.send(protocol::Exited{state_.exit});
     }
     connection.hang_up();
   }
@@ -285,18 +308,18 @@ void Supervisor::record_exit() {
   try {
     update_memory_history(store_, record_, MemoryWrites::end);
   } catch (const std::exception&) {
-    // The next look at those stores finds the same changes.
+    // The next update of those stores finds the same changes.
   }
-  // The files are ours for as long as we listen, so no client's lock can hold this up.
+  // While we listen, only we write these files, so no client's lock can delay this.
   std::optional<RemovedFiles> remains;
   try {
-    if (is_restarting_ ? record_.is_abandoned() : record_.is_disposable(state_.status)) {
+    if (is_restarting_ ? record_.is_abandoned() : record_.should_be_removed(state_.status)) {
       remains = store_.erase(directory_, record_);
     } else {
       directory_.write_state(state_);
     }
   } catch (const std::exception&) {
-    // Those who wait still get the status, and the next command to look finishes the job.
+    // Waiting clients still get the status, and the next command cleans up.
   }
   listener_watch_.reset();
   listener_.reset();
@@ -311,7 +334,7 @@ void Supervisor::record_exit() {
       remains->delete_files();
     }
   } catch (const std::exception&) {
-    // Likewise.
+    // The next listing of the store deletes the rest.
   }
 }
 

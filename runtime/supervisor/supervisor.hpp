@@ -14,10 +14,9 @@
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/store.hpp"
 #include "runtime/supervisor/connection.hpp"
-#include "runtime/supervisor/copiers.hpp"
+#include "runtime/supervisor/copies.hpp"
 #include "runtime/supervisor/egress.hpp"
 #include "runtime/supervisor/freezer.hpp"
-#include "runtime/supervisor/idle_timer.hpp"
 
 namespace hutch::sandbox {
 
@@ -31,7 +30,7 @@ class Supervisor {
   /// The debug output is a descriptor of one of the connections.
   ~Supervisor() { set_debug_output({}); }
 
-  /// On failure, throws, and what was set up goes with the Supervisor.
+  /// If this throws, the destructor undoes what was set up.
   void start(const protocol::Start& request, Message& programs);
   /// Returns when the sandbox has ended and its clients have all its output.
   void serve();
@@ -41,24 +40,30 @@ class Supervisor {
   void connect_network();
   void watch_owner();
   void watch_expiry();
+  /// Starts the idle timeout from now, or cancels it if the settings have none.
+  void reset_idle_timeout();
+  /// Wakes up at most once for each timeout, however busy the sandbox is.
+  void watch_idleness(std::chrono::milliseconds timeout);
   void watch_termination();
-  /// Whether a client or the network is using the sandbox, or its command has just written.
-  bool is_busy();
+  /// Notes whether a client or the network is using the sandbox, or its command has just written.
+  void note_activity();
   void accept();
   void resume_accepting();
   void listen_to(Connection& connection);
   void drop_finished_connections();
   /// Between requests, the log goes to the last client that asked for it and is still there.
   void choose_debug_output();
-  /// Lets holds and copies take turns.
+  /// Starts the queued holds and copies. A hold and a copy into the sandbox never overlap.
   void advance_queues();
 
   void handle(Connection& connection, Message request);
-  /// The requests that `Done` answers.
+  /// Handles the requests that `Done` answers.
   void change(const Message& request);
   void exec(Connection& connection, protocol::Exec request);
+  /// Hands `asker` over to a child process, which watches the commands and answers.
+  void answer_when_idle(Connection& asker, protocol::WaitUntilIdle request);
   netns::Port publish(const netns::Port& port);
-  void stop(std::chrono::milliseconds grace);
+  void stop(std::chrono::milliseconds timeout);
   void require_paused(bool expected) const;
   void update(const Change& change);
 
@@ -70,7 +75,6 @@ class Supervisor {
   Record record_;
   State state_;
   LogWriter log_;
-  const bool rootless_ = !is_host_root();
 
   EventLoop loop_;
   container::Reaper reaper_;
@@ -87,7 +91,7 @@ class Supervisor {
     Fd debug_log;
   };
   std::list<QueuedCopy> queued_copies_;
-  /// We were told to end when there was only output left to deliver.
+  /// Set if a signal told us to exit when there was only output left to deliver.
   bool is_terminated_ = false;
   /// See `protocol::Stop`.
   bool is_restarting_ = false;
@@ -99,7 +103,9 @@ class Supervisor {
   EventLoop::Watch listener_watch_;
   EventLoop::Watch owner_watch_;
   EventLoop::Watch expiry_timer_;
-  IdleTimer idle_timer_{loop_, [this] { stop(default_stop_timeout); }};
+  EventLoop::Watch idle_timer_;
+  std::chrono::steady_clock::time_point last_busy_;
+  bool was_busy_ = false;
   std::vector<EventLoop::Watch> kill_timers_;
   /// The first is the starter's, and has the streams of the sandbox's own command.
   std::list<Connection> connections_;

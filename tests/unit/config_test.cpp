@@ -8,7 +8,6 @@
 #include "runtime/config/config_file.hpp"
 #include "runtime/config/limits.hpp"
 #include "runtime/config/settings.hpp"
-#include "runtime/config/shell_words.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"

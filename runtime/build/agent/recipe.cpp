@@ -32,8 +32,8 @@ constexpr std::string_view conda_packages =
     "pillow py-opencv=*=headless* scikit-image imageio pytesseract onnxruntime "
     "geopandas shapely pyproj requests jinja2 yfinance ipython ipykernel";
 
-/// npm's pdftk is a name without code, which its owner could fill with anything. The program is
-/// Debian's.
+/// npm's pdftk is an empty placeholder, pinned because its owner could publish anything under that
+/// name. The program comes from Debian.
 constexpr std::string_view npm_packages =
     "docx pptxgenjs pdf-lib pdftk@0.0.0-rc.0 md-to-pdf @mermaid-js/mermaid-cli sharp";
 

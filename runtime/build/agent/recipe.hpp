@@ -7,7 +7,7 @@ namespace hutch::sandbox {
 inline constexpr const char* agent_image = "hutch:agent";
 inline constexpr const char* agent_base = "hutch:base";
 
-/// What makes the one of the other.
+/// Returns the steps that turn `agent_base` into `agent_image`.
 Environment agent_recipe();
 
 }  // namespace hutch::sandbox

@@ -47,7 +47,7 @@ apt_mirror_lists() {
     grep -Eo 'mirror\+(file|copy):/[^[:space:]]+' | sed -e 's#^[^/]*/*#/#' -e 's#/*$##' | sort -u
 }
 
-# A manager's temporary files and its settings for root are no part of the packages.
+# Keeps a package manager's temporary files and caches out of the layer.
 leave_no_traces() {
   mkdir -p "$build/tmp" "$build/home"
   chmod 1777 "$build/tmp"
@@ -114,7 +114,7 @@ install_npm() {
   need npm "add nodejs to packages.conda, or start from hutch:agent"
   leave_no_traces
   npm install --global --no-audit --no-fund --no-update-notifier -- "$@"
-  # So that require() finds them.
+  # NODE_PATH lets require() find them.
   modules=$(npm root --global)
   case :${NODE_PATH-}: in
     *:"$modules":*) ;;
@@ -149,7 +149,7 @@ install_dotnet() {
   need dotnet "add dotnet to packages.conda with apt's libssl3 and libicu72, or start from hutch:agent"
   leave_no_traces
   export DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 NUGET_PACKAGES="$build/nuget-packages"
-  export DOTNET_GENERATE_ASPNET_CERTIFICATE=false # Or the layer would hold a private key.
+  export DOTNET_GENERATE_ASPNET_CERTIFICATE=false # Otherwise the layer would hold a private key.
   for package; do
     case $package in
       *@*) set -- "${package%@*}" --version "${package##*@}" ;;
@@ -166,7 +166,7 @@ install_dotnet() {
 }
 
 # install_if_offered conda|pip PACKAGE is false if the solver or the index says that there is no
-# such package. Any other failure ends the step, so that no cache takes it for an answer.
+# such package. Any other failure ends the step, so that no cache records the package as missing.
 install_if_offered() {
   : >"$build/pip.log"
   status=0

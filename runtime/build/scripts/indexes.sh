@@ -5,7 +5,7 @@ set -u
 # shellcheck source=runtime/build/scripts/actions.sh
 . "${0%/*}/actions.sh"
 
-# The tools write to their home even for a question.
+# The tools write to their home directory even when they only print a setting.
 move_home() {
   mkdir -p "$build/asking"
   for path in .npmrc .pip .config/pip .config/go/env .nuget/NuGet .condarc .mambarc; do
@@ -64,4 +64,4 @@ rm -f -- "$@"
 move_home
 cd /
 ask_all 2>/dev/null | grep -Eo "https?://[^[:space:],|\"']+" | sort -u >"$build/indexes"
-rm -rf /tmp/.dotnet # Its locks, which ignore TMPDIR.
+rm -rf /tmp/.dotnet # dotnet keeps its locks here, whatever TMPDIR says.

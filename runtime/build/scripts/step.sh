@@ -1,5 +1,5 @@
 #!/bin/sh
-# Takes one step of a build: step.sh ACTION [ARGUMENT...]
+# Runs one step of a build: step.sh ACTION [ARGUMENT...]
 # The image may have no bash, and of other programs only what busybox has.
 set -eu
 # shellcheck source=runtime/build/scripts/actions.sh
@@ -17,7 +17,7 @@ END
     CONDA_PKGS_DIRS="$build/conda/pkgs" NUGET_HTTP_CACHE_PATH="$build/nuget"
 }
 
-# A script may edit the sources, so apt has to read the real ones. They change until the step ends.
+# A script may edit the sources, so apt has to read the real ones. They are restored after the step.
 # switch_source FILE URL MIRROR
 switch_source() {
   if [ -n "$2" ] && [ -n "$3" ] && [ "${2%/}" != "${3%/}" ]; then
@@ -78,7 +78,7 @@ use_npm_scopes() {
   own=$(npm config get globalconfig --no-update-notifier 2>/dev/null) || own=
   { [ ! -r "$own" ] || cat "$own"; echo; cat "$build/npm-scopes"; } >"$build/npmrc"
   export npm_config_globalconfig="$build/npmrc"
-  echo "$build/npmrc" >>"$build/lent"
+  echo "$build/npmrc" >>"$build/host-files"
 }
 
 # conda records its command line and where each package came from. The URL's credentials and
@@ -91,20 +91,21 @@ forget_conda_mirror() {
     while read -r file; do sed -i "s#$pattern#conda-forge#g" "$file"; done
 }
 
-# No layer holds a lent file, so what a script writes there would be lost.
-remember_lent_files() {
+# The files with the host's settings are left out of the layer, so a script's changes to them
+# would be lost.
+remember_host_files() {
   while read -r file; do
     [ -f "$file" ] || continue
-    mkdir -p "$build/as-lent${file%/*}"
-    cp "$file" "$build/as-lent$file"
-  done <"$build/lent"
+    mkdir -p "$build/host-originals${file%/*}"
+    cp "$file" "$build/host-originals$file"
+  done <"$build/host-files"
 }
 
-check_lent_files() {
+check_host_files() {
   while read -r file; do
-    [ ! -f "$file" ] || [ "$(cat "$file")" = "$(cat "$build/as-lent$file")" ] ||
+    [ ! -f "$file" ] || [ "$(cat "$file")" = "$(cat "$build/host-originals$file")" ] ||
       refuse "the step changed $file, which holds the host's mirrors and stays out of the image; write to the tool's settings in a home directory"
-  done <"$build/lent"
+  done <"$build/host-files"
 }
 
 : >"$build/variables"
@@ -116,10 +117,10 @@ export DEBIAN_FRONTEND=noninteractive
 use_own_caches
 use_apt_mirrors
 use_npm_scopes
-remember_lent_files
+remember_host_files
 
 "$@"
 
-check_lent_files
+check_host_files
 restore_apt_sources
 forget_conda_mirror

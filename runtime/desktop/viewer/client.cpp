@@ -1,5 +1,3 @@
-#include "runtime/desktop/viewer/client.hpp"
-
 #include <sys/socket.h>
 
 #include <cstdio>
@@ -11,7 +9,7 @@
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
-#include "runtime/sandbox/client/readiness.hpp"
+#include "runtime/desktop/desktop.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 
 namespace hutch::desktop::viewer {
@@ -30,14 +28,10 @@ std::optional<Addresses> try_find(BorrowedFd directory) {
   }
   const Channel viewer(std::move(socket), peer);
   wait_interruptibly(viewer.fd());
-  try {
-    return viewer.expect<Addresses>();
-  } catch (const Error& error) {
-    if (is_disconnection(error)) {
-      return std::nullopt;  // It belonged to an earlier run of the sandbox.
-    }
-    throw;
-  }
+  // The viewer of an earlier run of the sandbox closes the connection without an answer.
+  std::optional<Addresses> addresses;
+  sandbox::unless_disconnected([&] { addresses = viewer.expect<Addresses>(); });
+  return addresses;
 }
 
 netns::Port reach_vnc(const Handle& sandbox) {
@@ -76,7 +70,7 @@ Addresses start(const Handle& sandbox, BorrowedFd directory) {
 }  // namespace
 
 Addresses find_or_start(const Handle& sandbox, std::chrono::milliseconds timeout) {
-  sandbox::wait_for_port(sandbox, vnc_port, timeout);
+  sandbox.wait_for_port(vnc_port, timeout);
   const sandbox::Directory directory = sandbox.directory();
   const std::optional<Addresses> known = try_find(directory.fd());
   return known ? *known : start(sandbox, directory.fd());

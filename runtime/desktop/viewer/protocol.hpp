@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-// What a client and hutch-viewer say to each other.
+// The messages between a client and hutch-viewer.
 namespace hutch::desktop::viewer {
 
 /// The first message. It comes with a pidfd of the sandbox's init, and with a listening socket on

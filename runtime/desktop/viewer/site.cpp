@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <sstream>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
@@ -17,7 +16,7 @@ namespace {
 /// A browser keeps what follows the '#' out of requests, and so out of logs.
 constexpr std::string_view page = "/vnc.html#autoconnect=1&resize=scale";
 
-/// Browsers insist on these, and recognize pictures, fonts and sounds by their content.
+/// Browsers need these types. They recognize pictures, fonts and sounds by their content.
 std::string_view media_type_of(const std::string& extension) {
   static const std::map<std::string_view, std::string_view> types = {{".css", "text/css"},
                                                                      {".html", "text/html"},

@@ -23,7 +23,7 @@ class Site {
   Site(const Serve& request, std::uint16_t port);
 
   [[nodiscard]] Addresses addresses() const;
-  /// Null if there is none.
+  /// Returns null if there is no such file.
   [[nodiscard]] const File* find(std::string_view path) const;
 
   [[nodiscard]] bool is_launch(std::string_view path) const { return path == launch_path_; }

@@ -1,15 +1,18 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "base/channel.hpp"
-#include "base/disconnection.hpp"
-#include "runtime/config/change.hpp"
+#include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/store.hpp"
 
 namespace hutch::sandbox {
+
+/// Runs `work`. Returns false if it failed only because the other end of a connection has closed.
+bool unless_disconnected(const std::function<void()>& work);
 
 /// A sandbox's record and state at one moment.
 struct Observation {
@@ -22,51 +25,63 @@ class Handle {
  public:
   Handle(Store store, Record record) : store_(std::move(store)), record_(std::move(record)) {}
 
-  /// These wrap what `Store` finds. The first throws if that is nothing.
+  /// These wrap what `Store` finds. `find` throws if there is no such sandbox.
   static Handle find(const Store& store, const std::string& text);
   static std::optional<Handle> try_find_session(const Store& store, const std::string& name);
   static std::vector<Handle> list(const Store& store);
 
   [[nodiscard]] const Store& store() const { return store_; }
-  /// As it was when the handle was made.
+  /// The record as it was when the handle was made.
   [[nodiscard]] const Record& record() const { return record_; }
-  /// As it is now.
-  [[nodiscard]] Record current_record() const;
+  /// Reads the record again.
+  [[nodiscard]] Record current_record() const {
+    return or_fail_gone(directory().try_read_record());
+  }
 
   /// Returns `std::nullopt` if the sandbox is gone. Cleans up after a supervisor that died, and
   /// never waits for another command's work.
   [[nodiscard]] std::optional<Observation> try_observe() const;
-  [[nodiscard]] Observation observe() const;
+  [[nodiscard]] Observation observe() const { return or_fail_gone(try_observe()); }
   [[nodiscard]] std::optional<State> try_state() const;
   [[nodiscard]] State state() const { return observe().state; }
   /// Throws unless it is running or paused.
   [[nodiscard]] State running_state() const;
 
-  /// A sandbox that cannot start while this lives. It can still end, or be removed by force.
+  /// While this exists, the sandbox cannot start. It can still end, or be removed by force.
   struct Locked {
     Directory directory;
     FileLock lock;
     Record record;
     bool running;
   };
-  /// Nothing if the sandbox is gone, or `timeout` passes. A shared lock is for reading its files.
+  /// Returns `std::nullopt` if the sandbox is gone, or on a timeout. Readers take a shared lock.
   [[nodiscard]] std::optional<Locked> try_lock(FileLock::Mode mode = FileLock::Mode::exclusive,
                                                Timeout timeout = {}) const;
-  [[nodiscard]] Locked lock(FileLock::Mode mode = FileLock::Mode::exclusive) const;
+  [[nodiscard]] Locked lock(FileLock::Mode mode = FileLock::Mode::exclusive) const {
+    return or_fail_gone(try_lock(mode));
+  }
 
-  [[nodiscard]] Directory directory() const;
-  /// Waits for a start that is under way.
+  [[nodiscard]] Directory directory() const { return or_fail_gone(store_.try_open(record_.id)); }
+  /// Connects to the supervisor. If the sandbox is starting, this waits for that first.
   [[nodiscard]] std::optional<Channel> try_connect() const;
 
-  /// Sends a request, and returns the connection with its first answer. Nothing if the sandbox is
-  /// not running, or stops before it answers.
   struct Answer {
     Channel channel;
     Message message;
   };
+  /// Sends a request, and returns the connection with its first answer. Returns `std::nullopt` if
+  /// the sandbox is not running, or stops before it answers.
   template <class Request>
   [[nodiscard]] std::optional<Answer> try_ask(const Request& request) const {
-    return try_exchange(try_connect(), [&](const Channel& channel) { channel.send(request); });
+    std::optional<Answer> answer;
+    if (std::optional<Channel> channel = try_connect()) {
+      unless_disconnected([&] {
+        channel->send(request);
+        Message message = channel->receive();
+        answer = Answer{std::move(*channel), std::move(message)};
+      });
+    }
+    return answer;
   }
   template <class Request>
   Answer ask(const Request& request) const {
@@ -77,29 +92,36 @@ class Handle {
     return std::move(*answer);
   }
 
-  /// For a request that an older supervisor would take for another. `purpose` completes "cannot".
+  /// Throws if the supervisor is too old to understand a request. `purpose` completes "cannot".
   void require_current_supervisor(std::string_view purpose) const;
 
   [[nodiscard]] ExitStatus wait(Timeout timeout = {}) const;
-  /// Does nothing if it is not running. One that is starting ends as soon as it is up.
-  void stop(std::chrono::milliseconds grace) const;
+  /// Waits until something inside the sandbox listens on a TCP port.
+  void wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout) const;
+  /// Does nothing if the sandbox is not running. One that is starting ends as soon as it is up.
+  void stop(std::chrono::milliseconds timeout) const;
   /// As `stop`, for the holder of the lock, who will start it again.
-  void stop_for_restart(const Locked& locked, std::chrono::milliseconds grace) const;
+  void stop_for_restart(const Locked& locked, std::chrono::milliseconds timeout) const;
   void kill(int signal) const;
-  void pause() const;
-  void unpause() const;
+  void pause() const { ask(protocol::Pause{}); }
+  void unpause() const { ask(protocol::Unpause{}); }
   /// A running sandbox has cut the connections that it no longer allows when this returns.
   void update(const Change& change) const;
   /// Without `force`, refuses a sandbox that is running. With it, stops that first, and makes any
   /// other command that is using the sandbox fail.
-  void remove(bool force, std::chrono::milliseconds grace = {}) const;
+  void remove(bool force, std::chrono::milliseconds timeout = {}) const;
 
   [[noreturn]] void fail_gone() const;
   [[noreturn]] void fail_not_running() const;
 
  private:
-  [[nodiscard]] static std::optional<Answer> try_exchange(
-      std::optional<Channel> channel, const std::function<void(const Channel&)>& send);
+  template <class T>
+  [[nodiscard]] T or_fail_gone(std::optional<T> found) const {
+    if (!found) {
+      fail_gone();
+    }
+    return std::move(*found);
+  }
   void remove_without_lock() const;
 
   Store store_;

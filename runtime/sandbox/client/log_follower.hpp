@@ -9,13 +9,13 @@
 
 namespace hutch::sandbox {
 
-/// Hands out one of a sandbox's logs, a piece at a time.
+/// Reads one of a sandbox's logs, a chunk at a time.
 class LogFollower {
  public:
   LogFollower(const Handle& sandbox, const char* name, const LogOptions& options);
 
-  /// Blocks while a log that is followed has nothing new, and can be interrupted. Returns an empty
-  /// piece at the end.
+  /// Blocks while a followed log has nothing new, and can be interrupted. Returns an empty chunk at
+  /// the end.
   LogChunk next();
 
  private:
@@ -28,7 +28,7 @@ class LogFollower {
   LogCursor cursor_;
   std::deque<LogChunk> ready_;
   Fd changes_;
-  /// A supervisor says nothing to a client that asks for nothing, and hangs up when it ends.
+  /// This connection carries no messages. It closes when the sandbox ends.
   std::optional<Channel> supervisor_;
 };
 

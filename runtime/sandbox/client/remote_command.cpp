@@ -15,16 +15,6 @@
 namespace hutch::sandbox {
 namespace {
 
-void send_unless_ended(const Channel& channel, const auto& message) {
-  try {
-    channel.send(message);
-  } catch (const Error& error) {
-    if (!is_disconnection(error)) {
-      throw;
-    }
-  }
-}
-
 bool has_nul(const std::string& text) {
   return text.find('\0') != std::string::npos;
 }
@@ -51,10 +41,10 @@ void check_request(const protocol::Exec& request) {
 }  // namespace
 
 RemoteCommand::RemoteCommand(Channel channel, Message started,
-                             const protocol::StreamOptions& wiring)
-    : in(wiring.in ? started.take_fd() : Fd()),
-      out(wiring.out ? started.take_fd() : Fd()),
-      err(wiring.err == Output::pipe ? started.take_fd() : Fd()),
+                             const protocol::StreamOptions& streams)
+    : in(streams.in ? started.take_fd() : Fd()),
+      out(streams.out ? started.take_fd() : Fd()),
+      err(streams.err == Output::pipe ? started.take_fd() : Fd()),
       pid(started.as<protocol::Started>().pid),
       channel_(std::move(channel)) {}
 
@@ -65,16 +55,16 @@ ExitStatus RemoteCommand::receive_status() const {
 
 void RemoteCommand::signal(int number, bool to_group) const {
   check_signal(number);
-  send_unless_ended(channel_, protocol::Signal{number, to_group});
+  unless_disconnected([&] { channel_.send(protocol::Signal{number, to_group}); });
 }
 
 void RemoteCommand::signal_all(int number) const {
   check_signal(number);
-  send_unless_ended(channel_, protocol::Signal{number, true, true});
+  unless_disconnected([&] { channel_.send(protocol::Signal{number, true, true}); });
 }
 
 void RemoteCommand::resize(TerminalSize size) const {
-  send_unless_ended(channel_, protocol::Resize{size});
+  unless_disconnected([&] { channel_.send(protocol::Resize{size}); });
 }
 
 protocol::StreamOptions stream_options(Input in, Output out, Output err) {
@@ -92,7 +82,7 @@ RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request) {
   update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
   HUTCH_DEBUG("asking the supervisor of {} to run a command", sandbox.record().id);
   Handle::Answer answer = sandbox.ask(request);
-  RemoteCommand command(std::move(answer.channel), std::move(answer.message), request.wiring);
+  RemoteCommand command(std::move(answer.channel), std::move(answer.message), request.streams);
   HUTCH_DEBUG("the command has started, as pid {}", command.pid);
   return command;
 }
@@ -100,7 +90,7 @@ RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request) {
 std::string check_output(const Handle& sandbox, const std::vector<std::string>& argv,
                          const CheckOutputOptions& options) {
   const RemoteCommand command = exec(sandbox, {.process = {.args = argv, .cwd = "/"},
-                                               .wiring = {true, true, Output::pipe},
+                                               .streams = {true, true, Output::pipe},
                                                .timeout = options.timeout,
                                                .ends_with_client = !options.stop_signal});
   std::string output;

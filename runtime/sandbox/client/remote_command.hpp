@@ -1,21 +1,18 @@
 #pragma once
 
-#include <optional>
-
 #include "base/channel.hpp"
-#include "base/io.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 
 namespace hutch::sandbox {
 
-/// A client's view of a command that a supervisor runs. Dropping it leaves the command running,
-/// unless that `ends_with_client`.
+/// A client's view of a command that a supervisor runs. Destroying it leaves the command running,
+/// unless the request set `ends_with_client`.
 class RemoteCommand {
  public:
-  RemoteCommand(Channel channel, Message started, const protocol::StreamOptions& wiring);
+  RemoteCommand(Channel channel, Message started, const protocol::StreamOptions& streams);
 
-  /// Sockets. Those that the wiring did not ask for are empty.
+  /// A socket for each stream that was requested. The others are empty.
   Fd in;
   Fd out;
   Fd err;
@@ -23,7 +20,8 @@ class RemoteCommand {
 
   /// Becomes readable when the command has ended.
   [[nodiscard]] BorrowedFd ended() const { return channel_.fd(); }
-  /// Blocks until then, and can be interrupted. Any thread or forked child may ask, and ask again.
+  /// Blocks until the command ends, and can be interrupted. Any thread or forked child may call it,
+  /// any number of times.
   [[nodiscard]] ExitStatus receive_status() const;
 
   /// These do nothing once the command has ended.
@@ -45,7 +43,7 @@ RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request);
 std::string check_output(const Handle& sandbox, const std::vector<std::string>& argv,
                          const CheckOutputOptions& options);
 
-/// NAME=VALUE for each.
+/// Validates the names, and returns a NAME=VALUE entry for each variable.
 std::vector<std::string> to_checked_entries(const Variables& variables);
 
 }  // namespace hutch::sandbox

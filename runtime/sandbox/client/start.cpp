@@ -27,10 +27,11 @@
 namespace hutch::sandbox {
 namespace {
 
-/// A user to whom nobody gives cgroups goes without, and is then refused only what needs them.
-cgroup::Paths place_cgroups(const std::string& id, const Settings& settings,
-                            const NewSupervisor& supervisor) {
-  const std::string name = "hutch-" + id;
+// Launching a supervisor.
+
+/// A rootless user who can get no cgroup runs without one. Only the features that need it fail.
+cgroup::Paths place_cgroups(const Record& record, const NewSupervisor& supervisor) {
+  const std::string name = "hutch-" + record.id;
   if (is_host_root()) {
     return cgroup::choose_paths(name);
   }
@@ -40,17 +41,16 @@ cgroup::Paths place_cgroups(const std::string& id, const Settings& settings,
   try {
     return cgroup::start_scope(name, supervisor.process.pid()).value_or(cgroup::Paths{});
   } catch (const Error& error) {
-    if (cgroup::is_requested(settings.limits)) {
+    if (cgroup::is_requested(record.settings.limits)) {
       throw with_context("the limits need a cgroup", error);
     }
     return {};
   }
 }
 
-cgroup::Paths choose_cgroups(const std::string& id, const Settings& settings,
-                             const NewSupervisor& supervisor) {
-  const cgroup::Paths paths = place_cgroups(id, settings, supervisor);
-  return has_uplink(settings) ? cgroup::leave_room_for_helpers(paths) : paths;
+cgroup::Paths choose_cgroups(const Record& record, const NewSupervisor& supervisor) {
+  const cgroup::Paths paths = place_cgroups(record, supervisor);
+  return has_uplink(record.settings) ? cgroup::leave_room_for_helpers(paths) : paths;
 }
 
 protocol::Location location_of(const Store& store, const std::string& id, images::Image image) {
@@ -86,7 +86,7 @@ RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
   const Fd init = open_sealed_program(helper_path("hutch-init"));
   std::vector<BorrowedFd> fds = {lock.fd(), init};
   protocol::Start request{.location = std::move(location),
-                          .wiring = stream_options(attach.in, attach.out, attach.err),
+                          .streams = stream_options(attach.in, attach.out, attach.err),
                           .terminal_size = attach.terminal_size,
                           .stays_child = attach.exits_first};
   Fd gateway;
@@ -104,11 +104,13 @@ RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
   }
   Message started = supervisor.channel.receive();
   HUTCH_DEBUG("the sandbox has started");
-  return {std::move(supervisor.channel), std::move(started), request.wiring};
+  return {std::move(supervisor.channel), std::move(started), request.streams};
 }
 
-/// A sandbox that is due to go, as after its time to live, must not keep its name from a new one.
-void settle_name(const Store& store, const std::string& name) {
+// Adding a new sandbox to the store.
+
+/// Removes the sandbox of this name if it has expired or was abandoned, so that the name is free.
+void recover_owner_of_name(const Store& store, const std::string& name) {
   while (!name.empty() && store.has_session(name)) {
     if (const auto holder = Handle::try_find_session(store, name)) {
       (void)holder->try_state();
@@ -120,8 +122,8 @@ void settle_name(const Store& store, const std::string& name) {
   }
 }
 
-/// Gives a record what no other sandbox may have.
-void give_identity(const Store& store, const std::string& name, Record& record) {
+/// Sets the fields that a fork must not share with its source.
+void assign_unique_fields(const Store& store, const std::string& name, Record& record) {
   record.id = random_hex(id_length);
   record.name = name.empty() ? record.id.substr(0, short_id_length) : name;
   record.created = now_in_nanoseconds();
@@ -131,7 +133,7 @@ void give_identity(const Store& store, const std::string& name, Record& record) 
 }
 
 Record make_record(const Store& store, const NewSandbox& wanted) {
-  settle_name(store, wanted.name);
+  recover_owner_of_name(store, wanted.name);
   const images::Image& image = wanted.image.image;
   Record record{.settings = join_session(store, wanted.name, wanted.settings),
                 .factory_settings = wanted.factory_settings,
@@ -142,7 +144,7 @@ Record make_record(const Store& store, const NewSandbox& wanted) {
   if (record.settings.remove_on_exit) {
     record.owner = ProcessIdentity::current();
   }
-  give_identity(store, wanted.name, record);
+  assign_unique_fields(store, wanted.name, record);
   if (main_process(record).args.empty()) {
     fail(ErrorCode::invalid_argument, "there is no command to run: the image {} names none",
          quote(record.settings.image));
@@ -150,18 +152,10 @@ Record make_record(const Store& store, const NewSandbox& wanted) {
   return record;
 }
 
-void try_to_apply(const workspace::Undo& undo) {
-  try {
-    undo.apply();
-  } catch (const std::exception&) {
-    // The session keeps what it was given. The sandbox must go all the same, with the first error.
-  }
-}
-
 /// Adds `record` to the store, prepares its session, and calls `finish` under its lock. Returns
 /// false if the name is taken.
 bool try_add(const Store& store, Record& record, std::optional<images::PinnedImage> image,
-             const Filler& fill,
+             const PopulateFiles& populate,
              const std::function<void(const Store::Created&, protocol::Location)>& finish) {
   protocol::Location location = location_of(store, record.id, image->image);
   resolve_policy(store, record);
@@ -173,17 +167,21 @@ bool try_add(const Store& store, Record& record, std::optional<images::PinnedIma
   HUTCH_DEBUG("recorded the sandbox {}", record.id);
   std::optional<workspace::Undo> undo;
   try {
-    if (fill) {
-      fill(created->directory, record);
+    if (populate) {
+      populate(created->directory, record);
     } else if (record.settings.session.agent) {
       undo.emplace(store.directory(), record.name, record.settings.session.resources);
     }
-    prepare_session(store, record, !fill);
+    prepare_session(store, record, !populate);
     finish(*created, std::move(location));
     return true;
   } catch (const std::exception&) {
-    if (undo) {
-      try_to_apply(*undo);
+    try {
+      if (undo) {
+        undo->apply();
+      }
+    } catch (const std::exception&) {
+      // The session keeps the new resources. The sandbox is still removed, with the first error.
     }
     record.unfinished = true;
     const bool was_removed = !created->directory.exists();
@@ -195,27 +193,26 @@ bool try_add(const Store& store, Record& record, std::optional<images::PinnedIma
   }
 }
 
-void mark_finished(const Directory& directory, Record& record) {
-  if (std::exchange(record.unfinished, false)) {
-    directory.write_record(record);
-  }
-}
-
 std::optional<Started> try_add_and_launch(const Store& store, Record record,
                                           images::PinnedImage image, NewSupervisor supervisor,
-                                          const AttachOptions& attach, const Filler& fill) {
-  record.cgroups = choose_cgroups(record.id, record.settings, supervisor);
-  record.unfinished = static_cast<bool>(fill);
+                                          const AttachOptions& attach,
+                                          const PopulateFiles& populate) {
+  record.cgroups = choose_cgroups(record, supervisor);
+  record.unfinished = static_cast<bool>(populate);
   std::optional<Started> started;
-  try_add(store, record, std::move(image), fill,
+  try_add(store, record, std::move(image), populate,
           [&](const Store::Created& created, protocol::Location location) {
-            mark_finished(created.directory, record);
+            if (std::exchange(record.unfinished, false)) {
+              created.directory.write_record(record);
+            }
             started.emplace(Started{{store, record},
                                     launch(std::move(supervisor), record.settings,
                                            std::move(location), created.lock, attach)});
           });
   return started;
 }
+
+// Starting a sandbox that exists.
 
 RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
                             const AttachOptions& attach) {
@@ -225,7 +222,7 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   resolve_policy(sandbox.store(), record);
   NewSupervisor supervisor = spawn_supervisor();
   cgroup::destroy(record.cgroups);
-  record.cgroups = choose_cgroups(record.id, record.settings, supervisor);
+  record.cgroups = choose_cgroups(record, supervisor);
   if (std::tie(record.cgroups, record.placeholders, record.host_mirrors) != before) {
     locked.directory.write_record(record);
   }
@@ -251,55 +248,6 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
 
 }  // namespace
 
-std::optional<Handle> try_create(const Store& store, NewSandbox wanted) {
-  Record record = make_record(store, wanted);
-  record.unfinished = true;
-  const bool added =
-      try_add(store, record, std::move(wanted.image), {},
-              [&](const Store::Created& created, const protocol::Location&) {
-                created.directory.write_state({.status = Status::created}, Durability::synced);
-                mark_finished(created.directory, record);
-              });
-  return added ? std::optional(Handle(store, std::move(record))) : std::nullopt;
-}
-
-std::optional<Started> try_run(const Store& store, NewSandbox wanted, const AttachOptions& attach,
-                               NewSupervisor supervisor) {
-  Record record = make_record(store, wanted);
-  return try_add_and_launch(store, std::move(record), std::move(wanted.image),
-                            std::move(supervisor), attach, {});
-}
-
-std::optional<Started> try_run_like(const Store& store, const std::string& name, Record model,
-                                    const Filler& fill) {
-  NewSupervisor supervisor = spawn_supervisor();
-  settle_name(store, name);
-  images::PinnedImage image = pin_image(store, model);
-  give_identity(store, name, model);
-  return try_add_and_launch(store, std::move(model), std::move(image), std::move(supervisor),
-                            detached, fill);
-}
-
-std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach) {
-  // The lock of a sandbox that is running may be held for long, by a commit.
-  if (sandbox.directory().try_connect() && !is_stopped(sandbox.state().status)) {
-    return std::nullopt;
-  }
-  Handle::Locked locked = sandbox.lock();
-  return locked.running ? std::nullopt : std::optional(start_stopped(sandbox, locked, attach));
-}
-
-void restart(const Handle& sandbox, std::chrono::milliseconds grace) {
-  // The lock keeps others from removing a sandbox with `auto_remove` while it is stopped.
-  Handle::Locked locked = sandbox.lock();
-  if (locked.running) {
-    locked.record.require_intact();
-    sandbox.stop_for_restart(locked, grace);
-    locked.record = sandbox.current_record();
-  }
-  start_stopped(sandbox, locked, detached);
-}
-
 NewSupervisor spawn_supervisor() {
   auto [channel, theirs] = Channel::open_to("the sandbox's supervisor");
   const Fd program = open_sealed_program(helper_path("hutch-supervisor"));
@@ -316,6 +264,56 @@ NewSupervisor spawn_supervisor() {
 
 protocol::Location locate(const Store& store, const Record& record) {
   return location_of(store, record.id, pin_image(store, record).image);
+}
+
+std::optional<Handle> try_create(const Store& store, NewSandbox wanted) {
+  Record record = make_record(store, wanted);
+  record.unfinished = true;
+  const bool added =
+      try_add(store, record, std::move(wanted.image), {},
+              [&](const Store::Created& created, const protocol::Location&) {
+                created.directory.write_state({.status = Status::created}, Durability::synced);
+                record.unfinished = false;
+                created.directory.write_record(record);
+              });
+  return added ? std::optional(Handle(store, std::move(record))) : std::nullopt;
+}
+
+std::optional<Started> try_run(const Store& store, NewSandbox wanted, const AttachOptions& attach,
+                               NewSupervisor supervisor) {
+  Record record = make_record(store, wanted);
+  return try_add_and_launch(store, std::move(record), std::move(wanted.image),
+                            std::move(supervisor), attach, {});
+}
+
+std::optional<Started> try_run_like(const Store& store, const std::string& name, Record model,
+                                    const PopulateFiles& populate) {
+  NewSupervisor supervisor = spawn_supervisor();
+  recover_owner_of_name(store, name);
+  images::PinnedImage image = pin_image(store, model);
+  assign_unique_fields(store, name, model);
+  return try_add_and_launch(store, std::move(model), std::move(image), std::move(supervisor),
+                            detached, populate);
+}
+
+std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach) {
+  // The lock of a sandbox that is running may be held for long, by a commit.
+  if (sandbox.directory().try_connect() && !is_stopped(sandbox.state().status)) {
+    return std::nullopt;
+  }
+  Handle::Locked locked = sandbox.lock();
+  return locked.running ? std::nullopt : std::optional(start_stopped(sandbox, locked, attach));
+}
+
+void restart(const Handle& sandbox, std::chrono::milliseconds timeout) {
+  // The lock keeps others from removing a sandbox with `auto_remove` while it is stopped.
+  Handle::Locked locked = sandbox.lock();
+  if (locked.running) {
+    locked.record.require_intact();
+    sandbox.stop_for_restart(locked, timeout);
+    locked.record = sandbox.current_record();
+  }
+  start_stopped(sandbox, locked, detached);
 }
 
 }  // namespace hutch::sandbox

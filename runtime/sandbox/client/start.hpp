@@ -11,19 +11,19 @@
 
 namespace hutch::sandbox {
 
-/// For a start that wants none of the command's streams.
+/// The options of a start that attaches to none of the command's streams.
 inline constexpr AttachOptions detached{.out = Output::null, .err = Output::null};
 
-/// A supervisor that has not been told yet what to do.
+/// A supervisor that is waiting for its first request.
 struct NewSupervisor {
   Channel channel;
   Child process;
 };
 NewSupervisor spawn_supervisor();
 
-/// What a new sandbox is made of. Its image is in a store already, so no start pulls or builds.
+/// The inputs of a new sandbox. Its image is in a store already, so a start never pulls or builds.
 struct NewSandbox {
-  /// Empty means the first digits of its id.
+  /// If this is empty, the first digits of the id become the name.
   std::string name;
   Settings settings;
   images::PinnedImage image;
@@ -47,16 +47,16 @@ std::optional<Started> try_run(const Store& store, NewSandbox wanted,
                                NewSupervisor supervisor = spawn_supervisor());
 
 /// Puts files in a new sandbox that has yet to start.
-using Filler = std::function<void(const Directory&, const Record&)>;
+using PopulateFiles = std::function<void(const Directory&, const Record&)>;
 
-/// As `try_run`, with the image and settings of `model`. A process that is killed before `fill` has
-/// returned leaves nothing behind either.
+/// As `try_run`, with the image and settings of `model`. A process that is killed before `populate`
+/// has returned leaves nothing behind either.
 std::optional<Started> try_run_like(const Store& store, const std::string& name, Record model,
-                                    const Filler& fill);
+                                    const PopulateFiles& populate);
 
 /// Returns `std::nullopt` if it was running already.
 std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach = detached);
-void restart(const Handle& sandbox, std::chrono::milliseconds grace);
+void restart(const Handle& sandbox, std::chrono::milliseconds timeout);
 
 protocol::Location locate(const Store& store, const Record& record);
 

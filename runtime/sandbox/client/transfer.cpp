@@ -1,6 +1,7 @@
 #include "runtime/sandbox/client/transfer.hpp"
 
 #include "base/debug.hpp"
+#include "base/disconnection.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
@@ -12,7 +13,7 @@
 namespace hutch::sandbox {
 namespace {
 
-void await_sandboxs_half(const Channel& channel) {
+void wait_for_copier(const Channel& channel) {
   try {
     channel.expect<protocol::Done>();
   } catch (const Error& error) {
@@ -26,26 +27,17 @@ template <class Request>
 void run_halves(const Channel& channel, const Request& request, const copy::Half& host_half) {
   HUTCH_DEBUG("asking for a {}", Request::name);
   copy::run_halves([&](BorrowedFd stream) { channel.send(request, {stream}); }, host_half,
-                   [&] { await_sandboxs_half(channel); });
+                   [&] { wait_for_copier(channel); });
 }
 
-/// Nothing if the server is ending.
+/// Returns `std::nullopt` if there is no copy server, or it is exiting.
 std::optional<Channel> try_join_copy_server(const Handle& sandbox) {
-  try {
-    auto server = sandbox.directory().try_connect(Directory::Server::copies);
-    if (server) {
-      server->expect<protocol::Done>();
-    }
-    return server;
-  } catch (const Error& error) {
-    if (!is_disconnection(error)) {
-      throw;
-    }
-    return std::nullopt;
-  }
+  auto server = sandbox.directory().try_connect(Directory::Server::copies);
+  const bool joined = server && unless_disconnected([&] { server->expect<protocol::Done>(); });
+  return joined ? std::move(server) : std::nullopt;
 }
 
-/// Nothing if the sandbox is running, or someone else has its lock.
+/// Returns `std::nullopt` if the sandbox is running, or another process has its lock.
 std::optional<Channel> try_start_copy_server(const Handle& sandbox) {
   // Whoever has the lock may be starting a server that we can join.
   auto locked = sandbox.try_lock(FileLock::Mode::exclusive, interrupt_latency);

@@ -15,16 +15,16 @@ void copy_in(const Handle& sandbox, const copy::Source& source, copy::Destinatio
 void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destination destination,
               const copy::Progress& progress = {});
 
-/// With the content of one regular file, in memory, for the host's side. It is saved as
-/// `copy::Destination::saves` describes.
+/// These copy the content of one regular file from or to memory. `copy::Destination::saves`
+/// describes how the file is written.
 void copy_in_content(const Handle& sandbox, const std::string& path, std::string_view content,
                      std::optional<mode_t> permissions);
 std::string copy_out_content(const Handle& sandbox, const std::string& path, std::size_t limit);
-/// Likewise, into an empty file.
+/// Copies the content of one regular file into the empty `file`.
 void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd file,
                    std::uint64_t limit);
 
-/// With a tar that is read from or written to a descriptor for the host's side.
+/// These copy from or to a tar archive on a descriptor.
 void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory);
 void copy_tar_out(const Handle& sandbox, const copy::Source& source, BorrowedFd tar);
 

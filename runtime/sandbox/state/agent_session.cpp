@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
-#include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/memory_store.hpp"
 #include "runtime/workspace/workspace.hpp"
 
@@ -17,11 +15,11 @@ using workspace::Workspace;
 Settings join_session(const Store& store, const std::string& name, Settings settings) {
   SessionSettings& session = settings.session;
   session.ephemeral = name.empty() && (settings.auto_remove || settings.remove_on_exit);
-  if (const auto kept =
+  if (const auto existing =
           name.empty() ? std::nullopt : Workspace::try_open(store.directory(), name)) {
     session.agent = true;
     std::vector<MemoryBinding>& bindings = session.resources.memory_stores;
-    for (const MemoryBinding& binding : kept->record().memory_stores) {
+    for (const MemoryBinding& binding : existing->record().memory_stores) {
       if (std::ranges::count(bindings, binding.name, &MemoryBinding::name) == 0) {
         bindings.push_back(binding);
       }
@@ -44,15 +42,15 @@ void prepare_session(const Store& store, const Record& record, bool is_new) {
   for (const MemoryBinding& binding : session.resources.memory_stores) {
     MemoryStore(store.directory(), binding.name).lock();
   }
-  Workspace kept = Workspace::ensure(store.directory(), record.name, record.id);
+  Workspace own = Workspace::ensure(store.directory(), record.name, record.id);
   if (is_new) {
     for (const workspace::Resource& upload : session.resources.uploads) {
-      kept.upload(upload);
+      own.upload(upload);
     }
   }
-  kept.add_missing(session.resources);
-  kept.bind(session.resources.memory_stores);
-  move_under_disk_limit(store, record, kept.info().path);
+  own.add_missing(session.resources);
+  own.bind(session.resources.memory_stores);
+  move_under_disk_limit(store, record, own.info().path);
   update_memory_history(store, record, MemoryWrites::begin);
 }
 
@@ -106,7 +104,7 @@ void update_memory_history(const Store& store, const Record& record, MemoryWrite
                                       : memory.try_revise(is_running);
       }
     } catch (const Error& error) {
-      // The command may be the one that makes room. The next look finds the same changes.
+      // The command may be the one that frees space. The next update finds the same changes.
       if (error.error_number() != ENOSPC && error.error_number() != EDQUOT) {
         throw;
       }

@@ -7,8 +7,8 @@
 #include "runtime/sandbox/state/record.hpp"
 #include "runtime/workspace/request_json.hpp"
 
-// The names here are the format of the store, and of messages to supervisors that may be older
-// than their clients. Add to them freely, and never rename one.
+// The keys here are the format of the store, and of messages to supervisors that may be older than
+// their clients. Keys may be added, but never renamed.
 
 namespace hutch {
 NLOHMANN_JSON_SERIALIZE_ENUM(Output, {{Output::null, "null"},
@@ -113,12 +113,12 @@ namespace protocol {
 HUTCH_JSON_OBJECT(StreamOptions, key("in", self.in), key("out", self.out), key("err", self.err))
 HUTCH_JSON_OBJECT(Location, key("store", self.store), key("id", self.id),
                   key("layers", self.layers), key("user_attributes", self.user_attributes))
-HUTCH_JSON_OBJECT(Start, key("location", self.location), key("wiring", self.wiring),
+HUTCH_JSON_OBJECT(Start, key("location", self.location), key("wiring", self.streams),
                   key("terminal_size", self.terminal_size),
                   key("gateway_environment", self.gateway_environment),
                   key("stays_child", self.stays_child))
 HUTCH_JSON_OBJECT(Mount, key("location", self.location))
-HUTCH_JSON_OBJECT(Exec, key("process", self.process), key("wiring", self.wiring),
+HUTCH_JSON_OBJECT(Exec, key("process", self.process), key("wiring", self.streams),
                   key("timeout", self.timeout), key("ends_with_client", self.ends_with_client))
 HUTCH_JSON_OBJECT(Started, key("pid", self.pid))
 HUTCH_JSON_OBJECT(Exited, key("status", self.status))
@@ -127,7 +127,7 @@ HUTCH_JSON_OBJECT(Signal, key("number", self.number), key("to_group", self.to_gr
 HUTCH_JSON_OBJECT(WaitUntilIdle, key("condition", self.condition), key("timeout", self.timeout))
 HUTCH_JSON_OBJECT(Idle, key("pids", self.pids))
 HUTCH_JSON_OBJECT(Resize, key("size", self.size))
-HUTCH_JSON_OBJECT(Stop, key("grace", self.grace), key("restarts", self.restarts))
+HUTCH_JSON_OBJECT(Stop, key("grace", self.timeout), key("restarts", self.restarts))
 HUTCH_JSON_OBJECT(Kill, key("signal", self.signal))
 HUTCH_JSON_OBJECT(Hold, key("freeze", self.freeze))
 HUTCH_JSON_OBJECT(Update, key("change", self.change))

@@ -27,7 +27,7 @@ const char* socket_file(Directory::Server server) {
   return server == Directory::Server::supervisor ? "control" : "copies";
 }
 
-/// The fault is this process's, and says nothing about the file.
+/// Such an error is about this process, and does not mean that the file is damaged.
 bool is_lack_of_resources(const Error& error) {
   const int number = error.error_number();
   return number == EMFILE || number == ENFILE || number == ENOMEM;
@@ -49,7 +49,7 @@ std::optional<FileLock> Directory::try_lock(FileLock::Mode mode, Timeout timeout
 
 std::optional<Record> Directory::try_read_record() const {
   // The record is written before the writable layer is made, so we look in the opposite order.
-  const bool has_files = try_status_of(fd_, "upper").has_value();
+  const bool has_files = has("upper");
   std::optional<Record> record;
   try {
     if (const auto json = try_read_file(fd_, record_file)) {
@@ -133,17 +133,13 @@ void Directory::clear_cancellation() const {
 }
 
 bool Directory::is_start_cancelled() const {
-  return try_status_of(fd_, cancellation_file).has_value();
+  return has(cancellation_file);
 }
 
 void Directory::ensure_empty_file(const std::string& name) const {
   if (::mknodat(fd_.get(), name.c_str(), S_IFREG | 0600, 0) < 0 && errno != EEXIST && exists()) {
     fail_errno("create a file in {}", quote(path_));
   }
-}
-
-bool Directory::has_writable_layer() const {
-  return try_status_of(fd_, "work").has_value();
 }
 
 void Directory::ensure_writable_layer(const std::string& top_layer) const {

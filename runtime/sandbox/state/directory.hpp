@@ -12,32 +12,35 @@
 
 namespace hutch::sandbox {
 
+/// Holds the restored files during a rollback. Once it exists, the rollback must be finished.
+inline constexpr const char* rollback_directory = "rollback";
+
 /// The files of one sandbox.
 ///
 /// A sandbox is running exactly while its supervisor listens on the socket here, and then only the
-/// supervisor writes the record and the state. Otherwise only the holder of the exclusive lock may,
-/// and only that holder may start it. A holder may be slow or stopped, so looking at a sandbox,
-/// ending it and forcing its removal all work without the lock.
+/// supervisor writes the record and the state. Otherwise only the holder of the exclusive lock may
+/// write them or start it. That holder may be slow or suspended, so reading the state, stopping and
+/// forced removal all work without the lock.
 class Directory {
  public:
   Directory(Fd directory, std::string path) : fd_(std::move(directory)), path_(std::move(path)) {}
 
   [[nodiscard]] BorrowedFd fd() const { return fd_; }
   [[nodiscard]] const std::string& path() const { return path_; }
-  /// False once the sandbox has been removed, though its files may not be deleted yet.
+  /// Returns false once the sandbox has been removed, though its files may not be deleted yet.
   [[nodiscard]] bool exists() const;
-  /// Nothing if `timeout` passes or the sandbox is removed first.
+  /// Returns `std::nullopt` if `timeout` passes or the sandbox is removed first.
   [[nodiscard]] std::optional<FileLock> try_lock(FileLock::Mode mode, Timeout timeout) const;
 
-  /// Nothing while the sandbox is being created, and once it is removed. A record that cannot be
-  /// read is returned as `damaged`.
+  /// Returns `std::nullopt` while the sandbox is being created, and after its removal. A record
+  /// that cannot be read is returned with `damaged` set.
   [[nodiscard]] std::optional<Record> try_read_record() const;
   /// Throws if the sandbox has been removed, or its record is damaged.
   [[nodiscard]] Record read_record() const;
   void write_record(const Record& record) const;
   void remove_record() const;
-  /// Keeps what must be known even of a damaged record in the name of an empty file, since a name
-  /// survives much that content does not.
+  /// Stores the image id and `auto_remove` in the name of an empty file. They are needed even if
+  /// the record is damaged, and a name survives crashes that a file's content does not.
   void write_summary(const Record& record) const;
 
   /// A state that was never written, or was lost in a power cut, reads as `starting`.
@@ -49,17 +52,19 @@ class Directory {
   void clear_cancellation() const;
   [[nodiscard]] bool is_start_cancelled() const;
 
-  [[nodiscard]] bool has_writable_layer() const;
-  /// Creates it, unless it exists. Its root takes the owner and mode of the image's.
+  [[nodiscard]] bool is_rolling_back() const { return has(rollback_directory); }
+  [[nodiscard]] bool has_writable_layer() const { return has("work"); }
+  /// Creates the layer unless it exists. Its root gets the owner and mode of the image's root.
   void ensure_writable_layer(const std::string& top_layer) const;
 
   /// A running sandbox has a supervisor. A stopped one has a copy server while files are copied.
   enum class Server { supervisor, copies };
-  /// Nothing if there is no such server.
+  /// Returns `std::nullopt` if no such server is listening.
   [[nodiscard]] std::optional<Channel> try_connect(Server server = Server::supervisor) const;
   [[nodiscard]] Fd listen(Server server = Server::supervisor) const;
 
  private:
+  [[nodiscard]] bool has(const char* name) const { return try_status_of(fd_, name).has_value(); }
   [[nodiscard]] std::string id() const;
   [[nodiscard]] Record damaged_record() const;
   void ensure_empty_file(const std::string& name) const;

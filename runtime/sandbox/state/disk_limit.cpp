@@ -25,7 +25,8 @@ std::uint32_t choose_disk_project(const Store& store, const std::string& name,
   }
   if (const std::string& reason = settings.isolation.why_no_user_namespace; !reason.empty()) {
     fail(ErrorCode::unsupported,
-         "a disk limit needs a user namespace, since the host's root can lift it, and this sandbox "
+         "a disk limit needs a user namespace, since the host's root can remove it, and this "
+         "sandbox "
          "has none: {}",
          reason);
   }
@@ -69,7 +70,7 @@ void disable_disk_limit(const Directory& directory, const Record& record) {
       quota::set_limit(directory.fd(), record.disk_project, 0);
     }
   } catch (const Error&) {
-    // Quotas have been turned off since. It must still give up its files, and go.
+    // Quotas have been turned off since. Copying out and removal must still work.
   }
 }
 

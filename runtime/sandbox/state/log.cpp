@@ -18,7 +18,7 @@ std::string older_file_of(const char* name) {
 }  // namespace
 
 void LogWriter::append(Stream stream, std::string_view data) noexcept {
-  has_news_ = true;
+  has_activity_ = true;
   try {
     if (size_ >= file_limit) {
       check(::renameat(directory_.get(), name_, directory_.get(), older_file_of(name_).c_str()),
@@ -31,24 +31,24 @@ void LogWriter::append(Stream stream, std::string_view data) noexcept {
       size_ = status_of(file_).st_size;
     }
     const auto length = [&](int shift) { return static_cast<char>(data.size() >> shift); };
-    std::string piece = {static_cast<char>(stream), length(0), length(8), length(16)};
-    write_all(file_, piece.append(data));
-    size_ += piece.size();
+    std::string entry = {static_cast<char>(stream), length(0), length(8), length(16)};
+    write_all(file_, entry.append(data));
+    size_ += entry.size();
   } catch (const std::exception&) {
     if (file_ && ::ftruncate(file_.get(), static_cast<off_t>(size_)) < 0) {
-      size_ = file_limit;  // Nothing may follow half a piece.
+      size_ = file_limit;  // Rotate, so that no entry follows a partial one.
     }
   }
 }
 
 void LogCursor::read_new(const LogSink& sink) {
-  // The newer is opened first: if a rotation comes between, the two are one file.
+  // The newer file is opened first. If a rotation comes between, both are the same file.
   Fd current = try_open_file(directory_, name_, O_RDONLY);
   Fd older = try_open_file(directory_, older_file_of(name_), O_RDONLY);
   drain(sink);
   if (!is_current(current)) {
-    move_on(std::move(older), sink);
-    move_on(std::move(current), sink);
+    switch_to(std::move(older), sink);
+    switch_to(std::move(current), sink);
   }
 }
 
@@ -56,7 +56,7 @@ bool LogCursor::is_current(const Fd& file) const {
   return file && file_ && status_of(file).st_ino == status_of(file_).st_ino;
 }
 
-void LogCursor::move_on(Fd next, const LogSink& sink) {
+void LogCursor::switch_to(Fd next, const LogSink& sink) {
   if (next && !is_current(next)) {
     file_ = std::move(next);
     pending_.clear();

@@ -8,8 +8,8 @@
 
 #include "base/fd.hpp"
 
-// A log of a sandbox, in two files of bounded size. Each piece is a byte for its
-// stream, its length in three bytes with the lowest first, and its data.
+// A log of a sandbox, in two files of bounded size. Each entry has one byte for its stream, its
+// length in three little-endian bytes, and its data.
 namespace hutch::sandbox {
 
 enum class Stream : std::uint8_t { out = 1, err = 2 };
@@ -25,17 +25,17 @@ class LogWriter {
   explicit LogWriter(BorrowedFd directory, const char* name = output_log_name)
       : directory_(directory), name_(name) {}
 
-  /// A full disk loses the piece, and must not stop the sandbox.
+  /// If the disk is full the entry is lost, since that must not stop the sandbox.
   void append(Stream stream, std::string_view data) noexcept;
   /// Whether anything was appended since the last call.
-  bool take_news() { return std::exchange(has_news_, false); }
+  bool take_activity() { return std::exchange(has_activity_, false); }
 
  private:
   BorrowedFd directory_;
   const char* name_;
   Fd file_;
   std::size_t size_ = 0;
-  bool has_news_ = false;
+  bool has_activity_ = false;
 };
 
 using LogSink = std::function<void(Stream, std::string_view)>;
@@ -45,12 +45,12 @@ class LogCursor {
  public:
   LogCursor(BorrowedFd directory, const char* name) : directory_(directory), name_(name) {}
 
-  /// Passes on the pieces that have been completed since the last call.
+  /// Calls `sink` for each entry that has been completed since the last call.
   void read_new(const LogSink& sink);
 
  private:
   [[nodiscard]] bool is_current(const Fd& file) const;
-  void move_on(Fd next, const LogSink& sink);
+  void switch_to(Fd next, const LogSink& sink);
   void drain(const LogSink& sink);
 
   BorrowedFd directory_;

@@ -8,16 +8,16 @@
 
 #include "hutch/process.hpp"
 #include "netns/port.hpp"
-#include "runtime/config/change.hpp"
+#include "runtime/config/settings.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/spec/spec.hpp"
 
-// What clients and a supervisor say to each other. Each request has a connection to itself, and
-// any answer may be an error instead.
+// The messages between clients and a supervisor. Each request has a connection to itself, and any
+// answer may be an error instead.
 namespace hutch::sandbox::protocol {
 
-/// A supervisor refuses a request that it does not know, but passes over an unknown key. So this
-/// goes up with each key that changes what a request means.
+/// A supervisor rejects an unknown request, but ignores an unknown key. So raise this version with
+/// each key that changes what a request means.
 inline constexpr int version = 2;
 
 /// Which of a command's streams the client wants.
@@ -30,7 +30,7 @@ struct StreamOptions {
 struct Location {
   std::string store;
   std::string id;
-  /// Of the image, lowest first.
+  /// The image's layers, lowest first.
   std::vector<std::string> layers;
   bool user_attributes = false;
 };
@@ -42,15 +42,15 @@ struct Debug {
 
 // A new supervisor's first request is one of the next two, with the sandbox's lock.
 
-/// Comes with the init program too, and the gateway's if there is a way out. Answered as `Exec` is.
+/// Also carries the init program, and the gateway's if one is needed. Answered as `Exec` is.
 struct Start {
   static constexpr std::string_view name = "start";
   Location location;
-  StreamOptions wiring;
+  StreamOptions streams;
   TerminalSize terminal_size;
-  /// Those of the starter's variables that say whom the host trusts.
+  /// The starter's variables that name the host's certificate authorities.
   std::vector<std::string> gateway_environment;
-  /// Or else the supervisor forks, and the starter reaps the parent.
+  /// If this is false, the supervisor forks and the starter reaps the parent.
   bool stays_child = false;
 };
 
@@ -66,16 +66,16 @@ struct Exec {
   static constexpr std::string_view name = "exec";
   /// Its variables add to the sandbox's, and an empty directory or user means the sandbox's.
   spec::Process process;
-  StreamOptions wiring;
+  StreamOptions streams;
   std::optional<std::chrono::milliseconds> timeout;
-  /// The end of the connection is as a timeout. Otherwise the command runs on.
+  /// If this is true, closing the connection kills the command as a timeout does.
   bool ends_with_client = false;
 };
 
-/// Comes with a socket for each stream that the wiring asked for, in their usual order.
+/// Carries a socket for each requested stream, in the order stdin, stdout, stderr.
 struct Started {
   static constexpr std::string_view name = "started";
-  /// Of an `Exec`'s command.
+  /// Set only in the answer to `Exec`.
   pid_t pid = 0;
 };
 
@@ -88,9 +88,9 @@ struct Exited {
 struct Signal {
   static constexpr std::string_view name = "signal";
   int number = 0;
-  /// To the command's whole process group, as a terminal sends Ctrl-C.
+  /// Signals the command's process group, as a terminal does for Ctrl-C.
   bool to_group = false;
-  /// To every process that an `Exec`'s command started. It may be sent after `Exited` too.
+  /// Signals every process that an `Exec`'s command started. This works after `Exited` too.
   bool to_all = false;
 };
 
@@ -100,21 +100,21 @@ struct Resize {
   TerminalSize size;
 };
 
-/// Answered by `Exited`, once all that the sandbox had on the host is gone.
+/// Answered by `Exited`, once the sandbox's cgroups, ports and namespaces are gone.
 struct Wait {
   static constexpr std::string_view name = "wait";
 };
 
-/// Sends the image's stop signal, and SIGKILL after `grace`. Answered as `Wait` is.
+/// Sends the image's stop signal, and SIGKILL after `timeout`. Answered as `Wait` is.
 struct Stop {
   static constexpr std::string_view name = "stop";
-  std::chrono::milliseconds grace{0};
+  std::chrono::milliseconds timeout{0};
   /// The client holds the lock and will start the sandbox again, so `auto_remove` does not apply.
   bool restarts = false;
 };
 
-/// Publishes a TCP port until the sandbox stops, unless one leads to that guest port already.
-/// Answered in kind, with the port that does.
+/// Publishes a TCP port until the sandbox stops, unless that guest port is published already.
+/// Answered by a `Publish` with the port in use.
 struct Publish {
   static constexpr std::string_view name = "publish";
   netns::Port port;
@@ -129,7 +129,7 @@ struct WaitUntilIdle {
 
 struct Idle {
   static constexpr std::string_view name = "idle";
-  /// Those of the commands that still have a process.
+  /// The pids of the commands that still have a process.
   std::vector<int> pids;
 };
 
@@ -152,9 +152,9 @@ struct Unpause {
   static constexpr std::string_view name = "unpause";
 };
 
-/// Keeps the sandbox's files still for as long as this connection lasts: the answer waits for the
-/// copies that are coming in, and later ones wait for the hold. If the sandbox has to be thawed
-/// sooner, an error follows.
+/// Keeps the sandbox's files from changing while this connection is open. The answer waits for
+/// running copies into the sandbox, and later ones wait for the hold. If the sandbox has to be
+/// thawed sooner, an error follows.
 struct Hold {
   static constexpr std::string_view name = "hold";
   /// Also freezes the sandbox, if it has cgroups.

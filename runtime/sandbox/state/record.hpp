@@ -16,7 +16,6 @@
 #include "netns/port.hpp"
 #include "netns/veth.hpp"
 #include "runtime/cgroup/paths.hpp"
-#include "runtime/config/change.hpp"
 #include "runtime/config/settings.hpp"
 
 namespace hutch::sandbox {
@@ -32,16 +31,16 @@ constexpr bool is_stopped(Status status) {
   return status == Status::created || status == Status::exited;
 }
 
-/// What a sandbox is. Times are nanoseconds since 1970.
+/// The stored description of a sandbox. Times are nanoseconds since 1970.
 struct Record {
   std::string id;
   /// The session id.
   std::string name;
   std::int64_t created = 0;
   Settings settings;
-  /// What it was asked to be, once an update or a fork has made `settings` differ from that.
+  /// The settings that it was created with, if an update or a fork has changed `settings`.
   std::optional<Settings> first_settings;
-  /// If it was made with overrides: what its factory would have made without them.
+  /// The factory's settings without the overrides, if it was made with any.
   std::optional<Settings> factory_settings;
 
   std::string image_id;
@@ -52,33 +51,33 @@ struct Record {
   /// Where else to look for the image.
   std::vector<std::string> image_stores;
 
-  /// Written down before they are made, so that anyone can remove them.
+  /// These are recorded before they are created, so that any later command can remove them.
   cgroup::Paths cgroups;
-  /// With `remove_on_exit`.
+  /// The process whose exit removes the sandbox. Set only with `remove_on_exit`.
   std::optional<ProcessIdentity> owner;
-  /// With a time to live.
+  /// Set only with a time to live.
   std::optional<std::int64_t> expires_at;
   /// With a disk limit, the quota project that its files are in.
   std::uint32_t disk_project = 0;
-  /// Its files are still being made, as a fork's are. If that is cut short, it is deleted with its
-  /// workspace.
+  /// Its files are still being created, as during a fork. If that is interrupted, the sandbox is
+  /// deleted with its workspace.
   bool unfinished = false;
   /// The variables that stand for its vaults' secrets, as of its last start.
   Variables placeholders;
   /// The hosts of this machine's package mirrors, as of its last start, if its policy needs them.
   std::string host_mirrors;
 
-  /// Never stored: its file could not be read. Only the id is known, and perhaps `image_id` and
-  /// `auto_remove`.
+  /// The record's file could not be read, so only the id is known, and perhaps `image_id` and
+  /// `auto_remove`. This field is never stored.
   bool damaged = false;
   void require_intact() const;
 
   /// Call it before changing `settings`.
   void keep_first_settings();
-  /// A copy with the change made. Throws if any part of the change is wrong.
+  /// Returns a copy with the change applied. Throws if any part of the change is invalid.
   [[nodiscard]] Record with(const Change& change) const;
 
-  /// Counts from now.
+  /// The time to live counts from now.
   void set_ttl(std::optional<std::chrono::milliseconds> ttl);
   [[nodiscard]] bool has_expired() const {
     return expires_at && *expires_at <= now_in_nanoseconds();
@@ -89,7 +88,7 @@ struct Record {
     return unfinished || has_expired() || (owner && owner->has_ended());
   }
   /// Whether it must be deleted if it has no supervisor, and `last` is its stored status.
-  [[nodiscard]] bool is_disposable(Status last) const {
+  [[nodiscard]] bool should_be_removed(Status last) const {
     return (settings.auto_remove && last != Status::created) || is_abandoned();
   }
 };
@@ -101,11 +100,11 @@ struct State {
 
   pid_t pid = 0;
   pid_t supervisor_pid = 0;
-  /// The supervisor's `protocol::version`. The first did not record it.
+  /// The supervisor's `protocol::version`. Version 1 did not record it.
   int protocol_version = 1;
   std::optional<uid_t> host_id;
   std::optional<netns::Link> link;
-  /// "nat" or "gateway", if it has a way out.
+  /// "nat" or "gateway", or empty if Hutch does not route its traffic.
   std::string route;
   std::string why_no_nat;
   std::vector<netns::Port> ports;

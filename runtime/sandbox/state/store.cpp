@@ -15,9 +15,10 @@
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/workspace/jobs.hpp"
 
-// A sandbox's creator locks its directory, takes the name and writes the record, and then it
-// exists. Its remover renames the directory, and then releases the name and deletes the files.
+// To create a sandbox, a process locks its directory, takes the name and writes the record. To
+// remove one, it renames the directory, releases the name and deletes the files.
 namespace hutch::sandbox {
 
 struct Store::Directories {
@@ -44,21 +45,21 @@ std::string removed_name(const std::string& id) {
   return id + std::string(removed_suffix);
 }
 
-/// Says, until the result is closed, that a live process is deleting the directory. This is a
-/// read lock of fcntl(2), so whoever holds the directory's flock(2) cannot delay it.
+/// Marks the directory as being deleted, until the result is closed. The mark is a read lock of
+/// fcntl(2), so a holder of the directory's flock(2) cannot delay it.
 Fd mark_as_being_deleted(BorrowedFd directory) {
   Fd own = open_directory(directory, ".");
-  struct flock whole {};
-  whole.l_type = F_RDLCK;
-  check(::fcntl(own.get(), F_OFD_SETLK, &whole), "lock a directory of the store");
+  struct flock range {};
+  range.l_type = F_RDLCK;
+  check(::fcntl(own.get(), F_OFD_SETLK, &range), "lock a directory of the store");
   return own;
 }
 
 bool is_being_deleted(BorrowedFd directory) {
-  struct flock whole {};
-  whole.l_type = F_WRLCK;
-  check(::fcntl(directory.get(), F_OFD_GETLK, &whole), "examine a directory of the store");
-  return whole.l_type != F_UNLCK;
+  struct flock range {};
+  range.l_type = F_WRLCK;
+  check(::fcntl(directory.get(), F_OFD_GETLK, &range), "examine a directory of the store");
+  return range.l_type != F_UNLCK;
 }
 
 std::string link_of(const std::string& name) {
@@ -76,10 +77,10 @@ std::optional<std::string> try_read_link(BorrowedFd directory, const std::string
   }
 }
 
-/// Without the lock, the link could pass to another sandbox between the look and the removal. If
-/// the holder is stopped, the link stays, and the next lookup of that name removes it.
+/// Without the lock, another sandbox could take the link between the check and the removal. If the
+/// lock's holder is suspended, the link stays, and the next lookup of that name removes it.
 void remove_link(BorrowedFd sessions, const std::string& link, const std::string& id,
-                 FileLock::Mode mode) {
+                 FileLock::Mode mode = FileLock::Mode::exclusive) {
   const auto is_ours = [&] { return try_read_link(sessions, link) == id; };
   if (const auto lock = try_acquire_within(sessions, mode, brief_hold, is_ours);
       lock && is_ours()) {
@@ -88,10 +89,6 @@ void remove_link(BorrowedFd sessions, const std::string& link, const std::string
 }
 
 }  // namespace
-
-void RemovedFiles::delete_files() const {
-  remove_tree(parent_, name_);
-}
 
 Store::Store(const std::string& root) : open_(std::make_shared<Directories>(root)) {}
 
@@ -104,7 +101,7 @@ std::optional<Record> Store::try_find(const std::string& text) const {
     return record;
   }
   std::vector<std::string> matches;
-  // A shorter text is as likely to be the name of a session that has gone.
+  // A shorter text might be the name of a removed session, so it is not taken for a prefix.
   if (text.size() >= short_id_length && is_lower_hex(text)) {
     matches = text.size() == id_length ? std::vector{text} : ids();
     std::erase_if(matches, [&](const std::string& id) { return !id.starts_with(text); });
@@ -121,7 +118,7 @@ std::optional<Record> Store::try_find_session(const std::string& name) const {
   const auto id = try_read_link(open_->sessions, link);
   auto record = id ? try_load(*id) : std::nullopt;
   if (id && !record && !try_open(*id)) {
-    release_name(link, *id);
+    remove_link(open_->sessions, link, *id);
   }
   return record;
 }
@@ -134,7 +131,7 @@ std::vector<Record> Store::list() const {
   std::vector<Record> records;
   for (const std::string& name : list_directory(open_->sandboxes)) {
     if (name.ends_with(removed_suffix)) {
-      sweep(name);
+      finish_removal(name);
     } else if (auto record = is_id(name) ? try_load(name) : std::nullopt) {
       records.push_back(std::move(*record));
     }
@@ -143,17 +140,25 @@ std::vector<Record> Store::list() const {
   return records;
 }
 
+std::vector<Record> Store::read_records() const {
+  std::vector<Record> records;
+  for (const std::string& id : ids()) {
+    const auto directory = try_open(id);
+    if (auto record = directory ? directory->try_read_record() : std::nullopt) {
+      records.push_back(std::move(*record));
+    }
+  }
+  return records;
+}
+
 images::ImageUsers Store::image_users() const {
   return [store = *this] {
     std::map<std::string, std::string> users;
-    for (const std::string& id : store.ids()) {
-      const auto directory = store.try_open(id);
-      if (const auto record = directory ? directory->try_read_record() : std::nullopt) {
-        if (record->image_id.empty()) {
-          record->require_intact();  // It may be using any image.
-        }
-        users.emplace(record->image_id, record->damaged ? id : record->name);
+    for (const Record& record : store.read_records()) {
+      if (record.image_id.empty()) {
+        record.require_intact();  // It may be using any image.
       }
+      users.emplace(record.image_id, record.damaged ? record.id : record.name);
     }
     return users;
   };
@@ -176,12 +181,12 @@ Directory Store::open(const std::string& id) const {
 }
 
 std::optional<Store::Created> Store::try_create(const Record& record) const {
-  std::optional<FileLock> unseen = FileLock::acquire(open_->sandboxes, FileLock::Mode::shared);
+  std::optional<FileLock> parent_lock = FileLock::acquire(open_->sandboxes, FileLock::Mode::shared);
   check(::mkdirat(open_->sandboxes.get(), record.id.c_str(), 0700), "create a directory in {}",
         quote(open_->top.path()));
   Directory directory = open(record.id);
   FileLock lock = FileLock::acquire(directory.fd(), FileLock::Mode::exclusive);
-  unseen.reset();
+  parent_lock.reset();
 
   try {
     if (::symlinkat(record.id.c_str(), open_->sessions.get(), link_of(record.name).c_str()) < 0) {
@@ -218,7 +223,7 @@ RemovedFiles Store::erase(const Directory& directory, const Record& record) cons
     if (errno != ENOSPC && errno != EDQUOT) {
       fail_errno("remove the sandbox {}", quote(record.name));
     }
-    // Removing sandboxes is how a full disk is cured, so that must work without room for a name.
+    // Users free a full disk by removing sandboxes, so that must work even if the rename cannot.
     directory.remove_record();
     name = record.id;
   }
@@ -232,25 +237,37 @@ RemovedFiles Store::erase(const Directory& directory, const Record& record) cons
   return {parent, std::move(name), std::move(mark)};
 }
 
+void Store::finish_rollback(const Directory& directory, const Record& record) const {
+  if (!directory.is_rolling_back()) {
+    return;
+  }
+  const std::string staged = fmt::format("{}/{}", directory.path(), rollback_directory);
+  perform_as_root(workspace::Replace{staged + "/upper", directory.path() + "/upper"});
+  if (record.settings.session.agent) {
+    perform_as_root(workspace::Replace{staged + "/files", workspace_files(*this, record)});
+  }
+  remove_tree(directory.fd(), rollback_directory);
+}
+
 std::optional<Record> Store::try_load(const std::string& id) const {
   const auto directory = try_open(id);
   if (!directory) {
-    sweep(removed_name(id));
+    finish_removal(removed_name(id));
     return std::nullopt;
   }
   auto record = directory->try_read_record();
-  // While nobody holds the first lock, every creator that is alive holds the second.
+  // If the parent's lock is free, a creator that is alive holds the lock of its own directory.
   if (!record && FileLock::try_acquire(open_->sandboxes, FileLock::Mode::exclusive).has_value()) {
     const auto abandoned = FileLock::try_acquire(directory->fd(), FileLock::Mode::exclusive);
     record = directory->try_read_record();
     if (abandoned && !record) {
-      sweep(id);
+      finish_removal(id);
     }
   }
   return record;
 }
 
-void Store::sweep(const std::string& name) const {
+void Store::finish_removal(const std::string& name) const {
   const Fd directory = try_open_file(open_->sandboxes, name, O_RDONLY | O_DIRECTORY);
   if (!directory || is_being_deleted(directory)) {
     return;
@@ -260,7 +277,7 @@ void Store::sweep(const std::string& name) const {
     release_names_of(name.substr(0, id_length));
     remains.delete_files();
   } catch (const Error&) {
-    // Its remover was told why. It must not spoil every listing of the others.
+    // The process that removed it got this error. It must not break every later listing.
   }
 }
 
@@ -273,13 +290,9 @@ std::vector<std::string> Store::ids() const {
 void Store::release_names_of(const std::string& id) const {
   for (const std::string& link : list_directory(open_->sessions)) {
     if (try_read_link(open_->sessions, link) == id) {
-      release_name(link, id);
+      remove_link(open_->sessions, link, id);
     }
   }
-}
-
-void Store::release_name(const std::string& link, const std::string& id) const {
-  remove_link(open_->sessions, link, id, FileLock::Mode::exclusive);
 }
 
 }  // namespace hutch::sandbox

@@ -1,10 +1,8 @@
-#include "runtime/sandbox/client/changes.hpp"
+#include "runtime/sandbox/client/read_files.hpp"
 
 #include "runtime/sandbox/client/transfer.hpp"
-#include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/plan/rootless.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
-#include "runtime/sandbox/state/protocol.hpp"
 
 namespace hutch::sandbox {
 
@@ -25,16 +23,17 @@ std::vector<std::string> mount_points_of(const Record& record) {
   return paths;
 }
 
-void read_files(const Handle& sandbox, Stillness stillness,
+void read_files(const Handle& sandbox, Consistency consistency,
                 const std::function<void(const Handle::Locked&)>& work) {
-  const bool needs_hold = stillness != Stillness::none;
+  const bool needs_hold = consistency != Consistency::none;
   while (true) {
     if (!sandbox.directory().has_writable_layer()) {
       prepare_writable_layer(sandbox);
       continue;
     }
-    const auto hold =
-        needs_hold ? sandbox.try_ask(protocol::Hold{stillness == Stillness::frozen}) : std::nullopt;
+    const auto hold = needs_hold
+                          ? sandbox.try_ask(protocol::Hold{consistency == Consistency::frozen})
+                          : std::nullopt;
     const auto has_ended = [&] {
       return wait_for(hold->channel.fd(), POLLIN, std::chrono::milliseconds(0));
     };
@@ -46,7 +45,7 @@ void read_files(const Handle& sandbox, Stillness stillness,
       if (!locked.directory.exists()) {
         sandbox.fail_gone();
       }
-      // This throws the supervisor's reason for thawing. A sandbox that was killed stayed still.
+      // This throws the supervisor's reason for thawing. A sandbox that was killed changed no file.
       if (hold && locked.running && has_ended()) {
         (void)hold->channel.try_receive();
       }
@@ -68,22 +67,6 @@ void require_frozen(const Handle::Locked& sandbox) {
          "first, or see 'hutch doctor'",
          quote(sandbox.record.name));
   }
-}
-
-void with_changes(const Handle& sandbox, bool pause,
-                  const std::function<void(const Changes&)>& read) {
-  const Stillness stillness = pause ? Stillness::frozen : Stillness::no_copies;
-  read_files(sandbox, stillness, [&](const Handle::Locked& locked) {
-    const Record& record = locked.record;
-    record.require_intact();
-    if (pause) {
-      require_frozen(locked);
-    }
-    images::RunConfig config = run_config_of(record);
-    // Variables that were given at run time are often secrets.
-    config.env = record.image_config.env;
-    read({record.image_id, locked.directory.path() + "/upper", mount_points_of(record), config});
-  });
 }
 
 }  // namespace hutch::sandbox

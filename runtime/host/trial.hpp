@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <string_view>
 
+// `hutch doctor` tests each feature of the host by using it, in a process of its own: a trial.
 namespace hutch::host {
 
 /// What `hutch doctor` tries. Each comes after those that it builds on.
@@ -44,5 +46,21 @@ struct Passed {
   static constexpr std::string_view name = "passed";
 };
 inline constexpr std::string_view clean_up = "clean-up";
+
+// `hutch-payload TASK` is the only file in the sandboxes of `hutch doctor`.
+namespace payload {
+
+/// Exits at once.
+inline constexpr const char* nothing = "nothing";
+/// Never exits.
+inline constexpr const char* idle = "idle";
+/// Exits once it has used `spin_time` of CPU.
+inline constexpr const char* spin = "spin";
+inline constexpr std::chrono::milliseconds spin_time{30};
+/// Succeeds if one of `child_count` forks is refused.
+inline constexpr const char* multiply = "multiply";
+inline constexpr int child_count = 16;
+
+}  // namespace payload
 
 }  // namespace hutch::host

@@ -1,8 +1,15 @@
 #pragma once
 
+#include <string>
+
 #include "base/store_directory.hpp"
+#include "hutch/host.hpp"
 
 namespace hutch::host {
+
+/// Tries every feature for the calling user and the store `root`, which need not exist. The trials
+/// use a temporary directory in the store, or else in its nearest ancestor.
+HostReport run_doctor(const std::string& root);
 
 /// Kills a store's sandboxes and deletes all that is in it, damaged or not. It waits for pulls and
 /// loads. If it is interrupted, what is left is still a store.

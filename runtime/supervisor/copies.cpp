@@ -1,25 +1,52 @@
-#include "runtime/supervisor/copy_server.hpp"
+#include "runtime/supervisor/copies.hpp"
 
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
 #include <list>
 
 #include "base/debug.hpp"
+#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/spawn.hpp"
 #include "runtime/container/children.hpp"
+#include "runtime/container/container.hpp"
 #include "runtime/container/rootfs.hpp"
 #include "runtime/container/user.hpp"
+#include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/plan.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/store.hpp"
-#include "runtime/supervisor/copiers.hpp"
 
 namespace hutch::sandbox {
 namespace {
+
+/// Call it after the last change of ids, which clears the setting.
+void die_with_parent(pid_t parent) {
+  check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "follow the supervisor");
+  if (::getppid() != parent) {
+    fail(ErrorCode::not_running, "the sandbox has stopped");
+  }
+}
+
+void serve_copy(Message request, const std::string& user) {
+  const Fd stream = request.take_fd();
+  if (request.is<protocol::CopyIn>()) {
+    copy::Reader reader(stream);
+    copy::receive_tree(container::confine_for_copy(user),
+                       request.as<protocol::CopyIn>().destination, reader);
+  } else {
+    copy::Writer writer(stream);
+    copy::send_tree(container::confine_for_copy(""), request.as<protocol::CopyOut>().source,
+                    writer);
+  }
+}
 
 class CopyServer {
  public:
@@ -30,7 +57,7 @@ class CopyServer {
         copiers_(reaper_, user_of(record_)) {
     prepare_files(directory_, record_, location);
     spec::Spec spec = plan_stored_files(record_, directory_.path(), location);
-    // A sandbox that can no longer start must still give up its files.
+    // Files can still be copied out of a sandbox that cannot start because a bind's source is gone.
     std::erase_if(spec.mounts, [&](const spec::Mount& mount) {
       const bool missing = mount.type == "bind" && !try_status_of(current_directory, mount.source);
       missing_bind_ = missing ? mount.source : missing_bind_;
@@ -46,10 +73,10 @@ class CopyServer {
   }
 
   void serve(Channel starter) {
-    welcome(std::move(starter));
+    add_client(std::move(starter));
     const EventLoop::Watch accepting = loop_.when_readable(listener_, [this] {
       if (Fd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)); socket) {
-        welcome(Channel(std::move(socket), "a client"));
+        add_client(Channel(std::move(socket), "a client"));
       }
     });
     loop_.run_until([this] { return clients_.empty() || is_stopping_; });
@@ -62,7 +89,7 @@ class CopyServer {
   };
   using Clients = std::list<Client>;
 
-  /// A start would make it. A copy to that path must find a directory, as it would afterwards.
+  /// A start would create this directory, so a copy to its path must find it before then too.
   void create_working_directory() const {
     const Root root = Root::at("/");
     try {
@@ -72,21 +99,22 @@ class CopyServer {
             ::fchownat(made.get(), "", owner.uid, owner.gid, AT_EMPTY_PATH);
       });
     } catch (const Error&) {
-      // The start will say why. Until then, files can still be copied out.
+      // The start will report the error. Until then, files can still be copied out.
     }
   }
 
-  void welcome(Channel channel) {
+  void add_client(Channel channel) {
     const auto client = clients_.insert(clients_.end(), Client{std::move(channel)});
     try {
       client->channel.send(protocol::Done{});
-      client->watch = loop_.when_readable(client->channel.fd(), [this, client] { hear(client); });
+      client->watch =
+          loop_.when_readable(client->channel.fd(), [this, client] { handle_request(client); });
     } catch (const Error&) {
       drop(client);
     }
   }
 
-  void hear(Clients::iterator client) {
+  void handle_request(Clients::iterator client) {
     client->watch.reset();
     try {
       Message request = client->channel.receive();
@@ -106,7 +134,7 @@ class CopyServer {
   }
 
   void prepare_for_writing() const {
-    // What was meant for the host's directory would land in the sandbox's own layer.
+    // Files meant for the host's directory would end up in the sandbox's own layer.
     if (!missing_bind_.empty()) {
       throw system_error(ENOENT, fmt::format("mount {}", quote(missing_bind_)));
     }
@@ -123,7 +151,7 @@ class CopyServer {
   }
 
   Directory directory_;
-  /// It comes before the record is read, so a forced removal either finds us or is seen.
+  /// We listen before we read the record, so a forced removal either finds us or is noticed.
   Fd listener_;
   Record record_;
   std::string missing_bind_;
@@ -137,8 +165,48 @@ class CopyServer {
 
 }  // namespace
 
+bool is_copy_request(const Message& message) {
+  return message.is<protocol::CopyIn>() || message.is<protocol::CopyOut>();
+}
+
+void Copiers::start(const Channel& client, Message request, const container::Container* container,
+                    const std::function<void()>& on_exit) {
+  const pid_t parent = ::getpid();
+  const std::string name = request.name;
+  const pid_t copier = container::fork_process({}, client, [&] {
+    container::close_all_except(
+        {client.fd(), request.fds.at(0), container != nullptr ? container->pidfd() : BorrowedFd()});
+    if (container != nullptr) {
+      container->enter_files();
+    }
+    die_with_parent(parent);
+    HUTCH_DEBUG("a copier has entered the sandbox's files");
+    serve_copy(std::move(request), user_);
+    client.send(protocol::Done{});
+  });
+  requests_.emplace(copier, name);
+  reaper_.on_exit(copier, [this, copier, on_exit](int /*status*/) {
+    requests_.erase(copier);
+    if (on_exit) {
+      on_exit();
+    }
+  });
+}
+
+void Copiers::kill_all() {
+  for (const auto& entry : std::exchange(requests_, {})) {
+    reaper_.forget(entry.first);
+    const Child killed_and_reaped(entry.first);
+  }
+}
+
+bool Copiers::any_copies_in() const {
+  return std::ranges::any_of(
+      requests_, [](const auto& entry) { return entry.second == protocol::CopyIn::name; });
+}
+
 void serve_stopped_sandbox(const protocol::Location& location, const Channel& starter) {
-  // A mount namespace goes with its last process, so waiting for it takes a process outside.
+  // A mount namespace is destroyed with its last process, so only another process can wait for it.
   Child(container::fork_process({}, starter, [&] {
     CopyServer(location).serve(Channel(duplicate(starter.fd()), "the starter"));
   })).wait();

@@ -7,7 +7,9 @@
 #include "base/channel.hpp"
 #include "runtime/container/children.hpp"
 #include "runtime/container/container.hpp"
+#include "runtime/sandbox/state/protocol.hpp"
 
+// The sandbox's half of a copy, whether the sandbox is running or stopped.
 namespace hutch::sandbox {
 
 bool is_copy_request(const Message& message);
@@ -16,7 +18,7 @@ bool is_copy_request(const Message& message);
 /// namespace and cgroups, so it cannot see them and they are never frozen.
 class Copiers {
  public:
-  /// What is copied in belongs to `user`.
+  /// Files that are copied in belong to `user`.
   Copiers(container::Reaper& reaper, std::string user) : reaper_(reaper), user_(std::move(user)) {}
   Copiers(const Copiers&) = delete;
   Copiers& operator=(const Copiers&) = delete;
@@ -25,7 +27,7 @@ class Copiers {
   /// The copier answers `client`. Without a `container` to enter, it works on our own root.
   void start(const Channel& client, Message request, const container::Container* container,
              const std::function<void()>& on_exit = {});
-  /// Returns when they have ended.
+  /// Returns when all copiers have ended.
   void kill_all();
 
   [[nodiscard]] bool empty() const { return requests_.empty(); }
@@ -34,8 +36,12 @@ class Copiers {
  private:
   container::Reaper& reaper_;
   std::string user_;
-  /// The name of each one's request.
+  /// The name of each copier's request.
   std::map<pid_t, std::string> requests_;
 };
+
+/// Mounts a stopped sandbox's files, and serves copies until no client is left. Two mounts of one
+/// writable layer would disagree, so all copies share this one. Returns when the mount is gone.
+void serve_stopped_sandbox(const protocol::Location& location, const Channel& starter);
 
 }  // namespace hutch::sandbox

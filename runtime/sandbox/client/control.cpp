@@ -1,0 +1,210 @@
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "base/debug.hpp"
+#include "base/disconnection.hpp"
+#include "base/interrupt.hpp"
+#include "base/interruptible_lock.hpp"
+#include "base/signals.hpp"
+#include "netns/namespace.hpp"
+#include "runtime/sandbox/client/handle.hpp"
+
+// The calls of a Handle that talk to the supervisor: waiting, stopping, updating and removing.
+namespace hutch::sandbox {
+namespace {
+
+std::optional<Channel> try_connect_to_supervisor(const Directory& directory) {
+  std::optional<Channel> supervisor = directory.try_connect();
+  // The first version of the protocol has no debug log.
+  if (supervisor && debug_output() && directory.read_state().protocol_version > 1) {
+    share_debug_output(*supervisor);
+  }
+  return supervisor;
+}
+
+/// Stops a supervisor or a copy server, and waits until it has closed the connection.
+void end_server(const Directory& directory, Directory::Server server) {
+  unless_disconnected([&] {
+    if (const auto channel = directory.try_connect(server)) {
+      channel->send(protocol::Stop{});
+      while (channel->try_receive()) {
+      }
+    }
+  });
+}
+
+/// Sends a request that a supervisor answers when the sandbox has ended. Returns `std::nullopt` if
+/// there is no supervisor, or it dies first.
+std::optional<ExitStatus> try_await_exit(const std::optional<Channel>& supervisor,
+                                         const auto& request, Timeout timeout = {}) {
+  std::optional<ExitStatus> status;
+  if (supervisor) {
+    unless_disconnected([&] {
+      supervisor->send(request);
+      if (pollfd answer{supervisor->fd().get(), POLLIN};
+          !wait_interruptibly({&answer, 1}, timeout)) {
+        fail(ErrorCode::timed_out, "the sandbox is still running after {} ms", timeout->count());
+      }
+      status = supervisor->expect<protocol::Exited>().status;
+    });
+  }
+  return status;
+}
+
+}  // namespace
+
+bool unless_disconnected(const std::function<void()>& work) {
+  try {
+    work();
+    return true;
+  } catch (const Error& error) {
+    if (!is_disconnection(error)) {
+      throw;
+    }
+    return false;
+  }
+}
+
+void share_debug_output(const Channel& supervisor) {
+  try {
+    if (debug_output()) {
+      supervisor.send(protocol::Debug{}, {debug_output()});
+    }
+  } catch (const Error&) {
+    // If the supervisor has gone, the request that follows finds that out too.
+  }
+}
+
+std::optional<Channel> Handle::try_connect() const {
+  const auto directory = store_.try_open(record_.id);
+  if (!directory) {
+    return std::nullopt;
+  }
+  if (auto channel = try_connect_to_supervisor(*directory)) {
+    return channel;
+  }
+  // The process that starts a sandbox holds the lock until the supervisor listens.
+  if (!is_stopped(directory->read_state().status)) {
+    (void)try_lock(FileLock::Mode::shared);
+  }
+  return try_connect_to_supervisor(*directory);
+}
+
+ExitStatus Handle::wait(Timeout timeout) const {
+  while (true) {
+    if (const auto status = try_await_exit(try_connect(), protocol::Wait{}, timeout)) {
+      return *status;
+    }
+    if (const State current = state(); is_stopped(current.status)) {
+      return current.exit;
+    }
+  }
+}
+
+void Handle::wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout) const {
+  using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
+  // The kernel has no event for a new listener, and a test connection would disturb the server.
+  for (auto pause = 1ms; !netns::has_listener(running_state().pid, port);
+       pause = std::min(pause * 2, 20ms)) {
+    if (std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start) >=
+        timeout) {
+      fail(ErrorCode::timed_out, "nothing in the sandbox {} listens on port {} after {} ms",
+           quote(record_.name), port, timeout.count());
+    }
+    throw_if_interrupted();
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void Handle::stop(std::chrono::milliseconds timeout) const {
+  const auto directory = store_.try_open(record_.id);
+  if (!directory) {
+    return;
+  }
+  std::optional<Channel> supervisor = try_connect_to_supervisor(*directory);
+  if (!supervisor && !is_stopped(directory->read_state().status)) {
+    // Reading the state cleans up after a supervisor that died. A start may be slow or suspended,
+    // so it is cancelled and not waited for.
+    if (const auto state = try_state(); state && state->status == Status::starting) {
+      directory->cancel_start();
+    }
+    supervisor = directory->try_connect();
+  }
+  if (!try_await_exit(supervisor, protocol::Stop{timeout})) {
+    (void)try_state();
+  }
+}
+
+void Handle::stop_for_restart(const Locked& locked, std::chrono::milliseconds timeout) const {
+  if (locked.record.settings.auto_remove) {
+    require_current_supervisor("restart it without removing it");
+  }
+  try_await_exit(try_connect_to_supervisor(locked.directory), protocol::Stop{timeout, true});
+}
+
+void Handle::require_current_supervisor(std::string_view purpose) const {
+  const State last = directory().read_state();
+  if (last.status == Status::running && last.protocol_version < protocol::version &&
+      state().status != Status::exited) {
+    fail(ErrorCode::unsupported,
+         "the sandbox was started by an older Hutch, which cannot {}; stop and start it", purpose);
+  }
+}
+
+void Handle::kill(int signal) const {
+  check_signal(signal);
+  if (signal == SIGKILL) {
+    ask(protocol::Stop{});
+  } else {
+    ask(protocol::Kill{signal});
+  }
+}
+
+void Handle::update(const Change& change) const {
+  while (!try_ask(protocol::Update{change})) {
+    if (const Locked locked = lock(); !locked.running) {
+      return locked.directory.write_record(locked.record.with(change));
+    }
+  }
+}
+
+void Handle::remove(bool force, std::chrono::milliseconds timeout) const {
+  const Directory existing = directory();
+  while (true) {
+    if (force) {
+      stop(timeout);
+    }
+    if (force || !existing.try_connect()) {
+      const auto locked =
+          try_lock(FileLock::Mode::exclusive, force ? Timeout(brief_hold) : Timeout());
+      if (!locked) {
+        return remove_without_lock();
+      }
+      if (!locked->running) {
+        return store_.erase(locked->directory, locked->record).delete_files();
+      }
+    }
+    // A sandbox whose supervisor is exiting already counts as stopped.
+    if (const auto state = try_state(); !force && state && !is_stopped(state->status)) {
+      fail(ErrorCode::conflict, "the sandbox {} is running; stop it first, or pass -f",
+           quote(record_.name));
+    }
+  }
+}
+
+void Handle::remove_without_lock() const {
+  const auto directory = store_.try_open(record_.id);
+  const auto record = directory ? directory->try_read_record() : std::nullopt;
+  if (!record) {
+    return;
+  }
+  const RemovedFiles remains = store_.erase(*directory, *record);
+  // A server checks that the sandbox exists after it listens, so it either exits or is found here.
+  end_server(*directory, Directory::Server::supervisor);
+  end_server(*directory, Directory::Server::copies);
+  remains.delete_files();
+}
+
+}  // namespace hutch::sandbox
