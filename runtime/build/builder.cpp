@@ -9,7 +9,7 @@
 #include "images/reference.hpp"
 #include "runtime/build/agent/recipe.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::build {
 namespace {
 
 images::PullPolicy parse_pull_policy(const std::string& text) {
@@ -47,7 +47,8 @@ void report_missing(const BuildContext& context, const images::Image& image) {
 Builder::Builder(BuildContext context)
     : context_(std::move(context)), images_(context_.open_images()) {}
 
-images::PinnedImage Builder::build(const images::Request& base, const Environment& environment) {
+images::PinnedImage Builder::build(const images::Request& base,
+                                   const sandbox::Environment& environment) {
   images::PinnedImage pinned = acquire(base);
   if (!environment.empty()) {
     pinned.image = in_context(fmt::format("building on {}", quote(base.reference)), [&] {
@@ -97,16 +98,17 @@ images::PinnedImage Builder::build_agent(images::Request request, bool use_cache
   return pinned;
 }
 
-images::Image Builder::run_steps(images::Image image, const Environment& steps, bool use_cache) {
+images::Image Builder::run_steps(images::Image image, const sandbox::Environment& steps,
+                                 bool use_cache) {
   std::vector<std::pair<images::Digest, images::Digest>> uncached;
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    const BuildStep& step = steps[index];
+    const sandbox::BuildStep& step = steps[index];
     const images::Digest key = step.cache_key(image.id);
     const auto run = [&] {
       const std::string position = fmt::format("{} of {}", index + 1, steps.size());
       context_.print(fmt::format("Step {}: {}", position, step.title));
       return in_context(fmt::format("step {} ({})", position, step.title),
-                        [&] { return run_step(context_, provisions(), image, step); });
+                        [&] { return run_step(context_, downloads(), image, step); });
     };
     if (use_cache) {
       image = images_.derive(key, true, run);
@@ -122,17 +124,17 @@ images::Image Builder::run_steps(images::Image image, const Environment& steps, 
   return image;
 }
 
-const Provisions& Builder::provisions() {
-  if (!provisions_) {
-    provisions_ = plan_provisions(images::read_host_settings(context_.options.package_mirror),
-                                  context_.options.host_network);
+const DownloadSettings& Builder::downloads() {
+  if (!downloads_) {
+    downloads_ = plan_downloads(images::read_host_settings(context_.options.package_mirror),
+                                context_.options.host_network);
   }
-  return *provisions_;
+  return *downloads_;
 }
 
-ImageSource::ImageSource(const SandboxConfig& config, const Settings& settings)
+ImageSource::ImageSource(const SandboxConfig& config, const sandbox::Settings& settings)
     : request{settings.image, parse_pull_policy(config.pull), config.platform},
-      environment(plan_environment(config)),
+      environment(sandbox::plan_environment(config)),
       userns(config.userns) {
   for (const std::filesystem::path& store : config.image_stores) {
     stores.push_back(std::filesystem::absolute(store));
@@ -140,11 +142,12 @@ ImageSource::ImageSource(const SandboxConfig& config, const Settings& settings)
   }
 }
 
-images::PinnedImage ImageSource::acquire(const Store& store, const BuildOptions& options) const {
+images::PinnedImage ImageSource::acquire(const sandbox::Store& store,
+                                         const BuildOptions& options) const {
   images::PinnedImage pinned =
       Builder({store, stores, userns, options}).build(request, environment);
   HUTCH_DEBUG("resolved the image to {}", pinned.image.id);
   return pinned;
 }
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

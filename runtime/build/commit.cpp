@@ -7,34 +7,35 @@
 #include "runtime/sandbox/client/read_files.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::build {
 
-void with_commit_job(const Handle& sandbox, bool pause,
+void with_commit_job(const sandbox::Handle& sandbox, bool pause,
                      const std::function<void(images::CommitJob&)>& commit) {
-  const Consistency consistency = pause ? Consistency::frozen : Consistency::no_copies_in;
-  read_files(sandbox, consistency, [&](const Handle::Locked& locked) {
-    const Record& record = locked.record;
+  const sandbox::Consistency consistency =
+      pause ? sandbox::Consistency::frozen : sandbox::Consistency::no_copies_in;
+  sandbox::read_files(sandbox, consistency, [&](const sandbox::Handle::Locked& locked) {
+    const sandbox::Record& record = locked.record;
     record.require_intact();
     if (pause) {
-      require_frozen(locked);
+      sandbox::require_frozen(locked);
     }
     images::CommitJob job{.base = images::Digest::parse(record.image_id),
                           .upper = locked.directory.path() + "/upper",
-                          .mount_points = mount_points_of(record)};
+                          .mount_points = sandbox::mount_points_of(record)};
     commit(job);
   });
 }
 
-images::NamedImage commit(const Handle& sandbox, const CommitOptions& options) {
-  const Store& store = sandbox.store();
-  const Record& record = sandbox.record();
+images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& options) {
+  const sandbox::Store& store = sandbox.store();
+  const sandbox::Record& record = sandbox.record();
   record.require_intact();
   const std::string name = options.name.empty() ? "" : images::canonical_tag(options.name);
   std::vector<std::string> environment = record.image_config.env;
   for (const std::string& instruction : options.changes) {
     in_context("a change", [&] {
       check_text(instruction);
-      set_variables(environment, parse_instruction(instruction, environment));
+      sandbox::set_variables(environment, parse_instruction(instruction, environment));
     });
   }
 
@@ -47,7 +48,7 @@ images::NamedImage commit(const Handle& sandbox, const CommitOptions& options) {
     with_commit_job(sandbox, options.pause, [&](images::CommitJob& job) {
       job.author = options.author;
       job.comment = options.comment;
-      job.config = run_config_of(record);
+      job.config = sandbox::run_config_of(record);
       // The variables that were given at run time are left out, since they are often secrets.
       job.config.env = environment;
       job.config.labels.emplace(images::label::committed, "1");
@@ -65,4 +66,4 @@ images::NamedImage commit(const Handle& sandbox, const CommitOptions& options) {
   }
 }
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

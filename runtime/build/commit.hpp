@@ -5,13 +5,13 @@
 #include "images/store.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::build {
 
 /// Calls `commit` with a job for the sandbox's writable layer, under the rules of `read_files`.
-void with_commit_job(const Handle& sandbox, bool pause,
+void with_commit_job(const sandbox::Handle& sandbox, bool pause,
                      const std::function<void(images::CommitJob&)>& commit);
 
 /// Makes an image of a sandbox's files and settings, whether or not it is running.
-images::NamedImage commit(const Handle& sandbox, const CommitOptions& options);
+images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& options);
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

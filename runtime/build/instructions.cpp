@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 
 // A value may be a secret, so no error shows one.
-namespace hutch::sandbox {
+namespace hutch::build {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -107,4 +107,4 @@ Words parse_instruction(std::string_view instruction, const Words& environment) 
   return entries;
 }
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

@@ -1,5 +1,3 @@
-#include "runtime/build/step_runner.hpp"
-
 #include <algorithm>
 #include <array>
 
@@ -11,13 +9,14 @@
 #include "images/package_hosts.hpp"
 #include "images/program.hpp"
 #include "netns/vaults.hpp"
+#include "runtime/build/builder.hpp"
 #include "runtime/build/commit.hpp"
 #include "runtime/build/transcript.hpp"
 #include "runtime/sandbox/client/start.hpp"
 #include "runtime/sandbox/client/transfer.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::build {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -39,37 +38,37 @@ std::string in_build_directory(std::string_view name) {
   return fmt::format("{}/{}", build_directory, name);
 }
 
-Handle start_sandbox(const BuildContext& context, const Provisions& provisions,
-                     const images::Image& parent) {
+sandbox::Handle start_sandbox(const BuildContext& context, const DownloadSettings& downloads,
+                              const images::Image& parent) {
   SandboxConfig config{.image_name = parent.id,
                        .working_dir = "",
                        .user = "0:0",
-                       .mounts = provisions.mounts,
+                       .mounts = downloads.mounts,
                        .network = context.options.host_network ? "host" : "unrestricted",
                        .hostname = "build",
                        .entrypoint = "",
                        .security_opt = {"seccomp=builtin"},
                        .userns = context.userns,
                        .remove_on_exit = true,
-                       .allowed_local_ports = provisions.local_ports};
-  Settings settings = make_settings(config);
+                       .allowed_local_ports = downloads.local_ports};
+  sandbox::Settings settings = sandbox::make_settings(config);
   settings.egress.gateway_only = true;
-  if (!provisions.logins.empty()) {
+  if (!downloads.logins.empty()) {
     settings.egress.policy.vaults = {netns::build_vault};
   }
-  NewSandbox wanted{"build-" + random_hex(short_id_length), std::move(settings),
-                    context.open_images().acquire({parent.id, images::PullPolicy::never}),
-                    context.image_stores};
-  return try_run(context.store, std::move(wanted)).value().handle;
+  sandbox::NewSandbox wanted{"build-" + random_hex(sandbox::short_id_length), std::move(settings),
+                             context.open_images().acquire({parent.id, images::PullPolicy::never}),
+                             context.image_stores};
+  return sandbox::try_run(context.store, std::move(wanted)).value().handle;
 }
 
 /// The sandbox in which one step runs. It is removed with this object.
 class StepSandbox {
  public:
-  StepSandbox(const BuildContext& context, const Provisions& provisions,
+  StepSandbox(const BuildContext& context, const DownloadSettings& downloads,
               const images::Image& parent)
       : context_(context), sandbox_(in_context("starting 'tail -f /dev/null' in the image", [&] {
-          return start_sandbox(context, provisions, parent);
+          return start_sandbox(context, downloads, parent);
         })) {}
   StepSandbox(const StepSandbox&) = delete;
   StepSandbox& operator=(const StepSandbox&) = delete;
@@ -83,25 +82,25 @@ class StepSandbox {
 
   /// Adds a file that the step can read, but that is left out of the image.
   void add_temporary_file(const std::string& path, std::string_view content) {
-    copy_in_content(sandbox_, path, content, 0644);
+    sandbox::copy_in_content(sandbox_, path, content, 0644);
     temporary_files_.push_back(path);
   }
 
-  void give_logins_to_gateway(const Provisions& provisions) const {
-    netns::write_build_vaults(sandbox_.directory().fd(), provisions.logins, provisions.authorities);
+  void give_logins_to_gateway(const DownloadSettings& downloads) const {
+    netns::write_build_vaults(sandbox_.directory().fd(), downloads.logins, downloads.authorities);
   }
 
   void add_micromamba() const {
     if (const Words programs = images::find_in_path("micromamba"); !programs.empty()) {
-      copy_in(sandbox_, {programs.front(), true}, {in_build_directory("micromamba")});
+      sandbox::copy_in(sandbox_, {programs.front(), true}, {in_build_directory("micromamba")});
     }
   }
 
   void run(std::string_view script, const Words& arguments, const Words& variables) const {
     Words command = {"sh", in_build_directory(script)};
     command.insert(command.end(), arguments.begin(), arguments.end());
-    const RemoteCommand running =
-        exec(sandbox_, {{.args = command, .env = variables}, {.out = true, .err = Output::merge}});
+    const sandbox::RemoteCommand running = sandbox::exec(
+        sandbox_, {{.args = command, .env = variables}, {.out = true, .err = Output::merge}});
 
     Transcript transcript(
         [&](std::string_view line) { context_.print(fmt::format("  {}", line)); });
@@ -123,7 +122,8 @@ class StepSandbox {
 
   /// Reads a file that the scripts write for us.
   [[nodiscard]] std::string read_result(std::string_view name) const {
-    std::string answer = copy_out_content(sandbox_, in_build_directory(name), largest_result);
+    std::string answer =
+        sandbox::copy_out_content(sandbox_, in_build_directory(name), largest_result);
     check_text(answer);
     return answer;
   }
@@ -142,7 +142,7 @@ class StepSandbox {
 
  private:
   const BuildContext& context_;
-  const Handle sandbox_;
+  const sandbox::Handle sandbox_;
   Words temporary_files_ = {build_directory};
 };
 
@@ -187,17 +187,17 @@ void BuildContext::print(std::string_view line) const {
   }
 }
 
-images::Digest run_step(const BuildContext& context, const Provisions& provisions,
-                        const images::Image& parent, const BuildStep& step) {
-  if (!gateway_has_tls && !provisions.logins.empty()) {
+images::Digest run_step(const BuildContext& context, const DownloadSettings& downloads,
+                        const images::Image& parent, const sandbox::BuildStep& step) {
+  if (!gateway_has_tls && !downloads.logins.empty()) {
     fail(ErrorCode::unsupported,
          "keeping the password of the host's mirror or proxy from a build needs TLS; pass it on "
          "with "
          "--network host, or build Hutch with -DHUTCH_GATEWAY_TLS=ON");
   }
-  StepSandbox step_sandbox(context, provisions, parent);
-  if (!provisions.logins.empty()) {
-    step_sandbox.give_logins_to_gateway(provisions);
+  StepSandbox step_sandbox(context, downloads, parent);
+  if (!downloads.logins.empty()) {
+    step_sandbox.give_logins_to_gateway(downloads);
   }
   step_sandbox.add_temporary_file(in_build_directory("step.sh"), step_script);
   step_sandbox.add_temporary_file(in_build_directory("actions.sh"), actions_script);
@@ -206,7 +206,7 @@ images::Digest run_step(const BuildContext& context, const Provisions& provision
     step_sandbox.add_temporary_file(in_build_directory(name), content);
   }
   Words outside_build_directory;
-  for (const auto& [path, content] : provisions.files) {
+  for (const auto& [path, content] : downloads.files) {
     step_sandbox.add_temporary_file(path, content);
     if (!path.starts_with(build_directory)) {
       outside_build_directory.push_back(path);
@@ -219,16 +219,16 @@ images::Digest run_step(const BuildContext& context, const Provisions& provision
   }
 
   // Only the command gets the host's variables, so that no record holds their passwords.
-  Words variables = to_checked_entries(provisions.variables);
+  Words variables = sandbox::to_checked_entries(downloads.variables);
   variables.insert(variables.end(), step.variables.begin(), step.variables.end());
   step_sandbox.run("step.sh", step.action, variables);
 
   Words kept = step.variables;
   const std::string exported = step_sandbox.read_result("variables");
   const auto lines = split(exported, '\n');
-  set_variables(kept, {lines.begin(), lines.end()});
+  sandbox::set_variables(kept, {lines.begin(), lines.end()});
   images::RunConfig config = parent.config;
-  set_variables(config.env, kept);
+  sandbox::set_variables(config.env, kept);
 
   step_sandbox.run("indexes.sh", outside_build_directory, kept);
   const std::string named = images::list_package_hosts(step_sandbox.read_result("indexes"));
@@ -240,4 +240,4 @@ images::Digest run_step(const BuildContext& context, const Provisions& provision
   return step_sandbox.commit(config, step.title);
 }
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

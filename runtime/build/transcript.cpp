@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::build {
 
 void Transcript::add(std::string_view output) {
   for (const char byte : output) {
@@ -47,4 +47,4 @@ std::string Transcript::last_lines() const {
   return text;
 }
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace hutch::sandbox {
+namespace hutch::build {
 
 /// Takes a line without its newline.
 using LineSink = std::function<void(std::string_view)>;
@@ -35,4 +35,4 @@ class Transcript {
   std::deque<std::string> last_;
 };
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

@@ -46,7 +46,7 @@ bool reuse(const sandbox::Handle& existing, const sandbox::SandboxRequest& reque
 }
 
 std::optional<sandbox::Handle> try_make(const sandbox::Store& store, const std::string& session_id,
-                                        const sandbox::ImageSource& image,
+                                        const build::ImageSource& image,
                                         const sandbox::SandboxRequest& request, Goal goal) {
   const auto with_image = [&] {
     return sandbox::NewSandbox{session_id, request.settings, image.acquire(store, {}), image.stores,
@@ -88,7 +88,7 @@ struct SandboxFactory::Impl {
     const sandbox::SandboxRequest request{sandbox::make_settings(wanted, host_port),
                                           wanted.platform,
                                           overrides ? std::optional(settings) : std::nullopt};
-    const sandbox::ImageSource image(wanted, request.settings);
+    const build::ImageSource image(wanted, request.settings);
     // Others may create or remove the session's sandbox between any two steps.
     while (true) {
       const auto existing = sandbox::Handle::try_find_session(home, session_id);
@@ -125,7 +125,7 @@ Result<SandboxFactory> SandboxFactory::get_instance(const std::optional<SandboxC
 Result<SandboxFactory> SandboxFactory::open(const SandboxConfig& config) {
   return guarded([&] {
     const sandbox::Settings settings = sandbox::make_settings(config);
-    const sandbox::ImageSource image(config, settings);
+    const build::ImageSource image(config, settings);
     auto impl = std::make_shared<Impl>(with_absolute_paths(config), settings);
     (void)image.acquire(impl->store, {});
     return SandboxFactory(std::move(impl));

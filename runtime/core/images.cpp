@@ -46,7 +46,7 @@ Result<ImageInfo> build_image(const SandboxConfig& config, const BuildOptions& o
                                .userns = config.userns,
                                .packages = config.packages,
                                .setup_script = config.setup_script};
-    const sandbox::ImageSource source(wanted, sandbox::make_settings(wanted));
+    const build::ImageSource source(wanted, sandbox::make_settings(wanted));
     const sandbox::Store store(config.root);
     const images::PinnedImage built = source.acquire(store, options);
     const images::Store images(store.directory(), source.stores);
@@ -58,7 +58,7 @@ Result<ImageInfo> build_image(const SandboxConfig& config, const BuildOptions& o
 }
 
 Result<std::string> Sandbox::commit(const CommitOptions& options) const {
-  return guarded([&] { return sandbox::commit(impl_->handle, options).id.text(); });
+  return guarded([&] { return build::commit(impl_->handle, options).id.text(); });
 }
 
 struct ImageStore::Impl {
@@ -98,9 +98,9 @@ Result<ImageInfo> ImageStore::find(const std::string& image) const {
 
 Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& options) const {
   return guarded([&] {
-    return impl_->describe(sandbox::Builder({.store = impl_->sandboxes(),
-                                             .image_stores = impl_->image_stores,
-                                             .options = {.verbosity = impl_->verbosity}})
+    return impl_->describe(build::Builder({.store = impl_->sandboxes(),
+                                           .image_stores = impl_->image_stores,
+                                           .options = {.verbosity = impl_->verbosity}})
                                .pull({name, options}));
   });
 }
@@ -136,8 +136,8 @@ Result<ImageInfo> ImageStore::commit(const std::string& session_id, const std::s
     if (!handle) {
       fail(ErrorCode::not_found, "there is no session {}", quote(session_id));
     }
-    return impl_->describe(sandbox::commit(
-        *handle, {.name = name, .changes = changes, .verbosity = impl_->verbosity}));
+    return impl_->describe(
+        build::commit(*handle, {.name = name, .changes = changes, .verbosity = impl_->verbosity}));
   });
 }
 

@@ -48,7 +48,7 @@ std::optional<SandboxStats> read_stats(const sandbox::Handle& handle) {
 Result<Sandbox> create_sandbox(const SandboxConfig& config, const CreateOptions& options) {
   return guarded([&] {
     sandbox::Settings settings = check_request(config, options);
-    const sandbox::ImageSource image(config, settings);
+    const build::ImageSource image(config, settings);
     const sandbox::Store store(config.root);
     auto handle = sandbox::try_create(
         store, {options.session_id.value_or(""), std::move(settings),
@@ -64,7 +64,7 @@ Result<AttachedSandbox> run_sandbox(const SandboxConfig& config, const CreateOpt
                                     const AttachOptions& attach) {
   return guarded([&] {
     sandbox::Settings settings = check_request(config, options);
-    const sandbox::ImageSource image(config, settings);
+    const build::ImageSource image(config, settings);
     const sandbox::Store store(config.root);
     sandbox::NewSupervisor supervisor = sandbox::spawn_supervisor();
     auto started =

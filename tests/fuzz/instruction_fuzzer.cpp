@@ -8,7 +8,7 @@ using Words = std::vector<std::string>;
 
 void check_instruction(std::string_view text) {
   const Words environment = {"A=one two", "BARE"};
-  if (Words entries; accepts([&] { entries = sandbox::parse_instruction(text, environment); })) {
+  if (Words entries; accepts([&] { entries = build::parse_instruction(text, environment); })) {
     require(!entries.empty(), "an instruction sets something");
     for (const std::string& entry : entries) {
       require(entry.find('=') != std::string::npos && entry.front() != '=', "an entry has a name");
@@ -16,7 +16,7 @@ void check_instruction(std::string_view text) {
   }
   if (text.find_first_of("'\n") == std::string_view::npos) {
     const std::string value(text);
-    require(sandbox::parse_instruction("ENV B='" + value + "'", environment) == Words{"B=" + value},
+    require(build::parse_instruction("ENV B='" + value + "'", environment) == Words{"B=" + value},
             "text in single quotes stays as it is");
   }
 }

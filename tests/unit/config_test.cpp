@@ -253,7 +253,7 @@ TEST(Signals, ByNameOrNumber) {
 TEST(Instructions, EnvFollowsADockerfilesRules) {
   const auto after = [](const std::string& instruction) {
     Words environment = {"OLD=was"};
-    set_variables(environment, parse_instruction(instruction, environment));
+    set_variables(environment, build::parse_instruction(instruction, environment));
     return environment;
   };
   EXPECT_EQ(after(R"(ENV A=1  B="two $OLD" C='$OLD' D=\$OLD\ x E=)"),

@@ -1,11 +1,13 @@
 #include "images/package_hosts.hpp"
-#include "runtime/build/provisions.hpp"
+#include "runtime/build/download_settings.hpp"
 #include "runtime/build/transcript.hpp"
 #include "runtime/config/build_steps.hpp"
 #include "tests/unit/refusal.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::build {
 namespace {
+
+using namespace sandbox;
 
 using testing::ElementsAre;
 using testing::HasSubstr;
@@ -89,12 +91,12 @@ TEST(HostSettings, NugetGivesItsSourcesButNotThoseInComments) {
               ElementsAre("https://new"));
 }
 
-TEST(Provisions, TheHostsLoopbackGetsAnotherNameAndOnlyItsMirrorsPorts) {
+TEST(DownloadSettings, TheHostsLoopbackGetsAnotherNameAndOnlyItsMirrorsPorts) {
   const images::HostSettings host =
       settings_of({{"GOPROXY", "http://u:p@localhost:3000/go|https://127.example.com,direct"},
                    {"PIP_INDEX_URL", "http://127.0.0.1/simple"}},
                   {}, "Acquire::http::Proxy \"http://[::1]:3142\";");
-  Provisions plan = plan_provisions(host, false);
+  DownloadSettings plan = plan_downloads(host, false);
   EXPECT_EQ(plan.variables["GOPROXY"],
             "http://host.hutch.internal:3000/go|https://127.example.com,direct");
   EXPECT_EQ(plan.variables["PIP_TRUSTED_HOST"], "host.hutch.internal");
@@ -102,12 +104,12 @@ TEST(Provisions, TheHostsLoopbackGetsAnotherNameAndOnlyItsMirrorsPorts) {
               HasSubstr("Acquire::http::Proxy \"http://host.hutch.internal:3142\";"));
   EXPECT_THAT(plan.local_ports, ElementsAre(3000, 80, 3142));
 
-  plan = plan_provisions(host, true);
+  plan = plan_downloads(host, true);
   EXPECT_EQ(plan.variables["PIP_INDEX_URL"], "http://127.0.0.1/simple");
   EXPECT_THAT(plan.local_ports, IsEmpty());
 }
 
-TEST(Provisions, NoToolSeesAPassword) {
+TEST(DownloadSettings, NoToolSeesAPassword) {
   const images::HostSettings host = settings_of(
       {{"GOPROXY", "https://go:s3cret@a.test|direct"},
        {"PIP_EXTRA_INDEX_URL", "https://pip:s3c,ret%40@a.test/one https://s3cret@a.test/two"},
@@ -119,7 +121,7 @@ TEST(Provisions, NoToolSeesAPassword) {
        {"/home/.nuget/NuGet/NuGet.Config",
         R"(<packageSources><add value="https://n:s3cret@a.test"/></packageSources>)"}},
       "Acquire::http::Proxy \"http://apt:s3cret@proxy.test\";");
-  Provisions plan = plan_provisions(host, false);
+  DownloadSettings plan = plan_downloads(host, false);
   for (const Values& visible : {plan.variables, plan.files}) {
     EXPECT_THAT(visible, testing::Each(testing::Pair(testing::_, testing::Not(HasSubstr("s3c")))));
   }
@@ -131,18 +133,16 @@ TEST(Provisions, NoToolSeesAPassword) {
   }
   EXPECT_THAT(values, testing::IsSupersetOf({"pip:s3c,ret@", "s3cret:", "s3cret", "apt:s3cret"}));
 
-  EXPECT_THAT(plan_provisions(settings_of({{"http_proxy", "proxy.test"}}), false).logins,
-              IsEmpty());
+  EXPECT_THAT(plan_downloads(settings_of({{"http_proxy", "proxy.test"}}), false).logins, IsEmpty());
   for (const char* url : {"ftp://u:s3cret@a.test", "https://u:s3/cret@a.test"}) {
-    EXPECT_REFUSED(plan_provisions(settings_of({{"PIP_FIND_LINKS", url}}), false),
-                   "cannot be kept");
+    EXPECT_REFUSED(plan_downloads(settings_of({{"PIP_FIND_LINKS", url}}), false), "cannot be kept");
   }
 }
 
-TEST(Provisions, AStarInNoProxyStandsAlone) {
+TEST(DownloadSettings, AStarInNoProxyStandsAlone) {
   const images::HostSettings host =
       settings_of({{"no_proxy", "a.test,*"}, {"GOPROXY", "http://localhost"}});
-  EXPECT_EQ(plan_provisions(host, false).variables["no_proxy"], "*");
+  EXPECT_EQ(plan_downloads(host, false).variables["no_proxy"], "*");
 }
 
 TEST(PackageHosts, AnImagesAnswerGivesOnlyPlainHosts) {
@@ -171,4 +171,4 @@ TEST(Transcript, RemembersABoundedEnd) {
 }
 
 }  // namespace
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

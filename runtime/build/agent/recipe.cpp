@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::build {
 namespace {
 
 constexpr std::string_view scarce_script =
@@ -37,28 +37,30 @@ constexpr std::string_view conda_packages =
 constexpr std::string_view npm_packages =
     "docx pptxgenjs pdf-lib pdftk@0.0.0-rc.0 md-to-pdf @mermaid-js/mermaid-cli sharp";
 
-BuildStep install(std::string_view manager, std::string_view packages,
-                  std::vector<std::string> variables) {
+sandbox::BuildStep install(std::string_view manager, std::string_view packages,
+                           std::vector<std::string> variables) {
   const std::vector<std::string_view> names = split(packages, ' ');
-  BuildStep step = install_step(manager, {names.begin(), names.end()});
+  sandbox::BuildStep step = sandbox::install_step(manager, {names.begin(), names.end()});
   step.variables = std::move(variables);
   return step;
 }
 
 }  // namespace
 
-Environment agent_recipe() {
-  BuildStep finish = script_step("hutch-check, and the settings of Chromium", finish_script);
+sandbox::Environment agent_recipe() {
+  sandbox::BuildStep finish =
+      sandbox::script_step("hutch-check, and the settings of Chromium", finish_script);
   finish.files["hutch-check"] = check_program;
   return {
       install("apt", debian_packages, {"LANG=C.UTF-8"}),
       // conda's libraries come with copies of curl, ffmpeg and others. Debian's go first.
       install("conda", conda_packages,
               {"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/conda/bin"}),
-      script_step("what some mirrors lack: Rust, pikepdf, markitdown, backtrader", scarce_script),
+      sandbox::script_step("what some mirrors lack: Rust, pikepdf, markitdown, backtrader",
+                           scarce_script),
       install("npm", npm_packages,
               {"PUPPETEER_SKIP_DOWNLOAD=1", "PUPPETEER_EXECUTABLE_PATH=/usr/bin/chromium"}),
       finish};
 }
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

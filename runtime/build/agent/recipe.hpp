@@ -2,12 +2,12 @@
 
 #include "runtime/config/build_steps.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::build {
 
 inline constexpr const char* agent_image = "hutch:agent";
 inline constexpr const char* agent_base = "hutch:base";
 
 /// Returns the steps that turn `agent_base` into `agent_image`.
-Environment agent_recipe();
+sandbox::Environment agent_recipe();
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build

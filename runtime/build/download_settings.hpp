@@ -7,14 +7,14 @@
 #include "images/host_settings.hpp"
 #include "netns/policy/secret.hpp"
 
-namespace hutch::sandbox {
+namespace hutch::build {
 
 /// Where a build's sandbox has its scripts, settings and caches. It is not saved in the image.
 inline constexpr const char* build_directory = "/.hutch-build";
 
 /// The settings that make a build step download as the host would. The step can read them, but they
 /// are not saved in the image.
-struct Provisions {
+struct DownloadSettings {
   std::map<std::string, std::string> variables;
   /// The keys are paths in the sandbox.
   std::map<std::string, std::string> files;
@@ -29,6 +29,6 @@ struct Provisions {
 };
 
 /// On the host's network there is no gateway, so URLs keep their hosts and their passwords.
-Provisions plan_provisions(const images::HostSettings& host, bool on_host_network);
+DownloadSettings plan_downloads(const images::HostSettings& host, bool on_host_network);
 
-}  // namespace hutch::sandbox
+}  // namespace hutch::build
