@@ -12,7 +12,7 @@ namespace hutch {
 
 /// This is enough for a holder that only reads and renames a few files. An operation that must
 /// proceed even if the holder is stopped waits no longer than this.
-inline constexpr std::chrono::milliseconds brief_hold{1000};
+inline constexpr std::chrono::milliseconds short_lock_timeout{1000};
 
 FileLock acquire_interruptibly(BorrowedFd directory);
 

@@ -59,7 +59,7 @@ void require_ours(const struct stat& status) {
 /// A mistyped --root must not change the mode of someone's directory and fill it with our files.
 void require_empty(BorrowedFd directory) {
   const auto is_foreign = [](const std::string& name) {
-    return name != StoreDirectory::filesystems_own &&
+    return name != StoreDirectory::lost_and_found &&
            !name.starts_with(StoreDirectory::temporary_prefix) &&
            !name.starts_with(fmt::format(".{}.", format_file));
   };

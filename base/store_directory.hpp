@@ -14,7 +14,7 @@ class StoreDirectory {
   static constexpr int format_version = 1;
   static constexpr const char* format_file = "format";
   /// A directory with no other names than these counts as empty.
-  static constexpr const char* filesystems_own = "lost+found";
+  static constexpr const char* lost_and_found = "lost+found";
   static constexpr const char* temporary_prefix = ".hutch-";
 
   /// An empty `path` means `$HUTCH_ROOT`, or else the default.

@@ -26,7 +26,7 @@ inline std::string mark_as_injected(const std::string& certificates) {
 }
 
 /// Removes each text that `mark_as_injected` made.
-inline std::string without_lent(std::string_view bundle) {
+inline std::string without_injected(std::string_view bundle) {
   const std::string first = "\n" + std::string(first_injected_line) + "\n";
   const std::string last = std::string(last_injected_line) + "\n";
   std::string own;

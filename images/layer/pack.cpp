@@ -112,7 +112,7 @@ class Packer {
 
   /// A sandbox that rewrites or copies its CA bundle also writes the CAs that Hutch injected.
   void add_bundle(TarEntry entry, BorrowedFd file) {
-    const std::string own = without_lent(read_all(file, 2 * largest_bundle));
+    const std::string own = without_injected(read_all(file, 2 * largest_bundle));
     entry.size = own.size();
     tar_.add(entry, own);
   }

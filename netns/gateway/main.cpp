@@ -66,7 +66,7 @@ void serve_supervisor(const Channel& supervisor, Gateway& gateway, std::optional
 int main() {
   using namespace hutch;
   const Channel supervisor(Fd(helper_channel_fd), "the supervisor");
-  netns::Gateway gateway(Channel(Fd(netns::protocol::questions_fd), "the supervisor"));
+  netns::Gateway gateway(Channel(Fd(netns::protocol::requests_fd), "the supervisor"));
   std::optional<netns::Server> server;
   // Threads may still be at work, so nothing that they use is ever destroyed.
   try {

@@ -11,7 +11,7 @@
 // no file of the store.
 namespace hutch::netns::protocol {
 
-inline constexpr int questions_fd = 4;
+inline constexpr int requests_fd = 4;
 
 struct Done {
   static constexpr std::string_view name = "done";

@@ -29,7 +29,7 @@ void remove_entries(BorrowedFd top) {
   check(::renameat(top.get(), "images", top.get(), ("deleted-" + random_hex(16)).c_str()),
         "move the images aside");
   for (const std::string& name : list_directory(top)) {
-    if (name != StoreDirectory::format_file && name != StoreDirectory::filesystems_own) {
+    if (name != StoreDirectory::format_file && name != StoreDirectory::lost_and_found) {
       remove_tree(top, name);
     }
   }

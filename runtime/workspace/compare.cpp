@@ -53,7 +53,7 @@ bool is_ca_bundle(const struct stat& status, const std::string& name) {
 }
 
 std::string own_certificates(const Node& bundle, const std::string& name) {
-  return images::without_lent(
+  return images::without_injected(
       read_all(open_file(bundle.parent, name, read_flags), images::largest_bundle));
 }
 

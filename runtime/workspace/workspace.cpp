@@ -154,7 +154,7 @@ void Workspace::remove_if_made_for(const StoreDirectory& store, const std::strin
                                    const std::string& creator) {
   const auto is_its_own = [&](const Workspace& one) { return one.record().creator == creator; };
   // Whoever holds the lock for longer is removing the workspace, or will when its start fails.
-  try_remove(store, session_id, is_its_own, brief_hold);
+  try_remove(store, session_id, is_its_own, short_lock_timeout);
 }
 
 std::string Workspace::path_of(const std::string& store_path, const std::string& session_id) {

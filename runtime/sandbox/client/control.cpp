@@ -178,7 +178,7 @@ void Handle::remove(bool force, std::chrono::milliseconds timeout) const {
     }
     if (force || !existing.try_connect()) {
       const auto locked =
-          try_lock(FileLock::Mode::exclusive, force ? Timeout(brief_hold) : Timeout());
+          try_lock(FileLock::Mode::exclusive, force ? Timeout(short_lock_timeout) : Timeout());
       if (!locked) {
         return remove_without_lock();
       }

@@ -52,7 +52,7 @@ std::optional<State> try_recover(const Handle& sandbox, const Directory& directo
                                  const State& seen) {
   // A start can be slow, as a fork's is. If the lock is free, its starter has died.
   const bool is_starting = seen.status == Status::starting;
-  const auto locked = sandbox.try_lock(Mode::exclusive, is_starting ? 0ms : brief_hold);
+  const auto locked = sandbox.try_lock(Mode::exclusive, is_starting ? 0ms : short_lock_timeout);
   if (locked ? locked->running : !directory.exists() || directory.try_connect()) {
     return std::nullopt;
   }
@@ -104,7 +104,7 @@ std::optional<Observation> Handle::try_observe() const {
     } else if (const bool has_exited = state.status == Status::exited;
                state.status == Status::running ||
                // A supervisor records the exit just before it hangs up.
-               !wait_for(supervisor->fd(), POLLIN, has_exited ? brief_hold : 0ms)) {
+               !wait_for(supervisor->fd(), POLLIN, has_exited ? short_lock_timeout : 0ms)) {
       current = live_state(state, *record);
     }
     if (current) {

@@ -87,7 +87,7 @@ class Files {
     if (static_cast<std::size_t>(status_of(file).st_size) > images::largest_bundle) {
       return std::nullopt;
     }
-    return Bundle{*path, *node, images::without_lent(read_all(file, images::largest_bundle))};
+    return Bundle{*path, *node, images::without_injected(read_all(file, images::largest_bundle))};
   }
 
  private:

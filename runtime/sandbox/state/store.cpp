@@ -82,7 +82,7 @@ std::optional<std::string> try_read_link(BorrowedFd directory, const std::string
 void remove_link(BorrowedFd sessions, const std::string& link, const std::string& id,
                  FileLock::Mode mode = FileLock::Mode::exclusive) {
   const auto is_ours = [&] { return try_read_link(sessions, link) == id; };
-  if (const auto lock = try_acquire_within(sessions, mode, brief_hold, is_ours);
+  if (const auto lock = try_acquire_within(sessions, mode, short_lock_timeout, is_ours);
       lock && is_ours()) {
     remove_file(sessions, link);
   }
