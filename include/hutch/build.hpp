@@ -14,7 +14,7 @@ namespace hutch {
 struct BuildOptions {
   /// For the image. May be empty.
   std::string name{};
-  /// Takes every step again.
+  /// Runs every step again.
   bool no_cache = false;
   /// Lets the steps reach whatever the host does, its own addresses included.
   bool host_network = false;

@@ -12,7 +12,7 @@ int build(CommandLine& line) {
   bool quiet = false;
   line.option("--config", "FILE", file, "YAML or JSON with base, packages and setup_script");
   line.option("-t,--tag", "NAME", options.name, "The image's name");
-  line.flag("--no-cache", options.no_cache, "Take every step again");
+  line.flag("--no-cache", options.no_cache, "Run every step again");
   line.option("--network", "MODE", network, "For the steps: unrestricted (default) or host");
   line.option("--mirror", "URL", options.package_mirror, "A Debian mirror, in place of the host's");
   line.flag("-q,--quiet", quiet, "Show a step's output only if it fails");

@@ -96,7 +96,7 @@ TEST_F(Cleanup, ALongLivedSandboxAccumulatesNothing) {
         .out;
   };
   const std::size_t at_first = lines(holdings()).size();
-  constexpr std::size_t rounds = 12;
+  constexpr std::size_t rounds = 32;
   for (std::size_t round = 0; round < rounds; ++round) {
     prepare("box", "usleep 1000 &");
     store.must({"exec", "-t", "--timeout", "1h", "box", "true"});
@@ -105,7 +105,8 @@ TEST_F(Cleanup, ALongLivedSandboxAccumulatesNothing) {
     store.must({"cp", "box:/etc/passwd", host.path()});
     EXPECT_EQ(ask(static_cast<int>(box.integer("/network/ports/0/host")), ""), "echo:");
   }
-  // A few cgroups are kept for reuse. A leak would leave something from every round.
+  // A few cgroups are kept for reuse, with four lines each. A leak would leave something from every
+  // round.
   EXPECT_TRUE(eventually([&] { return lines(holdings()).size() < at_first + rounds; }))
       << holdings();
   store.must({"rm", "-f", "box"});
