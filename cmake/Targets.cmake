@@ -1,9 +1,36 @@
+# hutch_precompile(NAME HEADER...) precompiles headers for the modules, helpers and tests that are
+# declared after it, in this directory and below. Only GCC gains enough from it.
+function(hutch_precompile name)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+    add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+    list(TRANSFORM ARGN REPLACE ".+" "<\\0>" OUTPUT_VARIABLE headers)
+    target_precompile_headers(${name} PRIVATE ${headers})
+    target_include_directories(${name} SYSTEM PRIVATE
+      $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+    target_link_libraries(${name} PRIVATE nlohmann_json::nlohmann_json)
+    set(HUTCH_PRECOMPILED ${name} PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(hutch_use_precompiled target)
+  if(HUTCH_PRECOMPILED)
+    target_precompile_headers(${target} REUSE_FROM ${HUTCH_PRECOMPILED})
+    # A program would get -fPIE, which the precompiled header was not made with.
+    target_compile_options(${target} PRIVATE -fPIC)
+  endif()
+endfunction()
+
+hutch_precompile(hutch_precompiled algorithm array charconv chrono filesystem functional list map
+  memory mutex optional set span string vector fmt/core.h nlohmann/json.hpp)
+
 # hutch_module(NAME SOURCES ... [APART ...] [USES ...] [PRIVATE_USES ...]) makes the archive
 # hutch_NAME. The sources that are APART stay out of its unity build. They define templates that the
 # others must see only as declarations.
 function(hutch_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;APART;USES;PRIVATE_USES")
   add_library(hutch_${name} STATIC ${arg_SOURCES} ${arg_APART})
+  hutch_use_precompiled(hutch_${name})
   set_source_files_properties(${arg_APART} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(hutch_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE_USES})
 endfunction()
@@ -25,6 +52,7 @@ function(hutch_helper name)
     return()
   endif()
   add_executable(${name} ${arg_SOURCES})
+  hutch_use_precompiled(${name})
   target_link_libraries(${name} PRIVATE ${arg_USES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HUTCH_HELPER_DIRECTORY})
   if(arg_STATIC)
@@ -37,6 +65,7 @@ endfunction()
 
 # A helper that runs among an image's files, where no loader or sanitizer library can be relied on.
 function(hutch_helper_for_sandboxes name)
+  set(HUTCH_PRECOMPILED "")
   hutch_helper(${name} ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${name} PRIVATE -fno-sanitize=all -fno-exceptions)

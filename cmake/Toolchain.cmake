@@ -28,14 +28,17 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # With relative paths, every checkout shares one cache.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  # With relative paths, every checkout shares one cache. Precompiled headers need the sloppiness.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+    CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 
 add_compile_options(
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
   $<$<BOOL:${HUTCH_WERROR}>:-Werror>
   -fstack-protector-strong -ffunction-sections -fdata-sections)
+# GCC collects its garbage from 128 MiB on, which a unity build would reach again and again.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 if(HUTCH_STATIC)

@@ -12,6 +12,11 @@ add_subdirectory(sandbox/plan)
 add_subdirectory(sandbox/client)
 add_subdirectory(supervisor)
 
+# What follows only passes work on, so optimizing it further would cost build time and gain nothing.
+if(NOT HUTCH_STATIC)
+  add_compile_options($<$<CONFIG:Release>:-O1>)
+endif()
+
 add_subdirectory(build)
 add_subdirectory(agent)
 add_subdirectory(desktop)

@@ -5,12 +5,15 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(CMAKE_UNITY_BUILD OFF)
 # Optimizing GoogleTest's macros takes longer than running them.
 add_compile_options(-O0 -U_FORTIFY_SOURCE)
+hutch_precompile(hutch_tests_precompiled algorithm chrono filesystem functional optional fmt/core.h
+  gmock/gmock.h)
 
 # hutch_test(NAME [HAS_FULL] SOURCES ... [USES ...]) makes a test program and tells CTest about it.
 # Suites named Full* are long variants. With HAS_FULL they run as NAME_full, under the label `full`.
 function(hutch_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "HAS_FULL" "" "SOURCES;USES")
   add_executable(${name} ${arg_SOURCES})
+  hutch_use_precompiled(${name})
   target_link_libraries(${name} PRIVATE hutch_test_support ${arg_USES})
   add_test(NAME ${name} COMMAND ${name} --gtest_filter=-Full*)
   if(arg_HAS_FULL)
