@@ -1,14 +1,15 @@
-# hutch_precompile(NAME HEADER...) precompiles headers for the modules, helpers and tests that are
-# declared after it, in this directory and below. Only GCC gains enough from it.
+# hutch_precompile(NAME HEADERS ... USES ...) precompiles headers for the modules, helpers and tests
+# that are declared after it, in this directory and below. Only GCC gains enough from it.
 function(hutch_precompile name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;USES")
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
     file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
     add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
-    list(TRANSFORM ARGN REPLACE ".+" "<\\0>" OUTPUT_VARIABLE headers)
+    list(TRANSFORM arg_HEADERS REPLACE ".+" "<\\0>" OUTPUT_VARIABLE headers)
     target_precompile_headers(${name} PRIVATE ${headers})
     target_include_directories(${name} SYSTEM PRIVATE
       $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-    target_link_libraries(${name} PRIVATE nlohmann_json::nlohmann_json)
+    target_link_libraries(${name} PRIVATE ${arg_USES})
     set(HUTCH_PRECOMPILED ${name} PARENT_SCOPE)
   endif()
 endfunction()
@@ -21,8 +22,11 @@ function(hutch_use_precompiled target)
   endif()
 endfunction()
 
-hutch_precompile(hutch_precompiled algorithm array charconv chrono filesystem functional list map
-  memory mutex optional set span string vector fmt/core.h nlohmann/json.hpp)
+hutch_precompile(hutch_precompiled
+  HEADERS
+    algorithm array charconv chrono filesystem functional list map memory mutex optional set span
+    string vector fmt/core.h nlohmann/json.hpp
+  USES nlohmann_json::nlohmann_json)
 
 # hutch_module(NAME SOURCES ... [APART ...] [USES ...] [PRIVATE_USES ...]) makes the archive
 # hutch_NAME. The sources that are APART stay out of its unity build. They define templates that the

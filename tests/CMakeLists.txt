@@ -5,8 +5,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(CMAKE_UNITY_BUILD OFF)
 # Optimizing GoogleTest's macros takes longer than running them.
 add_compile_options(-O0 -U_FORTIFY_SOURCE)
-hutch_precompile(hutch_tests_precompiled algorithm chrono filesystem functional optional fmt/core.h
-  gmock/gmock.h)
+hutch_precompile(hutch_tests_precompiled
+  HEADERS algorithm chrono filesystem functional optional fmt/core.h gmock/gmock.h
+  USES GTest::gmock)
 
 # hutch_test(NAME [HAS_FULL] SOURCES ... [USES ...]) makes a test program and tells CTest about it.
 # Suites named Full* are long variants. With HAS_FULL they run as NAME_full, under the label `full`.

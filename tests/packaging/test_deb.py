@@ -5,7 +5,7 @@ import pytest
 
 from harness import BUILD, require_program, run
 from installing import (
-    BUILD_PATIENCE,
+    BUILD_TIMEOUT,
     CONSUMER,
     build_environment,
     copy_checkout,
@@ -37,7 +37,7 @@ test ! -e /usr/libexec/hutch
 def make_deb(build: Path, directory: Path) -> Path:
     for program in ("dpkg-shlibdeps", "file", "man"):
         require_program(program)
-    run("cpack", "--config", build / "CPackConfig.cmake", "-B", directory, timeout=BUILD_PATIENCE)
+    run("cpack", "--config", build / "CPackConfig.cmake", "-B", directory, timeout=BUILD_TIMEOUT)
     (package,) = directory.glob("hutch_*.deb")
     return package
 
@@ -67,7 +67,7 @@ def test_a_package_with_debians_directories(tmp_path: Path) -> None:
     source, environment = copy_checkout(tmp_path / "source"), build_environment()
     options = ["-DCMAKE_INSTALL_PREFIX=/usr", "-DHUTCH_BUILD_TESTS=OFF", environment["CMAKE_ARGS"]]
     run("cmake", "-S", source, "-B", source / "build", *options, env=environment)
-    run("cmake", "--build", source / "build", timeout=BUILD_PATIENCE)
+    run("cmake", "--build", source / "build", timeout=BUILD_TIMEOUT)
     package = make_deb(source / "build", tmp_path)
     shutil.rmtree(source)
     contents = run("dpkg-deb", "--contents", package)

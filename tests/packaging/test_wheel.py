@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import HUTCH, run
-from installing import BUILD_PATIENCE, build_environment, copy_checkout, run_without_checkout
+from installing import BUILD_TIMEOUT, build_environment, copy_checkout, run_without_checkout
 
 pytestmark = pytest.mark.full
 
@@ -46,7 +46,7 @@ def test_a_wheel_from_the_sdist_in_a_new_venv(tmp_path: Path) -> None:
     shutil.rmtree(source)
     pip = make_venv(tmp_path / "builder", "--system-site-packages") / "pip"
     make_wheel = [pip, "wheel", *OFFLINE, *tmp_path.glob("hutch-*.tar.gz")]
-    run(*make_wheel, cwd=tmp_path, env=build_environment(), timeout=BUILD_PATIENCE)
+    run(*make_wheel, cwd=tmp_path, env=build_environment(), timeout=BUILD_TIMEOUT)
 
     (wheel,) = tmp_path.glob("hutch-*.whl")
     with zipfile.ZipFile(wheel) as archive:
@@ -66,7 +66,7 @@ def test_pip_install_from_git(tmp_path: Path) -> None:
         run(*git, *step)
     venv = make_venv(tmp_path / "venv", "--system-site-packages")
     install = [venv / "pip", "install", *OFFLINE, f"git+{source.as_uri()}"]
-    run(*install, env=build_environment(), timeout=BUILD_PATIENCE)
+    run(*install, env=build_environment(), timeout=BUILD_TIMEOUT)
     shutil.rmtree(source)
     assert_usable(venv)
 

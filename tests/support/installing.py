@@ -7,7 +7,7 @@ from typing import Any
 
 from harness import BUILD, CHECKOUT, run
 
-BUILD_PATIENCE = 1400
+BUILD_TIMEOUT = 1400
 CONSUMER = CHECKOUT / "tests/packaging/consumer"
 
 

@@ -8,7 +8,7 @@
 #include "netns/gateway/http/replacer.hpp"
 #include "netns/policy/secret.hpp"
 
-// What is done to the head of a request on its way out.
+// What is done to the head of a request before it is sent on.
 namespace hutch::netns::http {
 
 /// Where a connection leads. The path is not used.
