@@ -38,6 +38,8 @@ if(HUTCH_STATIC)
 endif()
 
 target_sources(hutch_image_content PRIVATE stream/gzip_decoder.cpp)
+# As an object of its own, it can be replaced by the static build's decoder in a test.
+set_source_files_properties(stream/gzip_decoder.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(hutch_image_content PRIVATE PkgConfig::ISAL)
 
 # The worker's side of a pull, and what it shares with the client.
