@@ -22,7 +22,7 @@ int initial_debug_output() {
     return parse_integer<int>(fd).value_or(-1);
   }
   const std::string wanted = variable("HUTCH_DEBUG");
-  return wanted.empty() || wanted == "0" || wanted == "false" ? -1 : STDERR_FILENO;
+  return wanted == "1" || wanted == "true" ? STDERR_FILENO : -1;
 }
 
 std::atomic<int>& current_debug_output() {

@@ -24,6 +24,10 @@ std::uint64_t start_time_of(pid_t pid) {
 
 }  // namespace
 
+std::string current_boot_id() {
+  return std::string(trim(read_file(current_directory, "/proc/sys/kernel/random/boot_id")));
+}
+
 ProcessIdentity ProcessIdentity::current() {
   return of(::getpid());
 }
@@ -31,7 +35,7 @@ ProcessIdentity ProcessIdentity::current() {
 ProcessIdentity ProcessIdentity::of(pid_t pid) {
   return {pid, start_time_of(pid),
           status_of(open_file(current_directory, "/proc/self/ns/pid", O_PATH)).st_ino,
-          std::string(trim(read_file(current_directory, "/proc/sys/kernel/random/boot_id")))};
+          current_boot_id()};
 }
 
 Fd ProcessIdentity::open() const {

@@ -26,4 +26,7 @@ struct ProcessIdentity {
   [[nodiscard]] bool has_ended() const;
 };
 
+/// The kernel picks a new one at each boot.
+std::string current_boot_id();
+
 }  // namespace hutch

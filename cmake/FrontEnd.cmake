@@ -3,7 +3,7 @@
 # parts of base/. So beyond those they can include the public API and nothing else.
 set(view ${PROJECT_BINARY_DIR}/front_end)
 set(general base64 debug disconnection error exchange fd files interrupt io json output_file result
-  saved_text signals spawn standard_fds terminal text units variable)
+  saved_text spawn standard_fds terminal text units variable)
 list(TRANSFORM general REPLACE ".+" "base/\\0.hpp")
 
 file(REMOVE_RECURSE ${view})

@@ -21,6 +21,14 @@ enum class ErrorCode {
   command_not_executable = 9,  ///< The program is there, but cannot be run.
 };
 
+/// The exit status that stands for a failure, as in Docker and in shells.
+constexpr int exit_status_for(ErrorCode code) {
+  if (code == ErrorCode::command_not_found) {
+    return 127;
+  }
+  return code == ErrorCode::command_not_executable ? 126 : 125;
+}
+
 /// The one error type. The public API returns it in a `Result` and never throws it.
 class HUTCH_EXPORT Error : public std::exception {
  public:

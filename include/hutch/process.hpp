@@ -152,6 +152,9 @@ class HUTCH_EXPORT Process {
   std::shared_ptr<Impl> impl_;
 };
 
+/// Takes "TERM", "SIGTERM", "RTMIN+3" or a number, in either case.
+HUTCH_EXPORT Result<int> signal_number(std::string_view name);
+
 /// Starts a child process that copies from the descriptor `source` to `sink` until either ends,
 /// even if this program ends first. It joins a command's stream to a file. Returns its pid, which
 /// the caller must reap. Its exit code is 0, or else the errno with which the copy failed.

@@ -78,7 +78,8 @@ class HUTCH_EXPORT Sandbox {
   /// Signals its command. SIGKILL ends every process, and returns when they have gone.
   Result<void> kill(int signal = SIGKILL) const;
   /// Returns how its command ended, or fails with `timed_out`. As in Docker, a sandbox that was
-  /// never started has the code 0.
+  /// never started has the code 0. With `auto_remove`, the status outlives the sandbox only in the
+  /// handle whose `start` or `restart` ran it.
   Result<ExitStatus> wait(std::optional<std::chrono::milliseconds> timeout = {}) const;
   /// Freezes every process.
   Result<void> pause() const;

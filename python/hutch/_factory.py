@@ -144,9 +144,9 @@ class SandboxFactory:
 
         Each must have all of `labels`.
         """
-        # Leaving such a label out would match more sandboxes than the caller meant.
-        if labels and None in labels.values():
-            raise TypeError("a label to list by needs a value")
+        # Leaving out a label without a value would match more sandboxes than the caller meant.
+        if labels is not None and (not isinstance(labels, Mapping) or None in labels.values()):
+            raise TypeError('labels must be names with values, as in {"team": "red"}')
         with logged("list sandboxes"):
             found = self._native.list(bool(all), encode_variables(labels))
             return [self._wrap(native) for native in found]

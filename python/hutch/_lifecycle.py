@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import timedelta
-from signal import SIGKILL, Signals
+from signal import SIGKILL
 from typing import Any, Literal, cast, overload
 
 from hutch import _native
@@ -41,15 +41,13 @@ class Lifecycle:
 
     def kill(self, signal: int | str = SIGKILL) -> None:
         """Signals its command, by number or by a name such as "HUP". SIGKILL ends every process."""
-        if isinstance(signal, str):
-            name = "SIG" + signal.upper().removeprefix("SIG")
-            if name not in Signals.__members__:
-                raise InvalidArgumentError(f"unknown signal {signal!r}", "invalid_argument")
-            signal = Signals[name]
-        self._native.kill(signal)
+        self._native.kill(_native.signal_number(signal) if isinstance(signal, str) else signal)
 
     def wait(self, timeout: float | None = None) -> int:
-        """Waits until it stops, and returns its exit status, which is 128 + N after signal N."""
+        """Waits until it stops, and returns its exit status, which is 128 + N after signal N.
+
+        As in Docker, one that was never started gives 0 at once.
+        """
         return self._native.wait(None if timeout is None else timedelta(seconds=timeout)).code
 
     def pause(self) -> None:
@@ -61,7 +59,7 @@ class Lifecycle:
         self._native.unpause()
 
     def update(self, **fields: Any) -> None:
-        """Changes limits and allow-lists, which are named as in SandboxConfig, for good.
+        """Changes limits and allow-lists, which are named as in SandboxConfig, across restarts.
 
         None removes a limit; for `pids_limit`, -1 does. If any part is refused, nothing
         changes.
@@ -98,6 +96,8 @@ class Lifecycle:
 
         With `follow`, returns an iterator of chunks, which ends when the sandbox stops.
         """
+        if tail is not None and tail < 0:
+            raise InvalidArgumentError("tail cannot be negative", "invalid_argument")
         chunks = iter(self._native.open_logs(tail, follow, stdout, stderr).read, b"")
         return chunks if follow else b"".join(chunks)
 

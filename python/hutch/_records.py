@@ -85,7 +85,7 @@ class SnapshotInfo:
 
 @dataclass(frozen=True)
 class FileChange:
-    """What became of one path."""
+    """A path that was added, changed or deleted."""
 
     kind: Literal["added", "changed", "deleted"]
     path: str

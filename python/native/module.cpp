@@ -45,6 +45,8 @@ void bind_process(py::module_& module) {
       .def("kill", method(&Process::kill))
       .def("send_signal", method(&Process::send_signal))
       .def("resize", method(&Process::resize));
+  module.def("signal_number",
+             [](const std::string& name) { return call([&] { return signal_number(name); }); });
   module.def("spawn_relay",
              [](int source, int sink) { return call([&] { return spawn_relay(source, sink); }); });
 }

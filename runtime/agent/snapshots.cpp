@@ -4,7 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/units.hpp"
-#include "runtime/sandbox/client/read_files.hpp"
+#include "runtime/sandbox/client/consistency.hpp"
 #include "runtime/sandbox/client/start.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"

@@ -4,7 +4,7 @@
 #include "images/labels.hpp"
 #include "images/reference.hpp"
 #include "runtime/build/instructions.hpp"
-#include "runtime/sandbox/client/read_files.hpp"
+#include "runtime/sandbox/client/consistency.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 
 namespace hutch::build {

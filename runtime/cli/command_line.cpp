@@ -195,7 +195,7 @@ std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_
                                             std::size_t most) {
   option("--root", "DIR", global().root, "The store (default: $HUTCH_ROOT)");
   option("--image-store", "DIR", global().image_stores, "A further, read-only store of images");
-  bool debug = false;
+  std::optional<bool> debug;
   flag("--debug", debug, "Log each stage of the work to stderr");
   if (impl_->describing) {
     throw impl_->synopsis(usage);
@@ -213,7 +213,7 @@ std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_
   }
 
   if (debug) {
-    set_debug_output(standard_error);
+    set_debug_output(*debug ? standard_error : BorrowedFd());
   }
   std::vector<std::string> operands = impl_->operands();
   if (operands.size() < least) {

@@ -1,5 +1,4 @@
 #include "base/error.hpp"
-#include "base/signals.hpp"
 #include "base/units.hpp"
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/flags.hpp"
@@ -79,7 +78,7 @@ int kill(CommandLine& line) {
   std::string name = "KILL";
   line.option("-s,--signal", "SIGNAL", name, "By name or number (default: KILL)");
   const Words ids = parse_ids(line);
-  return for_each_sandbox(line, ids, &Sandbox::kill, parse_signal(name));
+  return for_each_sandbox(line, ids, &Sandbox::kill, unwrap(signal_number(name)));
 }
 
 int wait(CommandLine& line) {

@@ -10,9 +10,6 @@
 namespace hutch::cli {
 namespace {
 
-constexpr int exit_not_executable = 126;
-constexpr int exit_not_found = 127;
-
 std::size_t count_characters(std::string_view utf8) {
   return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xc0) != 0x80; });
 }
@@ -55,14 +52,7 @@ void print_table(const std::vector<Row>& rows) {
 
 int report(const Error& error) {
   note(error.message());
-  switch (error.code()) {
-    case ErrorCode::command_not_found:
-      return exit_not_found;
-    case ErrorCode::command_not_executable:
-      return exit_not_executable;
-    default:
-      return exit_hutch_failed;
-  }
+  return exit_status_for(error.code());
 }
 
 int for_each_operand(std::span<const std::string> operands,

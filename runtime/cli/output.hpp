@@ -10,8 +10,6 @@
 
 namespace hutch::cli {
 
-inline constexpr int exit_hutch_failed = 125;
-
 /// Data, to stdout. A failed write is an error.
 void print(std::string_view text);
 void print_line(std::string_view text);

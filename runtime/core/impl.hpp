@@ -12,9 +12,19 @@
 namespace hutch {
 
 struct Sandbox::Impl {
+  Impl(sandbox::Handle sandbox, std::shared_ptr<KnownSessions> sessions)
+      : handle(std::move(sandbox)), known(std::move(sessions)) {}
+
+  /// A sandbox with `auto_remove` may be gone before anyone waits for it. Its exit status is then
+  /// only in the connection through which it was started, so that is kept.
+  void remember(sandbox::RemoteCommand started) const;
+  [[nodiscard]] std::shared_ptr<const sandbox::RemoteCommand> remembered() const;
+
   sandbox::Handle handle;
   /// The factory's, if it came from one, so that the factory lists its forks too.
   std::shared_ptr<KnownSessions> known;
+  mutable std::mutex mutex;
+  mutable std::shared_ptr<const sandbox::RemoteCommand> last_run;
 };
 
 struct ProcessStreams {
@@ -44,8 +54,7 @@ struct Process::Impl {
 /// Converts between the public handles and the objects inside them.
 struct Core {
   static Sandbox wrap(sandbox::Handle handle, std::shared_ptr<KnownSessions> known = {}) {
-    return Sandbox(
-        std::make_shared<Sandbox::Impl>(Sandbox::Impl{std::move(handle), std::move(known)}));
+    return Sandbox(std::make_shared<Sandbox::Impl>(std::move(handle), std::move(known)));
   }
   static Process wrap(sandbox::RemoteCommand command, bool has_terminal) {
     return Process(std::make_shared<Process::Impl>(std::move(command), has_terminal));

@@ -1,4 +1,5 @@
 #include "base/result.hpp"
+#include "base/signals.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/sandbox/client/start.hpp"
 
@@ -64,8 +65,28 @@ sandbox::Change to_change(const SandboxUpdate& update, const sandbox::Handle& ha
 
 }  // namespace
 
+void Sandbox::Impl::remember(sandbox::RemoteCommand started) const {
+  if (handle.record().settings.auto_remove) {
+    const std::lock_guard lock(mutex);
+    last_run = std::make_shared<sandbox::RemoteCommand>(std::move(started));
+  }
+}
+
+std::shared_ptr<const sandbox::RemoteCommand> Sandbox::Impl::remembered() const {
+  const std::lock_guard lock(mutex);
+  return last_run;
+}
+
+Result<int> signal_number(std::string_view name) {
+  return guarded([&] { return parse_signal(name); });
+}
+
 Result<void> Sandbox::start() const {
-  return guarded([&] { sandbox::start(impl_->handle); });
+  return guarded([&] {
+    if (auto started = sandbox::start(impl_->handle)) {
+      impl_->remember(std::move(*started));
+    }
+  });
 }
 
 Result<Process> Sandbox::start_attached(const AttachOptions& options) const {
@@ -88,7 +109,8 @@ Result<void> Sandbox::stop(std::chrono::milliseconds timeout) const {
 }
 
 Result<void> Sandbox::restart(std::chrono::milliseconds timeout) const {
-  return guarded([&] { sandbox::restart(impl_->handle, checked_timeout(timeout)); });
+  return guarded(
+      [&] { impl_->remember(sandbox::restart(impl_->handle, checked_timeout(timeout))); });
 }
 
 Result<void> Sandbox::kill(int signal) const {
@@ -96,8 +118,17 @@ Result<void> Sandbox::kill(int signal) const {
 }
 
 Result<ExitStatus> Sandbox::wait(std::optional<std::chrono::milliseconds> timeout) const {
-  return guarded(
-      [&] { return impl_->handle.wait(timeout ? checked_timeout(*timeout) : Timeout()); });
+  return guarded([&] {
+    try {
+      return impl_->handle.wait(timeout ? checked_timeout(*timeout) : Timeout());
+    } catch (const Error& error) {
+      const auto run = error.code() == ErrorCode::not_found ? impl_->remembered() : nullptr;
+      if (!run || run->receive_exit().restarts) {
+        throw;
+      }
+      return run->receive_status();
+    }
+  });
 }
 
 Result<void> Sandbox::pause() const {

@@ -1,6 +1,6 @@
 hutch_module(supervisor
   SOURCES
-    connection.cpp copies.cpp egress.cpp freezer.cpp gateway_process.cpp idle_wait.cpp requests.cpp
+    connection.cpp copies.cpp copy_server.cpp egress.cpp freezer.cpp gateway_process.cpp idle_wait.cpp requests.cpp
     streams.cpp supervisor.cpp
   USES hutch_plan)
 

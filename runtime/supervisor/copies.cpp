@@ -1,28 +1,18 @@
 #include "runtime/supervisor/copies.hpp"
 
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
-#include <list>
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/spawn.hpp"
 #include "runtime/container/children.hpp"
 #include "runtime/container/container.hpp"
-#include "runtime/container/rootfs.hpp"
-#include "runtime/container/user.hpp"
 #include "runtime/copy/halves.hpp"
-#include "runtime/sandbox/plan/files.hpp"
-#include "runtime/sandbox/plan/plan.hpp"
-#include "runtime/sandbox/plan/process.hpp"
-#include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
-#include "runtime/sandbox/state/store.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -47,121 +37,6 @@ void serve_copy(Message request, const std::string& user) {
                     writer);
   }
 }
-
-class CopyServer {
- public:
-  explicit CopyServer(const protocol::Location& location)
-      : directory_(Store(location.store).open(location.id)),
-        listener_(directory_.listen(Directory::Server::copies)),
-        record_(directory_.read_record()),
-        copiers_(reaper_, user_of(record_)) {
-    prepare_files(directory_, record_, location);
-    spec::Spec spec = plan_stored_files(record_, directory_.path(), location);
-    // Files can still be copied out of a sandbox that cannot start because a bind's source is gone.
-    std::erase_if(spec.mounts, [&](const spec::Mount& mount) {
-      const bool missing = mount.type == "bind" && !try_status_of(current_directory, mount.source);
-      missing_bind_ = missing ? mount.source : missing_bind_;
-      return missing;
-    });
-    container::Rootfs rootfs(spec, {});
-    rootfs.enter();
-    if (directory_.read_state().status == Status::created) {
-      create_working_directory();
-    }
-    rootfs.seal();
-    HUTCH_DEBUG("mounted the files of the stopped sandbox");
-  }
-
-  void serve(Channel starter) {
-    add_client(std::move(starter));
-    const EventLoop::Watch accepting = loop_.when_readable(listener_, [this] {
-      if (Fd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)); socket) {
-        add_client(Channel(std::move(socket), "a client"));
-      }
-    });
-    loop_.run_until([this] { return clients_.empty() || is_stopping_; });
-  }
-
- private:
-  struct Client {
-    Channel channel;
-    EventLoop::Watch watch;
-  };
-  using Clients = std::list<Client>;
-
-  /// A start would create this directory, so a copy to its path must find it before then too.
-  void create_working_directory() const {
-    const Root root = Root::at("/");
-    try {
-      const container::User owner = container::resolve_user(user_of(record_), root);
-      root.ensure_directory(main_process(record_).cwd, [&](BorrowedFd made) {
-        [[maybe_unused]] const int result =
-            ::fchownat(made.get(), "", owner.uid, owner.gid, AT_EMPTY_PATH);
-      });
-    } catch (const Error&) {
-      // The start will report the error. Until then, files can still be copied out.
-    }
-  }
-
-  void add_client(Channel channel) {
-    const auto client = clients_.insert(clients_.end(), Client{std::move(channel)});
-    try {
-      client->channel.send(protocol::Done{});
-      client->watch =
-          loop_.when_readable(client->channel.fd(), [this, client] { handle_request(client); });
-    } catch (const Error&) {
-      drop(client);
-    }
-  }
-
-  void handle_request(Clients::iterator client) {
-    client->watch.reset();
-    try {
-      Message request = client->channel.receive();
-      if (request.is<protocol::Stop>()) {
-        is_stopping_ = true;
-        return;
-      }
-      if (request.is<protocol::CopyIn>()) {
-        prepare_for_writing();
-      }
-      copiers_.start(client->channel, std::move(request), nullptr,
-                     [this, client] { drop(client); });
-    } catch (const std::exception&) {
-      client->channel.send_error(current_error());
-      drop(client);
-    }
-  }
-
-  void prepare_for_writing() const {
-    // Files meant for the host's directory would end up in the sandbox's own layer.
-    if (!missing_bind_.empty()) {
-      throw system_error(ENOENT, fmt::format("mount {}", quote(missing_bind_)));
-    }
-    enable_disk_limit(directory_, record_);
-  }
-
-  void drop(Clients::iterator client) {
-    // Our parent has the starter's socket too, and keeps it open until the mount is gone. Only the
-    // last client should wait for that.
-    if (clients_.size() > 1) {
-      ::shutdown(client->channel.fd().get(), SHUT_WR);
-    }
-    clients_.erase(client);
-  }
-
-  Directory directory_;
-  /// We listen before we read the record, so a forced removal either finds us or is noticed.
-  Fd listener_;
-  Record record_;
-  std::string missing_bind_;
-
-  EventLoop loop_;
-  container::Reaper reaper_{loop_};
-  Clients clients_;
-  Copiers copiers_;
-  bool is_stopping_ = false;
-};
 
 }  // namespace
 
@@ -203,13 +78,6 @@ void Copiers::kill_all() {
 bool Copiers::any_copies_in() const {
   return std::ranges::any_of(
       requests_, [](const auto& entry) { return entry.second == protocol::CopyIn::name; });
-}
-
-void serve_stopped_sandbox(const protocol::Location& location, const Channel& starter) {
-  // A mount namespace is destroyed with its last process, so only another process can wait for it.
-  Child(container::fork_process({}, starter, [&] {
-    CopyServer(location).serve(Channel(duplicate(starter.fd()), "the starter"));
-  })).wait();
 }
 
 }  // namespace hutch::sandbox

@@ -298,7 +298,7 @@ void Supervisor::finish(int init_status) {
 
   for (Connection& connection : connections_) {
     if (connection.awaits_exit) {
-      connection.send(protocol::Exited{state_.exit});
+      connection.send(protocol::Exited{state_.exit, is_restarting_});
     }
     connection.hang_up();
   }
@@ -313,7 +313,10 @@ void Supervisor::record_exit() {
   // While we listen, only we write these files, so no client's lock can delay this.
   std::optional<RemovedFiles> remains;
   try {
-    if (is_restarting_ ? record_.is_abandoned() : record_.should_be_removed(state_.status)) {
+    if (is_restarting_) {
+      state_.restarted_in_boot = current_boot_id();
+    }
+    if (record_.should_be_removed(state_)) {
       remains = store_.erase(directory_, record_);
     } else {
       directory_.write_state(state_);

@@ -70,6 +70,7 @@ TEST_F(Create, AFailedStartCanBeMendedAndTriedAgain) {
   EXPECT_THAT(hutch({"start", "box"}), Fails(127, "/late"));
   EXPECT_EQ(status_of("box"), "created");
   EXPECT_THAT(inspect("box").text("/state/error"), HasSubstr("/late"));
+  EXPECT_THAT(hutch({"wait", "box"}), Prints("127\n"));
   const std::string script = host.path() + "/late";
   std::ofstream(script) << "#!/bin/sh\necho mended\n";
   ASSERT_EQ(::chmod(script.c_str(), 0755), 0);
@@ -103,6 +104,15 @@ TEST_F(Restart, KeepsASandboxWithRmWhileOthersLookAtIt) {
   EXPECT_THAT(exec(id, {"cat", "/file"}), Prints("kept\n"));
   EXPECT_THAT(hutch({"stop", id}), Succeeds());
   EXPECT_THAT(hutch({"ps", "-aq"}), Prints(""));
+}
+
+TEST_F(Restart, KeepsASandboxWithRmIfTheStartFails) {
+  const std::string id = start({"--rm"});
+  prepare(id, "echo kept > /file; mv $(which tail) /tail");
+  EXPECT_THAT(hutch({"restart", "-t", "0", id}), Fails(127, "tail"));
+  EXPECT_EQ(status_of(id), "exited");
+  EXPECT_THAT(hutch({"cp", id + ":/file", host.path()}), Succeeds());
+  EXPECT_EQ(host.read("file"), "kept\n");
 }
 
 TEST_F(Restart, StartsASandboxThatIsPausedOrHasStopped) {

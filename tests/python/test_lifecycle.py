@@ -124,7 +124,7 @@ def test_stop_kills_a_command_that_ignores_its_signal(factory: SandboxFactory) -
     assert box.wait() == 137
 
 
-@pytest.mark.parametrize("name", [signal.SIGUSR1, "USR1", "sigusr1"])
+@pytest.mark.parametrize("name", [signal.SIGUSR1, "USR1", "sigusr1", "10"])
 def test_kill_takes_a_number_or_a_name(factory: SandboxFactory, name: int | str) -> None:
     box = factory.run("job", command=["sleep", "1h"])
     for wrong in (0, 1000, "NOPE"):
@@ -154,7 +154,22 @@ def test_restart_keeps_the_files_and_replaces_the_processes(
     assert (factory.get("job") is None) == auto_remove
 
 
-def test_update_changes_limits_for_good(box: Sandbox) -> None:
+def test_the_status_of_a_removed_sandbox_reaches_its_starter(factory: SandboxFactory) -> None:
+    box = factory.create("job", auto_remove=True, command=["sh", "-c", "exit 3"])
+    box.start()
+    eventually(lambda: factory.get("job") is None)
+    assert box.wait() == 3
+
+    # The run that this object started is not the last one.
+    box = factory.create("job", auto_remove=True)
+    box.start()
+    run(HUTCH, "restart", "job")
+    run(HUTCH, "stop", "job")
+    with pytest.raises(hutch.NotFoundError):
+        box.wait()
+
+
+def test_an_update_lasts_across_restarts(box: Sandbox) -> None:
     box.update(mem_limit="64m", cpus=0.5, pids_limit=100, idle_timeout=3600)
     box.restart()
     limits = {"memory": 64 << 20, "cpu_quota": 50_000, "cpu_period": 100_000, "pids": 100}
@@ -200,6 +215,8 @@ def test_logs_can_be_cut_by_lines_and_streams(factory: SandboxFactory) -> None:
     assert box.logs(stderr=False, tail=2) == b"2\n3\n"
     assert box.logs(stdout=False) == b"oops\n"
     assert box.logs(tail=0) == b""
+    with pytest.raises(ValueError, match="tail"):
+        box.logs(tail=-1)
 
 
 def test_followed_logs_come_as_they_are_written(factory: SandboxFactory) -> None:

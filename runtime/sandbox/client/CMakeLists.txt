@@ -1,4 +1,4 @@
 hutch_module(client
   SOURCES
-    control.cpp handle.cpp log_follower.cpp read_files.cpp remote_command.cpp start.cpp transfer.cpp
+    control.cpp handle.cpp log_follower.cpp consistency.cpp remote_command.cpp start.cpp transfer.cpp
   USES hutch_plan)

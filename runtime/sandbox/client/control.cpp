@@ -16,8 +16,9 @@ namespace {
 
 std::optional<Channel> try_connect_to_supervisor(const Directory& directory) {
   std::optional<Channel> supervisor = directory.try_connect();
-  // The first version of the protocol has no debug log.
-  if (supervisor && debug_output() && directory.read_state().protocol_version > 1) {
+  // An older supervisor would refuse the request.
+  if (supervisor && debug_output() &&
+      directory.read_state().protocol_version >= protocol::version) {
     share_debug_output(*supervisor);
   }
   return supervisor;

@@ -36,8 +36,8 @@ void record_lost_supervisor(const Directory& directory, const Record& record, co
 
 /// Whether a stopped sandbox has a removal, a rollback or a lost supervisor to clean up after.
 bool needs_recovery(const Directory& directory, const Record& record) {
-  const Status last = directory.read_state().status;
-  return record.should_be_removed(last) || !is_stopped(last) || directory.is_rolling_back();
+  const State last = directory.read_state();
+  return record.should_be_removed(last) || !is_stopped(last.status) || directory.is_rolling_back();
 }
 
 State live_state(State state, const Record& record) {
@@ -99,7 +99,7 @@ std::optional<Observation> Handle::try_observe() const {
     }
     std::optional<State> current;
     if (!supervisor) {
-      const bool is_final = is_stopped(state.status) && !record->should_be_removed(state.status);
+      const bool is_final = is_stopped(state.status) && !record->should_be_removed(state);
       current = is_final ? state : try_recover(*this, *directory, state);
     } else if (const bool has_exited = state.status == Status::exited;
                state.status == Status::running ||
@@ -152,7 +152,7 @@ std::optional<Handle::Locked> Handle::try_lock(Mode mode, Timeout timeout) const
       store_.finish_rollback(*directory, *record);
     }
     const State last = directory->read_state();
-    if (record->should_be_removed(last.status)) {
+    if (record->should_be_removed(last)) {
       store_.erase(*directory, *record).delete_files();
       return std::nullopt;
     }

@@ -48,9 +48,9 @@ RemoteCommand::RemoteCommand(Channel channel, Message started,
       pid(started.as<protocol::Started>().pid),
       channel_(std::move(channel)) {}
 
-ExitStatus RemoteCommand::receive_status() const {
+protocol::Exited RemoteCommand::receive_exit() const {
   wait_interruptibly(ended());
-  return channel_.peek().as<protocol::Exited>().status;
+  return channel_.peek().as<protocol::Exited>();
 }
 
 void RemoteCommand::signal(int number, bool to_group) const {

@@ -22,7 +22,8 @@ class RemoteCommand {
   [[nodiscard]] BorrowedFd ended() const { return channel_.fd(); }
   /// Blocks until the command ends, and can be interrupted. Any thread or forked child may call it,
   /// any number of times.
-  [[nodiscard]] ExitStatus receive_status() const;
+  [[nodiscard]] ExitStatus receive_status() const { return receive_exit().status; }
+  [[nodiscard]] protocol::Exited receive_exit() const;
 
   /// These do nothing once the command has ended.
   void signal(int number, bool to_group = false) const;

@@ -240,7 +240,11 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
     if (!locked.directory.exists()) {
       sandbox.fail_gone();
     }
-    last.error = printable(current_error().message());
+    const Error error = current_error();
+    last.error = printable(error.message());
+    if (last.status == Status::created) {
+      last.exit.code = exit_status_for(error.code());
+    }
     locked.directory.write_state(last, durability);
     throw;
   }
@@ -305,15 +309,14 @@ std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& a
   return locked.running ? std::nullopt : std::optional(start_stopped(sandbox, locked, attach));
 }
 
-void restart(const Handle& sandbox, std::chrono::milliseconds timeout) {
-  // The lock keeps others from removing a sandbox with `auto_remove` while it is stopped.
+RemoteCommand restart(const Handle& sandbox, std::chrono::milliseconds timeout) {
   Handle::Locked locked = sandbox.lock();
   if (locked.running) {
     locked.record.require_intact();
     sandbox.stop_for_restart(locked, timeout);
     locked.record = sandbox.current_record();
   }
-  start_stopped(sandbox, locked, detached);
+  return start_stopped(sandbox, locked, detached);
 }
 
 }  // namespace hutch::sandbox

@@ -56,7 +56,7 @@ std::optional<Started> try_run_like(const Store& store, const std::string& name,
 
 /// Returns `std::nullopt` if it was running already.
 std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach = detached);
-void restart(const Handle& sandbox, std::chrono::milliseconds timeout);
+RemoteCommand restart(const Handle& sandbox, std::chrono::milliseconds timeout);
 
 protocol::Location locate(const Store& store, const Record& record);
 

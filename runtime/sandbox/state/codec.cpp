@@ -107,7 +107,8 @@ HUTCH_JSON_OBJECT(State, key("status", self.status), key("started_at", self.star
                   key("link", self.link), key("route", self.route),
                   key("why_no_nat", self.why_no_nat), key("ports", self.ports),
                   key("finished_at", self.finished_at), key("exit", self.exit),
-                  key("oom_kills", self.oom_kills), key("error", self.error))
+                  key("oom_kills", self.oom_kills), key("error", self.error),
+                  key("restarted_in_boot", self.restarted_in_boot))
 
 namespace protocol {
 HUTCH_JSON_OBJECT(StreamOptions, key("in", self.in), key("out", self.out), key("err", self.err))
@@ -121,7 +122,7 @@ HUTCH_JSON_OBJECT(Mount, key("location", self.location))
 HUTCH_JSON_OBJECT(Exec, key("process", self.process), key("wiring", self.streams),
                   key("timeout", self.timeout), key("ends_with_client", self.ends_with_client))
 HUTCH_JSON_OBJECT(Started, key("pid", self.pid))
-HUTCH_JSON_OBJECT(Exited, key("status", self.status))
+HUTCH_JSON_OBJECT(Exited, key("status", self.status), key("restarts", self.restarts))
 HUTCH_JSON_OBJECT(Signal, key("number", self.number), key("to_group", self.to_group),
                   key("to_all", self.to_all))
 HUTCH_JSON_OBJECT(WaitUntilIdle, key("condition", self.condition), key("timeout", self.timeout))

@@ -18,7 +18,7 @@ namespace hutch::sandbox::protocol {
 
 /// A supervisor rejects an unknown request, but ignores an unknown key. So raise this version with
 /// each key that changes what a request means.
-inline constexpr int version = 2;
+inline constexpr int version = 3;
 
 /// Which of a command's streams the client wants.
 struct StreamOptions {
@@ -82,6 +82,8 @@ struct Started {
 struct Exited {
   static constexpr std::string_view name = "exited";
   ExitStatus status;
+  /// The sandbox was stopped for a restart, so this is not how it finally ends.
+  bool restarts = false;
 };
 
 /// Not answered.

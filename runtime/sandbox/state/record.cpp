@@ -38,6 +38,15 @@ Record Record::with(const Change& change) const {
   return changed;
 }
 
+bool Record::should_be_removed(const State& last) const {
+  const auto awaits_start = [&] {
+    return last.status == Status::created ||
+           (!last.restarted_in_boot.empty() && last.restarted_in_boot == current_boot_id());
+  };
+  return (settings.auto_remove && !awaits_start()) || unfinished || has_expired() ||
+         (owner && owner->has_ended());
+}
+
 void Record::set_ttl(std::optional<std::chrono::milliseconds> ttl) {
   settings.session.ttl = ttl;
   expires_at.reset();

@@ -31,6 +31,8 @@ constexpr bool is_stopped(Status status) {
   return status == Status::created || status == Status::exited;
 }
 
+struct State;
+
 /// The stored description of a sandbox. Times are nanoseconds since 1970.
 struct Record {
   std::string id;
@@ -83,14 +85,8 @@ struct Record {
     return expires_at && *expires_at <= now_in_nanoseconds();
   }
 
-  /// Whether it must be deleted as soon as it is not running, even if it has never run.
-  [[nodiscard]] bool is_abandoned() const {
-    return unfinished || has_expired() || (owner && owner->has_ended());
-  }
-  /// Whether it must be deleted if it has no supervisor, and `last` is its stored status.
-  [[nodiscard]] bool should_be_removed(Status last) const {
-    return (settings.auto_remove && last != Status::created) || is_abandoned();
-  }
+  /// Whether it must be deleted if it has no supervisor, and `last` is its stored state.
+  [[nodiscard]] bool should_be_removed(const State& last) const;
 };
 
 /// The status and exit code of a sandbox's last run.
@@ -114,6 +110,9 @@ struct State {
   std::int64_t oom_kills = 0;
   /// Why Hutch could not start it, or lost track of it.
   std::string error;
+  /// Set if a restart stopped it, so that `auto_remove` spares it even if that restart fails. It
+  /// holds the id of the boot, since the files of such a sandbox are never synced.
+  std::string restarted_in_boot;
 };
 
 std::string encode(const Record& record);

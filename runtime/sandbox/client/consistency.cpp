@@ -1,4 +1,4 @@
-#include "runtime/sandbox/client/read_files.hpp"
+#include "runtime/sandbox/client/consistency.hpp"
 
 #include "runtime/sandbox/client/transfer.hpp"
 #include "runtime/sandbox/plan/rootless.hpp"
