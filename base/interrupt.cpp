@@ -6,26 +6,26 @@
 namespace hutch {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using std::chrono::steady_clock;
 
 thread_local const InterruptCheck* current_check = nullptr;
-thread_local Clock::time_point next_check;
+thread_local steady_clock::time_point next_check;
 
 }  // namespace
 
 const InterruptCheck* exchange_interrupt_check(const InterruptCheck* check) {
-  next_check = Clock::now() + interrupt_latency;
+  next_check = steady_clock::now() + interrupt_latency;
   return std::exchange(current_check, check);
 }
 
 void throw_if_interrupted() {
-  if (current_check == nullptr || Clock::now() < next_check) {
+  if (current_check == nullptr || steady_clock::now() < next_check) {
     return;
   }
   if ((*current_check)()) {
     throw Error(ErrorCode::failed, "it was interrupted", ECANCELED);
   }
-  next_check = Clock::now() + interrupt_latency;
+  next_check = steady_clock::now() + interrupt_latency;
 }
 
 void wait_interruptibly(BorrowedFd fd) {
@@ -38,11 +38,11 @@ bool wait_interruptibly(std::span<pollfd> requests, Timeout timeout) {
   if (current_check == nullptr && !timeout) {
     return wait_for_any(requests);
   }
-  const Clock::time_point start = Clock::now();
+  const steady_clock::time_point start = steady_clock::now();
   const milliseconds limit = timeout.value_or(milliseconds::max());
   for (milliseconds left = limit; !wait_for_any(requests, std::min(left, interrupt_latency));) {
     throw_if_interrupted();
-    left = limit - std::chrono::floor<milliseconds>(Clock::now() - start);
+    left = limit - std::chrono::floor<milliseconds>(steady_clock::now() - start);
     if (left.count() <= 0) {
       return false;
     }
