@@ -16,7 +16,7 @@ struct Flag {
   std::uint64_t mask = attribute;
 };
 
-constexpr std::array flags = {
+constexpr std::array known_flags = {
     Flag{"ro", "rw", MOUNT_ATTR_RDONLY},
     Flag{"nosuid", "suid", MOUNT_ATTR_NOSUID},
     Flag{"nodev", "dev", MOUNT_ATTR_NODEV},
@@ -42,8 +42,8 @@ constexpr std::array without_effect = {"defaults", "iversion", "noiversion", "lo
 
 bool parse_flag(std::string_view option, AttributeChange& change) {
   const auto* flag = std::ranges::find_if(
-      flags, [&](const Flag& known) { return option == known.on || option == known.off; });
-  if (flag == flags.end()) {
+      known_flags, [&](const Flag& known) { return option == known.on || option == known.off; });
+  if (flag == known_flags.end()) {
     return false;
   }
   if (option == flag->on) {
@@ -108,7 +108,7 @@ std::vector<std::string> known_mount_options() {
     names.emplace_back(name);
     names.push_back(std::string("r").append(name));
   };
-  for (const Flag& flag : flags) {
+  for (const Flag& flag : known_flags) {
     add_both_forms(flag.on);
     add_both_forms(flag.off);
   }
