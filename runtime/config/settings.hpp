@@ -29,8 +29,10 @@ struct NetworkChoice {
 
 /// A SandboxConfig once it has been checked and parsed. Empty fields leave the choice to the image.
 struct Settings {
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a declaration's name and value.
 #define HUTCH_STORED_SETTING(type, name, initial, flag, rule) \
   decltype(SandboxConfig::name) name = initial;
+// NOLINTEND(bugprone-macro-parentheses)
 #include "hutch/settings.def"
 
   std::string image;
