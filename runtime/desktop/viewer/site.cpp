@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <sstream>
 
+#include <fmt/core.h>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
