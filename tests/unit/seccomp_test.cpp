@@ -188,6 +188,7 @@ std::vector<seccomp_data> calls_for(const SeccompProfile& profile, const char* a
   // A small first argument names a call to x86's socketcall and ipc.
   constexpr unsigned multiplexed_count = 25;
   std::vector<seccomp_data> calls;
+  calls.reserve(number_count);
   for (int number = 0; number < number_count; ++number) {
     calls.emplace_back(make_call(architecture, number));
   }
