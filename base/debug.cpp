@@ -18,7 +18,8 @@ constexpr const char* inherited_output = "HUTCH_DEBUG_FD";
 int initial_debug_output() {
   // Grandchildren inherit the variable but not the descriptor, so it also names the parent.
   const std::string inherited = variable(inherited_output);
-  if (const auto [fd, parent] = cut(inherited, ':'); parent && *parent == std::to_string(::getppid())) {
+  if (const auto [fd, parent] = cut(inherited, ':');
+      parent && *parent == std::to_string(::getppid())) {
     return parse_integer<int>(fd).value_or(-1);
   }
   const std::string wanted = variable("HUTCH_DEBUG");
