@@ -3,7 +3,7 @@ hutch_module(output SOURCES output.cpp USES hutch_base)
 
 hutch_module(verbs
   SOURCES
-    candidates.cpp command_line.cpp completion.cpp listing.cpp prompt.cpp verbs.cpp
+    candidates.cpp command_line.cpp completion.cpp format.cpp listing.cpp prompt.cpp verbs.cpp
 
     attach.cpp config_flags.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp
     network.cpp run.cpp sandbox_filter.cpp stats.cpp
@@ -11,7 +11,7 @@ hutch_module(verbs
     image_archives.cpp image_build.cpp image_catalog.cpp image_registry.cpp
 
     artifact.cpp desktop.cpp host.cpp mcp.cpp memory_store.cpp snapshot.cpp vault.cpp workspace.cpp
-  USES hutch_front_end hutch_mcp $<LINK_ONLY:hutch_output>
+  USES hutch_front_end hutch_mcp hutch_view $<LINK_ONLY:hutch_output>
   PRIVATE_USES CLI11::CLI11)
 target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
 

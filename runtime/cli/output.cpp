@@ -29,11 +29,11 @@ void note(std::string_view text) {
   (void)std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
-void print_table(const std::vector<Row>& rows) {
+void print_table(const std::vector<Row>& rows, std::size_t narrowest) {
   constexpr std::size_t gap = 3;
   std::vector<std::size_t> widths;
   for (const Row& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
+    widths.resize(std::max(widths.size(), row.size()), narrowest);
     for (std::size_t column = 0; column < row.size(); ++column) {
       widths[column] = std::max(widths[column], count_characters(printable(row[column])) + gap);
     }

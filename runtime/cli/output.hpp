@@ -17,8 +17,8 @@ void print_line(std::string_view text);
 void note(std::string_view text);
 
 using Row = std::vector<std::string>;
-/// Aligns the columns, and escapes control characters in the cells.
-void print_table(const std::vector<Row>& rows);
+/// Aligns the columns, and escapes control characters in the cells. `narrowest` includes the gap.
+void print_table(const std::vector<Row>& rows, std::size_t narrowest = 0);
 
 /// Tells the user, and returns the exit status for it.
 int report(const Error& error);
