@@ -5,7 +5,7 @@ hutch_module(base
     interruptible_lock.cpp io.cpp json.cpp kernel.cpp no_proxy.cpp output_file.cpp own_namespace.cpp
     pem.cpp pidfd.cpp privilege.cpp process_identity.cpp relay.cpp remove_tree.cpp root.cpp
     saved_text.cpp signals.cpp spawn.cpp standard_fds.cpp store_directory.cpp terminal.cpp text.cpp
-    units.cpp unix_socket.cpp url.cpp variable.cpp
+    timestamp.cpp units.cpp unix_socket.cpp url.cpp variable.cpp
   APART fmt.cpp
   USES nlohmann_json::nlohmann_json
   PRIVATE_USES Boost::headers)

@@ -3,11 +3,11 @@
 # parts of base/. So beyond those they can include the public API and nothing else.
 set(view ${PROJECT_BINARY_DIR}/front_end)
 set(general base64 debug disconnection error exchange fd files interrupt io json output_file result
-  saved_text spawn standard_fds terminal text units variable)
+  saved_text spawn standard_fds terminal text timestamp units variable)
 list(TRANSFORM general REPLACE ".+" "base/\\0.hpp")
 
 file(REMOVE_RECURSE ${view})
-foreach(path ${general} python/native runtime/cli runtime/mcp)
+foreach(path ${general} python/native runtime/cli runtime/mcp runtime/view)
   cmake_path(GET path PARENT_PATH parent)
   file(MAKE_DIRECTORY ${view}/${parent})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${path} ${view}/${path} SYMBOLIC)

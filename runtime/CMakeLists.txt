@@ -24,6 +24,7 @@ add_subdirectory(host)
 
 add_subdirectory(core)
 
+add_subdirectory(view)
 add_subdirectory(mcp)
 add_subdirectory(cli)
 add_subdirectory(oci)

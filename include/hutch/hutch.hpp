@@ -11,6 +11,7 @@
 #include "hutch/logs.hpp"
 #include "hutch/network.hpp"
 #include "hutch/process.hpp"
+#include "hutch/prune.hpp"
 #include "hutch/result.hpp"
 #include "hutch/sandbox.hpp"
 #include "hutch/sandbox_store.hpp"

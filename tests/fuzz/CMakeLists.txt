@@ -18,3 +18,8 @@ hutch_fuzzers(hutch_oci_config config)
 # This parser needs nothing else of its module, which is slow to build.
 hutch_fuzzers(hutch_base instruction)
 target_sources(instruction_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/runtime/build/instructions.cpp)
+hutch_fuzzers(hutch_base template)
+target_sources(template_fuzzer PRIVATE
+  ../../runtime/view/template.cpp ../../runtime/view/template_functions.cpp
+  ../../runtime/view/template_parser.cpp ../../runtime/view/template_printf.cpp
+  ../../runtime/view/template_value.cpp)
