@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/result.hpp"
-#include "base/text.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/prompt.hpp"
 #include "runtime/cli/verbs.hpp"
@@ -36,11 +35,6 @@ class DeferredTermination {
 HostReport examine_to_the_end(const std::string& root) {
   const DeferredTermination until_the_trials_are_cleared_away;
   return unwrap(examine_host(root));
-}
-
-bool user_agrees(std::string_view question) {
-  const std::string answer = to_lower(trim(ask(fmt::format("{} [y/N] ", question))));
-  return answer == "y" || answer == "yes";
 }
 
 }  // namespace
