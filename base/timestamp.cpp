@@ -1,8 +1,6 @@
 #include "base/timestamp.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <ctime>
 #include <string>
 
@@ -13,7 +11,7 @@
 namespace hutch {
 namespace {
 
-/// A `Timestamp` reaches 292 years to either side of 1970. This leaves room to add a duration.
+/// A `Timestamp` reaches 292 years to either side of 1970.
 constexpr std::int64_t farthest_second = 9'000'000'000;
 
 /// `fraction` is the digits after the point. A time that is out of range becomes the nearest.
@@ -26,29 +24,6 @@ std::optional<Timestamp> from_seconds(std::int64_t seconds, std::string_view fra
   }
   return Timestamp(std::chrono::seconds(std::clamp(seconds, -farthest_second, farthest_second)) +
                    std::chrono::nanoseconds(*nanoseconds));
-}
-
-std::optional<Timestamp> try_count_back(std::string_view text, Timestamp now) {
-  constexpr std::array<std::pair<std::string_view, double>, 6> units = {
-      {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}}};
-  constexpr std::string_view digits = "0123456789.";
-  const double sign = text.starts_with('-') ? -1 : 1;
-  text.remove_prefix(sign < 0 ? 1 : 0);
-  double total = 0;
-  do {
-    const std::string_view number = text.substr(0, text.find_first_not_of(digits));
-    text.remove_prefix(number.size());
-    const std::string_view name = text.substr(0, text.find_first_of(digits));
-    text.remove_prefix(name.size());
-    const auto* unit = std::ranges::find(units, name, &decltype(units)::value_type::first);
-    const std::optional<double> count = parse_decimal(number);
-    if (unit == units.end() || !count) {
-      return std::nullopt;
-    }
-    total += *count * unit->second;
-  } while (!text.empty());
-  constexpr double a_century = 100 * 365 * 24 * 3600e9;
-  return now - std::chrono::nanoseconds(std::llround(sign * std::min(total, a_century)));
 }
 
 }  // namespace
@@ -86,12 +61,15 @@ std::optional<Timestamp> try_parse_rfc3339(std::string_view text) {
 }
 
 Timestamp parse_timestamp(std::string_view text, Timestamp now) {
-  const Cut parts = cut(text, '.');
-  std::optional<Timestamp> time = try_count_back(text, now);
-  if (const auto seconds = parse_integer<std::int64_t>(parts.before); seconds && !time) {
-    time = from_seconds(*seconds, parts.after.value_or(""));
+  if (text.ends_with('s') || text.ends_with('m') || text.ends_with('h')) {
+    return text.starts_with('-') ? now + parse_duration(text.substr(1))
+                                 : now - parse_duration(text);
   }
-  if (!time && !(time = try_parse_rfc3339(text))) {
+  const Cut parts = cut(text, '.');
+  const auto seconds = parse_integer<std::int64_t>(parts.before);
+  const std::optional<Timestamp> time =
+      seconds ? from_seconds(*seconds, parts.after.value_or("")) : try_parse_rfc3339(text);
+  if (!time) {
     fail(ErrorCode::invalid_argument,
          "{} is not a time; write it like 2024-05-01T10:00:00Z, 1714557600, or 1h30m for that long "
          "ago",

@@ -38,14 +38,32 @@ std::optional<double> bytes_per(std::string_view unit) {
 }
 
 std::optional<double> milliseconds_per(std::string_view unit) {
-  constexpr std::array<std::pair<std::string_view, double>, 5> units = {
-      {{"ms", 1}, {"", 1e3}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}}};
+  constexpr std::array<std::pair<std::string_view, double>, 7> units = {
+      {{"ns", 1e-6}, {"us", 1e-3}, {"ms", 1}, {"", 1e3}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}}};
   for (const auto& [name, scale] : units) {
     if (name == unit) {
       return scale;
     }
   }
   return std::nullopt;
+}
+
+/// As in Go, "1m30s" is a sum. Only a number that stands alone may lack its unit.
+std::optional<double> sum_milliseconds(std::string_view text) {
+  text = trim(text);
+  double total = 0;
+  for (bool is_first = true; is_first || !text.empty(); is_first = false) {
+    const std::string_view part = text.substr(
+        0, text.find_first_of(decimal_characters, text.find_first_not_of(decimal_characters)));
+    const Quantity quantity = split_quantity(part);
+    const auto scale = milliseconds_per(quantity.unit);
+    text.remove_prefix(part.size());
+    if (!quantity.number || !scale || (quantity.unit.empty() && !(is_first && text.empty()))) {
+      return std::nullopt;
+    }
+    total += *quantity.number * *scale;
+  }
+  return total;
 }
 
 }  // namespace
@@ -85,13 +103,12 @@ std::string format_size(std::uint64_t bytes) {
 
 std::chrono::milliseconds parse_duration(std::string_view text) {
   constexpr double longest = 100 * 365 * 24 * 3600e3;
-  const auto [number, unit] = split_quantity(text);
-  const auto scale = milliseconds_per(unit);
-  if (!number || !scale || *number * *scale > longest) {
+  const std::optional<double> total = sum_milliseconds(text);
+  if (!total || *total > longest) {
     fail(ErrorCode::invalid_argument, "{} is not a duration; write it like 30, 90s, 10m or 2h",
          quote(text));
   }
-  return std::chrono::milliseconds(std::llround(*number * *scale));
+  return std::chrono::milliseconds(std::llround(*total));
 }
 
 std::string format_age(std::chrono::seconds age) {

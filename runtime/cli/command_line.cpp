@@ -239,6 +239,10 @@ void CommandLine::footer(const std::string& text) {
   impl_->app.footer(text);
 }
 
+void CommandLine::footer(std::function<std::string()> make_text) {
+  impl_->app.footer(std::move(make_text));
+}
+
 GlobalOptions& CommandLine::global() const {
   return *impl_->global;
 }

@@ -77,6 +77,8 @@ class CommandLine {
   [[noreturn]] void refuse(std::string_view problem) const;
   /// Text for the end of the help.
   void footer(const std::string& text);
+  /// The same, but the text is made only if the help is shown.
+  void footer(std::function<std::string()> make_text);
 
   /// Complete once the line is parsed.
   [[nodiscard]] GlobalOptions& global() const;

@@ -24,7 +24,7 @@ std::string list_of_verbs(std::string_view command, std::span<const Area> areas)
 
 /// Runs the verb that the line's first operand names.
 int choose_verb(CommandLine& line, const std::string& command, std::span<const Area> areas) {
-  line.footer(list_of_verbs(command, areas));
+  line.footer([&] { return list_of_verbs(command, areas); });
   const std::vector<std::string> words = line.parse_until_command("COMMAND [ARG...]", 1);
   const Verb verb = find_verb(verbs_of(areas), command, words.front());
   const std::string name = fmt::format("{} {}", command, verb.name);

@@ -42,7 +42,7 @@ std::optional<Json> parse_number(std::string_view text) {
   if (!value || *value > INT64_MAX) {
     return std::nullopt;
   }
-  return Json(sign * static_cast<std::int64_t>(*value));
+  return std::optional<Json>(sign * static_cast<std::int64_t>(*value));
 }
 
 class TemplateParser {

@@ -42,7 +42,8 @@ TEST(Units, DurationsAreSecondsOrHaveAUnit) {
   EXPECT_EQ(parse_duration("0.25"), 250ms);
   EXPECT_EQ(parse_duration("10m"), 10min);
   EXPECT_EQ(parse_duration("2h"), 2h);
-  for (const char* bad : {"", "s", "-1", "1d", "nan"}) {
+  EXPECT_EQ(parse_duration("1h2m0.5s"), 1h + 2min + 500ms);
+  for (const char* bad : {"", "s", "-1", "1d", "nan", "1m30", "1 2s"}) {
     EXPECT_THROW(parse_duration(bad), Error) << bad;
   }
 }
