@@ -1,9 +1,9 @@
-"""Turns the arguments of `exec`, which are Popen's, into a started command."""
+"""Turns the arguments of `exec` and `start_attached`, which are Popen's, into a started command."""
 
 import os
 import signal
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from subprocess import DEVNULL, PIPE, STDOUT
@@ -25,15 +25,19 @@ _LONGEST_REASON = 4096
 _LONGEST_ARGUMENT = (128 << 10) - 1
 
 
+class Streams(NamedTuple):
+    stdin: Target
+    stdout: Target
+    stderr: Target
+
+
 @dataclass(frozen=True, repr=False)
 class Request:
     command: Arguments
-    stdout: Target
-    stderr: Target
+    streams: Streams
     shell: bool
     env: Mapping[str, str] | None
     cwd: StrPath | None
-    stdin: Target
     tty: bool | tuple[int, int]
     user: str | int | None
     timeout: float | None
@@ -49,17 +53,32 @@ class Launched(NamedTuple):
 
 
 def launch(sandbox: _native.Sandbox, request: Request) -> Launched:
+    def start(streams: Streams) -> Launched:
+        try:
+            return _take_streams(_exec(sandbox, replace(request, streams=streams)))
+        except Error as error:
+            return _explain(error, streams)
+
+    return _connect(request.streams, start)
+
+
+def start_attached(
+    sandbox: _native.Sandbox, streams: Streams, terminal_size: tuple[int, int]
+) -> Launched:
+    size = _native.TerminalSize(*terminal_size)
+    return _connect(streams, lambda own: _take_streams(sandbox.start_attached(*_modes(own), size)))
+
+
+def _connect(streams: Streams, start: Callable[[Streams], Launched]) -> Launched:
+    """Starts a command, and joins its streams to the caller's files."""
     # First, so that a closed file is refused before anything runs.
-    in_file = _share_file(request.stdin, inherited=None, for_writing=False)
-    out_file = _share_file(request.stdout, inherited=1, for_writing=True)
-    err_file = _share_file(request.stderr, inherited=2, for_writing=True)
+    in_file = _share_file(streams.stdin, inherited=None, for_writing=False)
+    out_file = _share_file(streams.stdout, inherited=1, for_writing=True)
+    err_file = _share_file(streams.stderr, inherited=2, for_writing=True)
     if out_file and err_file and os.path.sameopenfile(out_file.fileno(), err_file.fileno()):
         # As one stream, they stay in the order in which they were written.
-        request, err_file = replace(request, stderr=STDOUT), None
-    try:
-        command, stdin, stdout, stderr = _start(sandbox, request)
-    except Error as error:
-        command, stdin, stdout, stderr = _explain(error, request)
+        streams, err_file = streams._replace(stderr=STDOUT), None
+    command, stdin, stdout, stderr = start(streams)
 
     try:
         if stdin and in_file:
@@ -86,14 +105,16 @@ def _share_file(target: Target, *, inherited: int | None, for_writing: bool) -> 
     return None if fd is None else Pipe(os.dup(fd), for_writing=for_writing)
 
 
-def _start(sandbox: _native.Sandbox, request: Request) -> Launched:
+def _exec(sandbox: _native.Sandbox, request: Request) -> _native.Process:
     command = request.command
     given = [command] if isinstance(command, str | bytes | os.PathLike) else command
     words = [os.fsencode(word) for word in given]
     if request.shell:
-        process = _start_shell(sandbox, b" ".join(words), request)
-    else:
-        process = sandbox.exec(words, _options(request))
+        return _start_shell(sandbox, b" ".join(words), request)
+    return sandbox.exec(words, _options(request))
+
+
+def _take_streams(process: _native.Process) -> Launched:
     stdin, stdout, stderr = (
         None if fd < 0 else Pipe(fd, for_writing=index == 0)
         for index, fd in enumerate(process.release_streams())
@@ -119,18 +140,24 @@ def _start_shell(sandbox: _native.Sandbox, script: bytes, request: Request) -> _
 
 def _options(request: Request, extra_input: bytes = b"") -> _native.ExecOptions:
     size = (24, 80) if request.tty is True else request.tty
+    stdin, stdout, stderr = _modes(request.streams)
     # Every argument has its final type here: pybind11 would quote them all, `env` too, if not.
     return _native.ExecOptions(
         env=encode_variables(request.env),
         cwd=os.fsencode(request.cwd or ""),
         user=os.fsencode("" if request.user is None else str(request.user)),
-        stdin=_native.Input.null if request.stdin in (None, DEVNULL) else _native.Input.pipe,
-        stdout=_output(request.stdout),
-        stderr=_output(request.stderr),
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
         tty=_native.TerminalSize(*size) if size else None,
         timeout=None if request.timeout is None else timedelta(seconds=request.timeout),
         extra_input=extra_input,
     )
+
+
+def _modes(streams: Streams) -> tuple[_native.Input, _native.Output, _native.Output]:
+    stdin = _native.Input.null if streams.stdin in (None, DEVNULL) else _native.Input.pipe
+    return stdin, _output(streams.stdout), _output(streams.stderr)
 
 
 def _output(target: Target) -> _native.Output:
@@ -139,14 +166,14 @@ def _output(target: Target) -> _native.Output:
     return _native.Output.null if target == DEVNULL else _native.Output.pipe
 
 
-def _explain(error: Error, request: Request) -> Launched:
+def _explain(error: Error, streams: Streams) -> Launched:
     """What a command would look like that wrote `error` to stderr, or else stdout, and exited."""
     reason = f"hutch: {error}"[:_LONGEST_REASON].encode() + b"\n"
-    has_stderr = request.stderr not in (STDOUT, DEVNULL)
+    has_stderr = streams.stderr not in (STDOUT, DEVNULL)
     return Launched(
         Command(_LAUNCH_STATUSES.get(error.code, HUTCH_FAILED)),
-        _ended_stream(b"", for_writing=True) if request.stdin == PIPE else None,
-        None if request.stdout == DEVNULL else _ended_stream(b"" if has_stderr else reason),
+        _ended_stream(b"", for_writing=True) if streams.stdin == PIPE else None,
+        None if streams.stdout == DEVNULL else _ended_stream(b"" if has_stderr else reason),
         _ended_stream(reason) if has_stderr else None,
     )
 

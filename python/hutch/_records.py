@@ -42,6 +42,16 @@ class NetworkEvent:
 
 
 @dataclass(frozen=True)
+class PublishedPort:
+    """A port of the host, at a numeric `address`, that leads to the sandbox's port `guest`."""
+
+    address: str
+    host: int
+    guest: int
+    udp: bool
+
+
+@dataclass(frozen=True)
 class SecretInfo:
     """All about a secret but its value, which no call returns."""
 

@@ -1,4 +1,4 @@
-"""Sandbox: commands, files and ports."""
+"""Sandbox: commands, ports, the desktop and sessions."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -10,19 +10,19 @@ from typing import Any, Literal, get_args
 
 from hutch import _aio, _native
 from hutch._errors import InvalidArgumentError, NotFoundError, logged
-from hutch._launch import Arguments, Launched, Request, Target, launch
+from hutch._files import Files
+from hutch._launch import Arguments, Launched, Request, Streams, Target, launch, start_attached
 from hutch._lifecycle import Lifecycle
 from hutch._popen import Process
-from hutch._records import Artifact, FileChange, NetworkEvent, SnapshotInfo
+from hutch._records import Artifact, FileChange, NetworkEvent, PublishedPort, SnapshotInfo
 from hutch._types import StrPath, encode_all, encode_name
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
-Progress = Callable[[int], object]
 #: In the order of their numbers.
 Button = Literal["left", "middle", "right", "wheel_up", "wheel_down"]
 
 
-class Sandbox(Lifecycle):
+class Sandbox(Files, Lifecycle):
     """A sandbox, made by a SandboxFactory. Every method is thread-safe.
 
     Dropping the object leaves the sandbox running. Leaving a `with` block removes it.
@@ -79,7 +79,8 @@ class Sandbox(Lifecycle):
 
         If it cannot be started, the process has ended already, with the reason as its output.
         """
-        request = Request(command, stdout, stderr, shell, env, cwd, stdin, tty, user, timeout)
+        streams = Streams(stdin, stdout, stderr)
+        request = Request(command, streams, shell, env, cwd, tty, user, timeout)
         return Process(command, self._launch(request), text=universal_newlines)
 
     async def exec_async(
@@ -97,76 +98,30 @@ class Sandbox(Lifecycle):
         timeout: float | None = None,
     ) -> _aio.AsyncProcess:
         """As `exec`, for asyncio. Cancelling it kills the command."""
-        request = Request(command, stdout, stderr, shell, env, cwd, stdin, tty, user, timeout)
+        streams = Streams(stdin, stdout, stderr)
+        request = Request(command, streams, shell, env, cwd, tty, user, timeout)
         return await _aio.start(partial(self._launch, request))
 
-    def upload_file(
+    def start_attached(
         self,
-        host_path: StrPath,
-        container_path: StrPath,
         *,
-        progress: Progress | None = None,
-        wait: float = DEFAULT_WAIT,
-    ) -> bool:
-        """Copies a file or tree to `container_path/<its name>`, and creates that directory.
+        stdin: Target = None,
+        stdout: Target = PIPE,
+        stderr: Target = STDOUT,
+        universal_newlines: bool = True,
+        terminal_size: tuple[int, int] = (24, 80),
+    ) -> Process[Any]:
+        """As `start`, but returns a subprocess.Popen for the sandbox's own command.
 
-        `progress` is told the number of bytes copied so far.
+        `terminal_size` applies if the config asks for a terminal. Raises hutch.Error, also if the
+        sandbox is running.
         """
-        source, directory = _encode(host_path), _encode(container_path)
-        with logged(f"upload to {self.session_id!r}"):
-            name = source.rstrip(b"/").rpartition(b"/")[2]
-            self._unattended.wait(self._native, wait, directory + b"/" + name)
-            self._native.upload_file(source, directory, progress)
-            return True
-        return False
+        launched = start_attached(self._native, Streams(stdin, stdout, stderr), terminal_size)
+        return Process(self.session_id, launched, text=universal_newlines)
 
-    def download_file(
-        self,
-        container_path: StrPath,
-        host_path: StrPath,
-        *,
-        progress: Progress | None = None,
-        wait: float = DEFAULT_WAIT,
-    ) -> bool:
-        """Copies a file or tree out, and creates missing parents.
-
-        It lands under its own name if `host_path` is a directory or ends in a slash, and otherwise
-        becomes `host_path`.
-        """
-        with logged(f"download from {self.session_id!r}"):
-            source = self._await_file(container_path, wait)
-            self._native.download_file(source, _encode(host_path), progress)
-            return True
-        return False
-
-    def read_file(
-        self,
-        container_path: StrPath,
-        *,
-        limit: int = _native.DEFAULT_READ_LIMIT,
-        wait: float = DEFAULT_WAIT,
-    ) -> bytes:
-        """The content of a regular file of at most `limit` bytes. Raises hutch.Error."""
-        return self._native.read_file(self._await_file(container_path, wait), limit)
-
-    def write_file(
-        self,
-        container_path: StrPath,
-        content: str | bytes,
-        *,
-        mode: int | None = None,
-        wait: float = DEFAULT_WAIT,
-    ) -> None:
-        """Saves a whole file, as an editor does, and creates missing parents. Text is UTF-8.
-
-        A link is followed. An existing file keeps its owner, and its mode unless one is given. A
-        new one gets 0o644. Raises hutch.Error.
-        """
-        data = content.encode() if isinstance(content, str) else content
-        data = data if isinstance(data, bytes) else memoryview(data).tobytes()
-        path = _encode(container_path)
-        self._unattended.wait(self._native, wait, path)
-        self._native.write_file(path, data, mode)
+    def ports(self) -> list[PublishedPort]:
+        """All that it publishes. Raises hutch.Error unless it is running or paused."""
+        return self._native.ports()
 
     def port(self, guest: int) -> int | None:
         """The host port that leads to the sandbox's port `guest`, if that is published."""
@@ -197,6 +152,13 @@ class Sandbox(Lifecycle):
     def net_log(self) -> list[NetworkEvent]:
         """What the sandbox has connected to or been refused, oldest first. Raises hutch.Error."""
         return self._native.net_log()
+
+    def follow_net_log(self, on_event: Callable[[NetworkEvent], object]) -> None:
+        """Passes on those events, and then each new one until the sandbox stops.
+
+        An exception in `on_event` ends the call. Raises hutch.Error.
+        """
+        self._native.follow_net_log(on_event)
 
     @property
     def vnc_password(self) -> str | None:
@@ -232,7 +194,7 @@ class Sandbox(Lifecycle):
 
         Raises hutch.Error.
         """
-        return os.fsdecode(self._native.attach(_encode(host_path)))
+        return os.fsdecode(self._native.attach(os.fsencode(host_path or "")))
 
     def save_artifact(
         self, container_path: StrPath, name: str = "", *, wait: float = DEFAULT_WAIT
@@ -309,15 +271,6 @@ class Sandbox(Lifecycle):
             self._unattended.add(command.pid)
             command.attend = partial(self._unattended.discard, command.pid)
         return launched
-
-    def _await_file(self, container_path: StrPath, wait: float) -> bytes:
-        path = _encode(container_path)
-        self._unattended.wait(self._native, wait, path, reading=True)
-        return path
-
-
-def _encode(path: StrPath | None) -> bytes:
-    return os.fsencode(path or "")
 
 
 def _encode_snapshot(name: str | None) -> bytes | None:

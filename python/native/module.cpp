@@ -85,6 +85,10 @@ void bind_lifecycle(py::module_& module, py::class_<Sandbox>& sandbox) {
       .def("status",
            [](const Sandbox& self) { return name_of(call([&] { return self.status(); })); })
       .def("start", method(&Sandbox::start))
+      .def("start_attached",
+           [](const Sandbox& self, Input in, Output out, Output err, TerminalSize size) {
+             return call([&] { return self.start_attached({in, out, err, size}); });
+           })
       .def("stop", method(&Sandbox::stop))
       .def("restart", method(&Sandbox::restart))
       .def("kill", method(&Sandbox::kill))
@@ -141,10 +145,20 @@ void bind_sandbox(py::module_& module) {
                 mode ? std::optional(std::filesystem::perms(*mode)) : std::nullopt;
             call([&] { return self.write_file(path, content, permissions); });
           })
+      .def("copy_in", method(&Sandbox::copy_in))
+      .def("copy_out", method(&Sandbox::copy_out))
+      .def("copy_tar_in", method(&Sandbox::copy_tar_in))
+      .def("copy_tar_out", method(&Sandbox::copy_tar_out))
+      .def("ports", method(&Sandbox::ports))
       .def("port", method(&Sandbox::port))
       .def("wait_for_port", method(&Sandbox::wait_for_port))
       .def("change_network", method(&Sandbox::change_network))
       .def("net_log", method(&Sandbox::net_log))
+      .def("follow_net_log",
+           [](const Sandbox& self, const py::function& callback) {
+             const auto on_event = to_callback<const NetworkEvent&>(callback);
+             call([&] { return self.follow_net_log(on_event); });
+           })
       .def_property_readonly("vnc_password", &Sandbox::vnc_password)
       .def("view_url", method(&Sandbox::view_url))
       .def("screenshot",

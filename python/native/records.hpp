@@ -38,6 +38,7 @@ HUTCH_RECORD(MemoryRevision, self.number, self.time, self.session_id, self.concu
 HUTCH_RECORD(MemoryStoreInfo, self.name, self.created);
 HUTCH_RECORD(NetworkEvent, self.time, self.protocol, self.host, self.port, self.allowed, self.rule,
              self.error);
+HUTCH_RECORD(PublishedPort, self.address, self.host, self.guest, self.udp);
 HUTCH_RECORD(RemovedImages, self.names, self.ids);
 HUTCH_RECORD(SecretInfo, self.vault, self.name, self.placeholder, self.scope.hosts,
              self.scope.location, self.scope.urls, self.scope.for_proxy);

@@ -30,3 +30,21 @@ def test_vaults_policy_changes_and_the_log(servers, image_store, caplog):
     vaults.remove("keys")
     with pytest.raises(NotFoundError):
         vaults.remove("keys")
+
+
+def test_the_log_can_be_followed(servers, image_store):
+    config = SandboxConfig("test-clients", image_stores=[BUILD / "test-images"])
+    box = SandboxFactory.open(config).run("box", allowed_hosts=["site.test"])
+    output_of(box, "curl -sS http://site.test/echo")
+    hosts = []
+
+    def on_event(event):
+        hosts.append(event.host)
+        if len(hosts) == 1:
+            output_of(box, "! getent ahostsv4 refused.test")
+            box.stop()
+
+    box.follow_net_log(on_event)
+    assert hosts[:2] == ["site.test", "refused.test"]
+    with pytest.raises(ZeroDivisionError):
+        box.follow_net_log(lambda _: 1 / 0)

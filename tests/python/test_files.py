@@ -1,4 +1,6 @@
 import os
+import random
+import tarfile
 from pathlib import Path, PurePosixPath
 
 import pytest
@@ -14,6 +16,49 @@ def test_upload_a_file_and_a_tree(box: Sandbox, tmp_path: Path) -> None:
     assert box.upload_file(tmp_path / "tree", PurePosixPath("/new/place")) is True
     assert box.upload_file(str(tmp_path / "tree/sub/$ é"), "/new") is True
     assert output_of(box, "cat '/new/place/tree/sub/$ é' '/new/$ é'") == "leafleaf"
+
+
+def test_copies_by_the_rules_of_cp(box: Sandbox, tmp_path: Path) -> None:
+    (tmp_path / "file").write_text("content")
+    (tmp_path / "link").symlink_to("file")
+    box.copy_in(tmp_path / "link", "kept")
+    box.copy_in(tmp_path / "link", "file", follow_link=True)
+    assert output_of(box, "readlink /kept; cat /file") == "file\ncontent"
+    box.copy_out("kept", tmp_path / "back", follow_link=True)
+    assert not (tmp_path / "back").is_symlink()
+    assert (tmp_path / "back").read_text() == "content"
+    with pytest.raises(hutch.NotFoundError):
+        box.copy_out("missing", tmp_path)
+
+
+def test_a_tar_starts_where_the_file_object_is(box: Sandbox, tmp_path: Path) -> None:
+    box.write_file("/tree/leaf", "green")
+    with (tmp_path / "archive").open("wb") as file:
+        file.write(b"prefix")
+        box.copy_tar_out("/tree", file)
+    with (tmp_path / "archive").open("rb") as file:
+        assert file.read(6) == b"prefix"
+        with tarfile.open(fileobj=file) as tar:
+            assert tar.getnames() == ["tree", "tree/leaf"]
+        file.seek(6)
+        box.copy_tar_in(file, "/tmp")
+    assert box.read_file("/tmp/tree/leaf") == b"green"
+
+
+def test_large_files_that_were_just_written_arrive_whole(box: Sandbox, tmp_path: Path) -> None:
+    # The sender reuses its memory, within a file and from one to the next.
+    generator = random.Random(1)
+    files = {str(name): generator.randbytes(generator.randrange(8 << 20)) for name in range(8)}
+    (tmp_path / "tree").mkdir()
+    for name, content in files.items():
+        (tmp_path / "tree" / name).write_bytes(content)
+    box.copy_in(tmp_path / "tree", "/tree")
+    box.copy_out("/tree", tmp_path / "back")
+    assert [
+        name
+        for name, content in files.items()
+        if (tmp_path / "back" / name).read_bytes() != content
+    ] == []
 
 
 def test_progress_is_told_the_size(box: Sandbox, tmp_path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -10,10 +11,54 @@ from pathlib import Path
 import pytest
 
 import hutch
-from harness import HUTCH, TIMEOUT, eventually, output_of, python_command, run
+from harness import CHECKOUT, HUTCH, TIMEOUT, eventually, output_of, python_command, run
 from hutch import Sandbox, SandboxFactory
 
 STUBBORN = ["sh", "-c", "trap '' TERM; echo ready; exec sleep 1h"]
+
+
+def test_each_call_of_the_library_has_one_in_python() -> None:
+    header = (CHECKOUT / "include/hutch/sandbox.hpp").read_text()
+    calls = set(re.findall(r"^  Result<.*?> (\w+)\(", header, re.MULTILINE))
+    done_by = {
+        "check_output": Sandbox.exec,
+        "claim_memory_changes": Sandbox.exec,
+        "commit": hutch.ImageStore.commit,
+        "info": Sandbox.inspect,
+        "launch_url": Sandbox.view_url,
+        "open_logs": Sandbox.logs,
+        "wait_until_idle": Sandbox.read_file,
+    }
+    assert calls - set(dir(Sandbox)) == set(done_by)
+
+
+def test_an_attached_start_gives_the_commands_streams(factory: SandboxFactory) -> None:
+    box = factory.create(
+        "job", command=["sh", "-c", "sort; echo sorted >&2; exit 3"], open_stdin=True
+    )
+    process = box.start_attached(stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+    with pytest.raises(hutch.Error, match="already running"):
+        box.start_attached()
+    assert process.communicate("b\na\n", TIMEOUT) == ("a\nb\n", "sorted\n")
+    assert (process.returncode, box.logs(stderr=False)) == (3, b"a\nb\n")
+
+
+def test_an_attached_start_can_write_a_terminal_to_a_file(
+    factory: SandboxFactory, tmp_path: Path
+) -> None:
+    box = factory.create("job", command=["stty", "size"], terminal=True)
+    with (tmp_path / "output").open("wb") as file:
+        process = box.start_attached(stdout=file, terminal_size=(30, 100))
+    assert process.wait(TIMEOUT) == 0
+    assert (tmp_path / "output").read_bytes() == b"30 100\r\n"
+
+
+def test_ports_lists_what_is_published(factory: SandboxFactory) -> None:
+    box = factory.run("server", ports=["0:80", "0:53/udp"])
+    assert set(box.ports()) == {
+        hutch.PublishedPort("127.0.0.1", box.port(80), 80, udp=False),
+        hutch.PublishedPort("127.0.0.1", box.port(53), 53, udp=True),
+    }
 
 
 def test_a_created_sandbox_takes_files_and_runs_when_started(factory: SandboxFactory) -> None:

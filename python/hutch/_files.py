@@ -1,0 +1,125 @@
+"""The calls of a Sandbox that copy files in and out."""
+
+import os
+from collections.abc import Callable
+from typing import IO
+
+from hutch import _native
+from hutch._errors import logged
+from hutch._native import DEFAULT_READ_LIMIT
+from hutch._types import StrPath
+from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
+
+Progress = Callable[[int], object]
+
+
+class Files:
+    _native: _native.Sandbox
+    _unattended: UnattendedCommands
+
+    def upload_file(
+        self,
+        host_path: StrPath,
+        container_path: StrPath,
+        *,
+        progress: Progress | None = None,
+        wait: float = DEFAULT_WAIT,
+    ) -> bool:
+        """Copies a file or tree to `container_path/<its name>`, and creates that directory.
+
+        `progress` is told the number of bytes copied so far.
+        """
+        source, directory = _encode(host_path), _encode(container_path)
+        with logged(f"upload to {self._native.session_id!r}"):
+            name = source.rstrip(b"/").rpartition(b"/")[2]
+            self._unattended.wait(self._native, wait, directory + b"/" + name)
+            self._native.upload_file(source, directory, progress)
+            return True
+        return False
+
+    def download_file(
+        self,
+        container_path: StrPath,
+        host_path: StrPath,
+        *,
+        progress: Progress | None = None,
+        wait: float = DEFAULT_WAIT,
+    ) -> bool:
+        """Copies a file or tree out, and creates missing parents.
+
+        It lands under its own name if `host_path` is a directory or ends in a slash, and otherwise
+        becomes `host_path`.
+        """
+        with logged(f"download from {self._native.session_id!r}"):
+            source = self._await_file(container_path, wait)
+            self._native.download_file(source, _encode(host_path), progress)
+            return True
+        return False
+
+    def read_file(
+        self,
+        container_path: StrPath,
+        *,
+        limit: int = DEFAULT_READ_LIMIT,
+        wait: float = DEFAULT_WAIT,
+    ) -> bytes:
+        """The content of a regular file of at most `limit` bytes. Raises hutch.Error."""
+        return self._native.read_file(self._await_file(container_path, wait), limit)
+
+    def write_file(
+        self,
+        container_path: StrPath,
+        content: str | bytes,
+        *,
+        mode: int | None = None,
+        wait: float = DEFAULT_WAIT,
+    ) -> None:
+        """Saves a whole file, as an editor does, and creates missing parents. Text is UTF-8.
+
+        A link is followed. An existing file keeps its owner, and its mode unless one is given. A
+        new one gets 0o644. Raises hutch.Error.
+        """
+        data = content.encode() if isinstance(content, str) else content
+        data = data if isinstance(data, bytes) else memoryview(data).tobytes()
+        path = _encode(container_path)
+        self._unattended.wait(self._native, wait, path)
+        self._native.write_file(path, data, mode)
+
+    def copy_in(
+        self, host_path: StrPath, container_path: StrPath, *, follow_link: bool = False
+    ) -> None:
+        """Copies by the rules of `hutch cp`, and waits for no command. Raises hutch.Error."""
+        self._native.copy_in(_encode(host_path), _encode(container_path), follow_link)
+
+    def copy_out(
+        self, container_path: StrPath, host_path: StrPath, *, follow_link: bool = False
+    ) -> None:
+        """Copies by the rules of `hutch cp`, and waits for no command. Raises hutch.Error."""
+        self._native.copy_out(_encode(container_path), _encode(host_path), follow_link)
+
+    def copy_tar_in(self, tar: IO[bytes], container_path: StrPath) -> None:
+        """Unpacks the rest of an open file or pipe into a directory. Raises hutch.Error."""
+        self._native.copy_tar_in(_descriptor_of(tar), _encode(container_path))
+
+    def copy_tar_out(
+        self, container_path: StrPath, tar: IO[bytes], *, follow_link: bool = False
+    ) -> None:
+        """Writes a tar of a file or tree to an open file or pipe. Raises hutch.Error."""
+        self._native.copy_tar_out(_encode(container_path), _descriptor_of(tar), follow_link)
+
+    def _await_file(self, container_path: StrPath, wait: float) -> bytes:
+        path = _encode(container_path)
+        self._unattended.wait(self._native, wait, path, reading=True)
+        return path
+
+
+def _encode(path: StrPath | None) -> bytes:
+    return os.fsencode(path or "")
+
+
+def _descriptor_of(file: IO[bytes]) -> int:
+    """Brings the descriptor to where the file object is, which may have read ahead or held back."""
+    file.flush()
+    if file.seekable():
+        os.lseek(file.fileno(), file.tell(), os.SEEK_SET)
+    return file.fileno()
