@@ -32,12 +32,6 @@ bool was_just_changed(const struct stat& status) {
   return time_since(status.st_ctim) < (status.st_ctim.tv_nsec == 0 ? 2000ms : 20ms);
 }
 
-/// Splicing is quickest, but the receiver gets the pages as they are when it reads them, so no
-/// digest can vouch for those. It is done only for files that nobody is likely to write.
-bool is_idle(const struct stat& status) {
-  return time_since(status.st_mtim) > 1min && !was_just_changed(status);
-}
-
 /// The kernel generates these files as they are read, whatever size they report.
 bool is_generated(BorrowedFd file) {
   constexpr std::array<decltype(statfs::f_type), 4> types = {
@@ -54,8 +48,7 @@ void FileSender::send(BorrowedFd file, const struct stat& status) {
   const off_t size = status.st_size;
   const bool is_sparse = status.st_blocks * block_size < size;
   const bool may_change_unseen = was_just_changed(status);
-  const Purpose purpose = size > 0 && is_idle(status) ? Purpose::splice : Purpose::send;
-  const Pass sent = read(file, size > 0 ? size : max_size_if_unknown, is_sparse, purpose);
+  const Pass sent = read(file, size > 0 ? size : max_size_if_unknown, is_sparse, Purpose::send);
   if (size == 0 && sent.length == max_size_if_unknown) {
     fail(ErrorCode::failed, "it claims to be empty, and has more than {}",
          format_size(max_size_if_unknown));
@@ -65,13 +58,8 @@ void FileSender::send(BorrowedFd file, const struct stat& status) {
   const bool is_unchanged = !may_change_unseen && sent.length == size && after.st_size == size &&
                             to_duration(after.st_ctim) == to_duration(status.st_ctim);
   if (!is_unchanged && !is_generated(file)) {
-    const bool was_written =
-        after.st_size != size || to_duration(after.st_mtim) != to_duration(status.st_mtim);
-    const bool is_intact =
-        sent.was_spliced
-            ? !was_written
-            : read(file, sent.length, is_sparse, Purpose::verify).digest == sent.digest;
-    if (sent.length < size || after.st_size < size || !is_intact) {
+    if (sent.length < size || after.st_size < size ||
+        read(file, sent.length, is_sparse, Purpose::verify).digest != sent.digest) {
       fail(ErrorCode::conflict,
            "the file changed while it was copied; try again when its writer has finished");
     }
@@ -102,16 +90,12 @@ FileSender::Pass FileSender::read(BorrowedFd file, off_t size, bool is_sparse, P
 
 void FileSender::read_extent(BorrowedFd file, off_t end, Purpose purpose, Pass& pass) {
   while (pass.length < end) {
-    const std::size_t left = end - pass.length;
-    const std::size_t spliced =
-        purpose == Purpose::splice ? writer_.splice_pages(file, pass.length, left) : 0;
-    const std::size_t count = spliced > 0 ? spliced : read_piece(file, left, purpose, pass);
+    const std::size_t count = read_piece(file, end - pass.length, purpose, pass);
     if (count == 0) {
       return;
     }
-    pass.was_spliced = pass.was_spliced || spliced > 0;
     pass.length += static_cast<off_t>(count);
-    if (purpose != Purpose::verify) {
+    if (purpose == Purpose::send) {
       bytes_ += count;
       if (progress_) {
         progress_(bytes_);
@@ -121,15 +105,20 @@ void FileSender::read_extent(BorrowedFd file, off_t end, Purpose purpose, Pass& 
 }
 
 std::size_t FileSender::read_piece(BorrowedFd file, std::size_t left, Purpose purpose, Pass& pass) {
+  // Only a large file repays the setup of splicing.
+  const bool splices = purpose == Purpose::send && pass.length >= off_t{chunk_size};
+  const std::span<char> buffer = splices ? writer_.next_buffer() : buffer_;
   const auto read_once = [&] {
-    return ::pread(file.get(), buffer_.data(), std::min(left, chunk_size), pass.length);
+    return ::pread(file.get(), buffer.data(), std::min(left, chunk_size), pass.length);
   };
-  const std::string_view piece(buffer_.data(), check(retry_interrupted(read_once), "read it"));
+  const std::string_view piece(buffer.data(), check(retry_interrupted(read_once), "read it"));
   if (piece.empty()) {
     return 0;
   }
   pass.digest = XXH3_64bits_withSeed(piece.data(), piece.size(), pass.digest + pass.length);
-  if (purpose != Purpose::verify) {
+  if (splices) {
+    writer_.write_buffered(pass.length, piece.size());
+  } else if (purpose == Purpose::send) {
     writer_.write_data(pass.length, piece);
   }
   return piece.size();

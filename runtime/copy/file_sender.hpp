@@ -24,9 +24,8 @@ class FileSender {
   struct Pass {
     off_t length = 0;
     std::uint64_t digest = 0;
-    bool was_spliced = false;
   };
-  enum class Purpose { send, splice, verify };
+  enum class Purpose { send, verify };
 
   Pass read(BorrowedFd file, off_t size, bool is_sparse, Purpose purpose);
   void read_extent(BorrowedFd file, off_t end, Purpose purpose, Pass& pass);

@@ -1,6 +1,8 @@
 #include "runtime/copy/stream.hpp"
 
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include <algorithm>
 #include <climits>
@@ -81,30 +83,33 @@ class BlockedSigpipe {
   bool was_pending_ = false;
 };
 
-}  // namespace
-
-PagePipe::PagePipe(std::size_t wanted_capacity) {
-  // This fails if the user has reached the limit on pipe buffers. The pieces are then smaller.
-  ::fcntl(pipe_.write.get(), F_SETPIPE_SZ, static_cast<int>(wanted_capacity));
+/// Returns the most bytes that can have been written to a socket and not yet read.
+std::size_t capacity_of(BorrowedFd socket) {
+  int size = 0;
+  socklen_t length = sizeof size;
+  check(::getsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &size, &length), "examine a socket");
+  // The kernel lets one write overshoot.
+  return size + chunk_size;
 }
 
-std::size_t PagePipe::fill(BorrowedFd file, off_t offset, std::size_t max_size) {
-  const auto take = [&] {
-    return ::splice(file.get(), &offset, pipe_.write.get(), nullptr, max_size, 0);
-  };
-  held_ = std::max<ssize_t>(retry_interrupted(take), 0);
-  return held_;
-}
+/// Passes pages to a blocking socket by reference, and returns how many bytes that was. It is 0
+/// inside a sandbox, whose seccomp filter forbids vmsplice(2).
+std::size_t splice_memory(std::span<char> data, const Pipe& pipe, BorrowedFd socket) {
+  const iovec range{data.data(), data.size()};
+  const auto take = [&] { return ::vmsplice(pipe.write.get(), &range, 1, 0); };
+  const std::size_t taken = std::max<ssize_t>(retry_interrupted(take), 0);
 
-void PagePipe::drain(BorrowedFd socket) {
   const BlockedSigpipe blocked;
-  const auto give = [&] {
-    return ::splice(pipe_.read.get(), nullptr, socket.get(), nullptr, held_, 0);
-  };
-  while (held_ > 0) {
-    held_ -= check(retry_interrupted(give), "send");
+  for (std::size_t left = taken; left > 0;) {
+    const auto give = [&] {
+      return ::splice(pipe.read.get(), nullptr, socket.get(), nullptr, left, 0);
+    };
+    left -= check(retry_interrupted(give), "send");
   }
+  return taken;
 }
+
+}  // namespace
 
 void Writer::write(const Entry& entry) {
   if (entry.name.size() > NAME_MAX || entry.target.size() >= PATH_MAX) {
@@ -124,28 +129,31 @@ void Writer::write_data(std::uint64_t offset, std::string_view data) {
   append(data);
 }
 
-std::size_t Writer::splice_pages(BorrowedFd file, off_t offset, std::size_t left) {
-  if (left <= chunk_size || left - chunk_size <= capacity()) {
-    return 0;
+std::span<char> Writer::next_buffer() {
+  if (!ring_) {
+    pipe_ = make_pipe();
+    // This fails if the user has reached the limit on pipe buffers. Less is then spliced.
+    ::fcntl(pipe_->write.get(), F_SETPIPE_SZ, static_cast<int>(chunk_size));
+    // One chunk is being filled, and up to one is skipped at the end of the ring.
+    const std::size_t size = capacity_of(socket_) + 2 * chunk_size;
+    void* ring = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    check(ring == MAP_FAILED ? -1 : 0, "allocate a buffer");
+    ring_.reset(static_cast<char*>(ring), [size](char* start) { ::munmap(start, size); });
+    ring_size_ = size;
   }
-  if (!pages_) {
-    pages_.emplace(chunk_size);
+  if (ring_size_ - ring_position_ < chunk_size) {
+    ring_position_ = 0;
   }
-  const std::size_t count = pages_->fill(file, offset, chunk_size);
-  if (count > 0) {
-    append(bytes_of(Extent{static_cast<std::uint64_t>(offset), count}));
-    flush();
-    pages_->drain(socket_);
-  }
-  return count;
+  return {ring_.get() + ring_position_, chunk_size};
 }
 
-std::size_t Writer::capacity() const {
-  int size = 0;
-  socklen_t length = sizeof size;
-  check(::getsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &size, &length), "examine a socket");
-  // The kernel lets one write overshoot, and we hold back a batch.
-  return size + chunk_size + batch;
+void Writer::write_buffered(std::uint64_t offset, std::size_t size) {
+  const std::span data(ring_.get() + ring_position_, size);
+  ring_position_ += size;
+  append(bytes_of(Extent{offset, size}));
+  flush();
+  const std::size_t spliced = splice_memory(data, *pipe_, socket_);
+  send_all(socket_, {data.data() + spliced, size - spliced});
 }
 
 void Writer::append(std::string_view bytes) {

@@ -4,7 +4,9 @@
 
 #include <cstdint>
 #include <ctime>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -62,22 +64,6 @@ struct Entry {
   const Original* original = nullptr;
 };
 
-/// Passes a file's cached pages to a socket without copying them. Unlike sendfile(2), it tells how
-/// many bytes there are before the first is sent, so a file that shrinks cannot break the stream.
-class PagePipe {
- public:
-  explicit PagePipe(std::size_t wanted_capacity);
-
-  /// Returns how many bytes it took. If that is 0, the caller must use read(2) to learn why.
-  std::size_t fill(BorrowedFd file, off_t offset, std::size_t max_size);
-  /// Sends the bytes to a blocking socket. A closed peer is an error, not a SIGPIPE.
-  void drain(BorrowedFd socket);
-
- private:
-  Pipe pipe_ = make_pipe();
-  std::size_t held_ = 0;
-};
-
 class Writer {
  public:
   explicit Writer(BorrowedFd socket) : socket_(socket) {}
@@ -86,21 +72,24 @@ class Writer {
   void write(const Entry& entry);
   /// Writes at most `chunk_size` bytes of the current file.
   void write_data(std::uint64_t offset, std::string_view data);
-  /// Sends a chunk of `file` without copying it, and returns its size. `left` bytes remain to be
-  /// sent. A write to the file changes spliced pages until the reader has read them. So this
-  /// returns 0 near the end, and the reader has read them all by the time the rest is written.
-  std::size_t splice_pages(BorrowedFd file, off_t offset, std::size_t left);
+  /// Returns room for `chunk_size` bytes, which `write_buffered` then sends without copying them.
+  std::span<char> next_buffer();
+  void write_buffered(std::uint64_t offset, std::size_t size);
   void end_file(std::uint64_t size) { write_data(size, {}); }
 
  private:
   void append(std::string_view bytes);
   void flush();
-  /// Returns the most bytes that can have been written and not yet read.
-  [[nodiscard]] std::size_t capacity() const;
 
   BorrowedFd socket_;
   std::string buffer_;
-  std::optional<PagePipe> pages_;
+  /// Pages reach the socket through this.
+  std::optional<Pipe> pipe_;
+  /// A ring that is larger than what the socket holds, so each byte has been read before it is
+  /// overwritten. It is not on the heap, which would reuse pages that the socket still refers to.
+  std::shared_ptr<char> ring_;
+  std::size_t ring_size_ = 0;
+  std::size_t ring_position_ = 0;
 };
 
 /// Validates all that it reads, since the writer may be hostile.

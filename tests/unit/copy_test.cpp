@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "base/files.hpp"
 #include "base/io.hpp"
@@ -171,31 +172,32 @@ TEST_F(LocalCopy, CountsTheDepthBelowTheTop) {
   EXPECT_REFUSED(copy_tree(open("from"), open("elsewhere"), {.max_depth = 1}), "more than 1 deep");
 }
 
-/// Large enough that its pages are passed on, and small enough for a socket that nobody reads.
 class LargePiece : public testing::Test {
  protected:
-  const std::string content_ = std::string(50'000, 'a') + std::string(50'000, 'b');
-  Fd file_ = make_memory_file("large", content_);
+  Fd file_ = make_memory_file("large", std::string(100'000, 'a'));
   std::pair<Fd, Fd> sockets_ = make_socket_pair(SOCK_STREAM);
   Writer writer_{sockets_.first};
 };
 
-TEST_F(LargePiece, IsAsLongAsTheFileTurnsOutToBe) {
-  constexpr std::size_t left = 64 << 20;
-  writer_.write({Kind::file});
-  EXPECT_EQ(writer_.splice_pages(file_, 7, content_.size() - 7), 0U) << "the end is never spliced";
-  EXPECT_EQ(writer_.splice_pages(file_, 7, left), content_.size() - 7);
-  EXPECT_EQ(writer_.splice_pages(file_, static_cast<off_t>(content_.size()), left), 0U);
-  writer_.end_file(content_.size());
-  writer_.write({Kind::end});
+TEST_F(LargePiece, StaysAsItIsUntilItHasBeenRead) {
+  constexpr std::uint64_t pieces = 100;
+  const auto letter_of = [](std::uint64_t piece) { return static_cast<char>('a' + piece % 26); };
+  const std::jthread sender([&] {
+    writer_.write({Kind::file});
+    for (std::uint64_t piece = 0; piece < pieces; ++piece) {
+      std::ranges::fill(writer_.next_buffer(), letter_of(piece));
+      writer_.write_buffered(piece * chunk_size, chunk_size - piece * 1000);
+    }
+  });
 
   Reader reader(sockets_.second);
   reader.read();
-  const Reader::Data data = reader.read_data();
-  EXPECT_EQ(data.offset, 7U);
-  EXPECT_EQ(data.bytes, content_.substr(7));
-  EXPECT_EQ(reader.read_data().offset, content_.size());
-  EXPECT_EQ(reader.read().kind, Kind::end);
+  for (std::uint64_t piece = 0; piece < pieces; ++piece) {
+    // The sender gets as far ahead as the socket allows.
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    const std::string expected(chunk_size - piece * 1000, letter_of(piece));
+    EXPECT_TRUE(reader.read_data().bytes == expected) << "piece " << piece;
+  }
 }
 
 TEST_F(LargePiece, ThatCannotBeReadIsAnError) {
@@ -205,11 +207,18 @@ TEST_F(LargePiece, ThatCannotBeReadIsAnError) {
 }
 
 TEST_F(LargePiece, RaisesNoSignalWhenTheOtherHalfHasGone) {
-  PagePipe pages(chunk_size);
-  ASSERT_GT(pages.fill(file_, 0, chunk_size), 0U);
-  sockets_.second.reset();
+  // It leaves once the header has arrived, while the pages are being spliced.
+  const std::jthread peer([&] {
+    std::array<char, 16> header{};
+    (void)read_some(sockets_.second, header);
+    wait_for(sockets_.second, POLLIN, std::nullopt);
+    sockets_.second.reset();
+  });
+  constexpr int smallest = 1;
+  ::setsockopt(sockets_.first.get(), SOL_SOCKET, SO_SNDBUF, &smallest, sizeof smallest);
+  writer_.next_buffer();
   const auto old_handler = std::signal(SIGPIPE, SIG_DFL);
-  EXPECT_REFUSED(pages.drain(sockets_.first), "Broken pipe");
+  EXPECT_REFUSED(writer_.write_buffered(0, chunk_size), "Broken pipe");
   (void)std::signal(SIGPIPE, old_handler);
 
   sigset_t blocked;
