@@ -129,7 +129,10 @@ void check_text(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
-  std::string result;
+  // A start quotes hundreds of paths for errors that do not happen, and nearly all are plain ASCII.
+  const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~'; };
+  std::string result(text.begin(), std::ranges::find_if_not(text, is_plain));
+  text.remove_prefix(result.size());
   while (!text.empty()) {
     const auto character = first_character(text);
     const bool safe = character && !is_control(character->value);

@@ -42,7 +42,7 @@ endfunction()
 # A static program starts a millisecond sooner, and cannot load a library from a sandbox's files.
 function(hutch_link_statically target)
   if(NOT HUTCH_SANITIZE)
-    target_link_options(${target} PRIVATE -static-pie)
+    target_link_options(${target} PRIVATE ${HUTCH_STATIC_LINK_OPTIONS})
   endif()
 endfunction()
 
@@ -73,7 +73,7 @@ function(hutch_helper_for_sandboxes name)
   hutch_helper(${name} ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${name} PRIVATE -fno-sanitize=all -fno-exceptions)
-  target_link_options(${name} PRIVATE -fno-sanitize=all -static-pie)
+  target_link_options(${name} PRIVATE -fno-sanitize=all ${HUTCH_STATIC_LINK_OPTIONS})
 endfunction()
 
 add_custom_target(hutch_helpers)

@@ -41,16 +41,15 @@ add_compile_options(
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
-if(HUTCH_STATIC)
-  # Packed relocations save an appliance 190 KiB. The C library must know them too, from glibc 2.36.
-  include(CheckCXXSourceCompiles)
-  set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings,-z,pack-relative-relocs)
-  check_cxx_source_compiles("#include <features.h>
-    static_assert(__GLIBC_PREREQ(2, 36));
-    int main() {}" HUTCH_HAS_PACKED_RELOCATIONS)
-  unset(CMAKE_REQUIRED_LINK_OPTIONS)
-  add_link_options($<$<BOOL:${HUTCH_HAS_PACKED_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
-endif()
+# Packed relocations make a static program smaller and quicker to load. They need glibc 2.36.
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings,-z,pack-relative-relocs)
+check_cxx_source_compiles("#include <features.h>
+  static_assert(__GLIBC_PREREQ(2, 36));
+  int main() {}" HUTCH_HAS_PACKED_RELOCATIONS)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+set(HUTCH_STATIC_LINK_OPTIONS -static-pie
+  $<$<BOOL:${HUTCH_HAS_PACKED_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
 
 if(HUTCH_SANITIZE)
   add_compile_options(-fsanitize=${HUTCH_SANITIZE} -fno-sanitize-recover=all -O1 -g1)

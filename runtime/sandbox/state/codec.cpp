@@ -77,8 +77,17 @@ HUTCH_JSON_OBJECT(SessionSettings, key("agent", self.agent), key("resources", se
                   key("ephemeral", self.ephemeral), key("ttl", self.ttl),
                   key("idle_timeout", self.idle_timeout), key("disk_limit", self.disk_limit))
 
+/// Every start parses the record, so it leaves out the settings that are unset.
+template <class Key, class T>
+void map_if_set(const Key& key, const char* name, T& value, const std::remove_const_t<T>& initial) {
+  if (std::is_same_v<Key, KeyReader> || value != initial || initial != T{}) {
+    key(name, value);
+  }
+}
+
 void map_stored_settings(const auto& key, auto& self) {
-#define HUTCH_STORED_SETTING(type, name, initial, flag, rule) key(#name, self.name);
+#define HUTCH_STORED_SETTING(type, name, initial, flag, rule) \
+  map_if_set(key, #name, self.name, initial);
 #include "hutch/settings.def"
 }
 
