@@ -15,6 +15,12 @@ need_image() {
   [[ -n $("${images[@]}" images -q "$1") ]] || "${images[@]}" pull "$1"
 }
 
+# Puts the image `iperf` into $work/store.
+build_iperf_image() {
+  echo '{base: "hutch:base", packages: {apt: [iperf3]}}' >"$work/iperf.yaml"
+  as_root build/bin/hutch --root "$work/store" build --config "$work/iperf.yaml" -t iperf
+}
+
 # record WORK SIDE <NUMBERS
 record() {
   mkdir -p "$work/times/$1"

@@ -3,7 +3,7 @@
 import json
 import os
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -114,7 +114,8 @@ def containerd(home: Path, cri: str = "") -> Iterator[Client]:
 
 
 @contextmanager
-def docker(home: Path) -> Iterator[Client]:
+def docker(home: Path, overrides: Mapping[str, object] = {}) -> Iterator[Client]:
+    """`overrides` go into daemon.json."""
     settings = {
         "runtimes": {"hutch": {"path": str(HUTCH_OCI)}},
         "default-runtime": "hutch",
@@ -129,7 +130,7 @@ def docker(home: Path) -> Iterator[Client]:
         "iptables": False,
         "ip-forward": False,
     }
-    (home / "daemon.json").write_text(json.dumps(settings))
+    (home / "daemon.json").write_text(json.dumps({**settings, **overrides}))
     client = Client("docker", "--config", home, "--host", f"unix://{home}/docker.sock")
     command = ["dockerd", "--config-file", home / "daemon.json"]
     with daemon(home / "docker.log", lambda: client.attempt("ps").returncode == 0, *command):
