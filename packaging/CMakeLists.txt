@@ -26,6 +26,19 @@ install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
   ${PROJECT_SOURCE_DIR}/CONTRIBUTING.md TYPE DOC COMPONENT manual)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC COMPONENT manual)
 
+# The prefix is known only when they are installed, and systemd wants the program's whole path.
+install(CODE "
+  cmake_path(APPEND CMAKE_INSTALL_PREFIX ${CMAKE_INSTALL_BINDIR} hutch OUTPUT_VARIABLE hutch_program)
+  set(managers system user)
+  set(targets multi-user.target default.target)
+  foreach(manager hutch_boot_target IN ZIP_LISTS managers targets)
+    foreach(unit hutch@.service hutch-restart.service)
+      set(made \"${CMAKE_CURRENT_BINARY_DIR}/\${manager}/\${unit}\")
+      configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/\${unit}.in\" \${made} @ONLY)
+      file(INSTALL \${made} DESTINATION \${CMAKE_INSTALL_PREFIX}/lib/systemd/\${manager})
+    endforeach()
+  endforeach()" COMPONENT systemd)
+
 # These come from running what was built.
 if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
   include(Manual.cmake)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -18,12 +19,20 @@ struct LogOptions {
   /// Which streams to include. All that a command writes to a terminal counts as stdout.
   bool out = true;
   bool err = true;
+  /// Keeps only the lines that began in this time, of those that `tail` chose. `follow` ends at
+  /// `until`.
+  std::optional<std::chrono::system_clock::time_point> since{};
+  std::optional<std::chrono::system_clock::time_point> until{};
+  /// Begins each line with its time in RFC 3339, and a space.
+  bool timestamps = false;
 };
 
 struct LogChunk {
   /// Bytes, which need not end with a line or a character.
   std::string data;
   bool is_stderr = false;
+  /// When it was written. Output that release 0.1 logged has the time of the sandbox's creation.
+  std::chrono::system_clock::time_point time{};
 };
 
 /// Reads what a sandbox's own command wrote. Copies share one position, and `read` is thread-safe.

@@ -10,15 +10,17 @@
 #include "hutch/config.hpp"
 #include "hutch/network.hpp"
 #include "hutch/process.hpp"
+#include "hutch/service.hpp"
 
 // What a sandbox is doing, and the changes that it takes while it exists.
 namespace hutch {
 
-/// A sandbox that is in the middle of starting counts as `created`.
-enum class SandboxStatus { created, running, paused, exited };
+/// A sandbox that is in the middle of starting counts as `created`. One is `restarting` from the
+/// end of its command until its restart policy runs that again.
+enum class SandboxStatus { created, running, paused, exited, restarting };
 
 constexpr const char* name_of(SandboxStatus status) {
-  constexpr std::array names = {"created", "running", "paused", "exited"};
+  constexpr std::array names = {"created", "running", "paused", "exited", "restarting"};
   return names.at(static_cast<std::size_t>(status));
 }
 
@@ -41,12 +43,26 @@ struct SandboxInfo {
   Time created;
   Time started;
   Time finished;
-  /// How the last run ended, if the status is `exited`.
+  /// How the last run ended, if the status is `exited` or `restarting`.
   ExitStatus exit;
   /// The processes that the memory limit has killed since the last start.
   std::int64_t oom_kills = 0;
-  /// Empty unless it is running or paused.
+  /// Empty unless it is running, paused or restarting.
   std::vector<PublishedPort> ports;
+
+  std::optional<HealthCheck> health_check;
+  /// Set once a sandbox that has a check has run.
+  std::optional<Health> health;
+  RestartPolicy restart_policy;
+  /// How often the policy has restarted it since it was last started.
+  std::int64_t restart_count = 0;
+  /// Its last run was ended by `stop`, `kill` or its idle timeout.
+  bool stopped_on_request = false;
+  /// Its restart policy asks that it be started when the host has booted.
+  bool starts_at_boot = false;
+  /// These two have the image's and the usual defaults filled in.
+  int stop_signal = 0;
+  std::chrono::milliseconds stop_timeout{};
 };
 
 /// What a sandbox is using. The names are those of `hutch stats --json`.
@@ -79,6 +95,8 @@ struct SandboxUpdate {
   std::optional<std::vector<int>> allowed_local_ports{};
   /// Edits those lists entry by entry.
   NetworkChange network{};
+  /// no, on-failure[:N], always or unless-stopped
+  std::optional<std::string> restart{};
 
   bool operator==(const SandboxUpdate&) const = default;
 };

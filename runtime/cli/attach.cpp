@@ -16,6 +16,8 @@
 #include "base/io.hpp"
 #include "base/result.hpp"
 #include "runtime/cli/output.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
 
 // Our own streams are shared with other programs, so they stay blocking, and whatever may block has
 // a thread to itself. Those threads end with the program.
@@ -40,8 +42,12 @@ bool has_hung_up(BorrowedFd terminal) {
 /// SIGHUP come in any order, and each has to lead to the same result.
 class Attachment {
  public:
-  Attachment(Process command, const StreamDescriptors& streams)
-      : process(std::move(command)), in(streams.in), out(streams.out), err(streams.err) {
+  Attachment(Process command, const StreamDescriptors& streams, AttachFlags chosen)
+      : process(std::move(command)),
+        flags(std::move(chosen)),
+        in(streams.in),
+        out(streams.out),
+        err(streams.err) {
     for (const BorrowedFd stream :
          {in ? standard_input : BorrowedFd(), standard_output, standard_error}) {
       if (::isatty(stream.get()) == 1) {
@@ -57,7 +63,7 @@ class Attachment {
 
   /// Sends the command SIGHUP, the first time.
   void hang_up() {
-    if (!hung_up_.exchange(true) && !is_ignored(SIGHUP)) {
+    if (!hung_up_.exchange(true) && !is_ignored(SIGHUP) && flags.proxies_signals) {
       unwrap(process.signal_group(SIGHUP));
     }
   }
@@ -67,7 +73,17 @@ class Attachment {
     unwrap(process.signal_group(SIGHUP));
   }
 
+  /// Leaves the command running, and ends our reading of its output.
+  void detach() {
+    detached_ = true;
+    unwrap(process.detach());
+    ::shutdown(out.get(), SHUT_RDWR);
+    ::shutdown(err.get(), SHUT_RDWR);
+  }
+  [[nodiscard]] bool has_detached() const { return detached_; }
+
   const Process process;
+  const AttachFlags flags;
   const Fd in;
   const Fd out;
   const Fd err;
@@ -77,15 +93,16 @@ class Attachment {
   std::vector<BorrowedFd> terminals_;
   Fd controlling_terminal_{::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
   std::atomic<bool> hung_up_ = false;
+  std::atomic<bool> detached_ = false;
 };
 
 using Command = std::shared_ptr<Attachment>;
 
-sigset_t take_over_signals() {
+sigset_t take_over_signals(bool proxies) {
   sigset_t signals;
   ::sigemptyset(&signals);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH}) {
-    if (!is_ignored(number)) {
+    if (!is_ignored(number) && (proxies || number == SIGWINCH)) {
       ::sigaddset(&signals, number);
     }
   }
@@ -112,11 +129,14 @@ void forward_signals(const Command& command, sigset_t signals) {
   }
 }
 
-void forward_input(const Command& command) {
+void forward_input(const Command& command, DetachKeys keys) {
   try {
     Buffer buffer;
     while (const std::size_t count = read_some(standard_input, buffer)) {
-      send_all(command->in, {buffer.data(), count});
+      send_all(command->in, keys.filter({buffer.data(), count}));
+      if (keys.were_typed()) {
+        return command->detach();
+      }
     }
   } catch (const Error& error) {
     if (!is_disconnection(error) && !command->lost_terminal()) {
@@ -141,7 +161,7 @@ bool forward_chunk(const Command& command, BorrowedFd source, BorrowedFd sink) {
       return true;
     }
     // As in a pipeline of the host's, `... yes | head` ends.
-    unwrap(command->process.signal_group(SIGPIPE));
+    command->flags.is_guest ? command->detach() : unwrap(command->process.signal_group(SIGPIPE));
     if (error.error_number() != EPIPE) {
       throw with_context("the command's output", error);
     }
@@ -166,22 +186,37 @@ void forward_output(const Command& command) {
 }
 
 ExitStatus run_attached(const Command& command, bool terminal) {
-  std::thread(forward_signals, command, take_over_signals()).detach();
+  std::thread(forward_signals, command, take_over_signals(command->flags.proxies_signals)).detach();
   std::optional<RawTerminal> raw;
   if (terminal && command->in && ::isatty(STDIN_FILENO) == 1) {
     raw.emplace();
   }
   if (command->in) {
-    std::thread(forward_input, command).detach();
+    std::thread(forward_input, command, raw ? command->flags.detach_keys : DetachKeys()).detach();
   }
   forward_output(command);
-  return unwrap(command->process.wait());
+  // A command that has closed its output may still be detached from, which ends this wait.
+  Result<ExitStatus> status = command->process.wait();
+  return command->has_detached() ? ExitStatus{} : unwrap(std::move(status));
 }
 
 }  // namespace
 
-int attach(const Process& process, bool terminal) {
-  const auto attachment = std::make_shared<Attachment>(process, unwrap(process.release_streams()));
+void AttachFlags::declare_detach_keys(CommandLine& line) {
+  const auto set = [this](const std::string& text) {
+    detach_keys = in_context("--detach-keys", [&] { return DetachKeys(text); });
+  };
+  line.option("--detach-keys", "KEYS", set,
+              "On a terminal, these leave the command running (default: ctrl-p,ctrl-q)");
+}
+
+void AttachFlags::declare_sig_proxy(CommandLine& line) {
+  line.flag("--sig-proxy", proxies_signals, "With --sig-proxy=false, our signals end only us");
+}
+
+int join_command(const Process& process, bool terminal, const AttachFlags& flags) {
+  const auto attachment =
+      std::make_shared<Attachment>(process, unwrap(process.release_streams()), flags);
   const ExitStatus status = run_attached(attachment, terminal);
   if (attachment->lost_terminal()) {
     return exit_hung_up;
@@ -192,6 +227,24 @@ int attach(const Process& process, bool terminal) {
     note("the command timed out, and was killed");
   }
   return status.code;
+}
+
+int attach(CommandLine& line) {
+  bool no_stdin = false;
+  AttachFlags flags{.is_guest = true};
+  line.flag("--no-stdin", no_stdin, "Do not give the command our stdin");
+  flags.declare_detach_keys(line);
+  flags.declare_sig_proxy(line);
+  const Words ids = line.parse("ID", 1, 1);
+  const Sandbox sandbox = find_sandbox(line, ids.front());
+  const bool terminal = unwrap(sandbox.info()).terminal;
+  AttachOptions streams{.keeps_input_open = true};
+  choose_streams(true, !no_stdin, streams);
+  const Process process = unwrap(sandbox.attach_streams(streams));
+  if (terminal && ::isatty(STDOUT_FILENO) == 1) {
+    unwrap(process.resize(terminal_size()));
+  }
+  return join_command(process, terminal, flags);
 }
 
 }  // namespace hutch::cli

@@ -2,6 +2,8 @@
 
 #include "base/terminal.hpp"
 #include "hutch/process.hpp"
+#include "runtime/cli/command_line.hpp"
+#include "runtime/cli/detach_keys.hpp"
 
 namespace hutch::cli {
 
@@ -11,9 +13,21 @@ void choose_streams(bool attached, bool with_input, auto& options) {
   options.out = options.err = attached ? Output::pipe : Output::null;
 }
 
-/// Joins a command to our streams and signals until it ends, and returns our exit status.
-/// `terminal` says whether the command has one. If ours closes, the command gets SIGHUP, and the
-/// status is 129 however it ends.
-int attach(const Process& process, bool terminal);
+/// How we are joined to a command.
+struct AttachFlags {
+  /// They count only if both the command and our stdin have a terminal.
+  DetachKeys detach_keys{"ctrl-p,ctrl-q"};
+  bool proxies_signals = true;
+  /// We did not start the command, so the end of our output is no reason to end it.
+  bool is_guest = false;
+
+  void declare_detach_keys(CommandLine& line);
+  void declare_sig_proxy(CommandLine& line);
+};
+
+/// Joins a command to our streams and signals until it ends, and returns our exit status, which is
+/// 0 if the user detaches. `terminal` says whether the command has one. If ours closes, the command
+/// gets SIGHUP, and the status is 129 however it ends.
+int join_command(const Process& process, bool terminal, const AttachFlags& flags);
 
 }  // namespace hutch::cli

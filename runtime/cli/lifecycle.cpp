@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "runtime/cli/attach.hpp"
@@ -36,12 +39,48 @@ int for_each_sandbox(const CommandLine& line, const Words& ids, auto method,
 }
 
 int stop_each(CommandLine& line, decltype(&Sandbox::stop) method) {
-  std::string time = std::to_string(default_stop_timeout.count());
-  line.option("-t,--time,--timeout", "DURATION", time,
-              "How long to wait before killing (default: 10s)");
+  std::optional<std::chrono::milliseconds> timeout;
+  std::optional<int> signal;
+  const auto set_timeout = [&](const std::string& text) {
+    timeout =
+        text == "-1" ? no_stop_timeout : in_context("-t", [&] { return parse_duration(text); });
+  };
+  line.option("-t,--time,--timeout", "DURATION", set_timeout,
+              "How long to wait before killing, or -1 (default: the sandbox's, or 10s)");
+  line.option(
+      "-s,--signal", "SIGNAL",
+      [&](const std::string& name) { signal = unwrap(signal_number(name)); },
+      "Send this in place of the sandbox's stop signal");
   const Words ids = parse_ids(line);
-  return for_each_sandbox(line, ids, method,
-                          in_context("-t", [&] { return parse_duration(time); }));
+  return for_each_sandbox(line, ids, method, timeout, signal);
+}
+
+struct NamedCondition {
+  std::string_view name;
+  WaitCondition condition;
+  /// Whether there is an exit code to print.
+  bool is_end;
+};
+
+/// The names are those of Docker's API and of podman.
+NamedCondition find_wait_condition(const std::string& name) {
+  using enum WaitCondition;
+  constexpr std::array<NamedCondition, 8> conditions = {{{"not-running", not_running, true},
+                                                         {"stopped", stopped, true},
+                                                         {"exited", stopped, true},
+                                                         {"next-exit", next_exit, true},
+                                                         {"removed", removed, true},
+                                                         {"running", running, false},
+                                                         {"healthy", healthy, false},
+                                                         {"unhealthy", unhealthy, false}}};
+  const auto* found = std::ranges::find(conditions, name, &NamedCondition::name);
+  if (found == conditions.end()) {
+    fail(ErrorCode::invalid_argument,
+         "{} is not a condition; use not-running, stopped, next-exit, removed, running, healthy or "
+         "unhealthy",
+         quote(name));
+  }
+  return *found;
 }
 
 }  // namespace
@@ -51,6 +90,8 @@ int start(CommandLine& line) {
   bool interactive = false;
   line.flag("-a,--attach", attached, "Show the command's output, and wait for it");
   line.flag("-i,--interactive", interactive, "Also give the command our stdin");
+  AttachFlags flags;
+  flags.declare_detach_keys(line);
   const Words ids = parse_ids(line);
   if (!attached && !interactive) {
     return for_each_sandbox(line, ids, &Sandbox::start);
@@ -63,7 +104,7 @@ int start(CommandLine& line) {
   const bool terminal = unwrap(sandbox.info()).terminal;
   AttachOptions streams{.terminal_size = terminal_size()};
   choose_streams(true, interactive, streams);
-  return attach(unwrap(sandbox.start_attached(streams)), terminal);
+  return join_command(unwrap(sandbox.start_attached(streams)), terminal, flags);
 }
 
 int stop(CommandLine& line) {
@@ -82,11 +123,34 @@ int kill(CommandLine& line) {
 }
 
 int wait(CommandLine& line) {
+  using Clock = std::chrono::steady_clock;
+  std::string name = "not-running";
+  std::optional<std::chrono::milliseconds> left;
+  line.option("--condition", "NAME", name,
+              "not-running (default), stopped, next-exit, removed, running, healthy or unhealthy");
+  const auto set_timeout = [&](const std::string& text) {
+    left = in_context("--timeout", [&] { return parse_duration(text); });
+  };
+  line.option("--timeout", "DURATION", set_timeout, "Fail if all of them take longer than this");
   const Words ids = parse_ids(line);
+  const NamedCondition wanted = find_wait_condition(name);
   const SandboxStore store = open_sandboxes(line);
   return for_each_operand(ids, [&](const std::string& id) {
-    print_line(std::to_string(unwrap(unwrap(store.find(id)).wait()).code));
+    const Clock::time_point start = Clock::now();
+    Result<ExitStatus> result = unwrap(store.find(id)).wait_until(wanted.condition, left);
+    if (left) {
+      *left -= std::min(*left, std::chrono::floor<std::chrono::milliseconds>(Clock::now() - start));
+    }
+    if (const ExitStatus status = unwrap(std::move(result)); wanted.is_end) {
+      print_line(std::to_string(status.code));
+    }
   });
+}
+
+int rename(CommandLine& line) {
+  const Words names = line.parse("ID NAME", 2, 2);
+  unwrap(find_sandbox(line, names[0]).rename(names[1]));
+  return 0;
 }
 
 int pause(CommandLine& line) {
@@ -104,6 +168,8 @@ int update(CommandLine& line) {
   line.option("--ttl", "DURATION", change.ttl, "Remove the sandbox this long from now");
   line.option("--idle-timeout", "DURATION", change.idle_timeout,
               "Stop the sandbox when it has been idle this long");
+  line.option("--restart", "POLICY", change.restart,
+              "no, on-failure[:N], always or unless-stopped");
   line.footer("-1 removes the limit of -m, --cpu-quota, --pids-limit, --ttl or --idle-timeout.");
   const Words ids = parse_ids(line);
   if (change == SandboxUpdate{}) {
@@ -119,7 +185,7 @@ int rm(CommandLine& line) {
   const SandboxStore store = open_sandboxes(line);
   return for_each_operand(ids, [&](const std::string& id) {
     try {
-      unwrap(unwrap(store.find(id)).remove({.force = force, .timeout = {}}));
+      unwrap(unwrap(store.find(id)).remove({.force = force, .timeout = std::chrono::seconds(0)}));
       print_line(id);
     } catch (const Error& error) {
       // As in Docker, `rm -f $(ps -aq)` does not fail because a sandbox went by itself.

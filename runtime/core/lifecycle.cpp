@@ -1,17 +1,29 @@
 #include "base/result.hpp"
 #include "base/signals.hpp"
+#include "runtime/cgroup/service.hpp"
 #include "runtime/core/impl.hpp"
+#include "runtime/sandbox/client/rename.hpp"
 #include "runtime/sandbox/client/start.hpp"
+#include "runtime/sandbox/client/waiting.hpp"
+#include "runtime/sandbox/state/service.hpp"
 
 namespace hutch {
 namespace {
 
 std::chrono::milliseconds checked_timeout(std::chrono::milliseconds timeout) {
-  constexpr std::chrono::years longest(100);
   if (timeout.count() < 0) {
     fail(ErrorCode::invalid_argument, "a timeout cannot be negative");
   }
-  return std::min<std::chrono::milliseconds>(timeout, longest);
+  return std::min(timeout, no_stop_timeout);
+}
+
+sandbox::protocol::Stop stop_request(const sandbox::Handle& handle, Timeout timeout,
+                                     std::optional<int> signal = {}) {
+  if (signal) {
+    check_signal(*signal);
+  }
+  return {.timeout = checked_timeout(timeout.value_or(stop_timeout_of(handle.record()))),
+          .signal = signal.value_or(0)};
 }
 
 std::optional<sandbox::TimeLimitChange> to_time_limit(const char* field,
@@ -60,6 +72,10 @@ sandbox::Change to_change(const SandboxUpdate& update, const sandbox::Handle& ha
   if (NetworkChange network = to_network_change(update, handle); network != NetworkChange{}) {
     change.network = std::move(network);
   }
+  if (update.restart) {
+    change.restart =
+        sandbox::parse_restart_policy(*update.restart, handle.record().settings.auto_remove);
+  }
   return change;
 }
 
@@ -94,23 +110,46 @@ Result<Process> Sandbox::start_attached(const AttachOptions& options) const {
     auto command = sandbox::start(impl_->handle, options);
     if (!command) {
       fail(ErrorCode::conflict,
-           "the sandbox {} is already running; use 'hutch logs -f' or 'hutch exec'",
+           "the sandbox {} is already running; use 'hutch attach' or 'hutch exec'",
            quote(session_id()));
     }
     return Core::wrap(std::move(*command), impl_->handle.record().settings.terminal);
   });
 }
 
-Result<void> Sandbox::stop(std::chrono::milliseconds timeout) const {
+Result<Process> Sandbox::attach_streams(const AttachOptions& options,
+                                        const std::function<void()>& on_waiting) const {
   return guarded([&] {
-    (void)impl_->handle.directory();  // This throws if the sandbox has been removed.
-    impl_->handle.stop(checked_timeout(timeout));
+    const sandbox::Settings& settings = impl_->handle.record().settings;
+    sandbox::protocol::StreamOptions streams = sandbox::stream_options(options);
+    streams.in = streams.in && settings.open_stdin;
+    return Core::wrap(sandbox::attach(impl_->handle, streams, on_waiting), settings.terminal);
   });
 }
 
-Result<void> Sandbox::restart(std::chrono::milliseconds timeout) const {
-  return guarded(
-      [&] { impl_->remember(sandbox::restart(impl_->handle, checked_timeout(timeout))); });
+Result<void> Sandbox::stop(std::optional<std::chrono::milliseconds> timeout,
+                           std::optional<int> signal) const {
+  return guarded([&] {
+    (void)impl_->handle.directory();  // This throws if the sandbox has been removed.
+    impl_->handle.stop(stop_request(impl_->handle, timeout, signal));
+  });
+}
+
+Result<void> Sandbox::shut_down() const {
+  return guarded([&] {
+    (void)impl_->handle.directory();
+    impl_->handle.stop({.timeout = stop_timeout_of(impl_->handle.record()), .by_host = true});
+  });
+}
+
+Result<void> Sandbox::restart(std::optional<std::chrono::milliseconds> timeout,
+                              std::optional<int> signal) const {
+  return guarded([&] {
+    if (auto started =
+            sandbox::restart(impl_->handle, stop_request(impl_->handle, timeout, signal))) {
+      impl_->remember(std::move(*started));
+    }
+  });
 }
 
 Result<void> Sandbox::kill(int signal) const {
@@ -128,6 +167,27 @@ Result<ExitStatus> Sandbox::wait(std::optional<std::chrono::milliseconds> timeou
       }
       return run->receive_status();
     }
+  });
+}
+
+Result<ExitStatus> Sandbox::wait_until(WaitCondition condition,
+                                       std::optional<std::chrono::milliseconds> timeout,
+                                       const std::function<void()>& on_waiting) const {
+  return guarded([&] {
+    return sandbox::wait_until(impl_->handle, condition,
+                               timeout ? checked_timeout(*timeout) : Timeout(), on_waiting);
+  });
+}
+
+Result<Sandbox> Sandbox::rename(const std::string& session_id) const {
+  return guarded([&] {
+    sandbox::Handle renamed = sandbox::rename(impl_->handle, session_id);
+    if (impl_->known) {
+      impl_->known->replace(renamed);
+    }
+    Sandbox result = Core::wrap(std::move(renamed), impl_->known);
+    result.impl_->last_run = impl_->remembered();
+    return result;
   });
 }
 
@@ -156,7 +216,13 @@ Result<void> Sandbox::set_idle_timeout(std::optional<std::chrono::milliseconds> 
 }
 
 Result<void> Sandbox::remove(const RemoveOptions& options) const {
-  return guarded([&] { impl_->handle.remove(options.force, checked_timeout(options.timeout)); });
+  return guarded([&] {
+    impl_->handle.remove(options.force, stop_request(impl_->handle, options.timeout).timeout);
+  });
+}
+
+Result<bool> use_delegated_cgroup() {
+  return guarded(cgroup::enter_service_leaf);
 }
 
 }  // namespace hutch

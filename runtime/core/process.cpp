@@ -129,6 +129,10 @@ Result<void> Process::resize(TerminalSize size) const {
   });
 }
 
+Result<void> Process::detach() const {
+  return guarded([&] { impl_->command.detach(); });
+}
+
 int Process::exit_descriptor() const noexcept {
   return impl_->command.ended().get();
 }

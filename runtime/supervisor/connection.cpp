@@ -45,12 +45,24 @@ Channel Connection::hand_over() {
   return std::exchange(channel_, std::nullopt).value();
 }
 
-void Connection::announce_start(Fd terminal) {
-  const std::vector<Fd> ends = streams_->connect(std::move(terminal));
+void Connection::attach(Streams& streams, const protocol::StreamOptions& wanted) {
+  *ends_input_ = !wanted.keeps_input_open;
+  const std::vector<Fd> ends = streams.attach(wanted, ends_input_);
   send(protocol::Started{exec_ ? exec_->pid() : 0},
        std::vector<BorrowedFd>(ends.begin(), ends.end()));
+}
+
+void Connection::detach() {
+  *ends_input_ = false;
+  ends_with_client_ = false;
+  hang_up();
+}
+
+void Connection::announce_start(Fd terminal, const protocol::StreamOptions& wanted) {
+  streams_->connect(std::move(terminal));
+  attach(*streams_, wanted);
   // If the client has gone meanwhile, nobody else could end the command.
-  if (exec_ && !channel_) {
+  if (!channel_) {
     exec_->expire();
   }
 }
@@ -79,9 +91,11 @@ void Connection::exec(container::Reaper& reaper, container::Container& container
             streams_.reset();
             send_error(error);
           },
-      .started = [this](Fd terminal) { announce_start(std::move(terminal)); },
+      .started = [this, wanted = request.streams](
+                     Fd terminal) { announce_start(std::move(terminal), wanted); },
       .exited = [this](const ExitStatus& status) { announce_exit(status); }};
-  const Streams& streams = open_streams({request.streams, request.process.terminal.has_value()});
+  const Streams& streams = streams_.emplace(
+      loop_, Streams::Options{request.streams, request.process.terminal.has_value()});
   exec_.emplace(loop_, reaper, container, request.process, streams.stdio(), request.timeout,
                 events);
   executing_ = true;

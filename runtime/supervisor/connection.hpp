@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "base/channel.hpp"
@@ -37,11 +38,10 @@ class Connection {
   Channel hand_over();
   [[nodiscard]] bool connected() const { return channel_.has_value(); }
 
-  Streams& open_streams(const Streams::Options& options) {
-    return streams_.emplace(loop_, options);
-  }
-  /// Starts the streams, and gives the client its ends.
-  void announce_start(Fd terminal);
+  /// Joins the client to a command's streams, and gives it its ends.
+  void attach(Streams& streams, const protocol::StreamOptions& wanted);
+  /// Hangs up, and keeps the end of the client's input from reaching the command.
+  void detach();
 
   void exec(container::Reaper& reaper, container::Container& container,
             const protocol::Exec& request);
@@ -63,11 +63,18 @@ class Connection {
   [[nodiscard]] bool has_undelivered_output() const { return streams_ && !streams_->delivered(); }
 
   bool awaits_exit = false;
+  /// The streams that the client wants of the sandbox's own command, until that runs.
+  std::optional<protocol::StreamOptions> awaits_start;
+  /// Whether its signals and resizes are for the sandbox's own command.
+  bool is_attached = false;
+  /// It asked for a hold between two runs, which the next one ends.
+  bool holds_files = false;
   /// Where the client wants the stages of its request logged, if anywhere.
   Fd debug_log;
 
  private:
   void receive(const Handler& handler);
+  void announce_start(Fd terminal, const protocol::StreamOptions& wanted);
   void announce_exit(const ExitStatus& status);
 
   EventLoop& loop_;
@@ -75,6 +82,8 @@ class Connection {
   EventLoop::Watch watch_;
   std::optional<Streams> streams_;
   std::optional<container::Exec> exec_;
+  /// The streams may outlive this connection, and read this when the client's input ends.
+  std::shared_ptr<bool> ends_input_ = std::make_shared<bool>(true);
   bool executing_ = false;
   bool ends_with_client_ = false;
 };

@@ -1,11 +1,9 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
-#include "base/signals.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/supervisor/supervisor.hpp"
@@ -19,12 +17,10 @@ bool has_spare_descriptors(int count) {
   return spare && (count <= 1 || has_spare_descriptors(count - 1));
 }
 
-int stop_signal_of(const Record& record) {
-  try {
-    return parse_signal(record.image_config.stop_signal);
-  } catch (const Error&) {
-    return SIGTERM;  // The image names no valid signal.
-  }
+bool needs_container(const Message& request) {
+  return request.is<protocol::Exec>() || is_copy_request(request) || request.is<protocol::Hold>() ||
+         request.is<protocol::Pause>() || request.is<protocol::Unpause>() ||
+         request.is<protocol::Publish>();
 }
 
 }  // namespace
@@ -41,13 +37,45 @@ void Supervisor::handle(Connection& connection, Message request) {
   // Running commands must never run out of descriptors, and stopping must always work.
   constexpr int reserve = 32;
   const bool is_essential = request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
-                            request.is<protocol::Signal>() || request.is<protocol::Resize>();
+                            request.is<protocol::Signal>() || request.is<protocol::Resize>() ||
+                            request.is<protocol::Detach>();
   if (!is_essential && !has_spare_descriptors(reserve)) {
     fail(ErrorCode::failed,
          "the sandbox's supervisor is out of descriptors; end some commands, or raise 'ulimit -Hn' "
          "before starting it");
   }
 
+  if (needs_container(request)) {
+    container_ ? handle_in_container(connection, std::move(request))
+               : handle_between_runs(connection, request);
+  } else if (request.is<protocol::Signal>()) {
+    const auto signal = request.as<protocol::Signal>();
+    connection.is_attached ? container_->signal(signal.number, signal.to_group)
+                           : connection.signal(signal);
+  } else if (request.is<protocol::Resize>()) {
+    const TerminalSize size = request.as<protocol::Resize>().size;
+    connection.is_attached ? streams_.back().resize(size) : connection.resize(size);
+  } else if (request.is<protocol::Attach>()) {
+    connection.awaits_start = request.as<protocol::Attach>().streams;
+    if (container_) {
+      attach_waiting_clients();
+    }
+  } else if (request.is<protocol::Detach>()) {
+    connection.detach();
+  } else if (request.is<protocol::WaitUntilIdle>()) {
+    answer_when_idle(connection, request.as<protocol::WaitUntilIdle>());
+  } else if (request.is<protocol::Wait>()) {
+    connection.awaits_exit = true;
+  } else if (request.is<protocol::Stop>()) {
+    connection.awaits_exit = true;
+    stop(request.as<protocol::Stop>());
+  } else {
+    change(request);
+    connection.send(protocol::Done{});
+  }
+}
+
+void Supervisor::handle_in_container(Connection& connection, Message request) {
   if (request.is<protocol::Exec>()) {
     exec(connection, request.as<protocol::Exec>());
   } else if (is_copy_request(request)) {
@@ -60,37 +88,33 @@ void Supervisor::handle(Connection& connection, Message request) {
   } else if (request.is<protocol::Pause>()) {
     require_paused(false);
     freezer_->pause(connection.hand_over());
-  } else if (request.is<protocol::Signal>()) {
-    const auto signal = request.as<protocol::Signal>();
-    &connection == &connections_.front() ? container_->signal(signal.number, signal.to_group)
-                                         : connection.signal(signal);
-  } else if (request.is<protocol::Resize>()) {
-    connection.resize(request.as<protocol::Resize>().size);
-  } else if (request.is<protocol::WaitUntilIdle>()) {
-    answer_when_idle(connection, request.as<protocol::WaitUntilIdle>());
-  } else if (request.is<protocol::Publish>()) {
-    connection.send(protocol::Publish{publish(request.as<protocol::Publish>().port)});
-  } else if (request.is<protocol::Wait>()) {
-    connection.awaits_exit = true;
-  } else if (request.is<protocol::Stop>()) {
-    connection.awaits_exit = true;
-    const auto wanted = request.as<protocol::Stop>();
-    is_restarting_ |= wanted.restarts;
-    stop(wanted.timeout);
-  } else {
-    change(request);
+    note_event("pause");
+  } else if (request.is<protocol::Unpause>()) {
+    require_paused(true);
+    freezer_->unpause();
+    note_event("unpause");
     connection.send(protocol::Done{});
+  } else {
+    connection.send(protocol::Publish{publish(request.as<protocol::Publish>().port)});
   }
+}
+
+void Supervisor::handle_between_runs(Connection& connection, const Message& request) const {
+  if (!request.is<protocol::Hold>()) {
+    fail(ErrorCode::not_running, "the sandbox {} is restarting; wait until it runs, or stop it",
+         quote(record_.name));
+  }
+  connection.holds_files = true;
+  connection.send(protocol::Done{});
 }
 
 void Supervisor::change(const Message& request) {
   if (request.is<protocol::Kill>()) {
-    container_->signal(request.as<protocol::Kill>().signal);
-  } else if (request.is<protocol::Unpause>()) {
-    require_paused(true);
-    freezer_->unpause();
+    kill(request.as<protocol::Kill>().signal);
   } else if (request.is<protocol::Update>()) {
     update(request.as<protocol::Update>().change);
+  } else if (request.is<protocol::Rename>()) {
+    rename(request.as<protocol::Rename>().session_id);
   } else {
     fail(ErrorCode::unsupported,
          "the sandbox was started by an older Hutch, which has no {}; stop and start it",
@@ -119,15 +143,6 @@ netns::Port Supervisor::publish(const netns::Port& port) {
   return state_.ports.front();
 }
 
-void Supervisor::stop(std::chrono::milliseconds timeout) {
-  if (timeout.count() <= 0) {
-    return container_->signal(SIGKILL);
-  }
-  kill_timers_.push_back(loop_.after(timeout, [this] { container_->signal(SIGKILL); }));
-  container_->signal(stop_signal_of(record_));
-  freezer_->thaw_for_stop();
-}
-
 void Supervisor::require_paused(bool expected) const {
   if (freezer_->is_paused() != expected) {
     fail(ErrorCode::conflict, "the sandbox {} is {} paused", quote(record_.name),
@@ -137,16 +152,16 @@ void Supervisor::require_paused(bool expected) const {
 
 void Supervisor::update(const Change& change) {
   Record updated = record_.with(change);
-  if ((change.ttl || change.idle_timeout) && container_->was_killed()) {
+  if ((change.ttl || change.idle_timeout) && container_ && container_->was_killed()) {
     fail(ErrorCode::not_running, "the sandbox {} is stopping", quote(record_.name));
   }
-  if (change.network && !egress_ && has_uplink(updated.settings)) {
+  if (change.network && !gateway_program_ && has_uplink(updated.settings)) {
     fail(ErrorCode::conflict, "the sandbox {} was started without a network; stop it first",
          quote(record_.name));
   }
   // The kernel may refuse the limits and the disk the record, so these two come first.
   const auto set_limits = [&](const Record& record) {
-    if (change.limits) {
+    if (change.limits && container_) {
       container_->cgroup().set_limits(record.settings.limits);
     }
   };
@@ -158,7 +173,7 @@ void Supervisor::update(const Change& change) {
     throw;
   }
   record_ = std::move(updated);
-  if (change.network && egress_) {
+  if (change.network && egress_ && container_) {
     egress_->enforce(policy_of(record_));
   }
   if (change.idle_timeout) {
@@ -167,6 +182,19 @@ void Supervisor::update(const Change& change) {
   if (change.ttl) {
     watch_expiry();
   }
+  // The count already includes the restart that is due.
+  if (change.restart &&
+      !should_restart(*change.restart, state_.exit.code, state_.restart_count - 1)) {
+    cancel_restart();
+  }
+  note_event("update");
+}
+
+void Supervisor::rename(const std::string& name) {
+  Record renamed = record_;
+  renamed.name = name;
+  directory_.write_record(renamed);
+  record_ = std::move(renamed);
 }
 
 }  // namespace hutch::sandbox

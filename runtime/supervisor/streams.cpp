@@ -16,13 +16,6 @@
 namespace hutch::sandbox {
 namespace {
 
-/// Opening /dev/stdout opens the pipe anew, which its mode must allow to any user.
-Pipe make_open_pipe() {
-  Pipe pipe = make_pipe();
-  check(::fchmod(pipe.read.get(), 0666), "open a pipe to all users");
-  return pipe;
-}
-
 using namespace std::chrono_literals;
 
 /// A shell that has read a line leaves raw mode to run it. A key that came sooner would reach that
@@ -30,6 +23,12 @@ using namespace std::chrono_literals;
 constexpr auto time_to_change_mode = 20ms;
 
 }  // namespace
+
+Pipe make_open_pipe() {
+  Pipe pipe = make_pipe();
+  check(::fchmod(pipe.read.get(), 0666), "open a pipe to all users");
+  return pipe;
+}
 
 Streams::Streams(EventLoop& loop, const Options& options) : loop_(loop), options_(options) {
   if (options.terminal) {
@@ -48,39 +47,60 @@ container::Stdio Streams::stdio() const {
   return {in_.read, out_.write, err_.write ? err_.write : out_.write};
 }
 
-std::vector<Fd> Streams::connect(Fd terminal) {
+void Streams::connect(Fd terminal) {
   in_.read.reset();
   out_.write.reset();
   err_.write.reset();
   terminal_ = std::move(terminal);
+  relay_output(output_, Stream::out, terminal_ ? duplicate(terminal_) : std::move(out_.read));
+  relay_output(errors_, Stream::err, std::move(err_.read));
+}
 
-  const protocol::StreamOptions& wanted = options_.wanted;
+std::vector<Fd> Streams::attach(const protocol::StreamOptions& wanted,
+                                const std::shared_ptr<const bool>& ends_input) {
   std::vector<Fd> client_ends;
+  const auto open_stream = [&] {
+    auto [ours, theirs] = make_socket_pair(SOCK_STREAM);
+    client_ends.push_back(std::move(theirs));
+    return std::move(ours);
+  };
   if (wanted.in) {
-    relay_input(terminal_ ? duplicate(terminal_) : std::move(in_.write), client_ends);
+    relay_input(open_stream(), ends_input);
   }
-  relay_output(output_, Stream::out, terminal_ ? duplicate(terminal_) : std::move(out_.read),
-               wanted.out, client_ends);
-  relay_output(errors_, Stream::err, std::move(err_.read), wanted.err == Output::pipe, client_ends);
+  if (wanted.out) {
+    Fd sink = open_stream();
+    const bool is_shared = errors_ && wanted.err == Output::merge;
+    if (is_shared) {
+      errors_->add_sink(duplicate(sink), true);
+    }
+    output_.value().add_sink(std::move(sink), is_shared);
+  }
+  if (Fd sink = wanted.err == Output::pipe ? open_stream() : Fd(); sink && errors_) {
+    errors_->add_sink(std::move(sink));
+  }
   return client_ends;
 }
 
-void Streams::relay_input(Fd sink, std::vector<Fd>& client_ends) {
-  auto [ours, theirs] = make_socket_pair(SOCK_STREAM);
-  client_ends.push_back(std::move(theirs));
-  Relay::Options options;
-  if (terminal_) {
-    options.on_delivered = [this] { end_of_input_.emplace(loop_, terminal_); };
+void Streams::relay_input(Fd source, const std::shared_ptr<const bool>& ends_input) {
+  inputs_.remove_if([](const Relay& input) { return input.closed(); });
+  const BorrowedFd sink = terminal_ ? terminal_ : in_.write;
+  if (!sink) {
+    return;  // An earlier client has ended the input.
   }
-  input_.emplace(loop_, std::move(ours), std::move(sink), options);
+  const auto end_input = [this, ends_input] {
+    if (*ends_input && terminal_) {
+      end_of_input_.emplace(loop_, terminal_);
+    } else if (*ends_input) {
+      in_.write.reset();
+    }
+  };
+  // The new client is there to type, and must not have EOF keys come between.
+  end_of_input_.reset();
+  inputs_.emplace_back(loop_, std::move(source), duplicate(sink),
+                       Relay::Options{.on_delivered = end_input});
 }
 
-void Streams::relay_output(std::optional<Relay>& relay, Stream stream, Fd source, bool wanted,
-                           std::vector<Fd>& client_ends) {
-  Fd sink;
-  if (wanted) {
-    std::tie(sink, client_ends.emplace_back()) = make_socket_pair(SOCK_STREAM);
-  }
+void Streams::relay_output(std::optional<Relay>& relay, Stream stream, Fd source) {
   if (!source) {
     return;
   }
@@ -88,7 +108,7 @@ void Streams::relay_output(std::optional<Relay>& relay, Stream stream, Fd source
   if (LogWriter* log = options_.log) {
     options.observer = [log, stream](std::string_view data) { log->append(stream, data); };
   }
-  relay.emplace(loop_, std::move(source), std::move(sink), options);
+  relay.emplace(loop_, std::move(source), Fd(), options);
 }
 
 void Streams::resize(TerminalSize size) const {
@@ -98,7 +118,8 @@ void Streams::resize(TerminalSize size) const {
 }
 
 void Streams::finish() {
-  input_.reset();
+  inputs_.clear();
+  in_.write.reset();
   end_of_input_.reset();
   for (std::optional<Relay>* relay : {&output_, &errors_}) {
     if (*relay) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -12,6 +14,9 @@
 #include "runtime/sandbox/state/protocol.hpp"
 
 namespace hutch::sandbox {
+
+/// Opening /dev/stdout opens the pipe anew, so this one's mode allows that to any user.
+Pipe make_open_pipe();
 
 /// Signals the end of input to the program that reads a terminal.
 ///
@@ -46,6 +51,7 @@ class EndOfInput {
 class Streams {
  public:
   struct Options {
+    /// What the client that starts the command wants.
     protocol::StreamOptions wanted;
     bool terminal = false;
     /// Gives the command an input that never ends, if the client sends none.
@@ -59,8 +65,12 @@ class Streams {
   /// The command's ends of the streams.
   [[nodiscard]] container::Stdio stdio() const;
 
-  /// Call it once the command has started. Returns the client's ends, as `Started` carries them.
-  std::vector<Fd> connect(Fd terminal);
+  /// Call it once the command has started.
+  void connect(Fd terminal);
+  /// Adds a client, and returns its ends as `Started` carries them. When its input ends, so does
+  /// the command's if `ends_input` is true by then.
+  std::vector<Fd> attach(const protocol::StreamOptions& wanted,
+                         const std::shared_ptr<const bool>& ends_input);
   void resize(TerminalSize size) const;
 
   /// Call it when the command has ended. Its output is delivered, and later output is discarded.
@@ -70,9 +80,8 @@ class Streams {
   [[nodiscard]] bool closed() const;
 
  private:
-  void relay_input(Fd sink, std::vector<Fd>& client_ends);
-  void relay_output(std::optional<Relay>& relay, Stream stream, Fd source, bool wanted,
-                    std::vector<Fd>& client_ends);
+  void relay_input(Fd source, const std::shared_ptr<const bool>& ends_input);
+  void relay_output(std::optional<Relay>& relay, Stream stream, Fd source);
 
   EventLoop& loop_;
   Options options_;
@@ -81,7 +90,7 @@ class Streams {
   Pipe err_;
   Fd terminal_;
   std::optional<EndOfInput> end_of_input_;
-  std::optional<Relay> input_;
+  std::list<Relay> inputs_;
   std::optional<Relay> output_;
   std::optional<Relay> errors_;
 };

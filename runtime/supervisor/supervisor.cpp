@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/privilege.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/plan/files.hpp"
@@ -21,8 +22,12 @@
 #include "runtime/sandbox/plan/rootless.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/journal.hpp"
+#include "runtime/sandbox/state/service.hpp"
+#include "runtime/sandbox/state/waiting_clients.hpp"
 
-// The lifecycle of a running sandbox. The handlers for requests are in requests.cpp.
+// The lifecycle of a running sandbox. The handlers for requests are in requests.cpp, and stops and
+// restarts in restarts.cpp.
 namespace hutch::sandbox {
 namespace {
 
@@ -42,38 +47,20 @@ Supervisor::Supervisor(const protocol::Location& location, Channel starter, Fd d
 }
 
 void Supervisor::start(const protocol::Start& request, Message& programs) {
-  const Fd init_program = programs.take_fd();
-  const Settings& settings = record_.settings;
-  forwarder_.emplace(loop_, settings.all_ports());
-  prepare_files(directory_, record_, request.location);
-  HUTCH_DEBUG("took {} ports, and prepared the sandbox's files", forwarder_->ports().size());
-  if (has_uplink(settings)) {
-    egress_.emplace(loop_, reaper_, store_, directory_, record_, request, programs.take_fd());
+  start_ = request;
+  init_program_ = programs.take_fd();
+  gateway_program_ = has_uplink(record_.settings) ? programs.take_fd() : Fd();
+  forwarder_ = std::make_unique<netns::Forwarder>(loop_, record_.settings.all_ports());
+  connections_.front().awaits_start = request.streams;
+  for (WaitingClient& client : connect_to_waiting_clients(directory_)) {
+    connections_.emplace_back(loop_, std::move(client.channel)).awaits_start =
+        client.request.streams;
   }
-  const Streams& streams = connections_.front().open_streams(
-      {request.streams, settings.terminal, settings.open_stdin, &log_});
-
-  container_.emplace(plan(request), record_.cgroups, init_program, streams.stdio());
-  HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
-  connect_network();
-  enable_disk_limit(directory_, record_);
-  container_->start(loop_, reaper_);
-  reaper_.on_exit(container_->pid(), [this](int status) { finish(status); });
-  freezer_.emplace(loop_, container_->cgroup(), [this](bool frozen) {
-    for (Connection& connection : connections_) {
-      connection.set_frozen(frozen);
-    }
-  });
+  launch(request.streams);
   watch_owner();
   watch_expiry();
   reset_idle_timeout();
 
-  state_.status = Status::running;
-  state_.started_at = now_in_nanoseconds();
-  state_.pid = container_->pid();
-  state_.supervisor_pid = ::getpid();
-  state_.protocol_version = protocol::version;
-  directory_.write_state(state_);
   listener_ = directory_.listen();
   HUTCH_DEBUG("started the command, and listening for clients");
   // A forced removal or a stop does not wait for a slow start, so we check for both. Later ones
@@ -82,8 +69,47 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
     fail(ErrorCode::not_found, "the sandbox {} has been removed", quote(record_.name));
   }
   if (directory_.is_start_cancelled()) {
-    container_->signal(SIGKILL);
+    stop({});
   }
+}
+
+void Supervisor::launch(const protocol::StreamOptions& wanted) {
+  const Settings& settings = record_.settings;
+  state_ = {.ports = state_.ports, .health = state_.health, .restart_count = state_.restart_count};
+  prepare_files(directory_, record_, start_.location);
+  HUTCH_DEBUG("took {} ports, and prepared the sandbox's files", forwarder_->ports().size());
+  if (has_uplink(settings)) {
+    egress_.emplace(loop_, reaper_, store_, directory_, record_, start_,
+                    duplicate(gateway_program_));
+  }
+  streams_.remove_if([](const Streams& earlier) { return earlier.delivered(); });
+  const Streams& streams = streams_.emplace_back(
+      loop_, Streams::Options{wanted, settings.terminal, settings.open_stdin, &log_});
+
+  container_.emplace(plan(start_), record_.cgroups, init_program_, streams.stdio());
+  HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
+  connect_network();
+  enable_disk_limit(directory_, record_);
+  container_->start(loop_, reaper_);
+  reaper_.on_exit(container_->pid(), [this](int status) { end_run(status); });
+  freezer_.emplace(loop_, container_->cgroup(), [this](bool frozen) {
+    for (Connection& connection : connections_) {
+      connection.set_frozen(frozen);
+    }
+    if (health_monitor_) {
+      health_monitor_->set_frozen(frozen);
+    }
+  });
+  watch_health();
+
+  launched_ = std::chrono::steady_clock::now();
+  state_.status = Status::running;
+  state_.started_at = now_in_nanoseconds();
+  state_.pid = container_->pid();
+  state_.supervisor_pid = ::getpid();
+  state_.protocol_version = protocol::version;
+  directory_.write_state(state_);
+  note_event("start");
 }
 
 spec::Spec Supervisor::plan(const protocol::Start& request) {
@@ -106,7 +132,9 @@ spec::Spec Supervisor::plan(const protocol::Start& request) {
 }
 
 void Supervisor::connect_network() {
-  state_.ports = forwarder_->ports();
+  if (state_.ports.empty()) {
+    state_.ports = forwarder_->ports();
+  }
   if (!egress_ && state_.ports.empty()) {
     return;
   }
@@ -118,10 +146,43 @@ void Supervisor::connect_network() {
   HUTCH_DEBUG("connected the network");
 }
 
+void Supervisor::connect_streams() {
+  streams_.back().connect(container_->take_terminal());
+  attach_waiting_clients();
+}
+
+void Supervisor::attach_waiting_clients() {
+  for (Connection& connection : connections_) {
+    const auto wanted = std::exchange(connection.awaits_start, std::nullopt);
+    if (wanted && connection.connected()) {
+      connection.awaits_exit = connection.is_attached = true;
+      connection.attach(streams_.back(), *wanted);
+    }
+  }
+}
+
+void Supervisor::watch_health() {
+  if (!health_check_of(record_)) {
+    return;
+  }
+  state_.health = Health{.log = state_.health.value_or(Health{}).log};
+  const auto publish_health = [this](HealthStatus before) {
+    try {
+      directory_.write_state(state_);
+    } catch (const Error&) {
+      // A full disk must not end the sandbox. The next check writes the state again.
+    }
+    if (state_.health->status != before) {
+      note_event(fmt::format("health_status: {}", name_of(state_.health->status)));
+    }
+  };
+  health_monitor_.emplace(loop_, reaper_, *container_, record_, *state_.health, publish_health);
+}
+
 void Supervisor::watch_owner() {
   const auto end_sandbox = [this] {
     owner_watch_.reset();
-    stop(default_stop_timeout);
+    stop({.timeout = stop_timeout_of(record_), .by_host = true});
   };
   if (!record_.owner) {
     return;
@@ -139,7 +200,7 @@ void Supervisor::watch_owner() {
 void Supervisor::watch_expiry() {
   expiry_timer_.reset();
   if (record_.has_expired()) {
-    container_->signal(SIGKILL);
+    stop({.signal = SIGKILL, .by_host = true});
   } else if (record_.expires_at) {
     // The timer does not follow the wall clock, so the date is checked again when it fires.
     const std::chrono::nanoseconds left(*record_.expires_at - now_in_nanoseconds());
@@ -159,7 +220,7 @@ void Supervisor::reset_idle_timeout() {
 void Supervisor::watch_idleness(std::chrono::milliseconds timeout) {
   const auto left = was_busy_ ? timeout : last_busy_ + timeout - std::chrono::steady_clock::now();
   if (left.count() <= 0) {
-    return stop(default_stop_timeout);
+    return stop({.timeout = stop_timeout_of(record_)});
   }
   idle_timer_ = loop_.after(std::chrono::ceil<std::chrono::milliseconds>(left),
                             [this, timeout] { watch_idleness(timeout); });
@@ -176,9 +237,9 @@ void Supervisor::watch_termination() {
   termination_watch_ = loop_.when_readable(termination_, [this] {
     signalfd_siginfo caught{};
     read_some(termination_, {reinterpret_cast<char*>(&caught), sizeof caught});
-    is_terminated_ = !container_;
-    if (container_) {
-      stop(default_stop_timeout);
+    is_terminated_ = state_.status == Status::exited;
+    if (!is_terminated_) {
+      stop({.timeout = stop_timeout_of(record_), .by_host = true});
     }
   });
 }
@@ -193,10 +254,10 @@ void Supervisor::note_activity() {
 }
 
 void Supervisor::serve() {
-  Connection& starter = connections_.front();
-  starter.awaits_exit = true;
-  starter.announce_start(container_->take_terminal());
-  listen_to(starter);
+  connect_streams();
+  for (Connection& connection : connections_) {
+    listen_to(connection);
+  }
   resume_accepting();
 
   loop_.run_until([this] {
@@ -205,7 +266,9 @@ void Supervisor::serve() {
     drop_finished_connections();
     note_activity();
     return is_terminated_ ||
-           (!container_ && forwarder_->idle() && (!egress_ || egress_->is_closed()) &&
+           (state_.status == Status::exited && forwarder_->idle() &&
+            (!last_forwarder_ || last_forwarder_->idle()) && (!egress_ || egress_->is_closed()) &&
+            std::ranges::all_of(streams_, &Streams::delivered) &&
             std::ranges::none_of(connections_, &Connection::has_undelivered_output));
   });
 }
@@ -231,9 +294,7 @@ void Supervisor::listen_to(Connection& connection) {
 }
 
 void Supervisor::drop_finished_connections() {
-  const Connection* starter = &connections_.front();
-  if (connections_.remove_if([&](Connection& one) { return &one != starter && one.finished(); }) >
-      0) {
+  if (connections_.remove_if([](const Connection& one) { return one.finished(); }) > 0) {
     resume_accepting();
   }
 }
@@ -270,38 +331,85 @@ void Supervisor::advance_queues() {
   });
 }
 
-void Supervisor::finish(int init_status) {
-  state_ = {.status = Status::exited,
-            .started_at = state_.started_at,
-            .finished_at = now_in_nanoseconds(),
-            .exit = container_->exit_status(init_status),
-            .oom_kills = cgroup::count_oom_kills(record_.cgroups)};
+void Supervisor::end_run(int init_status) {
+  health_monitor_.reset();
+  std::vector<netns::Port> ports = std::move(state_.ports);
+  state_ = state_after_run(state_, container_->exit_status(init_status));
+  state_.oom_kills = cgroup::count_oom_kills(record_.cgroups);
   HUTCH_DEBUG("the sandbox has ended with status {}", state_.exit.code);
-  owner_watch_.reset();
-  expiry_timer_.reset();
-  idle_timer_.reset();
+  tear_down(container_->was_killed());
+  HUTCH_DEBUG("removed its cgroups and namespaces");
+  if (state_.oom_kills > 0) {
+    note_event("oom");
+  }
+  note_event("die", {{"exitCode", std::to_string(state_.exit.code)}});
+
+  if (stop_ ||
+      !should_restart(record_.settings.service.restart, state_.exit.code, state_.restart_count)) {
+    return finish();
+  }
+  try {
+    state_.ports = std::move(ports);
+    schedule_restart();
+  } catch (const Error& error) {
+    state_.error = printable(with_context("it could not be restarted", error).message());
+    finish();
+  }
+}
+
+void Supervisor::tear_down(bool was_killed) {
   kill_timers_.clear();
+  health_monitor_.reset();
+  std::ranges::for_each(streams_, &Streams::finish);
   std::ranges::for_each(connections_, &Connection::end_commands);
   // A copy would keep the writable layer mounted, and the next start must have it alone.
   copiers_.kill_all();
   queued_copies_.clear();
   freezer_.reset();
-  forwarder_->stop(container_->was_killed() ? std::chrono::seconds(0) : drain_timeout);
+  forwarder_->stop(was_killed ? std::chrono::seconds(0) : drain_timeout);
   if (egress_) {
-    egress_->close(container_->was_killed());
+    egress_->close(was_killed);
+  }
+  if (container_) {
+    reaper_.forget(container_->pid());
   }
   container_.reset();
   ids_.reset();
-  HUTCH_DEBUG("removed its cgroups and namespaces");
+}
+
+void Supervisor::finish() {
+  // Between two runs, the ports were taken for the next.
+  if (state_.status == Status::restarting) {
+    forwarder_->stop({});
+  }
+  const bool restarts = stop_ && stop_->restarts;
+  state_.status = Status::exited;
+  state_.supervisor_pid = 0;
+  state_.ports.clear();
+  state_.stopped_on_request = stop_ && !restarts && !stop_->by_host;
+  if (restarts) {
+    state_.restarted_in_boot = current_boot_id();
+  }
+  owner_watch_.reset();
+  expiry_timer_.reset();
+  idle_timer_.reset();
+  if (stop_ && stop_->signal != SIGKILL) {
+    note_event("stop");
+  }
   record_exit();
   HUTCH_DEBUG("recorded its exit");
 
   for (Connection& connection : connections_) {
     if (connection.awaits_exit) {
-      connection.send(protocol::Exited{state_.exit, is_restarting_});
+      connection.send(protocol::Exited{state_.exit, restarts});
     }
     connection.hang_up();
   }
+}
+
+void Supervisor::note_event(std::string_view action,
+                            std::map<std::string, std::string> details) const {
+  record_event(store_.directory(), record_, action, std::move(details));
 }
 
 void Supervisor::record_exit() {
@@ -313,13 +421,11 @@ void Supervisor::record_exit() {
   // While we listen, only we write these files, so no client's lock can delay this.
   std::optional<RemovedFiles> remains;
   try {
-    if (is_restarting_) {
-      state_.restarted_in_boot = current_boot_id();
-    }
     if (record_.should_be_removed(state_)) {
       remains = store_.erase(directory_, record_);
     } else {
-      directory_.write_state(state_);
+      directory_.write_state(
+          state_, must_stay_stopped(record_, state_) ? Durability::synced : Durability::cached);
     }
   } catch (const std::exception&) {
     // Waiting clients still get the status, and the next command cleans up.

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <list>
+#include <map>
+#include <memory>
 #include <optional>
 
 #include "base/debug.hpp"
 #include "base/event_loop.hpp"
-#include "hutch/sandbox.hpp"
 #include "netns/forwarder.hpp"
 #include "runtime/container/children.hpp"
 #include "runtime/container/container.hpp"
@@ -17,11 +18,17 @@
 #include "runtime/supervisor/copies.hpp"
 #include "runtime/supervisor/egress.hpp"
 #include "runtime/supervisor/freezer.hpp"
+#include "runtime/supervisor/health_monitor.hpp"
 
 namespace hutch::sandbox {
 
 /// The one process that a running sandbox has on the host. It owns the container, its ports and its
-/// log, and serves clients until the container ends.
+/// log, and serves clients until the container has ended for good.
+///
+/// `state_.status` is its one state machine. `launch` leads to `running`, and only then is there a
+/// container. `end_run` leads on to `restarting` if the policy says so and no stop has come, and
+/// otherwise through `finish` to `exited`. From `restarting`, the timer leads to `launch` and a
+/// stop to `finish`.
 class Supervisor {
  public:
   Supervisor(const protocol::Location& location, Channel starter, Fd debug_log);
@@ -36,8 +43,14 @@ class Supervisor {
   void serve();
 
  private:
+  /// Starts one run of the command. `wanted` are the streams that its starter asked for.
+  void launch(const protocol::StreamOptions& wanted);
   spec::Spec plan(const protocol::Start& request);
   void connect_network();
+  /// Starts the run's streams, and attaches the clients that were waiting for it.
+  void connect_streams();
+  void attach_waiting_clients();
+  void watch_health();
   void watch_owner();
   void watch_expiry();
   /// Starts the idle timeout from now, or cancels it if the settings have none.
@@ -57,33 +70,60 @@ class Supervisor {
   void advance_queues();
 
   void handle(Connection& connection, Message request);
+  /// These two handle the requests that need a container, while there is one and while there is
+  /// not.
+  void handle_in_container(Connection& connection, Message request);
+  void handle_between_runs(Connection& connection, const Message& request) const;
   /// Handles the requests that `Done` answers.
   void change(const Message& request);
   void exec(Connection& connection, protocol::Exec request);
   /// Hands `asker` over to a child process, which watches the commands and answers.
   void answer_when_idle(Connection& asker, protocol::WaitUntilIdle request);
   netns::Port publish(const netns::Port& port);
-  void stop(std::chrono::milliseconds timeout);
   void require_paused(bool expected) const;
   void update(const Change& change);
+  void rename(const std::string& name);
 
-  void finish(int init_status);
+  void stop(const protocol::Stop& request);
+  void kill(int signal);
+  void signal_command(int signal);
+  /// Makes this run the last.
+  void end_restarts(const protocol::Stop& request);
+  /// Finishes, if a restart is due.
+  void cancel_restart();
+  void schedule_restart();
+  void restart();
+
+  void end_run(int init_status);
+  /// Undoes `launch`, or as much of it as was done.
+  void tear_down(bool was_killed);
+  void finish();
   void record_exit();
+  void note_event(std::string_view action, std::map<std::string, std::string> details = {}) const;
 
   Store store_;
   Directory directory_;
   Record record_;
   State state_;
   LogWriter log_;
+  /// These three are kept for restarts.
+  protocol::Start start_;
+  Fd init_program_;
+  Fd gateway_program_;
 
   EventLoop loop_;
   container::Reaper reaper_;
-  std::optional<netns::Forwarder> forwarder_;
+  std::unique_ptr<netns::Forwarder> forwarder_;
+  /// Delivers the last run's replies until the restart.
+  std::unique_ptr<netns::Forwarder> last_forwarder_;
+  /// The streams of the sandbox's own command. All but the last only deliver earlier runs' output.
+  std::list<Streams> streams_;
   /// It outlives the container, whose traffic must never be forwarded without its rules.
   std::optional<Egress> egress_;
   std::optional<container::IdRange> ids_;
   std::optional<container::Container> container_;
   std::optional<Freezer> freezer_;
+  std::optional<HealthMonitor> health_monitor_;
   Copiers copiers_;
   struct QueuedCopy {
     Channel client;
@@ -93,8 +133,10 @@ class Supervisor {
   std::list<QueuedCopy> queued_copies_;
   /// Set if a signal told us to exit when there was only output left to deliver.
   bool is_terminated_ = false;
-  /// See `protocol::Stop`.
-  bool is_restarting_ = false;
+  /// The last request to stop, if there has been one.
+  std::optional<protocol::Stop> stop_;
+  std::chrono::steady_clock::time_point launched_;
+  std::chrono::milliseconds restart_delay_{0};
 
   Fd listener_;
   Fd owner_;
@@ -104,10 +146,10 @@ class Supervisor {
   EventLoop::Watch owner_watch_;
   EventLoop::Watch expiry_timer_;
   EventLoop::Watch idle_timer_;
+  EventLoop::Watch restart_timer_;
   std::chrono::steady_clock::time_point last_busy_;
   bool was_busy_ = false;
   std::vector<EventLoop::Watch> kill_timers_;
-  /// The first is the starter's, and has the streams of the sandbox's own command.
   std::list<Connection> connections_;
 };
 

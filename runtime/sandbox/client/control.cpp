@@ -9,6 +9,7 @@
 #include "base/signals.hpp"
 #include "netns/namespace.hpp"
 #include "runtime/sandbox/client/handle.hpp"
+#include "runtime/sandbox/state/journal.hpp"
 
 // The calls of a Handle that talk to the supervisor: waiting, stopping, updating and removing.
 namespace hutch::sandbox {
@@ -37,9 +38,9 @@ void end_server(const Directory& directory, Directory::Server server) {
 
 /// Sends a request that a supervisor answers when the sandbox has ended. Returns `std::nullopt` if
 /// there is no supervisor, or it dies first.
-std::optional<ExitStatus> try_await_exit(const std::optional<Channel>& supervisor,
-                                         const auto& request, Timeout timeout = {}) {
-  std::optional<ExitStatus> status;
+std::optional<protocol::Exited> try_await_exit(const std::optional<Channel>& supervisor,
+                                               const auto& request, Timeout timeout = {}) {
+  std::optional<protocol::Exited> exited;
   if (supervisor) {
     unless_disconnected([&] {
       supervisor->send(request);
@@ -47,10 +48,10 @@ std::optional<ExitStatus> try_await_exit(const std::optional<Channel>& superviso
           !wait_interruptibly({&answer, 1}, timeout)) {
         fail(ErrorCode::timed_out, "the sandbox is still running after {} ms", timeout->count());
       }
-      status = supervisor->expect<protocol::Exited>().status;
+      exited = supervisor->expect<protocol::Exited>();
     });
   }
-  return status;
+  return exited;
 }
 
 }  // namespace
@@ -94,8 +95,8 @@ std::optional<Channel> Handle::try_connect() const {
 
 ExitStatus Handle::wait(Timeout timeout) const {
   while (true) {
-    if (const auto status = try_await_exit(try_connect(), protocol::Wait{}, timeout)) {
-      return *status;
+    if (const auto exited = try_await_exit(try_connect(), protocol::Wait{}, timeout)) {
+      return exited->status;
     }
     if (const State current = state(); is_stopped(current.status)) {
       return current.exit;
@@ -107,8 +108,11 @@ void Handle::wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
   // The kernel has no event for a new listener, and a test connection would disturb the server.
-  for (auto pause = 1ms; !netns::has_listener(running_state().pid, port);
-       pause = std::min(pause * 2, 20ms)) {
+  const auto is_listening = [&] {
+    const State current = supervised_state();
+    return has_processes(current.status) && netns::has_listener(current.pid, port);
+  };
+  for (auto pause = 1ms; !is_listening(); pause = std::min(pause * 2, 20ms)) {
     if (std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start) >=
         timeout) {
       fail(ErrorCode::timed_out, "nothing in the sandbox {} listens on port {} after {} ms",
@@ -119,10 +123,13 @@ void Handle::wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout
   }
 }
 
-void Handle::stop(std::chrono::milliseconds timeout) const {
+void Handle::stop(const protocol::Stop& request) const {
   const auto directory = store_.try_open(record_.id);
   if (!directory) {
     return;
+  }
+  if (request.signal != 0) {
+    require_current_supervisor("stop it with another signal");
   }
   std::optional<Channel> supervisor = try_connect_to_supervisor(*directory);
   if (!supervisor && !is_stopped(directory->read_state().status)) {
@@ -133,16 +140,30 @@ void Handle::stop(std::chrono::milliseconds timeout) const {
     }
     supervisor = directory->try_connect();
   }
-  if (!try_await_exit(supervisor, protocol::Stop{timeout})) {
+  if (!try_await_exit(supervisor, request)) {
     (void)try_state();
   }
 }
 
-void Handle::stop_for_restart(const Locked& locked, std::chrono::milliseconds timeout) const {
-  if (locked.record.settings.auto_remove) {
-    require_current_supervisor("restart it without removing it");
+void Handle::stop_for_restart(protocol::Stop request) const {
+  const std::optional<Channel> supervisor = try_connect();
+  if (!supervisor) {
+    return;
   }
-  try_await_exit(try_connect_to_supervisor(locked.directory), protocol::Stop{timeout, true});
+  current_record().require_intact();
+  if (record_.settings.auto_remove) {
+    require_current_supervisor("restart it without removing it");
+  } else if (request.signal != 0) {
+    require_current_supervisor("stop it with another signal");
+  }
+  // An older supervisor does not say whether the restart still stands.
+  const bool tells = directory().read_state().protocol_version >= protocol::version;
+  request.restarts = true;
+  const auto exited = try_await_exit(supervisor, request);
+  if (exited && tells && !exited->restarts) {
+    fail(ErrorCode::conflict, "the sandbox {} was stopped meanwhile, and so was not started again",
+         quote(record_.name));
+  }
 }
 
 void Handle::require_current_supervisor(std::string_view purpose) const {
@@ -157,16 +178,20 @@ void Handle::require_current_supervisor(std::string_view purpose) const {
 void Handle::kill(int signal) const {
   check_signal(signal);
   if (signal == SIGKILL) {
-    ask(protocol::Stop{});
+    ask(protocol::Stop{.signal = SIGKILL});
   } else {
     ask(protocol::Kill{signal});
   }
 }
 
 void Handle::update(const Change& change) const {
+  if (change.restart) {
+    require_current_supervisor("restart it by a policy");
+  }
   while (!try_ask(protocol::Update{change})) {
     if (const Locked locked = lock(); !locked.running) {
-      return locked.directory.write_record(locked.record.with(change));
+      locked.directory.write_record(locked.record.with(change));
+      return record_event(store_.directory(), locked.record, "update");
     }
   }
 }
@@ -175,7 +200,7 @@ void Handle::remove(bool force, std::chrono::milliseconds timeout) const {
   const Directory existing = directory();
   while (true) {
     if (force) {
-      stop(timeout);
+      stop({timeout});
     }
     if (force || !existing.try_connect()) {
       const auto locked =

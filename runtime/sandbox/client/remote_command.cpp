@@ -67,6 +67,19 @@ void RemoteCommand::resize(TerminalSize size) const {
   unless_disconnected([&] { channel_.send(protocol::Resize{size}); });
 }
 
+void RemoteCommand::detach() const {
+  // Our input must not close before the supervisor has read this.
+  if (unless_disconnected([&] { channel_.send(protocol::Detach{}); })) {
+    wait_interruptibly(ended());
+  }
+}
+
+protocol::StreamOptions stream_options(const AttachOptions& attach) {
+  protocol::StreamOptions streams = stream_options(attach.in, attach.out, attach.err);
+  streams.keeps_input_open = attach.keeps_input_open;
+  return streams;
+}
+
 protocol::StreamOptions stream_options(Input in, Output out, Output err) {
   if (out == Output::merge) {
     fail(ErrorCode::invalid_argument, "only stderr can be merged into the other stream");

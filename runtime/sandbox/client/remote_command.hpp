@@ -30,12 +30,15 @@ class RemoteCommand {
   void resize(TerminalSize size) const;
   /// Signals every process that the command started, even after its first has ended.
   void signal_all(int number) const;
+  /// See `Process::detach`.
+  void detach() const;
 
  private:
   Channel channel_;
 };
 
 protocol::StreamOptions stream_options(Input in, Output out, Output err);
+protocol::StreamOptions stream_options(const AttachOptions& attach);
 
 /// Returns when the command has started.
 RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request);

@@ -47,7 +47,7 @@ std::optional<Event> try_parse_journal_line(std::string_view line) {
   try {
     const Json entry = parse_json(line);
     return Event{entry.at("type"), entry.at("action"), entry.at("id"), entry.at("attributes"),
-                 Event::Time(std::chrono::nanoseconds(entry.at("time").get<std::int64_t>()))};
+                 from_nanoseconds(entry.at("time"))};
   } catch (const std::exception&) {
     return std::nullopt;
   }

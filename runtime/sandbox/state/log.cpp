@@ -5,11 +5,29 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/units.hpp"
 
 namespace hutch::sandbox {
 namespace {
 
-constexpr std::size_t header_size = 4;
+constexpr std::size_t length_size = 3;
+constexpr std::size_t header_size = 1 + length_size;
+constexpr std::size_t time_size = 8;
+constexpr std::uint8_t has_time_flag = 0x80;
+
+void append_little_endian(std::string& bytes, std::uint64_t number, std::size_t size) {
+  for (std::size_t index = 0; index < size; ++index) {
+    bytes += static_cast<char>(number >> (8 * index));
+  }
+}
+
+std::uint64_t read_little_endian(std::string_view bytes) {
+  std::uint64_t number = 0;
+  for (std::size_t index = 0; index < bytes.size(); ++index) {
+    number |= std::uint64_t{static_cast<std::uint8_t>(bytes[index])} << (8 * index);
+  }
+  return number;
+}
 
 std::string older_file_of(const char* name) {
   return fmt::format("{}.1", name);
@@ -30,8 +48,9 @@ void LogWriter::append(Stream stream, std::string_view data) noexcept {
       file_ = open_file(directory_, name_, O_WRONLY | O_CREAT | O_APPEND, 0600);
       size_ = status_of(file_).st_size;
     }
-    const auto length = [&](int shift) { return static_cast<char>(data.size() >> shift); };
-    std::string entry = {static_cast<char>(stream), length(0), length(8), length(16)};
+    std::string entry(1, static_cast<char>(static_cast<std::uint8_t>(stream) | has_time_flag));
+    append_little_endian(entry, time_size + data.size(), length_size);
+    append_little_endian(entry, now_in_nanoseconds(), time_size);
     write_all(file_, entry.append(data));
     size_ += entry.size();
   } catch (const std::exception&) {
@@ -71,12 +90,15 @@ void LogCursor::drain(const LogSink& sink) {
   pending_ += read_all(file_, default_file_limit);
   std::string_view rest = pending_;
   while (rest.size() >= header_size) {
-    const auto byte = [&](int index) -> std::size_t { return std::uint8_t(rest[index]); };
-    const std::size_t length = byte(1) | byte(2) << 8 | byte(3) << 16;
+    const std::size_t length = read_little_endian(rest.substr(1, length_size));
     if (rest.size() < header_size + length) {
       break;
     }
-    sink(static_cast<Stream>(rest[0]), rest.substr(header_size, length));
+    const auto kind = static_cast<std::uint8_t>(rest[0]);
+    const std::string_view data = rest.substr(header_size, length);
+    const std::string_view time = data.substr(0, (kind & has_time_flag) != 0 ? time_size : 0);
+    sink(static_cast<Stream>(kind & ~has_time_flag),
+         static_cast<std::int64_t>(read_little_endian(time)), data.substr(time.size()));
     rest.remove_prefix(header_size + length);
   }
   pending_ = std::string(rest);

@@ -9,7 +9,8 @@
 #include "base/fd.hpp"
 
 // A log of a sandbox, in two files of bounded size. Each entry has one byte for its stream, its
-// length in three little-endian bytes, and its data.
+// length in three bytes, and its data. If the first byte's high bit is set, the data begins with
+// eight bytes of nanoseconds since 1970. Numbers are little-endian.
 namespace hutch::sandbox {
 
 enum class Stream : std::uint8_t { out = 1, err = 2 };
@@ -38,7 +39,8 @@ class LogWriter {
   bool has_activity_ = false;
 };
 
-using LogSink = std::function<void(Stream, std::string_view)>;
+/// `time` is 0 for an entry that has none.
+using LogSink = std::function<void(Stream stream, std::int64_t time, std::string_view data)>;
 
 /// Reads a log across its rotations.
 class LogCursor {

@@ -18,13 +18,15 @@ namespace hutch::sandbox::protocol {
 
 /// A supervisor rejects an unknown request, but ignores an unknown key. So raise this version with
 /// each key that changes what a request means.
-inline constexpr int version = 3;
+inline constexpr int version = 4;
 
 /// Which of a command's streams the client wants.
 struct StreamOptions {
   bool in = false;
   bool out = false;
   Output err = Output::null;
+  /// The end of the client's input is not passed on.
+  bool keeps_input_open = false;
 };
 
 struct Location {
@@ -72,6 +74,17 @@ struct Exec {
   bool ends_with_client = false;
 };
 
+/// Joins the sandbox's own command, or its next run if it is restarting. Answered as `Exec` is.
+struct Attach {
+  static constexpr std::string_view name = "attach";
+  StreamOptions streams;
+};
+
+/// Leaves the connection's command with its input open. The supervisor then hangs up.
+struct Detach {
+  static constexpr std::string_view name = "detach";
+};
+
 /// Carries a socket for each requested stream, in the order stdin, stdout, stderr.
 struct Started {
   static constexpr std::string_view name = "started";
@@ -82,7 +95,7 @@ struct Started {
 struct Exited {
   static constexpr std::string_view name = "exited";
   ExitStatus status;
-  /// The sandbox was stopped for a restart, so this is not how it finally ends.
+  /// The last `Stop` was for a restart, so this is not how it finally ends.
   bool restarts = false;
 };
 
@@ -102,17 +115,24 @@ struct Resize {
   TerminalSize size;
 };
 
-/// Answered by `Exited`, once the sandbox's cgroups, ports and namespaces are gone.
+/// Answered by `Exited`, once the run's cgroups and namespaces are gone. So are the ports, unless
+/// the sandbox is restarting.
 struct Wait {
   static constexpr std::string_view name = "wait";
 };
 
-/// Sends the image's stop signal, and SIGKILL after `timeout`. Answered as `Wait` is.
+/// Sends a signal, and SIGKILL after `timeout`. No restart by policy follows. Answered as `Wait`
+/// is.
 struct Stop {
   static constexpr std::string_view name = "stop";
   std::chrono::milliseconds timeout{0};
-  /// The client holds the lock and will start the sandbox again, so `auto_remove` does not apply.
+  /// The client will start the sandbox again, so `auto_remove` does not apply. A later `Stop`
+  /// without this cancels that.
   bool restarts = false;
+  /// 0 means the sandbox's stop signal.
+  int signal = 0;
+  /// No user asked for the stop, so it does not keep the sandbox from starting at the next boot.
+  bool by_host = false;
 };
 
 /// Publishes a TCP port until the sandbox stops, unless that guest port is published already.
@@ -166,6 +186,12 @@ struct Hold {
 struct Update {
   static constexpr std::string_view name = "change-settings";
   Change change;
+};
+
+/// Changes the name in the record. It carries the sandbox's lock, which so outlives the client.
+struct Rename {
+  static constexpr std::string_view name = "rename";
+  std::string session_id;
 };
 
 /// Each comes with the socket for the copy's stream.

@@ -1,0 +1,73 @@
+#include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/text.hpp"
+#include "base/timestamp.hpp"
+#include "runtime/cli/format.hpp"
+#include "runtime/cli/output.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
+#include "runtime/view/events.hpp"
+
+// The verbs that show what has happened, and can follow what happens next.
+namespace hutch::cli {
+namespace {
+
+void declare_time_range(CommandLine& line, std::optional<Timestamp>& since,
+                        std::optional<Timestamp>& until) {
+  const auto set = [](const char* flag, std::optional<Timestamp>& time) {
+    return [flag, &time](const std::string& text) {
+      time = in_context(flag, [&] { return parse_timestamp(text); });
+    };
+  };
+  line.option("--since", "TIME", set("--since", since),
+              "Begin at a date, at seconds since 1970, or this long ago");
+  line.option("--until", "TIME", set("--until", until), "End at such a time");
+}
+
+}  // namespace
+
+int logs(CommandLine& line) {
+  LogOptions options;
+  std::string tail = "all";
+  bool details = false;
+  line.flag("-f,--follow", options.follow, "Go on until the sandbox stops");
+  line.option("-n,--tail", "LINES", tail, "Begin with only the last lines");
+  line.flag("-t,--timestamps", options.timestamps, "Begin each line with its time");
+  declare_time_range(line, options.since, options.until);
+  line.flag("--details", details, "Changes nothing, since lines have no attributes");
+  const Words ids = line.parse("ID", 1, 1);
+  options.tail = parse_integer<std::size_t>(tail);
+  // As in Docker, a negative number means all.
+  if (!options.tail && tail != "all" && !parse_integer<std::int64_t>(tail)) {
+    fail(ErrorCode::invalid_argument, "--tail takes a number of lines or 'all', not {}",
+         quote(tail));
+  }
+  const LogReader log = unwrap(find_sandbox(line, ids.front()).open_logs(options));
+  for (LogChunk chunk = unwrap(log.read()); !chunk.data.empty(); chunk = unwrap(log.read())) {
+    write_all(chunk.is_stderr ? standard_error : standard_output, chunk.data);
+  }
+  return 0;
+}
+
+int events(CommandLine& line) {
+  const Timestamp start = std::chrono::system_clock::now();
+  EventOptions options{.follow = true};
+  view::Filters filters = view::event_filters();
+  declare_time_range(line, options.since, options.until);
+  declare_filters(line, filters);
+  InspectFormat format(line, "--format");
+  line.footer("Without --since or --until, only new events are shown. --until 0s ends at once.");
+  line.parse();
+  if (!options.since && !options.until) {
+    options.since = start;
+  }
+  const EventReader reader = unwrap(EventReader::open(line.global().root, options));
+  while (const std::optional<Event> event = unwrap(reader.read())) {
+    if (view::admits(filters, *event)) {
+      format.given() ? format.print(view::inspect(*event)) : print_line(view::event_line(*event));
+    }
+  }
+  return 0;
+}
+
+}  // namespace hutch::cli

@@ -1,0 +1,199 @@
+"""Health checks, and waiting for a condition."""
+
+import io
+import json
+import tarfile
+
+import pytest
+
+import hutch as library
+from harness import ROOTLESS, TIMEOUT, eventually
+from service_commands import (
+    IMAGE,
+    actions,
+    await_blocked,
+    background,
+    hutch,
+    inspect,
+    refused,
+    start,
+    state,
+)
+
+pytestmark = pytest.mark.rootless
+OFTEN = "--health-interval=20ms"
+
+
+def first_result(*flags: str) -> dict:
+    start("sleep 1d", OFTEN, "--health-retries=1", *flags)
+    hutch("wait", "--condition=unhealthy", "box")
+    return state()["health"]["log"][0]
+
+
+def test_health_follows_the_check():
+    check = "echo in $PWD with $GIVEN; cat /tmp/ready"
+    start("sleep 1d", f"--health-cmd={check}", OFTEN, "-w/tmp", "-eGIVEN=yes")
+    assert hutch("wait", "--condition=unhealthy", "box") == ""
+    health = state()["health"]
+    assert health["failing_streak"] >= 3
+    assert health["log"][-1]["exit_code"] == 1
+    assert health["log"][-1]["output"].startswith("in /tmp with yes\ncat: can't open")
+
+    with background("wait", "--condition=healthy", "box") as waiter:
+        await_blocked(waiter)
+        hutch("exec", "box", "touch", "/tmp/ready")
+        assert waiter.wait(TIMEOUT) == 0
+    assert state()["health"]["failing_streak"] == 0
+    eventually(lambda: [one["exit_code"] for one in state()["health"]["log"]] == [0] * 5)
+    assert actions("event=health_status") == ["health_status: unhealthy", "health_status: healthy"]
+    assert hutch("logs", "box") == ""
+    hutch("kill", "box")
+    assert state()["health"]["status"] == "unhealthy"
+
+
+def test_a_wait_that_fails_shows_the_last_output_escaped():
+    first_result(r"--health-cmd=printf 'no database\033[2J'; exit 3")
+    problem = refused("wait", "--condition=healthy", "--timeout=50ms", "box")
+    assert r"is not healthy; its last health check ended with 3: no database\x1b[2J" in problem
+    with background("wait", "--condition=healthy", "box") as waiter:
+        await_blocked(waiter)
+        hutch("kill", "box")
+        assert "has exited with 137; its last health check" in waiter.communicate()[1]
+
+
+def test_a_check_that_hangs_is_killed():
+    result = first_result("--health-cmd=sleep 1d", "--health-timeout=50ms")
+    assert (result["exit_code"], result["output"]) == (-1, "Health check exceeded timeout (0.05s)")
+
+
+def test_output_is_cut_at_a_whole_character():
+    result = first_result("--health-cmd=printf x; yes é | head -n 100000 | tr -d '\\n'; false")
+    assert result["output"] == "x" + "é" * 2047 + "..."
+
+
+def test_output_need_not_be_text():
+    assert first_result(r"--health-cmd=printf 'a\377'; false")["output"] == r"a\xff"
+
+
+def test_what_a_check_leaves_behind_does_not_pile_up():
+    start("sleep 1d", "--health-cmd=sleep 2d & false", OFTEN)
+    eventually(lambda: state()["health"]["failing_streak"] > 5)
+    assert hutch("exec", "box", "ps").count("sleep 2d") <= 3
+
+
+def test_failures_in_the_start_period_do_not_count():
+    period = ["--health-start-period=1h", "--health-start-interval=10ms", "--health-interval=1h"]
+    start("sleep 1d", "--health-cmd=false", "--health-retries=1", *period)
+    eventually(lambda: len(state()["health"]["log"]) == 5)
+    assert (state()["health"]["status"], state()["health"]["failing_streak"]) == ("starting", 0)
+
+
+def test_a_check_is_no_activity():
+    start("sleep 1d", "--health-cmd=echo busy", OFTEN, "--idle-timeout=500ms")
+    assert hutch("wait", "box") == "143\n"
+
+
+@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+def test_checks_rest_during_a_pause():
+    start("sleep 1d", "--health-cmd=true", OFTEN)
+    hutch("wait", "--condition=healthy", "box")
+    hutch("pause", "box")
+    assert "is not unhealthy" in refused("wait", "--condition=unhealthy", "--timeout=0.2", "box")
+    last = state()["health"]["log"][-1]
+    hutch("unpause", "box")
+    eventually(lambda: last not in state()["health"]["log"])
+    assert actions("event=health_status") == ["health_status: healthy"]
+
+
+def test_an_images_check_and_shell(tmp_path):
+    hutch("pull", IMAGE)
+    hutch("save", "-o", tmp_path / "base.tar", IMAGE)
+    with (
+        tarfile.open(tmp_path / "base.tar") as base,
+        tarfile.open(tmp_path / "new.tar", "w") as new,
+    ):
+        manifest = json.load(base.extractfile("manifest.json"))[0]
+        config = json.load(base.extractfile(manifest["Config"]))
+        config["config"]["Healthcheck"] = {"Test": ["CMD-SHELL", "ok"], "Interval": 20_000_000}
+        config["config"]["Shell"] = ["echo", "shell"]
+        for layer in manifest["Layers"]:
+            new.addfile(base.getmember(layer), base.extractfile(layer))
+        manifest |= {"Config": "config.json", "RepoTags": ["checked:latest"]}
+        for name, value in {"config.json": config, "manifest.json": [manifest]}.items():
+            member, content = tarfile.TarInfo(name), json.dumps(value).encode()
+            member.size = len(content)
+            new.addfile(member, io.BytesIO(content))
+    hutch("load", "-i", tmp_path / "new.tar")
+
+    hutch("run", "-d", "--name=box", "--health-retries=9", "checked", "sleep", "1d")
+    hutch("wait", "--condition=healthy", "box")
+    assert state()["health"]["log"][0]["output"] == "shell ok\n"
+    hutch("commit", "--pause=false", "box", "committed")
+    hutch("create", "--name=copy", "committed")
+    check = inspect("copy")["service"]["health_check"]
+    assert (check["test"], check["interval"], check["retries"]) == (["CMD-SHELL", "ok"], 0.02, 9)
+    hutch("run", "-d", "--name=plain", "--no-healthcheck", "checked", "sleep", "1d")
+    assert state("plain")["health"] is None
+    assert "has no health check" in refused("wait", "--condition=healthy", "plain")
+
+
+@pytest.mark.parametrize(
+    ("flags", "problem"),
+    [
+        (["--health-cmd=true", "--no-healthcheck"], "no_healthcheck conflicts"),
+        (["--health-retries=-1"], "cannot be negative"),
+        (["--health-interval=-1s"], "health_interval"),
+        (["--restart=sometimes"], "not a restart policy"),
+        (["--restart=always", "--rm"], "cannot have a restart policy"),
+        (["--stop-signal=NOPE"], "unknown signal"),
+    ],
+)
+def test_wrong_settings_are_refused(flags, problem):
+    assert problem in refused("run", *flags, IMAGE, "true")
+
+
+@pytest.mark.parametrize(
+    ("condition", "flags"), [("next-exit", []), ("next-exit", ["--rm"]), ("removed", ["--rm"])]
+)
+def test_a_wait_before_the_start_gets_the_status(condition, flags):
+    start("exit 7", *flags, verb="create")
+    with background("wait", f"--condition={condition}", "box") as waiter:
+        await_blocked(waiter)
+        hutch("start", "box")
+        assert waiter.communicate(timeout=TIMEOUT) == ("7\n", "")
+
+
+def test_waiting_for_a_start_and_a_removal():
+    start("sleep 1d", verb="create")
+    assert "is not running" in refused("wait", "--condition=running", "--timeout=0", "box")
+    assert "not a condition" in refused("wait", "--condition=done", "box")
+    with (
+        background("wait", "--condition=running", "box") as running,
+        background("wait", "--condition=removed", "box") as removed,
+    ):
+        await_blocked(running)
+        await_blocked(removed)
+        hutch("start", "box")
+        assert running.wait(TIMEOUT) == 0
+        hutch("stop", "box")
+        await_blocked(removed)
+        hutch("rm", "box")
+        assert removed.communicate(timeout=TIMEOUT) == ("143\n", "")
+
+
+def test_python():
+    config = library.SandboxConfig(
+        "hutch", "busybox", health_argv=["/check"], health_interval=0.02, health_retries=1
+    )
+    box = library.SandboxFactory.open(config).create("box")
+    assert box.health is None
+    box.wait_until("unhealthy", on_waiting=box.start)
+    assert box.health.log[0].exit_code == -1
+    with pytest.raises(library.Error, match="/check") as caught:
+        box.wait_until("healthy", 0.05)
+    assert caught.value.code == "timed_out"
+    box.write_file("/check", "#!/bin/sh\necho fine", mode=0o755)
+    box.wait_until("healthy")
+    assert (box.health.status, box.health.log[-1].output) == ("healthy", "fine\n")
+    with pytest.raises(library.InvalidArgumentError):
+        box.wait_until("well")

@@ -1,0 +1,252 @@
+"""Restart policies, stopping, and running as a service."""
+
+import fcntl
+import os
+import select
+import signal
+import socket
+import subprocess
+from collections.abc import Iterator
+
+import pytest
+
+import hutch as library
+from harness import HUTCH, TIMEOUT, eventually
+from service_commands import (
+    actions,
+    await_blocked,
+    await_log,
+    background,
+    hutch,
+    inspect,
+    refused,
+    start,
+    state,
+)
+
+pytestmark = pytest.mark.rootless
+STUBBORN = "trap 'echo asked' TERM; trap 'exit 9' USR1; echo up; while :; do sleep 0.05; done"
+
+
+@pytest.fixture
+def restarting(store) -> Iterator[int]:
+    """A sandbox between two runs. It stays there while the yielded descriptor is locked."""
+    start("echo ran; exec sleep 1d", "--restart=always", "-p0:80")
+    await_log("ran")
+    lock = os.open(store / "sandboxes" / inspect()["id"], os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_SH)
+    hutch("kill", "-sUSR1", "box")
+    eventually(lambda: state()["status"] == "restarting")
+    yield lock
+    os.close(lock)
+
+
+@pytest.mark.parametrize(
+    ("policy", "code", "runs"), [("on-failure:2", 3, 3), ("on-failure", 0, 1), ("no", 3, 1)]
+)
+def test_a_policy_ends(policy, code, runs):
+    start(f"echo ran; exit {code}", f"--restart={policy}")
+    assert hutch("logs", "-f", "box") == "ran\n" * runs
+    assert hutch("wait", "--condition=stopped", "box") == f"{code}\n"
+    assert (state()["status"], state()["restart_count"]) == ("exited", runs - 1)
+    assert actions() == ["create"] + ["start", "die"] * runs
+
+
+def test_a_start_resets_the_count_and_a_wait_sees_each_exit():
+    start("sleep 1d", "--restart=unless-stopped", "--health-cmd=true", "--health-interval=20ms")
+    with background("wait", "box") as waiter:
+        await_blocked(waiter)
+        hutch("kill", "-sHUP", "box")
+        assert waiter.communicate(timeout=TIMEOUT)[0] == "129\n"
+    hutch("wait", "--condition=healthy", "box")
+    assert state()["restart_count"] == 1
+    hutch("restart", "box")
+    assert state()["restart_count"] == 0
+
+
+@pytest.mark.parametrize("network", [[], ["--network=unrestricted"], ["--allow-host=a.test"]])
+def test_a_published_port_keeps_its_number(network):
+    script = "echo run >> /runs; exec nc -ll -p 80 -e cat /runs"
+    start(script, "--restart=always", "-p0:80", *network)
+    address = hutch("port", "--wait=1m", "box", "80").strip()
+    for runs in (2, 3):
+        hutch("kill", "-sUSR1", "box")
+        eventually(lambda runs=runs: state()["restart_count"] == runs - 1)
+        assert hutch("port", "--wait=1m", "box", "80").strip() == address
+        with socket.create_connection(tuple(address.split(":")), TIMEOUT) as client:
+            assert client.recv(100) == b"run\n" * runs
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["stop"], ["kill"], ["kill", "-sTERM"], ["update", "--restart=no"], ["rm", "-f"]],
+    ids=" ".join,
+)
+def test_the_cycle_ends_between_two_runs(restarting, command):
+    supervisor = os.pidfd_open(state()["supervisor_pid"])
+    hutch(*command, "box")
+    assert select.select([supervisor], [], [], TIMEOUT)[0]
+    os.close(supervisor)
+    assert hutch("ps", "-q") == ""
+    assert actions("event=start") == ["start"]
+
+
+@pytest.mark.parametrize("command", [["stop"], ["kill"], ["kill", "-sTERM"]], ids=" ".join)
+def test_the_cycle_ends_during_a_run(command):
+    start("exec sleep 1d", "--restart=always")
+    hutch(*command, "box")
+    hutch("wait", "--condition=stopped", "box")
+    assert (state()["restart_count"], state()["stopped_on_request"]) == (0, True)
+
+
+def test_a_stop_ends_the_cycle_wherever_it_is():
+    start("exit 1", "--restart=always", verb="create")
+    for _ in range(15):
+        hutch("start", "box")
+        hutch("stop", "box")
+        assert state()["status"] == "exited"
+
+
+def test_what_works_between_two_runs(restarting):
+    assert state()["exit_code"] == 128 + signal.SIGUSR1
+    assert "127.0.0.1:" in hutch("port", "box", "80")
+    for command in (["exec", "box", "true"], ["pause", "box"], ["attach", "box"]):
+        assert "is restarting" in refused(*command)
+    assert "is restarting" in refused("cp", "box:/etc/passwd", "/dev/null")
+    assert "is running" in refused("rm", "box")
+    hutch("commit", "--pause=false", "box", "kept")
+    hutch("update", "--idle-timeout=1h", "box")
+    hutch("kill", "-sHUP", "box")
+    fcntl.flock(restarting, fcntl.LOCK_UN)
+    await_log("ran\nran")
+    assert inspect()["session"]["idle_timeout"] == 3600
+
+
+def test_a_supervisor_that_is_killed_between_two_runs(restarting):
+    os.kill(state()["supervisor_pid"], signal.SIGKILL)
+    fcntl.flock(restarting, fcntl.LOCK_UN)
+    eventually(lambda: state()["status"] == "exited")
+    assert inspect()["service"]["starts_at_boot"]
+
+
+def test_a_restart_that_cannot_start_says_why():
+    start("rm /bin/sh; exit 1", "--restart=always")
+    assert hutch("wait", "--condition=stopped", "box") == "1\n"
+    assert "sh" in state()["error"]
+    assert state()["restart_count"] == 1
+
+
+def test_the_time_to_live_ends_the_cycle():
+    start("exit 1", "--restart=always", "--ttl=500ms")
+    eventually(lambda: "destroy" in actions())
+
+
+def test_update_sets_a_policy():
+    start("sleep 1d")
+    hutch("update", "--restart=on-failure:1", "box")
+    hutch("kill", "-sHUP", "box")
+    eventually(lambda: state()["restart_count"] == 1)
+    start("sleep 1d", "--rm", name="brief")
+    assert "cannot have a restart policy" in refused("update", "--restart=always", "brief")
+
+
+def test_the_stop_signal_and_timeout():
+    start(STUBBORN, "--stop-signal=USR1", "--stop-timeout=-1")
+    await_log("up")
+    hutch("stop", "box")
+    assert state()["exit_code"] == 9
+    start(STUBBORN, "--stop-timeout=0", name="hasty")
+    await_log("up", "hasty")
+    hutch("restart", "--signal=USR1", "-t", "-1", "hasty")
+    hutch("stop", "hasty")
+    codes = hutch("events", "--until=0s", "-fevent=die", "--format={{.Actor.Attributes.exitCode}}")
+    assert codes.split() == ["9", "9", "137"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--rm"]])
+def test_a_stop_cancels_a_restart_that_holds_no_lock(flags):
+    start(STUBBORN, *flags)
+    await_log("up")
+    with background("restart", "-t1h", "box") as restart:
+        await_log("asked")
+        hutch("rename", "box", "other")
+        hutch("stop", "-t0", "other")
+        assert "was stopped meanwhile" in restart.communicate(timeout=TIMEOUT)[1]
+    assert len(hutch("ps", "-aq").split()) == (0 if flags else 1)
+    assert actions("event=start") == ["start"]
+
+
+def test_which_sandboxes_start_at_boot():
+    for name, policy in [("a", "always"), ("u", "unless-stopped"), ("f", "on-failure")]:
+        for end in ("stopped", "shut-down", "lost"):
+            start("exec sleep 1d", f"--restart={policy}", name=f"{name}-{end}")
+        hutch("stop", f"{name}-stopped")
+        os.kill(state(f"{name}-shut-down")["supervisor_pid"], signal.SIGTERM)
+        os.kill(state(f"{name}-lost")["supervisor_pid"], signal.SIGKILL)
+    start("true", "--restart=always", name="new", verb="create")
+    eventually(lambda: hutch("ps", "-q") == "")
+    started = hutch("service", "--boot", "-d").split()
+    assert started == ["a-stopped", "a-shut-down", "a-lost", "u-shut-down", "u-lost"]
+    assert len(hutch("ps", "-q").split()) == len(started)
+
+
+@pytest.fixture(params=["path", "abstract"])
+def manager(request, tmp_path_factory, monkeypatch) -> Iterator[socket.socket]:
+    name = str(tmp_path_factory.mktemp("run") / "notify")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(name if request.param == "path" else "\0" + name)
+        listener.settimeout(TIMEOUT)
+        monkeypatch.setenv("NOTIFY_SOCKET", name if request.param == "path" else "@" + name)
+        yield listener
+
+
+def test_a_service_is_ready_when_it_is_healthy_and_stops_cleanly(manager):
+    flags = ["--health-cmd=cat /ready", "--health-interval=20ms", "--stop-signal=USR1"]
+    start(STUBBORN, *flags, "--restart=unless-stopped", verb="create")
+    with background("service", "box") as service:
+        hutch("wait", "--condition=unhealthy", "box")
+        manager.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            manager.recv(100)
+        manager.settimeout(TIMEOUT)
+        hutch("exec", "box", "touch", "/ready")
+        assert manager.recv(100) == b"READY=1"
+        hutch("kill", "-sHUP", "box")
+        await_log("up\nup")
+        service.terminate()
+        assert service.wait(TIMEOUT) == 0
+    assert (state()["exit_code"], inspect()["service"]["starts_at_boot"]) == (9, True)
+
+
+def test_the_boot_service_starts_and_stops_all(manager):
+    for name in ("one", "two"):
+        start("exec sleep 1d", "--restart=unless-stopped", name=name)
+        os.kill(state(name)["supervisor_pid"], signal.SIGKILL)
+    for _ in range(2):
+        eventually(lambda: hutch("ps", "-q") == "")
+        with background("service", "--boot") as service:
+            assert manager.recv(100) == b"READY=1"
+            assert len(hutch("ps", "-q").split()) == 2
+            service.terminate()
+            assert service.wait(TIMEOUT) == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["--rm"], ["--health-cmd=true"]])
+def test_a_service_fails_with_its_sandbox(flags):
+    start("exit 4", *flags, verb="create")
+    done = subprocess.run([HUTCH, "service", "box"], capture_output=True, check=False)
+    assert done.returncode == 4, done
+
+
+def test_python():
+    config = library.SandboxConfig("hutch", "busybox", command=["sleep", "1d"], stop_timeout=3600)
+    box = library.SandboxFactory.open(config).run("box")
+    box.update(restart="unless-stopped")
+    assert box.wait_until("next_exit", on_waiting=lambda: box.kill("HUP")) == 129
+    box.wait_until("running")
+    assert box.restart_count == 1
+    box.shut_down()
+    assert box.starts_at_boot
+    box.start()
+    box.stop(signal="INT")
+    assert (box.wait(), box.starts_at_boot) == (130, False)
