@@ -40,7 +40,8 @@ bool wait_interruptibly(std::span<pollfd> requests, Timeout timeout) {
   }
   const steady_clock::time_point start = steady_clock::now();
   const milliseconds limit = timeout.value_or(milliseconds::max());
-  for (milliseconds left = limit; !wait_for_any(requests, std::min(left, interrupt_latency));) {
+  const milliseconds step = current_check != nullptr ? interrupt_latency : std::chrono::hours(1);
+  for (milliseconds left = limit; !wait_for_any(requests, std::min(left, step));) {
     throw_if_interrupted();
     left = limit - std::chrono::floor<milliseconds>(steady_clock::now() - start);
     if (left.count() <= 0) {

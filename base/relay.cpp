@@ -16,13 +16,21 @@ constexpr std::size_t chunk_size = 64 << 10;
 }  // namespace
 
 Relay::Relay(EventLoop& loop, Fd source, Fd sink, Options options)
-    : loop_(loop),
-      source_(std::move(source)),
-      sink_(std::move(sink)),
-      options_(std::move(options)) {
+    : loop_(loop), source_(std::move(source)), options_(std::move(options)) {
   set_nonblocking(source_);
-  if (sink_) {
-    set_nonblocking(sink_);
+  if (sink) {
+    add_sink(std::move(sink));
+  }
+  update_watches();
+}
+
+void Relay::add_sink(Fd sink, bool is_shared) {
+  // If the source is quiet, no write would find out that earlier readers have gone.
+  sinks_.remove_if(
+      [](const Sink& one) { return wait_for(one.fd, 0, std::chrono::milliseconds(0)); });
+  if (source_ && !finishing_) {
+    set_nonblocking(sink);
+    sinks_.push_back({std::move(sink), is_shared});
   }
   update_watches();
 }
@@ -41,8 +49,10 @@ void Relay::finish() {
   }
   finishing_ = true;
   // If the sink is a socket, a larger buffer lets us exit before a slow reader has caught up.
-  if (const int room = 2 << 20; !pending_.empty()) {
-    ::setsockopt(sink_.get(), SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof room);
+  for (const Sink& sink : sinks_) {
+    if (const int room = 2 << 20; !sink.pending.empty()) {
+      ::setsockopt(sink.fd.get(), SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof room);
+    }
   }
   write_pending();
 }
@@ -62,27 +72,38 @@ std::size_t Relay::read_chunk() {
   if (options_.observer) {
     options_.observer(chunk);
   }
-  if (sink_) {
-    pending_ += chunk;
+  for (Sink& sink : sinks_) {
+    sink.pending += chunk;
   }
   return chunk.size();
 }
 
 void Relay::write_pending() {
+  const std::size_t closed = sinks_.remove_if([this](Sink& sink) { return write_to(sink); });
+  if (closed > 0 && sinks_.empty() && options_.on_delivered) {
+    options_.on_delivered();
+  }
+  update_watches();
+}
+
+bool Relay::write_to(Sink& sink) {
+  std::string& pending = sink.pending;
   bool broken = false;
-  if (!pending_.empty()) {
+  if (!pending.empty()) {
     const ssize_t count =
-        retry_interrupted([&] { return ::write(sink_.get(), pending_.data(), pending_.size()); });
+        retry_interrupted([&] { return ::write(sink.fd.get(), pending.data(), pending.size()); });
     broken = count < 0 && errno != EAGAIN;
-    pending_.erase(0, count > 0 ? count : 0);
+    pending.erase(0, count > 0 ? count : 0);
   }
   if (broken && options_.without_sink == WithoutSink::close) {
     close_source();
   }
-  if (sink_ && (broken || (pending_.empty() && (finishing_ || !source_)))) {
-    close_sink();
+  const bool is_done = broken || (pending.empty() && (finishing_ || !source_));
+  // Closing alone would not end a socket that also feeds a relay in the other direction.
+  if (is_done && !sink.is_shared) {
+    ::shutdown(sink.fd.get(), SHUT_WR);
   }
-  update_watches();
+  return is_done;
 }
 
 void Relay::close_source() {
@@ -90,26 +111,19 @@ void Relay::close_source() {
   source_.reset();
 }
 
-void Relay::close_sink() {
-  writable_.reset();
-  // Closing alone would not end a socket that also feeds a relay in the other direction.
-  ::shutdown(sink_.get(), SHUT_WR);
-  sink_.reset();
-  std::string().swap(pending_);
-  if (options_.on_delivered) {
-    options_.on_delivered();
-  }
-}
-
 void Relay::update_watches() {
-  if (!pending_.empty()) {
-    readable_.reset();
-    if (!writable_) {
-      writable_ = loop_.when_writable(sink_, [this] { write_pending(); });
+  bool is_behind = false;
+  for (Sink& sink : sinks_) {
+    if (sink.pending.empty()) {
+      sink.writable.reset();
+    } else if (!sink.writable) {
+      sink.writable = loop_.when_writable(sink.fd, [this] { write_pending(); });
     }
-    return;
+    is_behind = is_behind || !sink.pending.empty();
   }
-  writable_.reset();
+  if (is_behind) {
+    return readable_.reset();
+  }
   if (source_ && !readable_) {
     readable_ = loop_.when_readable(source_, [this] {
       read_chunk();

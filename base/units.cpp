@@ -123,7 +123,15 @@ std::string format_age(std::chrono::seconds age) {
 }
 
 std::int64_t now_in_nanoseconds() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  return to_nanoseconds(std::chrono::system_clock::now());
+}
+
+std::int64_t to_nanoseconds(std::chrono::system_clock::time_point time) {
+  return std::chrono::nanoseconds(time.time_since_epoch()).count();
+}
+
+std::chrono::system_clock::time_point from_nanoseconds(std::int64_t nanoseconds) {
+  return std::chrono::system_clock::time_point(std::chrono::nanoseconds(nanoseconds));
 }
 
 std::string format_time(std::int64_t nanoseconds) {

@@ -23,6 +23,8 @@ std::string format_age(std::chrono::seconds age);
 
 /// Counts from the Unix epoch.
 std::int64_t now_in_nanoseconds();
+std::int64_t to_nanoseconds(std::chrono::system_clock::time_point time);
+std::chrono::system_clock::time_point from_nanoseconds(std::int64_t nanoseconds);
 /// Formats as RFC 3339, in UTC.
 std::string format_time(std::int64_t nanoseconds);
 

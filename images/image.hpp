@@ -1,8 +1,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "hutch/service.hpp"
 
 namespace hutch::images {
 
@@ -15,6 +18,9 @@ struct RunConfig {
   std::vector<std::string> cmd;
   std::string stop_signal;
   std::map<std::string, std::string> labels;
+  std::optional<HealthCheck> healthcheck;
+  /// Runs the script of a health check. Empty means /bin/sh -c.
+  std::vector<std::string> shell;
 };
 
 inline constexpr const char* default_path_entry =

@@ -1,6 +1,7 @@
 #include "images/format/config.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -20,6 +21,40 @@ Strings read_command(const Json& config, const std::string& key) {
                            : member_or_empty<Strings>(config, key);
 }
 
+/// The durations are nanoseconds.
+constexpr std::array health_durations = {std::pair("Interval", &HealthCheck::interval),
+                                         std::pair("Timeout", &HealthCheck::timeout),
+                                         std::pair("StartPeriod", &HealthCheck::start_period),
+                                         std::pair("StartInterval", &HealthCheck::start_interval)};
+
+std::optional<HealthCheck> read_healthcheck(const Json& json) {
+  if (json.is_null()) {
+    return std::nullopt;
+  }
+  const auto number = [&](const char* key) {
+    return std::clamp<std::int64_t>(member_or_empty<std::int64_t>(json, key), 0, INT64_MAX / 2);
+  };
+  HealthCheck check{.test = member_or_empty<Strings>(json, "Test"), .retries = number("Retries")};
+  for (const auto& [key, field] : health_durations) {
+    check.*field =
+        std::chrono::ceil<std::chrono::milliseconds>(std::chrono::nanoseconds(number(key)));
+  }
+  return check;
+}
+
+Json write_healthcheck(const HealthCheck& check) {
+  Json json = {{"Test", check.test}};
+  for (const auto& [key, field] : health_durations) {
+    if ((check.*field).count() != 0) {
+      json[key] = std::chrono::nanoseconds(check.*field).count();
+    }
+  }
+  if (check.retries != 0) {
+    json["Retries"] = check.retries;
+  }
+  return json;
+}
+
 RunConfig read_run_config(const Json& json) {
   return {.env = member_or_empty<Strings>(json, "Env"),
           .user = member_or_empty(json, "User"),
@@ -27,7 +62,9 @@ RunConfig read_run_config(const Json& json) {
           .entrypoint = read_command(json, "Entrypoint"),
           .cmd = read_command(json, "Cmd"),
           .stop_signal = member_or_empty(json, "StopSignal"),
-          .labels = member_or_empty<std::map<std::string, std::string>>(json, "Labels")};
+          .labels = member_or_empty<std::map<std::string, std::string>>(json, "Labels"),
+          .healthcheck = read_healthcheck(member(json, "Healthcheck")),
+          .shell = read_command(json, "Shell")};
 }
 
 template <class T>
@@ -50,6 +87,13 @@ void write_run_config(const RunConfig& config, Json& json) {
   set_or_erase(json, "Cmd", config.cmd);
   set_or_erase(json, "StopSignal", config.stop_signal);
   set_or_erase(json, "Labels", config.labels);
+  // The records of release 0.1 lack these two, so an empty one must not erase the base's.
+  if (config.healthcheck) {
+    json["Healthcheck"] = write_healthcheck(*config.healthcheck);
+  }
+  if (!config.shell.empty()) {
+    json["Shell"] = config.shell;
+  }
 }
 
 Record read_record(const Json& json) {

@@ -58,6 +58,8 @@ struct AttachOptions {
   /// Saves a fork by leaving the sandbox's supervisor a child of this program, which nothing reaps.
   /// Set it only in a program that is about to exit, or that exits when the sandbox does.
   bool exits_first = false;
+  /// The end of the caller's input is not passed on, so that others can attach later.
+  bool keeps_input_open = false;
 };
 
 /// For `Sandbox::check_output`.
@@ -138,6 +140,9 @@ class HUTCH_EXPORT Process {
   Result<void> signal_group(int signal) const;
   /// Needs `ExecOptions::tty`.
   Result<void> resize(TerminalSize size) const;
+
+  /// Leaves the command running with its input open. It can no longer be signalled or waited for.
+  Result<void> detach() const;
 
   /// For an event loop: becomes readable when `wait` would not block. It stays this object's.
   [[nodiscard]] int exit_descriptor() const noexcept;

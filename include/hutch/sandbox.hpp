@@ -25,13 +25,11 @@ namespace hutch {
 /// Told the number of bytes copied so far, on the thread that asked for the copy.
 using CopyProgress = std::function<void(std::uint64_t bytes)>;
 
-inline constexpr std::chrono::seconds default_stop_timeout{10};
-
 struct RemoveOptions {
   /// Stops a sandbox that is running. Otherwise that is a `conflict`.
   bool force = true;
   /// As for `Sandbox::stop`.
-  std::chrono::milliseconds timeout = default_stop_timeout;
+  std::optional<std::chrono::milliseconds> timeout{};
 };
 
 /// A handle to a sandbox, from a `SandboxFactory` or a `SandboxStore`. Every method is thread-safe,
@@ -70,17 +68,39 @@ class HUTCH_EXPORT Sandbox {
   Result<void> start() const;
   /// The same, but returns that command. A sandbox that is running is a `conflict`.
   Result<Process> start_attached(const AttachOptions& options = {}) const;
-  /// Sends the image's stop signal, and kills what is left after `timeout`. Returns when it has
-  /// stopped, and does nothing if it had.
-  Result<void> stop(std::chrono::milliseconds timeout = default_stop_timeout) const;
-  /// Stops and starts it. `auto_remove` does not apply in between.
-  Result<void> restart(std::chrono::milliseconds timeout = default_stop_timeout) const;
-  /// Signals its command. SIGKILL ends every process, and returns when they have gone.
+  /// Joins the command that is running, from its next output on. Any number of callers may. The
+  /// result has an input only if the config has `open_stdin`.
+  ///
+  /// With `on_waiting`, a sandbox that is not running is no error. That is called once no output
+  /// can be missed, and this returns when anyone has started the sandbox.
+  Result<Process> attach_streams(const AttachOptions& options = {},
+                                 const std::function<void()>& on_waiting = {}) const;
+  /// Sends `signal`, and kills what is left after `timeout`. Their defaults are the config's
+  /// `stop_signal` and `stop_timeout`. Returns when it has stopped, and does nothing if it had.
+  Result<void> stop(std::optional<std::chrono::milliseconds> timeout = {},
+                    std::optional<int> signal = {}) const;
+  /// Stops it as the host's shutdown does, so `unless-stopped` still starts it at the next boot.
+  Result<void> shut_down() const;
+  /// Stops and starts it. `auto_remove` does not apply in between. If another call stops it
+  /// meanwhile, it stays stopped and this is a `conflict`.
+  Result<void> restart(std::optional<std::chrono::milliseconds> timeout = {},
+                       std::optional<int> signal = {}) const;
+  /// Signals its command. SIGKILL ends every process, and returns when they have gone. After that
+  /// or the stop signal, the restart policy does not run the command again.
   Result<void> kill(int signal = SIGKILL) const;
   /// Returns how its command ended, or fails with `timed_out`. As in Docker, a sandbox that was
   /// never started has the code 0. With `auto_remove`, the status outlives the sandbox only in the
   /// handle whose `start` or `restart` ran it.
   Result<ExitStatus> wait(std::optional<std::chrono::milliseconds> timeout = {}) const;
+  /// As `wait`, for any condition. For those that are no end, the status is all zeros. If the
+  /// health does not come, the error has the last check's output. `on_waiting` is called once no
+  /// change can be missed.
+  Result<ExitStatus> wait_until(WaitCondition condition,
+                                std::optional<std::chrono::milliseconds> timeout = {},
+                                const std::function<void()>& on_waiting = {}) const;
+  /// Changes its session id, and returns a handle that has the new one. Other handles still work,
+  /// and keep reporting the old one. A session with a workspace cannot be renamed.
+  Result<Sandbox> rename(const std::string& session_id) const;
   /// Freezes every process.
   Result<void> pause() const;
   Result<void> unpause() const;

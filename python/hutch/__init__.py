@@ -23,6 +23,7 @@ from hutch._records import (
     WorkspaceInfo,
 )
 from hutch._sandbox import Sandbox
+from hutch._service import Event, Health, HealthResult, events, use_delegated_cgroup
 from hutch._sessions import SessionStore
 from hutch._settings import SandboxConfig
 from hutch._types import ProxyConfig
@@ -34,7 +35,10 @@ __all__ = [
     "Artifact",
     "AsyncProcess",
     "Error",
+    "Event",
     "FileChange",
+    "Health",
+    "HealthResult",
     "ImageInfo",
     "ImageStore",
     "InvalidArgumentError",
@@ -57,6 +61,8 @@ __all__ = [
     "WorkspaceInfo",
     "build_image",
     "doctor",
+    "events",
     "load_config",
     "reset",
+    "use_delegated_cgroup",
 ]

@@ -69,6 +69,18 @@ def start_attached(
     return _connect(streams, lambda own: _take_streams(sandbox.start_attached(*_modes(own), size)))
 
 
+def attach_streams(
+    sandbox: _native.Sandbox,
+    streams: Streams,
+    keep_stdin_open: bool,
+    on_waiting: Callable[[], object] | None,
+) -> Launched:
+    def attach(own: Streams) -> Launched:
+        return _take_streams(sandbox.attach_streams(*_modes(own), keep_stdin_open, on_waiting))
+
+    return _connect(streams, attach)
+
+
 def _connect(streams: Streams, start: Callable[[Streams], Launched]) -> Launched:
     """Starts a command, and joins its streams to the caller's files."""
     # First, so that a closed file is refused before anything runs.

@@ -1,7 +1,7 @@
 """The calls of a Sandbox that start, stop, change and watch it. Each raises hutch.Error."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from signal import SIGKILL
 from typing import Any, Literal, cast, overload
@@ -9,9 +9,21 @@ from typing import Any, Literal, cast, overload
 from hutch import _native
 from hutch._config import to_update
 from hutch._errors import InvalidArgumentError
-from hutch._native import DEFAULT_STOP_TIMEOUT
+from hutch._service import Health, HealthResult, Time, to_nanoseconds
+from hutch._types import encode_name
 
-Status = Literal["created", "running", "paused", "exited"]
+Status = Literal["created", "running", "paused", "exited", "restarting"]
+Condition = Literal[
+    "not_running", "stopped", "next_exit", "removed", "running", "healthy", "unhealthy"
+]
+
+
+def _to_duration(seconds: float | None) -> timedelta | None:
+    return None if seconds is None else timedelta(seconds=seconds)
+
+
+def _to_signal(signal: int | str | None) -> int | None:
+    return _native.signal_number(signal) if isinstance(signal, str) else signal
 
 
 class Lifecycle:
@@ -27,17 +39,42 @@ class Lifecycle:
         """A copy of the labels that it was created with."""
         return self._native.labels
 
+    @property
+    def health(self) -> Health | None:
+        """As it is now. None if it has no health check, or has not run yet."""
+        if (health := self.inspect()["state"]["health"]) is None:
+            return None
+        log = [HealthResult(**result) for result in health["log"]]
+        return Health(health["status"], health["failing_streak"], log)
+
+    @property
+    def restart_count(self) -> int:
+        """How often its restart policy has restarted it since it was last started."""
+        return cast(int, self.inspect()["state"]["restart_count"])
+
+    @property
+    def starts_at_boot(self) -> bool:
+        """Whether its restart policy asks that it be started when the host has booted."""
+        return cast(bool, self.inspect()["service"]["starts_at_boot"])
+
     def start(self) -> None:
         """Runs its command, on its files as they are. Does nothing if it is running or paused."""
         self._native.start()
 
-    def stop(self, timeout: float = DEFAULT_STOP_TIMEOUT) -> None:
-        """Sends the image's stop signal, and kills what is left after `timeout` seconds."""
-        self._native.stop(timedelta(seconds=timeout))
+    def stop(self, timeout: float | None = None, *, signal: int | str | None = None) -> None:
+        """Sends `signal`, and kills what is left after `timeout` seconds.
 
-    def restart(self, timeout: float = DEFAULT_STOP_TIMEOUT) -> None:
+        Their defaults are the config's `stop_signal` and `stop_timeout`.
+        """
+        self._native.stop(_to_duration(timeout), _to_signal(signal))
+
+    def shut_down(self) -> None:
+        """Stops it as the host's shutdown does, so "unless-stopped" still starts it at boot."""
+        self._native.shut_down()
+
+    def restart(self, timeout: float | None = None, *, signal: int | str | None = None) -> None:
         """Stops and starts it. `auto_remove` does not apply in between."""
-        self._native.restart(timedelta(seconds=timeout))
+        self._native.restart(_to_duration(timeout), _to_signal(signal))
 
     def kill(self, signal: int | str = SIGKILL) -> None:
         """Signals its command, by number or by a name such as "HUP". SIGKILL ends every process."""
@@ -48,7 +85,29 @@ class Lifecycle:
 
         As in Docker, one that was never started gives 0 at once.
         """
-        return self._native.wait(None if timeout is None else timedelta(seconds=timeout)).code
+        return self._native.wait(_to_duration(timeout)).code
+
+    def wait_until(
+        self,
+        condition: Condition,
+        timeout: float | None = None,
+        *,
+        on_waiting: Callable[[], object] | None = None,
+    ) -> int:
+        """As `wait`, for any condition. Those that are no end give 0.
+
+        If the health does not come, the error has the last check's output. `on_waiting` is called
+        once no change can be missed.
+        """
+        known = _native.WaitCondition.__members__
+        if condition not in known:
+            message = f"{condition!r} is not a condition; use one of {', '.join(known)}"
+            raise InvalidArgumentError(message, "invalid_argument")
+        return self._native.wait_until(known[condition], _to_duration(timeout), on_waiting).code
+
+    def rename(self, session_id: str) -> None:
+        """Changes its session id. A session with a workspace cannot be renamed."""
+        self._native = self._native.rename(encode_name(session_id))
 
     def pause(self) -> None:
         """Freezes every process."""
@@ -74,6 +133,9 @@ class Lifecycle:
         tail: int | None = None,
         stdout: bool = True,
         stderr: bool = True,
+        since: Time = None,
+        until: Time = None,
+        timestamps: bool = False,
     ) -> bytes: ...
     @overload
     def logs(
@@ -83,6 +145,9 @@ class Lifecycle:
         tail: int | None = None,
         stdout: bool = True,
         stderr: bool = True,
+        since: Time = None,
+        until: Time = None,
+        timestamps: bool = False,
     ) -> Iterator[bytes]: ...
     def logs(
         self,
@@ -91,14 +156,19 @@ class Lifecycle:
         tail: int | None = None,
         stdout: bool = True,
         stderr: bool = True,
+        since: Time = None,
+        until: Time = None,
+        timestamps: bool = False,
     ) -> bytes | Iterator[bytes]:
         """What its own command wrote, or only the last `tail` lines of that.
 
         With `follow`, returns an iterator of chunks, which ends when the sandbox stops.
+        `since` and `until` are datetimes, or seconds since 1970.
         """
         if tail is not None and tail < 0:
             raise InvalidArgumentError("tail cannot be negative", "invalid_argument")
-        chunks = iter(self._native.open_logs(tail, follow, stdout, stderr).read, b"")
+        times = to_nanoseconds(since), to_nanoseconds(until), timestamps
+        chunks = iter(self._native.open_logs(tail, follow, stdout, stderr, *times).read, b"")
         return chunks if follow else b"".join(chunks)
 
     def stats(self) -> dict[str, Any]:

@@ -11,7 +11,16 @@ from typing import Any, Literal, get_args
 from hutch import _aio, _native
 from hutch._errors import InvalidArgumentError, NotFoundError, logged
 from hutch._files import Files
-from hutch._launch import Arguments, Launched, Request, Streams, Target, launch, start_attached
+from hutch._launch import (
+    Arguments,
+    Launched,
+    Request,
+    Streams,
+    Target,
+    attach_streams,
+    launch,
+    start_attached,
+)
 from hutch._lifecycle import Lifecycle
 from hutch._popen import Process
 from hutch._records import Artifact, FileChange, NetworkEvent, PublishedPort, SnapshotInfo
@@ -117,6 +126,26 @@ class Sandbox(Files, Lifecycle):
         sandbox is running.
         """
         launched = start_attached(self._native, Streams(stdin, stdout, stderr), terminal_size)
+        return Process(self.session_id, launched, text=universal_newlines)
+
+    def attach_streams(
+        self,
+        *,
+        stdin: Target = None,
+        stdout: Target = PIPE,
+        stderr: Target = STDOUT,
+        universal_newlines: bool = True,
+        keep_stdin_open: bool = False,
+        on_waiting: Callable[[], object] | None = None,
+    ) -> Process[Any]:
+        """Returns a subprocess.Popen for the sandbox's own command, from its next output on.
+
+        It has a stdin only if the config has `open_stdin`. With `on_waiting`, the sandbox need not
+        be running: that is called once no output can be missed, and this returns when anyone has
+        started the sandbox. Raises hutch.Error.
+        """
+        streams = Streams(stdin, stdout, stderr)
+        launched = attach_streams(self._native, streams, keep_stdin_open, on_waiting)
         return Process(self.session_id, launched, text=universal_newlines)
 
     def ports(self) -> list[PublishedPort]:

@@ -92,6 +92,7 @@ void for_each_updatable_field(const auto& visit) {
   visit("idle_timeout", &SandboxUpdate::idle_timeout);
   visit("allowed_hosts", &SandboxUpdate::allowed_hosts);
   visit("allowed_local_ports", &SandboxUpdate::allowed_local_ports);
+  visit("restart", &SandboxUpdate::restart);
 }
 
 inline SandboxUpdate to_update(const py::dict& fields) {

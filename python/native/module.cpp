@@ -5,6 +5,7 @@
 
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
+#include "python/native/service.hpp"
 #include "python/native/stores.hpp"
 
 namespace hutch::python {
@@ -72,7 +73,6 @@ py::dict to_dict(const SandboxStats& stats) {
 }
 
 void bind_lifecycle(py::module_& module, py::class_<Sandbox>& sandbox) {
-  module.attr("DEFAULT_STOP_TIMEOUT") = default_stop_timeout.count();
   py::list updatable;
   for_each_updatable_field([&](const char* name, auto /*field*/) { updatable.append(name); });
   module.attr("UPDATABLE_FIELDS") = updatable;
@@ -96,11 +96,6 @@ void bind_lifecycle(py::module_& module, py::class_<Sandbox>& sandbox) {
       .def("pause", method(&Sandbox::pause))
       .def("unpause", method(&Sandbox::unpause))
       .def("update", method(&Sandbox::update))
-      .def("open_logs",
-           [](const Sandbox& self, std::optional<std::size_t> tail, bool follow, bool out,
-              bool err) { return call([&] {
-                            return self.open_logs({tail, follow, out, err});
-                          }); })
       .def("stats", [](const Sandbox& self) { return to_dict(call([&] { return self.stats(); })); })
       .def("inspect", method(&Sandbox::inspect));
 }
@@ -113,6 +108,7 @@ void bind_sandbox(py::module_& module) {
       .def(py::init<Texts, Texts, std::vector<int>, std::vector<int>>());
   py::class_<Sandbox> sandbox(module, "Sandbox");
   bind_lifecycle(module, sandbox);
+  bind_service(module, sandbox);
   sandbox.def_property_readonly("container_id", &Sandbox::container_id)
       .def_property_readonly("session_id", &Sandbox::session_id)
       .def_property_readonly(

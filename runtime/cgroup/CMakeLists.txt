@@ -1,6 +1,6 @@
 hutch_module(cgroup
   SOURCES
-    cgroup.cpp devices.cpp helpers.cpp limits.cpp paths.cpp placement.cpp scope.cpp tuning.cpp
+    cgroup.cpp devices.cpp helpers.cpp limits.cpp paths.cpp placement.cpp scope.cpp service.cpp tuning.cpp
     usage.cpp
   USES hutch_spec)
 

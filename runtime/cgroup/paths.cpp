@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "runtime/cgroup/service.hpp"
 
 namespace hutch::cgroup {
 namespace {
@@ -130,8 +131,11 @@ Paths plan_paths(std::string_view mountinfo, std::string_view membership, std::s
     return found ? fmt::format("{}/{}", own_directory(*found, membership, controller), name) : "";
   };
   Paths paths{.memory = legacy("memory"), .cpu = legacy("cpu"), .pids = legacy("pids")};
-  const std::string parent =
-      paths.legacy().empty() ? unified.mount_point : own_directory(unified, membership, "");
+  const bool in_service = membership.find(fmt::format("/{}\n", service_leaf)) != membership.npos;
+  const std::string own = in_service || !paths.legacy().empty()
+                              ? own_directory(unified, membership, "")
+                              : unified.mount_point;
+  const std::string parent = in_service ? split_path(own).parent : own;
   paths.unified = fmt::format("{}/{}", parent, name);
   return paths;
 }

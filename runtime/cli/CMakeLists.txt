@@ -8,6 +8,8 @@ hutch_module(verbs
     attach.cpp config_flags.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp
     network.cpp run.cpp sandbox_filter.cpp stats.cpp
 
+    detach_keys.cpp service.cpp watching.cpp
+
     image_archives.cpp image_build.cpp image_catalog.cpp image_registry.cpp
 
     artifact.cpp desktop.cpp host.cpp mcp.cpp memory_store.cpp snapshot.cpp vault.cpp workspace.cpp

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/stores.hpp"
 
@@ -21,6 +22,13 @@ void set_field(std::vector<Text>& list, const std::string& value) {
 
 void set_field(std::vector<int>& ports, const std::string& value) {
   ports.push_back(parse_port_number(value));
+}
+
+void set_field(std::optional<std::int64_t>& number, const std::string& value) {
+  number = parse_integer<std::int64_t>(value);
+  if (!number) {
+    fail(ErrorCode::invalid_argument, "expected a whole number, not {}", quote(value));
+  }
 }
 
 void set_field(Config::Labels& labels, const std::string& value) {
@@ -67,6 +75,7 @@ ConfigFlags::ConfigFlags(CommandLine& line) : line_(line) {
   declare_container();
   declare_network();
   declare_session();
+  declare_service();
 }
 
 void ConfigFlags::declare_container() {
@@ -115,6 +124,26 @@ void ConfigFlags::declare_session() {
   option("--idle-timeout", "DURATION", &Config::idle_timeout,
          "Stop the sandbox when it has been idle this long");
   option("--disk-limit", "SIZE", &Config::disk_limit, "Limit what the sandbox may write");
+}
+
+void ConfigFlags::declare_service() {
+  option("--health-cmd", "SCRIPT", &Config::health_cmd, "Check the sandbox's health with this");
+  option("--health-interval", "DURATION", &Config::health_interval,
+         "The pause before each check (default: 30s)");
+  option("--health-timeout", "DURATION", &Config::health_timeout,
+         "A check fails after this long (default: 30s)");
+  option("--health-retries", "NUMBER", &Config::health_retries,
+         "So many failures in a row make it unhealthy (default: 3)");
+  option("--health-start-period", "DURATION", &Config::health_start_period,
+         "Failures do not count for this long after a start");
+  option("--health-start-interval", "DURATION", &Config::health_start_interval,
+         "The pause before each check in that time (default: 5s)");
+  flag("--no-healthcheck", &Config::no_healthcheck, "Do not run the image's health check");
+  option("--restart", "POLICY", &Config::restart,
+         "no (default), on-failure[:N], always or unless-stopped");
+  option("--stop-signal", "SIGNAL", &Config::stop_signal, "Stop the sandbox with this signal");
+  option("--stop-timeout", "DURATION", &Config::stop_timeout,
+         "Kill it this long after that (default: 10s; -1 for never)");
 }
 
 void ConfigFlags::apply_edits(Config& config) const {

@@ -29,6 +29,7 @@ class ConfigFlags {
   void declare_container();
   void declare_network();
   void declare_session();
+  void declare_service();
   void apply_edits(SandboxConfig& config) const;
 
   CommandLine& line_;

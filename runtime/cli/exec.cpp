@@ -17,6 +17,8 @@ int exec(CommandLine& line) {
   line.flag("-i,--interactive", interactive, "Give the command our stdin");
   line.flag("-t,--tty", terminal, "Give the command a terminal");
   flags.declare(line);
+  AttachFlags attachment;
+  attachment.declare_detach_keys(line);
   line.option("--timeout", "DURATION", timeout, "Then kill the command and all that it started");
   const std::vector<std::string> operands = line.parse_until_command("ID COMMAND [ARG...]", 2);
   const auto command = operands.begin() + (operands[1] == "--" ? 2 : 1);
@@ -32,7 +34,7 @@ int exec(CommandLine& line) {
   }
   const Process process =
       unwrap(find_sandbox(line, operands.front()).exec({command, operands.end()}, options));
-  return detach ? 0 : attach(process, terminal);
+  return detach ? 0 : join_command(process, terminal, attachment);
 }
 
 }  // namespace hutch::cli

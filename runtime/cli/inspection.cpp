@@ -127,22 +127,4 @@ int inspect(CommandLine& line) {
   return status;
 }
 
-int logs(CommandLine& line) {
-  LogOptions options;
-  std::string tail = "all";
-  line.flag("-f,--follow", options.follow, "Go on until the sandbox stops");
-  line.option("-n,--tail", "LINES", tail, "Begin with only the last lines");
-  const Words ids = line.parse("ID", 1, 1);
-  options.tail = parse_integer<std::size_t>(tail);
-  if (!options.tail && tail != "all") {
-    fail(ErrorCode::invalid_argument, "--tail takes a number of lines or 'all', not {}",
-         quote(tail));
-  }
-  const LogReader log = unwrap(find_sandbox(line, ids.front()).open_logs(options));
-  for (LogChunk chunk = unwrap(log.read()); !chunk.data.empty(); chunk = unwrap(log.read())) {
-    write_all(chunk.is_stderr ? standard_error : standard_output, chunk.data);
-  }
-  return 0;
-}
-
 }  // namespace hutch::cli

@@ -51,6 +51,9 @@ int create(CommandLine& line) {
 int run(CommandLine& line) {
   bool detach = false;
   line.flag("-d,--detach", detach, "Leave the command running, and return at once");
+  AttachFlags attachment;
+  attachment.declare_detach_keys(line);
+  attachment.declare_sig_proxy(line);
   CreateOptions options;
   const SandboxConfig config = parse_new_sandbox(line, options);
   if (detach) {
@@ -68,7 +71,7 @@ int run(CommandLine& line) {
   if (config.open_stdin && config.network.empty() && ::isatty(STDIN_FILENO) == 1) {
     note_missing_network(sandbox);
   }
-  return attach(process, config.terminal);
+  return join_command(process, config.terminal, attachment);
 }
 
 }  // namespace hutch::cli

@@ -23,16 +23,20 @@ constexpr std::array sandbox_verbs = {
     Verb{"ps", "List sandboxes", ps},
     Verb{"inspect", "Show all about sandboxes, as JSON", inspect},
     Verb{"logs", "Show what a sandbox's command wrote", logs},
+    Verb{"attach", "Join the command of a running sandbox", attach},
+    Verb{"events", "Show what happens in the store", events},
     Verb{"stats", "Show what sandboxes use of CPU, memory and pids", stats},
     Verb{"port", "Show a sandbox's published ports", port},
     Verb{"stop", "Ask sandboxes to stop, and kill them if they do not", stop},
     Verb{"start", "Start sandboxes that are new or have stopped", start},
     Verb{"restart", "Stop sandboxes, and start them again", restart},
     Verb{"kill", "Send a signal to sandboxes", kill},
-    Verb{"wait", "Wait until sandboxes stop, and show their exit codes", wait},
+    Verb{"wait", "Wait until sandboxes stop, or are healthy", wait},
     Verb{"pause", "Freeze every process in sandboxes", pause},
     Verb{"unpause", "Let paused sandboxes go on", unpause},
     Verb{"update", "Change the limits of sandboxes", update},
+    Verb{"rename", "Give a sandbox another name", rename},
+    Verb{"service", "Run sandboxes as a systemd service", service},
     Verb{"rm", "Delete sandboxes", rm}};
 
 constexpr std::array image_verbs = {

@@ -163,6 +163,7 @@ Settings make_settings(const SandboxConfig& config, std::optional<int> host_port
       default_limits(),
       {config.mem_limit, config.cpus, config.cpu_period, config.cpu_quota, config.pids_limit});
   settings.session = make_session_settings(config);
+  settings.service = make_service_settings(config);
   add_mounts(config, settings);
   add_network(config, host_port, settings);
   settings.isolation = choose_isolation(config, settings.network == NetworkMode::host);

@@ -15,6 +15,7 @@
 #include "runtime/config/isolation.hpp"
 #include "runtime/config/limits.hpp"
 #include "runtime/config/mounts.hpp"
+#include "runtime/config/service.hpp"
 #include "runtime/config/session.hpp"
 #include "runtime/spec/spec.hpp"
 
@@ -56,6 +57,7 @@ struct Settings {
   EgressSettings egress;
 
   SessionSettings session;
+  ServiceSettings service;
 
   [[nodiscard]] NetworkMode network_mode() const;
   /// `host_port` comes last.
@@ -84,6 +86,7 @@ struct Change {
   std::optional<NetworkChange> network;
   std::optional<TimeLimitChange> ttl;
   std::optional<TimeLimitChange> idle_timeout;
+  std::optional<RestartPolicy> restart;
 };
 
 Settings make_settings(const SandboxConfig& config, std::optional<int> host_port = {});

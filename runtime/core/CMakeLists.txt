@@ -1,6 +1,6 @@
 hutch_module(core
   SOURCES
-    config.cpp desktop.cpp factory.cpp files.cpp host.cpp images.cpp inspect.cpp known_sessions.cpp
+    config.cpp desktop.cpp events.cpp factory.cpp files.cpp host.cpp images.cpp inspect.cpp known_sessions.cpp
     lifecycle.cpp logs.cpp process.cpp prune.cpp reuse.cpp sandbox.cpp sandbox_store.cpp session_store.cpp
     sessions.cpp vaults.cpp
   PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host)

@@ -11,6 +11,7 @@
 #include "runtime/core/known_sessions.hpp"
 #include "runtime/core/reuse.hpp"
 #include "runtime/sandbox/client/start.hpp"
+#include "runtime/sandbox/state/service.hpp"
 
 namespace hutch {
 namespace {
@@ -164,14 +165,15 @@ Result<std::optional<Sandbox>> SandboxFactory::get(const std::string& id) const 
 Result<void> SandboxFactory::remove(const std::string& session_id, bool purge) const {
   return guarded([&] {
     const sandbox::Store store = impl_->known->store_of(session_id).value_or(impl_->store);
-    if (purge) {
-      return agent::remove_workspace(store, session_id, true, default_stop_timeout);
-    }
     const auto handle = sandbox::Handle::try_find_session(store, session_id);
+    const auto timeout = handle ? stop_timeout_of(handle->record()) : default_stop_timeout;
+    if (purge) {
+      return agent::remove_workspace(store, session_id, true, timeout);
+    }
     if (!handle) {
       fail(ErrorCode::not_found, "there is no session {}", quote(session_id));
     }
-    handle->remove(true, default_stop_timeout);
+    handle->remove(true, timeout);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/service.hpp"
 #include "runtime/security/capabilities.hpp"
 
 // What `inspect` tells programs. Unlike the store's files, this is a public format.
@@ -25,8 +26,21 @@ OrderedJson time_or_null(std::int64_t nanoseconds) {
   return nanoseconds != 0 ? OrderedJson(format_time(nanoseconds)) : OrderedJson();
 }
 
+OrderedJson describe(const Health& health) {
+  OrderedJson log = OrderedJson::array();
+  for (const HealthResult& result : health.log) {
+    log.push_back({{"start", format_time(to_nanoseconds(result.start))},
+                   {"end", format_time(to_nanoseconds(result.end))},
+                   {"exit_code", result.exit_code},
+                   {"output", result.output}});
+  }
+  return {
+      {"status", name_of(health.status)}, {"failing_streak", health.failing_streak}, {"log", log}};
+}
+
 OrderedJson describe_state(const State& state) {
-  constexpr std::array statuses = {"created", "starting", "running", "paused", "exited"};
+  constexpr std::array statuses = {"created", "starting", "running",
+                                   "paused",  "exited",   "restarting"};
   return {{"status", statuses.at(static_cast<std::size_t>(state.status))},
           {"pid", state.pid},
           {"supervisor_pid", state.supervisor_pid},
@@ -36,7 +50,10 @@ OrderedJson describe_state(const State& state) {
           {"oom_kills", state.oom_kills},
           {"error", state.error},
           {"started_at", time_or_null(state.started_at)},
-          {"finished_at", time_or_null(state.finished_at)}};
+          {"finished_at", time_or_null(state.finished_at)},
+          {"health", state.health ? describe(*state.health) : OrderedJson()},
+          {"restart_count", state.restart_count},
+          {"stopped_on_request", state.stopped_on_request}};
 }
 
 OrderedJson describe(const netns::Port& port) {
@@ -88,7 +105,7 @@ OrderedJson describe_mounts(const Settings& settings) {
 }
 
 std::vector<std::string> list_cgroups(const Observation& sandbox) {
-  if (is_stopped(sandbox.state.status) || sandbox.record.cgroups.unified.empty()) {
+  if (!has_processes(sandbox.state.status) || sandbox.record.cgroups.unified.empty()) {
     return {};
   }
   std::vector<std::string> directories = sandbox.record.cgroups.legacy();
@@ -121,6 +138,27 @@ OrderedJson describe_session(const Record& record) {
           {"disk_limit", or_null(session.disk_limit)}};
 }
 
+OrderedJson describe(const HealthCheck& check) {
+  return {{"test", check.test},
+          {"interval", seconds_or_null(check.interval)},
+          {"timeout", seconds_or_null(check.timeout)},
+          {"start_period", seconds_or_null(check.start_period)},
+          {"start_interval", seconds_or_null(check.start_interval)},
+          {"retries", check.retries}};
+}
+
+OrderedJson describe_service(const Record& record, const State& state) {
+  const auto check = health_check_of(record);
+  const RestartPolicy& policy = record.settings.service.restart;
+  const auto timeout = stop_timeout_of(record);
+  return {{"health_check", check ? describe(*check) : OrderedJson()},
+          {"restart", name_of(policy.mode)},
+          {"max_retries", policy.max_retries},
+          {"starts_at_boot", starts_at_boot(record, state)},
+          {"stop_signal", stop_signal_of(record)},
+          {"stop_timeout", timeout == no_stop_timeout ? OrderedJson() : seconds_or_null(timeout)}};
+}
+
 OrderedJson describe(const Observation& sandbox) {
   const Record& record = sandbox.record;
   const Settings& settings = record.settings;
@@ -146,6 +184,7 @@ OrderedJson describe(const Observation& sandbox) {
             {"cpu_period", or_null(settings.limits.cpu_period)},
             {"pids", or_null(settings.limits.pids)}}},
           {"session", describe_session(record)},
+          {"service", describe_service(record, sandbox.state)},
           {"cgroups", list_cgroups(sandbox)},
           {"network", describe_network(record, sandbox.state)},
           {"mounts", describe_mounts(settings)},

@@ -13,6 +13,13 @@ void KnownSessions::add(const sandbox::Handle& handle) {
   handles_.insert_or_assign(handle.record().name, handle);
 }
 
+void KnownSessions::replace(const sandbox::Handle& handle) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(handles_,
+                [&](const auto& entry) { return entry.second.record().id == handle.record().id; });
+  handles_.insert_or_assign(handle.record().name, handle);
+}
+
 std::vector<sandbox::Handle> KnownSessions::list() const {
   const std::lock_guard lock(mutex_);
   std::vector<sandbox::Handle> handles;

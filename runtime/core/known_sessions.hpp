@@ -15,6 +15,8 @@ namespace hutch {
 class KnownSessions {
  public:
   void add(const sandbox::Handle& handle);
+  /// Adds a sandbox that has been renamed, in place of its old name.
+  void replace(const sandbox::Handle& handle);
   [[nodiscard]] std::vector<sandbox::Handle> list() const;
   /// Overrides may have put a session in another store than the factory's.
   [[nodiscard]] std::optional<sandbox::Store> store_of(const std::string& session_id) const;

@@ -5,6 +5,7 @@
 #include "runtime/core/reuse.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/service.hpp"
 
 namespace hutch {
 namespace {
@@ -26,6 +27,8 @@ SandboxStatus public_status(sandbox::Status status) {
       return SandboxStatus::paused;
     case sandbox::Status::exited:
       return SandboxStatus::exited;
+    case sandbox::Status::restarting:
+      return SandboxStatus::restarting;
     default:
       return SandboxStatus::created;
   }
@@ -79,7 +82,15 @@ Result<SandboxInfo> Sandbox::info() const {
                        .finished = to_time(state.finished_at),
                        .exit = state.exit,
                        .oom_kills = state.oom_kills,
-                       .ports = published_ports(state)};
+                       .ports = published_ports(state),
+                       .health_check = health_check_of(record),
+                       .health = state.health,
+                       .restart_policy = record.settings.service.restart,
+                       .restart_count = state.restart_count,
+                       .stopped_on_request = state.stopped_on_request,
+                       .starts_at_boot = starts_at_boot(record, state),
+                       .stop_signal = stop_signal_of(record),
+                       .stop_timeout = stop_timeout_of(record)};
   });
 }
 
@@ -106,12 +117,12 @@ Result<std::string> Sandbox::check_output(const std::vector<std::string>& argv,
 }
 
 Result<std::vector<PublishedPort>> Sandbox::ports() const {
-  return guarded([&] { return published_ports(impl_->handle.running_state()); });
+  return guarded([&] { return published_ports(impl_->handle.supervised_state()); });
 }
 
 Result<int> Sandbox::port(int guest) const {
   return guarded([&]() -> int {
-    const std::vector<netns::Port> ports = impl_->handle.running_state().ports;
+    const std::vector<netns::Port> ports = impl_->handle.supervised_state().ports;
     auto found = std::ranges::find_if(
         ports, [&](const netns::Port& port) { return port.guest == guest && !port.udp; });
     if (found == ports.end()) {

@@ -63,8 +63,9 @@ TEST(Declarations, EachFlagOfRunBelongsToASetting) {
       others.push_back(option.names.back());
     }
   }
-  EXPECT_THAT(others, testing::UnorderedElementsAre("--help", "--debug", "--detach", "--name",
-                                                    "--config", "--env-file"));
+  EXPECT_THAT(others,
+              testing::UnorderedElementsAre("--help", "--debug", "--detach", "--name", "--config",
+                                            "--env-file", "--detach-keys", "--sig-proxy"));
 }
 
 template <class Field>

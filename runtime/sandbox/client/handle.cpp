@@ -5,6 +5,8 @@
 #include "base/interruptible_lock.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
+#include "runtime/sandbox/state/journal.hpp"
+#include "runtime/sandbox/state/service.hpp"
 
 // Finds, observes and locks a sandbox, and recovers it after a crash. control.cpp has the rest.
 namespace hutch::sandbox {
@@ -15,17 +17,21 @@ using Mode = FileLock::Mode;
 
 /// The init dies with its supervisor, and the rest of the sandbox with the init.
 State lost_state(const State& last) {
-  return {.status = Status::exited,
-          .started_at = last.started_at,
-          .finished_at = now_in_nanoseconds(),
-          .exit = {.code = 128 + SIGKILL, .signal = SIGKILL},
-          .error = "its supervisor was killed or failed, or the host went down"};
+  State lost = state_after_run(last, {.code = 128 + SIGKILL, .signal = SIGKILL});
+  lost.error = "its supervisor was killed or failed, or the host went down";
+  return lost;
 }
 
-void record_lost_supervisor(const Directory& directory, const Record& record, const State& last) {
+void record_lost_supervisor(const Store& store, const Directory& directory, const Record& record,
+                            const State& last) {
   cgroup::destroy(record.cgroups);
   try {
-    directory.write_state(lost_state(last));
+    const State lost = lost_state(last);
+    directory.write_state(lost);
+    if (last.status == Status::running) {
+      record_event(store.directory(), record, "die",
+                   {{"exitCode", std::to_string(lost.exit.code)}});
+    }
   } catch (const Error& error) {
     // Users free a full disk by removing sandboxes, so that must still work.
     if (error.error_number() != ENOSPC && error.error_number() != EDQUOT) {
@@ -61,7 +67,7 @@ std::optional<State> try_recover(const Handle& sandbox, const Directory& directo
   }
   // A busy lock or a full disk may have kept the loss from being recorded.
   const State last = directory.read_state();
-  const bool is_lost = locked ? !is_stopped(last.status) : last.status == Status::running;
+  const bool is_lost = !is_stopped(last.status) && (locked || last.status != Status::starting);
   return is_lost ? lost_state(last) : last;
 }
 
@@ -101,6 +107,8 @@ std::optional<Observation> Handle::try_observe() const {
     if (!supervisor) {
       const bool is_final = is_stopped(state.status) && !record->should_be_removed(state);
       current = is_final ? state : try_recover(*this, *directory, state);
+    } else if (state.status == Status::restarting) {
+      current = state;
     } else if (const bool has_exited = state.status == Status::exited;
                state.status == Status::running ||
                // A supervisor records the exit just before it hangs up.
@@ -120,6 +128,15 @@ std::optional<State> Handle::try_state() const {
 }
 
 State Handle::running_state() const {
+  State current = supervised_state();
+  if (current.status == Status::restarting) {
+    fail(ErrorCode::not_running, "the sandbox {} is restarting; wait until it runs",
+         quote(record_.name));
+  }
+  return current;
+}
+
+State Handle::supervised_state() const {
   State current = state();
   if (current.status == Status::starting && try_connect()) {
     current = state();
@@ -157,7 +174,7 @@ std::optional<Handle::Locked> Handle::try_lock(Mode mode, Timeout timeout) const
       return std::nullopt;
     }
     if (!is_stopped(last.status)) {
-      record_lost_supervisor(*directory, *record, last);
+      record_lost_supervisor(store_, *directory, *record, last);
     }
   }
   return Locked{std::move(*directory), std::move(*lock), std::move(*record), running};

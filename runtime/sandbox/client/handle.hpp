@@ -46,6 +46,8 @@ class Handle {
   [[nodiscard]] State state() const { return observe().state; }
   /// Throws unless it is running or paused.
   [[nodiscard]] State running_state() const;
+  /// Throws unless it is running, paused or restarting.
+  [[nodiscard]] State supervised_state() const;
 
   /// While this exists, the sandbox cannot start. It can still end, or be removed by force.
   struct Locked {
@@ -99,9 +101,9 @@ class Handle {
   /// Waits until something inside the sandbox listens on a TCP port.
   void wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout) const;
   /// Does nothing if the sandbox is not running. One that is starting ends as soon as it is up.
-  void stop(std::chrono::milliseconds timeout) const;
-  /// As `stop`, for the holder of the lock, who will start it again.
-  void stop_for_restart(const Locked& locked, std::chrono::milliseconds timeout) const;
+  void stop(const protocol::Stop& request) const;
+  /// As `stop`, for a caller who will start it again. Throws if another call stops it meanwhile.
+  void stop_for_restart(protocol::Stop request) const;
   void kill(int signal) const;
   void pause() const { ask(protocol::Pause{}); }
   void unpause() const { ask(protocol::Unpause{}); }

@@ -22,6 +22,8 @@
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/journal.hpp"
+#include "runtime/sandbox/state/service.hpp"
 #include "runtime/workspace/workspace.hpp"
 
 namespace hutch::sandbox {
@@ -86,7 +88,7 @@ RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
   const Fd init = open_sealed_program(helper_path("hutch-init"));
   std::vector<BorrowedFd> fds = {lock.fd(), init};
   protocol::Start request{.location = std::move(location),
-                          .streams = stream_options(attach.in, attach.out, attach.err),
+                          .streams = stream_options(attach),
                           .terminal_size = attach.terminal_size,
                           .stays_child = attach.exits_first};
   Fd gateway;
@@ -229,8 +231,10 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   locked.directory.write_summary(record);
   locked.directory.clear_cancellation();
   State last = locked.directory.read_state();
-  // After a power cut, a sandbox that has run must not pass for one that has not.
-  const auto durability = last.status == Status::created ? Durability::synced : Durability::cached;
+  // After a power cut, a sandbox that has run must not pass for one that has not, nor for one
+  // that is to stay stopped.
+  const bool is_kept = last.status == Status::created || must_stay_stopped(record, last);
+  const auto durability = is_kept ? Durability::synced : Durability::cached;
   locked.directory.write_state({.status = Status::starting}, durability);
   try {
     prepare_session(sandbox.store(), record, false);
@@ -309,14 +313,11 @@ std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& a
   return locked.running ? std::nullopt : std::optional(start_stopped(sandbox, locked, attach));
 }
 
-RemoteCommand restart(const Handle& sandbox, std::chrono::milliseconds timeout) {
-  Handle::Locked locked = sandbox.lock();
-  if (locked.running) {
-    locked.record.require_intact();
-    sandbox.stop_for_restart(locked, timeout);
-    locked.record = sandbox.current_record();
-  }
-  return start_stopped(sandbox, locked, detached);
+std::optional<RemoteCommand> restart(const Handle& sandbox, const protocol::Stop& stop) {
+  sandbox.stop_for_restart(stop);
+  std::optional<RemoteCommand> started = start(sandbox);
+  record_event(sandbox.store().directory(), sandbox.record(), "restart");
+  return started;
 }
 
 }  // namespace hutch::sandbox

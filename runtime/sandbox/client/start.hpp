@@ -56,7 +56,8 @@ std::optional<Started> try_run_like(const Store& store, const std::string& name,
 
 /// Returns `std::nullopt` if it was running already.
 std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach = detached);
-RemoteCommand restart(const Handle& sandbox, std::chrono::milliseconds timeout);
+/// Returns `std::nullopt` if another call has started it first. No lock is held while it stops.
+std::optional<RemoteCommand> restart(const Handle& sandbox, const protocol::Stop& stop);
 
 protocol::Location locate(const Store& store, const Record& record);
 

@@ -62,6 +62,12 @@ images::RunConfig run_config_of(const Record& record) {
     config.cmd = settings.command;
   }
   config.user = user_of(record);
+  if (const HealthCheck& own = settings.service.health_check; own != HealthCheck{}) {
+    config.healthcheck = merge_health_checks(own, config.healthcheck.value_or(HealthCheck{}));
+  }
+  if (settings.service.stop_signal != 0) {
+    config.stop_signal = std::to_string(settings.service.stop_signal);
+  }
   if (!settings.working_dir.empty()) {
     config.working_dir = settings.working_dir;
   }

@@ -5,6 +5,7 @@
 #include "runtime/container/process_json.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/record.hpp"
+#include "runtime/sandbox/state/service_json.hpp"
 #include "runtime/workspace/request_json.hpp"
 
 // The keys here are the format of the store, and of messages to supervisors that may be older than
@@ -56,6 +57,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(NetworkMode, {{NetworkMode::none, "none"},
 NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::starting, "starting"},
                                       {Status::created, "created"},
                                       {Status::running, "running"},
+                                      {Status::restarting, "restarting"},
                                       {Status::exited, "exited"}})
 HUTCH_JSON_OBJECT(DeviceGrant, key("host_path", self.host_path), key("guest_path", self.guest_path),
                   key("access", self.access))
@@ -71,7 +73,8 @@ HUTCH_JSON_OBJECT(LimitRequest, key("memory", self.memory), key("cpus", self.cpu
                   key("pids", self.pids))
 HUTCH_JSON_OBJECT(TimeLimitChange, key("limit", self.limit))
 HUTCH_JSON_OBJECT(Change, key("limits", self.limits), key("network", self.network),
-                  key("ttl", self.ttl), key("idle_timeout", self.idle_timeout))
+                  key("ttl", self.ttl), key("idle_timeout", self.idle_timeout),
+                  key("restart", self.restart))
 HUTCH_JSON_OBJECT(SessionSettings, key("agent", self.agent), key("resources", self.resources),
                   key("starts_in_workspace", self.starts_in_workspace),
                   key("ephemeral", self.ephemeral), key("ttl", self.ttl),
@@ -100,7 +103,7 @@ HUTCH_JSON_OBJECT(Settings, map_stored_settings(key, self), key("image", self.im
                   key("devices", self.devices), key("shm_size", self.shm_size),
                   key("network", self.network), key("ports", self.ports),
                   key("host_port", self.host_port), key("egress", self.egress),
-                  key("session", self.session))
+                  key("session", self.session), key("service", self.service))
 HUTCH_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
                   key("settings", self.settings), key("first_settings", self.first_settings),
                   key("factory_settings", self.factory_settings), key("image_id", self.image_id),
@@ -117,10 +120,13 @@ HUTCH_JSON_OBJECT(State, key("status", self.status), key("started_at", self.star
                   key("why_no_nat", self.why_no_nat), key("ports", self.ports),
                   key("finished_at", self.finished_at), key("exit", self.exit),
                   key("oom_kills", self.oom_kills), key("error", self.error),
-                  key("restarted_in_boot", self.restarted_in_boot))
+                  key("restarted_in_boot", self.restarted_in_boot), key("health", self.health),
+                  key("restart_count", self.restart_count),
+                  key("stopped_on_request", self.stopped_on_request))
 
 namespace protocol {
-HUTCH_JSON_OBJECT(StreamOptions, key("in", self.in), key("out", self.out), key("err", self.err))
+HUTCH_JSON_OBJECT(StreamOptions, key("in", self.in), key("out", self.out), key("err", self.err),
+                  key("keeps_input_open", self.keeps_input_open))
 HUTCH_JSON_OBJECT(Location, key("store", self.store), key("id", self.id),
                   key("layers", self.layers), key("user_attributes", self.user_attributes))
 HUTCH_JSON_OBJECT(Start, key("location", self.location), key("wiring", self.streams),
@@ -137,7 +143,10 @@ HUTCH_JSON_OBJECT(Signal, key("number", self.number), key("to_group", self.to_gr
 HUTCH_JSON_OBJECT(WaitUntilIdle, key("condition", self.condition), key("timeout", self.timeout))
 HUTCH_JSON_OBJECT(Idle, key("pids", self.pids))
 HUTCH_JSON_OBJECT(Resize, key("size", self.size))
-HUTCH_JSON_OBJECT(Stop, key("grace", self.timeout), key("restarts", self.restarts))
+HUTCH_JSON_OBJECT(Stop, key("grace", self.timeout), key("restarts", self.restarts),
+                  key("signal", self.signal), key("by_host", self.by_host))
+HUTCH_JSON_OBJECT(Attach, key("streams", self.streams))
+HUTCH_JSON_OBJECT(Rename, key("session_id", self.session_id))
 HUTCH_JSON_OBJECT(Kill, key("signal", self.signal))
 HUTCH_JSON_OBJECT(Hold, key("freeze", self.freeze))
 HUTCH_JSON_OBJECT(Update, key("change", self.change))
@@ -174,6 +183,8 @@ HUTCH_MESSAGE(hutch::sandbox::protocol::WaitUntilIdle);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Idle);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Resize);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Stop);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Attach);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Rename);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Kill);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Update);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Publish);

@@ -35,6 +35,7 @@ Record Record::with(const Change& change) const {
     check_time_limit(change.idle_timeout->limit);
     changed.settings.session.idle_timeout = change.idle_timeout->limit;
   }
+  changed.settings.service.restart = change.restart.value_or(settings.service.restart);
   return changed;
 }
 

@@ -24,11 +24,15 @@ inline constexpr std::size_t id_length = 64;
 inline constexpr std::size_t short_id_length = 12;
 
 /// A sandbox that `run` makes begins as `starting`. `paused` is never stored: the cgroup has it.
-enum class Status { created, starting, running, paused, exited };
+enum class Status { created, starting, running, paused, exited, restarting };
 
 /// Whether a sandbox in this status has no processes, and is not about to get any.
 constexpr bool is_stopped(Status status) {
   return status == Status::created || status == Status::exited;
+}
+
+constexpr bool has_processes(Status status) {
+  return status == Status::running || status == Status::paused;
 }
 
 struct State;
@@ -113,6 +117,10 @@ struct State {
   /// Set if a restart stopped it, so that `auto_remove` spares it even if that restart fails. It
   /// holds the id of the boot, since the files of such a sandbox are never synced.
   std::string restarted_in_boot;
+
+  std::optional<Health> health;
+  std::int64_t restart_count = 0;
+  bool stopped_on_request = false;
 };
 
 std::string encode(const Record& record);

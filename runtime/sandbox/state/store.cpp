@@ -15,6 +15,7 @@
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/journal.hpp"
 #include "runtime/workspace/jobs.hpp"
 
 // To create a sandbox, a process locks its directory, takes the name and writes the record. To
@@ -120,6 +121,15 @@ std::optional<Record> Store::try_find_session(const std::string& name) const {
   if (id && !record && !try_open(*id)) {
     remove_link(open_->sessions, link, *id);
   }
+  if (record && !record->damaged && record->name != name) {
+    // A rename has taken or left this name. If the lock is free, that rename is over or was killed.
+    const auto directory = try_open(*id);
+    if (const auto lock = directory ? FileLock::try_acquire(directory->fd(), FileLock::Mode::shared)
+                                    : std::nullopt) {
+      release_unused_name(*directory, *id, name);
+    }
+    return std::nullopt;
+  }
   return record;
 }
 
@@ -206,7 +216,37 @@ std::optional<Store::Created> Store::try_create(const Record& record) const {
     erase(directory, record).delete_files();
     throw;
   }
+  record_event(open_->top, record, "create");
   return Created{std::move(directory), std::move(lock)};
+}
+
+void Store::rename(const Directory& directory, const Record& record, const std::string& name,
+                   const std::function<void()>& write_record) const {
+  if (::symlinkat(record.id.c_str(), open_->sessions.get(), link_of(name).c_str()) < 0) {
+    if (errno != EEXIST) {
+      fail_errno("record the name {}", quote(name));
+    }
+    if (try_read_link(open_->sessions, link_of(name)) != record.id) {
+      fail(ErrorCode::conflict, "the name {} is in use; remove that sandbox, or choose another",
+           quote(name));
+    }
+  }
+  try {
+    check(::fsync(open_->sessions.get()), "sync the store");
+    write_record();
+  } catch (const std::exception&) {
+    release_unused_name(directory, record.id, name);
+    throw;
+  }
+  release_unused_name(directory, record.id, record.name);
+}
+
+void Store::release_unused_name(const Directory& directory, const std::string& id,
+                                const std::string& name) const {
+  const auto record = directory.try_read_record();
+  if (!record || (!record->damaged && record->name != name)) {
+    remove_link(open_->sessions, link_of(name), id);
+  }
 }
 
 RemovedFiles Store::erase(const Directory& directory, const Record& record) const {
@@ -226,6 +266,9 @@ RemovedFiles Store::erase(const Directory& directory, const Record& record) cons
     // Users free a full disk by removing sandboxes, so that must work even if the rename cannot.
     directory.remove_record();
     name = record.id;
+  }
+  if (renamed || name == record.id) {
+    record_event(open_->top, record, "destroy");
   }
   if (record.damaged) {
     release_names_of(record.id);

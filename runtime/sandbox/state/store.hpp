@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -59,6 +60,10 @@ class Store {
   };
   /// Returns `std::nullopt` if the record's name is taken.
   [[nodiscard]] std::optional<Created> try_create(const Record& record) const;
+  /// Takes `name`, calls `write_record` to put it in the record, and releases the old one. The
+  /// caller holds the lock.
+  void rename(const Directory& directory, const Record& record, const std::string& name,
+              const std::function<void()>& write_record) const;
   /// Removes a sandbox that is not running, atomically. A second call does no harm.
   [[nodiscard]] RemovedFiles erase(const Directory& directory, const Record& record) const;
   /// Moves the files of an unfinished rollback into place, if there is one. The caller holds the
@@ -69,6 +74,9 @@ class Store {
   [[nodiscard]] std::optional<Record> try_load(const std::string& id) const;
   /// Finishes a removal whose process was killed.
   void finish_removal(const std::string& name) const;
+  /// Releases `name` unless the record has it. No other process may be renaming the sandbox.
+  void release_unused_name(const Directory& directory, const std::string& id,
+                           const std::string& name) const;
   void release_names_of(const std::string& id) const;
 
   struct Directories;
