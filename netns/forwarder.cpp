@@ -8,6 +8,7 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "netns/bound_address.hpp"
 #include "netns/sockets.hpp"
 #include "netns/tunnel.hpp"
 
@@ -20,13 +21,18 @@ using namespace std::chrono_literals;
 constexpr auto veth_timeout = 1500ms;
 
 Fd publish(const Port& port) {
-  try {
-    return open_bound_socket({Ip::parse(port.address), port.host},
-                             port.udp ? SOCK_DGRAM : SOCK_STREAM);
-  } catch (const Error& error) {
-    throw with_advice(
-        system_error(error.error_number(), fmt::format("publish {}", port.endpoint())),
-        "choose another, or host port 0 for any free one");
+  const Ip address = Ip::parse(port.address);
+  for (std::uint16_t host = port.host;; ++host) {
+    try {
+      return open_bound_socket({address, host}, port.udp ? SOCK_DGRAM : SOCK_STREAM);
+    } catch (const Error& error) {
+      if (error.error_number() != EADDRINUSE || host >= port.last_host) {
+        throw with_advice(
+            system_error(error.error_number(), fmt::format("publish {}", port.endpoint())),
+            error.error_number() == EMFILE ? "publish fewer ports, or raise 'ulimit -Hn'"
+                                           : "choose another, or host port 0 for any free one");
+      }
+    }
   }
 }
 
@@ -72,13 +78,17 @@ class Forwarder::Connection {
   }
 
  private:
-  enum class Route { veth, loopback, loopback_v6, none };
+  /// A server may have bound just one other address, such as ::1 or that of its hostname. Searching
+  /// for it is slow, so the answer is kept for the next connection.
+  enum class Route { veth, loopback, remembered, searched, none };
 
   void try_next_route() {
     while (next_ != Route::none) {
       const Route route = std::exchange(next_, static_cast<Route>(static_cast<int>(next_) + 1));
       try {
-        return dial(route);
+        if (try_dial(route)) {
+          return;
+        }
       } catch (const std::exception&) {
         continue;
       }
@@ -86,21 +96,43 @@ class Forwarder::Connection {
     end();
   }
 
-  void dial(Route route) {
+  /// Returns false if the route has no address to try.
+  bool try_dial(Route route) {
     stop_waiting();
-    const Ip loopback = loopback_of(route == Route::loopback ? AF_INET : AF_INET6);
-    const SocketAddress address(route == Route::veth ? Ip::parse(owner_.link_->address) : loopback,
-                                guest_port_);
+    std::optional<Ip> address;
     if (route == Route::veth) {
-      server_ = open_socket(address.family());
+      address = Ip::parse(owner_.link_->address);
+      server_ = open_socket(address->family());
       // If the sandbox has deleted the veth, its address must not lead anywhere else.
       set_option(server_, SOL_SOCKET, SO_BINDTOIFINDEX, owner_.link_->index);
-      deadline_ = owner_.loop_.after(veth_timeout, [this] { try_next_route(); });
-    } else {
-      owner_.sandbox_->visit([&] { server_ = open_socket(address.family()); });
+    } else if (route != Route::remembered || owner_.bound_addresses_.contains(guest_port_)) {
+      owner_.sandbox_->visit([&] {
+        address = choose_address_inside(route);
+        server_ = address ? open_socket_to_self(*address, SOCK_STREAM) : Fd();
+      });
     }
-    begin_connecting(server_, address);
+    if (!address) {
+      return false;
+    }
+    begin_connecting(server_, {*address, guest_port_});
     connected_ = owner_.loop_.when_writable(server_, [this] { finish_dialing(); });
+    if (route == Route::veth) {
+      deadline_ = owner_.loop_.after(veth_timeout, [this] { try_next_route(); });
+    }
+    return true;
+  }
+
+  /// This runs in the sandbox's network namespace.
+  std::optional<Ip> choose_address_inside(Route route) {
+    if (route != Route::searched) {
+      return route == Route::loopback ? loopback_of(AF_INET)
+                                      : owner_.bound_addresses_.at(guest_port_);
+    }
+    std::optional<Ip> bound = find_bound_address("thread-self", "tcp", guest_port_);
+    if (bound) {
+      owner_.bound_addresses_[guest_port_] = *bound;
+    }
+    return bound;
   }
 
   void finish_dialing() {
@@ -158,6 +190,7 @@ Forwarder::Forwarder(EventLoop& loop, std::span<const Port> ports) : loop_(loop)
 Port Forwarder::add(Port port) {
   Fd socket = publish(port);
   port.host = SocketAddress::of(socket).port();
+  port.last_host = 0;
   if (port.udp) {
     udp_ports_.emplace_back(loop_, std::move(socket), port.guest);
   } else {
@@ -198,6 +231,10 @@ bool Forwarder::idle() const {
 }
 
 void Forwarder::set_accepting(bool accepting) {
+  // A range may have thousands of listeners, and each connection comes here twice.
+  if (listeners_.empty() || static_cast<bool>(listeners_.back().watch) == accepting) {
+    return;
+  }
   for (Listener& listener : listeners_) {
     if (!accepting) {
       listener.watch.reset();

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "base/event_loop.hpp"
+#include "netns/ip.hpp"
 #include "netns/namespace.hpp"
 #include "netns/port.hpp"
 #include "netns/udp_forwarder.hpp"
@@ -30,7 +32,7 @@ class Forwarder {
   [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
 
   /// Connections go across the veth if there is one. Those that it refuses go to the
-  /// sandbox's loopback.
+  /// sandbox's loopback, or else to the address that its server has bound.
   void start(Namespace sandbox, std::optional<Link> link);
 
   /// Frees the ports. Replies that the sandbox has already sent get `timeout` to be read, and the
@@ -55,6 +57,8 @@ class Forwarder {
   std::list<Listener> listeners_;
   std::list<UdpForwarder> udp_ports_;
   std::optional<Link> link_;
+  /// By the sandbox's port, where a server was last found that is not on 127.0.0.1.
+  std::map<std::uint16_t, Ip> bound_addresses_;
   std::optional<Watchdog> watchdog_;
   EventLoop::Watch watchdog_watch_;
   std::list<Connection> connections_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "netns/bound_address.hpp"
+
 namespace hutch::netns {
 namespace {
 
@@ -50,7 +52,8 @@ void UdpForwarder::pass_request() {
   try {
     Client& client = find_or_add(sender);
     client.control = control.substr(0, message.msg_controllen);
-    ::send(client.socket.get(), buffer.data(), size, 0);
+    client.was_refused =
+        ::send(client.socket.get(), buffer.data(), size, 0) < 0 && errno == ECONNREFUSED;
   } catch (const std::exception&) {
     // The datagram is lost, as any may be.
   }
@@ -63,22 +66,41 @@ void UdpForwarder::pass_reply(Client& client) {
     iovec data{buffer.data(), static_cast<std::size_t>(size)};
     const msghdr message = describe(client.address, data, client.control);
     ::sendmsg(published_.get(), &message, 0);
+  } else if (errno == ECONNREFUSED) {
+    client.was_refused = true;
   }
+}
+
+Fd UdpForwarder::connect_to_server() const {
+  Fd socket;
+  const auto connect = [&](const Ip& server) {
+    socket = open_socket_to_self(server, SOCK_DGRAM);
+    begin_connecting(socket, {server, guest_port_});
+  };
+  sandbox_->visit([&] {
+    const Ip loopback = loopback_of(AF_INET);
+    try {
+      connect(find_bound_address("thread-self", "udp", guest_port_).value_or(loopback));
+    } catch (const Error&) {
+      // A server can bind all addresses of both versions even where IPv6 is turned off.
+      connect(loopback);
+    }
+  });
+  return socket;
 }
 
 UdpForwarder::Client& UdpForwarder::find_or_add(const SocketAddress& address) {
   const auto known = std::ranges::find(clients_, address, &Client::address);
-  if (known != clients_.end()) {
+  if (known != clients_.end() && known->was_refused) {
+    clients_.erase(known);
+  } else if (known != clients_.end()) {
     clients_.splice(clients_.begin(), clients_, known);
     return clients_.front();
   }
   if (clients_.size() == most_clients) {
     clients_.pop_back();
   }
-  Fd socket;
-  sandbox_->visit([&] { socket = open_socket(AF_INET, SOCK_DGRAM); });
-  begin_connecting(socket, {loopback_of(AF_INET), guest_port_});
-  Client& client = clients_.emplace_front(Client{address, "", std::move(socket)});
+  Client& client = clients_.emplace_front(Client{address, "", connect_to_server()});
   client.watch = loop_.when_readable(client.socket, [this, &client] { pass_reply(client); });
   return client;
 }

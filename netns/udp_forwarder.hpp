@@ -9,7 +9,7 @@
 
 namespace hutch::netns {
 
-/// Carries the datagrams of a published UDP port to the sandbox's loopback, and their replies back.
+/// Carries the datagrams of a published UDP port to the sandbox's server, and their replies back.
 class UdpForwarder {
  public:
   UdpForwarder(EventLoop& loop, Fd published, std::uint16_t guest_port);
@@ -27,10 +27,13 @@ class UdpForwarder {
     std::string control;
     Fd socket;
     EventLoop::Watch watch;
+    /// Nothing has bound the address that the socket leads to, so the server must be found again.
+    bool was_refused = false;
   };
 
   void pass_request();
   void pass_reply(Client& client);
+  [[nodiscard]] Fd connect_to_server() const;
   Client& find_or_add(const SocketAddress& address);
 
   EventLoop& loop_;

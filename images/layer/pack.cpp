@@ -67,20 +67,57 @@ class Packer {
 
  private:
   void add(BorrowedFd parent, const Path& path) {
-    require_allowed_depth(path);
-    const std::string& name = path.back();
-    const struct stat status = try_status_of(parent, name).value();
+    const struct stat status = try_status_of(parent, path.back()).value();
     if (is_whiteout(status)) {
-      add_marker(parent_of(path) / (std::string(whiteout_prefix) + name));
-    } else if (name.starts_with(whiteout_prefix)) {
-      warnings_.add("whiteout",
-                    fmt::format("a layer cannot hold a name like {}, so it was left out",
-                                quote(path_text(path))));
-    } else if (!S_ISSOCK(status.st_mode) && !is_mount_stub(parent, path, status)) {
+      add_marker(parent_of(path) / (std::string(whiteout_prefix) + path.back()));
+    } else if (can_hold(path, status) && !is_mount_stub(parent, path, status)) {
       add_entry(parent, path, status);
+      if (S_ISDIR(status.st_mode)) {
+        add_directory_contents(open_subdirectory(parent, path.back()), path);
+      }
     }
   }
 
+  void add_directory_contents(BorrowedFd directory, const Path& path) {
+    const bool renamed = was_renamed(directory);
+    if ((renamed || is_opaque(directory, stack_.attributes())) && stack_.find_below_top(path)) {
+      add_marker(path / std::string(opaque_marker));
+    }
+    if (renamed) {
+      add_merged_contents(stack_.merged().find_directory(path).value().contents, path);
+    } else {
+      add_contents(directory, path);
+    }
+  }
+
+  /// A layer cannot say that a directory was renamed, so it holds all of it under the new name.
+  void add_merged_contents(const MergedDirectory& directory, const Path& path) {
+    for (const std::string& name : directory.names()) {
+      const Path child = path / name;
+      const auto entry = left_out_.contains(child) ? std::nullopt : directory.find(name);
+      if (entry && can_hold(child, entry->status)) {
+        add_entry(entry->parent, child, entry->status);
+        add_merged_contents(entry->contents, child);
+      }
+    }
+  }
+
+  [[nodiscard]] bool was_renamed(BorrowedFd directory) const {
+    return !redirect_of(directory, stack_.attributes()).empty();
+  }
+
+  bool can_hold(const Path& path, const struct stat& status) {
+    require_allowed_depth(path);
+    if (path.back().starts_with(whiteout_prefix)) {
+      warnings_.add("whiteout",
+                    fmt::format("a layer cannot hold a name like {}, so it was left out",
+                                quote(path_text(path))));
+      return false;
+    }
+    return !S_ISSOCK(status.st_mode);
+  }
+
+  /// A directory's contents are left to the caller.
   void add_entry(BorrowedFd parent, const Path& path, const struct stat& status) {
     const std::string& name = path.back();
     TarEntry entry{.path = path_text(path),
@@ -101,13 +138,6 @@ class Packer {
       entry.symlink_target = read_link(parent, name);
     }
     tar_.add(entry);
-    if (S_ISDIR(status.st_mode)) {
-      const Fd directory = open_subdirectory(parent, name);
-      if (is_opaque(directory, stack_.attributes()) && stack_.find_below_top(path)) {
-        add_marker(path / std::string(opaque_marker));
-      }
-      add_contents(directory, path);
-    }
   }
 
   /// A sandbox that rewrites or copies its CA bundle also writes the CAs that Hutch injected.
@@ -143,7 +173,8 @@ class Packer {
     if (S_ISDIR(status.st_mode) || status.st_nlink < 2) {
       return std::nullopt;
     }
-    const auto [first, is_new] = first_names_.emplace(status.st_ino, path_text(path));
+    const auto [first, is_new] =
+        first_names_.emplace(std::pair(status.st_dev, status.st_ino), path_text(path));
     return is_new ? std::nullopt : std::optional(first->second);
   }
 
@@ -156,10 +187,11 @@ class Packer {
       return S_ISREG(status.st_mode) && status.st_size == 0;
     }
     const Fd directory = open_subdirectory(parent, path.back());
-    return std::ranges::all_of(list_directory(directory), [&](const std::string& name) {
-      return left_out_.contains(path / name) ||
-             is_mount_stub(directory, path / name, try_status_of(directory, name).value());
-    });
+    return !was_renamed(directory) &&
+           std::ranges::all_of(list_directory(directory), [&](const std::string& name) {
+             return left_out_.contains(path / name) ||
+                    is_mount_stub(directory, path / name, try_status_of(directory, name).value());
+           });
   }
 
   const LayerStack& stack_;
@@ -168,7 +200,7 @@ class Packer {
   std::set<Path> left_out_;
   std::set<Path> beside_bundles_;
   std::set<Path> made_for_mounts_;
-  std::map<ino_t, std::string> first_names_;
+  std::map<std::pair<dev_t, ino_t>, std::string> first_names_;
   std::uint64_t size_left_ = limits::layer_size;
   std::uint64_t zeros_left_ = most_zeros;
 };

@@ -142,7 +142,9 @@ Fd try_open_below(BorrowedFd directory, std::span<const std::string> names) {
 }
 
 LayerStack::LayerStack(std::vector<Fd> layers, OverlayAttributes attributes)
-    : top_(std::move(layers.back())), attributes_(attributes) {
+    : directories_(layers.begin(), layers.end()),
+      top_(std::move(layers.back())),
+      attributes_(attributes) {
   layers.pop_back();
   lower_ = std::make_unique<LayerDirectories>(std::move(layers), attributes);
 }

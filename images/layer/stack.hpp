@@ -8,6 +8,7 @@
 
 #include "base/fd.hpp"
 #include "images/image.hpp"
+#include "images/layer/merged.hpp"
 #include "images/layer/path.hpp"
 #include "images/stream/tar_entry.hpp"
 
@@ -57,6 +58,9 @@ class LayerStack {
   [[nodiscard]] BorrowedFd top() const { return top_; }
   [[nodiscard]] LowerLayers& lower() const { return *lower_; }
   [[nodiscard]] OverlayAttributes attributes() const { return attributes_; }
+  /// Only this view follows the directories that a sandbox has renamed. It needs a stack that was
+  /// made from directories.
+  [[nodiscard]] MergedDirectory merged() const { return {directories_, attributes_}; }
 
   /// Replaces the links in `path` by their targets, as if the stack were "/". The result need not
   /// exist.
@@ -68,6 +72,7 @@ class LayerStack {
   [[nodiscard]] std::optional<Node> find_below_top(const Path& path) const;
 
  private:
+  std::vector<BorrowedFd> directories_;
   Fd top_;
   std::unique_ptr<LowerLayers> lower_;
   OverlayAttributes attributes_;

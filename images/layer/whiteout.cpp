@@ -3,6 +3,7 @@
 #include <sys/xattr.h>
 
 #include <array>
+#include <climits>
 
 #include "base/error.hpp"
 
@@ -39,6 +40,24 @@ bool is_opaque(BorrowedFd directory, OverlayAttributes attributes) {
 
 void make_opaque(BorrowedFd directory, OverlayAttributes attributes) {
   check(set_opaque(directory, attributes), "make a directory opaque");
+}
+
+std::string redirect_of(BorrowedFd directory, OverlayAttributes attributes) {
+  // The kernel makes and follows none without the host's root.
+  if (attributes == OverlayAttributes::user) {
+    return {};
+  }
+  std::array<char, PATH_MAX> value;
+  const ssize_t size =
+      ::fgetxattr(directory.get(), "trusted.overlay.redirect", value.data(), value.size());
+  if (size < 0 && errno == ENODATA) {
+    return {};
+  }
+  std::string redirect(value.data(), check(size, "tell whether a directory was renamed"));
+  if (!redirect.starts_with('/') && (redirect.find('/') != std::string::npos || redirect == "..")) {
+    fail(ErrorCode::failed, "a directory has the invalid redirect {}", quote(redirect));
+  }
+  return redirect;
 }
 
 OverlayAttributes probe_overlay_attributes(BorrowedFd directory) {

@@ -20,6 +20,10 @@ void make_whiteout(BorrowedFd directory, const std::string& name);
 bool is_opaque(BorrowedFd directory, OverlayAttributes attributes);
 void make_opaque(BorrowedFd directory, OverlayAttributes attributes);
 
+/// overlayfs renames a directory of a lower layer by noting where its contents are: under a name in
+/// the same parent, or at a path from the root. Returns that, or nothing for any other directory.
+std::string redirect_of(BorrowedFd directory, OverlayAttributes attributes);
+
 /// Returns the kind of attribute that we can write in `directory`. Throws if neither works.
 OverlayAttributes probe_overlay_attributes(BorrowedFd directory);
 

@@ -8,6 +8,7 @@
 #include "runtime/sandbox/client/start.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/workspace/draft.hpp"
 #include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/workspace.hpp"
@@ -21,14 +22,22 @@ using workspace::Workspace;
 constexpr const char* snapshots_area = "snapshots";
 constexpr const char* created_file = "created";
 
-/// What a sandbox has written: its writable layer, and a workspace if it is an agent's.
+/// What a sandbox has written: its writable layer, a workspace if it is an agent's, and its own
+/// volumes.
 struct Files {
   std::string upper;
   std::string workspace;
+  std::vector<std::string> volumes;
 };
 
 Files files_in(const std::string& directory, const sandbox::Record& record) {
-  return {directory + "/upper", record.settings.session.agent ? directory + "/files" : ""};
+  Files files{directory + "/upper", record.settings.session.agent ? directory + "/files" : ""};
+  for (const spec::Mount& mount : record.mounts()) {
+    if (sandbox::is_own_volume(mount)) {
+      files.volumes.push_back(directory + "/" + sandbox::kept_volume_name(files.volumes.size()));
+    }
+  }
+  return files;
 }
 
 std::string snapshot_path(const Locked& sandbox, const std::string& name) {
@@ -45,7 +54,8 @@ Files current_files(const sandbox::Store& store, const Locked& sandbox) {
   const sandbox::Record& record = sandbox.record;
   record.require_intact();
   return {sandbox.directory.path() + "/upper",
-          record.settings.session.agent ? sandbox::workspace_files(store, record) : ""};
+          record.settings.session.agent ? sandbox::workspace_files(store, record) : "",
+          sandbox::own_volume_paths(store, record)};
 }
 
 Files snapshot_files(const Locked& sandbox, const std::string& name) {
@@ -62,6 +72,9 @@ workspace::Clone make_clone_job(const Files& from, const Files& to, const sandbo
   workspace::Clone job{{{from.upper, to.upper}}};
   if (!from.workspace.empty()) {
     job.trees.push_back({from.workspace, to.workspace});
+  }
+  for (std::size_t position = 0; position < from.volumes.size(); ++position) {
+    job.trees.push_back({from.volumes[position], to.volumes.at(position)});
   }
   for (const workspace::Clone::Tree& tree : job.trees) {
     const Fd directory = ensure_directory(current_directory, tree.to, 0700);
@@ -86,6 +99,20 @@ void with_consistent_files(const sandbox::Handle& sandbox,
   });
 }
 
+/// A rollback replaces the sandbox's own volumes, which would take another sandbox's files too.
+void require_no_borrowers(const sandbox::Store& store, const sandbox::Record& record) {
+  for (const spec::Mount& mount : record.mounts()) {
+    if (sandbox::is_own_volume(mount) && workspace::Volume::open(store.directory(), mount.source)
+                                                 .users(sandbox::sandbox_exists_in(store))
+                                                 .size() > 1) {
+      fail(ErrorCode::conflict,
+           "another sandbox mounts the volume on {}, which a rollback would replace; remove that "
+           "one, or fork this from the snapshot",
+           quote(mount.destination));
+    }
+  }
+}
+
 /// Returns false if the sandbox is running, and the rollback can be done once it has stopped.
 bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
   const Locked locked = sandbox.lock();
@@ -98,6 +125,7 @@ bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
          "snapshot instead",
          quote(record.name));
   }
+  require_no_borrowers(sandbox.store(), record);
   if (locked.running) {
     return false;
   }
@@ -106,6 +134,7 @@ bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
   const workspace::Draft draft(sandbox.store().directory());
   perform_as_root(make_clone_job(files, files_in(draft.path(), record), &record));
   draft.sync();
+  require_no_borrowers(sandbox.store(), record);
   if (!draft.try_publish(locked.directory.fd(), sandbox::rollback_directory)) {
     fail(ErrorCode::failed, "an earlier rollback of {} is unfinished", quote(record.name));
   }
@@ -121,12 +150,20 @@ std::vector<std::string> with_top(std::vector<std::string> layers, const std::st
 }
 
 sandbox::Record record_for_fork(sandbox::Record record) {
+  // Two databases on one directory would destroy it, and a private copy would hide shared results.
+  if (const spec::Mount* shared =
+          sandbox::find_shared_volume(record.mounts(), sandbox::mount_option::fork_share)) {
+    fail(ErrorCode::conflict,
+         "a fork would write to the volume {} too; create the source with an anonymous or a "
+         "read-only volume, or allow it with --mount ...,fork=share",
+         quote(shared->source));
+  }
   record.keep_first_settings();
   sandbox::Settings& settings = record.settings;
   settings.session.ephemeral = false;
-  // The source uses these host ports, or will when it starts again.
+  // The source uses these host ports, or will when it starts again. A range has others.
   for (netns::Port& port : settings.ports) {
-    port.host = 0;
+    port.host = port.last_host != 0 ? port.host : 0;
   }
   if (settings.host_port) {
     settings.host_port->host = 0;
@@ -157,7 +194,8 @@ void copy_files_to_fork(const sandbox::Handle& source, const std::optional<std::
     fail_session_exists(record.name);
   }
 
-  const Files own{directory.path() + "/upper", sandbox::workspace_files(store, record)};
+  const Files own{directory.path() + "/upper", sandbox::workspace_files(store, record),
+                  sandbox::own_volume_paths(store, record)};
   with_consistent_files(source, snapshot, [&](const Locked&, const Files& files) {
     workspace::Clone job = make_clone_job(files, own, &record);
     job.trees.insert(job.trees.end(), resources.begin(), resources.end());
@@ -233,11 +271,23 @@ std::vector<FileChange> diff(const sandbox::Handle& sandbox,
     workspace::Compare job{with_top(image.layers, then.upper), with_top(image.layers, now.upper),
                            image.user_attributes, "", sandbox::mount_points_of(locked.record)};
     changes = perform_as_root(job).changes;
-    if (!now.workspace.empty()) {
-      job.before = with_top({}, then.workspace);
-      job.after = {now.workspace};
-      job.prefix = workspace::guest_path;
+    const auto compare = [&](const std::string& before, const std::string& after,
+                             const std::string& prefix) {
+      job.before = with_top({}, before);
+      job.after = {after};
+      job.prefix = prefix;
       std::ranges::move(perform_as_root(job).changes, std::back_inserter(changes));
+    };
+    if (!now.workspace.empty()) {
+      compare(then.workspace, now.workspace, workspace::guest_path);
+    }
+    // Against the image, a diff shows what a commit would hold, and that has no volumes.
+    std::size_t position = 0;
+    for (const spec::Mount& mount : locked.record.mounts()) {
+      if (snapshot && sandbox::is_own_volume(mount)) {
+        compare(then.volumes.at(position), now.volumes.at(position), mount.destination);
+        ++position;
+      }
     }
   });
   std::ranges::sort(changes, {}, &FileChange::path);

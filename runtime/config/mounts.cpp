@@ -1,5 +1,9 @@
 #include "runtime/config/mounts.hpp"
 
+#include <algorithm>
+#include <array>
+#include <set>
+
 #include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -8,18 +12,66 @@
 namespace hutch::sandbox {
 namespace {
 
-std::string mount_point(std::string_view text) {
-  std::string path = normal_guest_path(text);
-  if (path == "/" || path == "/proc" || path.starts_with("/proc/")) {
-    fail(ErrorCode::invalid_argument, "nothing can be mounted on / or in /proc");
-  }
-  return path;
-}
+struct MountList {
+  const char* kind;
+  std::vector<std::string> SandboxConfig::*texts;
+  MountRequest (*parse)(std::string_view);
 
-/// Links are resolved now, and never at a later start.
+  [[nodiscard]] MountRequest parse_in_context(const std::string& text) const {
+    return in_context(context_of(text), [&] { return parse(text); });
+  }
+  [[nodiscard]] std::string context_of(const std::string& text) const {
+    return fmt::format("the {} {}", kind, quote(text));
+  }
+};
+
+constexpr MountList mount_flags{"mount", &SandboxConfig::mount_specs, parse_mount_flag};
+constexpr std::array mount_lists = {MountList{"mount", &SandboxConfig::mounts, parse_volume_flag},
+                                    mount_flags,
+                                    MountList{"tmpfs", &SandboxConfig::tmpfs, parse_tmpfs_flag}};
+
 std::string resolve_host_path(std::string_view path) {
   return read_link(current_directory,
                    proc_path(open_file(current_directory, std::string(path), O_PATH)));
+}
+
+/// Resolves the part of `path` that exists.
+std::string resolve_path_to_create(std::string_view path) {
+  std::error_code error;
+  std::filesystem::path resolved = std::filesystem::absolute(path, error);
+  if (!error) {
+    resolved = std::filesystem::weakly_canonical(resolved, error);
+  }
+  if (error) {
+    throw system_error(error.value(), fmt::format("open {}", quote(path)));
+  }
+  return clean_path(resolved.native());
+}
+
+spec::Mount with_resolved_source(MountRequest request) {
+  spec::Mount& mount = request.mount;
+  if (mount.type == "bind") {
+    const bool is_missing =
+        request.creates_source && !try_open_file(current_directory, mount.source, O_PATH);
+    mount.source =
+        is_missing ? resolve_path_to_create(mount.source) : resolve_host_path(mount.source);
+  }
+  return std::move(mount);
+}
+
+/// A sandbox may be able to write along the path, and must not steer us with a link.
+void create_without_links(const std::string& path) {
+  Fd reached = open_file(current_directory, "/", O_PATH);
+  for (const std::string_view part : split(std::string_view(path).substr(1), '/')) {
+    const std::string name(part);
+    if (!try_status_of(reached, name) && ::mkdirat(reached.get(), name.c_str(), 0755) < 0 &&
+        errno != EEXIST) {
+      fail_errno("create the directory {}", quote(path));
+    }
+    reached = Fd(
+        check(::openat(reached.get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+              "create the directory {}", quote(path)));
+  }
 }
 
 bool is_access(std::string_view text) {
@@ -28,39 +80,60 @@ bool is_access(std::string_view text) {
 
 }  // namespace
 
-std::string normal_guest_path(std::string_view path) {
-  if (!path.starts_with('/')) {
-    fail(ErrorCode::invalid_argument, "the sandbox's path {} must be absolute", quote(path));
-  }
-  return clean_path(path);
-}
-
-spec::Mount parse_bind(std::string_view text) {
-  const auto fields = split(text, ':');
-  if (fields.size() < 2 || fields.size() > 3) {
-    fail(ErrorCode::invalid_argument, "expected HOST:GUEST or HOST:GUEST:ro");
-  }
-  if (!fields[0].starts_with('/') && !fields[0].starts_with('.')) {
-    fail(ErrorCode::invalid_argument,
-         "there are no named volumes; start the host's path with / or ./");
-  }
-  const std::string_view mode = fields.size() == 3 ? fields[2] : "rw";
-  if (mode != "ro" && mode != "rw") {
-    fail(ErrorCode::invalid_argument, "the mode {} is neither ro nor rw", quote(mode));
-  }
-  return {
-      mount_point(fields[1]), "bind", resolve_host_path(fields[0]), {std::string(mode), "idmap"}};
-}
-
-spec::Mount parse_tmpfs(std::string_view text) {
-  const auto [path, options] = cut(text, ':');
-  spec::Mount mount{mount_point(path), "tmpfs", "", {"nosuid", "nodev", "noexec"}};
-  for (const std::string_view option : split(options.value_or(""), ',')) {
-    if (!option.empty()) {
-      mount.options.emplace_back(option);
+std::vector<spec::Mount> parse_mounts(const SandboxConfig& config) {
+  std::vector<spec::Mount> mounts;
+  for (const MountList& list : mount_lists) {
+    for (const std::string& text : config.*list.texts) {
+      mounts.push_back(in_context(list.context_of(text),
+                                  [&] { return with_resolved_source(list.parse(text)); }));
     }
   }
-  return mount;
+  for (const std::string& text : config.volumes_from) {
+    in_context("the volumes from " + quote(text), [&] { (void)parse_volumes_from(text); });
+  }
+  std::ranges::sort(mounts, {}, &spec::Mount::destination);
+  const auto twice = std::ranges::adjacent_find(mounts, {}, &spec::Mount::destination);
+  if (twice != mounts.end()) {
+    fail(ErrorCode::invalid_argument, "two mounts are on {}", quote(twice->destination));
+  }
+  return mounts;
+}
+
+void create_bind_sources(const std::vector<spec::Mount>& mounts) {
+  for (const spec::Mount& mount : mounts) {
+    if (mount.type == "bind" && !try_open_file(current_directory, mount.source, O_PATH)) {
+      create_without_links(mount.source);
+    }
+  }
+}
+
+void make_bind_sources_absolute(const std::filesystem::path& directory, SandboxConfig& config) {
+  for (std::string& text : config.mounts) {
+    if (text.starts_with('.') || text.starts_with("~/")) {
+      refuse_tilde(text);
+      text = directory / text;
+    }
+  }
+  for (std::string& text : config.mount_specs) {
+    if (const std::string source = mount_flags.parse_in_context(text).mount.source;
+        source.starts_with('.')) {
+      text = with_mount_source(text, (directory / source).native());
+    }
+  }
+}
+
+void drop_replaced_mounts(const SandboxConfig& additions, SandboxConfig& config) {
+  std::set<std::string> taken;
+  for (const MountList& list : mount_lists) {
+    for (const std::string& text : additions.*list.texts) {
+      taken.insert(list.parse_in_context(text).mount.destination);
+    }
+  }
+  for (const MountList& list : mount_lists) {
+    std::erase_if(config.*list.texts, [&](const std::string& text) {
+      return taken.contains(list.parse_in_context(text).mount.destination);
+    });
+  }
 }
 
 DeviceGrant parse_device(std::string_view text) {

@@ -1,16 +1,26 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "hutch/config.hpp"
+#include "runtime/config/mount_syntax.hpp"
 #include "runtime/spec/spec.hpp"
 
 namespace hutch::sandbox {
 
-/// HOST:GUEST[:ro|:rw]. HOST is absolute, or starts with a dot.
-spec::Mount parse_bind(std::string_view text);
-/// GUEST[:OPTION,...]
-spec::Mount parse_tmpfs(std::string_view text);
+/// Parses the mounts of a config, sorted so that a directory comes before all that is below it. The
+/// links in a bind's source are resolved now, and never at a later start.
+std::vector<spec::Mount> parse_mounts(const SandboxConfig& config);
+/// Creates a directory for each bind whose source is missing. It follows no link.
+void create_bind_sources(const std::vector<spec::Mount>& mounts);
+
+/// Makes the relative source of each bind start at `directory`.
+void make_bind_sources_absolute(const std::filesystem::path& directory, SandboxConfig& config);
+/// Drops each mount of `config` that has the same destination as one of `additions`.
+void drop_replaced_mounts(const SandboxConfig& additions, SandboxConfig& config);
 
 /// A device of the host that a sandbox may use.
 struct DeviceGrant {
@@ -23,8 +33,5 @@ struct DeviceGrant {
 
 /// HOST[:GUEST][:ACCESS]
 DeviceGrant parse_device(std::string_view text);
-
-/// Removes ".", "..", and repeated or trailing slashes. Throws unless `path` is absolute.
-std::string normal_guest_path(std::string_view path);
 
 }  // namespace hutch::sandbox

@@ -64,6 +64,8 @@ bool parse_operation(std::string_view option, MountOptions& parsed) {
     parsed.id_mapped = scope;
   } else if (option == "tmpcopyup") {
     parsed.copies_up = true;
+  } else if (option == "dest-nofollow") {
+    parsed.covers_link = true;
   } else if (option == "remount") {
     parsed.remounts = true;
   } else if (const unsigned long propagation = parse_propagation(option); propagation != 0) {
@@ -103,7 +105,7 @@ MountOptions parse_mount_options(const spec::Mount& mount) {
 }
 
 std::vector<std::string> known_mount_options() {
-  std::vector<std::string> names = {"remount", "tmpcopyup"};
+  std::vector<std::string> names = {"dest-nofollow", "remount", "tmpcopyup"};
   const auto add_both_forms = [&](std::string_view name) {
     names.emplace_back(name);
     names.push_back(std::string("r").append(name));

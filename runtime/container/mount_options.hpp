@@ -33,6 +33,8 @@ struct MountOptions {
   bool copies_up = false;
   /// Changes the mount that is at the destination.
   bool remounts = false;
+  /// A file covers a link at the destination, and not what the link leads to.
+  bool covers_link = false;
   /// "KEY" or "KEY=VALUE", for the filesystem.
   std::vector<std::string> parameters;
 

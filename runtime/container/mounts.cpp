@@ -173,7 +173,12 @@ Fd open_mount_point(const Root& root, const spec::Mount& mount, bool is_director
       fail(ErrorCode::invalid_argument, "in the image it is not a directory");
     }
   }
-  Fd target = is_directory ? root.ensure_directory(destination) : root.ensure_file(destination);
+  Fd target = !is_directory && parse_mount_options(mount).covers_link
+                  ? root.try_open(destination, O_PATH | O_NOFOLLOW)
+                  : Fd();
+  if (!target) {
+    target = is_directory ? root.ensure_directory(destination) : root.ensure_file(destination);
+  }
 
   if (is_guarded_in_proc(root, mount, target) || is_top_of(root, target)) {
     fail(ErrorCode::invalid_argument, "it leads to / or into /proc, which cannot be covered");

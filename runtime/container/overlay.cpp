@@ -58,12 +58,12 @@ MountTree mount_overlay(const spec::Overlay& overlay, const std::string& mount_p
   std::vector<std::string> lower;
   std::transform(overlay.layers.rbegin(), overlay.layers.rend(), std::back_inserter(lower),
                  number_of);
-  // With index, metacopy and redirect_dir off, the upper directory is a plain layer that `commit`
-  // can read. `userxattr` implies the last.
+  // With index and metacopy off, each file in the upper directory is whole, so `commit` can read
+  // it. Redirects let a directory of the image be renamed. The kernel has none with `userxattr`.
   const std::string options = fmt::format(
       "lowerdir={},upperdir={},workdir={},index=off,metacopy=off,{}{}", join(lower, ":"),
       number_of(overlay.directory + "/upper"), number_of(overlay.directory + "/work"),
-      overlay.user_attributes ? "userxattr" : "redirect_dir=off",
+      overlay.user_attributes ? "userxattr" : "redirect_dir=on",
       overlay.is_volatile ? ",volatile" : "");
   check(::chdir("/proc/self/fd"), "enter /proc/self/fd");
 

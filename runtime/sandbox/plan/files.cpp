@@ -1,8 +1,11 @@
 #include "runtime/sandbox/plan/files.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/text.hpp"
 #include "netns/address_plan.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
@@ -10,6 +13,19 @@
 
 namespace hutch::sandbox {
 namespace {
+
+/// Except on the host's network, the gateway's policy decides which of the host's ports this
+/// address opens.
+std::string extra_host_lines(const Settings& settings) {
+  const std::string gateway =
+      settings.network_mode() == NetworkMode::host ? "127.0.0.1" : netns::host_alias_address.text();
+  std::string lines;
+  for (const ExtraHost& host : settings.extra_hosts) {
+    lines +=
+        fmt::format("\n{}\t{}", host.address == host_gateway ? gateway : host.address, host.name);
+  }
+  return lines;
+}
 
 /// They are replaced at each start, since the last run may have changed them.
 void write_name_files(const Directory& directory, const Record& record) {
@@ -26,6 +42,7 @@ void write_name_files(const Directory& directory, const Record& record) {
   const std::string hostname = hostname_of(record);
   std::string hosts =
       on_host_network("/etc/hosts").value_or("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost");
+  hosts += extra_host_lines(record.settings);
   std::string resolvers = on_host_network("/etc/resolv.conf").value_or("");
   if (has_uplink(record.settings)) {
     hosts += fmt::format("\n{}\t{}", netns::host_alias_address.text(), netns::host_alias);
@@ -40,11 +57,21 @@ void write_name_files(const Directory& directory, const Record& record) {
 
 }  // namespace
 
-void prepare_files(const Directory& directory, const Record& record,
-                   const protocol::Location& location) {
+void keep_name_files_visible(std::vector<spec::Mount>& mounts) {
+  for (spec::Mount& mount : mounts) {
+    const PathParts place = split_path(mount.destination);
+    if (place.parent == "/etc" && std::ranges::count(name_files, place.name) > 0) {
+      mount.options.emplace_back("dest-nofollow");
+    }
+  }
+  std::ranges::stable_partition(
+      mounts, [](const spec::Mount& mount) { return mount.destination == "/etc"; });
+}
+
+void prepare_files(const Directory& directory, const Record& record) {
   disable_disk_limit(directory, record);
   write_name_files(directory, record);
-  directory.ensure_writable_layer(location.layers.back());
+  directory.ensure_writable_layer();
   if (record.settings.session.disk_limit) {
     std::vector<const char*> writable = {"upper", "work"};
     writable.insert(writable.end(), name_files.begin(), name_files.end());

@@ -1,0 +1,49 @@
+"""VolumeStore: the volumes of a store."""
+
+import builtins
+import os
+from collections.abc import Mapping, Sequence
+
+from hutch import _native
+from hutch._records import PrunedVolumes, VolumeInfo
+from hutch._types import StrPath, encode_all, encode_name, encode_variables
+
+
+class VolumeStore:
+    """The volumes of a store. Every method is thread-safe, and raises hutch.Error on failure."""
+
+    def __init__(self, root: StrPath | None = None) -> None:
+        """`root` means what the field of SandboxConfig does."""
+        self._native = _native.VolumeStore.open(os.fsencode(root or ""))
+
+    def create(
+        self, name: str | None = None, *, labels: Mapping[str, str] | None = None
+    ) -> VolumeInfo:
+        """Without a `name`, the volume is anonymous. One that exists is returned as it is."""
+        return self._native.create(encode_name(name or ""), encode_variables(labels))
+
+    def find(self, name: str) -> VolumeInfo:
+        """Raises hutch.NotFoundError if there is none."""
+        return self._native.find(encode_name(name))
+
+    def list(self) -> builtins.list[VolumeInfo]:
+        """Sorted by name."""
+        return self._native.list()
+
+    def size(self, name: str) -> int:
+        """The bytes that its files take on the disk. This looks at each file."""
+        return self._native.size(encode_name(name))
+
+    def remove(self, name: str) -> None:
+        """Deletes it with its files. One that a sandbox mounts is refused, running or not."""
+        self._native.remove(encode_name(name))
+
+    def prune(
+        self, *, all: bool = False, labels: Sequence[str] = (), spared_labels: Sequence[str] = ()
+    ) -> PrunedVolumes:
+        """Deletes the anonymous volumes that no sandbox mounts, and with `all` the named ones too.
+
+        A volume goes only if it has all `labels`, and not all `spared_labels`. Each is NAME or
+        NAME=VALUE.
+        """
+        return self._native.prune(all, encode_all(labels), encode_all(spared_labels))

@@ -1,0 +1,136 @@
+#include "runtime/view/volume.hpp"
+
+#include <map>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "runtime/cli/format.hpp"
+#include "runtime/cli/output.hpp"
+#include "runtime/cli/prompt.hpp"
+#include "runtime/cli/stores.hpp"
+#include "runtime/cli/verbs.hpp"
+#include "runtime/view/summary_text.hpp"
+
+namespace hutch::cli {
+namespace {
+
+VolumeStore open_volume_store(const CommandLine& line) {
+  return unwrap(VolumeStore::open(line.global().root));
+}
+
+int volume_create(CommandLine& line) {
+  VolumeOptions options;
+  const auto add_to = [](std::map<std::string, std::string>& pairs) {
+    return CommandLine::Handler([&pairs](const std::string& text) {
+      const Cut parts = cut(text, '=');
+      pairs[std::string(parts.before)] = parts.after.value_or("");
+    });
+  };
+  line.option("--label", "NAME=VALUE", add_to(options.labels), "Label the volume");
+  line.option("-d,--driver", "local", options.driver, "The only driver is local");
+  // Docker has these two. The library refuses the first, and says what to use.
+  line.option("-o,--opt", "NAME=VALUE", add_to(options.driver_options), "");
+  line.option("--name", "NAME", options.name, "");
+  if (const Words operands = line.parse("[NAME]", 0, 1); !operands.empty()) {
+    if (!options.name.empty()) {
+      line.refuse("give the name only once");
+    }
+    options.name = operands.front();
+  }
+  print_line(unwrap(open_volume_store(line).create(options)).name);
+  return 0;
+}
+
+int volume_ls(CommandLine& line) {
+  bool quiet = false;
+  line.flag("-q,--quiet", quiet, "Show only the names");
+  ListFormat format(line, "{{.Driver}}\t{{.Name}}", {{"Name", "VOLUME NAME"}});
+  view::Filters filters({"dangling", "driver", "label", "name"});
+  declare_filters(line, filters);
+  line.parse();
+  const std::optional<bool> dangling = filters.boolean("dangling");
+  const VolumeStore store = open_volume_store(line);
+  std::vector<ListRow> rows;
+  for (const VolumeInfo& volume : unwrap(store.list())) {
+    if (dangling == !volume.users.empty() || !filters.equals("driver", "local") ||
+        !filters.has_labels(volume.labels) || !filters.matches("name", volume.name)) {
+      continue;
+    }
+    if (quiet && !format.given()) {
+      print_line(volume.name);
+    }
+    Json fields = {{"Driver", "local"},
+                   {"Labels", view::join_labels(volume.labels)},
+                   {"Links", std::to_string(volume.users.size())},
+                   {"Mountpoint", volume.mountpoint.native()},
+                   {"Name", volume.name},
+                   {"Scope", "local"},
+                   {"Size", "N/A"}};
+    if (format.given() && format.mentions("Size")) {
+      const Result<std::uint64_t> size = store.size(volume.name);
+      fields["Size"] = size ? view::decimal_size(*size) : "N/A";
+    }
+    rows.push_back({std::move(fields), volume.labels});
+  }
+  if (!quiet || format.given()) {
+    format.print(rows);
+  }
+  return 0;
+}
+
+int volume_inspect(CommandLine& line) {
+  InspectFormat format(line);
+  const Words names = line.parse("NAME...", 1, CommandLine::any_number);
+  const VolumeStore store = open_volume_store(line);
+  return format.print_each(
+      names, [&](const std::string& name) { return view::inspect(unwrap(store.find(name))); });
+}
+
+int volume_rm(CommandLine& line) {
+  bool force = false;
+  line.flag("-f,--force", force, "Do not fail for a volume that does not exist");
+  const Words names = line.parse("NAME...", 1, CommandLine::any_number);
+  const VolumeStore store = open_volume_store(line);
+  return for_each_operand(names, [&](const std::string& name) {
+    const Result<void> removed = store.remove(name);
+    if (!removed && (!force || removed.error().code() != ErrorCode::not_found)) {
+      throw Error(removed.error());
+    }
+    print_line(printable(name));
+  });
+}
+
+int volume_prune(CommandLine& line) {
+  bool all = false;
+  bool force = false;
+  line.flag("-a,--all", all, "Remove volumes that have a name too");
+  line.flag("-f,--force", force, "Do not ask");
+  view::Filters filters({"all", "label", "label!"});
+  declare_filters(line, filters, "--filter");
+  line.parse();
+  all = filters.boolean("all").value_or(all);
+  if (!may_prune(force, all ? "all volumes that no sandbox mounts"
+                            : "the anonymous volumes that no sandbox mounts")) {
+    return 0;
+  }
+  const PrunedVolumes pruned = unwrap(open_volume_store(line).prune(all, filters.for_prune()));
+  if (!pruned.names.empty()) {
+    print_line(fmt::format("Deleted Volumes:\n{}\n", join(pruned.names, "\n")));
+  }
+  print_line("Total reclaimed space: " + view::decimal_size(pruned.size, 4));
+  return 0;
+}
+
+}  // namespace
+
+std::span<const Verb> volume_verbs() {
+  static const std::initializer_list<Verb> verbs = {
+      {"create", "Make an empty volume", volume_create},
+      {"ls", "List volumes", volume_ls},
+      {"inspect", "Show all about volumes, as JSON", volume_inspect},
+      {"rm", "Delete volumes, with their files", volume_rm},
+      {"prune", "Delete the anonymous volumes that no sandbox mounts", volume_prune}};
+  return verbs;
+}
+
+}  // namespace hutch::cli
