@@ -15,6 +15,9 @@ struct RunConfig {
   std::vector<std::string> cmd;
   std::string stop_signal;
   std::map<std::string, std::string> labels;
+  std::vector<std::string> volumes;
+  /// As in "80/tcp".
+  std::vector<std::string> exposed_ports;
 };
 
 inline constexpr const char* default_path_entry =

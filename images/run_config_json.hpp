@@ -9,6 +9,7 @@ namespace hutch::images {
 HUTCH_JSON_OBJECT(RunConfig, key("env", self.env), key("user", self.user),
                   key("working_dir", self.working_dir), key("entrypoint", self.entrypoint),
                   key("cmd", self.cmd), key("stop_signal", self.stop_signal),
-                  key("labels", self.labels))
+                  key("labels", self.labels), key("volumes", self.volumes),
+                  key("exposed_ports", self.exposed_ports))
 
 }  // namespace hutch::images

@@ -3,6 +3,7 @@ hutch_module(netns
     acceptor.cpp address_plan.cpp codec.cpp forwarder.cpp forwarding.cpp ingress_filter.cpp ip.cpp
     namespace.cpp netlink.cpp nftables.cpp packet_log.cpp port.cpp routing.cpp rulesets.cpp
     sockets.cpp syn.cpp tunnel.cpp udp_forwarder.cpp uplink.cpp vaults.cpp veth.cpp watchdog.cpp
+    bound_address.cpp
 
     policy/host_rule.cpp policy/http_url.cpp policy/policy.cpp policy/secret.cpp
   USES hutch_base

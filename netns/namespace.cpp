@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
+#include "netns/bound_address.hpp"
 
 namespace hutch::netns {
 
@@ -31,19 +31,7 @@ void Namespace::visit(const std::function<void()>& work) const {
 }
 
 bool has_listener(pid_t pid, std::uint16_t port) {
-  // A line reads "N: ADDRESS:PORT ADDRESS:PORT STATE ...", in hex. The state 0A is LISTEN.
-  const std::string wanted = fmt::format(":{:04X}", port);
-  for (const char* table : {"tcp", "tcp6"}) {
-    const std::string path = fmt::format("/proc/{}/net/{}", pid, table);
-    const std::string content = try_read_file(current_directory, path).value_or("");
-    for (const std::string_view line : split(content, '\n')) {
-      const auto fields = split(trim(line), ' ');
-      if (fields.size() > 3 && fields[1].ends_with(wanted) && fields[3] == "0A") {
-        return true;
-      }
-    }
-  }
-  return false;
+  return find_bound_address(std::to_string(pid), "tcp", port).has_value();
 }
 
 }  // namespace hutch::netns

@@ -20,6 +20,22 @@ Strings read_command(const Json& config, const std::string& key) {
                            : member_or_empty<Strings>(config, key);
 }
 
+/// Go writes a set as an object whose values are empty.
+Strings read_set(const Json& config, const std::string& key) {
+  Strings members;
+  for (const auto& entry : member_or_empty<Json::object_t>(config, key)) {
+    members.push_back(entry.first);
+  }
+  return members;
+}
+
+/// As in Docker, an image keeps all the members that its parent has.
+void add_to_set(Json& config, const char* key, const Strings& members) {
+  for (const std::string& one : members) {
+    config[key][one] = Json::object();
+  }
+}
+
 RunConfig read_run_config(const Json& json) {
   return {.env = member_or_empty<Strings>(json, "Env"),
           .user = member_or_empty(json, "User"),
@@ -27,7 +43,9 @@ RunConfig read_run_config(const Json& json) {
           .entrypoint = read_command(json, "Entrypoint"),
           .cmd = read_command(json, "Cmd"),
           .stop_signal = member_or_empty(json, "StopSignal"),
-          .labels = member_or_empty<std::map<std::string, std::string>>(json, "Labels")};
+          .labels = member_or_empty<std::map<std::string, std::string>>(json, "Labels"),
+          .volumes = read_set(json, "Volumes"),
+          .exposed_ports = read_set(json, "ExposedPorts")};
 }
 
 template <class T>
@@ -50,6 +68,8 @@ void write_run_config(const RunConfig& config, Json& json) {
   set_or_erase(json, "Cmd", config.cmd);
   set_or_erase(json, "StopSignal", config.stop_signal);
   set_or_erase(json, "Labels", config.labels);
+  add_to_set(json, "Volumes", config.volumes);
+  add_to_set(json, "ExposedPorts", config.exposed_ports);
 }
 
 Record read_record(const Json& json) {

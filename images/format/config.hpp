@@ -28,7 +28,7 @@ struct Step {
   std::string comment;
 };
 
-/// Keeps the fields that Hutch has no use for, such as exposed ports.
+/// Keeps the fields that Hutch has no use for.
 std::string extend_config(std::string_view base, const Step& step);
 
 // These check a pulled or loaded image before any of its layers is read.

@@ -18,3 +18,4 @@
 #include "hutch/sessions.hpp"
 #include "hutch/state.hpp"
 #include "hutch/vaults.hpp"
+#include "hutch/volumes.hpp"

@@ -32,6 +32,8 @@ struct RemoveOptions {
   bool force = true;
   /// As for `Sandbox::stop`.
   std::chrono::milliseconds timeout = default_stop_timeout;
+  /// Deletes its anonymous volumes too, unless another sandbox mounts them.
+  bool volumes = true;
 };
 
 /// A handle to a sandbox, from a `SandboxFactory` or a `SandboxStore`. Every method is thread-safe,

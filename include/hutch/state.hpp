@@ -10,6 +10,7 @@
 #include "hutch/config.hpp"
 #include "hutch/network.hpp"
 #include "hutch/process.hpp"
+#include "hutch/volumes.hpp"
 
 // What a sandbox is doing, and the changes that it takes while it exists.
 namespace hutch {
@@ -47,6 +48,9 @@ struct SandboxInfo {
   std::int64_t oom_kills = 0;
   /// Empty unless it is running or paused.
   std::vector<PublishedPort> ports;
+  /// Those of the image and the config, published or not, as in "80/tcp".
+  std::vector<std::string> exposed_ports;
+  std::vector<MountInfo> mounts;
 };
 
 /// What a sandbox is using. The names are those of `hutch stats --json`.

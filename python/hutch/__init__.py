@@ -15,11 +15,14 @@ from hutch._records import (
     ImageInfo,
     MemoryRevision,
     MemoryStoreInfo,
+    MountInfo,
     NetworkEvent,
+    PrunedVolumes,
     PublishedPort,
     RemovedImages,
     SecretInfo,
     SnapshotInfo,
+    VolumeInfo,
     WorkspaceInfo,
 )
 from hutch._sandbox import Sandbox
@@ -27,6 +30,7 @@ from hutch._sessions import SessionStore
 from hutch._settings import SandboxConfig
 from hutch._types import ProxyConfig
 from hutch._vaults import VaultStore
+from hutch._volumes import VolumeStore
 
 __version__ = _VERSION
 
@@ -40,10 +44,12 @@ __all__ = [
     "InvalidArgumentError",
     "MemoryRevision",
     "MemoryStoreInfo",
+    "MountInfo",
     "NetworkEvent",
     "NotFoundError",
     "Process",
     "ProxyConfig",
+    "PrunedVolumes",
     "PublishedPort",
     "RegistryOptions",
     "RemovedImages",
@@ -54,6 +60,8 @@ __all__ = [
     "SessionStore",
     "SnapshotInfo",
     "VaultStore",
+    "VolumeInfo",
+    "VolumeStore",
     "WorkspaceInfo",
     "build_image",
     "doctor",

@@ -65,6 +65,37 @@ class SecretInfo:
 
 
 @dataclass(frozen=True)
+class VolumeInfo:
+    """`mountpoint` has its files on the host. `users` are the container ids that mount it."""
+
+    name: str
+    mountpoint: Path
+    created: str
+    labels: dict[str, str]
+    anonymous: bool
+    users: list[str]
+
+
+@dataclass(frozen=True)
+class PrunedVolumes:
+    """What `prune` took away, and the bytes that this has freed."""
+
+    names: list[str]
+    size: int
+
+
+@dataclass(frozen=True)
+class MountInfo:
+    """`name` is empty unless it is a volume. `source` is the path on the host."""
+
+    type: Literal["bind", "volume", "tmpfs"]
+    name: str
+    source: str
+    destination: str
+    read_only: bool
+
+
+@dataclass(frozen=True)
 class WorkspaceInfo:
     """`path` is the session's /mnt/agents on the host. Its links are not to be trusted."""
 

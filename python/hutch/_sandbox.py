@@ -14,7 +14,14 @@ from hutch._files import Files
 from hutch._launch import Arguments, Launched, Request, Streams, Target, launch, start_attached
 from hutch._lifecycle import Lifecycle
 from hutch._popen import Process
-from hutch._records import Artifact, FileChange, NetworkEvent, PublishedPort, SnapshotInfo
+from hutch._records import (
+    Artifact,
+    FileChange,
+    MountInfo,
+    NetworkEvent,
+    PublishedPort,
+    SnapshotInfo,
+)
 from hutch._types import StrPath, encode_all, encode_name
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
@@ -247,10 +254,18 @@ class Sandbox(Files, Lifecycle):
         """Stops the sandbox when it has been idle this long, or never. Raises hutch.Error."""
         self._native.set_idle_timeout(None if seconds is None else timedelta(seconds=seconds))
 
-    def remove(self) -> bool:
-        """Stops the sandbox, with its stop signal and grace period, and then deletes it."""
+    @property
+    def mounts(self) -> list[MountInfo]:
+        """Its binds, volumes and tmpfs mounts. Raises hutch.Error."""
+        return self._native.mounts()
+
+    def remove(self, *, volumes: bool = True) -> bool:
+        """Stops the sandbox, with its stop signal and grace period, and then deletes it.
+
+        Its anonymous volumes go too, unless `volumes` is false or another sandbox mounts them.
+        """
         with logged(f"remove {self.session_id!r}"):
-            self._native.remove()
+            self._native.remove(volumes)
             return True
         return False
 
@@ -259,7 +274,7 @@ class Sandbox(Files, Lifecycle):
 
     def __exit__(self, *exception: object) -> None:
         with suppress(NotFoundError):
-            self._native.remove()
+            self._native.remove(True)
 
     def __repr__(self) -> str:
         return f"<hutch.Sandbox {self.session_id!r} {self.container_id[:12]}>"

@@ -6,6 +6,7 @@
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
 #include "python/native/stores.hpp"
+#include "python/native/volumes.hpp"
 
 namespace hutch::python {
 namespace {
@@ -182,7 +183,10 @@ void bind_sandbox(py::module_& module) {
       .def("diff", method(&Sandbox::diff))
       .def("set_ttl", method(&Sandbox::set_ttl))
       .def("set_idle_timeout", method(&Sandbox::set_idle_timeout))
-      .def("remove", [](const Sandbox& self) { call([&] { return self.remove(); }); });
+      .def("mounts", [](const Sandbox& self) { return call([&] { return self.info(); }).mounts; })
+      .def("remove", [](const Sandbox& self, bool volumes) {
+        call([&] { return self.remove({.volumes = volumes}); });
+      });
 }
 
 /// Binds `run` or `create`. Python has merged any overrides into a whole config.
@@ -229,6 +233,7 @@ PYBIND11_MODULE(_native, module) {
   hutch::python::bind_process(module);
   hutch::python::bind_session_store(module);
   hutch::python::bind_vaults(module);
+  hutch::python::bind_volumes(module);
   hutch::python::bind_sandbox(module);
   hutch::python::bind_factory(module);
   hutch::python::bind_images(module);

@@ -36,11 +36,16 @@ HUTCH_RECORD(ImageInfo, self.id, self.names, self.platform, self.created, self.s
 HUTCH_RECORD(MemoryRevision, self.number, self.time, self.session_id, self.concurrent_sessions,
              self.changes);
 HUTCH_RECORD(MemoryStoreInfo, self.name, self.created);
+HUTCH_RECORD(MountInfo, self.type, self.name, hutch::python::decode_path(self.source),
+             self.destination, self.read_only);
 HUTCH_RECORD(NetworkEvent, self.time, self.protocol, self.host, self.port, self.allowed, self.rule,
              self.error);
+HUTCH_RECORD(PrunedVolumes, self.names, self.size);
 HUTCH_RECORD(PublishedPort, self.address, self.host, self.guest, self.udp);
 HUTCH_RECORD(RemovedImages, self.names, self.ids);
 HUTCH_RECORD(SecretInfo, self.vault, self.name, self.placeholder, self.scope.hosts,
              self.scope.location, self.scope.urls, self.scope.for_proxy);
 HUTCH_RECORD(SnapshotInfo, self.name, self.created);
+HUTCH_RECORD(VolumeInfo, self.name, self.mountpoint, self.created, self.labels, self.anonymous,
+             self.users);
 HUTCH_RECORD(WorkspaceInfo, self.session_id, self.created, std::filesystem::path(self.path));

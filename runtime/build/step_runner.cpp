@@ -59,6 +59,7 @@ sandbox::Handle start_sandbox(const BuildContext& context, const DownloadSetting
   sandbox::NewSandbox wanted{"build-" + random_hex(sandbox::short_id_length), std::move(settings),
                              context.open_images().acquire({parent.id, images::PullPolicy::never}),
                              context.image_stores};
+  wanted.with_image_volumes = false;
   return sandbox::try_run(context.store, std::move(wanted)).value().handle;
 }
 

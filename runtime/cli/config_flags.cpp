@@ -73,7 +73,11 @@ void ConfigFlags::declare_container() {
   flag("-i,--interactive", &Config::open_stdin, "Give the command our stdin");
   flag("-t,--tty", &Config::terminal, "Give the command a terminal");
   flag("--rm", &Config::auto_remove, "Delete the sandbox when its command ends");
-  option("-v,--volume", "HOST:GUEST[:ro]", &Config::mounts, "Mount a path of the host");
+  option("-v,--volume", "[HOST:|NAME:]GUEST[:ro]", &Config::mounts,
+         "Mount a path of the host, or a volume");
+  option("--mount", "KEY=VALUE,...", &Config::mount_specs, "Add a bind, a volume or a tmpfs");
+  option("--volumes-from", "ID[:ro]", &Config::volumes_from,
+         "Mount the volumes and binds of another sandbox");
   option("--tmpfs", "GUEST[:OPTIONS]", &Config::tmpfs, "Mount a filesystem in memory");
   option("--shm-size", "SIZE", &Config::shm_size, "The size of /dev/shm (default: 64m)");
   flag("--read-only", &Config::read_only, "Make the root filesystem read-only");
@@ -96,6 +100,11 @@ void ConfigFlags::declare_network() {
          "none (default), unrestricted, limited or host");
   option("-p,--publish", "[ADDR:]HOST:GUEST[/udp]", &Config::ports,
          "Publish a port, on 127.0.0.1 by default");
+  option("--expose", "PORT[-LAST][/udp]", &Config::exposed_ports,
+         "Add to the image's exposed ports");
+  flag("-P,--publish-all", &Config::publish_all, "Publish each exposed port on a free one");
+  option("--add-host", "NAME=ADDRESS", &Config::extra_hosts,
+         "Add a line to /etc/hosts; host-gateway stands for the host");
   option("--allow-host", "HOST[:PORT]", &Config::allowed_hosts,
          "Allow a name, *.name, address or range, and nothing else");
   flag("--allow-package-managers", &Config::allow_package_managers,

@@ -59,9 +59,9 @@ int reset(CommandLine& line) {
     return 0;
   }
   if (!force && ::isatty(STDIN_FILENO) == 1 &&
-      !user_agrees(fmt::format(
-          "Delete the sandboxes, images, workspaces, artifacts, memory stores and vaults in {}?",
-          quote(store.path)))) {
+      !user_agrees(fmt::format("Delete the sandboxes, images, volumes, workspaces, artifacts, "
+                               "memory stores and vaults in {}?",
+                               quote(store.path)))) {
     fail(ErrorCode::failed, "nothing was deleted");
   }
   unwrap(reset_store(line.global().root));

@@ -115,11 +115,13 @@ int update(CommandLine& line) {
 int rm(CommandLine& line) {
   bool force = false;
   line.flag("-f,--force", force, "Kill a sandbox that is running");
+  bool volumes = false;
+  line.flag("-v,--volumes", volumes, "Delete its anonymous volumes too");
   const Words ids = parse_ids(line);
   const SandboxStore store = open_sandboxes(line);
   return for_each_operand(ids, [&](const std::string& id) {
     try {
-      unwrap(unwrap(store.find(id)).remove({.force = force, .timeout = {}}));
+      unwrap(unwrap(store.find(id)).remove({.force = force, .timeout = {}, .volumes = volumes}));
       print_line(id);
     } catch (const Error& error) {
       // As in Docker, `rm -f $(ps -aq)` does not fail because a sandbox went by itself.

@@ -33,6 +33,7 @@ constexpr std::array sandbox_verbs = {
     Verb{"pause", "Freeze every process in sandboxes", pause},
     Verb{"unpause", "Let paused sandboxes go on", unpause},
     Verb{"update", "Change the limits of sandboxes", update},
+    Verb{"volume", "Manage the directories that outlive sandboxes", nullptr, volume_verbs},
     Verb{"rm", "Delete sandboxes", rm}};
 
 constexpr std::array image_verbs = {

@@ -51,5 +51,6 @@ std::span<const Verb> artifact_verbs();
 std::span<const Verb> workspace_verbs();
 std::span<const Verb> memory_store_verbs();
 std::span<const Verb> vault_verbs();
+std::span<const Verb> volume_verbs();
 
 }  // namespace hutch::cli

@@ -9,7 +9,6 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -257,14 +256,6 @@ class ConfigReader {
   std::set<std::string> seen_;
 };
 
-std::string mount_point_of_bind(const std::string& bind) {
-  return clean_path(cut(cut(bind, ':').after.value_or(""), ':').before);
-}
-
-std::string mount_point_of_tmpfs(const std::string& tmpfs) {
-  return clean_path(cut(tmpfs, ':').before);
-}
-
 }  // namespace
 
 void apply_config_text(std::string_view text, const std::string& directory, SandboxConfig& config) {
@@ -292,11 +283,7 @@ void make_paths_absolute(const std::filesystem::path& directory, SandboxConfig& 
   if (config.proxy) {
     config.proxy->ca = absolute_path(config.proxy->ca);
   }
-  for (std::string& mount : config.mounts) {
-    if (mount.starts_with('.') || mount.starts_with("~/")) {
-      mount = absolute_path(mount);
-    }
-  }
+  make_bind_sources_absolute(directory, config);
   for (std::vector<std::string>* bundles : {&config.skills, &config.plugins}) {
     for (std::string& bundle : *bundles) {
       bundle = workspace::resolve_bundle(bundle, directory);
@@ -312,12 +299,7 @@ void make_paths_absolute(const std::filesystem::path& directory, SandboxConfig& 
 }
 
 void drop_conflicts(const SandboxConfig& additions, SandboxConfig& config) {
-  const auto is_mounted = [&](const std::string& path) {
-    return std::ranges::count(additions.mounts, path, mount_point_of_bind) > 0 ||
-           std::ranges::count(additions.tmpfs, path, mount_point_of_tmpfs) > 0;
-  };
-  std::erase_if(config.mounts, [&](auto& bind) { return is_mounted(mount_point_of_bind(bind)); });
-  std::erase_if(config.tmpfs, [&](auto& tmpfs) { return is_mounted(mount_point_of_tmpfs(tmpfs)); });
+  drop_replaced_mounts(additions, config);
 
   const auto drop_same_names = [&](std::vector<std::string> SandboxConfig::*list, auto name_of) {
     std::erase_if(config.*list, [&](const std::string& entry) {

@@ -60,7 +60,7 @@ std::optional<NetworkMode> choose_network(const SandboxConfig& config) {
     if (!config.allowed_hosts.empty() || config.allow_package_managers) {
       return NetworkMode::limited;
     }
-    const bool implied = !config.network_disabled || !config.ports.empty();
+    const bool implied = !config.network_disabled || !config.ports.empty() || config.publish_all;
     return implied ? std::optional(NetworkMode::unrestricted) : std::nullopt;
   }
   const auto* found =

@@ -58,7 +58,7 @@ void add_command(const SandboxConfig& config, Settings& settings) {
 
 void add_network(const SandboxConfig& config, std::optional<int> host_port, Settings& settings) {
   settings.network = choose_network(config);
-  parse_each("port", config.ports, netns::parse_port, settings.ports);
+  add_ports_and_hosts(config, settings);
   const auto number = [](const char* field, int port, int lowest) {
     return in_context(field,
                       [&] { return netns::parse_port_number(std::to_string(port), lowest); });
@@ -67,7 +67,8 @@ void add_network(const SandboxConfig& config, std::optional<int> host_port, Sett
   if (host_port) {
     settings.host_port = {.host = number("host_port", *host_port, 0), .guest = vnc_port};
   }
-  if (settings.network == NetworkMode::host && !settings.all_ports().empty()) {
+  if (settings.network == NetworkMode::host &&
+      (settings.publish_all || !settings.all_ports().empty())) {
     fail(ErrorCode::invalid_argument,
          "on the host's network there are no ports to publish; drop them, or choose another "
          "network");
@@ -76,15 +77,8 @@ void add_network(const SandboxConfig& config, std::optional<int> host_port, Sett
 }
 
 void add_mounts(const SandboxConfig& config, Settings& settings) {
-  parse_each("mount", config.mounts, parse_bind, settings.mounts);
-  parse_each("tmpfs", config.tmpfs, parse_tmpfs, settings.mounts);
+  settings.mounts = parse_mounts(config);
   parse_each("device", config.devices, parse_device, settings.devices);
-  // A directory sorts before all that is below it.
-  std::ranges::sort(settings.mounts, {}, &spec::Mount::destination);
-  const auto twice = std::ranges::adjacent_find(settings.mounts, {}, &spec::Mount::destination);
-  if (twice != settings.mounts.end()) {
-    fail(ErrorCode::invalid_argument, "two mounts are on {}", quote(twice->destination));
-  }
   if (config.shm_size) {
     settings.shm_size = in_context("shm_size", [&] { return parse_size(*config.shm_size); });
     if (settings.shm_size == 0) {

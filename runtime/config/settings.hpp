@@ -15,6 +15,7 @@
 #include "runtime/config/isolation.hpp"
 #include "runtime/config/limits.hpp"
 #include "runtime/config/mounts.hpp"
+#include "runtime/config/ports.hpp"
 #include "runtime/config/session.hpp"
 #include "runtime/spec/spec.hpp"
 
@@ -53,6 +54,8 @@ struct Settings {
   std::optional<NetworkMode> network;
   std::vector<netns::Port> ports;
   std::optional<netns::Port> host_port;
+  bool publish_all = false;
+  std::vector<ExtraHost> extra_hosts;
   EgressSettings egress;
 
   SessionSettings session;

@@ -76,9 +76,9 @@ OrderedJson describe_network(const Record& record, const State& state) {
           {"vaults", policy.vaults}};
 }
 
-OrderedJson describe_mounts(const Settings& settings) {
+OrderedJson describe_mounts(const Record& record) {
   OrderedJson mounts = OrderedJson::array();
-  for (const spec::Mount& mount : settings.mounts) {
+  for (const spec::Mount& mount : record.mounts()) {
     mounts.push_back({{"type", mount.type},
                       {"source", mount.source},
                       {"destination", mount.destination},
@@ -148,7 +148,7 @@ OrderedJson describe(const Observation& sandbox) {
           {"session", describe_session(record)},
           {"cgroups", list_cgroups(sandbox)},
           {"network", describe_network(record, sandbox.state)},
-          {"mounts", describe_mounts(settings)},
+          {"mounts", describe_mounts(record)},
           {"shm_size", shm_size_of(record)},
           {"vnc_password", text_or_null(record.vnc_password)},
           {"read_only", settings.read_only},

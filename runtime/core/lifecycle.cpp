@@ -156,7 +156,11 @@ Result<void> Sandbox::set_idle_timeout(std::optional<std::chrono::milliseconds> 
 }
 
 Result<void> Sandbox::remove(const RemoveOptions& options) const {
-  return guarded([&] { impl_->handle.remove(options.force, checked_timeout(options.timeout)); });
+  return guarded([&] {
+    impl_->handle.remove(
+        options.force, checked_timeout(options.timeout),
+        options.volumes ? sandbox::AnonymousVolumes::remove : sandbox::AnonymousVolumes::keep);
+  });
 }
 
 }  // namespace hutch

@@ -5,6 +5,7 @@
 #include "runtime/core/reuse.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 
 namespace hutch {
 namespace {
@@ -66,20 +67,23 @@ Result<SandboxInfo> Sandbox::info() const {
   return guarded([&] {
     const auto [record, state] = impl_->handle.observe();
     spec::Process process = sandbox::main_process(record);
-    return SandboxInfo{.status = public_status(state.status),
-                       .starting = state.status == sandbox::Status::starting,
-                       .damaged = record.damaged,
-                       .image = record.settings.image,
-                       .command = std::move(process.args),
-                       .working_dir = std::move(process.cwd),
-                       .terminal = record.settings.terminal,
-                       .network = std::string(name_of(record.settings.network_mode())),
-                       .created = to_time(record.created),
-                       .started = to_time(state.started_at),
-                       .finished = to_time(state.finished_at),
-                       .exit = state.exit,
-                       .oom_kills = state.oom_kills,
-                       .ports = published_ports(state)};
+    return SandboxInfo{
+        .status = public_status(state.status),
+        .starting = state.status == sandbox::Status::starting,
+        .damaged = record.damaged,
+        .image = record.settings.image,
+        .command = std::move(process.args),
+        .working_dir = std::move(process.cwd),
+        .terminal = record.settings.terminal,
+        .network = std::string(name_of(record.settings.network_mode())),
+        .created = to_time(record.created),
+        .started = to_time(state.started_at),
+        .finished = to_time(state.finished_at),
+        .exit = state.exit,
+        .oom_kills = state.oom_kills,
+        .ports = published_ports(state),
+        .exposed_ports = sandbox::list_exposed_ports(record.settings, record.image_config),
+        .mounts = sandbox::list_mounts(impl_->handle.store(), record)};
   });
 }
 

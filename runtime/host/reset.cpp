@@ -7,6 +7,7 @@
 #include "images/catalog.hpp"
 #include "runtime/host/host.hpp"
 #include "runtime/sandbox/client/handle.hpp"
+#include "runtime/workspace/volume.hpp"
 
 namespace hutch::host {
 namespace {
@@ -28,6 +29,11 @@ void remove_entries(BorrowedFd top) {
   // The images are renamed first, so that a half-deleted one is never found.
   check(::renameat(top.get(), "images", top.get(), ("deleted-" + random_hex(16)).c_str()),
         "move the images aside");
+  if (try_status_of(top, workspace::Volume::area)) {
+    check(::renameat(top.get(), workspace::Volume::area, top.get(),
+                     ("deleted-" + random_hex(16)).c_str()),
+          "move the volumes aside");
+  }
   for (const std::string& name : list_directory(top)) {
     if (name != StoreDirectory::format_file && name != StoreDirectory::lost_and_found) {
       remove_tree(top, name);

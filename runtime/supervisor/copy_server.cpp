@@ -28,7 +28,7 @@ class CopyServer {
         listener_(directory_.listen(Directory::Server::copies)),
         record_(directory_.read_record()),
         copiers_(reaper_, user_of(record_)) {
-    prepare_files(directory_, record_, location);
+    prepare_files(directory_, record_);
     spec::Spec spec = plan_stored_files(record_, directory_.path(), location);
     // Files can still be copied out of a sandbox that cannot start because a bind's source is gone.
     std::erase_if(spec.mounts, [&](const spec::Mount& mount) {

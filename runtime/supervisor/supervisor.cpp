@@ -44,8 +44,8 @@ Supervisor::Supervisor(const protocol::Location& location, Channel starter, Fd d
 void Supervisor::start(const protocol::Start& request, Message& programs) {
   const Fd init_program = programs.take_fd();
   const Settings& settings = record_.settings;
-  forwarder_.emplace(loop_, settings.all_ports());
-  prepare_files(directory_, record_, request.location);
+  forwarder_.emplace(loop_, ports_to_publish(settings, record_.image_config));
+  prepare_files(directory_, record_);
   HUTCH_DEBUG("took {} ports, and prepared the sandbox's files", forwarder_->ports().size());
   if (has_uplink(settings)) {
     egress_.emplace(loop_, reaper_, store_, directory_, record_, request, programs.take_fd());

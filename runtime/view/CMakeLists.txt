@@ -2,5 +2,5 @@
 hutch_module(view
   SOURCES
     filters.cpp summary_text.cpp template.cpp template_functions.cpp template_parser.cpp
-    template_printf.cpp template_value.cpp
+    template_printf.cpp template_value.cpp volume.cpp
   USES hutch_front_end)

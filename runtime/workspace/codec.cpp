@@ -3,6 +3,8 @@
 #include "runtime/workspace/memory_history.hpp"
 #include "runtime/workspace/memory_store.hpp"
 #include "runtime/workspace/request_json.hpp"
+#include "runtime/workspace/volume.hpp"
+#include "runtime/workspace/volume_jobs.hpp"
 #include "runtime/workspace/workspace.hpp"
 
 // The names here are the format of the store. A memory store's files are CBOR, as messages are,
@@ -42,6 +44,22 @@ HUTCH_JSON_OBJECT(Revise, key("directory", self.directory), key("writers", self.
                   key("may_wait", self.may_wait))
 HUTCH_JSON_OBJECT(Revised, key("is_current", self.is_current))
 HUTCH_JSON_OBJECT(Send, key("root", self.root), key("path", self.path))
+HUTCH_JSON_OBJECT(Fill, key("volume", self.volume), key("layers", self.layers),
+                  key("user_attributes", self.user_attributes), key("path", self.path),
+                  key("draft", self.draft), key("syncs", self.syncs))
+HUTCH_JSON_OBJECT(FinishFill, key("volume", self.volume))
+HUTCH_JSON_OBJECT(Measure, key("directory", self.directory))
+HUTCH_JSON_OBJECT(Measured, key("bytes", self.bytes))
+HUTCH_JSON_OBJECT(VolumeRecord, key("created", self.created), key("labels", self.labels),
+                  key("anonymous", self.anonymous), key("project", self.project))
+
+std::string encode(const VolumeRecord& record) {
+  return Json(record).dump();
+}
+
+VolumeRecord decode_volume(std::string_view json) {
+  return parse_json(json);
+}
 
 std::string encode(const SessionRecord& record) {
   return Json(record).dump();
@@ -63,3 +81,7 @@ HUTCH_MESSAGE(hutch::workspace::Differences);
 HUTCH_MESSAGE(hutch::workspace::Revise);
 HUTCH_MESSAGE(hutch::workspace::Revised);
 HUTCH_MESSAGE(hutch::workspace::Send);
+HUTCH_MESSAGE(hutch::workspace::Fill);
+HUTCH_MESSAGE(hutch::workspace::FinishFill);
+HUTCH_MESSAGE(hutch::workspace::Measure);
+HUTCH_MESSAGE(hutch::workspace::Measured);

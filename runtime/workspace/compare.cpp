@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "images/layer/whiteout.hpp"
+#include "images/layer/merged.hpp"
 #include "images/trust_bundles.hpp"
 #include "runtime/copy/file_data.hpp"
 #include "runtime/copy/tree.hpp"
@@ -22,23 +22,15 @@ bool same_inode(const struct stat& one, const struct stat& other) {
   return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
-/// The directories that overlayfs would merge into one, highest first.
-using Merged = std::vector<Fd>;
-
-/// What a name in a merged directory stands for.
-struct Node {
-  struct stat status {};
-  BorrowedFd parent;
-  /// This is empty unless it is a directory.
-  Merged merged;
-};
+using Merged = images::MergedDirectory;
+using Node = images::MergedEntry;
 
 /// Adds the names in those directories of `ours` that `theirs` lacks. No other name can differ.
 void collect_names(const Merged& ours, const Merged& theirs, std::set<std::string>& names) {
-  for (const Fd& directory : ours) {
+  for (const Fd& directory : ours.parts()) {
     const struct stat status = status_of(directory);
     const auto is_same = [&](const Fd& other) { return same_inode(status, status_of(other)); };
-    if (std::ranges::none_of(theirs, is_same)) {
+    if (std::ranges::none_of(theirs.parts(), is_same)) {
       std::ranges::move(list_directory(directory), std::inserter(names, names.end()));
     }
   }
@@ -95,8 +87,8 @@ class Comparison {
     collect_names(after, before, names);
     for (const std::string& name : names) {
       const std::string child = fmt::format("{}/{}", path, name);
-      const std::optional<Node> was = find(before, name);
-      if (const std::optional<Node> is = find(after, name)) {
+      const std::optional<Node> was = before.find(name);
+      if (const std::optional<Node> is = after.find(name)) {
         compare_node(was, *is, name, child, level);
       } else if (was) {
         changes.push_back({Kind::deleted, child});
@@ -112,8 +104,8 @@ class Comparison {
     static const Merged nothing;
     changes.push_back({was ? Kind::changed : Kind::added, path});
     const std::size_t count = changes.size();
-    if (!is.merged.empty()) {
-      compare(was ? was->merged : nothing, is.merged, path, level + 1);
+    if (S_ISDIR(is.status.st_mode)) {
+      compare(was ? was->contents : nothing, is.contents, path, level + 1);
     }
     if (changes.size() == count &&
         (was ? is_unchanged(*was, is, name) : is_only_a_mount_point(is, path))) {
@@ -125,48 +117,21 @@ class Comparison {
     const auto leads_there = [&](const std::string& mount_point) {
       return (mount_point + "/").starts_with(path + "/");
     };
-    return (!node.merged.empty() || node.status.st_size == 0) &&
+    return (S_ISDIR(node.status.st_mode) || node.status.st_size == 0) &&
            std::ranges::any_of(job_.mount_points, leads_there);
-  }
-
-  [[nodiscard]] std::optional<Node> find(const Merged& parents, const std::string& name) const {
-    using images::OverlayAttributes;
-    std::optional<Node> node;
-    for (const Fd& parent : parents) {
-      const auto status = try_status_of(parent, name);
-      if (!status) {
-        continue;
-      }
-      if (!node && !images::is_whiteout(*status)) {
-        node = {*status, parent};
-      }
-      if (!S_ISDIR(status->st_mode)) {
-        break;
-      }
-      node->merged.push_back(open_file(parent, name, read_flags | O_DIRECTORY));
-      if (is_opaque(node->merged.back(),
-                    job_.user_attributes ? OverlayAttributes::user : OverlayAttributes::trusted)) {
-        break;
-      }
-    }
-    return node;
   }
 
   const Compare& job_;
 };
 
-Merged open_stack(const std::vector<std::string>& layers) {
-  Merged merged;
-  std::transform(layers.rbegin(), layers.rend(), std::back_inserter(merged),
-                 [](const std::string& layer) { return open_directory(current_directory, layer); });
-  return merged;
-}
-
 }  // namespace
 
 Differences perform(const Compare& job) {
   Comparison comparison(job);
-  comparison.compare(open_stack(job.before), open_stack(job.after), job.prefix, 0);
+  const auto attributes =
+      job.user_attributes ? images::OverlayAttributes::user : images::OverlayAttributes::trusted;
+  comparison.compare(Merged::open(job.before, attributes), Merged::open(job.after, attributes),
+                     job.prefix, 0);
   HUTCH_DEBUG("compared two trees, and found {} changes", comparison.changes.size());
   return {std::move(comparison.changes)};
 }

@@ -7,6 +7,7 @@
 #include "base/io.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/workspace/jobs.hpp"
+#include "runtime/workspace/volume_jobs.hpp"
 
 namespace hutch::workspace {
 namespace {
@@ -20,6 +21,12 @@ void serve(Message job, const Channel& caller) {
     caller.send(perform(job.as<Compare>()));
   } else if (job.is<Revise>()) {
     caller.send(perform(job.as<Revise>()));
+  } else if (job.is<Fill>()) {
+    caller.send(perform(job.as<Fill>()));
+  } else if (job.is<FinishFill>()) {
+    caller.send(perform(job.as<FinishFill>()));
+  } else if (job.is<Measure>()) {
+    caller.send(perform(job.as<Measure>()));
   } else {
     const Send send = job.as<Send>();
     const Fd stream = job.take_fd();

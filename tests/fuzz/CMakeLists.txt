@@ -15,6 +15,7 @@ endfunction()
 hutch_fuzzers(hutch_fuzz_support archive entries layer manifest reference)
 hutch_fuzzers(hutch_gateway dns http policy protocol syn)
 hutch_fuzzers(hutch_oci_config config)
+hutch_fuzzers(hutch_config mount)
 # This parser needs nothing else of its module, which is slow to build.
 hutch_fuzzers(hutch_base instruction)
 target_sources(instruction_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/runtime/build/instructions.cpp)

@@ -176,12 +176,12 @@ TEST(ShellWords, QuotesAndBackslashesGroupAndNothingExpands) {
 }
 
 TEST(Ports, BindLoopbackUnlessToldOtherwise) {
-  EXPECT_EQ(netns::parse_port("8080:80"), (netns::Port{"127.0.0.1", 8080, 80}));
-  EXPECT_EQ(netns::parse_port("80/tcp"), (netns::Port{"127.0.0.1", 0, 80}));
-  EXPECT_EQ(netns::parse_port("0.0.0.0::80"), (netns::Port{"0.0.0.0", 0, 80}));
-  EXPECT_EQ(netns::parse_port("[::1]:1:2").endpoint(), "[::1]:1");
-  for (const char* bad : {"", "1:0", "65536:1", "-1:1", "host:1:2", "1:2/sctp", "1-2:3-4"}) {
-    EXPECT_THROW(netns::parse_port(bad), Error) << bad;
+  EXPECT_EQ(netns::parse_ports("8080:80").at(0), (netns::Port{"127.0.0.1", 8080, 80}));
+  EXPECT_EQ(netns::parse_ports("80/tcp").at(0), (netns::Port{"127.0.0.1", 0, 80}));
+  EXPECT_EQ(netns::parse_ports("0.0.0.0::80").at(0), (netns::Port{"0.0.0.0", 0, 80}));
+  EXPECT_EQ(netns::parse_ports("[::1]:1:2").at(0).endpoint(), "[::1]:1");
+  for (const char* bad : {"", "1:0", "65536:1", "-1:1", "host:1:2", "1:2/sctp", "1-2:3-5"}) {
+    EXPECT_THROW(netns::parse_ports(bad), Error) << bad;
   }
 }
 

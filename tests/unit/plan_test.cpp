@@ -92,9 +92,9 @@ TEST_F(Plan, DefaultMounts) {
                           "/dev/pts devpts: nosuid,noexec,ptmxmode=0666,mode=0620,gid=5,max=256",
                           "/dev/shm tmpfs: mode=1777,size=67108864,nosuid,nodev,noexec",
                           "/dev/mqueue mqueue: nosuid,nodev,noexec",
-                          "/etc/hostname bind:/box/hostname nosuid,nodev,rw",
-                          "/etc/hosts bind:/box/hosts nosuid,nodev,rw",
-                          "/etc/resolv.conf bind:/box/resolv.conf nosuid,nodev,rw",
+                          "/etc/hostname bind:/box/hostname nosuid,nodev,rw,dest-nofollow",
+                          "/etc/hosts bind:/box/hosts nosuid,nodev,rw,dest-nofollow",
+                          "/etc/resolv.conf bind:/box/resolv.conf nosuid,nodev,rw,dest-nofollow",
                           "/sys sysfs: ro,nosuid,nodev,noexec",
                           "/sys/fs/cgroup cgroup: ro,nosuid,nodev,noexec"));
 }
@@ -265,7 +265,8 @@ TEST_F(Plan, ReadOnlyCoversTheRootAndTheFilesInEtc) {
   config.read_only = true;
   EXPECT_TRUE(plan().root.read_only);
   EXPECT_THAT(mounts_of(plan(), "/etc"),
-              ElementsAre(EndsWith(",ro"), EndsWith(",ro"), EndsWith(",ro")));
+              ElementsAre(EndsWith(",ro,dest-nofollow"), EndsWith(",ro,dest-nofollow"),
+                          EndsWith(",ro,dest-nofollow")));
 }
 
 TEST_F(Plan, OnlyTheHostsNetworkIsShared) {
@@ -336,8 +337,9 @@ TEST_F(Plan, AStoppedSandboxCanBeWrittenOnlyWhereFilesPersist) {
   record.settings = make_settings(config);
   EXPECT_THAT(mounts_of(plan_stored_files(record, "/box", location)),
               ElementsAre("/data bind:/var rbind", "/run tmpfs: mode=1777,nosuid,nodev,noexec,ro",
-                          "/etc/hostname bind:/box/hostname ro", "/etc/hosts bind:/box/hosts ro",
-                          "/etc/resolv.conf bind:/box/resolv.conf ro"));
+                          "/etc/hostname bind:/box/hostname ro,dest-nofollow",
+                          "/etc/hosts bind:/box/hosts ro,dest-nofollow",
+                          "/etc/resolv.conf bind:/box/resolv.conf ro,dest-nofollow"));
 }
 
 }  // namespace

@@ -110,7 +110,7 @@ TEST(Declarations, ADifferenceNamesTheSettingsThatCanCauseIt) {
   EXPECT_EQ(cause({.network_disabled = false}), "network_disabled or network");
   EXPECT_EQ(cause({.ports = {"80"}}), "ports");
   EXPECT_EQ(cause({.privileged = true}), "privileged");
-  EXPECT_EQ(cause({.tmpfs = {"/tmp"}}), "mounts or tmpfs");
+  EXPECT_EQ(cause({.tmpfs = {"/tmp"}}), "mounts or tmpfs or mount_specs");
   EXPECT_EQ(cause({.security_opt = {"no-new-privileges=false"}}), "security_opt");
   EXPECT_EQ(cause({.setup_script = "true"}), "packages or setup_script");
   EXPECT_EQ(cause({.ttl = "1h"}), "ttl");

@@ -167,6 +167,12 @@ std::vector<spec::Mount> protect_setuid_files(const spec::Spec& spec) {
     }
     for (const std::string& path :
          in_context(describe(mount), [&] { return find_setuid_files(mount.source); })) {
+      // A bind that is not recursive does not show the files of the mounts below its source.
+      if (parse_mount_options(mount).bound == MountScope::top &&
+          mount_id_of(open_recorded_path(mount.source + path)) !=
+              mount_id_of(open_recorded_path(mount.source))) {
+        continue;
+      }
       mounts.push_back({mount.destination + path, "bind", mount.source + path, mount.options});
       mounts.back().options.emplace_back("rro");
     }

@@ -14,7 +14,7 @@ std::vector<std::string> mount_points_of(const Record& record) {
                                     "/etc/hosts",
                                     "/etc/resolv.conf",
                                     single_id_apt_config};
-  for (const spec::Mount& mount : record.settings.mounts) {
+  for (const spec::Mount& mount : record.mounts()) {
     paths.push_back(mount.destination);
   }
   for (const spec::Mount& mount : session_mounts("", record)) {

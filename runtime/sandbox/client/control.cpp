@@ -171,7 +171,7 @@ void Handle::update(const Change& change) const {
   }
 }
 
-void Handle::remove(bool force, std::chrono::milliseconds timeout) const {
+void Handle::remove(bool force, std::chrono::milliseconds timeout, AnonymousVolumes volumes) const {
   const Directory existing = directory();
   while (true) {
     if (force) {
@@ -181,10 +181,10 @@ void Handle::remove(bool force, std::chrono::milliseconds timeout) const {
       const auto locked =
           try_lock(FileLock::Mode::exclusive, force ? Timeout(short_lock_timeout) : Timeout());
       if (!locked) {
-        return remove_without_lock();
+        return remove_without_lock(volumes);
       }
       if (!locked->running) {
-        return store_.erase(locked->directory, locked->record).delete_files();
+        return store_.erase(locked->directory, locked->record, volumes).delete_files();
       }
     }
     // A sandbox whose supervisor is exiting already counts as stopped.
@@ -195,13 +195,13 @@ void Handle::remove(bool force, std::chrono::milliseconds timeout) const {
   }
 }
 
-void Handle::remove_without_lock() const {
+void Handle::remove_without_lock(AnonymousVolumes volumes) const {
   const auto directory = store_.try_open(record_.id);
   const auto record = directory ? directory->try_read_record() : std::nullopt;
   if (!record) {
     return;
   }
-  const RemovedFiles remains = store_.erase(*directory, *record);
+  const RemovedFiles remains = store_.erase(*directory, *record, volumes);
   // A server checks that the sandbox exists after it listens, so it either exits or is found here.
   end_server(*directory, Directory::Server::supervisor);
   end_server(*directory, Directory::Server::copies);

@@ -109,7 +109,8 @@ class Handle {
   void update(const Change& change) const;
   /// Without `force`, refuses a sandbox that is running. With it, stops that first, and makes any
   /// other command that is using the sandbox fail.
-  void remove(bool force, std::chrono::milliseconds timeout = {}) const;
+  void remove(bool force, std::chrono::milliseconds timeout = {},
+              AnonymousVolumes volumes = AnonymousVolumes::remove) const;
 
   [[noreturn]] void fail_gone() const;
   [[noreturn]] void fail_not_running() const;
@@ -122,7 +123,7 @@ class Handle {
     }
     return std::move(*found);
   }
-  void remove_without_lock() const;
+  void remove_without_lock(AnonymousVolumes volumes) const;
 
   Store store_;
   Record record_;

@@ -22,6 +22,7 @@
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/workspace/workspace.hpp"
 
 namespace hutch::sandbox {
@@ -130,6 +131,7 @@ void assign_unique_fields(const Store& store, const std::string& name, Record& r
   record.vnc_password = choose_vnc_password(record.settings, record.image_config);
   record.disk_project = choose_disk_project(store, record.name, record.settings);
   record.set_ttl(record.settings.session.ttl);
+  name_own_volumes(record);
 }
 
 Record make_record(const Store& store, const NewSandbox& wanted) {
@@ -144,6 +146,7 @@ Record make_record(const Store& store, const NewSandbox& wanted) {
   if (record.settings.remove_on_exit) {
     record.owner = ProcessIdentity::current();
   }
+  record.resolved_mounts = resolve_mounts(store, record, wanted.with_image_volumes);
   assign_unique_fields(store, wanted.name, record);
   if (main_process(record).args.empty()) {
     fail(ErrorCode::invalid_argument, "there is no command to run: the image {} names none",
@@ -167,11 +170,17 @@ bool try_add(const Store& store, Record& record, std::optional<images::PinnedIma
   HUTCH_DEBUG("recorded the sandbox {}", record.id);
   std::optional<workspace::Undo> undo;
   try {
+    attach_volumes(store, record);
     if (populate) {
       populate(created->directory, record);
-    } else if (record.settings.session.agent) {
-      undo.emplace(store.directory(), record.name, record.settings.session.resources);
+    } else {
+      create_bind_sources(record.settings.mounts);
+      fill_volumes(store, record, location);
+      if (record.settings.session.agent) {
+        undo.emplace(store.directory(), record.name, record.settings.session.resources);
+      }
     }
+    finish_volume_fills(store, record);
     prepare_session(store, record, !populate);
     finish(*created, std::move(location));
     return true;
@@ -198,7 +207,7 @@ std::optional<Started> try_add_and_launch(const Store& store, Record record,
                                           const AttachOptions& attach,
                                           const PopulateFiles& populate) {
   record.cgroups = choose_cgroups(record, supervisor);
-  record.unfinished = static_cast<bool>(populate);
+  record.unfinished = populate || has_volumes(record);
   std::optional<Started> started;
   try_add(store, record, std::move(image), populate,
           [&](const Store::Created& created, protocol::Location location) {
@@ -233,6 +242,7 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   const auto durability = last.status == Status::created ? Durability::synced : Durability::cached;
   locked.directory.write_state({.status = Status::starting}, durability);
   try {
+    finish_volume_fills(sandbox.store(), record);
     prepare_session(sandbox.store(), record, false);
     return launch(std::move(supervisor), record.settings, std::move(location), locked.lock, attach);
   } catch (const std::exception&) {

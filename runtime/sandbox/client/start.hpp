@@ -30,6 +30,8 @@ struct NewSandbox {
   std::vector<std::string> image_stores;
   /// See `Record`.
   std::optional<Settings> factory_settings;
+  /// A build's step writes to its layer even where the image asks for a volume.
+  bool with_image_volumes = true;
 };
 
 struct Started {

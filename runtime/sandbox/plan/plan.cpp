@@ -20,6 +20,7 @@
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/plan/trust_bundle.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/workspace/workspace.hpp"
 
 namespace hutch::sandbox {
@@ -32,7 +33,9 @@ using Words = std::vector<std::string>;
 Words bind_options(const Words& recorded) {
   Words options = {"rbind"};
   for (const std::string& option : recorded) {
-    if (option != "rw" && option != "idmap") {
+    if (option == mount_option::nonrecursive) {
+      options.front() = "bind";
+    } else if (option != "rw" && option != "idmap") {
       options.push_back("r" + option);
     }
   }
@@ -91,7 +94,11 @@ std::vector<spec::Mount> standard_mounts(const Record& record, const std::string
 std::vector<spec::Mount> visible_standard_mounts(const Record& record,
                                                  const std::string& directory) {
   std::vector<spec::Mount> mounts = standard_mounts(record, directory);
-  for (const spec::Mount& own : record.settings.mounts) {
+  for (const spec::Mount& own : record.mounts()) {
+    // A volume is filled from the image, which lacks the sandbox's own files in /etc.
+    if (own.type == "volume" && own.destination == "/etc") {
+      continue;
+    }
     std::erase_if(mounts, [&](const spec::Mount& standard) {
       return (standard.destination + "/").starts_with(own.destination + "/");
     });
@@ -119,7 +126,7 @@ spec::Spec plan_files(const Record& record, const std::string& directory,
   const auto end = std::back_inserter(spec.mounts);
   std::ranges::transform(session_mounts(location.store, record), end, to_oci_mount);
   std::ranges::copy(standard, end);
-  std::ranges::transform(record.settings.mounts, end, to_oci_mount);
+  std::ranges::transform(with_volumes_as_binds(location.store, record), end, to_oci_mount);
   return spec;
 }
 
@@ -196,6 +203,7 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
   const Settings& settings = record.settings;
   spec::Spec spec =
       plan_files(record, directory, location, visible_standard_mounts(record, directory));
+  keep_name_files_visible(spec.mounts);
   spec.root.overlay->is_volatile = settings.auto_remove;
   spec.process = with_defaults(main_process(record), container::OomRank::command);
   spec.security = plan_security(record);
@@ -249,6 +257,7 @@ spec::Spec plan_stored_files(const Record& record, const std::string& directory,
       spec.mounts.push_back({mount.destination, "bind", mount.source, {"ro"}});
     }
   }
+  keep_name_files_visible(spec.mounts);
   return spec;
 }
 

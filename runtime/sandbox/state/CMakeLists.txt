@@ -1,4 +1,6 @@
 hutch_module(state
-  SOURCES agent_session.cpp directory.cpp disk_limit.cpp journal.cpp log.cpp record.cpp store.cpp
+  SOURCES
+    agent_session.cpp directory.cpp disk_limit.cpp journal.cpp log.cpp record.cpp store.cpp
+    volumes.cpp
   APART codec.cpp
   USES hutch_cgroup hutch_config hutch_copy)

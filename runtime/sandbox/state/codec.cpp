@@ -31,7 +31,7 @@ HUTCH_JSON_OBJECT(Destination, key("path", self.path), key("source_name", self.s
 
 namespace hutch::netns {
 HUTCH_JSON_OBJECT(Port, key("address", self.address), key("host", self.host),
-                  key("guest", self.guest), key("udp", self.udp))
+                  key("guest", self.guest), key("udp", self.udp), key("last_host", self.last_host))
 HUTCH_JSON_OBJECT(Link, key("interface", self.interface), key("index", self.index),
                   key("address", self.address))
 }  // namespace hutch::netns
@@ -59,6 +59,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::starting, "starting"},
                                       {Status::exited, "exited"}})
 HUTCH_JSON_OBJECT(DeviceGrant, key("host_path", self.host_path), key("guest_path", self.guest_path),
                   key("access", self.access))
+HUTCH_JSON_OBJECT(ExtraHost, key("name", self.name), key("address", self.address))
 HUTCH_JSON_OBJECT(EgressSettings, key("policy", self.policy),
                   key("allow_package_managers", self.allow_package_managers),
                   key("gateway_only", self.gateway_only))
@@ -97,6 +98,7 @@ HUTCH_JSON_OBJECT(Settings, map_stored_settings(key, self), key("image", self.im
                   key("has_default_command", self.has_default_command),
                   key("working_dir", self.working_dir), key("limits", self.limits),
                   key("isolation", self.isolation), key("mounts", self.mounts),
+                  key("publish_all", self.publish_all), key("extra_hosts", self.extra_hosts),
                   key("devices", self.devices), key("shm_size", self.shm_size),
                   key("network", self.network), key("ports", self.ports),
                   key("host_port", self.host_port), key("egress", self.egress),
@@ -104,6 +106,7 @@ HUTCH_JSON_OBJECT(Settings, map_stored_settings(key, self), key("image", self.im
 HUTCH_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
                   key("settings", self.settings), key("first_settings", self.first_settings),
                   key("factory_settings", self.factory_settings), key("image_id", self.image_id),
+                  key("resolved_mounts", self.resolved_mounts),
                   key("image_config", self.image_config), key("image_trusted", self.image_trusted),
                   key("vnc_password", self.vnc_password), key("image_stores", self.image_stores),
                   key("cgroups", self.cgroups), key("owner", self.owner),

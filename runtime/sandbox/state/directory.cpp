@@ -142,7 +142,7 @@ void Directory::ensure_empty_file(const std::string& name) const {
   }
 }
 
-void Directory::ensure_writable_layer(const std::string& top_layer) const {
+void Directory::ensure_writable_layer() const {
   if (has_writable_layer()) {
     // overlayfs refuses a layer that was mounted as volatile, in case the host went down since.
     // Such a sandbox is deleted after a crash, so this one is only being restarted.
@@ -159,10 +159,9 @@ void Directory::ensure_writable_layer(const std::string& top_layer) const {
         "the store is on overlayfs or NFS, which cannot hold a sandbox's files; choose a --root on "
         "a volume or a tmpfs. 'hutch doctor' names some");
   }
-  const struct stat root = status_of(open_file(current_directory, top_layer, O_PATH));
   const Fd upper = ensure_directory(fd_, "upper", 0700);
-  check(::fchown(upper.get(), root.st_uid, root.st_gid), "set the owner of the sandbox's /");
-  check(::fchmod(upper.get(), root.st_mode & ALLPERMS), "set the mode of the sandbox's /");
+  check(::fchown(upper.get(), 0, 0), "set the owner of the sandbox's /");
+  check(::fchmod(upper.get(), 0755), "set the mode of the sandbox's /");
   ensure_directory(fd_, "work", 0700);
 }
 

@@ -54,8 +54,9 @@ class Directory {
 
   [[nodiscard]] bool is_rolling_back() const { return has(rollback_directory); }
   [[nodiscard]] bool has_writable_layer() const { return has("work"); }
-  /// Creates the layer unless it exists. Its root gets the owner and mode of the image's root.
-  void ensure_writable_layer(const std::string& top_layer) const;
+  /// Creates the layer unless it exists. As in Docker, its root is root's and open to all, whatever
+  /// the image's "./" says.
+  void ensure_writable_layer() const;
 
   /// A running sandbox has a supervisor. A stopped one has a copy server while files are copied.
   enum class Server { supervisor, copies };

@@ -45,6 +45,12 @@ struct Record {
   /// The factory's settings without the overrides, if it was made with any.
   std::optional<Settings> factory_settings;
 
+  /// The mounts of `settings`, with its volumes named, and those of the image and `volumes_from`.
+  std::vector<spec::Mount> resolved_mounts;
+  [[nodiscard]] const std::vector<spec::Mount>& mounts() const {
+    return resolved_mounts.empty() ? settings.mounts : resolved_mounts;
+  }
+
   std::string image_id;
   images::RunConfig image_config;
   bool image_trusted = false;

@@ -15,6 +15,7 @@
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/workspace/jobs.hpp"
 
 // To create a sandbox, a process locks its directory, takes the name and writes the record. To
@@ -209,12 +210,14 @@ std::optional<Store::Created> Store::try_create(const Record& record) const {
   return Created{std::move(directory), std::move(lock)};
 }
 
-RemovedFiles Store::erase(const Directory& directory, const Record& record) const {
+RemovedFiles Store::erase(const Directory& directory, const Record& record,
+                          AnonymousVolumes volumes) const {
   cgroup::destroy(record.cgroups);
   disable_disk_limit(directory, record);
   if (record.unfinished || record.settings.session.ephemeral) {
     discard_own_workspace(*this, record);
   }
+  auto release_volumes = plan_volume_release(*this, directory.fd(), record, volumes);
   Fd mark = mark_as_being_deleted(directory.fd());
   const BorrowedFd parent = open_->sandboxes;
   std::string name = removed_name(record.id);
@@ -234,7 +237,7 @@ RemovedFiles Store::erase(const Directory& directory, const Record& record) cons
     remove_link(open_->sessions, link_of(record.name), record.id,
                 renamed ? FileLock::Mode::shared : FileLock::Mode::exclusive);
   }
-  return {parent, std::move(name), std::move(mark)};
+  return {parent, std::move(name), std::move(mark), std::move(release_volumes)};
 }
 
 void Store::finish_rollback(const Directory& directory, const Record& record) const {
@@ -245,6 +248,11 @@ void Store::finish_rollback(const Directory& directory, const Record& record) co
   perform_as_root(workspace::Replace{staged + "/upper", directory.path() + "/upper"});
   if (record.settings.session.agent) {
     perform_as_root(workspace::Replace{staged + "/files", workspace_files(*this, record)});
+  }
+  const std::vector<std::string> volumes = own_volume_paths(*this, record);
+  for (std::size_t position = 0; position < volumes.size(); ++position) {
+    perform_as_root(
+        workspace::Replace{staged + "/" + kept_volume_name(position), volumes[position]});
   }
   remove_tree(directory.fd(), rollback_directory);
 }
@@ -275,6 +283,7 @@ void Store::finish_removal(const std::string& name) const {
   try {
     const RemovedFiles remains(open_->sandboxes, name, mark_as_being_deleted(directory));
     release_names_of(name.substr(0, id_length));
+    finish_volume_release(*this, directory, name.substr(0, id_length));
     remains.delete_files();
   } catch (const Error&) {
     // The process that removed it got this error. It must not break every later listing.

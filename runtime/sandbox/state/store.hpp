@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,19 +14,32 @@
 
 namespace hutch::sandbox {
 
+/// What becomes of a sandbox's anonymous volumes when it is removed.
+enum class AnonymousVolumes { remove, keep };
+
 /// The files of a removed sandbox. While this object exists, no other process deletes them.
 class RemovedFiles {
  public:
-  RemovedFiles(BorrowedFd parent, std::string name, Fd mark)
-      : parent_(parent), name_(std::move(name)), mark_(std::move(mark)) {}
+  RemovedFiles(BorrowedFd parent, std::string name, Fd mark,
+               std::function<void()> release_volumes = {})
+      : parent_(parent),
+        name_(std::move(name)),
+        mark_(std::move(mark)),
+        release_volumes_(std::move(release_volumes)) {}
 
   /// This is the slow part of a removal, and no other process waits for it.
-  void delete_files() const { remove_tree(parent_, name_); }
+  void delete_files() const {
+    if (release_volumes_) {
+      release_volumes_();
+    }
+    remove_tree(parent_, name_);
+  }
 
  private:
   BorrowedFd parent_;
   std::string name_;
   Fd mark_;
+  std::function<void()> release_volumes_;
 };
 
 /// The sandboxes of a store, and their names. Copies refer to the same store. Threads and processes
@@ -60,7 +74,8 @@ class Store {
   /// Returns `std::nullopt` if the record's name is taken.
   [[nodiscard]] std::optional<Created> try_create(const Record& record) const;
   /// Removes a sandbox that is not running, atomically. A second call does no harm.
-  [[nodiscard]] RemovedFiles erase(const Directory& directory, const Record& record) const;
+  [[nodiscard]] RemovedFiles erase(const Directory& directory, const Record& record,
+                                   AnonymousVolumes volumes = AnonymousVolumes::remove) const;
   /// Moves the files of an unfinished rollback into place, if there is one. The caller holds the
   /// lock, and the sandbox is not running.
   void finish_rollback(const Directory& directory, const Record& record) const;

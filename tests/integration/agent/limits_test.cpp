@@ -149,6 +149,20 @@ TEST_F(DiskLimit, CountsWhatAWorkspaceHadAndEndsWithTheSandbox) {
   EXPECT_THAT(visit("job", fill("new", 10)), Succeeds());
 }
 
+TEST_F(DiskLimit, CoversAnonymousVolumesAlsoInAForkAndAfterARollback) {
+  REQUIRE_QUOTAS();
+  start_session("a", {"--disk-limit", "8m", "-v", "/home"});
+  prepare("a", fill("/home/app/file", 5));
+  store.must({"snapshot", "create", "a", "one"});
+  store.must({"fork", "a", "b"});
+  EXPECT_THAT(exec("a", sh(fill("/more", 5))), IsOutOfSpace());
+  store.must({"snapshot", "restore", "a", "one"});
+  for (const char* id : {"a", "b"}) {
+    EXPECT_THAT(exec(id, sh("cat /home/app/notes && " + fill("/more", 2))), Succeeds());
+    EXPECT_THAT(exec(id, sh(fill("/home/more", 2))), IsOutOfSpace());
+  }
+}
+
 TEST_F(DiskLimit, HoldsForAForkAndAfterARollback) {
   REQUIRE_QUOTAS();
   start_session("a", {"--disk-limit", "8m"});
