@@ -21,6 +21,9 @@ struct RunConfig {
   std::optional<HealthCheck> healthcheck;
   /// Runs the script of a health check. Empty means /bin/sh -c.
   std::vector<std::string> shell;
+  std::vector<std::string> volumes;
+  /// As in "80/tcp".
+  std::vector<std::string> exposed_ports;
 };
 
 inline constexpr const char* default_path_entry =

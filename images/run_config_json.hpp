@@ -16,6 +16,7 @@ HUTCH_JSON_OBJECT(RunConfig, key("env", self.env), key("user", self.user),
                   key("working_dir", self.working_dir), key("entrypoint", self.entrypoint),
                   key("cmd", self.cmd), key("stop_signal", self.stop_signal),
                   key("labels", self.labels), key("healthcheck", self.healthcheck),
-                  key("shell", self.shell))
+                  key("volumes", self.volumes), key("shell", self.shell),
+                  key("exposed_ports", self.exposed_ports))
 
 }  // namespace hutch::images

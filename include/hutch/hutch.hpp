@@ -20,3 +20,4 @@
 #include "hutch/sessions.hpp"
 #include "hutch/state.hpp"
 #include "hutch/vaults.hpp"
+#include "hutch/volumes.hpp"

@@ -30,6 +30,8 @@ struct RemoveOptions {
   bool force = true;
   /// As for `Sandbox::stop`.
   std::optional<std::chrono::milliseconds> timeout{};
+  /// Deletes its anonymous volumes too, unless another sandbox mounts them.
+  bool volumes = true;
 };
 
 /// A handle to a sandbox, from a `SandboxFactory` or a `SandboxStore`. Every method is thread-safe,

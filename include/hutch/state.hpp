@@ -11,6 +11,7 @@
 #include "hutch/network.hpp"
 #include "hutch/process.hpp"
 #include "hutch/service.hpp"
+#include "hutch/volumes.hpp"
 
 // What a sandbox is doing, and the changes that it takes while it exists.
 namespace hutch {
@@ -63,6 +64,9 @@ struct SandboxInfo {
   /// These two have the image's and the usual defaults filled in.
   int stop_signal = 0;
   std::chrono::milliseconds stop_timeout{};
+  /// Those of the image and the config, published or not, as in "80/tcp".
+  std::vector<std::string> exposed_ports;
+  std::vector<MountInfo> mounts;
 };
 
 /// What a sandbox is using. The names are those of `hutch stats --json`.

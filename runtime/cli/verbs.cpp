@@ -37,6 +37,7 @@ constexpr std::array sandbox_verbs = {
     Verb{"update", "Change the limits of sandboxes", update},
     Verb{"rename", "Give a sandbox another name", rename},
     Verb{"service", "Run sandboxes as a systemd service", service},
+    Verb{"volume", "Manage the directories that outlive sandboxes", nullptr, volume_verbs},
     Verb{"rm", "Delete sandboxes", rm}};
 
 constexpr std::array image_verbs = {

@@ -217,7 +217,9 @@ Result<void> Sandbox::set_idle_timeout(std::optional<std::chrono::milliseconds> 
 
 Result<void> Sandbox::remove(const RemoveOptions& options) const {
   return guarded([&] {
-    impl_->handle.remove(options.force, stop_request(impl_->handle, options.timeout).timeout);
+    impl_->handle.remove(
+        options.force, stop_request(impl_->handle, options.timeout).timeout,
+        options.volumes ? sandbox::AnonymousVolumes::remove : sandbox::AnonymousVolumes::keep);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/service.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 
 namespace hutch {
 namespace {
@@ -69,28 +70,31 @@ Result<SandboxInfo> Sandbox::info() const {
   return guarded([&] {
     const auto [record, state] = impl_->handle.observe();
     spec::Process process = sandbox::main_process(record);
-    return SandboxInfo{.status = public_status(state.status),
-                       .starting = state.status == sandbox::Status::starting,
-                       .damaged = record.damaged,
-                       .image = record.settings.image,
-                       .command = std::move(process.args),
-                       .working_dir = std::move(process.cwd),
-                       .terminal = record.settings.terminal,
-                       .network = std::string(name_of(record.settings.network_mode())),
-                       .created = to_time(record.created),
-                       .started = to_time(state.started_at),
-                       .finished = to_time(state.finished_at),
-                       .exit = state.exit,
-                       .oom_kills = state.oom_kills,
-                       .ports = published_ports(state),
-                       .health_check = health_check_of(record),
-                       .health = state.health,
-                       .restart_policy = record.settings.service.restart,
-                       .restart_count = state.restart_count,
-                       .stopped_on_request = state.stopped_on_request,
-                       .starts_at_boot = starts_at_boot(record, state),
-                       .stop_signal = stop_signal_of(record),
-                       .stop_timeout = stop_timeout_of(record)};
+    return SandboxInfo{
+        .status = public_status(state.status),
+        .starting = state.status == sandbox::Status::starting,
+        .damaged = record.damaged,
+        .image = record.settings.image,
+        .command = std::move(process.args),
+        .working_dir = std::move(process.cwd),
+        .terminal = record.settings.terminal,
+        .network = std::string(name_of(record.settings.network_mode())),
+        .created = to_time(record.created),
+        .started = to_time(state.started_at),
+        .finished = to_time(state.finished_at),
+        .exit = state.exit,
+        .oom_kills = state.oom_kills,
+        .ports = published_ports(state),
+        .health_check = health_check_of(record),
+        .health = state.health,
+        .restart_policy = record.settings.service.restart,
+        .restart_count = state.restart_count,
+        .stopped_on_request = state.stopped_on_request,
+        .starts_at_boot = starts_at_boot(record, state),
+        .stop_signal = stop_signal_of(record),
+        .stop_timeout = stop_timeout_of(record),
+        .exposed_ports = sandbox::list_exposed_ports(record.settings, record.image_config),
+        .mounts = sandbox::list_mounts(impl_->handle.store(), record)};
   });
 }
 

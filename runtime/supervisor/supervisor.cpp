@@ -50,7 +50,8 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
   start_ = request;
   init_program_ = programs.take_fd();
   gateway_program_ = has_uplink(record_.settings) ? programs.take_fd() : Fd();
-  forwarder_ = std::make_unique<netns::Forwarder>(loop_, record_.settings.all_ports());
+  forwarder_ = std::make_unique<netns::Forwarder>(
+      loop_, ports_to_publish(record_.settings, record_.image_config));
   connections_.front().awaits_start = request.streams;
   for (WaitingClient& client : connect_to_waiting_clients(directory_)) {
     connections_.emplace_back(loop_, std::move(client.channel)).awaits_start =
@@ -76,7 +77,7 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
 void Supervisor::launch(const protocol::StreamOptions& wanted) {
   const Settings& settings = record_.settings;
   state_ = {.ports = state_.ports, .health = state_.health, .restart_count = state_.restart_count};
-  prepare_files(directory_, record_, start_.location);
+  prepare_files(directory_, record_);
   HUTCH_DEBUG("took {} ports, and prepared the sandbox's files", forwarder_->ports().size());
   if (has_uplink(settings)) {
     egress_.emplace(loop_, reaper_, store_, directory_, record_, start_,

@@ -24,6 +24,7 @@
 #include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/journal.hpp"
 #include "runtime/sandbox/state/service.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/workspace/workspace.hpp"
 
 namespace hutch::sandbox {
@@ -132,6 +133,7 @@ void assign_unique_fields(const Store& store, const std::string& name, Record& r
   record.vnc_password = choose_vnc_password(record.settings, record.image_config);
   record.disk_project = choose_disk_project(store, record.name, record.settings);
   record.set_ttl(record.settings.session.ttl);
+  name_own_volumes(record);
 }
 
 Record make_record(const Store& store, const NewSandbox& wanted) {
@@ -146,6 +148,7 @@ Record make_record(const Store& store, const NewSandbox& wanted) {
   if (record.settings.remove_on_exit) {
     record.owner = ProcessIdentity::current();
   }
+  record.resolved_mounts = resolve_mounts(store, record, wanted.with_image_volumes);
   assign_unique_fields(store, wanted.name, record);
   if (main_process(record).args.empty()) {
     fail(ErrorCode::invalid_argument, "there is no command to run: the image {} names none",
@@ -169,11 +172,17 @@ bool try_add(const Store& store, Record& record, std::optional<images::PinnedIma
   HUTCH_DEBUG("recorded the sandbox {}", record.id);
   std::optional<workspace::Undo> undo;
   try {
+    attach_volumes(store, record);
     if (populate) {
       populate(created->directory, record);
-    } else if (record.settings.session.agent) {
-      undo.emplace(store.directory(), record.name, record.settings.session.resources);
+    } else {
+      create_bind_sources(record.settings.mounts);
+      fill_volumes(store, record, location);
+      if (record.settings.session.agent) {
+        undo.emplace(store.directory(), record.name, record.settings.session.resources);
+      }
     }
+    finish_volume_fills(store, record);
     prepare_session(store, record, !populate);
     finish(*created, std::move(location));
     return true;
@@ -200,7 +209,7 @@ std::optional<Started> try_add_and_launch(const Store& store, Record record,
                                           const AttachOptions& attach,
                                           const PopulateFiles& populate) {
   record.cgroups = choose_cgroups(record, supervisor);
-  record.unfinished = static_cast<bool>(populate);
+  record.unfinished = populate || has_volumes(record);
   std::optional<Started> started;
   try_add(store, record, std::move(image), populate,
           [&](const Store::Created& created, protocol::Location location) {
@@ -237,6 +246,7 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   const auto durability = is_kept ? Durability::synced : Durability::cached;
   locked.directory.write_state({.status = Status::starting}, durability);
   try {
+    finish_volume_fills(sandbox.store(), record);
     prepare_session(sandbox.store(), record, false);
     return launch(std::move(supervisor), record.settings, std::move(location), locked.lock, attach);
   } catch (const std::exception&) {
