@@ -93,6 +93,30 @@ bool remove_cgroup(BorrowedFd parent, const std::string& path) {
   return removed();
 }
 
+/// Moves the container's processes into one of its v1 cgroups.
+void gather_processes(const Paths& paths, const std::string& directory) {
+  // Those that have not been moved yet may fork meanwhile.
+  for (int passes_left = 64; passes_left > 0; --passes_left) {
+    std::vector<pid_t> inside = list_processes({directory});
+    std::ranges::sort(inside);
+    std::vector<pid_t> outside = list_processes(paths);
+    std::erase_if(outside, [&](pid_t pid) { return std::ranges::binary_search(inside, pid); });
+    if (outside.empty()) {
+      return;
+    }
+    for (const pid_t pid : outside) {
+      try {
+        write_setting(current_directory, directory + "/cgroup.procs", std::to_string(pid));
+      } catch (const Error& error) {
+        if (error.error_number() != ESRCH) {
+          throw;
+        }
+      }
+    }
+  }
+  fail(ErrorCode::conflict, "the sandbox starts processes too fast to be moved; pause it first");
+}
+
 }  // namespace
 
 Leaf::Leaf(BorrowedFd parent, std::string name) : name_(std::move(name)) {
@@ -121,10 +145,8 @@ Cgroup::Cgroup(Paths paths, const spec::Limits& limits)
       make_unified_cgroup(paths_.unified);
       directory_ = open_directory(current_directory, paths_.unified);
     }
-    for (const std::string& directory : paths_.legacy()) {
-      make_cgroup(current_directory, directory);
-    }
-    write_limits(paths_, limits_);
+    create_legacy(paths_);
+    write_limits(paths_, limits_, {});
     HUTCH_DEBUG("{}", directory_ ? "created the cgroup " + paths_.unified : "found no cgroup");
   } catch (const Error&) {
     destroy(paths_);
@@ -166,7 +188,7 @@ std::shared_ptr<Leaf> Cgroup::take_leaf() {
   const unsigned number = leaves_made_++;
   auto leaf =
       std::make_shared<Leaf>(directory_, number == 0 ? "main" : fmt::format("exec-{}", number));
-  repeat_limits(paths_, leaf->name(), limits_);
+  repeat_limits(paths_, leaf->name(), limits_, {});
   HUTCH_DEBUG("created the leaf cgroup {}", leaf->name());
   return leaves_.emplace_back(std::move(leaf));
 }
@@ -179,21 +201,31 @@ Paths Cgroup::paths_of(const Leaf* leaf) const {
   return paths;
 }
 
+void Cgroup::extend(Paths wider) {
+  paths_ = std::move(wider);
+  create_legacy(paths_);
+  // Without a limit of its own, cpuacct is of no use to processes that are running already.
+  if (const std::string cpuset = paths_.legacy_for("cpuset"); !cpuset.empty()) {
+    gather_processes(paths_, cpuset);
+  }
+}
+
 void Cgroup::set_limits(const spec::Limits& limits) {
   try {
-    write_limits_everywhere(limits);
+    write_limits_everywhere(limits, limits_);
   } catch (const Error&) {
-    write_limits_everywhere(limits_);
+    write_limits_everywhere(limits_, limits);
     throw;
   }
   limits_ = limits;
   HUTCH_DEBUG("changed the limits of the cgroup {}", paths_.unified);
 }
 
-void Cgroup::write_limits_everywhere(const spec::Limits& limits) const {
-  write_limits(paths_, limits);
+void Cgroup::write_limits_everywhere(const spec::Limits& limits,
+                                     const spec::Limits& previous) const {
+  write_limits(paths_, limits, previous);
   for (const auto& leaf : leaves_) {
-    repeat_limits(paths_, leaf->name(), limits);
+    repeat_limits(paths_, leaf->name(), limits, previous);
   }
 }
 

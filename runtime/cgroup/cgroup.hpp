@@ -55,6 +55,8 @@ class Cgroup {
   /// the whole container's. `leaf` may be null.
   [[nodiscard]] Paths paths_of(const Leaf* leaf) const;
 
+  /// Creates the v1 cgroups that `wider` has beyond our own, and moves the processes to its cpuset.
+  void extend(Paths wider);
   /// Keeps the old limits if the new ones are refused.
   void set_limits(const spec::Limits& limits);
   /// Asks every process to stop, and returns at once. One that is stuck in the kernel, or an init
@@ -68,7 +70,7 @@ class Cgroup {
   void thaw() const;
 
  private:
-  void write_limits_everywhere(const spec::Limits& limits) const;
+  void write_limits_everywhere(const spec::Limits& limits, const spec::Limits& previous) const;
 
   Paths paths_;
   spec::Limits limits_;

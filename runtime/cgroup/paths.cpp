@@ -140,6 +140,28 @@ Paths choose_paths(std::string_view name) {
   return plan_paths(own_mounts(), own_membership(), name);
 }
 
+Paths with_legacy_cgroups(Paths paths, const std::vector<std::string>& controllers) {
+  if (controllers.empty() || paths.legacy().empty()) {
+    return paths;
+  }
+  const std::string name = split_path(paths.legacy().front()).name;
+  const std::string mounts = own_mounts();
+  const std::string membership = own_membership();
+  for (const std::string& controller : controllers) {
+    try {
+      const auto hierarchy = find_hierarchy(mounts, controller);
+      const std::string parent = hierarchy ? own_directory(*hierarchy, membership, controller) : "";
+      if (hierarchy && is_writable(parent)) {
+        paths.others.emplace(controller, fmt::format("{}/{}", parent, name));
+      }
+    } catch (const Error&) {
+      // Our own cgroup is out of sight. A limit that needs the controller is refused when it is
+      // set.
+    }
+  }
+  return paths;
+}
+
 Paths plan_all_paths(std::string_view mountinfo, std::string_view membership,
                      std::string_view path) {
   const auto place = [&](const Hierarchy& hierarchy, std::string_view controller) {

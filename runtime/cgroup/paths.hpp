@@ -18,8 +18,8 @@ struct Paths {
   std::string memory;
   std::string cpu;
   std::string pids;
-  /// The other v1 hierarchies, which only `plan_all_paths` fills in. The keys are their names below
-  /// /sys/fs/cgroup, so a hierarchy with several controllers is here several times.
+  /// Any other v1 hierarchies. The keys are their names below /sys/fs/cgroup, so a hierarchy with
+  /// several controllers is here several times.
   std::map<std::string, std::string> others;
 
   /// Empty unless the controller is bound to v1.
@@ -36,6 +36,10 @@ Paths plan_paths(std::string_view mountinfo, std::string_view membership, std::s
 
 /// Calls `plan_paths` for the calling process.
 Paths choose_paths(std::string_view name);
+
+/// Adds a cgroup for each of `controllers` that the host binds to v1, below the caller's own and
+/// only if the caller may create it. Paths that have no v1 cgroup yet stay as they are.
+Paths with_legacy_cgroups(Paths paths, const std::vector<std::string>& controllers);
 
 /// The cgroup `path` in every hierarchy. An absolute path starts at their mount points, a relative
 /// one where `plan_paths` would put a name, and an empty one means the caller's own cgroups.

@@ -138,6 +138,10 @@ std::vector<std::string> find_existing(const Paths& paths) {
 
 void create_all(const Paths& paths, const std::set<std::string>& controllers) {
   create_unified(paths.unified, controllers);
+  create_legacy(paths);
+}
+
+void create_legacy(const Paths& paths) {
   for (const std::string& directory : paths.legacy()) {
     if (::mkdir(directory.c_str(), 0755) < 0) {
       ensure_directory(current_directory, directory, 0755);

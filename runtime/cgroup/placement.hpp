@@ -19,6 +19,9 @@ std::vector<std::string> find_existing(const Paths& paths);
 /// Creates the missing directories, with `controllers` enabled besides the usual ones.
 void create_all(const Paths& paths, const std::set<std::string>& controllers);
 
+/// Creates the v1 directories that are missing, ready to take processes.
+void create_legacy(const Paths& paths);
+
 /// Enables memory, cpu, pids and `further` for a v2 cgroup's children, as far as it has them. If
 /// one cannot be enabled, the error comes later, from the limit that needs it.
 ///

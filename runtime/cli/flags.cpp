@@ -14,7 +14,8 @@ void declare_integer(CommandLine& line, const std::string& name, const std::stri
   const auto handler = [name, &target](const std::string& text) {
     target = parse_integer<std::int64_t>(text);
     if (!target) {
-      fail(ErrorCode::invalid_argument, "{} takes a whole number, not {}", name, quote(text));
+      fail(ErrorCode::invalid_argument, "{} takes a whole number, not {}", split(name, ',').back(),
+           quote(text));
     }
   };
   line.option(name, value_name, handler, help);
@@ -61,7 +62,15 @@ void declare_limits(CommandLine& line, SandboxUpdate& limits) {
   declare_integer(line, "--cpu-quota", "MICROSECONDS", limits.cpu_quota,
                   "Limit CPU time in each period");
   declare_integer(line, "--pids-limit", "NUMBER", limits.pids_limit,
-                  "Limit processes and threads; -1 for any number");
+                  "Limit processes and threads; 0 for any number");
+  line.option("--memory-swap", "SIZE", limits.memswap_limit,
+              "Limit memory and swap together; -1 for any amount of swap");
+  line.option("--memory-reservation", "SIZE", limits.mem_reservation,
+              "Memory that the host takes back last");
+  declare_integer(line, "-c,--cpu-shares", "NUMBER", limits.cpu_shares,
+                  "The weight when CPU time is short (default: 1024)");
+  line.option("--cpuset-cpus", "LIST", limits.cpuset_cpus, "The processors to run on, as in 0-3,7");
+  line.option("--cpuset-mems", "LIST", limits.cpuset_mems, "The NUMA nodes to take memory from");
 }
 
 }  // namespace hutch::cli

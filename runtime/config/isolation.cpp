@@ -9,6 +9,7 @@
 #include "base/privilege.hpp"
 #include "base/saved_text.hpp"
 #include "base/text.hpp"
+#include "images/platform.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/seccomp_profile.hpp"
 
@@ -18,8 +19,9 @@ namespace {
 using security::Capabilities;
 
 std::string why_no_user_namespace(const SandboxConfig& config) {
-  if (!config.userns.empty() && config.userns != "host") {
-    fail(ErrorCode::invalid_argument, "userns can only be 'host', not {}", quote(config.userns));
+  if (!config.userns.empty() && config.userns != "host" && config.userns != "keep-id") {
+    fail(ErrorCode::invalid_argument, "userns can only be 'host' or 'keep-id', not {}",
+         quote(config.userns));
   }
   if (config.privileged) {
     return "privileged";
@@ -30,6 +32,24 @@ std::string why_no_user_namespace(const SandboxConfig& config) {
   return is_host_root() && running_kernel() < KernelVersion{5, 19}
              ? "id-mapped layers need Linux 5.19"
              : "";
+}
+
+std::string choose_kept_user(const SandboxConfig& config) {
+  if (config.userns != "keep-id") {
+    return {};
+  }
+  const uid_t uid = ::geteuid();
+  if (config.privileged && uid != 0) {
+    fail(ErrorCode::invalid_argument,
+         "--userns keep-id needs a user namespace, and --privileged has none; use --cap-add");
+  }
+  return fmt::format("{}:{}", uid, ::getegid());
+}
+
+/// Only the user's choice of a platform counts, since an image must not widen what it can reach.
+bool is_32_bit_platform(const std::string& platform) {
+  return security::host_is_x86 && !platform.empty() &&
+         images::Platform::parse(platform).architecture == "386";
 }
 
 Capabilities choose_capabilities(const SandboxConfig& config, bool has_user_namespace,
@@ -58,6 +78,11 @@ void apply_security_option(std::string_view option, Isolation& isolation) {
                                                               : option.substr(separator + 1));
   if (key == "no-new-privileges" && (value == "true" || value == "false")) {
     isolation.no_new_privileges = value == "true";
+  } else if (key == "allow-32bit" && (value == "true" || value == "false")) {
+    isolation.allows_32_bit = value == "true";
+    if (isolation.allows_32_bit && !security::host_is_x86) {
+      fail(ErrorCode::unsupported, "it needs an x86-64 host; use seccomp=unconfined");
+    }
   } else if (key == "seccomp" && is_seccomp_name(value)) {
     isolation.seccomp = value;
   } else if (key == "seccomp") {
@@ -65,7 +90,8 @@ void apply_security_option(std::string_view option, Isolation& isolation) {
     security::check_seccomp_profile(isolation.seccomp, isolation.capabilities);
   } else {
     fail(ErrorCode::invalid_argument,
-         "expected seccomp=FILE|builtin|browser|unconfined or no-new-privileges=true|false");
+         "expected seccomp=FILE|builtin|browser|unconfined, no-new-privileges=true|false or "
+         "allow-32bit=true|false");
   }
 }
 
@@ -75,7 +101,9 @@ Isolation choose_isolation(const SandboxConfig& config, bool on_host_network) {
   Isolation isolation{.privileged = config.privileged,
                       .why_no_user_namespace = why_no_user_namespace(config),
                       .no_new_privileges = !config.privileged,
-                      .seccomp = std::string(config.privileged ? no_seccomp : "")};
+                      .seccomp = std::string(config.privileged ? no_seccomp : ""),
+                      .allows_32_bit = is_32_bit_platform(config.platform),
+                      .kept_user = choose_kept_user(config)};
   isolation.capabilities =
       choose_capabilities(config, isolation.why_no_user_namespace.empty(), on_host_network);
   for (const std::string& option : config.security_opt) {
@@ -96,6 +124,11 @@ spec::Security security_of(const Isolation& isolation) {
   } else if (isolation.seccomp != no_seccomp) {
     result.seccomp = security::parse_seccomp_profile(isolation.seccomp, isolation.capabilities);
   }
+  if (result.seccomp && isolation.allows_32_bit) {
+    security::extend_to_32_bit_calls(*result.seccomp);
+  }
+  result.refuses_32_bit_programs =
+      security::host_is_x86 && result.seccomp && !isolation.allows_32_bit;
   return result;
 }
 

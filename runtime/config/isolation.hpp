@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
 #include "hutch/config.hpp"
 #include "runtime/spec/spec.hpp"
@@ -26,6 +27,15 @@ struct Isolation {
   /// A profile's name, or the text of the user's own. If it is empty, the builtin profile applies,
   /// unless a trusted image asks for another.
   std::string seccomp;
+  /// The profile applies to the calls of 32-bit x86 programs too, which otherwise all fail.
+  bool allows_32_bit = false;
+  /// With `--userns keep-id`, the UID:GID of whoever created the sandbox.
+  std::string kept_user;
+
+  /// The part that hutch/settings.def compares for `userns`.
+  [[nodiscard]] std::pair<bool, bool> user_namespace() const {
+    return {why_no_user_namespace.empty(), kept_user.empty()};
+  }
 };
 
 Isolation choose_isolation(const SandboxConfig& config, bool on_host_network);

@@ -1,6 +1,7 @@
 #include "runtime/container/children.hpp"
 
 #include <linux/sched.h>
+#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -74,7 +75,11 @@ void Reaper::reap() {
   }
   int status = 0;
   for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (const auto entry = callbacks_.extract(pid)) {
+    if (WIFSTOPPED(status)) {
+      // With PTRACE_TRACEME, a command has made us its tracer. The stop must not pass for its end.
+      const long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+      ::ptrace(PTRACE_DETACH, pid, nullptr, signal);
+    } else if (const auto entry = callbacks_.extract(pid)) {
       entry.mapped()(status);
     }
   }

@@ -17,6 +17,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
+#include "runtime/container/elf_class.hpp"
 #include "runtime/container/handshake.hpp"
 #include "runtime/container/mount_tree.hpp"
 #include "runtime/container/namespaces.hpp"
@@ -57,20 +58,35 @@ void apply(const spec::Attributes& attributes) {
   }
 }
 
+constexpr std::string_view missing_id_advice =
+    "a sandbox has the ids up to 65535, and as root those that its image, -u and --group-add name. "
+    "If a user without subordinate ids runs it, it has only root; see 'hutch doctor'";
+
+/// `set_groups` ignores EPERM, but additional groups that were asked for must not be lost silently.
+void require_groups(const User& user) {
+  check(::setgroups(user.groups.size(), user.groups.data()), "join the additional groups");
+}
+
 User user_of(const spec::Process& process, const Root& root) {
   if (!process.user.empty()) {
-    return resolve_user(process.user, root);
+    User user = resolve_user(process.user, root);
+    if (!process.extra_groups.empty() && add_groups(user, process.extra_groups, root)) {
+      try {
+        require_groups(user);
+      } catch (const Error& error) {
+        throw with_advice(with_context("--group-add", error), missing_id_advice);
+      }
+    }
+    return user;
   }
   const spec::Attributes& wanted = process.attributes;
   User user{wanted.uid, wanted.gid, wanted.groups};
   if (!find_variable(process.env, "HOME")) {
     user.home = find_home(wanted.uid, root);
   }
-  // `set_groups` ignores EPERM, but additional groups that were asked for must not be lost
-  // silently.
   const auto is_further = [&](gid_t group) { return group != user.gid; };
   if (std::ranges::any_of(user.groups, is_further)) {
-    check(::setgroups(user.groups.size(), user.groups.data()), "join the additional groups");
+    require_groups(user);
   }
   return user;
 }
@@ -96,11 +112,7 @@ void switch_to(const User& user) {
     const int error_number = errno;
     const Error error =
         system_error(error_number, fmt::format("become user {}:{}", user.uid, user.gid));
-    throw error_number == EINVAL
-        ? with_advice(error,
-                      "a sandbox has the ids up to 65535, and only root if a user without "
-                      "subordinate ids runs it; pass -u 0, or see 'hutch doctor'")
-        : error;
+    throw error_number == EINVAL ? with_advice(error, missing_id_advice) : error;
   }
   check(::prctl(PR_SET_DUMPABLE, 0), "stay non-dumpable");
 }
@@ -164,6 +176,9 @@ std::string Command::prepare_for_exec(const Stdio& stdio, const Channel& supervi
   reset_signals();
   drop_privileges();
   std::string program = process_.args.empty() ? "" : find_program();
+  if (confinement_.restrictions.refuses_32_bit_programs && !program.empty()) {
+    refuse_32_bit_program(program);
+  }
 
   if (const Terminal terminal = std::move(terminal_); terminal.master) {
     supervisor.send(Ready{}, {terminal.master});
@@ -259,9 +274,10 @@ void raise_hard_limits(const spec::Attributes& attributes) {
   for (const spec::ResourceLimit& limit : attributes.limits) {
     rlimit current{};
     check(::getrlimit(limit.resource, &current), "read {}", limit.name);
-    if (limit.hard > current.rlim_max) {
-      current.rlim_max = limit.hard;
-      check(::setrlimit(limit.resource, &current), "raise {} to {}", limit.name, limit.hard);
+    const rlimit raised{current.rlim_cur, limit.hard};
+    if (limit.hard > current.rlim_max && ::setrlimit(limit.resource, &raised) < 0) {
+      const Error error = system_error(errno, "raise " + limit.name);
+      throw with_advice(error, fmt::format("this host allows up to {}", current.rlim_max));
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <linux/capability.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/pidfd.hpp"
 #include "runtime/cgroup/devices.hpp"
@@ -47,17 +49,21 @@ Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd i
     HUTCH_DEBUG("searched the writable binds for setuid files");
   }
   spec_.mounts = expand_cgroup_mounts(spec_.mounts, cgroups);
-  const EarlyNamespaces namespaces = create_early_namespaces(
-      cgroup_, spec_.user_namespace, [this] { confinement_.emplace(spec_.security); });
+  const EarlyNamespaces namespaces = prepare_namespaces();
   if (guarded) {
-    confinement_->setuid_filter = compile_setuid_filter();
+    confinement_->setuid_filter = compile_setuid_filter(*spec_.security.seccomp);
   }
   leaf_ = cgroup_.take_leaf();
+  Launch launch{spec_, *confinement_, cgroup_.paths(), namespaces, stdio};
   Fd inits_end;
-  std::tie(init_socket_, inits_end) = make_socket_pair(SOCK_SEQPACKET);
-
-  const Launch launch{spec_, *confinement_, cgroup_.paths(), namespaces,
-                      stdio, init_program,  inits_end};
+  if (has_init()) {
+    std::tie(init_socket_, inits_end) = make_socket_pair(SOCK_SEQPACKET);
+    launch.init_program = init_program;
+    launch.init_socket = inits_end;
+  } else {
+    // This ends most commands even if the watchdog is killed together with the supervisor.
+    launch.before_exec = [] { ::prctl(PR_SET_PDEATHSIG, SIGKILL); };
+  }
   Stages stages = launch_container(launch, leaf_ ? leaf_->fd() : BorrowedFd());
   handshake_.emplace(std::move(stages.handshake));
 
@@ -78,15 +84,43 @@ Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd i
   pidfd_ = open_pidfd(handshake_->pid());
 }
 
+EarlyNamespaces Container::prepare_namespaces() {
+  std::map<int, Fd> joined;
+  for (const auto& [kind, path] : spec_.namespaces.joined) {
+    joined[kind] = open_file(current_directory, path, O_RDONLY);
+  }
+  auto user = joined.extract(CLONE_NEWUSER);
+  EarlyNamespaces namespaces = create_early_namespaces(
+      cgroup_, spec_.user_namespace, [this] { confinement_.emplace(spec_.security); },
+      user ? std::move(user.mapped()) : Fd());
+  namespaces.joined = std::move(joined);
+  if (!spec_.namespaces.creates(CLONE_NEWCGROUP)) {
+    namespaces.cgroup.reset();
+  }
+  if (!spec_.namespaces.joined_shm.empty()) {
+    namespaces.shm = open_file(current_directory, spec_.namespaces.joined_shm, O_PATH);
+  }
+  return namespaces;
+}
+
 void Container::start(EventLoop& loop, Reaper& reaper) {
   if (confinement_->setuid_filter) {
     setuid_guard_.emplace(loop, reaper, pid(), cgroup_.paths(), leaf_ ? leaf_->fd() : BorrowedFd());
+  }
+  if (!has_init()) {
+    watchdog_.emplace(reaper, pidfd_, cgroup_.fd());
   }
   handshake_->go();
   while (!handshake_->finished()) {
     handshake_->advance();
   }
   adopt_seccomp_listener(*handshake_);
+  if (has_init()) {
+    await_init();
+  }
+}
+
+void Container::await_init() {
   const auto event = receive_event(init_socket_, 0);
   if (!event) {
     fail(ErrorCode::failed,
@@ -99,17 +133,20 @@ void Container::start(EventLoop& loop, Reaper& reaper) {
   }
   HUTCH_DEBUG("the init reported a successful start");
   try {
-    set_oom_rank(pid(), OomRank::init);
+    set_oom_rank(pid(), OomRank::init, spec_.process.attributes.oom_score_adjustment.value_or(0));
   } catch (const Error&) {
     // The command was so short that the init has already ended.
   }
 }
 
 void Container::signal(int number, bool to_group) {
-  // Neither call can fail while there is an init to act on it.
+  // No call here can fail while there is a process to act on it. Its pid stays its own until we
+  // have reaped it, and then this object goes.
   if (number == SIGKILL) {
     killed_ = true;
-    send_signal(pidfd_, SIGKILL);
+    watchdog_ ? watchdog_->kill_container() : (void)send_signal(pidfd_, SIGKILL);
+  } else if (!has_init()) {
+    ::kill(to_group ? -pid() : pid(), number);
   } else {
     const InitRequest request{number, to_group ? 1 : 0};
     ::send(init_socket_.get(), &request, sizeof request, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -117,7 +154,7 @@ void Container::signal(int number, bool to_group) {
 }
 
 ExitStatus Container::exit_status(int init_status) const {
-  const auto event = receive_event(init_socket_, MSG_DONTWAIT);
+  const auto event = has_init() ? receive_event(init_socket_, MSG_DONTWAIT) : std::nullopt;
   const bool reported = event && event->kind == InitEvent::Kind::exited;
   return decode_wait_status(reported ? event->value : init_status,
                             !killed_ && cgroup::count_oom_kills(cgroup_.paths_of(leaf_.get())) > 0);
@@ -125,7 +162,7 @@ ExitStatus Container::exit_status(int init_status) const {
 
 Handshake Container::enter(const spec::Process& process, const Stdio& stdio,
                            const ProcessTree& process_tree) {
-  const int namespaces = shared_view_flags() | CLONE_NEWPID | CLONE_NEWCGROUP;
+  const int namespaces = shared_view_flags() | foreign_namespaces(CLONE_NEWPID | CLONE_NEWCGROUP);
   const ExecLaunch launch{
       process, *confinement_, cgroup_.paths(), pidfd_, namespaces, !process_tree.cgroup(), stdio};
   Stages stages = enter_container(launch, process_tree.cgroup());
@@ -144,9 +181,17 @@ void Container::enter_files() const {
   enter_as_root(pidfd_, shared_view_flags());
 }
 
+int Container::foreign_namespaces(int kinds) const {
+  int foreign = spec_.namespaces.created | (spec_.user_namespace ? CLONE_NEWUSER : 0);
+  for (const auto& joined : spec_.namespaces.joined) {
+    foreign |= joined.first;
+  }
+  return foreign & kinds;
+}
+
 int Container::shared_view_flags() const {
-  return CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | (spec_.user_namespace ? CLONE_NEWUSER : 0) |
-         (spec_.namespaces.creates(CLONE_NEWNET) ? CLONE_NEWNET : 0);
+  return foreign_namespaces(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWUSER |
+                            CLONE_NEWNET);
 }
 
 ExitStatus decode_wait_status(int status, bool oom_killer_ran) {

@@ -10,25 +10,28 @@
 #include "runtime/container/children.hpp"
 #include "runtime/container/command.hpp"
 #include "runtime/container/handshake.hpp"
+#include "runtime/container/namespaces.hpp"
 #include "runtime/container/process_tree.hpp"
 #include "runtime/container/setuid/guard.hpp"
+#include "runtime/container/watchdog.hpp"
 #include "runtime/copy/side.hpp"
 #include "runtime/spec/spec.hpp"
 
 namespace hutch::container {
 
 /// A running container, owned by its supervisor. The supervisor has one thread, and is the parent
-/// of the init. The destructor kills the container's processes and removes its cgroups.
+/// of its first process. The destructor kills the container's processes and removes its cgroups.
 class Container {
  public:
-  /// Sets everything up, and stops short of running anything from the image.
+  /// Sets everything up, and stops short of running anything from the image. `init_program` is
+  /// used if the spec has an init.
   Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd init_program,
             const Stdio& stdio);
 
   /// Returns when the command is running.
   void start(EventLoop& loop, Reaper& reaper);
 
-  /// The pid of the init, on the host.
+  /// The pid of the first process, on the host.
   [[nodiscard]] pid_t pid() const { return handshake_->pid(); }
   [[nodiscard]] BorrowedFd pidfd() const { return pidfd_; }
   [[nodiscard]] const spec::Spec& spec() const { return spec_; }
@@ -40,7 +43,7 @@ class Container {
   void signal(int number, bool to_group = false);
   [[nodiscard]] bool was_killed() const { return killed_; }
 
-  /// How the command ended, given what waitpid(2) said of the init.
+  /// How the command ended, given what waitpid(2) said of the first process.
   [[nodiscard]] ExitStatus exit_status(int init_status) const;
 
   /// Starts another command in the container, as the first process of `process_tree`.
@@ -54,6 +57,11 @@ class Container {
   void enter_files() const;
 
  private:
+  [[nodiscard]] bool has_init() const { return spec_.init != spec::Init::none; }
+  [[nodiscard]] EarlyNamespaces prepare_namespaces();
+  void await_init();
+  /// Returns those of `kinds` that the container does not share with us.
+  [[nodiscard]] int foreign_namespaces(int kinds) const;
   /// Returns the flags of the namespaces that affect what files contain, including those in
   /// /proc/sys.
   [[nodiscard]] int shared_view_flags() const;
@@ -67,6 +75,7 @@ class Container {
   Fd pidfd_;
   bool killed_ = false;
   std::optional<SetuidGuard> setuid_guard_;
+  std::optional<Watchdog> watchdog_;
 };
 
 /// `status` is from waitpid(2).

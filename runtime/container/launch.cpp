@@ -16,6 +16,7 @@
 #include "base/text.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/container/children.hpp"
+#include "runtime/container/init/protocol.hpp"
 #include "runtime/container/rootfs.hpp"
 #include "runtime/security/labels.hpp"
 
@@ -143,8 +144,9 @@ void create_remaining_namespaces(const Launch& launch, BorrowedFd clock_offsets)
 /// Does the work of the first stage. Returns the root filesystem, for the second stage to finish.
 Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
   const EarlyNamespaces& namespaces = launch.namespaces;
-  std::vector<BorrowedFd> kept = {supervisor.fd(),     namespaces.user,    namespaces.cgroup,
-                                  launch.init_program, launch.init_socket, launch.start_socket};
+  std::vector<BorrowedFd> kept = {supervisor.fd(),    namespaces.user,     namespaces.cgroup,
+                                  namespaces.shm,     launch.init_program, launch.init_socket,
+                                  launch.start_socket};
   for (const auto& joined : namespaces.joined) {
     kept.push_back(joined.second);
   }
@@ -182,7 +184,9 @@ void wait_for_start(BorrowedFd start_socket, const Channel& supervisor) {
 
 [[noreturn]] void exec_init(const Launch& launch, const std::string& program,
                             const Command& command, const Channel& supervisor) {
-  std::vector<std::string> words = {"hutch-init", std::to_string(launch.init_socket.get())};
+  std::vector<std::string> words = {
+      "hutch-init", std::to_string(launch.init_socket.get()),
+      launch.spec.init == spec::Init::readable ? readable_init : "hidden"};
   if (!program.empty()) {
     words.push_back(program);
   }

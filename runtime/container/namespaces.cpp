@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <linux/keyctl.h>
+#include <linux/magic.h>
 #include <linux/securebits.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -21,8 +22,10 @@
 #include "base/id_tools.hpp"
 #include "base/io.hpp"
 #include "base/privilege.hpp"
+#include "base/root.hpp"
 #include "base/spawn.hpp"
 #include "runtime/container/children.hpp"
+#include "runtime/container/mount_tree.hpp"
 
 namespace hutch::container {
 namespace {
@@ -54,13 +57,13 @@ struct NamespaceHolder {
 };
 
 NamespaceHolder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare,
-                                const std::function<void()>& meanwhile = {}) {
+                                const std::function<void()>& meanwhile = {}, BorrowedFd kept = {}) {
   auto ends = Channel::open_to("the process that creates the namespaces");
   Child process = [&] {
     const Channel parent(std::move(ends.second), "the supervisor");
     return Child(fork_process({.cgroup = cgroup}, parent, [&] {
       set_debug_output({});
-      close_all_except({parent.fd()});
+      close_all_except({parent.fd(), kept});
       unshare();
       parent.send(Unshared{});
       (void)parent.try_receive();
@@ -111,7 +114,17 @@ Fd open_lock_file(BorrowedFd store) {
   }
 }
 
-/// This message carries the descriptor of the namespace.
+/// Each range is a byte of the file. `type` is F_WRLCK or F_RDLCK.
+bool try_lock_range(BorrowedFd file, uid_t slot, short type) {
+  struct flock byte = {.l_type = type, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
+  const bool locked = ::fcntl(file.get(), F_OFD_SETLK, &byte) == 0;
+  if (!locked && errno != EAGAIN) {
+    fail_errno("reserve a range of user ids");
+  }
+  return locked;
+}
+
+/// This message carries the descriptor of what was created.
 struct Created {
   static constexpr std::string_view name = "created";
 };
@@ -124,16 +137,21 @@ Fd open_socket() {
 
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
                                         const std::optional<spec::UserNamespace>& user,
-                                        const std::function<void()>& meanwhile) {
+                                        const std::function<void()>& meanwhile, Fd existing) {
   const auto base = user ? std::optional(user->uids.at(0).outside) : std::nullopt;
   const auto unshare = [&] {
     cgroup::join_legacy(cgroup.paths());
-    unshare_early_namespaces(base);
+    if (existing) {
+      check(::setns(existing.get(), CLONE_NEWUSER), "join a user namespace");
+    }
+    unshare_early_namespaces(existing ? std::nullopt : base);
   };
-  const NamespaceHolder holder = hold_namespaces(cgroup.fd(), unshare, meanwhile);
+  const NamespaceHolder holder = hold_namespaces(cgroup.fd(), unshare, meanwhile, existing);
   const Fd& process = holder.directory;
-  EarlyNamespaces namespaces{.cgroup = open_file(process, "ns/cgroup", O_RDONLY)};
-  if (base) {
+  EarlyNamespaces namespaces{.user = std::move(existing),
+                             .base = base.value_or(0),
+                             .cgroup = open_file(process, "ns/cgroup", O_RDONLY)};
+  if (base && !namespaces.user) {
     try {
       write_setting(process, "uid_map", format_id_map(user->uids));
       write_setting(process, "gid_map", format_id_map(user->gids));
@@ -141,10 +159,28 @@ EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
       throw with_advice(error, "this host has no ids to spare, so pass --userns host");
     }
     namespaces.user = open_file(process, "ns/user", O_RDONLY);
-    namespaces.base = *base;
     HUTCH_DEBUG("created a user namespace whose root is user {}", *base);
   }
   return namespaces;
+}
+
+Fd clone_shm_of(BorrowedFd mount_namespace) {
+  // A mount can be copied only from inside its own namespace.
+  auto ends = Channel::open_to("the process that finds /dev/shm");
+  const Child finder = [&] {
+    const Channel parent(std::move(ends.second), "the supervisor");
+    return Child(fork_process({}, parent, [&] {
+      check(::setns(mount_namespace.get(), CLONE_NEWNS), "enter its mount namespace");
+      const Fd shm = Root::at("/").open("/dev/shm", O_PATH | O_DIRECTORY | O_NOFOLLOW);
+      if (filesystem_of(shm) != TMPFS_MAGIC) {
+        fail(ErrorCode::conflict, "its /dev/shm is not a tmpfs");
+      }
+      parent.send(Created{}, {MountTree::clone(shm, "", MountScope::top).fd()});
+    }));
+  }();
+  Message message = ends.first.receive();
+  message.as<Created>();
+  return message.take_fd();
 }
 
 Fd create_user_namespace(const spec::UserNamespace& user) {
@@ -184,20 +220,26 @@ void enter_as_root(BorrowedFd source, int flags) {
 
 IdRange IdRange::reserve(BorrowedFd store) {
   Fd file = open_lock_file(store);
-  // Each range is a byte of the file. Starting anywhere keeps the search short on a busy host.
+  // Starting anywhere keeps the search short on a busy host.
   const auto start = static_cast<uid_t>(::getpid());
   for (uid_t step = 0; step < range_count; ++step) {
     const uid_t slot = (start + step) % range_count;
-    struct flock byte = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1};
-    if (::fcntl(file.get(), F_OFD_SETLK, &byte) == 0) {
+    // The first lock shows that the range is free, and the second leaves room for `share`.
+    if (try_lock_range(file, slot, F_WRLCK) && try_lock_range(file, slot, F_RDLCK)) {
       return {std::move(file), first_id + slot * ids_per_sandbox};
-    }
-    if (errno != EAGAIN) {
-      fail_errno("reserve a range of user ids");
     }
   }
   fail(ErrorCode::conflict, "all {} ranges of user ids are in use; stop some sandboxes",
        range_count);
+}
+
+IdRange IdRange::share(BorrowedFd store, uid_t id) {
+  Fd file = open_lock_file(store);
+  const uid_t slot = (id - first_id) / ids_per_sandbox;
+  if (!try_lock_range(file, slot, F_RDLCK)) {
+    fail(ErrorCode::conflict, "it was started by an older Hutch; stop and start it");
+  }
+  return {std::move(file), first_id + slot * ids_per_sandbox};
 }
 
 void create_network_namespace() {

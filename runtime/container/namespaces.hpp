@@ -25,12 +25,19 @@ struct EarlyNamespaces {
   Fd cgroup;
   /// The others that the spec names by path, by their CLONE_NEW flags.
   std::map<int, Fd> joined;
+  /// See `spec::Namespaces::joined_shm`.
+  Fd shm;
 };
 
-/// A short-lived child creates them. `meanwhile` runs in the caller while that child works.
+/// A short-lived child creates them. `meanwhile` runs in the caller while that child works. If
+/// there is an `existing` user namespace, `user` only describes it.
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
                                         const std::optional<spec::UserNamespace>& user,
-                                        const std::function<void()>& meanwhile = {});
+                                        const std::function<void()>& meanwhile = {},
+                                        Fd existing = {});
+
+/// Returns a detached copy of the mount on /dev/shm in another container, which is a tmpfs.
+Fd clone_shm_of(BorrowedFd mount_namespace);
 
 /// Creates a user namespace that the caller owns. Without root, mapping other ids needs newuidmap.
 Fd create_user_namespace(const spec::UserNamespace& user);
@@ -47,12 +54,14 @@ void enter_as_root(BorrowedFd source, int flags);
 
 void leave_session_keyring();
 
-/// A range of host user and group ids that no other running container has, in any store. It is a
-/// file lock, so it is released even if its owner is killed.
+/// A range of host user and group ids that no other user namespace has, in any store. It is a file
+/// lock, so it is released even if its owner is killed.
 class IdRange {
  public:
   /// If /run is read-only, ranges are unique only among the containers of `store`.
   static IdRange reserve(BorrowedFd store);
+  /// Keeps the range that has the host id `id` reserved, for a container that joins its namespace.
+  static IdRange share(BorrowedFd store, uid_t id);
 
   /// The host id of the container's root user.
   [[nodiscard]] uid_t base() const { return base_; }

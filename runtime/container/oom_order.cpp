@@ -16,9 +16,9 @@ int oom_score_of(OomRank rank) {
   return base + static_cast<int>(rank);
 }
 
-void set_oom_rank(pid_t pid, OomRank rank) {
+void set_oom_rank(pid_t pid, OomRank rank, int at_most) {
   write_setting(current_directory, fmt::format("/proc/{}/oom_score_adj", pid),
-                std::to_string(oom_score_of(rank)));
+                std::to_string(std::min(oom_score_of(rank), at_most)));
 }
 
 }  // namespace hutch::container

@@ -13,6 +13,7 @@ enum class OomRank { init = 0, command = 100, exec = 200 };
 /// score takes a privilege that we may lack.
 int oom_score_of(OomRank rank);
 
-void set_oom_rank(pid_t pid, OomRank rank);
+/// The process gets a score of no more than `at_most`.
+void set_oom_rank(pid_t pid, OomRank rank, int at_most = 1000);
 
 }  // namespace hutch::container

@@ -73,8 +73,12 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
     isolate_mounts(propagation == MS_PRIVATE ? MS_PRIVATE : MS_SLAVE);
   }
   for (const spec::Mount& mount : spec.mounts) {
-    trees_.push_back(
-        in_context(describe(mount), [&] { return make_on_host(mount, spec, namespaces); }));
+    trees_.push_back(in_context(describe(mount), [&]() -> std::optional<MountTree> {
+      if (namespaces.shm && mount.destination == "/dev/shm") {
+        return MountTree(duplicate(namespaces.shm));
+      }
+      return make_on_host(mount, spec, namespaces);
+    }));
   }
   HUTCH_DEBUG("prepared the mounts that come from the host");
   if (propagation == MS_SHARED) {

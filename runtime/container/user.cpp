@@ -51,7 +51,7 @@ const Fields* find_entry(const std::vector<Fields>& entries, std::string_view wa
   const bool by_id = is_number(wanted);
   const uid_t number = by_id ? require_id(wanted, "the user to run as") : 0;
   const auto found = std::ranges::find_if(entries, [&](const Fields& entry) {
-    return by_id ? parse_id(entry[id]) == number : !wanted.empty() && entry[name] == wanted;
+    return by_id ? parse_id(entry[id]) == number : entry[name] == wanted;
   });
   if (found == entries.end() && !by_id) {
     fail(ErrorCode::invalid_argument, "there is no {} {} in the sandbox's {}; give a number", kind,
@@ -60,10 +60,23 @@ const Fields* find_entry(const std::vector<Fields>& entries, std::string_view wa
   return found != entries.end() ? &*found : nullptr;
 }
 
+gid_t find_group(const std::vector<Fields>& groups, std::string_view wanted) {
+  const Fields* entry = find_entry(groups, wanted, "group", "/etc/group");
+  return require_id(entry != nullptr ? (*entry)[id] : wanted, "/etc/group");
+}
+
+void join_group(User& user, gid_t gid) {
+  if (std::ranges::count(user.groups, gid) == 0) {
+    user.groups.push_back(gid);
+  }
+}
+
 }  // namespace
 
 User resolve_user(std::string_view wanted, std::string_view passwd, std::string_view group) {
-  const auto [wanted_user, wanted_group] = cut(wanted.empty() ? "0" : wanted, ':');
+  const Cut parts = cut(wanted, ':');
+  const std::string_view wanted_user = parts.before.empty() ? "0" : parts.before;
+  const std::string_view wanted_group = parts.after.value_or("");
   const std::vector<Fields> accounts = entries_of(passwd);
   const std::vector<Fields> groups = entries_of(group);
 
@@ -74,21 +87,17 @@ User resolve_user(std::string_view wanted, std::string_view passwd, std::string_
     user.gid = require_id((*account)[primary_group], "/etc/passwd");
     user.home = (*account)[home].empty() ? "/" : (*account)[home];
   }
-  if (wanted_group) {
-    const Fields* entry = find_entry(groups, *wanted_group, "group", "/etc/group");
-    user.gid = require_id(entry != nullptr ? (*entry)[id] : *wanted_group, "/etc/group");
+  if (!wanted_group.empty()) {
+    user.gid = find_group(groups, wanted_group);
   }
 
   user.groups = {user.gid};
-  if (account == nullptr || wanted_group) {
+  if (account == nullptr || !wanted_group.empty()) {
     return user;
   }
   for (const Fields& entry : groups) {
     if (std::ranges::count(split(entry[members], ','), (*account)[name]) > 0) {
-      const gid_t gid = require_id(entry[id], "/etc/group");
-      if (std::ranges::count(user.groups, gid) == 0) {
-        user.groups.push_back(gid);
-      }
+      join_group(user, require_id(entry[id], "/etc/group"));
     }
   }
   return user;
@@ -97,6 +106,16 @@ User resolve_user(std::string_view wanted, std::string_view passwd, std::string_
 User resolve_user(std::string_view wanted, const Root& root) {
   return resolve_user(wanted, root.try_read_file("/etc/passwd", largest_file).value_or(""),
                       root.try_read_file("/etc/group", largest_file).value_or(""));
+}
+
+bool add_groups(User& user, const std::vector<std::string>& wanted, const Root& root) {
+  const std::string file = root.try_read_file("/etc/group", largest_file).value_or("");
+  const std::vector<Fields> groups = entries_of(file);
+  const std::size_t before = user.groups.size();
+  for (const std::string& group : wanted) {
+    join_group(user, find_group(groups, group));
+  }
+  return user.groups.size() > before;
 }
 
 std::string find_home(uid_t uid, const Root& root) {

@@ -12,20 +12,10 @@
 #include "base/text.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/labels.hpp"
+#include "runtime/spec/kernel_names.hpp"
 
 namespace hutch::oci {
 namespace {
-
-/// The namespace of a sysctl, by the start of its path. Any other sysctl affects the whole host.
-constexpr auto sysctl_namespaces = std::to_array<std::pair<std::string_view, int>>({
-    {"fs/mqueue/", CLONE_NEWIPC},
-    {"kernel/domainname", CLONE_NEWUTS},
-    {"kernel/msg", CLONE_NEWIPC},
-    {"kernel/sem", CLONE_NEWIPC},
-    {"kernel/shm", CLONE_NEWIPC},
-    {"net/", CLONE_NEWNET},
-    {"user/", CLONE_NEWUSER},
-});
 
 void require(bool holds, std::string_view field, std::string_view reason) {
   if (!holds) {
@@ -70,10 +60,7 @@ void require_isolation(const spec::Spec& spec) {
   require(spec.hostname.empty() || has(CLONE_NEWUTS), "hostname", "it needs a uts namespace");
   require(spec.domain_name.empty() || has(CLONE_NEWUTS), "domainname", "it needs a uts namespace");
   for (const auto& sysctl : spec.sysctls) {
-    const auto covers = [&](auto& entry) {
-      return sysctl.first.starts_with(entry.first) && has(entry.second);
-    };
-    require(std::ranges::any_of(sysctl_namespaces, covers),
+    require(has(spec::namespace_of_sysctl(sysctl.first)),
             fmt::format("linux.sysctl[{}]", quote(sysctl.first)),
             "it is in none of the container's namespaces, so it would change the host");
   }

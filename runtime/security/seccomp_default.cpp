@@ -5,6 +5,7 @@
 #include <sys/personality.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -108,6 +109,35 @@ constexpr std::array capability_calls = {
     CapabilityCalls{capability(CAP_SYS_TTY_CONFIG), "vhangup"},
 };
 
+/// Each entry is a call, and then the further names that it has on 32-bit x86.
+constexpr std::array calls_with_32_bit_forms = {
+    // Larger files and offsets
+    "fadvise64 fadvise64_64", "fcntl fcntl64", "fstat fstat64", "fstatfs fstatfs64",
+    "ftruncate ftruncate64", "getrlimit ugetrlimit", "lseek _llseek", "lstat lstat64", "mmap mmap2",
+    "newfstatat fstatat64", "sendfile sendfile64", "stat stat64", "statfs statfs64",
+    "truncate truncate64",
+    // Larger ids
+    "chown chown32", "fchown fchown32", "getegid getegid32", "geteuid geteuid32", "getgid getgid32",
+    "getgroups getgroups32", "getresgid getresgid32", "getresuid getresuid32", "getuid getuid32",
+    "lchown lchown32", "setfsgid setfsgid32", "setfsuid setfsuid32", "setgid setgid32",
+    "setgroups setgroups32", "setregid setregid32", "setresgid setresgid32",
+    "setresuid setresuid32", "setreuid setreuid32", "setuid setuid32",
+    // Larger times
+    "clock_adjtime clock_adjtime64", "clock_getres clock_getres_time64",
+    "clock_gettime clock_gettime64", "clock_nanosleep clock_nanosleep_time64",
+    "clock_settime clock_settime64", "futex futex_time64", "io_pgetevents io_pgetevents_time64",
+    "mq_timedreceive mq_timedreceive_time64", "mq_timedsend mq_timedsend_time64",
+    "ppoll ppoll_time64", "pselect6 pselect6_time64", "recvmmsg recvmmsg_time64",
+    "rt_sigtimedwait rt_sigtimedwait_time64", "sched_rr_get_interval sched_rr_get_interval_time64",
+    "semtimedop semtimedop_time64", "timer_gettime timer_gettime64",
+    "timer_settime timer_settime64", "timerfd_gettime timerfd_gettime64",
+    "timerfd_settime timerfd_settime64", "utimensat utimensat_time64",
+    // Older forms
+    "recvfrom recv", "rt_sigaction sigaction signal", "rt_sigpending sigpending",
+    "rt_sigprocmask sigprocmask", "rt_sigreturn sigreturn", "rt_sigsuspend sigsuspend",
+    "select _newselect", "sendto send", "setpriority nice", "settimeofday stime", "umount2 umount",
+    "wait4 waitpid"};
+
 SeccompRule rule(std::string_view calls, spec::SeccompAction action,
                  std::vector<SeccompCondition> conditions = {}) {
   const auto names = split(calls, ' ');
@@ -181,6 +211,22 @@ spec::SeccompProfile browser_seccomp_profile(spec::Capabilities capabilities) {
                         {{"unshare"}, allow, {has_bits(0, others | CLONE_NEWTIME, 0)}},
                         {{"chroot"}, allow}});
   return profile;
+}
+
+void extend_to_32_bit_calls(spec::SeccompProfile& profile) {
+  profile.extra_architectures.emplace_back("x86");
+  for (const char* entry : calls_with_32_bit_forms) {
+    const std::vector<std::string_view> names = split(entry, ' ');
+    for (SeccompRule& listed : profile.rules) {
+      if (std::ranges::count(listed.calls, names.front()) > 0) {
+        listed.calls.insert(listed.calls.end(), names.begin() + 1, names.end());
+      }
+    }
+  }
+}
+
+void deny_for_pid_one(spec::SeccompProfile& profile, const char* call, unsigned pid_argument) {
+  profile.rules.insert(profile.rules.begin(), rule(call, not_permitted, {int_is(pid_argument, 1)}));
 }
 
 }  // namespace hutch::security

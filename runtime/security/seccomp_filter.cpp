@@ -85,9 +85,9 @@ void prepend(SeccompFilter& code, const SeccompCondition& condition, bool wide) 
                                        static_cast<std::uint8_t>(code.size() - no)));
   };
   const auto load = [&](unsigned shift) {
-    if (masked) {
-      code.insert(code.begin(), BPF_STMT(BPF_ALU | BPF_AND,
-                                         static_cast<std::uint32_t>(condition.value >> shift)));
+    if (const auto mask = static_cast<std::uint32_t>(condition.value >> shift);
+        masked && mask != UINT32_MAX) {
+      code.insert(code.begin(), BPF_STMT(BPF_ALU | BPF_AND, mask));
     }
     const std::size_t offset =
         offsetof(seccomp_data, args) + condition.argument * sizeof(std::uint64_t) + shift / 8;
@@ -96,8 +96,8 @@ void prepend(SeccompFilter& code, const SeccompCondition& condition, bool wide) 
   };
   jump(test, 0, if_true, if_false);
   load(0);
-  // The upper half decides, unless it is equal.
-  if (wide) {
+  // The upper half decides, unless it is equal or the mask leaves it out.
+  if (wide && (!masked || condition.value > UINT32_MAX)) {
     jump(BPF_JEQ, 32, code.size(), if_false);
     if (test != BPF_JEQ) {
       jump(BPF_JGT, 32, if_true, code.size());

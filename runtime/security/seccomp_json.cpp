@@ -228,6 +228,7 @@ spec::SeccompProfile parse_seccomp_profile(std::string_view json, Capabilities c
         .default_action = parse_action(document.at("defaultAction"),
                                        parse_errno(document, "defaultErrno", "defaultErrnoRet")),
         .flags = parse_flags(field<Words>(document, "flags"))};
+    profile.hides_newer_calls = denies_unlisted_calls(profile.default_action);
     for (const Json& rule : field<Json>(document, "syscalls")) {
       if (applies(rule, names)) {
         profile.rules.push_back(parse_rule(rule));

@@ -10,6 +10,12 @@
 
 namespace hutch::security {
 
+#if defined(__x86_64__)
+inline constexpr bool host_is_x86 = true;
+#else
+inline constexpr bool host_is_x86 = false;
+#endif
+
 // The names that Docker's profiles and OCI configs have in common.
 inline constexpr auto seccomp_actions =
     std::to_array<std::pair<std::string_view, spec::SeccompAction>>({
@@ -50,6 +56,19 @@ spec::SeccompProfile default_seccomp_profile(spec::Capabilities capabilities);
 /// The default profile, plus what Chromium needs for its own sandbox: user, pid and network
 /// namespaces, and `chroot`.
 spec::SeccompProfile browser_seccomp_profile(spec::Capabilities capabilities);
+
+/// Makes a profile decide the calls of 32-bit x86 programs as it does their 64-bit counterparts.
+void extend_to_32_bit_calls(spec::SeccompProfile& profile);
+
+/// Denies `call` with EPERM if the argument with the index `pid_argument` is 1.
+void deny_for_pid_one(spec::SeccompProfile& profile, const char* call, unsigned pid_argument);
+
+/// Whether a profile with this default action denies a call that it does not list. Then calls that
+/// are newer than the profile should get ENOSYS.
+constexpr bool denies_unlisted_calls(spec::SeccompAction default_action) {
+  const spec::SeccompAction kind = default_action & SECCOMP_RET_ACTION_FULL;
+  return kind != SECCOMP_RET_ALLOW && kind != SECCOMP_RET_LOG && kind != SECCOMP_RET_TRACE;
+}
 
 /// Reads a profile in Docker's JSON format, and keeps the rules that apply to this host and to a
 /// container with these capabilities.

@@ -12,7 +12,7 @@ inline constexpr std::int64_t default_cpu_period = 100'000;
 
 /// No value means no limit.
 struct Limits {
-  /// In bytes, swap included.
+  /// In bytes. Swap does not extend it, unless `memory_with_swap` allows some.
   std::optional<std::int64_t> memory;
   /// Microseconds of CPU time in each period.
   std::optional<std::int64_t> cpu_quota;
@@ -20,6 +20,27 @@ struct Limits {
   std::optional<std::int64_t> pids;
   /// The user did not ask for the limit on pids, so a host that cannot enforce it may ignore it.
   bool pids_is_default = false;
+  /// Memory and swap together, or -1 for any amount of swap. It needs `memory`.
+  std::optional<std::int64_t> memory_with_swap;
+  /// When the host is short of memory, it first takes from those that are above this.
+  std::optional<std::int64_t> memory_reservation;
+  /// The weight among cgroups that compete for CPU time. The others have 1024.
+  std::optional<std::int64_t> cpu_shares;
+  /// Lists of processors and of NUMA nodes, such as "0-3,7". An empty one means all.
+  std::string cpuset_cpus;
+  std::string cpuset_mems;
+
+  /// Rates per second, by the path of a block device.
+  using Throttles = std::map<std::string, std::uint64_t>;
+  Throttles read_bps;
+  Throttles write_bps;
+  Throttles read_iops;
+  Throttles write_iops;
+
+  [[nodiscard]] bool has_cpuset() const { return !cpuset_cpus.empty() || !cpuset_mems.empty(); }
+  [[nodiscard]] bool has_throttles() const {
+    return !read_bps.empty() || !write_bps.empty() || !read_iops.empty() || !write_iops.empty();
+  }
 };
 
 /// The last rule that matches a request decides it. A request that none matches is denied.

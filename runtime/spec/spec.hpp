@@ -23,6 +23,8 @@ struct ResourceLimit {
   std::string name;
   std::uint64_t soft = 0;
   std::uint64_t hard = 0;
+
+  bool operator==(const ResourceLimit&) const = default;
 };
 
 /// As for sched_setattr(2).
@@ -66,6 +68,8 @@ struct Process {
   Attributes attributes;
   /// Extension: unless it is empty, an exec'd command can read it from descriptor 3.
   std::string extra_input;
+  /// Extension: names or ids of groups to join besides those of `user`, which must be set.
+  std::vector<std::string> extra_groups;
 };
 
 /// A SECCOMP_RET_ value, with its errno.
@@ -130,6 +134,9 @@ struct Security {
   /// at its exec, and no_new_privs would let a setuid program keep them.
   bool sets_for_root_only = false;
   Labels labels;
+  /// Extension: a command that is a 32-bit x86 program is refused with the reason. Under a filter
+  /// that knows none of its calls, it would crash without a word.
+  bool refuses_32_bit_programs = false;
 };
 
 struct Mount {
@@ -195,6 +202,9 @@ struct Namespaces {
   std::map<int, std::string> joined;
   /// The content of timens_offsets, for a new time namespace.
   std::string clock_offsets;
+  /// Extension: the path of a detached mount, which takes the place of the tmpfs on /dev/shm. POSIX
+  /// shared memory lives there, and so does not come with a joined IPC namespace.
+  std::string joined_shm;
 
   [[nodiscard]] bool creates(int kind) const { return (created & kind) != 0; }
   [[nodiscard]] bool has(int kind) const { return creates(kind) || joined.contains(kind); }
@@ -203,6 +213,16 @@ struct Namespaces {
 struct UserNamespace {
   IdMap uids;
   IdMap gids;
+};
+
+/// Extension: whether hutch-init is the first process, and starts the command.
+enum class Init {
+  none,
+  /// Only CAP_SYS_PTRACE opens its files in /proc.
+  hidden,
+  /// Its user can read its variables and open its streams. The spec must keep that user from
+  /// tracing it and from writing to its memory.
+  readable,
 };
 
 struct Spec {
@@ -234,6 +254,7 @@ struct Spec {
   Limits limits;
   /// `std::nullopt` allows every device.
   std::optional<std::vector<DeviceRule>> allowed_devices;
+  Init init = Init::none;
 };
 
 }  // namespace hutch::spec

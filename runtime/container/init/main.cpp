@@ -20,7 +20,8 @@
 
 // Process 1 of a container. It starts the command, reaps orphans, passes signals on, and ends with
 // the command, which ends the container. Without a command it ends when it is signalled from
-// outside. It has no more rights than the command has.
+// outside. It has no more rights than the command has. It keeps the command's streams open, since
+// jobs reach the log through /proc/1/fd/1.
 namespace {
 
 using hutch::container::InitEvent;
@@ -110,7 +111,7 @@ void serve(int supervisor, int signals, pid_t command) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 2 || ::getpid() != 1) {
+  if (argc < 3 || ::getpid() != 1) {
     return EXIT_FAILURE;
   }
   const auto supervisor = static_cast<int>(std::strtol(argv[1], nullptr, 10));
@@ -122,18 +123,16 @@ int main(int argc, char** argv) {
   // The socket closes when the supervisor dies, but a frozen init would not notice. The
   // parent-death signal kills it even then.
   const int signals = ::signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-  const bool ready = signals >= 0 && ::prctl(PR_SET_DUMPABLE, 0) == 0 &&
+  const int dumpable = std::strcmp(argv[2], hutch::container::readable_init) == 0 ? 1 : 0;
+  const bool ready = signals >= 0 && ::prctl(PR_SET_DUMPABLE, dumpable) == 0 &&
                      ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
                      ::fcntl(supervisor, F_SETFD, FD_CLOEXEC) == 0;
-  const pid_t command = ready && argc > 2 ? start(argv + 2) : no_command;
+  const pid_t command = ready && argc > 3 ? start(argv + 3) : no_command;
   if (!ready || command < 0) {
     report(supervisor, {InitEvent::Kind::exec_failed, errno});
     return EXIT_FAILURE;
   }
   report(supervisor, {InitEvent::Kind::started});
-  for (int fd = 0; fd < 3; ++fd) {
-    ::close(fd);
-  }
   // Erase the arguments, or `pkill -f` for the command would match the init too.
   for (int index = 1; index < argc; ++index) {
     std::memset(argv[index], 0, std::strlen(argv[index]));

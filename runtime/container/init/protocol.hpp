@@ -2,9 +2,11 @@
 
 #include <cstdint>
 
-// The init is started as `hutch-init FD [PROGRAM ARGV0 [ARG...]]`. Over the SEQPACKET socket FD it
-// sends events, and receives requests.
+// The init is started as `hutch-init FD hidden|readable [PROGRAM ARGV0 [ARG...]]`. Over the
+// SEQPACKET socket FD it sends events, and receives requests. `spec::Init` explains the two words.
 namespace hutch::container {
+
+inline constexpr const char* readable_init = "readable";
 
 /// Asks the init to send the command a signal.
 struct InitRequest {

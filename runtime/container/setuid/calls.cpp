@@ -162,9 +162,15 @@ constexpr std::uint32_t native_architecture = AUDIT_ARCH_AARCH64;
 
 enum class Operation { chmod, open, mknod, setxattr };
 
+struct CallNumbers {
+  int native = 0;
+  /// For a 32-bit program on an x86-64 host. The arguments are the same.
+  int x86 = 0;
+};
+
 /// Where a call has its arguments. -1 stands for one that it lacks.
 struct Signature {
-  int number = 0;
+  CallNumbers numbers;
   Operation operation = Operation::chmod;
   int descriptor = -1;
   int path = -1;
@@ -176,19 +182,19 @@ struct Signature {
 
 constexpr auto signatures = std::to_array<Signature>({
 #ifdef SYS_open
-    {SYS_open, Operation::open, -1, 0, 2, 1},
-    {SYS_creat, Operation::open, -1, 0, 1, -1, O_CREAT | O_WRONLY | O_TRUNC},
-    {SYS_chmod, Operation::chmod, -1, 0, 1},
-    {SYS_mknod, Operation::mknod, -1, 0, 1},
+    {{SYS_open, 5}, Operation::open, -1, 0, 2, 1},
+    {{SYS_creat, 8}, Operation::open, -1, 0, 1, -1, O_CREAT | O_WRONLY | O_TRUNC},
+    {{SYS_chmod, 15}, Operation::chmod, -1, 0, 1},
+    {{SYS_mknod, 14}, Operation::mknod, -1, 0, 1},
 #endif
-    {SYS_openat, Operation::open, 0, 1, 3, 2},
-    {SYS_fchmod, Operation::chmod, 0, -1, 1},
-    {SYS_fchmodat, Operation::chmod, 0, 1, 2},
-    {sys_fchmodat2, Operation::chmod, 0, 1, 2, 3},
-    {SYS_mknodat, Operation::mknod, 0, 1, 2},
-    {SYS_setxattr, Operation::setxattr, -1, 0},
-    {SYS_lsetxattr, Operation::setxattr, -1, 0, -1, -1, AT_SYMLINK_NOFOLLOW},
-    {SYS_fsetxattr, Operation::setxattr, 0},
+    {{SYS_openat, 295}, Operation::open, 0, 1, 3, 2},
+    {{SYS_fchmod, 94}, Operation::chmod, 0, -1, 1},
+    {{SYS_fchmodat, 306}, Operation::chmod, 0, 1, 2},
+    {{sys_fchmodat2, sys_fchmodat2}, Operation::chmod, 0, 1, 2, 3},
+    {{SYS_mknodat, 297}, Operation::mknod, 0, 1, 2},
+    {{SYS_setxattr, 226}, Operation::setxattr, -1, 0},
+    {{SYS_lsetxattr, 227}, Operation::setxattr, -1, 0, -1, -1, AT_SYMLINK_NOFOLLOW},
+    {{SYS_fsetxattr, 228}, Operation::setxattr, 0},
 });
 
 /// The other arguments of all three forms of setxattr.
@@ -213,6 +219,12 @@ SeccompFilter if_any_bit(int argument, std::uint32_t bits, const SeccompFilter& 
   return code;
 }
 
+/// `then` must end by returning.
+void append_if_equal(SeccompFilter& code, std::uint32_t value, const SeccompFilter& then) {
+  code.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ, value, 0, static_cast<std::uint8_t>(then.size())));
+  code.insert(code.end(), then.begin(), then.end());
+}
+
 SeccompFilter compile_check(const Signature& call) {
   if (call.operation == Operation::setxattr) {
     // A filter cannot read the attribute's name, but file capabilities have only two possible
@@ -228,6 +240,34 @@ SeccompFilter compile_check(const Signature& call) {
              : code;
 }
 
+/// Returns the part of the filter for one architecture. `number` picks its numbers of the calls.
+SeccompFilter compile_checks(int CallNumbers::*number) {
+  constexpr std::uint32_t first_x32_call = 0x40000000;
+  SeccompFilter code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                        BPF_JUMP(BPF_JMP | BPF_JGE, first_x32_call, 0, 1), refuse(ENOSYS)};
+  for (const Signature& call : signatures) {
+    append_if_equal(code, call.numbers.*number, compile_check(call));
+  }
+  // These keep their arguments in memory. Programs fall back, as on an older kernel. Such new calls
+  // have one number everywhere.
+  for (const int call : {SYS_openat2, SYS_io_uring_setup, sys_setxattrat}) {
+    append_if_equal(code, call, {refuse(ENOSYS)});
+  }
+  // The listener of a later filter would be notified instead of ours. The kernel refuses a second
+  // listener only while ours is open, and a container outlives its supervisor by a moment.
+  constexpr CallNumbers seccomp{SYS_seccomp, 354};
+  append_if_equal(code, seccomp.*number,
+                  if_any_bit(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, {refuse(EBUSY)}));
+  code.push_back(allow);
+  return code;
+}
+
+const Signature& signature_of(const seccomp_data& call) {
+  const auto number = call.arch == native_architecture ? &CallNumbers::native : &CallNumbers::x86;
+  return *std::ranges::find(signatures, call.nr,
+                            [number](const Signature& one) { return one.numbers.*number; });
+}
+
 /// One call, with its arguments copied out of the caller's reach.
 class Emulation {
  public:
@@ -235,7 +275,7 @@ class Emulation {
       : listener_(listener),
         call_(call),
         own_mounts_(own_mounts),
-        signature_(*std::ranges::find(signatures, call.data.nr, &Signature::number)),
+        signature_(signature_of(call.data)),
         flags_(argument(signature_.flags, signature_.fixed_flags)),
         mode_(argument(signature_.mode, 0) & ALLPERMS) {}
 
@@ -272,7 +312,8 @@ class Emulation {
       return "";
     }
     std::string path = caller.read_string(call_.data.args[signature_.path]);
-    if (path.empty() && (signature_.number != sys_fchmodat2 || (flags_ & AT_EMPTY_PATH) == 0)) {
+    if (path.empty() &&
+        (signature_.numbers.native != sys_fchmodat2 || (flags_ & AT_EMPTY_PATH) == 0)) {
       throw system_error(ENOENT, "use an empty path");
     }
     return path;
@@ -365,28 +406,13 @@ class Emulation {
 
 }  // namespace
 
-SeccompFilter compile_setuid_filter() {
-  constexpr std::uint32_t first_x32_call = 0x40000000;
-  SeccompFilter code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
-                        BPF_JUMP(BPF_JMP | BPF_JEQ, native_architecture, 0, 2),
-                        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-                        BPF_JUMP(BPF_JMP | BPF_JGE, first_x32_call, 0, 1), refuse(ENOSYS)};
-  const auto add = [&](std::uint32_t number, const SeccompFilter& verdict) {
-    code.push_back(
-        BPF_JUMP(BPF_JMP | BPF_JEQ, number, 0, static_cast<std::uint8_t>(verdict.size())));
-    code.insert(code.end(), verdict.begin(), verdict.end());
-  };
-  for (const Signature& call : signatures) {
-    add(call.number, compile_check(call));
+SeccompFilter compile_setuid_filter(const spec::SeccompProfile& profile) {
+  SeccompFilter code = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch))};
+  append_if_equal(code, native_architecture, compile_checks(&CallNumbers::native));
+  if (std::ranges::count(profile.extra_architectures, "x86") > 0) {
+    append_if_equal(code, AUDIT_ARCH_I386, compile_checks(&CallNumbers::x86));
   }
-  // These keep their arguments in memory. Programs fall back, as on an older kernel.
-  for (const int number : {SYS_openat2, SYS_io_uring_setup, sys_setxattrat}) {
-    add(number, {refuse(ENOSYS)});
-  }
-  // The listener of a later filter would be notified instead of ours. The kernel refuses a second
-  // listener only while ours is open, and a container outlives its supervisor by a moment.
-  add(SYS_seccomp, if_any_bit(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, {refuse(EBUSY)}));
-  code.push_back(allow);
+  code.push_back(refuse(ENOSYS));
   return code;
 }
 

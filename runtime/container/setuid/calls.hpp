@@ -15,7 +15,7 @@ using MountIds = std::set<std::uint64_t>;
 
 /// Notifies its listener of those calls, when their arguments say that they may. It refuses those
 /// whose arguments it cannot see, and allows all else.
-security::SeccompFilter compile_setuid_filter();
+security::SeccompFilter compile_setuid_filter(const spec::SeccompProfile& profile);
 
 /// Makes the call with the caller's rights, and answers it. Outside `own_mounts` a new file gets no
 /// setuid or setgid bit, and adding one to a file fails with EPERM.

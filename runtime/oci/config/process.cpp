@@ -1,5 +1,4 @@
 #include <linux/sched.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -7,28 +6,10 @@
 #include "base/text.hpp"
 #include "runtime/oci/config/sections.hpp"
 #include "runtime/security/capabilities.hpp"
+#include "runtime/spec/kernel_names.hpp"
 
 namespace hutch::oci {
 namespace {
-
-constexpr auto limit_names = std::to_array<Named<int>>({
-    {"RLIMIT_AS", RLIMIT_AS},
-    {"RLIMIT_CORE", RLIMIT_CORE},
-    {"RLIMIT_CPU", RLIMIT_CPU},
-    {"RLIMIT_DATA", RLIMIT_DATA},
-    {"RLIMIT_FSIZE", RLIMIT_FSIZE},
-    {"RLIMIT_LOCKS", RLIMIT_LOCKS},
-    {"RLIMIT_MEMLOCK", RLIMIT_MEMLOCK},
-    {"RLIMIT_MSGQUEUE", RLIMIT_MSGQUEUE},
-    {"RLIMIT_NICE", RLIMIT_NICE},
-    {"RLIMIT_NOFILE", RLIMIT_NOFILE},
-    {"RLIMIT_NPROC", RLIMIT_NPROC},
-    {"RLIMIT_RSS", RLIMIT_RSS},
-    {"RLIMIT_RTPRIO", RLIMIT_RTPRIO},
-    {"RLIMIT_RTTIME", RLIMIT_RTTIME},
-    {"RLIMIT_SIGPENDING", RLIMIT_SIGPENDING},
-    {"RLIMIT_STACK", RLIMIT_STACK},
-});
 
 constexpr auto policies = std::to_array<Named<std::uint32_t>>({
     {"SCHED_BATCH", SCHED_BATCH},
@@ -62,7 +43,7 @@ uid_t read_id(const Field& field) {
 std::vector<spec::ResourceLimit> read_limits(const Field& field) {
   std::vector<spec::ResourceLimit> limits;
   for (const Field& item : field.items()) {
-    spec::ResourceLimit limit{item["type"].one_of(limit_names), item["type"].text(),
+    spec::ResourceLimit limit{item["type"].one_of(spec::resource_limit_names), item["type"].text(),
                               item["soft"].required().number<std::uint64_t>(),
                               item["hard"].required().number<std::uint64_t>()};
     if (std::ranges::count(limits, limit.resource, &spec::ResourceLimit::resource) > 0) {

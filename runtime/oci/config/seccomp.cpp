@@ -57,8 +57,7 @@ void read_seccomp(const Field& seccomp, Config& config) {
   if (fallback == SECCOMP_RET_USER_NOTIF) {
     seccomp["defaultAction"].refuse("only single calls can wait for an agent");
   }
-  profile.hides_newer_calls =
-      fallback != SECCOMP_RET_ALLOW && fallback != SECCOMP_RET_LOG && fallback != SECCOMP_RET_TRACE;
+  profile.hides_newer_calls = security::denies_unlisted_calls(fallback);
   for (const Field& architecture : seccomp["architectures"].items()) {
     const std::string name = architecture.text();
     if (std::ranges::count(seccomp_architectures, name) == 0) {

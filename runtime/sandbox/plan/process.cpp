@@ -1,6 +1,7 @@
 #include "runtime/sandbox/plan/process.hpp"
 
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -26,11 +27,15 @@ std::string working_dir_of(const Record& record) {
 
 spec::Process process_of(const Record& record, std::optional<TerminalSize> terminal) {
   const images::RunConfig config = run_config_of(record);
-  spec::Process process{.args = config.entrypoint,
-                        .env = {images::default_path_entry, "HOSTNAME=" + hostname_of(record)},
-                        .cwd = working_dir_of(record),
-                        .user = config.user,
-                        .terminal = terminal};
+  const ProcessSettings& chosen = record.settings.process;
+  spec::Process process{
+      .args = config.entrypoint,
+      .env = {images::default_path_entry, "HOSTNAME=" + hostname_of(record)},
+      .cwd = working_dir_of(record),
+      .user = user_of(record),
+      .terminal = terminal,
+      .attributes = {.limits = chosen.ulimits, .oom_score_adjustment = chosen.oom_score_adj},
+      .extra_groups = chosen.groups};
   process.args.insert(process.args.end(), config.cmd.begin(), config.cmd.end());
   if (terminal) {
     process.env.emplace_back("TERM=xterm");
@@ -43,25 +48,41 @@ spec::Process process_of(const Record& record, std::optional<TerminalSize> termi
 }  // namespace
 
 std::string hostname_of(const Record& record) {
+  if (utsname host{}; record.settings.namespaces.is_hosts(CLONE_NEWUTS) && ::uname(&host) == 0) {
+    return host.nodename;
+  }
   const std::string& chosen = record.settings.hostname;
   return chosen.empty() ? record.id.substr(0, short_id_length) : chosen;
 }
 
 const std::string& user_of(const Record& record) {
-  return record.settings.user.empty() ? record.image_config.user : record.settings.user;
+  const Settings& settings = record.settings;
+  const std::string& chosen = settings.user.empty() ? settings.isolation.kept_user : settings.user;
+  return chosen.empty() ? record.image_config.user : chosen;
+}
+
+std::string stored_user_of(const Record& record) {
+  const std::string& kept = record.settings.isolation.kept_user;
+  return !kept.empty() && user_of(record) == kept ? "0:0" : user_of(record);
 }
 
 images::RunConfig run_config_of(const Record& record) {
   const Settings& settings = record.settings;
   images::RunConfig config = record.image_config;
   if (settings.entrypoint) {
-    config.entrypoint = settings.entrypoint->empty() ? Words{} : Words{*settings.entrypoint};
+    config.entrypoint = {*settings.entrypoint};
+  }
+  // That is how both a user and an image drop an Entrypoint.
+  if (config.entrypoint == Words{""}) {
+    config.entrypoint.clear();
   }
   // The image's Cmd is meant for the image's Entrypoint, and goes with it.
   if (settings.entrypoint || !settings.command.empty()) {
     config.cmd = settings.command;
   }
-  config.user = user_of(record);
+  if (!settings.user.empty()) {
+    config.user = settings.user;
+  }
   if (!settings.working_dir.empty()) {
     config.working_dir = settings.working_dir;
   }
@@ -97,13 +118,17 @@ spec::Process with_defaults(spec::Process process, container::OomRank rank) {
   if (process.user.empty()) {
     process.user = "0";
   }
-  rlimit own{};
-  check(::getrlimit(RLIMIT_NOFILE, &own), "read the limit on descriptors");
-  const rlim_t soft = std::min(own.rlim_max, soft_descriptor_limit);
-  process.attributes = {.umask = 022,
-                        .limits = {{RLIMIT_NOFILE, "RLIMIT_NOFILE", soft, own.rlim_max}},
-                        .oom_score_adjustment = container::oom_score_of(rank),
-                        .owns_created_cwd = true};
+  spec::Attributes& attributes = process.attributes;
+  if (std::ranges::count(attributes.limits, RLIMIT_NOFILE, &spec::ResourceLimit::resource) == 0) {
+    rlimit own{};
+    check(::getrlimit(RLIMIT_NOFILE, &own), "read the limit on descriptors");
+    const rlim_t soft = std::min(own.rlim_max, soft_descriptor_limit);
+    attributes.limits.push_back({RLIMIT_NOFILE, "RLIMIT_NOFILE", soft, own.rlim_max});
+  }
+  if (!attributes.oom_score_adjustment) {
+    attributes.oom_score_adjustment = container::oom_score_of(rank);
+  }
+  attributes.owns_created_cwd = true;
   return process;
 }
 

@@ -11,6 +11,8 @@ namespace hutch::sandbox {
 
 std::string hostname_of(const Record& record);
 const std::string& user_of(const Record& record);
+/// Returns the same user by the ids that its files have in the store.
+std::string stored_user_of(const Record& record);
 
 /// Returns the image's config, overridden by the user's settings.
 images::RunConfig run_config_of(const Record& record);
@@ -21,7 +23,7 @@ spec::Process main_process(const Record& record);
 /// Returns the process for an exec. What `request` leaves empty is taken from the sandbox.
 spec::Process exec_process(const Record& record, spec::Process request);
 
-/// Fills in what every process of a sandbox has in common: root as the default user, the limit on
+/// Fills in what the sandbox's settings leave open: root as the default user, the limit on
 /// descriptors and the OOM score. The last two depend on the caller, which must be the supervisor.
 spec::Process with_defaults(spec::Process process, container::OomRank rank);
 

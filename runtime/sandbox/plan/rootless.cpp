@@ -2,20 +2,44 @@
 
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
+#include "base/text.hpp"
 
 namespace hutch::sandbox {
 namespace {
+
+constexpr const char* ping_groups_sysctl = "net/ipv4/ping_group_range";
 
 IdMap same_ids(const char* file) {
   IdMap map = read_id_map(file);
   for (IdExtent& extent : map) {
     extent.outside = extent.inside;
+  }
+  return map;
+}
+
+/// Returns `same` with the ids 0 and `kept` exchanged. If `kept` is too large to be among them,
+/// root takes the last id in its place.
+IdMap exchange_with_root(const IdMap& same, uid_t kept) {
+  const uid_t roots = std::min(kept, count_ids(same) - 1);
+  IdMap map = {{0, roots, 1}, {kept, 0, 1}};
+  // An extent must lie within one extent of our own namespace, so those are only cut.
+  for (const IdExtent& extent : same) {
+    const auto add = [&](uid_t first, uid_t end) {
+      first = std::max(first, extent.inside);
+      end = std::min(end, extent.inside + extent.count);
+      if (first < end) {
+        map.push_back({first, first, end - first});
+      }
+    };
+    add(1, roots);
+    add(roots + 1, count_ids(same));
   }
   return map;
 }
@@ -37,11 +61,28 @@ void bind_devices(spec::Spec& spec) {
   spec.allowed_devices.reset();
 }
 
-/// We may not mount a sysfs for the host's network, so the host's /sys is bound, with its cgroups.
-void bind_host_sysfs(spec::Spec& spec) {
-  if (const auto sys = find_mount(spec, "/sys"); sys != spec.mounts.end() && sys->type == "sysfs") {
-    *sys = {"/sys", "bind", "/sys", {"rbind", "rro", "rnosuid", "rnodev", "rnoexec"}};
+/// We may not mount a filesystem that shows a namespace of the host's, so the host's own mount is
+/// bound, with those below it.
+void bind_host_filesystem(spec::Spec& spec, const char* path, std::string_view type,
+                          bool read_only) {
+  const auto mount = find_mount(spec, path);
+  if (mount == spec.mounts.end() || mount->type != type) {
+    return;
   }
+  if (::access(path, F_OK) < 0) {
+    spec.mounts.erase(mount);
+    return;
+  }
+  *mount = {path, "bind", path, {"rbind", "rnosuid", "rnodev", "rnoexec"}};
+  if (read_only) {
+    mount->options.emplace_back("rro");
+  }
+}
+
+/// For the groups that may ping, the kernel compares the host's ids. There our own group may lie
+/// above the others, so no range has both.
+std::string subordinate_groups(uid_t count) {
+  return fmt::format("1 {}", std::min(count, ids_per_sandbox) - 1);
 }
 
 void fit_to_groups(uid_t count, spec::Spec& spec) {
@@ -50,10 +91,9 @@ void fit_to_groups(uid_t count, spec::Spec& spec) {
       pts != spec.mounts.end() && count <= terminal_group) {
     std::erase(pts->options, fmt::format("gid={}", terminal_group));
   }
-  if (const auto range = spec.sysctls.find("net/ipv4/ping_group_range");
-      range != spec.sysctls.end()) {
-    // The kernel compares the host's ids, and there root's group may lie above the others.
-    range->second = count > 1 ? fmt::format("1 {}", std::min(count, ids_per_sandbox) - 1) : "0 0";
+  if (const auto range = spec.sysctls.find(ping_groups_sysctl);
+      range != spec.sysctls.end() && range->second == "0 65535") {
+    range->second = count > 1 ? subordinate_groups(count) : "0 0";
   }
 }
 
@@ -61,9 +101,10 @@ void fit_to_groups(uid_t count, spec::Spec& spec) {
 /// and do nothing, and the files stay root's.
 void pretend_to_change_owners(spec::Spec& spec) {
   if (auto& profile = spec.security.seccomp) {
-    profile->rules.insert(
-        profile->rules.begin(),
-        {{"chown", "fchown", "fchownat", "lchown", "setgroups"}, SECCOMP_RET_ERRNO});
+    profile->rules.insert(profile->rules.begin(),
+                          {{"chown", "chown32", "fchown", "fchown32", "fchownat", "lchown",
+                            "lchown32", "setgroups", "setgroups32"},
+                           SECCOMP_RET_ERRNO});
   }
 }
 
@@ -90,10 +131,45 @@ spec::UserNamespace nested_user_namespace() {
   return {same_ids("uid_map"), same_ids("gid_map")};
 }
 
+void keep_ids(std::string_view user, spec::Spec& spec) {
+  const Cut ids = cut(user, ':');
+  const uid_t uid = parse_integer<uid_t>(ids.before).value_or(0);
+  const gid_t gid = parse_integer<gid_t>(ids.after.value_or("")).value_or(0);
+  if (uid == 0) {
+    return;
+  }
+  spec::UserNamespace& maps = spec.user_namespace.value();
+  if (count_ids(maps.uids) == 1) {
+    fail(ErrorCode::unsupported,
+         "--userns keep-id needs subordinate ids for the sandbox's root; see 'hutch doctor'");
+  }
+  const auto range = spec.sysctls.find(ping_groups_sysctl);
+  if (range != spec.sysctls.end() && range->second == subordinate_groups(count_ids(maps.gids))) {
+    range->second = fmt::format("{0} {0}", gid);
+  }
+  maps.uids = exchange_with_root(maps.uids, uid);
+  if (gid != 0) {
+    maps.gids = exchange_with_root(maps.gids, gid);
+  }
+}
+
+uid_t host_uid_of(uid_t uid) {
+  const IdMap map = read_id_map("uid_map");
+  const auto holds = [uid](const IdExtent& extent) { return uid - extent.inside < extent.count; };
+  const auto extent = std::ranges::find_if(map, holds);
+  return extent != map.end() ? extent->outside + (uid - extent->inside) : uid;
+}
+
 void adapt_to_rootless(const Directory& directory, spec::Spec& spec) {
   bind_devices(spec);
-  if (!spec.namespaces.creates(CLONE_NEWNET)) {
-    bind_host_sysfs(spec);
+  if (!spec.namespaces.has(CLONE_NEWNET)) {
+    bind_host_filesystem(spec, "/sys", "sysfs", true);
+  }
+  if (!spec.namespaces.has(CLONE_NEWPID)) {
+    bind_host_filesystem(spec, "/proc", "proc", false);
+  }
+  if (!spec.namespaces.has(CLONE_NEWIPC)) {
+    bind_host_filesystem(spec, "/dev/mqueue", "mqueue", false);
   }
   fit_to_groups(count_ids(read_id_map("gid_map")), spec);
   if (count_ids(read_id_map("uid_map")) == 1) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "runtime/sandbox/state/directory.hpp"
 #include "runtime/spec/spec.hpp"
 
@@ -14,6 +16,13 @@ inline constexpr const char* single_id_apt_config = "/etc/apt/apt.conf.d/00hutch
 /// Returns a user namespace below ours, with the same ids. It keeps the container from tracing our
 /// processes, and from undoing our mounts.
 spec::UserNamespace nested_user_namespace();
+
+/// Makes `user`, which is UID:GID, the container's name for our own ids. Its root gets the ids that
+/// `user` would have had. Does nothing if `user` is empty or root.
+void keep_ids(std::string_view user, spec::Spec& spec);
+
+/// Translates an id of our user namespace to the host's.
+uid_t host_uid_of(uid_t uid);
 
 /// May write a file to `directory` for the container to mount.
 void adapt_to_rootless(const Directory& directory, spec::Spec& spec);

@@ -1,0 +1,317 @@
+"""The flags for a sandbox's processes and namespaces."""
+
+import os
+import select
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, output_of
+from hutch import Error, SandboxConfig, SandboxFactory, load_config
+from small_images import (
+    attempt,
+    compile_program,
+    entry,
+    hutch,
+    inside,
+    inspect,
+    load_image,
+    needs_cgroups,
+    needs_many_ids,
+    needs_root,
+    refusal,
+    shell,
+    start,
+)
+
+pytestmark = pytest.mark.rootless
+
+WAIT = "echo ready; while :; do sleep 3600 & wait; done"
+
+
+@pytest.fixture(autouse=True)
+def _image(store):
+    load_image("small")
+
+
+def await_log(name, text):
+    eventually(lambda: text in hutch("logs", name))
+
+
+def has_ended(pidfd):
+    ended = select.select([pidfd], [], [], TIMEOUT)[0]
+    os.close(pidfd)
+    return bool(ended)
+
+
+def children_of(pid):
+    pids = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return {Path(f"/proc/{child}/comm").read_text().strip(): int(child) for child in pids}
+
+
+def namespace_of(kind):
+    return str(Path(f"/proc/self/ns/{kind}").readlink())
+
+
+def test_without_the_init_the_command_is_pid_1():
+    assert shell("echo $$", "--init=false") == "1"
+    assert shell("echo $$") == shell("echo $$", "--init") == "2"
+    assert shell("tty; echo $$ >/dev/tty", "--init=false", "-t").split() == ["/dev/pts/0", "1"]
+
+
+def test_without_the_init_statuses_are_the_commands():
+    assert attempt("run", "--rm", "--init=false", "small", "sh", "-c", "exit 7").returncode == 7
+    assert "missing" in refusal("run", "--rm", "--init=false", "small", "missing", status=127)
+    load_image("garbled", entry("garbled", "no program"))
+    assert "format" in refusal("run", "--rm", "--init=false", "garbled", "/garbled", status=126)
+
+
+def test_without_the_init_exec_kill_and_stop_work():
+    start("box", "--init=false", script=f"trap 'echo got USR1' USR1; trap 'exit 5' TERM; {WAIT}")
+    await_log("box", "ready")
+    assert inside("box", "cat /proc/1/comm") == "sh"
+    assert attempt("exec", "box", "sh", "-c", "exit 3").returncode == 3
+    hutch("kill", "-s", "USR1", "box")
+    await_log("box", "got USR1")
+    hutch("stop", "-t", "3600", "box")
+    assert hutch("wait", "box") == "5"
+
+    hutch("start", "box")
+    hutch("kill", "box")
+    assert hutch("wait", "box") == "137"
+
+
+def test_a_pid_1_that_ignores_the_stop_signal_is_killed():
+    start("box", "--init=false")
+    hutch("stop", "-t", "1", "box")
+    assert hutch("wait", "box") == "137"
+
+
+@pytest.mark.parametrize("victim", ["hutch-supervisor", "hutch-watchdog"])
+def test_without_the_init_it_dies_with_its_helpers(victim, tmp_path):
+    stubborn = """#include <sys/prctl.h>
+        #include <unistd.h>
+        int main() { prctl(PR_SET_PDEATHSIG, 0); write(1, "ready", 5); pause(); }"""
+    load_image("stubborn", entry("stubborn", compile_program(tmp_path, stubborn)))
+    hutch("run", "-d", "--name=box", "--init=false", "stubborn", "/stubborn")
+    await_log("box", "ready")
+    state = inspect("box")["state"]
+    watchdog = children_of(state["supervisor_pid"])["hutch-watchdog"]
+    pidfds = [os.pidfd_open(pid) for pid in (state["pid"], watchdog)]
+    os.kill(watchdog if victim == "hutch-watchdog" else state["supervisor_pid"], signal.SIGKILL)
+    # No command runs meanwhile, since one would clean up.
+    assert all(map(has_ended, pidfds))
+    assert hutch("wait", "box") == "137"
+
+
+def test_a_command_that_asks_to_be_traced_keeps_its_status(tmp_path):
+    traced = """#include <signal.h>
+        #include <sys/ptrace.h>
+        int main() { ptrace(PTRACE_TRACEME, 0, 0, 0); raise(SIGWINCH); return 9; }"""
+    load_image("traced", entry("traced", compile_program(tmp_path, traced)))
+    assert attempt("run", "--rm", "--init=false", "traced", "/traced").returncode == 9
+
+
+def test_ulimits_bind_every_command():
+    flags = ["--ulimit=nofile=50", "--ulimit=nofile=100:200", "--ulimit=core=0", "--ulimit=cpu=-1"]
+    script = "ulimit -Sn; ulimit -Hn; ulimit -Hc; ulimit -t"
+    start("box", *flags)
+    assert shell(script, *flags) == inside("box", script) == "100\n200\n0\nunlimited"
+    assert {"name": "cpu", "soft": -1, "hard": -1} in inspect("box")["ulimits"]
+
+
+def test_a_ulimit_that_the_host_cannot_give_is_named():
+    assert "RLIMIT_NOFILE" in refusal("run", "--ulimit=nofile=-1", "small", "true")
+
+
+def test_sysctls_change_the_sandbox_alone():
+    files = [Path("/proc/sys/net/core/somaxconn"), Path("/proc/sys/fs/mqueue/msg_max")]
+    before = [file.read_text() for file in files]
+    flags = ["--sysctl=net.core.somaxconn=77", "--sysctl=fs.mqueue.msg_max=33"]
+    assert shell(f"cat {files[0]} {files[1]}", *flags) == "77\n33"
+    assert [file.read_text() for file in files] == before
+    ping = "cat /proc/sys/net/ipv4/ping_group_range"
+    assert shell(ping, "--sysctl=net.ipv4.ping_group_range=0 2147483647") == shell(ping)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--sysctl=vm.swappiness=1"],
+        ["--sysctl=net.missing=1"],
+        ["--sysctl=net.core.somaxconn=77", "--network=host"],
+        ["--sysctl=kernel.shmmni=77", "--ipc=host"],
+    ],
+)
+def test_a_sysctl_that_is_not_the_sandboxs_is_named(flags):
+    name = flags[0].split("=")[1]
+    assert name in refusal("run", *flags, "small", "true").replace("/", ".")
+
+
+@needs_many_ids
+def test_added_groups_reach_every_command():
+    flags = ["-u", "app", "--group-add=video", "--group-add=777"]
+    start("box", *flags)
+    assert shell("id -G", *flags) == inside("box", "id -G") == "100 29 44 777"
+    assert inside("box", "id -G", "-u", "root") == "0 44 777"
+    assert "no group 'nope'" in refusal("run", "--group-add=nope", "small", "true")
+
+
+@pytest.mark.skipif(ROOTLESS != "single", reason="it needs a user without subordinate ids")
+@pytest.mark.parametrize("flag", ["--group-add=video", "--userns=keep-id", "--pid=host"])
+def test_what_one_id_and_no_cgroup_cannot_give_is_named(flag):
+    assert flag.split("=")[0] in refusal("run", flag, "small", "true")
+
+
+def test_the_oom_score_reaches_every_command():
+    script = "cat /proc/self/oom_score_adj"
+    start("box", "--oom-score-adj=950")
+    assert shell(script, "--oom-score-adj=950") == inside("box", script) == "950"
+
+
+def test_names():
+    assert shell("cat /proc/sys/kernel/domainname", "--domainname=corp.test") == "corp.test"
+    assert shell("hostname; echo $HOSTNAME", "--uts=host").split() == [socket.gethostname()] * 2
+
+
+@pytest.mark.parametrize(
+    "kind", ["ipc", "uts", *(pytest.param(one, marks=needs_cgroups) for one in ("pid", "cgroup"))]
+)
+def test_a_namespace_of_the_host_is_the_only_one_shared(kind):
+    kinds = ["cgroup", "ipc", "mnt", "net", "pid", "user", "uts"]
+    script = f"for one in {' '.join(kinds)}; do readlink /proc/self/ns/$one; done"
+    flag = "--cgroupns=host" if kind == "cgroup" else f"--{kind}=host"
+    start("box", flag)
+    for seen in (shell(script, flag), inside("box", script)):
+        assert set(seen.split()) & set(map(namespace_of, kinds)) == {namespace_of(kind)}
+
+
+def test_ipc_decides_on_dev_shm():
+    marker = Path(f"/dev/shm/hutch-test-{os.getpid()}")
+    try:
+        shell(f"echo shared >{marker}", "--ipc=host")
+        assert marker.read_text() == "shared\n"
+        assert shell("ls /dev/shm", "--ipc=shareable") == ""
+    finally:
+        marker.unlink(missing_ok=True)
+    assert "/dev/shm" not in shell("cat /proc/mounts", "--ipc=none")
+
+
+@needs_cgroups
+@pytest.mark.parametrize("end", ["exit", "kill", "lost supervisor"])
+def test_among_the_hosts_processes_none_outlives_the_sandbox(end):
+    start("box", "--pid=host", script="sleep 3600 & echo $!; exec sleep 3600")
+    eventually(lambda: hutch("logs", "box"))
+    assert (
+        inside("box", f"cat /proc/{os.getpid()}/comm") == Path("/proc/self/comm").read_text()[:-1]
+    )
+    background, state = os.pidfd_open(int(hutch("logs", "box"))), inspect("box")["state"]
+    if end == "lost supervisor":
+        os.kill(state["supervisor_pid"], signal.SIGKILL)
+    else:
+        hutch("kill", "-s", "TERM" if end == "exit" else "KILL", "box")
+    assert has_ended(background)
+    assert hutch("wait", "box") == ("143" if end == "exit" else "137")
+
+
+@needs_root
+def test_the_hosts_processes_stay_out_of_reach():
+    script = f"kill -0 {os.getpid()} 2>&1; probe open /proc/{os.getpid()}/root/etc/passwd r"
+    assert shell(script, "--pid=host").endswith("Operation not permitted\nEACCES")
+
+
+@needs_cgroups
+def test_a_sandbox_can_share_anothers_processes():
+    start("main", script="echo own >/tmp/file; echo ready; exec sleep 3600")
+    await_log("main", "ready")
+    start("beside", "--pid=container:main")
+    assert inside("beside", "cat /proc/2/root/tmp/file; ls /tmp") == "own"
+    assert inside("beside", "stat -c %t:%T /proc/1/mem") == "1:3"
+    assert inside("main", "ps -o comm").count("sleep") == 2
+
+    hutch("restart", "beside")
+    assert inside("main", "ps -o comm").count("sleep") == 2
+    hutch("stop", "main")
+    assert hutch("wait", "beside") == "137"
+    assert "not running" in refusal("start", "beside")
+
+
+def test_a_sandbox_can_share_anothers_ipc():
+    start("main", "--shm-size=1m")
+    start("beside", "--ipc=container:main")
+    link = "readlink /proc/self/ns/ipc"
+    assert inside("beside", link) == inside("main", link) != namespace_of("ipc")
+    inside("beside", "echo shared >/dev/shm/file; chmod 600 /dev/shm/file")
+    assert inside("main", "stat -c %u /dev/shm/file; cat /dev/shm/file") == "0\nshared"
+    assert shell("cat /dev/shm/file", "--ipc=container:beside") == "shared"
+
+    host_id = inspect("main")["user_namespace"]["host_id"]
+    hutch("rm", "-f", "main")
+    assert inside("beside", "cat /dev/shm/file") == "shared"
+    if not ROOTLESS:
+        # Its ids must not go to another sandbox while this one has them.
+        slot = (host_id - 0x70000000) // 65536
+        inode = Path("/run/hutch/id-ranges").stat().st_ino
+        assert f":{inode} {slot} {slot}\n" in Path("/proc/locks").read_text()
+
+
+@needs_cgroups
+def test_what_cannot_be_shared_is_refused():
+    start("one")
+    start("other")
+    start("open", "--userns=host")
+    start("hosts", "--ipc=host")
+
+    def cause(*flags):
+        return refusal("run", *flags, "small", "true")
+
+    assert "--pid container:nope: there is no such sandbox" in cause("--pid=container:nope")
+    assert "--userns host" in cause("--pid=container:open")
+    assert "--ipc host" in cause("--ipc=container:hosts")
+    assert "share with each other" in cause("--pid=container:one", "--ipc=container:other")
+    assert shell("cat /proc/1/comm", "--pid=container:open", "--userns=host") == "hutch-init"
+    assert shell("cat /proc/1/comm", "--pid=container:one", "--ipc=container:one") == "hutch-init"
+
+
+@needs_many_ids
+def test_keep_id_runs_under_the_callers_ids(tmp_path):
+    ids = f"{os.geteuid()}:{os.getegid()}"
+    shared = tmp_path / "shared"
+    shared.mkdir(0o700)
+    load_image("as-app", User="app")
+    flags = ["--userns=keep-id", f"-v{shared}:/work"]
+    script = "echo $(id -u):$(id -g); touch /work/new; stat -c %u:%g /work"
+    assert shell(script, *flags, image="as-app").split() == [ids, ids]
+    assert (shared / "new").stat().st_uid == os.geteuid()
+    assert shell("id -u; su app -c 'id -u'", "-u0", *flags) == "0\n1000"
+
+    hutch("create", "--name=box", *flags, "small", "stat", "-c", "%u:%g", "/tmp/new")
+    hutch("cp", shared / "new", "box:/tmp")
+    assert hutch("start", "-a", "box") == ids
+
+
+def test_python_and_config_files_have_the_same_settings(tmp_path):
+    file = tmp_path / "config.yaml"
+    file.write_text(
+        "{base: small, init: false, ulimits: [nofile=99], sysctls: {net.core.somaxconn: 77},"
+        " domainname: corp.test, ipc: none}"
+    )
+    config = load_config(file)
+    assert (config.init, config.sysctls) == (False, {"net.core.somaxconn": "77"})
+    box = SandboxFactory.open(config).run("box", check=True)
+    script = "cat /proc/1/comm /proc/sys/net/core/somaxconn /proc/sys/kernel/domainname; ulimit -n"
+    assert output_of(box, script).split() == ["tail", "77", "corp.test", "99"]
+    with pytest.raises(Error, match="another init"):
+        SandboxFactory.open(SandboxConfig("small")).run("box", check=True)
+
+
+def test_an_interrupt_reaches_a_command_without_the_init():
+    script = f"trap 'exit 6' INT; {WAIT}"
+    command = [HUTCH, "run", "--rm", "--init=false", "small", "sh", "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as client:
+        client.stdout.readline()
+        client.send_signal(signal.SIGINT)
+        assert client.wait(TIMEOUT) == 6
