@@ -13,6 +13,8 @@ void enter_own_user_namespace();
 
 // `hutch-unshare PROGRAM ARGV0 [ARG...]` runs a helper in such a namespace, and
 // `hutch-unshare --remove NAME` deletes a tree from there. Both report on the helper's channel.
+// With `--join FD` before PROGRAM, the namespace is one that exists.
+inline constexpr const char* join_flag = "--join";
 inline constexpr const char* remove_flag = "--remove";
 inline constexpr BorrowedFd parent_of_removed{4};
 struct Removed {

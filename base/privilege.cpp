@@ -33,8 +33,11 @@ std::string name_of_user(uid_t uid) {
 
 IdMap read_id_map(const char* file) {
   // A kernel without user namespaces has no such file.
-  const std::string text = try_read_file(current_directory, fmt::format("/proc/self/{}", file))
-                               .value_or(format_id_map({{0, 0, UINT32_MAX}}));
+  return parse_id_map(try_read_file(current_directory, fmt::format("/proc/self/{}", file))
+                          .value_or(format_id_map({{0, 0, UINT32_MAX}})));
+}
+
+IdMap parse_id_map(std::string_view text) {
   IdMap map;
   for (const std::string_view line : split(text, '\n')) {
     auto fields = split(line, ' ');

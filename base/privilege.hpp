@@ -24,6 +24,8 @@ inline constexpr uid_t ids_per_sandbox = 65536;
 
 /// Reads the calling process's map. `file` is "uid_map" or "gid_map".
 IdMap read_id_map(const char* file);
+/// Sorts the extents by their ids inside.
+IdMap parse_id_map(std::string_view text);
 std::string format_id_map(const IdMap& map);
 /// Returns how many ids are mapped, counting from 0 up to the first gap.
 uid_t count_ids(const IdMap& map);

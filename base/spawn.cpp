@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "base/helper.hpp"
 #include "base/io.hpp"
+#include "base/own_namespace.hpp"
 #include "base/text.hpp"
 
 namespace hutch {
@@ -119,6 +120,10 @@ Child spawn(const SpawnOptions& options) {
   if (options.as_namespace_root && ::geteuid() != 0) {
     words.insert(words.begin(),
                  {"hutch-unshare", std::exchange(program, helper_path("hutch-unshare"))});
+    if (options.user_namespace) {
+      words.insert(words.begin() + 1, {join_flag, std::to_string(fds.size())});
+      fds.push_back(options.user_namespace);
+    }
   }
 
   FileActions actions;

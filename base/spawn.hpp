@@ -48,6 +48,8 @@ struct SpawnOptions {
   /// For a helper that ends with its job: it writes to our debug log too. One that outlives us must
   /// not, since whoever reads our stderr would wait for it.
   bool logs = false;
+  /// With `as_namespace_root`: such a namespace that exists, to join in place of a new one.
+  BorrowedFd user_namespace;
 };
 
 /// Starts a program with default signal handling. Safe in a threaded host: it does not fork.

@@ -1,3 +1,4 @@
+#include <sched.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -9,6 +10,7 @@
 #include "base/helper.hpp"
 #include "base/own_namespace.hpp"
 #include "base/remove_tree.hpp"
+#include "base/text.hpp"
 
 int main(int argc, char** argv) {
   using namespace hutch;
@@ -17,7 +19,13 @@ int main(int argc, char** argv) {
     if (argc < 3) {
       return EXIT_FAILURE;
     }
-    enter_own_user_namespace();
+    if (argc > 4 && std::strcmp(argv[1], join_flag) == 0) {
+      const Fd existing(parse_integer<int>(argv[2]).value_or(-1));
+      check(::setns(existing.get(), CLONE_NEWUSER), "join a user namespace");
+      argv += 2;
+    } else {
+      enter_own_user_namespace();
+    }
     if (std::strcmp(argv[1], remove_flag) != 0) {
       ::execv(argv[1], argv + 2);
       fail_errno("start {}", quote(argv[2]));

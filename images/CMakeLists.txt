@@ -3,7 +3,7 @@ hutch_module(images
   SOURCES
     catalog.cpp codec.cpp digest.cpp finder.cpp host_apt.cpp package_hosts.cpp platform.cpp
     program.cpp reference.cpp removal.cpp scratch.cpp store.cpp layer/metadata.cpp layer/path.cpp
-    layer/stack.cpp layer/whiteout.cpp stream/source.cpp stream/sparse_file.cpp
+    layer/large_ids.cpp layer/stack.cpp layer/whiteout.cpp stream/source.cpp stream/sparse_file.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
 

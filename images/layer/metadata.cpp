@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/privilege.hpp"
 #include "base/text.hpp"
 
 namespace hutch::images {
@@ -105,11 +104,6 @@ void write_metadata(BorrowedFd directory, const std::string& name, const Metadat
     permissions &= ~(S_ISUID | S_ISGID);
     warnings.add("owner", fmt::format("this user namespace lacks some of the image's owners, such "
                                       "as {}:{}, so root owns their files",
-                                      metadata.uid, metadata.gid));
-  }
-  if (std::max(metadata.uid, metadata.gid) >= ids_per_sandbox) {
-    warnings.add("owner", fmt::format("a sandbox lacks some of the image's owners, such as {}:{}, "
-                                      "and cannot use their files without --userns host",
                                       metadata.uid, metadata.gid));
   }
   if (!S_ISLNK(metadata.mode) && (!has_owner || (status.st_mode & ALLPERMS) != permissions)) {

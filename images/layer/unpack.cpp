@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "images/layer/large_ids.hpp"
 #include "images/layer/whiteout.hpp"
 #include "images/layer/writer.hpp"
 
@@ -77,9 +78,10 @@ std::uint64_t count_new_names(std::string_view previous, std::string_view path) 
 void unpack_layer(EntryReader& tar, const LayerStack& stack, Warnings& warnings,
                   const UnpackLimits& limits) {
   LayerWriter writer(stack, warnings);
+  LargeIdCollector entries(tar, warnings);
   UnpackLimits left = limits;
   std::string previous;
-  while (const auto entry = tar.next_entry()) {
+  while (const auto entry = entries.next_entry()) {
     const std::uint64_t cost = count_new_names(previous, entry->path);
     previous = entry->path;
     if (cost > left.entries) {
@@ -92,12 +94,13 @@ void unpack_layer(EntryReader& tar, const LayerStack& stack, Warnings& warnings,
     left.entries -= cost;
     left.size -= entry->size;
     try {
-      apply_entry(*entry, tar, writer);
+      apply_entry(*entry, entries, writer);
     } catch (const Error& error) {
       throw with_context(quote(entry->path.substr(0, 512)), error);
     }
   }
   writer.finish();
+  entries.note_in(stack);
 }
 
 }  // namespace hutch::images

@@ -64,7 +64,7 @@ struct SandboxStats {
 };
 
 /// New values for the fields of `SandboxConfig` that can change. A field without a value stays as
-/// it is, and -1 removes a limit. To remove the limit on CPU time, set `cpu_quota` to -1.
+/// it is. 0 removes a limit on a resource, -1 a limit on time, and an empty text a cpuset.
 struct SandboxUpdate {
   SandboxConfig::Size mem_limit{};
   std::optional<std::int64_t> cpu_period{};
@@ -79,6 +79,11 @@ struct SandboxUpdate {
   std::optional<std::vector<int>> allowed_local_ports{};
   /// Edits those lists entry by entry.
   NetworkChange network{};
+  SandboxConfig::Size memswap_limit{};
+  SandboxConfig::Size mem_reservation{};
+  std::optional<std::int64_t> cpu_shares{};
+  std::optional<std::string> cpuset_cpus{};
+  std::optional<std::string> cpuset_mems{};
 
   bool operator==(const SandboxUpdate&) const = default;
 };

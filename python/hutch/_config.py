@@ -29,8 +29,19 @@ _ENCODERS: dict[str, Callable[[Any], Any]] = {
     "std::optional<ProxyConfig>": lambda one: one and asdict(one) | {"ca": os.fspath(one.ca)},
 }
 
-#: In a config, None leaves these without a limit.
-_OPTIONAL_LIMITS = ("mem_limit", "cpus", "cpu_quota", "ttl", "idle_timeout")
+#: In a config, None leaves these without a limit. An update takes this value for that.
+_OPTIONAL_LIMITS: dict[str, object] = {
+    "mem_limit": "-1",
+    "memswap_limit": "0",
+    "mem_reservation": "0",
+    "cpus": 0,
+    "cpu_quota": -1,
+    "cpu_shares": 0,
+    "cpuset_cpus": "",
+    "cpuset_mems": "",
+    "ttl": "-1",
+    "idle_timeout": "-1",
+}
 
 
 def _encode(name: str, value: object) -> object:
@@ -70,7 +81,7 @@ def to_update(fields: Mapping[str, object]) -> _native.Update:
             values[name] = _encode(name, value)
     for name in fields.keys() - values.keys():
         if name not in ("cpus", "cpu_quota"):
-            values[name] = "-1"
+            values[name] = _OPTIONAL_LIMITS[name]
         elif "cpus" not in values:
             # The two are one limit, so a value for either wins over None for the other.
             values.setdefault("cpu_quota", -1)

@@ -61,7 +61,7 @@ class Lifecycle:
     def update(self, **fields: Any) -> None:
         """Changes limits and allow-lists, which are named as in SandboxConfig, across restarts.
 
-        None removes a limit; for `pids_limit`, -1 does. If any part is refused, nothing
+        None removes a limit; for `pids_limit`, 0 does. If any part is refused, nothing
         changes.
         """
         self._native.update(to_update(fields))

@@ -88,6 +88,11 @@ void for_each_updatable_field(const auto& visit) {
   visit("cpu_quota", &SandboxUpdate::cpu_quota);
   visit("cpus", &SandboxUpdate::cpus);
   visit("pids_limit", &SandboxUpdate::pids_limit);
+  visit("memswap_limit", &SandboxUpdate::memswap_limit);
+  visit("mem_reservation", &SandboxUpdate::mem_reservation);
+  visit("cpu_shares", &SandboxUpdate::cpu_shares);
+  visit("cpuset_cpus", &SandboxUpdate::cpuset_cpus);
+  visit("cpuset_mems", &SandboxUpdate::cpuset_mems);
   visit("ttl", &SandboxUpdate::ttl);
   visit("idle_timeout", &SandboxUpdate::idle_timeout);
   visit("allowed_hosts", &SandboxUpdate::allowed_hosts);

@@ -135,7 +135,7 @@ const DownloadSettings& Builder::downloads() {
 ImageSource::ImageSource(const SandboxConfig& config, const sandbox::Settings& settings)
     : request{settings.image, parse_pull_policy(config.pull), config.platform},
       environment(sandbox::plan_environment(config)),
-      userns(config.userns) {
+      userns(config.userns == "host" ? config.userns : "") {
   for (const std::filesystem::path& store : config.image_stores) {
     stores.push_back(std::filesystem::absolute(store));
     in_context("image_stores", [&] { check_text(stores.back()); });
@@ -145,7 +145,7 @@ ImageSource::ImageSource(const SandboxConfig& config, const sandbox::Settings& s
 images::PinnedImage ImageSource::acquire(const sandbox::Store& store,
                                          const BuildOptions& options) const {
   images::PinnedImage pinned =
-      Builder({store, stores, userns, options}).build(request, environment);
+      Builder({store, stores, userns, options, request.platform}).build(request, environment);
   HUTCH_DEBUG("resolved the image to {}", pinned.image.id);
   return pinned;
 }

@@ -19,6 +19,8 @@ struct BuildContext {
   /// The config's `userns`, without which some hosts cannot start any sandbox.
   std::string userns;
   BuildOptions options;
+  /// The config's `platform`, without which the steps of a 32-bit image cannot run.
+  std::string platform;
 
   [[nodiscard]] images::Store open_images() const { return {store.directory(), image_stores}; }
   void print(std::string_view line) const;

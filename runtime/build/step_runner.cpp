@@ -48,6 +48,7 @@ sandbox::Handle start_sandbox(const BuildContext& context, const DownloadSetting
                        .hostname = "build",
                        .entrypoint = "",
                        .security_opt = {"seccomp=builtin"},
+                       .platform = context.platform,
                        .userns = context.userns,
                        .remove_on_exit = true,
                        .allowed_local_ports = downloads.local_ports};

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/stores.hpp"
 
@@ -23,6 +24,13 @@ void set_field(std::vector<int>& ports, const std::string& value) {
   ports.push_back(parse_port_number(value));
 }
 
+void set_field(std::optional<std::int64_t>& number, const std::string& value) {
+  number = parse_integer<std::int64_t>(value);
+  if (!number) {
+    fail(ErrorCode::invalid_argument, "expected a whole number, not {}", quote(value));
+  }
+}
+
 void set_field(Config::Labels& labels, const std::string& value) {
   const Cut parts = cut(value, '=');
   labels[std::string(parts.before)] = parts.after.value_or("");
@@ -40,6 +48,11 @@ void apply_limits(const SandboxUpdate& limits, SandboxConfig& config) {
   overlay(config.cpu_period, limits.cpu_period);
   overlay(config.cpu_quota, limits.cpu_quota);
   overlay(config.pids_limit, limits.pids_limit);
+  overlay(config.memswap_limit, limits.memswap_limit);
+  overlay(config.mem_reservation, limits.mem_reservation);
+  overlay(config.cpu_shares, limits.cpu_shares);
+  overlay(config.cpuset_cpus, limits.cpuset_cpus);
+  overlay(config.cpuset_mems, limits.cpuset_mems);
 }
 
 }  // namespace
@@ -65,6 +78,7 @@ ConfigFlags::ConfigFlags(CommandLine& line) : line_(line) {
   command_.declare(line);
   declare_limits(line, limits_);
   declare_container();
+  declare_process();
   declare_network();
   declare_session();
 }
@@ -82,13 +96,36 @@ void ConfigFlags::declare_container() {
   option("--cap-add", "NAME", &Config::cap_add, "Grant a capability, or ALL");
   option("--cap-drop", "NAME", &Config::cap_drop, "Withhold a capability, or ALL");
   option("--security-opt", "OPTION", &Config::security_opt,
-         "seccomp=FILE|builtin|browser|unconfined or no-new-privileges=false");
+         "seccomp=FILE|builtin|browser|unconfined, no-new-privileges=false or allow-32bit");
   option("--device", "HOST[:GUEST][:rwm]", &Config::devices, "Grant a device");
   flag("--privileged", &Config::privileged, "Grant all capabilities and devices: no isolation");
-  option("--userns", "host", &Config::userns, "Make the sandbox's root the host's");
+  option("--userns", "host|keep-id", &Config::userns,
+         "Make the sandbox's root the host's, or run under your own ids");
   option("-l,--label", "NAME=VALUE", &Config::labels, "Label the sandbox");
   option("--pull", "WHEN", &Config::pull, "missing (default), always or never");
   option("--platform", "OS/ARCH", &Config::platform, "The image's platform");
+}
+
+void ConfigFlags::declare_process() {
+  flag("--init", &Config::init, "With --init=false, the command itself is pid 1");
+  option("--ulimit", "NAME=SOFT[:HARD]", &Config::ulimits, "Limit each process, as in nofile=1024");
+  option("--group-add", "GROUP", &Config::group_add, "Join a further group, by name or number");
+  option("--oom-score-adj", "NUMBER", &Config::oom_score_adj,
+         "From -1000 to 1000; the highest is killed first for memory");
+  option("--ipc", "MODE", &Config::ipc, "private (default), none, host or container:ID");
+  option("--pid", "MODE", &Config::pid, "private (default), host or container:ID");
+  option("--uts", "MODE", &Config::uts, "private (default) or host");
+  option("--cgroupns", "MODE", &Config::cgroupns, "private (default) or host");
+  option("--domainname", "NAME", &Config::domainname, "The sandbox's NIS domain name");
+  option("--sysctl", "NAME=VALUE", &Config::sysctls, "Set a sysctl of the network or of IPC");
+  option("--device-read-bps", "DEVICE:SIZE", &Config::device_read_bps,
+         "Limit the bytes read from a disk each second");
+  option("--device-write-bps", "DEVICE:SIZE", &Config::device_write_bps,
+         "Limit the bytes written to a disk each second");
+  option("--device-read-iops", "DEVICE:NUMBER", &Config::device_read_iops,
+         "Limit the reads from a disk each second");
+  option("--device-write-iops", "DEVICE:NUMBER", &Config::device_write_iops,
+         "Limit the writes to a disk each second");
 }
 
 void ConfigFlags::declare_network() {

@@ -27,6 +27,7 @@ class ConfigFlags {
               const char* help);
   void flag(const char* names, bool SandboxConfig::*field, const char* help);
   void declare_container();
+  void declare_process();
   void declare_network();
   void declare_session();
   void apply_edits(SandboxConfig& config) const;

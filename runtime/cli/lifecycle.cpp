@@ -104,7 +104,7 @@ int update(CommandLine& line) {
   line.option("--ttl", "DURATION", change.ttl, "Remove the sandbox this long from now");
   line.option("--idle-timeout", "DURATION", change.idle_timeout,
               "Stop the sandbox when it has been idle this long");
-  line.footer("-1 removes the limit of -m, --cpu-quota, --pids-limit, --ttl or --idle-timeout.");
+  line.footer("0 removes a limit on a resource, and -1 that of --ttl or --idle-timeout.");
   const Words ids = parse_ids(line);
   if (change == SandboxUpdate{}) {
     line.refuse("expected a limit or a policy to change");

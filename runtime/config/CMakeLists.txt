@@ -1,7 +1,7 @@
 hutch_module(config
   SOURCES
     build_steps.cpp comparison.cpp config_file.cpp egress.cpp isolation.cpp limits.cpp mounts.cpp
-    session.cpp settings.cpp yaml_document.cpp
+    namespaces.cpp process.cpp session.cpp settings.cpp yaml_document.cpp
   USES hutch_images hutch_netns hutch_security hutch_workspace
   PRIVATE_USES archive::yaml)
 target_compile_definitions(hutch_config PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)

@@ -152,6 +152,7 @@ Settings make_settings(const SandboxConfig& config, std::optional<int> host_port
     in_context(name, [&] { check_texts(config.*member); });
   });
   check_hostname(config.hostname);
+  in_context("domainname", [&] { check_hostname(config.domainname); });
 
   Settings settings;
 #define HUTCH_STORED_SETTING(type, name, initial, flag, rule) settings.name = config.name;
@@ -159,9 +160,9 @@ Settings make_settings(const SandboxConfig& config, std::optional<int> host_port
   settings.image = image_reference(config);
   settings.environment_fingerprint = fingerprint_of(plan_environment(config));
   add_command(config, settings);
-  settings.limits = change_limits(
-      default_limits(),
-      {config.mem_limit, config.cpus, config.cpu_period, config.cpu_quota, config.pids_limit});
+  settings.limits = choose_limits(config);
+  settings.process = choose_process_settings(config);
+  settings.namespaces = choose_namespaces(config);
   settings.session = make_session_settings(config);
   add_mounts(config, settings);
   add_network(config, host_port, settings);

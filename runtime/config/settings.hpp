@@ -15,6 +15,8 @@
 #include "runtime/config/isolation.hpp"
 #include "runtime/config/limits.hpp"
 #include "runtime/config/mounts.hpp"
+#include "runtime/config/namespaces.hpp"
+#include "runtime/config/process.hpp"
 #include "runtime/config/session.hpp"
 #include "runtime/spec/spec.hpp"
 
@@ -45,6 +47,8 @@ struct Settings {
 
   spec::Limits limits;
   Isolation isolation;
+  ProcessSettings process;
+  NamespaceSettings namespaces;
   std::vector<spec::Mount> mounts;
   std::vector<DeviceGrant> devices;
   std::uint64_t shm_size = 0;
@@ -69,7 +73,7 @@ struct Settings {
     return std::tie(limits.cpu_period, limits.cpu_quota);
   }
   [[nodiscard]] auto security_options() const {
-    return std::tie(isolation.seccomp, isolation.no_new_privileges);
+    return std::tie(isolation.seccomp, isolation.no_new_privileges, isolation.allows_32_bit);
   }
 };
 

@@ -1,8 +1,9 @@
 hutch_module(container
   SOURCES
-    activity.cpp children.cpp command.cpp container.cpp dev.cpp exec.cpp handshake.cpp
+    activity.cpp children.cpp command.cpp container.cpp dev.cpp elf_class.cpp exec.cpp handshake.cpp
     kernel_paths.cpp launch.cpp mount_options.cpp mount_tree.cpp mounts.cpp namespaces.cpp
     oom_order.cpp overlay.cpp process_tree.cpp rootfs.cpp setuid/calls.cpp setuid/guard.cpp user.cpp
+    watchdog.cpp
   USES hutch_cgroup hutch_copy hutch_security)
 
 hutch_helper_for_sandboxes(hutch-init APART SOURCES init/main.cpp)

@@ -69,7 +69,7 @@ MountTree make_filesystem(const spec::Mount& mount, MountOptions options) {
                            attributes & ~std::uint64_t{MOUNT_ATTR_RDONLY});
 }
 
-/// Only the owner of a network or IPC namespace may mount the filesystem that shows it.
+/// Only the owner of a network, IPC or pid namespace may mount the filesystem that shows it.
 std::optional<MountTree> make_for_foreign_namespace(const spec::Mount& mount) {
   try {
     return make_filesystem(mount, parse_mount_options(mount));
@@ -135,7 +135,8 @@ std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec
     return dev;
   }
   if ((mount.type == "sysfs" && !spec.namespaces.creates(CLONE_NEWNET)) ||
-      (mount.type == "mqueue" && !spec.namespaces.creates(CLONE_NEWIPC))) {
+      (mount.type == "mqueue" && !spec.namespaces.creates(CLONE_NEWIPC)) ||
+      (mount.type == "proc" && !spec.namespaces.has(CLONE_NEWPID))) {
     return make_for_foreign_namespace(mount);
   }
   return std::nullopt;

@@ -6,6 +6,7 @@
 #include "base/units.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
+#include "runtime/sandbox/plan/namespaces.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/security/capabilities.hpp"
@@ -96,6 +97,42 @@ std::vector<std::string> list_cgroups(const Observation& sandbox) {
   return directories;
 }
 
+OrderedJson describe_limits(const spec::Limits& limits) {
+  return {{"memory", or_null(limits.memory)},
+          {"cpu_quota", or_null(limits.cpu_quota)},
+          {"cpu_period", or_null(limits.cpu_period)},
+          {"pids", or_null(limits.pids)},
+          {"memory_swap", or_null(limits.memory_with_swap)},
+          {"memory_reservation", or_null(limits.memory_reservation)},
+          {"cpu_shares", or_null(limits.cpu_shares)},
+          {"cpuset_cpus", text_or_null(limits.cpuset_cpus)},
+          {"cpuset_mems", text_or_null(limits.cpuset_mems)},
+          {"device_read_bps", limits.read_bps},
+          {"device_write_bps", limits.write_bps},
+          {"device_read_iops", limits.read_iops},
+          {"device_write_iops", limits.write_iops}};
+}
+
+OrderedJson describe_ulimits(const ProcessSettings& process) {
+  OrderedJson ulimits = OrderedJson::array();
+  for (const spec::ResourceLimit& limit : process.ulimits) {
+    // No limit is all ones, and so shows as -1.
+    ulimits.push_back({{"name", ulimit_name(limit.name)},
+                       {"soft", static_cast<std::int64_t>(limit.soft)},
+                       {"hard", static_cast<std::int64_t>(limit.hard)}});
+  }
+  return ulimits;
+}
+
+OrderedJson describe_namespaces(const Settings& settings) {
+  const char* own_user = settings.isolation.kept_user.empty() ? "" : "keep-id";
+  return {{"ipc", settings.namespaces.mode_of(CLONE_NEWIPC)},
+          {"pid", settings.namespaces.mode_of(CLONE_NEWPID)},
+          {"uts", settings.namespaces.mode_of(CLONE_NEWUTS)},
+          {"cgroup", settings.namespaces.mode_of(CLONE_NEWCGROUP)},
+          {"user", settings.isolation.why_no_user_namespace.empty() ? own_user : "host"}};
+}
+
 std::string_view describe_seccomp(const Isolation& isolation) {
   if (isolation.seccomp.empty() || isolation.seccomp == builtin_seccomp) {
     return "default";
@@ -140,11 +177,14 @@ OrderedJson describe(const Observation& sandbox) {
           {"hostname", hostname_of(record)},
           {"labels", settings.labels},
           {"auto_remove", settings.auto_remove},
-          {"limits",
-           {{"memory", or_null(settings.limits.memory)},
-            {"cpu_quota", or_null(settings.limits.cpu_quota)},
-            {"cpu_period", or_null(settings.limits.cpu_period)},
-            {"pids", or_null(settings.limits.pids)}}},
+          {"limits", describe_limits(settings.limits)},
+          {"init", has_init(settings)},
+          {"ulimits", describe_ulimits(settings.process)},
+          {"group_add", settings.process.groups},
+          {"oom_score_adj", or_null(settings.process.oom_score_adj)},
+          {"domainname", settings.namespaces.domain_name},
+          {"sysctls", settings.namespaces.sysctls},
+          {"namespaces", describe_namespaces(settings)},
           {"session", describe_session(record)},
           {"cgroups", list_cgroups(sandbox)},
           {"network", describe_network(record, sandbox.state)},

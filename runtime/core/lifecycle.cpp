@@ -52,10 +52,8 @@ NetworkChange to_network_change(const SandboxUpdate& update, const sandbox::Hand
 sandbox::Change to_change(const SandboxUpdate& update, const sandbox::Handle& handle) {
   sandbox::Change change{.ttl = to_time_limit("ttl", update.ttl),
                          .idle_timeout = to_time_limit("idle_timeout", update.idle_timeout)};
-  if (update.mem_limit || update.cpus || update.cpu_period || update.cpu_quota ||
-      update.pids_limit) {
-    change.limits = {update.mem_limit, update.cpus, update.cpu_period, update.cpu_quota,
-                     update.pids_limit};
+  if (auto limits = sandbox::limit_request_of(update); limits != sandbox::LimitRequest{}) {
+    change.limits = std::move(limits);
   }
   if (NetworkChange network = to_network_change(update, handle); network != NetworkChange{}) {
     change.network = std::move(network);

@@ -27,7 +27,7 @@ class CopyServer {
       : directory_(Store(location.store).open(location.id)),
         listener_(directory_.listen(Directory::Server::copies)),
         record_(directory_.read_record()),
-        copiers_(reaper_, user_of(record_)) {
+        copiers_(reaper_, stored_user_of(record_)) {
     prepare_files(directory_, record_, location);
     spec::Spec spec = plan_stored_files(record_, directory_.path(), location);
     // Files can still be copied out of a sandbox that cannot start because a bind's source is gone.
@@ -66,7 +66,7 @@ class CopyServer {
   void create_working_directory() const {
     const Root root = Root::at("/");
     try {
-      const container::User owner = container::resolve_user(user_of(record_), root);
+      const container::User owner = container::resolve_user(stored_user_of(record_), root);
       root.ensure_directory(main_process(record_).cwd, [&](BorrowedFd made) {
         [[maybe_unused]] const int result =
             ::fchownat(made.get(), "", owner.uid, owner.gid, AT_EMPTY_PATH);

@@ -6,6 +6,7 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/signals.hpp"
+#include "runtime/cgroup/limits.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/supervisor/supervisor.hpp"
@@ -143,6 +144,13 @@ void Supervisor::update(const Change& change) {
   if (change.network && !egress_ && has_uplink(updated.settings)) {
     fail(ErrorCode::conflict, "the sandbox {} was started without a network; stop it first",
          quote(record_.name));
+  }
+  if (change.limits && updated.settings.limits.has_cpuset()) {
+    // A hybrid host needs another cgroup for that, which goes on record before it is created.
+    record_.cgroups = cgroup::with_cgroups_for(updated.settings.limits, record_.cgroups);
+    updated.cgroups = record_.cgroups;
+    directory_.write_record(record_);
+    container_->cgroup().extend(record_.cgroups);
   }
   // The kernel may refuse the limits and the disk the record, so these two come first.
   const auto set_limits = [&](const Record& record) {

@@ -10,7 +10,6 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
-#include "base/privilege.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/plan/files.hpp"
@@ -18,7 +17,6 @@
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/plan.hpp"
 #include "runtime/sandbox/plan/process.hpp"
-#include "runtime/sandbox/plan/rootless.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 
@@ -92,16 +90,7 @@ spec::Spec Supervisor::plan(const protocol::Start& request) {
   if (spec.process.terminal) {
     spec.process.terminal = request.terminal_size;
   }
-  const bool has_user_namespace = record_.settings.isolation.why_no_user_namespace.empty();
-  if (!is_host_root()) {
-    adapt_to_rootless(directory_, spec);
-    spec.user_namespace =
-        has_user_namespace ? std::optional(nested_user_namespace()) : std::nullopt;
-    state_.host_id = read_id_map("uid_map").at(0).outside;
-  } else if (has_user_namespace) {
-    state_.host_id = ids_.emplace(container::IdRange::reserve(store_.directory().fd())).base();
-    map_to_id_range(*state_.host_id, spec);
-  }
+  state_.host_id = ids_.emplace(store_, directory_, record_, spec).host_id();
   return spec;
 }
 

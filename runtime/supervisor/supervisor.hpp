@@ -9,7 +9,7 @@
 #include "netns/forwarder.hpp"
 #include "runtime/container/children.hpp"
 #include "runtime/container/container.hpp"
-#include "runtime/container/namespaces.hpp"
+#include "runtime/sandbox/plan/lease.hpp"
 #include "runtime/sandbox/state/log.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/store.hpp"
@@ -81,7 +81,7 @@ class Supervisor {
   std::optional<netns::Forwarder> forwarder_;
   /// It outlives the container, whose traffic must never be forwarded without its rules.
   std::optional<Egress> egress_;
-  std::optional<container::IdRange> ids_;
+  std::optional<NamespaceLease> ids_;
   std::optional<container::Container> container_;
   std::optional<Freezer> freezer_;
   Copiers copiers_;

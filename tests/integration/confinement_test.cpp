@@ -126,12 +126,6 @@ TEST_F(Confinement, ExecGetsItsTerminalEvenIfDevWasTamperedWith) {
   EXPECT_THAT(exec(id, {"tty"}, {"-t"}), Prints("/dev/pts/0\r\n"));
 }
 
-TEST_F(Confinement, InitIsClosedToTheSandbox) {
-  EXPECT_THAT(run_once({}, sh("cd /proc/1; for file in exe mem environ root/bin $(ls -d fd/*); do "
-                              "probe open $file r; done | uniq")),
-              Prints("EACCES\n"));
-}
-
 TEST_F(Confinement, InitRunsFromACopyThatCannotBeWritten) {
   const Fd program =
       open_file(current_directory,

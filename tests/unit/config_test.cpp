@@ -192,7 +192,7 @@ TEST(Limits, AChangeKeepsWhatItDoesNotName) {
   EXPECT_EQ(after.cpu_quota, 50'000);
   EXPECT_EQ(after.cpu_period, 100'000);
   EXPECT_EQ(after.pids, std::nullopt);
-  EXPECT_REFUSED(change_limits(before, {.memory = "0"}), "the least is 6m");
+  EXPECT_REFUSED(change_limits(before, {.memory = "1"}), "the least is 6m");
   EXPECT_REFUSED(change_limits(before, {.cpus = 1, .cpu_quota = 5000}), "not both");
 }
 

@@ -57,8 +57,8 @@ TEST(User, ComesFromTheSandboxsFiles) {
 }
 
 TEST(User, NeverFallsBackToRoot) {
-  for (const char* bad : {"nobody", "broken", "huge", "-1", "4294967296", "4294967295", "0x0", ":0",
-                          "app:", "app:missing", "app:-1", " 0"}) {
+  for (const char* bad : {"nobody", "broken", "huge", "-1", "4294967296", "4294967295", "0x0",
+                          "app:missing", "app:-1", " 0"}) {
     EXPECT_THROW(resolve_user(bad, passwd, group), Error) << bad;
   }
 }

@@ -41,6 +41,8 @@ void expect_flag_sets(const char* name, const std::string& flag) {
   Words arguments = {flag};
   if (!std::is_same_v<Field, bool>) {
     arguments.emplace_back(std::is_same_v<Field, SandboxConfig::Variables> ? "NAME=7" : "7");
+  } else if (flag == "--init") {
+    arguments = {"--init=false"};
   }
   EXPECT_THAT(fields_that_differ(config_of({}), config_of(arguments)), testing::ElementsAre(name))
       << flag;

@@ -1,19 +1,17 @@
 #include "runtime/sandbox/client/consistency.hpp"
 
 #include "runtime/sandbox/client/transfer.hpp"
+#include "runtime/sandbox/plan/namespaces.hpp"
 #include "runtime/sandbox/plan/rootless.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 
 namespace hutch::sandbox {
 
 std::vector<std::string> mount_points_of(const Record& record) {
-  std::vector<std::string> paths = {"/dev",
-                                    "/proc",
-                                    "/sys",
-                                    "/etc/hostname",
-                                    "/etc/hosts",
-                                    "/etc/resolv.conf",
-                                    single_id_apt_config};
+  std::vector<std::string> paths = {"/dev",           "/proc",
+                                    "/sys",           "/etc/hostname",
+                                    "/etc/hosts",     "/etc/resolv.conf",
+                                    container_marker, single_id_apt_config};
   for (const spec::Mount& mount : record.settings.mounts) {
     paths.push_back(mount.destination);
   }

@@ -164,6 +164,9 @@ void Handle::kill(int signal) const {
 }
 
 void Handle::update(const Change& change) const {
+  if (change.limits && has_further_limits(*change.limits)) {
+    require_current_supervisor("change that limit");
+  }
   while (!try_ask(protocol::Update{change})) {
     if (const Locked locked = lock(); !locked.running) {
       return locked.directory.write_record(locked.record.with(change));

@@ -5,6 +5,7 @@
 #include "base/interruptible_lock.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
+#include "runtime/sandbox/client/early_exit.hpp"
 
 // Finds, observes and locks a sandbox, and recovers it after a crash. control.cpp has the rest.
 namespace hutch::sandbox {
@@ -168,8 +169,11 @@ void Handle::fail_gone() const {
 }
 
 void Handle::fail_not_running() const {
-  if (!try_state()) {
-    fail_gone();
+  if (const std::string cause = explain_early_exit(directory(), record_, state()); !cause.empty()) {
+    fail(ErrorCode::not_running,
+         "the sandbox {} is not running: {}; start it, or if the Entrypoint does not take the "
+         "default command, set entrypoint or default_command to ''",
+         quote(record_.name), cause);
   }
   fail(ErrorCode::not_running, "the sandbox {} is not running; start it first",
        quote(record_.name));

@@ -18,6 +18,7 @@
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/scope.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
+#include "runtime/sandbox/plan/lease.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
@@ -49,7 +50,8 @@ cgroup::Paths place_cgroups(const Record& record, const NewSupervisor& superviso
 }
 
 cgroup::Paths choose_cgroups(const Record& record, const NewSupervisor& supervisor) {
-  const cgroup::Paths paths = place_cgroups(record, supervisor);
+  const cgroup::Paths paths =
+      cgroup::with_cgroups_for(record.settings.limits, place_cgroups(record, supervisor));
   return has_uplink(record.settings) ? cgroup::leave_room_for_helpers(paths) : paths;
 }
 
@@ -194,9 +196,11 @@ bool try_add(const Store& store, Record& record, std::optional<images::PinnedIma
 }
 
 std::optional<Started> try_add_and_launch(const Store& store, Record record,
-                                          images::PinnedImage image, NewSupervisor supervisor,
+                                          images::PinnedImage image, NewSupervisor early,
                                           const AttachOptions& attach,
                                           const PopulateFiles& populate) {
+  const Fd shared = find_supervisors_namespace(store, record.settings);
+  NewSupervisor supervisor = shared ? spawn_supervisor(shared) : std::move(early);
   record.cgroups = choose_cgroups(record, supervisor);
   record.unfinished = static_cast<bool>(populate);
   std::optional<Started> started;
@@ -220,7 +224,8 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   protocol::Location location = locate(sandbox.store(), record);
   const auto before = std::tuple(record.cgroups, record.placeholders, record.host_mirrors);
   resolve_policy(sandbox.store(), record);
-  NewSupervisor supervisor = spawn_supervisor();
+  NewSupervisor supervisor =
+      spawn_supervisor(find_supervisors_namespace(sandbox.store(), record.settings));
   cgroup::destroy(record.cgroups);
   record.cgroups = choose_cgroups(record, supervisor);
   if (std::tie(record.cgroups, record.placeholders, record.host_mirrors) != before) {
@@ -252,7 +257,7 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
 
 }  // namespace
 
-NewSupervisor spawn_supervisor() {
+NewSupervisor spawn_supervisor(BorrowedFd user_namespace) {
   auto [channel, theirs] = Channel::open_to("the sandbox's supervisor");
   const Fd program = open_sealed_program(helper_path("hutch-supervisor"));
   Child process = spawn({.argv = {"hutch-supervisor"},
@@ -260,7 +265,8 @@ NewSupervisor spawn_supervisor() {
                          .fds = {{}, {}, {}, theirs},
                          .environment = std::vector<std::string>(),
                          .new_session = true,
-                         .as_namespace_root = true});
+                         .as_namespace_root = true,
+                         .user_namespace = user_namespace});
   share_debug_output(channel);
   HUTCH_DEBUG("spawned a supervisor");
   return {std::move(channel), std::move(process)};

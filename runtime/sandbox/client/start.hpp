@@ -19,7 +19,8 @@ struct NewSupervisor {
   Channel channel;
   Child process;
 };
-NewSupervisor spawn_supervisor();
+/// Rootless, it runs in `user_namespace` if that is given, and otherwise in a new one.
+NewSupervisor spawn_supervisor(BorrowedFd user_namespace = {});
 
 /// The inputs of a new sandbox. Its image is in a store already, so a start never pulls or builds.
 struct NewSandbox {

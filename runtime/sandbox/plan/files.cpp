@@ -4,6 +4,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "netns/address_plan.hpp"
+#include "runtime/sandbox/plan/namespaces.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
@@ -45,6 +46,7 @@ void prepare_files(const Directory& directory, const Record& record,
   disable_disk_limit(directory, record);
   write_name_files(directory, record);
   directory.ensure_writable_layer(location.layers.back());
+  create_container_marker(directory);
   if (record.settings.session.disk_limit) {
     std::vector<const char*> writable = {"upper", "work"};
     writable.insert(writable.end(), name_files.begin(), name_files.end());

@@ -17,6 +17,7 @@
 #include "runtime/container/mount_tree.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
+#include "runtime/sandbox/plan/namespaces.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/plan/trust_bundle.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
@@ -203,7 +204,7 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
   spec.limits = settings.limits;
   // The default command only keeps the sandbox open. Unless an entrypoint is to receive it, the
   // init does that alone, and the sandbox cannot kill the init.
-  if (settings.has_default_command && spec.process.args == settings.command) {
+  if (has_init(settings) && settings.has_default_command && spec.process.args == settings.command) {
     spec.process.args.clear();
   }
   if (settings.network_mode() == NetworkMode::host) {
@@ -220,6 +221,7 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
     spec.sysctls = {{"net/ipv4/ip_unprivileged_port_start", "0"},
                     {"net/ipv4/ping_group_range", "0 65535"}};
   }
+  plan_namespaces(record, spec);
   return spec;
 }
 

@@ -39,7 +39,15 @@ HUTCH_JSON_OBJECT(Link, key("interface", self.interface), key("index", self.inde
 namespace hutch::spec {
 HUTCH_JSON_OBJECT(Limits, key("memory", self.memory), key("cpu_quota", self.cpu_quota),
                   key("cpu_period", self.cpu_period), key("pids", self.pids),
-                  key("pids_is_default", self.pids_is_default))
+                  key("pids_is_default", self.pids_is_default),
+                  key("memory_with_swap", self.memory_with_swap),
+                  key("memory_reservation", self.memory_reservation),
+                  key("cpu_shares", self.cpu_shares), key("cpuset_cpus", self.cpuset_cpus),
+                  key("cpuset_mems", self.cpuset_mems), key("read_bps", self.read_bps),
+                  key("write_bps", self.write_bps), key("read_iops", self.read_iops),
+                  key("write_iops", self.write_iops))
+HUTCH_JSON_OBJECT(ResourceLimit, key("resource", self.resource), key("name", self.name),
+                  key("soft", self.soft), key("hard", self.hard))
 HUTCH_JSON_OBJECT(Mount, key("destination", self.destination), key("type", self.type),
                   key("source", self.source), key("options", self.options))
 HUTCH_JSON_OBJECT(Process, key("args", self.args), key("env", self.env), key("cwd", self.cwd),
@@ -65,10 +73,19 @@ HUTCH_JSON_OBJECT(EgressSettings, key("policy", self.policy),
 HUTCH_JSON_OBJECT(Isolation, key("privileged", self.privileged),
                   key("why_no_user_namespace", self.why_no_user_namespace),
                   key("capabilities", self.capabilities),
-                  key("no_new_privileges", self.no_new_privileges), key("seccomp", self.seccomp))
+                  key("no_new_privileges", self.no_new_privileges), key("seccomp", self.seccomp),
+                  key("allows_32_bit", self.allows_32_bit), key("kept_user", self.kept_user))
+HUTCH_JSON_OBJECT(ProcessSettings, key("init", self.init), key("ulimits", self.ulimits),
+                  key("groups", self.groups), key("oom_score_adj", self.oom_score_adj))
+HUTCH_JSON_OBJECT(NamespaceSettings, key("hosts", self.hosts), key("shared", self.shared),
+                  key("has_shm", self.has_shm), key("domain_name", self.domain_name),
+                  key("sysctls", self.sysctls))
 HUTCH_JSON_OBJECT(LimitRequest, key("memory", self.memory), key("cpus", self.cpus),
                   key("cpu_period", self.cpu_period), key("cpu_quota", self.cpu_quota),
-                  key("pids", self.pids))
+                  key("pids", self.pids), key("memory_with_swap", self.memory_with_swap),
+                  key("memory_reservation", self.memory_reservation),
+                  key("cpu_shares", self.cpu_shares), key("cpuset_cpus", self.cpuset_cpus),
+                  key("cpuset_mems", self.cpuset_mems))
 HUTCH_JSON_OBJECT(TimeLimitChange, key("limit", self.limit))
 HUTCH_JSON_OBJECT(Change, key("limits", self.limits), key("network", self.network),
                   key("ttl", self.ttl), key("idle_timeout", self.idle_timeout))
@@ -91,16 +108,14 @@ void map_stored_settings(const auto& key, auto& self) {
 #include "hutch/settings.def"
 }
 
-HUTCH_JSON_OBJECT(Settings, map_stored_settings(key, self), key("image", self.image),
-                  key("environment_fingerprint", self.environment_fingerprint),
-                  key("command", self.command),
-                  key("has_default_command", self.has_default_command),
-                  key("working_dir", self.working_dir), key("limits", self.limits),
-                  key("isolation", self.isolation), key("mounts", self.mounts),
-                  key("devices", self.devices), key("shm_size", self.shm_size),
-                  key("network", self.network), key("ports", self.ports),
-                  key("host_port", self.host_port), key("egress", self.egress),
-                  key("session", self.session))
+HUTCH_JSON_OBJECT(
+    Settings, map_stored_settings(key, self), key("image", self.image),
+    key("environment_fingerprint", self.environment_fingerprint), key("command", self.command),
+    key("has_default_command", self.has_default_command), key("working_dir", self.working_dir),
+    key("limits", self.limits), key("isolation", self.isolation), key("mounts", self.mounts),
+    key("devices", self.devices), key("shm_size", self.shm_size), key("network", self.network),
+    key("ports", self.ports), key("host_port", self.host_port), key("egress", self.egress),
+    key("session", self.session), key("process", self.process), key("namespaces", self.namespaces))
 HUTCH_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
                   key("settings", self.settings), key("first_settings", self.first_settings),
                   key("factory_settings", self.factory_settings), key("image_id", self.image_id),

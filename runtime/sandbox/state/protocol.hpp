@@ -18,7 +18,7 @@ namespace hutch::sandbox::protocol {
 
 /// A supervisor rejects an unknown request, but ignores an unknown key. So raise this version with
 /// each key that changes what a request means.
-inline constexpr int version = 3;
+inline constexpr int version = 4;
 
 /// Which of a command's streams the client wants.
 struct StreamOptions {
