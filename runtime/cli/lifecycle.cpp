@@ -170,7 +170,7 @@ int update(CommandLine& line) {
               "Stop the sandbox when it has been idle this long");
   line.option("--restart", "POLICY", change.restart,
               "no, on-failure[:N], always or unless-stopped");
-  line.footer("-1 removes the limit of -m, --cpu-quota, --pids-limit, --ttl or --idle-timeout.");
+  line.footer("0 removes a limit on a resource, and -1 that of --ttl or --idle-timeout.");
   const Words ids = parse_ids(line);
   if (change == SandboxUpdate{}) {
     line.refuse("expected a limit or a policy to change");

@@ -188,6 +188,9 @@ void Handle::update(const Change& change) const {
   if (change.restart) {
     require_current_supervisor("restart it by a policy");
   }
+  if (change.limits && has_further_limits(*change.limits)) {
+    require_current_supervisor("change that limit");
+  }
   while (!try_ask(protocol::Update{change})) {
     if (const Locked locked = lock(); !locked.running) {
       locked.directory.write_record(locked.record.with(change));
