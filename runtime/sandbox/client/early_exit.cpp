@@ -17,10 +17,11 @@ std::string explain_early_exit(const Directory& directory, const Record& record,
   }
   constexpr std::size_t longest = 512;
   std::string output;
-  LogCursor(directory.fd(), output_log_name).read_new([&](Stream, std::string_view data) {
-    output += data;
-    output.erase(0, output.size() - std::min(output.size(), longest));
-  });
+  LogCursor(directory.fd(), output_log_name)
+      .read_new([&](Stream, std::int64_t /*time*/, std::string_view data) {
+        output += data;
+        output.erase(0, output.size() - std::min(output.size(), longest));
+      });
   const std::string_view last = trim(output);
   return fmt::format("its command {} ended with status {} and {}",
                      quote(join(main_process(record).args, " ")), state.exit.code,

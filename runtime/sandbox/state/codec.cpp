@@ -112,16 +112,18 @@ void map_stored_settings(const auto& key, auto& self) {
 #include "hutch/settings.def"
 }
 
-HUTCH_JSON_OBJECT(
-    Settings, map_stored_settings(key, self), key("image", self.image),
-    key("environment_fingerprint", self.environment_fingerprint), key("command", self.command),
-    key("has_default_command", self.has_default_command), key("working_dir", self.working_dir),
-    key("limits", self.limits), key("isolation", self.isolation), key("mounts", self.mounts),
-    key("publish_all", self.publish_all), key("extra_hosts", self.extra_hosts),
-    key("devices", self.devices), key("shm_size", self.shm_size), key("network", self.network),
-    key("ports", self.ports), key("host_port", self.host_port), key("egress", self.egress),
-    key("session", self.session), key("service", self.service, key("process", self.process)),
-    key("namespaces", self.namespaces))
+HUTCH_JSON_OBJECT(Settings, map_stored_settings(key, self), key("image", self.image),
+                  key("environment_fingerprint", self.environment_fingerprint),
+                  key("command", self.command),
+                  key("has_default_command", self.has_default_command),
+                  key("working_dir", self.working_dir), key("limits", self.limits),
+                  key("isolation", self.isolation), key("mounts", self.mounts),
+                  key("publish_all", self.publish_all), key("extra_hosts", self.extra_hosts),
+                  key("devices", self.devices), key("shm_size", self.shm_size),
+                  key("network", self.network), key("ports", self.ports),
+                  key("host_port", self.host_port), key("egress", self.egress),
+                  key("session", self.session), key("service", self.service),
+                  key("process", self.process), key("namespaces", self.namespaces))
 HUTCH_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
                   key("settings", self.settings), key("first_settings", self.first_settings),
                   key("factory_settings", self.factory_settings), key("image_id", self.image_id),
