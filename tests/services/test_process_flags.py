@@ -47,9 +47,14 @@ def has_ended(pidfd):
     return bool(ended)
 
 
-def children_of(pid):
-    pids = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return {Path(f"/proc/{child}/comm").read_text().strip(): int(child) for child in pids}
+def watchdogs_of(supervisor):
+    # A health check may end at any moment, and grep passes over it then.
+    children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
+    files = [f"/proc/{pid}/comm" for pid in children]
+    found = subprocess.run(
+        ["grep", "-ls", "hutch-watchdog", *files], capture_output=True, text=True, check=False
+    )
+    return [int(file.split("/")[2]) for file in found.stdout.split()]
 
 
 def namespace_of(kind):
@@ -99,7 +104,7 @@ def test_without_the_init_it_dies_with_its_helpers(victim, tmp_path):
     hutch("run", "-d", "--name=box", "--init=false", "stubborn", "/stubborn")
     await_log("box", "ready")
     state = inspect("box")["state"]
-    watchdog = children_of(state["supervisor_pid"])["hutch-watchdog"]
+    [watchdog] = watchdogs_of(state["supervisor_pid"])
     pidfds = [os.pidfd_open(pid) for pid in (state["pid"], watchdog)]
     os.kill(watchdog if victim == "hutch-watchdog" else state["supervisor_pid"], signal.SIGKILL)
     # No command runs meanwhile, since one would clean up.
@@ -173,7 +178,8 @@ def test_the_oom_score_reaches_every_command():
 
 
 def test_names():
-    assert shell("cat /proc/sys/kernel/domainname", "--domainname=corp.test") == "corp.test"
+    script = "cat /proc/sys/kernel/domainname; grep db /etc/hosts | cut -f2"
+    assert shell(script, "-hdb", "--domainname=corp.test") == "corp.test\ndb.corp.test db"
     assert shell("hostname; echo $HOSTNAME", "--uts=host").split() == [socket.gethostname()] * 2
 
 
@@ -276,6 +282,45 @@ def test_what_cannot_be_shared_is_refused():
     assert shell("cat /proc/1/comm", "--pid=container:one", "--ipc=container:one") == "hutch-init"
 
 
+@needs_root
+def test_sharing_leaves_no_setuid_file_on_the_host(tmp_path):
+    start("writer", f"-v{tmp_path}:/work")
+    script = "touch /proc/2/root/work/file; chmod 4755 /proc/2/root/work/file 2>&1; true"
+    assert "not permitted" in shell(script, "--pid=container:writer")
+    assert (tmp_path / "file").stat().st_mode & 0o7777 == 0o644
+
+    start("unguarded")
+    for flag in ("--pid=container:unguarded", "--ipc=container:unguarded"):
+        assert "setuid" in refusal("run", flag, f"-v{tmp_path}:/work", "small", "true")
+        assert shell("ls /work", flag, f"-v{tmp_path}:/work:ro", "-vdata:/data") == "file"
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "--init=false",
+        "--ipc=container:main",
+        pytest.param("--pid=container:main", marks=needs_cgroups),
+    ],
+)
+def test_restarts_and_health_checks_work_with(flag):
+    start("main")
+    third_time = "echo run >>/runs; [ $(grep -c run /runs) = 3 ] && touch /up && exec sleep 3600"
+    checks = ["--health-cmd=test -e /up", "--health-interval=50ms", "--health-retries=10000"]
+    start("box", flag, "--restart=on-failure", *checks, script=third_time)
+    hutch("wait", "--condition=healthy", "box")
+    watchdogs = watchdogs_of(inspect("box")["state"]["supervisor_pid"])
+    assert len(watchdogs) == (0 if "ipc" in flag else 1)
+
+
+@needs_cgroups
+def test_a_fork_keeps_the_settings():
+    start("box", "--init=false", "--ulimit=nofile=99", "-m64m")
+    hutch("fork", "box", "copy")
+    assert inside("copy", "readlink /proc/1/exe; ulimit -n") == "/bin/busybox\n99"
+    assert not set(inspect("box")["cgroups"]) & set(inspect("copy")["cgroups"])
+
+
 @needs_many_ids
 def test_keep_id_runs_under_the_callers_ids(tmp_path):
     ids = f"{os.geteuid()}:{os.getegid()}"
@@ -286,6 +331,7 @@ def test_keep_id_runs_under_the_callers_ids(tmp_path):
     script = "echo $(id -u):$(id -g); touch /work/new; stat -c %u:%g /work"
     assert shell(script, *flags, image="as-app").split() == [ids, ids]
     assert (shared / "new").stat().st_uid == os.geteuid()
+    assert shell("touch /data/new; stat -c %u:%g /data/new", *flags, "-vdata:/data") == ids
     assert shell("id -u; su app -c 'id -u'", "-u0", *flags) == "0\n1000"
 
     hutch("create", "--name=box", *flags, "small", "stat", "-c", "%u:%g", "/tmp/new")

@@ -180,6 +180,9 @@ def test_the_large_ids_of_an_image_are_mapped():
     owners = "1000690000:70000\n4294967294:4294967294\ntext"
     assert shell(script, "-u0", image="large") == owners
 
+    script = "stat -c %u:%g /data/file; rm /data/file"
+    assert shell(script, "-u0", "-vfilled:/data", image="large") == "4294967294:4294967294"
+
     hutch("run", "--name=box", "large", "touch", "/tmp/made")
     hutch("commit", "box", "committed")
     assert shell("stat -c %u:%g /tmp/made", image="committed") == "200000:300000"

@@ -35,6 +35,12 @@ bool is_writable_bind(const spec::Mount& mount, const spec::Spec& spec) {
   return mount.type == "bind" && !is_own_file && !has_recursive_flag(mount, MOUNT_ATTR_RDONLY);
 }
 
+/// What is in the store, such as volumes and workspaces, is bound nosuid. Only containers and
+/// copies write there, and neither can leave such a file.
+bool is_exposed_bind(const spec::Mount& mount, const spec::Spec& spec) {
+  return is_writable_bind(mount, spec) && !has_recursive_flag(mount, MOUNT_ATTR_NOSUID);
+}
+
 /// An empty `name` means `place` itself.
 bool grants_rights(BorrowedFd place, const std::string& name, const struct stat& status) {
   const auto has_capabilities = [&] {
@@ -160,9 +166,7 @@ std::vector<spec::Mount> protect_setuid_files(const spec::Spec& spec) {
   std::vector<spec::Mount> mounts;
   for (const spec::Mount& mount : spec.mounts) {
     mounts.push_back(mount);
-    // Workspaces and memory stores are bound nosuid. Only containers and copies write to them, and
-    // neither can leave such a file.
-    if (!is_writable_bind(mount, spec) || has_recursive_flag(mount, MOUNT_ATTR_NOSUID)) {
+    if (!is_exposed_bind(mount, spec)) {
       continue;
     }
     for (const std::string& path :
@@ -182,7 +186,14 @@ std::vector<spec::Mount> protect_setuid_files(const spec::Spec& spec) {
 
 bool needs_setuid_guard(const spec::Spec& spec) {
   const auto is_shared = [&](const spec::Mount& mount) { return is_writable_bind(mount, spec); };
-  return spec.security.seccomp && std::ranges::any_of(spec.mounts, is_shared) && is_host_root();
+  return spec.security.seccomp &&
+         (!spec.namespaces.joined.empty() || std::ranges::any_of(spec.mounts, is_shared)) &&
+         is_host_root();
+}
+
+bool has_exposed_bind(const spec::Spec& spec) {
+  return std::ranges::any_of(
+      spec.mounts, [&](const spec::Mount& mount) { return is_exposed_bind(mount, spec); });
 }
 
 SetuidGuard::SetuidGuard(EventLoop& loop, Reaper& reaper, pid_t init, cgroup::Paths cgroups,

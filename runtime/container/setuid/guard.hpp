@@ -29,8 +29,11 @@ std::vector<spec::Mount> protect_setuid_files(const spec::Spec& spec);
 
 /// A rootless container needs no guard, since its files can grant no more than its user has. One
 /// without seccomp cannot be guarded: it can create a user namespace, and have overlayfs copy such
-/// a file.
+/// a file. One that joins another's namespaces may reach that one's binds.
 bool needs_setuid_guard(const spec::Spec& spec);
+
+/// Whether it can write to a place where the host's users could run a setuid file.
+bool has_exposed_bind(const spec::Spec& spec);
 
 /// Answers the filter's notifications, one at a time, each in a child process.
 class SetuidGuard {

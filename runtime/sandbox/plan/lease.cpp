@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "images/layer/large_ids.hpp"
 #include "runtime/container/proc_files.hpp"
+#include "runtime/container/setuid/guard.hpp"
 #include "runtime/sandbox/plan/plan.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/plan/rootless.hpp"
@@ -78,22 +79,42 @@ Fd parent_namespace_of(BorrowedFd user_namespace) {
 
 constexpr const char* own_user_namespace = "/proc/self/ns/user";
 
-void require_shareable(const Settings& settings, const Settings& other, int kind) {
-  const bool has_user_namespace = settings.isolation.why_no_user_namespace.empty();
-  if (has_user_namespace && !other.isolation.why_no_user_namespace.empty()) {
+/// Decides whether the sandbox joins the other's user namespace too. With ids of its own, it could
+/// use few of the things that it finds there.
+bool shares_user_namespace(const Settings& settings, const Settings& other,
+                           const spec::Spec& spec) {
+  const bool has_own = settings.isolation.why_no_user_namespace.empty();
+  const bool other_has_own = other.isolation.why_no_user_namespace.empty();
+  // The other may run without a setuid guard. With the same ids, it could change a file of our
+  // binds, which it gets through /proc or as a descriptor.
+  if (container::needs_setuid_guard(spec) && container::has_exposed_bind(spec)) {
+    if (settings.namespaces.shared.size() == 1 &&
+        settings.namespaces.shared.contains(CLONE_NEWNET)) {
+      return false;
+    }
+    if (has_own == other_has_own) {
+      fail(ErrorCode::conflict,
+           "that sandbox could leave a setuid file in a writable -v of this one; mount it :ro, or "
+           "use a volume");
+    }
+  }
+  if (has_own && !other_has_own) {
     fail(ErrorCode::conflict, "that sandbox has no user namespace to share; pass --userns host");
   }
-  if (has_user_namespace && settings.isolation.kept_user != other.isolation.kept_user) {
+  if (has_own && settings.isolation.kept_user != other.isolation.kept_user) {
     fail(ErrorCode::conflict,
-         "the two would share their ids; pass --userns keep-id to both or none");
+         "the two would share their ids; pass --userns keep-id to both or to neither");
   }
-  // The host's files come only through a sandbox's own binds, which the setuid guard knows of.
+  return has_own;
+}
+
+void require_own_shm(const Settings& other) {
+  // A bind there would be a place of the host's, or a volume, that this sandbox was not given.
   const auto binds_shm = [](const spec::Mount& mount) {
     return mount.type != "tmpfs" &&
            std::string_view("/dev/shm/").starts_with(mount.destination + "/");
   };
-  if (kind == CLONE_NEWIPC &&
-      (!other.namespaces.has_shm || std::ranges::any_of(other.mounts, binds_shm))) {
+  if (!other.namespaces.has_shm || std::ranges::any_of(other.mounts, binds_shm)) {
     fail(ErrorCode::conflict, "that sandbox has no /dev/shm of its own to share");
   }
 }
@@ -147,13 +168,12 @@ void NamespaceLease::join(const Store& store, const Record& record, int kind, sp
   if (is_same_namespace(shared, fmt::format("/proc/self/ns/{}", name))) {
     fail(ErrorCode::conflict, "that sandbox has the host's namespace; pass --{} host", name);
   }
-  require_shareable(settings, other.record.settings, kind);
-  // With ids of its own, it could not use what it finds there.
-  if (settings.isolation.why_no_user_namespace.empty()) {
+  if (shares_user_namespace(settings, other.record.settings, spec)) {
     join_user_namespace(store, other.process, spec);
   }
   if (kind == CLONE_NEWIPC &&
       std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) == 0) {
+    require_own_shm(other.record.settings);
     spec.namespaces.joined_shm =
         keep(container::clone_shm_of(open_namespace_of(other.process, "mnt")));
   }

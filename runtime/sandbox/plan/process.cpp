@@ -55,6 +55,12 @@ std::string hostname_of(const Record& record) {
   return chosen.empty() ? record.id.substr(0, short_id_length) : chosen;
 }
 
+std::string own_names_of(const Record& record) {
+  const std::string& domain = record.settings.namespaces.domain_name;
+  return domain.empty() ? hostname_of(record)
+                        : fmt::format("{0}.{1} {0}", hostname_of(record), domain);
+}
+
 const std::string& user_of(const Record& record) {
   const Settings& settings = record.settings;
   const std::string& chosen = settings.user.empty() ? settings.isolation.kept_user : settings.user;

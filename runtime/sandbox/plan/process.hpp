@@ -10,6 +10,8 @@
 namespace hutch::sandbox {
 
 std::string hostname_of(const Record& record);
+/// The names that /etc/hosts gives the sandbox, with the full one first if it has a domain.
+std::string own_names_of(const Record& record);
 const std::string& user_of(const Record& record);
 /// Returns the same user by the ids that its files have in the store.
 std::string stored_user_of(const Record& record);
