@@ -17,7 +17,7 @@ hutch_fuzzers(hutch_gateway dns http policy protocol syn)
 hutch_fuzzers(hutch_oci_config config)
 hutch_fuzzers(hutch_base detach_keys)
 target_sources(detach_keys_fuzzer PRIVATE ../../runtime/cli/detach_keys.cpp)
-hutch_fuzzers(hutch_config mount)
+hutch_fuzzers(hutch_config mount process_flag)
 # This parser needs nothing else of its module, which is slow to build.
 hutch_fuzzers(hutch_base instruction)
 target_sources(instruction_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/runtime/build/instructions.cpp)

@@ -52,7 +52,7 @@ void write_name_files(const Directory& directory, const Record& record) {
     hosts += fmt::format("\n127.0.0.1\t{}", netns::host_alias);
   }
   write("hostname", hostname + "\n");
-  write("hosts", fmt::format("{}\n127.0.1.1\t{}\n", hosts, hostname));
+  write("hosts", fmt::format("{}\n127.0.1.1\t{}\n", hosts, own_names_of(record)));
   write("resolv.conf", resolvers);
 }
 
