@@ -45,6 +45,9 @@ struct IpRange {
   /// Returns the netmask, with as many bytes as the address has.
   [[nodiscard]] std::string mask() const;
   [[nodiscard]] bool contains(const Ip& address) const;
+  [[nodiscard]] bool overlaps(const IpRange& other) const {
+    return contains(other.first) || other.contains(first);
+  }
   [[nodiscard]] bool is_one_address() const { return prefix == first.bits(); }
   [[nodiscard]] std::string text() const;
   bool operator==(const IpRange&) const = default;

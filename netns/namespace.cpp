@@ -9,17 +9,13 @@
 #include "netns/bound_address.hpp"
 
 namespace hutch::netns {
+namespace {
 
-Namespace Namespace::of_process(pid_t pid) {
-  return Namespace(open_file(current_directory, fmt::format("/proc/{}/ns/net", pid), O_RDONLY));
-}
-
-void Namespace::visit(const std::function<void()>& work) const {
-  // A new thread enters the namespace, because only the host's root could leave it again.
+/// Only a new thread changes its namespace, because only the host's root could change it back.
+void run_on_new_thread(const std::function<void()>& work) {
   std::exception_ptr failure;
   std::thread([&] {
     try {
-      check(::setns(fd_.get(), CLONE_NEWNET), "enter the sandbox's network");
       work();
     } catch (const std::exception&) {
       failure = std::current_exception();
@@ -28,6 +24,29 @@ void Namespace::visit(const std::function<void()>& work) const {
   if (failure) {
     std::rethrow_exception(failure);
   }
+}
+
+}  // namespace
+
+Namespace Namespace::of_process(pid_t pid) {
+  return Namespace(open_file(current_directory, fmt::format("/proc/{}/ns/net", pid), O_RDONLY));
+}
+
+Namespace Namespace::create(const std::function<void()>& set_up) {
+  Fd created;
+  run_on_new_thread([&] {
+    check(::unshare(CLONE_NEWNET), "create a network namespace");
+    created = open_file(current_directory, "/proc/thread-self/ns/net", O_RDONLY);
+    set_up();
+  });
+  return Namespace(std::move(created));
+}
+
+void Namespace::visit(const std::function<void()>& work) const {
+  run_on_new_thread([&] {
+    check(::setns(fd_.get(), CLONE_NEWNET), "enter the sandbox's network");
+    work();
+  });
 }
 
 bool has_listener(pid_t pid, std::uint16_t port) {

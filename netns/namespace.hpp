@@ -9,10 +9,13 @@
 
 namespace hutch::netns {
 
-/// A sandbox's network namespace, which lives at least as long as this.
+/// A network namespace, which lives at least as long as this.
 class Namespace {
  public:
+  explicit Namespace(Fd fd) : fd_(std::move(fd)) {}
   static Namespace of_process(pid_t pid);
+  /// Makes a namespace with no process, and runs `set_up` in it.
+  static Namespace create(const std::function<void()>& set_up);
 
   [[nodiscard]] BorrowedFd fd() const { return fd_; }
 
@@ -20,8 +23,6 @@ class Namespace {
   void visit(const std::function<void()>& work) const;
 
  private:
-  explicit Namespace(Fd fd) : fd_(std::move(fd)) {}
-
   Fd fd_;
 };
 

@@ -93,6 +93,12 @@ Netlink::Netlink(int protocol) : socket_(allocated(::nl_socket_alloc()), ::nl_so
   check_libnl(::nl_connect(socket_.get(), protocol), "open a netlink socket");
 }
 
+Netlink::Netlink(Fd socket) : socket_(allocated(::nl_socket_alloc()), ::nl_socket_free) {
+  check_libnl(::nl_socket_set_fd(socket_.get(), NETLINK_ROUTE, socket.get()),
+              "take over a netlink socket");
+  (void)socket.release();
+}
+
 BorrowedFd Netlink::fd() const {
   return BorrowedFd(::nl_socket_get_fd(socket_.get()));
 }

@@ -62,6 +62,8 @@ class Netlink {
   /// Connects to NETLINK_ROUTE.
   Netlink();
   explicit Netlink(int protocol);
+  /// Takes over a NETLINK_ROUTE socket that another process opened.
+  explicit Netlink(Fd socket);
 
   [[nodiscard]] BorrowedFd fd() const;
 

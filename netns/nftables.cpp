@@ -37,6 +37,14 @@ Request batch_marker(int type) {
   return {type, 0, nfgenmsg{.res_id = htons(NFNL_SUBSYS_NFTABLES)}};
 }
 
+void send_removal(const Netlink& netfilter, Request request) {
+  std::vector<Request> batch;
+  batch.push_back(batch_marker(NFNL_MSG_BATCH_BEGIN));
+  batch.push_back(std::move(request));
+  batch.push_back(batch_marker(NFNL_MSG_BATCH_END));
+  netfilter.send_together(batch, "remove nftables rules");
+}
+
 Request describe(const Table& table, const Chain& chain) {
   Request request = make_request(NFT_MSG_NEWCHAIN, NLM_F_CREATE, table.family);
   request.put_text(NFTA_CHAIN_TABLE, table.name);
@@ -303,15 +311,18 @@ void create(const Netlink& netfilter, const std::vector<Table>& tables) {
   netfilter.send_together(batch, "add nftables rules");
 }
 
+void remove(const Netlink& netfilter, const Table& table) {
+  Request request = make_request(NFT_MSG_DELTABLE, NLM_F_ACK, table.family);
+  request.put_text(NFTA_TABLE_NAME, table.name);
+  send_removal(netfilter, std::move(request));
+}
+
 void flush_chain(const Netlink& netfilter, int family, const std::string& table,
                  const std::string& chain) {
-  std::vector<Request> batch;
-  batch.push_back(batch_marker(NFNL_MSG_BATCH_BEGIN));
-  batch.push_back(make_request(NFT_MSG_DELRULE, NLM_F_ACK, family));
-  batch.back().put_text(NFTA_RULE_TABLE, table);
-  batch.back().put_text(NFTA_RULE_CHAIN, chain);
-  batch.push_back(batch_marker(NFNL_MSG_BATCH_END));
-  netfilter.send_together(batch, "remove nftables rules");
+  Request request = make_request(NFT_MSG_DELRULE, NLM_F_ACK, family);
+  request.put_text(NFTA_RULE_TABLE, table);
+  request.put_text(NFTA_RULE_CHAIN, chain);
+  send_removal(netfilter, std::move(request));
 }
 
 }  // namespace hutch::netns::nft

@@ -34,8 +34,8 @@ void add_address(const Netlink& netlink, int interface, const Ip& address, int p
   netlink.send(request, "give an interface an address");
 }
 
-void add_default_route(const Netlink& netlink, int interface, const Ip& source) {
-  Request request(RTM_NEWROUTE, create,
+void set_default_route(const Netlink& netlink, int interface, const Ip& source) {
+  Request request(RTM_NEWROUTE, NLM_F_CREATE | NLM_F_REPLACE,
                   rtmsg{.rtm_family = family_of(source),
                         .rtm_table = RT_TABLE_MAIN,
                         .rtm_protocol = RTPROT_BOOT,
@@ -68,6 +68,21 @@ bool is_own_address(const Ip& address) {
     is_own = route.at(offsetof(rtmsg, rtm_type)) != RTN_UNICAST;
   });
   return is_own;
+}
+
+std::vector<IpRange> routed_ranges() {
+  constexpr int widest = 8;
+  std::vector<IpRange> ranges;
+  const auto read_route = [&](std::string_view route) {
+    const int prefix = static_cast<std::uint8_t>(route.at(offsetof(rtmsg, rtm_dst_len)));
+    if (const auto first = find_attribute(route.substr(sizeof(rtmsg)), RTA_DST);
+        first && prefix >= widest) {
+      ranges.push_back({Ip::from_bytes(*first), prefix});
+    }
+  };
+  Netlink().send({RTM_GETROUTE, NLM_F_DUMP, rtmsg{.rtm_family = AF_INET}}, "read the host's routes",
+                 read_route);
+  return ranges;
 }
 
 }  // namespace hutch::netns

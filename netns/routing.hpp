@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "netns/ip.hpp"
 #include "netns/netlink.hpp"
 
@@ -8,12 +10,15 @@ namespace hutch::netns {
 void bring_up(const Netlink& netlink, int interface);
 void add_address(const Netlink& netlink, int interface, const Ip& address, int prefix);
 /// Sends all that has no other route straight out of `interface`, which must use no ARP.
-void add_default_route(const Netlink& netlink, int interface, const Ip& source);
+void set_default_route(const Netlink& netlink, int interface, const Ip& source);
 /// Adds a permanent neighbour entry, which maps `address` to a hardware address.
 void add_neighbour(const Netlink& netlink, int interface, const Ip& address,
                    std::string_view hardware_address);
 
 /// Returns true if a connection from this namespace to `address` would stay on this host.
 bool is_own_address(const Ip& address);
+/// Returns the IPv4 ranges that this namespace has routes for. Routes as wide as a VPN's two halves
+/// of the default route are left out.
+std::vector<IpRange> routed_ranges();
 
 }  // namespace hutch::netns

@@ -21,6 +21,8 @@ constexpr nft::Hook output_nat{"nat", NF_INET_LOCAL_OUT, NF_IP_PRI_NAT_DST};
 constexpr nft::Hook output_filter{"filter", NF_INET_LOCAL_OUT, NF_IP_PRI_FILTER};
 /// This comes before connection tracking, so a SYN that is held back leaves no trace there.
 constexpr nft::Hook output_raw{"filter", NF_INET_LOCAL_OUT, NF_IP_PRI_RAW};
+/// A chain of this type sees only the first packet of each connection.
+constexpr nft::Hook departure{"nat", NF_INET_POST_ROUTING, NF_IP_PRI_NAT_SRC - 1};
 constexpr const char* inner_table = "hutch";
 constexpr const char* hold_chain = "hold_syns";
 constexpr std::uint64_t most_logged_datagrams = 20;
@@ -60,6 +62,11 @@ Rules check_destination(std::uint16_t log_group) {
   return rules;
 }
 
+nft::Chain refusal_chain() {
+  return {
+      "refuse", std::nullopt, {Rule().protocol(IPPROTO_TCP).reject_with_reset(), Rule().reject()}};
+}
+
 /// `from_sandbox` filters what arrives on the veth, and `further` are more chains for the table.
 std::vector<nft::Table> host_tables(const Link& link, const Rules& from_sandbox,
                                     const std::vector<nft::Chain>& further) {
@@ -74,11 +81,10 @@ std::vector<nft::Table> host_tables(const Link& link, const Rules& from_sandbox,
                       .drop());
   const Rules only_root = {
       Rule().leaves_by(link.index, Is::equal).sent_by_user(0, Is::unequal).go_to("refuse")};
-  const Rules refuse = {Rule().protocol(IPPROTO_TCP).reject_with_reset(), Rule().reject()};
   std::vector<nft::Chain> chains = further;
-  chains.insert(chains.end(), {{"refuse", std::nullopt, refuse},
-                               {"only_root", output_filter, only_root},
-                               {"guard", arrival, guard}});
+  chains.insert(
+      chains.end(),
+      {refusal_chain(), {"only_root", output_filter, only_root}, {"guard", arrival, guard}});
 
   // The host ignores the sandbox's frames unless this rule claims them. Its table comes first, so
   // when the supervisor dies, the veth closes before the other table stops guarding it.
@@ -139,6 +145,11 @@ nft::Table redirect_own_services(const Redirection& redirection) {
       AF_INET, inner_table, {{hold_chain, output_raw, hold}, {"to_gateway", output_nat, rules}}};
 }
 
+nft::Table masquerade_inside(int interface) {
+  const Rules rules = {Rule().leaves_by(interface, Is::equal).masquerade()};
+  return {AF_INET, fmt::format("{}_source", inner_table), {{"translate", departure, rules}}};
+}
+
 void stop_holding_syns(const Netlink& netfilter, int family) {
   nft::flush_chain(netfilter, family, inner_table, hold_chain);
 }
@@ -149,14 +160,22 @@ std::vector<nft::Table> guard(const Link& link) {
 
 std::vector<nft::Table> guard_and_masquerade(const Link& link, std::uint16_t log_group) {
   const IpRange guest{Ip::parse(link.address)};
-  // A chain of this type sees only the first packet of each connection.
-  const nft::Hook departure{"nat", NF_INET_POST_ROUTING, NF_IP_PRI_NAT_SRC - 1};
   const Rules translate = {
       Rule().from(guest).protocol(IPPROTO_TCP).clamp_segment_size(),
       Rule().from(guest).log(log_group, permission_note("unrestricted")).masquerade()};
   return host_tables(link, {Rule().arrives_on(link.index).go_to("outbound")},
                      {{"translate", departure, translate},
                       {"outbound", std::nullopt, check_destination(log_group)}});
+}
+
+nft::Table refuse_forwarding(const Link& link, std::uint16_t log_group) {
+  const nft::Hook forward{"filter", NF_INET_FORWARD, NF_IP_PRI_MANGLE};
+  const Rules rules = {
+      Rule().arrives_on(link.index).log(log_group, denial_note("disconnected")).go_to("refuse")};
+  return {AF_INET,
+          fmt::format("hutch_{}_closed", link.index),
+          {refusal_chain(), {"closed", forward, rules}},
+          true};
 }
 
 }  // namespace hutch::netns

@@ -31,6 +31,8 @@ inline constexpr std::uint32_t accepted_mark = 0x68757463;
 nft::Table redirect_everything(const Redirection& redirection);
 /// Sends only the traffic for Hutch's own addresses to the gateway.
 nft::Table redirect_own_services(const Redirection& redirection);
+/// Gives what leaves by `interface` that interface's address, which is all that the host admits.
+nft::Table masquerade_inside(int interface);
 /// Lets every SYN through to the gateway's port, where it is refused if the gateway has ended.
 void stop_holding_syns(const Netlink& netfilter, int family);
 
@@ -41,5 +43,7 @@ void stop_holding_syns(const Netlink& netfilter, int family);
 std::vector<nft::Table> guard(const Link& link);
 /// Like `guard`, but the host also forwards what the sandbox is allowed to send.
 std::vector<nft::Table> guard_and_masquerade(const Link& link, std::uint16_t log_group);
+/// Takes that permission back, also from the connections that are open.
+nft::Table refuse_forwarding(const Link& link, std::uint16_t log_group);
 
 }  // namespace hutch::netns

@@ -26,7 +26,8 @@ bool succeeds(const std::function<void()>& attempt) {
 
 }  // namespace
 
-Uplink::Uplink(const Namespace& sandbox, Kind wanted) {
+Uplink::Uplink(const Namespace& sandbox, Kind wanted, std::string interface)
+    : interface_(std::move(interface)) {
   if (wanted == Kind::nat) {
     set_up_nat(sandbox);
     HUTCH_DEBUG("{}",
@@ -60,7 +61,7 @@ void Uplink::set_up_nat(const Namespace& sandbox) {
 
 void Uplink::set_up_veth(const Namespace& sandbox, Admits admits) {
   Netlink netfilter(NETLINK_NETFILTER);
-  const Link link = connect_to_host(sandbox, admits);
+  const Link link = connect_to_host(sandbox, admits, interface_);
   try {
     nft::create(netfilter, admits == Admits::replies ? guard(link)
                                                      : guard_and_masquerade(link, log().group()));
@@ -80,10 +81,41 @@ void Uplink::refuse_connections() const {
   }
 }
 
+void Uplink::allow_nat(bool allowed) {
+  if (!has_nat_ || allowed == is_nat_allowed_) {
+    return;
+  }
+  const nft::Table table = refuse_forwarding(link_.value(), log().group());
+  allowed ? nft::remove(host_netfilter_.value(), table)
+          : nft::create(host_netfilter_.value(), {table});
+  is_nat_allowed_ = allowed;
+}
+
+void Uplink::prefer_source(const Namespace& sandbox, const std::optional<Ip>& address) {
+  if (interface_ != member_uplink_interface) {
+    return;
+  }
+  const auto change_route = [&] {
+    const Netlink guest;
+    const int interface = guest.index_of(interface_);
+    if (has_nat_ && !masquerades_inside_) {
+      nft::create(inner_netfilter_.value(), {masquerade_inside(interface)});
+      masquerades_inside_ = true;
+    }
+    set_default_route(guest, interface, address.value_or(own_address()));
+  };
+  // The sandbox may have changed its interfaces itself.
+  succeeds([&] { sandbox.visit(change_route); });
+}
+
+Ip Uplink::own_address() const {
+  return link_ ? Ip::parse(link_->address) : unlinked_address;
+}
+
 void Uplink::set_up_inside() {
   const Netlink guest;
-  const bool has_eth0 = link_ || succeeds([&] { create_unconnected_eth0(guest); });
-  const int interface = guest.index_of(has_eth0 ? guest_interface : "lo");
+  const bool has_veth = link_ || succeeds([&] { create_unconnected_interface(guest, interface_); });
+  const int interface = guest.index_of(has_veth ? interface_ : "lo");
   bring_up(guest, interface);
   inner_netfilter_.emplace(NETLINK_NETFILTER);
   if (!has_nat()) {
@@ -97,7 +129,7 @@ void Uplink::set_up_inside() {
   const PacketLog syns;
   // There should be room for a burst, since a client takes a second to send a lost SYN again.
   set_option(syns.fd(), SOL_SOCKET, SO_RCVBUF, 1 << 20);
-  Redirection redirection{.address = link_ ? Ip::parse(link_->address) : unlinked_address,
+  Redirection redirection{.address = own_address(),
                           .interface = interface,
                           .dns_port = SocketAddress::of(dns).port(),
                           .syn_group = syns.group(),
@@ -106,7 +138,7 @@ void Uplink::set_up_inside() {
   sockets_.push_back(duplicate(syns.fd()));
 
   redirect(guest, redirection, link_ ? 31 : 32);
-  if (!has_nat() && has_eth0) {
+  if (!has_nat() && has_veth) {
     redirection.address = Ip::parse(unlinked_v6_address);
     redirection.dns_port.reset();
     succeeds([&] { redirect(guest, redirection, 128); });
@@ -123,7 +155,7 @@ void Uplink::redirect(const Netlink& guest, Redirection redirection, int prefix)
               {has_nat() ? redirect_own_services(redirection) : redirect_everything(redirection)});
   redirected_families_.push_back(family);
   add_address(guest, redirection.interface, redirection.address, prefix);
-  add_default_route(guest, redirection.interface, redirection.address);
+  set_default_route(guest, redirection.interface, redirection.address);
   sockets_.push_back(std::move(listener));
   sockets_.push_back(std::move(raw));
   HUTCH_DEBUG("gave the sandbox the address {}, and redirected {} to the gateway",

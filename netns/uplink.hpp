@@ -26,7 +26,8 @@ class Uplink {
     nat,
   };
 
-  Uplink(const Namespace& sandbox, Kind wanted);
+  /// `interface` is its name inside the sandbox.
+  Uplink(const Namespace& sandbox, Kind wanted, std::string interface = guest_interface);
 
   [[nodiscard]] const std::optional<Link>& link() const { return link_; }
   [[nodiscard]] bool has_nat() const { return has_nat_; }
@@ -40,6 +41,12 @@ class Uplink {
   /// hanging.
   void refuse_connections() const;
 
+  /// Stops or resumes NAT, which the gateway's policy has no say in.
+  void allow_nat(bool allowed);
+  /// Makes outbound connections start from `address`, or from the uplink's own. Many programs learn
+  /// from such a connection which address to give their peers.
+  void prefer_source(const Namespace& sandbox, const std::optional<Ip>& address);
+
  private:
   void set_up_nat(const Namespace& sandbox);
   /// Leaves no veth behind unless the host's rules for it are in place.
@@ -48,8 +55,13 @@ class Uplink {
   void set_up_inside();
   void redirect(const Netlink& guest, Redirection redirection, int prefix);
 
+  [[nodiscard]] Ip own_address() const;
+
+  std::string interface_;
   std::optional<Link> link_;
   bool has_nat_ = false;
+  bool is_nat_allowed_ = true;
+  bool masquerades_inside_ = false;
   std::string why_no_nat_;
   std::optional<PacketLog> log_;
   /// Owns the host's rules.

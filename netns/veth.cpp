@@ -27,40 +27,37 @@ std::string hardware_address(std::uint32_t prefix, std::uint32_t slot) {
 
 /// The ends use no ARP, which would tell of the host's other addresses. So the sandbox addresses
 /// its frames to itself, and the host ignores them unless a rule claims them.
-void create_pair(const Netlink& netlink, const std::string& outer_end, std::uint32_t slot,
-                 BorrowedFd guest_namespace) {
-  const ifinfomsg without_arp{.ifi_flags = IFF_NOARP, .ifi_change = IFF_NOARP};
-  Request request(RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, without_arp);
-  const auto describe_end = [&](const std::string& name, std::uint32_t prefix) {
-    request.put_text(IFLA_IFNAME, name);
-    request.put_bytes(IFLA_ADDRESS, hardware_address(prefix, slot));
-    // By default there is one queue for each CPU, and each takes time to set up.
-    request.put(IFLA_NUM_TX_QUEUES, std::uint32_t{1});
-    request.put(IFLA_NUM_RX_QUEUES, std::uint32_t{1});
-  };
-  describe_end(outer_end, host_hardware_prefix);
-  request.nest(IFLA_LINKINFO, [&] {
-    request.put_text(IFLA_INFO_KIND, "veth");
-    request.nest(IFLA_INFO_DATA, [&] {
-      request.nest(VETH_INFO_PEER, [&] {
-        request.append(without_arp);
-        describe_end(guest_interface, guest_hardware_prefix);
-        if (guest_namespace) {
-          request.put(IFLA_NET_NS_FD, guest_namespace.get());
-        }
-      });
-    });
-  });
-  netlink.send(request, "create a veth pair");
+void create_pair(const Netlink& netlink, const std::string& outer_name,
+                 const std::string& inner_name, std::uint32_t slot, BorrowedFd guest_namespace) {
+  create_veth(netlink, {outer_name, hardware_address(host_hardware_prefix, slot), {}, false},
+              {inner_name, hardware_address(guest_hardware_prefix, slot), guest_namespace, false});
+}
+
+ifinfomsg header_of(const VethEnd& end) {
+  return {.ifi_flags = end.uses_arp ? 0U : unsigned{IFF_NOARP}, .ifi_change = IFF_NOARP};
+}
+
+void describe_end(Request& request, const VethEnd& end) {
+  request.put_text(IFLA_IFNAME, end.name);
+  if (!end.hardware_address.empty()) {
+    request.put_bytes(IFLA_ADDRESS, end.hardware_address);
+  }
+  if (end.network) {
+    request.put(IFLA_NET_NS_FD, end.network.get());
+  }
+  // By default there is one queue for each CPU, and each takes time to set up.
+  request.put(IFLA_NUM_TX_QUEUES, std::uint32_t{1});
+  request.put(IFLA_NUM_RX_QUEUES, std::uint32_t{1});
 }
 
 /// Creating the interface reserves its slot, since its name is unique across all stores.
-std::uint32_t take_slot(const Netlink& host, const Namespace& sandbox) {
+std::uint32_t take_slot(const Netlink& host, const Namespace& sandbox,
+                        const std::string& inner_name) {
   const auto start = static_cast<std::uint32_t>(::getpid());
   for (std::uint32_t step = 0; step < slot_count; ++step) {
     const std::uint32_t slot = (start + step) % slot_count;
     try {
-      create_pair(host, interface_of(slot), slot, sandbox.fd());
+      create_pair(host, interface_of(slot), inner_name, slot, sandbox.fd());
       return slot;
     } catch (const Error& error) {
       if (error.error_number() != EEXIST) {
@@ -73,9 +70,24 @@ std::uint32_t take_slot(const Netlink& host, const Namespace& sandbox) {
 
 }  // namespace
 
-Link connect_to_host(const Namespace& sandbox, Admits admits) {
+void create_veth(const Netlink& netlink, const VethEnd& outer, const VethEnd& inner) {
+  Request request(RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, header_of(outer));
+  describe_end(request, outer);
+  request.nest(IFLA_LINKINFO, [&] {
+    request.put_text(IFLA_INFO_KIND, "veth");
+    request.nest(IFLA_INFO_DATA, [&] {
+      request.nest(VETH_INFO_PEER, [&] {
+        request.append(header_of(inner));
+        describe_end(request, inner);
+      });
+    });
+  });
+  netlink.send(request, "create a veth pair");
+}
+
+Link connect_to_host(const Namespace& sandbox, Admits admits, const std::string& inner_name) {
   const Netlink host;
-  const std::uint32_t slot = take_slot(host, sandbox);
+  const std::uint32_t slot = take_slot(host, sandbox, inner_name);
   const Ip host_address = veth_addresses.first.plus(2 * slot);
   const Ip guest_address = host_address.plus(1);
   const int interface = host.index_of(interface_of(slot));
@@ -99,9 +111,9 @@ void disconnect_from_host(const Link& link) {
   Netlink().send({RTM_DELLINK, 0, ifinfomsg{.ifi_index = link.index}}, "delete a veth pair");
 }
 
-void create_unconnected_eth0(const Netlink& guest) {
+void create_unconnected_interface(const Netlink& guest, const std::string& name) {
   const std::string far_end = "gateway";
-  create_pair(guest, far_end, 0, {});
+  create_pair(guest, far_end, name, 0, {});
   bring_up(guest, guest.index_of(far_end));
 }
 

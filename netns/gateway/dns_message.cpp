@@ -1,5 +1,7 @@
 #include "netns/gateway/dns_message.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "netns/policy/host_rule.hpp"
 #include "netns/wire.hpp"
@@ -11,7 +13,7 @@ constexpr std::size_t header_size = 12;
 constexpr std::size_t longest_label = 63;
 constexpr std::size_t longest_name = 255;
 constexpr unsigned class_internet = 1;
-constexpr unsigned seconds_to_live = 60;
+constexpr unsigned pointer_to_question = 0xc000 | header_size;
 
 namespace flag {
 constexpr unsigned reply = 0x8000;
@@ -21,7 +23,8 @@ constexpr unsigned recursion_desired = 0x0100;
 constexpr unsigned recursion_available = 0x0080;
 }  // namespace flag
 
-std::optional<std::string> read_name(WireReader& reader) {
+/// Returns an empty string for a name that its text would not stand for.
+std::string read_name(WireReader& reader) {
   std::string name;
   bool has_dot_in_label = false;
   for (std::string_view label = reader.counted(1); !label.empty(); label = reader.counted(1)) {
@@ -32,11 +35,53 @@ std::optional<std::string> read_name(WireReader& reader) {
     }
     has_dot_in_label |= label.find('.') != std::string_view::npos;
   }
+  return has_dot_in_label || name.empty() ? "" : to_lower(name.substr(0, name.size() - 1));
+}
+
+std::optional<std::string> as_host_name(std::string_view text) {
   try {
-    return has_dot_in_label ? std::nullopt : std::optional(normal_name(name));
+    return normal_name(text);
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+/// A name ends with an empty label or a compression pointer.
+void skip_name(WireReader& reader) {
+  for (std::uint64_t size = reader.number(1); size != 0; size = reader.number(1)) {
+    if (size > longest_label) {
+      reader.bytes(1);
+      return;
+    }
+    reader.bytes(size);
+  }
+}
+
+/// Calls `visit(type, data)` for each answer, and returns the offset at which they end.
+std::size_t read_answers(std::string_view reply, const auto& visit) {
+  WireReader reader(reply);
+  reader.bytes(4);
+  std::uint64_t questions = reader.number(2);
+  std::uint64_t answers = reader.number(2);
+  reader.bytes(4);
+  for (; questions > 0; --questions) {
+    skip_name(reader);
+    reader.bytes(4);
+  }
+  for (; answers > 0; --answers) {
+    skip_name(reader);
+    const std::uint64_t type = reader.number(2);
+    reader.bytes(6);
+    visit(type, reader.counted(2));
+  }
+  return reply.size() - reader.left();
+}
+
+std::string make_answer(std::uint16_t type, std::uint32_t seconds_to_live,
+                        const std::string& data) {
+  return wire_number(pointer_to_question, 2) + wire_number(type, 2) +
+         wire_number(class_internet, 2) + wire_number(seconds_to_live, 4) +
+         wire_number(data.size(), 2) + data;
 }
 
 std::string begin_reply(const Query& query, std::uint64_t flags, std::size_t answers) {
@@ -62,7 +107,9 @@ std::optional<Query> parse_query(std::string_view message) {
       return std::nullopt;
     }
     reader.bytes(6);
-    Query query{.name = read_name(reader), .type = static_cast<std::uint16_t>(reader.number(2))};
+    Query query{.text = read_name(reader)};
+    query.name = as_host_name(query.text);
+    query.type = static_cast<std::uint16_t>(reader.number(2));
     if (reader.number(2) != class_internet) {
       return std::nullopt;
     }
@@ -73,15 +120,19 @@ std::optional<Query> parse_query(std::string_view message) {
   }
 }
 
-std::string make_reply(const Query& query, Outcome outcome, std::span<const Ip> addresses) {
-  constexpr unsigned pointer_to_question = 0xc000 | header_size;
+std::string make_reply(const Query& query, Outcome outcome, std::span<const Ip> addresses,
+                       std::uint32_t seconds_to_live) {
   std::string reply = begin_reply(query, static_cast<unsigned>(outcome), addresses.size());
   for (const Ip& address : addresses) {
-    reply += wire_number(pointer_to_question, 2) + wire_number(type_a, 2) +
-             wire_number(class_internet, 2) + wire_number(seconds_to_live, 4) +
-             wire_number(address.bytes().size(), 2) + address.bytes();
+    reply += make_answer(type_a, seconds_to_live, address.bytes());
   }
   return reply;
+}
+
+std::string make_pointer_reply(const Query& query, std::string_view name,
+                               std::uint32_t seconds_to_live) {
+  return begin_reply(query, 0, 1) +
+         make_answer(type_ptr, seconds_to_live, encode_name(name).value());
 }
 
 std::string make_truncated_reply(const Query& query) {
@@ -95,6 +146,68 @@ std::string adopt_reply(const Query& query, std::string reply) {
   // The client checks its id, and perhaps the case of each letter in its question.
   const std::string question = query.echo.substr(header_size);
   return reply.replace(0, 2, query.echo, 0, 2).replace(header_size, question.size(), question);
+}
+
+std::optional<std::string> encode_name(std::string_view name) {
+  std::string encoded;
+  for (const std::string_view label : split(name, '.')) {
+    if (label.empty() || label.size() > longest_label) {
+      return std::nullopt;
+    }
+    encoded.append(wire_number(label.size(), 1)).append(label);
+  }
+  return encoded.size() < longest_name ? std::optional(encoded + '\0') : std::nullopt;
+}
+
+std::optional<Ip> address_of_reverse_name(std::string_view name) {
+  constexpr std::string_view suffix = ".in-addr.arpa";
+  if (!name.ends_with(suffix) || name.find(':') != std::string_view::npos) {
+    return std::nullopt;
+  }
+  const auto reversed = Ip::try_parse(name.substr(0, name.size() - suffix.size()));
+  if (!reversed) {
+    return std::nullopt;
+  }
+  std::string bytes = reversed->bytes();
+  std::ranges::reverse(bytes);
+  return Ip::from_bytes(bytes);
+}
+
+std::optional<std::string> host_of_service_name(std::string_view name) {
+  // RFC 6335 allows a service 15 characters, which also bounds what a query can carry.
+  constexpr std::size_t longest_service = 15;
+  const Cut service = cut(name, '.');
+  const Cut transport = cut(service.after.value_or(""), '.');
+  const bool is_service =
+      service.before.starts_with('_') && service.before.size() <= 1 + longest_service &&
+      (transport.before == "_tcp" || transport.before == "_udp" || transport.before == "_tls");
+  return is_service && transport.after ? std::optional(std::string(*transport.after))
+                                       : std::nullopt;
+}
+
+bool may_hold_addresses(std::uint16_t type) {
+  constexpr std::uint16_t type_svcb = 64;
+  constexpr std::uint16_t type_https = 65;
+  // These stand for several types, as ANY and a zone transfer do.
+  const bool is_meta_type = type >= 128 && type <= 255;
+  return type == type_a || type == type_aaaa || type == type_svcb || type == type_https ||
+         is_meta_type;
+}
+
+std::string keep_only_answers(std::string_view reply) {
+  constexpr std::size_t counts_size = 4;
+  std::string kept(reply.substr(0, read_answers(reply, [](auto /*type*/, auto /*data*/) {})));
+  return kept.replace(header_size - counts_size, counts_size, counts_size, '\0');
+}
+
+std::vector<Ip> read_addresses(std::string_view reply) {
+  std::vector<Ip> addresses;
+  read_answers(reply, [&](std::uint64_t type, std::string_view data) {
+    if ((type == type_a && data.size() == 4) || (type == type_aaaa && data.size() == 16)) {
+      addresses.push_back(Ip::from_bytes(data));
+    }
+  });
+  return addresses;
 }
 
 }  // namespace hutch::netns::dns

@@ -4,8 +4,11 @@
 #include <resolv.h>
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 
+#include "netns/address_plan.hpp"
+#include "netns/gateway/dns_message.hpp"
 #include "netns/sockets.hpp"
 
 namespace hutch::netns {
@@ -13,12 +16,27 @@ namespace {
 
 [[noreturn]] void fail_to_resolve(const std::string& name, bool is_unknown) {
   fail(is_unknown ? ErrorCode::not_found : ErrorCode::failed, "cannot resolve {}: {}", name,
-       is_unknown ? "there is no such host" : "the host's name servers gave no answer");
+       is_unknown ? "there is no such host" : "the name servers gave no answer");
+}
+
+/// A host that has IPv4 is reached by that.
+std::vector<Ip> ask_for_addresses(const std::string& host, const NameServers& servers) {
+  for (const std::uint16_t type : {dns::type_a, dns::type_aaaa}) {
+    if (const std::string reply = look_up_records(host, type, servers); !reply.empty()) {
+      if (std::vector<Ip> addresses = dns::read_addresses(reply); !addresses.empty()) {
+        return addresses;
+      }
+    }
+  }
+  fail_to_resolve(host, true);
 }
 
 }  // namespace
 
-std::vector<Ip> look_up(const std::string& host) {
+std::vector<Ip> look_up(const std::string& host, const NameServers& servers) {
+  if (!servers.empty() && !Ip::try_parse(host)) {
+    return ask_for_addresses(host, servers);
+  }
   const addrinfo wanted{.ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   if (const int result = ::getaddrinfo(host.c_str(), nullptr, &wanted, &first); result != 0) {
@@ -35,12 +53,26 @@ std::vector<Ip> look_up(const std::string& host) {
   return addresses;
 }
 
-std::string look_up_records(const std::string& name, std::uint16_t type) {
+std::string look_up_records(const std::string& name, std::uint16_t type,
+                            const NameServers& servers) {
+  struct __res_state resolver {};
+  if (::res_ninit(&resolver) != 0) {
+    fail_to_resolve(name, false);
+  }
+  if (!servers.empty()) {
+    resolver.nscount = static_cast<int>(std::min<std::size_t>(servers.size(), MAXNS));
+    for (int index = 0; index < resolver.nscount; ++index) {
+      const SocketAddress server(Ip::parse(servers[index]), dns_port);
+      std::memcpy(&resolver.nsaddr_list[index], server.get(), sizeof(sockaddr_in));
+    }
+  }
   std::string reply(NS_MAXMSG, '\0');
-  const int size = ::res_query(name.c_str(), ns_c_in, type,
-                               reinterpret_cast<unsigned char*>(reply.data()), NS_MAXMSG);
-  if (size < 0 && h_errno != NO_DATA) {
-    fail_to_resolve(name, h_errno == HOST_NOT_FOUND);
+  const int size = ::res_nquery(&resolver, name.c_str(), ns_c_in, type,
+                                reinterpret_cast<unsigned char*>(reply.data()), NS_MAXMSG);
+  const int failure = resolver.res_h_errno;
+  ::res_nclose(&resolver);
+  if (size < 0 && failure != NO_DATA) {
+    fail_to_resolve(name, failure == HOST_NOT_FOUND);
   }
   reply.resize(std::clamp(size, 0, NS_MAXMSG));
   return reply;

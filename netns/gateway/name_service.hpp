@@ -5,8 +5,8 @@
 #include "netns/gateway/dns_message.hpp"
 #include "netns/gateway/gateway.hpp"
 
-// The sandbox's DNS server. With an allow-list it asks no other server, so a query cannot leak
-// data.
+// The sandbox's DNS server. With an allow-list it asks another server only about allowed names, so
+// a query cannot carry data anywhere else.
 namespace hutch::netns {
 
 std::string answer_query(Gateway& gateway, const dns::Query& query);

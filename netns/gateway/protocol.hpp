@@ -58,4 +58,19 @@ struct OpenVault {
   std::string vault;
 };
 
+/// Asks about the sandbox's shared networks, by a name or else by an address. Answered by
+/// `Members`.
+struct FindMembers {
+  static constexpr std::string_view name = "find-members";
+  std::string host{};
+  std::string address{};
+};
+struct Members {
+  static constexpr std::string_view name = "members";
+  /// Of those that answer to the name.
+  std::vector<std::string> addresses{};
+  /// Of the one that has the address.
+  std::string host{};
+};
+
 }  // namespace hutch::netns::protocol

@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "netns/gateway/protocol.hpp"
 
 namespace hutch::netns {
 
@@ -11,6 +10,12 @@ void SupervisorClient::report(const NetworkEvent& event) {
   const std::lock_guard lock(mutex_);
   channel_.send(protocol::Report{event});
   channel_.expect<protocol::Done>();
+}
+
+protocol::Members SupervisorClient::find_members(const protocol::FindMembers& question) {
+  const std::lock_guard lock(mutex_);
+  channel_.send(question);
+  return channel_.expect<protocol::Members>();
 }
 
 Secrets SupervisorClient::read_vault(const std::string& vault) {

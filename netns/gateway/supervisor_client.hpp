@@ -4,6 +4,7 @@
 
 #include "base/channel.hpp"
 #include "hutch/network.hpp"
+#include "netns/gateway/protocol.hpp"
 #include "netns/policy/secret.hpp"
 
 namespace hutch::netns {
@@ -17,6 +18,7 @@ class SupervisorClient {
   void report(const NetworkEvent& event);
   /// Returns the vault's current secrets. A vault that has been removed has none.
   Secrets read_vault(const std::string& vault);
+  protocol::Members find_members(const protocol::FindMembers& question);
 
  private:
   std::mutex mutex_;

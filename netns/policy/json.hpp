@@ -35,6 +35,8 @@ HUTCH_JSON_OBJECT(Proxy, key("url", self.url), key("hosts", self.hosts),
 HUTCH_JSON_OBJECT(Policy, key("unrestricted", self.unrestricted),
                   key("allowed_hosts", self.allowed_hosts),
                   key("package_hosts", self.package_hosts), key("local_ports", self.local_ports),
-                  key("proxy", self.proxy), key("vaults", self.vaults))
+                  key("proxy", self.proxy), key("vaults", self.vaults),
+                  key("subnets", self.subnets), key("name_servers", self.name_servers),
+                  key("has_inner_name_server", self.has_inner_name_server))
 
 }  // namespace hutch::netns

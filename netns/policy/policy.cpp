@@ -64,9 +64,18 @@ bool Proxy::carries_host(std::string_view host) const {
   return hosts.empty() || any_covers_host(hosts, host);
 }
 
-bool may_look_up(const Policy& policy, const std::string& name) {
-  return policy.unrestricted || any_covers_host(policy.allowed_hosts, name) ||
-         any_covers_host(policy.package_hosts, name);
+std::optional<std::string> find_lookup_rule(const Policy& policy, const std::string& name) {
+  if (policy.unrestricted) {
+    return "unrestricted";
+  }
+  const auto covers = [&](const HostRule& rule) { return rule.covers_host(name); };
+  if (const auto rule = std::ranges::find_if(policy.allowed_hosts, covers);
+      rule != policy.allowed_hosts.end()) {
+    return rule->text();
+  }
+  const auto rule = std::ranges::find_if(policy.package_hosts, covers);
+  return rule != policy.package_hosts.end() ? std::optional("package host " + rule->text())
+                                            : std::nullopt;
 }
 
 Verdict evaluate(const Policy& policy, const Target& target) {

@@ -37,6 +37,12 @@ struct Policy {
   std::vector<std::uint16_t> local_ports;
   std::optional<Proxy> proxy;
   std::vector<std::string> vaults;
+  /// The subnets of the shared networks whose members' names resolve.
+  std::vector<std::string> subnets;
+  /// These IPv4 addresses are asked in place of the host's resolver.
+  std::vector<std::string> name_servers;
+  /// The sandbox has a name server that only it can reach, and asks that if the gateway fails.
+  bool has_inner_name_server = false;
 };
 
 struct Verdict {
@@ -48,7 +54,8 @@ struct Verdict {
 
 inline constexpr std::string_view no_such_rule = "not in allowed_hosts";
 
-bool may_look_up(const Policy& policy, const std::string& name);
+/// Returns the rule that lets the sandbox look `name` up, if one does.
+std::optional<std::string> find_lookup_rule(const Policy& policy, const std::string& name);
 Verdict evaluate(const Policy& policy, const Target& target);
 
 /// Returns the rule that forbids the address that an allowed target resolved to, if one does.

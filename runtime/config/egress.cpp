@@ -7,13 +7,17 @@
 #include "base/pem.hpp"
 #include "base/text.hpp"
 #include "netns/vaults.hpp"
+#include "runtime/config/networks.hpp"
 
 namespace hutch::sandbox {
 namespace {
 
 constexpr bool gateway_has_tls = HUTCH_GATEWAY_TLS;
 constexpr std::size_t largest_ca_file = 1 << 20;
-constexpr std::array<std::string_view, 4> mode_names = {"none", "unrestricted", "limited", "host"};
+constexpr std::array<std::string_view, 5> mode_names = {"none", "unrestricted", "limited", "host",
+                                                        "container"};
+constexpr std::string_view shared_policy =
+    "a sandbox on another's network has that one's policy and vaults; set them there";
 
 void refuse_if(bool condition, std::string_view reason) {
   if (condition) {
@@ -56,20 +60,18 @@ std::string_view name_of(NetworkMode mode) {
 }
 
 std::optional<NetworkMode> choose_network(const SandboxConfig& config) {
-  if (config.network.empty()) {
+  const std::optional<NetworkMode> named = find_named_mode(config);
+  if (!named) {
     if (!config.allowed_hosts.empty() || config.allow_package_managers) {
       return NetworkMode::limited;
+    }
+    if (!config.network.empty() || !config.networks.empty()) {
+      return std::nullopt;
     }
     const bool implied = !config.network_disabled || !config.ports.empty() || config.publish_all;
     return implied ? std::optional(NetworkMode::unrestricted) : std::nullopt;
   }
-  const auto* found =
-      std::ranges::find(mode_names, config.network == "bridge" ? "unrestricted" : config.network);
-  if (found == mode_names.end()) {
-    fail(ErrorCode::invalid_argument,
-         "unknown network {}; choose none, unrestricted, limited or host", quote(config.network));
-  }
-  return static_cast<NetworkMode>(found - mode_names.begin());
+  return named;
 }
 
 EgressSettings choose_egress(const SandboxConfig& config, NetworkMode mode) {
@@ -99,6 +101,10 @@ EgressSettings choose_egress(const SandboxConfig& config, NetworkMode mode) {
             "or unrestricted");
   refuse_if(policy.proxy && (mode == NetworkMode::host || mode == NetworkMode::none),
             "a proxy needs the network limited or unrestricted");
+  refuse_if(
+      mode == NetworkMode::container && (!policy.local_ports.empty() || !policy.vaults.empty() ||
+                                         policy.proxy || egress.allow_package_managers),
+      shared_policy);
   if (!gateway_has_tls && (!policy.vaults.empty() || (policy.proxy && policy.proxy->url.tls))) {
     fail(ErrorCode::unsupported,
          "vaults and HTTPS proxies need TLS; build Hutch with -DHUTCH_GATEWAY_TLS=ON");
@@ -110,6 +116,7 @@ void change_egress(const NetworkChange& change, NetworkMode mode, EgressSettings
   check_hosts_suit(mode, !change.allow_hosts.empty() || !change.revoke_hosts.empty());
   refuse_if(mode == NetworkMode::host && !change.revoke_local_ports.empty(),
             "on the host's network no port of the host can be closed");
+  refuse_if(mode == NetworkMode::container, shared_policy);
   apply(change, egress.policy);
 }
 

@@ -8,7 +8,7 @@
 
 namespace hutch::sandbox {
 
-enum class NetworkMode { none, unrestricted, limited, host };
+enum class NetworkMode { none, unrestricted, limited, host, container };
 std::string_view name_of(NetworkMode mode);
 
 /// The settings for a sandbox's outbound traffic, apart from the network mode.

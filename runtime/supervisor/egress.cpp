@@ -26,9 +26,10 @@ Kind choose_kind(const Settings& settings) {
 
 Egress::Egress(EventLoop& loop, container::Reaper& reaper, const Store& store,
                const Directory& directory, const Record& record, const protocol::Start& start,
-               Fd gateway_program)
+               Fd gateway_program, const Memberships& memberships)
     : loop_(loop),
       reaper_(reaper),
+      memberships_(memberships),
       vaults_(store.directory(), directory.fd()),
       log_(directory.fd(), network_log_name),
       kind_(choose_kind(record.settings)),
@@ -39,6 +40,10 @@ Egress::Egress(EventLoop& loop, container::Reaper& reaper, const Store& store,
                        .vaults = vaults_,
                        .cgroups = record.cgroups,
                        .log = [this](const NetworkEvent& event) { log(event); },
+                       .find_members =
+                           [this](const netns::protocol::FindMembers& question) {
+                             return memberships_.find(question);
+                           },
                        .on_loss = [this] { refuse_connections(); }} {
   if (!has_trust_bundle(record.settings)) {
     return;
@@ -53,7 +58,10 @@ Egress::Egress(EventLoop& loop, container::Reaper& reaper, const Store& store,
 }
 
 void Egress::connect(const netns::Namespace& sandbox, State& state) {
-  uplink_.emplace(sandbox, kind_);
+  uplink_.emplace(
+      sandbox, kind_,
+      memberships_.first_address() ? netns::member_uplink_interface : netns::guest_interface);
+  follow_memberships(sandbox);
   state.link = uplink_->link();
   state.route = uplink_->has_nat() ? "nat" : "gateway";
   state.why_no_nat = uplink_->why_no_nat();
@@ -68,10 +76,17 @@ void Egress::connect(const netns::Namespace& sandbox, State& state) {
 }
 
 void Egress::enforce(const netns::Policy& policy) {
+  if (uplink_) {
+    uplink_->allow_nat(policy.unrestricted);
+  }
   gateway_options_.policy = policy;
   if (gateway_) {
     gateway_->enforce(policy);
   }
+}
+
+void Egress::follow_memberships(const netns::Namespace& sandbox) {
+  uplink_.value().prefer_source(sandbox, memberships_.first_address());
 }
 
 void Egress::close(bool was_killed) {

@@ -8,6 +8,7 @@
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/store.hpp"
 #include "runtime/supervisor/gateway_process.hpp"
+#include "runtime/supervisor/memberships.hpp"
 
 namespace hutch::sandbox {
 
@@ -17,11 +18,14 @@ class Egress {
  public:
   /// Writes the trust bundle, if the sandbox has one.
   Egress(EventLoop& loop, container::Reaper& reaper, const Store& store, const Directory& directory,
-         const Record& record, const protocol::Start& start, Fd gateway_program);
+         const Record& record, const protocol::Start& start, Fd gateway_program,
+         const Memberships& memberships);
 
   /// Connects the sandbox's network, and records the route in `state`.
   void connect(const netns::Namespace& sandbox, State& state);
   void enforce(const netns::Policy& policy);
+  /// Call it when the sandbox has joined or left a shared network.
+  void follow_memberships(const netns::Namespace& sandbox);
 
   /// Call it when the sandbox has ended. Unless it `was_killed`, what it sent is still delivered.
   void close(bool was_killed);
@@ -35,6 +39,7 @@ class Egress {
 
   EventLoop& loop_;
   container::Reaper& reaper_;
+  const Memberships& memberships_;
   netns::Vaults vaults_;
   LogWriter log_;
   netns::Uplink::Kind kind_;

@@ -107,6 +107,9 @@ void GatewayProcess::handle_request() {
     std::vector<BorrowedFd> attached;
     Fd vault;
     try {
+      if (request.is<wire::FindMembers>()) {
+        return requests_->send(options_.find_members(request.as<wire::FindMembers>()));
+      }
       if (request.is<wire::Report>()) {
         options_.log(request.as<wire::Report>().event);
       } else if (const std::string name = request.as<wire::OpenVault>().vault;

@@ -23,6 +23,7 @@ class GatewayProcess {
     /// The sandbox's cgroups.
     cgroup::Paths cgroups;
     std::function<void(const NetworkEvent&)> log;
+    std::function<netns::protocol::Members(const netns::protocol::FindMembers&)> find_members;
     /// Called if the gateway ends unexpectedly.
     std::function<void()> on_loss;
   };

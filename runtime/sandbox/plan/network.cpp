@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "images/host_settings.hpp"
 #include "images/labels.hpp"
 #include "images/package_hosts.hpp"
 #include "images/trust_bundles.hpp"
+#include "netns/address_plan.hpp"
 #include "netns/vaults.hpp"
+#include "runtime/sandbox/plan/membership.hpp"
 #include "runtime/sandbox/state/store.hpp"
 
 namespace hutch::sandbox {
@@ -57,12 +60,47 @@ void record_host_mirrors(Record& record) {
   }
 }
 
+/// The gateway is outside the sandbox, and cannot reach its loopback or its shared networks.
+bool is_inner_name_server(const Settings& settings, const std::string& server) {
+  const netns::Ip address = netns::Ip::parse(server);
+  const auto holds_it = [&](const Attachment& attachment) {
+    return !attachment.subnet.empty() && netns::IpRange::parse(attachment.subnet).contains(address);
+  };
+  return netns::find_reservation(address) == netns::reserved::loopback ||
+         std::ranges::any_of(settings.networking.attachments, holds_it);
+}
+
+/// Returns the host's resolv.conf, without the kinds of line that the settings replace.
+std::string host_resolver_config(const ResolverSettings& resolver) {
+  std::string content = try_read_file(current_directory, "/etc/resolv.conf").value_or("");
+  if (resolver.servers.empty() && resolver.search.empty() && resolver.options.empty()) {
+    return content;
+  }
+  std::string kept;
+  for (const std::string_view line : split(content, '\n')) {
+    const bool is_replaced =
+        (line.starts_with("nameserver") && !resolver.servers.empty()) ||
+        ((line.starts_with("search") || line.starts_with("domain")) && !resolver.search.empty()) ||
+        (line.starts_with("options") && !resolver.options.empty());
+    if (!is_replaced && !line.empty()) {
+      kept.append(line) += '\n';
+    }
+  }
+  return kept;
+}
+
 }  // namespace
+
+bool is_network_member(const Settings& settings) {
+  return !settings.networking.attachments.empty();
+}
 
 bool has_uplink(const Settings& settings) {
   const NetworkMode mode = settings.network_mode();
-  return mode == NetworkMode::none ? !settings.egress.policy.local_ports.empty()
-                                   : mode != NetworkMode::host;
+  // The members of an internal network need the gateway for their names.
+  return mode == NetworkMode::none
+             ? !settings.egress.policy.local_ports.empty() || is_network_member(settings)
+             : mode == NetworkMode::unrestricted || mode == NetworkMode::limited;
 }
 
 bool has_trust_bundle(const Settings& settings) {
@@ -72,16 +110,61 @@ bool has_trust_bundle(const Settings& settings) {
 }
 
 netns::Policy policy_of(const Record& record) {
-  netns::Policy policy = record.settings.egress.policy;
-  policy.unrestricted = record.settings.network_mode() == NetworkMode::unrestricted;
-  if (record.settings.egress.allow_package_managers) {
+  const Settings& settings = record.settings;
+  netns::Policy policy = settings.egress.policy;
+  policy.unrestricted = settings.network_mode() == NetworkMode::unrestricted;
+  if (settings.network_mode() == NetworkMode::none) {
+    policy.package_hosts.clear();
+  } else if (settings.egress.allow_package_managers) {
     const netns::HostRules indexes = package_hosts_of(record);
     policy.package_hosts.insert(policy.package_hosts.end(), indexes.begin(), indexes.end());
+  }
+  for (const Attachment& attachment : settings.networking.attachments) {
+    policy.subnets.push_back(attachment.subnet);
+  }
+  for (const std::string& server : settings.networking.resolver.servers) {
+    if (is_inner_name_server(settings, server)) {
+      policy.has_inner_name_server = true;
+    } else {
+      policy.name_servers.push_back(server);
+    }
   }
   return policy;
 }
 
+std::string resolver_config(const Record& record) {
+  const Settings& settings = record.settings;
+  ResolverSettings resolver = settings.networking.resolver;
+  std::string config =
+      settings.network_mode() == NetworkMode::host ? host_resolver_config(resolver) : "";
+  if (has_uplink(settings)) {
+    // The gateway asks the other servers, and only about names that the policy allows.
+    std::erase_if(resolver.servers,
+                  [&](const std::string& one) { return !is_inner_name_server(settings, one); });
+    resolver.servers.insert(resolver.servers.begin(), netns::resolver_address.text());
+  }
+  std::erase(resolver.search, ".");
+  const auto sets_ndots = [](const std::string& option) { return option.starts_with("ndots:"); };
+  if (is_network_member(settings) && !resolver.search.empty() &&
+      std::ranges::none_of(resolver.options, sets_ndots)) {
+    // A member's name then wins over a host of the same name in a search domain.
+    resolver.options.emplace_back("ndots:0");
+  }
+  for (const std::string& server : resolver.servers) {
+    config += fmt::format("nameserver {}\n", server);
+  }
+  if (!resolver.search.empty()) {
+    config += fmt::format("search {}\n", join(resolver.search, " "));
+  }
+  if (!resolver.options.empty()) {
+    config += fmt::format("options {}\n", join(resolver.options, " "));
+  }
+  return config;
+}
+
 void resolve_policy(const Store& store, Record& record) {
+  resolve_attachments(store.directory(), record.settings.networking.attachments);
+  resolve_network_lender(store, record.settings);
   const Settings& settings = record.settings;
   const bool allows_indexes =
       settings.network == NetworkMode::limited && settings.egress.allow_package_managers;

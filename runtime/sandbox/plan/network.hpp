@@ -12,6 +12,8 @@ inline constexpr const char* network_log_name = "net-log";
 inline constexpr const char* trust_bundle_file = "ca-bundle.pem";
 inline constexpr const char* trust_bundle_path = "/dev/hutch-ca-bundle.pem";
 
+/// Whether the sandbox is on a shared network.
+bool is_network_member(const Settings& settings);
 /// Whether the sandbox has outbound networking that Hutch controls.
 bool has_uplink(const Settings& settings);
 /// Whether the sandbox must trust certificate authorities that are not in its image.
@@ -20,8 +22,11 @@ bool has_trust_bundle(const Settings& settings);
 /// Returns the configured policy, with the network mode and the image's package indexes added.
 netns::Policy policy_of(const Record& record);
 
-/// Checks the policy against the image and the vaults as they are now. Saves the secrets'
-/// placeholders and the host's mirrors in `record`.
+/// Returns the content of the sandbox's /etc/resolv.conf.
+std::string resolver_config(const Record& record);
+
+/// Checks the policy against the image, the vaults and the shared networks as they are now. Saves
+/// the networks' ids, the secrets' placeholders and the host's mirrors in `record`.
 void resolve_policy(const Store& store, Record& record);
 /// Returns the placeholders, and the variables that make common clients trust the CA bundle.
 Variables network_variables(const Record& record);

@@ -1,0 +1,90 @@
+#include "runtime/sandbox/plan/network_files.hpp"
+
+#include <unistd.h>
+
+#include <functional>
+#include <set>
+
+#include "base/debug.hpp"
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "base/text.hpp"
+#include "runtime/sandbox/plan/network.hpp"
+#include "runtime/sandbox/plan/process.hpp"
+
+namespace hutch::sandbox {
+namespace {
+
+constexpr const char* hosts_file = "hosts";
+constexpr const char* resolver_file = "resolv.conf";
+constexpr const char* lent_network_file = "network-lent";
+constexpr std::size_t largest_name_file = 1 << 20;
+
+/// A mount follows the file and not its name, so the file cannot be replaced.
+void edit_in_place(const Directory& directory, const char* name,
+                   const std::function<void(std::string&)>& edit) {
+  try {
+    std::string content = read_file(directory.fd(), name, largest_name_file);
+    edit(content);
+    const Fd file = open_file(directory.fd(), name, O_WRONLY);
+    write_all(file, content);
+    check(::ftruncate(file.get(), static_cast<off_t>(content.size())), "shorten it");
+  } catch (const Error& error) {
+    HUTCH_DEBUG("did not edit /etc/{}: {}", name, error.message());
+  }
+}
+
+std::string own_hosts_line(const Record& record, const std::string& address) {
+  return fmt::format("\n{}\t{}\n", address, own_names_of(record));
+}
+
+}  // namespace
+
+void add_own_address(const Directory& directory, const Record& record, const std::string& address) {
+  edit_in_place(directory, hosts_file, [&](std::string& content) {
+    content += own_hosts_line(record, address).substr(content.ends_with('\n') ? 1 : 0);
+  });
+}
+
+void remove_own_address(const Directory& directory, const Record& record,
+                        const std::string& address) {
+  edit_in_place(directory, hosts_file, [&](std::string& content) {
+    const std::string line = own_hosts_line(record, address);
+    if (const std::size_t start = content.find(line); start != std::string::npos) {
+      content.erase(start, line.size() - 1);
+    }
+  });
+}
+
+void update_resolver_config(const Directory& directory, const Record& before, const Record& after) {
+  edit_in_place(directory, resolver_file, [&](std::string& content) {
+    if (content == resolver_config(before)) {
+      content = resolver_config(after);
+    }
+  });
+}
+
+void borrow_network_files(const Directory& directory, const Directory& lender) {
+  open_file(lender.fd(), lent_network_file, O_WRONLY | O_CREAT, 0600);
+  edit_in_place(directory, resolver_file, [&](std::string& content) {
+    content = read_file(lender.fd(), resolver_file, largest_name_file);
+  });
+  edit_in_place(directory, hosts_file, [&](std::string& content) {
+    std::string merged = read_file(lender.fd(), hosts_file, largest_name_file);
+    const std::string theirs = merged;
+    const std::vector<std::string_view> lines = split(theirs, '\n');
+    const std::set<std::string_view> known(lines.begin(), lines.end());
+    for (const std::string_view line : split(content, '\n')) {
+      if (!known.contains(line)) {
+        merged.append(merged.ends_with('\n') ? "" : "\n").append(line) += '\n';
+      }
+    }
+    content = std::move(merged);
+  });
+}
+
+bool take_lent_mark(const Directory& directory) noexcept {
+  return ::unlinkat(directory.fd().get(), lent_network_file, 0) == 0;
+}
+
+}  // namespace hutch::sandbox

@@ -1,0 +1,72 @@
+#include "runtime/cgroup/helpers.hpp"
+#include "runtime/sandbox/plan/membership.hpp"
+#include "runtime/sandbox/plan/network.hpp"
+#include "runtime/sandbox/plan/network_files.hpp"
+#include "runtime/supervisor/supervisor.hpp"
+
+// Connects a running sandbox to a network, or disconnects it.
+namespace hutch::sandbox {
+namespace {
+
+/// Throws if a sandbox that was started without a gateway cannot be given one now.
+void check_late_gateway(const Record& record, bool has_egress) {
+  const auto refuse = [&](std::string_view consequence) {
+    fail(ErrorCode::conflict, "the sandbox {} was started without a network, so {}; stop it first",
+         quote(record.name), consequence);
+  };
+  if (!has_egress && has_trust_bundle(record.settings)) {
+    refuse("it does not trust the gateway with its vaults");
+  }
+  const spec::Limits& limits = record.settings.limits;
+  if (!cgroup::has_room_for_helpers(record.cgroups) && (limits.memory || limits.cpu_quota)) {
+    refuse("its limits could not cover the gateway");
+  }
+}
+
+}  // namespace
+
+void Supervisor::change_membership(Message& request) {
+  const auto wanted = request.as<protocol::ChangeMembership>();
+  Record updated = with_membership(record_, wanted.change);
+  Fd gateway_program = request.take_fd();
+  if (!has_uplink(record_.settings) && has_uplink(updated.settings)) {
+    check_late_gateway(updated, egress_.has_value());
+    gateway_program_ = std::move(gateway_program);
+    start_.gateway_environment = wanted.gateway_environment;
+  }
+  memberships_.adopt_helper(request);
+  directory_.write_record(updated);
+  // Between two runs, the next one joins the networks.
+  if (container_) {
+    try {
+      follow_networks(updated);
+    } catch (const Error&) {
+      directory_.write_record(record_);
+      follow_networks(record_);
+      throw;
+    }
+    update_resolver_config(directory_, record_, updated);
+  }
+  record_ = std::move(updated);
+  directory_.write_state(state_);
+}
+
+void Supervisor::follow_networks(const Record& record) {
+  const netns::Namespace network = netns::Namespace::of_process(container_->pid());
+  memberships_.follow(record, network);
+  state_.addresses = memberships_.addresses();
+  if (egress_) {
+    egress_->enforce(policy_of(record));
+    egress_->follow_memberships(network);
+  } else if (has_uplink(record.settings)) {
+    try {
+      create_egress(record);
+      egress_->connect(network, state_);
+    } catch (const Error&) {
+      egress_.reset();
+      throw;
+    }
+  }
+}
+
+}  // namespace hutch::sandbox
