@@ -11,6 +11,7 @@
 #include "hutch/interrupt.hpp"
 #include "hutch/logs.hpp"
 #include "hutch/network.hpp"
+#include "hutch/networks.hpp"
 #include "hutch/process.hpp"
 #include "hutch/prune.hpp"
 #include "hutch/result.hpp"

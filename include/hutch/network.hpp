@@ -14,6 +14,25 @@ struct PublishedPort {
   bool udp = false;
 };
 
+/// A sandbox's place on a network.
+struct NetworkEndpoint {
+  std::string network;
+  std::string network_id;
+  std::string sandbox_id;
+  std::string sandbox_name;
+  /// These five are empty or 0 unless the sandbox is running, and has an address there.
+  std::string endpoint_id{};
+  std::string address{};
+  int prefix_length = 0;
+  std::string gateway{};
+  std::string mac_address{};
+  std::vector<std::string> aliases{};
+  /// All the names by which the other members find it.
+  std::vector<std::string> dns_names{};
+  /// Empty unless a fixed address was asked for.
+  std::string requested_address{};
+};
+
 /// A connection that a sandbox made or was refused, or a name that it looked up.
 struct NetworkEvent {
   /// RFC 3339.

@@ -39,8 +39,12 @@ struct SandboxInfo {
   std::vector<std::string> command;
   std::string working_dir;
   bool terminal = false;
-  /// "none", "unrestricted", "limited" or "host"
+  /// "none", "unrestricted", "limited", "host" or "container"
   std::string network;
+  /// The networks that it is on. A built-in one comes first.
+  std::vector<NetworkEndpoint> networks;
+  /// With the network "container", the id of the sandbox whose network it shares.
+  std::string network_container;
   Time created;
   Time started;
   Time finished;

@@ -8,6 +8,7 @@ from hutch._factory import SandboxFactory
 from hutch._host import doctor, reset
 from hutch._images import ImageStore, RegistryOptions
 from hutch._native import VERSION as _VERSION
+from hutch._networks import NetworkStore
 from hutch._popen import Process
 from hutch._records import (
     Artifact,
@@ -16,7 +17,9 @@ from hutch._records import (
     MemoryRevision,
     MemoryStoreInfo,
     MountInfo,
+    NetworkEndpoint,
     NetworkEvent,
+    NetworkInfo,
     PrunedVolumes,
     PublishedPort,
     RemovedImages,
@@ -49,7 +52,10 @@ __all__ = [
     "MemoryRevision",
     "MemoryStoreInfo",
     "MountInfo",
+    "NetworkEndpoint",
     "NetworkEvent",
+    "NetworkInfo",
+    "NetworkStore",
     "NotFoundError",
     "Process",
     "ProxyConfig",

@@ -12,6 +12,7 @@ from hutch._records import (
     MemoryStoreInfo,
     MountInfo,
     NetworkEvent,
+    NetworkInfo,
     PrunedVolumes,
     PublishedPort,
     RemovedImages,
@@ -267,6 +268,33 @@ class NetworkChange:
         revoke_local_ports: list[int],
         /,
     ) -> None: ...
+
+class NetworkOptions:
+    def __init__(
+        self,
+        internal: bool,
+        subnet: str,
+        gateway: str,
+        ip_range: str,
+        labels: dict[bytes, bytes],
+        /,
+    ) -> None: ...
+
+class ConnectOptions:
+    def __init__(self, aliases: list[bytes], address: str, /) -> None: ...
+
+class NetworkStore:
+    @staticmethod
+    def open(root: bytes, /) -> NetworkStore: ...
+    def create(self, name: bytes, options: NetworkOptions, /) -> NetworkInfo: ...
+    def list(self) -> builtins.list[NetworkInfo]: ...
+    def find(self, network: bytes, /) -> NetworkInfo: ...
+    def remove(self, network: bytes, /) -> None: ...
+    def prune(
+        self, labels: builtins.list[bytes], spared: builtins.list[bytes], until: int | None, /
+    ) -> builtins.list[str]: ...
+    def connect(self, network: bytes, sandbox: bytes, options: ConnectOptions, /) -> None: ...
+    def disconnect(self, network: bytes, sandbox: bytes, /) -> None: ...
 
 class VolumeStore:
     @staticmethod

@@ -52,6 +52,40 @@ class PublishedPort:
 
 
 @dataclass(frozen=True)
+class NetworkEndpoint:
+    """A sandbox's place on a network. The other members find it by any of its `dns_names`."""
+
+    network: str
+    network_id: str
+    sandbox_id: str
+    sandbox_name: str
+    endpoint_id: str
+    address: str
+    prefix_length: int
+    gateway: str
+    mac_address: str
+    aliases: list[str]
+    dns_names: list[str]
+
+
+@dataclass(frozen=True)
+class NetworkInfo:
+    """A network, with the sandboxes that are running on it. A `built_in` one stands for a mode."""
+
+    id: str
+    name: str
+    driver: str
+    created: str
+    built_in: bool
+    internal: bool
+    subnet: str
+    gateway: str
+    ip_range: str
+    labels: dict[str, str]
+    members: list[NetworkEndpoint]
+
+
+@dataclass(frozen=True)
 class SecretInfo:
     """All about a secret but its value, which no call returns."""
 

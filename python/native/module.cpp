@@ -5,6 +5,7 @@
 
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
+#include "python/native/networks.hpp"
 #include "python/native/service.hpp"
 #include "python/native/stores.hpp"
 #include "python/native/volumes.hpp"
@@ -228,6 +229,7 @@ PYBIND11_MODULE(_native, module) {
   hutch::python::bind_exec_options(module);
   hutch::python::bind_process(module);
   hutch::python::bind_session_store(module);
+  hutch::python::bind_networks(module);
   hutch::python::bind_vaults(module);
   hutch::python::bind_volumes(module);
   hutch::python::bind_sandbox(module);

@@ -161,6 +161,7 @@ sandbox::Record record_for_fork(sandbox::Record record) {
   record.keep_first_settings();
   sandbox::Settings& settings = record.settings;
   settings.session.ephemeral = false;
+  prepare_for_fork(settings.networking);
   // The source uses these host ports, or will when it starts again. A range has others.
   for (netns::Port& port : settings.ports) {
     port.host = port.last_host != 0 ? port.host : 0;

@@ -6,7 +6,7 @@ hutch_module(verbs
     candidates.cpp command_line.cpp completion.cpp format.cpp listing.cpp prompt.cpp verbs.cpp
 
     attach.cpp config_flags.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp
-    network.cpp run.cpp sandbox_filter.cpp stats.cpp volume.cpp
+    network.cpp networks.cpp run.cpp sandbox_filter.cpp stats.cpp volume.cpp
 
     detach_keys.cpp service.cpp watching.cpp
 

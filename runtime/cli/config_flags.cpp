@@ -134,8 +134,14 @@ void ConfigFlags::declare_process() {
 }
 
 void ConfigFlags::declare_network() {
-  option("--network,--net", "MODE", &Config::network,
-         "none (default), unrestricted, limited or host");
+  line_.option("--network,--net", "NETWORK", networks_,
+               "none (default), unrestricted, limited, host, container:ID or a network's name");
+  option("--network-alias,--net-alias", "NAME", &Config::network_aliases,
+         "A further name on the first network");
+  option("--ip", "ADDRESS", &Config::ip_address, "Its address on the first network");
+  option("--dns", "ADDRESS", &Config::dns, "Ask this name server, and not the host's");
+  option("--dns-search", "DOMAIN", &Config::dns_search, "Look for short names in this domain");
+  option("--dns-option,--dns-opt", "OPTION", &Config::dns_options, "An option for resolv.conf");
   option("-p,--publish", "[ADDR:]HOST:GUEST[/udp]", &Config::ports,
          "Publish a port, on 127.0.0.1 by default");
   option("--expose", "PORT[-LAST][/udp]", &Config::exposed_ports,
@@ -203,6 +209,10 @@ SandboxConfig ConfigFlags::parse() {
     config = unwrap(without_conflicts(unwrap(load_config(*file_, config)), only_flags));
   }
   apply_edits(config);
+  if (!networks_.empty()) {
+    config.network = networks_.front();
+    config.networks.assign(networks_.begin() + 1, networks_.end());
+  }
   apply_limits(limits_, config);
   apply_stores(line_.global(), config);
   command_.add_variables_to(config.environment);

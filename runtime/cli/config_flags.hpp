@@ -37,6 +37,7 @@ class ConfigFlags {
   std::optional<std::string> file_;
   CommandFlags command_;
   SandboxUpdate limits_;
+  Words networks_;
   std::vector<std::function<void(SandboxConfig&)>> edits_;
 };
 

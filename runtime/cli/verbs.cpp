@@ -27,6 +27,7 @@ constexpr std::array sandbox_verbs = {
     Verb{"events", "Show what happens in the store", events},
     Verb{"stats", "Show what sandboxes use of CPU, memory and pids", stats},
     Verb{"port", "Show a sandbox's published ports", port},
+    Verb{"network", "Manage the networks that sandboxes share", nullptr, network_verbs},
     Verb{"stop", "Ask sandboxes to stop, and kill them if they do not", stop},
     Verb{"start", "Start sandboxes that are new or have stopped", start},
     Verb{"restart", "Stop sandboxes, and start them again", restart},

@@ -47,6 +47,7 @@ VerbFunction fork, diff, upload, net_log, serve_mcp;
 VerbFunction doctor, reset, completion;
 
 std::span<const Verb> desktop_verbs();
+std::span<const Verb> network_verbs();
 std::span<const Verb> snapshot_verbs();
 std::span<const Verb> artifact_verbs();
 std::span<const Verb> workspace_verbs();

@@ -46,6 +46,10 @@ bool same_network(const NetworkChoice& has, const NetworkChoice& asked) {
          (!asked.chosen && has.chosen.value_or(NetworkMode::none) == NetworkMode::none);
 }
 
+bool same_networks(const NetworkSettings& has, const NetworkSettings& asked) {
+  return has.container == asked.container && has_same_networks(has.attachments, asked.attachments);
+}
+
 }  // namespace rule
 
 struct Comparison {

@@ -58,6 +58,10 @@ void add_command(const SandboxConfig& config, Settings& settings) {
 
 void add_network(const SandboxConfig& config, std::optional<int> host_port, Settings& settings) {
   settings.network = choose_network(config);
+  settings.networking = choose_networks(config);
+  if (settings.network == NetworkMode::container) {
+    settings.namespaces.shared[CLONE_NEWNET] = settings.networking.container;
+  }
   add_ports_and_hosts(config, settings);
   const auto number = [](const char* field, int port, int lowest) {
     return in_context(field,
@@ -67,11 +71,11 @@ void add_network(const SandboxConfig& config, std::optional<int> host_port, Sett
   if (host_port) {
     settings.host_port = {.host = number("host_port", *host_port, 0), .guest = vnc_port};
   }
-  if (settings.network == NetworkMode::host &&
+  if ((settings.network == NetworkMode::host || settings.network == NetworkMode::container) &&
       (settings.publish_all || !settings.all_ports().empty())) {
     fail(ErrorCode::invalid_argument,
-         "on the host's network there are no ports to publish; drop them, or choose another "
-         "network");
+         "on {} network there are no ports to publish; drop them, or choose another network",
+         settings.network == NetworkMode::host ? "the host's" : "another sandbox's");
   }
   settings.egress = choose_egress(config, settings.network_mode());
 }
@@ -130,7 +134,8 @@ void take_quoted(std::string_view& text, char closing, std::string& word) {
 }  // namespace
 
 NetworkMode Settings::network_mode() const {
-  return network.value_or(host_port ? NetworkMode::unrestricted : NetworkMode::none);
+  const bool is_open = networking.is_explicit ? networking.leads_out() : host_port.has_value();
+  return network.value_or(is_open ? NetworkMode::unrestricted : NetworkMode::none);
 }
 
 std::vector<netns::Port> Settings::all_ports() const {

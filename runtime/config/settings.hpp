@@ -16,6 +16,7 @@
 #include "runtime/config/limits.hpp"
 #include "runtime/config/mounts.hpp"
 #include "runtime/config/namespaces.hpp"
+#include "runtime/config/networks.hpp"
 #include "runtime/config/ports.hpp"
 #include "runtime/config/process.hpp"
 #include "runtime/config/service.hpp"
@@ -62,6 +63,7 @@ struct Settings {
   bool publish_all = false;
   std::vector<ExtraHost> extra_hosts;
   EgressSettings egress;
+  NetworkSettings networking;
 
   SessionSettings session;
   ServiceSettings service;
@@ -72,7 +74,7 @@ struct Settings {
 
   // The parts that hutch/settings.def compares as one.
   [[nodiscard]] NetworkChoice network_choice() const {
-    return {network, network_mode()};
+    return {network, networking.is_explicit ? network.value_or(NetworkMode::none) : network_mode()};
   }
   [[nodiscard]] auto cpu_limit() const {
     return std::tie(limits.cpu_period, limits.cpu_quota);

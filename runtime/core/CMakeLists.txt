@@ -1,8 +1,8 @@
 hutch_module(core
   SOURCES
-    config.cpp desktop.cpp events.cpp factory.cpp files.cpp host.cpp images.cpp inspect.cpp
-    known_sessions.cpp lifecycle.cpp logs.cpp process.cpp prune.cpp reuse.cpp sandbox.cpp
-    sandbox_store.cpp session_store.cpp sessions.cpp vaults.cpp volumes.cpp
+    config.cpp desktop.cpp endpoints.cpp events.cpp factory.cpp files.cpp host.cpp images.cpp
+    inspect.cpp known_sessions.cpp lifecycle.cpp logs.cpp networks.cpp process.cpp prune.cpp
+    reuse.cpp sandbox.cpp sandbox_store.cpp session_store.cpp sessions.cpp vaults.cpp volumes.cpp
   PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host)
 if(HUTCH_STATIC)
   return()

@@ -75,6 +75,19 @@ OrderedJson describe(const netns::Proxy& proxy) {
           {"client_certificate", text_or_null(proxy.client_certificate)}};
 }
 
+OrderedJson describe_attachments(const Record& record, const State& state) {
+  OrderedJson networks = OrderedJson::array();
+  for (const Attachment& one : record.settings.networking.attachments) {
+    const auto address = state.addresses.find(one.id);
+    networks.push_back(
+        {{"name", one.network},
+         {"id", one.id},
+         {"aliases", one.aliases},
+         {"address", text_or_null(address != state.addresses.end() ? address->second : "")}});
+  }
+  return networks;
+}
+
 OrderedJson describe_network(const Record& record, const State& state) {
   const netns::Policy policy = policy_of(record);
   OrderedJson ports = OrderedJson::array();
@@ -87,6 +100,7 @@ OrderedJson describe_network(const Record& record, const State& state) {
           {"address", state.link ? OrderedJson(state.link->address) : OrderedJson()},
           {"interface", state.link ? OrderedJson(state.link->interface) : OrderedJson()},
           {"ports", ports},
+          {"networks", describe_attachments(record, state)},
           {"allowed_hosts", texts_of(policy.allowed_hosts)},
           {"package_hosts", texts_of(policy.package_hosts)},
           {"allowed_local_ports", policy.local_ports},

@@ -44,7 +44,7 @@ NetworkChange to_network_change(const SandboxUpdate& update, const sandbox::Hand
   const sandbox::Settings settings = handle.current_record().settings;
   const sandbox::NetworkMode mode = settings.network_mode();
   // Even an empty list asks for a restriction, which these modes cannot give.
-  if (mode == sandbox::NetworkMode::host ||
+  if (mode == sandbox::NetworkMode::host || mode == sandbox::NetworkMode::container ||
       (update.allowed_hosts && mode == sandbox::NetworkMode::unrestricted)) {
     fail(ErrorCode::invalid_argument,
          "the network '{}' has no such list; use the network 'limited'", name_of(mode));

@@ -1,9 +1,11 @@
 #include <algorithm>
 
 #include "base/result.hpp"
+#include "runtime/core/endpoints.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/core/reuse.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
+#include "runtime/sandbox/plan/membership.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/service.hpp"
 #include "runtime/sandbox/state/volumes.hpp"
@@ -79,6 +81,8 @@ Result<SandboxInfo> Sandbox::info() const {
         .working_dir = std::move(process.cwd),
         .terminal = record.settings.terminal,
         .network = std::string(name_of(record.settings.network_mode())),
+        .networks = endpoints_of(impl_->handle.store().directory(), record, state),
+        .network_container = network_lender_of(record.settings),
         .created = to_time(record.created),
         .started = to_time(state.started_at),
         .finished = to_time(state.finished_at),

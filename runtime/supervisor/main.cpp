@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "runtime/container/children.hpp"
+#include "runtime/supervisor/bridge_access.hpp"
 #include "runtime/supervisor/copies.hpp"
 #include "runtime/supervisor/supervisor.hpp"
 
@@ -74,6 +75,9 @@ int main() {
       const FileLock lock(message.take_fd());
       sandbox::daemonize();
       sandbox::serve_stopped_sandbox(message.as<sandbox::protocol::Mount>().location, starter);
+    } else if (message.is<sandbox::protocol::ServeBridges>()) {
+      sandbox::daemonize();
+      sandbox::serve_bridges(starter);
     } else {
       sandbox::supervise(std::move(message), starter, std::move(debug_log));
     }

@@ -65,6 +65,9 @@ void Supervisor::handle(Connection& connection, Message request) {
     connection.detach();
   } else if (request.is<protocol::WaitUntilIdle>()) {
     answer_when_idle(connection, request.as<protocol::WaitUntilIdle>());
+  } else if (request.is<protocol::ChangeMembership>()) {
+    change_membership(request);
+    connection.send(protocol::Done{});
   } else if (request.is<protocol::Wait>()) {
     connection.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {
@@ -203,6 +206,7 @@ void Supervisor::rename(const std::string& name) {
   renamed.name = name;
   directory_.write_record(renamed);
   record_ = std::move(renamed);
+  memberships_.publish_names(record_);
 }
 
 }  // namespace hutch::sandbox

@@ -15,7 +15,9 @@
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
+#include "runtime/sandbox/plan/membership.hpp"
 #include "runtime/sandbox/plan/network.hpp"
+#include "runtime/sandbox/plan/network_files.hpp"
 #include "runtime/sandbox/plan/plan.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
@@ -48,6 +50,7 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
   start_ = request;
   init_program_ = programs.take_fd();
   gateway_program_ = has_uplink(record_.settings) ? programs.take_fd() : Fd();
+  memberships_.adopt_helper(programs);
   forwarder_ = std::make_unique<netns::Forwarder>(
       loop_, ports_to_publish(record_.settings, record_.image_config));
   connections_.front().awaits_start = request.streams;
@@ -77,9 +80,11 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
   state_ = {.ports = state_.ports, .health = state_.health, .restart_count = state_.restart_count};
   prepare_files(directory_, record_);
   HUTCH_DEBUG("took {} ports, and prepared the sandbox's files", forwarder_->ports().size());
+  egress_.reset();
   if (has_uplink(settings)) {
-    egress_.emplace(loop_, reaper_, store_, directory_, record_, start_,
-                    duplicate(gateway_program_));
+    create_egress(record_);
+  } else if (settings.network == NetworkMode::container) {
+    borrow_network_files(directory_, store_.open(network_lender_of(settings)));
   }
   streams_.remove_if([](const Streams& earlier) { return earlier.delivered(); });
   const Streams& streams = streams_.emplace_back(
@@ -111,6 +116,11 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
   note_event("start");
 }
 
+void Supervisor::create_egress(const Record& record) {
+  egress_.emplace(loop_, reaper_, store_, directory_, record, start_, duplicate(gateway_program_),
+                  memberships_);
+}
+
 spec::Spec Supervisor::plan(const protocol::Start& request) {
   spec::Spec spec = plan_container(record_, directory_.path(), request.location);
   keep_desktop_on_loopback(directory_, record_, spec);
@@ -130,6 +140,8 @@ void Supervisor::connect_network() {
   }
   netns::Namespace network = netns::Namespace::of_process(container_->pid());
   if (egress_) {
+    memberships_.follow(record_, network);
+    state_.addresses = memberships_.addresses();
     egress_->connect(network, state_);
   }
   forwarder_->start(std::move(network), state_.link);
@@ -363,6 +375,7 @@ void Supervisor::tear_down(bool was_killed) {
   if (container_) {
     reaper_.forget(container_->pid());
   }
+  memberships_.leave_all();
   container_.reset();
   ids_.reset();
 }

@@ -46,6 +46,7 @@ class Supervisor {
   /// Starts one run of the command. `wanted` are the streams that its starter asked for.
   void launch(const protocol::StreamOptions& wanted);
   spec::Spec plan(const protocol::Start& request);
+  void create_egress(const Record& record);
   void connect_network();
   /// Starts the run's streams, and attaches the clients that were waiting for it.
   void connect_streams();
@@ -83,6 +84,9 @@ class Supervisor {
   void require_paused(bool expected) const;
   void update(const Change& change);
   void rename(const std::string& name);
+  void change_membership(Message& request);
+  /// Gives the container the interfaces and the way out that `record` calls for.
+  void follow_networks(const Record& record);
 
   void stop(const protocol::Stop& request);
   void kill(int signal);
@@ -118,6 +122,7 @@ class Supervisor {
   std::unique_ptr<netns::Forwarder> last_forwarder_;
   /// The streams of the sandbox's own command. All but the last only deliver earlier runs' output.
   std::list<Streams> streams_;
+  Memberships memberships_{store_, directory_};
   /// It outlives the container, whose traffic must never be forwarded without its rules.
   std::optional<Egress> egress_;
   std::optional<NamespaceLease> ids_;

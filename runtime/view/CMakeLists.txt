@@ -1,6 +1,6 @@
 # Docker's way to show things, for the front ends: its objects, templates and filters.
 hutch_module(view
   SOURCES
-    events.cpp filters.cpp summary_text.cpp template.cpp template_functions.cpp template_parser.cpp
-    template_printf.cpp template_value.cpp volume.cpp
+    events.cpp filters.cpp network.cpp summary_text.cpp template.cpp template_functions.cpp
+    template_parser.cpp template_printf.cpp template_value.cpp volume.cpp
   USES hutch_front_end)

@@ -130,6 +130,10 @@ class Internet:
             "--server=/slow.test/{}#{}".format(*SLOW_NAME_SERVER),
             "--dns-forward-max=1000",
             "--txt-record=site.test,hello",
+            "--srv-host=_mongodb._tcp.site.test,db.site.test,27017",
+            "--mx-host=site.test,mail.site.test,10",
+            f"--host-record=db.site.test,{WEB}",
+            "--cname=www.site.test,db.site.test",
             "--txt-record=long.site.test," + ",".join(["x" * 200] * 4),
             *(f"--address=/{name}/{address}" for name, address in NAMES.items()),
         )

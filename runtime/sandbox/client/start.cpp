@@ -1,7 +1,5 @@
 #include "runtime/sandbox/client/start.hpp"
 
-#include <cstdlib>
-#include <filesystem>
 #include <thread>
 #include <tuple>
 
@@ -17,6 +15,7 @@
 #include "runtime/cgroup/helpers.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/scope.hpp"
+#include "runtime/sandbox/client/networks.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/lease.hpp"
 #include "runtime/sandbox/plan/network.hpp"
@@ -74,16 +73,6 @@ images::PinnedImage pin_image(const Store& store, const Record& record) {
       .acquire({record.image_id, images::PullPolicy::never});
 }
 
-std::vector<std::string> gateway_environment() {
-  std::vector<std::string> variables;
-  for (const char* name : {"SSL_CERT_FILE", "SSL_CERT_DIR"}) {
-    if (const char* path = std::getenv(name); path != nullptr && *path != '\0') {
-      variables.push_back(fmt::format("{}={}", name, std::filesystem::absolute(path).string()));
-    }
-  }
-  return variables;
-}
-
 /// The supervisor shares the lock until it is listening, so the start survives our death.
 RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
                      protocol::Location location, const FileLock& lock,
@@ -96,9 +85,13 @@ RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
                           .stays_child = attach.exits_first};
   Fd gateway;
   if (has_uplink(settings)) {
-    gateway = open_file(current_directory, helper_path("hutch-gateway"), O_PATH);
+    gateway = open_gateway_program();
     fds.emplace_back(gateway);
     request.gateway_environment = gateway_environment();
+  }
+  const Fd bridge_helper = is_network_member(settings) ? start_bridge_helper() : Fd();
+  if (bridge_helper) {
+    fds.emplace_back(bridge_helper);
   }
   HUTCH_DEBUG("handing {} to its supervisor", request.location.id);
   supervisor.channel.send(request, fds);
@@ -233,13 +226,15 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
                             const AttachOptions& attach) {
   Record& record = locked.record;
   protocol::Location location = locate(sandbox.store(), record);
-  const auto before = std::tuple(record.cgroups, record.placeholders, record.host_mirrors);
+  const auto before = std::tuple(record.cgroups, record.placeholders, record.host_mirrors,
+                                 record.settings.networking);
   resolve_policy(sandbox.store(), record);
   NewSupervisor supervisor =
       spawn_supervisor(find_supervisors_namespace(sandbox.store(), record.settings));
   cgroup::destroy(record.cgroups);
   record.cgroups = choose_cgroups(record, supervisor);
-  if (std::tie(record.cgroups, record.placeholders, record.host_mirrors) != before) {
+  if (std::tie(record.cgroups, record.placeholders, record.host_mirrors,
+               record.settings.networking) != before) {
     locked.directory.write_record(record);
   }
   locked.directory.write_summary(record);

@@ -44,16 +44,18 @@ void write_name_files(const Directory& directory, const Record& record) {
   std::string hosts =
       on_host_network("/etc/hosts").value_or("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost");
   hosts += extra_host_lines(record.settings);
-  std::string resolvers = on_host_network("/etc/resolv.conf").value_or("");
   if (has_uplink(record.settings)) {
     hosts += fmt::format("\n{}\t{}", netns::host_alias_address.text(), netns::host_alias);
-    resolvers = fmt::format("nameserver {}\n", netns::resolver_address.text());
   } else if (record.settings.network_mode() == NetworkMode::host) {
     hosts += fmt::format("\n127.0.0.1\t{}", netns::host_alias);
   }
   write("hostname", hostname + "\n");
-  write("hosts", fmt::format("{}\n127.0.1.1\t{}\n", hosts, own_names_of(record)));
-  write("resolv.conf", resolvers);
+  // On a shared network the hostname gets its address when the sandbox joins.
+  if (!is_network_member(record.settings) && record.settings.network != NetworkMode::container) {
+    hosts += fmt::format("\n127.0.1.1\t{}", own_names_of(record));
+  }
+  write("hosts", hosts + "\n");
+  write("resolv.conf", resolver_config(record));
 }
 
 }  // namespace

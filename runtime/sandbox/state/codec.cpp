@@ -61,7 +61,8 @@ namespace hutch::sandbox {
 NLOHMANN_JSON_SERIALIZE_ENUM(NetworkMode, {{NetworkMode::none, "none"},
                                            {NetworkMode::unrestricted, "unrestricted"},
                                            {NetworkMode::limited, "limited"},
-                                           {NetworkMode::host, "host"}})
+                                           {NetworkMode::host, "host"},
+                                           {NetworkMode::container, "container"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::starting, "starting"},
                                       {Status::created, "created"},
                                       {Status::running, "running"},
@@ -73,6 +74,17 @@ HUTCH_JSON_OBJECT(ExtraHost, key("name", self.name), key("address", self.address
 HUTCH_JSON_OBJECT(EgressSettings, key("policy", self.policy),
                   key("allow_package_managers", self.allow_package_managers),
                   key("gateway_only", self.gateway_only))
+HUTCH_JSON_OBJECT(Attachment, key("network", self.network), key("aliases", self.aliases),
+                  key("address", self.address),
+                  key("answers_to_hostname", self.answers_to_hostname), key("id", self.id),
+                  key("internal", self.internal), key("subnet", self.subnet))
+HUTCH_JSON_OBJECT(ResolverSettings, key("servers", self.servers), key("search", self.search),
+                  key("options", self.options))
+HUTCH_JSON_OBJECT(NetworkSettings, key("attachments", self.attachments),
+                  key("container", self.container), key("is_explicit", self.is_explicit),
+                  key("resolver", self.resolver))
+HUTCH_JSON_OBJECT(MembershipChange, key("attachment", self.attachment),
+                  key("connects", self.connects))
 HUTCH_JSON_OBJECT(Isolation, key("privileged", self.privileged),
                   key("why_no_user_namespace", self.why_no_user_namespace),
                   key("capabilities", self.capabilities),
@@ -112,18 +124,16 @@ void map_stored_settings(const auto& key, auto& self) {
 #include "hutch/settings.def"
 }
 
-HUTCH_JSON_OBJECT(Settings, map_stored_settings(key, self), key("image", self.image),
-                  key("environment_fingerprint", self.environment_fingerprint),
-                  key("command", self.command),
-                  key("has_default_command", self.has_default_command),
-                  key("working_dir", self.working_dir), key("limits", self.limits),
-                  key("isolation", self.isolation), key("mounts", self.mounts),
-                  key("publish_all", self.publish_all), key("extra_hosts", self.extra_hosts),
-                  key("devices", self.devices), key("shm_size", self.shm_size),
-                  key("network", self.network), key("ports", self.ports),
-                  key("host_port", self.host_port), key("egress", self.egress),
-                  key("session", self.session), key("service", self.service),
-                  key("process", self.process), key("namespaces", self.namespaces))
+HUTCH_JSON_OBJECT(
+    Settings, map_stored_settings(key, self), key("image", self.image),
+    key("environment_fingerprint", self.environment_fingerprint), key("command", self.command),
+    key("has_default_command", self.has_default_command), key("working_dir", self.working_dir),
+    key("limits", self.limits), key("isolation", self.isolation), key("mounts", self.mounts),
+    key("publish_all", self.publish_all), key("extra_hosts", self.extra_hosts),
+    key("devices", self.devices), key("shm_size", self.shm_size), key("network", self.network),
+    key("ports", self.ports), key("host_port", self.host_port), key("egress", self.egress),
+    map_if_set(key, "networking", self.networking, {}), key("session", self.session),
+    key("service", self.service), key("process", self.process), key("namespaces", self.namespaces))
 HUTCH_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
                   key("settings", self.settings), key("first_settings", self.first_settings),
                   key("factory_settings", self.factory_settings), key("image_id", self.image_id),
@@ -139,6 +149,7 @@ HUTCH_JSON_OBJECT(State, key("status", self.status), key("started_at", self.star
                   key("protocol_version", self.protocol_version), key("host_id", self.host_id),
                   key("link", self.link), key("route", self.route),
                   key("why_no_nat", self.why_no_nat), key("ports", self.ports),
+                  map_if_set(key, "addresses", self.addresses, {}),
                   key("finished_at", self.finished_at), key("exit", self.exit),
                   key("oom_kills", self.oom_kills), key("error", self.error),
                   key("restarted_in_boot", self.restarted_in_boot), key("health", self.health),
@@ -171,6 +182,8 @@ HUTCH_JSON_OBJECT(Rename, key("session_id", self.session_id))
 HUTCH_JSON_OBJECT(Kill, key("signal", self.signal))
 HUTCH_JSON_OBJECT(Hold, key("freeze", self.freeze))
 HUTCH_JSON_OBJECT(Update, key("change", self.change))
+HUTCH_JSON_OBJECT(ChangeMembership, key("change", self.change),
+                  key("gateway_environment", self.gateway_environment))
 HUTCH_JSON_OBJECT(Publish, key("port", self.port))
 HUTCH_JSON_OBJECT(CopyIn, key("destination", self.destination))
 HUTCH_JSON_OBJECT(CopyOut, key("source", self.source))
@@ -208,6 +221,7 @@ HUTCH_MESSAGE(hutch::sandbox::protocol::Attach);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Rename);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Kill);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Update);
+HUTCH_MESSAGE(hutch::sandbox::protocol::ChangeMembership);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Publish);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Hold);
 HUTCH_MESSAGE(hutch::sandbox::protocol::CopyIn);

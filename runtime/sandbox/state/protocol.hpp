@@ -44,7 +44,8 @@ struct Debug {
 
 // A new supervisor's first request is one of the next two, with the sandbox's lock.
 
-/// Also carries the init program, and the gateway's if one is needed. Answered as `Exec` is.
+/// Also carries the init program, and if they are needed the gateway's and the channel to a helper
+/// for networks. Answered as `Exec` is.
 struct Start {
   static constexpr std::string_view name = "start";
   Location location;
@@ -61,6 +62,11 @@ struct Start {
 struct Mount {
   static constexpr std::string_view name = "serve-copies";
   Location location;
+};
+
+/// Makes a new supervisor the helper of `BridgeAccess` instead. Not answered.
+struct ServeBridges {
+  static constexpr std::string_view name = "serve-bridges";
 };
 
 /// Answered by `Started` and later `Exited`. In between, the client may send `Signal` and `Resize`.
@@ -192,6 +198,14 @@ struct Update {
 struct Rename {
   static constexpr std::string_view name = "rename";
   std::string session_id;
+};
+
+/// Comes with the gateway's program, and rootless with the channel to a helper for networks.
+struct ChangeMembership {
+  static constexpr std::string_view name = "change-membership";
+  MembershipChange change;
+  /// As in `Start`.
+  std::vector<std::string> gateway_environment;
 };
 
 /// Each comes with the socket for the copy's stream.

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -114,6 +115,8 @@ struct State {
   std::string route;
   std::string why_no_nat;
   std::vector<netns::Port> ports;
+  /// Its address on each shared network, by the network's id.
+  std::map<std::string, std::string> addresses;
 
   std::int64_t finished_at = 0;
   ExitStatus exit;
