@@ -72,13 +72,20 @@ def test_a_member_keeps_its_allow_list_and_its_vault(vaulted, start, servers):
 @pytest.mark.parametrize("network", ["front", "bridge"])
 def test_the_way_out_comes_and_goes_with_the_network(start, hutch, servers, network):
     box = start("--network", network, "--network", "back")
+    # Without lingering, what it cannot deliver does not keep its namespace for minutes.
+    send_later = (
+        f"from socket import *; import struct, sys; s = create_connection(('{WEB}', 7002));"
+        "s.setsockopt(SOL_SOCKET, SO_LINGER, struct.pack('ii', 1, 0)); print(flush=True);"
+        "sys.stdin.readline(); s.send(b'late'); sys.stdin.read()"
+    )
     with servers.internet.visit(), socket.create_server((WEB, 7002)) as listener:
-        client = box.start(f"exec 3<>/dev/tcp/{WEB}/7002; read; echo late >&3")
+        listener.settimeout(TIMEOUT)
+        client = box.start(f'python3 -c "{send_later}"')
         peer, _ = listener.accept()
     with client, peer:
+        client.stdout.readline()
         hutch("network", "disconnect", network, box.id)
-        client.stdin.close()
-        client.wait(TIMEOUT)
+        print(file=client.stdin, flush=True)
         box.failure_of(BY_ADDRESS)
         with contextlib.suppress(BlockingIOError, ConnectionResetError):
             assert peer.recv(10, socket.MSG_DONTWAIT) == b""
