@@ -51,6 +51,15 @@ void delete_network_remains(BorrowedFd parent, const std::string& id) {
   }
 }
 
+/// The caller holds the parent's lock, so no creation is under way.
+void delete_all_network_remains(BorrowedFd parent) {
+  for (const std::string& id : list_directory(parent)) {
+    if (!try_status_of(parent, fmt::format("{}/{}", id, network_file))) {
+      delete_network_remains(parent, id);
+    }
+  }
+}
+
 /// Returns the subnets of `others`. Throws if one of them has the new network's name or addresses.
 std::vector<IpRange> check_against(const std::vector<Network>& others, const Network& network) {
   std::vector<IpRange> taken;
@@ -150,11 +159,7 @@ Network Networks::create(Network network) const {
   }
   const Fd parent = ensure_directory(store_, networks_directory, 0700);
   const FileLock lock = lock_briefly_held(parent);
-  for (const std::string& id : list_directory(parent)) {
-    if (!try_status_of(parent, fmt::format("{}/{}", id, network_file))) {
-      delete_network_remains(parent, id);
-    }
-  }
+  delete_all_network_remains(parent);
   std::vector<IpRange> taken = check_against(list(), network);
   if (network.subnet.empty()) {
     // A member could not reach the host's neighbours if its own subnet hid them.
@@ -240,6 +245,12 @@ void Networks::remove(const Network& network) const {
   }
   remove_file(directory->fd_, network_file);
   delete_network_remains(open_directory(store_, networks_directory), network.id);
+}
+
+void Networks::clean_up() const {
+  const Fd parent = ensure_directory(store_, networks_directory, 0700);
+  const FileLock lock = lock_briefly_held(parent);
+  delete_all_network_remains(parent);
 }
 
 }  // namespace hutch::netns

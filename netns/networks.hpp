@@ -83,6 +83,8 @@ class Networks {
   [[nodiscard]] std::optional<NetworkDirectory> try_open(const std::string& id) const;
   /// Throws `conflict` if it has members.
   void remove(const Network& network) const;
+  /// Deletes what killed creations and removals have left. `create` does that too.
+  void clean_up() const;
 
  private:
   BorrowedFd store_;

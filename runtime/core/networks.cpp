@@ -174,6 +174,7 @@ Result<std::vector<std::string>> NetworkStore::prune(const PruneFilter& filter) 
         }
       }
     }
+    impl_->networks.clean_up();
     return names;
   });
 }

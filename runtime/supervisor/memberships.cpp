@@ -102,8 +102,8 @@ void Memberships::join(const Record& record, const Attachment& attachment,
     access_.unplug(joined.bridge, joined.port());
     throw;
   }
-  add_own_address(directory_, record, joined.member.address);
   announce("connect", joined_.emplace_back(std::move(joined)));
+  add_own_address(directory_, record, joined_.back().member.address);
 }
 
 void Memberships::leave(Membership& membership) const noexcept {

@@ -39,13 +39,17 @@ void Supervisor::change_membership(Message& request) {
   // Between two runs, the next one joins the networks.
   if (container_) {
     try {
+      // A disconnection must not depend on a file that the sandbox can write to.
+      if (wanted.change.connects) {
+        update_resolver_config(directory_, record_, updated);
+      }
       follow_networks(updated);
     } catch (const Error&) {
       directory_.write_record(record_);
       follow_networks(record_);
+      update_resolver_config(directory_, updated, record_);
       throw;
     }
-    update_resolver_config(directory_, record_, updated);
   }
   record_ = std::move(updated);
   directory_.write_state(state_);

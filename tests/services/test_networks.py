@@ -259,8 +259,8 @@ def test_what_a_killed_command_left_is_cleared_and_a_damaged_network_can_be_remo
     assert hutch.names("-f", "type=custom") == ["(damaged)"]
     assert "damaged" in hutch.refusal("run", "--network", network.name, IMAGE, "true")
     hutch("network", "rm", network.name)
-    other = hutch("network", "create", "other")
-    assert [path.name for path in (store / "networks").iterdir()] == [other]
+    hutch("network", "prune", "-f")
+    assert list((store / "networks").iterdir()) == []
 
 
 def test_a_member_of_an_internal_network_can_publish_a_port(hutch):
@@ -306,9 +306,9 @@ def test_a_connection_that_fails_changes_nothing(hutch):
     hutch.serve("db", "--network", "front")
     hutch.serve("app")
     hutch.serve("fenced", "--network", "limited")
-    before = hutch.inspect("app")
+    before = hutch.inspect("app"), hutch.sh("app", "cat /etc/hosts /etc/resolv.conf")
     assert "in use" in hutch.refusal("network", "connect", "--ip", "10.9.0.2", "front", "app")
-    assert hutch.inspect("app") == before
+    assert (hutch.inspect("app"), hutch.sh("app", "cat /etc/hosts /etc/resolv.conf")) == before
     assert "allow-list" in hutch.refusal("network", "connect", "bridge", "fenced")
     assert (hutch.members("none"), hutch.members("bridge")) == (["app"], [])
 

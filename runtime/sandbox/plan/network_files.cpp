@@ -18,20 +18,22 @@ namespace {
 constexpr const char* hosts_file = "hosts";
 constexpr const char* resolver_file = "resolv.conf";
 constexpr const char* lent_network_file = "network-lent";
-constexpr std::size_t largest_name_file = 1 << 20;
+constexpr int largest_name_file = 1 << 20;
 
 /// A mount follows the file and not its name, so the file cannot be replaced.
 void edit_in_place(const Directory& directory, const char* name,
                    const std::function<void(std::string&)>& edit) {
-  try {
-    std::string content = read_file(directory.fd(), name, largest_name_file);
+  in_context(fmt::format("the sandbox's /etc/{}", name), [&] {
+    const Fd file = open_file(directory.fd(), name, O_RDWR);
+    if (status_of(file).st_size > largest_name_file) {
+      return;
+    }
+    std::string content = read_all(file, largest_name_file);
     edit(content);
-    const Fd file = open_file(directory.fd(), name, O_WRONLY);
+    check(::lseek(file.get(), 0, SEEK_SET), "rewind it");
     write_all(file, content);
     check(::ftruncate(file.get(), static_cast<off_t>(content.size())), "shorten it");
-  } catch (const Error& error) {
-    HUTCH_DEBUG("did not edit /etc/{}: {}", name, error.message());
-  }
+  });
 }
 
 std::string own_hosts_line(const Record& record, const std::string& address) {
@@ -48,15 +50,22 @@ void add_own_address(const Directory& directory, const Record& record, const std
 
 void remove_own_address(const Directory& directory, const Record& record,
                         const std::string& address) {
-  edit_in_place(directory, hosts_file, [&](std::string& content) {
-    const std::string line = own_hosts_line(record, address);
-    if (const std::size_t start = content.find(line); start != std::string::npos) {
-      content.erase(start, line.size() - 1);
-    }
-  });
+  const std::string line = own_hosts_line(record, address);
+  try {
+    edit_in_place(directory, hosts_file, [&](std::string& content) {
+      if (const std::size_t start = content.find(line); start != std::string::npos) {
+        content.erase(start, line.size() - 1);
+      }
+    });
+  } catch (const Error& error) {
+    HUTCH_DEBUG("{}", error.message());
+  }
 }
 
 void update_resolver_config(const Directory& directory, const Record& before, const Record& after) {
+  if (resolver_config(before) == resolver_config(after)) {
+    return;
+  }
   edit_in_place(directory, resolver_file, [&](std::string& content) {
     if (content == resolver_config(before)) {
       content = resolver_config(after);

@@ -4,12 +4,13 @@
 
 #include "runtime/sandbox/state/store.hpp"
 
-// Edits a sandbox's /etc/hosts and /etc/resolv.conf while they are mounted. The sandbox can change
-// them too, and can fill its disk, so a failure to edit one never fails the caller.
+// Edits a sandbox's /etc/hosts and /etc/resolv.conf while they are mounted. One that the sandbox
+// has made very large is left alone.
 namespace hutch::sandbox {
 
 /// Maps the sandbox's hostname to its address on a shared network.
 void add_own_address(const Directory& directory, const Record& record, const std::string& address);
+/// A sandbox must not be able to hinder its disconnection, so this passes over a failure.
 void remove_own_address(const Directory& directory, const Record& record,
                         const std::string& address);
 
