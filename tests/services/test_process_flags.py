@@ -200,6 +200,7 @@ def test_ipc_decides_on_dev_shm():
     try:
         shell(f"echo shared >{marker}", "--ipc=host")
         assert marker.read_text() == "shared\n"
+        assert marker.stat().st_uid != 0
         assert shell("ls /dev/shm", "--ipc=shareable") == ""
     finally:
         marker.unlink(missing_ok=True)

@@ -12,6 +12,7 @@
 #include "images/layer/large_ids.hpp"
 #include "runtime/container/proc_files.hpp"
 #include "runtime/container/setuid/guard.hpp"
+#include "runtime/sandbox/plan/namespaces.hpp"
 #include "runtime/sandbox/plan/plan.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/plan/rootless.hpp"
@@ -158,6 +159,12 @@ NamespaceLease::NamespaceLease(const Store& store, const Directory& directory, c
   } else if (has_user_namespace) {
     reserve_ids(store, record, spec);
   }
+  // The host's IPC objects have no id-mapped view, and before Linux 6.3 neither has its /dev/shm.
+  const auto shm = std::ranges::find(spec.mounts, "/dev/shm", &spec::Mount::destination);
+  if (settings.namespaces.is_hosts(CLONE_NEWIPC) && has_standard_shm(settings) &&
+      shm != spec.mounts.end()) {
+    std::erase(shm->options, "ridmap");
+  }
 }
 
 void NamespaceLease::join(const Store& store, const Record& record, int kind, spec::Spec& spec) {
@@ -171,8 +178,7 @@ void NamespaceLease::join(const Store& store, const Record& record, int kind, sp
   if (shares_user_namespace(settings, other.record.settings, spec)) {
     join_user_namespace(store, other.process, spec);
   }
-  if (kind == CLONE_NEWIPC &&
-      std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) == 0) {
+  if (kind == CLONE_NEWIPC && has_standard_shm(settings)) {
     require_own_shm(other.record.settings);
     spec.namespaces.joined_shm =
         keep(container::clone_shm_of(open_namespace_of(other.process, "mnt")));

@@ -19,8 +19,7 @@ namespace {
 /// POSIX shared memory is files in /dev/shm, so that mount goes with the IPC namespace.
 void plan_shm(const Settings& settings, spec::Spec& spec) {
   const auto shm = std::ranges::find(spec.mounts, "/dev/shm", &spec::Mount::destination);
-  if (shm == spec.mounts.end() ||
-      std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) > 0) {
+  if (shm == spec.mounts.end() || !has_standard_shm(settings)) {
     return;
   }
   if (!settings.namespaces.has_shm) {
@@ -103,6 +102,10 @@ void create_container_marker(const Directory& directory) {
 
 bool has_init(const Settings& settings) {
   return settings.process.init && settings.namespaces.is_own(CLONE_NEWPID);
+}
+
+bool has_standard_shm(const Settings& settings) {
+  return std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) == 0;
 }
 
 void plan_namespaces(const Record& record, spec::Spec& spec) {

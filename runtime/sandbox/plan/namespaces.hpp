@@ -10,8 +10,11 @@ inline constexpr const char* container_marker = "/.dockerenv";
 /// Creates it in the writable layer, which must not be mounted.
 void create_container_marker(const Directory& directory);
 
-/// The init is process 1 of a namespace that is the sandbox's own, so no other sandbox has one.
+/// A sandbox that shares a pid namespace has no init, since there is a process 1 already.
 bool has_init(const Settings& settings);
+
+/// Whether no mount of the user's takes the place of /dev/shm.
+bool has_standard_shm(const Settings& settings);
 
 /// Fits a spec that is otherwise complete to the namespaces that the sandbox shares, and adds its
 /// sysctls and its init. The paths of joined namespaces are left to a NamespaceLease.
