@@ -151,7 +151,8 @@ TEST_F(Cleanup, ACommandThatCannotStart) {
 }
 
 TEST_F(Cleanup, ABadMount) {
-  expect_failed_start({"-v", host / "absent" + ":/data", "probe"}, 125, "absent");
+  expect_failed_start({"--mount", "type=bind,dst=/data,src=" + host / "absent", "probe"}, 125,
+                      "absent");
   expect_failed_start({"-v", host.path() + ":/etc/passwd", "probe"}, 125, "/etc/passwd");
   expect_failed_start({"-v", host.path() + ":relative", "probe"}, 125, "relative");
   expect_failed_start({"--tmpfs", "/mem:size=lots", "probe"}, 125, "lots");
