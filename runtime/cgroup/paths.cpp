@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "runtime/cgroup/service.hpp"
 
 namespace hutch::cgroup {
 namespace {
@@ -130,14 +131,39 @@ Paths plan_paths(std::string_view mountinfo, std::string_view membership, std::s
     return found ? fmt::format("{}/{}", own_directory(*found, membership, controller), name) : "";
   };
   Paths paths{.memory = legacy("memory"), .cpu = legacy("cpu"), .pids = legacy("pids")};
-  const std::string parent =
-      paths.legacy().empty() ? unified.mount_point : own_directory(unified, membership, "");
+  const bool in_service = membership.find(fmt::format("/{}\n", service_leaf)) != membership.npos;
+  const std::string own = in_service || !paths.legacy().empty()
+                              ? own_directory(unified, membership, "")
+                              : unified.mount_point;
+  const std::string parent = in_service ? split_path(own).parent : own;
   paths.unified = fmt::format("{}/{}", parent, name);
   return paths;
 }
 
 Paths choose_paths(std::string_view name) {
   return plan_paths(own_mounts(), own_membership(), name);
+}
+
+Paths with_legacy_cgroups(Paths paths, const std::vector<std::string>& controllers) {
+  if (controllers.empty() || paths.legacy().empty()) {
+    return paths;
+  }
+  const std::string name = split_path(paths.legacy().front()).name;
+  const std::string mounts = own_mounts();
+  const std::string membership = own_membership();
+  for (const std::string& controller : controllers) {
+    try {
+      const auto hierarchy = find_hierarchy(mounts, controller);
+      const std::string parent = hierarchy ? own_directory(*hierarchy, membership, controller) : "";
+      if (hierarchy && is_writable(parent)) {
+        paths.others.emplace(controller, fmt::format("{}/{}", parent, name));
+      }
+    } catch (const Error&) {
+      // Our own cgroup is out of sight. A limit that needs the controller is refused when it is
+      // set.
+    }
+  }
+  return paths;
 }
 
 Paths plan_all_paths(std::string_view mountinfo, std::string_view membership,

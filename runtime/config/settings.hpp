@@ -15,7 +15,10 @@
 #include "runtime/config/isolation.hpp"
 #include "runtime/config/limits.hpp"
 #include "runtime/config/mounts.hpp"
+#include "runtime/config/namespaces.hpp"
 #include "runtime/config/ports.hpp"
+#include "runtime/config/process.hpp"
+#include "runtime/config/service.hpp"
 #include "runtime/config/session.hpp"
 #include "runtime/spec/spec.hpp"
 
@@ -46,6 +49,8 @@ struct Settings {
 
   spec::Limits limits;
   Isolation isolation;
+  ProcessSettings process;
+  NamespaceSettings namespaces;
   std::vector<spec::Mount> mounts;
   std::vector<DeviceGrant> devices;
   std::uint64_t shm_size = 0;
@@ -59,6 +64,7 @@ struct Settings {
   EgressSettings egress;
 
   SessionSettings session;
+  ServiceSettings service;
 
   [[nodiscard]] NetworkMode network_mode() const;
   /// `host_port` comes last.
@@ -72,7 +78,7 @@ struct Settings {
     return std::tie(limits.cpu_period, limits.cpu_quota);
   }
   [[nodiscard]] auto security_options() const {
-    return std::tie(isolation.seccomp, isolation.no_new_privileges);
+    return std::tie(isolation.seccomp, isolation.no_new_privileges, isolation.allows_32_bit);
   }
 };
 
@@ -87,6 +93,7 @@ struct Change {
   std::optional<NetworkChange> network;
   std::optional<TimeLimitChange> ttl;
   std::optional<TimeLimitChange> idle_timeout;
+  std::optional<RestartPolicy> restart;
 };
 
 Settings make_settings(const SandboxConfig& config, std::optional<int> host_port = {});

@@ -6,8 +6,10 @@
 #include "base/units.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
+#include "runtime/sandbox/plan/namespaces.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/service.hpp"
 #include "runtime/security/capabilities.hpp"
 
 // What `inspect` tells programs. Unlike the store's files, this is a public format.
@@ -25,8 +27,21 @@ OrderedJson time_or_null(std::int64_t nanoseconds) {
   return nanoseconds != 0 ? OrderedJson(format_time(nanoseconds)) : OrderedJson();
 }
 
+OrderedJson describe(const Health& health) {
+  OrderedJson log = OrderedJson::array();
+  for (const HealthResult& result : health.log) {
+    log.push_back({{"start", format_time(to_nanoseconds(result.start))},
+                   {"end", format_time(to_nanoseconds(result.end))},
+                   {"exit_code", result.exit_code},
+                   {"output", result.output}});
+  }
+  return {
+      {"status", name_of(health.status)}, {"failing_streak", health.failing_streak}, {"log", log}};
+}
+
 OrderedJson describe_state(const State& state) {
-  constexpr std::array statuses = {"created", "starting", "running", "paused", "exited"};
+  constexpr std::array statuses = {"created", "starting", "running",
+                                   "paused",  "exited",   "restarting"};
   return {{"status", statuses.at(static_cast<std::size_t>(state.status))},
           {"pid", state.pid},
           {"supervisor_pid", state.supervisor_pid},
@@ -36,7 +51,10 @@ OrderedJson describe_state(const State& state) {
           {"oom_kills", state.oom_kills},
           {"error", state.error},
           {"started_at", time_or_null(state.started_at)},
-          {"finished_at", time_or_null(state.finished_at)}};
+          {"finished_at", time_or_null(state.finished_at)},
+          {"health", state.health ? describe(*state.health) : OrderedJson()},
+          {"restart_count", state.restart_count},
+          {"stopped_on_request", state.stopped_on_request}};
 }
 
 OrderedJson describe(const netns::Port& port) {
@@ -88,12 +106,48 @@ OrderedJson describe_mounts(const Record& record) {
 }
 
 std::vector<std::string> list_cgroups(const Observation& sandbox) {
-  if (is_stopped(sandbox.state.status) || sandbox.record.cgroups.unified.empty()) {
+  if (!has_processes(sandbox.state.status) || sandbox.record.cgroups.unified.empty()) {
     return {};
   }
   std::vector<std::string> directories = sandbox.record.cgroups.legacy();
   directories.insert(directories.begin(), sandbox.record.cgroups.unified);
   return directories;
+}
+
+OrderedJson describe_limits(const spec::Limits& limits) {
+  return {{"memory", or_null(limits.memory)},
+          {"cpu_quota", or_null(limits.cpu_quota)},
+          {"cpu_period", or_null(limits.cpu_period)},
+          {"pids", or_null(limits.pids)},
+          {"memory_swap", or_null(limits.memory_with_swap)},
+          {"memory_reservation", or_null(limits.memory_reservation)},
+          {"cpu_shares", or_null(limits.cpu_shares)},
+          {"cpuset_cpus", text_or_null(limits.cpuset_cpus)},
+          {"cpuset_mems", text_or_null(limits.cpuset_mems)},
+          {"device_read_bps", limits.read_bps},
+          {"device_write_bps", limits.write_bps},
+          {"device_read_iops", limits.read_iops},
+          {"device_write_iops", limits.write_iops}};
+}
+
+OrderedJson describe_ulimits(const ProcessSettings& process) {
+  OrderedJson ulimits = OrderedJson::array();
+  for (const spec::ResourceLimit& limit : process.ulimits) {
+    // No limit is all ones, and so shows as -1.
+    ulimits.push_back({{"name", ulimit_name(limit.name)},
+                       {"soft", static_cast<std::int64_t>(limit.soft)},
+                       {"hard", static_cast<std::int64_t>(limit.hard)}});
+  }
+  return ulimits;
+}
+
+OrderedJson describe_namespaces(const Settings& settings) {
+  const char* own_user = settings.isolation.kept_user.empty() ? "" : "keep-id";
+  return {{"ipc", settings.namespaces.mode_of(CLONE_NEWIPC)},
+          {"pid", settings.namespaces.mode_of(CLONE_NEWPID)},
+          {"uts", settings.namespaces.mode_of(CLONE_NEWUTS)},
+          {"cgroup", settings.namespaces.mode_of(CLONE_NEWCGROUP)},
+          {"user", settings.isolation.why_no_user_namespace.empty() ? own_user : "host"}};
 }
 
 std::string_view describe_seccomp(const Isolation& isolation) {
@@ -121,6 +175,27 @@ OrderedJson describe_session(const Record& record) {
           {"disk_limit", or_null(session.disk_limit)}};
 }
 
+OrderedJson describe(const HealthCheck& check) {
+  return {{"test", check.test},
+          {"interval", seconds_or_null(check.interval)},
+          {"timeout", seconds_or_null(check.timeout)},
+          {"start_period", seconds_or_null(check.start_period)},
+          {"start_interval", seconds_or_null(check.start_interval)},
+          {"retries", check.retries}};
+}
+
+OrderedJson describe_service(const Record& record, const State& state) {
+  const auto check = health_check_of(record);
+  const RestartPolicy& policy = record.settings.service.restart;
+  const auto timeout = stop_timeout_of(record);
+  return {{"health_check", check ? describe(*check) : OrderedJson()},
+          {"restart", name_of(policy.mode)},
+          {"max_retries", policy.max_retries},
+          {"starts_at_boot", starts_at_boot(record, state)},
+          {"stop_signal", stop_signal_of(record)},
+          {"stop_timeout", timeout == no_stop_timeout ? OrderedJson() : seconds_or_null(timeout)}};
+}
+
 OrderedJson describe(const Observation& sandbox) {
   const Record& record = sandbox.record;
   const Settings& settings = record.settings;
@@ -140,12 +215,16 @@ OrderedJson describe(const Observation& sandbox) {
           {"hostname", hostname_of(record)},
           {"labels", settings.labels},
           {"auto_remove", settings.auto_remove},
-          {"limits",
-           {{"memory", or_null(settings.limits.memory)},
-            {"cpu_quota", or_null(settings.limits.cpu_quota)},
-            {"cpu_period", or_null(settings.limits.cpu_period)},
-            {"pids", or_null(settings.limits.pids)}}},
+          {"limits", describe_limits(settings.limits)},
+          {"init", has_init(settings)},
+          {"ulimits", describe_ulimits(settings.process)},
+          {"group_add", settings.process.groups},
+          {"oom_score_adj", or_null(settings.process.oom_score_adj)},
+          {"domainname", settings.namespaces.domain_name},
+          {"sysctls", settings.namespaces.sysctls},
+          {"namespaces", describe_namespaces(settings)},
           {"session", describe_session(record)},
+          {"service", describe_service(record, sandbox.state)},
           {"cgroups", list_cgroups(sandbox)},
           {"network", describe_network(record, sandbox.state)},
           {"mounts", describe_mounts(record)},

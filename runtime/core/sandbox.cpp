@@ -5,6 +5,7 @@
 #include "runtime/core/reuse.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/service.hpp"
 #include "runtime/sandbox/state/volumes.hpp"
 
 namespace hutch {
@@ -27,6 +28,8 @@ SandboxStatus public_status(sandbox::Status status) {
       return SandboxStatus::paused;
     case sandbox::Status::exited:
       return SandboxStatus::exited;
+    case sandbox::Status::restarting:
+      return SandboxStatus::restarting;
     default:
       return SandboxStatus::created;
   }
@@ -82,6 +85,14 @@ Result<SandboxInfo> Sandbox::info() const {
         .exit = state.exit,
         .oom_kills = state.oom_kills,
         .ports = published_ports(state),
+        .health_check = health_check_of(record),
+        .health = state.health,
+        .restart_policy = record.settings.service.restart,
+        .restart_count = state.restart_count,
+        .stopped_on_request = state.stopped_on_request,
+        .starts_at_boot = starts_at_boot(record, state),
+        .stop_signal = stop_signal_of(record),
+        .stop_timeout = stop_timeout_of(record),
         .exposed_ports = sandbox::list_exposed_ports(record.settings, record.image_config),
         .mounts = sandbox::list_mounts(impl_->handle.store(), record)};
   });
@@ -110,12 +121,12 @@ Result<std::string> Sandbox::check_output(const std::vector<std::string>& argv,
 }
 
 Result<std::vector<PublishedPort>> Sandbox::ports() const {
-  return guarded([&] { return published_ports(impl_->handle.running_state()); });
+  return guarded([&] { return published_ports(impl_->handle.supervised_state()); });
 }
 
 Result<int> Sandbox::port(int guest) const {
   return guarded([&]() -> int {
-    const std::vector<netns::Port> ports = impl_->handle.running_state().ports;
+    const std::vector<netns::Port> ports = impl_->handle.supervised_state().ports;
     auto found = std::ranges::find_if(
         ports, [&](const netns::Port& port) { return port.guest == guest && !port.udp; });
     if (found == ports.end()) {

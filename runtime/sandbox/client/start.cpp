@@ -18,10 +18,13 @@
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/scope.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
+#include "runtime/sandbox/plan/lease.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/journal.hpp"
+#include "runtime/sandbox/state/service.hpp"
 #include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/workspace/workspace.hpp"
 
@@ -50,7 +53,8 @@ cgroup::Paths place_cgroups(const Record& record, const NewSupervisor& superviso
 }
 
 cgroup::Paths choose_cgroups(const Record& record, const NewSupervisor& supervisor) {
-  const cgroup::Paths paths = place_cgroups(record, supervisor);
+  const cgroup::Paths paths =
+      cgroup::with_cgroups_for(record.settings.limits, place_cgroups(record, supervisor));
   return has_uplink(record.settings) ? cgroup::leave_room_for_helpers(paths) : paths;
 }
 
@@ -87,7 +91,7 @@ RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
   const Fd init = open_sealed_program(helper_path("hutch-init"));
   std::vector<BorrowedFd> fds = {lock.fd(), init};
   protocol::Start request{.location = std::move(location),
-                          .streams = stream_options(attach.in, attach.out, attach.err),
+                          .streams = stream_options(attach),
                           .terminal_size = attach.terminal_size,
                           .stays_child = attach.exits_first};
   Fd gateway;
@@ -203,9 +207,11 @@ bool try_add(const Store& store, Record& record, std::optional<images::PinnedIma
 }
 
 std::optional<Started> try_add_and_launch(const Store& store, Record record,
-                                          images::PinnedImage image, NewSupervisor supervisor,
+                                          images::PinnedImage image, NewSupervisor early,
                                           const AttachOptions& attach,
                                           const PopulateFiles& populate) {
+  const Fd shared = find_supervisors_namespace(store, record.settings);
+  NewSupervisor supervisor = shared ? spawn_supervisor(shared) : std::move(early);
   record.cgroups = choose_cgroups(record, supervisor);
   record.unfinished = populate || has_volumes(record);
   std::optional<Started> started;
@@ -229,7 +235,8 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   protocol::Location location = locate(sandbox.store(), record);
   const auto before = std::tuple(record.cgroups, record.placeholders, record.host_mirrors);
   resolve_policy(sandbox.store(), record);
-  NewSupervisor supervisor = spawn_supervisor();
+  NewSupervisor supervisor =
+      spawn_supervisor(find_supervisors_namespace(sandbox.store(), record.settings));
   cgroup::destroy(record.cgroups);
   record.cgroups = choose_cgroups(record, supervisor);
   if (std::tie(record.cgroups, record.placeholders, record.host_mirrors) != before) {
@@ -238,8 +245,10 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   locked.directory.write_summary(record);
   locked.directory.clear_cancellation();
   State last = locked.directory.read_state();
-  // After a power cut, a sandbox that has run must not pass for one that has not.
-  const auto durability = last.status == Status::created ? Durability::synced : Durability::cached;
+  // After a power cut, a sandbox that has run must not pass for one that has not, nor for one
+  // that is to stay stopped.
+  const bool is_kept = last.status == Status::created || must_stay_stopped(record, last);
+  const auto durability = is_kept ? Durability::synced : Durability::cached;
   locked.directory.write_state({.status = Status::starting}, durability);
   try {
     finish_volume_fills(sandbox.store(), record);
@@ -262,7 +271,7 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
 
 }  // namespace
 
-NewSupervisor spawn_supervisor() {
+NewSupervisor spawn_supervisor(BorrowedFd user_namespace) {
   auto [channel, theirs] = Channel::open_to("the sandbox's supervisor");
   const Fd program = open_sealed_program(helper_path("hutch-supervisor"));
   Child process = spawn({.argv = {"hutch-supervisor"},
@@ -270,7 +279,8 @@ NewSupervisor spawn_supervisor() {
                          .fds = {{}, {}, {}, theirs},
                          .environment = std::vector<std::string>(),
                          .new_session = true,
-                         .as_namespace_root = true});
+                         .as_namespace_root = true,
+                         .user_namespace = user_namespace});
   share_debug_output(channel);
   HUTCH_DEBUG("spawned a supervisor");
   return {std::move(channel), std::move(process)};
@@ -319,14 +329,11 @@ std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& a
   return locked.running ? std::nullopt : std::optional(start_stopped(sandbox, locked, attach));
 }
 
-RemoteCommand restart(const Handle& sandbox, std::chrono::milliseconds timeout) {
-  Handle::Locked locked = sandbox.lock();
-  if (locked.running) {
-    locked.record.require_intact();
-    sandbox.stop_for_restart(locked, timeout);
-    locked.record = sandbox.current_record();
-  }
-  return start_stopped(sandbox, locked, detached);
+std::optional<RemoteCommand> restart(const Handle& sandbox, const protocol::Stop& stop) {
+  sandbox.stop_for_restart(stop);
+  std::optional<RemoteCommand> started = start(sandbox);
+  record_event(sandbox.store().directory(), sandbox.record(), "restart");
+  return started;
 }
 
 }  // namespace hutch::sandbox

@@ -19,7 +19,8 @@ struct NewSupervisor {
   Channel channel;
   Child process;
 };
-NewSupervisor spawn_supervisor();
+/// Rootless, it runs in `user_namespace` if that is given, and otherwise in a new one.
+NewSupervisor spawn_supervisor(BorrowedFd user_namespace = {});
 
 /// The inputs of a new sandbox. Its image is in a store already, so a start never pulls or builds.
 struct NewSandbox {
@@ -58,7 +59,8 @@ std::optional<Started> try_run_like(const Store& store, const std::string& name,
 
 /// Returns `std::nullopt` if it was running already.
 std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach = detached);
-RemoteCommand restart(const Handle& sandbox, std::chrono::milliseconds timeout);
+/// Returns `std::nullopt` if another call has started it first. No lock is held while it stops.
+std::optional<RemoteCommand> restart(const Handle& sandbox, const protocol::Stop& stop);
 
 protocol::Location locate(const Store& store, const Record& record);
 
