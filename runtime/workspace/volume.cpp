@@ -159,6 +159,15 @@ void Volume::remove_user(const std::string& container_id) const {
   remove_file(directory_, fmt::format("{}/{}", volume_users_name, container_id));
 }
 
+void Volume::note_large_ids(images::LargeIds ids) const {
+  if (!ids.empty()) {
+    // A start must not wait for a suspended command. The next start repeats a note that was lost.
+    const auto lock = try_lock(FileLock::Mode::exclusive, short_lock_timeout);
+    ids.add_noted(path());
+    ids.note_in(directory_);
+  }
+}
+
 bool Volume::try_remove(const SandboxExists& sandbox_exists, Timeout timeout) const {
   // A volume that is plainly in use is refused without waiting for its lock.
   const auto lock =

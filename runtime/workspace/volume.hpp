@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/store_directory.hpp"
+#include "images/layer/large_ids.hpp"
 #include "runtime/workspace/quota.hpp"
 
 namespace hutch::workspace {
@@ -80,6 +81,9 @@ class Volume {
   /// Returns false if the volume has been removed meanwhile.
   [[nodiscard]] bool try_add_user(const std::string& container_id, Durability durability) const;
   void remove_user(const std::string& container_id) const;
+
+  /// Adds to the large ids that its files may have. They are noted on its directory as on a layer.
+  void note_large_ids(images::LargeIds ids) const;
 
   /// Deletes it unless it has a user. Also returns false if it is gone already, or if its lock
   /// cannot be had in time.

@@ -23,7 +23,7 @@ from crafted import (
     start,
     symlink,
 )
-from harness import ROOTLESS, run
+from harness import ROOTLESS, eventually, run
 from hutch import Error, NotFoundError, SandboxConfig, SandboxFactory, VolumeStore
 
 pytestmark = pytest.mark.rootless
@@ -72,6 +72,16 @@ def test_the_verbs(store):
     assert "no volume 'missing'" in refusal("volume", "rm", "missing", "first")
     assert volumes() == [unnamed]
     hutch("volume", "rm", "-f", "missing")
+
+
+def test_events_tell_of_volumes(plain):
+    once(plain, "true", "-v", "data:/data")
+    hutch("volume", "rm", "data")
+    flags = ("--since", "1h", "--until", "0s", "--filter", "type=volume")
+    assert (
+        hutch("events", *flags, "--format", "{{.Action}} {{.Actor.ID}}")
+        == "create data\ndestroy data"
+    )
 
 
 def test_a_bad_name_or_driver_makes_nothing(store):
@@ -157,6 +167,12 @@ def test_volumes_from(plain, tmp_path):
     assert volumes() == ["named"]
 
 
+def test_an_inherited_bind_is_not_passed_on_with_an_ipc_namespace(plain, tmp_path):
+    hutch("create", "--name", "lender", "-v", f"{tmp_path}:/dev/shm", plain, "true")
+    start("borrower", plain, "--volumes-from", "lender", "--ipc", "shareable")
+    assert "no /dev/shm of its own" in refusal("run", "--ipc", "container:borrower", plain, "true")
+
+
 @many_ids
 def test_an_empty_volume_is_filled_as_the_image_shows_it():
     lower = [
@@ -191,6 +207,24 @@ def test_an_empty_volume_is_filled_as_the_image_shows_it():
     if not ROOTLESS:
         assert os.getxattr(mountpoint("data") / "one", "user.note") == b"kept"
         assert os.listxattr(mountpoint("data") / "emptied") == []
+
+
+@host_root
+def test_a_sandbox_sees_the_large_ids_that_others_brought_to_a_volume(plain):
+    image = load_image("large", [directory("db", 0o1777), file("db/filled", "", 0o600, 200_000)])
+    hutch("create", "-v", "data:/db:ro", image, "true")
+    once(plain, "touch /db/written", "-v", "data:/db", "-u", "300000")
+    script = "cat /backup/*; stat -c %u /backup/*"
+    assert once(plain, script, "-v", "data:/backup:ro") == "200000\n300000"
+
+
+def test_a_restart_policy_keeps_the_volumes(database):
+    script = "echo -n x >> /db/seed; test $(cat /db/seed) = 1xxx"
+    hutch("run", "-d", "--name", "db", "--restart", "on-failure:5", database, "sh", "-c", script)
+    eventually(lambda: hutch("ps", "-a", "-q", "-f", "status=exited"))
+    hutch("rename", "db", "renamed")
+    assert once(database, "cat /db/seed", "--volumes-from", "renamed") == "1xxx"
+    assert len(volumes()) == 1
 
 
 def test_only_an_empty_volume_is_filled(database):

@@ -14,6 +14,7 @@
 #include "runtime/sandbox/plan/plan.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/plan/rootless.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -78,7 +79,8 @@ Fd parent_namespace_of(BorrowedFd user_namespace) {
 
 constexpr const char* own_user_namespace = "/proc/self/ns/user";
 
-void require_shareable(const Settings& settings, const Settings& other, int kind) {
+void require_shareable(const Settings& settings, const Record& record, int kind) {
+  const Settings& other = record.settings;
   const bool has_user_namespace = settings.isolation.why_no_user_namespace.empty();
   if (has_user_namespace && !other.isolation.why_no_user_namespace.empty()) {
     fail(ErrorCode::conflict, "that sandbox has no user namespace to share; pass --userns host");
@@ -93,7 +95,7 @@ void require_shareable(const Settings& settings, const Settings& other, int kind
            std::string_view("/dev/shm/").starts_with(mount.destination + "/");
   };
   if (kind == CLONE_NEWIPC &&
-      (!other.namespaces.has_shm || std::ranges::any_of(other.mounts, binds_shm))) {
+      (!other.namespaces.has_shm || std::ranges::any_of(record.mounts(), binds_shm))) {
     fail(ErrorCode::conflict, "that sandbox has no /dev/shm of its own to share");
   }
 }
@@ -147,13 +149,13 @@ void NamespaceLease::join(const Store& store, const Record& record, int kind, sp
   if (is_same_namespace(shared, fmt::format("/proc/self/ns/{}", name))) {
     fail(ErrorCode::conflict, "that sandbox has the host's namespace; pass --{} host", name);
   }
-  require_shareable(settings, other.record.settings, kind);
+  require_shareable(settings, other.record, kind);
   // With ids of its own, it could not use what it finds there.
   if (settings.isolation.why_no_user_namespace.empty()) {
     join_user_namespace(store, other.process, spec);
   }
   if (kind == CLONE_NEWIPC &&
-      std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) == 0) {
+      std::ranges::count(record.mounts(), "/dev/shm", &spec::Mount::destination) == 0) {
     spec.namespaces.joined_shm =
         keep(container::clone_shm_of(open_namespace_of(other.process, "mnt")));
   }
@@ -188,7 +190,9 @@ void NamespaceLease::reserve_ids(const Store& store, const Record& record, spec:
   };
   host_id_ = reserve();
   map_to_id_range(*host_id_, spec);
-  if (const images::LargeIds large = find_large_ids(record, spec); !large.empty()) {
+  if (const images::LargeIds large =
+          exchange_large_ids(store, record, find_large_ids(record, spec));
+      !large.empty()) {
     IdMap& uids = spec.user_namespace->uids;
     std::ranges::copy(large.map_to(reserve()), std::back_inserter(uids));
     spec.user_namespace->gids = uids;

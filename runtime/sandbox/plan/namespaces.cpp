@@ -17,10 +17,11 @@ namespace hutch::sandbox {
 namespace {
 
 /// POSIX shared memory is files in /dev/shm, so that mount goes with the IPC namespace.
-void plan_shm(const Settings& settings, spec::Spec& spec) {
+void plan_shm(const Record& record, spec::Spec& spec) {
+  const Settings& settings = record.settings;
   const auto shm = std::ranges::find(spec.mounts, "/dev/shm", &spec::Mount::destination);
   if (shm == spec.mounts.end() ||
-      std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) > 0) {
+      std::ranges::count(record.mounts(), "/dev/shm", &spec::Mount::destination) > 0) {
     return;
   }
   if (!settings.namespaces.has_shm) {
@@ -122,7 +123,7 @@ void plan_namespaces(const Record& record, spec::Spec& spec) {
   }
   spec.domain_name = chosen.domain_name;
   spec.init = has_init(settings) ? spec::Init::hidden : spec::Init::none;
-  plan_shm(settings, spec);
+  plan_shm(record, spec);
   plan_sysctls(chosen, spec);
   protect_pid_one(record, spec);
 }

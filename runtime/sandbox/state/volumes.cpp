@@ -123,6 +123,11 @@ void fill_volume(const Store& store, const Record& record, const spec::Mount& mo
   if (volume.is_known_to_have_files()) {
     return;
   }
+  images::LargeIds owners;
+  for (const std::string& layer : image.layers) {
+    owners.add_noted(layer);
+  }
+  volume.note_large_ids(std::move(owners));
   const workspace::Draft draft(store.directory());
   const Fd files = ensure_directory(draft.fd(), "files", 0700);
   // A rename cannot bring files into another quota project.
@@ -260,6 +265,22 @@ void finish_volume_fills(const Store& store, const Record& record) {
       perform_as_root(workspace::FinishFill{volume.path()});
     }
   }
+}
+
+images::LargeIds exchange_large_ids(const Store& store, const Record& record,
+                                    const images::LargeIds& own) {
+  images::LargeIds all = own;
+  for (const spec::Mount& mount : record.mounts()) {
+    if (!is_volume(mount)) {
+      continue;
+    }
+    const Volume volume = Volume::open(store.directory(), mount.source);
+    if (!is_read_only(mount)) {
+      volume.note_large_ids(own);
+    }
+    all.add_noted(volume.path());
+  }
+  return all;
 }
 
 std::vector<spec::Mount> with_volumes_as_binds(const std::string& store_path,

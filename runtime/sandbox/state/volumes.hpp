@@ -42,6 +42,11 @@ void fill_volumes(const Store& store, const Record& record, const protocol::Loca
 /// Completes the fills that others began, so that no sandbox starts on a part of one.
 void finish_volume_fills(const Store& store, const Record& record);
 
+/// Takes the large ids that a sandbox needs by itself, and notes them in its volumes. Returns them
+/// with those that other sandboxes have noted there, so that it sees the owners of their files.
+images::LargeIds exchange_large_ids(const Store& store, const Record& record,
+                                    const images::LargeIds& own);
+
 /// Returns the sandbox's mounts, with a bind in place of each volume.
 std::vector<spec::Mount> with_volumes_as_binds(const std::string& store_path, const Record& record);
 std::vector<MountInfo> list_mounts(const Store& store, const Record& record);
