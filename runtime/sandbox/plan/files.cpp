@@ -65,8 +65,9 @@ void keep_name_files_visible(std::vector<spec::Mount>& mounts) {
       mount.options.emplace_back("dest-nofollow");
     }
   }
-  std::ranges::stable_partition(
-      mounts, [](const spec::Mount& mount) { return mount.destination == "/etc"; });
+  // A volume on /etc goes below them.
+  std::stable_partition(mounts.begin(), mounts.end(),
+                        [](const spec::Mount& mount) { return mount.destination == "/etc"; });
 }
 
 void prepare_files(const Directory& directory, const Record& record) {

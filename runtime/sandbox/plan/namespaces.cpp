@@ -17,9 +17,18 @@ namespace hutch::sandbox {
 namespace {
 
 /// POSIX shared memory is files in /dev/shm, so that mount goes with the IPC namespace.
-void plan_shm(const Settings& settings, spec::Spec& spec) {
+void plan_shm(const Record& record, spec::Spec& spec) {
+  const Settings& settings = record.settings;
   const auto shm = std::ranges::find(spec.mounts, "/dev/shm", &spec::Mount::destination);
+<<<<<<< HEAD
   if (shm == spec.mounts.end() || !has_standard_shm(settings)) {
+||||||| 1c6a045
+  if (shm == spec.mounts.end() ||
+      std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) > 0) {
+=======
+  if (shm == spec.mounts.end() ||
+      std::ranges::count(record.mounts(), "/dev/shm", &spec::Mount::destination) > 0) {
+>>>>>>> origin/vol
     return;
   }
   if (!settings.namespaces.has_shm) {
@@ -125,7 +134,7 @@ void plan_namespaces(const Record& record, spec::Spec& spec) {
   }
   spec.domain_name = chosen.domain_name;
   spec.init = has_init(settings) ? spec::Init::hidden : spec::Init::none;
-  plan_shm(settings, spec);
+  plan_shm(record, spec);
   plan_sysctls(chosen, spec);
   protect_pid_one(record, spec);
 }

@@ -22,6 +22,7 @@ std::string base_layer() {
   for (const std::string applet : {"cat", "cp", "sh", "sleep"}) {
     layer.symlink("bin/" + applet, "busybox");
   }
+  layer.directory("data").file("data/seed", text_for("seed"));
   return layer.file("base", text_for("base")).tar();
 }
 
@@ -45,6 +46,17 @@ void give_to_user(const std::string& path) {
 
 std::string text_for(const std::string& name) {
   return name + "\n" + std::string(300'000, name.at(0)) + name;
+}
+
+std::string name_of(const std::string& text) {
+  const std::string name = text.substr(0, std::min(text.find('\n'), std::size_t{20}));
+  return !name.empty() && text == text_for(name)
+             ? name
+             : fmt::format("damaged, with {} bytes", text.size());
+}
+
+std::string in_sandbox(const Scene& scene, const std::string& id, const std::string& path) {
+  return name_of(scene.must({"exec", id, "cat", path}));
 }
 
 const TestImage& Scene::remote_image() {
@@ -81,7 +93,10 @@ void Scene::furnish() const {
   must({"run", "--name", "keeper", "--upload", *this / "tree", "base", "cp", "/base", "kept"});
   must({"artifact", "save", "keeper", "kept"});
   must({"rm", "keeper"});
-  must({"prune"});  // It makes directories that stay.
+  // These make directories that stay.
+  must({"prune"});
+  must({"network", "prune", "-f"});
+  must({"volume", "prune", "-f"});
 }
 
 void Scene::sync() const {
@@ -112,6 +127,9 @@ Words Scene::inventory() const {
   Words found;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(root())) {
     const std::string path = entry.path();
+    if (path.starts_with(root() + "/events")) {
+      continue;  // Every command adds to the journal.
+    }
     const struct stat status = try_status_of(current_directory, path).value();
     const std::string content = S_ISREG(status.st_mode)   ? read_file(current_directory, path)
                                 : S_ISLNK(status.st_mode) ? read_link(current_directory, path)

@@ -58,5 +58,9 @@ void give_to_user(const std::string& path);
 
 /// The content of files that must be whole. It takes several writes, and differs with `name`.
 std::string text_for(const std::string& name);
+/// Returns the name that `text_for` made it from, which spares a failure two long texts.
+std::string name_of(const std::string& text);
+/// The same for a file in a running sandbox.
+std::string in_sandbox(const Scene& scene, const std::string& id, const std::string& path);
 
 }  // namespace hutch::test
