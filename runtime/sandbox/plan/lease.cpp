@@ -162,7 +162,7 @@ NamespaceLease::NamespaceLease(const Store& store, const Directory& directory, c
   }
   // The host's IPC objects have no id-mapped view, and before Linux 6.3 neither has its /dev/shm.
   const auto shm = std::ranges::find(spec.mounts, "/dev/shm", &spec::Mount::destination);
-  if (settings.namespaces.is_hosts(CLONE_NEWIPC) && has_standard_shm(settings) &&
+  if (settings.namespaces.is_hosts(CLONE_NEWIPC) && has_standard_shm(record) &&
       shm != spec.mounts.end()) {
     std::erase(shm->options, "ridmap");
   }
@@ -179,18 +179,8 @@ void NamespaceLease::join(const Store& store, const Record& record, int kind, sp
   if (shares_user_namespace(settings, other.record.settings, spec)) {
     join_user_namespace(store, other.process, spec);
   }
-<<<<<<< HEAD
-  if (kind == CLONE_NEWIPC && has_standard_shm(settings)) {
-    require_own_shm(other.record.settings);
-||||||| 1c6a045
-  if (kind == CLONE_NEWIPC &&
-      std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) == 0) {
-    require_own_shm(other.record.settings);
-=======
-  if (kind == CLONE_NEWIPC &&
-      std::ranges::count(record.mounts(), "/dev/shm", &spec::Mount::destination) == 0) {
+  if (kind == CLONE_NEWIPC && has_standard_shm(record)) {
     require_own_shm(other.record);
->>>>>>> origin/vol
     spec.namespaces.joined_shm =
         keep(container::clone_shm_of(open_namespace_of(other.process, "mnt")));
   }

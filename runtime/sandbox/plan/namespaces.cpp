@@ -20,15 +20,7 @@ namespace {
 void plan_shm(const Record& record, spec::Spec& spec) {
   const Settings& settings = record.settings;
   const auto shm = std::ranges::find(spec.mounts, "/dev/shm", &spec::Mount::destination);
-<<<<<<< HEAD
-  if (shm == spec.mounts.end() || !has_standard_shm(settings)) {
-||||||| 1c6a045
-  if (shm == spec.mounts.end() ||
-      std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) > 0) {
-=======
-  if (shm == spec.mounts.end() ||
-      std::ranges::count(record.mounts(), "/dev/shm", &spec::Mount::destination) > 0) {
->>>>>>> origin/vol
+  if (shm == spec.mounts.end() || !has_standard_shm(record)) {
     return;
   }
   if (!settings.namespaces.has_shm) {
@@ -113,8 +105,8 @@ bool has_init(const Settings& settings) {
   return settings.process.init && settings.namespaces.is_own(CLONE_NEWPID);
 }
 
-bool has_standard_shm(const Settings& settings) {
-  return std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) == 0;
+bool has_standard_shm(const Record& record) {
+  return std::ranges::count(record.mounts(), "/dev/shm", &spec::Mount::destination) == 0;
 }
 
 void plan_namespaces(const Record& record, spec::Spec& spec) {

@@ -14,7 +14,7 @@ void create_container_marker(const Directory& directory);
 bool has_init(const Settings& settings);
 
 /// Whether no mount of the user's takes the place of /dev/shm.
-bool has_standard_shm(const Settings& settings);
+bool has_standard_shm(const Record& record);
 
 /// Fits a spec that is otherwise complete to the namespaces that the sandbox shares, and adds its
 /// sysctls and its init. The paths of joined namespaces are left to a NamespaceLease.

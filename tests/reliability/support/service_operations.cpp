@@ -14,7 +14,8 @@ void start(const Scene& scene, const std::string& name, const Words& flags) {
 }
 
 void expect_reached(const Scene& scene, const std::string& from, const std::string& to) {
-  EXPECT_THAT(scene.hutch({"exec", from, "busybox", "ping", "-c", "1", "-W", "60", to}), Succeeds());
+  EXPECT_THAT(scene.hutch({"exec", from, "busybox", "ping", "-c", "1", "-W", "60", to}),
+              Succeeds());
 }
 
 /// Removing the network must work, so no member may be left on it.
@@ -41,9 +42,9 @@ void start_peer(const Scene& scene) {
 }
 
 Words run_service(const Scene& /*scene*/) {
-  return {"run",          "-d",         "--name", "job",   "--network", "shared",    "--ip",
-          "10.9.0.9",     "-v",         "kept:/data", "-v", "/scratch", "--restart", "always",
-          "--health-cmd", "cat /base",  "--init=false", "base", "sleep", "1h"};
+  return {"run",          "-d",        "--name",       "job",  "--network", "shared",    "--ip",
+          "10.9.0.9",     "-v",        "kept:/data",   "-v",   "/scratch",  "--restart", "always",
+          "--health-cmd", "cat /base", "--init=false", "base", "sleep",     "1h"};
 }
 
 Words prepare_service(const Scene& scene) {
