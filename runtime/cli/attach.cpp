@@ -229,22 +229,26 @@ int join_command(const Process& process, bool terminal, const AttachFlags& flags
   return status.code;
 }
 
-int attach(CommandLine& line) {
-  bool no_stdin = false;
-  AttachFlags flags{.is_guest = true};
-  line.flag("--no-stdin", no_stdin, "Do not give the command our stdin");
-  flags.declare_detach_keys(line);
-  flags.declare_sig_proxy(line);
-  const Words ids = line.parse("ID", 1, 1);
-  const Sandbox sandbox = find_sandbox(line, ids.front());
+int join_sandbox(const Sandbox& sandbox, bool with_input, AttachFlags flags) {
   const bool terminal = unwrap(sandbox.info()).terminal;
   AttachOptions streams{.keeps_input_open = true};
-  choose_streams(true, !no_stdin, streams);
+  choose_streams(true, with_input, streams);
   const Process process = unwrap(sandbox.attach_streams(streams));
   if (terminal && ::isatty(STDOUT_FILENO) == 1) {
     unwrap(process.resize(terminal_size()));
   }
+  flags.is_guest = true;
   return join_command(process, terminal, flags);
+}
+
+int attach(CommandLine& line) {
+  bool no_stdin = false;
+  AttachFlags flags;
+  line.flag("--no-stdin", no_stdin, "Do not give the command our stdin");
+  flags.declare_detach_keys(line);
+  flags.declare_sig_proxy(line);
+  const Words ids = line.parse("ID", 1, 1);
+  return join_sandbox(find_sandbox(line, ids.front()), !no_stdin, std::move(flags));
 }
 
 }  // namespace hutch::cli

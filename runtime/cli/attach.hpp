@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/terminal.hpp"
-#include "hutch/process.hpp"
+#include "hutch/sandbox.hpp"
 #include "runtime/cli/command_line.hpp"
 #include "runtime/cli/detach_keys.hpp"
 
@@ -29,5 +29,7 @@ struct AttachFlags {
 /// 0 if the user detaches. `terminal` says whether the command has one. If ours closes, the command
 /// gets SIGHUP, and the status is 129 however it ends.
 int join_command(const Process& process, bool terminal, const AttachFlags& flags);
+/// The same for the command of a sandbox that is running already.
+int join_sandbox(const Sandbox& sandbox, bool with_input, AttachFlags flags);
 
 }  // namespace hutch::cli

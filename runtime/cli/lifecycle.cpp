@@ -101,10 +101,13 @@ int start(CommandLine& line) {
     fail(ErrorCode::invalid_argument, "only one sandbox can be attached to");
   }
   const Sandbox sandbox = find_sandbox(line, ids.front());
-  const bool terminal = unwrap(sandbox.info()).terminal;
+  const SandboxInfo info = unwrap(sandbox.info());
+  if (info.status == SandboxStatus::running) {
+    return join_sandbox(sandbox, interactive, std::move(flags));
+  }
   AttachOptions streams{.terminal_size = terminal_size()};
   choose_streams(true, interactive, streams);
-  return join_command(unwrap(sandbox.start_attached(streams)), terminal, flags);
+  return join_command(unwrap(sandbox.start_attached(streams)), info.terminal, flags);
 }
 
 int stop(CommandLine& line) {

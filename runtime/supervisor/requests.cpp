@@ -165,7 +165,9 @@ void Supervisor::update(const Change& change) {
     record_.cgroups = cgroup::with_cgroups_for(updated.settings.limits, record_.cgroups);
     updated.cgroups = record_.cgroups;
     directory_.write_record(record_);
-    container_->cgroup().extend(record_.cgroups);
+    if (container_) {
+      container_->cgroup().extend(record_.cgroups);
+    }
   }
   // The kernel may refuse the limits and the disk the record, so these two come first.
   const auto set_limits = [&](const Record& record) {

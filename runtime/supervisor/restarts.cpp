@@ -62,6 +62,19 @@ void Supervisor::cancel_restart() {
   }
 }
 
+void Supervisor::restart_or_finish() {
+  if (stop_ ||
+      !should_restart(record_.settings.service.restart, state_.exit.code, state_.restart_count)) {
+    return finish();
+  }
+  try {
+    schedule_restart();
+  } catch (const Error& error) {
+    state_.error = printable(with_context("it could not be restarted", error).message());
+    finish();
+  }
+}
+
 void Supervisor::schedule_restart() {
   state_.status = Status::restarting;
   state_.supervisor_pid = ::getpid();
@@ -101,15 +114,18 @@ void Supervisor::restart() {
       }
     }
     last_forwarder_.reset();
+    egress_.reset();
     launch({});
     connect_streams();
   } catch (const std::exception&) {
-    // As in Docker, a command that cannot be started is not tried again.
     const Error error = current_error();
     tear_down(true);
     state_ = last;
     state_.error = printable(error.message());
-    finish();
+    launched_ = std::chrono::steady_clock::now();
+    // A sandbox whose namespaces this one shares may be restarting too. As in Docker, any other
+    // failure to start is final.
+    error.code() == ErrorCode::not_running ? restart_or_finish() : finish();
   }
 }
 

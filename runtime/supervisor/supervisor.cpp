@@ -325,6 +325,7 @@ void Supervisor::end_run(int init_status) {
   health_monitor_.reset();
   std::vector<netns::Port> ports = std::move(state_.ports);
   state_ = state_after_run(state_, container_->exit_status(init_status));
+  state_.ports = std::move(ports);
   state_.oom_kills = cgroup::count_oom_kills(record_.cgroups);
   HUTCH_DEBUG("the sandbox has ended with status {}", state_.exit.code);
   tear_down(container_->was_killed());
@@ -333,18 +334,7 @@ void Supervisor::end_run(int init_status) {
     note_event("oom");
   }
   note_event("die", {{"exitCode", std::to_string(state_.exit.code)}});
-
-  if (stop_ ||
-      !should_restart(record_.settings.service.restart, state_.exit.code, state_.restart_count)) {
-    return finish();
-  }
-  try {
-    state_.ports = std::move(ports);
-    schedule_restart();
-  } catch (const Error& error) {
-    state_.error = printable(with_context("it could not be restarted", error).message());
-    finish();
-  }
+  restart_or_finish();
 }
 
 void Supervisor::tear_down(bool was_killed) {

@@ -91,6 +91,7 @@ class Supervisor {
   void end_restarts(const protocol::Stop& request);
   /// Finishes, if a restart is due.
   void cancel_restart();
+  void restart_or_finish();
   void schedule_restart();
   void restart();
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tests the installed systemd units across a power cut. It changes the system, so it is for the guest.
+# Tests the installed systemd units across a reboot. It changes the system, so it is for the guest.
 #
 #   scripts/in-vm --twice tests/hosts/under-systemd.sh --root tests/hosts/service-units.sh BUILD
 set -euo pipefail
@@ -10,18 +10,20 @@ grep -qw 'cgroup_no_v1=all' /proc/cmdline || {
 }
 
 export HUTCH_ROOT=$TMPDIR/store
-readonly build=$PWD/$1 units=/etc/systemd/system
+build=$(realpath "$1")
+readonly build units=/etc/systemd/system
 readonly command='trap "echo saved; exit 0" USR1; echo up; sleep 1; touch /tmp/ready; sleep 1d & wait'
 
+# A boot takes minutes, so a failure is noted on the disk and the test goes on.
 expect() {
-  [[ $2 == "$3" ]] || {
-    echo "FAILED: $1: expected '$2', got '$3'"
-    systemctl status --no-pager 'hutch*' || true
-    exit 1
-  }
-  echo "ok: $1"
+  if [[ $2 == "$3" ]]; then
+    echo "ok: $1"
+  else
+    echo "FAILED: $1: expected '$2', got '$3'" | tee -a "$TMPDIR/failures"
+    sync "$TMPDIR/failures" "$TMPDIR"
+  fi
 }
-field() { hutch inspect "$1" | jq -r "$2"; }
+field() { hutch inspect "$1" | jq -r ".[0]$2"; }
 running() { hutch ps --json | jq -r '[.[].name] | sort | join(" ")'; }
 
 # The guest's root is new at each boot, so this stands in for a package that stays installed.
@@ -46,9 +48,31 @@ check_db() {
   expect 'the limit is in force' $((64 << 20)) "$(<"$(field db '.cgroups[0]')/memory.max")"
 }
 
-if [[ ! -e $HUTCH_ROOT ]]; then
-  hutch create --name db -m 64m --tmpfs /tmp --stop-signal USR1 --restart on-failure \
+create_db() {
+  "$@" create --name db -m 64m --tmpfs /tmp --stop-signal USR1 --restart on-failure \
     --health-cmd 'test -e /tmp/ready' --health-interval 500ms hutch:busybox sh -c "$command" >/dev/null
+}
+
+check_user_unit() {
+  local as=(setpriv --reuid tester --regid tester --init-groups env -u HUTCH_ROOT HOME=/home/tester
+    "XDG_RUNTIME_DIR=/run/user/$(id -u tester)")
+  local store=$TMPDIR/users-store
+  install -d -o tester -g tester "$store"
+  mkdir -p /etc/systemd/user/hutch@.service.d
+  cp "/run/staged$build/lib/systemd/user/hutch@.service" /etc/systemd/user
+  printf '[Service]\nEnvironment=HUTCH_ROOT=%s\n' "$store" >/etc/systemd/user/hutch@.service.d/test.conf
+  local own=("${as[@]}" hutch --root "$store")
+  create_db "${own[@]}"
+  "${as[@]}" systemctl --user daemon-reload
+  "${as[@]}" systemctl --user start hutch@db
+  expect "a user's unit is ready when healthy" healthy \
+    "$("${own[@]}" inspect db | jq -r '.[0].state.health.status')"
+  "${as[@]}" systemctl --user stop hutch@db
+  expect "a user's unit stops cleanly" 'up saved' "$("${own[@]}" logs db | xargs)"
+}
+
+if [[ ! -e $HUTCH_ROOT ]]; then
+  create_db hutch
   systemctl start hutch@db
   check_db
   systemctl stop hutch@db
@@ -68,15 +92,17 @@ if [[ ! -e $HUTCH_ROOT ]]; then
     done
     hutch stop "$policy-halted" >/dev/null
   done
-  echo 'The power goes off with three sandboxes running.'
+  echo 'The guest goes down, without a sync, while three sandboxes run.'
 else
   systemctl start hutch@db hutch-restart
   check_db
-  expect 'they return after a power cut' 'always always-halted db unless-stopped' "$(running)"
+  expect 'they return after a reboot' 'always always-halted db unless-stopped' "$(running)"
   systemctl stop hutch-restart
   expect 'the unit stops its sandboxes' 'db 143' "$(running) $(field always .state.exit_code)"
   systemctl start hutch-restart
   expect 'they return after a clean stop' 'always always-halted db unless-stopped' "$(running)"
   systemctl stop hutch@db hutch-restart
   expect 'nothing is left' '' "$(running)$(find /sys/fs/cgroup -regex '.*/hutch-[0-9a-f]*')"
+  check_user_unit
+  [[ ! -e $TMPDIR/failures ]]
 fi

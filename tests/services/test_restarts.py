@@ -7,11 +7,12 @@ import signal
 import socket
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
 import hutch as library
-from harness import HUTCH, TIMEOUT, eventually
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually
 from service_commands import (
     actions,
     await_blocked,
@@ -120,6 +121,47 @@ def test_what_works_between_two_runs(restarting):
     fcntl.flock(restarting, fcntl.LOCK_UN)
     await_log("ran\nran")
     assert inspect()["session"]["idle_timeout"] == 3600
+
+
+@pytest.mark.skipif(ROOTLESS == "single", reason="limits need a cgroup")
+def test_limits_that_change_between_two_runs_apply_to_the_next(restarting):
+    cpu = str(min(os.sched_getaffinity(0)))
+    hutch("update", "--pids-limit=77", *([] if ROOTLESS else [f"--cpuset-cpus={cpu}"]), "box")
+    fcntl.flock(restarting, fcntl.LOCK_UN)
+    hutch("wait", "--condition=running", "box")
+    limits = [Path(cgroup, "pids.max") for cgroup in inspect()["cgroups"]]
+    assert {limit.read_text() for limit in limits if limit.exists()} == {"77\n"}
+    assert ROOTLESS or f"list:\t{cpu}\n" in hutch("exec", "box", "grep", "Cpus", "/proc/1/status")
+
+
+@pytest.mark.parametrize("flags", [["-vkept:/data"], ["-v/data"], ["-v/data", "--init=false"]])
+def test_restarts_and_checks_work_with_volumes_and_without_an_init(flags):
+    check = ["--health-cmd=grep -q xxx /data/runs", "--health-interval=20ms"]
+    script = "printf x >> /data/runs; grep -q xxx /data/runs && exec sleep 1d"
+    start(script, "--restart=on-failure", *check, *flags)
+    hutch("wait", "--condition=healthy", "--timeout=1m", "box")
+    assert state()["restart_count"] == 2
+
+
+def test_a_sandbox_restarts_when_the_one_whose_namespace_it_shares_is_back(store):
+    start("exec sleep 1d", "--restart=always", name="main")
+    start("exec sleep 2d", "--restart=always", "--pid=container:main")
+    lock = os.open(store / "sandboxes" / inspect("main")["id"], os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_SH)
+    hutch("kill", "-sUSR1", "main")
+    eventually(lambda: "not running" in state()["error"])
+    os.close(lock)
+    hutch("wait", "--condition=running", "--timeout=1m", "box")
+    assert "sleep 2d" in hutch("exec", "main", "ps")
+
+
+@pytest.mark.skipif(ROOTLESS == "single", reason="a fork of a running sandbox needs a cgroup")
+def test_a_fork_has_the_policy_and_its_own_count():
+    start("exec sleep 1d", "--restart=always")
+    hutch("kill", "-sHUP", "box")
+    eventually(lambda: state()["restart_count"] == 1)
+    hutch("fork", "box", "twin")
+    assert (inspect("twin")["service"]["restart"], state("twin")["restart_count"]) == ("always", 0)
 
 
 def test_a_supervisor_that_is_killed_between_two_runs(restarting):

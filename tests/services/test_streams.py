@@ -61,6 +61,12 @@ def test_several_clients_share_the_streams_and_the_input_stays_open():
     assert "not running" in refused("attach", "box")
 
 
+def test_start_attaches_to_a_sandbox_that_is_running():
+    start(ECHO, "-i")
+    with background("start", "-ai", "box", stdin=subprocess.PIPE) as client:
+        assert client.communicate("one\nend\n", TIMEOUT)[0] == "out one\n"
+
+
 def test_signals_are_passed_on_unless_that_is_turned_off():
     start("trap 'exit 8' TERM; echo up; sleep 1d & wait")
     await_log("up")
