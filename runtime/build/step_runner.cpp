@@ -52,6 +52,7 @@ sandbox::Handle start_sandbox(const BuildContext& context, const DownloadSetting
                        .userns = context.userns,
                        .remove_on_exit = true,
                        .allowed_local_ports = downloads.local_ports};
+  config.no_healthcheck = true;
   sandbox::Settings settings = sandbox::make_settings(config);
   settings.egress.gateway_only = true;
   if (!downloads.logins.empty()) {

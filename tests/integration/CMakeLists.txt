@@ -58,7 +58,11 @@ add_test(NAME cli_test_under_systemd_full
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-vm ${hosts}/under-systemd.sh $<TARGET_FILE:cli_test>
     --gtest_filter=Limits.*:Lifecycle.*Pause*
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(cli_test_under_systemd_full PROPERTIES LABELS full PROCESSORS 2)
+add_test(NAME service_units_full
+  COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-vm --twice ${hosts}/under-systemd.sh --root
+    ${hosts}/service-units.sh ${PROJECT_BINARY_DIR}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(cli_test_under_systemd_full service_units_full PROPERTIES LABELS full PROCESSORS 2)
 
 hutch_test(agent_test
   SOURCES agent/branching_test.cpp agent/limits_test.cpp agent/mishaps_test.cpp agent/sharing_test.cpp

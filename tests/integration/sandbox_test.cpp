@@ -138,7 +138,7 @@ TEST_F(SandboxApi, DroppingAProcessLeavesItRunningUnderItsTimeout) {
   must(box->exec({"sleep", "2000"}, {.timeout = 200ms}));
   EXPECT_TRUE(eventually([&] {
     return testing::Value(processes_in("box"),
-                          AllOf(Contains(EndsWith("sleep 1000")), testing::SizeIs(3)));
+                          AllOf(Contains(EndsWith("sleep 1000")), testing::SizeIs(2)));
   }));
 }
 
