@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "base/clean_path.hpp"
 #include "base/error.hpp"

@@ -3,7 +3,9 @@ if(NOT TARGET hutch_fake_registry)
 endif()
 
 hutch_module(reliability_support
-  SOURCES support/disk.cpp support/operations.cpp support/scene.cpp support/tracer.cpp
+  SOURCES
+    support/disk.cpp support/operations.cpp support/scene.cpp support/service_operations.cpp
+    support/tracer.cpp
   USES hutch_fake_registry hutch_integration_support)
 add_dependencies(hutch_reliability_support hutch_cli probe)
 

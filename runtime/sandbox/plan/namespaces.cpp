@@ -17,10 +17,10 @@ namespace hutch::sandbox {
 namespace {
 
 /// POSIX shared memory is files in /dev/shm, so that mount goes with the IPC namespace.
-void plan_shm(const Settings& settings, spec::Spec& spec) {
+void plan_shm(const Record& record, spec::Spec& spec) {
+  const Settings& settings = record.settings;
   const auto shm = std::ranges::find(spec.mounts, "/dev/shm", &spec::Mount::destination);
-  if (shm == spec.mounts.end() ||
-      std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) > 0) {
+  if (shm == spec.mounts.end() || !has_standard_shm(record)) {
     return;
   }
   if (!settings.namespaces.has_shm) {
@@ -105,6 +105,10 @@ bool has_init(const Settings& settings) {
   return settings.process.init && settings.namespaces.is_own(CLONE_NEWPID);
 }
 
+bool has_standard_shm(const Record& record) {
+  return std::ranges::count(record.mounts(), "/dev/shm", &spec::Mount::destination) == 0;
+}
+
 void plan_namespaces(const Record& record, spec::Spec& spec) {
   const Settings& settings = record.settings;
   const NamespaceSettings& chosen = settings.namespaces;
@@ -122,7 +126,7 @@ void plan_namespaces(const Record& record, spec::Spec& spec) {
   }
   spec.domain_name = chosen.domain_name;
   spec.init = has_init(settings) ? spec::Init::hidden : spec::Init::none;
-  plan_shm(settings, spec);
+  plan_shm(record, spec);
   plan_sysctls(chosen, spec);
   protect_pid_one(record, spec);
 }

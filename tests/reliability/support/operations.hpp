@@ -31,6 +31,8 @@ struct Operation {
 std::ostream& operator<<(std::ostream& stream, const Operation& operation);
 
 std::vector<Operation> operations();
+/// Those of them that concern networks, volumes, restarts and names.
+std::vector<Operation> service_operations();
 /// Those of them that only start a sandbox.
 std::vector<Operation> launches();
 /// Those that work on a sandbox that is running.
