@@ -2,9 +2,9 @@
 hutch_module(images
   SOURCES
     catalog.cpp codec.cpp digest.cpp finder.cpp host_apt.cpp package_hosts.cpp platform.cpp
-    program.cpp reference.cpp removal.cpp scratch.cpp store.cpp layer/large_ids.cpp layer/merged.cpp
-    layer/metadata.cpp layer/path.cpp layer/stack.cpp layer/whiteout.cpp stream/source.cpp
-    stream/sparse_file.cpp
+    program.cpp reference.cpp removal.cpp scratch.cpp store.cpp format/config.cpp
+    format/document.cpp layer/large_ids.cpp layer/merged.cpp layer/metadata.cpp layer/path.cpp
+    layer/stack.cpp layer/whiteout.cpp stream/source.cpp stream/sparse_file.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
 
@@ -15,10 +15,10 @@ hutch_module(image_content
   SOURCES
     progress.cpp confined/codec.cpp confined/decompressor.cpp confined/entry_stream.cpp
     confined/launcher.cpp confined/ring.cpp confined/tasks.cpp confined/unpacker.cpp
-    format/config.cpp format/document.cpp format/manifest.cpp layer/ingest.cpp layer/pack.cpp
-    layer/unpack.cpp layer/writer.cpp recipes/browser.cpp recipes/busybox.cpp recipes/debian.cpp
-    stream/archive_input.cpp stream/decompress.cpp stream/hasher.cpp stream/tar_reader.cpp
-    stream/tar_writer.cpp stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
+    format/manifest.cpp layer/ingest.cpp layer/pack.cpp layer/unpack.cpp layer/writer.cpp
+    recipes/browser.cpp recipes/busybox.cpp recipes/debian.cpp stream/archive_input.cpp
+    stream/decompress.cpp stream/hasher.cpp stream/tar_reader.cpp stream/tar_writer.cpp
+    stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
   USES hutch_confinement hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
   PRIVATE_USES PkgConfig::ZSTD)
 hutch_embed(

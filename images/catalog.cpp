@@ -7,6 +7,7 @@
 #include "base/interruptible_lock.hpp"
 #include "base/text.hpp"
 #include "images/codec.hpp"
+#include "images/format/config.hpp"
 
 namespace hutch::images {
 namespace {
@@ -135,9 +136,18 @@ std::optional<Record> Catalog::record(const Digest& id) const {
   }
   // A missing key has its default, so "{}" decodes too.
   std::optional<Record> record = try_decode_record(*content);
-  return record && record->id == id && !record->diff_ids.empty()
-             ? std::move(*record)
-             : Record{.id = id, .damaged = true};
+  if (!record || record->id != id || record->diff_ids.empty()) {
+    return Record{.id = id, .damaged = true};
+  }
+  if (record->revision < Record::current_revision) {
+    // This is not written back, since the store may be read-only.
+    try {
+      record->config = parse_config(config(id)).config;
+    } catch (const Error&) {
+      // The image still runs as it did when it was stored.
+    }
+  }
+  return record;
 }
 
 void Catalog::add_record(const Record& record) const {

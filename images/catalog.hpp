@@ -43,6 +43,9 @@ struct Record {
   std::uint64_t size = 0;
   /// See `Image::trusted`.
   bool trusted = false;
+  /// Raise this when `config` gains a field. That of an older record is then read again.
+  static constexpr int current_revision = 1;
+  int revision = 0;
   /// Its file cannot be read, so nothing but the id is known.
   bool damaged = false;
 

@@ -30,7 +30,7 @@ HUTCH_JSON_OBJECT(Platform, key("os", self.os), key("architecture", self.archite
 HUTCH_JSON_OBJECT(Record, key("id", self.id), key("platform", self.platform),
                   key("created", self.created), key("config", self.config),
                   key("diff_ids", self.diff_ids), key("size", self.size),
-                  key("trusted", self.trusted))
+                  key("trusted", self.trusted), key("revision", self.revision))
 
 HUTCH_JSON_OBJECT(NamedImage, key("id", self.id), key("name", self.name))
 HUTCH_JSON_OBJECT(Setup, key("store", self.store), key("read_only_stores", self.read_only_stores))

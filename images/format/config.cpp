@@ -138,6 +138,7 @@ Record read_record(const Json& json) {
 Record parse_config(std::string_view text) {
   Record record = read_document(text, "the image's config", read_record);
   record.id = Digest::of(text);
+  record.revision = Record::current_revision;
   return record;
 }
 

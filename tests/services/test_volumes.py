@@ -322,6 +322,15 @@ def test_an_images_volumes_are_writable_and_stay_out_of_commits(database):
     assert once(database, "ls /db", "--tmpfs", "/db") == ""
 
 
+def test_an_image_that_an_older_release_stored_has_its_volumes_too(store):
+    image = load_image("old", Volumes={"/data": {}})
+    for file in store.glob("images/records/*"):
+        record = json.loads(file.read_text())
+        del record["revision"], record["config"]["volumes"]
+        file.write_text(json.dumps(record))
+    assert once(image, "echo written > /data/file; cat /data/file", "--read-only") == "written"
+
+
 def test_an_image_cannot_cover_the_kernels_files_or_the_workspace():
     paths = ["/", "/proc/sys", "/sys/fs/cgroup", "/dev", "/mnt", "/mnt/agents/upload", "a/../b/"]
     image = load_image("greedy", Volumes={path: {} for path in [*paths, "/etc"]})
