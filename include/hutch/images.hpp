@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "hutch/export.hpp"
+#include "hutch/prune.hpp"
 #include "hutch/result.hpp"
 
 namespace hutch {
@@ -56,6 +58,19 @@ struct ImageInfo {
   bool read_only = false;
   /// Its record cannot be read, so only `id` and `names` are known. Pulling or loading repairs it.
   bool damaged = false;
+  std::map<std::string, std::string> labels{};
+  /// The digests of its uncompressed layers, lowest first.
+  std::vector<std::string> layers{};
+};
+
+/// A step that made an image. A text that the image does not give is empty.
+struct HistoryEntry {
+  /// RFC 3339.
+  std::string created;
+  std::string created_by;
+  std::string comment;
+  /// Of the layer that it added, uncompressed. It is 0 if the step changed only the config.
+  std::uint64_t size = 0;
 };
 
 /// How to reach a registry. These add to what the host's files and variables say.
@@ -87,6 +102,14 @@ struct LoadOptions {
   std::function<void(const std::string& id, const std::string& name)> on_loaded{};
 };
 
+struct ImportOptions {
+  /// What it runs on. Empty means the host's.
+  std::string platform{};
+  std::string comment{};
+  /// As in `CommitOptions`.
+  std::vector<std::string> changes{};
+};
+
 struct CommitOptions {
   /// For the new image. May be empty.
   std::string name{};
@@ -94,7 +117,7 @@ struct CommitOptions {
   std::string comment{};
   /// Pauses a running sandbox meanwhile.
   bool pause = true;
-  /// Instructions such as "ENV NAME=VALUE".
+  /// A Dockerfile's instructions for the config, such as "ENV NAME=VALUE" or "EXPOSE 80".
   std::vector<std::string> changes{};
   Verbosity verbosity = Verbosity::silent;
 };
@@ -103,6 +126,8 @@ struct CommitOptions {
 struct RemovedImages {
   std::vector<std::string> names;
   std::vector<std::string> ids;
+  /// Of the layers that no other image has, uncompressed.
+  std::uint64_t size = 0;
 };
 
 /// The images of a store. Copies refer to the same store, and every method is thread-safe. An
@@ -117,6 +142,10 @@ class HUTCH_EXPORT ImageStore {
   /// Newest first.
   Result<std::vector<ImageInfo>> list() const;
   Result<ImageInfo> find(const std::string& image) const;
+  /// Its OCI config: the JSON whose digest is its id.
+  Result<std::string> config(const std::string& image) const;
+  /// Newest first.
+  Result<std::vector<HistoryEntry>> history(const std::string& image) const;
 
   /// Fetches what `name` means now, or builds it if it is a built-in image.
   Result<ImageInfo> pull(const std::string& name, const PullOptions& options = {}) const;
@@ -126,6 +155,8 @@ class HUTCH_EXPORT ImageStore {
   /// Makes an image of a tar of a root filesystem.
   Result<ImageInfo> import_rootfs(const ArchiveFile& archive, const std::string& name,
                                   const std::string& platform = {}) const;
+  Result<ImageInfo> import_rootfs(const ArchiveFile& archive, const std::string& name,
+                                  const ImportOptions& options) const;
   /// Makes an image of a sandbox's files. A running sandbox is paused meanwhile. The variables
   /// that it was started with are left out; each of `changes`, such as "ENV NAME=VALUE", adds some.
   Result<ImageInfo> commit(const std::string& session_id, const std::string& name,
@@ -140,7 +171,7 @@ class HUTCH_EXPORT ImageStore {
   Result<RemovedImages> remove(const std::string& image, bool force = false) const;
   /// Removes the images that no sandbox uses and that have no name, or with `all` even those that
   /// have one.
-  Result<RemovedImages> prune(bool all = false) const;
+  Result<RemovedImages> prune(bool all = false, const PruneFilter& filter = {}) const;
 
   /// Checks the password with the registry, then keeps it where Docker does.
   Result<void> login(const std::string& registry, const std::string& user,

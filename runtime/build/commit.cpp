@@ -1,11 +1,12 @@
 #include "runtime/build/commit.hpp"
 
-#include "base/text.hpp"
 #include "images/labels.hpp"
 #include "images/reference.hpp"
+#include "runtime/build/image_events.hpp"
 #include "runtime/build/instructions.hpp"
 #include "runtime/sandbox/client/consistency.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/journal.hpp"
 
 namespace hutch::build {
 
@@ -31,13 +32,11 @@ images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& o
   const sandbox::Record& record = sandbox.record();
   record.require_intact();
   const std::string name = options.name.empty() ? "" : images::canonical_tag(options.name);
-  std::vector<std::string> environment = record.image_config.env;
-  for (const std::string& instruction : options.changes) {
-    in_context("a change", [&] {
-      check_text(instruction);
-      sandbox::set_variables(environment, parse_instruction(instruction, environment));
-    });
-  }
+  images::RunConfig config = sandbox::run_config_of(record);
+  // The variables that were given at run time are left out, since they are often secrets.
+  config.env = record.image_config.env;
+  apply_changes(options.changes, config);
+  config.labels[images::label::committed] = "1";
 
   const images::Store images(store.directory(), record.image_stores);
   std::optional<images::Digest> id;
@@ -48,14 +47,14 @@ images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& o
     with_commit_job(sandbox, options.pause, [&](images::CommitJob& job) {
       job.author = options.author;
       job.comment = options.comment;
-      job.config = sandbox::run_config_of(record);
-      // The variables that were given at run time are left out, since they are often secrets.
-      job.config.env = environment;
-      job.config.labels.emplace(images::label::committed, "1");
+      job.config = config;
       id = images.commit(job, options.verbosity).id;
     });
+    sandbox::record_event(store.directory(), record, "commit",
+                          {{"comment", options.comment}, {"imageID", id->text()}});
     if (!name.empty()) {
       images.tag(id->text(), name);
+      record_image_event(store.directory(), "tag", id->text(), name);
     }
     return {*id, name};
   } catch (const std::exception&) {
@@ -64,6 +63,19 @@ images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& o
     }
     throw;
   }
+}
+
+void export_rootfs(const sandbox::Handle& sandbox, const ArchiveFile& archive) {
+  const sandbox::Record record = sandbox.current_record();
+  record.require_intact();
+  const images::Store images(sandbox.store().directory(), record.image_stores);
+  const images::PinnedImage base = images.acquire({record.image_id, images::PullPolicy::never});
+  // With two steps, the sandbox need not stay paused until a slow reader has taken the whole tar.
+  Fd changes;
+  with_commit_job(sandbox, !record.cgroups.unified.empty(),
+                  [&](const images::CommitJob& job) { changes = images.pack(job); });
+  images.flatten(images::Digest::parse(record.image_id), changes, archive);
+  sandbox::record_event(sandbox.store().directory(), record, "export");
 }
 
 }  // namespace hutch::build

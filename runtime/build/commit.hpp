@@ -14,4 +14,7 @@ void with_commit_job(const sandbox::Handle& sandbox, bool pause,
 /// Makes an image of a sandbox's files and settings, whether or not it is running.
 images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& options);
 
+/// Writes the files that a commit would have, as one tar.
+void export_rootfs(const sandbox::Handle& sandbox, const ArchiveFile& archive);
+
 }  // namespace hutch::build

@@ -4,11 +4,26 @@
 #include <string_view>
 #include <vector>
 
+#include "images/image.hpp"
+
 namespace hutch::build {
 
-/// The NAME=VALUE entries that one instruction of `commit --change` sets. It has a Dockerfile's
-/// syntax, and may refer to the image's `environment`. Only ENV is known.
-std::vector<std::string> parse_instruction(std::string_view instruction,
-                                           const std::vector<std::string>& environment);
+/// Applies those instructions of a Dockerfile that change only an image's config: CMD, ENTRYPOINT,
+/// ENV, EXPOSE, HEALTHCHECK, LABEL, ONBUILD, STOPSIGNAL, USER, VOLUME and WORKDIR.
+class ConfigEditor {
+ public:
+  explicit ConfigEditor(images::RunConfig& config) : config_(config) {}
+
+  /// `instruction` is one line. Its variables are those of the config's environment.
+  void apply(std::string_view instruction);
+
+ private:
+  images::RunConfig& config_;
+  /// An ENTRYPOINT drops the Cmd, unless an earlier instruction has set that.
+  bool has_set_cmd_ = false;
+};
+
+/// For `commit --change` and `import --change`.
+void apply_changes(const std::vector<std::string>& changes, images::RunConfig& config);
 
 }  // namespace hutch::build

@@ -5,10 +5,12 @@ hutch_module(verbs
   SOURCES
     candidates.cpp command_line.cpp completion.cpp format.cpp listing.cpp prompt.cpp verbs.cpp
 
-    attach.cpp config_flags.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspection.cpp lifecycle.cpp
-    network.cpp networks.cpp run.cpp sandbox_filter.cpp stats.cpp volume.cpp
+    attach.cpp config_flags.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspect.cpp lifecycle.cpp
+    network.cpp networks.cpp run.cpp stats.cpp volume.cpp
 
     detach_keys.cpp service.cpp watching.cpp
+
+    families.cpp suggestion.cpp system.cpp top.cpp unsupported.cpp
 
     image_archives.cpp image_build.cpp image_catalog.cpp image_registry.cpp
 

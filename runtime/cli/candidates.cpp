@@ -14,6 +14,8 @@ struct Position {
   Synopsis synopsis = CommandLine::describe_global_options();
   /// What the next operand chooses from. Empty once the verb is complete.
   std::vector<Verb> verbs = verbs_of(areas());
+  /// The words so far that are verbs.
+  std::string command = "hutch";
   std::size_t operands = 0;
   bool flags_ended = false;
   /// The option whose value is due.
@@ -49,6 +51,7 @@ struct Position {
   }
 
   void pass_verb(const Verb& verb) {
+    command.append(" ").append(verb.name);
     verbs.clear();
     if (verb.subcommands != nullptr) {
       std::ranges::copy(verb.subcommands(), std::back_inserter(verbs));
@@ -66,7 +69,7 @@ struct Position {
       ++operands;
       flags_ended = flags_ended || synopsis.ends_in_command;
     } else if (word != "help") {
-      pass_verb(find_verb(verbs, "hutch", word));
+      pass_verb(find_verb(verbs, command, word));
     }
   }
 

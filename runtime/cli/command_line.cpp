@@ -1,6 +1,7 @@
 #include "runtime/cli/command_line.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -10,6 +11,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/output.hpp"
+#include "runtime/cli/suggestion.hpp"
+#include "runtime/cli/unsupported.hpp"
 
 namespace hutch::cli {
 namespace {
@@ -36,6 +39,10 @@ struct CommandLine::Impl {
   CLI::App app;
   std::vector<std::string> arguments;
   GlobalOptions* global = nullptr;
+  /// The verb's first name, as in "ps" for "hutch container ls".
+  std::string verb;
+  /// Of all its options, each with a comma before it.
+  std::string option_names;
   /// Makes `parse` throw a Synopsis.
   bool describing = false;
 
@@ -75,6 +82,7 @@ struct CommandLine::Impl {
   }
 
   void add_flag(const std::string& names, const std::function<void(bool)>& set, Help help) {
+    option_names.append(",").append(names);
     if (may_use(names)) {
       app.add_flag_function(
           names, [set](std::int64_t count) { set(count > 0); }, help);
@@ -86,7 +94,32 @@ struct CommandLine::Impl {
     return option != nullptr && option->get_items_expected() != 0;
   }
 
-  /// CLI11 would give "--name=" the next argument for its value, and "-n=x" the value "=x".
+  [[nodiscard]] std::string long_name_of(const std::string& name) const {
+    const CLI::Option* option = name.starts_with('-') ? app.get_option_no_throw(name) : nullptr;
+    return option != nullptr ? option->get_name() : name;
+  }
+
+  /// The flags that the arguments may hold, and that the verb has not declared.
+  [[nodiscard]] Words undeclared_flags() const {
+    std::set<std::string> names;
+    for (const std::string& argument : arguments) {
+      const std::string_view before = cut(argument, '=').before;
+      if (before.starts_with("--")) {
+        names.emplace(before);
+      } else if (before.starts_with('-')) {
+        for (const char letter : before.substr(1)) {
+          names.insert(std::string{'-', letter});
+        }
+      }
+    }
+    std::erase_if(names, [&](const std::string& name) {
+      return (option_names + ",").find("," + name + ",") != std::string::npos;
+    });
+    return {names.begin(), names.end()};
+  }
+
+  /// CLI11 would give "--name=" the next argument for its value, and "-n=x" the value "=x". It
+  /// takes "=false" only after a long name.
   void split_at_equals_signs() {
     for (std::size_t index = 0; index < arguments.size() && arguments[index] != "--"; ++index) {
       const std::string argument = arguments[index];
@@ -99,6 +132,9 @@ struct CommandLine::Impl {
         if (parts.after) {
           arguments.emplace(arguments.begin() + static_cast<std::ptrdiff_t>(index), *parts.after);
         }
+      } else if (parts.after && parts.before.size() == 2) {
+        arguments[index] =
+            fmt::format("{}={}", long_name_of(std::string(parts.before)), *parts.after);
       }
     }
   }
@@ -111,7 +147,9 @@ struct CommandLine::Impl {
       if (!flags_ended && argument == "--") {
         flags_ended = true;
       } else if (!flags_ended && argument.size() > 1 && argument.starts_with('-')) {
-        refuse(fmt::format("unknown flag {}", quote(cut(argument, '=').before)));
+        const std::string_view name = cut(argument, '=').before;
+        refuse(
+            fmt::format("unknown flag {}{}", quote(name), suggest(name, split(option_names, ','))));
       } else {
         flags_ended = flags_ended || app.get_prefix_command();
         operands.push_back(std::move(argument));
@@ -122,8 +160,10 @@ struct CommandLine::Impl {
 };
 
 CommandLine::CommandLine(const std::string& name, Help summary, std::vector<std::string> arguments,
-                         GlobalOptions& global)
+                         GlobalOptions& global, std::string_view verb)
     : impl_(std::make_unique<Impl>(name, summary)) {
+  impl_->verb = verb;
+  impl_->option_names = ",--help";
   impl_->arguments = std::move(arguments);
   impl_->global = &global;
   impl_->app.allow_extras();
@@ -162,6 +202,7 @@ void CommandLine::flag(Names names, std::optional<bool>& target, Help help) {
 }
 
 void CommandLine::option(Names names, const std::string& value_name, Handler handler, Help help) {
+  impl_->option_names.append(",").append(names);
   if (!impl_->may_use(names)) {
     return;
   }
@@ -191,6 +232,19 @@ void CommandLine::option(Names names, const std::string& value_name,
          Handler([&target](const std::string& value) { target.push_back(value); }), help);
 }
 
+void CommandLine::declare_unsupported_flags() {
+  for (const std::string& name : impl_->undeclared_flags()) {
+    const UnsupportedFlag* known = find_unsupported_flag(impl_->verb, name);
+    if (known != nullptr && known->takes_value()) {
+      option(
+          name, "VALUE", [=](const std::string& value) { known->check(name, value); }, "");
+    } else if (known != nullptr) {
+      impl_->add_flag(
+          name, [=](bool given) { known->check(name, given ? "true" : "false"); }, "");
+    }
+  }
+}
+
 std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_t least,
                                             std::size_t most) {
   option("--root", "DIR", global().root, "The store (default: $HUTCH_ROOT)");
@@ -200,6 +254,7 @@ std::vector<std::string> CommandLine::parse(const std::string& usage, std::size_
   if (impl_->describing) {
     throw impl_->synopsis(usage);
   }
+  declare_unsupported_flags();
   impl_->app.formatter(std::make_shared<HelpFormatter>(usage));
   try {
     impl_->split_at_equals_signs();

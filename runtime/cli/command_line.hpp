@@ -42,8 +42,9 @@ class CommandLine {
   using Help = const std::string&;
   using Handler = std::function<void(const std::string& value)>;
 
+  /// `verb` says which of Docker's flags are refused by name, and is as in unsupported.hpp.
   CommandLine(const std::string& name, Help summary, std::vector<std::string> arguments,
-              GlobalOptions& global);
+              GlobalOptions& global, std::string_view verb = {});
   CommandLine(const CommandLine&) = delete;
   CommandLine& operator=(const CommandLine&) = delete;
   ~CommandLine();
@@ -86,6 +87,8 @@ class CommandLine {
   static constexpr std::size_t any_number = ~std::size_t{0};
 
  private:
+  void declare_unsupported_flags();
+
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -27,6 +27,8 @@ Operand parse_operand(const std::string& text) {
 
 int cp(CommandLine& line) {
   bool follow_link = false;
+  bool keep_owners = false;
+  line.flag("-a,--archive", keep_owners, "Keep the source's uids and gids");
   line.flag("-L,--follow-link", follow_link, "If the source is a link, copy what it leads to");
   line.footer(
       "One side is ID:PATH. 'DIR/.' stands for a directory's contents, and '-' for a tar\n"
@@ -40,11 +42,11 @@ int cp(CommandLine& line) {
 
   const Sandbox sandbox = find_sandbox(line, from.sandbox ? *from.sandbox : *to.sandbox);
   if (to.sandbox && from.path == "-") {
-    unwrap(sandbox.copy_tar_in(STDIN_FILENO, to.path));
+    unwrap(sandbox.copy_tar_in(STDIN_FILENO, to.path, keep_owners));
   } else if (to.sandbox) {
-    unwrap(sandbox.copy_in(from.path, to.path, follow_link));
+    unwrap(sandbox.copy_in(from.path, to.path, follow_link, keep_owners));
   } else if (to.path != "-") {
-    unwrap(sandbox.copy_out(from.path, to.path, follow_link));
+    unwrap(sandbox.copy_out(from.path, to.path, follow_link, keep_owners));
   } else if (::isatty(STDOUT_FILENO) == 1) {
     fail(ErrorCode::invalid_argument, "a tar is not for a terminal; redirect stdout");
   } else {

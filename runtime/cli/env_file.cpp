@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 
 #include "base/error.hpp"
 #include "base/saved_text.hpp"
@@ -25,7 +26,9 @@ void check_name(std::string_view name, bool has_value) {
   }
 }
 
-void apply_line(std::string_view line, SandboxConfig::Variables& variables) {
+using ApplyEntry = std::function<void(std::string_view entry)>;
+
+void apply_line(std::string_view line, const ApplyEntry& apply) {
   line.remove_suffix(line.ends_with('\r') ? 1 : 0);
   if (line.find('\r') != std::string_view::npos) {
     fail(ErrorCode::invalid_argument, "it holds a carriage return; end lines with LF or CRLF");
@@ -39,7 +42,15 @@ void apply_line(std::string_view line, SandboxConfig::Variables& variables) {
       cut(line, '=').after ? line.substr(line.find_first_not_of(" \t")) : trim(line);
   const Cut parts = cut(entry, '=');
   check_name(parts.before, parts.after.has_value());
-  apply_env_entry(entry, variables);
+  apply(entry);
+}
+
+void apply_lines(std::string_view bytes, const ApplyEntry& apply) {
+  const std::string text = decode_saved_text(bytes);
+  int number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    in_context(fmt::format("line {}", ++number), [&] { apply_line(line, apply); });
+  }
 }
 
 }  // namespace
@@ -58,11 +69,14 @@ void apply_env_entry(std::string_view entry, SandboxConfig::Variables& variables
 }
 
 void apply_env_file(std::string_view bytes, SandboxConfig::Variables& variables) {
-  const std::string text = decode_saved_text(bytes);
-  int number = 0;
-  for (const std::string_view line : split(text, '\n')) {
-    in_context(fmt::format("line {}", ++number), [&] { apply_line(line, variables); });
-  }
+  apply_lines(bytes, [&](std::string_view entry) { apply_env_entry(entry, variables); });
+}
+
+void apply_label_file(std::string_view bytes, SandboxConfig::Labels& labels) {
+  apply_lines(bytes, [&](std::string_view entry) {
+    const Cut parts = cut(entry, '=');
+    labels[std::string(parts.before)] = parts.after.value_or("");
+  });
 }
 
 }  // namespace hutch::cli

@@ -93,6 +93,14 @@ void ListFormat::print(const std::vector<ListRow>& rows) const {
   print_table(table, dockers_narrowest_column);
 }
 
+void print_ids(const std::vector<ListRow>& rows) {
+  std::string text;
+  for (const ListRow& row : rows) {
+    text += row.fields.at("ID").get<std::string>() + '\n';
+  }
+  print(text);
+}
+
 InspectFormat::InspectFormat(CommandLine& line, const std::string& names) {
   const auto set = [this](const std::string& format) {
     is_json_ = format == "json";

@@ -38,6 +38,7 @@ class ListFormat {
   [[nodiscard]] bool given() const { return custom_.has_value(); }
   /// Whether the template may use a field, for one that takes long to compute.
   [[nodiscard]] bool mentions(const std::string& field) const;
+  void add_column(const std::string& column) { columns_ += "\t" + column; }
   /// Prints the default table, unless a format was given.
   void print(const std::vector<ListRow>& rows) const;
 
@@ -51,6 +52,9 @@ class ListFormat {
   std::optional<view::Template> custom_;
   bool is_table_ = true;
 };
+
+/// For -q: prints the "ID" of each row.
+void print_ids(const std::vector<ListRow>& rows);
 
 /// The --format of a verb that shows whole objects: "json" or a template for each.
 class InspectFormat {

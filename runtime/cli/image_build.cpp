@@ -37,7 +37,8 @@ int commit(CommandLine& line) {
   CommitOptions options{.verbosity = Verbosity::progress};
   line.option("-a,--author", "TEXT", options.author, "Who made the image");
   line.option("-m,--message", "TEXT", options.comment, "What changed");
-  line.option("-c,--change", "'ENV NAME=VALUE'", options.changes, "Set a variable in the image");
+  line.option("-c,--change", "INSTRUCTION", options.changes,
+              "Apply a Dockerfile's instruction, such as ENV or CMD");
   line.flag("-p,--pause", options.pause, "Pause the sandbox meanwhile (default: true)");
   const Words operands = line.parse("ID [NAME]", 1, 2);
   options.name = operands.size() > 1 ? operands[1] : "";

@@ -1,54 +1,12 @@
-#include <chrono>
-#include <ctime>
-
-#include "base/units.hpp"
+#include "runtime/cli/format.hpp"
 #include "runtime/cli/listing.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
+#include "runtime/view/image.hpp"
 
 namespace hutch::cli {
 namespace {
-
-/// A `filter` without a tag stands for all the tags of its repository.
-bool matches(const std::string& name, const std::string& filter) {
-  const ImageName wanted = unwrap(parse_image_name(filter));
-  const bool any_version = !wanted.tag.empty() && !filter.ends_with(":" + wanted.tag);
-  return any_version ? unwrap(parse_image_name(name)).repository == wanted.repository
-                     : name == wanted.full;
-}
-
-std::string age_of(const std::string& created) {
-  std::tm fields{};
-  const char* rest = ::strptime(created.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
-  if (rest == nullptr || fields.tm_year <= 70) {
-    return "unknown";
-  }
-  const std::time_t local = ::timegm(&fields);
-  if (const std::size_t zone = std::string_view(rest).find_first_of("+-");
-      zone != std::string_view::npos) {
-    ::strptime(rest + zone, "%z", &fields);
-  }
-  return format_age(std::chrono::seconds(std::time(nullptr) - local + fields.tm_gmtoff)) + " ago";
-}
-
-void print_images(const std::vector<ImageInfo>& found) {
-  std::vector<Row> rows = {{"REPOSITORY", "TAG", "IMAGE ID", "CREATED", "SIZE"}};
-  for (const ImageInfo& image : found) {
-    const auto add_row = [&](const std::string& repository, const std::string& tag) {
-      rows.push_back({repository, tag, brief_id(image.id), age_of(image.created),
-                      image.damaged ? "damaged" : format_size(image.size)});
-    };
-    for (const std::string& name : image.names) {
-      const ImageName parsed = unwrap(parse_image_name(name));
-      add_row(parsed.repository, parsed.tag.empty() ? "<none>" : parsed.tag);
-    }
-    if (image.names.empty()) {
-      add_row("<none>", "<none>");
-    }
-  }
-  print_table(rows);
-}
 
 void print_removed(const RemovedImages& removed) {
   for (const std::string& name : removed.names) {
@@ -64,26 +22,58 @@ void print_removed(const RemovedImages& removed) {
 int list_images(CommandLine& line) {
   bool quiet = false;
   bool json = false;
+  bool whole = false;
+  bool digests = false;
+  view::Filters filters = view::image_filters();
   line.flag("-q,--quiet", quiet, "Show ids only");
+  line.flag("--no-trunc", whole, "Show ids in full");
+  line.flag("--digests", digests, "Show the digest of each name that has one");
   line.flag("--json", json, "Show all fields, as JSON");
-  const std::vector<std::string> filter = line.parse("[REPOSITORY[:TAG]]", 0, 1);
-
-  std::vector<ImageInfo> found = unwrap(open_images(line.global()).list());
-  if (!filter.empty()) {
-    for (ImageInfo& image : found) {
-      std::erase_if(image.names, [&](const auto& name) { return !matches(name, filter[0]); });
-    }
-    std::erase_if(found, [](const ImageInfo& image) { return image.names.empty(); });
+  declare_filters(line, filters);
+  ListFormat format(line, "{{.Repository}}\t{{.Tag}}",
+                    {{"ID", "IMAGE ID"}, {"CreatedSince", "CREATED"}, {"VirtualSize", "SIZE"}});
+  for (const std::string& name : line.parse("[REPOSITORY[:TAG]]", 0, 1)) {
+    filters.add("reference=" + name);
   }
+  if (digests) {
+    format.add_column("{{.Digest}}");
+  }
+  format.add_column("{{.ID}}\t{{.CreatedSince}}\t{{.Size}}");
+
+  const std::vector<ImageInfo> found = view::list_images(open_images(line.global()), filters);
   if (json) {
     print_json(describe(found));
-  } else if (quiet) {
-    for (const ImageInfo& image : found) {
-      print_line(brief_id(image.id));
-    }
-  } else {
-    print_images(found);
+    return 0;
   }
+  std::vector<ListRow> rows;
+  for (const ImageInfo& image : found) {
+    std::vector<Json> names = view::summarize(image, whole);
+    names.resize(quiet ? 1 : names.size());
+    for (Json& fields : names) {
+      rows.push_back({std::move(fields), image.labels});
+    }
+  }
+  quiet ? print_ids(rows) : format.print(rows);
+  return 0;
+}
+
+int history(CommandLine& line) {
+  bool quiet = false;
+  bool whole = false;
+  bool for_people = true;
+  line.flag("-q,--quiet", quiet, "Show ids only");
+  line.flag("--no-trunc", whole, "Show ids and commands in full");
+  line.flag("-H,--human", for_people, "Round sizes and times (default: true)");
+  ListFormat format(line, "{{.ID}}\t{{.CreatedSince}}\t{{.CreatedBy}}\t{{.Size}}\t{{.Comment}}",
+                    {{"ID", "IMAGE"}, {"CreatedSince", "CREATED"}});
+  const std::string name = line.parse("IMAGE", 1, 1).front();
+  const ImageStore store = open_images(line.global());
+  const std::string id = unwrap(store.find(name)).id;
+  std::vector<ListRow> rows;
+  for (const HistoryEntry& step : unwrap(store.history(id))) {
+    rows.push_back({view::summarize(step, rows.empty() ? id : "", whole, for_people)});
+  }
+  quiet ? print_ids(rows) : format.print(rows);
   return 0;
 }
 

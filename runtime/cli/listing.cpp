@@ -80,16 +80,16 @@ Json describe(const WorkspaceInfo& workspace) {
           {"path", workspace.path}};
 }
 
+std::string to_ascii_json(const Json& value, int indent) {
+  return value.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
 void print_json(const Json& value, int indent) {
-  print_line(value.dump(indent, ' ', true, Json::error_handler_t::replace));
+  print_line(to_ascii_json(value, indent));
 }
 
 std::string brief_time(const std::string& time) {
   return fmt::format("{}Z", cut(time, '.').before);
-}
-
-std::string brief_id(std::string_view id) {
-  return std::string(cut(id, ':').after.value_or(id).substr(0, 12));
 }
 
 std::string format_change(const FileChange& change) {

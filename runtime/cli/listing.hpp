@@ -35,6 +35,7 @@ Json describe(const std::vector<T>& items) {
 inline constexpr int on_one_line = -1;
 
 /// Only ASCII comes out, so that no text from an image or a sandbox can act on a terminal.
+std::string to_ascii_json(const Json& value, int indent = 2);
 void print_json(const Json& value, int indent = 2);
 
 /// The flag --json, and the choice that it makes.
@@ -60,8 +61,6 @@ class Listing {
 
 /// An RFC 3339 time without its fraction of a second.
 std::string brief_time(const std::string& time);
-/// The first 12 digits of a sandbox's or an image's id.
-std::string brief_id(std::string_view id);
 /// "A /path", safe for a terminal.
 std::string format_change(const FileChange& change);
 /// "127.0.0.1:8080" or "[::1]:8080"

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
@@ -22,14 +23,25 @@ std::string list_of_verbs(std::string_view command, std::span<const Area> areas)
   return text + fmt::format("'{} COMMAND --help' describes a command.", command);
 }
 
+/// `name` is how it was called, as in "hutch container ls", whose first name is "ps".
+std::string_view first_name_of(const Verb& verb, std::string_view name) {
+  for (const Area& area : areas()) {
+    const auto found = std::ranges::find(area.verbs, verb.run, &Verb::run);
+    if (verb.run != nullptr && found != area.verbs.end()) {
+      return found->name;
+    }
+  }
+  return name.substr(name.find(' ') + 1);
+}
+
 /// Runs the verb that the line's first operand names.
 int choose_verb(CommandLine& line, const std::string& command, std::span<const Area> areas) {
   line.footer([&] { return list_of_verbs(command, areas); });
   const std::vector<std::string> words = line.parse_until_command("COMMAND [ARG...]", 1);
   const Verb verb = find_verb(verbs_of(areas), command, words.front());
   const std::string name = fmt::format("{} {}", command, verb.name);
-  CommandLine rest(name, std::string(verb.summary), {words.begin() + 1, words.end()},
-                   line.global());
+  CommandLine rest(name, std::string(verb.summary), {words.begin() + 1, words.end()}, line.global(),
+                   first_name_of(verb, name));
   if (verb.subcommands == nullptr) {
     return verb.run(rest);
   }
@@ -40,12 +52,12 @@ int dispatch(std::vector<std::string> arguments) {
   if (arguments.empty() || arguments.front() == "help" || arguments.front() == "-h") {
     arguments.erase(arguments.begin(), arguments.begin() + (arguments.empty() ? 0 : 1));
     arguments.emplace_back("--help");
-  } else if (arguments.front() == "--version") {
+  } else if (arguments.front() == "--version" || arguments.front() == "-v") {
     arguments.front() = "version";
   }
 
   GlobalOptions global;
-  CommandLine top("hutch", program_summary, std::move(arguments), global);
+  CommandLine top("hutch", program_summary, std::move(arguments), global, "hutch");
   return choose_verb(top, "hutch", areas());
 }
 

@@ -1,8 +1,13 @@
 #include <unistd.h>
 
+#include <set>
+
+#include "base/files.hpp"
+#include "base/io.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/config_flags.hpp"
+#include "runtime/cli/env_file.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
@@ -10,10 +15,81 @@
 namespace hutch::cli {
 namespace {
 
-SandboxConfig parse_new_sandbox(CommandLine& line, CreateOptions& options) {
-  options.verbosity = Verbosity::progress;
-  line.option("--name", "NAME", options.session_id, "The session id");
-  return ConfigFlags(line).parse();
+/// The file of --cidfile. It is created first, so that a path that will not do leaves no sandbox.
+class IdFile {
+ public:
+  explicit IdFile(std::string path) : path_(std::move(path)) {
+    if (!path_.empty()) {
+      file_ = in_context("--cidfile", [&] {
+        refuse_tilde(path_);
+        return open_file(current_directory, path_, O_WRONLY | O_CREAT | O_EXCL, 0666);
+      });
+    }
+  }
+  IdFile(const IdFile&) = delete;
+  IdFile& operator=(const IdFile&) = delete;
+  /// Removes the file unless it has its id.
+  ~IdFile() {
+    if (file_) {
+      ::unlink(path_.c_str());
+    }
+  }
+
+  /// Nobody would know of a sandbox whose id cannot be written, so that one is removed.
+  void write(const Sandbox& sandbox) {
+    try {
+      if (file_) {
+        write_all(file_, sandbox.container_id());
+        file_.reset();
+      }
+    } catch (const Error& error) {
+      (void)sandbox.remove({.timeout = std::chrono::milliseconds(0)});
+      throw with_context("--cidfile", error);
+    }
+  }
+
+ private:
+  std::string path_;
+  Fd file_;
+};
+
+/// What `run` and `create` share.
+struct NewSandbox {
+  explicit NewSandbox(CommandLine& line) {
+    bool quiet = false;
+    Words label_files;
+    line.option("--name", "NAME", options.session_id, "The session id");
+    line.option("--cidfile", "FILE", id_file, "Write the container id to a new file");
+    line.option("--label-file", "FILE", label_files, "Set the labels in a file");
+    line.flag("-q,--quiet", quiet, "Show no progress of a pull");
+    config = ConfigFlags(line).parse();
+    options.verbosity = progress_unless(quiet);
+    SandboxConfig::Labels labels;
+    for (const std::string& path : label_files) {
+      const std::string text = read_file(current_directory, path);
+      in_context(quote(path), [&] { apply_label_file(text, labels); });
+    }
+    config.labels.merge(labels);
+  }
+
+  SandboxConfig config;
+  CreateOptions options;
+  std::string id_file;
+};
+
+/// Keeps only the streams that -a names, if it names any.
+void narrow_streams(const CommandLine& line, const Words& names, AttachOptions& streams) {
+  std::set<std::string> wanted;
+  for (const std::string& name : names) {
+    if (const std::string& word = *wanted.insert(to_lower(name)).first;
+        word != "stdin" && word != "stdout" && word != "stderr") {
+      line.refuse("-a takes stdin, stdout or stderr, not " + quote(name));
+    }
+  }
+  if (!wanted.empty()) {
+    streams.out = wanted.contains("stdout") ? streams.out : Output::null;
+    streams.err = wanted.contains("stderr") ? streams.err : Output::null;
+  }
 }
 
 void refuse_remove_on_exit(const SandboxConfig& config) {
@@ -39,10 +115,11 @@ void note_missing_network(const Sandbox& sandbox) {
 }  // namespace
 
 int create(CommandLine& line) {
-  CreateOptions options;
-  const SandboxConfig config = parse_new_sandbox(line, options);
-  refuse_remove_on_exit(config);
-  const Sandbox sandbox = unwrap(create_sandbox(config, options));
+  const NewSandbox request(line);
+  refuse_remove_on_exit(request.config);
+  IdFile id_file(request.id_file);
+  const Sandbox sandbox = unwrap(create_sandbox(request.config, request.options));
+  id_file.write(sandbox);
   note_unmet_requests(sandbox);
   print_line(sandbox.container_id());
   return 0;
@@ -54,19 +131,30 @@ int run(CommandLine& line) {
   AttachFlags attachment;
   attachment.declare_detach_keys(line);
   attachment.declare_sig_proxy(line);
-  CreateOptions options;
-  const SandboxConfig config = parse_new_sandbox(line, options);
+  Words attached;
+  line.option("-a,--attach", "STREAM", attached, "Show only stdout or stderr");
+  const NewSandbox request(line);
+  const SandboxConfig& config = request.config;
+  if (detach && !attached.empty()) {
+    line.refuse("-a and -d exclude each other");
+  }
   if (detach) {
     refuse_remove_on_exit(config);
   }
   AttachOptions streams{.terminal_size = terminal_size(),
                         .exits_first = detach || config.auto_remove};
   choose_streams(!detach, config.open_stdin, streams);
-  const auto [sandbox, process] = unwrap(run_sandbox(config, options, streams));
+  narrow_streams(line, attached, streams);
+  IdFile id_file(request.id_file);
+  const auto [sandbox, process] = unwrap(run_sandbox(config, request.options, streams));
+  id_file.write(sandbox);
   note_unmet_requests(sandbox);
   if (detach) {
     print_line(sandbox.container_id());
     return 0;
+  }
+  if (streams.out == Output::null && streams.err == Output::null) {
+    print_line(sandbox.container_id());
   }
   if (config.open_stdin && config.network.empty() && ::isatty(STDIN_FILENO) == 1) {
     note_missing_network(sandbox);

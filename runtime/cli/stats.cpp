@@ -1,28 +1,42 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <set>
 
 #include "base/error.hpp"
-#include "base/units.hpp"
+#include "runtime/cli/format.hpp"
 #include "runtime/cli/listing.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
+#include "runtime/view/container.hpp"
 
 namespace hutch::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-void print_stats(const std::vector<SandboxStats>& readings) {
-  std::vector<Row> rows = {{"CONTAINER ID", "NAME", "CPU %", "MEMORY / LIMIT", "PIDS"}};
+void print_stats(const std::vector<SandboxStats>& readings, const ListFormat& format, bool whole) {
+  const std::uint64_t host_memory = unwrap(describe_host()).memory;
+  std::vector<ListRow> rows;
+  rows.reserve(readings.size());
   for (const SandboxStats& one : readings) {
-    rows.push_back({brief_id(one.id), one.name, fmt::format("{:.2f}%", one.cpu_percent),
-                    fmt::format("{} / {}", format_size(one.memory_bytes),
-                                one.memory_limit ? format_size(*one.memory_limit) : "none"),
-                    std::to_string(one.pids)});
+    rows.push_back({view::summarize(one, host_memory, whole)});
   }
-  print_table(rows);
+  format.print(rows);
+}
+
+/// As in Docker, a sandbox that is not running uses nothing.
+void add_stopped(std::vector<SandboxStats>& readings, const std::vector<Sandbox>& sandboxes) {
+  std::set<std::string> measured;
+  for (const SandboxStats& one : readings) {
+    measured.insert(one.id);
+  }
+  for (const Sandbox& sandbox : sandboxes) {
+    if (!measured.contains(sandbox.container_id())) {
+      readings.push_back({.id = sandbox.container_id(), .name = sandbox.session_id()});
+    }
+  }
 }
 
 }  // namespace
@@ -30,8 +44,20 @@ void print_stats(const std::vector<SandboxStats>& readings) {
 int stats(CommandLine& line) {
   bool once = false;
   bool json = false;
+  bool all = false;
+  bool whole = false;
+  line.flag("-a,--all", all, "Include stopped sandboxes");
+  line.flag("--no-trunc", whole, "Show ids in full");
   line.flag("--no-stream", once, "Show one reading, and return");
   line.flag("--json", json, "Show each reading as a line of JSON");
+  ListFormat format(line,
+                    "{{.ID}}\t{{.Name}}\t{{.CPUPerc}}\t{{.MemUsage}}\t{{.MemPerc}}\t{{.PIDs}}",
+                    {{"ID", "CONTAINER ID"},
+                     {"CPUPerc", "CPU %"},
+                     {"MemUsage", "MEM USAGE / LIMIT"},
+                     {"MemPerc", "MEM %"},
+                     {"NetIO", "NET I/O"},
+                     {"BlockIO", "BLOCK I/O"}});
   const Words ids = line.parse("[ID...]", 0, CommandLine::any_number);
   const SandboxStore store = open_sandboxes(line);
   std::vector<Sandbox> named;
@@ -42,12 +68,15 @@ int stats(CommandLine& line) {
   }
   const bool redraw = !once && !json && ::isatty(STDOUT_FILENO) == 1;
   for (auto interval = Sandbox::default_stats_interval;; interval = 1s) {
-    const auto readings =
-        unwrap(SandboxStore::stats(ids.empty() ? unwrap(store.list()) : named, interval));
+    const std::vector<Sandbox> sandboxes = ids.empty() ? unwrap(store.list()) : named;
+    std::vector<SandboxStats> readings = unwrap(SandboxStore::stats(sandboxes, interval));
+    if (all && ids.empty()) {
+      add_stopped(readings, sandboxes);
+    }
     if (redraw) {
       print("\x1b[H\x1b[J");
     }
-    json ? print_json(describe(readings), on_one_line) : print_stats(readings);
+    json ? print_json(describe(readings), on_one_line) : print_stats(readings, format, whole);
     if (once || (!ids.empty() && readings.empty())) {
       return 0;
     }

@@ -4,16 +4,21 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "runtime/cli/output.hpp"
+#include "runtime/cli/suggestion.hpp"
+#include "runtime/cli/unsupported.hpp"
 
 namespace hutch::cli {
 namespace {
 
-int version(CommandLine& line) {
-  line.parse();
-  print_line("hutch " HUTCH_VERSION);
-  return 0;
-}
+struct Alias {
+  std::string_view family;
+  std::string_view name;
+  std::string_view verb;
+};
+
+/// One without a family is for all that have its verb.
+constexpr std::array aliases = {Alias{"", "list", "ls"}, Alias{"", "remove", "rm"},
+                                Alias{"container", "ps", "ls"}, Alias{"image", "rmi", "rm"}};
 
 constexpr std::array sandbox_verbs = {
     Verb{"run", "Run a command in a new sandbox", run},
@@ -21,11 +26,12 @@ constexpr std::array sandbox_verbs = {
     Verb{"exec", "Run a command in a running sandbox", exec},
     Verb{"cp", "Copy files into or out of a sandbox", cp},
     Verb{"ps", "List sandboxes", ps},
-    Verb{"inspect", "Show all about sandboxes, as JSON", inspect},
+    Verb{"inspect", "Show all about sandboxes, images, networks or volumes", inspect},
     Verb{"logs", "Show what a sandbox's command wrote", logs},
     Verb{"attach", "Join the command of a running sandbox", attach},
     Verb{"events", "Show what happens in the store", events},
     Verb{"stats", "Show what sandboxes use of CPU, memory and pids", stats},
+    Verb{"top", "List the processes in a sandbox", top},
     Verb{"port", "Show a sandbox's published ports", port},
     Verb{"network", "Manage the networks that sandboxes share", nullptr, network_verbs},
     Verb{"stop", "Ask sandboxes to stop, and kill them if they do not", stop},
@@ -47,8 +53,10 @@ constexpr std::array image_verbs = {
     Verb{"load", "Add the images of an OCI layout or a Docker archive", load},
     Verb{"import", "Make an image of a tar of a root filesystem", import_rootfs},
     Verb{"save", "Write images to a tar", save},
+    Verb{"export", "Write a sandbox's root filesystem to a tar", export_rootfs},
     Verb{"commit", "Make an image of a sandbox", commit},
     Verb{"images", "List images", list_images},
+    Verb{"history", "Show how an image was made", history},
     Verb{"tag", "Give an image a further name", tag},
     Verb{"rmi", "Remove images", remove_images},
     Verb{"prune", "Remove the images that have no name and no sandbox", prune},
@@ -68,8 +76,14 @@ constexpr std::array agent_verbs = {
     Verb{"net-log", "Show a sandbox's connections, and the rule that decided on each", net_log},
     Verb{"mcp", "Give an agent one sandbox, as an MCP server on stdio", serve_mcp}};
 
+constexpr std::array family_verbs = {
+    Verb{"container", "The commands for sandboxes", nullptr, container_family},
+    Verb{"image", "The commands for images", nullptr, image_family},
+    Verb{"system", "The commands for a whole store", nullptr, system_family}};
+
 constexpr std::array host_verbs = {
     Verb{"doctor", "Try what this host can do, and show how to fix the rest", doctor},
+    Verb{"info", "Describe the host and the store", info},
     Verb{"reset", "Delete a store, with all that is in it", reset},
     Verb{"completion", "Show the script that completes commands in a shell", completion},
     Verb{"version", "Show the version", version}};
@@ -77,11 +91,9 @@ constexpr std::array host_verbs = {
 }  // namespace
 
 std::vector<Area> areas() {
-  return {{"Sandboxes", sandbox_verbs},
-          {"Images", image_verbs},
-          {"Desktop", desktop_verbs()},
-          {"Agents", agent_verbs},
-          {"Host", host_verbs}};
+  return {{"Sandboxes", sandbox_verbs},        {"Images", image_verbs},
+          {"Desktop", desktop_verbs()},        {"Agents", agent_verbs},
+          {"Docker's families", family_verbs}, {"Host", host_verbs}};
 }
 
 std::vector<Verb> verbs_of(std::span<const Area> areas) {
@@ -93,11 +105,18 @@ std::vector<Verb> verbs_of(std::span<const Area> areas) {
 }
 
 Verb find_verb(std::span<const Verb> verbs, std::string_view command, std::string_view name) {
-  const auto found = std::ranges::find(verbs, name, &Verb::name);
-  if (found == verbs.end()) {
-    fail(ErrorCode::invalid_argument, "unknown command {}; see '{} --help'", quote(name), command);
+  const auto* alias = std::ranges::find_if(
+      aliases, [&](const Alias& one) { return one.name == name && command.ends_with(one.family); });
+  std::vector<std::string_view> names;
+  for (const Verb& verb : verbs) {
+    if (verb.name == name || (alias != aliases.end() && verb.name == alias->verb)) {
+      return verb;
+    }
+    names.push_back(verb.name);
   }
-  return *found;
+  refuse_unsupported_verb(name);
+  fail(ErrorCode::invalid_argument, "unknown command {}{}; see '{} --help'", quote(name),
+       suggest(name, names), command);
 }
 
 }  // namespace hutch::cli

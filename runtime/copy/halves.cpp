@@ -172,6 +172,7 @@ void receive_tree(const Side& side, const Destination& destination, Reader& read
   Options options = side.options();
   options.saves = destination.saves;
   options.keeps_mode = destination.keeps_mode;
+  options.owners = destination.keeps_owners ? Options::Owners::all : Options::Owners::none;
   std::uint64_t entries = 0;
   std::uint64_t bytes = 0;
   Builder builder(location.directory, options, [&](const Entry& /*entry*/, BorrowedFd file) {

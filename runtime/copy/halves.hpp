@@ -36,6 +36,8 @@ struct Destination {
   bool saves = false;
   /// With `saves`, a file that exists also keeps its mode.
   bool keeps_mode = false;
+  /// The copies get the source's uids and gids, and not the receiving side's user.
+  bool keeps_owners = false;
 };
 
 /// Creates the tree that a stream holds, and merges it with directories that exist. It follows no

@@ -137,6 +137,8 @@ std::optional<Entry> entry_for(archive_entry* header, const std::string& name) {
   Entry entry{.name = name,
               .attributes = {
                   .permissions = ::archive_entry_perm(header),
+                  .uid = static_cast<std::uint32_t>(::archive_entry_uid(header)),
+                  .gid = static_cast<std::uint32_t>(::archive_entry_gid(header)),
                   .modified = {::archive_entry_mtime(header), ::archive_entry_mtime_nsec(header)}}};
   const mode_t type = ::archive_entry_filetype(header);
   if (const char* target = ::archive_entry_hardlink(header)) {

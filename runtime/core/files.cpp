@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "base/interrupt.hpp"
 #include "base/result.hpp"
 #include "runtime/core/impl.hpp"
@@ -59,22 +61,29 @@ Result<void> Sandbox::write_file(const std::string& container_path, std::string_
 }
 
 Result<void> Sandbox::copy_in(const std::filesystem::path& host_path,
-                              const std::string& container_path, bool follow_link) const {
+                              const std::string& container_path, bool follow_link,
+                              bool keep_owners) const {
   return guarded([&] {
-    sandbox::copy_in(impl_->handle, {host_path, follow_link}, {container_path}, interruptible());
+    sandbox::copy_in(impl_->handle, {host_path, follow_link},
+                     {.path = container_path, .keeps_owners = keep_owners}, interruptible());
   });
 }
 
 Result<void> Sandbox::copy_out(const std::string& container_path,
-                               const std::filesystem::path& host_path, bool follow_link) const {
+                               const std::filesystem::path& host_path, bool follow_link,
+                               bool keep_owners) const {
   return guarded([&] {
-    sandbox::copy_out(impl_->handle, {container_path, follow_link}, {host_path}, interruptible());
+    sandbox::copy_out(impl_->handle, {container_path, follow_link},
+                      {.path = host_path, .keeps_owners = keep_owners && ::geteuid() == 0},
+                      interruptible());
   });
 }
 
-Result<void> Sandbox::copy_tar_in(int descriptor, const std::string& container_path) const {
-  return guarded(
-      [&] { sandbox::copy_tar_in(impl_->handle, BorrowedFd(descriptor), container_path); });
+Result<void> Sandbox::copy_tar_in(int descriptor, const std::string& container_path,
+                                  bool keep_owners) const {
+  return guarded([&] {
+    sandbox::copy_tar_in(impl_->handle, BorrowedFd(descriptor), container_path, keep_owners);
+  });
 }
 
 Result<void> Sandbox::copy_tar_out(const std::string& container_path, int descriptor,

@@ -1,11 +1,63 @@
 #include "hutch/host.hpp"
 
+#include <linux/magic.h>
+#include <sched.h>
+#include <sys/statfs.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/files.hpp"
+#include "base/privilege.hpp"
 #include "base/result.hpp"
+#include "base/text.hpp"
+#include "images/platform.hpp"
 #include "runtime/host/host.hpp"
 
 namespace hutch {
+namespace {
+
+std::string name_of_operating_system() {
+  const std::string release = try_read_file(current_directory, "/etc/os-release").value_or("");
+  for (const std::string_view line : split(release, '\n')) {
+    if (const Cut parts = cut(line, '='); parts.before == "PRETTY_NAME" && parts.after) {
+      std::string name(*parts.after);
+      std::erase(name, '"');
+      return name;
+    }
+  }
+  return "Linux";
+}
+
+int count_usable_cpus() {
+  cpu_set_t allowed;
+  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                               : ::get_nprocs();
+}
+
+}  // namespace
+
+Result<HostInfo> describe_host() {
+  return guarded([] {
+    utsname names{};
+    check(::uname(&names), "read the kernel's version");
+    struct sysinfo system {};
+    check(::sysinfo(&system), "read the size of the memory");
+    struct statfs cgroups {};
+    const bool is_unified =
+        ::statfs("/sys/fs/cgroup", &cgroups) == 0 && cgroups.f_type == CGROUP2_SUPER_MAGIC;
+    return HostInfo{.version = HUTCH_VERSION,
+                    .hostname = names.nodename,
+                    .operating_system = name_of_operating_system(),
+                    .kernel = names.release,
+                    .machine = names.machine,
+                    .platform = images::Platform::host().text(),
+                    .cpus = count_usable_cpus(),
+                    .memory = std::uint64_t{system.totalram} * system.mem_unit,
+                    .cgroup_version = is_unified ? 2 : 1,
+                    .rootless = !is_host_root()};
+  });
+}
 
 Result<HostReport> examine_host(const std::filesystem::path& root) {
   return guarded([&] { return host::run_doctor(root); });

@@ -4,11 +4,14 @@
 #include <set>
 
 #include "base/result.hpp"
+#include "base/timestamp.hpp"
 #include "hutch/build.hpp"
 #include "images/reference.hpp"
 #include "images/store.hpp"
 #include "runtime/build/builder.hpp"
 #include "runtime/build/commit.hpp"
+#include "runtime/build/image_events.hpp"
+#include "runtime/build/instructions.hpp"
 #include "runtime/core/impl.hpp"
 
 namespace hutch {
@@ -52,6 +55,7 @@ Result<ImageInfo> build_image(const SandboxConfig& config, const BuildOptions& o
     const images::Store images(store.directory(), source.stores);
     if (!name.empty()) {
       images.tag(built.image.id, name);
+      build::record_image_event(store.directory(), "tag", built.image.id, name);
     }
     return images.find(built.image.id);
   });
@@ -59,6 +63,10 @@ Result<ImageInfo> build_image(const SandboxConfig& config, const BuildOptions& o
 
 Result<std::string> Sandbox::commit(const CommitOptions& options) const {
   return guarded([&] { return build::commit(impl_->handle, options).id.text(); });
+}
+
+Result<void> Sandbox::export_rootfs(const ArchiveFile& archive) const {
+  return guarded([&] { build::export_rootfs(impl_->handle, archive); });
 }
 
 struct ImageStore::Impl {
@@ -72,6 +80,25 @@ struct ImageStore::Impl {
 
   [[nodiscard]] ImageInfo describe(const images::NamedImage& image) const {
     return store.find(image.id.text());
+  }
+
+  /// Records what has brought the image, and describes it.
+  [[nodiscard]] ImageInfo announce(const char* action, const images::NamedImage& image) const {
+    build::record_image_event(directory, action, image.id.text(), image.name);
+    return describe(image);
+  }
+
+  /// Calls `remove`, and records what that took away.
+  RemovedImages announce_removal(const std::function<RemovedImages()>& remove) const {
+    std::map<std::string, images::Digest> owners = images::Catalog::open(directory).names();
+    RemovedImages removed = remove();
+    for (const std::string& name : removed.names) {
+      build::record_image_event(directory, "untag", owners[name].text(), name);
+    }
+    for (const std::string& id : removed.ids) {
+      build::record_image_event(directory, "delete", id);
+    }
+    return removed;
   }
 
   StoreDirectory directory;
@@ -96,12 +123,20 @@ Result<ImageInfo> ImageStore::find(const std::string& image) const {
   return guarded([&] { return impl_->store.find(image); });
 }
 
+Result<std::string> ImageStore::config(const std::string& image) const {
+  return guarded([&] { return impl_->store.config(image); });
+}
+
+Result<std::vector<HistoryEntry>> ImageStore::history(const std::string& image) const {
+  return guarded([&] { return impl_->store.history(image); });
+}
+
 Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& options) const {
   return guarded([&] {
-    return impl_->describe(build::Builder({.store = impl_->sandboxes(),
-                                           .image_stores = impl_->image_stores,
-                                           .options = {.verbosity = impl_->verbosity}})
-                               .pull({name, options}));
+    return impl_->announce("pull", build::Builder({.store = impl_->sandboxes(),
+                                                   .image_stores = impl_->image_stores,
+                                                   .options = {.verbosity = impl_->verbosity}})
+                                       .pull({name, options}));
   });
 }
 
@@ -115,7 +150,7 @@ Result<std::vector<ImageInfo>> ImageStore::load(const ArchiveFile& archive,
         options.on_loaded(image.id.text(), image.name);
       }
       if (seen.insert(image.id).second) {
-        loaded.push_back(impl_->describe(image));
+        loaded.push_back(impl_->announce("load", image));
       }
     }
     return loaded;
@@ -124,8 +159,17 @@ Result<std::vector<ImageInfo>> ImageStore::load(const ArchiveFile& archive,
 
 Result<ImageInfo> ImageStore::import_rootfs(const ArchiveFile& archive, const std::string& name,
                                             const std::string& platform) const {
+  return import_rootfs(archive, name, ImportOptions{.platform = platform});
+}
+
+Result<ImageInfo> ImageStore::import_rootfs(const ArchiveFile& archive, const std::string& name,
+                                            const ImportOptions& options) const {
   return guarded([&] {
-    return impl_->describe(impl_->store.import_rootfs(archive, {name, platform}, impl_->verbosity));
+    images::ImportJob job{
+        .image_name = name, .platform = options.platform, .comment = options.comment};
+    build::apply_changes(options.changes, job.config);
+    return impl_->announce("import",
+                           impl_->store.import_rootfs(archive, std::move(job), impl_->verbosity));
   });
 }
 
@@ -143,20 +187,38 @@ Result<ImageInfo> ImageStore::commit(const std::string& session_id, const std::s
 
 Result<void> ImageStore::save(const std::vector<std::string>& images,
                               const ArchiveFile& archive) const {
-  return guarded([&] { impl_->store.save(images, archive); });
+  return guarded([&] {
+    for (const images::NamedImage& image : impl_->store.save(images, archive)) {
+      build::record_image_event(impl_->directory, "save", image.id.text(), image.name);
+    }
+  });
 }
 
 Result<void> ImageStore::tag(const std::string& image, const std::string& name) const {
-  return guarded([&] { impl_->store.tag(image, name); });
+  return guarded([&] {
+    const images::NamedImage named = impl_->store.tag(image, name);
+    build::record_image_event(impl_->directory, "tag", named.id.text(), named.name);
+  });
 }
 
 Result<RemovedImages> ImageStore::remove(const std::string& image, bool force) const {
-  return guarded(
-      [&] { return impl_->store.remove(image, force, impl_->sandboxes().image_users()); });
+  return guarded([&] {
+    return impl_->announce_removal(
+        [&] { return impl_->store.remove(image, force, impl_->sandboxes().image_users()); });
+  });
 }
 
-Result<RemovedImages> ImageStore::prune(bool all) const {
-  return guarded([&] { return impl_->store.prune(all, impl_->sandboxes().image_users()); });
+Result<RemovedImages> ImageStore::prune(bool all, const PruneFilter& filter) const {
+  const auto is_wanted = [&](const images::Record& record) {
+    // Nothing shows that a damaged image lacks a label, or that one without a date is old.
+    return !(record.damaged && !filter.spared_labels.empty()) &&
+           filter.admits(record.config.labels,
+                         try_parse_rfc3339(record.created).value_or(Timestamp::max()));
+  };
+  return guarded([&] {
+    return impl_->announce_removal(
+        [&] { return impl_->store.prune(all, impl_->sandboxes().image_users(), is_wanted); });
+  });
 }
 
 Result<void> ImageStore::login(const std::string& registry, const std::string& user,

@@ -1,0 +1,109 @@
+#include "base/result.hpp"
+#include "hutch/host.hpp"
+#include "hutch/networks.hpp"
+#include "hutch/sandbox_store.hpp"
+#include "hutch/volumes.hpp"
+#include "images/store.hpp"
+#include "runtime/core/impl.hpp"
+#include "runtime/workspace/volume_jobs.hpp"
+
+// What a store's parts take on the disk, and the prunes that free it.
+namespace hutch {
+namespace {
+
+/// Returns `std::nullopt` if another process has removed the thing, or started to use it.
+template <class T>
+std::optional<T> unless_overtaken(Result<T> result) {
+  if (!result && result.error().error_number() == 0 &&
+      (result.error().code() == ErrorCode::not_found ||
+       result.error().code() == ErrorCode::conflict)) {
+    return std::nullopt;
+  }
+  return unwrap(std::move(result));
+}
+
+bool is_at_rest(const SandboxInfo& info) {
+  return !info.starting &&
+         (info.status == SandboxStatus::created || info.status == SandboxStatus::exited);
+}
+
+void add_to_usage(DiskUsage& total, bool is_active, std::uint64_t size) {
+  ++total.count;
+  total.active += is_active ? 1 : 0;
+  total.size += size;
+  total.reclaimable += is_active ? 0 : size;
+}
+
+/// Returns its size, or `std::nullopt` if it is to stay.
+std::optional<std::uint64_t> try_prune(const Sandbox& sandbox, const PruneFilter& filter) {
+  return unless_overtaken(guarded([&]() -> std::optional<std::uint64_t> {
+           const SandboxInfo info = unwrap(sandbox.info());
+           if (!is_at_rest(info) || info.damaged || !filter.admits(info.labels, info.created)) {
+             return std::nullopt;
+           }
+           const std::uint64_t size = unwrap(sandbox.size());
+           unwrap(sandbox.remove({.force = false, .volumes = false}));
+           return size;
+         }))
+      .value_or(std::nullopt);
+}
+
+}  // namespace
+
+Result<std::uint64_t> Sandbox::size() const {
+  return guarded([&] {
+    const std::string upper = impl_->handle.directory().path() + "/upper";
+    return workspace::perform_as_root(workspace::Measure{upper}).bytes;
+  });
+}
+
+Result<PrunedSandboxes> SandboxStore::prune(const PruneFilter& filter) const {
+  return guarded([&] {
+    PrunedSandboxes pruned;
+    for (const Sandbox& sandbox : unwrap(list())) {
+      if (const std::optional<std::uint64_t> size = try_prune(sandbox, filter)) {
+        pruned.container_ids.push_back(sandbox.container_id());
+        pruned.size += *size;
+      }
+    }
+    return pruned;
+  });
+}
+
+Result<StoreUsage> measure_store(const std::filesystem::path& root) {
+  return guarded([&] {
+    const sandbox::Store store(root);
+    StoreUsage usage{.images = images::Store(store.directory(), {}).usage(store.image_users())};
+    for (const Sandbox& sandbox : unwrap(unwrap(SandboxStore::open(root)).list())) {
+      if (const std::optional<SandboxInfo> info = unless_overtaken(sandbox.info())) {
+        add_to_usage(usage.sandboxes, !is_at_rest(*info),
+                     unless_overtaken(sandbox.size()).value_or(0));
+      }
+    }
+    const VolumeStore volumes = unwrap(VolumeStore::open(root));
+    for (const VolumeInfo& volume : unwrap(volumes.list())) {
+      add_to_usage(usage.volumes, !volume.users.empty(),
+                   unless_overtaken(volumes.size(volume.name)).value_or(0));
+    }
+    return usage;
+  });
+}
+
+Result<PrunedStore> prune_store(const std::filesystem::path& root,
+                                const StorePruneOptions& options) {
+  return guarded([&] {
+    PrunedSandboxes sandboxes = unwrap(unwrap(SandboxStore::open(root)).prune(options.filter));
+    PrunedStore pruned{.sandboxes = std::move(sandboxes.container_ids), .size = sandboxes.size};
+    pruned.networks = unwrap(unwrap(NetworkStore::open(root)).prune(options.filter));
+    if (options.volumes) {
+      PrunedVolumes volumes = unwrap(unwrap(VolumeStore::open(root)).prune(false, options.filter));
+      pruned.volumes = std::move(volumes.names);
+      pruned.size += volumes.size;
+    }
+    pruned.images = unwrap(unwrap(ImageStore::open(root)).prune(options.all, options.filter));
+    pruned.size += pruned.images.size;
+    return pruned;
+  });
+}
+
+}  // namespace hutch

@@ -1,0 +1,78 @@
+#include "runtime/view/system.hpp"
+
+#include <algorithm>
+
+#include "base/result.hpp"
+#include "base/text.hpp"
+#include "hutch/sandbox_store.hpp"
+#include "runtime/view/container.hpp"
+#include "runtime/view/summary_text.hpp"
+
+namespace hutch::view {
+namespace {
+
+Json usage_row(const char* type, const DiskUsage& usage) {
+  const std::string share =
+      usage.size > 0 ? fmt::format(" ({}%)", usage.reclaimable * 100 / usage.size) : "";
+  return {{"Type", type},
+          {"TotalCount", std::to_string(usage.count)},
+          {"Active", std::to_string(usage.active)},
+          {"Size", decimal_size(usage.size, 4)},
+          {"Reclaimable", decimal_size(usage.reclaimable, 4) + share}};
+}
+
+}  // namespace
+
+Json describe_version() {
+  const HostInfo host = unwrap(describe_host());
+  const std::vector<std::string_view> platform = split(host.platform, '/');
+  const Json client = {{"Platform", {{"Name", "Hutch"}}},
+                       {"Version", host.version},
+                       {"Os", platform.at(0)},
+                       {"Arch", platform.at(1)}};
+  Json server = client;
+  server["KernelVersion"] = host.kernel;
+  return {{"Client", client}, {"Server", server}};
+}
+
+Json describe_system(const std::filesystem::path& root, const ImageStore& images) {
+  const HostInfo host = unwrap(describe_host());
+  const std::vector<Container> all = observe_all(unwrap(SandboxStore::open(root)));
+  const auto count = [&](SandboxStatus status) {
+    return std::ranges::count(all, status, [](const Container& one) { return one.info.status; });
+  };
+  const auto running = count(SandboxStatus::running);
+  const auto paused = count(SandboxStatus::paused);
+  std::vector<std::string> security = {"name=seccomp,profile=builtin", "name=userns",
+                                       "name=cgroupns"};
+  if (host.rootless) {
+    security.emplace_back("name=rootless");
+  }
+  return {{"Containers", all.size()},
+          {"ContainersRunning", running},
+          {"ContainersPaused", paused},
+          {"ContainersStopped", std::ssize(all) - running - paused},
+          {"Images", unwrap(images.list()).size()},
+          {"ServerVersion", host.version},
+          {"Driver", "overlayfs"},
+          {"LoggingDriver", "local"},
+          {"CgroupVersion", std::to_string(host.cgroup_version)},
+          {"DefaultRuntime", "hutch"},
+          {"SecurityOptions", security},
+          {"Swarm", {{"LocalNodeState", "inactive"}}},
+          {"KernelVersion", host.kernel},
+          {"OperatingSystem", host.operating_system},
+          {"OSType", "linux"},
+          {"Architecture", host.machine},
+          {"NCPU", host.cpus},
+          {"MemTotal", host.memory},
+          {"Name", host.hostname},
+          {"DockerRootDir", unwrap(locate_store(root)).path}};
+}
+
+std::vector<Json> summarize(const StoreUsage& usage) {
+  return {usage_row("Images", usage.images), usage_row("Containers", usage.sandboxes),
+          usage_row("Local Volumes", usage.volumes)};
+}
+
+}  // namespace hutch::view

@@ -1,0 +1,332 @@
+"""The verbs and flags that scripts for Docker use, and the refusal of those that Hutch lacks."""
+
+import io
+import json
+import os
+import re
+import subprocess
+import tarfile
+from datetime import datetime, timedelta
+
+import pytest
+
+import hutch as library
+from command import IMAGE, hutch, inspect, refusal, start
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, require_program, run
+
+pytestmark = pytest.mark.rootless
+
+needs_many_ids = pytest.mark.skipif(ROOTLESS == "single", reason="this user has only one id")
+
+
+def session(name):
+    return library.SandboxFactory.open(library.SandboxConfig("hutch", "busybox")).get(name)
+
+
+def test_the_families_have_dockers_names_and_aliases():
+    container_id = hutch(f"container run -d --name box {IMAGE} sleep 3600")
+    for listing in ("ls", "list", "ps"):
+        assert hutch(f"container {listing} -q --no-trunc") == container_id
+    assert hutch("container exec box echo hi") == "hi"
+    hutch("container remove -f box")
+    hutch(f"image tag {IMAGE} other")
+    assert hutch("image list --format {{.Repository}} other") == "other"
+    assert hutch("image rmi other") == "Untagged: other:latest"
+    assert "unknown command 'ps'" in refusal("image ps")
+    completions = hutch("completion --candidates -- container ps --fo")
+    assert completions.startswith("--format\t")
+    assert hutch("completion --candidates -- image inspect hu") == IMAGE
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("strat box", "unknown command 'strat' (did you mean 'start'?)"),
+        ("system purne", "(did you mean 'prune'?); see 'hutch system --help'"),
+        ("xyzzy", "unknown command 'xyzzy'; see"),
+        ("run --volme a:/b img", "unknown flag '--volme' (did you mean '--volume'?)"),
+        ("ps --fromat=x", "(did you mean '--format'?)"),
+        ("run --gpus all img", "--gpus is not supported: grant the devices with --device"),
+        ("container create --log-driver=syslog img", "--log-driver=syslog is not supported"),
+        ("run --oom-kill-disable img", "--oom-kill-disable is not supported"),
+        ("run --disable-content-trust=false img", "--disable-content-trust=false is not supported"),
+        ("exec --privileged box true", "use 'run --privileged'"),
+        ("rm -fl box", "-l is not supported"),
+        ("-H tcp://x ps", "there is no daemon"),
+        ("image push img", "the command 'push' is not supported"),
+        ("ps --gpus all", "unknown flag '--gpus'"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_by_name(line, message, store):
+    assert message in refusal(line)
+    assert not any(store.iterdir())
+
+
+def test_flags_that_ask_for_what_is_so_are_accepted():
+    flags = "--log-driver json-file --oom-kill-disable=false --disable-content-trust --runtime=runc"
+    assert hutch(f"-l error run --rm -q {flags} {IMAGE} echo --gpus all") == "--gpus all"
+
+
+@pytest.mark.parametrize(
+    "verb",
+    "run,create,exec,ps,start,stop,restart,kill,rm,update,cp,commit,stats,inspect,export,images,rmi,"
+    "pull,load,save,import,history,info,version,login,system df,system prune,image prune,"
+    "image inspect,container prune,container inspect".split(","),
+)
+def test_every_flag_of_dockers_reference_is_known(verb, tmp_path):
+    require_program("docker")
+    no_daemon = {"DOCKER_HOST": f"unix://{tmp_path}/none", "DOCKER_CONFIG": str(tmp_path)}
+    reference = run("docker", *verb.split(), "--help", env={**os.environ, **no_daemon})
+    rows = re.findall(r"^  (?:(-\w), |    )(--[\w-]+)( \w)?", reference, re.MULTILINE)
+    assert rows
+    for short, long, takes_value in rows:
+        for name in filter(None, (short, long)):
+            # The last flag stops the verb before it does anything.
+            words = [*verb.split(), name, *(["1"] if takes_value else []), "--the-end"]
+            done = subprocess.run(
+                [HUTCH, *words], capture_output=True, text=True, timeout=TIMEOUT, check=False
+            )
+            assert f"unknown flag '{name}'" not in done.stderr
+
+
+def test_cidfile_is_new_and_goes_with_a_failure(tmp_path):
+    file = tmp_path / "id"
+    assert hutch(f"create --cidfile {file} {IMAGE} true") == file.read_text()
+    assert "exists" in refusal(f"run --cidfile {file} {IMAGE} true")
+    assert hutch("ps -aq --no-trunc") == file.read_text()
+    file.unlink()
+    refusal(f"run --cidfile {file} --pull never absent")
+    assert not file.exists()
+    assert hutch(f"run --rm --cidfile {file} {IMAGE} hostname") == file.read_text()[:12]
+
+
+def test_run_takes_label_files_and_chosen_streams(tmp_path):
+    (tmp_path / "labels").write_text("# note\na=file\nb=file\nHOME\n")
+    script = "sh -c 'echo out; echo err >&2'"
+    flags = f"--name box -l a=flag --label-file {tmp_path}/labels -a STDERR"
+    assert hutch(f"run {flags} {IMAGE} {script}") == ""
+    assert json.loads(hutch("inspect box"))[0]["labels"] == {"a": "flag", "b": "file", "HOME": ""}
+    assert hutch("logs box") == "out"
+    assert hutch(f"run --rm -a stdout {IMAGE} {script}") == "out"
+    assert "exclude each other" in refusal(f"run -d -a stdout {IMAGE}")
+
+
+def test_top_lists_every_process_of_one_sandbox():
+    start("other")
+    start("box")
+    user = 0 if ROOTLESS == "single" else 1234
+    hutch(f"exec -d -u {user} box sh -c 'sleep 77; : \x1b'")
+    eventually(lambda: "sleep 77\n" in hutch("top box -o args") + "\n")
+    heading, *rows = (line.split(None, 7) for line in hutch("top box").splitlines())
+    assert heading == ["UID", "PID", "PPID", "C", "STIME", "TTY", "TIME", "CMD"]
+    by_command = {row[7]: row for row in rows}
+    assert len(rows) == 4
+    assert by_command["sleep 3600"][2] == str(inspect("box", ".State.Pid"))
+    assert by_command["sleep 77"][2] == by_command[r"sh -c sleep 77; : \x1b"][1]
+    assert hutch("top box aux").split()[:4] == ["USER", "PID", "%CPU", "%MEM"]
+    assert "unknown column" in refusal("top box -eo pid,wchan")
+
+    [sleeper] = (one for one in session("box").processes() if one.arguments == ["sleep", "77"])
+    assert (sleeper.uid, sleeper.name, str(sleeper.pid)) == (
+        user,
+        "sleep",
+        by_command["sleep 77"][1],
+    )
+    assert abs(sleeper.started - datetime.now().timestamp()) < TIMEOUT
+    hutch("kill box")
+    assert "not running" in refusal("top box")
+
+
+@needs_many_ids
+def test_export_has_the_merged_files_and_no_mounts(tmp_path, store):
+    (tmp_path / "mounted").write_text("x")
+    setup = "mkdir -p /a/b /gone /kept; echo 1 >/a/b/old; echo 1 >/gone/x; echo 1 >/kept/x"
+    hutch(f"run --name first {IMAGE} sh -c '{setup}'")
+    hutch("commit first layered")
+    start("box", f"-v {tmp_path}:/host", "layered")
+    changes = (
+        "rm -r /gone /a/b; mkdir /a/b; echo 2 >/a/b/new; ln /a/b/new /link; ln -s /etc /sym;"
+        "chown 12:34 /link; chmod 4750 /link; mv /kept /moved"
+    )
+    hutch(f"exec box sh -c '{changes}'")
+    hutch(f"export -o {tmp_path}/root.tar box")
+    with tarfile.open(tmp_path / "root.tar") as tar:
+        members = {member.name: member for member in tar}
+        assert tar.extractfile("link").read() == b"2\n"
+    assert {"bin/sh", "a/b/new", "moved/x"} <= members.keys()
+    assert not [name for name in members if re.search(r"gone|kept|/old$|^host|\.wh\.|^proc/", name)]
+    new = members["a/b/new"]
+    assert (new.uid, new.gid, new.mode) == (12, 34, 0o4750)
+    assert (members["link"].islnk(), members["sym"].linkname) == (True, "/etc")
+    assert len(hutch("images -q").split()) == 2
+    assert not any((store / "images/scratch").iterdir())
+
+    hutch("kill box")
+    session("box").export_rootfs(tmp_path / "again.tar")
+    assert (tmp_path / "again.tar").read_bytes() == (tmp_path / "root.tar").read_bytes()
+    hutch(f"import -c 'CMD cat /link' -m flat {tmp_path}/root.tar flat")
+    assert hutch("run --rm flat") == "2"
+    assert hutch("history --format '{{.CreatedBy}}: {{.Comment}}' flat") == "hutch import: flat"
+
+
+def test_a_commit_takes_each_instruction():
+    hutch(f"run --name box -e SECRET=x {IMAGE} true")
+    changes = [
+        "ENV DIR=/srv",
+        "WORKDIR ${DIR}/a",
+        "WORKDIR ../b$SECRET",
+        'ENTRYPOINT ["sh", "-c"]',
+        'CMD ["pwd"]',
+        "USER ${WHO:-0}",
+        'LABEL "a b"=c',
+        "EXPOSE 80 53/UDP",
+        'VOLUME ["$DIR/data"]',
+        "STOPSIGNAL SIGINT",
+        "HEALTHCHECK --interval=1m30s --retries=2 CMD test -d /",
+        "ONBUILD RUN make $DIR",
+    ]
+    images = library.ImageStore()
+    assert images.commit("box", "app", changes=changes).labels["a b"] == "c"
+    config = inspect("app", ".Config")
+    assert config["ExposedPorts"] == {"53/udp": {}, "80/tcp": {}}
+    assert (config["Volumes"], config["OnBuild"]) == ({"/srv/data": {}}, ["RUN make $DIR"])
+    assert (config["User"], config["StopSignal"]) == ("0", "SIGINT")
+    check = {"Test": ["CMD-SHELL", "test -d /"], "Interval": 90 * 10**9, "Retries": 2}
+    assert config["Healthcheck"] == images.config("app")["config"]["Healthcheck"] == check
+    assert hutch("run --rm app") == "/srv/b"
+    assert "'RUN' is not one of" in refusal("commit -c 'RUN true' box other")
+    assert len(images.list()) == 2
+
+
+def test_history_pairs_steps_with_layers(tmp_path):
+    hutch(f"run --name box {IMAGE} dd if=/dev/urandom of=/file bs=1000 count=100")
+    image_id = hutch("commit -m 'a note' box app")
+    top, base = (
+        json.loads(row) for row in hutch("history -H=false --format json app").splitlines()
+    )
+    assert (top["ID"], top["Comment"], base["ID"]) == (image_id[7:19], "a note", "<missing>")
+    assert 100_000 < int(top["Size"]) < 120_000
+    assert int(base["Size"]) == inspect(IMAGE, ".Size")
+
+    # Another tool's image has steps without a layer, and need not describe every layer.
+    hutch(f"save -o {tmp_path}/app.tar app")
+    config = library.ImageStore().config("app")
+    config["history"] = [{"created_by": "ADD"}, {"created_by": 5, "empty_layer": True}]
+    with tarfile.open(tmp_path / "app.tar") as old, tarfile.open(tmp_path / "new.tar", "w") as new:
+        [manifest] = json.load(old.extractfile("manifest.json"))
+        files = {name: old.extractfile(name).read() for name in manifest["Layers"]}
+        files["config.json"] = json.dumps(config).encode()
+        files["manifest.json"] = json.dumps([{**manifest, "Config": "config.json"}]).encode()
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            new.addfile(member, io.BytesIO(content))
+    hutch(f"load -i {tmp_path}/new.tar")
+    steps = [(step.created_by, step.size) for step in library.ImageStore().history("app")]
+    assert steps == [("", int(top["Size"])), ("", 0), ("ADD", int(base["Size"]))]
+
+
+@needs_many_ids
+def test_cp_keeps_owners_only_on_request(tmp_path):
+    start("box")
+    hutch("exec box sh -c 'mkdir /d; touch /d/f; chown 12:34 /d/f; chmod 4755 /d/f'")
+    with (tmp_path / "d.tar").open("w+b") as tar:
+        session("box").copy_tar_out("/d", tar)
+        for flags, directory in (("", "/tmp"), ("-a", "/root")):
+            tar.seek(0)
+            hutch(f"cp {flags} - box:{directory}", stdin=tar)
+    assert hutch("exec box stat -c %u:%g /tmp/d/f /root/d/f") == "0:0\n12:34"
+
+    hutch(f"cp -a box:/d {tmp_path}")
+    copied = (tmp_path / "d/f").stat()
+    owner = (os.getuid(), os.getgid()) if ROOTLESS else (12, 34)
+    assert (copied.st_uid, copied.st_gid, copied.st_mode & 0o7777) == (*owner, 0o755)
+    session("box").copy_in(tmp_path / "d", "/back", keep_owners=True)
+    assert hutch("exec box stat -c %u:%g /back/f") == "{}:{}".format(*owner)
+
+
+def test_a_container_prune_asks_and_takes_only_what_has_stopped():
+    start("running")
+    kept = hutch(f"create -l keep {IMAGE} true")
+    hutch(f"run --name done -v /data {IMAGE} dd if=/dev/urandom of=/file bs=1000 count=2000")
+    done = inspect("done", ".Id")
+    assert hutch("container prune", input="") == ""
+    assert hutch("container prune -f --filter until=1h") == "Total reclaimed space: 0B"
+    assert re.fullmatch(
+        rf"Deleted Containers:\n{done}\n\nTotal reclaimed space: 2\.\d+MB",
+        hutch("container prune --filter label!=keep", input="y\n"),
+    )
+    assert len(hutch("volume ls -q").split()) == 1
+    assert library.prune_sandboxes(until=datetime.now() - timedelta(hours=1)).container_ids == []
+    assert library.prune_sandboxes(labels=["keep"]).container_ids == [kept]
+    assert hutch("ps -a --format {{.Names}}") == "running"
+
+
+def test_an_image_prune_takes_filters_and_counts_layers_once():
+    hutch(f"run --name box {IMAGE} dd if=/dev/urandom of=/file bs=1000 count=100")
+    unnamed = hutch("commit -c 'LABEL n=1' box")
+    hutch("commit -c 'LABEL n=2' box named")
+    assert hutch("image prune -f --filter label=n=2") == "Total reclaimed space: 0B"
+    # The two have the same layer.
+    assert hutch("image prune -f") == (
+        f"Deleted Images:\ndeleted: {unnamed}\n\nTotal reclaimed space: 0B"
+    )
+    images = library.ImageStore()
+    layer = images.history("named")[0].size
+    assert library.measure_store().images.reclaimable == layer
+    assert images.prune(all=True, spared_labels=["n"]).ids == []
+    assert images.prune(all=True).size == layer
+    assert hutch("images --format {{.Repository}}") == "hutch"
+
+
+def test_a_system_prune_frees_what_df_calls_reclaimable():
+    hutch("network create used")
+    hutch("network create unused")
+    start("running", "--network used -v named:/data")
+    hutch("volume create idle")
+    hutch(f"run --name done -v /data {IMAGE} sh -c 'echo 1 >/data/a; echo 1 >/b'")
+    hutch("commit done app")
+    assert hutch("system df --format '{{.Type}} {{.TotalCount}} {{.Active}}'").splitlines() == [
+        "Images 2 1",
+        "Containers 2 1",
+        "Local Volumes 3 2",
+    ]
+    before = library.measure_store()
+    first = library.prune_store()
+    assert (len(first.sandboxes), first.networks, first.volumes) == (1, ["unused"], [])
+    assert (first.images.ids, first.size) == ([], before.sandboxes.reclaimable)
+    output = hutch("system prune -af --volumes")
+    assert re.match(r"Deleted Volumes:\n\w{64}\n\nDeleted Images:\nuntagged: app:latest\n", output)
+    assert hutch("volume ls -q").split() == ["idle", "named"]
+    after = library.measure_store()
+    assert (after.images.reclaimable, after.sandboxes.count) == (0, 1)
+
+
+def test_what_happens_to_images_is_in_the_journal(tmp_path):
+    hutch(f"create --name box {IMAGE} true")
+    for line in (
+        "commit box app",
+        f"export -o {tmp_path}/root.tar box",
+        "tag app other",
+        f"save -o {tmp_path}/app.tar app",
+        "rmi app other",
+        f"load -i {tmp_path}/app.tar",
+        f"import {tmp_path}/root.tar flat",
+    ):
+        hutch(line)
+    template = "{{.Type}}:{{.Action}}:{{.Actor.Attributes.name}}"
+    events = hutch(f"events --since 1h --until 0s --format {template}").split()
+    assert [re.sub("sha256:.*", "ID", event) for event in events] == [
+        "image:pull:hutch:busybox",
+        "container:create:box",
+        "container:commit:box",
+        "image:tag:app:latest",
+        "container:export:box",
+        "image:tag:other:latest",
+        "image:save:app:latest",
+        "image:untag:app:latest",
+        "image:untag:other:latest",
+        "image:delete:ID",
+        "image:load:app:latest",
+        "image:import:flat:latest",
+    ]

@@ -1,0 +1,34 @@
+"""Runs `hutch` on the test's own store, with command lines as a script would have them."""
+
+import json
+import shlex
+import subprocess
+from typing import Any
+
+from harness import HUTCH, TIMEOUT, run
+
+IMAGE = "hutch:busybox"
+
+
+def hutch(line: str, **options: Any) -> str:
+    """What a command prints, without its last newline. It must succeed."""
+    return run(HUTCH, *shlex.split(line), **options).removesuffix("\n")
+
+
+def refusal(line: str) -> str:
+    """What a command says as it fails with Hutch's own status."""
+    done = subprocess.run(
+        [HUTCH, *shlex.split(line)], capture_output=True, text=True, timeout=TIMEOUT, check=False
+    )
+    assert done.returncode == 125, f"{line}: {done.returncode}\n{done.stdout}{done.stderr}"
+    return done.stderr
+
+
+def inspect(name: str, path: str) -> Any:
+    """A part of Docker's object, such as ".State.Status"."""
+    return json.loads(hutch(f"inspect -f '{{{{json {path}}}}}' {name}"))
+
+
+def start(name: str, flags: str = "", image: str = IMAGE) -> str:
+    """Starts a sandbox that only sleeps, and returns its container id."""
+    return hutch(f"run -d --name {name} {flags} {image} sleep 3600")
