@@ -4,7 +4,7 @@ hutch_module(images
     catalog.cpp codec.cpp digest.cpp finder.cpp host_apt.cpp package_hosts.cpp platform.cpp
     program.cpp reference.cpp removal.cpp scratch.cpp store.cpp layer/large_ids.cpp layer/merged.cpp
     layer/metadata.cpp layer/path.cpp layer/stack.cpp layer/whiteout.cpp stream/source.cpp
-    stream/sparse_file.cpp
+    stream/sparse_file.cpp store_reports.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
 
@@ -27,8 +27,8 @@ hutch_embed(
 
 hutch_helper(hutch-images
   SOURCES
-    worker/commit.cpp worker/image_files.cpp worker/import.cpp worker/load.cpp worker/main.cpp
-    worker/recipe.cpp worker/save.cpp worker/transaction.cpp
+    worker/commit.cpp worker/flatten.cpp worker/image_files.cpp worker/import.cpp worker/load.cpp
+    worker/main.cpp worker/recipe.cpp worker/save.cpp worker/transaction.cpp
   USES hutch_image_content)
 
 if(HUTCH_STATIC)

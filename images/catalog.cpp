@@ -190,6 +190,15 @@ std::uint64_t Catalog::tar_size(const Digest& diff_id) const {
   return *size;
 }
 
+std::map<Digest, std::uint64_t> Catalog::tar_sizes() const {
+  std::map<Digest, std::uint64_t> sizes;
+  for (const Digest& diff_id : keys_in(area::sizes)) {
+    const std::string text = try_read_file(directory_, path_in(area::sizes, diff_id)).value_or("");
+    sizes[diff_id] = parse_integer<std::uint64_t>(text).value_or(0);
+  }
+  return sizes;
+}
+
 Image Catalog::image(const Record& record) const {
   record.require_intact();
   Image image{.id = record.id.text(),

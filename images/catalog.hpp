@@ -90,6 +90,9 @@ class Catalog {
   [[nodiscard]] std::uint64_t tar_size(const Digest& diff_id) const;
   [[nodiscard]] Image image(const Record& record) const;
 
+  /// By diff id. A size whose file is damaged is 0.
+  [[nodiscard]] std::map<Digest, std::uint64_t> tar_sizes() const;
+
   /// Returns `std::nullopt` before the first layer is unpacked.
   [[nodiscard]] std::optional<OverlayAttributes> overlay_attributes() const;
   void set_overlay_attributes(OverlayAttributes attributes) const;

@@ -38,11 +38,13 @@ HUTCH_JSON_OBJECT(PullJob, key("image_name", self.image_name), key("options", se
 HUTCH_JSON_OBJECT(LoadJob, key("default_repository", self.default_repository),
                   key("options", self.options))
 HUTCH_JSON_OBJECT(ImportJob, key("image_name", self.image_name), key("platform", self.platform),
-                  key("config", self.config))
+                  key("config", self.config), key("comment", self.comment))
 HUTCH_JSON_OBJECT(CommitJob, key("image_name", self.image_name), key("base", self.base),
                   key("upper", self.upper), key("mount_points", self.mount_points),
                   key("config", self.config), key("author", self.author),
                   key("comment", self.comment), key("left_out", self.left_out))
+HUTCH_JSON_OBJECT(PackJob, key("commit", self.commit))
+HUTCH_JSON_OBJECT(FlattenJob, key("base", self.base))
 HUTCH_JSON_OBJECT(CopyJob, key("image", self.image))
 HUTCH_JSON_OBJECT(SaveJob, key("images", self.images))
 HUTCH_JSON_OBJECT(LoginJob, key("registry", self.registry), key("user", self.user),
@@ -65,6 +67,8 @@ HUTCH_MESSAGE(hutch::images::PullJob);
 HUTCH_MESSAGE(hutch::images::LoadJob);
 HUTCH_MESSAGE(hutch::images::ImportJob);
 HUTCH_MESSAGE(hutch::images::CommitJob);
+HUTCH_MESSAGE(hutch::images::PackJob);
+HUTCH_MESSAGE(hutch::images::FlattenJob);
 HUTCH_MESSAGE(hutch::images::CopyJob);
 HUTCH_MESSAGE(hutch::images::SaveJob);
 HUTCH_MESSAGE(hutch::images::LoginJob);

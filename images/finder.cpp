@@ -128,13 +128,17 @@ Finder::NamesById Finder::names_by_id() const {
 
 ImageInfo Finder::describe(const Found& found, const NamesById& names) const {
   const auto named = names.find(found.record.id);
+  std::vector<std::string> layers;
+  std::ranges::transform(found.record.diff_ids, std::back_inserter(layers), &Digest::text);
   return {.id = found.record.id.text(),
           .names = named != names.end() ? named->second : std::vector<std::string>(),
           .platform = found.record.platform.text(),
           .created = found.record.created,
           .size = found.record.size,
           .read_only = found.catalog != &own(),
-          .damaged = found.record.damaged};
+          .damaged = found.record.damaged,
+          .labels = found.record.config.labels,
+          .layers = std::move(layers)};
 }
 
 ImageInfo Finder::describe(const Found& found) const {

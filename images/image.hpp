@@ -24,6 +24,8 @@ struct RunConfig {
   std::vector<std::string> volumes;
   /// As in "80/tcp".
   std::vector<std::string> exposed_ports;
+  /// Instructions to add to the image's ONBUILD triggers. Those that it has are not read.
+  std::vector<std::string> on_build;
 };
 
 inline constexpr const char* default_path_entry =

@@ -38,6 +38,7 @@ struct ImportJob {
   std::string image_name;
   std::string platform;
   RunConfig config;
+  std::string comment;
 };
 
 struct CommitJob {
@@ -54,6 +55,18 @@ struct CommitJob {
   std::string comment;
   /// Absolute paths in the sandbox, with no link among their parents. The layer holds none of them.
   std::vector<std::string> left_out;
+};
+
+/// Comes with an empty file, for the layer that the commit would add.
+struct PackJob {
+  static constexpr std::string_view name = "pack";
+  CommitJob commit;
+};
+
+/// Comes with a layer to put on `base`, and then the stream to write all their files to.
+struct FlattenJob {
+  static constexpr std::string_view name = "flatten";
+  Digest base;
 };
 
 struct NamedImage {

@@ -73,6 +73,9 @@ class Removal {
     sweep(area::locks, std::set<Digest>());
     if (needs.are_known) {
       retire_all_but(area::archives, needs.archives);
+      for (const auto& [diff_id, size] : catalog_.tar_sizes()) {
+        removed_.size += needs.archives.contains(diff_id) ? 0 : size;
+      }
       sweep(area::sizes, needs.archives);
       retire_all_but(area::layers, needs.layers);
       sync(area::layers);
@@ -216,14 +219,16 @@ RemovedImages remove_image(const Finder& finder, const std::string& image, bool 
   return removal.finish();
 }
 
-RemovedImages prune_images(const Catalog& catalog, bool all, const ImageUsers& users) {
+RemovedImages prune_images(const Catalog& catalog, bool all, const ImageUsers& users,
+                           const ImageTest& is_wanted) {
   Removal removal(catalog, users);
   if (!all) {
     catalog.require_whole_names();
   }
   for (const Digest& id : catalog.keys_in(area::records)) {
     const std::vector<std::string> names = removal.names_of(id);
-    if (!removal.user_of(id) && (all || (names.empty() && !removal.is_intermediate(id)))) {
+    if (!removal.user_of(id) && (all || (names.empty() && !removal.is_intermediate(id))) &&
+        (!is_wanted || is_wanted(catalog.record(id).value()))) {
       removal.remove_names(names);
       removal.remove_record(id);
     }

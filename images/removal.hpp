@@ -13,8 +13,12 @@ namespace hutch::images {
 /// no sandbox can be created.
 using ImageUsers = std::function<std::map<std::string, std::string>()>;
 
+/// Narrows a prune. If it is empty, every image passes.
+using ImageTest = std::function<bool(const Record&)>;
+
 RemovedImages remove_image(const Finder& finder, const std::string& image, bool force,
                            const ImageUsers& users);
-RemovedImages prune_images(const Catalog& catalog, bool all, const ImageUsers& users);
+RemovedImages prune_images(const Catalog& catalog, bool all, const ImageUsers& users,
+                           const ImageTest& is_wanted);
 
 }  // namespace hutch::images

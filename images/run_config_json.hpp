@@ -17,6 +17,6 @@ HUTCH_JSON_OBJECT(RunConfig, key("env", self.env), key("user", self.user),
                   key("cmd", self.cmd), key("stop_signal", self.stop_signal),
                   key("labels", self.labels), key("healthcheck", self.healthcheck),
                   key("volumes", self.volumes), key("shell", self.shell),
-                  key("exposed_ports", self.exposed_ports))
+                  key("exposed_ports", self.exposed_ports), key("on_build", self.on_build))
 
 }  // namespace hutch::images

@@ -76,6 +76,14 @@ std::string name_of(const ArchiveFile& archive) {
   }
 }
 
+void write_archive(std::string_view action, const ArchiveFile& archive,
+                   const std::function<void(BorrowedFd)>& write) {
+  in_context(fmt::format("{} to {}", action, name_of(archive)), [&] {
+    archive.descriptor >= 0 ? write(BorrowedFd(archive.descriptor))
+                            : write_output_file(archive.path, write);
+  });
+}
+
 }  // namespace
 
 Store::Store(const StoreDirectory& directory, const std::vector<std::string>& read_only_stores)
@@ -84,10 +92,11 @@ Store::Store(const StoreDirectory& directory, const std::vector<std::string>& re
 PinnedImage Store::acquire(const Request& request) const {
   FileLock pin = finder_.own().lock(FileLock::Mode::shared);
   std::optional<Found> found = find_usable(request);
-  if (!found) {
+  const bool must_fetch = !found;
+  if (must_fetch) {
     found = fetch(request);
   }
-  return {found->catalog->image(found->record), std::move(pin)};
+  return {found->catalog->image(found->record), std::move(pin), must_fetch};
 }
 
 std::optional<PinnedImage> Store::try_acquire(const Request& request) const {
@@ -155,26 +164,27 @@ ImageInfo Store::find(const std::string& image) const {
   return finder_.describe(finder_.find(image));
 }
 
-void Store::tag(const std::string& image, const std::string& name) const {
+NamedImage Store::tag(const std::string& image, const std::string& name) const {
   const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
   const Found found = finder_.find(image);
   found.record.require_intact();
-  const NamedImage named{found.record.id, canonical_tag(name)};
+  NamedImage named{found.record.id, canonical_tag(name)};
   if (found.catalog == &finder_.own()) {
     finder_.own().set_name(named.name, named.id);
-    return;
+    return named;
   }
   // The name must go on working for commands that are not given the other store.
   in_context(fmt::format("copying {} from its read-only store", quote(image)),
              [&] { run_job(setup_, CopyJob{named}, Verbosity::silent); });
+  return named;
 }
 
 RemovedImages Store::remove(const std::string& image, bool force, const ImageUsers& users) const {
   return remove_image(finder_, image, force, users);
 }
 
-RemovedImages Store::prune(bool all, const ImageUsers& users) const {
-  return prune_images(finder_.own(), all, users);
+RemovedImages Store::prune(bool all, const ImageUsers& users, const ImageTest& is_wanted) const {
+  return prune_images(finder_.own(), all, users, is_wanted);
 }
 
 NamedImage Store::pull(PullJob job, Verbosity verbosity) const {
@@ -208,7 +218,8 @@ NamedImage Store::commit(CommitJob job, Verbosity verbosity) const {
   return in_context("committing", [&] { return run_job(setup_, job, verbosity).images.at(0); });
 }
 
-void Store::save(const std::vector<std::string>& images, const ArchiveFile& archive) const {
+std::vector<NamedImage> Store::save(const std::vector<std::string>& images,
+                                    const ArchiveFile& archive) const {
   if (images.empty()) {
     fail(ErrorCode::invalid_argument, "there is nothing to save; name at least one image");
   }
@@ -219,10 +230,20 @@ void Store::save(const std::vector<std::string>& images, const ArchiveFile& arch
     found.record.require_intact();
     job.images.push_back({found.record.id, found.name});
   }
-  const auto write = [&](BorrowedFd output) { run_job(setup_, job, Verbosity::silent, {output}); };
-  in_context("saving to " + name_of(archive), [&] {
-    archive.descriptor >= 0 ? write(BorrowedFd(archive.descriptor))
-                            : write_output_file(archive.path, write);
+  write_archive("saving", archive,
+                [&](BorrowedFd output) { run_job(setup_, job, Verbosity::silent, {output}); });
+  return job.images;
+}
+
+Fd Store::pack(const CommitJob& job) const {
+  Fd layer = open_file(finder_.own().fd(), ".", O_TMPFILE | O_RDWR, 0600);
+  run_job(setup_, PackJob{job}, Verbosity::silent, {layer});
+  return layer;
+}
+
+void Store::flatten(const Digest& base, BorrowedFd layer, const ArchiveFile& archive) const {
+  write_archive("exporting", archive, [&](BorrowedFd output) {
+    run_job(setup_, FlattenJob{base}, Verbosity::silent, {layer, output});
   });
 }
 

@@ -7,6 +7,7 @@
 #include "base/fd.hpp"
 #include "base/file_lock.hpp"
 #include "base/store_directory.hpp"
+#include "hutch/host.hpp"
 #include "hutch/images.hpp"
 #include "images/finder.hpp"
 #include "images/image.hpp"
@@ -33,6 +34,8 @@ struct PinnedImage {
   Image image;
   /// While this lives, `remove` and `prune` wait.
   FileLock pin;
+  /// It was not in a store when it was asked for.
+  bool was_fetched = false;
 };
 
 /// The images of a store. Threads and processes may use one store at once, and may be killed at
@@ -54,9 +57,13 @@ class Store {
 
   [[nodiscard]] std::vector<ImageInfo> list() const;
   [[nodiscard]] ImageInfo find(const std::string& image) const;
-  void tag(const std::string& image, const std::string& name) const;
+  [[nodiscard]] std::string config(const std::string& image) const;
+  [[nodiscard]] std::vector<HistoryEntry> history(const std::string& image) const;
+  /// Of the writable store alone.
+  [[nodiscard]] DiskUsage usage(const ImageUsers& users) const;
+  NamedImage tag(const std::string& image, const std::string& name) const;
   RemovedImages remove(const std::string& image, bool force, const ImageUsers& users) const;
-  RemovedImages prune(bool all, const ImageUsers& users) const;
+  RemovedImages prune(bool all, const ImageUsers& users, const ImageTest& is_wanted = {}) const;
 
   // These validate the names in their jobs.
   NamedImage pull(PullJob job, Verbosity verbosity) const;
@@ -65,7 +72,13 @@ class Store {
   NamedImage import_rootfs(const ArchiveFile& archive, ImportJob job, Verbosity verbosity) const;
   NamedImage commit(CommitJob job, Verbosity verbosity) const;
   /// A file is replaced only by a whole archive.
-  void save(const std::vector<std::string>& images, const ArchiveFile& archive) const;
+  std::vector<NamedImage> save(const std::vector<std::string>& images,
+                               const ArchiveFile& archive) const;
+
+  /// Returns an unnamed file with the layer that `commit` would add.
+  [[nodiscard]] Fd pack(const CommitJob& job) const;
+  /// Writes the files of `base`, with that layer on top, as one tar.
+  void flatten(const Digest& base, BorrowedFd layer, const ArchiveFile& archive) const;
 
   void login(LoginJob job, Verbosity verbosity) const;
   void logout(LogoutJob job, Verbosity verbosity) const;

@@ -114,6 +114,9 @@ void write_run_config(const RunConfig& config, Json& json) {
   }
   add_to_set(json, "Volumes", config.volumes);
   add_to_set(json, "ExposedPorts", config.exposed_ports);
+  for (const std::string& trigger : config.on_build) {
+    json["OnBuild"].push_back(trigger);
+  }
 }
 
 Record read_record(const Json& json) {

@@ -9,7 +9,7 @@
 
 namespace hutch::images {
 
-NamedImage commit(const Context& context, const CommitJob& job) {
+Fd pack(const Context& context, const CommitJob& job, Fd file) {
   const Found base = context.finder.find(job.base.text());
   const Image image = base.catalog->image(base.record);
   std::vector<Fd> layers;
@@ -21,19 +21,24 @@ NamedImage commit(const Context& context, const CommitJob& job) {
   std::ranges::transform(job.mount_points, std::back_inserter(exclusions.mount_points), parse_path);
   std::ranges::transform(job.left_out, std::back_inserter(exclusions.trees), parse_path);
 
-  Transaction transaction(context);
-  SparseFile packed(transaction.make_temporary_file());
+  SparseFile packed(std::move(file));
   TarWriter tar(packed, limits::layer_size);
   pack_layer({std::move(layers), image.overlay_attributes}, exclusions, tar, context.warnings);
   packed.finish();
   HUTCH_DEBUG("packed the sandbox's changes into {} bytes", packed.size());
+  return duplicate(packed.fd());
+}
 
-  const Digest id = transaction.add_derived_image(
-      base.catalog->config(job.base), {std::make_unique<FileSource>(duplicate(packed.fd()))},
-      {.config = job.config,
-       .created_by = "hutch commit",
-       .author = job.author,
-       .comment = job.comment});
+NamedImage commit(const Context& context, const CommitJob& job) {
+  const Found base = context.finder.find(job.base.text());
+  Transaction transaction(context);
+  Fd layer = pack(context, job, transaction.make_temporary_file());
+  const Digest id = transaction.add_derived_image(base.catalog->config(job.base),
+                                                  {std::make_unique<FileSource>(std::move(layer))},
+                                                  {.config = job.config,
+                                                   .created_by = "hutch commit",
+                                                   .author = job.author,
+                                                   .comment = job.comment});
   if (base.record.trusted) {
     transaction.trust(id);
   }

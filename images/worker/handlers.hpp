@@ -26,6 +26,9 @@ NamedImage build_recipe(const Context& context, const PullJob& job);
 NamedImage commit(const Context& context, const CommitJob& job);
 NamedImage copy_image(const Context& context, const CopyJob& job);
 void save(const Context& context, const SaveJob& job, BorrowedFd output);
+/// Returns the file that it filled.
+Fd pack(const Context& context, const CommitJob& job, Fd file);
+void flatten(const Context& context, const FlattenJob& job, Fd layer, BorrowedFd output);
 
 NamedImage pull(const Context& context, const PullJob& job);
 void login(const Context& context, const LoginJob& job);

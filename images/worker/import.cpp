@@ -16,7 +16,7 @@ NamedImage import_rootfs(const Context& context, const ImportJob& job, BorrowedF
       empty_config(Platform::parse(job.platform)),
       {.source = std::make_unique<StreamSource>(input),
        .size = S_ISREG(status.st_mode) ? static_cast<std::uint64_t>(status.st_size) : 0},
-      {.config = job.config, .created_by = "hutch import"});
+      {.config = job.config, .created_by = "hutch import", .comment = job.comment});
   return transaction.publish({id, job.image_name});
 }
 

@@ -40,6 +40,11 @@ std::vector<NamedImage> dispatch(const Context& context, Message& job) {
   }
   if (job.is<SaveJob>()) {
     save(context, job.as<SaveJob>(), job.take_fd());
+  } else if (job.is<PackJob>()) {
+    pack(context, job.as<PackJob>().commit, job.take_fd());
+  } else if (job.is<FlattenJob>()) {
+    Fd layer = job.take_fd();
+    flatten(context, job.as<FlattenJob>(), std::move(layer), job.take_fd());
   } else if (job.is<LoginJob>()) {
     login(context, job.as<LoginJob>());
   } else {

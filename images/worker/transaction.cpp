@@ -110,6 +110,14 @@ Digest Transaction::add_derived_image(const std::string& base_config, Blob layer
   return add_image(extend_config(base_config, step));
 }
 
+std::vector<Fd> Transaction::open_layers(const Digest& id) const {
+  std::vector<Fd> layers;
+  for (const Digest& chain_id : chain_ids(std::ranges::find(records_, id, &Record::id)->diff_ids)) {
+    layers.push_back(try_open(area::layers, chain_id));
+  }
+  return layers;
+}
+
 void Transaction::trust(const Digest& id) {
   std::ranges::find(records_, id, &Record::id)->trusted = true;
 }

@@ -50,6 +50,10 @@ class Transaction {
   /// step's `diff_id`.
   Digest add_derived_image(const std::string& base_config, Blob layer, Step step);
 
+  /// The layers of an image that was added in this transaction, lowest first.
+  [[nodiscard]] std::vector<Fd> open_layers(const Digest& id) const;
+  [[nodiscard]] OverlayAttributes attributes() const { return attributes_; }
+
   /// Sets `Image::trusted` on an image that was added in this transaction.
   void trust(const Digest& id);
 

@@ -61,6 +61,11 @@ class HUTCH_EXPORT Sandbox {
 
   /// Takes two readings, `interval` apart, since a share of the CPU needs both.
   Result<SandboxStats> stats(std::chrono::milliseconds interval = default_stats_interval) const;
+  /// Sorted by pid. Fails unless it is running or paused.
+  Result<std::vector<ProcessInfo>> processes() const;
+  /// The bytes that the files which it wrote take on the disk, without its mounts. This looks at
+  /// each file.
+  Result<std::uint64_t> size() const;
   /// What its own command wrote, in all its runs: the last 8 to 16 MiB.
   Result<std::string> logs(const LogOptions& options = {}) const;
   /// The same, a chunk at a time and with the streams told apart. It suits `follow`.
@@ -143,14 +148,17 @@ class HUTCH_EXPORT Sandbox {
   Result<void> write_file(const std::string& container_path, std::string_view content,
                           std::optional<std::filesystem::perms> mode = {}) const;
 
-  // These four follow the rules of `hutch cp`, where a relative `container_path` starts at /.
+  // These four follow the rules of `hutch cp`, where a relative `container_path` starts at /. With
+  // `keep_owners` the copies have the source's uids and gids, except on the host of a caller who is
+  // not root.
 
   Result<void> copy_in(const std::filesystem::path& host_path, const std::string& container_path,
-                       bool follow_link = false) const;
+                       bool follow_link = false, bool keep_owners = false) const;
   Result<void> copy_out(const std::string& container_path, const std::filesystem::path& host_path,
-                        bool follow_link = false) const;
+                        bool follow_link = false, bool keep_owners = false) const;
   /// Unpacks the tar that it reads from `descriptor` into a directory.
-  Result<void> copy_tar_in(int descriptor, const std::string& container_path) const;
+  Result<void> copy_tar_in(int descriptor, const std::string& container_path,
+                           bool keep_owners = false) const;
   Result<void> copy_tar_out(const std::string& container_path, int descriptor,
                             bool follow_link = false) const;
 
@@ -210,6 +218,10 @@ class HUTCH_EXPORT Sandbox {
 
   /// Makes an image of its files, and returns the image's id.
   Result<std::string> commit(const CommitOptions& options = {}) const;
+
+  /// Writes its root filesystem as a tar, without its mounts. If it is running and has a cgroup, it
+  /// is paused while its own changes are read.
+  Result<void> export_rootfs(const ArchiveFile& archive) const;
 
   /// Each counts from now. `std::nullopt` removes the limit.
   Result<void> set_ttl(std::optional<std::chrono::milliseconds> limit) const;

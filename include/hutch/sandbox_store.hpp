@@ -10,6 +10,7 @@
 #include "hutch/config.hpp"
 #include "hutch/export.hpp"
 #include "hutch/images.hpp"
+#include "hutch/prune.hpp"
 #include "hutch/result.hpp"
 #include "hutch/sandbox.hpp"
 
@@ -38,6 +39,12 @@ HUTCH_EXPORT Result<AttachedSandbox> run_sandbox(const SandboxConfig& config,
                                                  const CreateOptions& options = {},
                                                  const AttachOptions& attach = {});
 
+struct PrunedSandboxes {
+  std::vector<std::string> container_ids;
+  /// The sum of their `Sandbox::size`.
+  std::uint64_t size = 0;
+};
+
 /// The sandboxes of a store. Copies refer to the same store, and every method is thread-safe.
 class HUTCH_EXPORT SandboxStore {
  public:
@@ -48,6 +55,10 @@ class HUTCH_EXPORT SandboxStore {
   Result<Sandbox> find(const std::string& id) const;
   /// Newest first. A sandbox that is due to be removed is listed until something looks at it.
   Result<std::vector<Sandbox>> list() const;
+
+  /// Deletes those that are created or exited, unless they are damaged. Their volumes and
+  /// workspaces stay. The filter sees their images' labels too.
+  Result<PrunedSandboxes> prune(const PruneFilter& filter = {}) const;
 
   /// As `Sandbox::stats`, over one interval for all. Leaves out those that are not running.
   static Result<std::vector<SandboxStats>> stats(

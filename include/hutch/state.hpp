@@ -35,6 +35,9 @@ struct SandboxInfo {
   /// Its record cannot be read, so little else is known. It can still be removed.
   bool damaged = false;
   std::string image;
+  std::string image_id;
+  /// Its own, over its image's.
+  SandboxConfig::Labels labels;
   /// These two have the image's defaults filled in.
   std::vector<std::string> command;
   std::string working_dir;
@@ -85,6 +88,26 @@ struct SandboxStats {
   std::optional<std::int64_t> memory_limit;
   std::int64_t pids = 0;
   std::optional<std::int64_t> pids_limit;
+};
+
+/// A process in a sandbox.
+struct ProcessInfo {
+  /// These two are the host's numbers.
+  int pid = 0;
+  int parent_pid = 0;
+  /// The effective one, as the sandbox sees it.
+  std::uint32_t uid = 0;
+  /// The kernel's letter, such as R, S or Z.
+  char state = '?';
+  /// As in "pts/0". Empty if it has none.
+  std::string terminal;
+  SandboxInfo::Time started;
+  std::chrono::milliseconds cpu_time{};
+  std::uint64_t virtual_bytes = 0;
+  std::uint64_t resident_bytes = 0;
+  /// The process chooses these two, and they need not be UTF-8. A zombie has no arguments.
+  std::string name;
+  std::vector<std::string> arguments;
 };
 
 /// New values for the fields of `SandboxConfig` that can change. A field without a value stays as

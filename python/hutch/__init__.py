@@ -5,14 +5,18 @@ from hutch._build import build_image
 from hutch._config import load_config
 from hutch._errors import Error, InvalidArgumentError, NotFoundError
 from hutch._factory import SandboxFactory
-from hutch._host import doctor, reset
+from hutch._host import describe_host, doctor, reset
 from hutch._images import ImageStore, RegistryOptions
 from hutch._native import VERSION as _VERSION
 from hutch._networks import NetworkStore
 from hutch._popen import Process
+from hutch._prune import measure_store, prune_sandboxes, prune_store
 from hutch._records import (
     Artifact,
+    DiskUsage,
     FileChange,
+    HistoryEntry,
+    HostInfo,
     ImageInfo,
     MemoryRevision,
     MemoryStoreInfo,
@@ -20,11 +24,15 @@ from hutch._records import (
     NetworkEndpoint,
     NetworkEvent,
     NetworkInfo,
+    ProcessInfo,
+    PrunedSandboxes,
+    PrunedStore,
     PrunedVolumes,
     PublishedPort,
     RemovedImages,
     SecretInfo,
     SnapshotInfo,
+    StoreUsage,
     VolumeInfo,
     WorkspaceInfo,
 )
@@ -41,11 +49,14 @@ __version__ = _VERSION
 __all__ = [
     "Artifact",
     "AsyncProcess",
+    "DiskUsage",
     "Error",
     "Event",
     "FileChange",
     "Health",
     "HealthResult",
+    "HistoryEntry",
+    "HostInfo",
     "ImageInfo",
     "ImageStore",
     "InvalidArgumentError",
@@ -58,7 +69,10 @@ __all__ = [
     "NetworkStore",
     "NotFoundError",
     "Process",
+    "ProcessInfo",
     "ProxyConfig",
+    "PrunedSandboxes",
+    "PrunedStore",
     "PrunedVolumes",
     "PublishedPort",
     "RegistryOptions",
@@ -69,14 +83,19 @@ __all__ = [
     "SecretInfo",
     "SessionStore",
     "SnapshotInfo",
+    "StoreUsage",
     "VaultStore",
     "VolumeInfo",
     "VolumeStore",
     "WorkspaceInfo",
     "build_image",
+    "describe_host",
     "doctor",
     "events",
     "load_config",
+    "measure_store",
+    "prune_sandboxes",
+    "prune_store",
     "reset",
     "use_delegated_cgroup",
 ]

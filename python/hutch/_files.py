@@ -86,26 +86,46 @@ class Files:
         self._native.write_file(path, data, mode)
 
     def copy_in(
-        self, host_path: StrPath, container_path: StrPath, *, follow_link: bool = False
+        self,
+        host_path: StrPath,
+        container_path: StrPath,
+        *,
+        follow_link: bool = False,
+        keep_owners: bool = False,
     ) -> None:
         """Copies by the rules of `hutch cp`, and waits for no command. Raises hutch.Error."""
-        self._native.copy_in(_encode(host_path), _encode(container_path), follow_link)
+        self._native.copy_in(_encode(host_path), _encode(container_path), follow_link, keep_owners)
 
     def copy_out(
-        self, container_path: StrPath, host_path: StrPath, *, follow_link: bool = False
+        self,
+        container_path: StrPath,
+        host_path: StrPath,
+        *,
+        follow_link: bool = False,
+        keep_owners: bool = False,
     ) -> None:
         """Copies by the rules of `hutch cp`, and waits for no command. Raises hutch.Error."""
-        self._native.copy_out(_encode(container_path), _encode(host_path), follow_link)
+        self._native.copy_out(_encode(container_path), _encode(host_path), follow_link, keep_owners)
 
-    def copy_tar_in(self, tar: IO[bytes], container_path: StrPath) -> None:
+    def copy_tar_in(
+        self, tar: IO[bytes], container_path: StrPath, *, keep_owners: bool = False
+    ) -> None:
         """Unpacks the rest of an open file or pipe into a directory. Raises hutch.Error."""
-        self._native.copy_tar_in(_descriptor_of(tar), _encode(container_path))
+        self._native.copy_tar_in(_descriptor_of(tar), _encode(container_path), keep_owners)
 
     def copy_tar_out(
         self, container_path: StrPath, tar: IO[bytes], *, follow_link: bool = False
     ) -> None:
         """Writes a tar of a file or tree to an open file or pipe. Raises hutch.Error."""
         self._native.copy_tar_out(_encode(container_path), _descriptor_of(tar), follow_link)
+
+    def export_rootfs(self, host_path: StrPath) -> None:
+        """Writes its root filesystem as a tar, without its mounts. Raises hutch.Error."""
+        self._native.export_rootfs(_encode(host_path))
+
+    def size(self) -> int:
+        """The bytes that the files which it wrote take on the disk. Raises hutch.Error."""
+        return self._native.size()
 
     def _await_file(self, container_path: StrPath, wait: float) -> bytes:
         path = _encode(container_path)

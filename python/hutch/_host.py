@@ -1,11 +1,17 @@
-"""doctor and reset: the host, and a whole store."""
+"""The host, and a whole store."""
 
 import json
 import os
 from typing import Any, cast
 
 from hutch import _native
+from hutch._records import HostInfo
 from hutch._types import StrPath
+
+
+def describe_host() -> HostInfo:
+    """Unlike `doctor`, this tries nothing, and returns at once."""
+    return _native.describe_host()
 
 
 def doctor(root: StrPath | None = None) -> dict[str, Any]:

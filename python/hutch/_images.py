@@ -1,12 +1,16 @@
 """ImageStore: the images of a store."""
 
 import builtins
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, cast
 
 from hutch import _native
-from hutch._records import ImageInfo, RemovedImages
+from hutch._prune import to_prune_filter
+from hutch._records import HistoryEntry, ImageInfo, RemovedImages
 from hutch._types import StrPath, encode_all
 
 
@@ -37,6 +41,14 @@ class ImageStore:
         """Raises NotFoundError if the store lacks it."""
         return self._native.find(image)
 
+    def config(self, image: str) -> dict[str, Any]:
+        """Its OCI config."""
+        return cast(dict[str, Any], json.loads(self._native.config(image)))
+
+    def history(self, image: str) -> builtins.list[HistoryEntry]:
+        """The steps that made it, newest first."""
+        return self._native.history(image)
+
     def pull(
         self,
         name: str,
@@ -57,15 +69,24 @@ class ImageStore:
         """Reads an OCI layout, or what `docker save` writes. `name` replaces the archive's."""
         return self._native.load(os.fsencode(path), _native.LoadOptions(platform, name))
 
-    def import_rootfs(self, path: StrPath, name: str) -> ImageInfo:
-        """Makes an image of a tar of a root filesystem."""
-        return self._native.import_rootfs(os.fsencode(path), name)
+    def import_rootfs(
+        self,
+        path: StrPath,
+        name: str,
+        *,
+        platform: str = "",
+        comment: str = "",
+        changes: Sequence[str] = (),
+    ) -> ImageInfo:
+        """Makes an image of a tar of a root filesystem. `changes` are as for `commit`."""
+        options = _native.ImportOptions(platform, comment, encode_all(changes))
+        return self._native.import_rootfs(os.fsencode(path), name, options)
 
     def commit(self, session_id: str, name: str, *, changes: Sequence[str] = ()) -> ImageInfo:
         """Makes an image of a sandbox's files. A running sandbox is paused meanwhile.
 
-        The variables that it was started with are left out. Each of `changes`, such as
-        "ENV NAME=VALUE", adds some.
+        The variables that it was started with are left out. `changes` are a Dockerfile's
+        instructions for the config, such as "ENV NAME=VALUE" or "EXPOSE 80".
         """
         return self._native.commit(session_id, name, encode_all(changes))
 
@@ -84,9 +105,19 @@ class ImageStore:
         """
         return self._native.remove(image, force)
 
-    def prune(self, *, all: bool = False) -> RemovedImages:
-        """Removes the unused images that have no name, or with `all` every unused one."""
-        return self._native.prune(all)
+    def prune(
+        self,
+        *,
+        all: bool = False,
+        labels: Sequence[str] = (),
+        spared_labels: Sequence[str] = (),
+        until: datetime | None = None,
+    ) -> RemovedImages:
+        """Removes the unused images that have no name, or with `all` every unused one.
+
+        The other arguments are as for `prune_sandboxes`.
+        """
+        return self._native.prune(all, to_prune_filter(labels, spared_labels, until))
 
     def login(
         self, registry: str, user: str, password: str, *, options: RegistryOptions | None = None

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from hutch import _native
+from hutch._prune import to_prune_filter
 from hutch._records import NetworkInfo
 from hutch._types import StrPath, encode_all, encode_name, encode_variables
 
@@ -63,8 +64,7 @@ class NetworkStore:
         A network must have all of `labels`, lack one of `spared_labels`, and be older than
         `until`. A label is NAME or NAME=VALUE.
         """
-        nanoseconds = None if until is None else round(until.timestamp() * 1e9)
-        return self._native.prune(encode_all(labels), encode_all(spared_labels), nanoseconds)
+        return self._native.prune(to_prune_filter(labels, spared_labels, until))
 
     def connect(
         self, network: str, sandbox: str, *, aliases: Sequence[str] = (), address: str = ""

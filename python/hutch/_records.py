@@ -15,6 +15,19 @@ class ImageInfo:
     created: str
     size: int
     read_only: bool
+    labels: dict[str, str]
+    #: The digests of its uncompressed layers, lowest first.
+    layers: list[str]
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    """A step that made an image. `size` is 0 if it changed only the config."""
+
+    created: str
+    created_by: str
+    comment: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,82 @@ class RemovedImages:
 
     names: list[str]
     ids: list[str]
+    #: Of the layers that no other image has, uncompressed.
+    size: int
+
+
+@dataclass(frozen=True)
+class PrunedSandboxes:
+    """What `prune_sandboxes` took away, and its size in bytes."""
+
+    container_ids: list[str]
+    size: int
+
+
+@dataclass(frozen=True)
+class PrunedStore:
+    """What `prune_store` took away, and its size in bytes. `sandboxes` are container ids."""
+
+    sandboxes: list[str]
+    networks: list[str]
+    volumes: list[str]
+    images: RemovedImages
+    size: int
+
+
+@dataclass(frozen=True)
+class DiskUsage:
+    """`active` counts those that run or are in use, and `reclaimable` the bytes of the rest."""
+
+    count: int
+    active: int
+    size: int
+    reclaimable: int
+
+
+@dataclass(frozen=True)
+class StoreUsage:
+    """Each layer of an image counts once, with the size of its uncompressed tar."""
+
+    images: DiskUsage
+    sandboxes: DiskUsage
+    volumes: DiskUsage
+
+
+@dataclass(frozen=True)
+class HostInfo:
+    """`version` is Hutch's, and `memory` is in bytes."""
+
+    version: str
+    hostname: str
+    operating_system: str
+    kernel: str
+    machine: str
+    platform: str
+    cpus: int
+    memory: int
+    cgroup_version: int
+    rootless: bool
+
+
+@dataclass(frozen=True)
+class ProcessInfo:
+    """A process in a sandbox. The pids are the host's, and `uid` is as the sandbox sees it.
+
+    `started` is as from `time.time()`, and `cpu_time` is in seconds.
+    """
+
+    pid: int
+    parent_pid: int
+    uid: int
+    state: str
+    terminal: str
+    started: float
+    cpu_time: float
+    virtual_bytes: int
+    resident_bytes: int
+    name: str
+    arguments: list[str]
 
 
 @dataclass(frozen=True)

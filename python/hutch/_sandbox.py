@@ -28,6 +28,7 @@ from hutch._records import (
     FileChange,
     MountInfo,
     NetworkEvent,
+    ProcessInfo,
     PublishedPort,
     SnapshotInfo,
 )
@@ -154,6 +155,10 @@ class Sandbox(Files, Lifecycle):
         streams = Streams(stdin, stdout, stderr)
         launched = attach_streams(self._native, streams, keep_stdin_open, on_waiting)
         return Process(self.session_id, launched, text=universal_newlines)
+
+    def processes(self) -> list[ProcessInfo]:
+        """Sorted by pid. Raises hutch.Error unless it is running or paused."""
+        return self._native.processes()
 
     def ports(self) -> list[PublishedPort]:
         """All that it publishes. Raises hutch.Error unless it is running or paused."""

@@ -3,10 +3,12 @@
 import builtins
 import os
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from hutch import _native
+from hutch._prune import to_prune_filter
 from hutch._records import PrunedVolumes, VolumeInfo
-from hutch._types import StrPath, encode_all, encode_name, encode_variables
+from hutch._types import StrPath, encode_name, encode_variables
 
 
 class VolumeStore:
@@ -39,11 +41,15 @@ class VolumeStore:
         self._native.remove(encode_name(name))
 
     def prune(
-        self, *, all: bool = False, labels: Sequence[str] = (), spared_labels: Sequence[str] = ()
+        self,
+        *,
+        all: bool = False,
+        labels: Sequence[str] = (),
+        spared_labels: Sequence[str] = (),
+        until: datetime | None = None,
     ) -> PrunedVolumes:
         """Deletes the anonymous volumes that no sandbox mounts, and with `all` the named ones too.
 
-        A volume goes only if it has all `labels`, and not all `spared_labels`. Each is NAME or
-        NAME=VALUE.
+        The other arguments are as for `prune_sandboxes`.
         """
-        return self._native.prune(all, encode_all(labels), encode_all(spared_labels))
+        return self._native.prune(all, to_prune_filter(labels, spared_labels, until))

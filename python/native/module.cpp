@@ -8,6 +8,7 @@
 #include "python/native/networks.hpp"
 #include "python/native/service.hpp"
 #include "python/native/stores.hpp"
+#include "python/native/usage.hpp"
 #include "python/native/volumes.hpp"
 
 namespace hutch::python {
@@ -147,6 +148,10 @@ void bind_sandbox(py::module_& module) {
       .def("copy_out", method(&Sandbox::copy_out))
       .def("copy_tar_in", method(&Sandbox::copy_tar_in))
       .def("copy_tar_out", method(&Sandbox::copy_tar_out))
+      .def("export_rootfs",
+           [](const Sandbox& self, Text path) { call([&] { return self.export_rootfs(path); }); })
+      .def("size", method(&Sandbox::size))
+      .def("processes", method(&Sandbox::processes))
       .def("ports", method(&Sandbox::ports))
       .def("port", method(&Sandbox::port))
       .def("wait_for_port", method(&Sandbox::wait_for_port))
@@ -228,6 +233,7 @@ PYBIND11_MODULE(_native, module) {
   module.attr("VERSION") = HUTCH_VERSION;
   hutch::python::bind_exec_options(module);
   hutch::python::bind_process(module);
+  hutch::python::bind_usage(module);
   hutch::python::bind_session_store(module);
   hutch::python::bind_networks(module);
   hutch::python::bind_vaults(module);

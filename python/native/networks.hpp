@@ -25,15 +25,7 @@ inline void bind_networks(py::module_& module) {
       .def("list", method(&NetworkStore::list))
       .def("find", method(&NetworkStore::find))
       .def("remove", method(&NetworkStore::remove))
-      .def("prune",
-           [](const NetworkStore& self, const Texts& labels, const Texts& spared_labels,
-              std::optional<std::int64_t> until) {
-             PruneFilter filter{labels, spared_labels};
-             if (until) {
-               filter.until = PruneFilter::Time(std::chrono::nanoseconds(*until));
-             }
-             return call([&] { return self.prune(filter); });
-           })
+      .def("prune", method(&NetworkStore::prune))
       .def("connect", method(&NetworkStore::connect))
       .def("disconnect", method(&NetworkStore::disconnect));
 }

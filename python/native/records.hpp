@@ -15,6 +15,14 @@ inline pybind11::object decode_path(const std::string& path) {
   return pybind11::module_::import("os").attr("fsdecode")(pybind11::bytes(path));
 }
 
+inline pybind11::list decode_paths(const std::vector<std::string>& paths) {
+  pybind11::list decoded;
+  for (const std::string& path : paths) {
+    decoded.append(decode_path(path));
+  }
+  return decoded;
+}
+
 }  // namespace hutch::python
 
 /// Makes a call return a struct as the dataclass of that name, with these arguments.
@@ -31,8 +39,9 @@ inline pybind11::object decode_path(const std::string& path) {
 HUTCH_RECORD(Artifact, self.session_id, self.name, self.version, self.size, self.digest,
              self.created);
 HUTCH_RECORD(FileChange, name_of(self.kind), hutch::python::decode_path(self.path));
-HUTCH_RECORD(ImageInfo, self.id, self.names, self.platform, self.created, self.size,
-             self.read_only);
+HUTCH_RECORD(HistoryEntry, self.created, self.created_by, self.comment, self.size);
+HUTCH_RECORD(ImageInfo, self.id, self.names, self.platform, self.created, self.size, self.read_only,
+             self.labels, self.layers);
 HUTCH_RECORD(MemoryRevision, self.number, self.time, self.session_id, self.concurrent_sessions,
              self.changes);
 HUTCH_RECORD(MemoryStoreInfo, self.name, self.created);
@@ -40,9 +49,14 @@ HUTCH_RECORD(MountInfo, self.type, self.name, hutch::python::decode_path(self.so
              self.destination, self.read_only);
 HUTCH_RECORD(NetworkEvent, self.time, self.protocol, self.host, self.port, self.allowed, self.rule,
              self.error);
+HUTCH_RECORD(ProcessInfo, self.pid, self.parent_pid, self.uid, self.state, self.terminal,
+             std::chrono::duration<double>(self.started.time_since_epoch()).count(),
+             std::chrono::duration<double>(self.cpu_time).count(), self.virtual_bytes,
+             self.resident_bytes, hutch::python::decode_path(self.name),
+             hutch::python::decode_paths(self.arguments));
 HUTCH_RECORD(PrunedVolumes, self.names, self.size);
 HUTCH_RECORD(PublishedPort, self.address, self.host, self.guest, self.udp);
-HUTCH_RECORD(RemovedImages, self.names, self.ids);
+HUTCH_RECORD(RemovedImages, self.names, self.ids, self.size);
 HUTCH_RECORD(SecretInfo, self.vault, self.name, self.placeholder, self.scope.hosts,
              self.scope.location, self.scope.urls, self.scope.for_proxy);
 HUTCH_RECORD(SnapshotInfo, self.name, self.created);

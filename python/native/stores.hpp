@@ -12,6 +12,7 @@ inline void bind_images(py::module_& module) {
   py::class_<PullOptions>(module, "PullOptions")
       .def(py::init<Text, RegistryOptions, Texts, Text>());
   py::class_<LoadOptions>(module, "LoadOptions").def(py::init<Text, Text>());
+  py::class_<ImportOptions>(module, "ImportOptions").def(py::init<Text, Text, Texts>());
   py::class_<ImageStore>(module, "ImageStore")
       .def_static("open",
                   [](const Text& root, const Texts& image_stores) {
@@ -21,14 +22,17 @@ inline void bind_images(py::module_& module) {
                   })
       .def("list", method(&ImageStore::list))
       .def("find", method(&ImageStore::find))
+      .def("config", method(&ImageStore::config))
+      .def("history", method(&ImageStore::history))
       .def("pull", method(&ImageStore::pull))
       .def("load",
            [](const ImageStore& self, const Text& path, const LoadOptions& options) {
              return call([&] { return self.load(path, options); });
            })
       .def("import_rootfs",
-           [](const ImageStore& self, const Text& path, const Text& name) {
-             return call([&] { return self.import_rootfs(path, name); });
+           [](const ImageStore& self, const Text& path, const Text& name,
+              const ImportOptions& options) {
+             return call([&] { return self.import_rootfs(path, name, options); });
            })
       .def("commit", method(&ImageStore::commit))
       .def("save", [](const ImageStore& self, const Texts& images,

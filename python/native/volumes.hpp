@@ -6,7 +6,6 @@ namespace hutch::python {
 
 inline void bind_volumes(py::module_& module) {
   using Text = const std::string&;
-  using Texts = const std::vector<std::string>&;
   py::class_<VolumeStore>(module, "VolumeStore")
       .def_static("open", [](Text root) { return call([&] { return VolumeStore::open(root); }); })
       .def("create",
@@ -17,9 +16,7 @@ inline void bind_volumes(py::module_& module) {
       .def("list", method(&VolumeStore::list))
       .def("size", method(&VolumeStore::size))
       .def("remove", method(&VolumeStore::remove))
-      .def("prune", [](const VolumeStore& self, bool all, Texts labels, Texts spared_labels) {
-        return call([&] { return self.prune(all, {labels, spared_labels}); });
-      });
+      .def("prune", method(&VolumeStore::prune));
 }
 
 }  // namespace hutch::python

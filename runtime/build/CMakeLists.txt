@@ -1,7 +1,7 @@
 hutch_module(build
   SOURCES
-    agent/recipe.cpp builder.cpp commit.cpp download_settings.cpp instructions.cpp step_runner.cpp
-    transcript.cpp
+    agent/recipe.cpp builder.cpp commit.cpp download_settings.cpp image_events.cpp instructions.cpp
+    step_runner.cpp transcript.cpp word_reader.cpp
   USES hutch_client)
 target_compile_definitions(hutch_build PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
 hutch_embed(agent/finish.sh agent/hutch_check.py agent/scarce.sh scripts/actions.sh

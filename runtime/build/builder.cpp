@@ -8,6 +8,7 @@
 #include "images/program.hpp"
 #include "images/reference.hpp"
 #include "runtime/build/agent/recipe.hpp"
+#include "runtime/build/image_events.hpp"
 
 namespace hutch::build {
 namespace {
@@ -73,7 +74,11 @@ images::PinnedImage Builder::acquire(const images::Request& request) {
   shown.show_progress = context_.options.verbosity == Verbosity::progress;
   shown.package_mirror = context_.options.package_mirror;
   if (request.pull == images::PullPolicy::never || !is_agent(request.reference)) {
-    return images_.acquire(shown);
+    images::PinnedImage pinned = images_.acquire(shown);
+    if (pinned.was_fetched) {
+      record_image_event(context_.store.directory(), "pull", pinned.image.id, request.reference);
+    }
+    return pinned;
   }
   auto present = images_.try_acquire({agent_image, images::PullPolicy::never, request.platform});
   if (present && request.pull == images::PullPolicy::missing) {

@@ -64,6 +64,14 @@ OrderedJson describe(const netns::Port& port) {
           {"protocol", port.protocol()}};
 }
 
+OrderedJson describe(const std::vector<netns::Port>& ports) {
+  OrderedJson array = OrderedJson::array();
+  for (const netns::Port& port : ports) {
+    array.push_back(describe(port));
+  }
+  return array;
+}
+
 OrderedJson text_or_null(const std::string& text) {
   return text.empty() ? OrderedJson() : OrderedJson(text);
 }
@@ -90,16 +98,13 @@ OrderedJson describe_attachments(const Record& record, const State& state) {
 
 OrderedJson describe_network(const Record& record, const State& state) {
   const netns::Policy policy = policy_of(record);
-  OrderedJson ports = OrderedJson::array();
-  for (const netns::Port& port : state.ports) {
-    ports.push_back(describe(port));
-  }
   return {{"mode", name_of(record.settings.network_mode())},
           {"route", text_or_null(state.route)},
           {"why_no_nat", text_or_null(state.why_no_nat)},
           {"address", state.link ? OrderedJson(state.link->address) : OrderedJson()},
           {"interface", state.link ? OrderedJson(state.link->interface) : OrderedJson()},
-          {"ports", ports},
+          {"ports", describe(state.ports)},
+          {"requested_ports", describe(record.settings.all_ports())},
           {"networks", describe_attachments(record, state)},
           {"allowed_hosts", texts_of(policy.allowed_hosts)},
           {"package_hosts", texts_of(policy.package_hosts)},
@@ -223,6 +228,8 @@ OrderedJson describe(const Observation& sandbox) {
           {"created", format_time(record.created)},
           {"state", describe_state(sandbox.state)},
           {"command", process.args},
+          {"entrypoint", run_config_of(record).entrypoint},
+          {"open_stdin", settings.open_stdin},
           {"env", process.env},
           {"user", process.user},
           {"working_dir", process.cwd},

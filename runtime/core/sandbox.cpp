@@ -37,6 +37,12 @@ SandboxStatus public_status(sandbox::Status status) {
   }
 }
 
+SandboxConfig::Labels labels_over_image(const sandbox::Record& record) {
+  SandboxConfig::Labels labels = record.settings.labels;
+  labels.insert(record.image_config.labels.begin(), record.image_config.labels.end());
+  return labels;
+}
+
 SandboxInfo::Time to_time(std::int64_t nanoseconds) {
   return SandboxInfo::Time(std::chrono::nanoseconds(nanoseconds));
 }
@@ -77,6 +83,8 @@ Result<SandboxInfo> Sandbox::info() const {
         .starting = state.status == sandbox::Status::starting,
         .damaged = record.damaged,
         .image = record.settings.image,
+        .image_id = record.image_id,
+        .labels = labels_over_image(record),
         .command = std::move(process.args),
         .working_dir = std::move(process.cwd),
         .terminal = record.settings.terminal,

@@ -1,23 +1,25 @@
+#include "base/text.hpp"
 #include "runtime/build/instructions.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace hutch::fuzz {
 namespace {
 
-using Words = std::vector<std::string>;
-
 void check_instruction(std::string_view text) {
-  const Words environment = {"A=one two", "BARE"};
-  if (Words entries; accepts([&] { entries = build::parse_instruction(text, environment); })) {
-    require(!entries.empty(), "an instruction sets something");
-    for (const std::string& entry : entries) {
+  images::RunConfig config{.env = {"A=one two", "EMPTY="}};
+  if (accepts([&] { build::ConfigEditor(config).apply(text); })) {
+    for (const std::string& entry : config.env) {
       require(entry.find('=') != std::string::npos && entry.front() != '=', "an entry has a name");
+      require(accepts([&] { check_text(entry); }), "an entry is text");
     }
+    require(config.working_dir.empty() || config.working_dir.starts_with('/'),
+            "the working directory is absolute");
   }
-  if (text.find_first_of("'\n") == std::string_view::npos) {
+  if (text.find_first_of("'\n") == std::string_view::npos && accepts([&] { check_text(text); })) {
     const std::string value(text);
-    require(build::parse_instruction("ENV B='" + value + "'", environment) == Words{"B=" + value},
-            "text in single quotes stays as it is");
+    config = {};
+    build::apply_changes({"ENV B='" + value + "'"}, config);
+    require(config.env == std::vector{"B=" + value}, "text in single quotes stays as it is");
   }
 }
 

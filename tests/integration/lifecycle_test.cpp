@@ -373,7 +373,7 @@ TEST_F(Lifecycle, ACommitHasOnlyTheVariablesThatItWasGiven) {
               "box", "changed"});
   EXPECT_THAT(hutch(Words{"run", "--rm", "changed"} + show),
               Prints("public,image,/app:/bin,a b\n"));
-  EXPECT_THAT(hutch({"commit", "-c", "EXPOSE 80", "box", "other"}), Fails(125, "'EXPOSE'"));
+  EXPECT_THAT(hutch({"commit", "-c", "RUN true", "box", "other"}), Fails(125, "'RUN'"));
 }
 
 }  // namespace

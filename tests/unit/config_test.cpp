@@ -3,7 +3,6 @@
 
 #include "base/signals.hpp"
 #include "base/text.hpp"
-#include "runtime/build/instructions.hpp"
 #include "runtime/cli/env_file.hpp"
 #include "runtime/config/config_file.hpp"
 #include "runtime/config/limits.hpp"
@@ -248,26 +247,6 @@ TEST(Signals, ByNameOrNumber) {
   for (const char* bad : {"", "0", "65", "SIG", "TERMINATE"}) {
     EXPECT_THROW(parse_signal(bad), Error) << bad;
   }
-}
-
-TEST(Instructions, EnvFollowsADockerfilesRules) {
-  const auto after = [](const std::string& instruction) {
-    Words environment = {"OLD=was"};
-    set_variables(environment, build::parse_instruction(instruction, environment));
-    return environment;
-  };
-  EXPECT_EQ(after(R"(ENV A=1  B="two $OLD" C='$OLD' D=\$OLD\ x E=)"),
-            (Words{"OLD=was", "A=1", "B=two was", "C=$OLD", "D=$OLD x", "E="}));
-  EXPECT_EQ(after(R"(ENV OLD=new A=${OLD}_$MISSING$ B="\n\"")"),
-            (Words{"OLD=new", "A=was_$", R"(B=\n")"}));
-  EXPECT_EQ(after("  env A the rest = one value \r\n"),
-            (Words{"OLD=was", "A=the rest = one value"}));
-  EXPECT_REFUSED(after("ENV A"), "NAME=VALUE");
-  EXPECT_REFUSED(after("ENV"), "NAME=VALUE");
-  EXPECT_REFUSED(after("ENV A=1 B"), "NAME=VALUE");
-  EXPECT_REFUSED(after("ENV A='1"), "quote");
-  EXPECT_REFUSED(after("ENV A=${OLD:-x}"), "$NAME");
-  EXPECT_REFUSED(after("ENV A=1\nENV B=2"), "several lines");
 }
 
 }  // namespace

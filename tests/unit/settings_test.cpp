@@ -66,7 +66,8 @@ TEST(Declarations, EachFlagOfRunBelongsToASetting) {
     }
   }
   EXPECT_THAT(others,
-              testing::UnorderedElementsAre("--help", "--debug", "--detach", "--name", "--config",
+              testing::UnorderedElementsAre("--help", "--debug", "--detach", "--name", "--attach",
+                                            "--cidfile", "--label-file", "--quiet", "--config",
                                             "--env-file", "--detach-keys", "--sig-proxy"));
 }
 

@@ -55,7 +55,10 @@ std::optional<Channel> try_start_copy_server(const Handle& sandbox) {
 
 template <class Request>
 void transfer(const Handle& sandbox, const Request& request, const copy::Half& host_half) {
-  if (std::is_same_v<Request, protocol::CopyIn>) {
+  if constexpr (std::is_same_v<Request, protocol::CopyIn>) {
+    if (request.destination.keeps_owners) {
+      sandbox.require_current_supervisor("keep the owners of a copy");
+    }
     update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
   }
   while (true) {
@@ -131,9 +134,14 @@ void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd fi
   });
 }
 
-void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory) {
+void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory,
+                 bool keeps_owners) {
   check_paths("-", directory);
-  transfer(sandbox, protocol::CopyIn{{directory, ".", false, true}},
+  const copy::Destination destination{.path = directory,
+                                      .source_name = ".",
+                                      .must_be_directory = true,
+                                      .keeps_owners = keeps_owners};
+  transfer(sandbox, protocol::CopyIn{destination},
            [&](BorrowedFd stream) { copy::tar_to_stream(tar, stream); });
 }
 

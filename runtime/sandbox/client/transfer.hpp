@@ -25,7 +25,8 @@ void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd fi
                    std::uint64_t limit);
 
 /// These copy from or to a tar archive on a descriptor.
-void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory);
+void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory,
+                 bool keeps_owners);
 void copy_tar_out(const Handle& sandbox, const copy::Source& source, BorrowedFd tar);
 
 /// Gives a sandbox that has never been started its writable layer, unless it has one by now.
