@@ -12,9 +12,11 @@
 #include "images/layer/large_ids.hpp"
 #include "runtime/container/proc_files.hpp"
 #include "runtime/container/setuid/guard.hpp"
+#include "runtime/sandbox/plan/namespaces.hpp"
 #include "runtime/sandbox/plan/plan.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/plan/rootless.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -108,13 +110,13 @@ bool shares_user_namespace(const Settings& settings, const Settings& other,
   return has_own;
 }
 
-void require_own_shm(const Settings& other) {
+void require_own_shm(const Record& other) {
   // A bind there would be a place of the host's, or a volume, that this sandbox was not given.
   const auto binds_shm = [](const spec::Mount& mount) {
     return mount.type != "tmpfs" &&
            std::string_view("/dev/shm/").starts_with(mount.destination + "/");
   };
-  if (!other.namespaces.has_shm || std::ranges::any_of(other.mounts, binds_shm)) {
+  if (!other.settings.namespaces.has_shm || std::ranges::any_of(other.mounts(), binds_shm)) {
     fail(ErrorCode::conflict, "that sandbox has no /dev/shm of its own to share");
   }
 }
@@ -158,6 +160,12 @@ NamespaceLease::NamespaceLease(const Store& store, const Directory& directory, c
   } else if (has_user_namespace) {
     reserve_ids(store, record, spec);
   }
+  // The host's IPC objects have no id-mapped view, and before Linux 6.3 neither has its /dev/shm.
+  const auto shm = std::ranges::find(spec.mounts, "/dev/shm", &spec::Mount::destination);
+  if (settings.namespaces.is_hosts(CLONE_NEWIPC) && has_standard_shm(record) &&
+      shm != spec.mounts.end()) {
+    std::erase(shm->options, "ridmap");
+  }
 }
 
 void NamespaceLease::join(const Store& store, const Record& record, int kind, spec::Spec& spec) {
@@ -171,9 +179,8 @@ void NamespaceLease::join(const Store& store, const Record& record, int kind, sp
   if (shares_user_namespace(settings, other.record.settings, spec)) {
     join_user_namespace(store, other.process, spec);
   }
-  if (kind == CLONE_NEWIPC &&
-      std::ranges::count(settings.mounts, "/dev/shm", &spec::Mount::destination) == 0) {
-    require_own_shm(other.record.settings);
+  if (kind == CLONE_NEWIPC && has_standard_shm(record)) {
+    require_own_shm(other.record);
     spec.namespaces.joined_shm =
         keep(container::clone_shm_of(open_namespace_of(other.process, "mnt")));
   }
@@ -208,7 +215,9 @@ void NamespaceLease::reserve_ids(const Store& store, const Record& record, spec:
   };
   host_id_ = reserve();
   map_to_id_range(*host_id_, spec);
-  if (const images::LargeIds large = find_large_ids(record, spec); !large.empty()) {
+  if (const images::LargeIds large =
+          exchange_large_ids(store, record, find_large_ids(record, spec));
+      !large.empty()) {
     IdMap& uids = spec.user_namespace->uids;
     std::ranges::copy(large.map_to(reserve()), std::back_inserter(uids));
     spec.user_namespace->gids = uids;

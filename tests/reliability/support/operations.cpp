@@ -13,18 +13,6 @@ namespace {
 
 using testing::AnyOf;
 
-/// The name that `text_for` made it from. Spares a failure two long texts.
-std::string name_of(const std::string& text) {
-  const std::string name = text.substr(0, std::min(text.find('\n'), std::size_t{20}));
-  return !name.empty() && text == text_for(name)
-             ? name
-             : fmt::format("damaged, with {} bytes", text.size());
-}
-
-std::string in_sandbox(const Scene& scene, const std::string& id, const std::string& path) {
-  return name_of(scene.must({"exec", id, "cat", path}));
-}
-
 std::string in_image(const Scene& scene, const std::string& image, const std::string& path) {
   return name_of(scene.must({"run", "--rm", "--pull", "never", image, "cat", path}));
 }
@@ -238,6 +226,7 @@ std::vector<Operation> operations() {
                                 {"restart", with_box<restart>, after_restart}};
   std::ranges::copy(launches(), std::back_inserter(all));
   std::ranges::copy(operations_on_a_sandbox(), std::back_inserter(all));
+  std::ranges::copy(service_operations(), std::back_inserter(all));
   return all;
 }
 
@@ -250,6 +239,8 @@ void clear_away(const Scene& scene) {
     (void)scene.hutch({"rmi", image});
   }
   scene.must({"prune"});
+  scene.must({"network", "prune", "-f"});
+  scene.must({"volume", "prune", "-af"});
   remove_tree(open_directory(current_directory, scene / "."), "out");
 }
 
