@@ -111,17 +111,6 @@ std::chrono::milliseconds parse_duration(std::string_view text) {
   return std::chrono::milliseconds(std::llround(*total));
 }
 
-std::string format_age(std::chrono::seconds age) {
-  constexpr std::array<std::pair<std::string_view, int>, 4> units = {
-      {{"day", 86400}, {"hour", 3600}, {"minute", 60}, {"second", 1}}};
-  for (const auto& [name, seconds] : units) {
-    if (const auto count = age.count() / seconds; count > 0) {
-      return fmt::format("{} {}{}", count, name, count == 1 ? "" : "s");
-    }
-  }
-  return "less than a second";
-}
-
 std::int64_t now_in_nanoseconds() {
   return to_nanoseconds(std::chrono::system_clock::now());
 }

@@ -18,8 +18,6 @@ std::string format_size(std::uint64_t bytes);
 
 /// Takes seconds, or a number with ms, s, m or h.
 std::chrono::milliseconds parse_duration(std::string_view text);
-/// Uses the largest unit only, as in "5 seconds" or "1 hour".
-std::string format_age(std::chrono::seconds age);
 
 /// Counts from the Unix epoch.
 std::int64_t now_in_nanoseconds();

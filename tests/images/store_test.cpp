@@ -26,7 +26,7 @@ TEST_F(Store, ListsAndFiltersImages) {
   load(image_saying("2"), "example.com:5000/app:2");
   const std::string brief = hex_of(image_saying("1").config).substr(0, 12);
   EXPECT_THAT(hutch({"images"}),
-              Prints(AllOf(testing::ContainsRegex("\napp +1 +" + brief + " +unknown +2 KiB\n"),
+              Prints(AllOf(testing::ContainsRegex("\napp +1 +" + brief + " +N/A +2.05kB\n"),
                            testing::ContainsRegex("\nexample.com:5000/app +2 "))));
   EXPECT_THAT(hutch({"images", "-q", "app"}), Prints(brief + "\n"));
   EXPECT_THAT(hutch({"images", "-q", "app:latest"}), Prints(""));
@@ -111,7 +111,7 @@ TEST_F(Store, ADamagedRecordKeepsItsLayersAndHindersNoOtherImage) {
     load(on_shared_base("b"), "b:1");
     must_run({"tee", record}, {.input = content});
     EXPECT_THAT(hutch({"images"}), Prints(AllOf(testing::ContainsRegex("\na +1 [^\n]* damaged\n"),
-                                                testing::ContainsRegex("\nb +1 [^\n]* KiB\n"))));
+                                                testing::ContainsRegex("\nb +1 [^\n]*kB\n"))));
     EXPECT_THAT(hutch({"run", "a:1"}), Refuses("is damaged; pull or load it again"));
     EXPECT_THAT(hutch({"save", "-o", host / "a.tar", "a:1"}), Refuses("is damaged"));
     EXPECT_THAT(hutch({"rmi", "b:1"}), Succeeds());

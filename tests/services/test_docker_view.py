@@ -18,7 +18,7 @@ def names(flags):
 
 
 def test_inspect_follows_a_sandbox_through_its_life():
-    flags = "-e A=1 -l a=b -w /tmp -u 5:6 --entrypoint sh --read-only --shm-size 1m"
+    flags = "-e A=1 -l a=b -w /tmp -u 0:0 --entrypoint sh --read-only --shm-size 1m"
     container_id = hutch(f"create --name box {flags} {IMAGE} -c 'exit 3'")
     state = "inspect -f '{{.State.Status}} {{.State.Running}} {{.State.ExitCode}}' box"
     assert hutch(state) == "created false 0"
@@ -28,7 +28,7 @@ def test_inspect_follows_a_sandbox_through_its_life():
     )
     config = inspect("box", ".Config")
     assert (config["Entrypoint"], config["Cmd"]) == (["sh"], ["-c", "exit 3"])
-    assert (config["User"], config["WorkingDir"], config["Image"]) == ("5:6", "/tmp", IMAGE)
+    assert (config["User"], config["WorkingDir"], config["Image"]) == ("0:0", "/tmp", IMAGE)
     assert [entry for entry in config["Env"] if not entry.startswith("PATH=")] == ["A=1"]
     assert config["Labels"]["a"] == "b"
     assert inspect("box", ".Image") == inspect(IMAGE, ".Id")
