@@ -69,9 +69,12 @@ def test_flags_that_ask_for_what_is_so_are_accepted():
 
 @pytest.mark.parametrize(
     "verb",
-    "run,create,exec,ps,start,stop,restart,kill,rm,update,cp,commit,stats,inspect,export,images,rmi,"
-    "pull,load,save,import,history,info,version,login,system df,system prune,image prune,"
-    "image inspect,container prune,container inspect".split(","),
+    [
+        *("run", "create", "exec", "ps", "start", "stop", "restart", "kill", "rm", "update", "cp"),
+        *("commit", "stats", "inspect", "export", "logs", "attach", "events", "info", "version"),
+        *("images", "rmi", "pull", "load", "save", "import", "history", "login", "system df"),
+        *("system prune", "image prune", "image inspect", "container prune", "container inspect"),
+    ],
 )
 def test_every_flag_of_dockers_reference_is_known(verb, tmp_path):
     require_program("docker")

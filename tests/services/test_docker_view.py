@@ -129,9 +129,8 @@ def test_ps_takes_dockers_filters():
 
 
 def test_a_table_is_laid_out_as_dockers_and_no_label_forges_a_row():
-    hutch(
-        f"create --name a-long-name -l 'x.the-note=a\tb\nc\x1b' {IMAGE} sh -c 'echo \"0123456789\" more'"
-    )
+    label = "x.the-note=a\tb\nc\x1b"
+    hutch(f"create --name a-long-name -l '{label}' {IMAGE} sh -c 'echo \"0123456789\" more'")
     assert hutch(
         r"""ps -a --format 'table {{.State}}\t{{.Names | upper}}\t{{.Label "x.the-note"}}'"""
     ) == ("STATE     NAMES         the note\n" r"created   A-LONG-NAME   a\x09b\x0ac\x1b")
