@@ -92,9 +92,9 @@ std::string WordReader::read_variable() {
 std::string WordReader::read_modifier(std::string_view name,
                                       std::optional<std::string_view> value) {
   // With a colon, a variable that is empty counts as one that is not set.
-  if (rest_.starts_with(':') && take() == ':' && value == "") {
-    value.reset();
-  }
+  const bool has_colon = rest_.starts_with(':') && take() == ':';
+  const std::string text(value.value_or(""));
+  const bool is_set = value && !(has_colon && text.empty());
   const char modifier = at_end() ? '\0' : take();
   if (modifier != '-' && modifier != '+' && modifier != '?') {
     fail(ErrorCode::unsupported, "write a variable as $NAME, ${{NAME}}, or with :-, :+ or :?");
@@ -105,12 +105,12 @@ std::string WordReader::read_modifier(std::string_view name,
   std::string word = read_until("}");
   --depth_;
   if (modifier == '+') {
-    return value ? word : "";
+    return is_set ? word : "";
   }
-  if (modifier == '?' && !value) {
+  if (modifier == '?' && !is_set) {
     fail(ErrorCode::invalid_argument, "the variable {} is not set", name);
   }
-  return value ? std::string(*value) : word;
+  return is_set ? text : word;
 }
 
 }  // namespace hutch::build

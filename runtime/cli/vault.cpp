@@ -24,7 +24,7 @@ std::string read_value() {
   // What `echo` or an editor adds is no part of a secret.
   std::string value = decode_saved_text(read_all(standard_input, 1 << 20));
   if (value.ends_with('\n')) {
-    value.resize(value.size() - (value.ends_with("\r\n") ? 2 : 1));
+    value.erase(value.size() - (value.ends_with("\r\n") ? 2 : 1));
   }
   return value;
 }

@@ -415,6 +415,7 @@ void Supervisor::record_exit() {
   std::optional<RemovedFiles> remains;
   try {
     if (record_.should_be_removed(state_)) {
+      removed_blocks_ = store_.hold_blocks(directory_, record_);
       remains = store_.erase(directory_, record_);
     } else {
       directory_.write_state(

@@ -111,6 +111,8 @@ class Supervisor {
   Record record_;
   State state_;
   LogWriter log_;
+  /// These are freed when we exit, so that clients get the status without waiting for the disk.
+  std::vector<Fd> removed_blocks_;
   /// These three are kept for restarts.
   protocol::Start start_;
   Fd init_program_;

@@ -12,6 +12,43 @@
 // their clients. Keys may be added, but never renamed.
 
 namespace hutch {
+namespace {
+
+/// Leaves out the texts, lists and optionals that are empty.
+struct SparseWriter {
+  Json& object;
+
+  template <class T>
+  void operator()(const char* key, const T& member) const {
+    if constexpr (requires { member.empty(); } || requires { member.has_value(); }) {
+      if (is_empty(member)) {
+        return;
+      }
+    }
+    object[key] = member;
+  }
+
+  static bool is_empty(const auto& container) { return container.empty(); }
+  template <class T>
+  static bool is_empty(const std::optional<T>& member) {
+    return !member;
+  }
+};
+
+}  // namespace
+
+/// As HUTCH_JSON_OBJECT, for what every start writes and parses. Each text, list and optional of
+/// the type must be empty by default.
+#define HUTCH_SPARSE_JSON_OBJECT(Type, ...)            \
+  inline void to_json(Json& json, const Type& self) {   \
+    const SparseWriter key{json = Json::object()};      \
+    __VA_ARGS__;                                        \
+  }                                                     \
+  inline void from_json(const Json& json, Type& self) { \
+    const KeyReader key{json};                          \
+    __VA_ARGS__;                                        \
+  }
+
 NLOHMANN_JSON_SERIALIZE_ENUM(Output, {{Output::null, "null"},
                                       {Output::pipe, "pipe"},
                                       {Output::merge, "merge"}})
@@ -38,7 +75,7 @@ HUTCH_JSON_OBJECT(Link, key("interface", self.interface), key("index", self.inde
 }  // namespace hutch::netns
 
 namespace hutch::spec {
-HUTCH_JSON_OBJECT(Limits, key("memory", self.memory), key("cpu_quota", self.cpu_quota),
+HUTCH_SPARSE_JSON_OBJECT(Limits, key("memory", self.memory), key("cpu_quota", self.cpu_quota),
                   key("cpu_period", self.cpu_period), key("pids", self.pids),
                   key("pids_is_default", self.pids_is_default),
                   key("memory_with_swap", self.memory_with_swap),
@@ -85,14 +122,14 @@ HUTCH_JSON_OBJECT(NetworkSettings, key("attachments", self.attachments),
                   key("resolver", self.resolver))
 HUTCH_JSON_OBJECT(MembershipChange, key("attachment", self.attachment),
                   key("connects", self.connects))
-HUTCH_JSON_OBJECT(Isolation, key("privileged", self.privileged),
+HUTCH_SPARSE_JSON_OBJECT(Isolation, key("privileged", self.privileged),
                   key("why_no_user_namespace", self.why_no_user_namespace),
                   key("capabilities", self.capabilities),
                   key("no_new_privileges", self.no_new_privileges), key("seccomp", self.seccomp),
                   key("allows_32_bit", self.allows_32_bit), key("kept_user", self.kept_user))
-HUTCH_JSON_OBJECT(ProcessSettings, key("init", self.init), key("ulimits", self.ulimits),
+HUTCH_SPARSE_JSON_OBJECT(ProcessSettings, key("init", self.init), key("ulimits", self.ulimits),
                   key("groups", self.groups), key("oom_score_adj", self.oom_score_adj))
-HUTCH_JSON_OBJECT(NamespaceSettings, key("hosts", self.hosts), key("shared", self.shared),
+HUTCH_SPARSE_JSON_OBJECT(NamespaceSettings, key("hosts", self.hosts), key("shared", self.shared),
                   key("has_shm", self.has_shm), key("domain_name", self.domain_name),
                   key("sysctls", self.sysctls))
 HUTCH_JSON_OBJECT(LimitRequest, key("memory", self.memory), key("cpus", self.cpus),
@@ -105,7 +142,7 @@ HUTCH_JSON_OBJECT(TimeLimitChange, key("limit", self.limit))
 HUTCH_JSON_OBJECT(Change, key("limits", self.limits), key("network", self.network),
                   key("ttl", self.ttl), key("idle_timeout", self.idle_timeout),
                   key("restart", self.restart))
-HUTCH_JSON_OBJECT(SessionSettings, key("agent", self.agent), key("resources", self.resources),
+HUTCH_SPARSE_JSON_OBJECT(SessionSettings, key("agent", self.agent), key("resources", self.resources),
                   key("starts_in_workspace", self.starts_in_workspace),
                   key("ephemeral", self.ephemeral), key("ttl", self.ttl),
                   key("idle_timeout", self.idle_timeout), key("disk_limit", self.disk_limit))
@@ -134,7 +171,7 @@ HUTCH_JSON_OBJECT(
     key("ports", self.ports), key("host_port", self.host_port), key("egress", self.egress),
     map_if_set(key, "networking", self.networking, {}), key("session", self.session),
     key("service", self.service), key("process", self.process), key("namespaces", self.namespaces))
-HUTCH_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
+HUTCH_SPARSE_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
                   key("settings", self.settings), key("first_settings", self.first_settings),
                   key("factory_settings", self.factory_settings), key("image_id", self.image_id),
                   key("resolved_mounts", self.resolved_mounts),
@@ -144,12 +181,12 @@ HUTCH_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("creat
                   key("placeholders", self.placeholders), key("host_mirrors", self.host_mirrors),
                   key("expires_at", self.expires_at), key("disk_project", self.disk_project),
                   key("unfinished", self.unfinished))
-HUTCH_JSON_OBJECT(State, key("status", self.status), key("started_at", self.started_at),
+HUTCH_SPARSE_JSON_OBJECT(State, key("status", self.status), key("started_at", self.started_at),
                   key("pid", self.pid), key("supervisor_pid", self.supervisor_pid),
                   key("protocol_version", self.protocol_version), key("host_id", self.host_id),
                   key("link", self.link), key("route", self.route),
                   key("why_no_nat", self.why_no_nat), key("ports", self.ports),
-                  map_if_set(key, "addresses", self.addresses, {}),
+                  key("addresses", self.addresses),
                   key("finished_at", self.finished_at), key("exit", self.exit),
                   key("oom_kills", self.oom_kills), key("error", self.error),
                   key("restarted_in_boot", self.restarted_in_boot), key("health", self.health),

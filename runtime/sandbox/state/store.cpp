@@ -282,6 +282,16 @@ RemovedFiles Store::erase(const Directory& directory, const Record& record,
   return {parent, std::move(name), std::move(mark), std::move(release_volumes)};
 }
 
+std::vector<Fd> Store::hold_blocks(const Directory& directory, const Record& record) const {
+  constexpr int flags = O_PATH | O_NOFOLLOW | O_CLOEXEC;
+  std::vector<Fd> held;
+  held.emplace_back(::openat(open_->sessions.get(), link_of(record.name).c_str(), flags));
+  for (const char* name : {"upper", "work", "work/work"}) {
+    held.emplace_back(::openat(directory.fd().get(), name, flags));
+  }
+  return held;
+}
+
 void Store::finish_rollback(const Directory& directory, const Record& record) const {
   if (!directory.is_rolling_back()) {
     return;

@@ -80,6 +80,9 @@ class Store {
   /// Removes a sandbox that is not running, atomically. A second call does no harm.
   [[nodiscard]] RemovedFiles erase(const Directory& directory, const Record& record,
                                    AnonymousVolumes volumes = AnonymousVolumes::remove) const;
+  /// Opens the entries of a sandbox that take a block of the disk even when they are empty.
+  /// Freeing a block can wait for the disk, and is put off until the descriptor is closed.
+  [[nodiscard]] std::vector<Fd> hold_blocks(const Directory& directory, const Record& record) const;
   /// Moves the files of an unfinished rollback into place, if there is one. The caller holds the
   /// lock, and the sandbox is not running.
   void finish_rollback(const Directory& directory, const Record& record) const;
