@@ -174,15 +174,17 @@ std::optional<Ip> address_of_reverse_name(std::string_view name) {
 }
 
 std::optional<std::string> host_of_service_name(std::string_view name) {
-  // RFC 6335 allows a service 15 characters, which also bounds what a query can carry.
-  constexpr std::size_t longest_service = 15;
-  const Cut service = cut(name, '.');
-  const Cut transport = cut(service.after.value_or(""), '.');
-  const bool is_service =
-      service.before.starts_with('_') && service.before.size() <= 1 + longest_service &&
-      (transport.before == "_tcp" || transport.before == "_udp" || transport.before == "_tls");
-  return is_service && transport.after ? std::optional(std::string(*transport.after))
-                                       : std::nullopt;
+  // With any label, a query could carry text of the sandbox's choosing. HTTP is left out, since apt
+  // asks for it, and would then try hosts that are not allowed before the one that is.
+  for (const std::string_view service :
+       {"_mongodb._tcp.", "_ldap._tcp.", "_kerberos._tcp.", "_kerberos._udp.", "_imaps._tcp.",
+        "_submission._tcp.", "_submissions._tcp.", "_sip._tcp.", "_sips._tcp.",
+        "_xmpp-client._tcp."}) {
+    if (name.starts_with(service)) {
+      return std::string(name.substr(service.size()));
+    }
+  }
+  return std::nullopt;
 }
 
 bool may_hold_addresses(std::uint16_t type) {

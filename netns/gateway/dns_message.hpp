@@ -52,7 +52,7 @@ std::string adopt_reply(const Query& query, std::string reply);
 std::optional<std::string> encode_name(std::string_view name);
 /// Returns 192.0.2.1 for "1.2.0.192.in-addr.arpa".
 std::optional<Ip> address_of_reverse_name(std::string_view name);
-/// Returns "example.com" for "_imap._tcp.example.com".
+/// Returns "example.com" for "_ldap._tcp.example.com". It knows only a few common services.
 std::optional<std::string> host_of_service_name(std::string_view name);
 /// Whether records of this type may hold a host's addresses.
 bool may_hold_addresses(std::uint16_t type);

@@ -68,7 +68,7 @@ std::vector<Ip> find_real_addresses(const Policy& policy, const std::string& nam
   return addresses;
 }
 
-/// An allowed host's services may be looked up too, as a mongodb+srv:// client does.
+/// An allowed host's common services may be looked up too, as a mongodb+srv:// client does.
 std::optional<std::string> find_rule_for(const Policy& policy, const dns::Query& query) {
   auto rule = find_lookup_rule(policy, *query.name);
   const auto host =

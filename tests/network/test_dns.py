@@ -55,11 +55,17 @@ def test_no_query_for_another_name_leaves(start, servers):
         ("TXT", "_unsent._tcp.site.test"),
         ("SRV", "_unsent._tcp.other.test"),
         ("SRV", "_a.unsent._tcp.site.test"),
-        ("SRV", "_unsent-and-too-long._tcp.site.test"),
+        ("SRV", "_unsent._tcp.site.test"),
+        ("SRV", "_mongodb._tcp.unsent.site.test"),
     ]:
         assert look_up(box, kind, name) == "ENOTFOUND"
-    assert [allowed for _, _, allowed, _ in box.verdicts("dns")] == [False] * 5
+    assert [allowed for _, _, allowed, _ in box.verdicts("dns")] == [False] * 6
     assert "unsent" not in servers.internet.queries()
+
+
+def test_an_uncommon_service_is_looked_up_once_it_has_an_entry(start, servers):
+    look_up(start("--allow-host", "_etcd._tcp.site.test"), "SRV", "_etcd._tcp.site.test")
+    assert "_etcd._tcp.site.test" in servers.internet.queries()
 
 
 def test_a_secrets_host_has_its_records_too(vaulted):
