@@ -141,6 +141,12 @@ std::optional<Namespace> BridgeHolder::try_open() const {
   return Namespace(open_file(current_directory, proc_path(file), O_RDONLY));
 }
 
+Netlink open_netlink_in(const Namespace& network) {
+  std::optional<Netlink> netlink;
+  network.visit([&] { netlink.emplace(); });
+  return std::move(netlink).value();
+}
+
 void plug(const Netlink& bridge, const Netlink& inside, BorrowedFd guest, const BridgePort& port) {
   const Ip address = Ip::parse(port.address);
   const IpRange subnet = IpRange::parse(port.subnet);

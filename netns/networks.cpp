@@ -24,11 +24,11 @@ constexpr const char* leases_file = "leases";
 constexpr std::size_t network_id_length = 64;
 constexpr std::size_t shortest_network_prefix = 12;
 
-/// A holder needs a few milliseconds, so this is reached only if one has been suspended.
-FileLock lock_briefly_held(BorrowedFd directory) {
-  auto lock = try_acquire_within(directory, FileLock::Mode::exclusive, std::chrono::seconds(30));
+FileLock lock_briefly_held(BorrowedFd directory,
+                           std::chrono::milliseconds timeout = network_lock_timeout) {
+  auto lock = try_acquire_within(directory, FileLock::Mode::exclusive, timeout);
   if (!lock) {
-    fail(ErrorCode::timed_out, "another process is keeping the network locked");
+    throw Error(ErrorCode::timed_out, "another process is keeping the network locked", EWOULDBLOCK);
   }
   return std::move(*lock);
 }
@@ -105,8 +105,12 @@ void fail_no_network(std::string_view name) {
   fail(ErrorCode::not_found, "there is no network {}; see 'hutch network ls'", quote(name));
 }
 
-FileLock NetworkDirectory::lock() const {
-  FileLock held = lock_briefly_held(fd_);
+bool is_about_busy_network(const Error& error) {
+  return error.code() == ErrorCode::timed_out && error.error_number() == EWOULDBLOCK;
+}
+
+FileLock NetworkDirectory::lock(std::chrono::milliseconds timeout) const {
+  FileLock held = lock_briefly_held(fd_, timeout);
   if (!try_status_of(fd_, network_file)) {
     fail(ErrorCode::not_found, "the network has been removed");
   }

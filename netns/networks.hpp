@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include "base/file_lock.hpp"
 #include "base/store_directory.hpp"
+#include "hutch/error.hpp"
 #include "netns/bridge.hpp"
 #include "netns/subnets.hpp"
 
@@ -46,12 +48,18 @@ struct Member {
 /// Throws unless a new network could have this name.
 void check_network_name(std::string_view name);
 
+/// A holder needs a few milliseconds, so this is reached only if one has been suspended.
+inline constexpr std::chrono::milliseconds network_lock_timeout{30'000};
+
+/// Whether the error says only that a network's lock was taken, so that a later try may succeed.
+bool is_about_busy_network(const Error& error);
+
 class NetworkDirectory {
  public:
   explicit NetworkDirectory(Fd directory) : fd_(std::move(directory)) {}
 
   /// Needed to add a member and to remove the network. Throws if the network has been removed.
-  [[nodiscard]] FileLock lock() const;
+  [[nodiscard]] FileLock lock(std::chrono::milliseconds timeout = network_lock_timeout) const;
   /// Those whose supervisors are alive, by address.
   [[nodiscard]] std::vector<Member> members() const;
 

@@ -18,12 +18,6 @@
 namespace hutch::sandbox {
 namespace {
 
-netns::Netlink open_netlink_in(const netns::Namespace& network) {
-  std::optional<netns::Netlink> netlink;
-  network.visit([&] { netlink.emplace(); });
-  return std::move(netlink).value();
-}
-
 /// To enter a network namespace, the helper would have to enter its user namespace, which cannot
 /// be undone. So a child does that.
 netns::Netlink open_netlink_by_child(BorrowedFd network) {

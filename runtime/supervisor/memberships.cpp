@@ -84,7 +84,7 @@ void Memberships::join(const Record& record, const Attachment& attachment,
   if (!directory || !network) {
     fail(ErrorCode::not_found, "it has been removed");
   }
-  const FileLock lock = directory->lock();
+  const FileLock lock = directory->lock(lock_timeout_);
   std::vector<netns::Member> members = directory->members();
   netns::Namespace bridge = open_bridge(*directory, members);
   netns::Member member{.address = choose_member_address(*network, attachment, members),
@@ -124,8 +124,9 @@ void Memberships::announce(const char* action, const Membership& membership) con
 
 netns::Namespace Memberships::open_bridge(const netns::NetworkDirectory& directory,
                                           std::vector<netns::Member>& members) const {
-  // A supervisor that is being killed loses its descriptors a moment before its lease.
-  constexpr int most_attempts = 100;
+  // A supervisor that is being killed loses its descriptors a moment before its lease. The pauses
+  // add up to a second.
+  constexpr int most_attempts = 45;
   for (int attempt = 0; !members.empty(); ++attempt) {
     for (const netns::Member& member : members) {
       if (auto bridge = access_.try_open(member.holder)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <list>
 #include <map>
 #include <optional>
@@ -25,6 +26,10 @@ class Memberships {
 
   /// Takes the channel to a helper from a client's request, if that has one left.
   void adopt_helper(Message& request);
+
+  /// Call it once there are clients to serve. From then on, `follow` throws rather than wait long
+  /// for a network's lock, and its caller tries again.
+  void stop_waiting_for_locks() { lock_timeout_ = std::chrono::milliseconds(50); }
 
   /// Joins and leaves networks until the sandbox is on those of `record`.
   void follow(const Record& record, const netns::Namespace& sandbox);
@@ -62,6 +67,7 @@ class Memberships {
   netns::Networks networks_;
   const Directory& directory_;
   BridgeAccess access_;
+  std::chrono::milliseconds lock_timeout_ = netns::network_lock_timeout;
   std::list<Membership> joined_;
 };
 

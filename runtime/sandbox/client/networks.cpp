@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/helper.hpp"
 #include "base/spawn.hpp"
+#include "netns/networks.hpp"
 #include "runtime/sandbox/plan/membership.hpp"
 
 namespace hutch::sandbox {
@@ -29,6 +30,24 @@ bool try_change_running(const Handle& sandbox, const MembershipChange& change) {
     supervisor->send(protocol::ChangeMembership{change, gateway_environment()}, fds);
     supervisor->expect<protocol::Done>();
   });
+}
+
+/// A supervisor has other clients to serve, so it is we who wait for a network's lock.
+bool try_change_when_unlocked(const Handle& sandbox, const MembershipChange& change) {
+  const netns::Networks networks(sandbox.store().directory());
+  while (true) {
+    if (const auto network =
+            change.attachment.id.empty() ? std::nullopt : networks.try_open(change.attachment.id)) {
+      (void)network->lock();
+    }
+    try {
+      return try_change_running(sandbox, change);
+    } catch (const Error& error) {
+      if (!change.connects || !netns::is_about_busy_network(error)) {
+        throw;
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -64,7 +83,7 @@ Fd start_bridge_helper() {
 }
 
 void change_membership(const Handle& sandbox, const MembershipChange& change) {
-  while (!try_change_running(sandbox, change)) {
+  while (!try_change_when_unlocked(sandbox, change)) {
     if (const Handle::Locked locked = sandbox.lock(); !locked.running) {
       return locked.directory.write_record(with_membership(locked.record, change));
     }
