@@ -4,6 +4,7 @@
 #include "base/privilege.hpp"
 #include "base/units.hpp"
 #include "netns/event_codec.hpp"
+#include "runtime/cgroup/helpers.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/trust_bundle.hpp"
 
@@ -23,6 +24,12 @@ Kind choose_kind(const Settings& settings) {
 }
 
 }  // namespace
+
+bool would_gateway_escape_limits(const Record& record) {
+  const spec::Limits& limits = record.settings.limits;
+  return (limits.memory || limits.cpu_quota) && !record.cgroups.unified.empty() &&
+         !cgroup::has_room_for_helpers(record.cgroups);
+}
 
 Egress::Egress(EventLoop& loop, container::Reaper& reaper, const Store& store,
                const Directory& directory, const Record& record, const protocol::Start& start,

@@ -12,6 +12,10 @@
 
 namespace hutch::sandbox {
 
+/// Whether a gateway would be outside the sandbox's limits on memory and CPU. The cgroups of one
+/// that was started without a network have no place for a gateway.
+bool would_gateway_escape_limits(const Record& record);
+
 /// A running sandbox's uplink, gateway and network log. The gateway starts with the first packet
 /// for it, unless its certificate authority is needed sooner, so most starts do not wait for one.
 class Egress {

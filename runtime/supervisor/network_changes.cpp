@@ -1,4 +1,3 @@
-#include "runtime/cgroup/helpers.hpp"
 #include "runtime/sandbox/plan/membership.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/network_files.hpp"
@@ -17,8 +16,7 @@ void check_late_gateway(const Record& record, bool has_egress) {
   if (!has_egress && has_trust_bundle(record.settings)) {
     refuse("it does not trust the gateway with its vaults");
   }
-  const spec::Limits& limits = record.settings.limits;
-  if (!cgroup::has_room_for_helpers(record.cgroups) && (limits.memory || limits.cpu_quota)) {
+  if (would_gateway_escape_limits(record)) {
     refuse("its limits could not cover the gateway");
   }
 }
@@ -53,6 +51,18 @@ void Supervisor::change_membership(Message& request) {
   }
   record_ = std::move(updated);
   directory_.write_state(state_);
+}
+
+void Supervisor::check_gateway_can_follow(const Record& updated) const {
+  // A gateway outlasts the last disconnection, until the run ends.
+  const bool has_gateway = egress_ || has_uplink(record_.settings);
+  if (!has_gateway && has_uplink(updated.settings)) {
+    fail(ErrorCode::conflict, "the sandbox {} was started without a network; stop it first",
+         quote(record_.name));
+  }
+  if (has_gateway) {
+    check_late_gateway(updated, true);
+  }
 }
 
 void Supervisor::follow_networks(const Record& record) {

@@ -159,10 +159,7 @@ void Supervisor::update(const Change& change) {
   if ((change.ttl || change.idle_timeout) && container_ && container_->was_killed()) {
     fail(ErrorCode::not_running, "the sandbox {} is stopping", quote(record_.name));
   }
-  if (change.network && !gateway_program_ && has_uplink(updated.settings)) {
-    fail(ErrorCode::conflict, "the sandbox {} was started without a network; stop it first",
-         quote(record_.name));
-  }
+  check_gateway_can_follow(updated);
   if (change.limits && updated.settings.limits.has_cpuset()) {
     // A hybrid host needs another cgroup for that, which goes on record before it is created.
     record_.cgroups = cgroup::with_cgroups_for(updated.settings.limits, record_.cgroups);

@@ -123,9 +123,12 @@ void Supervisor::restart() {
     state_ = last;
     state_.error = printable(error.message());
     launched_ = std::chrono::steady_clock::now();
+    // A wait for a network's lock uses up none of the policy's restarts.
+    const bool was_busy = netns::is_about_busy_network(error);
+    state_.restart_count -= was_busy ? 1 : 0;
     // A sandbox whose namespaces this one shares may be restarting too. As in Docker, any other
     // failure to start is final.
-    error.code() == ErrorCode::not_running ? restart_or_finish() : finish();
+    was_busy || error.code() == ErrorCode::not_running ? restart_or_finish() : finish();
   }
 }
 

@@ -256,6 +256,7 @@ void Supervisor::note_activity() {
 }
 
 void Supervisor::serve() {
+  memberships_.stop_waiting_for_locks();
   connect_streams();
   for (Connection& connection : connections_) {
     listen_to(connection);

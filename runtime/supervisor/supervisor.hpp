@@ -85,6 +85,8 @@ class Supervisor {
   void update(const Change& change);
   void rename(const std::string& name);
   void change_membership(Message& request);
+  /// Throws if an update needs a gateway that this run lacks, or has limits that would miss one.
+  void check_gateway_can_follow(const Record& updated) const;
   /// Gives the container the interfaces and the way out that `record` calls for.
   void follow_networks(const Record& record);
 

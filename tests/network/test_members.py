@@ -121,6 +121,16 @@ def test_a_late_gateway_may_not_escape_the_limits(start, hutch):
     box = start("-m", "64m")
     assert "stop it first" in hutch.refusal("network", "connect", "front", box.id)
 
+    box = start()
+    for change in ("connect", "disconnect"):
+        hutch("network", change, "front", box.id)
+        for limit in ("--memory=64m", "--cpus=1"):
+            assert "could not cover the gateway" in hutch.refusal("update", limit, box.id)
+    hutch("update", "--pids-limit=100", box.id)
+    hutch("network", "connect", "front", box.id)
+    hutch("restart", box.id)
+    hutch("update", "--memory=64m", box.id)
+
 
 def test_the_host_is_untouched_and_nothing_is_left(start, hutch, scratch):
     def host() -> list[str]:
