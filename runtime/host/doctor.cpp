@@ -179,6 +179,7 @@ class Doctor {
     attempt_in_kernel(namespaces, able);
     attempt_in_kernel(overlayfs, {namespaces});
     attempt_in_kernel(gateway, {namespaces});
+    attempt_in_kernel(bridge, {gateway});
     if (host_.rootless) {
       attempt_in_kernel(subordinate_ids, {user_namespaces});
       not_needed({id_mapped_mounts, device_rules, veth, nat}, "only root uses it");

@@ -279,6 +279,10 @@ std::string fix_for(Feature feature, std::string_view failure, const HostFacts& 
       return "The gateway stands in, and carries TCP and DNS but no other UDP, nor ping. Hutch "
              "never changes the host's settings. If you need those, let it forward packets:\n"
              "  sudo sysctl net.ipv4.ip_forward=1";
+    case Feature::bridge:
+      return "Only the networks of 'hutch network create' need it. Load the modules of "
+             "CONFIG_BRIDGE, CONFIG_VETH, CONFIG_NET_SCH_INGRESS and CONFIG_NET_CLS_BPF:\n"
+             "  sudo modprobe -a bridge veth sch_ingress cls_bpf";
     case Feature::memory_limit:
       return fix_controller("memory", "CONFIG_MEMCG", host);
     case Feature::cpu_limit:

@@ -23,6 +23,7 @@ enum class Feature {
   gateway,
   veth,
   nat,
+  bridge,
   sandbox,
   memory_limit,
   cpu_limit,
@@ -33,7 +34,7 @@ enum class Feature {
 inline constexpr auto feature_names = std::to_array<std::string_view>(
     {"store", "system-calls", "user-namespaces", "subordinate-ids", "namespaces", "seccomp",
      "overlayfs", "id-mapped-mounts", "cgroup-v2", "device-rules", "gateway", "veth", "nat",
-     "sandbox", "memory-limit", "cpu-limit", "pids-limit", "freeze"});
+     "bridge", "sandbox", "memory-limit", "cpu-limit", "pids-limit", "freeze"});
 
 constexpr std::string_view name_of(Feature feature) {
   return feature_names.at(static_cast<std::size_t>(feature));

@@ -19,6 +19,7 @@
 #include "base/root.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
+#include "netns/bridge.hpp"
 #include "netns/forwarding.hpp"
 #include "netns/routing.hpp"
 #include "netns/uplink.hpp"
@@ -204,6 +205,13 @@ void try_nat(Scratch /*unused*/) {
   });
 }
 
+void try_bridge(Scratch /*unused*/) {
+  try_network([](const netns::Namespace& guest) {
+    const netns::Namespace bridge = netns::create_bridge();
+    plug(open_netlink_in(bridge), open_netlink_in(guest), guest.fd(), {"10.0.0.2", "10.0.0.0/24"});
+  });
+}
+
 // The remaining features can be tried only in a real sandbox, from a store with one image.
 
 struct Trial {
@@ -354,7 +362,8 @@ void try_feature(std::string_view name, Scratch scratch, const std::string& argu
       {name_of(Feature::device_rules), try_device_rules},
       {name_of(Feature::gateway), try_gateway},
       {name_of(Feature::veth), try_veth},
-      {name_of(Feature::nat), try_nat}};
+      {name_of(Feature::nat), try_nat},
+      {name_of(Feature::bridge), try_bridge}};
   trials.at(name)(fmt::format("{}/{}", scratch, name));
 }
 
