@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "base/error.hpp"
 #include "base/message_codec.hpp"
 #include "images/run_config_json.hpp"
@@ -14,24 +16,27 @@
 namespace hutch {
 namespace {
 
+template <class T>
+bool is_left_out(const std::optional<T>& member) {
+  return !member;
+}
+
+template <class T>
+bool is_left_out(const T& member) {
+  if constexpr (std::ranges::range<T>) {
+    return member.empty();
+  }
+  return false;
+}
+
 /// Leaves out the texts, lists and optionals that are empty.
 struct SparseWriter {
   Json& object;
 
-  template <class T>
-  void operator()(const char* key, const T& member) const {
-    if constexpr (requires { member.empty(); } || requires { member.has_value(); }) {
-      if (is_empty(member)) {
-        return;
-      }
+  void operator()(const char* key, const auto& member) const {
+    if (!is_left_out(member)) {
+      object[key] = member;
     }
-    object[key] = member;
-  }
-
-  static bool is_empty(const auto& container) { return container.empty(); }
-  template <class T>
-  static bool is_empty(const std::optional<T>& member) {
-    return !member;
   }
 };
 
@@ -39,7 +44,7 @@ struct SparseWriter {
 
 /// As HUTCH_JSON_OBJECT, for what every start writes and parses. Each text, list and optional of
 /// the type must be empty by default.
-#define HUTCH_SPARSE_JSON_OBJECT(Type, ...)            \
+#define HUTCH_SPARSE_JSON_OBJECT(Type, ...)             \
   inline void to_json(Json& json, const Type& self) {   \
     const SparseWriter key{json = Json::object()};      \
     __VA_ARGS__;                                        \
@@ -76,14 +81,14 @@ HUTCH_JSON_OBJECT(Link, key("interface", self.interface), key("index", self.inde
 
 namespace hutch::spec {
 HUTCH_SPARSE_JSON_OBJECT(Limits, key("memory", self.memory), key("cpu_quota", self.cpu_quota),
-                  key("cpu_period", self.cpu_period), key("pids", self.pids),
-                  key("pids_is_default", self.pids_is_default),
-                  key("memory_with_swap", self.memory_with_swap),
-                  key("memory_reservation", self.memory_reservation),
-                  key("cpu_shares", self.cpu_shares), key("cpuset_cpus", self.cpuset_cpus),
-                  key("cpuset_mems", self.cpuset_mems), key("read_bps", self.read_bps),
-                  key("write_bps", self.write_bps), key("read_iops", self.read_iops),
-                  key("write_iops", self.write_iops))
+                         key("cpu_period", self.cpu_period), key("pids", self.pids),
+                         key("pids_is_default", self.pids_is_default),
+                         key("memory_with_swap", self.memory_with_swap),
+                         key("memory_reservation", self.memory_reservation),
+                         key("cpu_shares", self.cpu_shares), key("cpuset_cpus", self.cpuset_cpus),
+                         key("cpuset_mems", self.cpuset_mems), key("read_bps", self.read_bps),
+                         key("write_bps", self.write_bps), key("read_iops", self.read_iops),
+                         key("write_iops", self.write_iops))
 HUTCH_JSON_OBJECT(ResourceLimit, key("resource", self.resource), key("name", self.name),
                   key("soft", self.soft), key("hard", self.hard))
 HUTCH_JSON_OBJECT(Mount, key("destination", self.destination), key("type", self.type),
@@ -123,15 +128,16 @@ HUTCH_JSON_OBJECT(NetworkSettings, key("attachments", self.attachments),
 HUTCH_JSON_OBJECT(MembershipChange, key("attachment", self.attachment),
                   key("connects", self.connects))
 HUTCH_SPARSE_JSON_OBJECT(Isolation, key("privileged", self.privileged),
-                  key("why_no_user_namespace", self.why_no_user_namespace),
-                  key("capabilities", self.capabilities),
-                  key("no_new_privileges", self.no_new_privileges), key("seccomp", self.seccomp),
-                  key("allows_32_bit", self.allows_32_bit), key("kept_user", self.kept_user))
+                         key("why_no_user_namespace", self.why_no_user_namespace),
+                         key("capabilities", self.capabilities),
+                         key("no_new_privileges", self.no_new_privileges),
+                         key("seccomp", self.seccomp), key("allows_32_bit", self.allows_32_bit),
+                         key("kept_user", self.kept_user))
 HUTCH_SPARSE_JSON_OBJECT(ProcessSettings, key("init", self.init), key("ulimits", self.ulimits),
-                  key("groups", self.groups), key("oom_score_adj", self.oom_score_adj))
+                         key("groups", self.groups), key("oom_score_adj", self.oom_score_adj))
 HUTCH_SPARSE_JSON_OBJECT(NamespaceSettings, key("hosts", self.hosts), key("shared", self.shared),
-                  key("has_shm", self.has_shm), key("domain_name", self.domain_name),
-                  key("sysctls", self.sysctls))
+                         key("has_shm", self.has_shm), key("domain_name", self.domain_name),
+                         key("sysctls", self.sysctls))
 HUTCH_JSON_OBJECT(LimitRequest, key("memory", self.memory), key("cpus", self.cpus),
                   key("cpu_period", self.cpu_period), key("cpu_quota", self.cpu_quota),
                   key("pids", self.pids), key("memory_with_swap", self.memory_with_swap),
@@ -142,10 +148,11 @@ HUTCH_JSON_OBJECT(TimeLimitChange, key("limit", self.limit))
 HUTCH_JSON_OBJECT(Change, key("limits", self.limits), key("network", self.network),
                   key("ttl", self.ttl), key("idle_timeout", self.idle_timeout),
                   key("restart", self.restart))
-HUTCH_SPARSE_JSON_OBJECT(SessionSettings, key("agent", self.agent), key("resources", self.resources),
-                  key("starts_in_workspace", self.starts_in_workspace),
-                  key("ephemeral", self.ephemeral), key("ttl", self.ttl),
-                  key("idle_timeout", self.idle_timeout), key("disk_limit", self.disk_limit))
+HUTCH_SPARSE_JSON_OBJECT(SessionSettings, key("agent", self.agent),
+                         key("resources", self.resources),
+                         key("starts_in_workspace", self.starts_in_workspace),
+                         key("ephemeral", self.ephemeral), key("ttl", self.ttl),
+                         key("idle_timeout", self.idle_timeout), key("disk_limit", self.disk_limit))
 
 /// Every start parses the record, so it leaves out the settings that are unset.
 template <class Key, class T>
@@ -171,27 +178,27 @@ HUTCH_JSON_OBJECT(
     key("ports", self.ports), key("host_port", self.host_port), key("egress", self.egress),
     map_if_set(key, "networking", self.networking, {}), key("session", self.session),
     key("service", self.service), key("process", self.process), key("namespaces", self.namespaces))
-HUTCH_SPARSE_JSON_OBJECT(Record, key("id", self.id), key("name", self.name), key("created", self.created),
-                  key("settings", self.settings), key("first_settings", self.first_settings),
-                  key("factory_settings", self.factory_settings), key("image_id", self.image_id),
-                  key("resolved_mounts", self.resolved_mounts),
-                  key("image_config", self.image_config), key("image_trusted", self.image_trusted),
-                  key("vnc_password", self.vnc_password), key("image_stores", self.image_stores),
-                  key("cgroups", self.cgroups), key("owner", self.owner),
-                  key("placeholders", self.placeholders), key("host_mirrors", self.host_mirrors),
-                  key("expires_at", self.expires_at), key("disk_project", self.disk_project),
-                  key("unfinished", self.unfinished))
+HUTCH_SPARSE_JSON_OBJECT(
+    Record, key("id", self.id), key("name", self.name), key("created", self.created),
+    key("settings", self.settings), key("first_settings", self.first_settings),
+    key("factory_settings", self.factory_settings), key("image_id", self.image_id),
+    key("resolved_mounts", self.resolved_mounts), key("image_config", self.image_config),
+    key("image_trusted", self.image_trusted), key("vnc_password", self.vnc_password),
+    key("image_stores", self.image_stores), key("cgroups", self.cgroups), key("owner", self.owner),
+    key("placeholders", self.placeholders), key("host_mirrors", self.host_mirrors),
+    key("expires_at", self.expires_at), key("disk_project", self.disk_project),
+    key("unfinished", self.unfinished))
 HUTCH_SPARSE_JSON_OBJECT(State, key("status", self.status), key("started_at", self.started_at),
-                  key("pid", self.pid), key("supervisor_pid", self.supervisor_pid),
-                  key("protocol_version", self.protocol_version), key("host_id", self.host_id),
-                  key("link", self.link), key("route", self.route),
-                  key("why_no_nat", self.why_no_nat), key("ports", self.ports),
-                  key("addresses", self.addresses),
-                  key("finished_at", self.finished_at), key("exit", self.exit),
-                  key("oom_kills", self.oom_kills), key("error", self.error),
-                  key("restarted_in_boot", self.restarted_in_boot), key("health", self.health),
-                  key("restart_count", self.restart_count),
-                  key("stopped_on_request", self.stopped_on_request))
+                         key("pid", self.pid), key("supervisor_pid", self.supervisor_pid),
+                         key("protocol_version", self.protocol_version),
+                         key("host_id", self.host_id), key("link", self.link),
+                         key("route", self.route), key("why_no_nat", self.why_no_nat),
+                         key("ports", self.ports), key("addresses", self.addresses),
+                         key("finished_at", self.finished_at), key("exit", self.exit),
+                         key("oom_kills", self.oom_kills), key("error", self.error),
+                         key("restarted_in_boot", self.restarted_in_boot),
+                         key("health", self.health), key("restart_count", self.restart_count),
+                         key("stopped_on_request", self.stopped_on_request))
 
 namespace protocol {
 HUTCH_JSON_OBJECT(StreamOptions, key("in", self.in), key("out", self.out), key("err", self.err),
