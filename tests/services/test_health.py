@@ -1,7 +1,9 @@
 """Health checks, and waiting for a condition."""
 
+import fcntl
 import io
 import json
+import os
 import tarfile
 
 import pytest
@@ -59,6 +61,33 @@ def test_a_wait_that_fails_shows_the_last_output_escaped():
         await_blocked(waiter)
         hutch("kill", "box")
         assert "has exited with 137; its last health check" in waiter.communicate()[1]
+
+
+def test_a_sandbox_that_removes_itself_leaves_the_wait_its_last_output():
+    # There is only one check, so the kill cannot cut another short.
+    once = ["--health-start-period=200ms", "--health-start-interval=200ms", "--health-interval=1h"]
+    start("sleep 1d", "--rm", *once, "--health-retries=1", "--health-cmd=echo refused; false")
+    hutch("wait", "--condition=unhealthy", "box")
+    with background("wait", "--condition=healthy", "box") as waiting:
+        await_blocked(waiting)
+        hutch("kill", "box")
+        assert waiting.communicate(timeout=TIMEOUT)[1].endswith("ended with 1: refused\n")
+
+
+@pytest.mark.parametrize("condition", ["not-running", "next-exit", "healthy"])
+def test_a_slow_start_does_not_outlast_the_timeout(condition, store):
+    start("true", "--health-cmd=true", verb="create")
+    directory = store / "sandboxes" / inspect()["id"]
+    # This is what a start leaves while it is at work.
+    lock = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        file = directory / "state.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"status": "starting"}))
+        error = refused("wait", f"--condition={condition}", "--timeout=50ms", "box")
+        assert "is still starting" in error
+    finally:
+        os.close(lock)
 
 
 def test_a_check_that_hangs_is_killed():

@@ -121,7 +121,7 @@ class Waiter {
     const WaitingRequest waiting(directory_, request);
     while (true) {
       // A supervisor that looked for waiting clients before we came is listening by now.
-      std::optional<Channel> running = sandbox_.try_connect();
+      std::optional<Channel> running = connect_in_time();
       if (std::optional<Channel> arrived = waiting.try_accept()) {
         return std::move(*arrived);
       }
@@ -137,8 +137,17 @@ class Waiter {
     }
   }
 
+  /// `try_connect` alone waits for a start that is under way, however long that takes.
+  [[nodiscard]] std::optional<Channel> connect_in_time() const {
+    if (timeout_ && directory_.read_state().status == Status::starting &&
+        !sandbox_.try_lock(FileLock::Mode::shared, time_left()) && directory_.exists()) {
+      require_time_left("is still starting");
+    }
+    return sandbox_.try_connect();
+  }
+
   [[nodiscard]] std::optional<Channel> connect_and_await_exit() const {
-    std::optional<Channel> supervisor = sandbox_.try_connect();
+    std::optional<Channel> supervisor = connect_in_time();
     const bool asked =
         supervisor && unless_disconnected([&] { supervisor->send(protocol::Wait{}); });
     return asked ? std::move(supervisor) : std::nullopt;
@@ -182,18 +191,28 @@ void await_health(const Handle& sandbox, Waiter& waiter, HealthStatus wanted) {
     fail(ErrorCode::invalid_argument,
          "the sandbox {} has no health check; create it with --health-cmd", name);
   }
+  std::string last_check = describe_last_check({});
   const auto is_reached = [&](const State& state) {
+    last_check = describe_last_check(state);
     if (state.status == Status::exited) {
       fail(ErrorCode::not_running, "the sandbox {} has exited with {}; {}", name, state.exit.code,
-           describe_last_check(state));
+           last_check);
     }
     return state.health && state.health->status == wanted;
   };
-  const auto describe = [&](const State& state) {
-    return fmt::format("is not {}; {}", name_of(wanted), describe_last_check(state));
+  const auto describe = [&](const State& /*state*/) {
+    return fmt::format("is not {}; {}", name_of(wanted), last_check);
   };
-  ExitStatus ignored;
-  waiter.await_state(is_reached, describe, ignored);
+  try {
+    ExitStatus ignored;
+    waiter.await_state(is_reached, describe, ignored);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::not_found) {
+      throw;
+    }
+    // With `auto_remove`, nothing else is left to say what went wrong.
+    fail(ErrorCode::not_found, "{}; {}", error.message(), last_check);
+  }
 }
 
 ExitStatus await_stop(const Handle& sandbox, Waiter& waiter) {
