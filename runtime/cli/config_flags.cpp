@@ -3,7 +3,9 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
+#include "runtime/cli/env_file.hpp"
 #include "runtime/cli/stores.hpp"
 
 namespace hutch::cli {
@@ -106,6 +108,14 @@ void ConfigFlags::declare_container() {
   flag("--privileged", &Config::privileged, "Grant all capabilities and devices: no isolation");
   option("--userns", "host|keep-id", &Config::userns,
          "Make the sandbox's root the host's, or run under your own ids");
+  // It is declared first, so that -l overrides it.
+  const auto read_labels = [this](const std::string& path) {
+    edits_.emplace_back([path, text = read_file(current_directory, path)](Config& config) {
+      in_context(quote(path), [&] { apply_label_file(text, config.labels); });
+    });
+  };
+  line_.option("--label-file", "FILE", CommandLine::Handler(read_labels),
+               "Set the labels in a file");
   option("-l,--label", "NAME=VALUE", &Config::labels, "Label the sandbox");
   option("--pull", "WHEN", &Config::pull, "missing (default), always or never");
   option("--platform", "OS/ARCH", &Config::platform, "The image's platform");

@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/stores.hpp"
+#include "runtime/cli/unsupported.hpp"
 #include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
@@ -16,7 +17,9 @@ int build(CommandLine& line) {
   line.option("--network", "MODE", network, "For the steps: unrestricted (default) or host");
   line.option("--mirror", "URL", options.package_mirror, "A Debian mirror, in place of the host's");
   line.flag("-q,--quiet", quiet, "Show a step's output only if it fails");
-  line.parse();
+  if (!line.parse("", 0, 1).empty()) {
+    fail(ErrorCode::unsupported, "a build context is not supported: {}", no_dockerfiles);
+  }
   if (file.empty()) {
     line.refuse("expected --config FILE");
   }

@@ -89,7 +89,13 @@ int remove_images(CommandLine& line) {
   const std::vector<std::string> operands = line.parse("IMAGE...", 1, CommandLine::any_number);
   const ImageStore store = open_images(line.global());
   return for_each_operand(operands, [&](const std::string& image) {
-    print_removed(unwrap(store.remove(image, force)));
+    Result<RemovedImages> removed = store.remove(image, force);
+    // As in Docker, a script's clean-up does not fail because the image was never made.
+    if (force && !removed && removed.error().code() == ErrorCode::not_found &&
+        removed.error().error_number() == 0 && !store.find(image)) {
+      return note(removed.error().message());
+    }
+    print_removed(unwrap(std::move(removed)));
   });
 }
 

@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/config_flags.hpp"
-#include "runtime/cli/env_file.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
@@ -57,19 +56,11 @@ class IdFile {
 struct NewSandbox {
   explicit NewSandbox(CommandLine& line) {
     bool quiet = false;
-    Words label_files;
     line.option("--name", "NAME", options.session_id, "The session id");
     line.option("--cidfile", "FILE", id_file, "Write the container id to a new file");
-    line.option("--label-file", "FILE", label_files, "Set the labels in a file");
     line.flag("-q,--quiet", quiet, "Show no progress of a pull");
     config = ConfigFlags(line).parse();
     options.verbosity = progress_unless(quiet);
-    SandboxConfig::Labels labels;
-    for (const std::string& path : label_files) {
-      const std::string text = read_file(current_directory, path);
-      in_context(quote(path), [&] { apply_label_file(text, labels); });
-    }
-    config.labels.merge(labels);
   }
 
   SandboxConfig config;

@@ -39,6 +39,12 @@ void add_stopped(std::vector<SandboxStats>& readings, const std::vector<Sandbox>
   }
 }
 
+bool is_between_runs(const Sandbox& sandbox, const Error& error) {
+  const SandboxStatus status = unwrap(sandbox.info()).status;
+  return error.code() == ErrorCode::not_running &&
+         (status == SandboxStatus::restarting || status == SandboxStatus::running);
+}
+
 }  // namespace
 
 int stats(CommandLine& line) {
@@ -63,8 +69,12 @@ int stats(CommandLine& line) {
   std::vector<Sandbox> named;
   for (const std::string& id : ids) {
     named.push_back(unwrap(store.find(id)));
-    // A short reading says why a sandbox cannot be measured.
-    unwrap(named.back().stats(1ms));
+    // A short reading says why a sandbox cannot be measured. `ps -q` lists those that are
+    // restarting too, and one of them must not hide the others.
+    const Result<SandboxStats> reading = named.back().stats(1ms);
+    if (!reading && !is_between_runs(named.back(), reading.error())) {
+      throw Error(reading.error());
+    }
   }
   const bool redraw = !once && !json && ::isatty(STDOUT_FILENO) == 1;
   for (auto interval = Sandbox::default_stats_interval;; interval = 1s) {

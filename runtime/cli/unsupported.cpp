@@ -20,8 +20,6 @@ constexpr std::string_view with_limits = "run,create,update";
 constexpr std::string_view no_daemon = "there is no daemon; --root chooses the store";
 constexpr std::string_view no_real_time = "a sandbox has no real-time scheduling; use --cpus";
 constexpr std::string_view for_windows = "it is for Windows; use --cpus and -m";
-constexpr std::string_view no_dockerfiles =
-    "Dockerfiles cannot be built; use --config FILE, or 'hutch load' an image built elsewhere";
 constexpr std::string_view one_platform = "a name has one platform here; choose it with 'pull'";
 constexpr std::string_view no_checkpoints =
     "processes cannot be saved; 'hutch snapshot' saves files";
@@ -77,7 +75,13 @@ constexpr auto unsupported_flags = std::to_array<UnsupportedFlag>({
     {"rmi,save,history,image inspect", "--platform", no_value, one_platform},
     {"build", "-f,--file,--build-arg,--target,--secret,--ssh,--cache-from,--iidfile,--label",
      no_value, no_dockerfiles},
-    {"build", "--rm,--force-rm", on_or_off},
+    {"build", "--add-host,--cgroup-parent,--isolation,--platform,--security-opt,--shm-size",
+     no_value, no_dockerfiles},
+    {"build", "-c,--cpu-shares,--cpu-period,--cpu-quota,--cpuset-cpus,--cpuset-mems", no_value,
+     no_dockerfiles},
+    {"build", "-m,--memory,--memory-swap,--ulimit", no_value, no_dockerfiles},
+    {"build", "--pull,--squash", only_off, no_dockerfiles},
+    {"build", "--rm,--force-rm,--compress", on_or_off},
     {"build", "--progress", any_value},
 });
 

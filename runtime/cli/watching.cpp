@@ -16,7 +16,10 @@ void declare_time_range(CommandLine& line, std::optional<Timestamp>& since,
                         std::optional<Timestamp>& until) {
   const auto set = [](const char* flag, std::optional<Timestamp>& time) {
     return [flag, &time](const std::string& text) {
-      time = in_context(flag, [&] { return parse_timestamp(text); });
+      // A script that polls has no time yet in its first round.
+      if (!text.empty()) {
+        time = in_context(flag, [&] { return parse_timestamp(text); });
+      }
     };
   };
   line.option("--since", "TIME", set("--since", since),
@@ -37,8 +40,8 @@ int logs(CommandLine& line) {
   line.flag("--details", details, "Changes nothing, since lines have no attributes");
   const Words ids = line.parse("ID", 1, 1);
   options.tail = parse_integer<std::size_t>(tail);
-  // As in Docker, a negative number means all.
-  if (!options.tail && tail != "all" && !parse_integer<std::int64_t>(tail)) {
+  // As in Docker, a negative number or an empty text means all.
+  if (!options.tail && !tail.empty() && tail != "all" && !parse_integer<std::int64_t>(tail)) {
     fail(ErrorCode::invalid_argument, "--tail takes a number of lines or 'all', not {}",
          quote(tail));
   }

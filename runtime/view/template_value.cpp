@@ -97,14 +97,15 @@ Value Value::field(const std::string& name) const {
   if (!json_->is_object()) {
     fail(ErrorCode::invalid_argument, "{} has no field {}", json_->type_name(), quote(name));
   }
-  // Docker takes both the key and the name of Go's field, as in Id and ID, or HostIp and HostIP.
+  // Docker takes both the key and the name of Go's field, as in Id and ID, or time and Time.
+  const bool is_exported = name[0] >= 'A' && name[0] <= 'Z';
   for (auto member = json_->begin(); member != json_->end(); ++member) {
     const std::string& key = member.key();
-    if (key.size() == name.size() && key[0] == name[0] && to_lower(key) == to_lower(name)) {
+    if (is_exported && key.size() == name.size() && to_lower(key) == to_lower(name)) {
       return part(*member, key);
     }
   }
-  fail(ErrorCode::invalid_argument, "there is no field {}", quote(name));
+  fail(ErrorCode::invalid_argument, "there is no field {}; --format json shows all", quote(name));
 }
 
 Value Value::at(const Value& key) const {

@@ -54,6 +54,8 @@ def test_the_families_have_dockers_names_and_aliases():
         ("rm -fl box", "-l is not supported"),
         ("-H tcp://x ps", "there is no daemon"),
         ("image push img", "the command 'push' is not supported"),
+        ("build -t app .", "Dockerfiles cannot be built"),
+        ("build --pull -t app .", "--pull is not supported"),
         ("ps --gpus all", "unknown flag '--gpus'"),
     ],
 )
@@ -74,6 +76,7 @@ def test_flags_that_ask_for_what_is_so_are_accepted():
         *("commit", "stats", "inspect", "export", "logs", "attach", "events", "info", "version"),
         *("images", "rmi", "pull", "load", "save", "import", "history", "login", "system df"),
         *("system prune", "image prune", "image inspect", "container prune", "container inspect"),
+        "build",
     ],
 )
 def test_every_flag_of_dockers_reference_is_known(verb, tmp_path):
@@ -112,6 +115,31 @@ def test_run_takes_label_files_and_chosen_streams(tmp_path):
     assert hutch("logs box") == "out"
     assert hutch(f"run --rm -a stdout {IMAGE} {script}") == "out"
     assert "exclude each other" in refusal(f"run -d -a stdout {IMAGE}")
+
+
+def test_a_label_file_overrides_a_config_file(tmp_path):
+    (tmp_path / "config.yaml").write_text("labels: {a: config, b: config, c: config}\n")
+    flags = f"--config {tmp_path}/config.yaml --label-file /dev/stdin -l a=flag"
+    hutch(f"create --name box {flags} {IMAGE} true", input="a=file\nb=file\n")
+    labels = json.loads(hutch("inspect box"))[0]["labels"]
+    assert labels == {"a": "flag", "b": "file", "c": "config"}
+
+
+def test_the_name_in_dockers_object_finds_the_sandbox():
+    plain, nested = (hutch(f"create --name {name} {IMAGE} true") for name in ("box", "a/b"))
+    assert inspect(inspect("box", ".Name"), ".Id") == plain
+    # A session that is named after a directory is never taken for another.
+    hutch("rm -f /a/b")
+    assert inspect("a/b", ".Id") == nested
+    own = hutch(f"create --name /box {IMAGE} true")
+    assert inspect("/box", ".Id") == own
+
+
+def test_a_forced_rmi_passes_over_an_image_that_is_not_there():
+    hutch(f"pull {IMAGE}")
+    hutch(f"tag {IMAGE} other")
+    assert "no image" in refusal("rmi absent")
+    assert hutch("rmi -f absent other") == "Untagged: other:latest"
 
 
 def test_top_lists_every_process_of_one_sandbox():

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import select
 import signal
 import socket
@@ -51,6 +52,14 @@ def test_a_policy_ends(policy, code, runs):
     assert hutch("wait", "--condition=stopped", "box") == f"{code}\n"
     assert (state()["status"], state()["restart_count"]) == ("exited", runs - 1)
     assert actions() == ["create"] + ["start", "die"] * runs
+
+
+@pytest.mark.skipif(bool(ROOTLESS), reason="this user may have no cgroup to measure")
+@pytest.mark.usefixtures("restarting")
+def test_a_sandbox_between_runs_does_not_fail_the_stats_of_others():
+    start("sleep 1d", name="other")
+    rows = hutch("stats", "--no-stream", "--format={{.Name}} {{.PIDs}}", *hutch("ps", "-q").split())
+    assert re.fullmatch("other [1-9]\nbox 0\n", rows)
 
 
 def test_a_start_resets_the_count_and_a_wait_sees_each_exit():

@@ -161,6 +161,7 @@ def test_times_choose_whole_lines():
     stamped = hutch("logs", "-t", "-n2", "box")
     found = re.fullmatch(f"{STAMP} two\n({STAMP}) three\n", stamped)
     assert hutch("logs", "--since", found[1], "box") == "three\n"
+    assert hutch("logs", "--since=", "--until=", "--tail=", "box") == "one\ntwo\nthree\n"
     assert "is not a time" in refused("logs", "--since=lately", "box")
 
 
@@ -195,6 +196,9 @@ def test_a_sandboxs_life_in_events():
     assert re.match(f"{STAMP} container rename {identity} .*name=db, oldName=/box, tier=db", line)
     event = json.loads(hutch("events", "--until=0s", "-fevent=destroy", "--format=json"))
     assert (event["Type"], event["Actor"]["ID"], event["from"]) == ("container", identity, IMAGE)
+    go_names = "--format={{.Status}} {{.ID}} {{.From}} {{.TimeNano}}"
+    shown = hutch("events", "--until=0s", "-fevent=destroy", go_names)
+    assert shown == f"destroy {identity} {IMAGE} {event['timeNano']}\n"
     assert "nope" in refused("events", "--filter=nope=1")
 
 

@@ -76,6 +76,10 @@ std::optional<State> try_recover(const Handle& sandbox, const Directory& directo
 
 Handle Handle::find(const Store& store, const std::string& text) {
   std::optional<Record> record = store.try_find(text);
+  // Docker's object has the name as "/db", and scripts pass that on.
+  if (!record && text.size() > 1 && text.rfind('/') == 0) {
+    record = store.try_find_session(text.substr(1));
+  }
   if (!record) {
     fail(ErrorCode::not_found, "there is no sandbox {}; see 'hutch ps -a'", quote(text));
   }
