@@ -1,5 +1,6 @@
 #include "runtime/cli/attach.hpp"
 
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -129,6 +130,38 @@ void forward_signals(const Command& command, sigset_t signals) {
   }
 }
 
+/// The thread for signals. Most short commands need none, so it starts with the first signal, or
+/// before we do something that may block.
+class SignalThread {
+ public:
+  explicit SignalThread(Command command)
+      : command_(std::move(command)),
+        signals_(take_over_signals(command_->flags.proxies_signals)),
+        pending_(check(::signalfd(-1, &signals_, SFD_CLOEXEC), "watch for signals")) {}
+
+  void start() {
+    if (pending_) {
+      pending_.reset();
+      std::thread(forward_signals, command_, signals_).detach();
+    }
+  }
+
+  /// Waits until one of two descriptors is readable, or a signal has come.
+  std::array<bool, 2> wait_for_either(int first, int second) {
+    std::array<pollfd, 3> sources = {{{first, POLLIN}, {second, POLLIN}, {pending_.get(), POLLIN}}};
+    wait_for_any(sources);
+    if (sources[2].revents != 0) {
+      start();
+    }
+    return {sources[0].revents != 0, sources[1].revents != 0};
+  }
+
+ private:
+  Command command_;
+  sigset_t signals_;
+  Fd pending_;
+};
+
 void forward_input(const Command& command, DetachKeys keys) {
   try {
     Buffer buffer;
@@ -150,9 +183,14 @@ void forward_input(const Command& command, DetachKeys keys) {
 }
 
 /// False at the end of the stream.
-bool forward_chunk(const Command& command, BorrowedFd source, BorrowedFd sink) {
+bool forward_chunk(const Command& command, BorrowedFd source, BorrowedFd sink,
+                   SignalThread& signals) {
   Buffer buffer;
   const std::size_t count = read_some(source, buffer);
+  if (count == 0) {
+    return false;
+  }
+  signals.start();
   try {
     write_all(sink, {buffer.data(), count});
   } catch (const Error& error) {
@@ -168,25 +206,25 @@ bool forward_chunk(const Command& command, BorrowedFd source, BorrowedFd sink) {
     ::shutdown(source.get(), SHUT_RDWR);
     return false;
   }
-  return count > 0;
+  return true;
 }
 
-void forward_output(const Command& command) {
-  std::array<pollfd, 2> sources = {{{command->out.get(), POLLIN}, {command->err.get(), POLLIN}}};
+void forward_output(const Command& command, SignalThread& signals) {
+  std::array sources = {command->out.get(), command->err.get()};
   const std::array sinks = {standard_output, standard_error};
-  while (sources[0].fd >= 0 || sources[1].fd >= 0) {
-    wait_for_any(sources);
+  while (sources[0] >= 0 || sources[1] >= 0) {
+    const std::array is_ready = signals.wait_for_either(sources[0], sources[1]);
     for (std::size_t index = 0; index < sources.size(); ++index) {
-      pollfd& source = sources[index];
-      if (source.revents != 0 && !forward_chunk(command, BorrowedFd(source.fd), sinks[index])) {
-        source.fd = -1;
+      if (is_ready[index] &&
+          !forward_chunk(command, BorrowedFd(sources[index]), sinks[index], signals)) {
+        sources[index] = -1;
       }
     }
   }
 }
 
 ExitStatus run_attached(const Command& command, bool terminal) {
-  std::thread(forward_signals, command, take_over_signals(command->flags.proxies_signals)).detach();
+  SignalThread signals(command);
   std::optional<RawTerminal> raw;
   if (terminal && command->in && ::isatty(STDIN_FILENO) == 1) {
     raw.emplace();
@@ -194,7 +232,8 @@ ExitStatus run_attached(const Command& command, bool terminal) {
   if (command->in) {
     std::thread(forward_input, command, raw ? command->flags.detach_keys : DetachKeys()).detach();
   }
-  forward_output(command);
+  forward_output(command, signals);
+  signals.wait_for_either(command->process.exit_descriptor(), -1);
   // A command that has closed its output may still be detached from, which ends this wait.
   Result<ExitStatus> status = command->process.wait();
   return command->has_detached() ? ExitStatus{} : unwrap(std::move(status));

@@ -88,6 +88,9 @@ void apply_security_option(std::string_view option, Isolation& isolation) {
   } else if (key == "seccomp") {
     isolation.seccomp = decode_saved_text(read_file(current_directory, value));
     security::check_seccomp_profile(isolation.seccomp, isolation.capabilities);
+  } else if ((key == "label" && value == "disable") ||
+             (key == "apparmor" && value == "unconfined")) {
+    // A sandbox gets no SELinux label or AppArmor profile anyway.
   } else {
     fail(ErrorCode::invalid_argument,
          "expected seccomp=FILE|builtin|browser|unconfined, no-new-privileges=true|false or "
