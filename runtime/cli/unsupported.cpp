@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view any_value = "*";
 constexpr std::string_view only_off = "false";
 constexpr std::string_view on_or_off = "true,false";
-constexpr std::string_view no_value = "";
+constexpr std::string_view no_value;
 
 constexpr std::string_view new_sandbox = "run,create";
 constexpr std::string_view with_limits = "run,create,update";
