@@ -2,10 +2,25 @@
 
 import pytest
 
-from crafted import directory, file, hard_link, hutch, inside, load_image, once, start, symlink
-from harness import ROOTLESS
+from crafted import (
+    directory,
+    file,
+    hard_link,
+    hutch,
+    inside,
+    load_image,
+    needs_many_ids,
+    once,
+    start,
+    symlink,
+)
+from harness import HUTCH, ROOTLESS, run
 
 pytestmark = pytest.mark.rootless
+
+renames_directories = pytest.mark.skipif(
+    bool(ROOTLESS), reason="overlayfs renames no lower directory without root"
+)
 
 NAME_FILES = ("hostname", "hosts", "resolv.conf")
 
@@ -26,7 +41,7 @@ def test_the_files_in_etc_are_there_wherever_their_links_lead(cover, tmp_path):
     assert once(image, "cat /etc/resolv.conf", *own, *cover) == "burrow"
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="it needs more than one id")
+@needs_many_ids
 @pytest.mark.parametrize(("mode", "owner"), [(0o700, 0), (0o700, 1000), (0o000, 0), (0o777, 0)])
 def test_a_layer_does_not_choose_the_mode_or_owner_of_the_root(mode, owner):
     image = load_image("closed", [directory("./", mode, owner), file("greeting", "hi")])
@@ -38,7 +53,7 @@ TREE = """cd /; for path in $(find a b srv | sort); do
   stat -c '%n %F %u %a' $path; test ! -f $path || cat $path; done"""
 
 
-@pytest.mark.skipif(bool(ROOTLESS), reason="overlayfs renames no lower directory without root")
+@renames_directories
 @pytest.mark.parametrize(
     "script",
     [
@@ -87,3 +102,28 @@ def test_a_directory_of_the_image_can_be_renamed(script):
     assert hutch("diff", "box", "after") == ""
     hutch("snapshot", "restore", "box", "after")
     assert inside("box", TREE) == expected
+
+
+@renames_directories
+@pytest.mark.parametrize(
+    ("script", "own"),
+    [
+        ("mv /etc/ssl /etc/old; mv /etc/new /etc/ssl", "new"),
+        ("mv /etc/ssl /etc/old; mkdir /etc/ssl; mv /etc/new/certs /etc/ssl/", "new"),
+        ("mv /etc/ssl /etc/old; ln -s old /etc/ssl", "usual"),
+        ("mv /etc/ssl /etc/old", None),
+    ],
+)
+def test_a_vaults_authority_follows_a_renamed_directory(script, own):
+    bundle = "certs/ca-certificates.crt"
+    layer = [file(f"etc/ssl/{bundle}", "usual\n"), file(f"etc/new/{bundle}", "new\n")]
+    run(HUTCH, "vault", "set", "keys", "TOKEN", "--host", "site.test", input="a-secret-value\n")
+    start("box", load_image("trusting", layer), "--vault", "keys", "--allow-host", "site.test")
+    inside("box", script)
+    hutch("restart", "-t0", "box")
+    assert inside("box", f"head -n1 /etc/old/{bundle}") == "usual"
+    if own:
+        seen = inside("box", f"cat /etc/ssl/{bundle}")
+        assert seen.startswith(f"{own}\n")
+        assert "BEGIN CERTIFICATE" in seen
+        assert seen == inside("box", "cat $SSL_CERT_FILE")

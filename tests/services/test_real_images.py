@@ -10,22 +10,24 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, eventually, output_of, require_program
-from hutch import SandboxConfig, SandboxFactory
-from small_images import (
+from crafted import (
     attempt,
     compile_program,
     entry,
+    file,
     hutch,
     inside,
     load_image,
     needs_cgroups,
     needs_many_ids,
     needs_root,
+    once,
+    program,
     refusal,
-    shell,
     start,
 )
+from harness import BUILD, eventually, output_of, require_program
+from hutch import SandboxConfig, SandboxFactory
 
 pytestmark = pytest.mark.rootless
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86-64 host")
@@ -42,8 +44,8 @@ def run_host_program(name, *arguments):
         one for one in ("/usr", "/lib", "/lib64", *Path("/etc").glob("java*")) if Path(one).exists()
     ]
     binds = [f"-v{one}:{one}:ro" for one in lent]
-    program = Path(shutil.which(name)).resolve()
-    done = attempt("run", "--rm", "-m256m", "--cpus=1", *binds, "small", program, *arguments)
+    path = Path(shutil.which(name)).resolve()
+    done = attempt("run", "--rm", "-m256m", "--cpus=1", *binds, "small", path, *arguments)
     assert done.returncode == 0, done
     return done.stdout + done.stderr
 
@@ -68,7 +70,7 @@ def test_calls_newer_than_a_seccomp_list_are_not_implemented(tmp_path):
     threads = """#include <pthread.h>
         static void* work(void* unused) { return unused; }
         int main() { pthread_t one; return pthread_create(&one, 0, work, 0); }"""
-    load_image("threads", entry("threads", compile_program(tmp_path, threads, "-pthread")))
+    load_image("threads", [program("threads", compile_program(tmp_path, threads, "-pthread"))])
     header = Path("/usr/include/x86_64-linux-gnu/asm/unistd_64.h").read_text()
     calls = re.findall(r"__NR_(\w+) (\d+)", header)
     old = [name for name, number in calls if int(number) < 335 and name != "acct"]
@@ -77,13 +79,13 @@ def test_calls_newer_than_a_seccomp_list_are_not_implemented(tmp_path):
     profile.write_text(json.dumps({"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [rule]}))
     clone3, acct = 435, 163
     script = f"/threads && probe call {clone3} && probe call {acct}"
-    assert shell(script, f"--security-opt=seccomp={profile}", image="threads") == "ENOSYS\nEPERM"
+    assert once("threads", script, f"--security-opt=seccomp={profile}") == "ENOSYS\nEPERM"
 
 
 @pytest.mark.parametrize("user", ["root", pytest.param("app", marks=needs_many_ids)])
 def test_a_job_reaches_the_log_and_the_variables_through_pid_1(user):
     job = "echo out >/proc/1/fd/1; echo err >/proc/1/fd/2; tr '\\0' '\\n' </proc/1/environ"
-    assert {"out", "GIVEN=yes"} <= set(shell(job, "-eGIVEN=yes", "-u", user).split())
+    assert {"out", "GIVEN=yes"} <= set(once("small", job, "-eGIVEN=yes", "-u", user).split())
     box = SandboxFactory.open(SandboxConfig("small", user=user)).run("box", check=True)
     output_of(box, job)
     eventually(lambda: (box.logs(stderr=False), box.logs(stdout=False)) == (b"out\n", b"err\n"))
@@ -91,7 +93,7 @@ def test_a_job_reaches_the_log_and_the_variables_through_pid_1(user):
 
 @on_x86
 def test_the_init_gives_nothing_else_away(store):
-    start("box")
+    start("box", "small")
     ptrace, attach, seize, process_vm_writev = 101, 16, 0x4206, 311
     attempts = [f"{ptrace} {attach} 1", f"{ptrace} {seize} 1", f"{process_vm_writev} 1"]
     assert (
@@ -111,12 +113,28 @@ def test_the_init_gives_nothing_else_away(store):
 @pytest.mark.parametrize("flag", ["--security-opt=seccomp=unconfined", "--cap-add=SYS_ADMIN"])
 def test_the_init_stays_closed_where_it_could_be_taken_over(flag):
     script = "probe open /proc/1/environ r; probe open /proc/1/mem w"
-    assert shell(script, flag) == "EACCES\nEACCES"
+    assert once("small", script, flag) == "EACCES\nEACCES"
+
+
+@pytest.mark.parametrize(
+    ("rules", "result"),
+    [
+        ([], "EACCES"),
+        ([{"args": [{"index": 1, "value": 0, "op": "SCMP_CMP_EQ"}]}], "EACCES"),
+        ([{}], "ok"),
+    ],
+)
+def test_the_init_is_readable_only_if_a_profile_keeps_its_socket_safe(rules, result, tmp_path):
+    denials = [{"names": ["pidfd_getfd"], "action": "SCMP_ACT_ERRNO", **rule} for rule in rules]
+    profile = tmp_path / "profile.json"
+    profile.write_text(json.dumps({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": denials}))
+    flag = f"--security-opt=seccomp={profile}"
+    assert once("small", "probe open /proc/1/environ r", flag) == result
 
 
 def test_an_entrypoint_that_must_be_pid_1():
     check = '#!/bin/sh\n[ $$ = 1 ] || exit 100\nexec "$@"\n'
-    load_image("s6", entry("init", check), Entrypoint=["/init"], Cmd=["echo", "up"])
+    load_image("s6", [program("init", check)], Entrypoint=["/init"], Cmd=["echo", "up"])
     assert attempt("run", "--rm", "s6").returncode == 100
     assert hutch("run", "--rm", "--init=false", "s6") == "up"
 
@@ -131,7 +149,7 @@ def test_an_empty_entrypoint_is_none():
 
 def test_an_entrypoint_that_refuses_the_default_command_is_shown():
     tool = "#!/bin/sh\nprintf 'unknown verb %s\\033[2J' $1 >&2\nexit 2\n"
-    load_image("tool", entry("tool", tool), Entrypoint=["/tool"])
+    load_image("tool", [program("tool", tool)], Entrypoint=["/tool"])
     factory = SandboxFactory.open(SandboxConfig("tool"))
     box = factory.run("box", check=True)
     box.wait()
@@ -142,12 +160,12 @@ def test_an_entrypoint_that_refuses_the_default_command_is_shown():
 
 @pytest.mark.parametrize("flags", [[], ["--read-only"], ["--init=false"]])
 def test_a_terminal_is_the_console(flags):
-    assert shell("echo seen >/dev/console", "-t", *flags) == "seen"
+    assert once("small", "echo seen >/dev/console", "-t", *flags) == "seen"
 
 
 def test_the_marker_is_there_but_in_no_diff_or_commit(store):
-    assert shell("ls /.dockerenv", "--read-only") == "/.dockerenv"
-    start("box")
+    assert once("small", "ls /.dockerenv", "--read-only") == "/.dockerenv"
+    start("box", "small")
     inside("box", "touch /own")
     assert hutch("diff", "box").split() == ["A", "/own"]
     hutch("commit", "--pause=false", "box", "committed")
@@ -163,47 +181,52 @@ def test_the_marker_is_there_but_in_no_diff_or_commit(store):
 def test_half_a_user_is_as_in_docker(user, ids):
     load_image("half", User=user)
     script = "echo $(id -u) $(id -G)"
-    assert shell(script, image="half") == shell(script, "-u", user) == ids
+    assert once("half", script) == once("small", script, "-u", user) == ids
 
 
 @needs_root
 def test_the_large_ids_of_an_image_are_mapped():
     load_image(
         "large",
-        entry("data", type=tarfile.DIRTYPE, uid=1000690000, gid=70000, mode=0o700),
-        entry("data/file", "text", uid=4294967294, gid=4294967294, mode=0o600),
-        entry("etc/passwd", "root:x:0:0::/:/bin/sh\nbig:x:200000:300000::/:/bin/sh\n"),
+        [
+            entry("data", tarfile.DIRTYPE, 0o700, 1000690000, gid=70000),
+            file("data/file", "text", 0o600, 4294967294),
+            file("etc/passwd", "root:x:0:0::/:/bin/sh\nbig:x:200000:300000::/:/bin/sh\n"),
+        ],
         User="big",
     )
-    assert shell("echo $(id -u):$(id -g)", image="large") == "200000:300000"
+    assert once("large", "echo $(id -u):$(id -g)") == "200000:300000"
     script = "stat -c %u:%g /data /data/file; cat /data/file; rm -r /data"
     owners = "1000690000:70000\n4294967294:4294967294\ntext"
-    assert shell(script, "-u0", image="large") == owners
+    assert once("large", script, "-u0") == owners
 
     script = "stat -c %u:%g /data/file; rm /data/file"
-    assert shell(script, "-u0", "-vfilled:/data", image="large") == "4294967294:4294967294"
+    assert once("large", script, "-u0", "-vfilled:/data") == "4294967294:4294967294"
 
     hutch("run", "--name=box", "large", "touch", "/tmp/made")
     hutch("commit", "box", "committed")
-    assert shell("stat -c %u:%g /tmp/made", image="committed") == "200000:300000"
+    assert once("committed", "stat -c %u:%g /tmp/made") == "200000:300000"
 
 
 @needs_root
 def test_the_large_ids_of_the_flags_are_mapped_to_spare_ones(tmp_path):
     os.chown(tmp_path, 123456789, 0)
     flags = ["-u123456789", "--group-add=99999", f"-v{tmp_path}:/work"]
-    assert shell("touch /work/file; id -G", *flags) == "0 99999"
+    assert once("small", "touch /work/file; id -G", *flags) == "0 99999"
     assert (tmp_path / "file").stat().st_uid == 123456789
-    hosts = [int(line.split()[1]) for line in shell("cat /proc/self/uid_map", *flags).splitlines()]
+    hosts = [
+        int(line.split()[1])
+        for line in once("small", "cat /proc/self/uid_map", *flags).splitlines()
+    ]
     assert len(hosts) == 3
     assert min(hosts) >= 0x70000000
 
 
 @needs_root
 def test_an_image_with_more_large_ids_than_fit_still_runs():
-    files = [entry(f"f{index}", uid=1_000_000_000 + index * 1000) for index in range(200)]
-    load_image("many", *files)
-    assert shell("stat -c %u /f0 /f199", image="many") == "1000000000\n65534"
+    files = [file(f"f{index}", owner=1_000_000_000 + index * 1000) for index in range(200)]
+    load_image("many", files)
+    assert once("many", "stat -c %u /f0 /f199") == "1000000000\n65534"
 
 
 #: Prints "ok" or "no" for each of getuid32, unshare(CLONE_NEWUSER) and chmod 4755 of /work/f.
@@ -223,13 +246,13 @@ PROGRAM_32 = """
 
 @pytest.fixture
 def program_32(tmp_path):
-    program = compile_program(tmp_path, PROGRAM_32, "-m32", "-nostdlib", "-fno-pie")
-    return [entry("bin/old", program), entry("bin/script", "#! /bin/old -x\n"), entry("work/f")]
+    old = compile_program(tmp_path, PROGRAM_32, "-m32", "-nostdlib", "-fno-pie")
+    return [program("bin/old", old), program("bin/script", "#! /bin/old -x\n"), file("work/f")]
 
 
 @on_x86
 def test_a_32_bit_program_is_refused_with_the_cause(program_32):
-    load_image("mixed", *program_32)
+    load_image("mixed", program_32)
     hutch("run", "-d", "--name=box", "mixed", "sleep", "3600")
     for command in (["run", "mixed", "old"], ["run", "mixed", "script"], ["exec", "box", "old"]):
         assert "'/bin/old': it is a 32-bit x86 program" in refusal(*command, status=126)
@@ -237,19 +260,19 @@ def test_a_32_bit_program_is_refused_with_the_cause(program_32):
 
 @on_x86
 def test_32_bit_programs_can_be_allowed_under_the_same_list(program_32):
-    load_image("i386", *program_32, architecture="386")
+    load_image("i386", program_32, architecture="386")
     assert "32-bit" in refusal("run", "i386", "old", status=126)
     for flag in ("--platform=linux/386", "--security-opt=allow-32bit"):
-        assert hutch("run", "--rm", flag, "i386", "old") == "ok no ok"
+        assert hutch("run", "--rm", flag, "i386", "old") == "ok no ok "
 
 
 @on_x86
 @needs_root
 def test_a_32_bit_program_leaves_no_setuid_file_on_the_host(program_32, tmp_path):
-    load_image("mixed", *program_32)
+    load_image("mixed", program_32)
     shared = tmp_path / "shared"
     shared.mkdir()
     (shared / "f").touch()
     flag = "--security-opt=allow-32bit"
-    assert hutch("run", "--rm", flag, f"-v{shared}:/work", "mixed", "old") == "ok no no"
-    assert hutch("run", "--rm", flag, f"-v{shared}:/other", "mixed", "old") == "ok no ok"
+    assert hutch("run", "--rm", flag, f"-v{shared}:/work", "mixed", "old") == "ok no no "
+    assert hutch("run", "--rm", flag, f"-v{shared}:/other", "mixed", "old") == "ok no ok "

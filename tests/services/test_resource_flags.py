@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOTLESS, require_setup
-from hutch import SandboxConfig, SandboxFactory
-from small_images import (
+from crafted import (
     attempt,
     hutch,
     inside,
@@ -16,10 +14,12 @@ from small_images import (
     load_image,
     needs_cgroups,
     needs_root,
+    once,
     refusal,
-    shell,
     start,
 )
+from harness import ROOTLESS, require_setup
+from hutch import SandboxConfig, SandboxFactory
 
 pytestmark = [pytest.mark.rootless, needs_cgroups]
 
@@ -67,7 +67,7 @@ def last_cpu():
 
 
 def test_swap_is_allowed_only_on_request():
-    start("box", "-m64m", "--memory-swap=96m")
+    start("box", "small", "-m64m", "--memory-swap=96m")
     assert memory_and_swap("box") == (64 * MIB, 96 * MIB)
     for flags, expected in [
         (["-m128m", "--memory-swap=256m"], (128 * MIB, 256 * MIB)),
@@ -84,7 +84,7 @@ def test_swap_is_allowed_only_on_request():
 
 @pytest.mark.parametrize("network", ["none", "limited"])
 def test_shares(network):
-    start("box", "-c512", "--network", network)
+    start("box", "small", "-c512", "--network", network)
     assert shares("box") == 512
     hutch("update", "--cpu-shares=2048", "box")
     assert shares("box") == 2048
@@ -94,7 +94,7 @@ def test_shares(network):
 
 def test_a_reservation_is_in_force_or_refused():
     files = "memory.soft_limit_in_bytes", "memory.low"
-    start("box")
+    start("box", "small")
     done = attempt("update", "--memory-reservation=16m", "box")
     if done.returncode != 0:
         assert "this kernel has no --memory-reservation" in done.stderr
@@ -108,12 +108,15 @@ def test_a_reservation_is_in_force_or_refused():
 
 
 def test_a_cpuset_binds_every_command(last_cpu):
-    assert set(shell(ALLOWED_CPUS, f"--cpuset-cpus={last_cpu}").split()) == {last_cpu}
-    assert shell("grep Mems_allowed_list /proc/self/status | cut -f2", "--cpuset-mems=0") == "0"
+    assert set(once("small", ALLOWED_CPUS, f"--cpuset-cpus={last_cpu}").split()) == {last_cpu}
+    assert (
+        once("small", "grep Mems_allowed_list /proc/self/status | cut -f2", "--cpuset-mems=0")
+        == "0"
+    )
 
 
 def test_an_update_gives_running_processes_a_cpuset(last_cpu):
-    start("box")
+    start("box", "small")
     usual = set(inside("box", ALLOWED_CPUS).split())
     hutch("update", f"--cpuset-cpus={last_cpu}", "box")
     assert set(inside("box", ALLOWED_CPUS).split()) == {last_cpu}
@@ -128,15 +131,15 @@ def test_an_update_gives_running_processes_a_cpuset(last_cpu):
 @pytest.mark.parametrize("flag", ["--cpuset-cpus", "--cpuset-mems"])
 def test_a_cpuset_that_the_host_lacks_is_named_and_changes_nothing(flag):
     assert f"{flag} asks for 999" in refusal("run", f"{flag}=999", "small", "true")
-    start("box", "-m64m")
+    start("box", "small", "-m64m")
     assert flag in refusal("update", f"{flag}=999", "-m32m", "box")
     assert memory_and_swap("box")[0] == inspect("box")["limits"]["memory"] == 64 * MIB
 
 
 def test_zero_is_no_limit():
     zeros = ["-m0", "--cpus=0", "--cpu-quota=0", "--cpu-period=0", "--pids-limit=0", "-c0"]
-    start("made", *zeros)
-    start("changed", "-m64m", "--cpus=0.5", "--pids-limit=20")
+    start("made", "small", *zeros)
+    start("changed", "small", "-m64m", "--cpus=0.5", "--pids-limit=20")
     hutch("update", "-m0", "--cpus=0", "--pids-limit=0", "changed")
     for name in ("made", "changed"):
         assert memory_and_swap(name) == (None, None)
@@ -150,7 +153,7 @@ def test_throttles_reach_the_disks_cgroup():
     require_setup(disks, "this machine has no disk")
     disk, device = f"/dev/{disks[0].name}", (disks[0] / "dev").read_text().strip()
     rates = {"read-bps": 1048576, "write-bps": 2097152, "read-iops": 300, "write-iops": 400}
-    start("box", *(f"--device-{kind}={disk}:{rate}" for kind, rate in rates.items()))
+    start("box", "small", *(f"--device-{kind}={disk}:{rate}" for kind, rate in rates.items()))
     for kind, rate in rates.items():
         _, content = setting("box", f"blkio.throttle.{kind.replace('-', '_')}_device", "io.max")
         assert re.match(rf"{device} (.*{kind[0]}{kind.split('-')[1]}=)?{rate}\b", content)

@@ -124,3 +124,32 @@ def test_a_killed_removal_takes_the_volumes_only_if_it_was_to(tmp_path, flags):
     for _ in killed_at_each_rename(tmp_path / "trace", create, "rm", *flags, "job"):
         is_gone = hutch("ps", "-a", "-q") == ""
         assert len(hutch("volume", "ls", "-q").split()) == (0 if is_gone and flags else 2)
+
+
+def changed_since_a_snapshot(image: str) -> None:
+    """Leaves a stopped sandbox `db`, whose own volume has a file that its snapshot `old` lacks."""
+    hutch("rm", "-f", "-v", "borrower", "db")
+    hutch("create", "--name", "db", "-v", "/db", image, "touch", "/db/later")
+    hutch("snapshot", "create", "db", "old")
+    hutch("start", "-a", "db")
+
+
+def test_a_killed_rollback_takes_nothing_from_a_later_borrower(tmp_path):
+    image = seeded("image")
+    words = ("snapshot", "restore", "db", "old")
+    for _ in killed_at_each_rename(
+        tmp_path / "trace", lambda: changed_since_a_snapshot(image), *words
+    ):
+        hutch("run", "--name", "borrower", "--volumes-from", "db", image, "touch", "/db/precious")
+        hutch("start", "-a", "db")
+        once(image, "test -e /db/precious", "--volumes-from", "db")
+
+
+def test_no_borrower_comes_between_a_rollbacks_check_and_its_decision(tmp_path):
+    image = seeded("image")
+    changed_since_a_snapshot(image)
+    volume = Path(hutch("inspect", "-f", "{{(index .Mounts 0).Source}}", "db")).parent
+    # A borrower needs the volume's lock to become its user.
+    with held_after("renameat2", tmp_path / "trace", "snapshot", "restore", "db", "old") as held:
+        lock = subprocess.run(["flock", "--shared", "--nonblock", volume, "true"], check=False)
+    assert (lock.returncode, held.returncode) == (1, 0)

@@ -18,6 +18,8 @@ from crafted import (
     hutch,
     inside,
     load_image,
+    needs_many_ids,
+    needs_root,
     once,
     refusal,
     start,
@@ -27,8 +29,6 @@ from harness import ROOTLESS, eventually, run
 from hutch import Error, NotFoundError, SandboxConfig, SandboxFactory, VolumeStore
 
 pytestmark = pytest.mark.rootless
-many_ids = pytest.mark.skipif(ROOTLESS == "single", reason="it needs more than one id")
-host_root = pytest.mark.skipif(bool(ROOTLESS), reason="it needs the host's root")
 
 
 @pytest.fixture
@@ -102,6 +102,11 @@ def test_data_outlives_sandboxes_and_is_shared_at_once(plain):
     assert once(plain, "cat /data/file", "--mount", "src=data,dst=/data") == "kept"
 
 
+def test_a_flag_may_be_repeated_but_not_contradicted(plain):
+    once(plain, "touch /data/file", "-v", "data:/data", "-v", "data:/data")
+    assert "two mounts" in refusal("run", "-v", "data:/data", "-v", "data:/data:ro", plain, "true")
+
+
 def test_a_volume_in_use_stays(plain):
     hutch("create", "--name", "user", "-v", "data:/data", plain, "true")
     assert "in use by the sandbox 'user'" in refusal("volume", "rm", "-f", "data")
@@ -173,7 +178,7 @@ def test_an_inherited_bind_is_not_passed_on_with_an_ipc_namespace(plain, tmp_pat
     assert "no /dev/shm of its own" in refusal("run", "--ipc", "container:borrower", plain, "true")
 
 
-@many_ids
+@needs_many_ids
 def test_an_empty_volume_is_filled_as_the_image_shows_it():
     lower = [
         directory("srv"),
@@ -209,7 +214,7 @@ def test_an_empty_volume_is_filled_as_the_image_shows_it():
         assert os.listxattr(mountpoint("data") / "emptied") == []
 
 
-@host_root
+@needs_root
 def test_a_sandbox_sees_the_large_ids_that_others_brought_to_a_volume(plain):
     image = load_image("large", [directory("db", 0o1777), file("db/filled", "", 0o600, 200_000)])
     hutch("create", "-v", "data:/db:ro", image, "true")
@@ -246,7 +251,7 @@ def test_a_link_in_the_image_cannot_fill_a_volume_from_the_host(tmp_path):
     assert once(image, "ls /a/ /b/ | grep -c secret || true", "-v", "/a", "-v", "/b") == "0"
 
 
-@host_root
+@needs_root
 def test_no_file_in_a_volume_grants_rights(store):
     capability = struct.pack("<5I", 0x02000001, 1 << 7, 0, 0, 0).decode(errors="surrogateescape")
     layer = [
@@ -297,7 +302,7 @@ def test_mount_takes_a_tmpfs_and_any_path(plain, tmp_path):
     assert once(plain, script, "--config", config, "--mount", tmpfs) == "odd\n750\n1048576"
 
 
-@host_root
+@needs_root
 def test_a_bind_can_leave_out_the_mounts_below_it(plain, tmp_path):
     below = tmp_path / "below"
     below.mkdir()
@@ -324,10 +329,10 @@ def test_an_images_volumes_are_writable_and_stay_out_of_commits(database):
 
 def test_an_image_that_an_older_release_stored_has_its_volumes_too(store):
     image = load_image("old", Volumes={"/data": {}})
-    for file in store.glob("images/records/*"):
-        record = json.loads(file.read_text())
+    for path in store.glob("images/records/*"):
+        record = json.loads(path.read_text())
         del record["revision"], record["config"]["volumes"]
-        file.write_text(json.dumps(record))
+        path.write_text(json.dumps(record))
     assert once(image, "echo written > /data/file; cat /data/file", "--read-only") == "written"
 
 
@@ -393,7 +398,7 @@ def test_a_disk_limit_refuses_a_volume_that_it_cannot_cover(plain):
     assert volumes() == []
 
 
-@many_ids
+@needs_many_ids
 def test_reset_deletes_volumes(plain, store):
     once(plain, "mkdir -m 700 /v/d; touch /v/d/file; chown -R 70 /v", "-v", "data:/v")
     hutch("reset", "--force")

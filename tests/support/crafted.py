@@ -1,4 +1,4 @@
-"""Images that a test describes entry by entry, and the command that runs them."""
+"""Images and programs that a test makes for itself, and the command that runs them."""
 
 import hashlib
 import io
@@ -10,7 +10,13 @@ import tarfile
 from pathlib import Path
 from typing import Any
 
-from harness import HUTCH, TIMEOUT, run
+import pytest
+
+from harness import BUILD, HUTCH, ROOTLESS, TIMEOUT, require_program, run
+
+needs_root = pytest.mark.skipif(bool(ROOTLESS), reason="it needs the host's root")
+needs_many_ids = pytest.mark.skipif(ROOTLESS == "single", reason="it needs subordinate ids")
+needs_cgroups = pytest.mark.skipif(ROOTLESS == "single", reason="it needs a delegated cgroup")
 
 Entry = tuple[tarfile.TarInfo, bytes]
 
@@ -31,6 +37,18 @@ def file(path: str, text: str = "", mode: int = 0o644, owner: int = 0, **more: A
     return entry(path, tarfile.REGTYPE, mode, owner, **more)[0], text.encode()
 
 
+def program(path: str, content: bytes | str) -> Entry:
+    data = content.encode() if isinstance(content, str) else content
+    return file(path, mode=0o755)[0], data
+
+
+def compile_program(scratch: Path, source: str, *flags: str) -> bytes:
+    require_program("gcc")
+    output = scratch / "program"
+    run("gcc", "-static", *flags, "-o", output, "-x", "c", "-", input=source)
+    return output.read_bytes()
+
+
 def symlink(path: str, target: str) -> Entry:
     return entry(path, tarfile.SYMTYPE, 0o777, linkname=target)
 
@@ -48,24 +66,28 @@ def _tar(entries: list[Entry]) -> bytes:
     return buffer.getvalue()
 
 
-def _busybox_layer() -> list[Entry]:
-    program = Path(shutil.which("busybox") or "busybox")
-    applets = set(run(program, "--list").split()) - {"busybox"}
+def _base_layer() -> list[Entry]:
+    busybox = Path(shutil.which("busybox") or "busybox")
+    applets = set(run(busybox, "--list").split()) - {"busybox"}
     return [
         *(directory(path) for path in ("bin", "etc", "run")),
         directory("tmp", 0o1777),
-        (file("bin/busybox", mode=0o755)[0], program.read_bytes()),
+        program("bin/busybox", busybox.read_bytes()),
+        program("bin/probe", (BUILD / "tests/probe/probe").read_bytes()),
         *(symlink(f"bin/{applet}", "busybox") for applet in sorted(applets)),
+        file("etc/passwd", "root:x:0:0::/:/bin/sh\napp:x:1000:100::/:/bin/sh\n"),
+        file("etc/group", "root:x:0:\nusers:x:100:\naudio:x:29:app\nvideo:x:44:\n"),
     ]
 
 
-def load_image(name: str, *layers: list[Entry], **config: Any) -> str:
-    """Adds busybox with these layers on top to the default store, and returns `name`."""
-    tars = [_tar(layer) for layer in (_busybox_layer(), *layers)]
+def load_image(name: str, *layers: list[Entry], architecture: str = "", **config: Any) -> str:
+    """Loads busybox, the probe and a user `app`, with these layers on top, and returns `name`."""
+    tars = [_tar(layer) for layer in (_base_layer(), *layers)]
     machine = platform.machine()
     settings = {
         "os": "linux",
-        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine),
+        "architecture": architecture
+        or {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine),
         "config": config,
         "rootfs": {
             "type": "layers",
@@ -97,10 +119,10 @@ def attempt(*words: str | Path) -> subprocess.CompletedProcess[str]:
     )
 
 
-def refusal(*words: str | Path) -> str:
+def refusal(*words: str | Path, status: int = 125) -> str:
     """The message of a command that Hutch must refuse."""
     done = attempt(*words)
-    assert done.returncode == 125, done
+    assert done.returncode == status, done
     return done.stderr
 
 
@@ -109,11 +131,15 @@ def once(image: str, script: str, *flags: str | Path) -> str:
     return hutch("run", "--rm", *flags, image, "sh", "-ec", script)
 
 
-def start(name: str, image: str, *flags: str | Path) -> str:
-    """Starts an idle sandbox, and returns `name`."""
-    hutch("run", "-d", "--name", name, *flags, image, "sleep", "600")
+def start(name: str, image: str, *flags: str | Path, script: str = "exec sleep 3600") -> str:
+    """Starts a sandbox, which is idle unless it gets a script, and returns `name`."""
+    hutch("run", "-d", "--name", name, *flags, image, "sh", "-c", script)
     return name
 
 
-def inside(name: str, script: str) -> str:
-    return hutch("exec", name, "sh", "-ec", script)
+def inside(name: str, script: str, *flags: str) -> str:
+    return hutch("exec", *flags, name, "sh", "-ec", script)
+
+
+def inspect(name: str) -> dict[str, Any]:
+    return json.loads(hutch("inspect", name))[0]
