@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/interruptible_lock.hpp"
 #include "base/units.hpp"
 #include "runtime/sandbox/client/consistency.hpp"
 #include "runtime/sandbox/client/start.hpp"
@@ -100,17 +101,24 @@ void with_consistent_files(const sandbox::Handle& sandbox,
 }
 
 /// A rollback replaces the sandbox's own volumes, which would take another sandbox's files too.
-void require_no_borrowers(const sandbox::Store& store, const sandbox::Record& record) {
+/// Returns the locks that keep others from becoming their users.
+std::vector<FileLock> exclude_borrowers(const sandbox::Store& store,
+                                        const sandbox::Record& record) {
+  std::vector<FileLock> locks;
   for (const spec::Mount& mount : record.mounts()) {
-    if (sandbox::is_own_volume(mount) && workspace::Volume::open(store.directory(), mount.source)
-                                                 .users(sandbox::sandbox_exists_in(store))
-                                                 .size() > 1) {
+    if (!sandbox::is_own_volume(mount)) {
+      continue;
+    }
+    const auto volume = workspace::Volume::open(store.directory(), mount.source);
+    locks.push_back(acquire_interruptibly(open_directory(current_directory, volume.path())));
+    if (volume.users(sandbox::sandbox_exists_in(store)).size() > 1) {
       fail(ErrorCode::conflict,
            "another sandbox mounts the volume on {}, which a rollback would replace; remove that "
            "one, or fork this from the snapshot",
            quote(mount.destination));
     }
   }
+  return locks;
 }
 
 /// Returns false if the sandbox is running, and the rollback can be done once it has stopped.
@@ -125,7 +133,8 @@ bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
          "snapshot instead",
          quote(record.name));
   }
-  require_no_borrowers(sandbox.store(), record);
+  // The locks are not kept through the copy, which is slow.
+  exclude_borrowers(sandbox.store(), record);
   if (locked.running) {
     return false;
   }
@@ -134,8 +143,9 @@ bool try_roll_back(const sandbox::Handle& sandbox, const std::string& name) {
   const workspace::Draft draft(sandbox.store().directory());
   perform_as_root(make_clone_job(files, files_in(draft.path(), record), &record));
   draft.sync();
-  require_no_borrowers(sandbox.store(), record);
-  if (!draft.try_publish(locked.directory.fd(), sandbox::rollback_directory)) {
+  // A borrower that comes later finds the rollback, and waits for it or finishes it.
+  if (const auto locks = exclude_borrowers(sandbox.store(), record);
+      !draft.try_publish(locked.directory.fd(), sandbox::rollback_directory)) {
     fail(ErrorCode::failed, "an earlier rollback of {} is unfinished", quote(record.name));
   }
   sandbox.store().finish_rollback(locked.directory, record);

@@ -95,6 +95,22 @@ workspace::NewVolume describe_new_volume(const Record& record, const spec::Mount
   return wanted;
 }
 
+/// A rollback of the volume's owner that was decided before we became a user would replace the
+/// files under us. If it was killed, we finish it.
+void await_rollback_of_owner(const Store& store, const Volume& volume) {
+  for (const std::string& id : volume.users(sandbox_exists_in(store))) {
+    const auto user = store.try_open(id);
+    if (!user || !user->is_rolling_back()) {
+      continue;
+    }
+    const auto lock = user->try_lock(FileLock::Mode::exclusive, {});
+    if (const auto record = lock ? user->try_read_record() : std::nullopt) {
+      record->require_intact();
+      store.finish_rollback(*user, *record);
+    }
+  }
+}
+
 void attach_volume(const Store& store, const Record& record, const spec::Mount& mount) {
   const Durability durability =
       record.settings.auto_remove ? Durability::cached : Durability::synced;
@@ -106,6 +122,9 @@ void attach_volume(const Store& store, const Record& record, const spec::Mount& 
     if (!volume) {
       create_volume(store, describe_new_volume(record, mount));
     } else if (volume->try_add_user(record.id, durability)) {
+      if (!is_own_volume(mount) && volume->record().anonymous) {
+        await_rollback_of_owner(store, *volume);
+      }
       return;
     }
   }
