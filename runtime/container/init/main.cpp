@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -67,7 +68,11 @@ pid_t start(char** program_and_argv) {
 void reap(int supervisor, pid_t command) {
   int status = 0;
   for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (pid == command) {
+    if (WIFSTOPPED(status)) {
+      // With PTRACE_TRACEME, a child has made us its tracer. The stop must not pass for its end.
+      const long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+      ::ptrace(PTRACE_DETACH, pid, nullptr, signal);
+    } else if (pid == command) {
       report(supervisor, {InitEvent::Kind::exited, status});
       ::_exit(EXIT_SUCCESS);
     }

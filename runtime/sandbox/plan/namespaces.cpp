@@ -65,6 +65,17 @@ bool binds_hosts_proc(const spec::Mount& mount) {
          (mount.source == "/" || (mount.source + "/").starts_with("/proc/"));
 }
 
+/// Whether there may be arguments with which the profile lets `call` through.
+bool may_allow(const spec::SeccompProfile& profile, std::string_view call) {
+  for (const spec::SeccompRule& rule : profile.rules) {
+    const bool allows = !security::denies_unlisted_calls(rule.action);
+    if (std::ranges::count(rule.calls, call) > 0 && (allows || rule.conditions.empty())) {
+      return allows;
+    }
+  }
+  return !security::denies_unlisted_calls(profile.default_action);
+}
+
 /// A container ends because its process 1 does. Whoever controls an init can keep it from dying
 /// with the supervisor, and a tracer can hold any process up in its exit.
 void protect_pid_one(const Record& record, spec::Spec& spec) {
@@ -75,8 +86,10 @@ void protect_pid_one(const Record& record, spec::Spec& spec) {
   if (!profile) {
     return;
   }
-  // CAP_SYS_ADMIN could lift the masks below.
+  // CAP_SYS_ADMIN could lift the masks below. pidfd_getfd would get the init's socket, over which
+  // the exit status is reported, and a filter cannot tell which process a pidfd stands for.
   if (spec.init == spec::Init::hidden && !holds(CAP_SYS_ADMIN) &&
+      (holds(CAP_SYS_PTRACE) || !may_allow(*profile, "pidfd_getfd")) &&
       std::ranges::none_of(spec.mounts, binds_hosts_proc)) {
     spec.init = spec::Init::readable;
   }
