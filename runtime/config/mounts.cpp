@@ -83,7 +83,9 @@ bool is_access(std::string_view text) {
 std::vector<spec::Mount> parse_mounts(const SandboxConfig& config) {
   std::vector<spec::Mount> mounts;
   for (const MountList& list : mount_lists) {
-    for (const std::string& text : config.*list.texts) {
+    // Scripts that put their flags together from parts repeat some, and Docker allows that.
+    const std::vector<std::string>& texts = config.*list.texts;
+    for (const std::string& text : std::set(texts.begin(), texts.end())) {
       mounts.push_back(in_context(list.context_of(text),
                                   [&] { return with_resolved_source(list.parse(text)); }));
     }
