@@ -30,9 +30,26 @@ struct Lookup {
   std::optional<Entry> entry;
   /// A parent of the path hides the layers further down.
   bool covers = false;
+  /// Where the layers further down have the path, if one of its parents was renamed.
+  std::optional<Path> original;
+
+  /// `path` has a parent at `depth` that overlayfs has given this redirect.
+  void follow(const std::string& redirect, const Path& path, std::size_t depth) {
+    Path& lower = original ? *original : original.emplace(path);
+    const auto renamed = lower.end() - std::ssize(path) + static_cast<std::ptrdiff_t>(depth);
+    if (!redirect.starts_with('/')) {
+      *renamed = redirect;
+      return;
+    }
+    Path from_root = parse_path(redirect);
+    from_root.insert(from_root.end(), renamed + 1, lower.end());
+    lower = std::move(from_root);
+    covers = false;
+  }
 };
 
-Lookup look_in(BorrowedFd layer, const Path& path, OverlayAttributes attributes) {
+Lookup look_in(BorrowedFd layer, const Path& path, OverlayAttributes attributes,
+               bool follows_renames = false) {
   Lookup lookup;
   Fd directory = duplicate(layer);
   for (std::size_t depth = 0; depth + 1 < path.size(); ++depth) {
@@ -42,6 +59,10 @@ Lookup look_in(BorrowedFd layer, const Path& path, OverlayAttributes attributes)
       return lookup;
     }
     directory = open_subdirectory(directory, path[depth]);
+    if (const std::string redirect = follows_renames ? redirect_of(directory, attributes) : "";
+        !redirect.empty()) {
+      lookup.follow(redirect, path, depth);
+    }
     lookup.covers = lookup.covers || is_opaque(directory, attributes);
   }
   std::string name = path.empty() ? std::string(1, '.') : path.back();
@@ -182,9 +203,9 @@ Path LayerStack::resolve(const Path& path, Follow follow) const {
 }
 
 std::optional<Node> LayerStack::find(const Path& path) const {
-  const auto [entry, covers] = look_in(top_, path, attributes_);
+  const auto [entry, covers, original] = look_in(top_, path, attributes_, may_have_renames());
   if (!entry) {
-    return covers ? std::nullopt : lower_->find(path);
+    return covers ? std::nullopt : lower_->find(original ? *original : path);
   }
   if (is_whiteout(entry->status)) {
     return std::nullopt;
@@ -194,7 +215,13 @@ std::optional<Node> LayerStack::find(const Path& path) const {
 }
 
 std::optional<Node> LayerStack::find_below_top(const Path& path) const {
-  return look_in(top_, path, attributes_).covers ? std::nullopt : lower_->find(path);
+  const std::optional<Path> lower = lower_path(path);
+  return lower ? lower_->find(*lower) : std::nullopt;
+}
+
+std::optional<Path> LayerStack::lower_path(const Path& path) const {
+  const Lookup lookup = look_in(top_, path, attributes_, may_have_renames());
+  return lookup.covers ? std::nullopt : std::optional(lookup.original.value_or(path));
 }
 
 }  // namespace hutch::images

@@ -58,8 +58,7 @@ class LayerStack {
   [[nodiscard]] BorrowedFd top() const { return top_; }
   [[nodiscard]] LowerLayers& lower() const { return *lower_; }
   [[nodiscard]] OverlayAttributes attributes() const { return attributes_; }
-  /// Only this view follows the directories that a sandbox has renamed. It needs a stack that was
-  /// made from directories.
+  /// This needs a stack that was made from directories.
   [[nodiscard]] MergedDirectory merged() const { return {directories_, attributes_}; }
 
   /// Replaces the links in `path` by their targets, as if the stack were "/". The result need not
@@ -70,8 +69,14 @@ class LayerStack {
   [[nodiscard]] std::optional<Node> find(const Path& path) const;
   /// Returns what would be visible if the top layer had no entry of its own at `path`.
   [[nodiscard]] std::optional<Node> find_below_top(const Path& path) const;
+  /// Returns where the lower layers have `path`, which is elsewhere if a sandbox has renamed one of
+  /// its parents. Returns `std::nullopt` if the top layer hides them there.
+  [[nodiscard]] std::optional<Path> lower_path(const Path& path) const;
 
  private:
+  /// The stack that an archive is unpacked onto has none, which spares it a call for each parent.
+  [[nodiscard]] bool may_have_renames() const { return !directories_.empty(); }
+
   std::vector<BorrowedFd> directories_;
   Fd top_;
   std::unique_ptr<LowerLayers> lower_;
