@@ -46,23 +46,19 @@ struct Bundle {
   std::string own;
 };
 
-/// `layers` are lowest first, and `path` leads to a regular file through no link.
-Fd open_highest(const std::vector<Fd>& layers, const Path& path) {
-  for (std::size_t layer = layers.size(); layer-- > 0;) {
-    const Fd parent = images::try_open_below(layers[layer], images::parent_of(path));
-    if (Fd file = parent ? try_open_file(parent, path.back(), O_RDONLY | O_NOFOLLOW) : Fd()) {
-      return file;
-    }
-  }
-  fail(ErrorCode::not_found, "{} has vanished", quote(images::path_text(path)));
+/// `path` leads to a regular file through no link.
+Fd open_merged(const LayerStack& stack, const Path& path) {
+  const Path parent = images::parent_of(path);
+  const images::MergedDirectory directory =
+      parent.empty() ? stack.merged() : stack.merged().find_directory(parent).value().contents;
+  return open_file(directory.find(path.back()).value().parent, path.back(), O_RDONLY | O_NOFOLLOW);
 }
 
 /// The image's files, with the sandbox's changes on top.
 class Files {
  public:
   Files(const Directory& directory, const protocol::Location& location)
-      : layers_(open_layers(directory, location)),
-        stack_(open_layers(directory, location), location.user_attributes
+      : stack_(open_layers(directory, location), location.user_attributes
                                                      ? images::OverlayAttributes::user
                                                      : images::OverlayAttributes::trusted) {}
 
@@ -83,7 +79,7 @@ class Files {
     if (!node || !S_ISREG(node->metadata.mode)) {
       return std::nullopt;
     }
-    const Fd file = open_highest(layers_, *path);
+    const Fd file = open_merged(stack_, *path);
     if (static_cast<std::size_t>(status_of(file).st_size) > images::largest_bundle) {
       return std::nullopt;
     }
@@ -91,7 +87,6 @@ class Files {
   }
 
  private:
-  std::vector<Fd> layers_;
   LayerStack stack_;
 };
 
@@ -113,13 +108,15 @@ class TrustLayer {
   }
 
   /// Keeps the owner and mode of what it hides. Does nothing if it would hide another type of file.
-  void add(const Path& path, std::string_view content, mode_t mode) const {
+  void add(const Path& seen, std::string_view content, mode_t mode) const {
+    // This layer lies below the sandbox's own, so it has the names that the image has.
+    const Path path = files_.lower_path(seen).value_or(Path());
     Fd parent = duplicate(root_);
     Path reached;
     for (const std::string& name : path) {
       reached.push_back(name);
       const bool is_last = reached.size() == path.size();
-      const auto covered = files_.find(reached);
+      const auto covered = files_.lower().find(reached);
       if (covered && (covered->metadata.mode & S_IFMT) != (is_last ? S_IFREG : S_IFDIR)) {
         return;
       }
