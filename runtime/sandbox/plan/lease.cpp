@@ -40,11 +40,15 @@ struct RunningSandbox {
   Fd process;
 };
 
+[[noreturn]] void fail_no_lender() {
+  fail(ErrorCode::not_found, "there is no such sandbox; see 'hutch ps -a'");
+}
+
 RunningSandbox find_running_sandbox(const Store& store, const std::string& name) {
   std::optional<Record> record = store.try_find(name);
   const std::optional<Directory> directory = record ? store.try_open(record->id) : std::nullopt;
   if (!directory) {
-    fail(ErrorCode::not_found, "there is no such sandbox; see 'hutch ps -a'");
+    fail_no_lender();
   }
   record->require_intact();
   const State state = directory->read_state();
@@ -226,6 +230,23 @@ void NamespaceLease::reserve_ids(const Store& store, const Record& record, spec:
 
 std::string NamespaceLease::keep(Fd file) {
   return proc_path(kept_.emplace_back(std::move(file)));
+}
+
+void resolve_namespace_lenders(const Store& store, Record& record) {
+  for (auto& shared : record.settings.namespaces.shared) {
+    if (shared.first == CLONE_NEWNET) {
+      continue;  // That lender is resolved with the other network settings.
+    }
+    // A request with the same names still fits the session.
+    record.keep_first_settings();
+    in_context(describe_sharing(record.settings, shared.first), [&] {
+      const std::optional<Record> lender = store.try_find(shared.second);
+      if (!lender) {
+        fail_no_lender();
+      }
+      shared.second = lender->id;
+    });
+  }
 }
 
 Fd find_supervisors_namespace(const Store& store, const Settings& settings) {

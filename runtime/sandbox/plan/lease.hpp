@@ -33,6 +33,10 @@ class NamespaceLease {
   std::optional<uid_t> host_id_;
 };
 
+/// For a new sandbox, replaces the names of `--pid` and `--ipc` by ids. A sandbox that later takes
+/// such a name must not be joined, since the two would trust each other.
+void resolve_namespace_lenders(const Store& store, Record& record);
+
 /// A rootless supervisor has no rights over the namespaces of another, unless the two are in one
 /// user namespace. Returns the one to start a supervisor in, or an empty `Fd` if a new one will do.
 Fd find_supervisors_namespace(const Store& store, const Settings& settings);
