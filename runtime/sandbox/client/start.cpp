@@ -143,6 +143,7 @@ Record make_record(const Store& store, const NewSandbox& wanted) {
   if (record.settings.remove_on_exit) {
     record.owner = ProcessIdentity::current();
   }
+  resolve_namespace_lenders(store, record);
   record.resolved_mounts = resolve_mounts(store, record, wanted.with_image_volumes);
   assign_unique_fields(store, wanted.name, record);
   if (main_process(record).args.empty()) {
