@@ -102,7 +102,8 @@ int top(CommandLine& line) {
   for (const ProcessColumn& column : process_columns) {
     names.emplace_back(column.name);
   }
-  line.footer("The options are -ef, aux or -o COLUMN,... with these columns:\n" + join(names, ","));
+  line.footer("The options are -ef, aux or -o COLUMN,... with these columns:\n" +
+              join(names, ", "));
   const Words operands = line.parse_until_command("ID [PS_OPTION...]", 1);
   const std::string wanted = columns_for(line, std::span(operands).subspan(1));
   const std::vector<ProcessInfo> processes = unwrap(find_sandbox(line, operands[0]).processes());

@@ -63,7 +63,7 @@ def test_commit_tag_remove_and_prune(
     box.write_file("/made", b"here")
     image = images.commit("box", "one")
     images.tag("one", "two")
-    assert images.remove("one") == hutch.RemovedImages(["docker.io/library/one:latest"], [])
+    assert images.remove("one") == hutch.RemovedImages(["docker.io/library/one:latest"], [], 0)
     with factory.run("a", image_name="two:latest") as sandbox:
         assert output_of(sandbox, "cat /made") == "here"
         with pytest.raises(hutch.Error) as caught:

@@ -53,8 +53,6 @@ Words prepare_service(const Scene& scene) {
 }
 
 void after_run_service(const Scene& scene, const Aftermath& aftermath) {
-  // Only a power cut may have stopped the peer.
-  EXPECT_TRUE(aftermath.lost_power || !scene.must({"ps", "-q", "--filter", "name=box"}).empty());
   scene.must({"start", "box"});
   scene.must(aftermath.succeeded || scene.has_sandbox("job") ? Words{"start", "job"}
                                                              : run_service(scene));

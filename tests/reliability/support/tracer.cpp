@@ -114,7 +114,8 @@ class Tracer {
   [[nodiscard]] bool is_over() const {
     return client_ != 0 && !tasks_.contains(client_) && std::ranges::all_of(tasks_, [](pid_t task) {
              const std::string program = program_of(task);
-             return program == "hutch-supervisor" || program == "hutch-gateway";
+             return program == "hutch-supervisor" || program == "hutch-gateway" ||
+                    program == "hutch-networks";
            });
   }
 
