@@ -35,6 +35,8 @@ function(hutch_module name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;APART;USES;PRIVATE_USES")
   add_library(hutch_${name} STATIC ${arg_SOURCES} ${arg_APART})
   hutch_use_precompiled(hutch_${name})
+  # Optimizing the whole program makes an appliance's much smaller.
+  set_target_properties(hutch_${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HUTCH_STATIC})
   set_source_files_properties(${arg_APART} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(hutch_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE_USES})
 endfunction()

@@ -9,6 +9,7 @@ import tarfile
 import pytest
 
 import hutch as library
+from crafted import refusal
 from harness import ROOTLESS, TIMEOUT, eventually
 from service_commands import (
     IMAGE,
@@ -17,7 +18,6 @@ from service_commands import (
     background,
     hutch,
     inspect,
-    refused,
     start,
     state,
 )
@@ -55,7 +55,7 @@ def test_health_follows_the_check():
 
 def test_a_wait_that_fails_shows_the_last_output_escaped():
     first_result(r"--health-cmd=printf 'no database\033[2J'; exit 3")
-    problem = refused("wait", "--condition=healthy", "--timeout=50ms", "box")
+    problem = refusal("wait", "--condition=healthy", "--timeout=50ms", "box")
     assert r"is not healthy; its last health check ended with 3: no database\x1b[2J" in problem
     with background("wait", "--condition=healthy", "box") as waiter:
         await_blocked(waiter)
@@ -84,7 +84,7 @@ def test_a_slow_start_does_not_outlast_the_timeout(condition, store):
         fcntl.flock(lock, fcntl.LOCK_EX)
         file = directory / "state.json"
         file.write_text(json.dumps(json.loads(file.read_text()) | {"status": "starting"}))
-        error = refused("wait", f"--condition={condition}", "--timeout=50ms", "box")
+        error = refusal("wait", f"--condition={condition}", "--timeout=50ms", "box")
         assert "is still starting" in error
     finally:
         os.close(lock)
@@ -127,7 +127,7 @@ def test_checks_rest_during_a_pause():
     start("sleep 1d", "--health-cmd=true", OFTEN)
     hutch("wait", "--condition=healthy", "box")
     hutch("pause", "box")
-    assert "is not unhealthy" in refused("wait", "--condition=unhealthy", "--timeout=0.2", "box")
+    assert "is not unhealthy" in refusal("wait", "--condition=unhealthy", "--timeout=0.2", "box")
     last = state()["health"]["log"][-1]
     hutch("unpause", "box")
     eventually(lambda: last not in state()["health"]["log"])
@@ -163,7 +163,7 @@ def test_an_images_check_and_shell(tmp_path):
     assert (check["test"], check["interval"], check["retries"]) == (["CMD-SHELL", "ok"], 0.02, 9)
     hutch("run", "-d", "--name=plain", "--no-healthcheck", "checked", "sleep", "1d")
     assert state("plain")["health"] is None
-    assert "has no health check" in refused("wait", "--condition=healthy", "plain")
+    assert "has no health check" in refusal("wait", "--condition=healthy", "plain")
 
 
 @pytest.mark.parametrize(
@@ -177,8 +177,8 @@ def test_an_images_check_and_shell(tmp_path):
         (["--stop-signal=NOPE"], "unknown signal"),
     ],
 )
-def test_wrong_settings_are_refused(flags, problem):
-    assert problem in refused("run", *flags, IMAGE, "true")
+def test_wrong_settings_are_refusal(flags, problem):
+    assert problem in refusal("run", *flags, IMAGE, "true")
 
 
 @pytest.mark.parametrize(
@@ -194,8 +194,8 @@ def test_a_wait_before_the_start_gets_the_status(condition, flags):
 
 def test_waiting_for_a_start_and_a_removal():
     start("sleep 1d", verb="create")
-    assert "is not running" in refused("wait", "--condition=running", "--timeout=0", "box")
-    assert "not a condition" in refused("wait", "--condition=done", "box")
+    assert "is not running" in refusal("wait", "--condition=running", "--timeout=0", "box")
+    assert "not a condition" in refusal("wait", "--condition=done", "box")
     with (
         background("wait", "--condition=running", "box") as running,
         background("wait", "--condition=removed", "box") as removed,

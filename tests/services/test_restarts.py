@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import hutch as library
+from crafted import refusal
 from harness import HUTCH, ROOTLESS, TIMEOUT, eventually
 from service_commands import (
     actions,
@@ -21,7 +22,6 @@ from service_commands import (
     background,
     hutch,
     inspect,
-    refused,
     start,
     state,
 )
@@ -121,9 +121,9 @@ def test_what_works_between_two_runs(restarting):
     assert state()["exit_code"] == 128 + signal.SIGUSR1
     assert "127.0.0.1:" in hutch("port", "box", "80")
     for command in (["exec", "box", "true"], ["pause", "box"], ["attach", "box"]):
-        assert "is restarting" in refused(*command)
-    assert "is restarting" in refused("cp", "box:/etc/passwd", "/dev/null")
-    assert "is running" in refused("rm", "box")
+        assert "is restarting" in refusal(*command)
+    assert "is restarting" in refusal("cp", "box:/etc/passwd", "/dev/null")
+    assert "is running" in refusal("rm", "box")
     hutch("commit", "--pause=false", "box", "kept")
     hutch("update", "--idle-timeout=1h", "box")
     hutch("kill", "-sHUP", "box")
@@ -198,7 +198,7 @@ def test_update_sets_a_policy():
     hutch("kill", "-sHUP", "box")
     eventually(lambda: state()["restart_count"] == 1)
     start("sleep 1d", "--rm", name="brief")
-    assert "cannot have a restart policy" in refused("update", "--restart=always", "brief")
+    assert "cannot have a restart policy" in refusal("update", "--restart=always", "brief")
 
 
 def test_the_stop_signal_and_timeout():

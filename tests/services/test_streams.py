@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 import hutch as library
+from crafted import refusal
 from harness import HUTCH, TIMEOUT, eventually
 from service_commands import (
     IMAGE,
@@ -24,7 +25,6 @@ from service_commands import (
     background,
     hutch,
     inspect,
-    refused,
     start,
     state,
 )
@@ -58,7 +58,7 @@ def test_several_clients_share_the_streams_and_the_input_stays_open():
             assert second.communicate("two\nend\n", TIMEOUT)[0] == "out two\n"
         assert reader.communicate(timeout=TIMEOUT) == ("out one\nout two\n", "err one\nerr two\n")
         assert (reader.returncode, first.wait(TIMEOUT), second.returncode) == (5, 5, 5)
-    assert "not running" in refused("attach", "box")
+    assert "not running" in refusal("attach", "box")
 
 
 def test_start_attaches_to_a_sandbox_that_is_running():
@@ -126,7 +126,7 @@ def test_the_detach_keys_leave_a_shell_running():
     assert converse(["attach", "box"], (step[0], b"6363"), (b"\x10\x11", b"")) == 0
     assert "sh -s second" in hutch("exec", "box", "ps")
     assert converse(["attach", "box"], (b"exit $x\n", b"")) == 63
-    assert "is not a key" in refused("attach", "--detach-keys=alt-x", "box")
+    assert "is not a key" in refusal("attach", "--detach-keys=alt-x", "box")
 
 
 def test_attaching_before_a_start_misses_nothing():
@@ -162,7 +162,7 @@ def test_times_choose_whole_lines():
     found = re.fullmatch(f"{STAMP} two\n({STAMP}) three\n", stamped)
     assert hutch("logs", "--since", found[1], "box") == "three\n"
     assert hutch("logs", "--since=", "--until=", "--tail=", "box") == "one\ntwo\nthree\n"
-    assert "is not a time" in refused("logs", "--since=lately", "box")
+    assert "is not a time" in refusal("logs", "--since=lately", "box")
 
 
 def test_following_ends_at_until():
@@ -199,7 +199,7 @@ def test_a_sandboxs_life_in_events():
     go_names = "--format={{.Status}} {{.ID}} {{.From}} {{.TimeNano}}"
     shown = hutch("events", "--until=0s", "-fevent=destroy", go_names)
     assert shown == f"destroy {identity} {IMAGE} {event['timeNano']}\n"
-    assert "nope" in refused("events", "--filter=nope=1")
+    assert "nope" in refusal("events", "--filter=nope=1")
 
 
 def test_new_events_are_followed_without_waking_up():
@@ -231,11 +231,11 @@ def test_events_and_logs_in_python():
 def test_rename(verb):
     start("sleep 1d", "--rm", verb=verb)
     start("true", name="taken", verb="create")
-    assert "is in use" in refused("rename", "box", "taken")
-    assert "already" in refused("rename", "box", "box")
-    assert "session id" in refused("rename", "box", "")
+    assert "is in use" in refusal("rename", "box", "taken")
+    assert "already" in refusal("rename", "box", "box")
+    assert "session id" in refusal("rename", "box", "")
     assert hutch("rename", "box", "new") == ""
-    assert "no sandbox" in refused("inspect", "box")
+    assert "no sandbox" in refusal("inspect", "box")
     hutch("update", "--ttl=1h", "new")
     assert inspect("new")["name"] == "new"
     hutch("rm", "-f", "new")
@@ -246,9 +246,9 @@ def test_rename(verb):
 def test_a_workspace_keeps_its_session_id():
     start("true", "--agent", name="agent", verb="create")
     start("true", verb="create")
-    assert "has a workspace" in refused("rename", "agent", "other")
+    assert "has a workspace" in refusal("rename", "agent", "other")
     hutch("rm", "agent")
-    assert "has a workspace" in refused("rename", "box", "agent")
+    assert "has a workspace" in refusal("rename", "box", "agent")
 
 
 def test_a_name_that_a_killed_rename_left_is_free(store):

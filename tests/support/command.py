@@ -2,10 +2,10 @@
 
 import json
 import shlex
-import subprocess
 from typing import Any
 
-from harness import HUTCH, TIMEOUT, run
+import crafted
+from harness import HUTCH, run
 
 IMAGE = "hutch:busybox"
 
@@ -17,11 +17,7 @@ def hutch(line: str, **options: Any) -> str:
 
 def refusal(line: str) -> str:
     """What a command says as it fails with Hutch's own status."""
-    done = subprocess.run(
-        [HUTCH, *shlex.split(line)], capture_output=True, text=True, timeout=TIMEOUT, check=False
-    )
-    assert done.returncode == 125, f"{line}: {done.returncode}\n{done.stdout}{done.stderr}"
-    return done.stderr
+    return crafted.refusal(*shlex.split(line))
 
 
 def inspect(name: str, path: str) -> Any:

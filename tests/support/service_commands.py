@@ -7,22 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import HUTCH, TIMEOUT, eventually, run
+from harness import HUTCH, eventually, run
 
 IMAGE = "hutch:busybox"
 
 
 def hutch(*words: str | Path) -> str:
     return run(HUTCH, *words)
-
-
-def refused(*words: str) -> str:
-    """The error of a command that must fail with 125."""
-    done = subprocess.run(
-        [HUTCH, *words], capture_output=True, text=True, check=False, timeout=TIMEOUT
-    )
-    assert done.returncode == 125, done
-    return done.stderr
 
 
 def start(script: str, *flags: str, name: str = "box", verb: str = "run") -> None:
