@@ -26,7 +26,8 @@ function(hutch_fold_helpers_into program)
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/multi_call.cpp.in multi_call.cpp @ONLY)
   target_sources(${program} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/multi_call.cpp)
   target_link_libraries(${program} PRIVATE ${helpers})
-  target_link_options(${program} PRIVATE LINKER:--wrap=main -flto=auto)
+  target_link_options(${program} PRIVATE LINKER:--wrap=main
+    "$<$<CXX_COMPILER_ID:GNU>:-flto;-flto-partition=one>")
 
   list(TRANSFORM helpers PREPEND ${HUTCH_HELPER_DIRECTORY}/ OUTPUT_VARIABLE links)
   get_target_property(apart hutch_helpers MANUALLY_ADDED_DEPENDENCIES)

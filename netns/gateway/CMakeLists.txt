@@ -10,6 +10,8 @@ hutch_module(gateway
   USES hutch_netns Threads::Threads
   PRIVATE_USES Boost::headers PkgConfig::BROTLI PkgConfig::NGHTTP2 PkgConfig::ZLIB PkgConfig::ZSTD)
 
+set_source_files_properties(http/decoder.cpp PROPERTIES
+  COMPILE_DEFINITIONS HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
 if(HUTCH_GATEWAY_TLS)
   target_sources(hutch_gateway PRIVATE authority.cpp openssl.cpp tls.cpp)
   target_link_libraries(hutch_gateway PRIVATE OpenSSL::SSL)
