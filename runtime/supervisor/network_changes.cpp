@@ -33,24 +33,27 @@ void Supervisor::change_membership(Message& request) {
     start_.gateway_environment = wanted.gateway_environment;
   }
   memberships_.adopt_helper(request);
-  directory_.write_record(updated);
   // Between two runs, the next one joins the networks.
-  if (container_) {
-    try {
-      // A disconnection must not depend on a file that the sandbox can write to.
-      if (wanted.change.connects) {
-        update_resolver_config(directory_, record_, updated);
-      }
-      follow_networks(updated);
-    } catch (const Error&) {
-      directory_.write_record(record_);
-      follow_networks(record_);
-      update_resolver_config(directory_, updated, record_);
-      throw;
+  if (!container_) {
+    directory_.write_record(updated);
+    record_ = std::move(updated);
+    return;
+  }
+  try {
+    // A disconnection must not depend on a file that the sandbox can write to.
+    if (wanted.change.connects) {
+      update_resolver_config(directory_, record_, updated);
     }
+    follow_networks(updated);
+    directory_.write_state(state_);
+    // The record comes last, since a full disk would not take the old one back.
+    directory_.write_record(updated);
+  } catch (const Error&) {
+    follow_networks(record_);
+    update_resolver_config(directory_, updated, record_);
+    throw;
   }
   record_ = std::move(updated);
-  directory_.write_state(state_);
 }
 
 void Supervisor::check_gateway_can_follow(const Record& updated) const {
