@@ -49,8 +49,8 @@ void Filters::require_one_of(const std::string& key,
                              const std::vector<std::string>& choices) const {
   for (const std::string& value : values(key)) {
     if (std::ranges::count(choices, value) == 0) {
-      fail(ErrorCode::invalid_argument, "unknown filter {}; use {}={}", quote(key + "=" + value),
-           key, join(choices, "|"));
+      fail(ErrorCode::invalid_argument, "unknown filter {}; use {}={}",
+           quote(fmt::format("{}={}", key, value)), key, join(choices, "|"));
     }
   }
 }

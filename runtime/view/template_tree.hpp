@@ -20,6 +20,7 @@ struct Pipeline {
   std::vector<Command> commands;
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): making a null Json cannot throw.
 struct Term {
   enum class Kind { constant, dot, variable, function, pipeline };
 

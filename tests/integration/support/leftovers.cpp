@@ -75,7 +75,10 @@ void find_links(Findings& found) {
 
 void find_files(const fs::path& directory, Findings& found) {
   for_each_entry(directory, [&](const fs::path& file, bool is_directory) {
-    found.insert("file " + file.string());
+    // A store's journal gets a second file as it grows.
+    if (file.filename() != "events.1") {
+      found.insert("file " + file.string());
+    }
     if (is_directory) {
       find_files(file, found);
     }

@@ -75,10 +75,10 @@ Words prepare_connect(const Scene& scene) {
 
 void after_connect(const Scene& scene, const Aftermath& aftermath) {
   scene.must({"start", "box", "job"});
-  const Words is_member = {"ps", "-q", "--filter", "name=job", "--filter", "network=shared"};
-  if (!aftermath.succeeded && scene.must(is_member).empty()) {
-    scene.must(connect_job(scene));
-  }
+  // The supervisor of a client that was killed may still be at it.
+  const OutcomeMatcher is_member = Fails(125, "already on the network");
+  EXPECT_THAT(scene.hutch(connect_job(scene)),
+              aftermath.succeeded ? is_member : testing::AnyOf(is_member, Succeeds()));
   expect_reached(scene, "box", "other");
   remove_members(scene);
 }
