@@ -90,7 +90,8 @@ std::vector<std::string_view> list_attributes(std::string_view attributes) {
 Netlink::Netlink() : Netlink(NETLINK_ROUTE) {}
 
 Netlink::Netlink(int protocol) : socket_(allocated(::nl_socket_alloc()), ::nl_socket_free) {
-  check_libnl(::nl_connect(socket_.get(), protocol), "open a netlink socket");
+  // libnl has no code for a lack of descriptors, but it leaves errno as socket(2) set it.
+  check(::nl_connect(socket_.get(), protocol), "open a netlink socket");
 }
 
 Netlink::Netlink(Fd socket) : socket_(allocated(::nl_socket_alloc()), ::nl_socket_free) {

@@ -54,7 +54,8 @@ Words prepare_service(const Scene& scene) {
 
 void after_run_service(const Scene& scene, const Aftermath& aftermath) {
   scene.must({"start", "box"});
-  scene.must(aftermath.succeeded || scene.has_sandbox("job") ? Words{"start", "job"}
+  // If its first process was killed, a restart by its policy may be under way.
+  scene.must(aftermath.succeeded || scene.has_sandbox("job") ? Words{"restart", "-t", "0", "job"}
                                                              : run_service(scene));
   EXPECT_EQ(in_sandbox(scene, "job", "/data/seed"), "seed");
   expect_reached(scene, "box", "job");
