@@ -49,17 +49,6 @@ void retire_port(const Netlink& bridge, const std::string& interface) {
   });
 }
 
-std::string first_free_interface(const Netlink& inside) {
-  for (int number = 0;; ++number) {
-    std::string name = fmt::format("eth{}", number);
-    bool is_taken = false;
-    unless_interface_has_gone([&] { is_taken = inside.index_of(name) != 0; });
-    if (!is_taken) {
-      return name;
-    }
-  }
-}
-
 /// The bridge is told which port has the address, and learns and floods nothing else. So no member
 /// ever sees a packet that is addressed to another.
 void attach_port(const Netlink& bridge, int index, const Ip& address) {
@@ -147,6 +136,17 @@ Netlink open_netlink_in(const Namespace& network) {
   return std::move(netlink).value();
 }
 
+std::string first_free_interface(const Netlink& inside) {
+  for (int number = 0;; ++number) {
+    std::string name = fmt::format("eth{}", number);
+    bool is_taken = false;
+    unless_interface_has_gone([&] { is_taken = inside.index_of(name) != 0; });
+    if (!is_taken) {
+      return name;
+    }
+  }
+}
+
 void plug(const Netlink& bridge, const Netlink& inside, BorrowedFd guest, const BridgePort& port) {
   const Ip address = Ip::parse(port.address);
   const IpRange subnet = IpRange::parse(port.subnet);
@@ -172,9 +172,13 @@ void plug(const Netlink& bridge, const Netlink& inside, BorrowedFd guest, const 
 }
 
 void unplug(const Netlink& bridge, const BridgePort& port) {
+  delete_veth(bridge, port_interface(Ip::parse(port.address)));
+}
+
+void delete_veth(const Netlink& network, const std::string& interface) {
   unless_interface_has_gone([&] {
-    const int index = bridge.index_of(port_interface(Ip::parse(port.address)));
-    bridge.send({RTM_DELLINK, 0, ifinfomsg{.ifi_index = index}}, "delete a veth pair");
+    const int index = network.index_of(interface);
+    network.send({RTM_DELLINK, 0, ifinfomsg{.ifi_index = index}}, "delete a veth pair");
   });
 }
 

@@ -47,4 +47,9 @@ void plug(const Netlink& bridge, const Netlink& inside, BorrowedFd guest, const 
 /// Deletes the veth at the bridge's end, which the member cannot move or hide.
 void unplug(const Netlink& bridge, const BridgePort& port);
 
+/// Returns the name that `plug` will give the member's end.
+std::string first_free_interface(const Netlink& inside);
+/// Deletes both ends, if the interface exists.
+void delete_veth(const Netlink& network, const std::string& interface);
+
 }  // namespace hutch::netns

@@ -68,8 +68,16 @@ void BridgeAccess::plug(const netns::Namespace& bridge, const netns::Namespace& 
   if (!helper_) {
     return netns::plug(open_netlink_in(bridge), open_netlink_in(sandbox), sandbox.fd(), port);
   }
-  helper_->send(port, {bridge.fd(), sandbox.fd()});
-  (void)await_answer();
+  const netns::Netlink inside = open_netlink_in(sandbox);
+  const std::string interface = first_free_interface(inside);
+  try {
+    helper_->send(port, {bridge.fd(), sandbox.fd()});
+    (void)await_answer();
+  } catch (const Error&) {
+    // A helper that was killed may have left half a veth, whose route would hide the next one's.
+    delete_veth(inside, interface);
+    throw;
+  }
 }
 
 void BridgeAccess::unplug(const netns::Namespace& bridge, const netns::BridgePort& port) const {

@@ -35,8 +35,14 @@ ECHO = 'while read l; do [ "$l" = end ] && exit 5; echo out $l; echo err $l >&2;
 
 
 def await_attached(client: subprocess.Popen[str]) -> None:
-    """It starts its threads once it has the command's streams."""
-    eventually(lambda: len(list(Path(f"/proc/{client.pid}/task").iterdir())) > 1)
+    """It blocks SIGWINCH once it has the command's streams."""
+
+    def has_blocked_it() -> bool:
+        status = Path(f"/proc/{client.pid}/status").read_text()
+        blocked = int(status.split("SigBlk:")[1].split()[0], 16)
+        return blocked >> (signal.SIGWINCH - 1) & 1 == 1
+
+    eventually(has_blocked_it)
 
 
 def factory(script: str, **fields) -> library.SandboxFactory:
