@@ -73,6 +73,16 @@ struct HistoryEntry {
   std::uint64_t size = 0;
 };
 
+/// A user and password, or else one of the tokens.
+struct RegistryCredentials {
+  std::string user{};
+  std::string password{};
+  /// The token service takes this in place of a password.
+  std::string identity_token{};
+  /// The registry itself takes this.
+  std::string registry_token{};
+};
+
 /// How to reach a registry. These add to what the host's files and variables say.
 struct RegistryOptions {
   /// The one file to take credentials from, in place of Docker's and podman's.
