@@ -1,7 +1,7 @@
 """Linux sandboxes from OCI images, with no daemon."""
 
 from hutch._aio import AsyncProcess
-from hutch._build import build_image
+from hutch._build import build_dockerfile, build_image, prune_build_cache
 from hutch._config import load_config
 from hutch._errors import Error, InvalidArgumentError, NotFoundError
 from hutch._factory import SandboxFactory
@@ -13,6 +13,7 @@ from hutch._popen import Process
 from hutch._prune import measure_store, prune_sandboxes, prune_store
 from hutch._records import (
     Artifact,
+    BuildEvent,
     DiskUsage,
     FileChange,
     HistoryEntry,
@@ -49,6 +50,7 @@ __version__ = _VERSION
 __all__ = [
     "Artifact",
     "AsyncProcess",
+    "BuildEvent",
     "DiskUsage",
     "Error",
     "Event",
@@ -88,12 +90,14 @@ __all__ = [
     "VolumeInfo",
     "VolumeStore",
     "WorkspaceInfo",
+    "build_dockerfile",
     "build_image",
     "describe_host",
     "doctor",
     "events",
     "load_config",
     "measure_store",
+    "prune_build_cache",
     "prune_sandboxes",
     "prune_store",
     "reset",

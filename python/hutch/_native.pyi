@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from hutch._lifecycle import Status
 from hutch._records import (
     Artifact,
+    BuildEvent,
     FileChange,
     HistoryEntry,
     HostInfo,
@@ -262,9 +263,33 @@ class BuildOptions:
         self, name: str, no_cache: bool, host_network: bool, package_mirror: str, /
     ) -> None: ...
 
+class DockerfileBuild:
+    secrets: dict[bytes, bytes]
+    credentials: dict[str, RegistryCredentials]
+    def __init__(
+        self,
+        context: bytes,
+        dockerfile: bytes,
+        dockerfile_text: bytes | None,
+        target: str,
+        build_args: dict[bytes, bytes],
+        labels: dict[bytes, bytes],
+        names: list[bytes],
+        config: Config,
+        /,
+    ) -> None: ...
+    def add_output(self, path: bytes, as_tar: bool, /) -> None: ...
+
+_OnOutput = Callable[[str], object] | None
+_OnEvent = Callable[[BuildEvent], object] | None
+
 def build_image(
-    config: Config, options: BuildOptions, on_output: Callable[[str], object] | None, /
+    config: Config, options: BuildOptions, on_output: _OnOutput, on_event: _OnEvent, /
 ) -> ImageInfo: ...
+def build_dockerfile(
+    build: DockerfileBuild, options: BuildOptions, on_output: _OnOutput, on_event: _OnEvent, /
+) -> ImageInfo: ...
+def prune_build_cache(root: bytes, /) -> int: ...
 
 class ImageStore:
     @staticmethod

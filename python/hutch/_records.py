@@ -31,6 +31,26 @@ class HistoryEntry:
 
 
 @dataclass(frozen=True)
+class BuildEvent:
+    """What a build tells of one of its steps."""
+
+    kind: Literal["started", "output", "finished", "failed", "warning"]
+    #: Tells apart the steps that run side by side. It is 0 for a warning about the whole build.
+    id: int
+    #: Empty if the build has only one.
+    stage: str
+    #: The step's place in its stage, from 1, and how many that has.
+    step: int
+    steps: int
+    instruction: str
+    #: A line of output, or the warning.
+    text: str
+    cached: bool
+    #: In seconds, once the step has ended.
+    elapsed: float
+
+
+@dataclass(frozen=True)
 class RemovedImages:
     """What `remove` or `prune` took away."""
 

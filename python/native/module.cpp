@@ -3,6 +3,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "python/native/builds.hpp"
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
 #include "python/native/networks.hpp"
@@ -241,5 +242,6 @@ PYBIND11_MODULE(_native, module) {
   hutch::python::bind_sandbox(module);
   hutch::python::bind_factory(module);
   hutch::python::bind_images(module);
+  bind_builds(module);
   hutch::python::bind_host(module);
 }

@@ -42,14 +42,6 @@ inline void bind_images(py::module_& module) {
       .def("prune", method(&ImageStore::prune))
       .def("login", method(&ImageStore::login))
       .def("logout", method(&ImageStore::logout));
-
-  py::class_<BuildOptions>(module, "BuildOptions")
-      .def(py::init<std::string, bool, bool, std::string>());
-  module.def("build_image",
-             [](const SandboxConfig& config, BuildOptions options, py::handle on_output) {
-               options.on_output = to_callback<std::string_view>(on_output);
-               return call([&] { return build_image(config, options); });
-             });
 }
 
 inline void bind_vaults(py::module_& module) {

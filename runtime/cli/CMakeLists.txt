@@ -12,6 +12,8 @@ hutch_module(verbs
 
     families.cpp suggestion.cpp system.cpp top.cpp unsupported.cpp
 
+    build_display.cpp build_flags.cpp
+
     image_archives.cpp image_build.cpp image_catalog.cpp image_registry.cpp
 
     artifact.cpp desktop.cpp host.cpp mcp.cpp memory_store.cpp snapshot.cpp vault.cpp workspace.cpp

@@ -38,25 +38,6 @@ void set_field(Config::Labels& labels, const std::string& value) {
   labels[std::string(parts.before)] = parts.after.value_or("");
 }
 
-void apply_limits(const SandboxUpdate& limits, SandboxConfig& config) {
-  const auto overlay = [](auto& field, const auto& flag) { field = flag ? flag : field; };
-  if (limits.cpus) {
-    config.cpu_period = config.cpu_quota = std::nullopt;
-  } else if (limits.cpu_quota) {
-    config.cpus.reset();
-  }
-  overlay(config.mem_limit, limits.mem_limit);
-  overlay(config.cpus, limits.cpus);
-  overlay(config.cpu_period, limits.cpu_period);
-  overlay(config.cpu_quota, limits.cpu_quota);
-  overlay(config.pids_limit, limits.pids_limit);
-  overlay(config.memswap_limit, limits.memswap_limit);
-  overlay(config.mem_reservation, limits.mem_reservation);
-  overlay(config.cpu_shares, limits.cpu_shares);
-  overlay(config.cpuset_cpus, limits.cpuset_cpus);
-  overlay(config.cpuset_mems, limits.cpuset_mems);
-}
-
 }  // namespace
 
 template <class Field>

@@ -3,7 +3,7 @@
 
 #include "runtime/cli/verbs.hpp"
 
-// Docker's `container`, `image` and `system` commands. Most are further names of other verbs.
+// Docker's `container`, `image`, `builder` and `system` commands. Most are names of other verbs.
 namespace hutch::cli {
 namespace {
 
@@ -44,6 +44,12 @@ std::span<const Verb> image_family() {
                    {"inspect", "Show all about images, as Docker's JSON", inspect_images},
                    {"prune", "Remove the images that have no name and no sandbox", prune_images}},
                   {"build", "history", "import", "load", "pull", "save", "tag"});
+  return verbs;
+}
+
+std::span<const Verb> builder_family() {
+  static const std::vector<Verb> verbs =
+      make_family({{"prune", "Remove the cache that no image needs", prune_builds}}, {"build"});
   return verbs;
 }
 

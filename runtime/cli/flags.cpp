@@ -1,5 +1,7 @@
 #include "runtime/cli/flags.hpp"
 
+#include <unistd.h>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -71,6 +73,35 @@ void declare_limits(CommandLine& line, SandboxUpdate& limits) {
                   "The weight when CPU time is short (default: 1024)");
   line.option("--cpuset-cpus", "LIST", limits.cpuset_cpus, "The processors to run on, as in 0-3,7");
   line.option("--cpuset-mems", "LIST", limits.cpuset_mems, "The NUMA nodes to take memory from");
+}
+
+void apply_limits(const SandboxUpdate& limits, SandboxConfig& config) {
+  const auto overlay = [](auto& field, const auto& flag) { field = flag ? flag : field; };
+  if (limits.cpus) {
+    config.cpu_period = config.cpu_quota = std::nullopt;
+  } else if (limits.cpu_quota) {
+    config.cpus.reset();
+  }
+  overlay(config.mem_limit, limits.mem_limit);
+  overlay(config.cpus, limits.cpus);
+  overlay(config.cpu_period, limits.cpu_period);
+  overlay(config.cpu_quota, limits.cpu_quota);
+  overlay(config.pids_limit, limits.pids_limit);
+  overlay(config.memswap_limit, limits.memswap_limit);
+  overlay(config.mem_reservation, limits.mem_reservation);
+  overlay(config.cpu_shares, limits.cpu_shares);
+  overlay(config.cpuset_cpus, limits.cpuset_cpus);
+  overlay(config.cpuset_mems, limits.cpuset_mems);
+}
+
+ArchiveFile archive_at(const std::string& path, int stream, std::string_view advice) {
+  if (path != "-") {
+    return path;
+  }
+  if (::isatty(stream) == 1) {
+    fail(ErrorCode::invalid_argument, "a terminal is no place for an archive; {}", advice);
+  }
+  return ArchiveFile(stream);
 }
 
 }  // namespace hutch::cli

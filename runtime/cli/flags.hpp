@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "hutch/config.hpp"
+#include "hutch/images.hpp"
 #include "hutch/state.hpp"
 #include "runtime/cli/command_line.hpp"
 
@@ -24,5 +26,11 @@ struct CommandFlags {
 void declare_limits(CommandLine& line, SandboxUpdate& limits);
 
 int parse_port_number(std::string_view text);
+
+/// Those that were given replace the config's.
+void apply_limits(const SandboxUpdate& limits, SandboxConfig& config);
+
+/// "-" stands for `stream`, which must then be no terminal.
+ArchiveFile archive_at(const std::string& path, int stream, std::string_view advice);
 
 }  // namespace hutch::cli

@@ -1,25 +1,11 @@
 #include <unistd.h>
 
-#include "base/error.hpp"
+#include "runtime/cli/flags.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
 
 namespace hutch::cli {
-namespace {
-
-/// "-" stands for `stream`, which must then be no terminal.
-ArchiveFile archive_at(const std::string& path, int stream, std::string_view advice) {
-  if (path != "-") {
-    return path;
-  }
-  if (::isatty(stream) == 1) {
-    fail(ErrorCode::invalid_argument, "a terminal is no place for an archive; {}", advice);
-  }
-  return ArchiveFile(stream);
-}
-
-}  // namespace
 
 int load(CommandLine& line) {
   std::string path = "-";

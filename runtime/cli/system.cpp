@@ -133,6 +133,16 @@ int prune_images(CommandLine& line) {
   return 0;
 }
 
+int prune_builds(CommandLine& line) {
+  bool force = false;
+  line.flag("-f,--force", force, "Do not ask");
+  line.parse();
+  if (may_prune(force, "the build cache that no image needs")) {
+    print_reclaimed(unwrap(prune_build_cache(line.global().root)));
+  }
+  return 0;
+}
+
 int system_prune(CommandLine& line) {
   StorePruneOptions options;
   line.flag("-a,--all", options.all, "Remove the unused images that have a name too");

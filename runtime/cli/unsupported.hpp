@@ -5,10 +5,6 @@
 // The flags and commands of Docker that Hutch lacks.
 namespace hutch::cli {
 
-inline constexpr std::string_view no_dockerfiles =
-    "Dockerfiles cannot be built; use 'hutch build --config FILE', or 'hutch load' an image built "
-    "elsewhere";
-
 struct UnsupportedFlag {
   /// Separated by commas. "hutch" stands for the flags before any verb.
   std::string_view verbs;

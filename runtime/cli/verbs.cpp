@@ -18,7 +18,8 @@ struct Alias {
 
 /// One without a family is for all that have its verb.
 constexpr std::array aliases = {Alias{"", "list", "ls"}, Alias{"", "remove", "rm"},
-                                Alias{"container", "ps", "ls"}, Alias{"image", "rmi", "rm"}};
+                                Alias{"container", "ps", "ls"}, Alias{"image", "rmi", "rm"},
+                                Alias{"hutch", "buildx", "builder"}};
 
 constexpr std::array sandbox_verbs = {
     Verb{"run", "Run a command in a new sandbox", run},
@@ -49,7 +50,7 @@ constexpr std::array sandbox_verbs = {
 
 constexpr std::array image_verbs = {
     Verb{"pull", "Fetch an image from a registry, or build a built-in one", pull},
-    Verb{"build", "Make an image of a config file's packages and setup script", build},
+    Verb{"build", "Make an image of a Dockerfile, or of an environment", build},
     Verb{"load", "Add the images of an OCI layout or a Docker archive", load},
     Verb{"import", "Make an image of a tar of a root filesystem", import_rootfs},
     Verb{"save", "Write images to a tar", save},
@@ -79,6 +80,7 @@ constexpr std::array agent_verbs = {
 constexpr std::array family_verbs = {
     Verb{"container", "The commands for sandboxes", nullptr, container_family},
     Verb{"image", "The commands for images", nullptr, image_family},
+    Verb{"builder", "The commands for builds, also named buildx", nullptr, builder_family},
     Verb{"system", "The commands for a whole store", nullptr, system_family}};
 
 constexpr std::array host_verbs = {

@@ -46,10 +46,11 @@ VerbFunction login, logout;
 VerbFunction fork, diff, upload, net_log, serve_mcp;
 VerbFunction doctor, reset, completion;
 VerbFunction top, export_rootfs, history, info, version, system_df, system_prune;
-VerbFunction inspect_containers, inspect_images, prune_containers, prune_images;
+VerbFunction inspect_containers, inspect_images, prune_containers, prune_images, prune_builds;
 
 std::span<const Verb> container_family();
 std::span<const Verb> image_family();
+std::span<const Verb> builder_family();
 std::span<const Verb> system_family();
 std::span<const Verb> desktop_verbs();
 std::span<const Verb> network_verbs();

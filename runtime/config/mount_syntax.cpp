@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/clean_path.hpp"
+#include "base/csv.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -95,39 +96,14 @@ ShortOptions parse_short_options(std::string_view text) {
   return options;
 }
 
-/// Takes the field at the start of `text`, up to its comma. In quotes, "" stands for one quote.
-std::string take_csv_field(std::string_view& text) {
-  if (!text.starts_with('"')) {
-    const std::string_view field = cut(text, ',').before;
-    text.remove_prefix(field.size());
-    return std::string(field);
-  }
-  std::string field;
-  while (text.starts_with('"')) {
-    const Cut inside = cut(text.substr(1), '"');
-    if (!inside.after) {
-      fail(ErrorCode::invalid_argument, "it ends inside quotes");
-    }
-    text = *inside.after;
-    field.append(inside.before).append(text.starts_with('"') ? "\"" : "");
-  }
-  if (!text.empty() && !text.starts_with(',')) {
-    fail(ErrorCode::invalid_argument, "quotes must enclose a whole KEY=VALUE");
-  }
-  return field;
-}
-
 /// The keys of one --mount. Each is taken by the type that it belongs to, and any that is left over
 /// is an error.
 class MountFields {
  public:
   explicit MountFields(std::string_view text) {
-    for (bool more = true; more;) {
-      const std::string field = take_csv_field(text);
+    for (const std::string& field : split_csv(text)) {
       const Cut parts = cut(field, '=');
       values_[canonical_key(parts.before)].emplace_back(parts.after);
-      more = !text.empty();
-      text.remove_prefix(more ? 1 : 0);
     }
   }
 
