@@ -98,8 +98,8 @@ class Helper {
     return read_document(*answer, "the answer of " + quote(program_), [](const Json& json) {
       const std::string user = text_field(json, "Username");
       const std::string secret = text_field(json, "Secret");
-      return unless_empty(user == "<token>" ? Credentials{.identity_token = secret}
-                                            : Credentials{user, secret});
+      return unless_empty(user == "<token>" ? Credentials{{.identity_token = secret}}
+                                            : Credentials{{user, secret}});
     });
   }
 
@@ -134,8 +134,8 @@ class Helper {
 };
 
 std::optional<Credentials> read_entry(const Json& entry) {
-  Credentials credentials{text_field(entry, "username"), text_field(entry, "password"),
-                          text_field(entry, "identitytoken"), text_field(entry, "registrytoken")};
+  Credentials credentials{{text_field(entry, "username"), text_field(entry, "password"),
+                           text_field(entry, "identitytoken"), text_field(entry, "registrytoken")}};
   if (std::string encoded = text_field(entry, "auth"); !encoded.empty()) {
     // The program base64 breaks long lines.
     std::erase_if(encoded, [](char letter) { return letter == '\n' || letter == '\r'; });

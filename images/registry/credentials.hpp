@@ -3,18 +3,14 @@
 #include <optional>
 #include <string>
 
+#include "hutch/images.hpp"
+
 // Credentials in $DOCKER_AUTH_CONFIG, in Docker's and podman's files, and in the helpers that those
 // name. An `auth_file` that is not empty is used in place of all the usual ones.
 namespace hutch::images {
 
-struct Credentials {
-  std::string user;
-  std::string password;
-  /// An OAuth2 refresh token, which some registries hand out in place of a password.
-  std::string identity_token;
-  /// A bearer token, which is sent to the registry as it is.
-  std::string registry_token;
-  /// The file or variable that led to them.
+struct Credentials : RegistryCredentials {
+  /// The file or variable that led to them. It is empty if the caller gave them.
   std::string source;
 };
 

@@ -10,7 +10,7 @@ void login(const Context& context, const LoginJob& job) {
   if (job.user.empty() || job.password.empty() || job.user.find(':') != std::string::npos) {
     fail(ErrorCode::invalid_argument, "it takes a user name without a colon, and a password");
   }
-  const Credentials credentials{job.user, job.password};
+  const Credentials credentials{{job.user, job.password}};
   const Endpoint endpoint = make_endpoint(job.registry, "", job.options);
   const Registry registry(endpoint, context.progress,
                           [&] { return CredentialSearch{credentials}; });

@@ -13,20 +13,20 @@
 namespace hutch::images {
 namespace {
 
-struct RemoteImage {
+struct FetchedImage {
   Manifest manifest;
   std::string config;
 };
 
-RemoteImage describe(const Registry& registry, const Reference& reference,
-                     const Platform& platform) {
+FetchedImage describe(const Registry& registry, const Reference& reference,
+                      const Platform& platform) {
   const Registry::Session session(registry);
   const std::string top =
       session.fetch_manifest(reference.digest ? reference.digest->text() : reference.tag);
   if (reference.digest) {
     Digest::of(top).require(*reference.digest, "the manifest");
   }
-  RemoteImage image{select_manifest(parse_manifest(top), platform, [&](const Descriptor& nested) {
+  FetchedImage image{select_manifest(parse_manifest(top), platform, [&](const Descriptor& nested) {
     return session.fetch_manifest(nested.digest.text());
   })};
   HUTCH_DEBUG("fetched the manifest {}, and chose an image of {} layers for {}",
@@ -52,7 +52,7 @@ NamedImage pull_from(const Endpoint& endpoint, const Context& context, const Pul
     });
     return credentials;
   });
-  const RemoteImage image = describe(registry, reference, Platform::parse(job.options.platform));
+  const FetchedImage image = describe(registry, reference, Platform::parse(job.options.platform));
   if (!credentials.failure.empty()) {
     context.warnings.add("credentials",
                          "some credentials were passed over: " + credentials.failure);

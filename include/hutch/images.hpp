@@ -61,6 +61,8 @@ struct ImageInfo {
   std::map<std::string, std::string> labels{};
   /// The digests of its uncompressed layers, lowest first.
   std::vector<std::string> layers{};
+  /// What registries call it, as in "docker.io/library/ubuntu@sha256:...", from pulls and pushes.
+  std::vector<std::string> digests{};
 };
 
 /// A step that made an image. A text that the image does not give is empty.
@@ -91,7 +93,45 @@ struct RegistryOptions {
   std::string ca_file;
   /// Allows HTTP without TLS. A registry on loopback is always allowed it.
   bool plain_http = false;
+  /// By registry, spelled as for `login`. They come before those of the host's files.
+  std::map<std::string, RegistryCredentials> credentials{};
 };
+
+/// What a pull or a push tells of its progress.
+struct TransferEvent {
+  enum class Kind {
+    /// The registry has answered, and `text` is the image's full name.
+    started,
+    /// These are about the layer `digest`. It is `present` if the receiver has it already.
+    waiting,
+    present,
+    downloading,
+    downloaded,
+    unpacking,
+    unpacked,
+    uploading,
+    uploaded,
+    /// The registry took the layer from its repository `text`.
+    mounted,
+    /// `text` says what has failed, and when it will be tried again.
+    retrying,
+    /// The last event of an image is one of these two. `text` is its full name, and `digest` and
+    /// `total` are of its manifest. A pull that finds the image in the store is `unchanged`.
+    finished,
+    unchanged,
+  };
+
+  Kind kind = Kind::started;
+  /// A pull names a layer by its compressed digest, and a push by its uncompressed one.
+  std::string digest{};
+  std::string text{};
+  /// In bytes.
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;
+};
+
+/// It is called on the calling thread, and an exception from it ends the transfer.
+using TransferCallback = std::function<void(const TransferEvent&)>;
 
 struct PullOptions {
   /// "OS/ARCHITECTURE[/VARIANT]". Empty means the host's.
@@ -101,6 +141,26 @@ struct PullOptions {
   std::vector<std::string> registry_mirrors;
   /// For the built-in images: the URL of a Debian mirror, in place of the host's.
   std::string package_mirror;
+  TransferCallback on_progress{};
+};
+
+struct PushOptions {
+  RegistryOptions registry{};
+  /// Pushes every tag of the repository. The name must then have none.
+  bool all_tags = false;
+  TransferCallback on_progress{};
+};
+
+/// What a name means to its registry.
+struct RemoteImage {
+  /// In full.
+  std::string name;
+  /// These three describe its manifest, or its index.
+  std::string media_type;
+  std::string digest;
+  std::uint64_t size = 0;
+  /// As in "linux/arm64".
+  std::vector<std::string> platforms{};
 };
 
 struct LoadOptions {
@@ -159,6 +219,12 @@ class HUTCH_EXPORT ImageStore {
 
   /// Fetches what `name` means now, or builds it if it is a built-in image.
   Result<ImageInfo> pull(const std::string& name, const PullOptions& options = {}) const;
+  /// Sends the image `name` to the registry that the name starts with. Returns one result a tag.
+  Result<std::vector<RemoteImage>> push(const std::string& name,
+                                        const PushOptions& options = {}) const;
+  /// Asks the registry what `name` means now, and fetches no layer.
+  Result<RemoteImage> find_remote(const std::string& name,
+                                  const RegistryOptions& options = {}) const;
   /// Reads an OCI layout or what `docker save` writes: a directory, or a tar, compressed or not.
   Result<std::vector<ImageInfo>> load(const ArchiveFile& archive,
                                       const LoadOptions& options = {}) const;
@@ -186,6 +252,9 @@ class HUTCH_EXPORT ImageStore {
   /// Checks the password with the registry, then keeps it where Docker does.
   Result<void> login(const std::string& registry, const std::string& user,
                      const std::string& password, const RegistryOptions& options = {}) const;
+  /// Fails unless the registry accepts the credentials. It keeps nothing.
+  Result<void> check_login(const std::string& registry, const RegistryCredentials& credentials,
+                           const RegistryOptions& options = {}) const;
   Result<void> logout(const std::string& registry, const RegistryOptions& options = {}) const;
 
  private:
