@@ -150,9 +150,11 @@ Found Store::fetch(const Request& request) const {
   if (auto found = find_usable(request)) {
     return std::move(*found);
   }
-  const NamedImage pulled =
-      pull({name, {.platform = request.platform, .package_mirror = request.package_mirror}},
-           request.show_progress ? Verbosity::progress : Verbosity::silent);
+  const NamedImage pulled = pull({name,
+                                  {.platform = request.platform,
+                                   .registry = {.credentials = request.credentials},
+                                   .package_mirror = request.package_mirror}},
+                                 request.show_progress ? Verbosity::progress : Verbosity::silent);
   return finder_.find(pulled.id.text());
 }
 

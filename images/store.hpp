@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct Request {
   bool show_progress = false;
   /// As in `PullOptions`.
   std::string package_mirror;
+  /// As in `RegistryOptions`.
+  std::map<std::string, RegistryCredentials> credentials;
 };
 
 struct PinnedImage {
@@ -80,6 +83,12 @@ class Store {
   /// Writes the files of `base`, with that layer on top, as one tar.
   void flatten(const Digest& base, BorrowedFd layer, const ArchiveFile& archive) const;
 
+  std::vector<RemoteImage> push(const std::string& name, const PushOptions& options,
+                                Verbosity verbosity) const;
+  [[nodiscard]] RemoteImage find_remote(const std::string& name,
+                                        const RegistryOptions& options) const;
+  void check_login(const std::string& registry, const RegistryCredentials& credentials,
+                   const RegistryOptions& options) const;
   void login(LoginJob job, Verbosity verbosity) const;
   void logout(LogoutJob job, Verbosity verbosity) const;
 
