@@ -1,58 +1,16 @@
 #include "images/store.hpp"
 
-#include <sys/socket.h>
-
-#include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/helper.hpp"
-#include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/io.hpp"
 #include "base/output_file.hpp"
-#include "base/spawn.hpp"
 #include "base/text.hpp"
+#include "images/job_runner.hpp"
 #include "images/reference.hpp"
 
 namespace hutch::images {
 namespace {
-
-void await_answer(const Channel& channel, Child& worker) {
-  try {
-    wait_interruptibly(channel.fd());
-  } catch (const std::exception&) {
-    // Killing the worker would leave its job's files and programs behind.
-    ::shutdown(channel.fd().get(), SHUT_RDWR);
-    worker.wait();
-    throw;
-  }
-}
-
-template <class Job>
-Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
-             std::initializer_list<BorrowedFd> fds = {}) {
-  auto [channel, workers_end] = Channel::open_to("the image worker");
-  const BorrowedFd progress = verbosity == Verbosity::progress ? standard_error : BorrowedFd();
-  // If we are killed, the channel closes, and the worker undoes the job.
-  Child worker = spawn({.argv = {helper_path("hutch-images")},
-                        .fds = {{}, {}, progress, workers_end},
-                        .new_session = true,
-                        .as_namespace_root = true,
-                        .logs = true});
-  workers_end.reset();
-  channel.send(setup);
-  channel.send(job, fds);
-  await_answer(channel, worker);
-  Done done = channel.expect<Done>();
-  worker.wait();
-
-  if (verbosity != Verbosity::silent) {
-    for (const std::string& warning : done.warnings) {
-      write_all(standard_error, fmt::format("hutch: warning: {}\n", warning));
-    }
-  }
-  return done;
-}
 
 std::string canonical_tag_if_any(const std::string& name) {
   return name.empty() ? name : canonical_tag(name);

@@ -85,7 +85,8 @@ struct RegistryCredentials {
   std::string registry_token{};
 };
 
-/// How to reach a registry. These add to what the host's files and variables say.
+/// How to reach a registry. These add to what the host's files and variables say. If a registry
+/// denies access, the call fails with the error number EKEYREJECTED.
 struct RegistryOptions {
   /// The one file to take credentials from, in place of Docker's and podman's.
   std::string auth_file;
