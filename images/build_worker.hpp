@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -27,30 +28,36 @@ struct LayerAdded {
 /// request, and a request that fails leaves it usable.
 class BuildWorker {
  public:
-  explicit BuildWorker(Setup setup) : setup_(std::move(setup)) {}
+  /// No file in a new layer is newer than `epoch`, which is in seconds.
+  explicit BuildWorker(Setup setup, std::optional<std::int64_t> epoch = std::nullopt)
+      : setup_(std::move(setup)), epoch_(epoch) {}
   BuildWorker(const BuildWorker&) = delete;
   BuildWorker& operator=(const BuildWorker&) = delete;
   ~BuildWorker();
 
-  /// Obeys the thread's interrupt check.
+  /// Obeys the thread's interrupt check. An interrupt ends the worker, with what it has not
+  /// published, and every later request fails.
   template <class Answer, class Request>
   Answer ask(const Request& request, std::span<const BorrowedFd> fds = {}) {
     channel().send(request, fds);
     return receive().template as<Answer>();
   }
 
-  /// Returns the warnings that have come since the last call.
-  [[nodiscard]] std::vector<std::string> take_warnings();
-
  private:
+  struct Running {
+    /// The worker undoes its job as soon as this becomes readable, so requests need another.
+    Channel job;
+    Channel requests;
+    Child process;
+  };
+
   const Channel& channel();
   Message receive();
-  void stop();
+  void stop() const;
 
   Setup setup_;
-  std::optional<Channel> channel_;
-  std::optional<Child> process_;
-  std::vector<std::string> warnings_;
+  std::optional<std::int64_t> epoch_;
+  std::optional<Running> running_;
 };
 
 }  // namespace hutch::images

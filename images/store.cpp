@@ -2,10 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/interruptible_lock.hpp"
 #include "base/io.hpp"
 #include "base/output_file.hpp"
 #include "base/text.hpp"
+#include "images/build_cache.hpp"
 #include "images/job_runner.hpp"
 #include "images/reference.hpp"
 
@@ -48,29 +48,29 @@ Store::Store(const StoreDirectory& directory, const std::vector<std::string>& re
     : finder_(directory, read_only_stores), setup_{directory.path(), read_only_stores} {}
 
 PinnedImage Store::acquire(const Request& request) const {
-  FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  FileLock no_removals = pin();
   std::optional<Found> found = find_usable(request);
   const bool must_fetch = !found;
   if (must_fetch) {
     found = fetch(request);
   }
-  return {found->catalog->image(found->record), std::move(pin), must_fetch};
+  return {found->catalog->image(found->record), std::move(no_removals), must_fetch};
 }
 
 std::optional<PinnedImage> Store::try_acquire(const Request& request) const {
-  FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  FileLock no_removals = pin();
   const std::optional<Found> found = find_usable(request);
   if (!found) {
     return std::nullopt;
   }
-  return PinnedImage{found->catalog->image(found->record), std::move(pin)};
+  return PinnedImage{found->catalog->image(found->record), std::move(no_removals)};
 }
 
 Image Store::derive(const Digest& step, bool use_cache, const std::function<Digest()>& make) const {
   const auto cached = [&] { return use_cache ? finder_.try_find_result(step) : std::nullopt; };
   std::optional<Found> found = cached();
   if (!found) {
-    const FileLock making = take_turn(step);
+    const FileLock making = take_turn(finder_.own(), step);
     found = cached();
     if (!found) {
       found = finder_.find(make().text());
@@ -78,11 +78,6 @@ Image Store::derive(const Digest& step, bool use_cache, const std::function<Dige
     }
   }
   return found->catalog->image(found->record);
-}
-
-FileLock Store::take_turn(const Digest& work) const {
-  return acquire_interruptibly(
-      ensure_directory(finder_.own().open_area(area::locks), work.hex(), 0700));
 }
 
 std::optional<Found> Store::find_usable(const Request& request) const {
@@ -104,7 +99,7 @@ Found Store::fetch(const Request& request) const {
   }
   // Of the callers that lack one image, the first fetches it and the others wait.
   const std::string name = canonical_name(request.reference);
-  const FileLock fetching = take_turn(Digest::of(name));
+  const FileLock fetching = take_turn(finder_.own(), Digest::of(name));
   if (auto found = find_usable(request)) {
     return std::move(*found);
   }
@@ -125,7 +120,7 @@ ImageInfo Store::find(const std::string& image) const {
 }
 
 NamedImage Store::tag(const std::string& image, const std::string& name) const {
-  const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  const FileLock no_removals = pin();
   const Found found = finder_.find(image);
   found.record.require_intact();
   NamedImage named{found.record.id, canonical_tag(name)};
@@ -183,7 +178,7 @@ std::vector<NamedImage> Store::save(const std::vector<std::string>& images,
   if (images.empty()) {
     fail(ErrorCode::invalid_argument, "there is nothing to save; name at least one image");
   }
-  const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  const FileLock no_removals = pin();
   SaveJob job;
   for (const std::string& image : images) {
     const Found found = finder_.find(image);

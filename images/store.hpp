@@ -48,6 +48,11 @@ class Store {
  public:
   Store(const StoreDirectory& directory, const std::vector<std::string>& read_only_stores);
 
+  [[nodiscard]] const Finder& finder() const { return finder_; }
+  [[nodiscard]] const Setup& setup() const { return setup_; }
+  /// While the result lives, `remove` and `prune` wait.
+  [[nodiscard]] FileLock pin() const { return finder_.own().lock(FileLock::Mode::shared); }
+
   /// Pulls or builds the image if the request allows and needs that.
   [[nodiscard]] PinnedImage acquire(const Request& request) const;
   /// Nothing if it would have to be fetched.
@@ -95,7 +100,6 @@ class Store {
  private:
   [[nodiscard]] std::optional<Found> find_usable(const Request& request) const;
   [[nodiscard]] Found fetch(const Request& request) const;
-  [[nodiscard]] FileLock take_turn(const Digest& work) const;
 
   Finder finder_;
   Setup setup_;
