@@ -34,19 +34,28 @@ std::string default_path() {
   fail(ErrorCode::invalid_argument, "HOME is not set, so there is no default store; pass --root");
 }
 
-/// Returns false if the directory is not marked as a store.
-bool check_format(BorrowedFd directory) {
+/// Returns the version, or `std::nullopt` if the directory is not marked as a store.
+std::optional<int> check_format(BorrowedFd directory) {
   const auto marker = try_read_file(directory, format_file);
   if (!marker) {
-    return false;
+    return std::nullopt;
   }
-  if (trim(*marker) != fmt::format("{}{}", format_prefix, StoreDirectory::format_version)) {
-    fail(
-        ErrorCode::unsupported,
-        "its format is {}, and this Hutch reads version {}; upgrade Hutch or choose another --root",
-        quote(trim(*marker).substr(0, 40)), StoreDirectory::format_version);
+  for (int version = StoreDirectory::format_version;
+       version >= StoreDirectory::oldest_format_version; --version) {
+    if (trim(*marker) == fmt::format("{}{}", format_prefix, version)) {
+      return version;
+    }
   }
-  return true;
+  fail(ErrorCode::unsupported,
+       "its format is {}, and this Hutch reads versions up to {}; upgrade Hutch or choose another "
+       "--root",
+       quote(trim(*marker).substr(0, 40)), StoreDirectory::format_version);
+}
+
+void write_format(BorrowedFd directory) {
+  replace_file(directory, format_file,
+               fmt::format("{}{}\n", format_prefix, StoreDirectory::format_version),
+               Durability::synced);
 }
 
 void require_ours(const struct stat& status) {
@@ -102,9 +111,7 @@ void initialize(BorrowedFd directory) {
   }
   require_empty(directory);
   close_to_others(directory);
-  replace_file(directory, format_file,
-               fmt::format("{}{}\n", format_prefix, StoreDirectory::format_version),
-               Durability::synced);
+  write_format(directory);
 }
 
 }  // namespace
@@ -145,6 +152,12 @@ std::optional<StoreDirectory> StoreDirectory::try_open(const std::string& path) 
     return StoreDirectory(std::move(directory));
   };
   return in_context(fmt::format("the store {}", quote(chosen)), open_existing);
+}
+
+void StoreDirectory::upgrade() const {
+  if (check_format(directory_) != format_version) {
+    write_format(directory_);
+  }
 }
 
 StoreDirectory StoreDirectory::open_read_only(const std::string& path) {

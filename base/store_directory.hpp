@@ -11,7 +11,9 @@ namespace hutch {
 /// its format. Images and sandboxes keep their own subdirectories in it.
 class StoreDirectory {
  public:
-  static constexpr int format_version = 1;
+  /// That of a new store. An older one keeps its version until `upgrade` is called.
+  static constexpr int format_version = 2;
+  static constexpr int oldest_format_version = 1;
   static constexpr const char* format_file = "format";
   /// A directory with no other names than these counts as empty.
   static constexpr const char* lost_and_found = "lost+found";
@@ -26,6 +28,10 @@ class StoreDirectory {
   static std::optional<StoreDirectory> try_open(const std::string& path);
   /// Opens an existing store, which may be on a read-only filesystem.
   static StoreDirectory open_read_only(const std::string& path);
+
+  /// Marks the store with the current version, so that an older Hutch refuses it. Call this before
+  /// storing anything that only the current version has.
+  void upgrade() const;
 
   [[nodiscard]] BorrowedFd fd() const { return directory_; }
   /// The path is absolute, and has no links in it.

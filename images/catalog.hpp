@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,8 @@ inline constexpr const char* names = "names";        ///< By the digest of the n
 inline constexpr const char* records = "records";    ///< By image id.
 inline constexpr const char* configs = "configs";    ///< By image id.
 inline constexpr const char* layers = "layers";      ///< By chain id.
-inline constexpr const char* archives = "archives";  ///< By diff id.
+inline constexpr const char* splits = "splits";      ///< By chain id.
+inline constexpr const char* archives = "archives";  ///< By diff id. Only format 1 made these.
 inline constexpr const char* sizes = "sizes";        ///< By diff id.
 inline constexpr const char* steps = "steps";        ///< By the key of a build's step.
 inline constexpr const char* locks = "locks";        ///< By the digest of the name, or that key.
@@ -62,6 +64,10 @@ class Catalog {
   static Catalog open_read_only(const std::string& store_path);
 
   [[nodiscard]] BorrowedFd fd() const { return directory_; }
+  /// The absolute path of that directory.
+  [[nodiscard]] const std::string& path() const { return path_; }
+  /// See `StoreDirectory::upgrade`.
+  void upgrade_format() const;
   [[nodiscard]] FileLock lock(FileLock::Mode mode) const;
   /// Creates it if need be.
   [[nodiscard]] Fd open_area(const char* area) const;
@@ -81,6 +87,10 @@ class Catalog {
 
   [[nodiscard]] std::optional<Record> record(const Digest& id) const;
   void add_record(const Record& record) const;
+  /// Returns true if the store has this stack of layers, lowest first, and can write their tars.
+  [[nodiscard]] bool has_layers(std::span<const Digest> diff_ids) const;
+  /// Returns the directories of such a stack, or one empty directory if it has no layers.
+  [[nodiscard]] std::vector<std::string> layer_paths(std::span<const Digest> diff_ids) const;
 
   /// Returns the image that a build step made, which may have been removed since.
   [[nodiscard]] std::optional<Digest> result_of(const Digest& step) const;

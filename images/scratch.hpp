@@ -19,6 +19,8 @@ class Scratch {
   ~Scratch();
 
   [[nodiscard]] BorrowedFd fd() const { return in_use_->fd(); }
+  /// Its name in `area::scratch`.
+  [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
   Fd parent_;

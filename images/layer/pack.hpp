@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "images/layer/path.hpp"
@@ -15,6 +17,12 @@ struct Exclusions {
   std::vector<Path> mount_points;
   /// These paths with all below them, and the directories that were made only for them.
   std::vector<Path> trees;
+};
+
+struct PackOptions {
+  Exclusions exclusions;
+  /// A later time of modification becomes this one, in seconds since 1970.
+  std::optional<std::int64_t> latest_time;
 };
 
 /// Writes the top of `stack`, an overlayfs upper directory, as an OCI layer. Nothing may change the

@@ -74,7 +74,7 @@ Fd Transaction::try_open_archive(const Digest& diff_id) const {
   return archive;
 }
 
-bool Transaction::has_archive(const Digest& diff_id) const {
+bool Transaction::has_layer(const Digest& diff_id) const {
   return static_cast<bool>(try_open_archive(diff_id));
 }
 

@@ -10,6 +10,7 @@
 
 #include "images/format/config.hpp"
 #include "images/jobs.hpp"
+#include "images/layer/pack.hpp"
 #include "images/layer/stack.hpp"
 #include "images/scratch.hpp"
 #include "images/stream/source.hpp"
@@ -36,11 +37,12 @@ class Transaction {
 
   /// The caller may keep temporary files here.
   [[nodiscard]] BorrowedFd scratch() const { return scratch_.fd(); }
+  [[nodiscard]] std::string scratch_path() const;
   /// Returns an unnamed file for reading and writing, which is freed when it is closed.
   [[nodiscard]] Fd make_temporary_file() const;
 
   /// If this returns true, `add_image` does not ask for that layer.
-  [[nodiscard]] bool has_archive(const Digest& diff_id) const;
+  [[nodiscard]] bool has_layer(const Digest& diff_id) const;
 
   /// Asks for the layers that the stores lack, lowest first, and verifies them.
   Digest add_image(const std::string& config, const OpenLayer& open_layer);
@@ -50,6 +52,22 @@ class Transaction {
   /// step's `diff_id`.
   Digest add_derived_image(const std::string& base_config, Blob layer, Step step);
 
+  // These take a stack of layers by their diff ids, lowest first. Each was added in this
+  // transaction or is in a store. One that only a read-only store has is copied. After a failure,
+  // the transaction can still be used.
+
+  /// Unpacks `blob` onto `below`, and returns its diff id.
+  Digest add_layer(std::span<const Digest> below, Blob blob);
+  /// Makes a layer of the overlayfs upper directory at the absolute `path`, and returns its diff
+  /// id. Nothing may use the directory any more. It is moved into the transaction if that gives the
+  /// files that its tar would, and is copied otherwise. The caller deletes what is left at `path`.
+  Digest adopt_layer(std::span<const Digest> below, const std::string& path,
+                     const PackOptions& options);
+  [[nodiscard]] std::vector<Fd> open_layers(std::span<const Digest> diff_ids);
+  /// Returns absolute paths for an overlayfs mount, as `Catalog::layer_paths` does. They are valid
+  /// until the next `publish`, and a mount that has been made outlasts that.
+  [[nodiscard]] std::vector<std::string> layer_paths(std::span<const Digest> diff_ids);
+
   /// The layers of an image that was added in this transaction, lowest first.
   [[nodiscard]] std::vector<Fd> open_layers(const Digest& id) const;
   [[nodiscard]] OverlayAttributes attributes() const { return attributes_; }
@@ -57,7 +75,8 @@ class Transaction {
   /// Sets `Image::trusted` on an image that was added in this transaction.
   void trust(const Digest& id);
 
-  /// When this returns, the images survive a power cut. `images` are their names.
+  /// When this returns, all layers and images that were added since the last call survive a power
+  /// cut. `images` are their names. Nothing else in a transaction syncs.
   void publish(std::span<const NamedImage> images);
   NamedImage publish(NamedImage image);
 
