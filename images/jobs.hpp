@@ -87,6 +87,11 @@ struct SaveJob {
   std::vector<NamedImage> images;
 };
 
+/// Replaces the archives that format 1 kept of its layers.
+struct ConvertJob {
+  static constexpr std::string_view name = "convert";
+};
+
 struct LoginJob {
   static constexpr std::string_view name = "login";
   std::string registry;

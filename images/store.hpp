@@ -65,6 +65,10 @@ class Store {
   RemovedImages remove(const std::string& image, bool force, const ImageUsers& users) const;
   RemovedImages prune(bool all, const ImageUsers& users, const ImageTest& is_wanted = {}) const;
 
+  /// Replaces the archives that format 1 kept, if there are any. This may take long, so no start
+  /// calls it. A failure is only a warning. The caller must hold no pin.
+  void convert(Verbosity verbosity) const;
+
   // These validate the names in their jobs.
   NamedImage pull(PullJob job, Verbosity verbosity) const;
   std::vector<NamedImage> load(const ArchiveFile& archive, LoadOptions options,

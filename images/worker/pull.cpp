@@ -67,7 +67,7 @@ NamedImage pull_from(const Endpoint& endpoint, const Context& context, const Pul
   std::map<Digest, std::size_t> item_by_diff_id;
   for (std::size_t position = 0; position < layers.size(); ++position) {
     const Digest& diff_id = record.diff_ids[position];
-    if (!transaction.has_archive(diff_id) &&
+    if (!transaction.has_layer(diff_id) &&
         item_by_diff_id.emplace(diff_id, missing.size()).second) {
       missing.push_back({layers[position], transaction.make_temporary_file()});
     }

@@ -154,7 +154,7 @@ TEST(Spawn, ASealedProgramCannotBeOpenedForWriting) {
 
 TEST(StoreDirectory, RefusesANewerFormatAndSomeoneElsesFiles) {
   const TempDir host;
-  host.write("newer/format", "hutch-store 2\n");
+  host.write("newer/format", "hutch-store 3\n");
   host.write("documents/letter", "x");
   EXPECT_REFUSED(StoreDirectory::open(host / "newer"), "upgrade Hutch");
   EXPECT_REFUSED(StoreDirectory::open(host / "documents"), "it holds other files");
