@@ -1,6 +1,7 @@
 #include "images/codec.hpp"
 
 #include "base/message_codec.hpp"
+#include "images/build_jobs.hpp"
 #include "images/jobs.hpp"
 #include "images/run_config_json.hpp"
 
@@ -52,6 +53,21 @@ HUTCH_JSON_OBJECT(LoginJob, key("registry", self.registry), key("user", self.use
 HUTCH_JSON_OBJECT(LogoutJob, key("registry", self.registry), key("options", self.options))
 HUTCH_JSON_OBJECT(Done, key("images", self.images), key("warnings", self.warnings))
 
+HUTCH_JSON_OBJECT(BuildJob, key("epoch", self.epoch))
+HUTCH_JSON_OBJECT(LocateLayers, key("layers", self.layers))
+HUTCH_JSON_OBJECT(LayerPaths, key("paths", self.paths),
+                  key("user_attributes", self.user_attributes))
+HUTCH_JSON_OBJECT(AdoptUpper, key("below", self.below), key("upper", self.upper),
+                  key("mount_points", self.mount_points), key("left_out", self.left_out))
+HUTCH_JSON_OBJECT(LayerAdded, key("diff_id", self.diff_id))
+HUTCH_JSON_OBJECT(PublishSteps, key("config", self.config), key("names", self.names),
+                  key("trusted", self.trusted))
+HUTCH_JSON_OBJECT(Ownership, key("mode", self.mode), key("uid", self.uid), key("gid", self.gid))
+HUTCH_JSON_OBJECT(WriteMountFile, key("content", self.content), key("ownership", self.ownership))
+HUTCH_JSON_OBJECT(CreateCacheMount, key("path", self.path), key("seed", self.seed),
+                  key("ownership", self.ownership))
+HUTCH_JSON_OBJECT(MountSource, key("path", self.path))
+
 std::string encode_record(const Record& record) {
   return Json(record).dump();
 }
@@ -74,3 +90,12 @@ HUTCH_MESSAGE(hutch::images::SaveJob);
 HUTCH_MESSAGE(hutch::images::LoginJob);
 HUTCH_MESSAGE(hutch::images::LogoutJob);
 HUTCH_MESSAGE(hutch::images::Done);
+HUTCH_MESSAGE(hutch::images::BuildJob);
+HUTCH_MESSAGE(hutch::images::LocateLayers);
+HUTCH_MESSAGE(hutch::images::LayerPaths);
+HUTCH_MESSAGE(hutch::images::AdoptUpper);
+HUTCH_MESSAGE(hutch::images::LayerAdded);
+HUTCH_MESSAGE(hutch::images::PublishSteps);
+HUTCH_MESSAGE(hutch::images::WriteMountFile);
+HUTCH_MESSAGE(hutch::images::CreateCacheMount);
+HUTCH_MESSAGE(hutch::images::MountSource);
