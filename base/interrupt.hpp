@@ -12,6 +12,14 @@ inline constexpr std::chrono::milliseconds interrupt_latency{50};
 
 using InterruptCheck = std::function<bool()>;
 
+/// A check that says to stop once the peer of `socket` has closed it. A wait watches the socket
+/// itself, and so does not wake up to ask.
+struct HangUpCheck {
+  BorrowedFd socket;
+
+  bool operator()() const;
+};
+
 /// Sets the calling thread's check, which may be null, and returns the one before.
 const InterruptCheck* exchange_interrupt_check(const InterruptCheck* check);
 

@@ -1,13 +1,13 @@
-# The command line, the MCP server and the Python module only parse and present. In place of the
+# The command line, the two servers and the Python module only parse and present. In place of the
 # source tree, their include path has a directory of links: to their own sources, and to the general
 # parts of base/. So beyond those they can include the public API and nothing else.
 set(view ${PROJECT_BINARY_DIR}/front_end)
-set(general base64 debug disconnection error exchange fd files interrupt io json output_file result
-  saved_text spawn standard_fds terminal text timestamp units variable)
+set(general base64 debug disconnection error exchange fd files helper interrupt io json output_file
+  pidfd result saved_text spawn standard_fds terminal text timestamp units url variable)
 list(TRANSFORM general REPLACE ".+" "base/\\0.hpp")
 
 file(REMOVE_RECURSE ${view})
-foreach(path ${general} python/native runtime/cli runtime/mcp runtime/view)
+foreach(path ${general} python/native runtime/cli runtime/docker runtime/mcp runtime/view)
   cmake_path(GET path PARENT_PATH parent)
   file(MAKE_DIRECTORY ${view}/${parent})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${path} ${view}/${path} SYMBOLIC)

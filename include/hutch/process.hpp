@@ -96,6 +96,25 @@ struct ExitStatus {
   bool operator==(const ExitStatus&) const = default;
 };
 
+/// For `Sandbox::start_exec`.
+struct StartExecOptions {
+  /// Runs the command with no streams, whichever it was prepared with.
+  bool detached = false;
+  /// Replaces the size of its terminal, if it has one.
+  std::optional<TerminalSize> terminal_size{};
+};
+
+/// A command from `Sandbox::prepare_exec`.
+struct ExecInfo {
+  std::vector<std::string> argv;
+  ExecOptions options;
+  bool running = false;
+  /// As `Process::pid`. It is 0 until the command has started.
+  int pid = 0;
+  /// Set once it has ended, or has failed to start.
+  std::optional<ExitStatus> exit;
+};
+
 struct Completed {
   ExitStatus status;
   std::string out;

@@ -49,6 +49,7 @@ class HUTCH_EXPORT Sandbox {
   /// while that is stopped.
   [[nodiscard]] std::optional<int> host_port() const noexcept;
   [[nodiscard]] const SandboxConfig::Labels& labels() const noexcept;
+  [[nodiscard]] const SandboxConfig::Labels& annotations() const noexcept;
   /// The flags of `hutch run` that would give an image from elsewhere what its labels ask for.
   [[nodiscard]] std::vector<std::string> flags_for_unmet_requests() const;
 
@@ -126,6 +127,18 @@ class HUTCH_EXPORT Sandbox {
   /// pids of those that have not ended.
   Result<std::vector<int>> wait_until_idle(const IdleCondition& condition,
                                            std::chrono::milliseconds timeout) const;
+
+  // A prepared command is described now, and run later by any process that has its id.
+
+  /// Returns the id: 64 hex digits, of which the first 32 are those of the container id. The
+  /// sandbox must be running. It remembers the last 256 commands, and all that still run.
+  Result<std::string> prepare_exec(const std::vector<std::string>& argv,
+                                   const ExecOptions& options = {}) const;
+  /// Runs it, as `exec` does. A second start is a `conflict`.
+  Result<Process> start_exec(const std::string& id, const StartExecOptions& options = {}) const;
+  Result<ExecInfo> exec_info(const std::string& id) const;
+  /// Does nothing unless it is running on a terminal.
+  Result<void> resize_exec(const std::string& id, TerminalSize size) const;
 
   // In each call, a relative `container_path` starts at the sandbox's working directory.
 

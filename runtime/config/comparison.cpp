@@ -87,6 +87,7 @@ std::optional<std::string> find_difference(const Settings& existing, const Setti
 Settings compared_part(Settings settings) {
   settings.environment.clear();
   settings.labels.clear();
+  settings.annotations.clear();
   settings.command.clear();
   return settings;
 }

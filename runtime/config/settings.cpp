@@ -44,6 +44,9 @@ std::string image_reference(const SandboxConfig& config) {
 }
 
 void add_command(const SandboxConfig& config, Settings& settings) {
+  if (!config.entrypoint_args.empty() && config.entrypoint.value_or("").empty()) {
+    fail(ErrorCode::invalid_argument, "entrypoint_args needs an entrypoint");
+  }
   settings.command = config.command;
   if (config.command.empty()) {
     settings.command =

@@ -66,6 +66,10 @@ const SandboxConfig::Labels& Sandbox::labels() const noexcept {
   return impl_->handle.record().settings.labels;
 }
 
+const SandboxConfig::Labels& Sandbox::annotations() const noexcept {
+  return impl_->handle.record().settings.annotations;
+}
+
 std::vector<std::string> Sandbox::flags_for_unmet_requests() const {
   return sandbox::flags_for_unmet_requests(impl_->handle.record());
 }

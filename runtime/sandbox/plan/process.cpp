@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "base/error.hpp"
@@ -77,6 +78,8 @@ images::RunConfig run_config_of(const Record& record) {
   images::RunConfig config = record.image_config;
   if (settings.entrypoint) {
     config.entrypoint = {*settings.entrypoint};
+    config.entrypoint.insert(config.entrypoint.end(), settings.entrypoint_args.begin(),
+                             settings.entrypoint_args.end());
   }
   // That is how both a user and an image drop an Entrypoint.
   if (config.entrypoint == Words{""}) {
@@ -98,6 +101,10 @@ images::RunConfig run_config_of(const Record& record) {
   if (!settings.working_dir.empty()) {
     config.working_dir = settings.working_dir;
   }
+  const std::set<std::string_view> unset(settings.unset_environment.begin(),
+                                         settings.unset_environment.end());
+  std::erase_if(config.env,
+                [&](const std::string& entry) { return unset.contains(cut(entry, '=').before); });
   set_variables(config.env, to_entries(settings.environment));
   return config;
 }
