@@ -6,6 +6,7 @@
 #include "hutch/error.hpp"
 #include "hutch/events.hpp"
 #include "hutch/factory.hpp"
+#include "hutch/files.hpp"
 #include "hutch/host.hpp"
 #include "hutch/images.hpp"
 #include "hutch/interrupt.hpp"

@@ -64,8 +64,8 @@ class HUTCH_EXPORT NetworkStore {
 
   /// A name or subnet that is taken is a `conflict`.
   Result<NetworkInfo> create(const std::string& name, const NetworkOptions& options = {}) const;
-  /// By name, with the built-in ones.
-  Result<std::vector<NetworkInfo>> list() const;
+  /// By name, with the built-in ones. To find their members, this looks at every sandbox.
+  Result<std::vector<NetworkInfo>> list(bool with_members = true) const;
   Result<NetworkInfo> find(const std::string& network) const;
   /// A network that has members is a `conflict`.
   Result<void> remove(const std::string& network) const;

@@ -12,6 +12,7 @@
 
 #include "hutch/desktop.hpp"
 #include "hutch/export.hpp"
+#include "hutch/files.hpp"
 #include "hutch/images.hpp"
 #include "hutch/logs.hpp"
 #include "hutch/network.hpp"
@@ -139,6 +140,9 @@ class HUTCH_EXPORT Sandbox {
                              const std::filesystem::path& host_path,
                              const CopyProgress& progress = {}) const;
 
+  /// Returns `std::nullopt` if nothing is there. A symlink is followed only before a slash. A
+  /// device or a socket is an `invalid_argument`, as in a copy.
+  Result<std::optional<FileInfo>> stat(const std::string& container_path) const;
   /// The content of a regular file. One of more than `limit` bytes is an error, so that a sandbox
   /// cannot exhaust the caller's memory.
   Result<std::string> read_file(const std::string& container_path,

@@ -54,7 +54,8 @@ class HUTCH_EXPORT SandboxStore {
   /// By session id, or else by container id or at least its first 12 digits.
   Result<Sandbox> find(const std::string& id) const;
   /// Newest first. A sandbox that is due to be removed is listed until something looks at it.
-  Result<std::vector<Sandbox>> list() const;
+  /// Each has all of `labels`, which are as in a `PruneFilter`, itself or from its image.
+  Result<std::vector<Sandbox>> list(const std::vector<std::string>& labels = {}) const;
 
   /// Deletes those that are created or exited, unless they are damaged. Their volumes and
   /// workspaces stay. The filter sees their images' labels too.

@@ -76,6 +76,20 @@ struct SandboxInfo {
   std::vector<MountInfo> mounts;
 };
 
+/// What has passed through a network interface in one direction.
+struct Traffic {
+  std::int64_t bytes = 0;
+  std::int64_t packets = 0;
+  std::int64_t errors = 0;
+  std::int64_t dropped = 0;
+};
+
+struct InterfaceStats {
+  std::string name;
+  Traffic received;
+  Traffic sent;
+};
+
 /// What a sandbox is using. The names are those of `hutch stats --json`.
 struct SandboxStats {
   std::string id;
@@ -88,6 +102,17 @@ struct SandboxStats {
   std::optional<std::int64_t> memory_limit;
   std::int64_t pids = 0;
   std::optional<std::int64_t> pids_limit;
+  /// The part of `cpu_usage_usec` that was spent outside the kernel.
+  std::int64_t cpu_user_usec = 0;
+  /// The periods of its CPU limit in which it ran, those in which it used the limit up, and the
+  /// time that it then waited.
+  std::int64_t cpu_periods = 0;
+  std::int64_t cpu_throttled_periods = 0;
+  std::int64_t cpu_throttled_usec = 0;
+  /// The file cache that `memory_bytes` leaves out.
+  std::int64_t memory_cache_bytes = 0;
+  /// Those of its own network namespace, but for the loopback.
+  std::vector<InterfaceStats> interfaces{};
 };
 
 /// A process in a sandbox.

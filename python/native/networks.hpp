@@ -22,7 +22,7 @@ inline void bind_networks(py::module_& module) {
       .def_static("open",
                   [](const Text& root) { return call([&] { return NetworkStore::open(root); }); })
       .def("create", method(&NetworkStore::create))
-      .def("list", method(&NetworkStore::list))
+      .def("list", [](const NetworkStore& self) { return call([&] { return self.list(); }); })
       .def("find", method(&NetworkStore::find))
       .def("remove", method(&NetworkStore::remove))
       .def("prune", method(&NetworkStore::prune))

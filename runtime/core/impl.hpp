@@ -27,6 +27,12 @@ struct Sandbox::Impl {
   mutable std::shared_ptr<const sandbox::RemoteCommand> last_run;
 };
 
+inline SandboxConfig::Labels labels_over_image(const sandbox::Record& record) {
+  SandboxConfig::Labels labels = record.settings.labels;
+  labels.insert(record.image_config.labels.begin(), record.image_config.labels.end());
+  return labels;
+}
+
 struct ProcessStreams {
   Fd in;
   Fd out;

@@ -52,6 +52,18 @@ void add_built_in_members(const sandbox::Store& store, std::span<NetworkInfo> ne
   }
 }
 
+NetworkInfo without_members(const netns::Network& network) {
+  return {.id = network.id,
+          .name = network.name,
+          .driver = "bridge",
+          .created = format_time(network.created),
+          .internal = network.internal,
+          .subnet = network.subnet,
+          .gateway = network.gateway,
+          .ip_range = network.ip_range,
+          .labels = network.labels};
+}
+
 void check_network_options(const std::string& name, const NetworkOptions& options) {
   if (sandbox::mode_named(name)) {
     fail(ErrorCode::conflict, "{} is a predefined network, and cannot be created", quote(name));
@@ -74,15 +86,7 @@ struct NetworkStore::Impl {
   explicit Impl(const std::string& root) : sandboxes(root), networks(sandboxes.directory()) {}
 
   [[nodiscard]] NetworkInfo describe(const netns::Network& network) const {
-    NetworkInfo info{.id = network.id,
-                     .name = network.name,
-                     .driver = "bridge",
-                     .created = format_time(network.created),
-                     .internal = network.internal,
-                     .subnet = network.subnet,
-                     .gateway = network.gateway,
-                     .ip_range = network.ip_range,
-                     .labels = network.labels};
+    NetworkInfo info = without_members(network);
     if (const auto directory = networks.try_open(network.id)) {
       for (const netns::Member& member : directory->members()) {
         info.members.push_back(sandbox::endpoint_of(network, member));
@@ -125,12 +129,14 @@ Result<NetworkInfo> NetworkStore::create(const std::string& name,
   });
 }
 
-Result<std::vector<NetworkInfo>> NetworkStore::list() const {
+Result<std::vector<NetworkInfo>> NetworkStore::list(bool with_members) const {
   return guarded([&] {
     std::vector<NetworkInfo> all = built_in_networks();
-    add_built_in_members(impl_->sandboxes, all);
+    if (with_members) {
+      add_built_in_members(impl_->sandboxes, all);
+    }
     for (const netns::Network& network : impl_->networks.list()) {
-      all.push_back(impl_->describe(network));
+      all.push_back(with_members ? impl_->describe(network) : without_members(network));
     }
     std::ranges::sort(all, {}, &NetworkInfo::name);
     return all;

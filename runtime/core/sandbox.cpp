@@ -37,12 +37,6 @@ SandboxStatus public_status(sandbox::Status status) {
   }
 }
 
-SandboxConfig::Labels labels_over_image(const sandbox::Record& record) {
-  SandboxConfig::Labels labels = record.settings.labels;
-  labels.insert(record.image_config.labels.begin(), record.image_config.labels.end());
-  return labels;
-}
-
 SandboxInfo::Time to_time(std::int64_t nanoseconds) {
   return SandboxInfo::Time(std::chrono::nanoseconds(nanoseconds));
 }

@@ -92,11 +92,13 @@ Result<Sandbox> SandboxStore::find(const std::string& id) const {
   return guarded([&] { return Core::wrap(sandbox::Handle::find(impl_->store, id)); });
 }
 
-Result<std::vector<Sandbox>> SandboxStore::list() const {
+Result<std::vector<Sandbox>> SandboxStore::list(const std::vector<std::string>& labels) const {
   return guarded([&] {
     std::vector<Sandbox> sandboxes;
     for (sandbox::Handle& handle : sandbox::Handle::list(impl_->store)) {
-      sandboxes.push_back(Core::wrap(std::move(handle)));
+      if (labels.empty() || PruneFilter{labels}.admits(labels_over_image(handle.record()), {})) {
+        sandboxes.push_back(Core::wrap(std::move(handle)));
+      }
     }
     return sandboxes;
   });
