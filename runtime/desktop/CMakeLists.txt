@@ -20,8 +20,13 @@ endif()
 find_file(HUTCH_NOVNC_LICENSE NAMES LICENSE.txt copyright REQUIRED
   PATHS ${HUTCH_NOVNC_DIR} /usr/share/doc/novnc NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
 
-set(pages app core vendor vnc.html)
-list(TRANSFORM pages PREPEND ${HUTCH_NOVNC_DIR}/)
-file(COPY ${pages} ${HUTCH_NOVNC_LICENSE} DESTINATION ${HUTCH_HELPER_DIRECTORY}/novnc)
+set(pages ${HUTCH_HELPER_DIRECTORY}/novnc)
+set(parts app core vendor)
+list(TRANSFORM parts PREPEND ${HUTCH_NOVNC_DIR}/ OUTPUT_VARIABLE originals)
+file(REMOVE_RECURSE ${pages})
+file(COPY ${originals} ${HUTCH_NOVNC_DIR}/vnc.html ${HUTCH_NOVNC_LICENSE} DESTINATION ${pages})
+# Browsers inflate these, and an appliance has no room to spare.
+execute_process(COMMAND gzip --best --no-name --recursive ${parts} WORKING_DIRECTORY ${pages}
+  COMMAND_ERROR_IS_FATAL ANY)
 install(DIRECTORY ${HUTCH_HELPER_DIRECTORY}/novnc DESTINATION ${HUTCH_HELPER_INSTALL_DIR}
   COMPONENT runtime)

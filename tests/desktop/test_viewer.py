@@ -1,5 +1,6 @@
 """`hutch view`, on a small image that only claims to be a desktop."""
 
+import gzip
 import http.client
 import os
 import signal
@@ -84,7 +85,10 @@ def test_the_pages_come_from_the_host(box):
     page = get(url)
     assert page.read() == Path("/usr/share/novnc/vnc.html").read_bytes()
     assert "default-src 'self'" in page.headers["Content-Security-Policy"]
-    assert get(url, "/core/rfb.js?v=1").headers["Content-Type"] == "text/javascript"
+    script = get(url, "/core/rfb.js?v=1")
+    assert script.headers["Content-Type"] == "text/javascript"
+    assert script.headers["Content-Encoding"] == "gzip"
+    assert gzip.decompress(script.read()) == Path("/usr/share/novnc/core/rfb.js").read_bytes()
     for path in ("/websockify", "/answer", "/app", "/../hutch-viewer", "/launch/"):
         missing = get(url, path)
         assert (missing.status, missing.read()) == (404, b"")

@@ -20,7 +20,7 @@ def test_the_viewer_has_its_pages_and_their_license(prefix: Path) -> None:
 
     installed = files(prefix / "libexec/hutch/novnc")
     assert installed == files(BUILD / "libexec/hutch/novnc")
-    assert {Path("vnc.html"), Path("core/rfb.js"), Path("copyright")} <= installed
+    assert {Path("vnc.html"), Path("core/rfb.js.gz"), Path("copyright")} <= installed
 
 
 def test_the_oci_runtime(prefix: Path) -> None:

@@ -52,7 +52,7 @@ def test_a_wheel_from_the_sdist_in_a_new_venv(tmp_path: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert {"hutch/py.typed", "hutch/_native.pyi"} <= set(names)
-    assert "hutch/libexec/hutch/novnc/core/rfb.js" in names
+    assert "hutch/libexec/hutch/novnc/core/rfb.js.gz" in names
     assert [name for name in names if "libhutch" in name] == ["hutch/lib/libhutch.so.0.1"]
     venv = make_venv(tmp_path / "venv")
     run(venv / "pip", "install", "--no-index", wheel)

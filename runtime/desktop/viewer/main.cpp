@@ -103,6 +103,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
                        : respond(http::status::forbidden);
     } else if (const Site::File* file = site.find(path)) {
       response_.set(http::field::content_type, std::string(file->media_type));
+      if (file->is_gzipped) {
+        response_.set(http::field::content_encoding, "gzip");
+      }
       response_.body() = file->content;
       respond(http::status::ok);
     } else if (site.is_launch(path) && is_from_loopback()) {

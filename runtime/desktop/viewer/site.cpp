@@ -56,8 +56,13 @@ Site::Site(const Serve& request, std::uint16_t port)
       page_with_password_(fmt::format("{}&password={}", page, percent_encode(request.password))) {
   for (const auto& entry : std::filesystem::recursive_directory_iterator(request.pages)) {
     if (entry.is_regular_file()) {
-      files_[entry.path().string().substr(request.pages.size())] = {
-          media_type_of(entry.path().extension()), read_file(current_directory, entry.path())};
+      std::filesystem::path name = entry.path().string().substr(request.pages.size());
+      const bool is_gzipped = name.extension() == ".gz";
+      if (is_gzipped) {
+        name.replace_extension();
+      }
+      files_[name] = {media_type_of(name.extension()), read_file(current_directory, entry.path()),
+                      is_gzipped};
     }
   }
 }

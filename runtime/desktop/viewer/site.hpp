@@ -17,6 +17,7 @@ class Site {
   struct File {
     std::string_view media_type;
     std::string content;
+    bool is_gzipped = false;
   };
 
   /// Reads all the files, and takes the calling user for the owner. `port` is on 127.0.0.1.
