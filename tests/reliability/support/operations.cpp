@@ -165,6 +165,30 @@ void after_commit(const Scene& scene, const Aftermath& aftermath) {
   scene.must({"prune"});  // The first commit's image has lost its name, or never got it.
 }
 
+Words build(const Scene& scene) {
+  return {"build", "-q", "-t", "built", "-f", scene / "Dockerfile", scene / "tree"};
+}
+
+void expect_built(const Scene& scene) {
+  for (const char* path : {"/copied", "/made"}) {
+    EXPECT_EQ(in_image(scene, "built", path), "new") << path;
+  }
+}
+
+void after_build(const Scene& scene, const Aftermath& aftermath) {
+  if (aftermath.succeeded || has_image(scene, "built")) {
+    expect_built(scene);
+  }
+  // Whatever the cache has kept must be right.
+  scene.must(build(scene));
+  expect_built(scene);
+  scene.must({"save", "-o", "/dev/null", "built"});
+  EXPECT_TRUE(eventually([&] { return scene.must({"ps", "-aq"}).empty(); }));
+  scene.must({"rmi", "built"});
+  scene.must({"prune"});
+  scene.must({"builder", "prune", "-f"});
+}
+
 Words fork(const Scene& /*scene*/) {
   return {"fork", "box", "job"};
 }
@@ -222,6 +246,7 @@ std::vector<Operation> launches() {
 
 std::vector<Operation> operations() {
   std::vector<Operation> all = {{"pull", pull, after_pull},
+                                {"build", build, after_build},
                                 {"create", create, after_create},
                                 {"restart", with_box<restart>, after_restart}};
   std::ranges::copy(launches(), std::back_inserter(all));
@@ -235,10 +260,11 @@ void clear_away(const Scene& scene) {
     scene.must({"rm", "-f", id});
     EXPECT_THAT(scene.hutch({"workspace", "rm", id}), AnyOf(Succeeds(), Fails(125, "no session")));
   }
-  for (const std::string& image : Words{"committed", scene.remote_name()}) {
+  for (const std::string& image : Words{"built", "committed", scene.remote_name()}) {
     (void)scene.hutch({"rmi", image});
   }
   scene.must({"prune"});
+  scene.must({"builder", "prune", "-f"});
   scene.must({"network", "prune", "-f"});
   scene.must({"volume", "prune", "-af"});
   remove_tree(open_directory(current_directory, scene / "."), "out");

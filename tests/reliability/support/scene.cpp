@@ -83,6 +83,8 @@ void Scene::furnish() const {
     replace_file(tree, name, text_for(name), Durability::cached);
   }
   check(::symlinkat("new", tree.get(), "link"), "create a link");
+  replace_file(open_directory(current_directory, directory_), "Dockerfile",
+               "FROM base\nCOPY new /copied\nRUN cp /copied /made\n", Durability::cached);
 
   const TempDir layouts;
   const std::string base =
@@ -95,6 +97,7 @@ void Scene::furnish() const {
   must({"rm", "keeper"});
   // These make directories that stay.
   must({"prune"});
+  must({"builder", "prune", "-f"});
   must({"network", "prune", "-f"});
   must({"volume", "prune", "-f"});
 }
