@@ -26,7 +26,7 @@ struct BuildEvent {
   int id = 0;
   /// The name of the step's stage, or else "stage-N". Empty if the build has only one.
   std::string stage{};
-  /// The step's place in its stage, from 1, and how many that has.
+  /// The step's place in its stage, from 1, and how many that has. Both are 0 for a pull.
   int step = 0;
   int steps = 0;
   /// As in "RUN make".
@@ -90,7 +90,7 @@ struct DockerfileBuild {
   std::map<std::string, std::string> secrets{};
   /// For the image, besides `BuildOptions::name`.
   std::vector<std::string> names{};
-  /// If there are any, the build writes these and needs no name.
+  /// With these and no name, the build makes no image, and its result is empty.
   std::vector<BuildOutput> outputs{};
   /// Credentials by registry, which come before those of the host's files.
   std::map<std::string, RegistryCredentials> credentials{};

@@ -18,8 +18,9 @@ constexpr std::string_view wrapping_off = "\x1b[?7l";
 constexpr std::string_view wrapping_on = "\x1b[?7h";
 
 std::string title_of(const BuildEvent& event) {
-  return printable(fmt::format("[{}{}{}/{}] {}", event.stage, event.stage.empty() ? "" : " ",
-                               event.step, event.steps, cut(event.instruction, '\n').before));
+  const std::string place = fmt::format("[{}{}{}/{}] ", event.stage, event.stage.empty() ? "" : " ",
+                                        event.step, event.steps);
+  return printable((event.steps > 0 ? place : "").append(cut(event.instruction, '\n').before));
 }
 
 std::string in_seconds(std::chrono::duration<double> time) {

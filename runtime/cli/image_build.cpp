@@ -127,6 +127,9 @@ int build(CommandLine& line) {
   } else {
     DockerfileBuild wanted = dockerfile.make_build(operands.front(), flags.network);
     wanted.names = flags.names;
+    if (!flags.id_file.empty() && wanted.names.empty() && !wanted.outputs.empty()) {
+      line.refuse("-o makes no image for --iidfile, unless -t names one");
+    }
     flags.apply_to(wanted.config, line.global());
     image =
         flags.run([&](const BuildOptions& options) { return build_dockerfile(wanted, options); });
@@ -141,7 +144,7 @@ int build(CommandLine& line) {
   for (const std::string& name : flags.push ? flags.names : Words{}) {
     unwrap(open_images(line.global(), progress_unless(flags.progress == "quiet")).push(name));
   }
-  if (!stdout_is_taken) {
+  if (!stdout_is_taken && !image.id.empty()) {
     print_line(image.id);
   }
   return 0;

@@ -75,7 +75,7 @@ def test_build_dockerfile_takes_every_input_and_reports_each_step(config, factor
     assert of_run == [("started", "", False), ("output", "80 3", False), ("finished", "", False)]
 
     events.clear()
-    again = hutch.build_dockerfile(tmp_path, output_directory=tmp_path / "out", **options)
+    again = hutch.build_dockerfile(tmp_path, "app:1", output_directory=tmp_path / "out", **options)
     assert again.id == image.id
     assert (events[-1].kind, events[-1].cached) == ("finished", True)
     assert (tmp_path / "out/made").read_text() == "80 3\n"
