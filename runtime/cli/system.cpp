@@ -151,10 +151,11 @@ int system_prune(CommandLine& line) {
   line.footer("Workspaces, artifacts, memory stores and vaults stay.");
   line.parse();
   options.filter = flags.filters.for_prune();
-  if (may_prune(flags.force,
-                fmt::format("the sandboxes that are not running, unused networks, {}and {}",
-                            options.volumes ? "unused anonymous volumes, " : "",
-                            images_to_prune(options.all)))) {
+  if (may_prune(
+          flags.force,
+          fmt::format(
+              "the sandboxes that are not running, unused networks, the build cache, {}and {}",
+              options.volumes ? "unused anonymous volumes, " : "", images_to_prune(options.all)))) {
     const PrunedStore pruned = unwrap(prune_store(line.global().root, options));
     print_deleted("Containers", pruned.sandboxes);
     print_deleted("Networks", pruned.networks);

@@ -1,4 +1,5 @@
 #include "base/result.hpp"
+#include "hutch/build.hpp"
 #include "hutch/host.hpp"
 #include "hutch/networks.hpp"
 #include "hutch/sandbox_store.hpp"
@@ -102,6 +103,10 @@ Result<PrunedStore> prune_store(const std::filesystem::path& root,
     }
     pruned.images = unwrap(unwrap(ImageStore::open(root)).prune(options.all, options.filter));
     pruned.size += pruned.images.size;
+    // The cache has no labels, and no age that a filter could go by.
+    if (options.filter.labels.empty() && !options.filter.until) {
+      pruned.size += unwrap(prune_build_cache(root));
+    }
     return pruned;
   });
 }
