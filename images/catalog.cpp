@@ -13,6 +13,7 @@ namespace hutch::images {
 namespace {
 
 constexpr const char* images_directory = "images";
+constexpr const char* empty_layer = "empty-layer";
 constexpr const char* attributes_file = "overlay-attributes";
 
 struct NameEntry {
@@ -40,6 +41,15 @@ std::optional<Record> try_decode_record(std::string_view content) {
   }
 }
 
+/// A record that has lost its list of layers must not pass for an image that has none.
+bool has_no_layers(const Catalog& catalog, const Digest& id) {
+  try {
+    return parse_config(catalog.config(id)).diff_ids.empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 std::string path_in(const char* area, const Digest& key) {
@@ -64,6 +74,10 @@ Catalog Catalog::open(const StoreDirectory& store) {
 Catalog Catalog::open_read_only(const std::string& store_path) {
   const StoreDirectory store = StoreDirectory::open_read_only(store_path);
   return {open_directory(current_directory, store.path() + "/" + images_directory), store.path()};
+}
+
+void Catalog::upgrade_format() const {
+  StoreDirectory::open(split_path(path_).parent).upgrade();
 }
 
 FileLock Catalog::lock(FileLock::Mode mode) const {
@@ -136,7 +150,7 @@ std::optional<Record> Catalog::record(const Digest& id) const {
   }
   // A missing key has its default, so "{}" decodes too.
   std::optional<Record> record = try_decode_record(*content);
-  if (!record || record->id != id || record->diff_ids.empty()) {
+  if (!record || record->id != id || (record->diff_ids.empty() && !has_no_layers(*this, id))) {
     return Record{.id = id, .damaged = true};
   }
   if (record->revision < Record::current_revision) {
@@ -155,6 +169,36 @@ void Catalog::add_record(const Record& record) const {
                Durability::synced);
 }
 
+bool Catalog::has_layers(std::span<const Digest> diff_ids) const {
+  const auto has = [&](const char* area, const Digest& key) {
+    return try_status_of(directory_, path_in(area, key)).has_value();
+  };
+  const std::vector<Digest> chain = chain_ids(diff_ids);
+  for (std::size_t position = 0; position < chain.size(); ++position) {
+    const Digest& diff_id = diff_ids[position];
+    // The archive comes first for the same reason as in `KeptTar::find`.
+    if (!has(area::layers, chain[position]) || !has(area::sizes, diff_id) ||
+        !(has(area::archives, diff_id) || has(area::splits, chain[position]))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::vector<std::string> Catalog::layer_paths(std::span<const Digest> diff_ids) const {
+  std::vector<std::string> paths;
+  for (const Digest& chain_id : chain_ids(diff_ids)) {
+    paths.push_back(path_ + "/" + path_in(area::layers, chain_id));
+  }
+  if (paths.empty()) {
+    if (!try_status_of(directory_, empty_layer)) {
+      check(::fchmod(open_area(empty_layer).get(), 0755), "create an empty layer");
+    }
+    paths.push_back(path_ + "/" + empty_layer);
+  }
+  return paths;
+}
+
 std::optional<Digest> Catalog::result_of(const Digest& step) const {
   const auto content = try_read_file(directory_, path_in(area::steps, step));
   return content ? Digest::try_from_hex(trim(*content)) : std::nullopt;
@@ -168,7 +212,7 @@ std::set<Digest> Catalog::intermediate_images() const {
   const std::vector<Digest> steps = keys_in(area::steps);
   std::set<Digest> covered_layers;
   for (const Digest& id : steps.empty() ? steps : keys_in(area::records)) {
-    if (const auto image = record(id); image && !image->damaged) {
+    if (const auto image = record(id); image && !image->diff_ids.empty()) {
       const std::vector<Digest> chain = chain_ids(image->diff_ids);
       covered_layers.insert(chain.begin(), chain.end() - 1);
     }
@@ -177,7 +221,8 @@ std::set<Digest> Catalog::intermediate_images() const {
   for (const Digest& step : steps) {
     const auto id = result_of(step);
     const auto image = id ? record(*id) : std::nullopt;
-    if (image && !image->damaged && covered_layers.contains(chain_ids(image->diff_ids).back())) {
+    if (image && !image->diff_ids.empty() &&
+        covered_layers.contains(chain_ids(image->diff_ids).back())) {
       images.insert(*id);
     }
   }
@@ -211,14 +256,11 @@ std::map<Digest, std::uint64_t> Catalog::tar_sizes() const {
 
 Image Catalog::image(const Record& record) const {
   record.require_intact();
-  Image image{.id = record.id.text(),
-              .config = record.config,
-              .overlay_attributes = overlay_attributes().value_or(OverlayAttributes::trusted),
-              .trusted = record.trusted};
-  for (const Digest& chain_id : chain_ids(record.diff_ids)) {
-    image.layers.push_back(path_ + "/" + path_in(area::layers, chain_id));
-  }
-  return image;
+  return {.id = record.id.text(),
+          .config = record.config,
+          .layers = layer_paths(record.diff_ids),
+          .overlay_attributes = overlay_attributes().value_or(OverlayAttributes::trusted),
+          .trusted = record.trusted};
 }
 
 std::optional<OverlayAttributes> Catalog::overlay_attributes() const {

@@ -9,8 +9,9 @@ HUTCH_JSON_OBJECT(Metadata, key("mode", self.mode), key("uid", self.uid), key("g
 HUTCH_JSON_OBJECT(Node, key("metadata", self.metadata), key("inode", self.inode),
                   key("device", self.device), key("symlink_target", self.symlink_target))
 
-HUTCH_JSON_OBJECT(ParseTask, key("needs_end_marker", self.needs_end_marker))
-HUTCH_JSON_OBJECT(WriteTask, key("attributes", self.attributes))
+HUTCH_JSON_OBJECT(ParseTask, key("needs_end_marker", self.needs_end_marker),
+                  key("sends_framing", self.sends_framing))
+HUTCH_JSON_OBJECT(WriteTask, key("attributes", self.attributes), key("replaced", self.replaced))
 HUTCH_JSON_OBJECT(LowerQuestion, key("method", self.method), key("path", self.path))
 HUTCH_JSON_OBJECT(LowerAnswer, key("node", self.node), key("paths", self.paths))
 HUTCH_JSON_OBJECT(LayerWritten, key("warnings", self.warnings))

@@ -10,6 +10,7 @@ namespace {
 
 constexpr char entry_tag = 'e';
 constexpr char block_tag = 'b';
+constexpr char framing_tag = 'f';
 /// libarchive takes a megabyte each for a name, a link and the attributes.
 constexpr std::uint64_t largest_entry = 8 << 20;
 
@@ -64,18 +65,14 @@ void EntrySender::send(const EntryReader::Block& block) const {
   put_text(block.data);
 }
 
-std::optional<char> EntryReceiver::peek() {
-  if (pending_.empty()) {
-    pending_ = input_.next();
-  }
-  return pending_.empty() ? std::nullopt : std::optional(pending_.front());
+void EntrySender::send_framing(std::string_view bytes) const {
+  put(framing_tag);
+  put_text(bytes);
 }
 
 std::string_view EntryReceiver::take_up_to(std::uint64_t count) {
-  require(peek().has_value());
-  const std::string_view taken = pending_.substr(0, count);
-  pending_.remove_prefix(taken.size());
-  return taken;
+  require(input_.peek().has_value());
+  return input_.take_up_to(count);
 }
 
 template <class T>
@@ -105,10 +102,21 @@ std::string EntryReceiver::take_name() {
   return name;
 }
 
+void EntryReceiver::pass_on_framing() {
+  while (on_framing_ && input_.peek() == framing_tag) {
+    take<char>();
+    for (auto left = take<std::uint64_t>(); left > 0;) {
+      const std::string_view piece = take_up_to(left);
+      left -= piece.size();
+      on_framing_(piece);
+    }
+  }
+}
+
 std::optional<TarEntry> EntryReceiver::next_entry() {
   while (next_block()) {
   }
-  if (!peek()) {
+  if (!input_.peek()) {
     return std::nullopt;
   }
   require(take<char>() == entry_tag);
@@ -140,7 +148,8 @@ std::optional<TarEntry> EntryReceiver::next_entry() {
 
 std::optional<EntryReader::Block> EntryReceiver::next_block() {
   while (block_.size == 0) {
-    if (peek() != block_tag) {
+    pass_on_framing();
+    if (input_.peek() != block_tag) {
       return std::nullopt;
     }
     take<char>();

@@ -22,6 +22,7 @@ class EntrySender {
   void send(const TarEntry& entry) const;
   /// Sends a part of the last entry's content.
   void send(const EntryReader::Block& block) const;
+  void send_framing(std::string_view bytes) const;
 
  private:
   template <class T>
@@ -34,14 +35,15 @@ class EntrySender {
 /// The sender may be hostile. Whatever it sends, an entry has valid ids, and no NUL in its names.
 class EntryReceiver final : public EntryReader {
  public:
-  explicit EntryReceiver(Source& input) : input_(input) {}
+  /// Without `on_framing`, the stream must have none.
+  explicit EntryReceiver(Source& input, OnFraming on_framing = {})
+      : input_(input), on_framing_(std::move(on_framing)) {}
 
   std::optional<TarEntry> next_entry() override;
   std::optional<Block> next_block() override;
 
  private:
-  /// Returns `std::nullopt` at the end of the stream.
-  std::optional<char> peek();
+  void pass_on_framing();
   /// Returns at least one byte.
   std::string_view take_up_to(std::uint64_t count);
   template <class T>
@@ -49,8 +51,8 @@ class EntryReceiver final : public EntryReader {
   std::string take_bytes();
   std::string take_name();
 
-  Source& input_;
-  std::string_view pending_;
+  SourceReader input_;
+  OnFraming on_framing_;
   /// The part of the current block that has not been read.
   Extent block_;
   /// How many more bytes the strings of the current entry may have.

@@ -64,8 +64,7 @@ RingWriter::RingWriter(RingEnd end, ObservedSource::Observer on_send)
 bool RingWriter::fill(const std::function<void()>& work) noexcept {
   try {
     work();
-    flush();
-    channel_.send(Ended{});
+    finish();
     return true;
   } catch (const std::exception&) {
     channel_.send_error(current_error());
@@ -120,6 +119,11 @@ void RingWriter::flush() {
     slots_->sizes[sent_++ % slot_count] = std::exchange(used_, 0);
     channel_.send(Filled{});
   }
+}
+
+void RingWriter::finish() {
+  flush();
+  channel_.send(Ended{});
 }
 
 RingReader::RingReader(RingEnd end, std::string_view writer)

@@ -50,6 +50,8 @@ class RingWriter {
   /// Writes all of a source in the same way.
   void write(Source& source);
   void flush();
+  /// Ends the stream, for a writer that reports its errors elsewhere and so does not use `fill`.
+  void finish();
 
  private:
   /// Waits for a free slot, and returns its unused part.

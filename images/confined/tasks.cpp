@@ -9,6 +9,7 @@
 #include "images/confined/ring.hpp"
 #include "images/layer/unpack.hpp"
 #include "images/stream/decompress.hpp"
+#include "images/stream/gzip_writer.hpp"
 #include "images/stream/tar_reader.hpp"
 
 namespace hutch::images {
@@ -34,6 +35,26 @@ void decompress(Message& task) {
   });
 }
 
+void compress_to_file(Message& task) {
+  ::prctl(PR_SET_NAME, "hutch-encode");
+  const Channel worker(task.take_fd(), worker_name);
+  RingReader input(RingEnd::take_from(task), "the split's writer");
+  try {
+    const Fd file = task.take_fd();
+    confine_parser({worker.fd(), input.fd(), file});
+    GzipWriter output(file);
+    for (std::string_view chunk = input.next(); !chunk.empty(); chunk = input.next()) {
+      output.write(chunk);
+    }
+    output.finish();
+    worker.send(Compressed{});
+  } catch (const std::exception&) {
+    worker.send_error(current_error());
+    // Otherwise a full disk would make the writer fail first, with an error that says less.
+    drain(input);
+  }
+}
+
 void parse(Message& task) {
   ::prctl(PR_SET_NAME, "hutch-parse");
   RingReader input(RingEnd::take_from(task), worker_name);
@@ -41,7 +62,9 @@ void parse(Message& task) {
   output.fill([&] {
     confine_parser({input.fd(), output.fd()});
     const EntrySender sender = sender_to(output);
-    TarReader tar(input);
+    const auto options = task.as<ParseTask>();
+    const auto send_framing = [&](std::string_view bytes) { sender.send_framing(bytes); };
+    TarReader tar(input, options.sends_framing ? send_framing : EntryReader::OnFraming());
     while (const auto entry = tar.next_entry()) {
       sender.send(*entry);
       while (const auto block = tar.next_block()) {
@@ -49,7 +72,7 @@ void parse(Message& task) {
       }
     }
     drain(input);
-    if (task.as<ParseTask>().needs_end_marker) {
+    if (options.needs_end_marker) {
       tar.require_end_marker();
     }
   });
@@ -97,12 +120,17 @@ void write(Message& task) {
   const Channel worker(task.take_fd(), worker_name);
   try {
     RingReader input(RingEnd::take_from(task), "the tar's parser");
-    confine_writer(task.take_fd(), FileCapabilities::all, {worker.fd(), input.fd()});
+    RingWriter output(RingEnd::take_from(task));
+    confine_writer(task.take_fd(), FileCapabilities::all, {worker.fd(), input.fd(), output.fd()});
+    const auto options = task.as<WriteTask>();
     const LayerStack stack(std::make_unique<RemoteLayers>(worker),
-                           open_directory(current_directory, "/"), task.as<WriteTask>().attributes);
-    EntryReceiver entries(input);
+                           open_directory(current_directory, "/"), options.attributes);
+    const Fd replaced = open_subdirectory(stack.top(), options.replaced);
+    SplitWriter split([&](std::string_view bytes) { output.write(bytes); });
+    EntryReceiver entries(input, [&](std::string_view bytes) { split.add_bytes(bytes); });
     Warnings warnings;
-    unpack_layer(entries, stack, warnings);
+    unpack_layer(entries, stack, warnings, {}, {&split, replaced});
+    output.finish();
     worker.send(LayerWritten{warnings.by_kind()});
   } catch (const std::exception&) {
     worker.send_error(current_error());
@@ -114,6 +142,8 @@ void write(Message& task) {
 void run_task(Message& task) {
   if (task.is<DecompressTask>()) {
     decompress(task);
+  } else if (task.is<CompressTask>()) {
+    compress_to_file(task);
   } else if (task.is<ParseTask>()) {
     parse(task);
   } else if (task.is<ListTask>()) {

@@ -22,10 +22,21 @@ struct DecompressTask {
   static constexpr std::string_view name = "decompress";
 };
 
+/// Comes with a channel, a ring to read, and the file to write in gzip. The answer is `Compressed`.
+struct CompressTask {
+  static constexpr std::string_view name = "compress";
+};
+
+struct Compressed {
+  static constexpr std::string_view name = "compressed";
+};
+
 /// Comes with a ring that gives a tar, and one for its entries.
 struct ParseTask {
   static constexpr std::string_view name = "parse";
   bool needs_end_marker = false;
+  /// See `EntryReader::OnFraming`.
+  bool sends_framing = false;
 };
 
 /// Comes with a tar file, and a ring for its entries, which are sent without their content.
@@ -33,10 +44,13 @@ struct ListTask {
   static constexpr std::string_view name = "list";
 };
 
-/// Comes with a channel, a ring that gives entries, and the layer's empty directory.
+/// Comes with a channel, a ring that gives entries and framing, one for the split, and the layer's
+/// directory.
 struct WriteTask {
   static constexpr std::string_view name = "write";
   OverlayAttributes attributes = OverlayAttributes::trusted;
+  /// The only name in that directory. See `ReplacedFiles`.
+  std::string replaced;
 };
 
 /// The writer has no descriptor of a lower layer, since ".." would lead from there to all the

@@ -3,6 +3,7 @@
 #include "base/confinement.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "images/confined/compressor.hpp"
 #include "images/confined/ring.hpp"
 #include "images/confined/tasks.hpp"
 
@@ -42,18 +43,22 @@ LayerWritten serve(const Channel& writer, LowerLayers& lower) {
 }  // namespace
 
 void unpack_confined(const Launcher& launcher, Source& tar, ObservedSource::Observer on_parse,
-                     bool needs_end_marker, const LayerStack& stack, Warnings& warnings) {
+                     bool needs_end_marker, const LayerStack& stack, BorrowedFd split,
+                     const ReplacedFiles& replaced, Warnings& warnings) {
+  ConfinedCompressor compressor(launcher, split);
+  RingEnd records = compressor.take_input();
   Ring bytes = make_ring();
   Ring entries = make_ring();
   auto [channel, writers_end] = Channel::open_to("the layer's writer");
   const TaskProcess parser = launcher.start(
-      ParseTask{needs_end_marker},
+      ParseTask{.needs_end_marker = needs_end_marker, .sends_framing = true},
       {bytes.read.socket, bytes.read.memory, entries.write.socket, entries.write.memory});
-  const TaskProcess writer =
-      launcher.start(WriteTask{stack.attributes()},
-                     {writers_end, entries.read.socket, entries.read.memory, stack.top()});
+  const TaskProcess writer = launcher.start(WriteTask{stack.attributes(), replaced.name()},
+                                            {writers_end, entries.read.socket, entries.read.memory,
+                                             records.socket, records.memory, stack.top()});
   bytes.read = {};
   entries = {};
+  records = {};
   writers_end.reset();
 
   Pump pump(tar, RingWriter(std::move(bytes.write), std::move(on_parse)));
@@ -66,6 +71,7 @@ void unpack_confined(const Launcher& launcher, Source& tar, ObservedSource::Obse
     throw;
   }
   pump.finish();
+  compressor.finish();
 }
 
 }  // namespace hutch::images

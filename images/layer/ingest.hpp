@@ -25,9 +25,12 @@ struct IngestedLayer {
   std::uint64_t size = 0;
 };
 
-/// Copies `blob` to the empty file `copy`, unpacks it into the top of `stack`, and verifies it, all
-/// in one pass and constant memory. If this throws, both must be discarded.
+void require_allowed_layer_size(std::uint64_t size);
+
+/// Unpacks `blob` into the top of `stack`, verifies it, and fills the empty file `split`, all in
+/// one pass and constant memory. That file must be open for reading too. If this throws, both must
+/// be discarded.
 IngestedLayer ingest_layer(const Launcher& launcher, Source& blob, const ExpectedDigests& expected,
-                           const LayerStack& stack, Fd copy, Warnings& warnings);
+                           const LayerStack& stack, BorrowedFd split, Warnings& warnings);
 
 }  // namespace hutch::images

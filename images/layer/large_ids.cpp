@@ -16,11 +16,23 @@ namespace {
 /// attribute of this namespace, and no sandbox sees it.
 constexpr const char* large_ids_attribute = "trusted.hutch.large-ids";
 
+}  // namespace
+
 bool lists_accounts(std::string_view path) {
   return path.ends_with("etc/passwd") || path.ends_with("etc/group");
 }
 
-}  // namespace
+std::vector<uid_t> account_ids(std::string_view text) {
+  std::vector<uid_t> ids;
+  for (const std::string_view line : split(text, '\n')) {
+    // Both files have the id third, and /etc/passwd has the group after it.
+    const std::vector<std::string_view> fields = split(line, ':');
+    for (std::size_t index = 2; index < std::min<std::size_t>(fields.size(), 4); ++index) {
+      ids.push_back(parse_integer<uid_t>(fields[index]).value_or(0));
+    }
+  }
+  return ids;
+}
 
 bool LargeIds::add(uid_t id) {
   const uid_t first = id - id % block_size;
@@ -75,10 +87,8 @@ std::optional<TarEntry> LargeIdCollector::next_entry() {
 }
 
 std::optional<EntryReader::Block> LargeIdCollector::next_block() {
-  // No command can start with a larger file.
-  constexpr std::size_t largest_file = 4 << 20;
   const std::optional<Block> block = source_.next_block();
-  if (block && accounts_ && accounts_->size() < largest_file) {
+  if (block && accounts_ && accounts_->size() < largest_account_file) {
     accounts_->append(block->data);
   }
   return block;
@@ -103,13 +113,8 @@ void LargeIdCollector::add_accounts() {
   if (!accounts_) {
     return;
   }
-  const std::string text = *std::exchange(accounts_, std::nullopt);
-  for (const std::string_view line : split(text, '\n')) {
-    // Both files have the id third, and /etc/passwd has the group after it.
-    const std::vector<std::string_view> fields = split(line, ':');
-    for (std::size_t index = 2; index < std::min<std::size_t>(fields.size(), 4); ++index) {
-      add(parse_integer<uid_t>(fields[index]).value_or(0));
-    }
+  for (const uid_t id : account_ids(*std::exchange(accounts_, std::nullopt))) {
+    add(id);
   }
 }
 

@@ -4,6 +4,8 @@
 
 #include <set>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/fd.hpp"
 #include "base/privilege.hpp"
@@ -36,6 +38,13 @@ class LargeIds {
   /// The first id of each.
   std::set<uid_t> blocks_;
 };
+
+/// No command can start with a larger /etc/passwd or /etc/group.
+inline constexpr std::size_t largest_account_file = 4 << 20;
+/// Returns true for the path of either file.
+bool lists_accounts(std::string_view path);
+/// Returns the user and group ids in the text of either.
+std::vector<uid_t> account_ids(std::string_view text);
 
 /// Passes a layer's entries on, and collects the ids of their owners and of the accounts in
 /// /etc/passwd and /etc/group.

@@ -14,11 +14,6 @@
 namespace hutch::images {
 namespace {
 
-bool belongs_to_image(std::string_view attribute) {
-  return (attribute.starts_with("user.") && !attribute.starts_with("user.overlay.")) ||
-         attribute == "security.capability" || attribute.starts_with("system.posix_acl_");
-}
-
 /// Changes the working directory while it lives. The calls for extended attributes take no
 /// directory descriptor, and a confined writer has no /proc to name one by.
 class WorkingDirectory {
@@ -35,18 +30,8 @@ class WorkingDirectory {
 };
 
 std::vector<std::string> list_attributes(const std::string& path) {
-  std::array<char, XATTR_LIST_MAX> buffer;
-  const ssize_t size = ::llistxattr(path.c_str(), buffer.data(), buffer.size());
-  if (size < 0 && errno == ENOTSUP) {
-    return {};
-  }
-  std::vector<std::string> names;
-  const std::size_t used = check(size, "list its extended attributes");
-  for (const std::string_view name : split({buffer.data(), used}, '\0')) {
-    if (belongs_to_image(name)) {
-      names.emplace_back(name);
-    }
-  }
+  std::vector<std::string> names = list_all_attributes(path);
+  std::erase_if(names, [](const std::string& name) { return !belongs_to_image(name); });
   return names;
 }
 
@@ -81,6 +66,40 @@ void write_attribute(const std::string& path, const std::string& name, const std
 }
 
 }  // namespace
+
+bool belongs_to_image(std::string_view attribute) {
+  return (attribute.starts_with("user.") && !attribute.starts_with("user.overlay.")) ||
+         attribute == "security.capability" || attribute.starts_with("system.posix_acl_");
+}
+
+std::vector<std::string> list_all_attributes(const std::string& path) {
+  // The kernel allocates as much as it is offered, and most files have no attributes.
+  ssize_t size = ::llistxattr(path.c_str(), nullptr, 0);
+  if (size == 0 || (size < 0 && errno == ENOTSUP)) {
+    return {};
+  }
+  std::array<char, XATTR_LIST_MAX> buffer;
+  size = ::llistxattr(path.c_str(), buffer.data(), buffer.size());
+  std::vector<std::string> names;
+  const std::size_t used = check(size, "list its extended attributes");
+  for (const std::string_view name : split({buffer.data(), used}, '\0')) {
+    if (!name.empty()) {
+      names.emplace_back(name);
+    }
+  }
+  return names;
+}
+
+void set_directory_time(BorrowedFd directory, timespec modified) {
+  const std::array times = {modified, modified};
+  check(::futimens(directory.get(), times.data()), "set a directory's time");
+}
+
+Fd open_unchanged(BorrowedFd directory, const std::string& name) {
+  constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+  Fd file(::openat(directory.get(), name.c_str(), flags | O_NOATIME | O_CLOEXEC));
+  return file ? std::move(file) : open_file(directory, name, flags);
+}
 
 Metadata read_metadata(BorrowedFd directory, const std::string& name, const struct stat& status) {
   Metadata metadata{status.st_mode, status.st_uid, status.st_gid, status.st_mtim};

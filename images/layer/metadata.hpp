@@ -3,15 +3,29 @@
 #include <sys/stat.h>
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/fd.hpp"
 #include "images/stream/tar_entry.hpp"
 #include "images/warnings.hpp"
 
-// Each function acts on the entry `name` of `directory`, and follows no link. Extended attributes
-// that belong to the host or to overlayfs are never read, written or removed. Those that write
-// change the working directory meanwhile, so the process must have no other threads.
 namespace hutch::images {
+
+/// Returns false for an extended attribute that belongs to the host or to overlayfs.
+bool belongs_to_image(std::string_view attribute);
+/// Returns the names of a file's extended attributes, whoever they belong to. Follows no link.
+std::vector<std::string> list_all_attributes(const std::string& path);
+
+void set_directory_time(BorrowedFd directory, timespec modified);
+
+// Each of the other functions acts on the entry `name` of `directory`, and follows no link.
+// Extended attributes that belong to the host or to overlayfs are never read, written or removed.
+// Those that write change the working directory meanwhile, so the process must have no other
+// threads.
+
+/// Opens a regular file for reading, without changing its time of access if we may.
+Fd open_unchanged(BorrowedFd directory, const std::string& name);
 
 Metadata read_metadata(BorrowedFd directory, const std::string& name, const struct stat& status);
 

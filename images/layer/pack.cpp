@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -21,6 +22,7 @@ namespace {
 constexpr std::uint64_t most_zeros = 64 << 20;
 /// Go's reader takes a map of up to 1 MiB for a sparse file.
 constexpr std::uint64_t most_extents = 32768;
+constexpr std::uint64_t small_file_size = 64 << 10;
 
 /// Returns the directories that hold the system's CA bundles.
 std::set<Path> bundle_directories(const LayerStack& stack) {
@@ -38,22 +40,17 @@ std::set<Path> bundle_directories(const LayerStack& stack) {
 
 class Packer {
  public:
-  Packer(const LayerStack& stack, const Exclusions& exclusions, TarWriter& tar, Warnings& warnings)
+  Packer(const LayerStack& stack, const Exclusions& exclusions, TarWriter& tar, Warnings& warnings,
+         std::optional<std::int64_t> latest_time)
       : stack_(stack),
         tar_(tar),
         warnings_(warnings),
+        latest_time_(latest_time),
         left_out_(exclusions.trees.begin(), exclusions.trees.end()),
-        beside_bundles_(bundle_directories(stack)) {
-    const auto add_stubs = [&](Path path) {
-      for (; !path.empty(); path.pop_back()) {
-        made_for_mounts_.insert(path);
-      }
-    };
-    for (const Path& mount_point : exclusions.mount_points) {
-      add_stubs(stack_.resolve(mount_point, LayerStack::Follow::all_links));
-    }
-    std::ranges::for_each(exclusions.trees, add_stubs);
-  }
+        beside_bundles_(bundle_directories(stack)),
+        made_for_mounts_(paths_made_for_mounts(stack, exclusions)) {}
+
+  [[nodiscard]] Packed result() const { return result_; }
 
   void add_contents(BorrowedFd directory, const Path& path) {
     std::vector<std::string> names = list_directory(directory);
@@ -124,13 +121,16 @@ class Packer {
                    .metadata = read_metadata(parent, name, status),
                    .hard_link = earlier_name(status, path),
                    .device = status.st_rdev};
+    if (latest_time_ && entry.metadata.modified.tv_sec >= *latest_time_) {
+      entry.metadata.modified = {*latest_time_, 0};
+    }
     if (S_ISREG(status.st_mode) && !entry.hard_link) {
       entry.size = status.st_size;
-      Fd file = open_file(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+      Fd file = open_unchanged(parent, name);
       if (beside_bundles_.contains(parent_of(path)) && entry.size <= 2 * largest_bundle) {
         add_bundle(entry, file);
       } else {
-        add_file(entry, std::move(file));
+        add_file(entry, std::move(file), status);
       }
       return;
     }
@@ -143,17 +143,23 @@ class Packer {
   /// A sandbox that rewrites or copies its CA bundle also writes the CAs that Hutch injected.
   void add_bundle(TarEntry entry, BorrowedFd file) {
     const std::string own = without_injected(read_all(file, 2 * largest_bundle));
-    entry.size = own.size();
+    if (std::exchange(entry.size, own.size()) != own.size()) {
+      result_ = Packed::edited;
+    }
     tar_.add(entry, own);
   }
 
-  void add_file(const TarEntry& entry, Fd file) {
+  void add_file(const TarEntry& entry, Fd file, const struct stat& status) {
     if (entry.size > size_left_) {
       fail(ErrorCode::invalid_argument, "with {}, the files are larger than the limit of {}",
            quote(entry.path), format_size(limits::layer_size));
     }
     size_left_ -= entry.size;
-    const std::vector<Extent> data = data_extents(file, entry.size, entry.size / most_extents);
+    // Looking for holes would double the system calls for a small file.
+    const bool is_dense = entry.size <= small_file_size && status.st_blocks * 512 >= status.st_size;
+    const std::vector<Extent> data =
+        is_dense ? std::vector{Extent{0, entry.size}}
+                 : data_extents(file, entry.size, entry.size / most_extents);
     std::uint64_t holes = entry.size;
     for (const Extent& extent : data) {
       holes -= extent.size;
@@ -197,20 +203,38 @@ class Packer {
   const LayerStack& stack_;
   TarWriter& tar_;
   Warnings& warnings_;
+  std::optional<std::int64_t> latest_time_;
   std::set<Path> left_out_;
   std::set<Path> beside_bundles_;
   std::set<Path> made_for_mounts_;
   std::map<std::pair<dev_t, ino_t>, std::string> first_names_;
   std::uint64_t size_left_ = limits::layer_size;
   std::uint64_t zeros_left_ = most_zeros;
+  Packed result_ = Packed::verbatim;
 };
 
 }  // namespace
 
-void pack_layer(const LayerStack& stack, const Exclusions& exclusions, TarWriter& tar,
-                Warnings& warnings) {
-  Packer(stack, exclusions, tar, warnings).add_contents(stack.top(), {});
+std::set<Path> paths_made_for_mounts(const LayerStack& stack, const Exclusions& exclusions) {
+  std::set<Path> paths;
+  const auto add_with_parents = [&](Path path) {
+    for (; !path.empty(); path.pop_back()) {
+      paths.insert(path);
+    }
+  };
+  for (const Path& mount_point : exclusions.mount_points) {
+    add_with_parents(stack.resolve(mount_point, LayerStack::Follow::all_links));
+  }
+  std::ranges::for_each(exclusions.trees, add_with_parents);
+  return paths;
+}
+
+Packed pack_layer(const LayerStack& stack, const Exclusions& exclusions, TarWriter& tar,
+                  Warnings& warnings, std::optional<std::int64_t> latest_time) {
+  Packer packer(stack, exclusions, tar, warnings, latest_time);
+  packer.add_contents(stack.top(), {});
   tar.finish();
+  return packer.result();
 }
 
 }  // namespace hutch::images

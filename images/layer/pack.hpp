@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "images/layer/path.hpp"
@@ -25,9 +26,15 @@ struct PackOptions {
   std::optional<std::int64_t> latest_time;
 };
 
+/// Returns the paths that may exist only because of `exclusions`: theirs, and their parents.
+std::set<Path> paths_made_for_mounts(const LayerStack& stack, const Exclusions& exclusions);
+
+/// Whether each file went into the tar with the content that it has on disk.
+enum class Packed { verbatim, edited };
+
 /// Writes the top of `stack`, an overlayfs upper directory, as an OCI layer. Nothing may change the
-/// directory meanwhile.
-void pack_layer(const LayerStack& stack, const Exclusions& exclusions, TarWriter& tar,
-                Warnings& warnings);
+/// directory meanwhile. `latest_time` is as in `PackOptions`.
+Packed pack_layer(const LayerStack& stack, const Exclusions& exclusions, TarWriter& tar,
+                  Warnings& warnings, std::optional<std::int64_t> latest_time = {});
 
 }  // namespace hutch::images

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/layer/large_ids.hpp"
@@ -29,7 +30,7 @@ void apply_whiteout(const Path& marker, LayerWriter& writer) {
   writer.hide(parent_of(marker) / name);
 }
 
-void copy_content(EntryReader& tar, std::uint64_t size, SparseFile& file) {
+void copy_content(EntryReader& tar, std::uint64_t size, SparseFile& file, SplitWriter& split) {
   while (const auto block = tar.next_block()) {
     if (block->offset < file.size() || block->offset > size ||
         block->data.size() > size - block->offset) {
@@ -37,11 +38,12 @@ void copy_content(EntryReader& tar, std::uint64_t size, SparseFile& file) {
     }
     file.extend_to(block->offset);
     file.append(block->data);
+    split.add_content({block->offset, block->data.size()});
   }
   file.extend_to(size);
 }
 
-void apply_entry(const TarEntry& entry, EntryReader& tar, LayerWriter& writer) {
+void apply_entry(const TarEntry& entry, EntryReader& tar, LayerWriter& writer, SplitWriter& split) {
   const Path path = parse_path(entry.path);
   const Metadata& metadata = entry.metadata;
   if (std::ranges::any_of(path, is_aufs_name)) {
@@ -52,7 +54,10 @@ void apply_entry(const TarEntry& entry, EntryReader& tar, LayerWriter& writer) {
   } else if (entry.hard_link) {
     writer.add_hard_link(path, parse_path(*entry.hard_link));
   } else if (S_ISREG(metadata.mode)) {
-    writer.add_file(path, metadata, [&](SparseFile& file) { copy_content(tar, entry.size, file); });
+    writer.add_file(path, metadata, [&](SparseFile& file) {
+      split.select({path_text(writer.current_path() / path.back()), status_of(file.fd()).st_ino});
+      copy_content(tar, entry.size, file, split);
+    });
   } else if (S_ISDIR(metadata.mode)) {
     writer.add_directory(path, metadata);
   } else if (S_ISLNK(metadata.mode)) {
@@ -76,8 +81,10 @@ std::uint64_t count_new_names(std::string_view previous, std::string_view path) 
 }  // namespace
 
 void unpack_layer(EntryReader& tar, const LayerStack& stack, Warnings& warnings,
-                  const UnpackLimits& limits) {
-  LayerWriter writer(stack, warnings);
+                  const UnpackLimits& limits, const SplitOutput& output) {
+  SplitWriter unwanted([](std::string_view /*bytes*/) {});
+  SplitWriter& split = output.writer != nullptr ? *output.writer : unwanted;
+  LayerWriter writer(stack, warnings, output.replaced);
   LargeIdCollector entries(tar, warnings);
   UnpackLimits left = limits;
   std::string previous;
@@ -94,11 +101,16 @@ void unpack_layer(EntryReader& tar, const LayerStack& stack, Warnings& warnings,
     left.entries -= cost;
     left.size -= entry->size;
     try {
-      apply_entry(*entry, entries, writer);
+      apply_entry(*entry, entries, writer, split);
     } catch (const Error& error) {
       throw with_context(quote(entry->path.substr(0, 512)), error);
     }
+    // An entry that makes no file, such as a whiteout, may have content all the same.
+    while (const auto block = tar.next_block()) {
+      split.add_bytes(block->data);
+    }
   }
+  split.finish();
   writer.finish();
   entries.note_in(stack);
 }

@@ -10,12 +10,8 @@
 namespace hutch::images {
 namespace {
 
-const char* opaque_attribute(OverlayAttributes attributes) {
-  return attributes == OverlayAttributes::user ? "user.overlay.opaque" : "trusted.overlay.opaque";
-}
-
 int set_opaque(BorrowedFd directory, OverlayAttributes attributes) {
-  return ::fsetxattr(directory.get(), opaque_attribute(attributes), "y", 1, 0);
+  return ::fsetxattr(directory.get(), overlay_attribute("opaque", attributes).c_str(), "y", 1, 0);
 }
 
 }  // namespace
@@ -28,10 +24,15 @@ void make_whiteout(BorrowedFd directory, const std::string& name) {
   check(::mknodat(directory.get(), name.c_str(), S_IFCHR, 0), "create a whiteout");
 }
 
+std::string overlay_attribute(std::string_view name, OverlayAttributes attributes) {
+  return fmt::format("{}.overlay.{}", attributes == OverlayAttributes::user ? "user" : "trusted",
+                     name);
+}
+
 bool is_opaque(BorrowedFd directory, OverlayAttributes attributes) {
   std::array<char, 1> value{};
-  const ssize_t size =
-      ::fgetxattr(directory.get(), opaque_attribute(attributes), value.data(), value.size());
+  const ssize_t size = ::fgetxattr(directory.get(), overlay_attribute("opaque", attributes).c_str(),
+                                   value.data(), value.size());
   if (size < 0 && errno != ENODATA && errno != ERANGE) {
     fail_errno("tell whether a directory is opaque");
   }

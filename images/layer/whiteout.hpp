@@ -17,6 +17,9 @@ inline constexpr std::string_view opaque_marker = ".wh..wh..opq";
 bool is_whiteout(const struct stat& status);
 void make_whiteout(BorrowedFd directory, const std::string& name);
 
+/// Returns the full name of one of overlayfs's own attributes, such as "opaque".
+std::string overlay_attribute(std::string_view name, OverlayAttributes attributes);
+
 bool is_opaque(BorrowedFd directory, OverlayAttributes attributes);
 void make_opaque(BorrowedFd directory, OverlayAttributes attributes);
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <cstdio>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -33,15 +33,10 @@ Metadata inherited_metadata(const std::optional<Node>& below) {
   return is_directory(below) ? below->metadata : Metadata{.mode = S_IFDIR | 0755};
 }
 
-void set_time(BorrowedFd directory, timespec modified) {
-  const std::array times = {modified, modified};
-  check(::futimens(directory.get(), times.data()), "set a directory's time");
-}
-
 }  // namespace
 
-LayerWriter::LayerWriter(const LayerStack& stack, Warnings& warnings)
-    : stack_(stack), warnings_(warnings) {
+LayerWriter::LayerWriter(const LayerStack& stack, Warnings& warnings, BorrowedFd replaced)
+    : stack_(stack), warnings_(warnings), replaced_(replaced) {
   add_directory({}, inherited_metadata(stack_.find_below_top({})));
 }
 
@@ -97,7 +92,7 @@ void LayerWriter::add_node(const Path& path, const Metadata& metadata, dev_t dev
   }
   warnings_.add("device",
                 fmt::format("some device nodes were left out, such as {}", quote(path_text(path))));
-  remove_tree(parent, name);
+  discard(parent, name);
   hide_resolved(current_->path / name);
 }
 
@@ -157,7 +152,7 @@ void LayerWriter::finish() {
     }
   }
   if (!copied_.empty()) {
-    remove_tree(enter({}), copies_directory);
+    discard(enter({}), copies_directory);
   }
   leave();
 }
@@ -214,7 +209,7 @@ void LayerWriter::drop_whiteouts(BorrowedFd directory) {
       remove_if_placeholder(directory, name, status);
     }
   }
-  set_time(directory, modified);
+  set_directory_time(directory, modified);
 }
 
 bool LayerWriter::remove_if_placeholder(BorrowedFd parent, const std::string& name,
@@ -271,7 +266,7 @@ bool LayerWriter::try_enter(const Path& path) {
 
 void LayerWriter::leave() {
   if (current_) {
-    set_time(current_->fd, current_->modified);
+    set_directory_time(current_->fd, current_->modified);
     current_.reset();
   }
 }
@@ -295,8 +290,30 @@ int LayerWriter::replacing(const std::string& name, const std::function<int()>& 
   if (result >= 0 || errno != EEXIST) {
     return result;
   }
-  remove_tree(current_->fd, name);
+  discard(current_->fd, name);
   return create();
+}
+
+void LayerWriter::discard(BorrowedFd parent, const std::string& name) {
+  if (replaced_) {
+    set_contents_aside(parent, name);
+  }
+  remove_tree(parent, name);
+}
+
+// A file that is kept also keeps its inode number from being used again.
+void LayerWriter::set_contents_aside(BorrowedFd parent, const std::string& name) {
+  const auto status = try_status_of(parent, name);
+  if (status && S_ISDIR(status->st_mode)) {
+    const Fd directory = open_subdirectory(parent, name);
+    for (const std::string& child : list_directory(directory)) {
+      set_contents_aside(directory, child);
+    }
+  } else if (status && S_ISREG(status->st_mode) && status->st_size > 0) {
+    check(::renameat(parent.get(), name.c_str(), replaced_.get(),
+                     std::to_string(status->st_ino).c_str()),
+          "set the earlier {} aside", quote(name));
+  }
 }
 
 void LayerWriter::make_directory(const std::string& name, const Metadata& metadata) {

@@ -23,11 +23,14 @@ namespace hutch::images {
 /// that a directory over a directory keeps the contents.
 class LayerWriter {
  public:
-  LayerWriter(const LayerStack& stack, Warnings& warnings);
+  /// With `replaced`, no file that has content is deleted. It is moved there; see `ReplacedFiles`.
+  LayerWriter(const LayerStack& stack, Warnings& warnings, BorrowedFd replaced = {});
 
   void add_directory(const Path& path, const Metadata& metadata);
   void add_file(const Path& path, const Metadata& metadata,
                 const std::function<void(SparseFile&)>& fill);
+  /// While `fill` runs, this is the directory that the file is in, with no link in its path.
+  [[nodiscard]] const Path& current_path() const { return current_->path; }
   void add_symlink(const Path& path, const Metadata& metadata, const std::string& target);
   /// Adds a device or a FIFO.
   void add_node(const Path& path, const Metadata& metadata, dev_t device);
@@ -63,6 +66,9 @@ class LayerWriter {
   void make_directory(const std::string& name, const Metadata& metadata);
   void describe(const std::string& name, const Metadata& metadata);
 
+  void discard(BorrowedFd parent, const std::string& name);
+  void set_contents_aside(BorrowedFd parent, const std::string& name);
+
   /// Copies the lower file at `path` into the top layer, once, and returns the copy's path.
   Path copy_up(const Path& path, const Node& original);
   /// `original` is in the top layer, and has no link among its parents.
@@ -75,6 +81,7 @@ class LayerWriter {
 
   const LayerStack& stack_;
   Warnings& warnings_;
+  BorrowedFd replaced_;
   std::optional<OpenDirectory> current_;
   /// Directories that were made only to hold a whiteout.
   std::unordered_set<ino_t> placeholders_;

@@ -15,14 +15,21 @@ bool is_zstd(std::string_view start) {
   return skippable_frame || start.starts_with("\x28\xb5\x2f\xfd");
 }
 
+/// A tar starts with a file's name, which may look like any signature.
+bool is_ustar(std::string_view start) {
+  return start.size() >= longest_signature && start.substr(257, 5) == "ustar";
+}
+
 /// "BZh" alone could be the start of a file's name in a plain tar.
 bool is_bzip2(std::string_view start) {
-  return start.size() >= longest_signature && start.starts_with("BZh") &&
-         start.substr(4, 6) == "1AY&SY";
+  return start.size() > 4 && start.starts_with("BZh") && start.substr(4, 6) == "1AY&SY";
 }
 
 /// Returns null for an uncompressed stream.
 MakeDecoder choose_decoder(std::string_view start) {
+  if (is_ustar(start)) {
+    return nullptr;
+  }
   if (start.starts_with("\x1f\x8b\x08")) {
     return make_gzip_decoder;
   }

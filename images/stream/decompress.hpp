@@ -8,7 +8,7 @@
 namespace hutch::images {
 
 /// This many of a stream's first bytes tell whether it is compressed.
-inline constexpr std::size_t longest_signature = 10;
+inline constexpr std::size_t longest_signature = 262;
 bool is_compressed(std::string_view start);
 
 /// The content of a stream that is plain or in gzip, zstd, xz or bzip2. Its first bytes decide,

@@ -19,10 +19,11 @@ FileSource::FileSource(Fd file)
     : file_(std::move(file)), left_{.size = static_cast<std::uint64_t>(status_of(file_).st_size)} {}
 
 std::string_view FileSource::next() {
-  const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(left_.size, buffer_.size()));
+  const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(left_.size, chunk_size));
   if (wanted == 0) {
     return {};
   }
+  buffer_.resize(std::max(wanted, buffer_.size()));
   const auto read = [&] {
     return ::pread(file_.get(), buffer_.data(), wanted, static_cast<off_t>(left_.offset));
   };
@@ -60,6 +61,20 @@ PeekedSource::PeekedSource(Source& input, std::size_t count) : input_(input) {
 
 std::string_view PeekedSource::next() {
   return std::exchange(start_given_, true) ? input_.next() : start_;
+}
+
+std::optional<char> SourceReader::peek() {
+  if (pending_.empty()) {
+    pending_ = input_.next();
+  }
+  return pending_.empty() ? std::nullopt : std::optional(pending_.front());
+}
+
+std::string_view SourceReader::take_up_to(std::uint64_t count) {
+  peek();
+  const std::string_view taken = pending_.substr(0, count);
+  pending_.remove_prefix(taken.size());
+  return taken;
 }
 
 std::string read_all(Source& source, std::size_t limit) {

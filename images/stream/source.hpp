@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -62,7 +63,8 @@ class FileSource final : public Source {
  private:
   Fd file_;
   Extent left_;
-  std::vector<char> buffer_ = std::vector<char>(chunk_size);
+  /// It grows on demand, since most files of a layer are small.
+  std::vector<char> buffer_;
 };
 
 /// Shows each chunk to `observer` on its way.
@@ -92,6 +94,21 @@ class PeekedSource final : public Source {
   Source& input_;
   std::string start_;
   bool start_given_ = false;
+};
+
+/// Takes a source's bytes in pieces of the caller's choice.
+class SourceReader {
+ public:
+  explicit SourceReader(Source& input) : input_(input) {}
+
+  /// Returns the next byte without taking it, or `std::nullopt` at the end.
+  std::optional<char> peek();
+  /// The result is valid until the next call, and is empty only at the end or if `count` is 0.
+  std::string_view take_up_to(std::uint64_t count);
+
+ private:
+  Source& input_;
+  std::string_view pending_;
 };
 
 /// Throws if the source has more than `limit` bytes.

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -41,6 +42,11 @@ class EntryReader {
     std::uint64_t offset;
     std::string_view data;
   };
+
+  /// Is shown the archive's framing: all of its bytes that `next_block` does not return, such as
+  /// headers, padding and whatever follows the end. In the order in which they come, the framing
+  /// and the blocks make up the archive.
+  using OnFraming = std::function<void(std::string_view)>;
 
   virtual ~EntryReader() = default;
 

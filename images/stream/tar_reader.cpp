@@ -2,6 +2,7 @@
 
 #include <archive_entry.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "base/error.hpp"
@@ -53,7 +54,75 @@ bool is_about_encoding(std::string_view warning) {
 
 }  // namespace
 
-TarReader::TarReader(Source& source) : input_(source) {
+/// Stands between a source and libarchive, and accounts for each byte: as a block, or as framing.
+class TarReader::Framing final : public Source {
+ public:
+  Framing(Source& input, OnFraming observer) : input_(input), observer_(std::move(observer)) {}
+
+  void follow(archive* reader) { reader_ = reader; }
+
+  std::string_view next() override {
+    pass_consumed();
+    // libarchive is looking ahead, by no more than a header.
+    held_ += chunk_;
+    return chunk_ = input_.next();
+  }
+
+  /// libarchive consumes a block only in the call after the one that has returned it.
+  void claim(std::string_view block) {
+    pass_consumed();
+    bool matches = true;
+    take(block.size(), [&](std::string_view bytes) {
+      matches = matches && (bytes.data() == block.data() || block.starts_with(bytes));
+      block.remove_prefix(bytes.size());
+    });
+    if (!matches || !block.empty()) {
+      fail(ErrorCode::unsupported, "this libarchive does not tell where a file's content lies");
+    }
+  }
+
+  void pass_rest() {
+    take(UINT64_MAX, observer_);
+    for (std::string_view rest = input_.next(); !rest.empty(); rest = input_.next()) {
+      observer_(rest);
+    }
+  }
+
+ private:
+  void pass_consumed() {
+    if (const la_int64_t consumed = ::archive_filter_bytes(reader_, 0); consumed > position_) {
+      take(consumed - position_, observer_);
+    }
+  }
+
+  void take(std::uint64_t count, const OnFraming& use) {
+    const std::string_view older = std::string_view(held_).substr(0, count);
+    const std::string_view newer = chunk_.substr(0, count - older.size());
+    for (const std::string_view bytes : {older, newer}) {
+      if (!bytes.empty()) {
+        use(bytes);
+      }
+    }
+    position_ += std::ssize(older) + std::ssize(newer);
+    held_.erase(0, older.size());
+    chunk_.remove_prefix(newer.size());
+  }
+
+  Source& input_;
+  OnFraming observer_;
+  archive* reader_ = nullptr;
+  /// The bytes that are not accounted for start here. They are `held_`, and then `chunk_`.
+  la_int64_t position_ = 0;
+  std::string held_;
+  std::string_view chunk_;
+};
+
+TarReader::TarReader(Source& source, OnFraming on_framing)
+    : framing_(on_framing ? std::make_unique<Framing>(source, std::move(on_framing)) : nullptr),
+      input_(framing_ ? *framing_ : source) {
+  if (framing_) {
+    framing_->follow(input_.get());
+  }
   ::archive_read_support_format_tar(input_.get());
   ::archive_read_support_format_empty(input_.get());
   if (input_.open() != ARCHIVE_OK) {
@@ -61,10 +130,17 @@ TarReader::TarReader(Source& source) : input_(source) {
   }
 }
 
+TarReader::~TarReader() = default;
+
 std::optional<TarEntry> TarReader::next_entry() {
-  if (ended_) {
-    return std::nullopt;
+  std::optional<TarEntry> entry = ended_ ? std::nullopt : read_header();
+  if (!entry && framing_) {
+    framing_->pass_rest();
   }
+  return entry;
+}
+
+std::optional<TarEntry> TarReader::read_header() {
   archive_entry* header = nullptr;
   const int status = ::archive_read_next_header(input_.get(), &header);
   const la_int64_t position = ::archive_filter_bytes(input_.get(), 0);
@@ -102,7 +178,11 @@ std::optional<TarReader::Block> TarReader::next_block() {
   }
   const auto start = static_cast<std::uint64_t>(offset);
   content_read_ = start + size;
-  return Block{start, {static_cast<const char*>(data), size}};
+  const Block block{start, {static_cast<const char*>(data), size}};
+  if (framing_) {
+    framing_->claim(block.data);
+  }
+  return block;
 }
 
 void TarReader::require_end_marker() const {

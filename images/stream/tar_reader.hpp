@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "images/stream/archive_input.hpp"
@@ -13,7 +14,9 @@ namespace hutch::images {
 /// last file's content. The thread must be in the C locale, or libarchive rewrites names.
 class TarReader final : public EntryReader {
  public:
-  explicit TarReader(Source& source);
+  /// With `on_framing`, it reads all of `source`.
+  explicit TarReader(Source& source, OnFraming on_framing = {});
+  ~TarReader() override;
 
   std::optional<TarEntry> next_entry() override;
   std::optional<Block> next_block() override;
@@ -23,8 +26,12 @@ class TarReader final : public EntryReader {
   void require_end_marker() const;
 
  private:
+  class Framing;
+
+  std::optional<TarEntry> read_header();
   [[noreturn]] void fail_reading() const;
 
+  std::unique_ptr<Framing> framing_;
   ArchiveInput input_;
   std::uint64_t content_size_ = 0;
   std::uint64_t content_read_ = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "base/error.hpp"
 
@@ -38,23 +39,51 @@ TarWriter::TarWriter(BorrowedFd output) : TarWriter() {
 }
 
 TarWriter::TarWriter(SparseFile& output, std::uint64_t limit) : TarWriter() {
-  sparse_ = &output;
-  limit_ = limit;
-  const auto write = [](archive* writer, void* self, const void* data,
-                        std::size_t size) -> la_ssize_t {
-    const TarWriter& tar = *static_cast<TarWriter*>(self);
+  open([&output, limit](std::string_view bytes) {
     try {
-      if (tar.sparse_->size() + size > tar.limit_) {
+      if (output.size() + bytes.size() > limit) {
         throw system_error(EFBIG, "keep within the limit on a layer's size");
       }
-      tar.sparse_->append({static_cast<const char*>(data), size});
-      return static_cast<la_ssize_t>(size);
+      output.append(bytes);
     } catch (const Error& error) {
-      ::archive_set_error(writer, error.error_number(), "%s", error.what());
+      throw system_error(error.error_number(), "write the archive");
+    }
+  });
+}
+
+TarWriter::TarWriter(TarSink& sink) : TarWriter() {
+  sink_ = &sink;
+  // Without a buffer, libarchive passes content on at the address where it was given.
+  if (::archive_write_set_bytes_per_block(archive_.get(), 0) != ARCHIVE_OK) {
+    fail_writing();
+  }
+  open([this](std::string_view bytes) { pass_to_sink(bytes); });
+}
+
+void TarWriter::pass_to_sink(std::string_view bytes) const {
+  const std::uintptr_t distance = reinterpret_cast<std::uintptr_t>(bytes.data()) -
+                                  reinterpret_cast<std::uintptr_t>(content_.data());
+  if (distance < content_.size()) {
+    sink_->add_content(content_offset_ + distance, bytes);
+  } else {
+    sink_->add_framing(bytes);
+  }
+}
+
+void TarWriter::open(std::function<void(std::string_view)> write) {
+  write_ = std::move(write);
+  const auto callback = [](archive* /*writer*/, void* self, const void* data,
+                           std::size_t size) -> la_ssize_t {
+    TarWriter& tar = *static_cast<TarWriter*>(self);
+    try {
+      tar.write_({static_cast<const char*>(data), size});
+      return static_cast<la_ssize_t>(size);
+    } catch (const std::exception&) {
+      tar.write_error_ = std::current_exception();
       return -1;
     }
   };
-  if (::archive_write_open(archive_.get(), this, nullptr, write, nullptr) != ARCHIVE_OK) {
+  if (::archive_write_open(archive_.get(), this, nullptr, callback, nullptr) != ARCHIVE_OK) {
     fail_writing();
   }
 }
@@ -104,7 +133,7 @@ void TarWriter::skip_hole(std::uint64_t size) {
 }
 
 void TarWriter::finish() {
-  if (::archive_write_close(archive_.get()) != ARCHIVE_OK) {
+  if (::archive_write_close(archive_.get()) != ARCHIVE_OK || write_error_) {
     fail_writing();
   }
 }
@@ -136,6 +165,10 @@ void TarWriter::write_header(const TarEntry& entry, std::span<const Extent> data
     ::archive_entry_sparse_add_entry(header, static_cast<la_int64_t>(extent.offset),
                                      static_cast<la_int64_t>(extent.size));
   }
+  content_offset_ = 0;
+  if (sink_ != nullptr) {
+    sink_->begin_entry(entry.path);
+  }
   // The warning is for a name that is not ASCII, whose bytes are then written as they are.
   if (::archive_write_header(archive_.get(), header) < ARCHIVE_WARN) {
     fail_writing();
@@ -143,9 +176,11 @@ void TarWriter::write_header(const TarEntry& entry, std::span<const Extent> data
 }
 
 void TarWriter::write_content(std::string_view data) {
+  content_ = data;
   if (!data.empty() && ::archive_write_data(archive_.get(), data.data(), data.size()) < 0) {
     fail_writing();
   }
+  content_offset_ += std::exchange(content_, {}).size();
 }
 
 void TarWriter::end_entry(const TarEntry& entry, std::uint64_t content_size) {
@@ -156,6 +191,9 @@ void TarWriter::end_entry(const TarEntry& entry, std::uint64_t content_size) {
 }
 
 void TarWriter::fail_writing() const {
+  if (write_error_) {
+    std::rethrow_exception(write_error_);
+  }
   if (const int error_number = ::archive_errno(archive_.get()); error_number > 0) {
     throw system_error(error_number, "write the archive");
   }

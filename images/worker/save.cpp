@@ -1,27 +1,15 @@
 #include <map>
 #include <set>
+#include <span>
 
-#include "base/files.hpp"
-#include "images/confined/decompressor.hpp"
 #include "images/format/manifest.hpp"
 #include "images/reference.hpp"
-#include "images/stream/hasher.hpp"
 #include "images/stream/tar_writer.hpp"
 #include "images/worker/handlers.hpp"
+#include "images/worker/layer_tar.hpp"
 
 namespace hutch::images {
 namespace {
-
-/// Keeps each chunk in memory of our own, where no other process can change it.
-class CopiedSource final : public Source {
- public:
-  explicit CopiedSource(Source& input) : input_(input) {}
-  std::string_view next() override { return chunk_ = input_.next(); }
-
- private:
-  Source& input_;
-  std::string chunk_;
-};
 
 /// Writes what Docker 25 does: an OCI layout with plain layers, and a manifest.json beside it.
 /// The same images give the same bytes.
@@ -41,9 +29,10 @@ class Saver {
     DockerArchiveImage& listed = docker_images_[image.id];
     listed.config_path = blob_path(image.id);
     listed.layer_paths.clear();
-    for (const Digest& diff_id : found.record.diff_ids) {
-      manifest.layers.push_back(write_layer(*found.catalog, diff_id));
-      listed.layer_paths.push_back(blob_path(diff_id));
+    const std::span diff_ids(found.record.diff_ids);
+    for (std::size_t position = 0; position < diff_ids.size(); ++position) {
+      manifest.layers.push_back(write_layer(*found.catalog, diff_ids.first(position + 1)));
+      listed.layer_paths.push_back(blob_path(diff_ids[position]));
     }
 
     IndexEntry& entry = index_.emplace_back(
@@ -83,16 +72,12 @@ class Saver {
     return {std::string(type), digest, content.size()};
   }
 
-  Descriptor write_layer(const Catalog& catalog, const Digest& diff_id) {
+  /// Writes the last of `diff_ids`.
+  Descriptor write_layer(const Catalog& catalog, std::span<const Digest> diff_ids) {
+    const Digest& diff_id = diff_ids.back();
     const std::uint64_t size = catalog.tar_size(diff_id);
     if (written_.insert(diff_id).second) {
-      FileSource archive(open_file(catalog.fd(), path_in(area::archives, diff_id), O_RDONLY));
-      ConfinedDecompressor decompressed(context_.launcher, archive);
-      Hasher hasher;
-      CopiedSource copied(decompressed);
-      ObservedSource hashed(copied, [&](std::string_view chunk) { hasher.add(chunk); });
-      tar_.add(file_entry(blob_path(diff_id), size), hashed);
-      hasher.finish().require(diff_id, "a layer in the store");
+      tar_.add(file_entry(blob_path(diff_id), size), *open_layer_tar(context_, catalog, diff_ids));
     }
     return {std::string(media_type::layer), diff_id, size};
   }

@@ -1,28 +1,34 @@
 #include "images/worker/transaction.hpp"
 
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <tuple>
+#include <utility>
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/remove_tree.hpp"
 #include "base/text.hpp"
-#include "images/layer/ingest.hpp"
+#include "images/layer/adopt.hpp"
 #include "images/layer/whiteout.hpp"
+#include "images/limits.hpp"
 
 namespace hutch::images {
 namespace {
 
-/// These are published in this order, so that a layer in the store always has its archive and size.
-constexpr std::array staged_areas = {area::sizes, area::archives, area::layers, area::configs};
+constexpr std::array staged_areas = {area::sizes, area::splits, area::layers, area::configs};
 
-/// A new layer and its archive have these names until their digests are known.
+/// A new layer and its split have these names until their digests are known.
 constexpr const char* new_layer = "new-layer";
-constexpr const char* new_archive = "new-archive";
+constexpr const char* new_split = "new-split";
 
 OverlayAttributes choose_attributes(const Catalog& catalog, BorrowedFd scratch) {
   const OverlayAttributes possible = probe_overlay_attributes(scratch);
@@ -36,8 +42,19 @@ OverlayAttributes choose_attributes(const Catalog& catalog, BorrowedFd scratch) 
   return recorded.value_or(possible);
 }
 
-Blob fail_for_lost_archive(std::size_t /*position*/) {
-  fail(ErrorCode::failed, "the store has lost its archive; pull or load the image again");
+Blob fail_for_lost_layer(std::size_t /*position*/) {
+  fail(ErrorCode::failed, "the store has lost it; pull or load the image again");
+}
+
+/// A rename cannot leave a mount, and would leave the files charged to a sandbox's disk limit.
+bool can_move(BorrowedFd directory, BorrowedFd destination) {
+  const auto place_of = [](BorrowedFd file) {
+    fsxattr attributes{};
+    // A filesystem that refuses this has no quota projects.
+    ::ioctl(file.get(), FS_IOC_FSGETXATTR, &attributes);
+    return std::tuple(mount_id_of(file), status_of(file).st_dev, attributes.fsx_projid);
+  };
+  return place_of(directory) == place_of(destination);
 }
 
 }  // namespace
@@ -52,6 +69,10 @@ Transaction::Transaction(const Context& context)
   }
 }
 
+std::string Transaction::scratch_path() const {
+  return fmt::format("{}/{}/{}", catalog_.path(), area::scratch, scratch_.name());
+}
+
 Fd Transaction::make_temporary_file() const {
   const std::string name = random_hex(16);
   Fd file = open_file(scratch(), name, O_RDWR | O_CREAT | O_EXCL, 0600);
@@ -64,18 +85,47 @@ Fd Transaction::try_open(const char* area, const Digest& key) const {
   return staged ? std::move(staged) : try_open_file(catalog_.fd(), path_in(area, key), O_RDONLY);
 }
 
-Fd Transaction::try_open_archive(const Digest& diff_id) const {
-  Fd archive = try_open_file(scratch(), path_in(area::archives, diff_id), O_RDONLY);
-  for (const Catalog& catalog : context_.finder.catalogs()) {
-    if (!archive) {
-      archive = try_open_file(catalog.fd(), path_in(area::archives, diff_id), O_RDONLY);
-    }
-  }
-  return archive;
+bool Transaction::has_files_and_tar(const Digest& chain_id, const Digest& diff_id) const {
+  return try_open(area::layers, chain_id) &&
+         (try_open(area::archives, diff_id) || try_open(area::splits, chain_id));
 }
 
-bool Transaction::has_layer(const Digest& diff_id) const {
-  return static_cast<bool>(try_open_archive(diff_id));
+bool Transaction::has_layer(const Digest& diff_id) {
+  return find_tar(diff_id).has_value();
+}
+
+std::optional<KeptTar> Transaction::find_tar(const Digest& diff_id) {
+  std::vector<BorrowedFd> places = {scratch()};
+  for (const Catalog& catalog : context_.finder.catalogs()) {
+    places.push_back(catalog.fd());
+  }
+  std::erase_if(places, [&](BorrowedFd place) {
+    return !try_status_of(place, path_in(area::sizes, diff_id));
+  });
+  if (!places.empty() && !std::exchange(has_read_records_, true)) {
+    for (const Catalog& catalog : context_.finder.catalogs()) {
+      for (const Digest& id : catalog.keys_in(area::records)) {
+        learn_chain_ids(catalog.record(id).value_or(Record()).diff_ids);
+      }
+    }
+  }
+  // A lowest layer's chain id is its diff id.
+  learn_chain_ids(std::span(&diff_id, 1));
+  for (const BorrowedFd place : places) {
+    for (const Digest& chain_id : chain_ids_[diff_id]) {
+      if (std::optional<KeptTar> kept = KeptTar::find(place, chain_id, diff_id)) {
+        return kept;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void Transaction::learn_chain_ids(std::span<const Digest> diff_ids) {
+  const std::vector<Digest> chain = chain_ids(diff_ids);
+  for (std::size_t position = 0; position < chain.size(); ++position) {
+    chain_ids_[diff_ids[position]].insert(chain[position]);
+  }
 }
 
 std::optional<std::uint64_t> Transaction::size_of(const Digest& diff_id) const {
@@ -89,6 +139,10 @@ Digest Transaction::add_image(const std::string& config, const OpenLayer& open_l
   for (const Digest& diff_id : record.diff_ids) {
     record.size += size_of(diff_id).value();
   }
+  if (record.diff_ids.empty()) {
+    // This creates the empty layer, which a reader of a read-only store could not.
+    (void)catalog_.layer_paths({});
+  }
   if (std::ranges::count(records_, record.id, &Record::id) > 0) {
     return record.id;
   }
@@ -100,22 +154,65 @@ Digest Transaction::add_image(const std::string& config, const OpenLayer& open_l
 }
 
 Digest Transaction::add_image(const std::string& config) {
-  return add_image(config, fail_for_lost_archive);
+  return add_image(config, fail_for_lost_layer);
 }
 
 Digest Transaction::add_derived_image(const std::string& base_config, Blob layer, Step step) {
-  const std::vector<Digest> below = parse_config(base_config).diff_ids;
-  add_missing_layers(below, fail_for_lost_archive);
-  step.diff_id = add_layer(below, std::move(layer), std::nullopt);
+  step.diff_id = add_layer(parse_config(base_config).diff_ids, std::move(layer));
   return add_image(extend_config(base_config, step));
 }
 
+Digest Transaction::add_layer(std::span<const Digest> below, Blob blob) {
+  add_missing_layers(below, fail_for_lost_layer);
+  return unpack(below, std::move(blob), std::nullopt);
+}
+
+Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string& path,
+                                const PackOptions& options) {
+  add_missing_layers(below, fail_for_lost_layer);
+  const LayerStack stack = make_stack(below, open_subdirectory(current_directory, path));
+  if (can_move(stack.top(), scratch())) {
+    if (const auto layer = adopt_in_place(stack, options, create_split())) {
+      stage(below, *layer, path);
+      HUTCH_DEBUG("adopted the layer {}, {} bytes", layer->diff_id.brief(), layer->size);
+      return layer->diff_id;
+    }
+  }
+  SparseFile packed(make_temporary_file());
+  TarWriter tar(packed, limits::layer_size);
+  pack_layer(stack, options.exclusions, tar, context_.warnings, options.latest_time);
+  packed.finish();
+  return unpack(below, {std::make_unique<FileSource>(duplicate(packed.fd()))}, std::nullopt);
+}
+
+std::vector<Fd> Transaction::open_layers(std::span<const Digest> diff_ids) {
+  add_missing_layers(diff_ids, fail_for_lost_layer);
+  return open_present(diff_ids);
+}
+
 std::vector<Fd> Transaction::open_layers(const Digest& id) const {
+  return open_present(std::ranges::find(records_, id, &Record::id)->diff_ids);
+}
+
+std::vector<Fd> Transaction::open_present(std::span<const Digest> diff_ids) const {
   std::vector<Fd> layers;
-  for (const Digest& chain_id : chain_ids(std::ranges::find(records_, id, &Record::id)->diff_ids)) {
+  for (const Digest& chain_id : chain_ids(diff_ids)) {
     layers.push_back(try_open(area::layers, chain_id));
   }
   return layers;
+}
+
+std::vector<std::string> Transaction::layer_paths(std::span<const Digest> diff_ids) {
+  add_missing_layers(diff_ids, fail_for_lost_layer);
+  std::vector<std::string> paths = catalog_.layer_paths(diff_ids);
+  const std::vector<Digest> chain = chain_ids(diff_ids);
+  for (std::size_t position = 0; position < chain.size(); ++position) {
+    if (const std::string staged = path_in(area::layers, chain[position]);
+        try_status_of(scratch(), staged)) {
+      paths[position] = scratch_path() + "/" + staged;
+    }
+  }
+  return paths;
 }
 
 void Transaction::trust(const Digest& id) {
@@ -127,66 +224,107 @@ void Transaction::add_missing_layers(std::span<const Digest> diff_ids,
   const std::vector<Digest> chain = chain_ids(diff_ids);
   for (std::size_t position = 0; position < diff_ids.size(); ++position) {
     const Digest& diff_id = diff_ids[position];
-    if (try_open(area::layers, chain[position]) && try_open(area::archives, diff_id) &&
-        size_of(diff_id)) {
+    chain_ids_[diff_id].insert(chain[position]);
+    if (has_files_and_tar(chain[position], diff_id) && size_of(diff_id)) {
       continue;
     }
     in_context(fmt::format("layer {} of {}", position + 1, diff_ids.size()), [&] {
-      Fd kept = try_open_archive(diff_id);
-      add_layer(diff_ids.first(position),
-                kept ? Blob{std::make_unique<FileSource>(std::move(kept))} : open_layer(position),
-                diff_id);
+      std::optional<KeptTar> kept = find_tar(diff_id);
+      unpack(diff_ids.first(position),
+             kept ? Blob{read_kept_tar(context_.launcher, std::move(*kept), diff_id,
+                                       limits::layer_size)}
+                  : open_layer(position),
+             diff_id);
     });
   }
 }
 
-Digest Transaction::add_layer(std::span<const Digest> below, Blob blob,
-                              const std::optional<Digest>& diff_id) {
+Digest Transaction::unpack(std::span<const Digest> below, Blob blob,
+                           const std::optional<Digest>& diff_id) {
   const std::optional<Digest>& shown = blob.digest ? blob.digest : diff_id;
   Progress::Bar bar(context_.progress, (shown ? shown->brief() : "layer") + " unpacking",
                     blob.size);
   ObservedSource source(*blob.source, [&](std::string_view chunk) { bar.advance(chunk.size()); });
-  const IngestedLayer layer = ingest_layer(
-      context_.launcher, source, {blob.digest, diff_id}, make_stack(below),
-      open_file(scratch(), new_archive, O_WRONLY | O_CREAT | O_EXCL, 0600), context_.warnings);
-
-  std::vector<Digest> diff_ids(below.begin(), below.end());
-  diff_ids.push_back(layer.diff_id);
-  write_file(area::sizes, layer.diff_id, std::to_string(layer.size));
-  stage(new_archive, area::archives, layer.diff_id);
-  stage(new_layer, area::layers, chain_ids(diff_ids).back());
+  remove_tree(scratch(), new_layer);
+  const IngestedLayer layer =
+      ingest_layer(context_.launcher, source, {blob.digest, diff_id},
+                   make_stack(below, ensure_directory(scratch(), new_layer, 0700)), create_split(),
+                   context_.warnings);
+  stage(below, layer, new_layer);
   HUTCH_DEBUG("unpacked and verified the layer {}, {} bytes", layer.diff_id.brief(), layer.size);
   return layer.diff_id;
 }
 
-LayerStack Transaction::make_stack(std::span<const Digest> below) const {
-  std::vector<Fd> layers;
-  for (const Digest& chain_id : chain_ids(below)) {
-    layers.push_back(try_open(area::layers, chain_id));
-  }
-  layers.push_back(ensure_directory(scratch(), new_layer, 0700));
+LayerStack Transaction::make_stack(std::span<const Digest> below, Fd top) const {
+  std::vector<Fd> layers = open_present(below);
+  layers.push_back(std::move(top));
   return {std::move(layers), attributes_};
+}
+
+Fd Transaction::create_split() const {
+  return open_file(scratch(), new_split, O_RDWR | O_CREAT | O_TRUNC, 0600);
+}
+
+void Transaction::stage(std::span<const Digest> below, const IngestedLayer& layer,
+                        const std::string& path) {
+  std::vector<Digest> diff_ids(below.begin(), below.end());
+  diff_ids.push_back(layer.diff_id);
+  const Digest chain_id = chain_ids(diff_ids).back();
+  chain_ids_[layer.diff_id].insert(chain_id);
+  if (size_of(layer.diff_id) != layer.size) {
+    has_new_layers_ = true;
+    write_file(area::sizes, layer.diff_id, std::to_string(layer.size));
+  }
+  // A split made of our files must not replace the archive of a directory that may be damaged.
+  if (has_files_and_tar(chain_id, layer.diff_id)) {
+    return;
+  }
+  has_new_layers_ = true;
+  const auto move = [&](const std::string& from, const char* area) {
+    check(
+        ::renameat(scratch().get(), from.c_str(), scratch().get(), path_in(area, chain_id).c_str()),
+        "set a finished layer aside");
+  };
+  move(new_split, area::splits);
+  move(path, area::layers);
 }
 
 void Transaction::write_file(const char* area, const Digest& key, std::string_view content) const {
   write_all(open_file(scratch(), path_in(area, key), O_WRONLY | O_CREAT | O_TRUNC, 0600), content);
 }
 
-void Transaction::stage(const char* name, const char* area, const Digest& key) const {
-  check(::renameat(scratch().get(), name, scratch().get(), path_in(area, key).c_str()),
-        "set a finished layer aside");
+void Transaction::sync_staged() const {
+  if (has_new_layers_) {
+    check(::syncfs(scratch().get()), "sync the store");
+    HUTCH_DEBUG("synced the new layers to disk");
+    return;
+  }
+  // Syncing the filesystem would also wait for what every sandbox has written.
+  for (const Record& record : records_) {
+    check(::fsync(try_open(area::configs, record.id).get()), "sync the image's config");
+  }
 }
 
 void Transaction::publish(std::span<const NamedImage> images) {
-  check(::syncfs(scratch().get()), "sync the store");
-  HUTCH_DEBUG("synced the new layers to disk");
+  if (!has_new_layers_ && records_.empty() && images.empty()) {
+    return;
+  }
+  sync_staged();
+  catalog_.upgrade_format();
+  // A layer counts only with its size and split, so the renames need no syncs between them. Areas
+  // that we add nothing to are synced too, for a process that was killed before it did.
   for (const char* area : staged_areas) {
     move_to_store(area);
   }
+  for (const char* area : staged_areas) {
+    check(::fsync(catalog_.open_area(area).get()), "sync the store's {}", area);
+  }
   check(::fsync(catalog_.fd().get()), "sync the store");
+  has_new_layers_ = false;
   for (const Record& record : records_) {
     catalog_.add_record(record);
   }
+  records_.clear();
   for (const NamedImage& image : images) {
     if (!image.name.empty()) {
       catalog_.set_name(image.name, image.id);
@@ -203,17 +341,14 @@ NamedImage Transaction::publish(NamedImage image) {
 void Transaction::move_to_store(const char* area) const {
   const Fd from = open_directory(scratch(), area);
   const Fd to = catalog_.open_area(area);
-  // If another process was faster, its layer is as good as ours, and may be in use. The small files
+  // If another process was faster, its layer is as good as ours, and may be in use. The other files
   // are replaced, which mends any that is damaged.
-  const bool is_small =
-      std::string_view(area) == area::sizes || std::string_view(area) == area::configs;
-  const unsigned flags = is_small ? 0 : RENAME_NOREPLACE;
+  const unsigned flags = std::string_view(area) == area::layers ? RENAME_NOREPLACE : 0;
   for (const std::string& key : list_directory(from)) {
     if (::renameat2(from.get(), key.c_str(), to.get(), key.c_str(), flags) < 0 && errno != EEXIST) {
       fail_errno("add to the store's {}", area);
     }
   }
-  check(::fsync(to.get()), "sync the store's {}", area);
 }
 
 }  // namespace hutch::images

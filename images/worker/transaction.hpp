@@ -2,14 +2,18 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "images/format/config.hpp"
 #include "images/jobs.hpp"
+#include "images/layer/ingest.hpp"
+#include "images/layer/kept_tar.hpp"
 #include "images/layer/pack.hpp"
 #include "images/layer/stack.hpp"
 #include "images/scratch.hpp"
@@ -42,7 +46,7 @@ class Transaction {
   [[nodiscard]] Fd make_temporary_file() const;
 
   /// If this returns true, `add_image` does not ask for that layer.
-  [[nodiscard]] bool has_layer(const Digest& diff_id) const;
+  [[nodiscard]] bool has_layer(const Digest& diff_id);
 
   /// Asks for the layers that the stores lack, lowest first, and verifies them.
   Digest add_image(const std::string& config, const OpenLayer& open_layer);
@@ -83,14 +87,23 @@ class Transaction {
  private:
   /// Looks in the scratch directory, and then in the writable store.
   [[nodiscard]] Fd try_open(const char* area, const Digest& key) const;
-  [[nodiscard]] Fd try_open_archive(const Digest& diff_id) const;
   [[nodiscard]] std::optional<std::uint64_t> size_of(const Digest& diff_id) const;
+  /// Returns true if the layer is staged or in the writable store, with the means to write its tar.
+  [[nodiscard]] bool has_files_and_tar(const Digest& chain_id, const Digest& diff_id) const;
+  /// Looks for a layer with this diff id on any parents, and in any store.
+  std::optional<KeptTar> find_tar(const Digest& diff_id);
+  void learn_chain_ids(std::span<const Digest> diff_ids);
 
   void add_missing_layers(std::span<const Digest> diff_ids, const OpenLayer& open_layer);
-  Digest add_layer(std::span<const Digest> below, Blob blob, const std::optional<Digest>& diff_id);
-  [[nodiscard]] LayerStack make_stack(std::span<const Digest> below) const;
+  Digest unpack(std::span<const Digest> below, Blob blob, const std::optional<Digest>& diff_id);
+  [[nodiscard]] std::vector<Fd> open_present(std::span<const Digest> diff_ids) const;
+  [[nodiscard]] LayerStack make_stack(std::span<const Digest> below, Fd top) const;
+  [[nodiscard]] Fd create_split() const;
+  /// Takes the new split, and the directory at `path`, which is absolute or in the scratch
+  /// directory.
+  void stage(std::span<const Digest> below, const IngestedLayer& layer, const std::string& path);
   void write_file(const char* area, const Digest& key, std::string_view content) const;
-  void stage(const char* name, const char* area, const Digest& key) const;
+  void sync_staged() const;
   void move_to_store(const char* area) const;
 
   Context context_;
@@ -98,6 +111,10 @@ class Transaction {
   Scratch scratch_;
   OverlayAttributes attributes_;
   std::vector<Record> records_;
+  bool has_new_layers_ = false;
+  /// By diff id. These layers may or may not exist.
+  std::map<Digest, std::set<Digest>> chain_ids_;
+  bool has_read_records_ = false;
 };
 
 }  // namespace hutch::images

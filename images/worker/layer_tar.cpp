@@ -1,0 +1,19 @@
+#include "images/worker/layer_tar.hpp"
+
+#include "base/error.hpp"
+#include "images/layer/kept_tar.hpp"
+
+namespace hutch::images {
+
+std::unique_ptr<Source> open_layer_tar(const Context& context, const Catalog& catalog,
+                                       std::span<const Digest> diff_ids) {
+  const Digest& diff_id = diff_ids.back();
+  std::optional<KeptTar> kept = KeptTar::find(catalog.fd(), chain_ids(diff_ids).back(), diff_id);
+  if (!kept) {
+    fail(ErrorCode::failed, "the store has lost the layer {}; pull or load the image again",
+         diff_id.brief());
+  }
+  return read_kept_tar(context.launcher, std::move(*kept), diff_id, catalog.tar_size(diff_id));
+}
+
+}  // namespace hutch::images
