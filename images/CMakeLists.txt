@@ -5,7 +5,7 @@ hutch_module(images
     build_cache.cpp build_worker.cpp job_runner.cpp
     program.cpp reference.cpp removal.cpp scratch.cpp store.cpp store_reports.cpp format/config.cpp
     format/document.cpp layer/large_ids.cpp layer/merged.cpp layer/metadata.cpp layer/path.cpp
-    layer/stack.cpp layer/whiteout.cpp stream/source.cpp stream/sparse_file.cpp
+    layer/stack.cpp layer/whiteout.cpp stream/source.cpp stream/sparse_file.cpp conversion.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
 
@@ -20,21 +20,23 @@ hutch_module(image_content
     recipes/browser.cpp recipes/busybox.cpp recipes/debian.cpp stream/archive_input.cpp
     stream/decompress.cpp stream/hasher.cpp stream/tar_reader.cpp stream/tar_writer.cpp
     stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
+    confined/compressor.cpp layer/adopt.cpp layer/kept_tar.cpp layer/split.cpp
+    layer/split_archive.cpp stream/gzip_writer.cpp
   USES hutch_confinement hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
-  PRIVATE_USES PkgConfig::ZSTD)
+  PRIVATE_USES PkgConfig::ZLIB PkgConfig::ZSTD)
 hutch_embed(
   recipes/browser/control.py recipes/browser/desktop.sh recipes/browser/policies.json
   recipes/browser/setup.sh)
 
 hutch_helper(hutch-images
   SOURCES
+    worker/convert.cpp worker/layer_tar.cpp
     worker/commit.cpp worker/flatten.cpp worker/image_files.cpp worker/import.cpp worker/load.cpp
     worker/main.cpp worker/recipe.cpp worker/save.cpp worker/transaction.cpp
   USES hutch_image_content)
 
 if(HUTCH_STATIC)
   target_sources(hutch_image_content PRIVATE stream/gzip_decoder_zlib.cpp)
-  target_link_libraries(hutch_image_content PRIVATE PkgConfig::ZLIB)
   target_sources(hutch-images PRIVATE worker/no_registry.cpp)
   return()
 endif()

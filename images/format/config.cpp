@@ -173,9 +173,6 @@ std::string extend_config(std::string_view base, const Step& step) {
 }
 
 void require_layer_count(const Record& record, std::size_t listed) {
-  if (listed == 0) {
-    fail(ErrorCode::unsupported, "the image has no layers, so it holds nothing to run");
-  }
   if (listed != record.diff_ids.size()) {
     fail(ErrorCode::invalid_argument, "its manifest lists {} layers, but its config {}", listed,
          record.diff_ids.size());

@@ -25,6 +25,7 @@ NamedImage import_rootfs(const Context& context, const ImportJob& job, BorrowedF
 NamedImage build_recipe(const Context& context, const PullJob& job);
 NamedImage commit(const Context& context, const CommitJob& job);
 NamedImage copy_image(const Context& context, const CopyJob& job);
+void convert(const Context& context);
 void save(const Context& context, const SaveJob& job, BorrowedFd output);
 /// Returns the file that it filled.
 Fd pack(const Context& context, const CommitJob& job, Fd file);

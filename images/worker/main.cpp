@@ -40,6 +40,8 @@ std::vector<NamedImage> dispatch(const Context& context, Message& job) {
   }
   if (job.is<SaveJob>()) {
     save(context, job.as<SaveJob>(), job.take_fd());
+  } else if (job.is<ConvertJob>()) {
+    convert(context);
   } else if (job.is<PackJob>()) {
     pack(context, job.as<PackJob>().commit, job.take_fd());
   } else if (job.is<FlattenJob>()) {

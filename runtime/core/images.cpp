@@ -98,6 +98,7 @@ struct ImageStore::Impl {
     for (const std::string& id : removed.ids) {
       build::record_image_event(directory, "delete", id);
     }
+    store.convert(verbosity);
     return removed;
   }
 
@@ -133,6 +134,7 @@ Result<std::vector<HistoryEntry>> ImageStore::history(const std::string& image) 
 
 Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& options) const {
   return guarded([&] {
+    impl_->store.convert(impl_->verbosity);
     return impl_->announce("pull", build::Builder({.store = impl_->sandboxes(),
                                                    .image_stores = impl_->image_stores,
                                                    .options = {.verbosity = impl_->verbosity}})
@@ -143,6 +145,7 @@ Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& o
 Result<std::vector<ImageInfo>> ImageStore::load(const ArchiveFile& archive,
                                                 const LoadOptions& options) const {
   return guarded([&] {
+    impl_->store.convert(impl_->verbosity);
     std::vector<ImageInfo> loaded;
     std::set<images::Digest> seen;
     for (const images::NamedImage& image : impl_->store.load(archive, options, impl_->verbosity)) {
@@ -168,6 +171,7 @@ Result<ImageInfo> ImageStore::import_rootfs(const ArchiveFile& archive, const st
     images::ImportJob job{
         .image_name = name, .platform = options.platform, .comment = options.comment};
     build::apply_changes(options.changes, job.config);
+    impl_->store.convert(impl_->verbosity);
     return impl_->announce("import",
                            impl_->store.import_rootfs(archive, std::move(job), impl_->verbosity));
   });
