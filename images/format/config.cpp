@@ -136,6 +136,27 @@ Record read_record(const Json& json) {
   return record;
 }
 
+/// As in Docker, the fraction has no zeros at its end.
+void set_created(Json& object, std::int64_t nanoseconds) {
+  std::string text = format_time(nanoseconds);
+  text.resize(text.find_last_not_of("0Z") + 1);
+  if (text.ends_with('.')) {
+    text.pop_back();
+  }
+  object["created"] = text + "Z";
+}
+
+/// Docker refuses a history that accounts for only some of the layers.
+void complete_history(Json& history, std::size_t layers) {
+  std::size_t listed = 0;
+  for (const Json& entry : history) {
+    listed += member_or_empty<bool>(entry, "empty_layer") ? 0 : 1;
+  }
+  for (; listed < layers; ++listed) {
+    history.push_back(Json::object());
+  }
+}
+
 }  // namespace
 
 Record parse_config(std::string_view text) {
@@ -170,6 +191,51 @@ std::string extend_config(std::string_view base, const Step& step) {
     diff_ids.push_back(step.diff_id.text());
     return json.dump();
   });
+}
+
+BaseConfig parse_base_config(std::string_view text) {
+  return read_document(text, "the image's config", [](const Json& json) {
+    Record record = read_record(json);
+    record.config.on_build = member_or_empty<Strings>(member(json, "config"), "OnBuild");
+    return BaseConfig{std::move(record.platform), std::move(record.config),
+                      member_or_empty(json, "author")};
+  });
+}
+
+std::string built_config(std::string_view base, const BuiltImage& image) {
+  std::string text = read_document(base, "the image's config", [&](Json json) {
+    set_or_erase(json, "author", image.author);
+    write_run_config(image.config, json["config"]);
+    set_or_erase(json["config"], "OnBuild", image.config.on_build);
+
+    Json history = member_or_empty<Json::array_t>(json, "history");
+    Json& diff_ids = json["rootfs"]["diff_ids"];
+    complete_history(history, diff_ids.size());
+    for (const BuiltImage::Entry& step : image.history) {
+      Json entry = {{"created_by", step.created_by}};
+      if (step.created) {
+        set_created(entry, *step.created);
+      } else {
+        set_or_erase(entry, "created", member_or_empty(json, "created"));
+      }
+      if (step.diff_id) {
+        diff_ids.push_back(step.diff_id->text());
+      } else {
+        entry["empty_layer"] = true;
+      }
+      history.push_back(std::move(entry));
+    }
+    set_or_erase(json, "history", history);
+    if (image.created) {
+      set_created(json, *image.created);
+    }
+    return json.dump();
+  });
+  if (text.size() > limits::config_size) {
+    fail(ErrorCode::invalid_argument, "the image's config is larger than the limit of {}",
+         format_size(limits::config_size));
+  }
+  return text;
 }
 
 void require_layer_count(const Record& record, std::size_t listed) {

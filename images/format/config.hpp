@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "images/catalog.hpp"
 #include "images/digest.hpp"
@@ -30,6 +33,35 @@ struct Step {
 
 /// Keeps the fields that Hutch has no use for.
 std::string extend_config(std::string_view base, const Step& step);
+
+/// What a Dockerfile's stage takes over from its base.
+struct BaseConfig {
+  Platform platform;
+  /// With its ONBUILD triggers.
+  RunConfig config;
+  std::string author;
+};
+BaseConfig parse_base_config(std::string_view text);
+
+/// What a Dockerfile's stage makes of its base. Times are in nanoseconds since 1970, and one that
+/// is missing is that of the base.
+struct BuiltImage {
+  struct Entry {
+    std::string created_by;
+    /// `std::nullopt` if the step added no layer.
+    std::optional<Digest> diff_id;
+    std::optional<std::int64_t> created;
+  };
+
+  /// Its ONBUILD triggers replace those of the base.
+  RunConfig config;
+  std::string author;
+  std::vector<Entry> history{};
+  std::optional<std::int64_t> created{};
+};
+
+/// Keeps the fields that Hutch has no use for. The result depends only on the arguments.
+std::string built_config(std::string_view base, const BuiltImage& image);
 
 // These check a pulled or loaded image before any of its layers is read.
 
