@@ -17,6 +17,7 @@ if(NOT HUTCH_STATIC)
   add_compile_options($<$<CONFIG:Release>:-O1>)
 endif()
 
+add_subdirectory(build/dockerfile)
 add_subdirectory(build)
 add_subdirectory(agent)
 add_subdirectory(desktop)

@@ -1,8 +1,8 @@
 hutch_module(build
   SOURCES
-    builder.cpp commit.cpp download_settings.cpp image_events.cpp instructions.cpp step_runner.cpp
-    transcript.cpp word_reader.cpp agent/recipe.cpp
-  USES hutch_client)
+    builder.cpp commit.cpp download_settings.cpp image_events.cpp step_runner.cpp
+    transcript.cpp agent/recipe.cpp
+  USES hutch_client hutch_dockerfile)
 target_compile_definitions(hutch_build PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
 hutch_embed(agent/finish.sh agent/hutch_check.py agent/scarce.sh scripts/actions.sh
   scripts/indexes.sh scripts/step.sh)

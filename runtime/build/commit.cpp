@@ -2,8 +2,8 @@
 
 #include "images/labels.hpp"
 #include "images/reference.hpp"
+#include "runtime/build/dockerfile/config_editor.hpp"
 #include "runtime/build/image_events.hpp"
-#include "runtime/build/instructions.hpp"
 #include "runtime/sandbox/client/consistency.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/journal.hpp"
@@ -35,7 +35,7 @@ images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& o
   images::RunConfig config = sandbox::run_config_of(record);
   // The variables that were given at run time are left out, since they are often secrets.
   config.env = record.image_config.env;
-  apply_changes(options.changes, config);
+  dockerfile::apply_changes(options.changes, config);
   config.labels[images::label::committed] = "1";
 
   const images::Store images(store.directory(), record.image_stores);

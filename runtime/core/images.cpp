@@ -10,8 +10,8 @@
 #include "images/store.hpp"
 #include "runtime/build/builder.hpp"
 #include "runtime/build/commit.hpp"
+#include "runtime/build/dockerfile/config_editor.hpp"
 #include "runtime/build/image_events.hpp"
-#include "runtime/build/instructions.hpp"
 #include "runtime/core/impl.hpp"
 
 namespace hutch {
@@ -167,7 +167,7 @@ Result<ImageInfo> ImageStore::import_rootfs(const ArchiveFile& archive, const st
   return guarded([&] {
     images::ImportJob job{
         .image_name = name, .platform = options.platform, .comment = options.comment};
-    build::apply_changes(options.changes, job.config);
+    dockerfile::apply_changes(options.changes, job.config);
     return impl_->announce("import",
                            impl_->store.import_rootfs(archive, std::move(job), impl_->verbosity));
   });

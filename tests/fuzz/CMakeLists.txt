@@ -18,10 +18,8 @@ hutch_fuzzers(hutch_oci_config config)
 hutch_fuzzers(hutch_base detach_keys)
 target_sources(detach_keys_fuzzer PRIVATE ../../runtime/cli/detach_keys.cpp)
 hutch_fuzzers(hutch_config mount process_flag)
+hutch_fuzzers(hutch_dockerfile dockerfile instruction)
 # This parser needs nothing else of its module, which is slow to build.
-hutch_fuzzers(hutch_base instruction)
-target_sources(instruction_fuzzer PRIVATE
-  ../../runtime/build/instructions.cpp ../../runtime/build/word_reader.cpp)
 hutch_fuzzers(hutch_base template)
 target_sources(template_fuzzer PRIVATE
   ../../runtime/view/template.cpp ../../runtime/view/template_functions.cpp

@@ -1,5 +1,5 @@
 #include "base/text.hpp"
-#include "runtime/build/instructions.hpp"
+#include "runtime/build/dockerfile/config_editor.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace hutch::fuzz {
@@ -7,7 +7,7 @@ namespace {
 
 void check_instruction(std::string_view text) {
   images::RunConfig config{.env = {"A=one two", "EMPTY="}};
-  if (accepts([&] { build::ConfigEditor(config).apply(text); })) {
+  if (accepts([&] { dockerfile::apply_changes({std::string(text)}, config); })) {
     for (const std::string& entry : config.env) {
       require(entry.find('=') != std::string::npos && entry.front() != '=', "an entry has a name");
       require(accepts([&] { check_text(entry); }), "an entry is text");
@@ -18,7 +18,7 @@ void check_instruction(std::string_view text) {
   if (text.find_first_of("'\n") == std::string_view::npos && accepts([&] { check_text(text); })) {
     const std::string value(text);
     config = {};
-    build::apply_changes({"ENV B='" + value + "'"}, config);
+    dockerfile::apply_changes({"ENV B='" + value + "'"}, config);
     require(config.env == std::vector{"B=" + value}, "text in single quotes stays as it is");
   }
 }

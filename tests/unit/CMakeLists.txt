@@ -1,6 +1,7 @@
 hutch_test(unit_test
   SOURCES
     base_test.cpp config_test.cpp container_test.cpp copy_test.cpp environment_test.cpp
+    dockerfile_test.cpp
     gateway_test.cpp instructions_test.cpp mount_syntax_test.cpp network_policy_test.cpp
     networks_test.cpp oci_test.cpp plan_test.cpp process_settings_test.cpp seccomp_test.cpp
     service_test.cpp settings_test.cpp view_test.cpp

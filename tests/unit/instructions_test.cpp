@@ -1,10 +1,9 @@
-#include "runtime/build/instructions.hpp"
-
 #include <gmock/gmock.h>
 
+#include "runtime/build/dockerfile/config_editor.hpp"
 #include "tests/unit/refusal.hpp"
 
-namespace hutch::build {
+namespace hutch::dockerfile {
 namespace {
 
 using testing::ElementsAre;
@@ -38,7 +37,8 @@ TEST(Instructions, VariablesTakeModifiers) {
       changed_by({"ENV E=", "USER ${E:-a}|${E-b}|${N-c}|${E:+d}|${E+e}|${N:-${OLD:?} f}"}).user,
       "a||c||e|was f");
   EXPECT_REFUSED(env_after("ENV A=${N?}"), "N is not set");
-  EXPECT_REFUSED(env_after("ENV A=${OLD%s}"), "with :-, :+ or :?");
+  EXPECT_EQ(changed_by({"USER ${OLD%s}"}).user, "wa");
+  EXPECT_REFUSED(env_after("ENV A=${OLD^}"), "modifier must be");
   EXPECT_REFUSED(env_after("ENV A=${OLD:-x"), "closing brace");
   std::string nested = "USER ";
   for (int depth = 0; depth < 33; ++depth) {
@@ -74,4 +74,4 @@ TEST(Instructions, CheckTheirArguments) {
 }
 
 }  // namespace
-}  // namespace hutch::build
+}  // namespace hutch::dockerfile
