@@ -5,7 +5,7 @@ hutch_module(images
     build_cache.cpp build_worker.cpp job_runner.cpp
     program.cpp reference.cpp removal.cpp scratch.cpp store.cpp store_reports.cpp format/config.cpp
     format/document.cpp layer/large_ids.cpp layer/merged.cpp layer/metadata.cpp layer/path.cpp
-    layer/stack.cpp layer/whiteout.cpp stream/source.cpp stream/sparse_file.cpp
+    layer/stack.cpp layer/whiteout.cpp stream/source.cpp stream/sparse_file.cpp build/codec.cpp
   USES hutch_base
   PRIVATE_USES archive::md)
 
@@ -31,6 +31,9 @@ hutch_helper(hutch-images
     worker/commit.cpp worker/flatten.cpp worker/image_files.cpp worker/import.cpp worker/load.cpp
     worker/main.cpp worker/recipe.cpp worker/save.cpp worker/transaction.cpp
   USES hutch_image_content)
+
+add_subdirectory(build)
+target_link_libraries(hutch-images PRIVATE hutch_build_files)
 
 if(HUTCH_STATIC)
   target_sources(hutch_image_content PRIVATE stream/gzip_decoder_zlib.cpp)

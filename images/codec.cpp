@@ -2,6 +2,7 @@
 
 #include "base/message_codec.hpp"
 #include "images/build_jobs.hpp"
+#include "images/digest_json.hpp"
 #include "images/jobs.hpp"
 #include "images/run_config_json.hpp"
 
@@ -17,14 +18,6 @@ HUTCH_JSON_OBJECT(LoadOptions, key("platform", self.platform), key("name", self.
 }  // namespace hutch
 
 namespace hutch::images {
-
-inline void to_json(Json& json, const Digest& digest) {
-  json = digest.text();
-}
-
-inline void from_json(const Json& json, Digest& digest) {
-  digest = Digest::parse(json.get<std::string>());
-}
 
 HUTCH_JSON_OBJECT(Platform, key("os", self.os), key("architecture", self.architecture),
                   key("variant", self.variant))

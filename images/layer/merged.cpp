@@ -8,6 +8,10 @@
 
 namespace hutch::images {
 
+MergedDirectory::MergedDirectory(Fd plain) {
+  parts_.push_back(std::move(plain));
+}
+
 MergedDirectory::MergedDirectory(const std::vector<BorrowedFd>& layers,
                                  OverlayAttributes attributes)
     : attributes_(attributes) {
@@ -78,10 +82,10 @@ MergedDirectory MergedDirectory::merge(std::size_t first_part, std::string name)
       break;
     }
     const BorrowedFd found = merged.parts_.emplace_back(open_subdirectory(parts_[part], name));
-    if (is_opaque(found, attributes_)) {
+    if (!attributes_ || is_opaque(found, *attributes_)) {
       break;
     }
-    const std::string old_name = part == 0 && lower_root_ ? redirect_of(found, attributes_) : "";
+    const std::string old_name = part == 0 && lower_root_ ? redirect_of(found, *attributes_) : "";
     if (old_name.starts_with('/')) {
       if (auto original = lower_root_->find_directory(parse_path(old_name))) {
         std::ranges::move(original->contents.parts_, std::back_inserter(merged.parts_));

@@ -22,6 +22,8 @@ class MergedDirectory {
  public:
   /// An empty directory.
   MergedDirectory() = default;
+  /// A directory that is no layer, so that overlayfs's attributes mean nothing in it.
+  explicit MergedDirectory(Fd plain);
   /// The root of `layers`, which are lowest first.
   MergedDirectory(const std::vector<BorrowedFd>& layers, OverlayAttributes attributes);
   static MergedDirectory open(const std::vector<std::string>& layers, OverlayAttributes attributes);
@@ -40,7 +42,7 @@ class MergedDirectory {
   [[nodiscard]] MergedDirectory merge(std::size_t first_part, std::string name) const;
 
   std::vector<Fd> parts_;
-  OverlayAttributes attributes_ = OverlayAttributes::trusted;
+  std::optional<OverlayAttributes> attributes_;
   /// The root of all layers but the top one, where renamed directories have their old contents.
   std::shared_ptr<const MergedDirectory> lower_root_;
 };

@@ -3,6 +3,8 @@ hutch_module(build
     builder.cpp commit.cpp download_settings.cpp image_events.cpp instructions.cpp step_runner.cpp
     transcript.cpp word_reader.cpp agent/recipe.cpp
   USES hutch_client)
+target_sources(hutch_build PRIVATE context.cpp files.cpp url_sources.cpp)
+target_link_libraries(hutch_build PUBLIC hutch_build_sources)
 target_compile_definitions(hutch_build PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
 hutch_embed(agent/finish.sh agent/hutch_check.py agent/scarce.sh scripts/actions.sh
   scripts/indexes.sh scripts/step.sh)
