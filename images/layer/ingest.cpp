@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <memory>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -37,7 +39,7 @@ void require_allowed_layer_size(std::uint64_t size) {
   }
 }
 
-IngestedLayer ingest_layer(const Launcher& launcher, Source& blob, const ExpectedDigests& expected,
+IngestedLayer ingest_layer(const Launcher& launcher, Source& blob, const ExpectedLayer& expected,
                            const LayerStack& stack, BorrowedFd split, Warnings& warnings) {
   Hasher blob_hasher;
   Hasher tar_hasher;
@@ -52,8 +54,9 @@ IngestedLayer ingest_layer(const Launcher& launcher, Source& blob, const Expecte
       blob_hasher.add(chunk);
     }
   });
-  ConfinedDecompressor decompressed(launcher, received);
-  ObservedSource tar(decompressed, [&](std::string_view chunk) {
+  const std::unique_ptr<Source> decompressed =
+      expected.is_plain ? nullptr : std::make_unique<ConfinedDecompressor>(launcher, received);
+  ObservedSource tar(decompressed ? *decompressed : received, [&](std::string_view chunk) {
     require_allowed_layer_size(tar_size += chunk.size());
   });
   const auto hash = [&](std::string_view chunk) { tar_hasher.add(chunk); };

@@ -182,7 +182,9 @@ Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string
   TarWriter tar(packed, limits::layer_size);
   pack_layer(stack, options.exclusions, tar, context_.warnings, options.latest_time);
   packed.finish();
-  return unpack(below, {std::make_unique<FileSource>(duplicate(packed.fd()))}, std::nullopt);
+  return unpack(below,
+                {.source = std::make_unique<FileSource>(duplicate(packed.fd())), .is_plain = true},
+                std::nullopt);
 }
 
 std::vector<Fd> Transaction::open_layers(std::span<const Digest> diff_ids) {
@@ -230,11 +232,11 @@ void Transaction::add_missing_layers(std::span<const Digest> diff_ids,
     }
     in_context(fmt::format("layer {} of {}", position + 1, diff_ids.size()), [&] {
       std::optional<KeptTar> kept = find_tar(diff_id);
-      unpack(diff_ids.first(position),
-             kept ? Blob{read_kept_tar(context_.launcher, std::move(*kept), diff_id,
-                                       limits::layer_size)}
-                  : open_layer(position),
-             diff_id);
+      Blob blob = kept ? Blob{.source = read_kept_tar(context_.launcher, std::move(*kept), diff_id,
+                                                      limits::layer_size),
+                              .is_plain = true}
+                       : open_layer(position);
+      unpack(diff_ids.first(position), std::move(blob), diff_id);
     });
   }
 }
@@ -247,7 +249,7 @@ Digest Transaction::unpack(std::span<const Digest> below, Blob blob,
   ObservedSource source(*blob.source, [&](std::string_view chunk) { bar.advance(chunk.size()); });
   remove_tree(scratch(), new_layer);
   const IngestedLayer layer =
-      ingest_layer(context_.launcher, source, {blob.digest, diff_id},
+      ingest_layer(context_.launcher, source, {blob.digest, diff_id, blob.is_plain},
                    make_stack(below, ensure_directory(scratch(), new_layer, 0700)), create_split(),
                    context_.warnings);
   stage(below, layer, new_layer);

@@ -28,6 +28,8 @@ struct Blob {
   /// These two describe the bytes before decompression. A size of 0 means that it is unknown.
   std::optional<Digest> digest;
   std::uint64_t size = 0;
+  /// See `ExpectedLayer`.
+  bool is_plain = false;
 };
 
 /// Adds images to the store, all or none. They are assembled in a scratch directory with the
