@@ -51,7 +51,7 @@ class EntryReceiver final : public EntryReader {
   std::string take_bytes();
   std::string take_name();
 
-  SourceReader input_;
+  ByteReader input_;
   OnFraming on_framing_;
   /// The part of the current block that has not been read.
   Extent block_;

@@ -107,7 +107,7 @@ class SplitReader {
     return extent;
   }
 
-  SourceReader input_;
+  ByteReader input_;
   std::uint64_t bytes_left_ = 0;
 };
 

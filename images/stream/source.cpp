@@ -63,14 +63,14 @@ std::string_view PeekedSource::next() {
   return std::exchange(start_given_, true) ? input_.next() : start_;
 }
 
-std::optional<char> SourceReader::peek() {
+std::optional<char> ByteReader::peek() {
   if (pending_.empty()) {
     pending_ = input_.next();
   }
   return pending_.empty() ? std::nullopt : std::optional(pending_.front());
 }
 
-std::string_view SourceReader::take_up_to(std::uint64_t count) {
+std::string_view ByteReader::take_up_to(std::uint64_t count) {
   peek();
   const std::string_view taken = pending_.substr(0, count);
   pending_.remove_prefix(taken.size());

@@ -97,9 +97,9 @@ class PeekedSource final : public Source {
 };
 
 /// Takes a source's bytes in pieces of the caller's choice.
-class SourceReader {
+class ByteReader {
  public:
-  explicit SourceReader(Source& input) : input_(input) {}
+  explicit ByteReader(Source& input) : input_(input) {}
 
   /// Returns the next byte without taking it, or `std::nullopt` at the end.
   std::optional<char> peek();
