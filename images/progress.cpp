@@ -11,6 +11,11 @@
 #include "base/io.hpp"
 #include "base/units.hpp"
 #include "base/variable.hpp"
+#include "images/registry_jobs.hpp"
+
+// images/codec.cpp has these. A unity build shows this file their template, but not their fields.
+extern template std::string hutch::encode_message(const hutch::images::TransferNote&);
+extern template std::string hutch::encode_message(const hutch::images::RemoteImageNote&);
 
 namespace hutch::images {
 namespace {
@@ -51,8 +56,12 @@ Progress::Bar::~Bar() {
 }
 
 void Progress::Bar::advance(std::uint64_t bytes) {
+  move_to(row_->done + bytes);
+}
+
+void Progress::Bar::move_to(std::uint64_t done) {
   const std::lock_guard lock(progress_.mutex_);
-  row_->done += bytes;
+  row_->done = done;
   if (std::chrono::steady_clock::now() - progress_.last_drawn_ >= frame_interval) {
     progress_.draw();
   }
@@ -63,6 +72,31 @@ Progress::Progress(BorrowedFd output) : output_(output), on_terminal_(can_redraw
 void Progress::say(std::string_view line) {
   const std::lock_guard lock(mutex_);
   draw(fmt::format("{}\n", line));
+}
+
+void Progress::send_notes_to(Fd socket) {
+  notes_.emplace(std::move(socket), "the caller");
+}
+
+void Progress::report(const TransferEvent& event) {
+  if (!notes_) {
+    return;
+  }
+  if (event.done > 0 && event.done < event.total) {
+    const auto now = std::chrono::steady_clock::now();
+    const std::lock_guard lock(mutex_);
+    auto& last = last_counted_[{event.kind, event.digest}];
+    // A caller that is slow to read them must not slow the transfer.
+    if (now - last < frame_interval || !wait_for(notes_->fd(), POLLOUT, std::chrono::seconds(0))) {
+      return;
+    }
+    last = now;
+  }
+  notes_->send(TransferNote{event});
+}
+
+void Progress::report(const RemoteImage& image) const {
+  notes_.value().send(RemoteImageNote{image});
 }
 
 void Progress::draw(std::string_view new_lines) noexcept try {

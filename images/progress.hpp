@@ -3,11 +3,15 @@
 #include <chrono>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/channel.hpp"
 #include "base/fd.hpp"
+#include "hutch/images.hpp"
 
 namespace hutch::images {
 
@@ -30,6 +34,8 @@ class Progress {
     ~Bar();
 
     void advance(std::uint64_t bytes);
+    /// An upload that starts again moves back.
+    void move_to(std::uint64_t done);
 
    private:
     Progress& progress_;
@@ -39,6 +45,13 @@ class Progress {
   explicit Progress(BorrowedFd output);
 
   void say(std::string_view line);
+
+  /// Sends what `report` gets to the caller, as images/registry_jobs.hpp says. Call it before any
+  /// thread starts.
+  void send_notes_to(Fd socket);
+  /// Leaves out the counts of bytes that come too fast.
+  void report(const TransferEvent& event);
+  void report(const RemoteImage& image) const;
 
  private:
   /// The mutex must be held.
@@ -50,6 +63,10 @@ class Progress {
   std::list<Row> rows_;
   std::size_t rows_on_screen_ = 0;
   std::chrono::steady_clock::time_point last_drawn_;
+
+  std::optional<Channel> notes_;
+  std::map<std::pair<TransferEvent::Kind, std::string>, std::chrono::steady_clock::time_point>
+      last_counted_;
 };
 
 }  // namespace hutch::images

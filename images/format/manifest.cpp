@@ -170,14 +170,33 @@ std::variant<Manifest, Index> parse_manifest(std::string_view text) {
   return read_document(text, "the manifest", read_manifest_or_index);
 }
 
-std::string encode_manifest(const Manifest& manifest) {
+std::string media_type_of(std::string_view text) {
+  return read_document(text, "the manifest", [](const Json& json) {
+    const std::string type = member_or_empty(json, "mediaType");
+    const std::string_view usual =
+        json.contains("manifests") ? media_type::index : media_type::manifest;
+    return type.empty() ? std::string(usual) : type;
+  });
+}
+
+std::string encode_manifest(const Manifest& manifest, ManifestFormat format) {
+  const bool is_oci = format == ManifestFormat::oci;
   Json layers = Json::array();
   std::ranges::transform(manifest.layers, std::back_inserter(layers), write_descriptor);
   return Json{{"schemaVersion", 2},
-              {"mediaType", media_type::manifest},
+              {"mediaType", is_oci ? media_type::manifest : media_type::docker_manifest},
               {"config", write_descriptor(manifest.config)},
               {"layers", layers}}
       .dump();
+}
+
+std::string encode_gzip_manifest(Manifest manifest, ManifestFormat format) {
+  const bool is_oci = format == ManifestFormat::oci;
+  manifest.config.media_type = is_oci ? media_type::config : media_type::docker_config;
+  for (Descriptor& layer : manifest.layers) {
+    layer.media_type = is_oci ? media_type::gzip_layer : media_type::docker_layer;
+  }
+  return encode_manifest(manifest, format);
 }
 
 std::string encode_index(const Index& index) {

@@ -19,11 +19,14 @@ inline constexpr std::string_view index = "application/vnd.oci.image.index.v1+js
 inline constexpr std::string_view manifest = "application/vnd.oci.image.manifest.v1+json";
 inline constexpr std::string_view config = "application/vnd.oci.image.config.v1+json";
 inline constexpr std::string_view layer = "application/vnd.oci.image.layer.v1.tar";
+inline constexpr std::string_view gzip_layer = "application/vnd.oci.image.layer.v1.tar+gzip";
 inline constexpr std::string_view docker_index =
     "application/vnd.docker.distribution.manifest.list.v2+json";
 inline constexpr std::string_view docker_manifest =
     "application/vnd.docker.distribution.manifest.v2+json";
 inline constexpr std::string_view docker_config = "application/vnd.docker.container.image.v1+json";
+inline constexpr std::string_view docker_layer =
+    "application/vnd.docker.image.rootfs.diff.tar.gzip";
 }  // namespace media_type
 
 struct Descriptor {
@@ -59,8 +62,14 @@ struct IndexEntry {
 using Index = std::vector<IndexEntry>;
 
 std::variant<Manifest, Index> parse_manifest(std::string_view text);
+/// Takes what `parse_manifest` has accepted. Only OCI's forms may leave their media type out.
+std::string media_type_of(std::string_view text);
 
-std::string encode_manifest(const Manifest& manifest);
+enum class ManifestFormat { oci, docker };
+
+std::string encode_manifest(const Manifest& manifest, ManifestFormat format = ManifestFormat::oci);
+/// Sets the media types of the config and of the layers, which are all compressed with gzip.
+std::string encode_gzip_manifest(Manifest manifest, ManifestFormat format);
 /// The entries' names are canonical.
 std::string encode_index(const Index& index);
 

@@ -70,6 +70,12 @@ std::string parse_token(std::string_view body) {
   });
 }
 
+std::uint64_t parse_upload_range(std::string_view header) {
+  const auto [first, last] = cut(cut(header, '=').after.value_or(header), '-');
+  const std::int64_t end = parse_integer<std::int64_t>(last.value_or("")).value_or(0);
+  return first == "0" && end > 0 ? static_cast<std::uint64_t>(end) + 1 : 0;
+}
+
 std::string parse_error_message(std::string_view body) {
   const Json json = try_parse_json(body);
   const Json& errors = member(json, "errors");

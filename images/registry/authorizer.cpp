@@ -20,22 +20,24 @@ std::string basic_header(const std::optional<Credentials>& credentials) {
              : "";
 }
 
-HttpRequest token_request(const Challenge& challenge, const std::string& repository,
+HttpRequest token_request(const Challenge& challenge, const std::vector<std::string>& scopes,
                           const std::optional<Credentials>& credentials) {
   std::vector<std::string> parameters;
   if (const std::string service = challenge.parameter("service"); !service.empty()) {
     parameters.push_back("service=" + percent_encode(service));
   }
-  // The challenge's scope is ignored, so that the token can only pull this one repository.
-  if (!repository.empty()) {
-    parameters.push_back("scope=" + percent_encode("repository:" + repository + ":pull"));
-  }
 
   HttpRequest request{resolve_url(challenge.parameter("realm"))};
   if (credentials && !credentials->identity_token.empty()) {
+    if (!scopes.empty()) {
+      parameters.push_back("scope=" + percent_encode(join(scopes, " ")));
+    }
     parameters.push_back("refresh_token=" + percent_encode(credentials->identity_token));
     request.form = "grant_type=refresh_token&client_id=hutch&" + join(parameters, "&");
     return request;
+  }
+  for (const std::string& scope : scopes) {
+    parameters.push_back("scope=" + percent_encode(scope));
   }
   request.authorization = basic_header(credentials);
   if (std::string& path = request.url.path; !parameters.empty()) {
@@ -83,7 +85,7 @@ std::optional<HttpResponse> Authorizer::renew(Http& http, const std::string& ref
 
 std::optional<HttpResponse> Authorizer::fetch_token(Http& http, const Challenge& challenge) {
   std::string body;
-  HttpRequest request = token_request(challenge, endpoint_.repository, credentials_.found);
+  HttpRequest request = token_request(challenge, scopes(), credentials_.found);
   request.on_body = collect_in(body, longest_token_answer, "the token service's answer");
   HttpResponse response = http.send(std::move(request));
   if (!response.succeeded()) {
@@ -92,6 +94,20 @@ std::optional<HttpResponse> Authorizer::fetch_token(Http& http, const Challenge&
   header_ = "Bearer " + parse_token(body);
   http.worker().send(TokenNote{});
   return std::nullopt;
+}
+
+/// A challenge's scope is ignored, so that a token can do no more than the job needs.
+std::vector<std::string> Authorizer::scopes() const {
+  std::vector<std::string> wanted;
+  if (!endpoint_.repository.empty()) {
+    const bool pushes = endpoint_.purpose == Endpoint::Purpose::push;
+    wanted.push_back(
+        fmt::format("repository:{}:pull{}", endpoint_.repository, pushes ? ",push" : ""));
+  }
+  if (!source_.empty()) {
+    wanted.push_back(fmt::format("repository:{}:pull", source_));
+  }
+  return wanted;
 }
 
 std::string Authorizer::advice() const {

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "images/registry/answers.hpp"
 #include "images/registry/credentials.hpp"
@@ -14,8 +15,10 @@ namespace hutch::images {
 /// Keeps the Basic or Bearer Authorization header for one endpoint. It is thread-safe.
 class Authorizer {
  public:
-  /// The worker is asked for the credentials when the registry first asks for them.
-  explicit Authorizer(const Endpoint& endpoint) : endpoint_(endpoint) {}
+  /// The worker is asked for the credentials when the registry first asks for them. A token
+  /// also covers reading the repository `source`, unless that is empty.
+  explicit Authorizer(const Endpoint& endpoint, std::string source = {})
+      : endpoint_(endpoint), source_(std::move(source)) {}
 
   /// Returns an empty string until the registry has asked for authentication.
   [[nodiscard]] std::string current() const;
@@ -29,8 +32,10 @@ class Authorizer {
 
  private:
   std::optional<HttpResponse> fetch_token(Http& http, const Challenge& challenge);
+  [[nodiscard]] std::vector<std::string> scopes() const;
 
   const Endpoint& endpoint_;
+  std::string source_;
   mutable std::mutex mutex_;
   bool looked_up_ = false;
   CredentialSearch credentials_;

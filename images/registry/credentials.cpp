@@ -273,6 +273,16 @@ CredentialSearch find_credentials(const std::string& auth_file, const std::strin
   return search.result();
 }
 
+CredentialSearch find_credentials(const RegistryOptions& options, const std::string& registry,
+                                  const std::string& repository) {
+  for (const auto& [key, given] : options.credentials) {
+    if (auto found = scope_of(key) == registry ? unless_empty({given}) : std::nullopt) {
+      return {std::move(found)};
+    }
+  }
+  return find_credentials(options.auth_file, registry, repository);
+}
+
 std::optional<std::string> store_credentials(const std::string& auth_file,
                                              const std::string& registry,
                                              const Credentials& credentials) {

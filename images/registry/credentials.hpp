@@ -27,6 +27,10 @@ struct CredentialSearch {
 CredentialSearch find_credentials(const std::string& auth_file, const std::string& registry,
                                   const std::string& repository);
 
+/// Looks first among the credentials that `options` give.
+CredentialSearch find_credentials(const RegistryOptions& options, const std::string& registry,
+                                  const std::string& repository);
+
 /// These change Docker's file. This one returns its path if the password went there and not to a
 /// helper.
 std::optional<std::string> store_credentials(const std::string& auth_file,

@@ -19,12 +19,21 @@ class Downloads::BlobReader final : public Source {
       : downloads_(downloads), item_(item), file_(std::move(file), {}) {}
 
   std::string_view next() override {
-    if (file_.bytes_left() == 0 && known_size_ < downloads_.blobs_[item_].size) {
+    const Descriptor& blob = downloads_.blobs_[item_];
+    if (file_.bytes_left() == 0 && known_size_ < blob.size) {
       const std::uint64_t arrived = downloads_.await_beyond(item_, known_size_);
       file_.extend(arrived - known_size_);
       known_size_ = arrived;
     }
-    return file_.next();
+    const std::string_view chunk = file_.next();
+    std::string& start = downloads_.starts_[item_];
+    start += chunk.substr(0, gzip_start.size() - start.size());
+    if (!std::exchange(has_ended_, chunk.empty())) {
+      using enum TransferEvent::Kind;
+      downloads_.progress_.report({has_ended_ ? unpacked : unpacking, blob.digest.text(), "",
+                                   known_size_ - file_.bytes_left(), blob.size});
+    }
+    return chunk;
   }
 
  private:
@@ -32,10 +41,11 @@ class Downloads::BlobReader final : public Source {
   std::size_t item_;
   FileSource file_;
   std::uint64_t known_size_ = 0;
+  bool has_ended_ = false;
 };
 
 Downloads::Downloads(const Registry& registry, Progress& progress, std::vector<Item> items)
-    : registry_(registry), progress_(progress), arrived_(items.size()) {
+    : registry_(registry), progress_(progress), starts_(items.size()), arrived_(items.size()) {
   for (Item& item : items) {
     blobs_.push_back(std::move(item.blob));
     files_to_read_.push_back(duplicate(item.file));
@@ -70,10 +80,14 @@ void Downloads::download(const Registry::Session& session, std::size_t item) {
   const Fd file = std::move(files_to_write_[item]);
   {
     Progress::Bar bar(progress_, blob.digest.brief() + " downloading", blob.size);
-    session.fetch_blob(blob, file, [&](std::uint64_t count) {
-      bar.advance(count);
+    session.fetch_blob(blob, file, [&](std::uint64_t size) {
+      bar.move_to(size);
+      // This comes first, so that no layer seems to be unpacked before it has been downloaded.
+      using enum TransferEvent::Kind;
+      progress_.report(
+          {size < blob.size ? downloading : downloaded, blob.digest.text(), "", size, blob.size});
       const std::lock_guard lock(mutex_);
-      arrived_[item] += count;
+      arrived_[item] = size;
       changed_.notify_all();
     });
   }

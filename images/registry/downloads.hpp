@@ -6,6 +6,8 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -32,9 +34,12 @@ class Downloads {
 
   /// Reads a blob while it downloads. Call it once for each item. The result owns the file.
   std::unique_ptr<Source> open(std::size_t item);
+  /// Goes by the first bytes that were read of it, whatever its manifest says.
+  [[nodiscard]] bool is_gzip(std::size_t item) const { return starts_[item] == gzip_start; }
 
  private:
   class BlobReader;
+  static constexpr std::string_view gzip_start = "\x1f\x8b\x08";
 
   void work();
   void download(const Registry::Session& session, std::size_t item);
@@ -47,6 +52,7 @@ class Downloads {
   /// Each is taken by its one user, so a file is freed when it has been written and read.
   std::vector<Fd> files_to_write_;
   std::vector<Fd> files_to_read_;
+  std::vector<std::string> starts_;
   std::atomic<std::size_t> started_ = 0;
 
   std::mutex mutex_;

@@ -8,7 +8,7 @@
 
 namespace hutch::images {
 
-/// A registry or a mirror, with the settings for reaching it.
+/// A registry, a mirror or the server of a URL, with the settings for reaching it.
 struct Endpoint {
   enum class Scheme {
     https,
@@ -16,16 +16,18 @@ struct Endpoint {
     https_or_http,
     http,
   };
+  enum class Purpose { pull, push, download };
 
   /// HOST[:PORT] as image names have it. Credentials and certificates are filed under this.
   std::string registry;
-  /// It is empty for a login.
+  /// It is empty for a login or a download.
   std::string repository;
   Scheme scheme = Scheme::https;
   /// The user allowed plain HTTP beyond loopback.
   bool plain_http = false;
   /// Certificates in PEM to trust, besides the system's.
   std::string authorities;
+  Purpose purpose = Purpose::pull;
 
   /// Returns the host that serves the registry's API.
   [[nodiscard]] std::string host() const;

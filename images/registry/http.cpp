@@ -1,6 +1,10 @@
 #include "images/registry/http.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
+#include <cstdio>
 #include <new>
 
 #include <curl/curl.h>
@@ -18,7 +22,7 @@ constexpr int most_redirects = 10;
 constexpr long connect_seconds = 30;
 constexpr long stall_seconds = 60;
 constexpr long slowest_bytes_per_second = 64;
-constexpr long receive_buffer = 256 << 10;
+constexpr long transfer_buffer = 256 << 10;
 constexpr std::size_t longest_error_body = 64 << 10;
 
 template <class T>
@@ -56,27 +60,54 @@ std::uint64_t start_of_range(CURL* curl) {
   return *start;
 }
 
-/// Takes a body from libcurl's callback, and keeps exceptions from passing through libcurl.
-struct Receiver {
+/// Passes bodies through libcurl's callbacks, and keeps exceptions from passing through libcurl.
+/// It cannot rewind, so libcurl never sends a part of an upload twice on its own.
+struct Transfer {
   CURL* curl;
   const HttpRequest& request;
   HttpResponse response;
   std::optional<std::uint64_t> offset;
+  std::uint64_t sent = 0;
   std::exception_ptr error;
 
-  static std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* self) {
-    auto& receiver = *static_cast<Receiver*>(self);
+  static std::size_t send(char* room, std::size_t /*one*/, std::size_t size, void* self) {
+    auto& transfer = *static_cast<Transfer*>(self);
     try {
-      return receiver.take({data, size}) ? size : 0;
+      return transfer.fill(room, size);
     } catch (const std::exception&) {
-      receiver.error = std::current_exception();
+      transfer.error = std::current_exception();
+      return CURL_READFUNC_ABORT;
+    }
+  }
+
+  std::size_t fill(char* room, std::size_t size) {
+    const HttpBody& body = request.body;
+    size = std::min<std::uint64_t>(size, body.part.size - sent);
+    if (size == 0) {
+      return 0;
+    }
+    const auto position = static_cast<off_t>(body.part.offset + sent);
+    const std::size_t count = check(::pread(body.file.get(), room, size, position), "read a blob");
+    sent += count;
+    if (body.on_sent) {
+      body.on_sent(body.part.offset + sent);
+    }
+    return count;
+  }
+
+  static std::size_t receive(char* data, std::size_t /*one*/, std::size_t size, void* self) {
+    auto& transfer = *static_cast<Transfer*>(self);
+    try {
+      return transfer.take({data, size}) ? size : 0;
+    } catch (const std::exception&) {
+      transfer.error = std::current_exception();
       return 0;
     }
   }
 
   bool take(std::string_view data) {
     response.status = status_code(curl);
-    if (!response.succeeded()) {
+    if (!response.succeeded() || !request.on_body) {
       response.error_body += data;
       return response.error_body.size() < longest_error_body;
     }
@@ -109,6 +140,7 @@ TransferError transfer_error(CURLcode code, const Url& url, std::string_view det
     case CURLE_PARTIAL_FILE:
     case CURLE_GOT_NOTHING:
     case CURLE_SEND_ERROR:
+    case CURLE_SEND_FAIL_REWIND:
     case CURLE_RECV_ERROR:
     case CURLE_HTTP2:
     case CURLE_HTTP2_STREAM:
@@ -135,8 +167,44 @@ class StringList {
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> list_{nullptr, ::curl_slist_free_all};
 };
 
-bool is_redirect(long status) {
-  return status == 301 || status == 302 || status == 303 || status == 307 || status == 308;
+bool only_reads(const HttpRequest& request) {
+  return request.method == HttpRequest::Method::get || request.method == HttpRequest::Method::head;
+}
+
+/// Only 307 and 308 ask for the same method again.
+bool is_redirected(const HttpRequest& request, long status) {
+  return !request.form && (status == 307 || status == 308 ||
+                           (only_reads(request) && status >= 301 && status <= 303));
+}
+
+void set_method(CURL* curl, const HttpRequest& request) {
+  constexpr std::array names = {"GET", "HEAD", "POST", "PATCH", "PUT", "DELETE"};
+  set(curl, CURLOPT_HTTPGET, 1L);
+  set(curl, CURLOPT_CUSTOMREQUEST,
+      only_reads(request) ? nullptr : names.at(static_cast<std::size_t>(request.method)));
+  if (request.form) {
+    set(curl, CURLOPT_COPYPOSTFIELDS, request.form->c_str());
+  } else if (request.method == HttpRequest::Method::head) {
+    set(curl, CURLOPT_NOBODY, 1L);
+  } else if (!only_reads(request)) {
+    set(curl, CURLOPT_UPLOAD, 1L);
+    set(curl, CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request.body.part.size));
+  }
+}
+
+void read_headers(CURL* curl, HttpResponse& response) {
+  curl_off_t retry_after = 0;
+  ::curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+  response.status = status_code(curl);
+  response.challenges = header(curl, "WWW-Authenticate");
+  response.retry_after = std::chrono::seconds(retry_after);
+  response.location = header(curl, "Location");
+  response.range = header(curl, "Range");
+  response.digest = header(curl, "Docker-Content-Digest");
+  if (const time_t time = ::curl_getdate(header(curl, "Last-Modified").c_str(), nullptr);
+      time >= 0) {
+    response.modified = time;
+  }
 }
 
 std::string url_part(CURLU* url, CURLUPart part, unsigned flags = 0) {
@@ -191,8 +259,10 @@ Http::Http(const Endpoint& endpoint, const HttpSettings& settings, const Channel
   set(curl, CURLOPT_CONNECTTIMEOUT, connect_seconds);
   set(curl, CURLOPT_LOW_SPEED_LIMIT, slowest_bytes_per_second);
   set(curl, CURLOPT_LOW_SPEED_TIME, stall_seconds);
-  set(curl, CURLOPT_BUFFERSIZE, receive_buffer);
-  set(curl, CURLOPT_WRITEFUNCTION, &Receiver::receive);
+  set(curl, CURLOPT_BUFFERSIZE, transfer_buffer);
+  set(curl, CURLOPT_UPLOAD_BUFFERSIZE, transfer_buffer);
+  set(curl, CURLOPT_WRITEFUNCTION, &Transfer::receive);
+  set(curl, CURLOPT_READFUNCTION, &Transfer::send);
   for (const CURLoption path :
        {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH}) {
     set(curl, path, nullptr);
@@ -209,11 +279,11 @@ HttpResponse Http::send(HttpRequest request) {
   const std::string asked = request.url.origin();
   for (int redirects = 0; redirects <= most_redirects; ++redirects) {
     HttpResponse response = send_once(request);
-    if (!is_redirect(response.status) || request.form) {
-      response.from_other_origin = response.origin != asked;
+    if (!is_redirected(request, response.status)) {
+      response.from_other_origin = response.url.origin() != asked;
       return response;
     }
-    Url next = resolve_url(header(curl_.get(), "Location"), request.url.text());
+    Url next = response.next_url();
     if (next.origin() != request.url.origin()) {
       request.authorization.clear();
     }
@@ -236,79 +306,91 @@ HttpResponse Http::send_once(const HttpRequest& request) {
     headers.add("Authorization: " + request.authorization);
   }
   CURL* curl = curl_.get();
-  Receiver receiver{curl, request};
+  Transfer transfer{curl, request, {.url = request.url}};
   std::array<char, CURL_ERROR_SIZE> detail{};
   set(curl, CURLOPT_URL, request.url.text().c_str());
   set(curl, CURLOPT_RESOLVE, addresses.get());
   set(curl, CURLOPT_HTTPHEADER, headers.get());
-  set(curl, CURLOPT_WRITEDATA, &receiver);
-  if (request.form) {
-    set(curl, CURLOPT_COPYPOSTFIELDS, request.form->c_str());
-  } else {
-    set(curl, CURLOPT_HTTPGET, 1L);
-  }
+  set(curl, CURLOPT_WRITEDATA, &transfer);
+  set(curl, CURLOPT_READDATA, &transfer);
+  set_method(curl, request);
   set(curl, CURLOPT_ERRORBUFFER, detail.data());
   const CURLcode code = ::curl_easy_perform(curl);
   set(curl, CURLOPT_ERRORBUFFER, nullptr);
 
-  if (receiver.error) {
-    std::rethrow_exception(receiver.error);
+  if (transfer.error) {
+    std::rethrow_exception(transfer.error);
   }
-  HttpResponse& response = receiver.response;
+  HttpResponse& response = transfer.response;
   if (code != CURLE_OK && response.error_body.size() < longest_error_body) {
     resolved_.clear();  // The server may have moved.
     throw transfer_error(code, request.url,
                          detail[0] != 0 ? detail.data() : ::curl_easy_strerror(code));
   }
-  curl_off_t retry_after = 0;
-  ::curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
-  response.status = status_code(curl);
-  response.origin = request.url.origin();
-  response.challenges = header(curl, "WWW-Authenticate");
-  response.retry_after = std::chrono::seconds(retry_after);
+  read_headers(curl, response);
   return response;
 }
 
 /// This also applies to where the registry sends us, such as a token service or a blob's storage.
 void Http::require_secure(const Url& url) const {
   const bool stays_on_host = url.is_loopback() && endpoint_.scheme != Endpoint::Scheme::https;
-  if (!url.uses_tls() && !stays_on_host && !endpoint_.plain_http) {
-    fail(ErrorCode::failed, "the registry points to {}, which has no TLS; --plain-http allows that",
-         url.origin());
+  if (url.uses_tls() || stays_on_host || endpoint_.plain_http) {
+    return;
   }
+  if (endpoint_.purpose == Endpoint::Purpose::download) {
+    fail(ErrorCode::failed, "it redirects to {}, which has no TLS", url.origin());
+  }
+  fail(ErrorCode::failed, "the registry points to {}, which has no TLS; --plain-http allows that",
+       url.origin());
 }
 
 std::vector<std::string> Http::route(const Url& url) {
   std::vector<std::string> entries;
-  const auto resolve = [&](const Url& destination) {
-    const std::string& host = destination.host;
-    const std::string server = fmt::format("{}:{}", host, destination.port_number());
-    // libcurl takes "localhost" for loopback whatever the resolver says, and plain HTTP relies on
-    // that.
-    if (host == "localhost" || host.starts_with('[') || resolved_.contains(server)) {
-      return;
-    }
-    worker_.send(AddressQuestion{host});
+  const auto server_of = [](const Url& destination) {
+    return fmt::format("{}:{}", destination.host, destination.port_number());
+  };
+  // libcurl takes "localhost" for loopback whatever the resolver says, and plain HTTP relies on
+  // that.
+  const auto is_known = [&](const Url& destination) {
+    return destination.host == "localhost" || destination.host.starts_with('[') ||
+           resolved_.contains(server_of(destination));
+  };
+  const auto take_answer = [&](const Url& destination) {
     const auto answer = worker_.expect<AddressAnswer>();
     if (answer.addresses.empty()) {
       resolved_.clear();
       throw transfer_error(CURLE_COULDNT_RESOLVE_HOST, url,
-                           fmt::format("cannot resolve {}: {}", host, answer.failure));
+                           fmt::format("cannot resolve {}: {}", destination.host, answer.failure));
     }
-    entries.push_back(server + ":" + join(answer.addresses, ","));
-    resolved_.insert(server);
+    if (!is_known(destination)) {
+      entries.push_back(server_of(destination) + ":" + join(answer.addresses, ","));
+      resolved_.insert(server_of(destination));
+    }
+  };
+  const auto resolve = [&](const Url& destination) {
+    if (!is_known(destination)) {
+      worker_.send(AddressQuestion{destination.host});
+      take_answer(destination);
+    }
   };
 
   const std::string proxy = settings_.proxy_for(url);
   const std::optional<Url> proxy_url = Url::parse(proxy);
+  // These two kinds of proxy are given an address, and the others the name.
+  const bool needs_addresses =
+      !proxy_url || proxy_url->scheme == "socks4" || proxy_url->scheme == "socks5";
+  if (endpoint_.purpose == Endpoint::Purpose::download) {
+    // libcurl must use the very addresses that were judged, and not those of an earlier answer.
+    resolved_.erase(server_of(url));
+    worker_.send(DestinationQuestion{url.host, url.port_number(), needs_addresses});
+    needs_addresses ? take_answer(url) : (void)worker_.expect<AddressAnswer>();
+  } else if (needs_addresses) {
+    resolve(url);
+  }
   set(curl_.get(), CURLOPT_PROXY, proxy.c_str());
   if (proxy_url) {
     set(curl_.get(), CURLOPT_PROXYPORT, long{proxy_url->port_number()});
     resolve(*proxy_url);
-  }
-  // These two kinds of proxy are given an address, and the others the name.
-  if (!proxy_url || proxy_url->scheme == "socks4" || proxy_url->scheme == "socks5") {
-    resolve(url);
   }
   return entries;
 }

@@ -15,6 +15,7 @@
 #include "hutch/error.hpp"
 #include "images/registry/endpoint.hpp"
 #include "images/registry/http_settings.hpp"
+#include "images/stream/source.hpp"
 
 namespace hutch::images {
 
@@ -28,7 +29,17 @@ BodySink collect_in(std::string& body, std::size_t limit, const char* what);
 /// HTTPS URL with no user or password, in which libcurl sees the same server as we do.
 Url resolve_url(const std::string& reference, const std::string& base = {});
 
+/// A part of a file to send.
+struct HttpBody {
+  BorrowedFd file;
+  Extent part;
+  /// Gets the offset in the file that the transfer has reached. It may be empty.
+  std::function<void(std::uint64_t)> on_sent;
+};
+
 struct HttpRequest {
+  enum class Method { get, head, post, patch, put, remove };
+
   /// It must come from `resolve_url`.
   Url url;
   /// "Name: value"
@@ -37,22 +48,34 @@ struct HttpRequest {
   std::string authorization;
   /// Makes it a POST, which follows no redirect.
   std::optional<std::string> form;
+  /// It may be empty.
   BodySink on_body;
+  Method method = Method::get;
+  /// For POST, PATCH and PUT.
+  HttpBody body;
 };
 
 struct HttpResponse {
   long status = 0;
-  /// The origin that answered, after any redirects.
-  std::string origin;
+  /// What answered, after any redirects.
+  Url url;
   /// A redirect led to another origin, which got no credentials.
   bool from_other_origin = false;
   /// The WWW-Authenticate headers, joined by commas.
   std::string challenges;
   std::chrono::seconds retry_after{};
+  /// The headers Location, Range and Docker-Content-Digest, as they came.
+  std::string location;
+  std::string range;
+  std::string digest;
+  /// From Last-Modified, in seconds since 1970.
+  std::optional<std::int64_t> modified;
   /// The start of an error response's body.
   std::string error_body;
 
-  [[nodiscard]] bool succeeded() const { return status == 200 || status == 206; }
+  [[nodiscard]] bool succeeded() const { return status >= 200 && status < 300; }
+  /// Throws unless `location` is a URL that may be followed.
+  [[nodiscard]] Url next_url() const { return resolve_url(location, url.text()); }
 };
 
 /// Is thrown if no complete response arrived.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,11 +39,51 @@ struct BlobRequest {
   std::uint64_t size = 0;
 };
 
-struct Served {
-  static constexpr std::string_view name = "served";
+/// Asks for the digest of a manifest with HEAD, which rate limits do not count.
+struct DigestRequest {
+  static constexpr std::string_view name = "digest";
+  std::string version;
 };
 
-/// The file has grown to this size.
+/// Asks whether the repository has a blob. With a `source`, it asks the registry to mount the blob
+/// from that repository.
+struct PresenceRequest {
+  static constexpr std::string_view name = "presence";
+  std::string digest;
+  std::string source;
+};
+
+/// These two come with the file to send.
+struct BlobUpload {
+  static constexpr std::string_view name = "blob-upload";
+  std::string digest;
+  std::uint64_t size = 0;
+};
+struct ManifestUpload {
+  static constexpr std::string_view name = "manifest-upload";
+  std::string tag;
+  std::string media_type;
+  std::uint64_t size = 0;
+};
+
+/// Comes with an empty file to fill.
+struct UrlRequest {
+  static constexpr std::string_view name = "url";
+  std::string url;
+};
+
+struct Served {
+  static constexpr std::string_view name = "served";
+  /// Whether the blob is there now, or the registry has taken the manifest's media type.
+  bool accepted = false;
+  /// The registry's word for the digest of a manifest. It may be empty or malformed.
+  std::string digest;
+  /// These two are of what a URL gave. Any bytes beyond `size` are from a failed attempt.
+  std::uint64_t size = 0;
+  std::optional<std::int64_t> modified;
+};
+
+/// The transfer has reached this offset in the file.
 struct ProgressNote {
   static constexpr std::string_view name = "progress";
   std::uint64_t size = 0;
@@ -63,6 +104,14 @@ struct RetryNote {
 struct AddressQuestion {
   static constexpr std::string_view name = "resolve";
   std::string host;
+};
+/// A download asks this before each request, and the worker ends the session to refuse it.
+struct DestinationQuestion {
+  static constexpr std::string_view name = "destination";
+  std::string host;
+  std::uint16_t port = 0;
+  /// It is false if a proxy will resolve the name.
+  bool needs_addresses = false;
 };
 struct AddressAnswer {
   static constexpr std::string_view name = "addresses";

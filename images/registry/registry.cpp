@@ -13,8 +13,8 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "images/limits.hpp"
-#include "images/registry/protocol.hpp"
 #include "images/stream/source.hpp"
 
 namespace hutch::images {
@@ -44,6 +44,27 @@ AddressAnswer resolve(const std::string& host) {
     }
   }
   HUTCH_DEBUG("resolved {} to {}", host, join(answer.addresses, ", "));
+  return answer;
+}
+
+AddressAnswer judge_and_resolve(const DestinationQuestion& question,
+                                const JudgeDestination& judge) {
+  Destination destination{std::string(without_brackets(question.host)), question.port};
+  if (judge) {
+    judge(destination);
+  }
+  if (!question.needs_addresses) {
+    return {};
+  }
+  // libcurl takes these for "localhost", whatever the resolver says.
+  AddressAnswer answer = destination.host == "localhost" ? AddressAnswer{{"127.0.0.1", "[::1]"}}
+                                                         : resolve(destination.host);
+  for (const std::string& address : answer.addresses) {
+    destination.address = without_brackets(address);
+    if (judge) {
+      judge(destination);
+    }
+  }
   return answer;
 }
 
@@ -86,45 +107,89 @@ std::string Registry::Session::fetch_manifest(const std::string& version) const 
   return read_filled(std::move(file), limits::manifest_size);
 }
 
+std::string Registry::Session::fetch_digest(const std::string& version) const {
+  channel_.send(DigestRequest{version});
+  return await().digest;
+}
+
 std::string Registry::Session::fetch_config(const Descriptor& config) const {
   Fd file = make_memory_file("config", {});
-  fetch_blob(config, file, [](std::uint64_t /*count*/) {});
+  fetch_blob(config, file, [](std::uint64_t /*size*/) {});
   return read_filled(std::move(file), limits::config_size);
 }
 
 void Registry::Session::fetch_blob(const Descriptor& blob, BorrowedFd file,
-                                   const std::function<void(std::uint64_t)>& on_growth) const {
+                                   const OnOffset& on_size) const {
   std::uint64_t known = 0;
-  const auto on_size = [&](std::uint64_t size) {
-    size = std::clamp(size, known, blob.size);
-    on_growth(size - known);
-    known = size;
-  };
   channel_.send(BlobRequest{blob.digest.text(), blob.size}, {file});
-  await(on_size);
+  await([&](std::uint64_t size) {
+    if (size > known && size < blob.size) {
+      on_size(known = size);
+    }
+  });
   on_size(blob.size);
+}
+
+DownloadedFile Registry::Session::fetch_url(const std::string& url, BorrowedFd file,
+                                            const JudgeDestination& judge) const {
+  Progress::Bar bar(registry_.progress_, "downloading", 0);
+  channel_.send(UrlRequest{url}, {file});
+  const Served served = await([&](std::uint64_t size) { bar.move_to(size); }, judge);
+  return {served.size, served.modified};
+}
+
+bool Registry::Session::has_blob(const Digest& digest) const {
+  channel_.send(PresenceRequest{digest.text()});
+  return await().accepted;
+}
+
+bool Registry::Session::mount_blob(const Digest& digest, const std::string& source) const {
+  channel_.send(PresenceRequest{digest.text(), source});
+  return await().accepted;
+}
+
+void Registry::Session::put_blob(const Descriptor& blob, BorrowedFd file,
+                                 const OnOffset& on_offset) const {
+  channel_.send(BlobUpload{blob.digest.text(), blob.size}, {file});
+  await([&](std::uint64_t offset) { on_offset(std::min(offset, blob.size)); });
+}
+
+bool Registry::Session::put_manifest(const std::string& tag, const std::string& type,
+                                     std::string_view content) const {
+  channel_.send(ManifestUpload{tag, type, content.size()}, {make_memory_file("manifest", content)});
+  const Served served = await();
+  if (served.digest.starts_with(Digest::prefix) && served.digest != Digest::of(content).text()) {
+    fail(ErrorCode::failed,
+         "the registry has stored another manifest than the one that it was sent");
+  }
+  return served.accepted;
 }
 
 void Registry::Session::cancel() const {
   ::shutdown(channel_.fd().get(), SHUT_RDWR);
 }
 
-void Registry::Session::await(const std::function<void(std::uint64_t)>& on_size) const {
+Served Registry::Session::await(const OnOffset& on_offset, const JudgeDestination& judge) const {
   Message message = receive_from_confined(channel_);
   for (; !message.is<Served>(); message = receive_from_confined(channel_)) {
-    if (message.is<ProgressNote>()) {
-      on_size(message.as<ProgressNote>().size);
+    if (message.is<ProgressNote>() && on_offset) {
+      on_offset(message.as<ProgressNote>().size);
     } else if (message.is<RetryNote>()) {
       HUTCH_DEBUG("scheduled a retry of a failed request");
-      registry_.progress_.say(printable(message.as<RetryNote>().line));
+      const std::string line = printable(message.as<RetryNote>().line);
+      registry_.progress_.say(line);
+      registry_.progress_.report({.kind = TransferEvent::Kind::retrying, .text = line});
     } else if (message.is<TokenNote>()) {
       HUTCH_DEBUG("got a token from the registry's token service");
     } else if (message.is<CredentialsQuestion>()) {
       channel_.send(CredentialsAnswer{registry_.find_credentials_()});
+    } else if (message.is<DestinationQuestion>()) {
+      channel_.send(judge_and_resolve(message.as<DestinationQuestion>(), judge));
     } else {
       channel_.send(resolve(message.as<AddressQuestion>().host));
     }
   }
+  return message.as<Served>();
 }
 
 }  // namespace hutch::images

@@ -23,12 +23,22 @@ void login(const Context& context, const LoginJob& job) {
                                      quote(*file)));
   }
   if (!variable(auth_variable).empty()) {
-    const auto first = find_credentials({}, job.registry, "").found;
+    const auto first = find_credentials(std::string(), job.registry, "").found;
     if (first && first->source == auth_variable) {
       context.warnings.add(
           "variable", fmt::format("{} has credentials for it too, and comes first", auth_variable));
     }
   }
+}
+
+void check_login(const Context& context, const CheckLoginJob& job) {
+  const RegistryCredentials& given = job.options.credentials.at(job.registry);
+  if (given.user.empty() && given.identity_token.empty() && given.registry_token.empty()) {
+    throw Error(ErrorCode::invalid_argument, "it takes a user name or a token", EKEYREJECTED);
+  }
+  const Registry registry(make_endpoint(job.registry, "", job.options), context.progress,
+                          [&] { return find_credentials(job.options, job.registry, ""); });
+  Registry::Session(registry).check_access();
 }
 
 void logout(const Context& context, const LogoutJob& job) {

@@ -3,15 +3,27 @@
 import builtins
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, cast
 
 from hutch import _native
 from hutch._prune import to_prune_filter
-from hutch._records import HistoryEntry, ImageInfo, RemovedImages
+from hutch._records import HistoryEntry, ImageInfo, RemoteImage, RemovedImages, TransferEvent
 from hutch._types import StrPath, encode_all
+
+
+@dataclass(frozen=True)
+class RegistryCredentials:
+    """A user and password, or else one of the tokens."""
+
+    user: str = ""
+    password: str = field(default="", repr=False)
+    #: The token service takes this in place of a password.
+    identity_token: str = field(default="", repr=False, kw_only=True)
+    #: The registry itself takes this.
+    registry_token: str = field(default="", repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +33,8 @@ class RegistryOptions:
     auth_file: StrPath = ""
     ca_file: StrPath = ""
     plain_http: bool = False
+    #: By registry. They come before those of the host's files.
+    credentials: Mapping[str, RegistryCredentials] = field(default_factory=dict, hash=False)
 
 
 class ImageStore:
@@ -57,11 +71,27 @@ class ImageStore:
         options: RegistryOptions | None = None,
         registry_mirrors: Sequence[str] = (),
         package_mirror: str = "",
+        on_progress: Callable[[TransferEvent], object] | None = None,
     ) -> ImageInfo:
         """Fetches what `name` means now, or builds it if it is a built-in image."""
         mirrors = encode_all(registry_mirrors)
         wanted = _native.PullOptions(platform, _registry(options), mirrors, package_mirror)
-        return self._native.pull(name, wanted)
+        return self._native.pull(name, wanted, on_progress)
+
+    def push(
+        self,
+        name: str,
+        *,
+        all_tags: bool = False,
+        options: RegistryOptions | None = None,
+        on_progress: Callable[[TransferEvent], object] | None = None,
+    ) -> builtins.list[RemoteImage]:
+        """Sends an image to the registry that its name starts with. Returns one result a tag."""
+        return self._native.push(name, _registry(options), all_tags, on_progress)
+
+    def find_remote(self, name: str, *, options: RegistryOptions | None = None) -> RemoteImage:
+        """Asks the registry what `name` means now, and fetches no layer."""
+        return self._native.find_remote(name, _registry(options))
 
     def load(
         self, path: StrPath, *, platform: str = "", name: str = ""
@@ -127,13 +157,33 @@ class ImageStore:
         words = encode_all([registry, user, password])
         self._native.login(words[0], words[1], words[2], _registry(options))
 
+    def check_login(
+        self,
+        registry: str,
+        credentials: RegistryCredentials,
+        *,
+        options: RegistryOptions | None = None,
+    ) -> None:
+        """Raises hutch.Error unless the registry accepts the credentials. It keeps nothing."""
+        self._native.check_login(registry, to_native_credentials(credentials), _registry(options))
+
     def logout(self, registry: str, *, options: RegistryOptions | None = None) -> None:
         """Forgets the password for a registry."""
         self._native.logout(registry, _registry(options))
 
 
+def to_native_credentials(given: RegistryCredentials) -> _native.RegistryCredentials:
+    # Encoded here, since pybind11 shows every argument of a call that it refuses.
+    words = encode_all([given.user, given.password, given.identity_token, given.registry_token])
+    return _native.RegistryCredentials(words[0], words[1], words[2], words[3])
+
+
 def _registry(options: RegistryOptions | None) -> _native.RegistryOptions:
     options = options or RegistryOptions()
+    credentials = {name: to_native_credentials(one) for name, one in options.credentials.items()}
     return _native.RegistryOptions(
-        os.fsencode(options.auth_file), os.fsencode(options.ca_file), options.plain_http
+        os.fsencode(options.auth_file),
+        os.fsencode(options.ca_file),
+        options.plain_http,
+        credentials,
     )

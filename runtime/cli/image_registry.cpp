@@ -63,6 +63,24 @@ int pull(CommandLine& line) {
   return 0;
 }
 
+int push(CommandLine& line) {
+  PushOptions options;
+  bool quiet = false;
+  line.flag("-a,--all-tags", options.all_tags, "Push every tag of the repository");
+  line.flag("-q,--quiet", quiet, "Show no progress, and print only the name");
+  add_registry_flags(line, options.registry);
+  const std::string name = line.parse("NAME[:TAG]", 1, 1)[0];
+  const ImageStore store = open_images(line.global(), progress_unless(quiet));
+  for (const RemoteImage& image : unwrap(store.push(name, options))) {
+    // Scripts take the digest from this line of Docker's.
+    print_line(quiet ? image.name
+                     : fmt::format("{}: digest: {} size: {}",
+                                   unwrap(parse_image_name(image.name)).tag, image.digest,
+                                   image.size));
+  }
+  return 0;
+}
+
 int login(CommandLine& line) {
   std::string user;
   RegistryOptions options;

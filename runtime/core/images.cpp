@@ -140,6 +140,22 @@ Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& o
   });
 }
 
+Result<std::vector<RemoteImage>> ImageStore::push(const std::string& name,
+                                                  const PushOptions& options) const {
+  return guarded([&] {
+    std::vector<RemoteImage> pushed = impl_->store.push(name, options, impl_->verbosity);
+    for (const RemoteImage& image : pushed) {
+      build::record_image_event(impl_->directory, "push", image.name, image.name);
+    }
+    return pushed;
+  });
+}
+
+Result<RemoteImage> ImageStore::find_remote(const std::string& name,
+                                            const RegistryOptions& options) const {
+  return guarded([&] { return impl_->store.find_remote(name, options); });
+}
+
 Result<std::vector<ImageInfo>> ImageStore::load(const ArchiveFile& archive,
                                                 const LoadOptions& options) const {
   return guarded([&] {
@@ -226,6 +242,12 @@ Result<void> ImageStore::login(const std::string& registry, const std::string& u
   return guarded([&] {
     impl_->store.login({registry, user, password, options}, impl_->verbosity);
   });
+}
+
+Result<void> ImageStore::check_login(const std::string& registry,
+                                     const RegistryCredentials& credentials,
+                                     const RegistryOptions& options) const {
+  return guarded([&] { impl_->store.check_login(registry, credentials, options); });
 }
 
 Result<void> ImageStore::logout(const std::string& registry, const RegistryOptions& options) const {

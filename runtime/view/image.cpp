@@ -17,6 +17,10 @@ Timestamp creation_of(const std::string& created) {
   return try_parse_rfc3339(created).value_or(Timestamp());
 }
 
+std::int64_t seconds_of_creation(const std::string& created) {
+  return std::chrono::floor<std::chrono::seconds>(creation_of(created)).time_since_epoch().count();
+}
+
 std::string time_since(Timestamp time) {
   return time > Timestamp() ? age_text(time) + " ago" : "N/A";
 }
@@ -43,18 +47,41 @@ Json with_defaults(Json object, const Json& defaults) {
   return object;
 }
 
+/// Returns one of the digests that the repository has for the image.
+std::string digest_in(const ImageInfo& image, const std::string& repository) {
+  for (const std::string& name : repo_digests(image)) {
+    if (const auto [own, digest] = cut(name, '@'); own == repository) {
+      return std::string(digest.value_or(no_name));
+    }
+  }
+  return no_name;
+}
+
 }  // namespace
+
+std::vector<std::string> repo_tags(const ImageInfo& image) {
+  std::vector<std::string> tags;
+  for (const std::string& name : image.names) {
+    if (ImageName parsed = unwrap(parse_image_name(name)); !parsed.tag.empty()) {
+      tags.push_back(std::move(parsed.familiar));
+    }
+  }
+  return tags;
+}
+
+std::vector<std::string> repo_digests(const ImageInfo& image) {
+  std::vector<std::string> digests;
+  digests.reserve(image.digests.size());
+  for (const std::string& name : image.digests) {
+    digests.push_back(unwrap(parse_image_name(name)).familiar);
+  }
+  return digests;
+}
 
 Json inspect(const ImageStore& store, const ImageInfo& image) {
   Json document =
       with_defaults(parse_json(unwrap(store.config(image.id))),
                     {{"author", ""}, {"architecture", ""}, {"os", ""}, {"variant", ""}});
-  Json tags = Json::array();
-  Json digests = Json::array();
-  for (const std::string& name : image.names) {
-    const ImageName parsed = unwrap(parse_image_name(name));
-    (parsed.tag.empty() ? digests : tags).push_back(parsed.familiar);
-  }
   const std::vector<HistoryEntry> history = unwrap(store.history(image.id));
   const Json empty_config = {{"User", ""},         {"Env", nullptr},
                              {"Cmd", nullptr},     {"Entrypoint", nullptr},
@@ -63,8 +90,8 @@ Json inspect(const ImageStore& store, const ImageInfo& image) {
                              {"OnBuild", nullptr}, {"Healthcheck", nullptr},
                              {"StopSignal", ""}};
   return {{"Id", image.id},
-          {"RepoTags", tags},
-          {"RepoDigests", digests},
+          {"RepoTags", repo_tags(image)},
+          {"RepoDigests", repo_digests(image)},
           {"Parent", ""},
           {"Comment", history.front().comment},
           {"Created", image.created},
@@ -76,6 +103,30 @@ Json inspect(const ImageStore& store, const ImageInfo& image) {
           {"Size", image.size},
           {"VirtualSize", image.size},
           {"RootFS", {{"Type", "layers"}, {"Layers", image.layers}}}};
+}
+
+Json list_entry(const ImageInfo& image) {
+  return {{"Id", image.id},
+          {"ParentId", ""},
+          {"RepoTags", repo_tags(image)},
+          {"RepoDigests", repo_digests(image)},
+          {"Created", seconds_of_creation(image.created)},
+          {"Size", image.size},
+          {"VirtualSize", image.size},
+          {"SharedSize", -1},
+          {"Containers", -1},
+          {"Labels", image.labels.empty() ? Json() : Json(image.labels)}};
+}
+
+Json history_entry(const HistoryEntry& step, const ImageInfo* image) {
+  const std::vector<std::string> tags =
+      image != nullptr ? repo_tags(*image) : std::vector<std::string>();
+  return {{"Id", image != nullptr ? image->id : "<missing>"},
+          {"Created", seconds_of_creation(step.created)},
+          {"CreatedBy", step.created_by},
+          {"Tags", tags.empty() ? Json() : Json(tags)},
+          {"Size", step.size},
+          {"Comment", step.comment}};
 }
 
 std::vector<Json> summarize(const ImageInfo& image, bool whole) {
@@ -96,6 +147,7 @@ std::vector<Json> summarize(const ImageInfo& image, bool whole) {
   for (std::size_t index = 0; index < image.names.size(); ++index) {
     const ImageName name = unwrap(parse_image_name(image.names[index]));
     rows[index]["Repository"] = name.repository;
+    rows[index]["Digest"] = digest_in(image, name.repository);
     rows[index][name.tag.empty() ? "Digest" : "Tag"] =
         std::string(cut(name.full, '@').after.value_or(name.tag));
   }

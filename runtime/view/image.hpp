@@ -10,8 +10,17 @@
 // Images as Docker shows them.
 namespace hutch::view {
 
+/// These two return the short forms that Docker shows.
+std::vector<std::string> repo_tags(const ImageInfo& image);
+std::vector<std::string> repo_digests(const ImageInfo& image);
+
 /// What `docker image inspect` prints.
 Json inspect(const ImageStore& store, const ImageInfo& image);
+
+/// An element of the Engine API's list of images. -1 stands for what was not counted.
+Json list_entry(const ImageInfo& image);
+/// An element of the Engine API's history. `image` is null for all but the last step.
+Json history_entry(const HistoryEntry& step, const ImageInfo* image);
 
 /// The rows of `docker images`: one for each name, or one if it has none.
 std::vector<Json> summarize(const ImageInfo& image, bool whole);
