@@ -2,7 +2,7 @@
 hutch_module(images
   SOURCES
     catalog.cpp codec.cpp digest.cpp finder.cpp host_apt.cpp package_hosts.cpp platform.cpp
-    build_cache.cpp build_worker.cpp job_runner.cpp
+    build_cache.cpp build_worker.cpp job_runner.cpp remote_copies.cpp store_transfers.cpp
     program.cpp reference.cpp removal.cpp scratch.cpp store.cpp store_reports.cpp format/config.cpp
     format/document.cpp layer/large_ids.cpp layer/merged.cpp layer/metadata.cpp layer/path.cpp
     layer/stack.cpp layer/whiteout.cpp stream/source.cpp stream/sparse_file.cpp
@@ -44,22 +44,24 @@ target_sources(hutch_image_content PRIVATE stream/gzip_decoder.cpp)
 set_source_files_properties(stream/gzip_decoder.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(hutch_image_content PRIVATE PkgConfig::ISAL)
 
-# The worker's side of a pull, and what it shares with the client.
+# The worker's side of a pull or a push, and what it shares with the client.
 hutch_module(image_registry
   SOURCES
     registry/codec.cpp registry/credentials.cpp registry/downloads.cpp registry/endpoint.cpp
-    registry/environment.cpp registry/registry.cpp
-  USES hutch_image_content)
+    registry/environment.cpp registry/gzip_file.cpp registry/registry.cpp
+  USES hutch_image_content
+  PRIVATE_USES PkgConfig::ZLIB)
 
 # Only hutch-registry, which is confined, links libcurl.
 hutch_module(registry_client
   SOURCES
-    registry/answers.cpp registry/authorizer.cpp registry/client.cpp registry/http.cpp
-    registry/http_settings.cpp
+    registry/answers.cpp registry/authorizer.cpp registry/client.cpp registry/client_uploads.cpp
+    registry/http.cpp registry/http_settings.cpp registry/retries.cpp registry/url_client.cpp
   USES hutch_image_registry
   PRIVATE_USES PkgConfig::CURL)
 hutch_helper(hutch-registry SOURCES registry/main.cpp USES hutch_registry_client)
 target_compile_definitions(hutch_registry_client PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
 
-target_sources(hutch-images PRIVATE worker/login.cpp worker/pull.cpp)
+target_sources(hutch-images PRIVATE
+  worker/download.cpp worker/login.cpp worker/pull.cpp worker/push.cpp)
 target_link_libraries(hutch-images PRIVATE hutch_image_registry)

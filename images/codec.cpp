@@ -3,12 +3,21 @@
 #include "base/message_codec.hpp"
 #include "images/build_jobs.hpp"
 #include "images/jobs.hpp"
+#include "images/registry_jobs.hpp"
 #include "images/run_config_json.hpp"
 
 namespace hutch {
 
+HUTCH_JSON_OBJECT(RegistryCredentials, key("user", self.user), key("password", self.password),
+                  key("identity_token", self.identity_token),
+                  key("registry_token", self.registry_token))
+HUTCH_JSON_OBJECT(TransferEvent, key("kind", self.kind), key("digest", self.digest),
+                  key("text", self.text), key("done", self.done), key("total", self.total))
+HUTCH_JSON_OBJECT(RemoteImage, key("name", self.name), key("media_type", self.media_type),
+                  key("digest", self.digest), key("size", self.size),
+                  key("platforms", self.platforms))
 HUTCH_JSON_OBJECT(RegistryOptions, key("auth_file", self.auth_file), key("ca_file", self.ca_file),
-                  key("plain_http", self.plain_http))
+                  key("plain_http", self.plain_http), key("credentials", self.credentials))
 HUTCH_JSON_OBJECT(PullOptions, key("platform", self.platform), key("registry", self.registry),
                   key("registry_mirrors", self.registry_mirrors),
                   key("package_mirror", self.package_mirror))
@@ -48,6 +57,11 @@ HUTCH_JSON_OBJECT(PackJob, key("commit", self.commit))
 HUTCH_JSON_OBJECT(FlattenJob, key("base", self.base))
 HUTCH_JSON_OBJECT(CopyJob, key("image", self.image))
 HUTCH_JSON_OBJECT(SaveJob, key("images", self.images))
+HUTCH_JSON_OBJECT(PushJob, key("images", self.images), key("options", self.options))
+HUTCH_JSON_OBJECT(FindRemoteJob, key("image_name", self.image_name), key("options", self.options))
+HUTCH_JSON_OBJECT(CheckLoginJob, key("registry", self.registry), key("options", self.options))
+HUTCH_JSON_OBJECT(TransferNote, key("event", self.event))
+HUTCH_JSON_OBJECT(RemoteImageNote, key("image", self.image))
 HUTCH_JSON_OBJECT(LoginJob, key("registry", self.registry), key("user", self.user),
                   key("password", self.password), key("options", self.options))
 HUTCH_JSON_OBJECT(LogoutJob, key("registry", self.registry), key("options", self.options))
@@ -87,6 +101,11 @@ HUTCH_MESSAGE(hutch::images::PackJob);
 HUTCH_MESSAGE(hutch::images::FlattenJob);
 HUTCH_MESSAGE(hutch::images::CopyJob);
 HUTCH_MESSAGE(hutch::images::SaveJob);
+HUTCH_MESSAGE(hutch::images::PushJob);
+HUTCH_MESSAGE(hutch::images::FindRemoteJob);
+HUTCH_MESSAGE(hutch::images::CheckLoginJob);
+HUTCH_MESSAGE(hutch::images::TransferNote);
+HUTCH_MESSAGE(hutch::images::RemoteImageNote);
 HUTCH_MESSAGE(hutch::images::LoginJob);
 HUTCH_MESSAGE(hutch::images::LogoutJob);
 HUTCH_MESSAGE(hutch::images::Done);

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "images/reference.hpp"
+#include "images/remote_copies.hpp"
 
 namespace hutch::images {
 namespace {
@@ -130,15 +131,17 @@ ImageInfo Finder::describe(const Found& found, const NamesById& names) const {
   const auto named = names.find(found.record.id);
   std::vector<std::string> layers;
   std::ranges::transform(found.record.diff_ids, std::back_inserter(layers), &Digest::text);
-  return {.id = found.record.id.text(),
-          .names = named != names.end() ? named->second : std::vector<std::string>(),
-          .platform = found.record.platform.text(),
-          .created = found.record.created,
-          .size = found.record.size,
-          .read_only = found.catalog != &own(),
-          .damaged = found.record.damaged,
-          .labels = found.record.config.labels,
-          .layers = std::move(layers)};
+  ImageInfo image{.id = found.record.id.text(),
+                  .names = named != names.end() ? named->second : std::vector<std::string>(),
+                  .platform = found.record.platform.text(),
+                  .created = found.record.created,
+                  .size = found.record.size,
+                  .read_only = found.catalog != &own(),
+                  .damaged = found.record.damaged,
+                  .labels = found.record.config.labels,
+                  .layers = std::move(layers)};
+  image.digests = repository_digests(*found.catalog, found.record.id, image.names);
+  return image;
 }
 
 ImageInfo Finder::describe(const Found& found) const {

@@ -10,6 +10,7 @@
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "images/reference.hpp"
+#include "images/remote_copies.hpp"
 #include "images/scratch.hpp"
 
 namespace hutch::images {
@@ -65,6 +66,7 @@ class Removal {
     sweep(area::names, catalog_.keys_in(area::names));
     sweep(area::records, needs.ids);
     sweep(area::configs, needs.ids);
+    sweep(area::manifests, needs.ids);
     std::vector<Digest> steps = catalog_.keys_in(area::steps);
     std::erase_if(steps, [&](const Digest& step) {
       return !needs.ids.contains(catalog_.result_of(step).value_or(Digest()));
@@ -77,6 +79,7 @@ class Removal {
         removed_.size += needs.archives.contains(diff_id) ? 0 : size;
       }
       sweep(area::sizes, needs.archives);
+      sweep(area::blobs, needs.archives);
       retire_all_but(area::layers, needs.layers);
       sync(area::layers);
     }

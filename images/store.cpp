@@ -8,6 +8,7 @@
 #include "images/build_cache.hpp"
 #include "images/job_runner.hpp"
 #include "images/reference.hpp"
+#include "images/registry_jobs.hpp"
 
 namespace hutch::images {
 namespace {
@@ -147,7 +148,7 @@ NamedImage Store::pull(PullJob job, Verbosity verbosity) const {
   job.image_name = reference.canonical();
   const char* action = reference.is_built_in() ? "building" : "pulling";
   return in_context(fmt::format("{} {}", action, quote(reference.familiar())),
-                    [&] { return run_job(setup_, job, verbosity).images.at(0); });
+                    [&] { return run_pull(setup_, job, verbosity); });
 }
 
 std::vector<NamedImage> Store::load(const ArchiveFile& archive, LoadOptions options,

@@ -7,6 +7,7 @@
 #include "images/finder.hpp"
 #include "images/jobs.hpp"
 #include "images/progress.hpp"
+#include "images/registry_jobs.hpp"
 #include "images/warnings.hpp"
 
 // There is one function for each job in images/jobs.hpp.
@@ -31,6 +32,9 @@ Fd pack(const Context& context, const CommitJob& job, Fd file);
 void flatten(const Context& context, const FlattenJob& job, Fd layer, BorrowedFd output);
 
 NamedImage pull(const Context& context, const PullJob& job);
+void push(const Context& context, const PushJob& job);
+void find_remote(const Context& context, const FindRemoteJob& job);
+void check_login(const Context& context, const CheckLoginJob& job);
 void login(const Context& context, const LoginJob& job);
 void logout(const Context& context, const LogoutJob& job);
 

@@ -33,6 +33,9 @@ std::vector<NamedImage> dispatch(const Context& context, Message& job) {
   if (job.is<CopyJob>()) {
     return {copy_image(context, job.as<CopyJob>())};
   }
+  if (job.is<PullJob>() || job.is<PushJob>() || job.is<FindRemoteJob>()) {
+    context.progress.send_notes_to(job.take_fd());
+  }
   if (job.is<PullJob>()) {
     const auto request = job.as<PullJob>();
     return {Reference::parse(request.image_name).is_built_in() ? build_recipe(context, request)
@@ -45,6 +48,12 @@ std::vector<NamedImage> dispatch(const Context& context, Message& job) {
   } else if (job.is<FlattenJob>()) {
     Fd layer = job.take_fd();
     flatten(context, job.as<FlattenJob>(), std::move(layer), job.take_fd());
+  } else if (job.is<PushJob>()) {
+    push(context, job.as<PushJob>());
+  } else if (job.is<FindRemoteJob>()) {
+    find_remote(context, job.as<FindRemoteJob>());
+  } else if (job.is<CheckLoginJob>()) {
+    check_login(context, job.as<CheckLoginJob>());
   } else if (job.is<LoginJob>()) {
     login(context, job.as<LoginJob>());
   } else {

@@ -6,7 +6,7 @@ from hutch._config import load_config
 from hutch._errors import Error, InvalidArgumentError, NotFoundError
 from hutch._factory import SandboxFactory
 from hutch._host import describe_host, doctor, reset
-from hutch._images import ImageStore, RegistryOptions
+from hutch._images import ImageStore, RegistryCredentials, RegistryOptions
 from hutch._native import VERSION as _VERSION
 from hutch._networks import NetworkStore
 from hutch._popen import Process
@@ -30,10 +30,12 @@ from hutch._records import (
     PrunedStore,
     PrunedVolumes,
     PublishedPort,
+    RemoteImage,
     RemovedImages,
     SecretInfo,
     SnapshotInfo,
     StoreUsage,
+    TransferEvent,
     VolumeInfo,
     WorkspaceInfo,
 )
@@ -77,7 +79,9 @@ __all__ = [
     "PrunedStore",
     "PrunedVolumes",
     "PublishedPort",
+    "RegistryCredentials",
     "RegistryOptions",
+    "RemoteImage",
     "RemovedImages",
     "Sandbox",
     "SandboxConfig",
@@ -86,6 +90,7 @@ __all__ = [
     "SessionStore",
     "SnapshotInfo",
     "StoreUsage",
+    "TransferEvent",
     "VaultStore",
     "VolumeInfo",
     "VolumeStore",

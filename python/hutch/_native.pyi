@@ -21,10 +21,12 @@ from hutch._records import (
     PrunedStore,
     PrunedVolumes,
     PublishedPort,
+    RemoteImage,
     RemovedImages,
     SecretInfo,
     SnapshotInfo,
     StoreUsage,
+    TransferEvent,
     VolumeInfo,
     WorkspaceInfo,
 )
@@ -239,8 +241,20 @@ def examine_host(root: bytes, /) -> str: ...
 def reset_store(root: bytes, /) -> None: ...
 def load_config(file: bytes, /) -> dict[str, Any]: ...
 
+class RegistryCredentials:
+    def __init__(
+        self, user: bytes, password: bytes, identity_token: bytes, registry_token: bytes, /
+    ) -> None: ...
+
 class RegistryOptions:
-    def __init__(self, auth_file: bytes, ca_file: bytes, plain_http: bool, /) -> None: ...
+    def __init__(
+        self,
+        auth_file: bytes,
+        ca_file: bytes,
+        plain_http: bool,
+        credentials: dict[str, RegistryCredentials],
+        /,
+    ) -> None: ...
 
 class PullOptions:
     def __init__(
@@ -298,7 +312,22 @@ class ImageStore:
     def find(self, image: str, /) -> ImageInfo: ...
     def config(self, image: str, /) -> str: ...
     def history(self, image: str, /) -> builtins.list[HistoryEntry]: ...
-    def pull(self, name: str, options: PullOptions, /) -> ImageInfo: ...
+    def pull(
+        self,
+        name: str,
+        options: PullOptions,
+        on_progress: Callable[[TransferEvent], object] | None,
+        /,
+    ) -> ImageInfo: ...
+    def push(
+        self,
+        name: str,
+        options: RegistryOptions,
+        all_tags: bool,
+        on_progress: Callable[[TransferEvent], object] | None,
+        /,
+    ) -> builtins.list[RemoteImage]: ...
+    def find_remote(self, name: str, options: RegistryOptions, /) -> RemoteImage: ...
     def load(self, path: bytes, options: LoadOptions, /) -> builtins.list[ImageInfo]: ...
     def import_rootfs(self, path: bytes, name: str, options: ImportOptions, /) -> ImageInfo: ...
     def commit(self, session_id: str, name: str, changes: builtins.list[bytes], /) -> ImageInfo: ...
@@ -308,6 +337,9 @@ class ImageStore:
     def prune(self, all: bool, wanted: PruneFilter, /) -> RemovedImages: ...
     def login(
         self, registry: bytes, user: bytes, password: bytes, options: RegistryOptions, /
+    ) -> None: ...
+    def check_login(
+        self, registry: str, credentials: RegistryCredentials, options: RegistryOptions, /
     ) -> None: ...
     def logout(self, registry: str, options: RegistryOptions, /) -> None: ...
 

@@ -18,6 +18,46 @@ class ImageInfo:
     labels: dict[str, str]
     #: The digests of its uncompressed layers, lowest first.
     layers: list[str]
+    #: What registries call it, as in "docker.io/library/ubuntu@sha256:...".
+    digests: list[str]
+
+
+@dataclass(frozen=True)
+class RemoteImage:
+    """What a name means to its registry. The three fields after `name` describe its manifest."""
+
+    name: str
+    media_type: str
+    digest: str
+    size: int
+    platforms: list[str]
+
+
+@dataclass(frozen=True)
+class TransferEvent:
+    """What a pull or a push tells of its progress. `done` and `total` are in bytes."""
+
+    kind: Literal[
+        "started",
+        "waiting",
+        "present",
+        "downloading",
+        "downloaded",
+        "unpacking",
+        "unpacked",
+        "uploading",
+        "uploaded",
+        "mounted",
+        "retrying",
+        "finished",
+        "unchanged",
+    ]
+    #: Of a layer, or in an image's last event, of its manifest.
+    digest: str
+    #: The image's name, the repository that a layer was mounted from, or why a request is retried.
+    text: str
+    done: int
+    total: int
 
 
 @dataclass(frozen=True)

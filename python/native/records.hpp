@@ -41,7 +41,7 @@ HUTCH_RECORD(Artifact, self.session_id, self.name, self.version, self.size, self
 HUTCH_RECORD(FileChange, name_of(self.kind), hutch::python::decode_path(self.path));
 HUTCH_RECORD(HistoryEntry, self.created, self.created_by, self.comment, self.size);
 HUTCH_RECORD(ImageInfo, self.id, self.names, self.platform, self.created, self.size, self.read_only,
-             self.labels, self.layers);
+             self.labels, self.layers, self.digests);
 HUTCH_RECORD(MemoryRevision, self.number, self.time, self.session_id, self.concurrent_sessions,
              self.changes);
 HUTCH_RECORD(MemoryStoreInfo, self.name, self.created);

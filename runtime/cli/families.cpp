@@ -43,7 +43,7 @@ std::span<const Verb> image_family() {
                    also_named("rm", "rmi"),
                    {"inspect", "Show all about images, as Docker's JSON", inspect_images},
                    {"prune", "Remove the images that have no name and no sandbox", prune_images}},
-                  {"build", "history", "import", "load", "pull", "save", "tag"});
+                  {"build", "history", "import", "load", "pull", "push", "save", "tag"});
   return verbs;
 }
 

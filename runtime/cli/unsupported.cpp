@@ -57,7 +57,7 @@ constexpr auto unsupported_flags = std::to_array<UnsupportedFlag>({
      "use --device-read-bps and the like"},
     {with_limits, "--cpu-rt-period,--cpu-rt-runtime", "0", no_real_time},
     {with_limits, "--kernel-memory", "0", "-m counts the kernel's memory too"},
-    {"run,create,pull,build", "--disable-content-trust", "true",
+    {"run,create,pull,push,build", "--disable-content-trust", "true",
      "signatures are not checked; name the image by its digest"},
 
     {"create", "-a,--attach", any_value},
@@ -72,7 +72,7 @@ constexpr auto unsupported_flags = std::to_array<UnsupportedFlag>({
     {"images", "--tree", only_off, one_platform},
     {"system df", "-v,--verbose", only_off, "use 'images', 'ps -as' and 'volume ls'"},
     {"rmi", "--no-prune", only_off, "give a name to each image that is to stay"},
-    {"rmi,save,history,image inspect", "--platform", no_value, one_platform},
+    {"rmi,save,push,history,image inspect", "--platform", no_value, one_platform},
     {"builder prune", "-a,--all", on_or_off},
     {"build", "--rm,--force-rm,--compress,--load", on_or_off},
     {"build", "--ssh", no_value, "give RUN a key with --secret, or a token with --vault"},
@@ -92,7 +92,6 @@ constexpr auto unsupported_flags = std::to_array<UnsupportedFlag>({
 constexpr std::string_view no_cluster = "Hutch runs on one host";
 
 constexpr auto unsupported_verbs = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"push", "write the image with 'hutch save', and send that with skopeo"},
     {"search", "ask the registry, as with 'skopeo list-tags'"},
     {"manifest,trust", "use skopeo"},
     {"compose", "use 'network create', and 'run -d --network' for each service"},

@@ -50,6 +50,7 @@ constexpr std::array sandbox_verbs = {
 
 constexpr std::array image_verbs = {
     Verb{"pull", "Fetch an image from a registry, or build a built-in one", pull},
+    Verb{"push", "Send an image to a registry", push},
     Verb{"build", "Make an image of a Dockerfile, or of an environment", build},
     Verb{"load", "Add the images of an OCI layout or a Docker archive", load},
     Verb{"import", "Make an image of a tar of a root filesystem", import_rootfs},

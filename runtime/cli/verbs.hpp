@@ -41,7 +41,8 @@ using VerbFunction = int(CommandLine& line);
 VerbFunction run, create, exec, cp, ps, inspect, logs, stats, port;
 VerbFunction start, stop, restart, kill, wait, pause, unpause, update, rm;
 VerbFunction attach, rename, events, service;
-VerbFunction pull, build, load, import_rootfs, save, commit, list_images, tag, remove_images, prune;
+VerbFunction pull, push, build, load, import_rootfs, save, commit, list_images, tag, remove_images,
+    prune;
 VerbFunction login, logout;
 VerbFunction fork, diff, upload, net_log, serve_mcp;
 VerbFunction doctor, reset, completion;

@@ -53,7 +53,7 @@ def test_the_families_have_dockers_names_and_aliases():
         ("exec --privileged box true", "use 'run --privileged'"),
         ("rm -fl box", "-l is not supported"),
         ("-H tcp://x ps", "there is no daemon"),
-        ("image push img", "the command 'push' is not supported"),
+        ("search img", "the command 'search' is not supported"),
         ("build --ssh default .", "--ssh is not supported"),
         ("build --pull -t app .", "--pull is not supported"),
         ("ps --gpus all", "unknown flag '--gpus'"),
