@@ -52,7 +52,7 @@ class JsonObject {
 
   struct Field {
     std::string_view key;
-    const Json* value;
+    const Json* value = nullptr;
     bool is_read = false;
   };
   /// By their keys in lower case.

@@ -36,7 +36,7 @@ class HttpConnection;
 /// and throws if the client has gone. For HEAD, the body is left out.
 class Response {
  public:
-  explicit Response(HttpConnection& connection) : connection_(connection) {}
+  explicit Response(HttpConnection& connection);
 
   /// Call it before any of the others.
   void add_header(std::string name, std::string value);

@@ -1,0 +1,24 @@
+# The server for Docker's clients. An appliance has no room for it.
+if(HUTCH_STATIC)
+  return()
+endif()
+
+hutch_module(docker
+  SOURCES
+    client_command.cpp engine.cpp json_object.cpp listener.cpp reaper.cpp request.cpp response.cpp
+    routes.cpp server.cpp
+
+    container_config.cpp container_labels.cpp container_mounts.cpp container_networks.cpp
+    containers.cpp exec.cpp stream_relay.cpp streams.cpp ../cli/detach_keys.cpp
+
+    # The system, and the reports on what is in the store.
+
+    # Images.
+
+  # Boost's headers stay out of the other sources.
+  APART http_connection.cpp
+  USES hutch_front_end hutch_view Threads::Threads
+  PRIVATE_USES Boost::headers)
+target_compile_definitions(hutch_docker PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
+
+hutch_helper(hutch-serve STATIC SOURCES main.cpp USES hutch_docker $<LINK_ONLY:hutch_output>)
