@@ -1,58 +1,16 @@
 #include "images/store.hpp"
 
-#include <sys/socket.h>
-
-#include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/helper.hpp"
-#include "base/interrupt.hpp"
-#include "base/interruptible_lock.hpp"
 #include "base/io.hpp"
 #include "base/output_file.hpp"
-#include "base/spawn.hpp"
 #include "base/text.hpp"
+#include "images/build_cache.hpp"
+#include "images/job_runner.hpp"
 #include "images/reference.hpp"
 
 namespace hutch::images {
 namespace {
-
-void await_answer(const Channel& channel, Child& worker) {
-  try {
-    wait_interruptibly(channel.fd());
-  } catch (const std::exception&) {
-    // Killing the worker would leave its job's files and programs behind.
-    ::shutdown(channel.fd().get(), SHUT_RDWR);
-    worker.wait();
-    throw;
-  }
-}
-
-template <class Job>
-Done run_job(const Setup& setup, const Job& job, Verbosity verbosity,
-             std::initializer_list<BorrowedFd> fds = {}) {
-  auto [channel, workers_end] = Channel::open_to("the image worker");
-  const BorrowedFd progress = verbosity == Verbosity::progress ? standard_error : BorrowedFd();
-  // If we are killed, the channel closes, and the worker undoes the job.
-  Child worker = spawn({.argv = {helper_path("hutch-images")},
-                        .fds = {{}, {}, progress, workers_end},
-                        .new_session = true,
-                        .as_namespace_root = true,
-                        .logs = true});
-  workers_end.reset();
-  channel.send(setup);
-  channel.send(job, fds);
-  await_answer(channel, worker);
-  Done done = channel.expect<Done>();
-  worker.wait();
-
-  if (verbosity != Verbosity::silent) {
-    for (const std::string& warning : done.warnings) {
-      write_all(standard_error, fmt::format("hutch: warning: {}\n", warning));
-    }
-  }
-  return done;
-}
 
 std::string canonical_tag_if_any(const std::string& name) {
   return name.empty() ? name : canonical_tag(name);
@@ -90,29 +48,29 @@ Store::Store(const StoreDirectory& directory, const std::vector<std::string>& re
     : finder_(directory, read_only_stores), setup_{directory.path(), read_only_stores} {}
 
 PinnedImage Store::acquire(const Request& request) const {
-  FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  FileLock no_removals = pin();
   std::optional<Found> found = find_usable(request);
   const bool must_fetch = !found;
   if (must_fetch) {
     found = fetch(request);
   }
-  return {found->catalog->image(found->record), std::move(pin), must_fetch};
+  return {found->catalog->image(found->record), std::move(no_removals), must_fetch};
 }
 
 std::optional<PinnedImage> Store::try_acquire(const Request& request) const {
-  FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  FileLock no_removals = pin();
   const std::optional<Found> found = find_usable(request);
   if (!found) {
     return std::nullopt;
   }
-  return PinnedImage{found->catalog->image(found->record), std::move(pin)};
+  return PinnedImage{found->catalog->image(found->record), std::move(no_removals)};
 }
 
 Image Store::derive(const Digest& step, bool use_cache, const std::function<Digest()>& make) const {
   const auto cached = [&] { return use_cache ? finder_.try_find_result(step) : std::nullopt; };
   std::optional<Found> found = cached();
   if (!found) {
-    const FileLock making = take_turn(step);
+    const FileLock making = take_turn(finder_.own(), step);
     found = cached();
     if (!found) {
       found = finder_.find(make().text());
@@ -120,11 +78,6 @@ Image Store::derive(const Digest& step, bool use_cache, const std::function<Dige
     }
   }
   return found->catalog->image(found->record);
-}
-
-FileLock Store::take_turn(const Digest& work) const {
-  return acquire_interruptibly(
-      ensure_directory(finder_.own().open_area(area::locks), work.hex(), 0700));
 }
 
 std::optional<Found> Store::find_usable(const Request& request) const {
@@ -146,13 +99,15 @@ Found Store::fetch(const Request& request) const {
   }
   // Of the callers that lack one image, the first fetches it and the others wait.
   const std::string name = canonical_name(request.reference);
-  const FileLock fetching = take_turn(Digest::of(name));
+  const FileLock fetching = take_turn(finder_.own(), Digest::of(name));
   if (auto found = find_usable(request)) {
     return std::move(*found);
   }
-  const NamedImage pulled =
-      pull({name, {.platform = request.platform, .package_mirror = request.package_mirror}},
-           request.show_progress ? Verbosity::progress : Verbosity::silent);
+  const NamedImage pulled = pull({name,
+                                  {.platform = request.platform,
+                                   .registry = {.credentials = request.credentials},
+                                   .package_mirror = request.package_mirror}},
+                                 request.show_progress ? Verbosity::progress : Verbosity::silent);
   return finder_.find(pulled.id.text());
 }
 
@@ -165,7 +120,7 @@ ImageInfo Store::find(const std::string& image) const {
 }
 
 NamedImage Store::tag(const std::string& image, const std::string& name) const {
-  const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  const FileLock no_removals = pin();
   const Found found = finder_.find(image);
   found.record.require_intact();
   NamedImage named{found.record.id, canonical_tag(name)};
@@ -223,7 +178,7 @@ std::vector<NamedImage> Store::save(const std::vector<std::string>& images,
   if (images.empty()) {
     fail(ErrorCode::invalid_argument, "there is nothing to save; name at least one image");
   }
-  const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  const FileLock no_removals = pin();
   SaveJob job;
   for (const std::string& image : images) {
     const Found found = finder_.find(image);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct Request {
   bool show_progress = false;
   /// As in `PullOptions`.
   std::string package_mirror;
+  /// As in `RegistryOptions`.
+  std::map<std::string, RegistryCredentials> credentials;
 };
 
 struct PinnedImage {
@@ -44,6 +47,11 @@ struct PinnedImage {
 class Store {
  public:
   Store(const StoreDirectory& directory, const std::vector<std::string>& read_only_stores);
+
+  [[nodiscard]] const Finder& finder() const { return finder_; }
+  [[nodiscard]] const Setup& setup() const { return setup_; }
+  /// While the result lives, `remove` and `prune` wait.
+  [[nodiscard]] FileLock pin() const { return finder_.own().lock(FileLock::Mode::shared); }
 
   /// Pulls or builds the image if the request allows and needs that.
   [[nodiscard]] PinnedImage acquire(const Request& request) const;
@@ -65,6 +73,10 @@ class Store {
   RemovedImages remove(const std::string& image, bool force, const ImageUsers& users) const;
   RemovedImages prune(bool all, const ImageUsers& users, const ImageTest& is_wanted = {}) const;
 
+  /// Replaces the archives that format 1 kept, if there are any. This may take long, so no start
+  /// calls it. A failure is only a warning. The caller must hold no pin.
+  void convert(Verbosity verbosity) const;
+
   // These validate the names in their jobs.
   NamedImage pull(PullJob job, Verbosity verbosity) const;
   std::vector<NamedImage> load(const ArchiveFile& archive, LoadOptions options,
@@ -80,13 +92,18 @@ class Store {
   /// Writes the files of `base`, with that layer on top, as one tar.
   void flatten(const Digest& base, BorrowedFd layer, const ArchiveFile& archive) const;
 
+  std::vector<RemoteImage> push(const std::string& name, const PushOptions& options,
+                                Verbosity verbosity) const;
+  [[nodiscard]] RemoteImage find_remote(const std::string& name,
+                                        const RegistryOptions& options) const;
+  void check_login(const std::string& registry, const RegistryCredentials& credentials,
+                   const RegistryOptions& options) const;
   void login(LoginJob job, Verbosity verbosity) const;
   void logout(LogoutJob job, Verbosity verbosity) const;
 
  private:
   [[nodiscard]] std::optional<Found> find_usable(const Request& request) const;
   [[nodiscard]] Found fetch(const Request& request) const;
-  [[nodiscard]] FileLock take_turn(const Digest& work) const;
 
   Finder finder_;
   Setup setup_;

@@ -133,6 +133,16 @@ int prune_images(CommandLine& line) {
   return 0;
 }
 
+int prune_builds(CommandLine& line) {
+  bool force = false;
+  line.flag("-f,--force", force, "Do not ask");
+  line.parse();
+  if (may_prune(force, "the build cache that no image needs")) {
+    print_reclaimed(unwrap(prune_build_cache(line.global().root)));
+  }
+  return 0;
+}
+
 int system_prune(CommandLine& line) {
   StorePruneOptions options;
   line.flag("-a,--all", options.all, "Remove the unused images that have a name too");
@@ -141,10 +151,11 @@ int system_prune(CommandLine& line) {
   line.footer("Workspaces, artifacts, memory stores and vaults stay.");
   line.parse();
   options.filter = flags.filters.for_prune();
-  if (may_prune(flags.force,
-                fmt::format("the sandboxes that are not running, unused networks, {}and {}",
-                            options.volumes ? "unused anonymous volumes, " : "",
-                            images_to_prune(options.all)))) {
+  if (may_prune(
+          flags.force,
+          fmt::format(
+              "the sandboxes that are not running, unused networks, the build cache, {}and {}",
+              options.volumes ? "unused anonymous volumes, " : "", images_to_prune(options.all)))) {
     const PrunedStore pruned = unwrap(prune_store(line.global().root, options));
     print_deleted("Containers", pruned.sandboxes);
     print_deleted("Networks", pruned.networks);
