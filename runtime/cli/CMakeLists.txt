@@ -8,7 +8,7 @@ hutch_module(verbs
     attach.cpp config_flags.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspect.cpp lifecycle.cpp
     network.cpp networks.cpp run.cpp stats.cpp volume.cpp
 
-    detach_keys.cpp service.cpp watching.cpp
+    detach_keys.cpp serve.cpp service.cpp watching.cpp
 
     families.cpp suggestion.cpp system.cpp top.cpp unsupported.cpp
 
@@ -19,7 +19,8 @@ hutch_module(verbs
     artifact.cpp desktop.cpp host.cpp mcp.cpp memory_store.cpp snapshot.cpp vault.cpp workspace.cpp
   USES hutch_front_end hutch_mcp hutch_view $<LINK_ONLY:hutch_output>
   PRIVATE_USES CLI11::CLI11)
-target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}"
+  HUTCH_HAS_SERVER=$<IF:$<BOOL:${HUTCH_STATIC}>,false,true>)
 
 add_executable(hutch_cli main.cpp)
 set_target_properties(hutch_cli PROPERTIES OUTPUT_NAME hutch)

@@ -84,6 +84,7 @@ constexpr std::array family_verbs = {
     Verb{"system", "The commands for a whole store", nullptr, system_family}};
 
 constexpr std::array host_verbs = {
+    Verb{"serve", "Give Docker's clients a socket, for one command or until stopped", serve},
     Verb{"doctor", "Try what this host can do, and show how to fix the rest", doctor},
     Verb{"info", "Describe the host and the store", info},
     Verb{"reset", "Delete a store, with all that is in it", reset},

@@ -40,7 +40,7 @@ std::vector<Candidate> complete(std::span<const std::string> words);
 using VerbFunction = int(CommandLine& line);
 VerbFunction run, create, exec, cp, ps, inspect, logs, stats, port;
 VerbFunction start, stop, restart, kill, wait, pause, unpause, update, rm;
-VerbFunction attach, rename, events, service;
+VerbFunction attach, rename, events, serve, service;
 VerbFunction pull, build, load, import_rootfs, save, commit, list_images, tag, remove_images, prune;
 VerbFunction login, logout;
 VerbFunction fork, diff, upload, net_log, serve_mcp;

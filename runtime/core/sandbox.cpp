@@ -108,28 +108,6 @@ Result<SandboxInfo> Sandbox::info() const {
   });
 }
 
-Result<Process> Sandbox::exec(const std::vector<std::string>& argv,
-                              const ExecOptions& options) const {
-  return guarded([&] {
-    const sandbox::protocol::Exec request{
-        {.args = argv,
-         .env = sandbox::to_checked_entries(options.env),
-         .cwd = options.cwd,
-         .user = options.user,
-         .terminal = options.tty,
-         .extra_input = options.extra_input},
-        sandbox::stream_options(options.in, options.out, options.err),
-        options.timeout,
-        options.kill_on_drop};
-    return Core::wrap(sandbox::exec(impl_->handle, request), options.tty.has_value());
-  });
-}
-
-Result<std::string> Sandbox::check_output(const std::vector<std::string>& argv,
-                                          const CheckOutputOptions& options) const {
-  return guarded([&] { return sandbox::check_output(impl_->handle, argv, options); });
-}
-
 Result<std::vector<PublishedPort>> Sandbox::ports() const {
   return guarded([&] { return published_ports(impl_->handle.supervised_state()); });
 }

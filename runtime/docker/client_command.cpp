@@ -73,7 +73,8 @@ void leave_caller() {
   const Fd null = open_file(current_directory, "/dev/null", O_RDWR);
   check(::dup2(null.get(), STDIN_FILENO), "close stdin");
   check(::dup2(null.get(), STDOUT_FILENO), "close stdout");
-  for (const std::string& name : list_directory(open_directory(current_directory, "/proc/self/fd"))) {
+  for (const std::string& name :
+       list_directory(open_directory(current_directory, "/proc/self/fd"))) {
     // All of ours close on exec, and none that we have inherited does.
     if (const int fd = parse_integer<int>(name).value_or(0);
         fd > STDERR_FILENO && ::fcntl(fd, F_GETFD) == 0) {
@@ -98,8 +99,9 @@ pid_t fork_command(const std::vector<std::string>& command, const sigset_t& mask
   }
   errors.write.reset();
   if (const auto number = parse_integer<int>(read_all(errors.read, 16))) {
-    throw Error(*number == ENOENT ? ErrorCode::command_not_found : ErrorCode::command_not_executable,
-                system_error(*number, "run " + quote(command.front())).message());
+    throw Error(
+        *number == ENOENT ? ErrorCode::command_not_found : ErrorCode::command_not_executable,
+        system_error(*number, "run " + quote(command.front())).message());
   }
   return pid;
 }
@@ -111,7 +113,8 @@ int forward_signals_to(pid_t command, const sigset_t& signals) {
     siginfo_t info{};
     const int number = ::sigwaitinfo(&signals, &info);
     // A terminal sends its signals to the whole group, but a hang-up only to a session's leader.
-    const bool has_it = info.si_code == SI_KERNEL && (number != SIGHUP || ::getsid(0) != ::getpid());
+    const bool has_it =
+        info.si_code == SI_KERNEL && (number != SIGHUP || ::getsid(0) != ::getpid());
     if (number > 0 && number != SIGCHLD && !has_it) {
       ::kill(command, number);
     }

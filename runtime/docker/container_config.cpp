@@ -6,8 +6,8 @@
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
-#include "runtime/docker/engine.hpp"
 #include "base/units.hpp"
+#include "runtime/docker/engine.hpp"
 
 namespace hutch::docker {
 namespace {
@@ -181,9 +181,9 @@ void check_log_config(JsonObject log) {
   const std::string size = options.text("max-size");
   const auto files = parse_integer<std::uint16_t>(options.text("max-file")).value_or(1);
   constexpr std::uint64_t most_logged = 16 << 20;
-  if (!size.empty() && size != "-1" &&
-      in_context("max-size", [&] { return parse_size(size); }) <
-          most_logged / std::max<std::uint16_t>(files, 1)) {
+  if (!size.empty() && size != "-1" && in_context("max-size", [&] {
+                                         return parse_size(size);
+                                       }) < most_logged / std::max<std::uint16_t>(files, 1)) {
     options.refuse("max-size", "the log keeps up to 16 MiB, which is more than that allows");
   }
   options.refuse_unread();
@@ -239,7 +239,8 @@ void read_isolation(JsonObject& host, SandboxConfig& config) {
 Json copy_fields(JsonObject& object, std::initializer_list<const char*> keys) {
   Json copy = Json::object();
   for (const char* key : keys) {
-    if (const Json& value = object.raw(key); !value.empty() && (value.is_object() || !is_zero(value))) {
+    if (const Json& value = object.raw(key);
+        !value.empty() && (value.is_object() || !is_zero(value))) {
       copy[key] = value;
     }
   }
@@ -252,11 +253,11 @@ std::string describe_request(JsonObject& top, JsonObject& host) {
   for (const char* key : {"AttachStdin", "AttachStdout", "AttachStderr", "StdinOnce"}) {
     config[key] = top.flag(key);
   }
-  Json host_config = copy_fields(
-      host, {"Binds", "Mounts", "Tmpfs", "VolumesFrom", "CapAdd", "CapDrop", "SecurityOpt",
-             "Devices", "ExtraHosts", "Dns", "DnsSearch", "DnsOptions", "PublishAllPorts",
-             "Annotations", "StorageOpt", "BlkioDeviceReadBps", "BlkioDeviceWriteBps",
-             "BlkioDeviceReadIOps", "BlkioDeviceWriteIOps"});
+  Json host_config =
+      copy_fields(host, {"Binds", "Mounts", "Tmpfs", "VolumesFrom", "CapAdd", "CapDrop",
+                         "SecurityOpt", "Devices", "ExtraHosts", "Dns", "DnsSearch", "DnsOptions",
+                         "PublishAllPorts", "Annotations", "StorageOpt", "BlkioDeviceReadBps",
+                         "BlkioDeviceWriteBps", "BlkioDeviceReadIOps", "BlkioDeviceWriteIOps"});
   if (const auto size = read_console_size(host)) {
     host_config["ConsoleSize"] = {size->rows, size->columns};
   }

@@ -57,14 +57,12 @@ constexpr std::array setting_labels = {
                  true},
     SettingLabel{"hutch.allow-package-managers", allow_package_managers, true},
     SettingLabel{"hutch.allow-local-port", allow_local_ports},
-    SettingLabel{
-        "hutch.vault",
-        [](const std::string& value, SandboxConfig& config) { config.vaults = split_label(value); }},
+    SettingLabel{"hutch.vault", [](const std::string& value,
+                                   SandboxConfig& config) { config.vaults = split_label(value); }},
     SettingLabel{"hutch.ttl",
                  [](const std::string& value, SandboxConfig& config) { config.ttl = value; }},
-    SettingLabel{
-        "hutch.idle-timeout",
-        [](const std::string& value, SandboxConfig& config) { config.idle_timeout = value; }},
+    SettingLabel{"hutch.idle-timeout", [](const std::string& value,
+                                          SandboxConfig& config) { config.idle_timeout = value; }},
     SettingLabel{"hutch.disk-limit", limit_disk}};
 
 [[noreturn]] void refuse_label(const std::string& name) {

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "runtime/docker/container_config.hpp"
+#include "runtime/docker/endpoint_settings.hpp"
 
 namespace hutch::docker {
 namespace {
@@ -40,20 +41,14 @@ void read_port_bindings(JsonObject& host, SandboxConfig& config) {
 
 /// Returns what follows the network's name in an entry of `SandboxConfig::networks`.
 std::string read_endpoint_options(JsonObject& endpoint) {
+  const ConnectOptions wanted = read_endpoint(endpoint);
   std::string options;
-  for (const std::string& alias : endpoint.texts("Aliases")) {
+  for (const std::string& alias : wanted.aliases) {
     options += ",alias=" + without_separators(alias, ",", "Aliases");
   }
-  JsonObject addresses = endpoint.object("IPAMConfig");
-  const std::string address = addresses.text("IPv4Address");
-  if (!address.empty()) {
-    options += ",ip=" + without_separators(address, ",", "IPv4Address");
+  if (!wanted.address.empty()) {
+    options += ",ip=" + without_separators(wanted.address, ",", "IPv4Address");
   }
-  addresses.refuse_unread();
-  // These report on a running container. Compose fills some in, and Docker does not read them.
-  endpoint.ignore({"NetworkID", "EndpointID", "Gateway", "IPAddress", "IPPrefixLen", "IPv6Gateway",
-                   "GlobalIPv6Address", "GlobalIPv6PrefixLen", "DNSNames"});
-  endpoint.refuse_unread();
   return options;
 }
 

@@ -36,7 +36,8 @@ Sandbox Engine::find_container(const std::string& name) const {
   std::vector<Sandbox> matches;
   if (!name.empty() && name.size() < short_id_digits && is_lower_hex(name)) {
     matches = unwrap(store.list());
-    std::erase_if(matches, [&](const Sandbox& one) { return !one.container_id().starts_with(name); });
+    std::erase_if(matches,
+                  [&](const Sandbox& one) { return !one.container_id().starts_with(name); });
   }
   if (matches.size() > 1) {
     fail(ErrorCode::invalid_argument, "multiple IDs found with provided prefix: {}", name);

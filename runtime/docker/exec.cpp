@@ -35,8 +35,7 @@ void create_exec(Call& call) {
                       .user = wanted.text("User"),
                       .in = wanted.flag("AttachStdin") ? Input::pipe : Input::null,
                       .out = wanted.flag("AttachStdout") ? Output::pipe : Output::null,
-                      .err = wanted.flag("AttachStderr") ? Output::pipe : Output::null,
-                      .detach_keys = wanted.text("DetachKeys")};
+                      .err = wanted.flag("AttachStderr") ? Output::pipe : Output::null};
   if (const auto size = read_console_size(wanted); wanted.flag("Tty")) {
     options.tty = size.value_or(TerminalSize{});
   }
@@ -48,7 +47,8 @@ void create_exec(Call& call) {
   }
   const std::vector<std::string> argv = wanted.texts("Cmd");
   // A start says again whether it is detached, and some SDKs repeat the container from the path.
-  wanted.ignore({"Detach", "Container", "ContainerId"});
+  // Docker's command line watches for its keys itself, and then hangs up.
+  wanted.ignore({"Detach", "DetachKeys", "Container", "ContainerId"});
   wanted.refuse_unread();
   call.response.send_json(201, {{"Id", unwrap(sandbox.prepare_exec(argv, options))}});
 }
@@ -61,8 +61,11 @@ void start_exec(Call& call) {
   const bool detached = wanted.flag("Detach");
   // It is this flag that decides whether the output has headers, even if there is a terminal.
   const bool is_raw = wanted.flag("Tty");
-  const Result<Process> process = exec.sandbox.start_exec(call.name, {detached, read_console_size(wanted)});
-  const bool has_failed_inside = !process && !exec.info.exit && process.error().code() != ErrorCode::conflict && find_exec(call).info.exit;
+  const Result<Process> process =
+      exec.sandbox.start_exec(call.name, {detached, read_console_size(wanted)});
+  const bool has_failed_inside = !process && !exec.info.exit &&
+                                 process.error().code() != ErrorCode::conflict &&
+                                 find_exec(call).info.exit;
   if (detached || (!process && !has_failed_inside)) {
     unwrap(process);
     return call.response.send(200);
@@ -87,22 +90,23 @@ void inspect_exec(Call& call) {
   const ExecInstance exec = find_exec(call);
   const ExecInfo& info = exec.info;
   const ExecOptions& options = info.options;
-  call.response.send_json(200, {{"ID", call.name},
-                                {"ContainerID", exec.sandbox.container_id()},
-                                {"Running", info.running},
-                                {"ExitCode", info.exit ? Json(info.exit->code) : Json()},
-                                {"Pid", info.pid},
-                                {"OpenStdin", options.in == Input::pipe},
-                                {"OpenStdout", options.out == Output::pipe},
-                                {"OpenStderr", options.err == Output::pipe},
-                                {"CanRemove", false},
-                                {"DetachKeys", ""},
-                                {"ProcessConfig",
-                                 {{"entrypoint", info.argv.at(0)},
-                                  {"arguments", std::vector(info.argv.begin() + 1, info.argv.end())},
-                                  {"tty", options.tty.has_value()},
-                                  {"user", options.user},
-                                  {"privileged", false}}}});
+  call.response.send_json(200,
+                          {{"ID", call.name},
+                           {"ContainerID", exec.sandbox.container_id()},
+                           {"Running", info.running},
+                           {"ExitCode", info.exit ? Json(info.exit->code) : Json()},
+                           {"Pid", info.pid},
+                           {"OpenStdin", options.in == Input::pipe},
+                           {"OpenStdout", options.out == Output::pipe},
+                           {"OpenStderr", options.err == Output::pipe},
+                           {"CanRemove", false},
+                           {"DetachKeys", ""},
+                           {"ProcessConfig",
+                            {{"entrypoint", info.argv.at(0)},
+                             {"arguments", std::vector(info.argv.begin() + 1, info.argv.end())},
+                             {"tty", options.tty.has_value()},
+                             {"user", options.user},
+                             {"privileged", false}}}});
 }
 
 }  // namespace

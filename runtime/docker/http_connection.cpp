@@ -1,6 +1,8 @@
 #include "runtime/docker/http_connection.hpp"
 
-#include <algorithm>
+#include <sys/socket.h>
+
+#include <array>
 #include <limits>
 
 #include "base/error.hpp"
@@ -112,9 +114,8 @@ bool HttpConnection::advance(Timeout timeout) {
     refuse_large_head();
   }
   // A client that has hung up may have left a whole request, so this wait comes first.
-  if (pollfd more{socket_.get(), POLLIN};
-      !wait_for_any({&more, 1}, std::chrono::milliseconds(0)) &&
-      !wait_interruptibly({&more, 1}, timeout)) {
+  if (pollfd more{socket_.get(), POLLIN}; !wait_for_any({&more, 1}, std::chrono::milliseconds(0)) &&
+                                          !wait_interruptibly({&more, 1}, timeout)) {
     throw StatusError(408, fmt::format("the request stalled for {} s", request_timeout.count()));
   }
   buffer_.erase(0, std::exchange(used_, 0));
@@ -147,10 +148,15 @@ std::optional<Request> HttpConnection::read_request() {
   return request;
 }
 
-std::string_view HttpConnection::read_body(Timeout timeout) {
-  if (std::exchange(awaits_continue_, false)) {
+void HttpConnection::invite_body() {
+  if (awaits_continue_) {
+    awaits_continue_ = false;
     send_all(socket_, "HTTP/1.1 100 Continue\r\n\r\n");
   }
+}
+
+std::string_view HttpConnection::read_body(Timeout timeout) {
+  invite_body();
   try {
     for (parser_->piece = {}; parser_->piece.empty() && !parser_->is_done();) {
       if (!advance(timeout)) {
@@ -191,11 +197,13 @@ std::string HttpConnection::serialize_head(int status, const Fields& headers,
 
 void HttpConnection::send_whole(int status, const Fields& headers, std::string_view body) {
   framing_ = Framing::length;
-  send_all(socket_,
-           serialize_head(status, headers, body.size()).append(is_head_ ? std::string_view() : body));
+  send_all(
+      socket_,
+      serialize_head(status, headers, body.size()).append(is_head_ ? std::string_view() : body));
 }
 
 void HttpConnection::begin_stream(const Fields& headers) {
+  invite_body();
   framing_ = takes_chunks_ ? Framing::chunks : Framing::close;
   send_all(socket_, serialize_head(200, headers));
 }
@@ -226,12 +234,18 @@ bool HttpConnection::finish() {
   if (framing_ == Framing::chunks && !is_head_) {
     send_all(socket_, beast::buffers_to_string(beast::http::make_chunk_last()));
   }
-  if (framing_ == Framing::close || awaits_continue_ || is_broken_) {
-    return false;
+  if (framing_ != Framing::close && !awaits_continue_ && !is_broken_) {
+    // Some clients read no answer until they have sent all.
+    skip_body();
+    if (keeps_alive_) {
+      return true;
+    }
   }
-  // Some clients read no answer until they have sent all.
-  skip_body();
-  return keeps_alive_;
+  // If the socket is closed with bytes unread, the client gets a reset in place of a clean end.
+  ::shutdown(socket_.get(), SHUT_RDWR);
+  for (std::array<char, 4096> unwanted; read_some(socket_, unwanted) > 0;) {
+  }
+  return false;
 }
 
 }  // namespace hutch::docker

@@ -50,6 +50,7 @@ class HttpConnection {
 
   /// Feeds the parser once, after reading if it needs more. Returns false at the end of the stream.
   bool advance(Timeout timeout);
+  void invite_body();
   std::string_view read_body(Timeout timeout);
   void skip_body();
   std::string serialize_head(int status, const Fields& headers, std::size_t length = 0) const;

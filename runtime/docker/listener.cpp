@@ -59,7 +59,8 @@ SocketFile::SocketFile(const std::string& path) {
     ::umask(mask);
     inode_ = try_status_of(directory_, draft).value().st_ino;
     // Unlike a rename, a link fails if another server has taken the name meanwhile.
-    const int linked = ::linkat(directory_.get(), draft.c_str(), directory_.get(), name_.c_str(), 0);
+    const int linked =
+        ::linkat(directory_.get(), draft.c_str(), directory_.get(), name_.c_str(), 0);
     const int error_number = errno;
     remove_file(directory_, draft);
     if (linked < 0) {
@@ -85,8 +86,8 @@ Fd take_activated_socket() {
     fail(ErrorCode::invalid_argument, "the socket unit must pass exactly one socket");
   }
   Fd socket(3);
-  if (socket_option(socket, SO_DOMAIN) != AF_UNIX || socket_option(socket, SO_TYPE) != SOCK_STREAM ||
-      socket_option(socket, SO_ACCEPTCONN) == 0) {
+  if (socket_option(socket, SO_DOMAIN) != AF_UNIX ||
+      socket_option(socket, SO_TYPE) != SOCK_STREAM || socket_option(socket, SO_ACCEPTCONN) == 0) {
     fail(ErrorCode::invalid_argument,
          "the socket unit must have ListenStream=PATH and Accept=no; there is no TCP listener");
   }

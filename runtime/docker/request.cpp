@@ -1,6 +1,9 @@
 #include "runtime/docker/request.hpp"
 
+#include <sys/socket.h>
+
 #include <algorithm>
+#include <array>
 #include <future>
 
 #include "base/error.hpp"
@@ -9,6 +12,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/url.hpp"
+#include "hutch/interrupt.hpp"
 
 namespace hutch::docker {
 namespace {
@@ -176,16 +180,22 @@ Json Request::json() {
 }
 
 void Request::read_through(const std::function<void(BorrowedFd)>& consume) {
-  Pipe pipe = make_pipe();
-  // The feeder stops when the pipe has no reader, whether it waits for the client or for room.
-  std::future<void> feeder = std::async(std::launch::async, [this, &pipe] {
-    const Fd sink = std::move(pipe.write);
+  // The first read may tell the client to go on, and that must not mix with the handler's answer.
+  const std::string_view first = read();
+  std::pair<Fd, Fd> ends = make_socket_pair(SOCK_STREAM);
+  // The feeder reads this only after the whole body. If it closes its end before, the kernel gives
+  // the consumer a reset, which cannot pass for the end of an archive.
+  send_all(ends.second, "!");
+  std::future<void> feeder = std::async(std::launch::async, [&] {
+    const Fd sink = std::move(ends.first);
     const InterruptCheck has_no_reader = HangUpCheck{sink};
-    exchange_interrupt_check(&has_no_reader);
+    const InterruptScope while_it_is_read(has_no_reader);
     try {
-      for (std::string_view piece = read(); !piece.empty(); piece = read()) {
-        write_all(sink, piece);
+      for (std::string_view piece = first; !piece.empty(); piece = read()) {
+        send_all(sink, piece);
       }
+      std::array<char, 1> mark;
+      read_some(sink, mark);
     } catch (const Error&) {
       if (!has_no_reader()) {
         throw;
@@ -193,7 +203,7 @@ void Request::read_through(const std::function<void(BorrowedFd)>& consume) {
     }
   });
   try {
-    consume(Fd(std::move(pipe.read)));
+    consume(Fd(std::move(ends.second)));
   } catch (const std::exception&) {
     feeder.get();  // An error of the body is the cause of whatever followed.
     throw;

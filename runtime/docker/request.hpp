@@ -75,7 +75,8 @@ class Request {
   /// As `BodySource`. Throws if the client goes before the end.
   std::string_view read() { return body_(); }
   /// For a call that reads a descriptor: `consume` gets one that a second thread feeds with the
-  /// body. If the body is cut short, `consume` sees an error or an early end, and then this throws.
+  /// body. If the body is cut short, `consume` gets an error in place of the end, and then this
+  /// throws.
   void read_through(const std::function<void(BorrowedFd)>& consume);
 
  private:

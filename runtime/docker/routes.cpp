@@ -25,10 +25,7 @@ Routes ping_routes() {
 }
 
 constexpr std::array route_tables = {
-    ping_routes,
-    container_routes,
-    stream_routes,
-    exec_routes,
+    ping_routes, container_routes, stream_routes, exec_routes,
 
     // The system, and the reports on what is in the store.
 

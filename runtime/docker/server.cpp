@@ -90,9 +90,8 @@ void Server::run(BorrowedFd listener, BorrowedFd stop, Timeout idle_timeout) {
   // Without a free descriptor, the listener is left alone until a connection has ended.
   for (bool can_accept = true;;) {
     const bool has_clients = collect_connections() > 0;
-    std::vector<pollfd> sources = {{stop.get(), POLLIN},
-                                   {changes_.get(), POLLIN},
-                                   {can_accept ? listener.get() : -1, POLLIN}};
+    std::vector<pollfd> sources = {
+        {stop.get(), POLLIN}, {changes_.get(), POLLIN}, {can_accept ? listener.get() : -1, POLLIN}};
     const std::size_t first_client = sources.size();
     for (const Fd& socket : idle_) {
       sources.push_back({socket.get(), POLLIN});

@@ -33,15 +33,13 @@ class StreamRelay {
     }
     // What a client has sent before it went is still delivered, unless the command ends first.
     ::shutdown(client_.get(), SHUT_RDWR);
-    for (const Fd& output : outputs_) {
-      ::shutdown(output.get(), SHUT_RDWR);
-    }
+    end_output();
     input_thread_.wait();
   }
 
   void run(const std::string& received) {
     if (in_) {
-      input_thread_ = std::async(std::launch::async, [this, received] { forward_input(received); });
+      input_thread_ = std::async(std::launch::async, &StreamRelay::forward_input, this, received);
     }
     forward_output();
     // A client asks for the exit code as soon as the stream ends.
@@ -49,30 +47,27 @@ class StreamRelay {
   }
 
  private:
-  void forward_input(std::string_view received) {
+  void forward_input(std::string typed) {
     std::string buffer(relay_buffer_size, '\0');
-    try {
-      send_all(in_, options_.detach_keys.filter(received));
-      while (!options_.detach_keys.were_typed()) {
-        const std::size_t count = read_some(client_, buffer);
-        if (count == 0) {
-          break;
-        }
-        send_all(in_, options_.detach_keys.filter({buffer.data(), count}));
+    do {
+      if (!guarded([&] { send_all(in_, options_.detach_keys.filter(typed)); })) {
+        return;  // The command has closed its input.
       }
-    } catch (const Error&) {
-      // The command has closed its input, or the client has gone without reading all.
-    }
+      // An error means that the client has gone without reading all, and counts as the end.
+      const Result<std::size_t> count = guarded(
+          [&] { return options_.detach_keys.were_typed() ? 0 : read_some(client_, buffer); });
+      typed.assign(buffer, 0, count ? *count : 0);
+    } while (!typed.empty());
     // Docker's command line detaches from a terminal by hanging up.
     const bool has_left_terminal = options_.has_terminal && HangUpCheck{client_}();
     if (options_.keeps_input_open || has_left_terminal || options_.detach_keys.were_typed()) {
-      detach();
+      (void)process_.detach();
+      end_output();
     }
     ::shutdown(in_.get(), SHUT_WR);
   }
 
-  void detach() const {
-    (void)process_.detach();
+  void end_output() const {
     for (const Fd& output : outputs_) {
       ::shutdown(output.get(), SHUT_RDWR);
     }
@@ -87,8 +82,7 @@ class StreamRelay {
       for (pollfd& source : sources) {
         if (source.revents != 0) {
           const std::size_t count = read_some(BorrowedFd(source.fd), buffer);
-          append_output(bytes, {buffer.data(), count}, &source == &sources[1],
-                        options_.has_terminal);
+          append_output(bytes, {buffer.data(), count}, &source == &sources[1], options_.is_raw);
           source.fd = count > 0 ? source.fd : -1;
         }
       }
@@ -106,14 +100,14 @@ class StreamRelay {
 
 }  // namespace
 
-std::string_view stream_type(const Request& request, bool has_terminal) {
-  return has_terminal || request.version() < ApiVersion{1, 42}
+std::string_view stream_type(const Request& request, bool is_raw) {
+  return is_raw || request.version() < ApiVersion{1, 42}
              ? "application/vnd.docker.raw-stream"
              : "application/vnd.docker.multiplexed-stream";
 }
 
-void append_output(std::string& bytes, std::string_view data, bool is_stderr, bool has_terminal) {
-  if (!has_terminal && !data.empty()) {
+void append_output(std::string& bytes, std::string_view data, bool is_stderr, bool is_raw) {
+  if (!is_raw && !data.empty()) {
     bytes.append(1, is_stderr ? '\2' : '\1').append(3, '\0');
     for (const int shift : {24, 16, 8, 0}) {
       bytes += static_cast<char>(data.size() >> shift);
@@ -131,12 +125,6 @@ TerminalSize read_terminal_size(const Request& request) {
     return static_cast<std::uint16_t>(number);
   };
   return {read("h"), read("w")};
-}
-
-cli::DetachKeys read_detach_keys(const std::string& text, bool has_terminal) {
-  const cli::DetachKeys keys = in_context(
-      "the detach keys", [&] { return cli::DetachKeys(text.empty() ? "ctrl-p,ctrl-q" : text); });
-  return has_terminal ? keys : cli::DetachKeys();
 }
 
 void relay_streams(const Process& process, const Response::RawStream& client,

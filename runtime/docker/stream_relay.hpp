@@ -7,20 +7,19 @@
 #include "runtime/cli/detach_keys.hpp"
 #include "runtime/docker/routes.hpp"
 
-// A command's streams in Docker's form. Without a terminal, each piece of output has a header that
-// names its stream and size.
+// A command's streams in Docker's form. Unless they are raw, as a terminal's are, each piece of
+// output has a header that names its stream and size.
 namespace hutch::docker {
 
-std::string_view stream_type(const Request& request, bool has_terminal);
+std::string_view stream_type(const Request& request, bool is_raw);
 /// Appends a piece of output to `bytes`, as the client expects it.
-void append_output(std::string& bytes, std::string_view data, bool is_stderr, bool has_terminal);
+void append_output(std::string& bytes, std::string_view data, bool is_stderr, bool is_raw);
 
 /// Takes "h" and "w".
 TerminalSize read_terminal_size(const Request& request);
-/// An empty text means Docker's default. Only a terminal has such keys.
-cli::DetachKeys read_detach_keys(const std::string& text, bool has_terminal);
 
 struct RelayOptions {
+  bool is_raw = false;
   bool has_terminal = false;
   /// The end of the client's input detaches it, and the command's input stays open.
   bool keeps_input_open = false;

@@ -4,7 +4,6 @@
 #include "base/io.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
-#include "runtime/docker/json_object.hpp"
 #include "runtime/docker/stream_relay.hpp"
 
 // The streams of a container's own command: its log, and attaching to it.
@@ -47,7 +46,14 @@ void show_container_log(Call& call) {
 
 /// Whether the end of the first client's input is the end of the command's.
 bool takes_input_once(const Sandbox& sandbox) {
-  return JsonObject(creation_request(sandbox)).object("Config").flag("StdinOnce");
+  return creation_request(sandbox).at("Config").value("StdinOnce", Json()) == true;
+}
+
+/// An empty text means Docker's default. Only a terminal has such keys.
+cli::DetachKeys read_detach_keys(const std::string& text, bool has_terminal) {
+  const cli::DetachKeys keys = in_context(
+      "the detach keys", [&] { return cli::DetachKeys(text.empty() ? "ctrl-p,ctrl-q" : text); });
+  return has_terminal ? keys : cli::DetachKeys();
 }
 
 void attach_to_container(Call& call) {
@@ -55,10 +61,11 @@ void attach_to_container(Call& call) {
   const Sandbox sandbox = call.engine.find_container(call.name);
   const SandboxInfo info = unwrap(sandbox.info());
   if (info.status == SandboxStatus::paused || info.status == SandboxStatus::restarting) {
-    fail(ErrorCode::conflict, "container {} is {}; attach when it is running",
-         sandbox.session_id(), name_of(info.status));
+    fail(ErrorCode::conflict, "container {} is {}; attach when it is running", sandbox.session_id(),
+         name_of(info.status));
   }
-  RelayOptions relay{.has_terminal = info.terminal,
+  RelayOptions relay{.is_raw = info.terminal,
+                     .has_terminal = info.terminal,
                      .keeps_input_open = info.terminal || !takes_input_once(sandbox),
                      .detach_keys = read_detach_keys(request.text("detachKeys"), info.terminal)};
   const bool wants_log = request.flag("logs");

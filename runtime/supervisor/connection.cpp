@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/error.hpp"
+#include "runtime/sandbox/state/prepared_commands.hpp"
 
 namespace hutch::sandbox {
 
@@ -58,7 +59,18 @@ void Connection::detach() {
   hang_up();
 }
 
+void Connection::report_status(std::optional<ExitStatus> exit) const {
+  try {
+    if (on_status) {
+      on_status(exec_ ? exec_->pid() : 0, exit);
+    }
+  } catch (const Error&) {
+    // A full disk must not keep the command from its client.
+  }
+}
+
 void Connection::announce_start(Fd terminal, const protocol::StreamOptions& wanted) {
+  report_status(std::nullopt);
   streams_->connect(std::move(terminal));
   attach(*streams_, wanted);
   // If the client has gone meanwhile, nobody else could end the command.
@@ -69,6 +81,7 @@ void Connection::announce_start(Fd terminal, const protocol::StreamOptions& want
 
 void Connection::announce_exit(const ExitStatus& status) {
   executing_ = false;
+  report_status(status);
   streams_->finish();
   send(protocol::Exited{status});
   if (channel_ && exec_->process_tree()) {
@@ -88,6 +101,7 @@ void Connection::exec(container::Reaper& reaper, container::Container& container
       .failed =
           [this](const Error& error) {
             executing_ = false;
+            report_status(ExitStatus{.code = exit_status_for(error.code())});
             streams_.reset();
             send_error(error);
           },
@@ -123,6 +137,9 @@ void Connection::resize(TerminalSize size) const {
 }
 
 void Connection::end_commands() {
+  if (executing_) {
+    report_status(killed_status);
+  }
   exec_.reset();
   if (streams_) {
     streams_->finish();

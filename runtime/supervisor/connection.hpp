@@ -69,6 +69,10 @@ class Connection {
   bool is_attached = false;
   /// It asked for a hold between two runs, which the next one ends.
   bool holds_files = false;
+  /// Set if its command is a prepared one. `on_status` is told of its start, and of its end before
+  /// the client is.
+  std::string prepared_id;
+  std::function<void(pid_t pid, std::optional<ExitStatus> exit)> on_status;
   /// Where the client wants the stages of its request logged, if anywhere.
   Fd debug_log;
 
@@ -76,6 +80,7 @@ class Connection {
   void receive(const Handler& handler);
   void announce_start(Fd terminal, const protocol::StreamOptions& wanted);
   void announce_exit(const ExitStatus& status);
+  void report_status(std::optional<ExitStatus> exit) const;
 
   EventLoop& loop_;
   std::optional<Channel> channel_;

@@ -7,6 +7,7 @@
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/prepared_commands.hpp"
 #include "runtime/supervisor/supervisor.hpp"
 
 // The supervisor's handlers for the requests of its clients.
@@ -19,7 +20,8 @@ bool has_spare_descriptors(int count) {
 }
 
 bool needs_container(const Message& request) {
-  return request.is<protocol::Exec>() || is_copy_request(request) || request.is<protocol::Hold>() ||
+  return request.is<protocol::Exec>() || request.is<protocol::StartPrepared>() ||
+         is_copy_request(request) || request.is<protocol::Hold>() ||
          request.is<protocol::Pause>() || request.is<protocol::Unpause>() ||
          request.is<protocol::Publish>();
 }
@@ -82,6 +84,8 @@ void Supervisor::handle(Connection& connection, Message request) {
 void Supervisor::handle_in_container(Connection& connection, Message request) {
   if (request.is<protocol::Exec>()) {
     exec(connection, request.as<protocol::Exec>());
+  } else if (request.is<protocol::StartPrepared>()) {
+    start_prepared(connection, request.as<protocol::StartPrepared>());
   } else if (is_copy_request(request)) {
     set_debug_output({});
     queued_copies_.push_back(
@@ -117,6 +121,8 @@ void Supervisor::change(const Message& request) {
     kill(request.as<protocol::Kill>().signal);
   } else if (request.is<protocol::Update>()) {
     update(request.as<protocol::Update>().change);
+  } else if (request.is<protocol::ResizePrepared>()) {
+    resize_prepared(request.as<protocol::ResizePrepared>());
   } else if (request.is<protocol::Rename>()) {
     rename(request.as<protocol::Rename>().session_id);
   } else {
@@ -132,6 +138,28 @@ void Supervisor::exec(Connection& connection, protocol::Exec request) {
   }
   request.process = exec_process(record_, std::move(request.process));
   connection.exec(reaper_, *container_, request);
+}
+
+void Supervisor::start_prepared(Connection& connection, protocol::StartPrepared request) {
+  const PreparedCommands prepared(directory_);
+  // A command has no status until it has started, and meanwhile only its connection knows of it.
+  if (prepared.try_read_status(request.id) ||
+      std::ranges::count(connections_, request.id, &Connection::prepared_id) > 0) {
+    fail(ErrorCode::conflict, "the command {} has been started already", quote(request.id));
+  }
+  exec(connection, std::move(request.command));
+  connection.prepared_id = request.id;
+  connection.on_status = [prepared, id = request.id, run = state_.started_at](
+                             pid_t pid, std::optional<ExitStatus> exit) {
+    prepared.write_status(id, {run, pid, exit});
+  };
+}
+
+void Supervisor::resize_prepared(const protocol::ResizePrepared& request) const {
+  const auto found = std::ranges::find(connections_, request.id, &Connection::prepared_id);
+  if (found != connections_.end()) {
+    found->resize(request.size);
+  }
 }
 
 netns::Port Supervisor::publish(const netns::Port& port) {

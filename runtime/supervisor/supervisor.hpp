@@ -78,6 +78,8 @@ class Supervisor {
   /// Handles the requests that `Done` answers.
   void change(const Message& request);
   void exec(Connection& connection, protocol::Exec request);
+  void start_prepared(Connection& connection, protocol::StartPrepared request);
+  void resize_prepared(const protocol::ResizePrepared& request) const;
   /// Hands `asker` over to a child process, which watches the commands and answers.
   void answer_when_idle(Connection& asker, protocol::WaitUntilIdle request);
   netns::Port publish(const netns::Port& port);

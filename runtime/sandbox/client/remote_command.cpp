@@ -19,23 +19,19 @@ bool has_nul(const std::string& text) {
   return text.find('\0') != std::string::npos;
 }
 
-void check_request(const protocol::Exec& request) {
-  const spec::Process& process = request.process;
-  if (process.args.empty()) {
-    fail(ErrorCode::invalid_argument, "the command is empty");
+/// `request` is `command`, or holds it.
+RemoteCommand start_command(const Handle& sandbox, const protocol::Exec& command,
+                            const auto& request) {
+  check_exec(command);
+  if (!command.process.extra_input.empty()) {
+    sandbox.require_current_supervisor("pass a command a long script or extra input");
   }
-  if (std::ranges::any_of(process.args, has_nul) || std::ranges::any_of(process.env, has_nul) ||
-      has_nul(process.cwd) || has_nul(process.user)) {
-    fail(ErrorCode::invalid_argument, "a command and its settings cannot hold NUL characters");
-  }
-  constexpr std::size_t largest_extra_input = 32 << 20;
-  if (process.extra_input.size() > largest_extra_input) {
-    fail(ErrorCode::invalid_argument, "a script or extra input can have at most {}",
-         format_size(largest_extra_input));
-  }
-  if (request.timeout && request.timeout->count() <= 0) {
-    fail(ErrorCode::invalid_argument, "the timeout must be more than 0");
-  }
+  update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
+  HUTCH_DEBUG("asking the supervisor of {} to run a command", sandbox.record().id);
+  Handle::Answer answer = sandbox.ask(request);
+  RemoteCommand started(std::move(answer.channel), std::move(answer.message), command.streams);
+  HUTCH_DEBUG("the command has started, as pid {}", started.pid);
+  return started;
 }
 
 }  // namespace
@@ -87,17 +83,31 @@ protocol::StreamOptions stream_options(Input in, Output out, Output err) {
   return {in == Input::pipe, out == Output::pipe, err};
 }
 
-RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request) {
-  check_request(request);
-  if (!request.process.extra_input.empty()) {
-    sandbox.require_current_supervisor("pass a command a long script or extra input");
+void check_exec(const protocol::Exec& request) {
+  const spec::Process& process = request.process;
+  if (process.args.empty()) {
+    fail(ErrorCode::invalid_argument, "the command is empty");
   }
-  update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
-  HUTCH_DEBUG("asking the supervisor of {} to run a command", sandbox.record().id);
-  Handle::Answer answer = sandbox.ask(request);
-  RemoteCommand command(std::move(answer.channel), std::move(answer.message), request.streams);
-  HUTCH_DEBUG("the command has started, as pid {}", command.pid);
-  return command;
+  if (std::ranges::any_of(process.args, has_nul) || std::ranges::any_of(process.env, has_nul) ||
+      has_nul(process.cwd) || has_nul(process.user)) {
+    fail(ErrorCode::invalid_argument, "a command and its settings cannot hold NUL characters");
+  }
+  constexpr std::size_t largest_extra_input = 32 << 20;
+  if (process.extra_input.size() > largest_extra_input) {
+    fail(ErrorCode::invalid_argument, "a script or extra input can have at most {}",
+         format_size(largest_extra_input));
+  }
+  if (request.timeout && request.timeout->count() <= 0) {
+    fail(ErrorCode::invalid_argument, "the timeout must be more than 0");
+  }
+}
+
+RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request) {
+  return start_command(sandbox, request, request);
+}
+
+RemoteCommand start_prepared(const Handle& sandbox, const protocol::StartPrepared& request) {
+  return start_command(sandbox, request.command, request);
 }
 
 std::string check_output(const Handle& sandbox, const std::vector<std::string>& argv,

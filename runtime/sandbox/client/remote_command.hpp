@@ -40,8 +40,11 @@ class RemoteCommand {
 protocol::StreamOptions stream_options(Input in, Output out, Output err);
 protocol::StreamOptions stream_options(const AttachOptions& attach);
 
-/// Returns when the command has started.
+/// Throws if no sandbox could run it.
+void check_exec(const protocol::Exec& request);
+/// These two return when the command has started.
 RemoteCommand exec(const Handle& sandbox, const protocol::Exec& request);
+RemoteCommand start_prepared(const Handle& sandbox, const protocol::StartPrepared& request);
 
 /// See `Sandbox::check_output`.
 std::string check_output(const Handle& sandbox, const std::vector<std::string>& argv,

@@ -5,6 +5,7 @@
 #include "images/run_config_json.hpp"
 #include "netns/policy/json.hpp"
 #include "runtime/container/process_json.hpp"
+#include "runtime/sandbox/state/prepared_commands.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/record.hpp"
 #include "runtime/sandbox/state/service_json.hpp"
@@ -200,6 +201,9 @@ HUTCH_SPARSE_JSON_OBJECT(State, key("status", self.status), key("started_at", se
                          key("health", self.health), key("restart_count", self.restart_count),
                          key("stopped_on_request", self.stopped_on_request))
 
+HUTCH_JSON_OBJECT(PreparedStatus, key("run", self.run), key("pid", self.pid),
+                  key("exit", self.exit))
+
 namespace protocol {
 HUTCH_JSON_OBJECT(StreamOptions, key("in", self.in), key("out", self.out), key("err", self.err),
                   key("keeps_input_open", self.keeps_input_open))
@@ -212,6 +216,8 @@ HUTCH_JSON_OBJECT(Start, key("location", self.location), key("wiring", self.stre
 HUTCH_JSON_OBJECT(Mount, key("location", self.location))
 HUTCH_JSON_OBJECT(Exec, key("process", self.process), key("wiring", self.streams),
                   key("timeout", self.timeout), key("ends_with_client", self.ends_with_client))
+HUTCH_JSON_OBJECT(StartPrepared, key("id", self.id), key("command", self.command))
+HUTCH_JSON_OBJECT(ResizePrepared, key("id", self.id), key("size", self.size))
 HUTCH_JSON_OBJECT(Started, key("pid", self.pid))
 HUTCH_JSON_OBJECT(Exited, key("status", self.status), key("restarts", self.restarts))
 HUTCH_JSON_OBJECT(Signal, key("number", self.number), key("to_group", self.to_group),
@@ -254,6 +260,9 @@ State decode_state(std::string_view json) {
 HUTCH_MESSAGE(hutch::sandbox::protocol::Start);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Mount);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Exec);
+HUTCH_MESSAGE(hutch::sandbox::PreparedStatus);
+HUTCH_MESSAGE(hutch::sandbox::protocol::StartPrepared);
+HUTCH_MESSAGE(hutch::sandbox::protocol::ResizePrepared);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Started);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Exited);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Signal);

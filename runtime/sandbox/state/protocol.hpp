@@ -80,6 +80,13 @@ struct Exec {
   bool ends_with_client = false;
 };
 
+/// As `Exec`, for a command of `PreparedCommands`, whose status the supervisor then records.
+struct StartPrepared {
+  static constexpr std::string_view name = "start-prepared";
+  std::string id;
+  Exec command;
+};
+
 /// Joins the sandbox's own command, or its next run if it is restarting. Answered as `Exec` is.
 struct Attach {
   static constexpr std::string_view name = "attach";
@@ -170,6 +177,13 @@ struct Done {
 struct Kill {
   static constexpr std::string_view name = "kill";
   int signal = 0;
+};
+
+/// Does nothing unless that command is running on a terminal.
+struct ResizePrepared {
+  static constexpr std::string_view name = "resize-prepared";
+  std::string id;
+  TerminalSize size;
 };
 
 struct Pause {
