@@ -4,5 +4,7 @@ hutch_module(build
     transcript.cpp agent/recipe.cpp
   USES hutch_client hutch_dockerfile)
 target_compile_definitions(hutch_build PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
+target_sources(hutch_build PRIVATE context.cpp files.cpp url_sources.cpp)
+target_link_libraries(hutch_build PUBLIC hutch_build_sources)
 hutch_embed(agent/finish.sh agent/hutch_check.py agent/scarce.sh scripts/actions.sh
   scripts/indexes.sh scripts/step.sh)
