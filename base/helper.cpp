@@ -31,7 +31,11 @@ std::string find_helpers() {
     const Fd library = open_file(current_directory, module->l_name, O_PATH);
     return beside(read_link(current_directory, proc_path(library)), HELPERS_FROM_LIBRARY);
   }
-  return beside(read_link(current_directory, "/proc/self/exe"), HELPERS_FROM_PROGRAM);
+  const std::string program = read_link(current_directory, "/proc/self/exe");
+  // This is the one helper that starts others, which are beside it.
+  const PathParts parts = split_path(program);
+  return parts.name.starts_with("hutch-serve") ? parts.parent
+                                               : beside(program, HELPERS_FROM_PROGRAM);
 }
 
 }  // namespace

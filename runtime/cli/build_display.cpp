@@ -20,7 +20,8 @@ constexpr std::string_view wrapping_on = "\x1b[?7h";
 std::string title_of(const BuildEvent& event) {
   const std::string place = fmt::format("[{}{}{}/{}] ", event.stage, event.stage.empty() ? "" : " ",
                                         event.step, event.steps);
-  return printable((event.steps > 0 ? place : "").append(cut(event.instruction, '\n').before));
+  return printable((event.steps > 0 ? place : "") +
+                   std::string(cut(event.instruction, '\n').before));
 }
 
 std::string in_seconds(std::chrono::duration<double> time) {
