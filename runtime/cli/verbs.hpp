@@ -40,14 +40,9 @@ std::vector<Candidate> complete(std::span<const std::string> words);
 using VerbFunction = int(CommandLine& line);
 VerbFunction run, create, exec, cp, ps, inspect, logs, stats, port;
 VerbFunction start, stop, restart, kill, wait, pause, unpause, update, rm;
-<<<<<<< HEAD
 VerbFunction attach, rename, events, serve, service;
-VerbFunction pull, build, load, import_rootfs, save, commit, list_images, tag, remove_images, prune;
-=======
-VerbFunction attach, rename, events, service;
 VerbFunction pull, push, build, load, import_rootfs, save, commit, list_images, tag, remove_images,
     prune;
->>>>>>> 51da254c39a27a9c51cc62aa0bdb652d769bb80d
 VerbFunction login, logout;
 VerbFunction fork, diff, upload, net_log, serve_mcp;
 VerbFunction doctor, reset, completion;
