@@ -12,7 +12,7 @@ function(hutch_fuzzers module)
   endforeach()
 endfunction()
 
-hutch_fuzzers(hutch_fuzz_support archive entries layer manifest reference)
+hutch_fuzzers(hutch_fuzz_support archive entries layer manifest reference split)
 hutch_fuzzers(hutch_gateway dns http policy protocol syn)
 hutch_fuzzers(hutch_oci_config config)
 hutch_fuzzers(hutch_base detach_keys)

@@ -3,9 +3,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "images/layer/unpack.hpp"
 #include "images/layer/whiteout.hpp"
-#include "images/stream/tar_reader.hpp"
 #include "tests/fuzz/arena.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/images/support/layer_builder.hpp"
@@ -61,14 +59,13 @@ void check_layers(std::string_view script) {
   Arena arena;
   for (const test::Layer& layer : layers) {
     const LayerStack stack = arena.add_layer();
-    if (!accepts([&] {
-          test::StringSource source(layer.tar());
-          TarReader tar(source);
-          Warnings warnings;
-          unpack_layer(tar, stack, warnings);
-        })) {
+    const std::string tar = layer.tar();
+    std::string split;
+    test::StringSource source(tar);
+    if (!accepts([&] { split = test::unpack_and_split(source, stack); })) {
       return;
     }
+    require(test::joined(split, stack.top()) == tar, "the split gives the tar again");
     check_whiteouts(stack, stack.top(), {});
   }
 }

@@ -16,6 +16,7 @@ hutch_test(zlib_stream_test
 
 hutch_test(image_test HAS_FULL
   SOURCES
+    adopt_test.cpp split_test.cpp
     helpers_test.cpp layer_test.cpp load_test.cpp random_layers_test.cpp recipes_test.cpp
     sandbox_test.cpp save_test.cpp store_test.cpp
   USES hutch_image_test_support)

@@ -50,6 +50,10 @@ TEST_F(Helpers, ThatUnpackALayerAreConfined) {
     Subprocess import(wrapper + fresh.command({"import", start_input(), "app"}));
     expect_powerless(await_filtered(import.pid(), "hutch-decode"));
     expect_powerless(await_filtered(import.pid(), "hutch-parse"));
+    const ProcessView encoder = await_filtered(import.pid(), "hutch-encode");
+    EXPECT_THAT(encoder.descriptors, Each(AnyOf(StartsWith("socket:"), EndsWith("/new-split"))));
+    EXPECT_THAT(encoder.status, HasSubstr("CapPrm:\t0000000000000000"));
+    EXPECT_EQ(encoder.variables, "");
 
     const ProcessView writer = await_filtered(import.pid(), "hutch-write");
     EXPECT_THAT(writer.root,
@@ -66,7 +70,7 @@ TEST_F(Helpers, ThatUnpackALayerAreConfined) {
 }
 
 TEST_F(Helpers, ThatDieLeaveNoImage) {
-  for (const char* name : {"hutch-decode", "hutch-parse", "hutch-write"}) {
+  for (const char* name : {"hutch-decode", "hutch-parse", "hutch-write", "hutch-encode"}) {
     Subprocess import(store.command({"import", start_input(), "app"}));
     ::kill(await_filtered(import.pid(), name).pid, SIGKILL);
     finish_input();

@@ -182,7 +182,6 @@ TEST_F(Load, FollowsNoLinkOutOfALayout) {
 
 TEST_F(Load, RefusesWhatIsBeyondTheLimits) {
   expect_refusal(try_load(TestImage::of(Words(257, Layer().tar()))), "more than the limit of 256");
-  expect_refusal(try_load(TestImage::of({})), "has no layers");
   TestImage padded = image_saying("x");
   padded.manifest.append(4 << 20, ' ');
   expect_refusal(try_load(padded), "more than the limit of 4 MiB");

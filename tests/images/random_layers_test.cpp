@@ -1,4 +1,5 @@
-// Stacks seeded random layers, and compares what a sandbox sees with `umoci unpack`.
+// Stacks seeded random layers, and compares what a sandbox sees with `umoci unpack`. `save` must
+// give the same tars, also after a conversion from format 1.
 
 #include <algorithm>
 #include <random>
@@ -158,10 +159,17 @@ class RandomLayers : public ImageTest {
                       [&] { return generator.next_layer(); });
 
       const TempDir work;
-      const std::string layout = TestImage::of(layers).write_layout(work, "layout", "latest");
+      const TestImage image = TestImage::of(layers);
+      const std::string layout = image.write_layout(work, "layout", "latest");
       must_run({"umoci", "unpack", "--image", layout, work / "bundle"});
       store.must({"load", "-i", layout, "-t", "random"});
       EXPECT_EQ(data_in_sandbox("random"), describe_tree(work / "bundle/rootfs/data"));
+
+      expect_saved_layers(store, "random", layers);
+      revert_to_format_1(store, image, layers);
+      store.must({"prune"});
+      EXPECT_THAT(store.entries("images/archives"), IsEmpty());
+      expect_saved_layers(store, "random", layers);
     }
   }
 

@@ -67,8 +67,8 @@ TEST_F(Save, IsReadByPodmanWhoseArchiveWeRead) {
 
 TEST_F(Save, LeavesTheOldFileIfTheStoreIsDamaged) {
   host.write("saved.tar", "old");
-  const std::string archive = "/images/archives/" + store.entries("images/archives").at(0);
-  must_run({"truncate", "-s", "-9", store.root() + archive});
+  const std::string split = "/images/splits/" + store.entries("images/splits").at(0);
+  must_run({"truncate", "-s", "-9", store.root() + split});
   EXPECT_THAT(hutch({"save", "-o", host / "saved.tar", image.id()}), Refuses("damaged"));
   EXPECT_EQ(host.read("saved.tar"), "old");
 }

@@ -16,11 +16,12 @@ from typing import Any
 import pytest
 
 import release
-from harness import BUILD, TIMEOUT
+from harness import BUILD, TIMEOUT, run
 
 KIND = "rootless" if release.USER_ID else "root"
 ANSWERS = json.loads(release.answers_of(KIND).read_text())
 BUNDLE = "=/dev/hutch-ca-bundle.pem"
+RUN = 'hutch run --rm --pull never -v "$SHELL_MOUNT"'
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the images are for amd64")
 
@@ -48,6 +49,59 @@ def without_new_keys(value: Any, expected: Any) -> Any:
 
 @pytest.mark.parametrize("topic", ANSWERS)
 def test_the_answers_are_those_that_the_release_gave(shell: release.Shell, topic: str) -> None:
+    expect_answers(shell, topic)
+
+
+@pytest.mark.parametrize("topic", ["images", "commit", "files"])
+def test_a_converted_store_gives_the_same_answers(shell: release.Shell, topic: str) -> None:
+    convert(shell, "store", "app:1")
+    convert(shell, "shared", "shared:1")
+    expect_answers(shell, topic)
+
+
+def test_starts_and_reports_leave_the_store_in_format_1(shell: release.Shell) -> None:
+    before = shell("ls store/images/archives")
+    shell(f"{RUN} app:1; hutch start job; hutch images; hutch system df; hutch save app:1 | wc -c")
+    assert shell("cat store/format; ls store/images/archives") == "hutch-store 1\n" + before
+
+
+@pytest.mark.parametrize("medium", ["ro", "rw"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_image_store_serves_and_is_never_written(
+    shell: release.Shell, version: int, medium: str
+) -> None:
+    saved = shell("hutch --root shared save shared:1 | sha256sum")
+    if version == 2:
+        convert(shell, "shared", "shared:1")
+    shared = release.TOP / "shared"
+    listing = ["find", shared, "-printf", r"%p %i %s %T@ %C@\n"]
+    before = run(*listing)
+    run("mount", "--bind", "-o", medium, shared, shared)
+    try:
+        flag = "--image-store shared"
+        assert shell(f"{RUN} {flag} shared:1 cat /data/plain") == "plain\n"
+        assert shell(f"hutch {flag} save shared:1 | sha256sum") == saved
+        shell(f"""
+            mkdir context; echo new >context/new
+            printf 'FROM shared:1\\nCOPY new /data\\n' >context/Dockerfile
+            hutch --root built {flag} build -q -t built context
+            hutch --root built save built | hutch load
+            hutch --root tagged {flag} tag shared:1 shared:1
+            hutch {flag} prune
+        """)
+        assert shell(f"{RUN} built cat /data/plain /data/new") == "plain\nnew\n"
+        assert shell("hutch --root tagged save shared:1 | sha256sum") == saved
+    finally:
+        run("umount", shared)
+    assert run(*listing) == before
+
+
+def convert(shell: release.Shell, store: str, image: str) -> None:
+    shell(f"export HUTCH_ROOT={store}; hutch tag {image} spare; hutch rmi spare")
+    assert shell(f"cat {store}/format; ls {store}/images/archives") == "hutch-store 2\n"
+
+
+def expect_answers(shell: release.Shell, topic: str) -> None:
     for expected in ANSWERS[topic]:
         script = expected["script"]
         output = shell(script)

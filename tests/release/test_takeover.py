@@ -71,6 +71,26 @@ def test_exec(new: release.Shell) -> None:
     new("hutch rm -f job")
 
 
+def test_a_conversion_leaves_the_sandbox_running_and_locks_the_release_out(
+    new: release.Shell, shells: list[release.Shell]
+) -> None:
+    old = shells[1]
+    saved = old("hutch save hutch:busybox | sha256sum")
+    assert new("hutch prune; cat store/format; ls store/images/archives") == "hutch-store 2\n"
+
+    listing = "find store/format store/images -printf '%p %i %s %C@\\n'"
+    before = new(listing)
+    for command in ("prune -a", "pull hutch:busybox", "--root other --image-store store images"):
+        assert "upgrade Hutch" in old(f"! hutch {command} 2>&1")
+    assert new(listing) == before
+
+    assert new("hutch save hutch:busybox | sha256sum") == saved
+    assert new("hutch exec job cat file; hutch cp job:/mnt/agents/file - | tar -xO") == "old\nold\n"
+    assert new("hutch stop -t 1h job; hutch wait job") == "job\n7\n"
+    assert new("hutch start job >/dev/null; hutch exec job cat saved") == "saved\n"
+    new("hutch rm -f job")
+
+
 def test_cp(new: release.Shell) -> None:
     new("mkdir -p tree/empty; seq 300000 >tree/large; chmod 750 tree/large; ln -s large tree/link")
     new("hutch cp tree job:/tmp; hutch cp job:/tmp/tree back; diff -r --no-dereference tree back")

@@ -10,8 +10,11 @@ hutch_module(reliability_support
 add_dependencies(hutch_reliability_support hutch_cli probe)
 
 hutch_test(reliability_test
-  SOURCES churn_test.cpp faults_test.cpp neighbours_test.cpp
+  SOURCES churn_test.cpp conversion_test.cpp faults_test.cpp neighbours_test.cpp
   USES hutch_reliability_support hutch::hutch)
+
+set_source_files_properties(conversion_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS RELEASE_STORE="${PROJECT_SOURCE_DIR}/tests/release/stores/root.tar.xz")
 
 # The faults again: rootless on XFS, and with --full each of those alone.
 set(faults $<TARGET_FILE:reliability_test> --gtest_filter=Faults*)

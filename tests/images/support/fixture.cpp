@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/files.hpp"
+#include "images/digest.hpp"
 
 namespace hutch::test {
 
@@ -67,8 +68,8 @@ std::string ImageTest::id_of(const std::string& name) const {
 
 Words ImageTest::holdings() const {
   Words all;
-  for (const std::string area :
-       {"archives/", "configs/", "layers/", "names/", "records/", "scratch/", "sizes/"}) {
+  for (const std::string area : {"archives/", "configs/", "layers/", "names/", "records/",
+                                 "scratch/", "sizes/", "splits/"}) {
     for (const std::string& entry : store.entries("images/" + area)) {
       all.push_back(area + entry);
     }
@@ -77,12 +78,36 @@ Words ImageTest::holdings() const {
   return all;
 }
 
+void expect_saved_layers(const TestStore& store, const std::string& image, const Words& tars,
+                         const Words& wrapper) {
+  const TempDir work;
+  ASSERT_THAT(run(wrapper + store.command({"save", "-o", work / "saved.tar", image})), Succeeds());
+  must_run({"tar", "-xf", work / "saved.tar", "-C", work.path()});
+  for (const std::string& tar : tars) {
+    EXPECT_TRUE(work.read("blobs/sha256/" + hex_of(tar)) == tar);
+  }
+}
+
+void revert_to_format_1(const TestStore& store, const TestImage& image, const Words& tars) {
+  const Fd top = open_directory(current_directory, store.root());
+  const Fd archives = ensure_directory(top, "images/archives", 0700);
+  std::vector<images::Digest> diff_ids;
+  for (std::size_t position = 0; position < tars.size(); ++position) {
+    diff_ids.push_back(images::Digest::of(tars[position]));
+    replace_file(archives, diff_ids.back().hex(), image.layers[position], Durability::cached);
+    remove_file(top, "images/splits/" + images::chain_ids(diff_ids).back().hex());
+  }
+  replace_file(top, "format", "hutch-store 1\n", Durability::cached);
+}
+
 const std::string& busybox_layer() {
   static const std::string tar = [] {
     const TestStore store;
     store.must({"pull", "hutch:busybox"});
-    return read_file(current_directory,
-                     store.root() + "/images/archives/" + store.entries("images/archives").at(0));
+    const TempDir work;
+    store.must({"save", "-o", work / "saved.tar", "hutch:busybox"});
+    const std::string layer = "blobs/sha256/" + store.entries("images/sizes").at(0);
+    return run({"tar", "-xOf", work / "saved.tar", layer}).out;
   }();
   return tar;
 }

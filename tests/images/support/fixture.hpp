@@ -58,6 +58,13 @@ class ImageTest : public testing::Test {
   int layouts_ = 0;
 };
 
+/// Checks that `save` writes exactly these tars. `wrapper` is put before the command.
+void expect_saved_layers(const TestStore& store, const std::string& image, const Words& tars,
+                         const Words& wrapper = {});
+/// Makes the store what release 0.1 would have made of `image`, whose uncompressed layers are
+/// `tars`.
+void revert_to_format_1(const TestStore& store, const TestImage& image, const Words& tars);
+
 /// The tar of hutch:busybox.
 const std::string& busybox_layer();
 

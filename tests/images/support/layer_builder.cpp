@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "images/stream/tar_reader.hpp"
 #include "images/stream/tar_writer.hpp"
 
 namespace hutch::test {
@@ -73,6 +74,36 @@ std::string_view StringSource::next() {
   const std::string_view chunk = std::string_view(content_).substr(position_, step_);
   position_ += chunk.size();
   return chunk;
+}
+
+images::LayerStack stack_of(const std::vector<std::string>& paths) {
+  std::vector<Fd> layers;
+  layers.reserve(paths.size());
+  for (const std::string& path : paths) {
+    layers.push_back(open_directory(current_directory, path));
+  }
+  return {std::move(layers), images::OverlayAttributes::trusted};
+}
+
+std::string unpack_and_split(images::Source& tar, const images::LayerStack& stack,
+                             const images::UnpackLimits& limits) {
+  std::string split;
+  images::SplitWriter writer([&](std::string_view bytes) { split += bytes; });
+  images::TarReader reader(tar, [&](std::string_view bytes) { writer.add_bytes(bytes); });
+  const images::ReplacedFiles replaced(stack.top());
+  images::Warnings warnings;
+  images::unpack_layer(reader, stack, warnings, limits, {&writer, replaced.fd()});
+
+  StringSource first(std::exchange(split, {}));
+  replaced.embed(first, writer);
+  writer.finish();
+  replaced.remove();
+  return split;
+}
+
+std::string joined(std::string split, BorrowedFd layer) {
+  StringSource source(std::move(split));
+  return images::read_all(*images::join_tar(source, layer), SIZE_MAX);
 }
 
 std::string net_raw_capability() {

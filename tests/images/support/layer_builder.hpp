@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "images/layer/unpack.hpp"
 #include "images/stream/source.hpp"
 #include "images/stream/tar_entry.hpp"
 
@@ -44,6 +45,14 @@ class StringSource final : public images::Source {
   std::size_t step_;
   std::size_t position_ = 0;
 };
+
+/// Opens these directories, lowest first.
+images::LayerStack stack_of(const std::vector<std::string>& paths);
+/// Does in this process what the confined helpers do, and returns the split, uncompressed.
+std::string unpack_and_split(images::Source& tar, const images::LayerStack& stack,
+                             const images::UnpackLimits& limits = {});
+/// Returns the tar that an uncompressed split stands for.
+std::string joined(std::string split, BorrowedFd layer);
 
 /// The value of security.capability that grants CAP_NET_RAW.
 std::string net_raw_capability();
