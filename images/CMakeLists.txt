@@ -28,6 +28,7 @@ hutch_embed(
 
 hutch_helper(hutch-images
   SOURCES
+    worker/build.cpp
     worker/commit.cpp worker/flatten.cpp worker/image_files.cpp worker/import.cpp worker/load.cpp
     worker/main.cpp worker/recipe.cpp worker/save.cpp worker/transaction.cpp
   USES hutch_image_content)

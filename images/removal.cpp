@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <set>
 
@@ -9,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
+#include "images/build_cache.hpp"
 #include "images/reference.hpp"
 #include "images/scratch.hpp"
 
@@ -50,25 +52,36 @@ class Removal {
   }
 
   void remove_record(const Digest& id) {
+    std::ranges::copy(chain_ids(catalog_.record(id).value_or(Record{}).diff_ids),
+                      std::inserter(released_layers_, released_layers_.end()));
     remove_file(catalog_.fd(), path_in(area::records, id));
     removed_.ids.push_back(id.text());
   }
 
   [[nodiscard]] bool is_intermediate(const Digest& id) const { return intermediate_.contains(id); }
 
+  /// The caller deletes the retired cache mounts after `finish`.
+  void release_build_cache() {
+    keeps_unused_steps_ = false;
+    retire_all_but(cache_mounts_area, {});
+  }
+
+  [[nodiscard]] std::vector<std::string> retired_in(const char* area) const {
+    std::vector<std::string> names = list_directory(catalog_.open_area(area));
+    std::erase_if(names, [](const std::string& name) { return !name.starts_with(retired_prefix); });
+    return names;
+  }
+
   /// Deletes whatever no record needs, which includes what a killed command left.
   RemovedImages finish() {
     remove_uncovered_steps();
-    const Needs needs = find_needs();
+    Needs needs = find_needs();
+    const std::vector<Digest> steps = keep_steps(needs);
     // After a power cut, no record may lack its layers, and no layer may lack its files.
     sync(area::records);
     sweep(area::names, catalog_.keys_in(area::names));
     sweep(area::records, needs.ids);
     sweep(area::configs, needs.ids);
-    std::vector<Digest> steps = catalog_.keys_in(area::steps);
-    std::erase_if(steps, [&](const Digest& step) {
-      return !needs.ids.contains(catalog_.result_of(step).value_or(Digest()));
-    });
     sweep(area::steps, steps);
     sweep(area::locks, std::set<Digest>());
     if (needs.are_known) {
@@ -79,6 +92,7 @@ class Removal {
       sweep(area::sizes, needs.archives);
       retire_all_but(area::layers, needs.layers);
       sync(area::layers);
+      sweep(area::splits, needs.layers);
     }
 
     lock_.reset();
@@ -115,7 +129,31 @@ class Removal {
     return needs;
   }
 
-  /// The results of build steps are removed with the last image that is built on them.
+  /// Returns the keys of the steps that stay, and adds their layers to `needs`. A Dockerfile's step
+  /// goes when a layer that it stands on loses its last image, so that this frees the space.
+  [[nodiscard]] std::vector<Digest> keep_steps(Needs& needs) const {
+    const std::set<Digest> in_images = needs.layers;
+    const auto is_released = [&](const Digest& layer) {
+      return !in_images.contains(layer) &&
+             (!keeps_unused_steps_ || released_layers_.contains(layer));
+    };
+    std::vector<Digest> kept;
+    for (const Digest& key : catalog_.keys_in(area::steps)) {
+      if (const auto step = read_cached_step(catalog_, key)) {
+        const std::vector<Digest> chain = chain_ids(step->layers);
+        if (std::ranges::none_of(chain, is_released)) {
+          needs.archives.insert(step->layers.begin(), step->layers.end());
+          needs.layers.insert(chain.begin(), chain.end());
+          kept.push_back(key);
+        }
+      } else if (needs.ids.contains(catalog_.result_of(key).value_or(Digest()))) {
+        kept.push_back(key);
+      }
+    }
+    return kept;
+  }
+
+  /// The results of an environment's steps are removed with the last image that is built on them.
   void remove_uncovered_steps() {
     for (std::size_t count = 0; std::exchange(count, removed_.ids.size()) != removed_.ids.size();) {
       const std::set<Digest> covered = catalog_.intermediate_images();
@@ -157,11 +195,8 @@ class Removal {
   }
 
   void delete_retired(const char* area) const {
-    const Fd directory = catalog_.open_area(area);
-    for (const std::string& name : list_directory(directory)) {
-      if (name.starts_with(retired_prefix)) {
-        remove_tree(directory, name);
-      }
+    for (const std::string& name : retired_in(area)) {
+      remove_tree(catalog_.open_area(area), name);
     }
   }
 
@@ -172,6 +207,9 @@ class Removal {
   std::map<std::string, Digest> names_;
   std::map<std::string, std::string> users_;
   std::set<Digest> intermediate_;
+  /// The chain ids of the images that are being removed.
+  std::set<Digest> released_layers_;
+  bool keeps_unused_steps_ = true;
   RemovedImages removed_;
 };
 
@@ -234,6 +272,18 @@ RemovedImages prune_images(const Catalog& catalog, bool all, const ImageUsers& u
     }
   }
   return removal.finish();
+}
+
+std::uint64_t prune_steps(const Catalog& catalog, const ImageUsers& users,
+                          const DirectoryMeter& measure) {
+  Removal removal(catalog, users);
+  removal.release_build_cache();
+  std::uint64_t size = removal.finish().size;
+  for (const std::string& name : removal.retired_in(cache_mounts_area)) {
+    size += measure(fmt::format("{}/{}/{}", catalog.path(), cache_mounts_area, name));
+    remove_tree(catalog.open_area(cache_mounts_area), name);
+  }
+  return size;
 }
 
 }  // namespace hutch::images

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
@@ -20,5 +21,11 @@ RemovedImages remove_image(const Finder& finder, const std::string& image, bool 
                            const ImageUsers& users);
 RemovedImages prune_images(const Catalog& catalog, bool all, const ImageUsers& users,
                            const ImageTest& is_wanted);
+
+/// Takes the absolute path of a directory, whose files may have any owner, and returns its size.
+using DirectoryMeter = std::function<std::uint64_t(const std::string&)>;
+/// Removes the steps of Dockerfiles that no image has, and all cache mounts. Returns their size.
+std::uint64_t prune_steps(const Catalog& catalog, const ImageUsers& users,
+                          const DirectoryMeter& measure);
 
 }  // namespace hutch::images

@@ -9,6 +9,14 @@
 
 namespace hutch::images {
 
+Exclusions exclusions_of(const std::vector<std::string>& mount_points,
+                         const std::vector<std::string>& left_out) {
+  Exclusions exclusions;
+  std::ranges::transform(mount_points, std::back_inserter(exclusions.mount_points), parse_path);
+  std::ranges::transform(left_out, std::back_inserter(exclusions.trees), parse_path);
+  return exclusions;
+}
+
 Fd pack(const Context& context, const CommitJob& job, Fd file) {
   const Found base = context.finder.find(job.base.text());
   const Image image = base.catalog->image(base.record);
@@ -17,9 +25,7 @@ Fd pack(const Context& context, const CommitJob& job, Fd file) {
     layers.push_back(open_directory(current_directory, layer));
   }
   layers.push_back(open_directory(current_directory, job.upper));
-  Exclusions exclusions;
-  std::ranges::transform(job.mount_points, std::back_inserter(exclusions.mount_points), parse_path);
-  std::ranges::transform(job.left_out, std::back_inserter(exclusions.trees), parse_path);
+  const Exclusions exclusions = exclusions_of(job.mount_points, job.left_out);
 
   SparseFile packed(std::move(file));
   TarWriter tar(packed, limits::layer_size);

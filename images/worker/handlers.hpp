@@ -3,9 +3,11 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "images/build_jobs.hpp"
 #include "images/confined/launcher.hpp"
 #include "images/finder.hpp"
 #include "images/jobs.hpp"
+#include "images/layer/pack.hpp"
 #include "images/progress.hpp"
 #include "images/warnings.hpp"
 
@@ -20,6 +22,12 @@ struct Context {
   Warnings& warnings;
 };
 
+/// Adds what the user can do about an error, if there is something.
+Error explained(const Error& error);
+/// Takes the paths of a `CommitJob`.
+Exclusions exclusions_of(const std::vector<std::string>& mount_points,
+                         const std::vector<std::string>& left_out);
+
 std::vector<NamedImage> load(const Context& context, const LoadJob& job, Fd input);
 NamedImage import_rootfs(const Context& context, const ImportJob& job, BorrowedFd input);
 NamedImage build_recipe(const Context& context, const PullJob& job);
@@ -29,6 +37,7 @@ void save(const Context& context, const SaveJob& job, BorrowedFd output);
 /// Returns the file that it filled.
 Fd pack(const Context& context, const CommitJob& job, Fd file);
 void flatten(const Context& context, const FlattenJob& job, Fd layer, BorrowedFd output);
+void serve_build(const Context& context, const BuildJob& job, const Channel& caller);
 
 NamedImage pull(const Context& context, const PullJob& job);
 void login(const Context& context, const LoginJob& job);

@@ -45,19 +45,14 @@ std::vector<NamedImage> dispatch(const Context& context, Message& job) {
   } else if (job.is<FlattenJob>()) {
     Fd layer = job.take_fd();
     flatten(context, job.as<FlattenJob>(), std::move(layer), job.take_fd());
+  } else if (job.is<BuildJob>()) {
+    serve_build(context, job.as<BuildJob>(), Channel(job.take_fd(), "the build"));
   } else if (job.is<LoginJob>()) {
     login(context, job.as<LoginJob>());
   } else {
     logout(context, job.as<LogoutJob>());
   }
   return {};
-}
-
-Error explained(const Error& error) {
-  if (error.error_number() == ENOSPC || error.error_number() == EDQUOT) {
-    return with_advice(error, "make room, perhaps with 'hutch prune', and try again");
-  }
-  return error;
 }
 
 /// Sends its result to `guard`.
@@ -113,6 +108,14 @@ void serve_caller(const Channel& caller) {
 }
 
 }  // namespace
+
+Error explained(const Error& error) {
+  if (error.error_number() == ENOSPC || error.error_number() == EDQUOT) {
+    return with_advice(error, "make room, perhaps with 'hutch prune', and try again");
+  }
+  return error;
+}
+
 }  // namespace hutch::images
 
 int main() {

@@ -1,8 +1,10 @@
 hutch_module(build
   SOURCES
-    builder.cpp commit.cpp download_settings.cpp image_events.cpp instructions.cpp step_runner.cpp
+    builder.cpp commit.cpp download_settings.cpp image_events.cpp instructions.cpp environment_step.cpp
     transcript.cpp word_reader.cpp agent/recipe.cpp
-  USES hutch_client)
+    build_context.cpp dockerfile_build.cpp run_mounts.cpp run_policy.cpp scheduler.cpp
+    stage_runner.cpp step_cache.cpp step_keys.cpp step_report.cpp step_sandbox.cpp
+  USES hutch_client Threads::Threads)
 target_compile_definitions(hutch_build PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
 hutch_embed(agent/finish.sh agent/hutch_check.py agent/scarce.sh scripts/actions.sh
   scripts/indexes.sh scripts/step.sh)

@@ -2,7 +2,6 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
-#include "base/io.hpp"
 #include "base/text.hpp"
 #include "images/labels.hpp"
 #include "images/program.hpp"
@@ -12,16 +11,6 @@
 
 namespace hutch::build {
 namespace {
-
-images::PullPolicy parse_pull_policy(const std::string& text) {
-  if (text == "missing") {
-    return images::PullPolicy::missing;
-  }
-  if (text != "always" && text != "never") {
-    fail(ErrorCode::invalid_argument, "pull must be missing, always or never, not {}", quote(text));
-  }
-  return text == "always" ? images::PullPolicy::always : images::PullPolicy::never;
-}
 
 bool is_agent(const std::string& name) {
   const auto reference = images::Reference::try_parse(name);
@@ -34,19 +23,32 @@ void report_missing(const BuildContext& context, const images::Image& image) {
     return;
   }
   for (const std::string_view item : split(missing->second, '\n')) {
-    const std::string line =
-        fmt::format("hutch: warning: {} lacks {}", agent_image, printable(item));
-    context.print(line);
-    if (context.options.verbosity == Verbosity::warnings) {
-      write_all(standard_error, line + "\n");
-    }
+    context.warn(fmt::format("{} lacks {}", agent_image, printable(item)));
   }
 }
 
 }  // namespace
 
-Builder::Builder(BuildContext context)
-    : context_(std::move(context)), images_(context_.open_images()) {}
+images::PullPolicy parse_pull_policy(const std::string& text) {
+  if (text == "missing") {
+    return images::PullPolicy::missing;
+  }
+  if (text != "always" && text != "never") {
+    fail(ErrorCode::invalid_argument, "pull must be missing, always or never, not {}", quote(text));
+  }
+  return text == "always" ? images::PullPolicy::always : images::PullPolicy::never;
+}
+
+std::vector<std::string> image_stores_of(const SandboxConfig& config) {
+  std::vector<std::string> stores;
+  for (const std::filesystem::path& store : config.image_stores) {
+    stores.push_back(std::filesystem::absolute(store));
+    in_context("image_stores", [&] { check_text(stores.back()); });
+  }
+  return stores;
+}
+
+Builder::Builder(BuildContext context) : context_(std::move(context)) {}
 
 images::PinnedImage Builder::build(const images::Request& base,
                                    const sandbox::Environment& environment) {
@@ -61,7 +63,7 @@ images::PinnedImage Builder::build(const images::Request& base,
 
 images::NamedImage Builder::pull(const images::PullJob& job) {
   if (!is_agent(job.image_name)) {
-    return images_.pull(job, context_.options.verbosity);
+    return context_.images.pull(job, context_.options.verbosity);
   }
   context_.options.package_mirror = job.options.package_mirror;
   const images::PinnedImage pinned =
@@ -74,13 +76,14 @@ images::PinnedImage Builder::acquire(const images::Request& request) {
   shown.show_progress = context_.options.verbosity == Verbosity::progress;
   shown.package_mirror = context_.options.package_mirror;
   if (request.pull == images::PullPolicy::never || !is_agent(request.reference)) {
-    images::PinnedImage pinned = images_.acquire(shown);
+    images::PinnedImage pinned = context_.images.acquire(shown);
     if (pinned.was_fetched) {
       record_image_event(context_.store.directory(), "pull", pinned.image.id, request.reference);
     }
     return pinned;
   }
-  auto present = images_.try_acquire({agent_image, images::PullPolicy::never, request.platform});
+  auto present =
+      context_.images.try_acquire({agent_image, images::PullPolicy::never, request.platform});
   if (present && request.pull == images::PullPolicy::missing) {
     return std::move(*present);
   }
@@ -96,35 +99,51 @@ images::PinnedImage Builder::build_agent(images::Request request, bool use_cache
   context_.print(fmt::format("Building {}, which takes many minutes and 20 GB", agent_image));
   request.reference = agent_base;
   request.pull = images::PullPolicy::missing;
-  images::PinnedImage pinned = images_.acquire(request);
+  images::PinnedImage pinned = context_.images.acquire(request);
   pinned.image = run_steps(pinned.image, agent_recipe(), use_cache);
-  images_.tag(pinned.image.id, agent_image);
+  context_.images.tag(pinned.image.id, agent_image);
   report_missing(context_, pinned.image);
   return pinned;
 }
 
 images::Image Builder::run_steps(images::Image image, const sandbox::Environment& steps,
                                  bool use_cache) {
-  std::vector<std::pair<images::Digest, images::Digest>> uncached;
-  for (std::size_t index = 0; index < steps.size(); ++index) {
-    const sandbox::BuildStep& step = steps[index];
-    const images::Digest key = step.cache_key(image.id);
-    const auto run = [&] {
-      const std::string position = fmt::format("{} of {}", index + 1, steps.size());
-      context_.print(fmt::format("Step {}: {}", position, step.title));
-      return in_context(fmt::format("step {} ({})", position, step.title),
-                        [&] { return run_step(context_, downloads(), image, step); });
-    };
-    if (use_cache) {
-      image = images_.derive(key, true, run);
-    } else {
-      uncached.emplace_back(key, run());
-      image = images_.acquire({uncached.back().second.text(), images::PullPolicy::never, {}}).image;
+  const EventSink deliver = [this](const BuildEvent& event) {
+    context_.notify(event);
+    if (event.kind == BuildEvent::Kind::output) {
+      context_.print("  " + event.text);
     }
+  };
+  StepCache cache(context_.images, std::nullopt,
+                  [this](const std::string& warning) { context_.warn(warning); });
+  std::vector<std::pair<images::Digest, images::Digest>> uncached;
+  const int count = static_cast<int>(steps.size());
+  for (int number = 1; number <= count; ++number) {
+    const sandbox::BuildStep& step = steps[number - 1];
+    const images::Digest key = step.cache_key(image.id);
+    const BuildEvent model{
+        .id = context_.next_step_id(), .step = number, .steps = count, .instruction = step.title};
+    report_step(deliver, model, [&](StepReport& report) {
+      const auto run = [&] {
+        const std::string position = fmt::format("{} of {}", number, count);
+        report.cached = false;
+        context_.print(fmt::format("Step {}: {}", position, step.title));
+        return in_context(fmt::format("step {} ({})", position, step.title), [&] {
+          return run_step(context_, cache, downloads(), image, step, report);
+        });
+      };
+      if (use_cache) {
+        image = context_.images.derive(key, true, run);
+      } else {
+        const images::Digest& id = uncached.emplace_back(key, run()).second;
+        image = context_.images.acquire({id.text(), images::PullPolicy::never}).image;
+      }
+    });
   }
   // The cache is updated from the last step to the first, so it gives the old image until the end.
   for (; !uncached.empty(); uncached.pop_back()) {
-    (void)images_.derive(uncached.back().first, false, [&] { return uncached.back().second; });
+    (void)context_.images.derive(uncached.back().first, false,
+                                 [&] { return uncached.back().second; });
   }
   return image;
 }
@@ -139,13 +158,9 @@ const DownloadSettings& Builder::downloads() {
 
 ImageSource::ImageSource(const SandboxConfig& config, const sandbox::Settings& settings)
     : request{settings.image, parse_pull_policy(config.pull), config.platform},
+      stores(image_stores_of(config)),
       environment(sandbox::plan_environment(config)),
-      userns(config.userns == "host" ? config.userns : "") {
-  for (const std::filesystem::path& store : config.image_stores) {
-    stores.push_back(std::filesystem::absolute(store));
-    in_context("image_stores", [&] { check_text(stores.back()); });
-  }
-}
+      userns(config.userns == "host" ? config.userns : "") {}
 
 images::PinnedImage ImageSource::acquire(const sandbox::Store& store,
                                          const BuildOptions& options) const {

@@ -6,37 +6,34 @@
 
 #include "hutch/build.hpp"
 #include "images/store.hpp"
+#include "runtime/build/build_context.hpp"
 #include "runtime/build/download_settings.hpp"
+#include "runtime/build/step_cache.hpp"
+#include "runtime/build/step_report.hpp"
 #include "runtime/config/build_steps.hpp"
 #include "runtime/sandbox/state/store.hpp"
 
 namespace hutch::build {
 
-/// The stores and options of a build.
-struct BuildContext {
-  sandbox::Store store;
-  std::vector<std::string> image_stores;
-  /// The config's `userns`, without which some hosts cannot start any sandbox.
-  std::string userns;
-  BuildOptions options;
-  /// The config's `platform`, without which the steps of a 32-bit image cannot run.
-  std::string platform;
-
-  [[nodiscard]] images::Store open_images() const { return {store.directory(), image_stores}; }
-  void print(std::string_view line) const;
-};
+images::PullPolicy parse_pull_policy(const std::string& text);
+/// Returns absolute paths, since the host program may change its directory later.
+std::vector<std::string> image_stores_of(const SandboxConfig& config);
 
 /// Runs `step` in a sandbox of `parent`, and returns the id of the image that it makes of that.
-images::Digest run_step(const BuildContext& context, const DownloadSettings& downloads,
-                        const images::Image& parent, const sandbox::BuildStep& step);
+images::Digest run_step(const BuildContext& context, StepCache& cache,
+                        const DownloadSettings& downloads, const images::Image& parent,
+                        const sandbox::BuildStep& step, const StepReport& report);
 
-/// Builds environments on images. A step that has run on the same image before comes from the
-/// cache.
+/// Supplies the bases of builds, and builds environments on them. A step that has run on the same
+/// image before comes from the cache.
 class Builder {
  public:
   explicit Builder(BuildContext context);
 
-  /// Pulls or builds the base if the request allows and needs that.
+  [[nodiscard]] BuildContext& context() { return context_; }
+
+  /// These two pull or build the base if the request allows and needs that.
+  [[nodiscard]] images::PinnedImage acquire(const images::Request& request);
   [[nodiscard]] images::PinnedImage build(const images::Request& base,
                                           const sandbox::Environment& environment);
 
@@ -44,14 +41,12 @@ class Builder {
   images::NamedImage pull(const images::PullJob& job);
 
  private:
-  [[nodiscard]] images::PinnedImage acquire(const images::Request& request);
   [[nodiscard]] images::PinnedImage build_agent(images::Request request, bool use_cache);
   [[nodiscard]] images::Image run_steps(images::Image image, const sandbox::Environment& steps,
                                         bool use_cache);
   const DownloadSettings& downloads();
 
   BuildContext context_;
-  images::Store images_;
   /// This is computed only when a step has to run.
   std::optional<DownloadSettings> downloads_;
 };

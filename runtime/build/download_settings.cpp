@@ -81,6 +81,7 @@ class Logins {
   [[nodiscard]] bool has_any_for_a_mirror() const;
   /// The result is empty if no URL had credentials.
   [[nodiscard]] netns::Secrets secrets() const;
+  [[nodiscard]] const netns::Secrets& all() const { return secrets_; }
 
  private:
   netns::Secrets secrets_;
@@ -170,9 +171,7 @@ class Planner {
       : host_(host), on_host_network_(on_host_network) {}
 
   DownloadSettings run() {
-    for (const auto& [name, value] : host_.variables) {
-      plan_.variables[name] = translate_variable(name, value);
-    }
+    variables();
     apt();
     npm();
     cargo();
@@ -183,7 +182,20 @@ class Planner {
     return std::move(plan_);
   }
 
+  DownloadSettings run_for_proxies(bool has_vaults) {
+    variables();
+    treat_host_as_loopback();
+    plan_.logins = has_vaults ? logins_.all() : logins_.secrets();
+    return std::move(plan_);
+  }
+
  private:
+  void variables() {
+    for (const auto& [name, value] : host_.variables) {
+      plan_.variables[name] = translate_variable(name, value);
+    }
+  }
+
   /// Returns a mirror's URL or path as the sandbox will see it.
   std::string translate(std::string_view place) {
     return on_host_network_ ? locate(place) : logins_.take_from_mirror(locate(place));
@@ -367,6 +379,13 @@ class Planner {
 DownloadSettings plan_downloads(const images::HostSettings& host, bool on_host_network) {
   return in_context("the host's mirrors and proxies",
                     [&] { return Planner(host, on_host_network).run(); });
+}
+
+DownloadSettings plan_proxies(const std::map<std::string, std::string>& variables,
+                              bool on_host_network, bool has_vaults) {
+  const images::HostSettings host{.variables = variables};
+  return in_context("the proxies",
+                    [&] { return Planner(host, on_host_network).run_for_proxies(has_vaults); });
 }
 
 }  // namespace hutch::build

@@ -30,5 +30,9 @@ struct DownloadSettings {
 
 /// On the host's network there is no gateway, so URLs keep their hosts and their passwords.
 DownloadSettings plan_downloads(const images::HostSettings& host, bool on_host_network);
+/// As `plan_downloads`, for variables such as `http_proxy` alone. With `has_vaults`, the gateway
+/// learns of every proxy, since it must find the requests that need a secret behind them too.
+DownloadSettings plan_proxies(const std::map<std::string, std::string>& variables,
+                              bool on_host_network, bool has_vaults);
 
 }  // namespace hutch::build

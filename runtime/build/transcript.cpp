@@ -1,10 +1,26 @@
 #include "runtime/build/transcript.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.hpp"
 
 namespace hutch::build {
+
+Transcript::Transcript(LineSink sink, const std::vector<std::string>& secrets)
+    : sink_(std::move(sink)) {
+  for (std::string secret : secrets) {
+    // A line of output never holds these as they are.
+    std::ranges::replace(secret, '\r', '\n');
+    std::ranges::replace(secret, '\t', '\n');
+    for (const std::string_view line : split(secret, '\n')) {
+      if (trim(line).size() >= shortest_mask) {
+        masked_.emplace_back(trim(line));
+      }
+    }
+  }
+  std::ranges::sort(masked_, std::greater(), &std::string::size);
+}
 
 void Transcript::add(std::string_view output) {
   for (const char byte : output) {
@@ -30,6 +46,13 @@ void Transcript::finish() {
 }
 
 void Transcript::end_line() {
+  constexpr std::string_view mask = "***";
+  for (const std::string& secret : masked_) {
+    for (std::size_t at = line_.find(secret); at != std::string::npos;
+         at = line_.find(secret, at + mask.size())) {
+      line_.replace(at, secret.size(), mask);
+    }
+  }
   last_.push_back(printable(std::exchange(line_, "")));
   if (last_.size() > lines_kept) {
     last_.pop_front();

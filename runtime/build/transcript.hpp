@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hutch::build {
 
@@ -16,8 +17,11 @@ class Transcript {
   static constexpr std::size_t longest_line = 4096;
   static constexpr std::size_t lines_kept = 30;
 
-  /// `sink` may be empty.
-  explicit Transcript(LineSink sink) : sink_(std::move(sink)) {}
+  /// A shorter line of a secret would hide too much of the ordinary output.
+  static constexpr std::size_t shortest_mask = 4;
+
+  /// `sink` may be empty. Each line of `secrets` that appears in the output becomes "***".
+  explicit Transcript(LineSink sink, const std::vector<std::string>& secrets = {});
 
   void add(std::string_view output);
   /// Call this at the end, for a last line that has no newline.
@@ -30,6 +34,8 @@ class Transcript {
   void end_line();
 
   LineSink sink_;
+  /// The longest comes first, since it may hold another.
+  std::vector<std::string> masked_;
   std::string line_;
   bool after_return_ = false;
   std::deque<std::string> last_;

@@ -1,0 +1,92 @@
+#include "runtime/build/step_cache.hpp"
+
+#include <algorithm>
+
+namespace hutch::build {
+
+bool StepCache::knows(const images::Layers& layers) const {
+  return std::ranges::any_of(images_.finder().catalogs(), [&](const images::Catalog& catalog) {
+    return catalog.has_layers(layers);
+  });
+}
+
+std::optional<images::CachedStep> StepCache::find(const images::Digest& key) const {
+  if (const auto own = unsaved_.find(key); own != unsaved_.end()) {
+    return own->second;
+  }
+  for (const images::Catalog& catalog : images_.finder().catalogs()) {
+    if (auto step = images::read_cached_step(catalog, key)) {
+      return step;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<images::CachedStep> StepCache::find_or_claim(const images::Digest& key) {
+  if (auto step = find(key)) {
+    return step;
+  }
+  const images::Catalog& own = images_.finder().own();
+  std::optional<FileLock> turn = images::try_take_turn(own, key);
+  if (!turn) {
+    // Nobody waits for a turn while holding one, so two builds cannot wait for each other.
+    save();
+    turn.emplace(images::take_turn(own, key));
+  }
+  auto step = find(key);
+  if (!step) {
+    claimed_.emplace(std::move(*turn));
+  }
+  return step;
+}
+
+void StepCache::add(const images::Digest& key, const images::CachedStep& step) {
+  unsaved_.insert_or_assign(key, step);
+  if (claimed_) {
+    turns_.push_back(std::move(*claimed_));
+    claimed_.reset();
+  }
+}
+
+void StepCache::save() {
+  if (!unsaved_.empty()) {
+    save_with({});
+  }
+}
+
+void StepCache::save_if_due() {
+  constexpr std::chrono::seconds longest_unsaved{2};
+  if (std::chrono::steady_clock::now() - last_saved_ >= longest_unsaved) {
+    save();
+  }
+}
+
+images::Digest StepCache::publish(const images::PublishSteps& image) {
+  images::Digest id = images::Digest::of(image.config);
+  const images::Catalog& own = images_.finder().own();
+  const std::optional<images::Record> record = own.record(id);
+  if (!record || record->damaged || !own.has_layers(record->diff_ids)) {
+    save_with(image);
+    return id;
+  }
+  save();
+  for (const std::string& name : image.names) {
+    if (own.id_of(name) != id) {
+      own.set_name(name, id);
+    }
+  }
+  return id;
+}
+
+void StepCache::save_with(const images::PublishSteps& image) {
+  const auto done = worker_.ask<images::Done>(image);
+  for (const auto& [key, step] : unsaved_) {
+    images::write_cached_step(images_.finder().own(), key, step);
+  }
+  unsaved_.clear();
+  turns_.clear();
+  last_saved_ = std::chrono::steady_clock::now();
+  std::ranges::for_each(done.warnings, warn_);
+}
+
+}  // namespace hutch::build
