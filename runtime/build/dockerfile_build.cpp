@@ -62,7 +62,7 @@ class DockerfileBuilder {
 
   ImageInfo run() {
     std::optional<images::BuildWorker> reader(context_.images.setup());
-    BuildFiles files(request_, context_.store.directory(), *reader);
+    BuildFiles files(request_, context_.options, context_.store.directory(), *reader);
     reader.reset();
     const dockerfile::Plan plan = make_plan(files.dockerfile());
 

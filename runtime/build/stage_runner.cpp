@@ -114,8 +114,10 @@ class StageRunner {
   }
 
   images::CachedStep find_or_take(const dockerfile::Step& step, StepReport& report) {
-    // On layers that are new, nothing can be cached, and a COPY need read its files only once.
-    if (!build_.context.options.no_cache && cache_.knows(progress_.layers)) {
+    // On layers that nobody else has yet, a COPY is not cached, and need read its files only once.
+    const bool is_first_copy =
+        std::holds_alternative<dockerfile::Copy>(step.action) && !cache_.knows(progress_.layers);
+    if (!build_.context.options.no_cache && !is_first_copy) {
       if (auto cached = cache_.find_or_claim(predict_key(step))) {
         return std::move(*cached);
       }
