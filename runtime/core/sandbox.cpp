@@ -37,12 +37,6 @@ SandboxStatus public_status(sandbox::Status status) {
   }
 }
 
-SandboxConfig::Labels labels_over_image(const sandbox::Record& record) {
-  SandboxConfig::Labels labels = record.settings.labels;
-  labels.insert(record.image_config.labels.begin(), record.image_config.labels.end());
-  return labels;
-}
-
 SandboxInfo::Time to_time(std::int64_t nanoseconds) {
   return SandboxInfo::Time(std::chrono::nanoseconds(nanoseconds));
 }
@@ -64,6 +58,10 @@ std::optional<int> Sandbox::host_port() const noexcept {
 
 const SandboxConfig::Labels& Sandbox::labels() const noexcept {
   return impl_->handle.record().settings.labels;
+}
+
+const SandboxConfig::Labels& Sandbox::annotations() const noexcept {
+  return impl_->handle.record().settings.annotations;
 }
 
 std::vector<std::string> Sandbox::flags_for_unmet_requests() const {
