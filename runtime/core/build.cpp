@@ -1,7 +1,6 @@
 #include "hutch/build.hpp"
 
 #include "base/result.hpp"
-#include "images/build/digest_index.hpp"
 #include "images/removal.hpp"
 #include "runtime/build/dockerfile_build.hpp"
 #include "runtime/sandbox/state/store.hpp"
@@ -20,8 +19,7 @@ Result<std::uint64_t> prune_build_cache(const std::filesystem::path& root) {
     const auto measure = [](const std::string& directory) {
       return workspace::perform_as_root(workspace::Measure{directory}).bytes;
     };
-    return images::prune_steps(catalog, store.image_users(), measure) +
-           images::remove_digest_indexes(catalog);
+    return images::prune_steps(catalog, store.image_users(), measure);
   });
 }
 

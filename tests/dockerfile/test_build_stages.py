@@ -1,0 +1,181 @@
+"""Which stages a build takes, in what order, and what it tells of them."""
+
+import json
+import signal
+import threading
+
+import pytest
+
+import hutch as library
+from building import MEET, Project, read_until, steps_in, store_entries, wait_for
+from crafted import file, hutch, load_image
+from harness import TIMEOUT
+
+pytestmark = pytest.mark.rootless
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "context")
+
+
+def test_only_the_stages_that_the_target_needs_are_taken(project):
+    text = """
+        FROM base AS common
+        ENV INHERITED=yes
+        RUN echo common >/common
+        FROM missing AS unused
+        RUN false
+        FROM common AS app
+        RUN cat /common >/app; echo $INHERITED >>/app
+        FROM app
+        RUN false
+    """
+    built = project.build(text, "--target=app")
+    assert built.sh("cat /app") == "common\nyes"
+    assert "[app 2/2] RUN cat" in built.log
+
+
+def test_independent_stages_run_side_by_side(project):
+    """Each of the three commands ends only once the others have begun."""
+    all_begun = " && ".join(wait_for(f"/meet/{name}") for name in "abc")
+    built = project.build(f"""
+        FROM base AS a
+        RUN {MEET} touch /meet/a /a && {all_begun}
+        FROM base AS b
+        RUN {MEET} touch /meet/b /b && {all_begun}
+        FROM base
+        RUN {MEET} touch /meet/c /c && {all_begun}
+        COPY --from=a /a /
+        COPY --from=b /b /
+    """)
+    assert built.sh("ls /a /b /c").split() == ["/a", "/b", "/c"]
+
+
+def test_more_stages_than_threads_finish_and_equal_steps_are_taken_once(project):
+    names = [f"s{number}" for number in range(20)]
+    stages = "".join(f"FROM base AS {name}\nRUN echo same >/f\n" for name in names)
+    copies = "".join(f"COPY --from={name} /f /all/{name}\n" for name in names)
+    built = project.build(f"{stages}FROM base\n{copies}")
+    assert built.taken.count("RUN echo same >/f") == 1
+    assert built.sh("ls /all | wc -l") == "20"
+
+
+def test_a_failure_stops_the_other_stages(project):
+    log = project.failure(f"""
+        FROM base AS slow
+        RUN touch /kept
+        RUN {MEET} touch /meet/begun; sleep 1d
+        FROM base
+        RUN {MEET} {wait_for("/meet/begun")}; exit 7
+        COPY --from=slow /kept /
+    """)
+    assert len(steps_in(log, "FAILED")) == 2
+    assert "Dockerfile:5: RUN" in log.splitlines()[-1]
+    assert log.endswith("it failed with status 7\n")
+    assert store_entries("sandboxes") == store_entries("images/scratch") == []
+    assert project.build("FROM base\nRUN touch /kept").taken == []
+
+
+def test_an_image_and_a_trigger_can_be_the_source_of_a_copy(project):
+    load_image("tools", [file("tool", "of the image\n")])
+    project.build("FROM base\nONBUILD COPY --from=helper /made /", "-t", "onbuild")
+    built = project.build("""
+        FROM base AS helper
+        RUN echo of the stage >/made
+        FROM onbuild
+        COPY --from=tools /tool /
+    """)
+    assert built.sh("cat /made /tool") == "of the stage\nof the image"
+
+
+def test_an_image_needs_no_layers(project):
+    built = project.build("FROM scratch\nLABEL a=b", "-t", "empty")
+    (shown,) = json.loads(hutch("image", "inspect", "empty"))
+    assert (shown["Id"], shown["RootFS"].get("Layers") or []) == (built.id, [])
+    child = project.build('FROM empty\nCOPY --from=base /bin/busybox /\nCMD ["/busybox", "ls"]')
+    assert "busybox" in hutch("run", "--rm", child.id).split()
+
+
+def test_a_base_must_be_for_the_platform_that_is_asked_for(project):
+    load_image("foreign", [file("data", "foreign")], architecture="s390x")
+    text = "FROM --platform=linux/s390x foreign AS other\nFROM base\nCOPY --from=other /data /"
+    assert project.build(text).sh("cat /data") == "foreign"
+    never = library.SandboxConfig(pull="never")
+    with pytest.raises(library.Error, match=r"has no image 'base' for linux/s390x"):
+        library.build_dockerfile(
+            project.path, dockerfile_text="FROM --platform=linux/s390x base", config=never
+        )
+
+
+def test_events_come_on_the_calling_thread_and_make_the_log(project):
+    events, lines, threads = [], [], set()
+
+    def note(event):
+        threads.add(threading.get_ident())
+        events.append(event)
+
+    def build():
+        events.clear()
+        lines.clear()
+        library.build_dockerfile(
+            project.path,
+            "app",
+            dockerfile_text="FROM base\nENV A=1\nRUN echo out; sleep 0.05",
+            build_args={"UNUSED": "1"},
+            on_event=note,
+            on_output=lines.append,
+        )
+        return [(event.kind, event.step, event.steps, event.cached) for event in events[1:]]
+
+    start = [("started", 1, 2, False), ("finished", 1, 2, True), ("started", 2, 2, False)]
+    assert build() == [*start, ("output", 2, 2, False), ("finished", 2, 2, False)]
+    assert threads == {threading.get_ident()}
+    assert events[0].kind == "warning"
+    assert "UNUSED" in events[0].text
+    assert lines[0] == f"hutch: warning: {events[0].text}"
+    assert lines[3:5] == ["#2 [2/2] RUN echo out; sleep 0.05", "#2   out"]
+    assert float(lines[5].removeprefix("#2 DONE ").removesuffix("s")) >= 0.05
+    assert build() == [*start, ("finished", 2, 2, True)]
+    journal = hutch("events", "--until=0s", "--filter=event=tag", "-f", "type=image")
+    assert journal.count("name=app:latest") == 2
+
+
+def test_an_environment_has_the_same_events(project):
+    config = library.SandboxConfig("base", setup_script="echo out")
+    for expected in ([("output", False), ("finished", False)], [("finished", True)]):
+        events = []
+        library.build_image(config, on_event=events.append)
+        assert [(event.kind, event.cached) for event in events] == [("started", False), *expected]
+        assert events[0].instruction == "setup_script"
+
+
+def test_an_exception_in_a_callback_ends_the_build(project):
+    def refuse(event):
+        if event.kind == "output":
+            raise KeyError(event.text)
+
+    with pytest.raises(KeyError):
+        library.build_dockerfile(
+            project.path, dockerfile_text="FROM base\nRUN yes", on_event=refuse
+        )
+    assert store_entries("sandboxes") == store_entries("images/scratch") == []
+
+
+def test_ctrl_c_reaches_a_program_whose_build_is_silent(project):
+    def interrupt(event):
+        if event.kind == "output":
+            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+
+    text = "FROM base\nRUN echo begun; sleep 1d"
+    with pytest.raises(KeyboardInterrupt):
+        library.build_dockerfile(project.path, dockerfile_text=text, on_event=interrupt)
+    assert store_entries("sandboxes") == []
+
+
+def test_a_step_whose_sandbox_is_removed_fails(project):
+    with project.start("FROM base\nRUN echo begun; sleep 1d") as build:
+        read_until(build, "begun")
+        hutch("rm", "-f", hutch("ps", "-q"))
+        assert build.wait(TIMEOUT) == 125
+    assert store_entries("images/steps") == []

@@ -1,0 +1,61 @@
+"""A Dockerfile's RUN under an allow-list, with a vault, and behind the host's proxy."""
+
+import subprocess
+
+import pytest
+
+from servers import PROXY_LOGIN
+from vault_secret import AUTHORIZED, VALUE, credentials
+
+
+@pytest.fixture
+def build(hutch, servers):
+    def run_script(script: str, *flags: str, options: str = "") -> subprocess.CompletedProcess[str]:
+        text = f"FROM test-clients\nRUN {options} {script}\n"
+        servers.forget()
+        return hutch.attempt("build", "-t", "built", *flags, "-", stdin=text)
+
+    return run_script
+
+
+def test_a_step_reaches_only_the_allowed_hosts(build, hutch, servers):
+    fetch = "curl -sSf http://site.test/who && curl -sSf http://other.test/who"
+    assert build(fetch).returncode == 0
+
+    # Neither the step that was just cached nor the host's proxy is a way around the list.
+    hutch.environment["http_proxy"] = f"http://{PROXY_LOGIN}@proxy.test:3128"
+    confined = build(fetch, "--allow-host", "site.test")
+    assert "Could not resolve host: other.test" in confined.stderr
+    assert [request.headers["Host"] for request in servers.requests] == ["site.test"]
+
+    assert build(fetch, "--allow-host", "*.test", options="--network=none").returncode == 125
+    assert servers.requests == []
+
+
+def test_a_step_uses_a_vaults_secret_and_leaves_no_trace_of_it(build, hutch, servers):
+    hutch("vault", "set", "keys", "TOKEN", "--host", "site.test", stdin=VALUE + "\n")
+    bundle = "/etc/ssl/certs/ca-certificates.crt"
+    script = f"curl -sSf {AUTHORIZED} https://site.test/echo && env && echo >>{bundle}"
+    done = build(script, "--vault", "keys", "--allow-host", "site.test")
+    assert done.returncode == 0, done.stderr
+    assert credentials(servers) == [f"Bearer {VALUE}"]
+    assert "TOKEN=***" in done.stderr
+    assert VALUE not in done.stderr
+
+    def certificates(image: str) -> str:
+        return hutch("run", "--rm", image, "grep", "-c", "BEGIN", bundle)
+
+    assert certificates("built") == certificates("test-clients")
+    grep = ["grep", "-rlF", "-e", VALUE, "-e", "hutch-secret-", hutch.root / "images"]
+    assert subprocess.run(grep, capture_output=True, check=False).stdout == b""
+    assert "SSL_CERT_FILE" not in hutch("image", "inspect", "built")
+
+
+def test_a_step_uses_the_hosts_proxy_without_its_password(build, hutch, servers):
+    hutch.environment["http_proxy"] = f"http://{PROXY_LOGIN}@proxy.test:3128"
+    hutch("vault", "set", "keys", "TOKEN", "--host", "http://wiki.corp", stdin=VALUE + "\n")
+    done = build(f"env && curl -sSf {AUTHORIZED} http://wiki.corp/echo", "--vault", "keys")
+    assert done.returncode == 0, done.stderr
+    assert "http_proxy=http://proxy.test:3128\n" in done.stderr
+    assert "opensesame" not in done.stderr
+    assert credentials(servers) == [f"Bearer {VALUE}"]
