@@ -8,6 +8,7 @@
 #include "images/program.hpp"
 #include "runtime/build/builder.hpp"
 #include "runtime/build/step_sandbox.hpp"
+#include "runtime/sandbox/client/remote_command.hpp"
 #include "runtime/sandbox/client/transfer.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 
