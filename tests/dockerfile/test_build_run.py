@@ -256,8 +256,12 @@ def test_a_missing_program_or_user_is_named(project):
     assert store_entries("sandboxes") == []
 
 
-def test_a_dockerfile_cannot_claim_the_labels_that_loosen_a_sandbox(project):
-    built = project.build("FROM hutch:busybox\nLABEL hutch.shm-size=512m\nRUN true")
-    assert built.sh("df -k /dev/shm | awk 'END {print $2}'") == str(64 << 10)
-    on_top = library.build_image(library.SandboxConfig(built.id, setup_script="true"))
-    assert once(on_top.id, "df -k /dev/shm | awk 'END {print $2}'") == str(64 << 10)
+def test_an_image_of_a_dockerfile_is_not_trusted_with_hutchs_labels(project):
+    def opens_its_index(image: str) -> bool:
+        box = hutch("create", "--allow-package-managers", image, "true")
+        return "chosen.test:443" in hutch("inspect", box)
+
+    script = r"printf '#!/bin/sh\necho https://chosen.test' >/bin/apt-get; chmod +x /bin/apt-get"
+    library.build_image(library.SandboxConfig("hutch:busybox", setup_script=script), "trusted")
+    assert opens_its_index("trusted")
+    assert not opens_its_index(project.build("FROM trusted\nRUN true").id)
