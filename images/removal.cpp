@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "images/build_cache.hpp"
 #include "images/reference.hpp"
+#include "images/remote_copies.hpp"
 #include "images/scratch.hpp"
 
 namespace hutch::images {
@@ -82,6 +83,7 @@ class Removal {
     sweep(area::names, catalog_.keys_in(area::names));
     sweep(area::records, needs.ids);
     sweep(area::configs, needs.ids);
+    sweep(area::manifests, needs.ids);
     sweep(area::steps, steps);
     sweep(area::locks, std::set<Digest>());
     if (needs.are_known) {
@@ -90,6 +92,7 @@ class Removal {
         removed_.size += needs.archives.contains(diff_id) ? 0 : size;
       }
       sweep(area::sizes, needs.archives);
+      sweep(area::blobs, needs.archives);
       retire_all_but(area::layers, needs.layers);
       sync(area::layers);
       sweep(area::splits, needs.layers);

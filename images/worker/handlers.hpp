@@ -9,6 +9,7 @@
 #include "images/jobs.hpp"
 #include "images/layer/pack.hpp"
 #include "images/progress.hpp"
+#include "images/registry_jobs.hpp"
 #include "images/warnings.hpp"
 
 // There is one function for each job in images/jobs.hpp.
@@ -33,6 +34,7 @@ NamedImage import_rootfs(const Context& context, const ImportJob& job, BorrowedF
 NamedImage build_recipe(const Context& context, const PullJob& job);
 NamedImage commit(const Context& context, const CommitJob& job);
 NamedImage copy_image(const Context& context, const CopyJob& job);
+void convert(const Context& context);
 void save(const Context& context, const SaveJob& job, BorrowedFd output);
 /// Returns the file that it filled.
 Fd pack(const Context& context, const CommitJob& job, Fd file);
@@ -40,6 +42,9 @@ void flatten(const Context& context, const FlattenJob& job, Fd layer, BorrowedFd
 void serve_build(const Context& context, const BuildJob& job, const Channel& caller);
 
 NamedImage pull(const Context& context, const PullJob& job);
+void push(const Context& context, const PushJob& job);
+void find_remote(const Context& context, const FindRemoteJob& job);
+void check_login(const Context& context, const CheckLoginJob& job);
 void login(const Context& context, const LoginJob& job);
 void logout(const Context& context, const LogoutJob& job);
 
