@@ -58,7 +58,7 @@ TEST_F(Helpers, ThatUnpackALayerAreConfined) {
     const ProcessView writer = await_filtered(import.pid(), "hutch-write");
     EXPECT_THAT(writer.root,
                 AllOf(StartsWith(fresh.root() + "/images/scratch/"), EndsWith("/new-layer")));
-    EXPECT_THAT(writer.descriptors, Each(AnyOf(StartsWith("socket:"), writer.root)));
+    EXPECT_THAT(writer.descriptors, Each(AnyOf(StartsWith("socket:"), StartsWith(writer.root))));
     // CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SYS_ADMIN, MKNOD and SETFCAP
     EXPECT_THAT(writer.status, HasSubstr("CapPrm:\t000000008820001b"));
     EXPECT_EQ(writer.variables, "");

@@ -145,7 +145,7 @@ TEST_F(Store, LoadingAgainMendsADamagedConfigOrSize) {
 }
 
 // Each start takes the lock too, and freeing gigabytes takes seconds.
-TEST_F(Store, DeletesLayersAndArchivesOnlyAfterItHasUnlocked) {
+TEST_F(Store, DeletesLayersAndSplitsOnlyAfterItHasUnlocked) {
   REQUIRE_PROGRAM("strace");
   load(image_saying("x"));
   must_run(Words{"strace", "-y", "-o", host / "calls", "-e", "trace=flock,unlinkat"} +
@@ -153,7 +153,7 @@ TEST_F(Store, DeletesLayersAndArchivesOnlyAfterItHasUnlocked) {
   const std::string calls = host.read("calls");
   const std::size_t unlocked = calls.find("/images>, LOCK_UN");
   ASSERT_NE(unlocked, std::string::npos) << calls;
-  for (const char* area : {"/images/archives>", "/images/layers>"}) {
+  for (const char* area : {"/images/splits>", "/images/layers>"}) {
     EXPECT_THAT(calls.substr(0, unlocked), Not(HasSubstr(area)));
     EXPECT_THAT(calls.substr(unlocked), HasSubstr(area));
   }
