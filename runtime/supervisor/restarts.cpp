@@ -84,6 +84,7 @@ void Supervisor::schedule_restart() {
   auto next = std::make_unique<netns::Forwarder>(loop_, forwarder_->ports());
   last_forwarder_ = std::exchange(forwarder_, std::move(next));
   directory_.write_state(state_);
+  note_end_of_run();
 
   const auto uptime = std::chrono::steady_clock::now() - launched_;
   restart_delay_ =

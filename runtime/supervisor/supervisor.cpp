@@ -346,7 +346,7 @@ void Supervisor::end_run(int init_status) {
   if (state_.oom_kills > 0) {
     note_event("oom");
   }
-  note_event("die", {{"exitCode", std::to_string(state_.exit.code)}});
+  is_die_event_due_ = true;
   restart_or_finish();
 }
 
@@ -387,9 +387,6 @@ void Supervisor::finish() {
   owner_watch_.reset();
   expiry_timer_.reset();
   idle_timer_.reset();
-  if (stop_ && stop_->signal != SIGKILL) {
-    note_event("stop");
-  }
   record_exit();
   HUTCH_DEBUG("recorded its exit");
 
@@ -406,6 +403,15 @@ void Supervisor::note_event(std::string_view action,
   record_event(store_.directory(), record_, action, std::move(details));
 }
 
+void Supervisor::note_end_of_run() {
+  if (std::exchange(is_die_event_due_, false)) {
+    note_event("die", {{"exitCode", std::to_string(state_.exit.code)}});
+  }
+  if (stop_ && stop_->signal != SIGKILL) {
+    note_event("stop");
+  }
+}
+
 void Supervisor::record_exit() {
   try {
     update_memory_history(store_, record_, MemoryWrites::end);
@@ -416,11 +422,13 @@ void Supervisor::record_exit() {
   std::optional<RemovedFiles> remains;
   try {
     if (record_.should_be_removed(state_)) {
+      note_end_of_run();
       removed_blocks_ = store_.hold_blocks(directory_, record_);
       remains = store_.erase(directory_, record_);
     } else {
       directory_.write_state(
           state_, must_stay_stopped(record_, state_) ? Durability::synced : Durability::cached);
+      note_end_of_run();
     }
   } catch (const std::exception&) {
     // Waiting clients still get the status, and the next command cleans up.

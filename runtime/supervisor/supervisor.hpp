@@ -108,6 +108,8 @@ class Supervisor {
   void tear_down(bool was_killed);
   void finish();
   void record_exit();
+  /// Call it once the state is written: a client that hears of the end looks at that next.
+  void note_end_of_run();
   void note_event(std::string_view action, std::map<std::string, std::string> details = {}) const;
 
   Store store_;
@@ -147,6 +149,7 @@ class Supervisor {
   bool is_terminated_ = false;
   /// The last request to stop, if there has been one.
   std::optional<protocol::Stop> stop_;
+  bool is_die_event_due_ = false;
   std::chrono::steady_clock::time_point launched_;
   std::chrono::milliseconds restart_delay_{0};
 
