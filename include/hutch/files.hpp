@@ -20,4 +20,14 @@ struct FileInfo {
   std::string link_target;
 };
 
+struct UnpackOptions {
+  /// The files get the uids and gids that the tar has, and not those of the sandbox's user.
+  bool keep_owners = false;
+  /// With `keep_owners`, a file whose owner the sandbox cannot have is root's, and no error.
+  bool skip_unmapped_owners = false;
+  /// Where the tar has a directory and the sandbox a symlink, such as /bin, the link is followed.
+  /// Otherwise that is an error.
+  bool follow_links = false;
+};
+
 }  // namespace hutch

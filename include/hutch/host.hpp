@@ -40,6 +40,9 @@ struct HostInfo {
   /// 2 if the host has cgroup v2 alone, and otherwise 1.
   int cgroup_version = 0;
   bool rootless = false;
+  /// Those of "cpu", "cpuset", "memory" and "pids" that the host has. A user who is not root can
+  /// set only the limits whose controllers were delegated.
+  std::vector<std::string> cgroup_controllers{};
 };
 
 /// Unlike `examine_host`, this tries nothing, and returns at once.

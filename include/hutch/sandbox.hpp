@@ -176,6 +176,8 @@ class HUTCH_EXPORT Sandbox {
   /// Unpacks the tar that it reads from `descriptor` into a directory.
   Result<void> copy_tar_in(int descriptor, const std::string& container_path,
                            bool keep_owners = false) const;
+  Result<void> copy_tar_in(int descriptor, const std::string& container_path,
+                           const UnpackOptions& options) const;
   Result<void> copy_tar_out(const std::string& container_path, int descriptor,
                             bool follow_link = false) const;
 

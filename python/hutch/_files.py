@@ -7,6 +7,7 @@ from typing import IO
 from hutch import _native
 from hutch._errors import logged
 from hutch._native import DEFAULT_READ_LIMIT
+from hutch._records import FileInfo
 from hutch._types import StrPath
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
@@ -66,6 +67,10 @@ class Files:
         """The content of a regular file of at most `limit` bytes. Raises hutch.Error."""
         return self._native.read_file(self._await_file(container_path, wait), limit)
 
+    def stat(self, container_path: StrPath, *, wait: float = DEFAULT_WAIT) -> FileInfo | None:
+        """None if nothing is there. A symlink is not followed. Raises hutch.Error."""
+        return self._native.stat(self._await_file(container_path, wait))
+
     def write_file(
         self,
         container_path: StrPath,
@@ -108,10 +113,21 @@ class Files:
         self._native.copy_out(_encode(container_path), _encode(host_path), follow_link, keep_owners)
 
     def copy_tar_in(
-        self, tar: IO[bytes], container_path: StrPath, *, keep_owners: bool = False
+        self,
+        tar: IO[bytes],
+        container_path: StrPath,
+        *,
+        keep_owners: bool = False,
+        skip_unmapped_owners: bool = False,
+        follow_links: bool = False,
     ) -> None:
-        """Unpacks the rest of an open file or pipe into a directory. Raises hutch.Error."""
-        self._native.copy_tar_in(_descriptor_of(tar), _encode(container_path), keep_owners)
+        """Unpacks the rest of an open file or pipe into a directory. Raises hutch.Error.
+
+        With `skip_unmapped_owners`, a file whose owner the sandbox cannot have is root's. With
+        `follow_links`, a directory of the tar may be a symlink in the sandbox.
+        """
+        descriptor, path = _descriptor_of(tar), _encode(container_path)
+        self._native.copy_tar_in(descriptor, path, keep_owners, skip_unmapped_owners, follow_links)
 
     def copy_tar_out(
         self, container_path: StrPath, tar: IO[bytes], *, follow_link: bool = False

@@ -8,6 +8,7 @@ from hutch._records import (
     Artifact,
     BuildEvent,
     FileChange,
+    FileInfo,
     HistoryEntry,
     HostInfo,
     ImageInfo,
@@ -161,7 +162,16 @@ class Sandbox:
     def copy_out(
         self, source: bytes, target: bytes, follow_link: bool, keep_owners: bool, /
     ) -> None: ...
-    def copy_tar_in(self, descriptor: int, target: bytes, keep_owners: bool, /) -> None: ...
+    def copy_tar_in(
+        self,
+        descriptor: int,
+        target: bytes,
+        keep_owners: bool,
+        skip_unmapped_owners: bool,
+        follow_links: bool,
+        /,
+    ) -> None: ...
+    def stat(self, path: bytes, /) -> FileInfo | None: ...
     def copy_tar_out(self, source: bytes, descriptor: int, follow_link: bool, /) -> None: ...
     def export_rootfs(self, path: bytes, /) -> None: ...
     def size(self) -> int: ...

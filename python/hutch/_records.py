@@ -152,6 +152,7 @@ class HostInfo:
     memory: int
     cgroup_version: int
     rootless: bool
+    cgroup_controllers: list[str]
 
 
 @dataclass(frozen=True)
@@ -313,6 +314,18 @@ class FileChange:
 
     kind: Literal["added", "changed", "deleted"]
     path: str
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    """A file in a sandbox. `modified` is as from `time.time()`."""
+
+    name: str
+    type: Literal["file", "directory", "symlink", "fifo"]
+    size: int
+    mode: int
+    modified: float
+    link_target: str
 
 
 @dataclass(frozen=True)

@@ -70,10 +70,23 @@ Process exec(const Sandbox& sandbox, const std::vector<std::string>& argv,
 
 py::dict to_dict(const SandboxStats& stats) {
   using namespace py::literals;
+  const auto traffic = [](const Traffic& one) {
+    return py::dict("bytes"_a = one.bytes, "packets"_a = one.packets, "errors"_a = one.errors,
+                    "dropped"_a = one.dropped);
+  };
+  py::list interfaces;
+  for (const InterfaceStats& one : stats.interfaces) {
+    interfaces.append(py::dict("name"_a = decode_path(one.name),
+                               "received"_a = traffic(one.received), "sent"_a = traffic(one.sent)));
+  }
   return py::dict("id"_a = stats.id, "name"_a = stats.name,
                   "cpu_usage_usec"_a = stats.cpu_usage_usec, "cpu_percent"_a = stats.cpu_percent,
                   "memory_bytes"_a = stats.memory_bytes, "memory_limit"_a = stats.memory_limit,
-                  "pids"_a = stats.pids, "pids_limit"_a = stats.pids_limit);
+                  "pids"_a = stats.pids, "pids_limit"_a = stats.pids_limit,
+                  "cpu_user_usec"_a = stats.cpu_user_usec, "cpu_periods"_a = stats.cpu_periods,
+                  "cpu_throttled_periods"_a = stats.cpu_throttled_periods,
+                  "cpu_throttled_usec"_a = stats.cpu_throttled_usec,
+                  "memory_cache_bytes"_a = stats.memory_cache_bytes, "interfaces"_a = interfaces);
 }
 
 void bind_lifecycle(py::module_& module, py::class_<Sandbox>& sandbox) {
@@ -147,7 +160,13 @@ void bind_sandbox(py::module_& module) {
           })
       .def("copy_in", method(&Sandbox::copy_in))
       .def("copy_out", method(&Sandbox::copy_out))
-      .def("copy_tar_in", method(&Sandbox::copy_tar_in))
+      .def("copy_tar_in",
+           [](const Sandbox& self, int tar, Text path, bool keep_owners, bool skip_unmapped_owners,
+              bool follow_links) {
+             const UnpackOptions options{keep_owners, skip_unmapped_owners, follow_links};
+             call([&] { return self.copy_tar_in(tar, path, options); });
+           })
+      .def("stat", method(&Sandbox::stat))
       .def("copy_tar_out", method(&Sandbox::copy_tar_out))
       .def("export_rootfs",
            [](const Sandbox& self, Text path) { call([&] { return self.export_rootfs(path); }); })
@@ -242,6 +261,6 @@ PYBIND11_MODULE(_native, module) {
   hutch::python::bind_sandbox(module);
   hutch::python::bind_factory(module);
   hutch::python::bind_images(module);
-  bind_builds(module);
+  hutch::python::bind_builds(module);
   hutch::python::bind_host(module);
 }

@@ -7,7 +7,7 @@
 HUTCH_RECORD(DiskUsage, self.count, self.active, self.size, self.reclaimable);
 HUTCH_RECORD(HostInfo, self.version, self.hostname, self.operating_system, self.kernel,
              self.machine, self.platform, self.cpus, self.memory, self.cgroup_version,
-             self.rootless);
+             self.rootless, self.cgroup_controllers);
 HUTCH_RECORD(PrunedSandboxes, self.container_ids, self.size);
 HUTCH_RECORD(PrunedStore, self.sandboxes, self.networks, self.volumes, self.images, self.size);
 HUTCH_RECORD(StoreUsage, self.images, self.sandboxes, self.volumes);

@@ -48,6 +48,18 @@ Json describe(const PublishedPort& port) {
 }
 
 Json describe(const SandboxStats& stats) {
+  const auto traffic = [](const Traffic& one) {
+    return Json{{"bytes", one.bytes},
+                {"packets", one.packets},
+                {"errors", one.errors},
+                {"dropped", one.dropped}};
+  };
+  Json interfaces = Json::array();
+  for (const InterfaceStats& one : stats.interfaces) {
+    interfaces.push_back({{"name", printable(one.name)},
+                          {"received", traffic(one.received)},
+                          {"sent", traffic(one.sent)}});
+  }
   return {{"id", stats.id},
           {"name", stats.name},
           {"cpu_usage_usec", stats.cpu_usage_usec},
@@ -55,7 +67,13 @@ Json describe(const SandboxStats& stats) {
           {"memory_bytes", stats.memory_bytes},
           {"memory_limit", stats.memory_limit},
           {"pids", stats.pids},
-          {"pids_limit", stats.pids_limit}};
+          {"pids_limit", stats.pids_limit},
+          {"cpu_user_usec", stats.cpu_user_usec},
+          {"cpu_periods", stats.cpu_periods},
+          {"cpu_throttled_periods", stats.cpu_throttled_periods},
+          {"cpu_throttled_usec", stats.cpu_throttled_usec},
+          {"memory_cache_bytes", stats.memory_cache_bytes},
+          {"interfaces", interfaces}};
 }
 
 Json describe(const SecretInfo& secret) {

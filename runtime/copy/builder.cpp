@@ -212,8 +212,11 @@ void Builder::enter_directory(BorrowedFd parent, const Entry& entry) {
   if (!is_new && errno != EEXIST) {
     fail_errno("create it");
   }
-  open_.push_back(
-      {open_file(parent, entry.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW), entry, is_new});
+  const auto old = open_link_ && !is_new ? try_status_of(parent, entry.name) : std::nullopt;
+  open_.push_back({old && S_ISLNK(old->st_mode)
+                       ? open_link_(path())
+                       : open_file(parent, entry.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW),
+                   entry, is_new});
 }
 
 // A directory gets its metadata last: its mode may forbid writing, and each entry changes its time.

@@ -14,7 +14,8 @@ namespace hutch::copy {
 /// `entry`.
 void set_metadata(BorrowedFd file, const Entry& entry, const Options& options);
 
-/// Creates the entries of one tree. They may come from a hostile process, so it follows no symlink.
+/// Creates the entries of one tree. They may come from a hostile process, so it follows no symlink
+/// by itself.
 class Builder {
  public:
   /// Writes the content of a regular file.
@@ -22,6 +23,11 @@ class Builder {
 
   /// The first entry is created in `directory`. If its name is ".", it is that directory itself.
   Builder(BorrowedFd directory, const Options& options, Fill fill);
+
+  /// Opens the directory that the symlink at `path()` leads to.
+  using OpenLink = std::function<Fd(const std::string& path)>;
+  /// From now on, a symlink that is in the place of a directory is no error.
+  void follow_links(OpenLink open_link) { open_link_ = std::move(open_link); }
 
   void add(const Entry& entry);
 
@@ -46,6 +52,7 @@ class Builder {
   BorrowedFd directory_;
   Options options_;
   Fill fill_;
+  OpenLink open_link_;
   /// This is empty unless the copy merges.
   std::string temporary_name_;
   std::vector<OpenDirectory> open_;

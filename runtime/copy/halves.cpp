@@ -172,12 +172,20 @@ void receive_tree(const Side& side, const Destination& destination, Reader& read
   Options options = side.options();
   options.saves = destination.saves;
   options.keeps_mode = destination.keeps_mode;
-  options.owners = destination.keeps_owners ? Options::Owners::all : Options::Owners::none;
+  if (destination.keeps_owners) {
+    options.owners =
+        destination.skips_unmapped_owners ? Options::Owners::mapped : Options::Owners::all;
+  }
   std::uint64_t entries = 0;
   std::uint64_t bytes = 0;
   Builder builder(location.directory, options, [&](const Entry& /*entry*/, BorrowedFd file) {
     receive_file(reader, file, bytes, progress);
   });
+  if (destination.follows_links && destination.must_be_directory && !side.is_host()) {
+    builder.follow_links([&](const std::string& path) {
+      return side.open(fmt::format("{}/{}", destination.path, path), O_RDONLY | O_DIRECTORY);
+    });
+  }
   try {
     for (; entry.kind != Kind::end; entry = reader.read()) {
       builder.add(entry);

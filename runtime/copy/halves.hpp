@@ -38,10 +38,14 @@ struct Destination {
   bool keeps_mode = false;
   /// The copies get the source's uids and gids, and not the receiving side's user.
   bool keeps_owners = false;
+  /// With `keeps_owners`, an owner that has no id on the receiving side is left out.
+  bool skips_unmapped_owners = false;
+  /// With `must_be_directory`, a container's symlink in the place of a directory is followed.
+  bool follows_links = false;
 };
 
-/// Creates the tree that a stream holds, and merges it with directories that exist. It follows no
-/// symlink below the destination, and a file takes its name only when it is complete.
+/// Creates the tree that a stream holds, and merges it with directories that exist. Unless asked
+/// to, it follows no symlink below the destination. A file takes its name only when it is complete.
 void receive_tree(const Side& side, const Destination& destination, Reader& reader,
                   const Progress& progress = {});
 

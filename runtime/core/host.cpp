@@ -7,6 +7,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/privilege.hpp"
 #include "base/result.hpp"
@@ -35,6 +37,18 @@ int count_usable_cpus() {
                                                                : ::get_nprocs();
 }
 
+std::vector<std::string> list_cgroup_controllers() {
+  const std::string unified =
+      try_read_file(current_directory, "/sys/fs/cgroup/cgroup.controllers").value_or("");
+  const std::vector<std::string_view> offered = split(trim(unified), ' ');
+  std::vector<std::string> found = {"cpu", "cpuset", "memory", "pids"};
+  std::erase_if(found, [&](const std::string& name) {
+    return std::ranges::count(offered, name) == 0 &&
+           ::access(fmt::format("/sys/fs/cgroup/{}/tasks", name).c_str(), F_OK) != 0;
+  });
+  return found;
+}
+
 }  // namespace
 
 Result<HostInfo> describe_host() {
@@ -55,7 +69,8 @@ Result<HostInfo> describe_host() {
                     .cpus = count_usable_cpus(),
                     .memory = std::uint64_t{system.totalram} * system.mem_unit,
                     .cgroup_version = is_unified ? 2 : 1,
-                    .rootless = !is_host_root()};
+                    .rootless = !is_host_root(),
+                    .cgroup_controllers = list_cgroup_controllers()};
   });
 }
 

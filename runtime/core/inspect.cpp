@@ -96,8 +96,18 @@ OrderedJson describe_attachments(const Record& record, const State& state) {
   return networks;
 }
 
+std::vector<std::string> list_extra_hosts(const Settings& settings) {
+  std::vector<std::string> hosts;
+  hosts.reserve(settings.extra_hosts.size());
+  for (const ExtraHost& host : settings.extra_hosts) {
+    hosts.push_back(fmt::format("{}:{}", host.name, host.address));
+  }
+  return hosts;
+}
+
 OrderedJson describe_network(const Record& record, const State& state) {
   const netns::Policy policy = policy_of(record);
+  const ResolverSettings& resolver = record.settings.networking.resolver;
   return {{"mode", name_of(record.settings.network_mode())},
           {"route", text_or_null(state.route)},
           {"why_no_nat", text_or_null(state.why_no_nat)},
@@ -110,7 +120,12 @@ OrderedJson describe_network(const Record& record, const State& state) {
           {"package_hosts", texts_of(policy.package_hosts)},
           {"allowed_local_ports", policy.local_ports},
           {"proxy", policy.proxy ? describe(*policy.proxy) : OrderedJson()},
-          {"vaults", policy.vaults}};
+          {"vaults", policy.vaults},
+          {"publish_all", record.settings.publish_all},
+          {"extra_hosts", list_extra_hosts(record.settings)},
+          {"dns", resolver.servers},
+          {"dns_search", resolver.search},
+          {"dns_options", resolver.options}};
 }
 
 OrderedJson describe_mounts(const Record& record) {
@@ -122,6 +137,16 @@ OrderedJson describe_mounts(const Record& record) {
                       {"options", mount.options}});
   }
   return mounts;
+}
+
+OrderedJson describe_devices(const Settings& settings) {
+  OrderedJson devices = OrderedJson::array();
+  for (const DeviceGrant& device : settings.devices) {
+    devices.push_back({{"source", device.host_path},
+                       {"destination", device.guest_path},
+                       {"access", device.access}});
+  }
+  return devices;
 }
 
 std::vector<std::string> list_cgroups(const Observation& sandbox) {
@@ -220,6 +245,8 @@ OrderedJson describe(const Observation& sandbox) {
   const Settings& settings = record.settings;
   const Isolation isolation = isolation_of(record);
   const spec::Process process = main_process(record);
+  const spec::Capabilities usual =
+      isolation.privileged ? isolation.capabilities : security::default_capabilities();
   const bool has_user_namespace = isolation.why_no_user_namespace.empty();
   return {{"id", record.id},
           {"name", record.name},
@@ -249,11 +276,16 @@ OrderedJson describe(const Observation& sandbox) {
           {"cgroups", list_cgroups(sandbox)},
           {"network", describe_network(record, sandbox.state)},
           {"mounts", describe_mounts(record)},
+          {"image_volumes", record.image_config.volumes},
+          {"volumes_from", settings.volumes_from},
+          {"devices", describe_devices(settings)},
           {"shm_size", shm_size_of(record)},
           {"vnc_password", text_or_null(record.vnc_password)},
           {"read_only", settings.read_only},
           {"privileged", isolation.privileged},
           {"capabilities", security::capability_names(isolation.capabilities)},
+          {"cap_add", security::capability_names(isolation.capabilities & ~usual)},
+          {"cap_drop", security::capability_names(usual & ~isolation.capabilities)},
           {"no_new_privileges", isolation.no_new_privileges},
           {"seccomp", describe_seccomp(isolation)},
           {"user_namespace",

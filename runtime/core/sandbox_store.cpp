@@ -5,6 +5,7 @@
 #include "runtime/build/builder.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/usage.hpp"
+#include "runtime/core/counters.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/sandbox/client/start.hpp"
 
@@ -34,13 +35,15 @@ std::optional<SandboxStats> read_stats(const sandbox::Handle& handle) {
   }
   cgroup::require_cgroups(record->cgroups, "measuring a sandbox");
   const cgroup::Usage usage = cgroup::read_usage(record->cgroups);
-  return SandboxStats{.id = record->id,
-                      .name = record->name,
-                      .cpu_usage_usec = usage.cpu_microseconds,
-                      .memory_bytes = usage.memory_bytes,
-                      .memory_limit = record->settings.limits.memory,
-                      .pids = usage.pids,
-                      .pids_limit = record->settings.limits.pids};
+  SandboxStats stats{.id = record->id,
+                     .name = record->name,
+                     .cpu_usage_usec = usage.cpu_microseconds,
+                     .memory_bytes = usage.memory_bytes,
+                     .memory_limit = record->settings.limits.memory,
+                     .pids = usage.pids,
+                     .pids_limit = record->settings.limits.pids};
+  sandbox::add_counters(*record, directory->read_state(), stats);
+  return stats;
 }
 
 }  // namespace

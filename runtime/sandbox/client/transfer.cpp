@@ -99,6 +99,21 @@ void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destinati
   });
 }
 
+copy::Entry stat_in_sandbox(const Handle& sandbox, const std::string& path) {
+  check_paths(path, "-");
+  std::optional<copy::Entry> top;
+  try {
+    transfer(sandbox, protocol::CopyOut{{.path = path}},
+             [&](BorrowedFd stream) { top = copy::Reader(stream).read(); });
+  } catch (const Error&) {
+    // The sender fails when we hang up on the rest of the tree.
+    if (!top) {
+      throw;
+    }
+  }
+  return std::move(*top);
+}
+
 void copy_in_content(const Handle& sandbox, const std::string& path, std::string_view content,
                      std::optional<mode_t> permissions) {
   check_paths("-", path);
@@ -135,12 +150,14 @@ void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd fi
 }
 
 void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory,
-                 bool keeps_owners) {
+                 const UnpackOptions& options) {
   check_paths("-", directory);
   const copy::Destination destination{.path = directory,
                                       .source_name = ".",
                                       .must_be_directory = true,
-                                      .keeps_owners = keeps_owners};
+                                      .keeps_owners = options.keep_owners,
+                                      .skips_unmapped_owners = options.skip_unmapped_owners,
+                                      .follows_links = options.follow_links};
   transfer(sandbox, protocol::CopyIn{destination},
            [&](BorrowedFd stream) { copy::tar_to_stream(tar, stream); });
 }

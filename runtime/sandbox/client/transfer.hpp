@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "hutch/files.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 
@@ -15,6 +16,9 @@ void copy_in(const Handle& sandbox, const copy::Source& source, copy::Destinatio
 void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destination destination,
               const copy::Progress& progress = {});
 
+/// Describes what `copy_out` would copy first. Throws as that does.
+copy::Entry stat_in_sandbox(const Handle& sandbox, const std::string& path);
+
 /// These copy the content of one regular file from or to memory. `copy::Destination::saves`
 /// describes how the file is written.
 void copy_in_content(const Handle& sandbox, const std::string& path, std::string_view content,
@@ -26,7 +30,7 @@ void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd fi
 
 /// These copy from or to a tar archive on a descriptor.
 void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory,
-                 bool keeps_owners);
+                 const UnpackOptions& options);
 void copy_tar_out(const Handle& sandbox, const copy::Source& source, BorrowedFd tar);
 
 /// Gives a sandbox that has never been started its writable layer, unless it has one by now.

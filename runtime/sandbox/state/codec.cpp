@@ -70,7 +70,9 @@ HUTCH_JSON_OBJECT(Source, key("path", self.path), key("follow_link", self.follow
 HUTCH_JSON_OBJECT(Destination, key("path", self.path), key("source_name", self.source_name),
                   key("create_parents", self.create_parents),
                   key("must_be_directory", self.must_be_directory), key("saves", self.saves),
-                  key("keeps_mode", self.keeps_mode), key("keeps_owners", self.keeps_owners))
+                  key("keeps_mode", self.keeps_mode), key("keeps_owners", self.keeps_owners),
+                  key("skips_unmapped_owners", self.skips_unmapped_owners),
+                  key("follows_links", self.follows_links))
 }  // namespace hutch::copy
 
 namespace hutch::netns {
