@@ -27,21 +27,10 @@ void print_array(const Words& objects) {
   print_line(objects.empty() ? "[]" : text + "\n]");
 }
 
-struct SandboxSize {
-  std::uint64_t own;
-  std::uint64_t with_image;
-};
-
-SandboxSize size_of(const CommandLine& line, const view::Container& container) {
-  const std::uint64_t own = view::unless_removed(container.sandbox.size()).value_or(0);
-  const Result<ImageInfo> image = open_images(line.global()).find(container.info.image_id);
-  return {own, own + (image ? image->size : 0)};
-}
-
 ListRow ps_row(const CommandLine& line, const view::Container& container, bool whole, bool sized) {
   ListRow row{view::summarize(container, whole), container.info.labels};
   if (sized) {
-    const SandboxSize size = size_of(line, container);
+    const view::ContainerSize size = view::size_of(container, open_images(line.global()));
     row.fields["Size"] = fmt::format("{} (virtual {})", view::decimal_size(size.own),
                                      view::decimal_size(size.with_image));
   }
@@ -59,9 +48,7 @@ std::optional<std::size_t> parse_last(const std::string& text) {
 Json sandbox_object(const CommandLine& line, const Sandbox& sandbox, bool sized) {
   Json object = view::inspect(sandbox);
   if (sized) {
-    const SandboxSize size = size_of(line, {sandbox, unwrap(sandbox.info())});
-    object["SizeRw"] = size.own;
-    object["SizeRootFs"] = size.with_image;
+    view::add_size({sandbox, unwrap(sandbox.info())}, open_images(line.global()), object);
   }
   return object;
 }

@@ -56,15 +56,6 @@ int network_create(CommandLine& line) {
   return 0;
 }
 
-bool passes_network_filters(const view::Filters& filters, const NetworkInfo& network) {
-  const bool is_dangling = !network.built_in && network.members.empty();
-  return filters.matches("name", network.name) && filters.matches("id", network.id) &&
-         filters.has_labels(network.labels) && filters.equals("driver", network.driver) &&
-         filters.equals("scope", "local") &&
-         filters.equals("type", network.built_in ? "builtin" : "custom") &&
-         filters.boolean("dangling").value_or(is_dangling) == is_dangling;
-}
-
 int network_ls(CommandLine& line) {
   bool quiet = false;
   bool whole_ids = false;
@@ -72,16 +63,12 @@ int network_ls(CommandLine& line) {
   line.flag("--no-trunc", whole_ids, "Show whole ids");
   ListFormat format(line, "{{.ID}}\t{{.Name}}\t{{.Driver}}\t{{.Scope}}",
                     {{"ID", "NETWORK ID"}, {"IPv4", "IPV4"}, {"IPv6", "IPV6"}});
-  view::Filters filters({"dangling", "driver", "id", "label", "name", "scope", "type"});
+  view::Filters filters = view::network_filters();
   declare_filters(line, filters);
   line.parse();
-  filters.require_one_of("type", {"builtin", "custom"});
 
   std::vector<ListRow> rows;
-  for (const NetworkInfo& network : unwrap(open_networks(line).list())) {
-    if (!passes_network_filters(filters, network)) {
-      continue;
-    }
+  for (const NetworkInfo& network : view::list_networks(open_networks(line), filters)) {
     const std::string id = whole_ids ? network.id : view::short_id(network.id);
     if (quiet) {
       print_line(id);

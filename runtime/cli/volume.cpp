@@ -45,17 +45,12 @@ int volume_ls(CommandLine& line) {
   bool quiet = false;
   line.flag("-q,--quiet", quiet, "Show only the names");
   ListFormat format(line, "{{.Driver}}\t{{.Name}}", {{"Name", "VOLUME NAME"}});
-  view::Filters filters({"dangling", "driver", "label", "name"});
+  view::Filters filters = view::volume_filters();
   declare_filters(line, filters);
   line.parse();
-  const std::optional<bool> dangling = filters.boolean("dangling");
   const VolumeStore store = open_volume_store(line);
   std::vector<ListRow> rows;
-  for (const VolumeInfo& volume : unwrap(store.list())) {
-    if (dangling == !volume.users.empty() || !filters.equals("driver", "local") ||
-        !filters.has_labels(volume.labels) || !filters.matches("name", volume.name)) {
-      continue;
-    }
+  for (const VolumeInfo& volume : view::list_volumes(store, filters)) {
     if (quiet && !format.given()) {
       print_line(volume.name);
     }

@@ -4,4 +4,5 @@ hutch_module(view
     events.cpp filters.cpp network.cpp summary_text.cpp template.cpp template_functions.cpp
     template_parser.cpp template_printf.cpp template_value.cpp volume.cpp
   USES hutch_front_end)
-target_sources(hutch_view PRIVATE container.cpp container_list.cpp image.cpp system.cpp)
+target_sources(hutch_view PRIVATE container.cpp container_list.cpp image.cpp process_table.cpp
+  stats.cpp system.cpp)

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "runtime/view/summary_text.hpp"
+#include "runtime/view/system.hpp"
 
 // Docker's container object. What changes comes from `Sandbox::info`, and the settings, which that
 // leaves out, from the `report` of `Sandbox::inspect`.
@@ -16,11 +17,6 @@ namespace {
 /// Docker has 0 or "" where Hutch has null.
 Json or_else(const Json& value, Json fallback) {
   return value.is_null() ? std::move(fallback) : Json(value);
-}
-
-/// Go writes a list that nothing was added to as null.
-Json null_if_empty(Json value) {
-  return value.empty() ? Json() : std::move(value);
 }
 
 std::int64_t in_nanoseconds(std::chrono::milliseconds time) {
@@ -71,6 +67,24 @@ Json health_check_object(const HealthCheck& check) {
           {"Retries", check.retries}};
 }
 
+bool is_anonymous_volume(const Json& mount) {
+  return mount.at("type") == "volume" && std::ranges::count(mount.at("options"), "anonymous") > 0;
+}
+
+/// The paths that the image or the user wants a volume on, without naming one.
+Json volumes_object(const Json& report) {
+  Json volumes;
+  for (const Json& path : report.at("image_volumes")) {
+    volumes[path.get<std::string>()] = Json::object();
+  }
+  for (const Json& mount : report.at("mounts")) {
+    if (is_anonymous_volume(mount)) {
+      volumes[mount.at("destination").get<std::string>()] = Json::object();
+    }
+  }
+  return volumes;
+}
+
 Json config_object(const SandboxInfo& info, const Json& report) {
   const Json& stop_timeout = report.at("service").at("stop_timeout");
   // Docker adds this variable only as it starts the command.
@@ -85,6 +99,10 @@ Json config_object(const SandboxInfo& info, const Json& report) {
       {"Hostname", report.at("hostname")},
       {"Domainname", report.at("domainname")},
       {"User", report.at("user")},
+      {"AttachStdin", false},
+      {"AttachStdout", false},
+      {"AttachStderr", false},
+      {"StdinOnce", false},
       {"Tty", info.terminal},
       {"OpenStdin", report.at("open_stdin")},
       {"Env", environment},
@@ -92,6 +110,8 @@ Json config_object(const SandboxInfo& info, const Json& report) {
       {"Cmd", null_if_empty(std::vector(info.command.begin() + before_cmd, info.command.end()))},
       {"Image", info.image},
       {"WorkingDir", info.working_dir},
+      {"Volumes", volumes_object(report)},
+      {"OnBuild", nullptr},
       {"Labels", info.labels},
       {"ExposedPorts", exposed},
       {"Healthcheck", info.health_check ? health_check_object(*info.health_check) : Json()},
@@ -120,6 +140,71 @@ void add_limits(Json& host, const Json& limits) {
   host["CpusetCpus"] = or_else(limits.at("cpuset_cpus"), "");
   host["CpusetMems"] = or_else(limits.at("cpuset_mems"), "");
   host["PidsLimit"] = limits.at("pids");
+  constexpr auto throttles = std::to_array<std::pair<const char*, const char*>>(
+      {{"BlkioDeviceReadBps", "device_read_bps"},
+       {"BlkioDeviceWriteBps", "device_write_bps"},
+       {"BlkioDeviceReadIOps", "device_read_iops"},
+       {"BlkioDeviceWriteIOps", "device_write_iops"}});
+  for (const auto& [name, key] : throttles) {
+    Json& list = host[name];
+    const Json& rates = limits.at(key);
+    for (auto rate = rates.begin(); rate != rates.end(); ++rate) {
+      list.push_back({{"Path", rate.key()}, {"Rate", *rate}});
+    }
+  }
+}
+
+void add_privileges(Json& host, const Json& report) {
+  host["CapAdd"] = null_if_empty(report.at("cap_add"));
+  host["CapDrop"] = null_if_empty(report.at("cap_drop"));
+  Json& options = host["SecurityOpt"];
+  if (report.at("no_new_privileges").get<bool>()) {
+    options.push_back("no-new-privileges");
+  }
+  if (const Json& profile = report.at("seccomp"); profile != "default") {
+    options.push_back("seccomp=" + profile.get<std::string>());
+  }
+  Json& devices = host["Devices"] = Json::array();
+  for (const Json& device : report.at("devices")) {
+    devices.push_back({{"PathOnHost", device.at("source")},
+                       {"PathInContainer", device.at("destination")},
+                       {"CgroupPermissions", device.at("access")}});
+  }
+}
+
+void add_name_settings(Json& host, const Json& network) {
+  host["Dns"] = network.at("dns");
+  host["DnsOptions"] = network.at("dns_options");
+  host["DnsSearch"] = network.at("dns_search");
+  host["ExtraHosts"] = null_if_empty(network.at("extra_hosts"));
+}
+
+/// Docker's settings that no sandbox can have, as it shows them when they were not asked for.
+void add_missing_features(Json& host) {
+  for (const char* name :
+       {"Cgroup", "CgroupParent", "ContainerIDFile", "Isolation", "VolumeDriver"}) {
+    host[name] = "";
+  }
+  for (const char* name : {"BlkioWeight", "CpuCount", "CpuPercent", "CpuRealtimePeriod",
+                           "CpuRealtimeRuntime", "IOMaximumBandwidth", "IOMaximumIOps"}) {
+    host[name] = 0;
+  }
+  for (const char* name :
+       {"BlkioWeightDevice", "DeviceCgroupRules", "DeviceRequests", "Links", "MemorySwappiness"}) {
+    host[name] = nullptr;
+  }
+  host["OomKillDisable"] = false;
+}
+
+Json tmpfs_object(const Json& report) {
+  Json paths;
+  for (const Json& mount : report.at("mounts")) {
+    if (mount.at("type") == "tmpfs") {
+      paths[mount.at("destination").get<std::string>()] =
+          join(mount.at("options").get<std::vector<std::string>>(), ",");
+    }
+  }
+  return paths;
 }
 
 std::string network_mode_of(const SandboxInfo& info) {
@@ -150,7 +235,13 @@ Json host_config_object(const SandboxInfo& info, const Json& report) {
   }
   const Json& namespaces = report.at("namespaces");
   Json host = {{"Binds", binds},
+               {"Tmpfs", tmpfs_object(report)},
+               {"VolumesFrom", null_if_empty(report.at("volumes_from"))},
+               {"LogConfig", {{"Type", log_driver}, {"Config", Json::object()}}},
+               {"Runtime", "hutch"},
+               {"ConsoleSize", Json::array({0, 0})},
                {"NetworkMode", network_mode_of(info)},
+               {"PublishAllPorts", report.at("network").at("publish_all")},
                {"PortBindings", bindings},
                {"RestartPolicy",
                 {{"Name", name_of(info.restart_policy.mode)},
@@ -170,6 +261,9 @@ Json host_config_object(const SandboxInfo& info, const Json& report) {
                {"CgroupnsMode", namespaces.at("cgroup")},
                {"UsernsMode", namespaces.at("user")}};
   add_limits(host, report.at("limits"));
+  add_privileges(host, report);
+  add_name_settings(host, report.at("network"));
+  add_missing_features(host);
   return host;
 }
 
@@ -194,14 +288,12 @@ Json mounts_array(const SandboxInfo& info) {
 Json address_members(const NetworkEndpoint& endpoint) {
   return {{"EndpointID", endpoint.endpoint_id}, {"Gateway", endpoint.gateway},
           {"IPAddress", endpoint.address},      {"IPPrefixLen", endpoint.prefix_length},
-          {"MacAddress", endpoint.mac_address}, {"GlobalIPv6Address", ""}};
+          {"MacAddress", endpoint.mac_address}, {"GlobalIPv6Address", ""},
+          {"GlobalIPv6PrefixLen", 0},           {"IPv6Gateway", ""}};
 }
 
-Json network_settings_object(const SandboxInfo& info) {
-  // The address at the top is that on the default network.
-  const auto bridge = std::ranges::find(info.networks, "bridge", &NetworkEndpoint::network);
-  Json settings = address_members(bridge != info.networks.end() ? *bridge : NetworkEndpoint{});
-  Json& networks = settings["Networks"] = Json::object();
+Json networks_object(const SandboxInfo& info) {
+  Json networks = Json::object();
   for (const NetworkEndpoint& endpoint : info.networks) {
     Json& network = networks[endpoint.network] = address_members(endpoint);
     network["NetworkID"] = endpoint.network_id;
@@ -210,7 +302,25 @@ Json network_settings_object(const SandboxInfo& info) {
     network["IPAMConfig"] = endpoint.requested_address.empty()
                                 ? Json()
                                 : Json{{"IPv4Address", endpoint.requested_address}};
+    network["Links"] = nullptr;
+    network["DriverOpts"] = nullptr;
   }
+  return networks;
+}
+
+Json network_settings_object(const SandboxInfo& info) {
+  // The address at the top is that on the default network.
+  const auto bridge = std::ranges::find(info.networks, "bridge", &NetworkEndpoint::network);
+  Json settings = address_members(bridge != info.networks.end() ? *bridge : NetworkEndpoint{});
+  settings.update({{"Networks", networks_object(info)},
+                   {"Bridge", ""},
+                   {"SandboxID", ""},
+                   {"SandboxKey", ""},
+                   {"HairpinMode", false},
+                   {"LinkLocalIPv6Address", ""},
+                   {"LinkLocalIPv6PrefixLen", 0},
+                   {"SecondaryIPAddresses", nullptr},
+                   {"SecondaryIPv6Addresses", nullptr}});
   Json& ports = settings["Ports"] = Json::object();
   if (info.status != SandboxStatus::created && info.status != SandboxStatus::exited) {
     for (const std::string& port : info.exposed_ports) {
@@ -240,13 +350,52 @@ Json inspect(const Sandbox& sandbox) {
           {"Args", std::vector(info.command.begin() + (has_command ? 1 : 0), info.command.end())},
           {"Image", info.image_id},
           {"Driver", "overlayfs"},
+          {"GraphDriver", {{"Name", "overlayfs"}, {"Data", nullptr}}},
           {"Platform", "linux"},
+          // These files are in the store, whose layout is not public.
+          {"LogPath", ""},
+          {"HostnamePath", ""},
+          {"HostsPath", ""},
+          {"ResolvConfPath", ""},
+          {"AppArmorProfile", ""},
+          {"MountLabel", ""},
+          {"ProcessLabel", ""},
+          {"ExecIDs", nullptr},
           {"RestartCount", info.restart_count},
           {"State", state_object(info, report)},
           {"Config", config_object(info, report)},
           {"HostConfig", host_config_object(info, report)},
           {"Mounts", mounts_array(info)},
           {"NetworkSettings", network_settings_object(info)}};
+}
+
+Json list_entry(const Container& container) {
+  const SandboxInfo& info = container.info;
+  return {{"Id", container.sandbox.container_id()},
+          {"Names", Json::array({"/" + container.sandbox.session_id()})},
+          {"Image", info.image},
+          {"ImageID", info.image_id},
+          {"Command", join(info.command, " ")},
+          {"Created", std::chrono::system_clock::to_time_t(info.created)},
+          {"Ports", list_ports(info)},
+          {"Labels", info.labels},
+          {"State", name_of(info.status)},
+          {"Status", status_text(info)},
+          {"HostConfig", {{"NetworkMode", network_mode_of(info)}}},
+          {"NetworkSettings", {{"Networks", networks_object(info)}}},
+          {"Mounts", mounts_array(info)}};
+}
+
+ContainerSize size_of(const Container& container, const ImageStore& images) {
+  const std::uint64_t own = unless_removed(container.sandbox.size()).value_or(0);
+  const Result<ImageInfo> image = images.find(container.info.image_id);
+  return {own, own + (image ? image->size : 0)};
+}
+
+void add_size(const Container& container, const ImageStore& images, Json& object) {
+  const ContainerSize size = size_of(container, images);
+  object["SizeRw"] = size.own;
+  object["SizeRootFs"] = size.with_image;
 }
 
 }  // namespace hutch::view

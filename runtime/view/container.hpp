@@ -29,8 +29,9 @@ std::optional<T> unless_removed(Result<T> result) {
   return unwrap(std::move(result));
 }
 
-/// Newest first.
-std::vector<Container> observe_all(const SandboxStore& store);
+/// Newest first. `labels` are as for `SandboxStore::list`.
+std::vector<Container> observe_all(const SandboxStore& store,
+                                   const std::vector<std::string>& labels = {});
 
 Filters container_filters();
 /// Unless the filters name a status, those that are created or exited need `all`.
@@ -40,9 +41,24 @@ std::vector<Container> list_containers(const SandboxStore& store, const Filters&
 
 /// "80/tcp"
 std::string port_key(const PublishedPort& port);
+/// "Up 3 minutes (healthy)"
+std::string status_text(const SandboxInfo& info);
+/// The "Ports" of a `list_entry`.
+Json list_ports(const SandboxInfo& info);
+
+struct ContainerSize {
+  std::uint64_t own;
+  std::uint64_t with_image;
+};
+/// This looks at each file that the sandbox wrote.
+ContainerSize size_of(const Container& container, const ImageStore& images);
+/// Adds it as "SizeRw" and "SizeRootFs".
+void add_size(const Container& container, const ImageStore& images, Json& object);
 
 /// What `docker container inspect` prints.
 Json inspect(const Sandbox& sandbox);
+/// An element of the API's list of containers.
+Json list_entry(const Container& container);
 /// A row of `docker ps`, but for its "Size".
 Json summarize(const Container& container, bool whole);
 /// A row of `docker stats`. A sandbox with no limit has the host's memory for one.

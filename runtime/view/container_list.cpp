@@ -71,26 +71,6 @@ std::string ports_text(const SandboxInfo& info) {
   return join(texts, ", ");
 }
 
-std::string status_text(const SandboxInfo& info) {
-  if (info.status == SandboxStatus::created) {
-    return info.starting ? "Starting" : "Created";
-  }
-  if (info.status == SandboxStatus::exited || info.status == SandboxStatus::restarting) {
-    return fmt::format("{} ({}) {} ago{}", is_up(info) ? "Restarting" : "Exited", info.exit.code,
-                       age_text(info.finished), info.exit.out_of_memory ? " (out of memory)" : "");
-  }
-  std::string up = "Up " + age_text(info.started);
-  if (info.status == SandboxStatus::paused) {
-    return up + " (Paused)";
-  }
-  if (!info.health) {
-    return up;
-  }
-  const HealthStatus health = info.health->status;
-  return fmt::format("{} ({}{})", up, health == HealthStatus::starting ? "health: " : "",
-                     name_of(health));
-}
-
 /// What the filters "publish" and "expose" take: PORT[-PORT][/PROTOCOL].
 PortRun parse_port_filter(const std::string& text) {
   const Cut parts = cut(text, '/');
@@ -103,12 +83,13 @@ PortRun parse_port_filter(const std::string& text) {
   return {to_lower(parts.after.value_or("tcp")), *first, *last - *first + 1};
 }
 
-/// The filters of `docker ps`, with the sandboxes and images that they name looked up once.
+/// The filters of `docker ps` other than "label", with the sandboxes and images that they name
+/// looked up once.
 class ContainerTest {
  public:
   ContainerTest(const SandboxStore& store, const Filters& filters,
                 const std::function<ImageStore()>& open_images)
-      : filters_(filters) {
+      : filters_(filters), wants_tasks_(filters.boolean("is-task").value_or(false)) {
     filters.require_one_of("status", {"created", "starting", "running", "paused", "restarting",
                                       "exited", "removing", "dead"});
     filters.require_one_of("health", {"starting", "healthy", "unhealthy", "none"});
@@ -138,8 +119,8 @@ class ContainerTest {
     };
     // Docker keeps a slash before each name, so scripts write both ^db$ and ^/db$.
     return (filters_.matches("name", name) || filters_.matches("name", "/" + name)) &&
-           filters_.matches("id", container.sandbox.container_id()) &&
-           filters_.has_labels(info.labels) &&
+           filters_.matches("id", container.sandbox.container_id()) && !wants_tasks_ &&
+           filters_.equals("isolation", "default") &&
            filters_.equals("status", info.starting ? "starting" : name_of(info.status)) &&
            filters_.equals("health", info.health ? name_of(info.health->status) : "none") &&
            filters_.any("exited", exited_with) && after_ < info.created && info.created < before_ &&
@@ -195,6 +176,8 @@ class ContainerTest {
   }
 
   const Filters& filters_;
+  /// Tasks are Swarm's, so no sandbox is one.
+  bool wants_tasks_;
   Timestamp after_ = Timestamp::min();
   Timestamp before_ = Timestamp::max();
   std::set<std::string> descendants_;
@@ -202,9 +185,41 @@ class ContainerTest {
 
 }  // namespace
 
-std::vector<Container> observe_all(const SandboxStore& store) {
+std::string status_text(const SandboxInfo& info) {
+  if (info.status == SandboxStatus::created) {
+    return info.starting ? "Starting" : "Created";
+  }
+  if (info.status == SandboxStatus::exited || info.status == SandboxStatus::restarting) {
+    return fmt::format("{} ({}) {} ago{}", is_up(info) ? "Restarting" : "Exited", info.exit.code,
+                       age_text(info.finished), info.exit.out_of_memory ? " (out of memory)" : "");
+  }
+  std::string up = "Up " + age_text(info.started);
+  if (info.status == SandboxStatus::paused) {
+    return up + " (Paused)";
+  }
+  if (!info.health) {
+    return up;
+  }
+  const HealthStatus health = info.health->status;
+  return fmt::format("{} ({}{})", up, health == HealthStatus::starting ? "health: " : "",
+                     name_of(health));
+}
+
+Json list_ports(const SandboxInfo& info) {
+  Json ports = Json::array();
+  for (const PortRun& port : ports_of(info)) {
+    ports.push_back({{"PrivatePort", port.first}, {"Type", port.protocol}});
+    if (!port.address.empty()) {
+      ports.back().update({{"IP", port.address}, {"PublicPort", port.first_on_host}});
+    }
+  }
+  return ports;
+}
+
+std::vector<Container> observe_all(const SandboxStore& store,
+                                   const std::vector<std::string>& labels) {
   std::vector<Container> all;
-  for (Sandbox& sandbox : unwrap(store.list())) {
+  for (Sandbox& sandbox : unwrap(store.list(labels))) {
     if (std::optional<SandboxInfo> info = unless_removed(sandbox.info())) {
       all.push_back({std::move(sandbox), std::move(*info)});
     }
@@ -214,13 +229,14 @@ std::vector<Container> observe_all(const SandboxStore& store) {
 
 Filters container_filters() {
   return Filters({"name", "id", "label", "status", "health", "exited", "ancestor", "before",
-                  "since", "volume", "network", "publish", "expose"});
+                  "since", "volume", "network", "publish", "expose", "is-task", "isolation"});
 }
 
 std::vector<Container> list_containers(const SandboxStore& store, const Filters& filters, bool all,
                                        const std::function<ImageStore()>& open_images) {
   const ContainerTest test(store, filters, open_images);
-  std::vector<Container> chosen = observe_all(store);
+  // To observe a sandbox wakes its supervisor, so the labels narrow the list first.
+  std::vector<Container> chosen = observe_all(store, filters.values("label"));
   std::erase_if(chosen, [&](const Container& one) {
     return !(all || filters.has("status") || is_up(one.info) || one.info.starting) ||
            !test.admits(one);
@@ -262,7 +278,8 @@ Json summarize(const Container& container, bool whole) {
 Json summarize(const SandboxStats& stats, std::uint64_t host_memory, bool whole) {
   const std::uint64_t limit = stats.memory_limit.value_or(host_memory);
   const double share = static_cast<double>(stats.memory_bytes) / static_cast<double>(limit);
-  // Hutch does not count I/O, and "--" is what Docker shows for a figure that it lacks.
+  // The gateway's traffic passes no interface that is counted, and block I/O is not measured. "--"
+  // is what Docker shows for a figure that it lacks.
   return {{"ID", whole ? stats.id : short_id(stats.id)},
           {"Container", short_id(stats.id)},
           {"Name", stats.name},

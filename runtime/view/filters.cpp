@@ -1,5 +1,8 @@
 #include "runtime/view/filters.hpp"
 
+// A client of the Docker socket chooses the expression, and a match recurses once for each state.
+#define _GLIBCXX_REGEX_STATE_LIMIT 2000  // NOLINT(bugprone-reserved-identifier)
+
 #include <algorithm>
 #include <regex>
 
@@ -15,9 +18,16 @@ Filters::Test compile_pattern(std::string_view pattern) {
   // case.
   constexpr std::string_view any_case = "(?i)";
   const bool ignores_case = pattern.starts_with(any_case);
+  constexpr std::size_t longest_pattern = 512;
+  if (pattern.size() > longest_pattern) {
+    fail(ErrorCode::invalid_argument, "a filter's expression can have at most {} bytes",
+         longest_pattern);
+  }
   try {
+    // As in Go, matching never backtracks, and so cannot take exponential time.
     const std::regex compiled(std::string(pattern.substr(ignores_case ? any_case.size() : 0)),
-                              ignores_case ? std::regex::icase : std::regex::ECMAScript);
+                              std::regex_constants::__polynomial |
+                                  (ignores_case ? std::regex::icase : std::regex::ECMAScript));
     return [compiled](const std::string& text) { return std::regex_search(text, compiled); };
   } catch (const std::regex_error& error) {
     fail(ErrorCode::invalid_argument, "{} is not a regular expression: {}", quote(pattern),

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/result.hpp"
 #include "runtime/view/summary_text.hpp"
 
 namespace hutch::view {
@@ -54,6 +55,28 @@ Json inspect(const NetworkInfo& network) {
           {"Containers", describe_members(network)},
           {"Options", Json::object()},
           {"Labels", network.labels}};
+}
+
+Filters network_filters() {
+  return Filters({"dangling", "driver", "id", "label", "name", "scope", "type"});
+}
+
+std::vector<NetworkInfo> list_networks(const NetworkStore& store, const Filters& filters) {
+  filters.require_one_of("type", {"builtin", "custom"});
+  const std::optional<bool> dangling = filters.boolean("dangling");
+  std::vector<NetworkInfo> chosen;
+  for (NetworkInfo& network : unwrap(store.list(dangling.has_value()))) {
+    const bool is_dangling = !network.built_in && network.members.empty();
+    if (filters.matches("name", network.name) && filters.matches("id", network.id) &&
+        filters.has_labels(network.labels) && filters.equals("driver", network.driver) &&
+        filters.equals("scope", "local") &&
+        filters.equals("type", network.built_in ? "builtin" : "custom") &&
+        dangling.value_or(is_dangling) == is_dangling) {
+      network.members.clear();
+      chosen.push_back(std::move(network));
+    }
+  }
+  return chosen;
 }
 
 }  // namespace hutch::view

@@ -23,6 +23,10 @@ std::string size_in_powers(std::uint64_t bytes, double base, std::span<const cha
 
 }  // namespace
 
+Json null_if_empty(Json value) {
+  return value.empty() ? Json() : std::move(value);
+}
+
 std::string join_labels(const Labels& labels) {
   std::vector<std::string> pairs;
   pairs.reserve(labels.size());

@@ -4,11 +4,15 @@
 #include <string>
 #include <string_view>
 
+#include "base/json.hpp"
 #include "base/timestamp.hpp"
 #include "runtime/view/filters.hpp"
 
 // Values as Docker writes them in its listings and objects.
 namespace hutch::view {
+
+/// Go writes a list that nothing was added to as null.
+Json null_if_empty(Json value);
 
 /// "a=1,b=2"
 std::string join_labels(const Labels& labels);

@@ -28,6 +28,7 @@ Json describe_version() {
   const std::vector<std::string_view> platform = split(host.platform, '/');
   const Json client = {{"Platform", {{"Name", "Hutch"}}},
                        {"Version", host.version},
+                       {"ApiVersion", api_version},
                        {"Os", platform.at(0)},
                        {"Arch", platform.at(1)}};
   Json server = client;
@@ -43,6 +44,9 @@ Json describe_system(const std::filesystem::path& root, const ImageStore& images
   };
   const auto running = count(SandboxStatus::running);
   const auto paused = count(SandboxStatus::paused);
+  const auto has = [&](const char* controller) {
+    return std::ranges::count(host.cgroup_controllers, controller) > 0;
+  };
   std::vector<std::string> security = {"name=seccomp,profile=builtin", "name=userns",
                                        "name=cgroupns"};
   if (host.rootless) {
@@ -55,11 +59,37 @@ Json describe_system(const std::filesystem::path& root, const ImageStore& images
           {"Images", unwrap(images.list()).size()},
           {"ServerVersion", host.version},
           {"Driver", "overlayfs"},
-          {"LoggingDriver", "local"},
+          {"DriverStatus", Json::array()},
+          {"LoggingDriver", log_driver},
+          {"Plugins",
+           {{"Volume", Json::array({"local"})},
+            {"Network", Json::array({"bridge", "host", "null"})},
+            {"Log", Json::array({log_driver})},
+            {"Authorization", nullptr}}},
+          {"MemoryLimit", has("memory")},
+          {"CpuCfsPeriod", has("cpu")},
+          {"CpuCfsQuota", has("cpu")},
+          {"CPUShares", has("cpu")},
+          {"CPUSet", has("cpuset")},
+          {"PidsLimit", has("pids")},
+          // Hutch writes to the cgroups itself, even to those that it got from systemd.
+          {"CgroupDriver", "cgroupfs"},
           {"CgroupVersion", std::to_string(host.cgroup_version)},
           {"DefaultRuntime", "hutch"},
+          {"Runtimes", {{"hutch", Json::object()}}},
           {"SecurityOptions", security},
-          {"Swarm", {{"LocalNodeState", "inactive"}}},
+          {"Swarm",
+           {{"LocalNodeState", "inactive"},
+            {"NodeID", ""},
+            {"NodeAddr", ""},
+            {"ControlAvailable", false},
+            {"Error", ""},
+            {"RemoteManagers", nullptr}}},
+          {"LiveRestoreEnabled", true},
+          {"ExperimentalBuild", false},
+          {"Labels", Json::array()},
+          {"IndexServerAddress", "https://index.docker.io/v1/"},
+          {"SystemTime", object_time(std::chrono::system_clock::now())},
           {"KernelVersion", host.kernel},
           {"OperatingSystem", host.operating_system},
           {"OSType", "linux"},

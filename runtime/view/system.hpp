@@ -10,6 +10,12 @@
 // The host and a store as Docker shows its daemon.
 namespace hutch::view {
 
+/// The newest version of Docker's API that `hutch serve` speaks.
+inline constexpr const char* api_version = "1.44";
+/// A sandbox's log can be read back, with times. docker-py reads none whose driver has another
+/// name.
+inline constexpr const char* log_driver = "json-file";
+
 /// What `docker version` knows. Hutch is both the client and the server.
 Json describe_version();
 /// What `docker info` knows.

@@ -24,8 +24,9 @@ Shape shape_of_member(std::string_view name) {
       {{" Labels Options DriverOpts Sysctls Tmpfs Annotations Attributes ", Shape::map_of_strings},
        {" Ports PortBindings ", Shape::map_of_slices},
        {" Networks Containers ExposedPorts Volumes ", Shape::map},
-       {" Aliases Binds CapAdd CapDrop Cmd Dns Entrypoint Env ExtraHosts GroupAdd OnBuild "
-        "SecurityOpt Shell Ulimits VolumesFrom ",
+       {" Aliases Binds BlkioDeviceReadBps BlkioDeviceReadIOps BlkioDeviceWriteBps "
+        "BlkioDeviceWriteIOps CapAdd CapDrop Cmd Dns Entrypoint Env ExecIDs ExtraHosts GroupAdd "
+        "Links OnBuild SecurityOpt Shell Ulimits VolumesFrom ",
         Shape::slice}}};
   const std::string word = fmt::format(" {} ", name);
   const auto* found = std::ranges::find_if(
