@@ -12,6 +12,7 @@ hutch_module(docker
     containers.cpp endpoint_settings.cpp exec.cpp stream_relay.cpp streams.cpp ../cli/detach_keys.cpp
 
     # The system, and the reports on what is in the store.
+    archives.cpp container_reports.cpp networks.cpp system.cpp volumes.cpp
 
     # Images.
 

@@ -28,6 +28,11 @@ constexpr std::array route_tables = {
     ping_routes, container_routes, stream_routes, exec_routes,
 
     // The system, and the reports on what is in the store.
+    system_routes,
+    container_report_routes,
+    archive_routes,
+    network_routes,
+    volume_routes,
 
     // Images.
 

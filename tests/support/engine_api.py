@@ -55,6 +55,7 @@ class Api:
         self,
         method: str,
         path: str,
+        /,
         body: object = None,
         headers: Mapping[str, str] = {},
         **query: object,
@@ -73,23 +74,23 @@ class Api:
             with connection.getresponse() as response:
                 yield response
 
-    def request(self, method: str, path: str, body: object = None, **options: Any) -> Answer:
+    def request(self, method: str, path: str, /, body: object = None, **options: Any) -> Answer:
         with self.stream(method, path, body, **options) as response:
             return Answer(response.status, response.headers, response.read())
 
-    def call(self, method: str, path: str, body: object = None, **options: Any) -> Any:
+    def call(self, method: str, path: str, /, body: object = None, **options: Any) -> Any:
         """The JSON of an answer that must be a success, or None if it has no body."""
         answer = self.request(method, path, body, **options)
         assert answer.status < 300, (method, path, answer.status, answer.body)
         return answer.json if answer.body else None
 
-    def get(self, path: str, **query: object) -> Any:
+    def get(self, path: str, /, **query: object) -> Any:
         return self.call("GET", path, **query)
 
-    def post(self, path: str, body: object = None, **query: object) -> Any:
+    def post(self, path: str, /, body: object = None, **query: object) -> Any:
         return self.call("POST", path, body, **query)
 
-    def delete(self, path: str, **query: object) -> Any:
+    def delete(self, path: str, /, **query: object) -> Any:
         return self.call("DELETE", path, **query)
 
     def is_listening(self) -> bool:
