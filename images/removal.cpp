@@ -95,12 +95,13 @@ class Removal {
       sweep(area::blobs, needs.archives);
       retire_all_but(area::layers, needs.layers);
       sync(area::layers);
-      sweep(area::splits, needs.layers);
+      retire_all_but(area::splits, needs.layers);
     }
 
     lock_.reset();
     delete_retired(area::archives);
     delete_retired(area::layers);
+    delete_retired(area::splits);
     remove_abandoned_scratch(catalog_);
     return removed_;
   }
