@@ -2,10 +2,14 @@
 
 #include <csignal>
 #include <filesystem>
+#include <functional>
+#include <optional>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "base/files.hpp"
+#include "tests/integration/support/fixture.hpp"
 #include "tests/reliability/support/disk.hpp"
 #include "tests/reliability/support/effort.hpp"
 #include "tests/reliability/support/tracer.hpp"
@@ -20,7 +24,7 @@ class StoreConversion : public testing::Test {
  protected:
   void SetUp() override {
     REQUIRE_ROOT();
-    REQUIRE_HOST(std::getenv("HUTCH_TEST_USER") == nullptr, "the store is root's");
+    REQUIRE_HOST_ROOT("mount a disk");
     REQUIRE_PROGRAM("mkfs." + Disk::filesystem());
     REQUIRE_PROGRAM("xz");
     REQUIRE_HOST(try_status_of(current_directory, "/dev/loop-control"), "needs loop devices");
