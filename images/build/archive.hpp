@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "images/build/ownership.hpp"
+#include "images/build/file_owner.hpp"
 #include "images/confined/launcher.hpp"
 #include "images/layer/stack.hpp"
 #include "images/stream/source.hpp"

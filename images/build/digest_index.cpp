@@ -20,7 +20,8 @@ constexpr const char* digests_area = "digests";
 /// Change this with the format, or with what a digest covers.
 constexpr std::string_view index_version = "1";
 
-constexpr std::size_t most_indexed_files = 200'000;
+/// This bounds a worker's memory. The rest of a larger source is read again if any of it changes.
+constexpr std::size_t most_indexed_files = 100'000;
 constexpr std::size_t most_indexes = 1024;
 constexpr std::uint64_t most_index_bytes = 128 << 20;
 

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "images/build/ownership.hpp"
+#include "images/build/file_owner.hpp"
+#include "images/build/mode_change.hpp"
 #include "images/build/sources.hpp"
 #include "images/build/walk.hpp"
 #include "images/confined/launcher.hpp"

@@ -1,7 +1,9 @@
 #include "runtime/build/context.hpp"
 
 #include <array>
+#include <filesystem>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
@@ -14,44 +16,63 @@
 namespace hutch::build {
 namespace {
 
+constexpr const char* ignore_file = ".dockerignore";
 /// Each file of the context may be compared with all of it.
 constexpr std::size_t largest_ignore_file = 256 << 10;
+
+/// Returns the path that the named Dockerfile has in the context, unless it is outside.
+std::optional<std::string> path_in_context(const DockerfileBuild& build,
+                                           const images::Origin& origin) {
+  if (build.dockerfile.empty() || origin.is_temporary) {
+    return build.dockerfile;
+  }
+  const std::string named = clean_path(std::filesystem::absolute(build.dockerfile).native());
+  // The context may have been named through a link.
+  const std::filesystem::path& given = build.context.path;
+  for (const std::string& top :
+       {origin.directory,
+        given.empty() ? origin.directory : clean_path(std::filesystem::absolute(given).native())}) {
+    if (named.starts_with(top + "/")) {
+      return named.substr(top.size() + 1);
+    }
+  }
+  return std::nullopt;
+}
 
 /// Reads the files of an open context that say how to build it.
 class ContextReader {
  public:
   ContextReader(const DockerfileBuild& build, const images::Origin& origin)
-      : build_(build),
-        tree_(origin),
-        is_named_on_host_(!build.dockerfile.empty() && !origin.is_temporary) {}
+      : build_(build), tree_(origin), path_(path_in_context(build, origin)) {}
 
-  [[nodiscard]] DockerfileText find_dockerfile() const {
+  [[nodiscard]] DockerfileText find_dockerfile() {
     constexpr std::size_t limit = dockerfile::limits::file_size;
     const std::string& named = build_.dockerfile.native();
     if (build_.dockerfile_text) {
       return {named.empty() ? "Dockerfile" : named, *build_.dockerfile_text};
     }
-    if (is_named_on_host_) {
+    if (!path_) {
       return {named, read_file(current_directory, named, limit)};
     }
     const std::vector<std::string> usual = {"Dockerfile", "dockerfile", "Containerfile"};
-    for (const std::string& name : named.empty() ? usual : std::vector{named}) {
-      if (std::optional<std::string> text = tree_.try_read_file(name, limit)) {
-        return {name, std::move(*text)};
+    for (const std::string& path : named.empty() ? usual : std::vector{*path_}) {
+      if (std::optional<std::string> text = tree_.try_read_file(path, limit)) {
+        path_ = path;
+        return {named.empty() ? path : named, std::move(*text)};
       }
     }
     if (!named.empty()) {
-      fail(ErrorCode::not_found, "the context's archive has no {}", quote(named));
+      fail(ErrorCode::not_found, "the context has no file {}, or its link leads outside",
+           quote(*path_));
     }
     fail(ErrorCode::not_found, "the context has no Dockerfile or Containerfile; name one with -f");
   }
 
   [[nodiscard]] std::vector<std::string> find_ignored(const std::string& dockerfile) const {
-    const std::string own = dockerfile + ".dockerignore";
-    if (const auto text = build_.dockerfile_text ? std::nullopt : try_read_beside_dockerfile(own)) {
-      return parse(own, *text);
+    if (const auto text = build_.dockerfile_text ? std::nullopt : try_read_own_ignore_file()) {
+      return parse(dockerfile + ignore_file, *text);
     }
-    std::array names = {".dockerignore", ".containerignore"};
+    std::array names = {ignore_file, ".containerignore"};
     if (split_path(dockerfile).name.starts_with("Containerfile")) {
       std::swap(names[0], names[1]);
     }
@@ -68,18 +89,18 @@ class ContextReader {
     return in_context(quote(name), [&] { return images::parse_ignore_file(text); });
   }
 
-  [[nodiscard]] std::optional<std::string> try_read_beside_dockerfile(
-      const std::string& path) const {
-    if (!is_named_on_host_) {
-      return tree_.try_read_file(path, largest_ignore_file);
+  [[nodiscard]] std::optional<std::string> try_read_own_ignore_file() const {
+    if (path_) {
+      return tree_.try_read_file(*path_ + ignore_file, largest_ignore_file);
     }
-    const PathParts parts = split_path(path);
+    const PathParts parts = split_path(build_.dockerfile.native() + ignore_file);
     return Root::at(parts.parent).try_read_file(parts.name, largest_ignore_file);
   }
 
   const DockerfileBuild& build_;
   images::SourceTree tree_;
-  bool is_named_on_host_;
+  /// The Dockerfile's, if it is in the context.
+  std::optional<std::string> path_;
 };
 
 /// A workspace is in the store too, and may be a context.
@@ -125,7 +146,7 @@ OpenContext open_context(const DockerfileBuild& build, const StoreDirectory& sto
       return context;
     }
   }
-  const ContextReader reader(build, origin);
+  ContextReader reader(build, origin);
   context.dockerfile = reader.find_dockerfile();
   origin.ignored = reader.find_ignored(context.dockerfile.name);
   return context;

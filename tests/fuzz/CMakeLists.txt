@@ -14,6 +14,7 @@ endfunction()
 
 hutch_fuzzers(hutch_fuzz_support archive entries layer manifest reference)
 hutch_fuzzers(hutch_gateway dns http policy protocol syn)
+hutch_fuzzers(hutch_build_sources dockerignore)
 hutch_fuzzers(hutch_oci_config config)
 hutch_fuzzers(hutch_base detach_keys)
 target_sources(detach_keys_fuzzer PRIVATE ../../runtime/cli/detach_keys.cpp)

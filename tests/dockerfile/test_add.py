@@ -1,0 +1,199 @@
+"""ADD of archives and of URLs."""
+
+import bz2
+import gzip
+import hashlib
+import http.server
+import lzma
+import threading
+
+import pytest
+import zstandard
+
+from building import Project
+from contexts import dockerfile_of, files_of, fill, tar_of
+from crafted import directory, file, hard_link, hutch, load_image, needs_many_ids, symlink
+
+pytestmark = pytest.mark.rootless
+
+ARCHIVE = tar_of(
+    directory(".", 0o700),
+    directory("d", 0o750),
+    file("d/f", "text", 0o4711),
+    hard_link("d/same", "d/f"),
+    symlink("link", "/d/f"),
+)
+UNPACKED = {"d/f": "text", "link": "-> /d/f"}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "context")
+
+
+class Site(http.server.BaseHTTPRequestHandler):
+    """Gives the server's `content` for every path, but redirects "/to/URL"."""
+
+    def do_GET(self):
+        self.server.requests.append(self.headers)
+        is_redirect = self.path.startswith("/to/")
+        self.send_response(302 if is_redirect else 404 if self.path == "/none" else 200)
+        if is_redirect:
+            self.send_header("Location", self.path.removeprefix("/to/"))
+        if self.path == "/dated":
+            self.send_header("Last-Modified", "Fri, 02 Jan 1970 00:00:00 GMT")
+        self.send_header("Content-Length", str(len(self.server.content)))
+        self.end_headers()
+        self.wfile.write(self.server.content)
+
+    def log_message(self, *words):
+        pass
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    servers = []
+
+    def start():
+        server = http.server.HTTPServer(("127.0.0.1", 0), Site)
+        server.content, server.requests = b"served", []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.flag = f"--allow-local-port={server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+def test_an_archive_is_known_by_its_content(project):
+    packers = [bytes, gzip.compress, bz2.compress, lzma.compress, zstandard.compress]
+    for number, pack in enumerate(packers):
+        (project.path / f"{number}.txt").write_bytes(pack(ARCHIVE))
+    files = files_of(project, "; ".join(f"ADD {n}.txt /{n}" for n in range(len(packers))))
+    for number in range(len(packers)):
+        assert files.below(f"{number}/") == {**UNPACKED, "d/same": f"=> {number}/d/f"}
+        assert files.modes(f"{number}", f"{number}/d", f"{number}/d/f") == ["755", "750", "4711"]
+
+
+def test_what_is_no_archive_is_copied_whole(project):
+    contents = {
+        "text.tar": b"text",
+        "text.gz": gzip.compress(b"text\n" * 500_000),
+        "broken.gz": b"\x1f\x8b\x08" + b"\xff" * 600_000,
+        "zeros.tar": bytes(1024),
+        "dir/inner.tar": ARCHIVE,
+    }
+    fill(project, {"dir/": ""})
+    for name, content in contents.items():
+        (project.path / name).write_bytes(content)
+    files = files_of(project, "ADD *.tar *.gz /; ADD dir /dir; COPY dir/inner.tar /copied")
+    assert files.below() == {
+        name: content.decode("latin-1") for name, content in {**contents, "copied": ARCHIVE}.items()
+    }
+    assert not project.build(dockerfile_of("ADD *.tar *.gz /")).taken
+
+
+@needs_many_ids
+def test_an_archive_merges_and_keeps_its_owners(project):
+    load_image("old", [directory("x", 0o711, 3), file("x/kept", "k"), file("x/f", "old")])
+    (project.path / "a.tar").write_bytes(tar_of(file("f", "new", owner=5), file(".wh.kept")))
+    fill(project, {"plain": "p"})
+    files = files_of(project, "ADD plain a.tar /x/; ADD --chown=app a.tar /y", base="old")
+    assert files.below("x/") == {"kept": "k", "f": "new", "plain": "p"}
+    assert files.owners("x", "x/f", "y", "y/f") == ["3:3", "5:5", "1000:100", "1000:100"]
+    assert files.modes("x") == ["711"]
+
+
+def test_an_archive_stays_in_its_destination(project, tmp_path):
+    entries = [
+        symlink("abs", str(tmp_path)),
+        file("abs/bait"),
+        symlink("up", "../.."),
+        file("up/f"),
+    ]
+    (project.path / "a.tar").write_bytes(tar_of(*entries))
+    names = set(files_of(project, "ADD a.tar /x/y").below())
+    assert names == {"x/y/abs", f"x/y{tmp_path}/bait", "x/y/up", "x/y/f"}
+    assert not (tmp_path / "bait").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (tar_of(file("../out")), "leads out of the root"),
+        (tar_of(hard_link("f", "/etc/passwd")), "which is missing"),
+        (tar_of(file("a"), file("b", "b" * 5000))[:3000], "cut short"),
+    ],
+    ids=["parent", "hard link", "truncated"],
+)
+def test_a_bad_archive_is_refused(project, content, message):
+    (project.path / "a.tar").write_bytes(content)
+    assert message in project.failure(dockerfile_of("ADD a.tar /x", "base"))
+
+
+def test_a_url_becomes_a_private_file(project, serve):
+    site = serve()
+    site.content = ARCHIVE
+    urls = f"{site.url}/dated {site.url}/a%20b.tar?c=d/e {site.url}/ {site.url}/to/{site.url}/last"
+    steps = f"ADD {urls} /x/; ADD --chmod=755 {site.url}/f /y; ADD --unpack=true {site.url}/f /z"
+    files = files_of(project, steps, site.flag)
+    names = ["dated", "a b.tar", "__unnamed__", "last"]
+    assert files.below("x/") == dict.fromkeys(names, ARCHIVE.decode("latin-1"))
+    assert files.modes("x/dated", "y") == ["600", "755"]
+    assert [files.entries[name].mtime for name in ("x/dated", "y")] == [86400, 0]
+    assert files.below("z/").items() >= UNPACKED.items()
+
+
+def test_the_cache_follows_a_url_s_content(project, serve):
+    site = serve()
+    text = dockerfile_of(f"ADD {site.url}/f /", "base")
+    first = project.build(text, site.flag)
+    assert len(site.requests) == 1
+    assert project.build(text, site.flag).id == first.id
+    site.content = b"changed"
+    assert project.build(text, site.flag).sh("cat /f") == "changed"
+
+
+def test_a_checksum_is_checked_and_then_spares_the_download(project, serve):
+    site = serve()
+    checksum = hashlib.sha256(site.content).hexdigest()
+    text = dockerfile_of(f"ADD --checksum=sha256:{checksum} {site.url}/f /")
+    first = project.build(text, site.flag)
+    assert project.build(text, "--network=none").id == first.id
+    assert len(site.requests) == 1
+    site.content = b"changed"
+    assert f"not sha256:{checksum}" in project.failure(text, site.flag, "--no-cache")
+
+
+def test_a_url_obeys_the_build_s_network(project, serve):
+    site, other = serve(), serve()
+    text = dockerfile_of(f"ADD {other.url}/f /")
+    assert "network is none" in project.failure(text, "--network=none")
+    assert "not in allowed_local_ports" in project.failure(text)
+    assert "not in allowed_local_ports" in project.failure(text, "--allow-host=127.0.0.1")
+    redirected = dockerfile_of(f"ADD {site.url}/to/{other.url}/f /")
+    assert f"may not reach 127.0.0.1:{other.server_port}" in project.failure(redirected, site.flag)
+    named = dockerfile_of(f"ADD http://other.localhost:{other.server_port}/f /")
+    assert "not in allowed_hosts" in project.failure(named, "--allow-host=allowed.localhost")
+    assert not other.requests
+    assert project.build(text, "--network=host").taken
+
+
+def test_a_url_s_password_reaches_only_its_server(project, serve):
+    site = serve()
+    url = site.url.replace("//", "//user:opensesame@")
+    built = project.build(dockerfile_of(f"ADD {url}/f /"), site.flag)
+    assert site.requests[0]["Authorization"] == "Basic dXNlcjpvcGVuc2VzYW1l"
+    failure = project.failure(dockerfile_of(f"ADD {url}/none /"), site.flag)
+    assert "404" in failure
+    assert "opensesame" not in built.log + failure + hutch("history", "--no-trunc", built.id)
+
+
+def test_a_git_repository_is_refused(project):
+    assert "git" in project.failure(dockerfile_of("ADD http://localhost/a.git /x")).lower()
