@@ -22,7 +22,8 @@ FileOwner find_account(std::string_view name, const char* file, const SourceTree
   const std::string text = image.try_read_file(file, largest_accounts).value_or("");
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> fields = split(trim(line), ':');
-    const auto id = fields.size() > 2 && fields[0] == name ? parse_owner_id(fields[2]) : std::nullopt;
+    const auto id =
+        fields.size() > 2 && fields[0] == name ? parse_owner_id(fields[2]) : std::nullopt;
     if (id) {
       return {*id, fields.size() > 3 ? parse_owner_id(fields[3]).value_or(*id) : *id};
     }

@@ -47,7 +47,8 @@ bool ModeChange::add_clause(std::string_view clause) {
     if (letter == '+' || letter == '-' || letter == '=') {
       actions_.push_back({scope != 0 ? scope : ALLPERMS, letter, 0});
       has_action = true;
-    } else if (const auto who = has_action ? std::nullopt : bits_of_letter(letter, "ugoa", scopes)) {
+    } else if (const auto who =
+                   has_action ? std::nullopt : bits_of_letter(letter, "ugoa", scopes)) {
       scope |= *who;
     } else if (const auto bits = bits_of_letter(letter, "rwxst", permissions); bits && has_action) {
       actions_.back().bits |= *bits;

@@ -88,7 +88,8 @@ class SourceWalker {
     const Pattern::Places start = patterns.front().start();
     for (const std::string& name : directory->found.contents.names()) {
       throw_if_interrupted();
-      const auto node = patterns.front().matches(start, name) ? tree_.child(directory, name) : nullptr;
+      const auto node =
+          patterns.front().matches(start, name) ? tree_.child(directory, name) : nullptr;
       if (!node) {
         continue;
       }
