@@ -1,9 +1,11 @@
 #include "images/build/archive.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "images/confined/decompressor.hpp"
 #include "images/confined/entry_stream.hpp"
 #include "images/confined/ring.hpp"
@@ -22,13 +24,8 @@ class ArchiveEntries final : public EntryReader {
   ArchiveEntries(Source& parser, const std::optional<FileOwner>& owner, Warnings& warnings)
       : entries_(parser), owner_(owner), warnings_(warnings) {}
 
-  bool has_first_entry() {
-    first_ = entries_.next_entry();
-    return first_.has_value();
-  }
-
   std::optional<TarEntry> next_entry() override {
-    std::optional<TarEntry> entry = first_ ? std::exchange(first_, {}) : entries_.next_entry();
+    std::optional<TarEntry> entry = entries_.next_entry();
     while (entry && is_left_out(*entry)) {
       entry = entries_.next_entry();
     }
@@ -59,24 +56,36 @@ class ArchiveEntries final : public EntryReader {
   EntryReceiver entries_;
   std::optional<FileOwner> owner_;
   Warnings& warnings_;
-  std::optional<TarEntry> first_;
 };
+
+/// The oldest tars have no signature, so it is the checksum that marks a header.
+bool starts_with_tar_header(std::string_view start) {
+  constexpr std::size_t field_offset = 148;
+  constexpr std::size_t field_size = 8;
+  if (start.size() < archive_start_size) {
+    return false;
+  }
+  std::string header(start.substr(0, archive_start_size));
+  header.replace(field_offset, field_size, field_size, ' ');
+  const auto add = [](unsigned sum, char byte) { return sum + static_cast<unsigned char>(byte); };
+  const std::string_view digits = trim(cut(start.substr(field_offset, field_size), '\0').before);
+  return parse_integer<unsigned>(digits, 8) ==
+         std::accumulate(header.begin(), header.end(), 0U, add);
+}
 
 }  // namespace
 
 bool may_be_archive(std::string_view start) {
-  using namespace std::string_view_literals;
-  const std::string_view header = start.substr(0, archive_start_size);
-  // A tar's header has an octal checksum, and padding that no text has, even in UTF-16.
-  return is_compressed(start) ||
-         (header.size() == archive_start_size &&
-          header.find("\0\0\0"sv) != std::string_view::npos &&
-          header.substr(148, 8).find_first_not_of("01234567 \0"sv) == std::string_view::npos);
+  return is_compressed(start) || starts_with_tar_header(start);
 }
 
 bool extract_archive(const Launcher& launcher, Source& stream, const Extraction& extraction,
                      Warnings& warnings) {
-  ConfinedDecompressor tar(launcher, stream);
+  ConfinedDecompressor decompressed(launcher, stream);
+  PeekedSource tar(decompressed, archive_start_size);
+  if (!extraction.must_be_archive && !starts_with_tar_header(tar.start())) {
+    return false;
+  }
   Ring bytes = make_ring();
   Ring parsed = make_ring();
   const TaskProcess parser = launcher.start(
@@ -88,20 +97,14 @@ bool extract_archive(const Launcher& launcher, Source& stream, const Extraction&
   ArchiveEntries entries(from_parser, extraction.owner, warnings);
 
   Pump pump(tar, RingWriter(std::move(bytes.write)));
-  bool is_archive = extraction.must_be_archive;
   try {
-    is_archive = entries.has_first_entry() || is_archive;
-    if (is_archive) {
-      unpack_layer(entries, extraction.open_target(), warnings);
-      pump.finish();
-    }
-  } catch (const Error& error) {
-    if (is_archive || error.code() != ErrorCode::invalid_argument) {
-      pump.stop();
-      throw;
-    }
+    unpack_layer(entries, extraction.open_target(), warnings);
+  } catch (const std::exception&) {
+    pump.stop();
+    throw;
   }
-  return is_archive;
+  pump.finish();
+  return true;
 }
 
 }  // namespace hutch::images

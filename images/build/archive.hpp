@@ -14,7 +14,7 @@ namespace hutch::images {
 
 /// This many of a stream's first bytes tell `may_be_archive` enough.
 inline constexpr std::size_t archive_start_size = 512;
-/// Rules out nearly all that is neither compressed nor a tar, without starting a parser.
+/// Whether the stream is compressed, or begins with a tar's header.
 bool may_be_archive(std::string_view start);
 
 struct Extraction {
@@ -23,7 +23,7 @@ struct Extraction {
   std::function<LayerStack()> open_target;
   /// Replaces the entries' own.
   std::optional<FileOwner> owner{};
-  /// Otherwise, a stream is no archive unless it begins with an entry.
+  /// Then it may have no entries, but must have its end marker.
   bool must_be_archive = false;
 };
 

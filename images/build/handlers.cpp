@@ -39,7 +39,8 @@ ContextUnpacked unpack_context(const FilesWorker& worker, const UnpackContext& r
                                BorrowedFd input) {
   StreamSource stream(input);
   PeekedSource peeked(stream, archive_start_size);
-  if (!may_be_archive(peeked.start())) {
+  // A tar without entries is all zeros.
+  if (!may_be_archive(peeked.start()) && !peeked.start().starts_with('\0')) {
     return {in_context("it holds no tar, and as a Dockerfile",
                        [&] { return read_all(peeked, request.largest_dockerfile); })};
   }

@@ -14,6 +14,7 @@ class ModeChange {
   /// An empty text changes nothing.
   explicit ModeChange(std::string_view text);
 
+  [[nodiscard]] bool empty() const { return actions_.empty(); }
   /// `mode` includes the file's type, and so does the result.
   [[nodiscard]] mode_t apply(mode_t mode) const;
 

@@ -74,7 +74,6 @@ void Placer::add_file(const std::string& name, const Metadata& metadata, const F
 }
 
 bool Placer::try_add_archive(const Launcher& launcher, Source& stream) {
-  PeekedSource peeked(stream, archive_start_size);
   Metadata before;
   const auto open_target = [&] {
     enter_destination();
@@ -84,9 +83,11 @@ bool Placer::try_add_archive(const Launcher& launcher, Source& stream) {
     const std::vector<Fd>& parts = existing_.front().parts();
     return stack_of({parts.begin(), parts.end()}, visible_.attributes());
   };
-  if (!may_be_archive(peeked.start()) ||
-      !extract_archive(launcher, peeked, {open_target, owner_}, warnings_)) {
+  if (!extract_archive(launcher, stream, {open_target, owner_}, warnings_)) {
     return false;
+  }
+  if (!mode_.empty()) {
+    warnings_.add("chmod", "as in Docker, --chmod does not apply to the files of an archive");
   }
   describe_destination(before);
   return true;

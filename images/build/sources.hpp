@@ -36,8 +36,9 @@ struct CopySource {
   /// The path, or the name that the file is to have.
   std::string name{};
   std::string content{};
-  /// These two describe a download. A text has no digest, since it is a part of its step.
+  /// Of the content of a text or a download.
   Digest digest{};
+  /// Of a download, in seconds since 1970.
   std::int64_t modified = 0;
 
   /// A file that holds a tar stands for its entries.

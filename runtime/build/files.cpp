@@ -32,7 +32,8 @@ images::Digest BuildFiles::hash(images::BuildWorker& worker,
 images::CopySource BuildFiles::prepare(images::BuildWorker& worker, const dockerfile::Copy& step,
                                        const dockerfile::Copy::Source& source) {
   if (source.kind == dockerfile::Copy::Source::Kind::text) {
-    return {images::CopySource::Kind::text, source.name, source.content};
+    return {images::CopySource::Kind::text, source.name, source.content,
+            images::Digest::of(source.content)};
   }
   if (source.kind == dockerfile::Copy::Source::Kind::url) {
     images::CopySource file = urls_.get(worker, source.name, step.checksum);

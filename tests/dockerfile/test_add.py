@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import http.server
 import lzma
+import os
 import threading
 
 import pytest
@@ -81,11 +82,16 @@ def test_an_archive_is_known_by_its_content(project):
         assert files.modes(f"{number}", f"{number}/d", f"{number}/d/f") == ["755", "750", "4711"]
 
 
+def test_chmod_on_an_archive_gets_a_warning(project):
+    (project.path / "a.tar").write_bytes(ARCHIVE)
+    assert "--chmod does not apply" in project.build(dockerfile_of("ADD --chmod=700 a.tar /")).log
+
+
 def test_what_is_no_archive_is_copied_whole(project):
     contents = {
         "text.tar": b"text",
         "text.gz": gzip.compress(b"text\n" * 500_000),
-        "broken.gz": b"\x1f\x8b\x08" + b"\xff" * 600_000,
+        "random.gz": gzip.compress(os.urandom(3_000_000), 1),
         "zeros.tar": bytes(1024),
         "dir/inner.tar": ARCHIVE,
     }
@@ -129,8 +135,9 @@ def test_an_archive_stays_in_its_destination(project, tmp_path):
         (tar_of(file("../out")), "leads out of the root"),
         (tar_of(hard_link("f", "/etc/passwd")), "which is missing"),
         (tar_of(file("a"), file("b", "b" * 5000))[:3000], "cut short"),
+        (gzip.compress(ARCHIVE)[:-20], "gzip data is damaged"),
     ],
-    ids=["parent", "hard link", "truncated"],
+    ids=["parent", "hard link", "cut tar", "cut gzip"],
 )
 def test_a_bad_archive_is_refused(project, content, message):
     (project.path / "a.tar").write_bytes(content)
@@ -176,7 +183,7 @@ def test_a_url_obeys_the_build_s_network(project, serve):
     text = dockerfile_of(f"ADD {other.url}/f /")
     assert "network is none" in project.failure(text, "--network=none")
     assert "not in allowed_local_ports" in project.failure(text)
-    assert "not in allowed_local_ports" in project.failure(text, "--allow-host=127.0.0.1")
+    assert "not in allowed_local_ports" in project.failure(text, "--allow-host=a.localhost")
     redirected = dockerfile_of(f"ADD {site.url}/to/{other.url}/f /")
     assert f"may not reach 127.0.0.1:{other.server_port}" in project.failure(redirected, site.flag)
     named = dockerfile_of(f"ADD http://other.localhost:{other.server_port}/f /")

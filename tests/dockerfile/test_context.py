@@ -77,6 +77,11 @@ def test_a_stream_that_is_no_tar_is_the_dockerfile(encoding):
     assert output_of("build", "-", stdin=text.encode(encoding)).below() == {"empty/": ""}
 
 
+def test_a_tar_may_be_empty(tmp_path):
+    (tmp_path / "tar").write_bytes(tar_of())
+    assert said("-f", "-", tmp_path / "tar", stdin=saying("given").encode()) == "given"
+
+
 def test_a_tar_and_its_directory_share_the_cache(project, tmp_path):
     fill(project, {"src/a": "a"})
     project.path.chmod(0o700)
@@ -213,6 +218,11 @@ def test_the_key_follows_names_modes_links_and_bytes(project, tmp_path):
     moved = Project(tmp_path / "moved")
     run("cp", "-r", "--preserve=links,mode", "--sparse=never", src, moved.path)
     assert not moved.build(SOURCES).taken
+
+
+def test_the_key_follows_a_here_document(project):
+    assert [said(*project.words(saying(word))[1:]) for word in "aba"] == list("aba")
+    assert not project.build(saying("b")).taken
 
 
 def test_a_step_is_cached_by_the_bytes_that_it_copied(project):
