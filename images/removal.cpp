@@ -68,7 +68,7 @@ class Removal {
   }
 
   [[nodiscard]] std::vector<std::string> retired_in(const char* area) const {
-    std::vector<std::string> names = list_directory(catalog_.open_area(area));
+    std::vector<std::string> names = entries_in(area);
     std::erase_if(names, [](const std::string& name) { return !name.starts_with(retired_prefix); });
     return names;
   }
@@ -169,15 +169,27 @@ class Removal {
     }
   }
 
+  /// Unlike `Catalog::open_area`, this creates no directory, for which the disk may have no room.
+  [[nodiscard]] Fd try_open_area(const char* area) const {
+    return try_open_file(catalog_.fd(), area, O_RDONLY | O_DIRECTORY);
+  }
+
+  [[nodiscard]] std::vector<std::string> entries_in(const char* area) const {
+    const Fd directory = try_open_area(area);
+    return directory ? list_directory(directory) : std::vector<std::string>();
+  }
+
   void sync(const char* area) const {
-    check(::fsync(catalog_.open_area(area).get()), "sync the store's {}", area);
+    if (const Fd directory = try_open_area(area)) {
+      check(::fsync(directory.get()), "sync the store's {}", area);
+    }
   }
 
   template <class Digests>
   void sweep(const char* area, const Digests& wanted) const {
     const std::set<Digest> keep(wanted.begin(), wanted.end());
-    const Fd directory = catalog_.open_area(area);
-    for (const std::string& entry : list_directory(directory)) {
+    const Fd directory = try_open_area(area);
+    for (const std::string& entry : entries_in(area)) {
       if (const auto key = Digest::try_from_hex(entry); !key || !keep.contains(*key)) {
         remove_tree(directory, entry);
       }
@@ -188,7 +200,7 @@ class Removal {
   /// It stays in its directory, since moving it out needs a permission that a rootless user may
   /// lack.
   void retire_all_but(const char* area, const std::set<Digest>& keep) const {
-    const Fd directory = catalog_.open_area(area);
+    const Fd directory = try_open_area(area);
     for (const Digest& key : catalog_.keys_in(area)) {
       if (!keep.contains(key)) {
         const std::string retired = fmt::format("{}{}", retired_prefix, random_hex(16));

@@ -117,6 +117,13 @@ TEST_F(StoreConversion, SurvivesAFullDisk) {
         });
 }
 
+// The release made none of the newer areas, and there is no room to make them.
+TEST_F(StoreConversion, DoesNotKeepAnImageFromBeingRemovedFromAFullDisk) {
+  disk->fill();
+  EXPECT_THAT(run(hutch({"rmi", "committed:1"})), Succeeds());
+  EXPECT_EQ(count("layers"), 2);
+}
+
 TEST_F(StoreConversion, SurvivesAPowerCut) {
   bool has_power = true;
   const auto cut_power = [&] {
