@@ -119,6 +119,7 @@ TEST_F(StoreConversion, SurvivesAFullDisk) {
 
 // The release made none of the newer areas, and there is no room to make them.
 TEST_F(StoreConversion, DoesNotKeepAnImageFromBeingRemovedFromAFullDisk) {
+  must_run(hutch({"ps"}));  // This makes the directories of sandboxes, which we have not unpacked.
   disk->fill();
   EXPECT_THAT(run(hutch({"rmi", "committed:1"})), Succeeds());
   EXPECT_EQ(count("layers"), 2);
