@@ -250,7 +250,13 @@ std::vector<Matcher::Rule> parse_rules(std::span<const std::string> lines) {
 }
 
 std::vector<std::string> parse_ignore_file(std::string_view bytes) {
-  const std::string text = decode_saved_text(bytes);
+  std::string text = decode_saved_text(bytes);
+  // Taken for one line, a file whose lines end in CR alone would exclude nothing.
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    if (text[index] == '\r' && text[index + 1] != '\n') {
+      text[index] = '\n';
+    }
+  }
   std::vector<std::string> patterns;
   std::size_t number = 0;
   for (const std::string_view line : split(text, '\n')) {

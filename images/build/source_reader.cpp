@@ -64,9 +64,9 @@ class SourceReader {
  private:
   [[nodiscard]] Metadata metadata_of(const SourceEntry& entry) const {
     const struct stat& status = entry.status();
-    // The root of a stage without layers is in no directory.
+    // The root of a stage without layers is in no directory. A layer has only whole seconds.
     return is_context_ || !entry.node.found.parent
-               ? Metadata{.mode = status.st_mode, .modified = status.st_mtim}
+               ? Metadata{.mode = status.st_mode, .modified = {status.st_mtim.tv_sec}}
                : read_metadata(entry.node.found.parent, entry.node.name, status);
   }
 

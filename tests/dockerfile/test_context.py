@@ -1,5 +1,6 @@
 """What a context may be, what it hides, when its files count as changed, and `-o`."""
 
+import ctypes
 import gzip
 import os
 import shutil
@@ -10,8 +11,8 @@ import pytest
 
 from building import Project, store_entries
 from contexts import dockerfile_of, files_of, fill, output_of, tar_of
-from crafted import attempt, directory, file, hutch, load_image, refusal, symlink
-from harness import HUTCH, TIMEOUT, eventually, require_program, run
+from crafted import attempt, directory, file, hutch, load_image, once, refusal, symlink
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, run
 
 pytestmark = pytest.mark.rootless
 
@@ -148,8 +149,8 @@ def test_a_directory_that_turns_into_a_link_leads_nowhere(project, tmp_path):
     def swap():
         while not done.wait(0.0001):
             for old, new in [("src/d", "away"), ("link", "src/d"), ("src/d", "link")]:
-                os.rename(project.path / old, project.path / new)
-            os.rename(project.path / "away", swapped)
+                (project.path / old).rename(project.path / new)
+            (project.path / "away").rename(swapped)
 
     thread = threading.Thread(target=swap)
     thread.start()
@@ -163,38 +164,54 @@ def test_a_directory_that_turns_into_a_link_leads_nowhere(project, tmp_path):
     assert not any("leaked" in tar for tar in tars)
 
 
-def traced(project, tmp_path):
-    """The programs that a build of SOURCES starts, and the files that it opens."""
-    require_program("strace")
-    log = tmp_path / "trace"
-    run("strace", "-fqo", log, "-e", "trace=execve,openat", HUTCH, "build", project.path)
-    return log.read_text()
+def settle(project):
+    """Builds SOURCES until that needs no helper. A very new file is read once more."""
+
+    def needs_no_helper():
+        project.build(SOURCES)
+        with pytest.MonkeyPatch.context() as patched:
+            patched.setenv("HUTCH_HELPER_DIR", "/nonexistent")
+            return attempt("build", project.path).returncode == 0
+
+    eventually(needs_no_helper)
 
 
-def settle(project, tmp_path):
-    """A file that is very new is not trusted to stay as it is."""
-    project.build(SOURCES)
-    eventually(lambda: "hutch-images" not in traced(project, tmp_path))
+def opened_by_a_cached_build(project):
+    """The entries of "src", by inotify."""
+    libc, in_open = ctypes.CDLL(None), 0x20
+    with os.fdopen(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as watch:
+        assert libc.inotify_add_watch(watch.fileno(), bytes(project.path / "src"), in_open) > 0
+        assert not project.build(SOURCES).taken
+        events = watch.read()
+    return {path.name for path in (project.path / "src").iterdir() if path.name.encode() in events}
 
 
-def test_only_files_that_changed_are_read_again(project, tmp_path):
+def test_only_files_that_changed_are_read_again(project):
     fill(project, {"src/same": "", "src/touched": "", "src/ignored/f": ""})
     project.write(".dockerignore", "src/ignored")
-    settle(project, tmp_path)
+    settle(project)
     project.write("src/ignored/new", "")
-    trace = traced(project, tmp_path)
-    assert not any(f'"{name}"' in trace for name in ("same", "touched", "ignored"))
+    assert not opened_by_a_cached_build(project)
     (project.path / "src/touched").touch()
-    trace = traced(project, tmp_path)
-    assert '"touched"' in trace
-    assert '"same"' not in trace
-    assert not project.build(SOURCES).taken
+    assert opened_by_a_cached_build(project) == {"touched"}
+
+
+@pytest.mark.skipif(ROOTLESS != "subordinate", reason="it needs a user with subordinate ids")
+def test_a_context_may_hold_what_only_a_subordinate_id_can_read(project):
+    fill(project, {"src/private/f": "f"})
+    settle(project)
+    mount = f"--volume={project.path}/src:/src"
+    once("base", "chmod 700 /src/private; chown 5 /src/private", mount)
+    try:
+        assert files_of(project, "COPY src /").below() == {"private/f": "f"}
+    finally:
+        once("base", "chown 0 /src/private", mount)
 
 
 def test_the_key_follows_names_modes_links_and_bytes(project, tmp_path):
     fill(project, {"src/a": "one", "src/b": "one", "src/link": "-> a", "src/d/": ""})
     src = project.path / "src"
-    settle(project, tmp_path)
+    settle(project)
 
     def rewrite_with_the_old_time():
         old = (src / "a").stat()
@@ -248,9 +265,9 @@ def test_a_step_is_cached_by_the_bytes_that_it_copied(project):
             assert files_of(project, f"COPY src /{number}").below() == {f"{number}/f": letter}
 
 
-def test_the_index_may_be_damaged_is_bounded_and_is_pruned(project, tmp_path):
+def test_the_index_may_be_damaged_is_bounded_and_is_pruned(project):
     fill(project, {"src/f": "f"})
-    settle(project, tmp_path)
+    settle(project)
     (index,) = store_entries("images/digests")
     whole = index.read_bytes()
     for damaged in (b"", whole[:40], bytes(len(whole)), whole[:8] + bytes(64) + whole[72:-9]):

@@ -80,6 +80,10 @@ TEST(Dockerignore, TheLastMatchWins) {
   EXPECT_TRUE(is_ignored({"a/b", "!a"}, "a/b"));
 }
 
+TEST(Dockerignore, AnyLineEnd) {
+  EXPECT_THAT(parse_ignore_file("a\nb\r\n#c\rd\r"), testing::ElementsAre("a", "b", "d"));
+}
+
 TEST(Dockerignore, Refusals) {
   EXPECT_REFUSED(parse_ignore_file("a\n\n!"), "line 3: a '!' needs a pattern");
   EXPECT_REFUSED(parse_ignore_file("[a-"), "not closed");
