@@ -1,7 +1,7 @@
 """Builds each Dockerfile in cases/ with Hutch and with buildah, and compares the two images.
 
 A case starts with "=== NAME [FLAG...]". Where buildah departs from Docker's reference, a line
-"--- REASON" follows the Dockerfile, and then another that makes buildah give the reference's result.
+"--- REASON" follows the Dockerfile, and then one that makes buildah give the reference's result.
 """
 
 import functools
@@ -15,8 +15,10 @@ import re
 import shlex
 import shutil
 import tarfile
+import tempfile
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,9 +30,7 @@ from harness import HUTCH, require_program, run
 # buildah keeps caches in these two directories, whatever its --root.
 APART = 'mount -t tmpfs none /var/lib && mount -t tmpfs none /var/cache && exec "$@"'
 #: What buildah mounts on during RUN, and leaves in the image. Hutch must leave none of them.
-MOUNT_POINTS = {"dev", "proc", "sys", "run", "run/secrets", "run/.containerenv"} | {
-    f"etc/{name}" for name in ("hosts", "hostname", "resolv.conf")
-}
+MOUNT_POINTS = {"etc/hostname", "etc/hosts", "etc/resolv.conf", "run/.containerenv", "run/secrets"}
 
 FILES = {
     "a.txt": 0o644,
@@ -115,7 +115,9 @@ def write_context(context: Path) -> None:
     for compression in ("", "gz", "bz2", "xz"):
         write_archive(context / f"archive.tar.{compression}".rstrip("."), compression)
     (context / "fake.tar.gz").write_text("not an archive\n")
-    (context / "passwd").write_text("root:x:0:0::/root:/bin/sh\napp:x:1000:100::/home/app:/bin/sh\n")
+    (context / "passwd").write_text(
+        "root:x:0:0::/root:/bin/sh\napp:x:1000:100::/home/app:/bin/sh\n"
+    )
     (context / "group").write_text("root:x:0:\nusers:x:100:\naudio:x:29:app\n")
     (context / ".dockerignore").write_text("# Not copied\nignored\n!ignored/kept\n**/*.tmp\n")
 
@@ -165,6 +167,11 @@ def read_image(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     return files, {key: value for key, value in settings.items() if value}
 
 
+def differing(files: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out the hundreds of files that are the same, so that a failure can be read."""
+    return {path: file for path, file in files.items() if others.get(path) != file}
+
+
 class Builders:
     def __init__(self, home: Path) -> None:
         self.home = home
@@ -181,8 +188,9 @@ class Builders:
         run(*apart, *command, env=self.variables, cwd=self.context)
 
     def dockerfile(self, text: str) -> Path:
-        (self.home / "Dockerfile").write_text(text)
-        return self.home / "Dockerfile"
+        path = Path(tempfile.mkdtemp(dir=self.home)) / "Dockerfile"
+        path.write_text(text)
+        return path
 
     def build_with_hutch(self, name: str, text: str, *flags: str) -> None:
         self.hutch("build", "-t", name, "-f", self.dockerfile(text), *flags, ".")
@@ -216,11 +224,32 @@ def builders(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Builders]:
 
     # The port is free, since the tests have a network namespace of their own.
     handler = functools.partial(QuietFiles, directory=both.context)
-    with http.server.HTTPServer(("127.0.0.1", 8019), handler) as server:
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 8019), handler) as server:
         threading.Thread(target=server.serve_forever).start()
         yield both
         server.shutdown()
     shutil.rmtree(both.home)
+
+
+@pytest.fixture(scope="module")
+def by_buildah(builders: Builders, request: pytest.FixtureRequest) -> Iterator[dict[str, Future]]:
+    """The image of each case that is to run. buildah sleeps much, so it builds several at once."""
+
+    def build(case: Case) -> tuple[dict[str, Any], dict[str, Any]]:
+        archive = builders.home / f"{case.name}.tar"
+        builders.build_with_buildah(f"docker-archive:{archive}", case.for_buildah, *case.flags)
+        image = read_image(archive)
+        archive.unlink()
+        return image
+
+    selected = {item.name for item in request.session.items}
+    pool = ThreadPoolExecutor(6)
+    yield {
+        case.name: pool.submit(build, case)
+        for case in CASES
+        if f"test_both_build_the_same_image[{case.name}]" in selected
+    }
+    pool.shutdown(cancel_futures=True)
 
 
 def test_at_least_sixty_files_are_built_unchanged_by_both():
@@ -228,20 +257,16 @@ def test_at_least_sixty_files_are_built_unchanged_by_both():
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_both_build_the_same_image(builders, case, tmp_path):
+def test_both_build_the_same_image(builders, by_buildah, case):
     builders.build_with_hutch("result", case.text, *case.flags)
-    builders.hutch("save", "-o", tmp_path / "ours.tar", "result")
-    builders.build_with_buildah(
-        f"docker-archive:{tmp_path}/theirs.tar", case.for_buildah, *case.flags
-    )
+    builders.hutch("save", "-o", builders.home / "result.tar", "result")
 
-    files, settings = read_image(tmp_path / "ours.tar")
-    their_files, their_settings = read_image(tmp_path / "theirs.tar")
+    files, settings = read_image(builders.home / "result.tar")
+    their_files, their_settings = by_buildah[case.name].result()
     base_files, base_settings = read_image(builders.home / "base.tar")
-    for path in MOUNT_POINTS - base_files.keys():
+    for path in MOUNT_POINTS:
         their_files.pop(path, None)
 
     assert settings == their_settings
-    assert files == their_files
+    assert differing(files, their_files) == differing(their_files, files)
     assert (files, settings) != (base_files, base_settings), "the case changes nothing"
-    shutil.rmtree(tmp_path)

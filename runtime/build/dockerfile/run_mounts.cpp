@@ -64,8 +64,7 @@ class MountReader {
 
  private:
   [[nodiscard]] BindMount read_bind() const {
-    // As in Docker, an id is accepted, and names nothing.
-    fields_.allow_only("type target source from readonly readwrite id");
+    fields_.allow_only("type target source from readonly readwrite");
     return {.target = target(),
             .from = from(),
             .source = clean_path(fields_.value("source")),
