@@ -149,8 +149,8 @@ void SourceFile::read_into(SparseFile* copy) {
       copy->extend_to(position_);
     }
   };
-  for (const Extent& extent :
-       may_have_holes_ ? data_extents(file_, size_, buffer_.size()) : std::vector{Extent{0, size_}}) {
+  for (const Extent& extent : may_have_holes_ ? data_extents(file_, size_, buffer_.size())
+                                              : std::vector{Extent{0, size_}}) {
     move_to(extent.offset);
     const std::uint64_t end = std::min(extent.offset + extent.size, size_);
     for (std::string_view chunk = read_up_to(end); !chunk.empty(); chunk = read_up_to(end)) {

@@ -12,11 +12,13 @@
 
 namespace hutch::images {
 
-struct ExpectedDigests {
+struct ExpectedLayer {
   /// The digest of the blob, which may be compressed.
   std::optional<Digest> blob;
   /// The digest of the uncompressed tar. Without it, the tar must have an end marker.
   std::optional<Digest> diff_id;
+  /// The blob is known to be a tar, even if its first name looks like a compressor's signature.
+  bool is_plain = false;
 };
 
 struct IngestedLayer {
@@ -25,9 +27,12 @@ struct IngestedLayer {
   std::uint64_t size = 0;
 };
 
-/// Copies `blob` to the empty file `copy`, unpacks it into the top of `stack`, and verifies it, all
-/// in one pass and constant memory. If this throws, both must be discarded.
-IngestedLayer ingest_layer(const Launcher& launcher, Source& blob, const ExpectedDigests& expected,
-                           const LayerStack& stack, Fd copy, Warnings& warnings);
+void require_allowed_layer_size(std::uint64_t size);
+
+/// Unpacks `blob` into the top of `stack`, verifies it, and fills the empty file `split`, all in
+/// one pass and constant memory. That file must be open for reading too. If this throws, both must
+/// be discarded.
+IngestedLayer ingest_layer(const Launcher& launcher, Source& blob, const ExpectedLayer& expected,
+                           const LayerStack& stack, BorrowedFd split, Warnings& warnings);
 
 }  // namespace hutch::images

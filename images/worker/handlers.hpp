@@ -7,6 +7,7 @@
 #include "images/finder.hpp"
 #include "images/jobs.hpp"
 #include "images/progress.hpp"
+#include "images/registry_jobs.hpp"
 #include "images/warnings.hpp"
 
 // There is one function for each job in images/jobs.hpp.
@@ -25,12 +26,16 @@ NamedImage import_rootfs(const Context& context, const ImportJob& job, BorrowedF
 NamedImage build_recipe(const Context& context, const PullJob& job);
 NamedImage commit(const Context& context, const CommitJob& job);
 NamedImage copy_image(const Context& context, const CopyJob& job);
+void convert(const Context& context);
 void save(const Context& context, const SaveJob& job, BorrowedFd output);
 /// Returns the file that it filled.
 Fd pack(const Context& context, const CommitJob& job, Fd file);
 void flatten(const Context& context, const FlattenJob& job, Fd layer, BorrowedFd output);
 
 NamedImage pull(const Context& context, const PullJob& job);
+void push(const Context& context, const PushJob& job);
+void find_remote(const Context& context, const FindRemoteJob& job);
+void check_login(const Context& context, const CheckLoginJob& job);
 void login(const Context& context, const LoginJob& job);
 void logout(const Context& context, const LogoutJob& job);
 

@@ -50,6 +50,7 @@ constexpr std::array sandbox_verbs = {
 
 constexpr std::array image_verbs = {
     Verb{"pull", "Fetch an image from a registry, or build a built-in one", pull},
+    Verb{"push", "Send an image to a registry", push},
     Verb{"build", "Make an image of a Dockerfile, or of an environment", build},
     Verb{"load", "Add the images of an OCI layout or a Docker archive", load},
     Verb{"import", "Make an image of a tar of a root filesystem", import_rootfs},
@@ -84,6 +85,7 @@ constexpr std::array family_verbs = {
     Verb{"system", "The commands for a whole store", nullptr, system_family}};
 
 constexpr std::array host_verbs = {
+    Verb{"serve", "Give Docker's clients a socket, for one command or until stopped", serve},
     Verb{"doctor", "Try what this host can do, and show how to fix the rest", doctor},
     Verb{"info", "Describe the host and the store", info},
     Verb{"reset", "Delete a store, with all that is in it", reset},

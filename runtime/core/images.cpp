@@ -98,6 +98,7 @@ struct ImageStore::Impl {
     for (const std::string& id : removed.ids) {
       build::record_image_event(directory, "delete", id);
     }
+    store.convert(verbosity);
     return removed;
   }
 
@@ -133,6 +134,7 @@ Result<std::vector<HistoryEntry>> ImageStore::history(const std::string& image) 
 
 Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& options) const {
   return guarded([&] {
+    impl_->store.convert(impl_->verbosity);
     return impl_->announce("pull", build::Builder({.store = impl_->sandboxes(),
                                                    .image_stores = impl_->image_stores,
                                                    .options = {.verbosity = impl_->verbosity}})
@@ -140,9 +142,26 @@ Result<ImageInfo> ImageStore::pull(const std::string& name, const PullOptions& o
   });
 }
 
+Result<std::vector<RemoteImage>> ImageStore::push(const std::string& name,
+                                                  const PushOptions& options) const {
+  return guarded([&] {
+    std::vector<RemoteImage> pushed = impl_->store.push(name, options, impl_->verbosity);
+    for (const RemoteImage& image : pushed) {
+      build::record_image_event(impl_->directory, "push", image.name, image.name);
+    }
+    return pushed;
+  });
+}
+
+Result<RemoteImage> ImageStore::find_remote(const std::string& name,
+                                            const RegistryOptions& options) const {
+  return guarded([&] { return impl_->store.find_remote(name, options); });
+}
+
 Result<std::vector<ImageInfo>> ImageStore::load(const ArchiveFile& archive,
                                                 const LoadOptions& options) const {
   return guarded([&] {
+    impl_->store.convert(impl_->verbosity);
     std::vector<ImageInfo> loaded;
     std::set<images::Digest> seen;
     for (const images::NamedImage& image : impl_->store.load(archive, options, impl_->verbosity)) {
@@ -168,6 +187,7 @@ Result<ImageInfo> ImageStore::import_rootfs(const ArchiveFile& archive, const st
     images::ImportJob job{
         .image_name = name, .platform = options.platform, .comment = options.comment};
     dockerfile::apply_changes(options.changes, job.config);
+    impl_->store.convert(impl_->verbosity);
     return impl_->announce("import",
                            impl_->store.import_rootfs(archive, std::move(job), impl_->verbosity));
   });
@@ -226,6 +246,12 @@ Result<void> ImageStore::login(const std::string& registry, const std::string& u
   return guarded([&] {
     impl_->store.login({registry, user, password, options}, impl_->verbosity);
   });
+}
+
+Result<void> ImageStore::check_login(const std::string& registry,
+                                     const RegistryCredentials& credentials,
+                                     const RegistryOptions& options) const {
+  return guarded([&] { impl_->store.check_login(registry, credentials, options); });
 }
 
 Result<void> ImageStore::logout(const std::string& registry, const RegistryOptions& options) const {
