@@ -63,6 +63,9 @@ ONBUILD RUN echo "$FROM_BASE" > /triggered/by-run
 ONBUILD ENV TRIGGERED=yes
 """
 
+#: Its files by path, and its settings.
+Image = tuple[dict[str, Any], dict[str, Any]]
+
 
 @dataclass(frozen=True)
 class Case:
@@ -124,15 +127,14 @@ def write_context(context: Path) -> None:
 
 def apply_layer(layer: tarfile.TarFile, files: dict[str, Any]) -> None:
     members = {posixpath.normpath(member.name).lstrip("/"): member for member in layer}
-    for path, member in members.items():
-        parent, name = posixpath.split(path)
-        hidden = posixpath.join(parent, name.removeprefix(".wh."))
-        if name == ".wh..wh..opq":
-            hidden = parent
-        elif member.isdir():
-            continue
-        for old in [old for old in files if f"{old}/".startswith(f"{hidden}/")]:
-            del files[old]
+    # A whiteout hides all that is below its path, and so does any entry but a directory.
+    hidden = tuple(
+        re.sub(r"(^|/)\.wh\.", r"\1", path).removesuffix("/.wh..opq") + "/"
+        for path, member in members.items()
+        if not member.isdir()
+    )
+    for path in [path for path in files if f"{path}/".startswith(hidden)]:
+        del files[path]
     for path, member in members.items():
         if member.islnk():
             first = posixpath.normpath(member.linkname).lstrip("/")
@@ -149,7 +151,7 @@ def apply_layer(layer: tarfile.TarFile, files: dict[str, Any]) -> None:
             }
 
 
-def read_image(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def read_image(path: Path) -> Image:
     """The files and the settings of the image in an archive of `docker save`."""
     files: dict[str, Any] = {}
     with tarfile.open(path) as archive:
@@ -176,6 +178,7 @@ class Builders:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.context = home / "context"
+        self.base: Image = {}, {}
         self.variables = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(home)}
 
     def hutch(self, *words: str | Path) -> None:
@@ -219,6 +222,7 @@ def builders(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Builders]:
     both.build_with_buildah("docker.io/library/base", BASE)
     both.buildah("push", "base", f"docker-archive:{both.home}/base.tar:base:latest")
     both.hutch("load", "-i", both.home / "base.tar")
+    both.base = read_image(both.home / "base.tar")
     both.build_with_hutch("triggers", TRIGGERS)
     both.build_with_buildah("triggers", TRIGGERS)
 
@@ -235,7 +239,7 @@ def builders(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Builders]:
 def by_buildah(builders: Builders, request: pytest.FixtureRequest) -> Iterator[dict[str, Future]]:
     """The image of each case that is to run. buildah sleeps much, so it builds several at once."""
 
-    def build(case: Case) -> tuple[dict[str, Any], dict[str, Any]]:
+    def build(case: Case) -> Image:
         archive = builders.home / f"{case.name}.tar"
         builders.build_with_buildah(f"docker-archive:{archive}", case.for_buildah, *case.flags)
         image = read_image(archive)
@@ -263,10 +267,9 @@ def test_both_build_the_same_image(builders, by_buildah, case):
 
     files, settings = read_image(builders.home / "result.tar")
     their_files, their_settings = by_buildah[case.name].result()
-    base_files, base_settings = read_image(builders.home / "base.tar")
     for path in MOUNT_POINTS:
         their_files.pop(path, None)
 
     assert settings == their_settings
     assert differing(files, their_files) == differing(their_files, files)
-    assert (files, settings) != (base_files, base_settings), "the case changes nothing"
+    assert (files, settings) != builders.base, "the case changes nothing"

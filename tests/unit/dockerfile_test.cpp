@@ -123,6 +123,7 @@ TEST(Dockerfile, ErrorsGiveTheLine) {
   EXPECT_REFUSED(stage_of("COPY --chown a b"), "--chown needs a value");
   EXPECT_REFUSED(stage_of("COPY --from=missing a b"), "Dockerfile:2: no such image");
   EXPECT_REFUSED(stage_of("\nRUN <<A\n A"), "Dockerfile:3: the here-document needs");
+  EXPECT_REFUSED(stage_of("RUN <<A\n\nA \n"), "line 4 has blanks around that");
   EXPECT_REFUSED(stage_of("SHELL sh"), "Dockerfile:2: SHELL: expected a JSON array");
   EXPECT_REFUSED(stage_of("RUN []"), "its array is empty");
 }

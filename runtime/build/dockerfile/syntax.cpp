@@ -139,16 +139,20 @@ Instruction split_instruction(std::string_view text, char escape) {
 }
 
 void take_body(LineReader& lines, Heredoc& heredoc) {
+  std::string hint;
   while (!lines.at_end()) {
     const std::string_view line = lines.take();
     if (without_leading(line, heredoc.strips_tabs ? "\t" : "") == heredoc.name) {
       check_text(heredoc.body);
       return;
     }
+    if (hint.empty() && trim(line) == heredoc.name) {
+      hint = fmt::format("; line {} has blanks around that", lines.number());
+    }
     heredoc.body.append(line).push_back('\n');
   }
-  fail(ErrorCode::invalid_argument, "the here-document needs a last line that holds only {}",
-       quote(heredoc.name));
+  fail(ErrorCode::invalid_argument, "the here-document needs a last line that holds only {}{}",
+       quote(heredoc.name), hint);
 }
 
 Instruction take_instruction(LineReader& lines, char escape) {
