@@ -181,8 +181,10 @@ class Builders:
         self.base: Image = {}, {}
         self.variables = {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(home)}
 
-    def hutch(self, *words: str | Path) -> None:
-        run(HUTCH, "--root", self.home / "hutch", *words, env=self.variables, cwd=self.context)
+    def hutch(self, *words: str | Path) -> str:
+        return run(
+            HUTCH, "--root", self.home / "hutch", *words, env=self.variables, cwd=self.context
+        )
 
     def buildah(self, *words: str | Path) -> None:
         storage = ["--root", self.home / "root", "--runroot", self.home / "run"]
@@ -273,3 +275,14 @@ def test_both_build_the_same_image(builders, by_buildah, case):
     assert settings == their_settings
     assert differing(files, their_files) == differing(their_files, files)
     assert (files, settings) != builders.base, "the case changes nothing"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_that_windows_saved_gives_the_same_image(builders, encoding):
+    text = "# escape=`\nFROM base\nLABEL a=é `\n b=2\nRUN <<EOF\n#!/bin/sh\necho é > /out\nEOF\n"
+    saved = builders.home / "Windows.Dockerfile"
+    saved.write_text(text, encoding=encoding, newline="\r\n")
+    fixed = ["build", "-q", "--no-cache", "--build-arg=SOURCE_DATE_EPOCH=1", "-t", "result", "."]
+    clean = builders.hutch(*fixed, "-f", builders.dockerfile(text))
+    assert clean.startswith("sha256:")
+    assert builders.hutch(*fixed, "-f", saved) == clean
