@@ -138,8 +138,9 @@ std::string ConfigEditor::apply(const Instruction& instruction) {
   const auto* handler = std::ranges::find(handlers, instruction.keyword, &Handler::first);
   if (handler == handlers.end()) {
     fail(ErrorCode::unsupported,
-         "it is not one of CMD, ENTRYPOINT, ENV, EXPOSE, HEALTHCHECK, LABEL, ONBUILD, SHELL, "
-         "STOPSIGNAL, USER, VOLUME, WORKDIR");
+         "{} is not one of CMD, ENTRYPOINT, ENV, EXPOSE, HEALTHCHECK, LABEL, ONBUILD, SHELL, "
+         "STOPSIGNAL, USER, VOLUME, WORKDIR",
+         quote(instruction.keyword));
   }
   return instruction.keyword + " " + (this->*handler->second)(instruction);
 }
