@@ -178,6 +178,10 @@ class UpperNormalizer {
   /// Most entries of a tar hold only seconds. Removing an entry has changed its directory's time.
   void cut_time(BorrowedFd parent, const std::string& name, const struct stat& status) const {
     const timespec time{std::min(status.st_mtim.tv_sec, latest_time_.value_or(INT64_MAX)), 0};
+    if (!S_ISDIR(status.st_mode) && status.st_mtim.tv_sec == time.tv_sec &&
+        status.st_mtim.tv_nsec == 0) {
+      return;
+    }
     const std::array times = {time, time};
     if (::utimensat(parent.get(), name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) < 0) {
       fail_errno("set the time of {}", quote(name));
