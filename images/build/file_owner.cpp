@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "images/layer/large_ids.hpp"
 
 namespace hutch::images {
 namespace {
@@ -17,9 +18,7 @@ std::optional<uid_t> parse_owner_id(std::string_view text) {
 
 /// Returns the third and fourth fields of the line for `name`.
 FileOwner find_account(std::string_view name, const char* file, const SourceTree& image) {
-  // No command can start with a larger file.
-  constexpr std::size_t largest_accounts = 4 << 20;
-  const std::string text = image.try_read_file(file, largest_accounts).value_or("");
+  const std::string text = image.try_read_file(file, largest_account_file).value_or("");
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> fields = split(trim(line), ':');
     const auto id =

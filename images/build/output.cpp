@@ -50,7 +50,7 @@ class Flattener {
     Fd content;
     if (S_ISREG(status.st_mode) && !entry.hard_link) {
       entry.size = status.st_size;
-      content = open_file(found.parent, name, O_RDONLY | O_NOFOLLOW);
+      content = open_unchanged(found.parent, name);
     } else if (S_ISLNK(status.st_mode)) {
       entry.symlink_target = read_link(found.parent, name);
     }

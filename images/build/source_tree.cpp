@@ -4,6 +4,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
+#include "images/layer/metadata.hpp"
 #include "images/limits.hpp"
 
 namespace hutch::images {
@@ -116,7 +117,7 @@ std::optional<std::string> SourceTree::try_read_file(const std::string& path,
 
 Fd open_regular_file(const SourceNode& file, struct stat& status) {
   if (S_ISREG(file.found.status.st_mode)) {
-    Fd opened = open_file(file.found.parent, file.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    Fd opened = open_unchanged(file.found.parent, file.name);
     status = status_of(opened);
     if (S_ISREG(status.st_mode)) {
       return opened;

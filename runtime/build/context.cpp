@@ -6,7 +6,6 @@
 #include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/root.hpp"
 #include "base/text.hpp"
 #include "images/build/patterns.hpp"
 #include "images/build/requests.hpp"
@@ -77,7 +76,7 @@ class ContextReader {
       std::swap(names[0], names[1]);
     }
     for (const char* name : names) {
-      if (const auto text = tree_.try_read_file(name, largest_ignore_file)) {
+      if (const auto text = try_read_ignore_file(name)) {
         return parse(name, *text);
       }
     }
@@ -90,11 +89,20 @@ class ContextReader {
   }
 
   [[nodiscard]] std::optional<std::string> try_read_own_ignore_file() const {
-    if (path_) {
-      return tree_.try_read_file(*path_ + ignore_file, largest_ignore_file);
+    return path_ ? try_read_ignore_file(*path_ + ignore_file)
+                 : try_read_file(current_directory, build_.dockerfile.native() + ignore_file,
+                                 largest_ignore_file);
+  }
+
+  [[nodiscard]] std::optional<std::string> try_read_ignore_file(const std::string& path) const {
+    std::optional<std::string> text = tree_.try_read_file(path, largest_ignore_file);
+    const PathParts parts = split_path(path);
+    // To go on without it would copy the very files that it was to hide.
+    if (const auto directory = text ? nullptr : tree_.resolve(parts.parent);
+        directory && tree_.child(directory, parts.name)) {
+      fail(ErrorCode::not_found, "{} is a link to no file in the context", quote(path));
     }
-    const PathParts parts = split_path(build_.dockerfile.native() + ignore_file);
-    return Root::at(parts.parent).try_read_file(parts.name, largest_ignore_file);
+    return text;
   }
 
   const DockerfileBuild& build_;

@@ -13,7 +13,16 @@ import zstandard
 
 from building import Project
 from contexts import dockerfile_of, files_of, fill, tar_of
-from crafted import directory, file, hard_link, hutch, load_image, needs_many_ids, symlink
+from crafted import (
+    directory,
+    file,
+    hard_link,
+    hutch,
+    load_image,
+    needs_many_ids,
+    needs_root,
+    symlink,
+)
 
 pytestmark = pytest.mark.rootless
 
@@ -114,6 +123,13 @@ def test_an_archive_merges_and_keeps_its_owners(project):
     assert files.below("x/") == {"kept": "k", "f": "new", "plain": "p"}
     assert files.owners("x", "x/f", "y", "y/f") == ["3:3", "5:5", "1000:100", "1000:100"]
     assert files.modes("x") == ["711"]
+
+
+@needs_root
+def test_an_archive_may_have_large_ids(project):
+    (project.path / "a.tar").write_bytes(tar_of(file("f", owner=1_000_000)))
+    built = project.build(dockerfile_of("ADD a.tar /x; COPY --chown=2000000 a.tar /", "base"))
+    assert built.sh("stat -c %u /x/f /a.tar").split() == ["1000000", "2000000"]
 
 
 def test_an_archive_stays_in_its_destination(project, tmp_path):

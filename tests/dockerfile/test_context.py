@@ -113,6 +113,12 @@ def test_what_is_ignored_cannot_be_reached(project):
     assert "'.dockerignore': line 2: the pattern '[b'" in project.failure(ALL)
 
 
+def test_an_ignore_file_that_links_out_is_refused(project, tmp_path):
+    (tmp_path / "rules").write_text("secret")
+    fill(project, {".dockerignore": "-> ../rules"})
+    assert "'.dockerignore' is a link to no file" in project.failure(ALL)
+
+
 def test_which_ignore_file_applies(project):
     fill(project, dict.fromkeys(["src/docker", "src/container", "src/own"], ""))
     fill(project, dict.fromkeys(["Dockerfile", "Containerfile", "sub/Named"], SOURCES))
