@@ -42,7 +42,7 @@ def test_a_command_has_its_user_directory_and_variables(project):
 
 def test_a_step_has_the_default_isolation(project):
     script = "grep -E '^(Cap|Seccomp:|NoNewPrivs)' /proc/self/status; wc -l </proc/self/uid_map"
-    built = project.build(f"FROM base\nLABEL hutch.seccomp=browser\nRUN ({script}) >/seen")
+    built = project.build(f"FROM base\nRUN ({script}) >/seen")
     assert built.sh("cat /seen") == once("base", script)
 
 
