@@ -11,8 +11,10 @@ void Scheduler::run(std::size_t threads, const std::function<void()>& work,
                     const EventSink& deliver) {
   std::vector<std::thread> started;
   try {
-    for (const std::lock_guard lock(mutex_); started.size() < threads; ++running_threads_) {
+    while (started.size() < threads) {
+      const std::lock_guard lock(mutex_);
       started.emplace_back([&] { run_thread(work); });
+      ++running_threads_;
     }
     deliver_events(deliver);
   } catch (...) {

@@ -56,7 +56,10 @@ void StepCache::save() {
 
 void StepCache::save_if_due() {
   constexpr std::chrono::seconds longest_unsaved{2};
-  if (std::chrono::steady_clock::now() - last_saved_ >= longest_unsaved) {
+  // Each turn takes a descriptor of the host program.
+  constexpr std::size_t most_turns = 32;
+  if (turns_.size() >= most_turns ||
+      std::chrono::steady_clock::now() - last_saved_ >= longest_unsaved) {
     save();
   }
 }
