@@ -8,8 +8,9 @@ import pytest
 
 import hutch as library
 from building import MEET, Project, read_until, steps_in, store_entries, wait_for
-from crafted import file, hutch, load_image
+from crafted import file, hutch, load_image, once
 from harness import TIMEOUT
+from registries import PASSWORD, USER, proxied_registry
 
 pytestmark = pytest.mark.rootless
 
@@ -106,6 +107,31 @@ def test_a_base_must_be_for_the_platform_that_is_asked_for(project):
         library.build_dockerfile(
             project.path, dockerfile_text="FROM --platform=linux/s390x base", config=never
         )
+
+
+def test_a_base_is_pulled_with_the_given_credentials_and_again_on_request(project, tmp_path):
+    login = library.RegistryCredentials(USER, PASSWORD)
+    with proxied_registry(tmp_path, "basic") as registry:
+        name = f"{registry.host}/base"
+
+        def version_built(pull: str) -> str:
+            image = library.build_dockerfile(
+                project.path,
+                dockerfile_text=f"FROM {name}\nRUN cp /version /seen",
+                credentials={registry.host: login},
+                config=library.SandboxConfig(pull=pull),
+            )
+            return once(image.id, "cat /seen")
+
+        load_image(name, [file("version", "new")])
+        library.ImageStore().push(
+            name, options=library.RegistryOptions(credentials={registry.host: login})
+        )
+        hutch("rmi", name)
+        assert "Dockerfile:1: " in project.failure(f"FROM {name}")
+        assert version_built("missing") == "new"
+        load_image(name, [file("version", "old")])
+        assert [version_built("missing"), version_built("always")] == ["old", "new"]
 
 
 def test_events_come_on_the_calling_thread_and_make_the_log(project):
