@@ -24,8 +24,8 @@ images::Digest key_of(const StepBasis& basis, const dockerfile::MakeDirectory& s
 /// `content` is the digest of what it reads.
 images::Digest key_of(const StepBasis& basis, const dockerfile::Copy& step,
                       const images::Digest& content);
-/// `inputs` has a digest for each bind and each cache, in the order of the
-/// mounts. `network` describes what the step can reach. No secret or proxy is part of the key.
+/// `inputs` has a digest for each bind and each cache, in the order of the mounts. `network`
+/// describes what the step can reach. No secret or proxy is part of the key.
 images::Digest key_of(const StepBasis& basis, const dockerfile::Run& step,
                       std::span<const images::Digest> inputs, std::string_view network);
 

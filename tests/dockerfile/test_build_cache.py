@@ -143,7 +143,7 @@ def test_of_builds_at_once_one_takes_each_step(project):
     assert sandboxes_started() == 4
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_build_leaves_only_its_finished_steps(project, number):
     slow = f"RUN {MEET} echo begun; {wait_for('/meet/go')}"
     with project.start(f"{APP}    {slow}", "-t", "app") as build:

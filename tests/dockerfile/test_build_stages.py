@@ -188,7 +188,11 @@ def test_an_exception_in_a_callback_ends_the_build(project):
     assert store_entries("sandboxes") == store_entries("images/scratch") == []
 
 
-def test_ctrl_c_reaches_a_program_whose_build_is_silent(project):
+def test_ctrl_c_reaches_a_program_whose_build_is_silent(project, request):
+    # A shell starts its background jobs with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def interrupt(event):
         if event.kind == "output":
             threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
