@@ -5,7 +5,7 @@ hutch_module(image_test_support
   USES hutch_test_support hutch_image_content)
 
 hutch_test(image_unit_test
-  SOURCES confinement_test.cpp parsers_test.cpp stream_test.cpp
+  SOURCES confinement_test.cpp parsers_test.cpp push_test.cpp stream_test.cpp
   USES hutch_image_test_support hutch_registry_client)
 
 # The static build's decoder, which the linker takes in place of the archive's.
