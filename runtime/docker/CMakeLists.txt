@@ -14,6 +14,7 @@ hutch_module(docker
     # The system, and the reports on what is in the store.
 
     # Images.
+    build.cpp image_requests.cpp image_transfers.cpp images.cpp
 
   # Boost's headers stay out of the other sources.
   APART http_connection.cpp

@@ -25,11 +25,17 @@ Routes ping_routes() {
 }
 
 constexpr std::array route_tables = {
-    ping_routes, container_routes, stream_routes, exec_routes,
+    ping_routes,
+    container_routes,
+    stream_routes,
+    exec_routes,
 
     // The system, and the reports on what is in the store.
 
     // Images.
+    image_routes,
+    registry_routes,
+    build_routes,
 
 };
 

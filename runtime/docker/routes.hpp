@@ -47,6 +47,7 @@ Routes network_routes();
 Routes volume_routes();
 
 Routes image_routes();
+Routes registry_routes();
 Routes build_routes();
 
 }  // namespace hutch::docker
