@@ -84,17 +84,17 @@ void write_merged_tar(const MergedDirectory& root, BorrowedFd stream,
 
 void write_merged_files(const MergedDirectory& root, BorrowedFd directory,
                         std::optional<std::int64_t> epoch, Warnings& warnings) {
-  copy::Builder builder(
-      directory, {.merges = true},
-      [](const copy::Entry& entry, BorrowedFd file) { copy::copy_data(entry.original->file, file); });
+  copy::Builder builder(directory, {.merges = true}, [](const copy::Entry& entry, BorrowedFd file) {
+    copy::copy_data(entry.original->file, file);
+  });
   const auto add = [&](const TarEntry& entry, const std::string& name, const Fd& content) {
     copy::Original original{.file = content};
     original.status.st_mode = entry.metadata.mode;
     original.status.st_mtim = original.status.st_atim = entry.metadata.modified;
     copy::Entry created = copy::describe(original, name);
     if (created.kind == copy::Kind::device_or_socket) {
-      return warnings.add("device", fmt::format("a directory gets no device nodes, such as {}",
-                                                quote(entry.path)));
+      return warnings.add(
+          "device", fmt::format("a directory gets no device nodes, such as {}", quote(entry.path)));
     }
     created.target = entry.hard_link.value_or(entry.symlink_target);
     if (entry.hard_link) {
