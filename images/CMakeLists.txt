@@ -55,8 +55,7 @@ hutch_module(image_registry
   SOURCES
     registry/codec.cpp registry/credentials.cpp registry/downloads.cpp registry/endpoint.cpp
     registry/environment.cpp registry/gzip_file.cpp registry/registry.cpp
-  USES hutch_image_content
-  PRIVATE_USES PkgConfig::ZLIB)
+  USES hutch_image_content)
 
 # Only hutch-registry, which is confined, links libcurl.
 hutch_module(registry_client

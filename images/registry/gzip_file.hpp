@@ -6,8 +6,8 @@
 
 namespace hutch::images {
 
-/// Compresses `input` into `file`, and returns the digest and size of the result. The same input
-/// gives the same bytes, whatever the processor, the time and the sizes of its chunks.
+/// Compresses `input` into the empty `file`, and returns the result's digest and size. The same
+/// input gives the same bytes, whatever the processor, the time and the sizes of its chunks.
 Descriptor write_gzip_file(Source& input, BorrowedFd file);
 
 }  // namespace hutch::images

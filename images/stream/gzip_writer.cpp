@@ -8,11 +8,11 @@
 
 namespace hutch::images {
 
-GzipWriter::GzipWriter(BorrowedFd output)
+GzipWriter::GzipWriter(BorrowedFd output, int level)
     : output_(output), stream_(std::make_unique<z_stream>()), buffer_(64 << 10) {
   constexpr int with_gzip_header = 16;
   constexpr int usual_memory_level = 8;
-  if (deflateInit2(stream_.get(), Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + with_gzip_header,
+  if (deflateInit2(stream_.get(), level, Z_DEFLATED, MAX_WBITS + with_gzip_header,
                    usual_memory_level, Z_DEFAULT_STRATEGY) != Z_OK) {
     throw std::bad_alloc();
   }

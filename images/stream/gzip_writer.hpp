@@ -10,11 +10,12 @@ struct z_stream_s;
 
 namespace hutch::images {
 
-/// Compresses into a file or stream, for speed rather than size. It uses zlib, since the static
+/// Compresses into a file or stream. It uses zlib, since the static
 /// build has that already, and zstd's compressor is ten times as large.
 class GzipWriter {
  public:
-  explicit GzipWriter(BorrowedFd output);
+  /// `level` is from 1, the fastest, to 9.
+  explicit GzipWriter(BorrowedFd output, int level = 1);
   GzipWriter(const GzipWriter&) = delete;
   GzipWriter& operator=(const GzipWriter&) = delete;
   ~GzipWriter();

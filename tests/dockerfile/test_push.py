@@ -142,6 +142,15 @@ def test_dockerd_pulls_both_formats_with_the_same_id(registry, tmp_path):
         run("umount", "--lazy", "/run")
 
 
+def test_an_image_without_layers_comes_back(registry, tmp_path):
+    name = f"{registry.host}/app:1"
+    (tmp_path / "context").mkdir()
+    (tmp_path / "context/Dockerfile").write_text("FROM scratch\nLABEL a=b")
+    hutch("build", "-q", "--push", "-t", name, tmp_path / "context")
+    assert json.loads(manifest_of(name))["layers"] == []
+    assert comes_back(name)
+
+
 def test_all_tags_of_one_repository_go(registry):
     for name in ("app:1", "app:2", "app/below:3", "other:4"):
         small_image(f"{registry.host}/{name}", name)

@@ -391,7 +391,9 @@ def test_labels_hold_a_build_to_an_allow_list(api):
     assert "Name:\tlisted.test" in output
     assert "Name:\tother.test" not in output
     assert build(api, dockerfile, labels={"hutch.allow-hosts": "a"}).status == 400
-    assert build(api, dockerfile, labels={"hutch.allow-host": "a"}, networkmode="host").status == 400
+    assert (
+        build(api, dockerfile, labels={"hutch.allow-host": "a"}, networkmode="host").status == 400
+    )
 
 
 def test_a_client_that_goes_cancels_its_build(api, store):
