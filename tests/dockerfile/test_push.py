@@ -37,9 +37,12 @@ BIG = 3 << 20
 
 
 @pytest.fixture(autouse=True)
-def _no_logins(tmp_path, monkeypatch):
+def _own_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("REGISTRY_AUTH_FILE", str(tmp_path / "auth.json"))
     monkeypatch.delenv("DOCKER_AUTH_CONFIG", raising=False)
+    # These keep skopeo's cache of blobs out of /var/lib.
+    monkeypatch.setenv("_CONTAINERS_ROOTLESS_UID", "1")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
 
 
 @pytest.fixture
@@ -184,7 +187,7 @@ def test_a_second_push_sends_only_the_manifest(registry):
     assert [one.method for one in registry.exchanges] == ["HEAD", "HEAD", "PUT"]
 
 
-@pytest.mark.parametrize("hint", [None, b"", b"\xff\0 not a list\n", b"x" * 100_000])
+@pytest.mark.parametrize("hint", [None, b"", b"\xff\0 not a list\n", b"x" * 100_000], ids=range(4))
 def test_without_its_hints_a_push_compresses_to_the_same_blob(registry, store, hint):
     name = small_image(f"{registry.host}/app:1", size=BIG)
     first = hutch("push", name)
@@ -199,7 +202,9 @@ def foreign_base(registry, tmp_path, *flags):
     name = f"{registry.host}/base:1"
     hutch("save", "-o", tmp_path / "base.tar", small_image("base"))
     source = f"oci-archive:{tmp_path}/base.tar"
-    skopeo("copy", "--dest-tls-verify=false", *flags, source, f"docker://{name}")
+    skopeo(
+        "copy", "--dest-tls-verify=false", *flags, source, f"docker://{registry.upstream}/base:1"
+    )
     hutch("rmi", "base")
     hutch("pull", name)
     blob = json.loads(manifest_of(name))["layers"][0]["digest"]

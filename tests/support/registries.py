@@ -86,7 +86,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def handle(self) -> None:
         with suppress(ConnectionError):
-            super().handle()
+            # A client tries TLS first, and its hello need not hold the end of a line.
+            if self.rfile.peek(1).startswith(b"\x16"):
+                self.wfile.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+            else:
+                super().handle()
 
     def do_GET(self) -> None:
         left = int(self.headers.get("Content-Length", 0))
@@ -148,9 +152,8 @@ class Proxy(Server):
         """Passes the request on, to another `target` or with only `size` bytes of its body."""
         body = exchange.read(exchange.size if size is None else size)
         dropped = ("expect", "content-length")
-        headers = {
-            key: text for key, text in exchange.headers.items() if key.lower() not in dropped
-        }
+        names = [name for name in exchange.headers if name.lower() not in dropped]
+        headers = {name: ", ".join(exchange.headers.get_all(name)) for name in names}
         with closing(http.client.HTTPConnection(self.upstream, timeout=TIMEOUT)) as connection:
             connection.request(exchange.method, target or exchange.target, body, headers)
             answer = connection.getresponse()
@@ -211,13 +214,15 @@ def docker_registry(home: Path, auth: object = None, enter: Sequence[str] = ()) 
         port = free.getsockname()[1]
     settings = {
         "version": "0.1",
-        "log": {"level": "fatal", "accesslog": {"disabled": True}},
+        "log": {"level": "error", "accesslog": {"disabled": True}},
         "storage": {"filesystem": {"rootdirectory": f"{home}/blobs"}, "delete": {"enabled": True}},
         "http": {"addr": f"127.0.0.1:{port}", "secret": "test"},
     }
     config = home / f"registry-{port}.yml"
     config.write_text(json.dumps(settings | ({"auth": auth} if auth else {})))
-    with subprocess.Popen([*enter, "docker-registry", "serve", config]) as process:
+    # It would take a variable such as REGISTRY_AUTH_FILE for a setting.
+    command = [*enter, "env", "-i", "docker-registry", "serve", config]
+    with subprocess.Popen(command) as process:
         try:
             sockets = Path(f"/proc/{process.pid}/net/tcp")
             listening = f"0100007F:{port:04X} 00000000:0000 0A"
