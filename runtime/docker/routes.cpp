@@ -31,6 +31,11 @@ constexpr std::array route_tables = {
     exec_routes,
 
     // The system, and the reports on what is in the store.
+    system_routes,
+    container_report_routes,
+    archive_routes,
+    network_routes,
+    volume_routes,
 
     // Images.
     image_routes,
