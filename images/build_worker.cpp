@@ -2,7 +2,6 @@
 
 #include <sys/socket.h>
 
-#include "base/disconnection.hpp"
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "base/interrupt.hpp"
@@ -45,14 +44,7 @@ Message BuildWorker::receive() {
     stop();
     throw;
   }
-  std::optional<Message> answer;
-  try {
-    answer = running_->requests.try_receive();
-  } catch (const Error& error) {
-    if (!is_disconnection(error)) {
-      throw;
-    }
-  }
+  std::optional<Message> answer = running_->requests.try_receive();
   if (!answer) {
     // The job has ended, and this throws the reason.
     running_->job.expect<Done>();

@@ -89,7 +89,7 @@ bool extract_archive(const Launcher& launcher, Source& stream, const Extraction&
   Ring bytes = make_ring();
   Ring parsed = make_ring();
   const TaskProcess parser = launcher.start(
-      ParseTask{.needs_end_marker = extraction.must_be_archive},
+      ParseTask{.needs_end_marker = extraction.needs_end_marker},
       {bytes.read.socket, bytes.read.memory, parsed.write.socket, parsed.write.memory});
   bytes.read = {};
   parsed.write = {};

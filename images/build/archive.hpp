@@ -23,8 +23,9 @@ struct Extraction {
   std::function<LayerStack()> open_target;
   /// Replaces the entries' own.
   std::optional<FileOwner> owner{};
-  /// Then it may have no entries, but must have its end marker.
+  /// Then it may have no entries.
   bool must_be_archive = false;
+  bool needs_end_marker = false;
 };
 
 /// Unpacks a tar, compressed or not, which confined processes decode and parse. Returns false if

@@ -44,9 +44,13 @@ ContextUnpacked unpack_context(const FilesWorker& worker, const UnpackContext& r
     return {in_context("it holds no tar, and as a Dockerfile",
                        [&] { return read_all(peeked, request.largest_dockerfile); })};
   }
-  extract_archive(worker.launcher, peeked,
-                  {[&] { return stack_at(worker, request.directory); }, FileOwner(), true},
-                  worker.warnings);
+  // Docker's clients leave the marker out when they add a Dockerfile to the tar. Their context
+  // comes through a socket, which tells of a cut by a reset.
+  const bool needs_end_marker = !S_ISSOCK(status_of(input).st_mode);
+  extract_archive(
+      worker.launcher, peeked,
+      {[&] { return stack_at(worker, request.directory); }, FileOwner(), true, needs_end_marker},
+      worker.warnings);
   return {};
 }
 

@@ -11,7 +11,7 @@ import pytest
 from crafted import hutch, needs_cgroups
 from engine_api import IMAGE
 from harness import TIMEOUT, eventually
-from registries import PASSWORD, USER, proxied_registry, small_archive, small_image
+from registries import PASSWORD, USER, Reply, Server, proxied_registry, small_archive, small_image
 from tars import make_tar
 
 pytestmark = pytest.mark.rootless
@@ -41,7 +41,7 @@ def statuses(lines):
     return [line["status"] for line in lines if "status" in line and "progress" not in line]
 
 
-def build(api, dockerfile, **query):
+def build(api, dockerfile, /, **query):
     return api.request("POST", "/build", make_tar({"Dockerfile": dockerfile}), **query)
 
 
@@ -323,7 +323,9 @@ def test_the_cli_builds(docker, tmp_path):
     assert docker("build", "-q", "--compress", context).strip() == image_id
     assert "Using cache" in docker("build", context)
     assert "Using cache" not in docker("build", "--no-cache", context).split("RUN ls")[1]
-    assert "piped\n" in docker("build", "-f-", context, input=f"FROM {IMAGE}\nRUN echo piped")
+    for flags in ([], ["--compress"]):
+        piped = f"FROM {IMAGE}\nRUN echo piped"
+        assert "\npiped\n" in docker("build", "--no-cache", *flags, "-f-", context, input=piped)
 
     (context / "Dockerfile").write_text(f"FROM {IMAGE}\nRUN false\n")
     assert docker.attempt("build", context).returncode == 1
@@ -385,11 +387,14 @@ def test_the_limits_of_a_build_reach_its_steps(api):
     assert "\n77000" in output
 
 
-def test_labels_hold_a_build_to_an_allow_list(api):
-    dockerfile = f"FROM {IMAGE}\nRUN for name in listed other; do nslookup $name.test; done; true"
-    output = output_of_build(api, dockerfile, labels={"hutch.allow-host": "listed.test"})
-    assert "Name:\tlisted.test" in output
-    assert "Name:\tother.test" not in output
+def test_labels_choose_what_a_build_can_reach(api):
+    with Server(lambda _: Reply(200, body=b"reached\n")) as server:
+        port = str(server.server_address[1])
+        dockerfile = f"FROM {IMAGE}\nRUN wget -qO- http://localhost:{port} || echo refused"
+        closed = {"hutch.allow-host": ""}
+        assert "\nrefused\n" in output_of_build(api, dockerfile, labels=closed)
+        opened = closed | {"hutch.allow-local-port": port}
+        assert "\nreached\n" in output_of_build(api, dockerfile, labels=opened)
     assert build(api, dockerfile, labels={"hutch.allow-hosts": "a"}).status == 400
     assert (
         build(api, dockerfile, labels={"hutch.allow-host": "a"}, networkmode="host").status == 400
