@@ -47,8 +47,10 @@ void inspect_image(Call& call) {
                        {"AttachStdout", false}, {"AttachStderr", false}, {"Tty", false},
                        {"OpenStdin", false},    {"StdinOnce", false},    {"Image", ""}};
   image["Config"].insert(unused.begin(), unused.end());
+  Json container_config = view::empty_image_config();
+  container_config.update(unused);
   image.update({{"Container", ""},
-                {"ContainerConfig", unused},
+                {"ContainerConfig", container_config},
                 {"DockerVersion", ""},
                 {"GraphDriver", {{"Name", "overlay2"}, {"Data", nullptr}}},
                 {"Metadata", {{"LastTagTime", view::object_time({})}}}});

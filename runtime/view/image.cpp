@@ -78,17 +78,20 @@ std::vector<std::string> repo_digests(const ImageInfo& image) {
   return digests;
 }
 
+Json empty_image_config() {
+  return {{"User", ""},         {"Env", nullptr},
+          {"Cmd", nullptr},     {"Entrypoint", nullptr},
+          {"WorkingDir", ""},   {"Labels", nullptr},
+          {"Volumes", nullptr}, {"ExposedPorts", nullptr},
+          {"OnBuild", nullptr}, {"Healthcheck", nullptr},
+          {"StopSignal", ""}};
+}
+
 Json inspect(const ImageStore& store, const ImageInfo& image) {
   Json document =
       with_defaults(parse_json(unwrap(store.config(image.id))),
                     {{"author", ""}, {"architecture", ""}, {"os", ""}, {"variant", ""}});
   const std::vector<HistoryEntry> history = unwrap(store.history(image.id));
-  const Json empty_config = {{"User", ""},         {"Env", nullptr},
-                             {"Cmd", nullptr},     {"Entrypoint", nullptr},
-                             {"WorkingDir", ""},   {"Labels", nullptr},
-                             {"Volumes", nullptr}, {"ExposedPorts", nullptr},
-                             {"OnBuild", nullptr}, {"Healthcheck", nullptr},
-                             {"StopSignal", ""}};
   return {{"Id", image.id},
           {"RepoTags", repo_tags(image)},
           {"RepoDigests", repo_digests(image)},
@@ -96,7 +99,7 @@ Json inspect(const ImageStore& store, const ImageInfo& image) {
           {"Comment", history.front().comment},
           {"Created", image.created},
           {"Author", document["author"]},
-          {"Config", with_defaults(document["config"], empty_config)},
+          {"Config", with_defaults(document["config"], empty_image_config())},
           {"Architecture", document["architecture"]},
           {"Variant", document["variant"]},
           {"Os", document["os"]},

@@ -14,6 +14,8 @@ namespace hutch::view {
 std::vector<std::string> repo_tags(const ImageInfo& image);
 std::vector<std::string> repo_digests(const ImageInfo& image);
 
+/// The members that an image's "Config" always has.
+Json empty_image_config();
 /// What `docker image inspect` prints.
 Json inspect(const ImageStore& store, const ImageInfo& image);
 

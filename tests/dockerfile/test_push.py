@@ -24,6 +24,7 @@ from registries import (
     TokenService,
     docker_registry,
     noise,
+    password_auth,
     proxied_registry,
     small_image,
 )
@@ -84,11 +85,11 @@ def layer_uploads(registry):
     return [one for one in registry.seen("PATCH") if one.size >= 1000]
 
 
-def comes_back(name):
+def comes_back(name, *flags):
     """Whether a pull into an empty store, which verifies all, gives the same image."""
     before = inspect(name)["Id"]
     hutch("prune", "-a")
-    hutch("pull", "-q", name)
+    hutch("pull", "-q", *flags, name)
     return inspect(name)["Id"] == before
 
 
@@ -305,6 +306,16 @@ def test_basic_authentication(tmp_path):
         login(registry)
         hutch("push", name)
         assert comes_back(name)
+
+
+def test_tls_with_an_authority_of_its_own(tmp_path):
+    with docker_registry(tmp_path, password_auth(tmp_path), tls=True) as host:
+        name = small_image(f"{host}/app:1", size=BIG)
+        trust = ("--ca-file", tmp_path / "tls.crt")
+        assert "name that with --ca-file" in refusal("push", name)
+        run(HUTCH, "login", *trust, "-u", USER, "--password-stdin", host, input=PASSWORD)
+        assert "Retrying" not in attempt("push", *trust, name).stderr
+        assert comes_back(name, *trust)
 
 
 def test_a_token_that_expires_within_an_upload_is_renewed(tokens, tmp_path):

@@ -390,7 +390,7 @@ def test_the_limits_of_a_build_reach_its_steps(api):
 def test_labels_choose_what_a_build_can_reach(api):
     with Server(lambda _: Reply(200, body=b"reached\n")) as server:
         port = str(server.server_address[1])
-        dockerfile = f"FROM {IMAGE}\nRUN wget -qO- http://localhost:{port} || echo refused"
+        dockerfile = f"FROM {IMAGE}\nRUN wget -qO- host.hutch.internal:{port} || echo refused"
         closed = {"hutch.allow-host": ""}
         assert "\nrefused\n" in output_of_build(api, dockerfile, labels=closed)
         opened = closed | {"hutch.allow-local-port": port}

@@ -11,7 +11,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,21 @@ def small_image(name: str, content: str = "a", size: int = 1000, *flags: str) ->
 
 def basic(user: str = USER, password: str = PASSWORD) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+def make_certificate(stem: Path) -> tuple[Path, Path]:
+    """A key, and a certificate for 127.0.0.1 that it has signed."""
+    key, certificate = stem.with_suffix(".key"), stem.with_suffix(".crt")
+    make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+    run(*make, "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
+    return key, certificate
+
+
+def password_auth(home: Path) -> object:
+    """The registry's settings for Basic authentication."""
+    require_program("htpasswd")
+    run("htpasswd", "-Bbc", "-C4", home / "htpasswd", USER, PASSWORD)
+    return {"htpasswd": {"realm": "test", "path": f"{home}/htpasswd"}}
 
 
 @dataclass
@@ -165,9 +180,7 @@ class TokenService(Server):
     """Grants the user all that is asked for, but for the repositories in `closed`."""
 
     def __init__(self, home: Path) -> None:
-        self.key, self.certificate = home / "token.key", home / "token.crt"
-        make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=tokens"]
-        run(*make, "-keyout", self.key, "-out", self.certificate)
+        self.key, self.certificate = make_certificate(home / "token")
         super().__init__(self.issue)
         self.closed: set[str] = set()
         #: The seconds for which the registry accepts each of the next tokens.
@@ -207,8 +220,13 @@ class TokenService(Server):
 
 
 @contextmanager
-def docker_registry(home: Path, auth: object = None, enter: Sequence[str] = ()) -> Iterator[str]:
-    """Serves what is stored in `home`, and gives its HOST:PORT. `enter` goes before its command."""
+def docker_registry(
+    home: Path, auth: object = None, enter: Sequence[str] = (), tls: bool = False
+) -> Iterator[str]:
+    """Serves what is stored in `home`, and gives its HOST:PORT. `enter` goes before its command.
+
+    With `tls`, its certificate is tls.crt there.
+    """
     require_program("docker-registry")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -218,6 +236,9 @@ def docker_registry(home: Path, auth: object = None, enter: Sequence[str] = ()) 
         "storage": {"filesystem": {"rootdirectory": f"{home}/blobs"}, "delete": {"enabled": True}},
         "http": {"addr": f"127.0.0.1:{port}", "secret": "test"},
     }
+    if tls:
+        key, certificate = make_certificate(home / "tls")
+        settings["http"]["tls"] = {"key": str(key), "certificate": str(certificate)}
     config = home / f"registry-{port}.yml"
     config.write_text(json.dumps(settings | ({"auth": auth} if auth else {})))
     # It would take a variable such as REGISTRY_AUTH_FILE for a setting.
@@ -241,8 +262,6 @@ def proxied_registry(home: Path, auth: str | TokenService = "none") -> Iterator[
         realm = {"realm": f"http://{auth.host}/token", "service": "test", "issuer": "test"}
         settings = {"token": realm | {"rootcertbundle": str(auth.certificate)}}
     elif auth == "basic":
-        require_program("htpasswd")
-        run("htpasswd", "-Bbc", "-C4", home / "htpasswd", USER, PASSWORD)
-        settings = {"htpasswd": {"realm": "test", "path": f"{home}/htpasswd"}}
-    with ExitStack() as stack:
-        yield stack.enter_context(Proxy(stack.enter_context(docker_registry(home, settings))))
+        settings = password_auth(home)
+    with docker_registry(home, settings) as upstream, Proxy(upstream) as proxy:
+        yield proxy
