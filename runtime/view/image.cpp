@@ -96,7 +96,7 @@ Json inspect(const ImageStore& store, const ImageInfo& image) {
           {"RepoTags", repo_tags(image)},
           {"RepoDigests", repo_digests(image)},
           {"Parent", ""},
-          {"Comment", history.front().comment},
+          {"Comment", history.empty() ? "" : history.front().comment},
           {"Created", image.created},
           {"Author", document["author"]},
           {"Config", with_defaults(document["config"], empty_image_config())},

@@ -333,6 +333,12 @@ def test_the_cli_builds(docker, tmp_path):
     docker("system", "prune", "--force")
 
 
+def test_an_image_with_no_layer_and_no_history_can_be_inspected(api):
+    output_of_build(api, "FROM scratch", t="empty")
+    assert api.get("/images/empty/json")["RootFS"]["Layers"] == []
+    assert api.get("/images/empty/history") == []
+
+
 def test_a_fault_of_the_dockerfile_has_a_status(api):
     status, message = build(api, f"FROM {IMAGE}\nRUNN x").error
     assert (status, "RUNN" in message) == (400, True)
