@@ -24,6 +24,7 @@ from registries import (
     TokenService,
     docker_registry,
     noise,
+    password_auth,
     proxied_registry,
     small_image,
 )
@@ -37,9 +38,12 @@ BIG = 3 << 20
 
 
 @pytest.fixture(autouse=True)
-def _no_logins(tmp_path, monkeypatch):
+def _own_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("REGISTRY_AUTH_FILE", str(tmp_path / "auth.json"))
     monkeypatch.delenv("DOCKER_AUTH_CONFIG", raising=False)
+    # These keep skopeo's cache of blobs out of /var/lib.
+    monkeypatch.setenv("_CONTAINERS_ROOTLESS_UID", "1")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
 
 
 @pytest.fixture
@@ -81,11 +85,11 @@ def layer_uploads(registry):
     return [one for one in registry.seen("PATCH") if one.size >= 1000]
 
 
-def comes_back(name):
+def comes_back(name, *flags):
     """Whether a pull into an empty store, which verifies all, gives the same image."""
     before = inspect(name)["Id"]
     hutch("prune", "-a")
-    hutch("pull", "-q", name)
+    hutch("pull", "-q", *flags, name)
     return inspect(name)["Id"] == before
 
 
@@ -142,6 +146,15 @@ def test_dockerd_pulls_both_formats_with_the_same_id(registry, tmp_path):
         run("umount", "--lazy", "/run")
 
 
+def test_an_image_without_layers_comes_back(registry, tmp_path):
+    name = f"{registry.host}/app:1"
+    (tmp_path / "context").mkdir()
+    (tmp_path / "context/Dockerfile").write_text("FROM scratch\nLABEL a=b")
+    hutch("build", "-q", "--push", "-t", name, tmp_path / "context")
+    assert json.loads(manifest_of(name))["layers"] == []
+    assert comes_back(name)
+
+
 def test_all_tags_of_one_repository_go(registry):
     for name in ("app:1", "app:2", "app/below:3", "other:4"):
         small_image(f"{registry.host}/{name}", name)
@@ -175,7 +188,7 @@ def test_a_second_push_sends_only_the_manifest(registry):
     assert [one.method for one in registry.exchanges] == ["HEAD", "HEAD", "PUT"]
 
 
-@pytest.mark.parametrize("hint", [None, b"", b"\xff\0 not a list\n", b"x" * 100_000])
+@pytest.mark.parametrize("hint", [None, b"", b"\xff\0 not a list\n", b"x" * 100_000], ids=range(4))
 def test_without_its_hints_a_push_compresses_to_the_same_blob(registry, store, hint):
     name = small_image(f"{registry.host}/app:1", size=BIG)
     first = hutch("push", name)
@@ -190,7 +203,9 @@ def foreign_base(registry, tmp_path, *flags):
     name = f"{registry.host}/base:1"
     hutch("save", "-o", tmp_path / "base.tar", small_image("base"))
     source = f"oci-archive:{tmp_path}/base.tar"
-    skopeo("copy", "--dest-tls-verify=false", *flags, source, f"docker://{name}")
+    skopeo(
+        "copy", "--dest-tls-verify=false", *flags, source, f"docker://{registry.upstream}/base:1"
+    )
     hutch("rmi", "base")
     hutch("pull", name)
     blob = json.loads(manifest_of(name))["layers"][0]["digest"]
@@ -291,6 +306,16 @@ def test_basic_authentication(tmp_path):
         login(registry)
         hutch("push", name)
         assert comes_back(name)
+
+
+def test_tls_with_an_authority_of_its_own(tmp_path):
+    with docker_registry(tmp_path, password_auth(tmp_path), tls=True) as host:
+        name = small_image(f"{host}/app:1", size=BIG)
+        trust = ("--ca-file", tmp_path / "tls.crt")
+        assert "name that with --ca-file" in refusal("push", name)
+        run(HUTCH, "login", *trust, "-u", USER, "--password-stdin", host, input=PASSWORD)
+        assert "Retrying" not in attempt("push", *trust, name).stderr
+        assert comes_back(name, *trust)
 
 
 def test_a_token_that_expires_within_an_upload_is_renewed(tokens, tmp_path):
