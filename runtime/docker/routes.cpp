@@ -25,7 +25,10 @@ Routes ping_routes() {
 }
 
 constexpr std::array route_tables = {
-    ping_routes, container_routes, stream_routes, exec_routes,
+    ping_routes,
+    container_routes,
+    stream_routes,
+    exec_routes,
 
     // The system, and the reports on what is in the store.
     system_routes,
@@ -35,6 +38,9 @@ constexpr std::array route_tables = {
     volume_routes,
 
     // Images.
+    image_routes,
+    registry_routes,
+    build_routes,
 
 };
 
