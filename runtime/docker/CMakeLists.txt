@@ -15,6 +15,7 @@ hutch_module(docker
     archives.cpp container_reports.cpp networks.cpp system.cpp volumes.cpp
 
     # Images.
+    build.cpp image_requests.cpp image_transfers.cpp images.cpp
 
   # Boost's headers stay out of the other sources.
   APART http_connection.cpp
