@@ -8,13 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from engines import docker
+from engines import STOCK_DOCKER, docker
 from harness import HUTCH, TIMEOUT, require_setup, run
 from private_host import private_host
 
 DEBIANS_CLIENT = Path("/usr/bin/docker")
-# Docker as users have it, in a network namespace of its own.
-STOCK = {"default-runtime": "runc", "bridge": "", "iptables": True, "ip-forward": True}
 CLEAN_UP = """
 docker ps -aq | xargs -r docker rm -fv
 docker network prune -f
@@ -65,7 +63,7 @@ def engines(tmp_path_factory: pytest.TempPathFactory) -> Iterator[tuple[Engine, 
     require_setup(DEBIANS_CLIENT.exists(), "docker.io is not installed")
     ours, theirs = tmp_path_factory.mktemp("hutch"), tmp_path_factory.mktemp("docker")
     hutch = [HUTCH, "--root", ours / "store"]
-    with private_host(tmp_path_factory.mktemp("cgroups")), docker(theirs, STOCK) as client:
+    with private_host(tmp_path_factory.mktemp("cgroups")), docker(theirs, STOCK_DOCKER) as client:
         run(*hutch, "pull", "hutch:busybox")
         run(*hutch, "tag", "hutch:busybox", "app:1")
         run(*hutch, "save", "-o", ours / "image.tar", "app:1")

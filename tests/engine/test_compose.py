@@ -180,7 +180,10 @@ def test_only_a_changed_service_is_recreated_and_it_keeps_its_anonymous_volume(c
     compose("up", "-d")
     assert {name for name, new in compose.ids().items() if new != first[name]} == {"shop-changed-1"}
     assert compose("exec", "changed", "sh", "-c", "cat /kept/colour; echo $COLOUR") == "red\nblue\n"
-    assert len(hutch("volume ls -q").split()) == 2
+    # Compose has mounted it by its name, so as under Docker it outlives `down --volumes`.
+    compose("down", "--volumes")
+    assert len(hutch("volume ls -q").split()) == 1
+    hutch("volume prune -f")
     compose.take_down()
 
 
@@ -194,7 +197,10 @@ def test_up_ends_with_services_that_end_at_once_or_after_restarts(compose):
             restart: on-failure:2
             depends_on: {{first: {{condition: service_completed_successfully}}}}
     """)
-    assert "first-1  | one" in compose("up")
+    # Its status is no test: Compose fails if a run ends while it is still asking for that one's log.
+    output = compose.attempt("up").stdout
+    assert "first-1  | one" in output
+    assert output.count("second-1 exited with code 1") == 3
     assert hutch("inspect -f '{{.State.Status}} {{.RestartCount}}' shop-second-1") == "exited 2"
     compose.take_down()
 

@@ -17,8 +17,6 @@ from private_host import private_host
 from replay import Recorder, differences
 from tars import make_tar, read_tar
 
-# Docker as users have it, in a network namespace of its own.
-STOCK = {"default-runtime": "runc", "bridge": "", "iptables": True, "ip-forward": True}
 #: The newest that Debian 12's dockerd speaks.
 VERSION = "1.41"
 #: Nothing listens there.
@@ -172,11 +170,11 @@ def reports(send: Recorder) -> None:
 
 
 def archives(send: Recorder) -> None:
-    create(send, "box", User="5:6")
+    create(send, "box")
     archive = "/containers/box/archive"
     send("put", f"PUT {archive}", make_tar({"d/a": "one"}, uid=7, gid=8), path="/tmp")
     send(
-        "put for the user",
+        "put with owners",
         f"PUT {archive}",
         make_tar({"d/b": "two"}, uid=7),
         path="tmp",
@@ -323,33 +321,82 @@ def volumes(send: Recorder) -> None:
     send.api.delete("/containers/box")
     send("remove", "DELETE /volumes/data")
     send("remove none", "DELETE /volumes/data")
+    anonymous = send.api.post("/volumes/create", {})["Name"]
+    create(send, "heir", HostConfig={"Binds": [f"{anonymous}:/data"]})
+    send.api.delete("/containers/heir", v=1)
+    send("inspect one that was mounted by its name", f"GET /volumes/{anonymous}")
     send("remove none by force", "DELETE /volumes/data", force=1)
 
 
-#: For each scenario: the reason for a difference, and patterns for those that it explains.
-ALLOWED: dict[Callable[[Recorder], None], dict[str, list[str]]] = {
-    system: {},
-    lifecycle: {},
-    reports: {},
-    archives: {},
-    execs: {},
-    images: {},
-    networks: {},
-    volumes: {},
+SCENARIOS = [system, lifecycle, reports, archives, execs, images, networks, volumes]
+
+
+def members(title: str, names: str) -> list[str]:
+    return [f"{title}.{name}" for name in names.split()]
+
+
+#: The reason for each difference, and patterns for those that it explains.
+ALLOWED = {
+    "There is no daemon to describe": [
+        "system/version: *.BuildTime",
+        *members(
+            "system/info: ",
+            "ID Debug NFd NGoroutines NEventsListener RegistryConfig GenericResources *Proxy "
+            "Runtimes.?.path InitBinary *Commit IPv4Forwarding BridgeNf* OSVersion Isolation",
+        ),
+    ],
+    "Only a start shows whether swap can be limited": ["system/info: .SwapLimit"],
+    "No sandbox can have these settings": [
+        *members("system/info: ", "KernelMemory* OomKillDisable"),
+        *(f"{name}/inspect*: .HostConfig.KernelMemory*" for name in ("reports", "networks")),
+    ],
+    "The masks are not recorded": [
+        f"{name}/inspect*: .HostConfig.*Paths" for name in ("reports", "networks")
+    ],
+    "Swarm and plugins are not implemented": [
+        "system/swarm: 503 is 501",
+        "system/plugins: 200 is 501",
+    ],
+    "Later versions of the API have dropped or deprecated these": [
+        "system/df: .BuilderSize",
+        "images/inspect: .ContainerConfig.*",
+    ],
+    "The fault is the client's, and this dockerd takes it for its own": [
+        "system/events at no time: 500 is 400",
+        "lifecycle/create with bad JSON: 500 is 400",
+        "lifecycle/unpause *: 500 is 409",
+        "reports/list by bad JSON: 500 is 400",
+        "images/tag badly: 500 is 400",
+        "networks/create on no subnet: 500 is 400",
+    ],
+    "Hutch has the status that the specification gives": [
+        "archives/put on a file: 500 is 400",
+        "archives/put where read-only: 500 is 403",
+    ],
+    "Block I/O, single processors and the peak of memory are not measured": members(
+        "reports/stats: ", "blkio_stats.* *.percpu_usage memory_stats.max_usage"
+    ),
+    "A failed step's status is in the message": ["images/build and fail: .errorDetail.code"],
+    "Docker looks for a plugin, and Hutch names the field": [
+        "networks/create with an unknown driver: 404 is 400"
+    ],
+    "No bridge is on the host, so it has no options": ["networks/*Options.?"],
 }
 
 
 @pytest.fixture(scope="module")
 def dockerd(tmp_path_factory: pytest.TempPathFactory) -> Iterator[tuple[Api, Path]]:
     """Its API, and a tar of the image app:1."""
-    require_setup(os.geteuid() == 0, "dockerd needs root")
     require_program("dockerd")
     home = tmp_path_factory.mktemp("docker")
     hutch = [HUTCH, "--root", home / "store"]
     run(*hutch, "pull", IMAGE)
     run(*hutch, "tag", IMAGE, "app:1")
     run(*hutch, "save", "-o", home / "image.tar", "app:1")
-    with private_host(tmp_path_factory.mktemp("cgroups")), engines.docker(home, STOCK) as client:
+    with (
+        private_host(tmp_path_factory.mktemp("cgroups")),
+        engines.docker(home, engines.STOCK_DOCKER) as client,
+    ):
         client("load", "-i", home / "image.tar")
         yield Api(home / "docker.sock", VERSION), home / "image.tar"
 
@@ -367,18 +414,19 @@ def record(scenario: Callable[[Recorder], None], api: Api) -> Recorder:
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="dockerd needs root")
-@pytest.mark.parametrize("scenario", ALLOWED)
+@pytest.mark.parametrize("scenario", SCENARIOS)
 def test_both_engines_answer_alike(scenario, dockerd, server):
     theirs, image = dockerd
     run(HUTCH, "load", "-i", image)
     run(HUTCH, "rmi", IMAGE)
 
-    found = list(
-        differences(record(scenario, theirs), record(scenario, Api(server.socket, VERSION)))
-    )
+    records = record(scenario, theirs), record(scenario, Api(server.socket, VERSION))
 
-    allowed = [pattern for patterns in ALLOWED[scenario].values() for pattern in patterns]
+    group = f"{scenario.__name__}/"
+    found = [group + one for one in differences(*records)]
+    allowed = [each for patterns in ALLOWED.values() for each in patterns if each.startswith(group)]
     unexplained = [one for one in found if not any(fnmatchcase(one, each) for each in allowed)]
     assert not unexplained, "\n".join(unexplained)
-    outdated = [each for each in allowed if not any(fnmatchcase(one, each) for one in found)]
-    assert not outdated
+    # What Docker's stats have depends on the host's version of cgroups.
+    unused = [each for each in allowed if not any(fnmatchcase(one, each) for one in found)]
+    assert [each for each in unused if not each.startswith("reports/stats")] == []

@@ -13,6 +13,8 @@ from oci import HUTCH_OCI, IN_GUEST, UNDER_SYSTEMD
 
 IMAGE = "docker.io/library/hutch:busybox"
 DRIVER = "systemd" if UNDER_SYSTEMD else "cgroupfs"
+#: Overrides for `docker` that make it as users have it, in a network namespace of its own.
+STOCK_DOCKER = {"default-runtime": "runc", "bridge": "", "iptables": True, "ip-forward": True}
 
 # In namespaces of its own, where the settings of the whole machine are read-only.
 _APART = """
