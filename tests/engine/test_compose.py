@@ -197,7 +197,7 @@ def test_up_ends_with_services_that_end_at_once_or_after_restarts(compose):
             restart: on-failure:2
             depends_on: {{first: {{condition: service_completed_successfully}}}}
     """)
-    # Its status is no test: Compose fails if a run ends while it is still asking for that one's log.
+    # Compose's own status is 1 if the last run ends while it is still asking for that one's log.
     output = compose.attempt("up").stdout
     assert "first-1  | one" in output
     assert output.count("second-1 exited with code 1") == 3

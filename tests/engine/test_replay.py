@@ -12,7 +12,7 @@ import pytest
 
 import engines
 from engine_api import IMAGE, Api
-from harness import HUTCH, eventually, require_program, require_setup, run
+from harness import HUTCH, eventually, require_program, run
 from private_host import private_host
 from replay import Recorder, differences
 from tars import make_tar, read_tar
