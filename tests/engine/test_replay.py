@@ -3,6 +3,8 @@
 import base64
 import json
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
@@ -10,10 +12,9 @@ from pathlib import Path
 
 import pytest
 
-import engines
+import stock_dockerd
 from engine_api import IMAGE, Api
 from harness import HUTCH, eventually, require_program, run
-from private_host import private_host
 from replay import Recorder, differences
 from tars import make_tar, read_tar
 
@@ -357,10 +358,7 @@ ALLOWED = {
         "system/swarm: 503 is 501",
         "system/plugins: 200 is 501",
     ],
-    "Later versions of the API have dropped or deprecated these": [
-        "system/df: .BuilderSize",
-        "images/inspect: .ContainerConfig.*",
-    ],
+    "Later versions of the API have dropped it": ["system/df: .BuilderSize"],
     "The fault is the client's, and this dockerd takes it for its own": [
         "system/events at no time: 500 is 400",
         "lifecycle/create with bad JSON: 500 is 400",
@@ -393,12 +391,11 @@ def dockerd(tmp_path_factory: pytest.TempPathFactory) -> Iterator[tuple[Api, Pat
     run(*hutch, "pull", IMAGE)
     run(*hutch, "tag", IMAGE, "app:1")
     run(*hutch, "save", "-o", home / "image.tar", "app:1")
-    with (
-        private_host(tmp_path_factory.mktemp("cgroups")),
-        engines.docker(home, engines.STOCK_DOCKER) as client,
-    ):
-        client("load", "-i", home / "image.tar")
+    command = [sys.executable, "-B", stock_dockerd.__file__, home, home / "image.tar"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as engine:
+        assert engine.stdout.readline() == b"ready\n"
         yield Api(home / "docker.sock", VERSION), home / "image.tar"
+    assert engine.returncode == 0
 
 
 def record(scenario: Callable[[Recorder], None], api: Api) -> Recorder:
