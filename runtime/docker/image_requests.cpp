@@ -70,6 +70,10 @@ void add_health_check_change(JsonObject check, std::vector<std::string>& changes
 
 ImageInfo find_image(const ImageStore& store, const std::string& image) {
   Result<ImageInfo> found = store.find(image);
+  // By these words `docker inspect` knows to try a network or a volume next.
+  if (!found && found.error().code() == ErrorCode::invalid_argument && !parse_image_name(image)) {
+    throw with_context("invalid reference format", found.error());
+  }
   if (!found && found.error().code() == ErrorCode::not_found) {
     const Result<ImageName> name = parse_image_name(image);
     fail(ErrorCode::not_found, "No such image: {}", name ? name->familiar : printable(image));

@@ -76,7 +76,9 @@ void check_version(ApiVersion version) {
 [[noreturn]] void refuse_path(std::string_view path) {
   constexpr auto missing = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"swarm,nodes,services,tasks,secrets,configs", "Hutch runs on one host, and has no swarm"},
-       {"plugins", "Hutch has no daemon, and so no plugins"},
+       // `docker inspect` tries plugins too, and goes on only if it finds the words "not
+       // supported".
+       {"plugins", "plugins are not supported, since Hutch has no daemon"},
        {"session,grpc", "Hutch does not speak BuildKit's protocol; set DOCKER_BUILDKIT=0"}});
   const std::string_view group = cut(cut(path, '/').after.value_or(""), '/').before;
   for (const auto& [groups, reason] : missing) {

@@ -45,9 +45,22 @@ void Filters::add(const std::string& text) {
          quote(text), join(keys_, ", "));
   }
   const std::string& value = given_[key].emplace_back(trim(*parts.after));
-  if (key == "name" || key == "id") {
-    patterns_.emplace(value, compile_pattern(value));
+  if (key != "name" && key != "id") {
+    return;
   }
+  if (value.find_first_of("^$\\.*+?()[]{}|") == std::string::npos) {
+    patterns_.emplace(value, [value](const std::string& actual) {
+      return actual.find(value) != std::string::npos;
+    });
+    return;
+  }
+  // A few bytes of an expression can take a few hundred KiB once they are compiled.
+  constexpr std::size_t most_expressions = 256;
+  if (++expressions_ > most_expressions) {
+    fail(ErrorCode::invalid_argument, "the filters can have at most {} regular expressions",
+         most_expressions);
+  }
+  patterns_.emplace(value, compile_pattern(value));
 }
 
 const std::vector<std::string>& Filters::values(const std::string& key) const {

@@ -47,6 +47,8 @@ class Filters {
   std::map<std::string, std::vector<std::string>> given_;
   /// Compiled, by their text.
   std::map<std::string, Test> patterns_;
+  /// How many of those are more than a plain text.
+  std::size_t expressions_ = 0;
 };
 
 }  // namespace hutch::view

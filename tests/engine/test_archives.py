@@ -91,9 +91,11 @@ def test_docker_cp_copies_trees_and_large_files_both_ways(docker, tmp_path):
 
     docker("cp", tmp_path / "tree", "box:/renamed")
     docker("cp", "box:/renamed/.", tmp_path / "back")
+    docker("cp", "box:/renamed", tmp_path / "whole")
     docker("cp", "-L", "box:/renamed/link", tmp_path / "followed")
 
-    assert (tmp_path / "back/link").readlink().name == "large"
+    for copy in ("back", "whole"):
+        assert (tmp_path / copy / "link").readlink().name == "large"
     assert (tmp_path / "back/large").read_bytes() == (tmp_path / "followed").read_bytes() == content
     assert "Could not find the file /none" in docker.attempt("cp", "box:/none", tmp_path).stderr
 

@@ -40,6 +40,12 @@ def test_dockers_cli_connects_and_disconnects_by_short_ids(docker):
     )
 
 
+def test_docker_inspect_tries_each_type_in_turn(docker):
+    hutch("volume create No_Image")
+    assert docker("inspect", "-f", "{{.Driver}}", "No_Image") == "local\n"
+    assert "no such object: nothing" in docker.attempt("inspect", "nothing").stderr.lower()
+
+
 @pytest.mark.parametrize(
     ("path", "body", "field"),
     [

@@ -89,6 +89,9 @@ def test_no_expression_in_a_filter_can_stall_or_crash_the_server(api):
     assert api.get("/containers/json", filters={"name": ["(a*)*(a|aa)+b"]}) == []
     assert len(api.get("/containers/json", filters={"name": ["^(a?){200}$"]})) == 1
     assert len(api.get("/containers/json", filters={"name": ["(" * 250 + "a" + ")" * 250]})) == 1
+    assert len(api.get("/containers/json", filters={"name": ["(?i)A$"]})) == 1
+    assert len(api.get("/containers/json", filters={"name": ["b"] * 300 + ["aa"]})) == 1
+    assert api.request("GET", "/containers/json", filters={"name": ["a+"] * 257}).status == 400
     for pattern in ("(" * 2000, "((a?){300}){300}", r"(a)\1"):
         assert api.request("GET", "/containers/json", filters={"name": [pattern]}).status == 400
 
