@@ -97,12 +97,13 @@ bool Transaction::has_layer(const Digest& diff_id) {
 std::optional<KeptTar> Transaction::find_tar(const Digest& diff_id) {
   std::vector<BorrowedFd> places = {scratch()};
   for (const Catalog& catalog : context_.finder.catalogs()) {
-    places.push_back(catalog.fd());
+    if (try_status_of(catalog.fd(), path_in(area::sizes, diff_id))) {
+      places.push_back(catalog.fd());
+    }
   }
-  std::erase_if(places, [&](BorrowedFd place) {
-    return !try_status_of(place, path_in(area::sizes, diff_id));
-  });
-  if (!places.empty() && !std::exchange(has_read_records_, true)) {
+  // Only the records tell on which parents a store has the layer. A new layer spares us reading
+  // them.
+  if (places.size() > 1 && !std::exchange(has_read_records_, true)) {
     for (const Catalog& catalog : context_.finder.catalogs()) {
       for (const Digest& id : catalog.keys_in(area::records)) {
         learn_chain_ids(catalog.record(id).value_or(Record()).diff_ids);

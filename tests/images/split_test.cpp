@@ -203,6 +203,22 @@ TEST_F(Split, ALayerOutlivesTheImageThatItWasCopiedFrom) {
   EXPECT_THAT(holdings(), IsEmpty());
 }
 
+// A pull downloads such a layer once. The size is what a killed command has left.
+TEST_F(Split, ALayerThatComesTwiceIsReadOnce) {
+  const std::string same = Layer().file("a", "a").tar();
+  load(TestImage::of({same}));
+  must_run({"rm", "-r", only("records"), only("splits"), only("layers")});
+
+  const TestImage twice = TestImage::of({same, same});
+  const TempDir archive;
+  archive.write("config", twice.config);
+  archive.write("first", same);
+  archive.write("manifest.json",
+                R"([{"Config":"config","RepoTags":["twice:1"],"Layers":["first","absent"]}])");
+  store.must({"load", "-i", archive.path()});
+  expect_saved_layers(store, "twice:1", {same});
+}
+
 TEST_F(Split, ADamagedFileFailsTheSave) {
   load(image_saying("whole"));
   const std::string file = only("layers") + "/text";
