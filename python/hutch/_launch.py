@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 
 from hutch import _native
 from hutch._command import HUTCH_FAILED, Command
-from hutch._errors import Error
+from hutch._errors import Error, InvalidArgumentError
 from hutch._streams import Pipe, Relay
 from hutch._types import StrPath, encode_variables
 
@@ -81,6 +81,21 @@ def attach_streams(
     return _connect(streams, attach)
 
 
+def prepare(sandbox: _native.Sandbox, request: Request) -> str:
+    stdin, stdout, stderr = request.streams
+    if stdin not in (None, PIPE, DEVNULL) or {stdout, stderr} - {PIPE, DEVNULL, STDOUT}:
+        message = "any process may start a prepared command, so its streams cannot be files"
+        raise InvalidArgumentError(message, "invalid_argument")
+    return sandbox.prepare_exec(_words(request.command), _options(request))
+
+
+def start_prepared(
+    sandbox: _native.Sandbox, exec_id: str, detached: bool, terminal_size: tuple[int, int] | None
+) -> Launched:
+    size = _native.TerminalSize(*terminal_size) if terminal_size else None
+    return _take_streams(sandbox.start_exec(exec_id, detached, size))
+
+
 def _connect(streams: Streams, start: Callable[[Streams], Launched]) -> Launched:
     """Starts a command, and joins its streams to the caller's files."""
     # First, so that a closed file is refused before anything runs.
@@ -117,10 +132,13 @@ def _share_file(target: Target, *, inherited: int | None, for_writing: bool) -> 
     return None if fd is None else Pipe(os.dup(fd), for_writing=for_writing)
 
 
-def _exec(sandbox: _native.Sandbox, request: Request) -> _native.Process:
-    command = request.command
+def _words(command: Arguments) -> list[bytes]:
     given = [command] if isinstance(command, str | bytes | os.PathLike) else command
-    words = [os.fsencode(word) for word in given]
+    return [os.fsencode(word) for word in given]
+
+
+def _exec(sandbox: _native.Sandbox, request: Request) -> _native.Process:
+    words = _words(request.command)
     if request.shell:
         return _start_shell(sandbox, b" ".join(words), request)
     return sandbox.exec(words, _options(request))

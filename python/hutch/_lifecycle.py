@@ -40,6 +40,11 @@ class Lifecycle:
         return self._native.labels
 
     @property
+    def annotations(self) -> dict[str, str]:
+        """A copy of the annotations that it was created with."""
+        return self._native.annotations
+
+    @property
     def health(self) -> Health | None:
         """As it is now. None if it has no health check, or has not run yet."""
         if (health := self.inspect()["state"]["health"]) is None:

@@ -155,6 +155,17 @@ class HostInfo:
 
 
 @dataclass(frozen=True)
+class ExecInfo:
+    """A command from `Sandbox.prepare_exec`. `pid` is the host's, and 0 until it has started."""
+
+    command: list[str]
+    running: bool
+    pid: int
+    #: As a shell reports it. None until the command has ended.
+    exit_code: int | None
+
+
+@dataclass(frozen=True)
 class ProcessInfo:
     """A process in a sandbox. The pids are the host's, and `uid` is as the sandbox sees it.
 

@@ -19,12 +19,15 @@ from hutch._launch import (
     Target,
     attach_streams,
     launch,
+    prepare,
     start_attached,
+    start_prepared,
 )
 from hutch._lifecycle import Lifecycle
 from hutch._popen import Process
 from hutch._records import (
     Artifact,
+    ExecInfo,
     FileChange,
     MountInfo,
     NetworkEvent,
@@ -118,6 +121,49 @@ class Sandbox(Files, Lifecycle):
         streams = Streams(stdin, stdout, stderr)
         request = Request(command, streams, shell, env, cwd, tty, user, timeout)
         return await _aio.start(partial(self._launch, request))
+
+    def prepare_exec(
+        self,
+        command: Arguments,
+        *,
+        stdin: int | None = None,
+        stdout: int = PIPE,
+        stderr: int = STDOUT,
+        env: Mapping[str, str] | None = None,
+        cwd: StrPath | None = None,
+        tty: bool | tuple[int, int] = False,
+        user: str | int | None = None,
+        timeout: float | None = None,
+    ) -> str:
+        """Describes a command as for `exec`, and returns an id by which any process can start it.
+
+        Each stream is PIPE or DEVNULL, and `stderr` may be STDOUT. Raises hutch.Error.
+        """
+        streams = Streams(stdin, stdout, stderr)
+        return prepare(self._native, Request(command, streams, False, env, cwd, tty, user, timeout))
+
+    def start_exec(
+        self,
+        exec_id: str,
+        *,
+        detached: bool = False,
+        universal_newlines: bool = True,
+        terminal_size: tuple[int, int] | None = None,
+    ) -> Process[Any]:
+        """Starts a prepared command, with no streams if it is `detached`.
+
+        Raises hutch.Error, also if it has been started before.
+        """
+        launched = start_prepared(self._native, exec_id, detached, terminal_size)
+        return Process(exec_id, launched, text=universal_newlines)
+
+    def exec_info(self, exec_id: str) -> ExecInfo:
+        """What has become of a prepared command. Raises hutch.Error."""
+        return self._native.exec_info(exec_id)
+
+    def resize_exec(self, exec_id: str, rows: int, columns: int) -> None:
+        """Does nothing unless that command is running on a terminal. Raises hutch.Error."""
+        self._native.resize_exec(exec_id, _native.TerminalSize(rows, columns))
 
     def start_attached(
         self,

@@ -7,6 +7,7 @@
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
 #include "python/native/networks.hpp"
+#include "python/native/prepared.hpp"
 #include "python/native/service.hpp"
 #include "python/native/stores.hpp"
 #include "python/native/usage.hpp"
@@ -86,6 +87,7 @@ void bind_lifecycle(py::module_& module, py::class_<Sandbox>& sandbox) {
   });
 
   sandbox.def_property_readonly("labels", &Sandbox::labels)
+      .def_property_readonly("annotations", &Sandbox::annotations)
       .def("status",
            [](const Sandbox& self) { return name_of(call([&] { return self.status(); })); })
       .def("start", method(&Sandbox::start))
@@ -113,6 +115,7 @@ void bind_sandbox(py::module_& module) {
   py::class_<Sandbox> sandbox(module, "Sandbox");
   bind_lifecycle(module, sandbox);
   bind_service(module, sandbox);
+  bind_prepared_commands(sandbox);
   sandbox.def_property_readonly("container_id", &Sandbox::container_id)
       .def_property_readonly("session_id", &Sandbox::session_id)
       .def_property_readonly(
