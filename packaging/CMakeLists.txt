@@ -32,7 +32,7 @@ install(CODE "
   set(managers system user)
   set(targets multi-user.target default.target)
   foreach(manager hutch_boot_target IN ZIP_LISTS managers targets)
-    foreach(unit hutch@.service hutch-restart.service)
+    foreach(unit hutch@.service hutch-restart.service hutch.service hutch.socket)
       set(made \"${CMAKE_CURRENT_BINARY_DIR}/\${manager}/\${unit}\")
       configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/systemd/\${unit}.in\" \${made} @ONLY)
       file(INSTALL \${made} DESTINATION \${CMAKE_INSTALL_PREFIX}/lib/systemd/\${manager})
