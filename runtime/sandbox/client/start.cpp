@@ -9,6 +9,7 @@
 #include "base/helper.hpp"
 #include "base/interrupt.hpp"
 #include "base/privilege.hpp"
+#include "base/result.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/cgroup.hpp"
@@ -33,7 +34,7 @@ namespace {
 // Launching a supervisor.
 
 /// A rootless user who can get no cgroup runs without one. Only the features that need it fail.
-cgroup::Paths place_cgroups(const Record& record, const NewSupervisor& supervisor) {
+cgroup::Paths place_cgroups(const Record& record, pid_t supervisor) {
   const std::string name = "hutch-" + record.id;
   if (is_host_root()) {
     return cgroup::choose_paths(name);
@@ -42,7 +43,7 @@ cgroup::Paths place_cgroups(const Record& record, const NewSupervisor& superviso
     return *delegated;
   }
   try {
-    return cgroup::start_scope(name, supervisor.process.pid()).value_or(cgroup::Paths{});
+    return cgroup::start_scope(name, supervisor).value_or(cgroup::Paths{});
   } catch (const Error& error) {
     if (cgroup::is_requested(record.settings.limits)) {
       throw with_context("the limits need a cgroup", error);
@@ -51,7 +52,8 @@ cgroup::Paths place_cgroups(const Record& record, const NewSupervisor& superviso
   }
 }
 
-cgroup::Paths choose_cgroups(const Record& record, const NewSupervisor& supervisor) {
+/// Root's are only named here, and need no `supervisor`.
+cgroup::Paths choose_cgroups(const Record& record, pid_t supervisor = 0) {
   const cgroup::Paths paths =
       cgroup::with_cgroups_for(record.settings.limits, place_cgroups(record, supervisor));
   return has_uplink(record.settings) ? cgroup::leave_room_for_helpers(paths) : paths;
@@ -155,12 +157,12 @@ Record make_record(const Store& store, const NewSandbox& wanted) {
 
 /// Adds `record` to the store, prepares its session, and calls `finish` under its lock. Returns
 /// false if the name is taken.
-bool try_add(const Store& store, Record& record, std::optional<images::PinnedImage> image,
-             const PopulateFiles& populate,
+bool try_add(const Store& store, Record& record, Status status,
+             std::optional<images::PinnedImage> image, const PopulateFiles& populate,
              const std::function<void(const Store::Created&, protocol::Location)>& finish) {
   protocol::Location location = location_of(store, record.id, image->image);
   resolve_policy(store, record);
-  const auto created = store.try_create(record);
+  const auto created = store.try_create(record, status);
   image.reset();  // The record keeps the image from here on.
   if (!created) {
     return false;
@@ -206,10 +208,10 @@ std::optional<Started> try_add_and_launch(const Store& store, Record record,
                                           const PopulateFiles& populate) {
   const Fd shared = find_supervisors_namespace(store, record.settings);
   NewSupervisor supervisor = shared ? spawn_supervisor(shared) : std::move(early);
-  record.cgroups = choose_cgroups(record, supervisor);
+  record.cgroups = choose_cgroups(record, supervisor.process.pid());
   record.unfinished = populate || has_volumes(record);
   std::optional<Started> started;
-  try_add(store, record, std::move(image), populate,
+  try_add(store, record, Status::starting, std::move(image), populate,
           [&](const Store::Created& created, protocol::Location location) {
             if (std::exchange(record.unfinished, false)) {
               created.directory.write_record(record);
@@ -233,7 +235,7 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   NewSupervisor supervisor =
       spawn_supervisor(find_supervisors_namespace(sandbox.store(), record.settings));
   cgroup::destroy(record.cgroups);
-  record.cgroups = choose_cgroups(record, supervisor);
+  record.cgroups = choose_cgroups(record, supervisor.process.pid());
   if (std::tie(record.cgroups, record.placeholders, record.host_mirrors,
                record.settings.networking) != before) {
     locked.directory.write_record(record);
@@ -245,7 +247,7 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   // that is to stay stopped.
   const bool is_kept = last.status == Status::created || must_stay_stopped(record, last);
   const auto durability = is_kept ? Durability::synced : Durability::cached;
-  locked.directory.write_state({.status = Status::starting}, durability);
+  locked.directory.mark_starting(durability);
   try {
     finish_volume_fills(sandbox.store(), record);
     prepare_session(sandbox.store(), record, false);
@@ -288,14 +290,21 @@ protocol::Location locate(const Store& store, const Record& record) {
 
 std::optional<Handle> try_create(const Store& store, NewSandbox wanted) {
   Record record = make_record(store, wanted);
-  record.unfinished = true;
-  const bool added =
-      try_add(store, record, std::move(wanted.image), {},
-              [&](const Store::Created& created, const protocol::Location&) {
-                created.directory.write_state({.status = Status::created}, Durability::synced);
-                record.unfinished = false;
-                created.directory.write_record(record);
-              });
+  // Each write of the record takes two syncs. So it names the cgroups that a start is likely to
+  // choose, and is final at once unless there is more to create.
+  if (is_host_root()) {
+    const auto cgroups = guarded([&] { return choose_cgroups(record); });
+    record.cgroups = cgroups ? *cgroups : cgroup::Paths{};
+  }
+  record.unfinished = record.settings.session.agent || !record.mounts().empty();
+  const bool added = try_add(store, record, record.unfinished ? Status::starting : Status::created,
+                             std::move(wanted.image), {},
+                             [&](const Store::Created& created, const protocol::Location&) {
+                               if (std::exchange(record.unfinished, false)) {
+                                 created.directory.mark_created();
+                                 created.directory.write_record(record);
+                               }
+                             });
   return added ? std::optional(Handle(store, std::move(record))) : std::nullopt;
 }
 

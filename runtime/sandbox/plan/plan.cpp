@@ -205,7 +205,8 @@ spec::Spec plan_container(const Record& record, const std::string& directory,
   spec::Spec spec =
       plan_files(record, directory, location, visible_standard_mounts(record, directory));
   keep_name_files_visible(spec.mounts);
-  spec.root.overlay->is_volatile = settings.auto_remove;
+  // Neither kind of sandbox outlives a boot.
+  spec.root.overlay->is_volatile = settings.auto_remove || settings.remove_on_exit;
   spec.process = with_defaults(main_process(record), container::OomRank::command);
   spec.security = plan_security(record);
   spec.hostname = hostname_of(record);

@@ -19,6 +19,7 @@ namespace {
 
 constexpr const char* record_file = "sandbox.json";
 constexpr const char* state_file = "state.json";
+constexpr const char* created_file = "created";
 constexpr const char* cancellation_file = "cancelled";
 constexpr std::string_view summary_prefix = "image-";
 constexpr std::string_view auto_remove_suffix = ".rm";
@@ -114,7 +115,8 @@ void Directory::remove_record() const {
 State Directory::read_state() const {
   const auto json = try_read_file(fd_, state_file);
   try {
-    return json ? decode_state(*json) : State{};
+    return json ? decode_state(*json)
+                : State{.status = has(created_file) ? Status::created : Status::starting};
   } catch (const std::exception&) {
     return {};
   }
@@ -122,6 +124,18 @@ State Directory::read_state() const {
 
 void Directory::write_state(const State& state, Durability durability) const {
   replace_file(fd_, state_file, encode(state), durability);
+}
+
+void Directory::mark_created() const {
+  ensure_empty_file(created_file);
+}
+
+void Directory::mark_starting(Durability durability) const {
+  if (has(state_file) || !remove_file(fd_, created_file)) {
+    write_state({.status = Status::starting}, durability);
+  } else if (durability == Durability::synced) {
+    check(::fsync(fd_.get()), "sync {}", quote(path_));
+  }
 }
 
 void Directory::cancel_start() const {

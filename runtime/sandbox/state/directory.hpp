@@ -46,6 +46,11 @@ class Directory {
   /// A state that was never written, or was lost in a power cut, reads as `starting`.
   [[nodiscard]] State read_state() const;
   void write_state(const State& state, Durability durability = Durability::cached) const;
+  /// Makes a new sandbox `created`, by an empty file. Unlike a state, that needs no sync of its own
+  /// and no block of the disk, which is slow to free. The next write of the record syncs it.
+  void mark_created() const;
+  /// Makes a stopped sandbox `starting`.
+  void mark_starting(Durability durability) const;
 
   /// Tells the supervisor of a start that is under way to end the sandbox as soon as it is up.
   void cancel_start() const;

@@ -191,7 +191,7 @@ Directory Store::open(const std::string& id) const {
   return std::move(*directory);
 }
 
-std::optional<Store::Created> Store::try_create(const Record& record) const {
+std::optional<Store::Created> Store::try_create(const Record& record, Status status) const {
   std::optional<FileLock> parent_lock = FileLock::acquire(open_->sandboxes, FileLock::Mode::shared);
   check(::mkdirat(open_->sandboxes.get(), record.id.c_str(), 0700), "create a directory in {}",
         quote(open_->top.path()));
@@ -208,6 +208,9 @@ std::optional<Store::Created> Store::try_create(const Record& record) const {
       return std::nullopt;
     }
     directory.write_summary(record);
+    if (status == Status::created) {
+      directory.mark_created();
+    }
     directory.write_record(record);
     if (!record.settings.auto_remove) {
       check(::fsync(open_->sandboxes.get()), "sync the store");

@@ -71,8 +71,8 @@ class Store {
     Directory directory;
     FileLock lock;
   };
-  /// Returns `std::nullopt` if the record's name is taken.
-  [[nodiscard]] std::optional<Created> try_create(const Record& record) const;
+  /// Returns `std::nullopt` if the record's name is taken. `status` is `starting` or `created`.
+  [[nodiscard]] std::optional<Created> try_create(const Record& record, Status status) const;
   /// Takes `name`, calls `write_record` to put it in the record, and releases the old one. The
   /// caller holds the lock.
   void rename(const Directory& directory, const Record& record, const std::string& name,
