@@ -44,7 +44,9 @@ class ArchiveEntries final : public EntryReader {
  private:
   bool is_left_out(const TarEntry& entry) {
     const Path path = parse_path(entry.path);
-    const auto is_marker = [](const std::string& name) { return name.starts_with(whiteout_prefix); };
+    const auto is_marker = [](const std::string& name) {
+      return name.starts_with(whiteout_prefix);
+    };
     if (std::ranges::any_of(path, is_marker)) {
       warnings_.add("whiteout",
                     fmt::format("a layer cannot hold a name like {}, so it was left out",
@@ -67,7 +69,8 @@ bool may_be_archive(std::string_view start) {
   const std::string_view header = start.substr(0, archive_start_size);
   // A tar's header has an octal checksum, and padding that no text has, even in UTF-16.
   return is_compressed(start) ||
-         (header.size() == archive_start_size && header.find("\0\0\0"sv) != std::string_view::npos &&
+         (header.size() == archive_start_size &&
+          header.find("\0\0\0"sv) != std::string_view::npos &&
           header.substr(148, 8).find_first_not_of("01234567 \0"sv) == std::string_view::npos);
 }
 
@@ -76,9 +79,9 @@ bool extract_archive(const Launcher& launcher, Source& stream, const Extraction&
   ConfinedDecompressor tar(launcher, stream);
   Ring bytes = make_ring();
   Ring parsed = make_ring();
-  const TaskProcess parser =
-      launcher.start(ParseTask{.needs_end_marker = extraction.must_be_archive},
-                     {bytes.read.socket, bytes.read.memory, parsed.write.socket, parsed.write.memory});
+  const TaskProcess parser = launcher.start(
+      ParseTask{.needs_end_marker = extraction.must_be_archive},
+      {bytes.read.socket, bytes.read.memory, parsed.write.socket, parsed.write.memory});
   bytes.read = {};
   parsed.write = {};
   RingReader from_parser(std::move(parsed.read), "the tar's parser");

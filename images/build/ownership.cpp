@@ -26,7 +26,8 @@ FileOwner find_account(std::string_view name, const char* file, const SourceTree
   const std::string text = image.try_read_file(file, largest_accounts).value_or("");
   for (const std::string_view line : split(text, '\n')) {
     const std::vector<std::string_view> fields = split(trim(line), ':');
-    const auto id = fields.size() > 2 && fields[0] == name ? parse_owner_id(fields[2]) : std::nullopt;
+    const auto id =
+        fields.size() > 2 && fields[0] == name ? parse_owner_id(fields[2]) : std::nullopt;
     if (id) {
       return {*id, fields.size() > 3 ? parse_owner_id(fields[3]).value_or(*id) : *id};
     }
@@ -80,7 +81,8 @@ bool ModeChange::add_clause(std::string_view clause) {
     if (letter == '+' || letter == '-' || letter == '=') {
       actions_.push_back({scope != 0 ? scope : ALLPERMS, letter, 0});
       has_action = true;
-    } else if (const auto who = has_action ? std::nullopt : bits_of_letter(letter, "ugoa", scopes)) {
+    } else if (const auto who =
+                   has_action ? std::nullopt : bits_of_letter(letter, "ugoa", scopes)) {
       scope |= *who;
     } else if (const auto bits = bits_of_letter(letter, "rwxst", permissions); bits && has_action) {
       actions_.back().bits |= *bits;
