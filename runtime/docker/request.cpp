@@ -12,7 +12,6 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/url.hpp"
-#include "hutch/interrupt.hpp"
 
 namespace hutch::docker {
 namespace {
@@ -189,7 +188,7 @@ void Request::read_through(const std::function<void(BorrowedFd)>& consume) {
   std::future<void> feeder = std::async(std::launch::async, [&] {
     const Fd sink = std::move(ends.first);
     const InterruptCheck has_no_reader = HangUpCheck{sink};
-    const InterruptScope while_it_is_read(has_no_reader);
+    exchange_interrupt_check(&has_no_reader);
     try {
       for (std::string_view piece = first; !piece.empty(); piece = read()) {
         send_all(sink, piece);

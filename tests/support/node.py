@@ -15,15 +15,18 @@ class JavaScriptError(Exception):
     pass
 
 
+def node_program() -> str:
+    program = shutil.which("node", path=f"{BUILD}/node/bin:{os.environ['PATH']}")
+    installed = program and (CHECKOUT / "tests/node/node_modules").exists()
+    require_setup(installed, "scripts/install-node-clients has not run")
+    return program
+
+
 class Node:
     def __init__(self, scratch: Path) -> None:
         """`scratch` is its $TMPDIR, in which Playwright leaves a directory for each connection."""
-        directory = CHECKOUT / "tests" / "node"
-        program = shutil.which("node", path=f"{BUILD}/node/bin:{os.environ['PATH']}")
-        installed = program and (directory / "node_modules").exists()
-        require_setup(installed, "scripts/install-node-clients has not run")
         self._process = subprocess.Popen(
-            [program, directory / "evaluate.cjs"],
+            [node_program(), CHECKOUT / "tests/node/evaluate.cjs"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, "TMPDIR": str(scratch)},
