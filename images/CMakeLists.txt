@@ -31,6 +31,7 @@ hutch_embed(
 
 hutch_helper(hutch-images
   SOURCES
+    worker/build.cpp
     worker/convert.cpp worker/layer_tar.cpp
     worker/commit.cpp worker/flatten.cpp worker/image_files.cpp worker/import.cpp worker/load.cpp
     worker/main.cpp worker/recipe.cpp worker/save.cpp worker/transaction.cpp
