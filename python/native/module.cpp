@@ -245,6 +245,6 @@ PYBIND11_MODULE(_native, module) {
   hutch::python::bind_sandbox(module);
   hutch::python::bind_factory(module);
   hutch::python::bind_images(module);
-  bind_builds(module);
+  hutch::python::bind_builds(module);
   hutch::python::bind_host(module);
 }
