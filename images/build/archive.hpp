@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "images/build/ownership.hpp"
+#include "images/build/file_owner.hpp"
 #include "images/confined/launcher.hpp"
 #include "images/layer/stack.hpp"
 #include "images/stream/source.hpp"
@@ -14,7 +14,7 @@ namespace hutch::images {
 
 /// This many of a stream's first bytes tell `may_be_archive` enough.
 inline constexpr std::size_t archive_start_size = 512;
-/// Rules out nearly all that is neither compressed nor a tar, without starting a parser.
+/// Whether the stream is compressed, or begins with a tar's header.
 bool may_be_archive(std::string_view start);
 
 struct Extraction {
@@ -23,8 +23,9 @@ struct Extraction {
   std::function<LayerStack()> open_target;
   /// Replaces the entries' own.
   std::optional<FileOwner> owner{};
-  /// Otherwise, a stream is no archive unless it begins with an entry.
+  /// Then it may have no entries.
   bool must_be_archive = false;
+  bool needs_end_marker = false;
 };
 
 /// Unpacks a tar, compressed or not, which confined processes decode and parse. Returns false if

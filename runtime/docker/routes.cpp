@@ -25,11 +25,22 @@ Routes ping_routes() {
 }
 
 constexpr std::array route_tables = {
-    ping_routes, container_routes, stream_routes, exec_routes,
+    ping_routes,
+    container_routes,
+    stream_routes,
+    exec_routes,
 
     // The system, and the reports on what is in the store.
+    system_routes,
+    container_report_routes,
+    archive_routes,
+    network_routes,
+    volume_routes,
 
     // Images.
+    image_routes,
+    registry_routes,
+    build_routes,
 
 };
 
