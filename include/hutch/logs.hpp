@@ -25,6 +25,8 @@ struct LogOptions {
   std::optional<std::chrono::system_clock::time_point> until{};
   /// Begins each line with its time in RFC 3339, and a space.
   bool timestamps = false;
+  /// As in Docker, `follow` ends with the command's run, even if the restart policy starts another.
+  bool ends_with_run = false;
 };
 
 struct LogChunk {

@@ -33,7 +33,8 @@ void show_container_log(Call& call) {
                            .err = request.flag("stderr"),
                            .since = request.time("since"),
                            .until = request.time("until"),
-                           .timestamps = request.flag("timestamps")};
+                           .timestamps = request.flag("timestamps"),
+                           .ends_with_run = true};
   if (!options.out && !options.err) {
     fail(ErrorCode::invalid_argument, "choose at least one of stdout and stderr");
   }
@@ -74,7 +75,8 @@ void attach_to_container(Call& call) {
       wants_log && !request.flag("stdin") && info.status == SandboxStatus::running;
   const LogOptions streams{.follow = follows_log && request.flag("stream"),
                            .out = request.flag("stdout"),
-                           .err = request.flag("stderr")};
+                           .err = request.flag("stderr"),
+                           .ends_with_run = true};
   Response::RawStream client;
   const auto begin = [&] {
     client = call.response.take_over(stream_type(request, info.terminal));

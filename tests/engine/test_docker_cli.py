@@ -37,8 +37,15 @@ class Terminal:
         self.master, self.process = master, process
 
     def resize(self, rows: int, columns: int) -> None:
+        """Returns when there is output."""
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHxxxx", rows, columns))
-        self.process.send_signal(signal.SIGWINCH)
+        # The client begins to watch for the signal only after it has joined the streams.
+        eventually(
+            lambda: (
+                self.process.send_signal(signal.SIGWINCH)
+                or select.select([self.master], [], [], 0.1)[0]
+            )
+        )
 
     def type(self, keys: str) -> None:
         os.write(self.master, keys.encode())
@@ -88,7 +95,7 @@ def test_a_terminal(docker: Client, verb: str) -> None:
     script = """stty size; until [ "$(stty size)" = '30 100' ]; do usleep 10000; done
         echo resized; read code; exit $code"""
     with on_terminal(docker, verb, "-it", target, "sh", "-c", script) as terminal:
-        terminal.expect("21 91\r")
+        terminal.expect("21 91\r\n")
         terminal.resize(30, 100)
         terminal.expect("resized")
         terminal.type("6\r")

@@ -97,6 +97,17 @@ def test_logs(api: Api) -> None:
             assert text_of(following.read()) == "a\nb\nd\n"
 
 
+def test_a_followed_log_ends_with_the_run(api: Api) -> None:
+    policy = {"RestartPolicy": {"Name": "always"}}
+    start(api, "echo up; read line; echo down", "box", OpenStdin=True, HostConfig=policy)
+    with (
+        api.stream("GET", "/containers/box/logs", stdout=1, follow=1) as following,
+        hijack(api, "/containers/box/attach?stream=1&stdin=1", then=b"\n"),
+    ):
+        assert text_of(following.read()).startswith("up\ndown\n")
+    eventually(lambda: inspect("box")["state"]["restart_count"] == 1)
+
+
 @pytest.mark.parametrize("headers", [UPGRADE, ""], ids=["upgrade", "plain"])
 def test_attach_before_the_start_with_a_half_closed_stdin(api: Api, headers: str) -> None:
     create(api, "sort; echo sorted >&2", name="box", OpenStdin=True, StdinOnce=True)
@@ -188,7 +199,7 @@ def test_an_exec_that_cannot_run_or_is_cut_short(api: Api) -> None:
 
 def test_prepared_commands_in_python_and_how_many_are_kept() -> None:
     config = library.SandboxConfig(image_name=IMAGE, annotations={"a": "b"}, stop_timeout="0")
-    with library.SandboxFactory(config).run("box") as sandbox:
+    with library.SandboxFactory.open(config).run("box") as sandbox:
         assert sandbox.annotations == {"a": "b"}
         running = sandbox.prepare_exec("cat", stdin=subprocess.PIPE)
         process = sandbox.start_exec(running)

@@ -26,11 +26,4 @@ target_sources(template_fuzzer PRIVATE
   ../../runtime/view/template.cpp ../../runtime/view/template_functions.cpp
   ../../runtime/view/template_parser.cpp ../../runtime/view/template_printf.cpp
   ../../runtime/view/template_value.cpp)
-hutch_fuzzers(hutch_base engine_request)
-target_sources(engine_request_fuzzer PRIVATE
-  ../../runtime/core/prune.cpp ../../runtime/docker/container_config.cpp
-  ../../runtime/docker/container_labels.cpp ../../runtime/docker/container_mounts.cpp
-  ../../runtime/docker/container_networks.cpp ../../runtime/docker/endpoint_settings.cpp
-  ../../runtime/docker/http_connection.cpp ../../runtime/docker/json_object.cpp
-  ../../runtime/docker/request.cpp ../../runtime/view/filters.cpp)
-target_link_libraries(engine_request_fuzzer PRIVATE Boost::headers Threads::Threads)
+hutch_fuzzers("hutch_docker;hutch_base" engine_request)

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "runtime/docker/container_config.hpp"
 #include "runtime/docker/http_connection.hpp"
+#include "runtime/docker/image_requests.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace hutch::fuzz {
@@ -37,6 +38,9 @@ void check_engine_request(std::string_view bytes) {
     accepts([&] { (void)request->time(parameter.first); });
   }
   accepts([&] { (void)request->filters(view::Filters({"label", "label!", "until"})).for_prune(); });
+  (void)docker::read_registry_config(*request);
+  (void)docker::read_changes(*request);
+  accepts([&] { (void)docker::join_image_name(request->text("repo"), request->text("tag")); });
   Json body;
   // Most changes to a body would only make its length wrong, so it may also follow the request.
   const std::string_view last_line = bytes.substr(bytes.rfind('\n') + 1);
@@ -44,6 +48,8 @@ void check_engine_request(std::string_view bytes) {
       (!body.empty() || accepts([&] { body = docker::parse_client_json(last_line); }))) {
     accepts([&] { check_new_container(body); });
     accepts([&] { (void)docker::read_container_update(body); });
+    accepts([&] { (void)docker::changes_for_config(body); });
+    accepts([&] { (void)docker::read_auth_config(body); });
   }
 }
 

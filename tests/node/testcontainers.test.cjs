@@ -5,12 +5,16 @@ const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
 const { text } = require("node:stream/consumers");
-const { test } = require("node:test");
+const { after, test } = require("node:test");
 const { DockerComposeEnvironment, GenericContainer, Network, Wait } = require("testcontainers");
 
 const IMAGE = "hutch:busybox";
 // It is slow to start, so a wait that returned too soon would show.
 const WEB = "sleep 0.3; echo hello >/tmp/index.html; httpd -h /tmp; echo ready; exec sleep 3600";
+
+// The stream of a log does not keep Node.js running.
+const timer = setInterval(() => {}, 1000);
+after(() => clearInterval(timer));
 
 const container = (script) => new GenericContainer(IMAGE).withCommand(["sh", "-c", script]);
 const urlOf = (web) => `http://${web.getHost()}:${web.getMappedPort(80)}/`;

@@ -5,5 +5,5 @@ hutch_test(unit_test
     gateway_test.cpp instructions_test.cpp mount_syntax_test.cpp network_policy_test.cpp
     networks_test.cpp oci_test.cpp plan_test.cpp process_settings_test.cpp seccomp_test.cpp
     service_test.cpp settings_test.cpp view_test.cpp
-    context_test.cpp
-  USES archive::seccomp hutch_build hutch_gateway hutch_oci_config hutch_verbs)
+    context_test.cpp engine_request_test.cpp
+  USES archive::seccomp hutch_build hutch_docker hutch_gateway hutch_oci_config hutch_verbs)

@@ -25,6 +25,12 @@ LogFollower::LogFollower(const Handle& sandbox, const char* name, const LogOptio
     changes_.emplace(directory_.fd(), IN_MODIFY);
     supervisor_ = sandbox.try_connect();
   }
+  // The answer makes the connection readable, just as the supervisor's exit does.
+  if (supervisor_ && options.ends_with_run &&
+      (directory_.read_state().status == Status::restarting ||
+       !unless_disconnected([this] { supervisor_->send(protocol::Wait{}); }))) {
+    supervisor_.reset();
+  }
   read_new();
   if (options.tail) {
     keep_last_lines(*options.tail);
