@@ -26,3 +26,4 @@ target_sources(template_fuzzer PRIVATE
   ../../runtime/view/template.cpp ../../runtime/view/template_functions.cpp
   ../../runtime/view/template_parser.cpp ../../runtime/view/template_printf.cpp
   ../../runtime/view/template_value.cpp)
+hutch_fuzzers("hutch_docker;hutch_base" engine_request)
