@@ -1,6 +1,6 @@
 """What the calls return. The native module makes these. Times are RFC 3339, in UTC."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +19,7 @@ class ImageInfo:
     #: The digests of its uncompressed layers, lowest first.
     layers: list[str]
     #: What registries call it, as in "docker.io/library/ubuntu@sha256:...".
-    digests: list[str]
+    digests: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
