@@ -2,7 +2,8 @@
 hutch_module(images
   SOURCES
     catalog.cpp codec.cpp digest.cpp finder.cpp host_apt.cpp package_hosts.cpp platform.cpp
-    build_cache.cpp build_worker.cpp job_runner.cpp remote_copies.cpp store_transfers.cpp
+    build_cache.cpp build_worker.cpp damaged_layers.cpp job_runner.cpp remote_copies.cpp
+    store_transfers.cpp
     conversion.cpp
     program.cpp reference.cpp removal.cpp scratch.cpp store.cpp store_reports.cpp format/config.cpp
     format/document.cpp layer/large_ids.cpp layer/merged.cpp layer/metadata.cpp layer/path.cpp

@@ -11,6 +11,7 @@
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "images/build_cache.hpp"
+#include "images/damaged_layers.hpp"
 #include "images/reference.hpp"
 #include "images/remote_copies.hpp"
 #include "images/scratch.hpp"
@@ -93,6 +94,7 @@ class Removal {
       }
       sweep(area::sizes, needs.archives);
       sweep(area::blobs, needs.archives);
+      sweep(area::damaged, needs.layers);
       retire_all_but(area::layers, needs.layers);
       sync(area::layers);
       retire_all_but(area::splits, needs.layers);
@@ -201,11 +203,13 @@ class Removal {
   /// lack.
   void retire_all_but(const char* area, const std::set<Digest>& keep) const {
     const Fd directory = try_open_area(area);
-    for (const Digest& key : catalog_.keys_in(area)) {
-      if (!keep.contains(key)) {
+    for (const std::string& name : entries_in(area)) {
+      // A damaged directory that has been replaced has its layer's name and a suffix.
+      if (const auto key = Digest::try_from_hex(cut(name, '.').before);
+          key && !keep.contains(*key)) {
         const std::string retired = fmt::format("{}{}", retired_prefix, random_hex(16));
-        check(::renameat(directory.get(), key.hex().c_str(), directory.get(), retired.c_str()),
-              "remove the layer {}", key.brief());
+        check(::renameat(directory.get(), name.c_str(), directory.get(), retired.c_str()),
+              "remove the layer {}", key->brief());
       }
     }
   }

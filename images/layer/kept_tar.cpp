@@ -1,5 +1,6 @@
 #include "images/layer/kept_tar.hpp"
 
+#include <cerrno>
 #include <string>
 #include <utility>
 
@@ -13,11 +14,18 @@
 namespace hutch::images {
 namespace {
 
+/// Another copy of the layer would mend these, unlike a lack of memory or descriptors.
+bool is_fault_of_layer(const Error& error) {
+  const int number = error.error_number();
+  return number == 0 || number == EIO || number == EUCLEAN || number == EBADMSG || number == EACCES;
+}
+
 class VerifiedTar final : public Source {
  public:
   VerifiedTar(const Launcher& launcher, KeptTar kept, Digest diff_id, std::uint64_t limit)
       : diff_id_(std::move(diff_id)),
         bytes_left_(limit),
+        on_damage_(std::move(kept.on_damage)),
         layer_(std::move(kept.layer)),
         file_(std::move(kept.file)),
         decompressed_(launcher, file_),
@@ -36,12 +44,15 @@ class VerifiedTar final : public Source {
       }
       return given_;
     } catch (const Error& error) {
-      if (error.error_number() != 0) {
+      if (!is_fault_of_layer(error)) {
         throw with_context(fmt::format("the layer {} in the store", diff_id_.brief()), error);
       }
+      if (on_damage_) {
+        on_damage_();
+      }
       fail(ErrorCode::failed,
-           "the layer {} is damaged in the store ({}); remove the images that have it, then pull, "
-           "load or build them again",
+           "the layer {} is damaged in the store ({}); pull or load the image again, or build it "
+           "with --no-cache",
            diff_id_.brief(), error.message());
     }
   }
@@ -62,6 +73,7 @@ class VerifiedTar final : public Source {
 
   Digest diff_id_;
   std::uint64_t bytes_left_;
+  std::function<void()> on_damage_;
   Fd layer_;
   FileSource file_;
   ConfinedDecompressor decompressed_;

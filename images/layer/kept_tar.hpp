@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -16,6 +17,8 @@ struct KeptTar {
   /// A split. Without `layer`, it is the whole archive that format 1 kept.
   Fd file;
   Fd layer;
+  /// Called if it turns out not to give the tar.
+  std::function<void()> on_damage;
 
   /// `images` is a directory with the areas of a catalog.
   static std::optional<KeptTar> find(BorrowedFd images, const Digest& chain_id,

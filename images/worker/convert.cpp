@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "images/conversion.hpp"
+#include "images/damaged_layers.hpp"
 #include "images/layer/kept_tar.hpp"
 #include "images/layer/split_archive.hpp"
 #include "images/scratch.hpp"
@@ -27,15 +28,18 @@ LayerStack open_stored_stack(const Catalog& catalog, std::span<const Digest> dif
 void convert_layer(const Context& context, BorrowedFd scratch, std::span<const Digest> diff_ids) {
   const Catalog& catalog = context.finder.own();
   const Digest& diff_id = diff_ids.back();
+  const Digest chain_id = chain_ids(diff_ids).back();
   const std::uint64_t size = catalog.tar_size(diff_id);
   const LayerStack stack = open_stored_stack(catalog, diff_ids);
   constexpr const char* name = "split";
   const Fd split = open_file(scratch, name, O_RDWR | O_CREAT | O_TRUNC, 0600);
 
   Progress::Bar bar(context.progress, diff_id.brief() + " converting", size);
-  const auto archive = read_kept_tar(
-      context.launcher, {open_file(catalog.fd(), path_in(area::archives, diff_id), O_RDONLY)},
-      diff_id, size);
+  const auto archive =
+      read_kept_tar(context.launcher,
+                    {.file = open_file(catalog.fd(), path_in(area::archives, diff_id), O_RDONLY),
+                     .on_damage = [&] { note_damage(catalog, chain_id, diff_id); }},
+                    diff_id, size);
   ObservedSource tar(*archive, [&](std::string_view chunk) { bar.advance(chunk.size()); });
   split_unpacked_layer(context.launcher, tar, size, stack, split);
   check(::fsync(split.get()), "sync its split");
@@ -44,7 +48,7 @@ void convert_layer(const Context& context, BorrowedFd scratch, std::span<const D
 
   catalog.upgrade_format();
   check(::renameat(scratch.get(), name, catalog.open_area(area::splits).get(),
-                   chain_ids(diff_ids).back().hex().c_str()),
+                   chain_id.hex().c_str()),
         "add its split to the store");
   HUTCH_DEBUG("converted and verified the layer {}", diff_id.brief());
 }

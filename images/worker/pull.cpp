@@ -3,6 +3,7 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "images/damaged_layers.hpp"
 #include "images/format/config.hpp"
 #include "images/reference.hpp"
 #include "images/registry/credential_lookup.hpp"
@@ -65,6 +66,11 @@ class ImagePull {
   [[nodiscard]] std::optional<Record> whole_record(const Digest& id) const try {
     std::optional<Record> record = catalog_.record(id);
     if (!record || record->damaged || !catalog_.has_layers(record->diff_ids)) {
+      return std::nullopt;
+    }
+    const std::map<Digest, Digest> damaged = damaged_layers(catalog_);
+    if (std::ranges::any_of(chain_ids(record->diff_ids),
+                            [&](const Digest& layer) { return damaged.contains(layer); })) {
       return std::nullopt;
     }
     (void)catalog_.config(id);

@@ -17,6 +17,7 @@
 #include "base/io.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
+#include "images/damaged_layers.hpp"
 #include "images/layer/adopt.hpp"
 #include "images/layer/whiteout.hpp"
 #include "images/limits.hpp"
@@ -42,10 +43,6 @@ OverlayAttributes choose_attributes(const Catalog& catalog, BorrowedFd scratch) 
   return recorded.value_or(possible);
 }
 
-Blob fail_for_lost_layer(std::size_t /*position*/) {
-  fail(ErrorCode::failed, "the store has lost it; pull or load the image again");
-}
-
 /// A rename cannot leave a mount, and would leave the files charged to a sandbox's disk limit.
 bool can_move(BorrowedFd directory, BorrowedFd destination) {
   const auto place_of = [](BorrowedFd file) {
@@ -63,7 +60,8 @@ Transaction::Transaction(const Context& context)
     : context_(context),
       catalog_(context.finder.own()),
       scratch_(catalog_),
-      attributes_(choose_attributes(catalog_, scratch())) {
+      attributes_(choose_attributes(catalog_, scratch())),
+      damaged_(damaged_layers(catalog_)) {
   for (const char* area : staged_areas) {
     ensure_directory(scratch(), area, 0700);
   }
@@ -91,7 +89,12 @@ bool Transaction::has_files_and_tar(const Digest& chain_id, const Digest& diff_i
 }
 
 bool Transaction::has_layer(const Digest& diff_id) {
-  return find_tar(diff_id).has_value();
+  return seems_whole(diff_id) && find_tar(diff_id);
+}
+
+bool Transaction::seems_whole(const Digest& diff_id) const {
+  const auto has_it = [&](const auto& layer) { return layer.second == diff_id; };
+  return std::ranges::none_of(damaged_, has_it) || staged_.contains(diff_id);
 }
 
 std::optional<KeptTar> Transaction::find_tar(const Digest& diff_id) {
@@ -115,6 +118,7 @@ std::optional<KeptTar> Transaction::find_tar(const Digest& diff_id) {
   for (const BorrowedFd place : places) {
     for (const Digest& chain_id : chain_ids_[diff_id]) {
       if (std::optional<KeptTar> kept = KeptTar::find(place, chain_id, diff_id)) {
+        kept->on_damage = [this, chain_id, diff_id] { note_damage(catalog_, chain_id, diff_id); };
         return kept;
       }
     }
@@ -155,7 +159,7 @@ Digest Transaction::add_image(const std::string& config, const OpenLayer& open_l
 }
 
 Digest Transaction::add_image(const std::string& config) {
-  return add_image(config, fail_for_lost_layer);
+  return add_image(config, {});
 }
 
 Digest Transaction::add_derived_image(const std::string& base_config, Blob layer, Step step) {
@@ -164,13 +168,13 @@ Digest Transaction::add_derived_image(const std::string& base_config, Blob layer
 }
 
 Digest Transaction::add_layer(std::span<const Digest> below, Blob blob) {
-  add_missing_layers(below, fail_for_lost_layer);
+  add_missing_layers(below);
   return unpack(below, std::move(blob), std::nullopt);
 }
 
 Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string& path,
                                 const PackOptions& options) {
-  add_missing_layers(below, fail_for_lost_layer);
+  add_missing_layers(below);
   const LayerStack stack = make_stack(below, open_subdirectory(current_directory, path));
   if (can_move(stack.top(), scratch())) {
     if (const auto layer = adopt_in_place(stack, options, create_split())) {
@@ -189,7 +193,7 @@ Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string
 }
 
 std::vector<Fd> Transaction::open_layers(std::span<const Digest> diff_ids) {
-  add_missing_layers(diff_ids, fail_for_lost_layer);
+  add_missing_layers(diff_ids);
   return open_present(diff_ids);
 }
 
@@ -206,7 +210,7 @@ std::vector<Fd> Transaction::open_present(std::span<const Digest> diff_ids) cons
 }
 
 std::vector<std::string> Transaction::layer_paths(std::span<const Digest> diff_ids) {
-  add_missing_layers(diff_ids, fail_for_lost_layer);
+  add_missing_layers(diff_ids);
   std::vector<std::string> paths = catalog_.layer_paths(diff_ids);
   const std::vector<Digest> chain = chain_ids(diff_ids);
   for (std::size_t position = 0; position < chain.size(); ++position) {
@@ -228,18 +232,29 @@ void Transaction::add_missing_layers(std::span<const Digest> diff_ids,
   for (std::size_t position = 0; position < diff_ids.size(); ++position) {
     const Digest& diff_id = diff_ids[position];
     chain_ids_[diff_id].insert(chain[position]);
-    if (has_files_and_tar(chain[position], diff_id) && size_of(diff_id)) {
+    const bool must_mend = open_layer && damaged_.contains(chain[position]);
+    if (!must_mend && has_files_and_tar(chain[position], diff_id) && size_of(diff_id)) {
       continue;
     }
     in_context(fmt::format("layer {} of {}", position + 1, diff_ids.size()), [&] {
-      std::optional<KeptTar> kept = find_tar(diff_id);
-      Blob blob = kept ? Blob{.source = read_kept_tar(context_.launcher, std::move(*kept), diff_id,
-                                                      limits::layer_size),
-                              .is_plain = true}
-                       : open_layer(position);
-      unpack(diff_ids.first(position), std::move(blob), diff_id);
+      unpack(diff_ids.first(position), open_missing_layer(diff_id, position, open_layer), diff_id);
     });
   }
+}
+
+Blob Transaction::open_missing_layer(const Digest& diff_id, std::size_t position,
+                                     const OpenLayer& open_layer) {
+  std::optional<KeptTar> kept =
+      !open_layer || seems_whole(diff_id) ? find_tar(diff_id) : std::nullopt;
+  if (kept) {
+    return {
+        .source = read_kept_tar(context_.launcher, std::move(*kept), diff_id, limits::layer_size),
+        .is_plain = true};
+  }
+  if (!open_layer) {
+    fail(ErrorCode::failed, "the store has lost it; pull or load the image again");
+  }
+  return open_layer(position);
 }
 
 Digest Transaction::unpack(std::span<const Digest> below, Blob blob,
@@ -279,7 +294,7 @@ void Transaction::stage(std::span<const Digest> below, const IngestedLayer& laye
     write_file(area::sizes, layer.diff_id, std::to_string(layer.size));
   }
   // A split made of our files must not replace the archive of a directory that may be damaged.
-  if (has_files_and_tar(chain_id, layer.diff_id)) {
+  if (!damaged_.contains(chain_id) && has_files_and_tar(chain_id, layer.diff_id)) {
     return;
   }
   has_new_layers_ = true;
@@ -290,6 +305,10 @@ void Transaction::stage(std::span<const Digest> below, const IngestedLayer& laye
   };
   move(new_split, area::splits);
   move(path, area::layers);
+  staged_.insert(layer.diff_id);
+  if (damaged_.erase(chain_id) > 0) {
+    mended_.push_back(chain_id);
+  }
 }
 
 void Transaction::write_file(const char* area, const Digest& key, std::string_view content) const {
@@ -319,11 +338,15 @@ void Transaction::publish(std::span<const NamedImage> images) {
   for (const char* area : staged_areas) {
     move_to_store(area);
   }
+  replace_damaged_layers();
   for (const char* area : staged_areas) {
     check(::fsync(catalog_.open_area(area).get()), "sync the store's {}", area);
   }
   check(::fsync(catalog_.fd().get()), "sync the store");
   has_new_layers_ = false;
+  for (const Digest& chain_id : std::exchange(mended_, {})) {
+    remove_tree(catalog_.open_area(area::damaged), chain_id.hex());
+  }
   for (const Record& record : records_) {
     catalog_.add_record(record);
   }
@@ -351,6 +374,21 @@ void Transaction::move_to_store(const char* area) const {
     if (::renameat2(from.get(), key.c_str(), to.get(), key.c_str(), flags) < 0 && errno != EEXIST) {
       fail_errno("add to the store's {}", area);
     }
+  }
+}
+
+// Sandboxes may have the old directory mounted, so it stays until its layer is removed.
+void Transaction::replace_damaged_layers() const {
+  for (const Digest& chain_id : mended_) {
+    const std::string path = path_in(area::layers, chain_id);
+    if (!try_status_of(scratch(), path)) {
+      continue;  // The store had no such directory.
+    }
+    const std::string aside = fmt::format("{}.{}", path, random_hex(8));
+    const int store = catalog_.fd().get();
+    check(::renameat(scratch().get(), path.c_str(), store, aside.c_str()), "add a mended layer");
+    check(::renameat2(store, aside.c_str(), store, path.c_str(), RENAME_EXCHANGE),
+          "replace a damaged layer");
   }
 }
 

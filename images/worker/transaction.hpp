@@ -50,7 +50,8 @@ class Transaction {
   /// If this returns true, `add_image` does not ask for that layer.
   [[nodiscard]] bool has_layer(const Digest& diff_id);
 
-  /// Asks for the layers that the stores lack, lowest first, and verifies them.
+  /// Asks for the layers that the stores lack or have found damaged, lowest first, and verifies
+  /// them.
   Digest add_image(const std::string& config, const OpenLayer& open_layer);
   /// Adds an image whose layers are all in a store already.
   Digest add_image(const std::string& config);
@@ -96,7 +97,12 @@ class Transaction {
   std::optional<KeptTar> find_tar(const Digest& diff_id);
   void learn_chain_ids(std::span<const Digest> diff_ids);
 
-  void add_missing_layers(std::span<const Digest> diff_ids, const OpenLayer& open_layer);
+  /// Returns true unless the layer's files are known to be damaged somewhere, and none are staged.
+  [[nodiscard]] bool seems_whole(const Digest& diff_id) const;
+
+  /// Without `open_layer`, a damaged layer is used as it is, so a sandbox on it can be exported.
+  void add_missing_layers(std::span<const Digest> diff_ids, const OpenLayer& open_layer = {});
+  Blob open_missing_layer(const Digest& diff_id, std::size_t position, const OpenLayer& open_layer);
   Digest unpack(std::span<const Digest> below, Blob blob, const std::optional<Digest>& diff_id);
   [[nodiscard]] std::vector<Fd> open_present(std::span<const Digest> diff_ids) const;
   [[nodiscard]] LayerStack make_stack(std::span<const Digest> below, Fd top) const;
@@ -107,6 +113,7 @@ class Transaction {
   void write_file(const char* area, const Digest& key, std::string_view content) const;
   void sync_staged() const;
   void move_to_store(const char* area) const;
+  void replace_damaged_layers() const;
 
   Context context_;
   const Catalog& catalog_;
@@ -117,6 +124,11 @@ class Transaction {
   /// By diff id. These layers may or may not exist.
   std::map<Digest, std::set<Digest>> chain_ids_;
   bool has_read_records_ = false;
+  /// The diff ids of the layers whose files this has written.
+  std::set<Digest> staged_;
+  /// Diff ids by chain id, as noted when this began. A layer moves to `mended_` when it is staged.
+  std::map<Digest, Digest> damaged_;
+  std::vector<Digest> mended_;
 };
 
 }  // namespace hutch::images

@@ -223,7 +223,7 @@ TEST_F(Split, ADamagedFileFailsTheSave) {
   load(image_saying("whole"));
   const std::string file = only("layers") + "/text";
   const auto fails_with = [](const std::string& cause) {
-    return AllOf(Refuses("is damaged in the store (" + cause), Refuses("remove the images"));
+    return AllOf(Refuses("is damaged in the store (" + cause), Refuses("load the image again"));
   };
   must_run({"tee", file}, {.input = "WHOLE"});
   EXPECT_THAT(save(), fails_with("its files do not match its digest"));
