@@ -112,6 +112,13 @@ Metadata read_metadata(BorrowedFd directory, const std::string& name, const stru
   return metadata;
 }
 
+Metadata read_metadata(BorrowedFd directory, const std::string& name, const struct stat& status,
+                       BorrowedFd opened) {
+  return ::flistxattr(opened.get(), nullptr, 0) == 0
+             ? Metadata{status.st_mode, status.st_uid, status.st_gid, status.st_mtim}
+             : read_metadata(directory, name, status);
+}
+
 void write_metadata(BorrowedFd directory, const std::string& name, const Metadata& metadata,
                     Warnings& warnings) {
   // Most files are created with the right owner and mode, and checking is cheaper than setting.

@@ -21,13 +21,16 @@ void set_directory_time(BorrowedFd directory, timespec modified);
 
 // Each of the other functions acts on the entry `name` of `directory`, and follows no link.
 // Extended attributes that belong to the host or to overlayfs are never read, written or removed.
-// Those that write change the working directory meanwhile, so the process must have no other
-// threads.
+// Those that write change the working directory meanwhile, so no other thread may rely
+// on it.
 
 /// Opens a regular file for reading, without changing its time of access if we may.
 Fd open_unchanged(BorrowedFd directory, const std::string& name);
 
 Metadata read_metadata(BorrowedFd directory, const std::string& name, const struct stat& status);
+/// The same for a file that is open, which spares most files a lookup through /proc.
+Metadata read_metadata(BorrowedFd directory, const std::string& name, const struct stat& status,
+                       BorrowedFd opened);
 
 /// An owner that our user namespace lacks becomes root, and an attribute that the filesystem
 /// refuses is left out, each with a warning.

@@ -117,16 +117,16 @@ class Packer {
   /// A directory's contents are left to the caller.
   void add_entry(BorrowedFd parent, const Path& path, const struct stat& status) {
     const std::string& name = path.back();
-    TarEntry entry{.path = path_text(path),
-                   .metadata = read_metadata(parent, name, status),
-                   .hard_link = earlier_name(status, path),
-                   .device = status.st_rdev};
+    TarEntry entry{
+        .path = path_text(path), .hard_link = earlier_name(status, path), .device = status.st_rdev};
+    Fd file = S_ISREG(status.st_mode) && !entry.hard_link ? open_unchanged(parent, name) : Fd();
+    entry.metadata =
+        file ? read_metadata(parent, name, status, file) : read_metadata(parent, name, status);
     if (latest_time_ && entry.metadata.modified.tv_sec >= *latest_time_) {
       entry.metadata.modified = {*latest_time_, 0};
     }
-    if (S_ISREG(status.st_mode) && !entry.hard_link) {
+    if (file) {
       entry.size = status.st_size;
-      Fd file = open_unchanged(parent, name);
       if (beside_bundles_.contains(parent_of(path)) && entry.size <= 2 * largest_bundle) {
         add_bundle(entry, file);
       } else {

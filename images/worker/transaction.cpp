@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <thread>
 #include <tuple>
 #include <utility>
 
@@ -55,6 +56,15 @@ bool can_move(BorrowedFd directory, BorrowedFd destination) {
     return std::tuple(mount_id_of(file), status_of(file).st_dev, attributes.fsx_projid);
   };
   return place_of(directory) == place_of(destination);
+}
+
+/// Lets the disk take a large layer while the next steps run, so that the sync at the end is short.
+void start_sync(BorrowedFd directory, const IngestedLayer& layer) {
+  constexpr std::uint64_t worthwhile_size = 4 << 20;
+  if (layer.size >= worthwhile_size) {
+    // With a descriptor of its own, this does not take a failure away from that sync.
+    std::thread([own = open_directory(directory, ".")] { ::syncfs(own.get()); }).detach();
+  }
 }
 
 }  // namespace
@@ -175,6 +185,7 @@ Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string
   if (can_move(stack.top(), scratch())) {
     if (const auto layer = adopt_in_place(stack, options, create_split())) {
       stage(below, *layer, path);
+      start_sync(scratch(), *layer);
       HUTCH_DEBUG("adopted the layer {}, {} bytes", layer->diff_id.brief(), layer->size);
       return layer->diff_id;
     }
