@@ -114,7 +114,7 @@ Metadata read_metadata(BorrowedFd directory, const std::string& name, const stru
 
 Metadata read_metadata(BorrowedFd directory, const std::string& name, const struct stat& status,
                        BorrowedFd opened) {
-  return ::flistxattr(opened.get(), nullptr, 0) == 0
+  return opened && ::flistxattr(opened.get(), nullptr, 0) == 0
              ? Metadata{status.st_mode, status.st_uid, status.st_gid, status.st_mtim}
              : read_metadata(directory, name, status);
 }

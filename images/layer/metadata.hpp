@@ -28,7 +28,7 @@ void set_directory_time(BorrowedFd directory, timespec modified);
 Fd open_unchanged(BorrowedFd directory, const std::string& name);
 
 Metadata read_metadata(BorrowedFd directory, const std::string& name, const struct stat& status);
-/// The same for a file that is open, which spares most files a lookup through /proc.
+/// `opened` may be empty. Otherwise it is that file, and mostly spares a lookup through /proc.
 Metadata read_metadata(BorrowedFd directory, const std::string& name, const struct stat& status,
                        BorrowedFd opened);
 

@@ -94,7 +94,7 @@ constexpr std::string_view no_cluster = "Hutch runs on one host";
 constexpr auto unsupported_verbs = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"search", "ask the registry, as with 'skopeo list-tags'"},
     {"manifest,trust", "use skopeo"},
-    {"compose", "use 'network create', and 'run -d --network' for each service"},
+    {"compose", "run Compose itself, as in 'hutch serve -- docker compose up'"},
     {"context,plugin", no_daemon},
     {"checkpoint", no_checkpoints},
     {"secret", "use 'hutch vault'"},
