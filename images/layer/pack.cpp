@@ -117,11 +117,12 @@ class Packer {
   /// A directory's contents are left to the caller.
   void add_entry(BorrowedFd parent, const Path& path, const struct stat& status) {
     const std::string& name = path.back();
-    TarEntry entry{
-        .path = path_text(path), .hard_link = earlier_name(status, path), .device = status.st_rdev};
-    Fd file = S_ISREG(status.st_mode) && !entry.hard_link ? open_unchanged(parent, name) : Fd();
-    entry.metadata =
-        file ? read_metadata(parent, name, status, file) : read_metadata(parent, name, status);
+    std::optional<std::string> hard_link = earlier_name(status, path);
+    Fd file = S_ISREG(status.st_mode) && !hard_link ? open_unchanged(parent, name) : Fd();
+    TarEntry entry{.path = path_text(path),
+                   .metadata = read_metadata(parent, name, status, file),
+                   .hard_link = std::move(hard_link),
+                   .device = status.st_rdev};
     if (latest_time_ && entry.metadata.modified.tv_sec >= *latest_time_) {
       entry.metadata.modified = {*latest_time_, 0};
     }
