@@ -117,16 +117,17 @@ class Packer {
   /// A directory's contents are left to the caller.
   void add_entry(BorrowedFd parent, const Path& path, const struct stat& status) {
     const std::string& name = path.back();
+    std::optional<std::string> hard_link = earlier_name(status, path);
+    Fd file = S_ISREG(status.st_mode) && !hard_link ? open_unchanged(parent, name) : Fd();
     TarEntry entry{.path = path_text(path),
-                   .metadata = read_metadata(parent, name, status),
-                   .hard_link = earlier_name(status, path),
+                   .metadata = read_metadata(parent, name, status, file),
+                   .hard_link = std::move(hard_link),
                    .device = status.st_rdev};
     if (latest_time_ && entry.metadata.modified.tv_sec >= *latest_time_) {
       entry.metadata.modified = {*latest_time_, 0};
     }
-    if (S_ISREG(status.st_mode) && !entry.hard_link) {
+    if (file) {
       entry.size = status.st_size;
-      Fd file = open_unchanged(parent, name);
       if (beside_bundles_.contains(parent_of(path)) && entry.size <= 2 * largest_bundle) {
         add_bundle(entry, file);
       } else {
