@@ -9,26 +9,9 @@
 #include "base/text.hpp"
 
 namespace hutch::images {
+namespace {
 
-Scratch::Scratch(const Catalog& catalog)
-    : parent_(catalog.open_area(area::scratch)), name_(random_hex(16)) {
-  remove_abandoned_scratch(catalog);
-  // Until it is locked, the new directory would look abandoned.
-  const FileLock creating = FileLock::acquire(parent_, FileLock::Mode::shared);
-  in_use_.emplace(
-      FileLock::acquire(ensure_directory(parent_, name_, 0700), FileLock::Mode::exclusive));
-}
-
-Scratch::~Scratch() {
-  try {
-    remove_tree(parent_, name_);
-  } catch (const std::exception&) {
-    // It counts as abandoned now, so the next attempt reports the cause.
-  }
-}
-
-void remove_abandoned_scratch(const Catalog& catalog) {
-  const Fd parent = catalog.open_area(area::scratch);
+void remove_abandoned_in(BorrowedFd parent) {
   std::vector<std::pair<std::string, FileLock>> abandoned;
   {
     const FileLock nobody_creating = FileLock::acquire(parent, FileLock::Mode::exclusive);
@@ -45,6 +28,30 @@ void remove_abandoned_scratch(const Catalog& catalog) {
   for (const auto& [name, lock] : abandoned) {
     remove_tree(parent, name);
   }
+}
+
+}  // namespace
+
+Scratch::Scratch(const Catalog& catalog) : Scratch(catalog.open_area(area::scratch)) {}
+
+Scratch::Scratch(Fd parent) : parent_(std::move(parent)), name_(random_hex(16)) {
+  remove_abandoned_in(parent_);
+  // Until it is locked, the new directory would look abandoned.
+  const FileLock creating = FileLock::acquire(parent_, FileLock::Mode::shared);
+  in_use_.emplace(
+      FileLock::acquire(ensure_directory(parent_, name_, 0700), FileLock::Mode::exclusive));
+}
+
+Scratch::~Scratch() {
+  try {
+    remove_tree(parent_, name_);
+  } catch (const std::exception&) {
+    // It counts as abandoned now, so the next attempt reports the cause.
+  }
+}
+
+void remove_abandoned_scratch(const Catalog& catalog) {
+  remove_abandoned_in(catalog.open_area(area::scratch));
 }
 
 }  // namespace hutch::images

@@ -14,6 +14,8 @@ namespace hutch::images {
 class Scratch {
  public:
   explicit Scratch(const Catalog& catalog);
+  /// Makes it on another filesystem, in a directory that holds only others of its kind.
+  explicit Scratch(Fd parent);
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch();
