@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <set>
 
+#include "base/interruptible_lock.hpp"
+#include "base/io.hpp"
 #include "base/result.hpp"
 #include "base/timestamp.hpp"
 #include "hutch/build.hpp"
@@ -88,8 +90,21 @@ struct ImageStore::Impl {
     return describe(image);
   }
 
+  /// A build may take an hour, so a removal that has to wait for one says so.
+  void wait_for_removal() const {
+    const BorrowedFd catalog = store.finder().own().fd();
+    if (!try_acquire_within(catalog, FileLock::Mode::exclusive, short_lock_timeout)) {
+      if (verbosity != Verbosity::silent) {
+        write_all(standard_error,
+                  "hutch: waiting until no build or transfer uses the store's images\n");
+      }
+      acquire_interruptibly(catalog);
+    }
+  }
+
   /// Calls `remove`, and records what that took away.
   RemovedImages announce_removal(const std::function<RemovedImages()>& remove) const {
+    wait_for_removal();
     std::map<std::string, images::Digest> owners = images::Catalog::open(directory).names();
     RemovedImages removed = remove();
     for (const std::string& name : removed.names) {

@@ -1,9 +1,11 @@
+#include "base/files.hpp"
 #include "base/result.hpp"
 #include "hutch/build.hpp"
 #include "hutch/host.hpp"
 #include "hutch/networks.hpp"
 #include "hutch/sandbox_store.hpp"
 #include "hutch/volumes.hpp"
+#include "images/build_cache.hpp"
 #include "images/store.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/workspace/volume_jobs.hpp"
@@ -21,6 +23,14 @@ std::optional<T> unless_overtaken(Result<T> result) {
     return std::nullopt;
   }
   return unwrap(std::move(result));
+}
+
+std::uint64_t size_of_cache_mounts(const images::Catalog& catalog) {
+  if (!try_status_of(catalog.fd(), images::cache_mounts_area)) {
+    return 0;
+  }
+  const workspace::Measure job{fmt::format("{}/{}", catalog.path(), images::cache_mounts_area)};
+  return workspace::perform_as_root(job).bytes;
 }
 
 bool is_at_rest(const SandboxInfo& info) {
@@ -74,7 +84,11 @@ Result<PrunedSandboxes> SandboxStore::prune(const PruneFilter& filter) const {
 Result<StoreUsage> measure_store(const std::filesystem::path& root) {
   return guarded([&] {
     const sandbox::Store store(root);
-    StoreUsage usage{.images = images::Store(store.directory(), {}).usage(store.image_users())};
+    const images::Store own_images(store.directory(), {});
+    StoreUsage usage{.images = own_images.usage(store.image_users())};
+    const std::uint64_t cache_mounts = size_of_cache_mounts(own_images.finder().own());
+    usage.images.size += cache_mounts;
+    usage.images.reclaimable += cache_mounts;
     for (const Sandbox& sandbox : unwrap(unwrap(SandboxStore::open(root)).list())) {
       if (const std::optional<SandboxInfo> info = unless_overtaken(sandbox.info())) {
         add_to_usage(usage.sandboxes, !is_at_rest(*info),

@@ -17,8 +17,9 @@ from building import (
     store_entries,
     wait_for,
 )
-from crafted import attempt, file, hutch, load_image
+from crafted import attempt, file, hutch, load_image, needs_many_ids
 from harness import TIMEOUT, eventually
+from service_commands import background
 
 pytestmark = pytest.mark.rootless
 
@@ -239,3 +240,32 @@ def test_an_epoch_gives_the_same_id_in_a_fresh_store(project):
     project.write("data", "one")
     second = project.build(text, "--build-arg=SOURCE_DATE_EPOCH=1000")
     assert (second.id, len(second.taken)) == (first.id, len(first.taken))
+
+
+def test_a_removal_says_that_it_waits_and_holds_nothing_up(project):
+    hutch("tag", "base", "spare")
+    with project.start(
+        f"FROM base\nRUN {MEET} echo begun; {wait_for('/meet/go')}\nRUN true"
+    ) as build:
+        read_until(build, "begun")
+        with background("rmi", "spare") as interrupted:
+            assert "waiting until no build" in interrupted.stderr.readline()
+            interrupted.send_signal(signal.SIGINT)
+            assert interrupted.wait(TIMEOUT) != 0
+        with background("rmi", "spare") as removal:
+            assert "waiting until no build" in removal.stderr.readline()
+            assert project.build("FROM spare\nRUN echo 1 >/one").sh("cat /one") == "1"
+            release("go")
+            assert build.wait(TIMEOUT) == removal.wait(TIMEOUT) == 0
+    assert "spare" not in hutch("images")
+
+
+@needs_many_ids
+def test_the_disk_usage_has_the_cache_mounts(project):
+    before = library.measure_store().images
+    cache = "--mount=type=cache,target=/c,uid=1000,mode=0700"
+    project.build(f"FROM base\nRUN {cache} head -c 1000000 /dev/urandom >/c/file")
+    after = library.measure_store().images
+    assert (
+        1_000_000 <= after.size - before.size == after.reclaimable - before.reclaimable < 1_100_000
+    )
