@@ -12,7 +12,7 @@ import pytest
 import zstandard
 
 from building import Project
-from contexts import dockerfile_of, files_of, fill, tar_of
+from contexts import dockerfile_of, files_of, fill
 from crafted import (
     directory,
     file,
@@ -22,6 +22,7 @@ from crafted import (
     needs_many_ids,
     needs_root,
     symlink,
+    tar_of,
 )
 
 pytestmark = pytest.mark.rootless

@@ -125,7 +125,7 @@ def build_on_a_terminal():
 
 def test_a_terminal_shows_output_while_a_step_runs_and_keeps_a_line_for_each(context):
     hutch("pull hutch:busybox")
-    script = r"printf 'work\\33[2Jing\\n'; sleep 1"
+    script = r"printf 'work\33[2Jing\n'; sleep 1"
     (context / "Dockerfile").write_text(f"FROM hutch:busybox\nRUN {script}\n")
     output = build_on_a_terminal()
     assert r"| work\x1b[2Jing" in output

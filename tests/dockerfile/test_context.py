@@ -10,8 +10,8 @@ import threading
 import pytest
 
 from building import Project, store_entries
-from contexts import dockerfile_of, files_of, fill, output_of, tar_of
-from crafted import attempt, directory, file, hutch, load_image, once, refusal, symlink
+from contexts import dockerfile_of, files_of, fill, output_of
+from crafted import attempt, directory, file, hutch, load_image, once, refusal, symlink, tar_of
 from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, run
 
 pytestmark = pytest.mark.rootless

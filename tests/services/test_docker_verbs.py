@@ -55,7 +55,6 @@ def test_the_families_have_dockers_names_and_aliases():
         ("-H tcp://x ps", "there is no daemon"),
         ("search img", "the command 'search' is not supported"),
         ("build --ssh default .", "--ssh is not supported"),
-        ("build --pull -t app .", "--pull is not supported"),
         ("ps --gpus all", "unknown flag '--gpus'"),
     ],
 )

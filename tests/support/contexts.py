@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from building import Project
-from crafted import Entry
 from harness import HUTCH, TIMEOUT
 
 _KINDS = {tarfile.FIFOTYPE: "<fifo>", tarfile.CHRTYPE: "<device>"}
@@ -24,15 +23,6 @@ def fill(project: Project, files: Mapping[str, str]) -> None:
             path.symlink_to(content.removeprefix("-> "))
         else:
             path.write_text(content)
-
-
-def tar_of(*entries: Entry) -> bytes:
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
-        for info, content in entries:
-            info.size = len(content)
-            archive.addfile(info, io.BytesIO(content))
-    return buffer.getvalue()
 
 
 class Files:

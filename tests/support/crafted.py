@@ -57,7 +57,7 @@ def hard_link(path: str, target: str) -> Entry:
     return entry(path, tarfile.LNKTYPE, 0o644, linkname=target)
 
 
-def _tar(entries: list[Entry]) -> bytes:
+def tar_of(*entries: Entry) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.PAX_FORMAT) as archive:
         for info, content in entries:
@@ -82,7 +82,7 @@ def _base_layer() -> list[Entry]:
 
 def load_image(name: str, *layers: list[Entry], architecture: str = "", **config: Any) -> str:
     """Loads busybox, the probe and a user `app`, with these layers on top, and returns `name`."""
-    tars = [_tar(layer) for layer in (_base_layer(), *layers)]
+    tars = [tar_of(*layer) for layer in (_base_layer(), *layers)]
     machine = platform.machine()
     settings = {
         "os": "linux",
@@ -98,7 +98,7 @@ def load_image(name: str, *layers: list[Entry], architecture: str = "", **config
     manifest = [{"Config": "config.json", "RepoTags": [f"{name}:latest"], "Layers": list(members)}]
     members["config.json"] = json.dumps(settings).encode()
     members["manifest.json"] = json.dumps(manifest).encode()
-    archive = _tar([(file(path)[0], content) for path, content in members.items()])
+    archive = tar_of(*((file(path)[0], content) for path, content in members.items()))
     subprocess.run([HUTCH, "load"], input=archive, capture_output=True, check=True, timeout=TIMEOUT)
     return name
 
