@@ -57,6 +57,12 @@ struct Ownership {
   std::uint32_t gid = 0;
 };
 
+/// Comes with the file to give it to. Answered by `Done`.
+struct SetOwnership {
+  static constexpr std::string_view name = "set-ownership";
+  Ownership ownership;
+};
+
 /// Answered by `MountSource`. The file goes with the worker, even if the build is killed.
 struct WriteMountFile {
   static constexpr std::string_view name = "write-mount-file";

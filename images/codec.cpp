@@ -70,6 +70,7 @@ HUTCH_JSON_OBJECT(LayerAdded, key("diff_id", self.diff_id))
 HUTCH_JSON_OBJECT(PublishSteps, key("config", self.config), key("names", self.names),
                   key("trusted", self.trusted))
 HUTCH_JSON_OBJECT(Ownership, key("mode", self.mode), key("uid", self.uid), key("gid", self.gid))
+HUTCH_JSON_OBJECT(SetOwnership, key("ownership", self.ownership))
 HUTCH_JSON_OBJECT(WriteMountFile, key("content", self.content), key("ownership", self.ownership))
 HUTCH_JSON_OBJECT(CreateCacheMount, key("path", self.path), key("seed", self.seed),
                   key("ownership", self.ownership))
@@ -108,6 +109,7 @@ HUTCH_MESSAGE(hutch::images::LayerPaths);
 HUTCH_MESSAGE(hutch::images::AdoptUpper);
 HUTCH_MESSAGE(hutch::images::LayerAdded);
 HUTCH_MESSAGE(hutch::images::PublishSteps);
+HUTCH_MESSAGE(hutch::images::SetOwnership);
 HUTCH_MESSAGE(hutch::images::WriteMountFile);
 HUTCH_MESSAGE(hutch::images::CreateCacheMount);
 HUTCH_MESSAGE(hutch::images::MountSource);

@@ -42,6 +42,9 @@ class BuildSession {
           job.below, job.upper, {exclusions_of(job.mount_points, job.left_out), epoch_})});
     } else if (request.is<PublishSteps>()) {
       caller.send(publish(request.as<PublishSteps>()));
+    } else if (request.is<SetOwnership>()) {
+      apply_ownership(request.take_fd(), request.as<SetOwnership>().ownership);
+      caller.send(Done{});
     } else if (request.is<WriteMountFile>()) {
       caller.send(write_mount_file(request.as<WriteMountFile>()));
     } else if (request.is<CreateCacheMount>()) {

@@ -3,7 +3,7 @@ hutch_module(build
     builder.cpp commit.cpp download_settings.cpp image_events.cpp environment_step.cpp
     transcript.cpp agent/recipe.cpp
     build_context.cpp dockerfile_build.cpp run_mounts.cpp run_policy.cpp scheduler.cpp
-    stage_runner.cpp step_cache.cpp step_keys.cpp step_report.cpp step_sandbox.cpp
+    secret_files.cpp stage_runner.cpp step_cache.cpp step_keys.cpp step_report.cpp step_sandbox.cpp
   USES Threads::Threads hutch_client hutch_dockerfile)
 target_compile_definitions(hutch_build PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
 target_sources(hutch_build PRIVATE context.cpp files.cpp url_sources.cpp)

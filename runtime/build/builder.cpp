@@ -96,7 +96,7 @@ images::PinnedImage Builder::build_agent(images::Request request, bool use_cache
   if (images::find_in_path("micromamba").empty()) {
     fail(ErrorCode::unsupported, "PATH has no micromamba; install it from conda-forge");
   }
-  context_.print(fmt::format("Building {}, which takes many minutes and 20 GB", agent_image));
+  context_.print(fmt::format("Building {}, which takes many minutes and 12 GB", agent_image));
   request.reference = agent_base;
   request.pull = images::PullPolicy::missing;
   images::PinnedImage pinned = context_.images.acquire(request);

@@ -70,7 +70,8 @@ RunMounts::RunMounts(const MountSources& sources, const dockerfile::Run& step) :
     std::visit([this](const auto& one) { this->add(one); }, mount);
   }
   if (step.script) {
-    add_file(step.script->name, {step.script->content, {.mode = 0755}});
+    const images::WriteMountFile script{step.script->content, {.mode = 0755}};
+    add_bind(step.script->name, sources.cache.worker().ask<images::MountSource>(script).path, true);
   }
 }
 
@@ -127,23 +128,14 @@ void RunMounts::add(const dockerfile::SecretMount& mount) {
     variables_.push_back(fmt::format("{}={}", mount.variable, secret->second));
   }
   if (!mount.target.empty()) {
-    add_file(mount.target, {secret->second, {mount.mode, mount.uid, mount.gid}});
+    const images::Ownership ownership{mount.mode, mount.uid, mount.gid};
+    add_bind(mount.target, secret_files_.add(sources_.cache.worker(), secret->second, ownership),
+             true);
   }
-}
-
-void RunMounts::add_file(const std::string& target, const images::WriteMountFile& file) {
-  add_bind(target, files_.emplace_back(sources_.cache.worker().ask<images::MountSource>(file).path),
-           true);
 }
 
 void RunMounts::add_bind(const std::string& target, const std::string& source, bool read_only) {
   mounts_.push_back({target, "bind", source, {read_only ? "ro" : "rw", "nosuid", "nodev"}});
-}
-
-void RunMounts::unlink_files() {
-  for (const std::string& path : std::exchange(files_, {})) {
-    remove_file(current_directory, path);
-  }
 }
 
 }  // namespace hutch::build

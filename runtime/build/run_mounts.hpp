@@ -11,6 +11,7 @@
 #include "images/catalog.hpp"
 #include "runtime/build/dockerfile/step.hpp"
 #include "runtime/build/files.hpp"
+#include "runtime/build/secret_files.hpp"
 #include "runtime/build/step_cache.hpp"
 #include "runtime/spec/spec.hpp"
 
@@ -46,9 +47,8 @@ class RunMounts {
   [[nodiscard]] const std::vector<std::string>& variables() const { return variables_; }
   [[nodiscard]] const std::vector<std::string>& secrets() const { return secrets_; }
 
-  /// Takes the names from the files of secrets. Call it once they are mounted, so that they go with
-  /// the sandbox.
-  void unlink_files();
+  /// The files of secrets are empty until this is called. Call it once they are mounted.
+  void fill_secrets() { secret_files_.fill(); }
 
  private:
   void lock_caches(const dockerfile::Run& step);
@@ -56,7 +56,6 @@ class RunMounts {
   void add(const dockerfile::CacheMount& mount);
   void add(const dockerfile::TmpfsMount& mount);
   void add(const dockerfile::SecretMount& mount);
-  void add_file(const std::string& target, const images::WriteMountFile& file);
   void add_bind(const std::string& target, const std::string& source, bool read_only);
 
   const MountSources& sources_;
@@ -64,7 +63,7 @@ class RunMounts {
   std::vector<images::Digest> inputs_;
   std::vector<std::string> variables_;
   std::vector<std::string> secrets_;
-  std::vector<std::string> files_;
+  SecretFiles secret_files_{sources_.catalog};
   std::vector<BoundFiles> binds_;
   /// The path of each cache's files, by its key.
   std::map<images::Digest, std::string> caches_;

@@ -170,7 +170,7 @@ class StageRunner {
     settings.image = stage_.image ? stage_.image->name : stage_.name;
     settings.mounts = mounts.mounts();
     const StepSandbox step_sandbox(build_.context, std::move(settings), image_for(run), proxies);
-    mounts.unlink_files();
+    mounts.fill_secrets();
 
     StepCommand command{.args = run.command,
                         .env = sandbox::to_checked_entries(proxies.variables),

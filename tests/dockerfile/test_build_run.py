@@ -1,14 +1,16 @@
 """RUN: its sandbox, mounts and errors. tests/network has its allow-lists, vaults and proxies."""
 
 import os
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import hutch as library
 from building import MARK, MEET, Project, read_until, release, store_entries, wait_for
 from crafted import hutch, needs_cgroups, needs_many_ids, once
-from harness import TIMEOUT, command_lines
+from harness import ROOTLESS, TIMEOUT, command_lines, run
 
 pytestmark = pytest.mark.rootless
 SECRET = "correct-horse-battery"
@@ -162,6 +164,49 @@ def test_a_secret_is_in_no_file_of_the_store_no_log_and_no_key(project, store, m
     assert project.build(text, "--secret=id=key,env=GIVEN").taken == []
 
 
+@pytest.fixture
+def runtime_directory(tmp_path, monkeypatch):
+    """A tmpfs that is ours alone."""
+    if ROOTLESS:
+        yield Path(os.environ["XDG_RUNTIME_DIR"])
+        return
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 3):
+        pytest.skip("a tmpfs has no id-mapped mounts")
+    directory = tmp_path / "runtime"
+    directory.mkdir()
+    run("mount", "-t", "tmpfs", "-o", "mode=700,size=1m", "tmpfs", directory)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(directory))
+    yield directory
+    run("umount", directory)
+
+
+def describe_secret(project: Project) -> list[str]:
+    """Its device, the number of its names, and its content."""
+    script = "(stat -c '%d %h' /key; cat /key) >/seen"
+    given = f"--secret=id=key,src={project.write('key', SECRET)}"
+    built = project.build(f"FROM base\nRUN --mount=type=secret,target=/key {script}", given)
+    return built.sh("cat /seen").split()
+
+
+def test_a_secret_is_in_memory_and_has_no_name(project, runtime_directory):
+    left_by_a_kill = runtime_directory / "hutch-secrets/abandoned"
+    left_by_a_kill.mkdir(parents=True)
+    assert describe_secret(project) == [str(runtime_directory.stat().st_dev), "0", SECRET]
+    assert list(left_by_a_kill.parent.iterdir()) == []
+
+
+def test_a_secret_avoids_a_directory_that_others_can_change(project, runtime_directory):
+    runtime_directory.chmod(0o1777)
+    try:
+        device, names, content = describe_secret(project)
+    finally:
+        runtime_directory.chmod(0o700)
+    assert (names, content) == ("0", SECRET)
+    assert int(device) in {
+        Path(place).stat().st_dev for place in (os.environ["HUTCH_ROOT"], "/run")
+    }
+
+
 @needs_many_ids
 def test_a_secret_has_its_owner_and_mode_and_may_be_missing(project):
     built = project.build(
@@ -190,6 +235,32 @@ def test_a_proxy_is_in_no_file_of_the_store_and_no_key(project, store, monkeypat
     assert project.build(text).id == built.id
 
 
+def test_a_declared_proxy_reaches_the_step_but_not_the_history(project, store):
+    text = 'FROM base\nARG HTTP_PROXY A=1\nRUN echo "<$HTTP_PROXY>"'
+    proxy = "http://user:opensesame@proxy.test:1"
+    built = project.build(text, f"--build-arg=HTTP_PROXY={proxy}")
+    assert f"<{proxy}>" in built.log
+    history = hutch("history", "--no-trunc", built.id)
+    assert "ARG HTTP_PROXY A=1" in history
+    assert "RUN |1 A=1 /bin/sh" in history
+    assert files_with("opensesame", store) == files_with("proxy.test", store) == ""
+
+
+def test_what_a_step_renames_or_replaces_survives_a_save(project, tmp_path):
+    built = project.build("""
+        FROM base
+        RUN mkdir -p /old/deep /gone/deep /kept; echo 1 >/old/deep/f; touch /file /kept/a
+        RUN mv /old /new; rm -r /gone /file /kept; mkdir /file /kept; touch /gone /kept/b
+    """)
+    script = "cat /new/deep/f; ls -dF /old /gone /file /kept/* 2>/dev/null || true"
+    assert built.sh(script).split() == ["1", "/file/", "/gone", "/kept/b"]
+    hutch("save", "-o", tmp_path / "saved.tar", built.id)
+    hutch("rmi", built.id)
+    hutch("builder", "prune", "-f")
+    hutch("load", "-i", tmp_path / "saved.tar")
+    assert built.sh(script).split() == ["1", "/file/", "/gone", "/kept/b"]
+
+
 def test_the_network_is_the_builds_unless_the_step_has_none(project):
     def interfaces(option: str, *flags: str) -> list[str]:
         built = project.build(f"FROM base\nRUN {option} ls /sys/class/net >/seen", *flags)
@@ -206,7 +277,8 @@ def test_the_hosts_network_needs_the_callers_consent(project):
     assert "Dockerfile:3: RUN --network=host" in problem
     assert "build with --network host" in problem
     assert store_entries("images/steps") == []
-    assert project.build(text, "--network=host").sh("cat /seen") == os.readlink("/proc/self/ns/net")
+    own = Path("/proc/self/ns/net").readlink()
+    assert project.build(text, "--network=host").sh("cat /seen") == str(own)
 
 
 def test_hosts_names_and_sizes_apply_to_a_step(project):

@@ -193,7 +193,7 @@ TEST(Dockerfile, ArgumentsHaveScopes) {
   EXPECT_THAT(plan.warnings, ElementsAre("no ARG declares the build argument 'TYPO'"));
 }
 
-TEST(Dockerfile, ProxiesStayOutOfTheHistoryUnlessDeclared) {
+TEST(Dockerfile, ProxiesStayOutOfTheHistoryEvenIfDeclared) {
   const Arguments arguments{.build_args = {{"http_proxy", "p"}}};
   const Step step = stage_of("RUN a", arguments).steps[0];
   EXPECT_EQ(step.created_by, "RUN /bin/sh -c a");
@@ -201,7 +201,7 @@ TEST(Dockerfile, ProxiesStayOutOfTheHistoryUnlessDeclared) {
   EXPECT_THAT(std::get<dockerfile::Run>(step.action).proxy_env,
               ElementsAre("HTTP_PROXY=p", "http_proxy=p"));
   const Step declared = stage_of("ARG http_proxy\nRUN a", arguments).steps[1];
-  EXPECT_EQ(declared.created_by, "RUN |1 http_proxy=p /bin/sh -c a");
+  EXPECT_EQ(declared.created_by, "RUN /bin/sh -c a");
   EXPECT_THAT(std::get<dockerfile::Run>(declared.action).proxy_env, ElementsAre("HTTP_PROXY=p"));
 }
 

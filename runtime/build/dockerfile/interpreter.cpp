@@ -242,13 +242,15 @@ std::string Interpreter::declare(const Instruction& instruction) {
   Expander expander = editor_.expander();
   for (const std::string& word : split_words(instruction.arguments, global_.escape)) {
     const Declaration argument = evaluate_argument(word, global_, expander);
+    // The address of a proxy is the host's own business, and may hold a password.
+    const bool is_proxy = is_proxy_argument(argument.name);
     history += " " + argument.name;
     if (argument.value) {
       global_.budget.spend(argument.value->size());
       editor_.set_argument(argument.name, *argument.value);
-      history += "=" + *argument.value;
+      history += is_proxy ? "" : "=" + *argument.value;
     }
-    if (declared_.insert(argument.name).second) {
+    if (!is_proxy && declared_.insert(argument.name).second) {
       arguments_.push_back(argument.name);
     }
   }

@@ -59,7 +59,7 @@ class Interpreter {
   GlobalScope& global_;
   ConfigEditor editor_;
   std::string author_;
-  /// The names that ARG has declared: in order, and as a set.
+  /// The names that ARG has declared, but for proxies: in order, and as a set.
   Words arguments_;
   std::set<std::string> declared_;
 };
