@@ -120,6 +120,12 @@ Error with_words_for_status(const Error& error) {
 
 void start_container(Call& call) {
   const Sandbox sandbox = call.engine.find_container(call.name);
+  // Before version 1.24 the limits came here, and some clients can still send them.
+  const Json body = call.request.json();
+  JsonObject(body).refuse_unread();
+  if (!call.request.text("checkpoint").empty()) {
+    fail(ErrorCode::invalid_argument, "checkpoint is not supported: processes cannot be saved");
+  }
   const Json created = creation_request(sandbox);
   JsonObject host(created.at("HostConfig"));
   const InterruptScope uninterrupted(nullptr);

@@ -195,6 +195,13 @@ def test_labels_give_an_allow_list_and_a_vault(api: Api) -> None:
     assert (nothing["mode"], nothing["allowed_hosts"]) == ("limited", [])
 
 
+def test_labels_give_time_limits(api: Api) -> None:
+    session = inspect(create(api, Labels={"hutch.ttl": "1h", "hutch.idle-timeout": "90s"}))[
+        "session"
+    ]
+    assert (bool(session["expires_at"]), session["idle_timeout"]) == (True, 90)
+
+
 def test_what_cannot_be_honoured_is_named_and_creates_nothing(api: Api) -> None:
     limited = {"hutch.allow-host": "a.test"}
     for name, top, host in (

@@ -46,6 +46,8 @@ def prepare(api: Api, container: str, script: str, **fields: Any) -> str:
 def test_statuses_through_a_life(api: Api) -> None:
     container = create(api, TRAPPING, name="box")
     assert [status_of(api, f"box/{verb}") for verb in ("stop", "kill")] == [304, 409]
+    assert api.request("POST", "/containers/box/start", {"Memory": 1 << 30}).status == 400
+    assert status_of(api, "box/start?checkpoint=a") == 400
     assert [status_of(api, "box/start") for _ in range(2)] == [204, 304]
     assert status_of(api, "box", "DELETE") == 409
     assert [status_of(api, f"box/{verb}") for verb in ("kill?signal=NO", "stop?t=x")] == [400, 400]

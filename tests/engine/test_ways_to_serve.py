@@ -24,10 +24,11 @@ SESSION = {"org.testcontainers.session-id": "0123456789ab"}
 
 
 @contextmanager
-def serving(script: str, **options: Any) -> Iterator[tuple[subprocess.Popen[str], Api]]:
-    command = [HUTCH, "serve", "--", "sh", "-c", f'{script}\necho "$DOCKER_HOST"; read line']
+def serving(*command: str, **options: Any) -> Iterator[tuple[subprocess.Popen[str], Api]]:
+    """The command prints DOCKER_HOST, and ends when it has read a line."""
+    words = [HUTCH, "serve", "--", *(command or ("sh", "-c", 'echo "$DOCKER_HOST"; read line'))]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, text=True, **pipes, **options) as process:
+    with subprocess.Popen(words, text=True, **pipes, **options) as process:
         try:
             yield process, Api(Path(process.stdout.readline().strip().removeprefix("unix://")))
         finally:
@@ -70,8 +71,14 @@ def test_the_variables_lead_clients_to_the_private_socket(monkeypatch: pytest.Mo
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1])
 def test_a_signal_goes_to_the_command_and_the_server_stays(number: int) -> None:
-    trap = f"trap 'echo caught; read line; exit 9' {number:d}"
-    with serving(trap) as (process, api):
+    program = f"""if True:
+        import os, signal, sys
+        signal.pthread_sigmask(signal.SIG_BLOCK, [{number:d}])
+        print(os.environ["DOCKER_HOST"])
+        print("caught" if signal.sigtimedwait([{number:d}], {TIMEOUT}) else "missed")
+        input()
+        sys.exit(9)"""
+    with serving(sys.executable, "-uSc", program) as (process, api):
         assert api.path.parent.stat().st_mode & 0o777 == 0o700
         process.send_signal(number)
         assert process.stdout.readline() == "caught\n"
@@ -105,7 +112,7 @@ def test_the_command_has_the_terminal_and_gets_ctrl_c_once() -> None:
 @pytest.mark.parametrize("end", ["exit", "kill", "kill the group"])
 def test_a_testcontainers_session_is_removed_and_all_else_stays(end: str) -> None:
     hutch("pull", IMAGE)
-    with serving(":", start_new_session=True) as (process, api):
+    with serving(start_new_session=True) as (process, api):
         for name, labels in (("session", SESSION), ("kept", {"org.testcontainers": "true"})):
             api.post("/networks/create", {"Name": name, "Labels": labels})
             api.post("/volumes/create", {"Name": name, "Labels": labels})
@@ -128,7 +135,7 @@ def test_a_testcontainers_session_is_removed_and_all_else_stays(end: str) -> Non
 
 def test_a_sessions_containers_go_even_if_the_server_is_killed() -> None:
     hutch("pull", IMAGE)
-    with serving(":") as (process, api):
+    with serving() as (process, api):
         start(api, Labels=SESSION, StopTimeout=0)
         for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
             os.kill(int(child), signal.SIGKILL)
@@ -189,12 +196,12 @@ def activate(listener: socket.socket) -> subprocess.Popen[str]:
 def test_socket_activation(tmp_path: Path) -> None:
     hutch("pull", IMAGE)
     api = Api(tmp_path / "s")
-    body = json.dumps({"Image": IMAGE, "Cmd": ["sleep", "3600"]})
+    config = json.dumps({"Image": IMAGE, "Cmd": ["sleep", "3600"]})
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(api.path))
         listener.listen()
         # As under systemd, each request comes first, and a new server answers it.
-        for target in ("create?name=box", "box/start"):
+        for target, body in (("create?name=box", config), ("box/start", "")):
             with api.connect() as connection:
                 request = (
                     f"POST /containers/{target} HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n"
