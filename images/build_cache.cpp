@@ -32,7 +32,7 @@ std::optional<CachedStep> read_cached_step(const Catalog& catalog, const Digest&
     }
     step.layers.push_back(std::move(*diff_id));
   }
-  return created && catalog.has_layers(step.layers) ? std::optional(std::move(step)) : std::nullopt;
+  return created ? std::optional(std::move(step)) : std::nullopt;
 }
 
 void write_cached_step(const Catalog& catalog, const Digest& key, const CachedStep& step) {

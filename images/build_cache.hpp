@@ -23,7 +23,8 @@ struct CachedStep {
   std::int64_t created = 0;
 };
 
-/// Returns `std::nullopt` unless the step is a Dockerfile's, and its file and layers are whole.
+/// Returns `std::nullopt` unless the step is a Dockerfile's, and its file is whole. Its layers may
+/// have been removed.
 std::optional<CachedStep> read_cached_step(const Catalog& catalog, const Digest& key);
 /// The layers must be published. A power cut may lose the step, but cannot change it.
 void write_cached_step(const Catalog& catalog, const Digest& key, const CachedStep& step);

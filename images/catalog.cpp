@@ -169,12 +169,12 @@ void Catalog::add_record(const Record& record) const {
                Durability::synced);
 }
 
-bool Catalog::has_layers(std::span<const Digest> diff_ids) const {
+bool Catalog::has_layers(std::span<const Digest> diff_ids, std::size_t known) const {
   const auto has = [&](const char* area, const Digest& key) {
     return try_status_of(directory_, path_in(area, key)).has_value();
   };
   const std::vector<Digest> chain = chain_ids(diff_ids);
-  for (std::size_t position = 0; position < chain.size(); ++position) {
+  for (std::size_t position = known; position < chain.size(); ++position) {
     const Digest& diff_id = diff_ids[position];
     // The archive comes first for the same reason as in `KeptTar::find`.
     if (!has(area::layers, chain[position]) || !has(area::sizes, diff_id) ||

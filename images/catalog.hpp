@@ -88,7 +88,8 @@ class Catalog {
   [[nodiscard]] std::optional<Record> record(const Digest& id) const;
   void add_record(const Record& record) const;
   /// Returns true if the store has this stack of layers, lowest first, and can write their tars.
-  [[nodiscard]] bool has_layers(std::span<const Digest> diff_ids) const;
+  /// The first `known` of them are taken for granted.
+  [[nodiscard]] bool has_layers(std::span<const Digest> diff_ids, std::size_t known = 0) const;
   /// Returns the directories of such a stack, or one empty directory if it has no layers.
   [[nodiscard]] std::vector<std::string> layer_paths(std::span<const Digest> diff_ids) const;
 

@@ -145,7 +145,8 @@ class Removal {
     };
     std::vector<Digest> kept;
     for (const Digest& key : catalog_.keys_in(area::steps)) {
-      if (const auto step = read_cached_step(catalog_, key)) {
+      if (const auto step = read_cached_step(catalog_, key);
+          step && catalog_.has_layers(step->layers)) {
         const std::vector<Digest> chain = chain_ids(step->layers);
         if (std::ranges::none_of(chain, is_released)) {
           needs.archives.insert(step->layers.begin(), step->layers.end());

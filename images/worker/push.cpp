@@ -122,8 +122,9 @@ class ImagePush {
           remote_copies(catalog, area::blobs, diff_id), std::back_inserter(copies),
           [&](const RemoteCopy& copy) { return copy.registry == endpoint_.registry; });
     }
-    std::ranges::stable_partition(
-        copies, [&](const RemoteCopy& copy) { return copy.repository == endpoint_.repository; });
+    std::stable_partition(copies.begin(), copies.end(), [&](const RemoteCopy& copy) {
+      return copy.repository == endpoint_.repository;
+    });
     return copies;
   }
 

@@ -59,7 +59,7 @@ struct DiskUsage {
 };
 
 struct StoreUsage {
-  /// Each layer counts once, with the size of its uncompressed tar.
+  /// Each layer counts once, with the size of its uncompressed tar. Cache mounts count too.
   DiskUsage images;
   DiskUsage sandboxes;
   DiskUsage volumes;

@@ -4,9 +4,21 @@
 
 namespace hutch::build {
 
+bool StepCache::has_layers(const images::Catalog& catalog, const images::Layers& layers) const {
+  images::Layers& checked = checked_[&catalog];
+  const std::size_t known = std::ranges::mismatch(layers, checked).in1 - layers.begin();
+  if (known < layers.size()) {
+    if (!catalog.has_layers(layers, known)) {
+      return false;
+    }
+    checked = layers;
+  }
+  return true;
+}
+
 bool StepCache::knows(const images::Layers& layers) const {
   return std::ranges::any_of(images_.finder().catalogs(), [&](const images::Catalog& catalog) {
-    return catalog.has_layers(layers);
+    return has_layers(catalog, layers);
   });
 }
 
@@ -15,7 +27,8 @@ std::optional<images::CachedStep> StepCache::find(const images::Digest& key) con
     return own->second;
   }
   for (const images::Catalog& catalog : images_.finder().catalogs()) {
-    if (auto step = images::read_cached_step(catalog, key)) {
+    if (auto step = images::read_cached_step(catalog, key);
+        step && has_layers(catalog, step->layers)) {
       return step;
     }
   }
@@ -68,7 +81,7 @@ images::Digest StepCache::publish(const images::PublishSteps& image) {
   images::Digest id = images::Digest::of(image.config);
   const images::Catalog& own = images_.finder().own();
   const std::optional<images::Record> record = own.record(id);
-  if (!record || record->damaged || !own.has_layers(record->diff_ids)) {
+  if (!record || record->damaged || !has_layers(own, record->diff_ids)) {
     save_with(image);
     return id;
   }

@@ -42,6 +42,7 @@ class StepCache {
   images::Digest publish(const images::PublishSteps& image);
 
  private:
+  [[nodiscard]] bool has_layers(const images::Catalog& catalog, const images::Layers& layers) const;
   [[nodiscard]] std::optional<images::CachedStep> find(const images::Digest& key) const;
   void save_with(const images::PublishSteps& image);
 
@@ -49,6 +50,8 @@ class StepCache {
   images::BuildWorker worker_;
   Warn warn_;
   std::map<images::Digest, images::CachedStep> unsaved_;
+  /// The last stack that each store was found to have. The pin keeps it there.
+  mutable std::map<const images::Catalog*, images::Layers> checked_;
   std::vector<FileLock> turns_;
   /// The turn of the step that is being taken, which outlasts a save of the others.
   std::optional<FileLock> claimed_;
