@@ -55,7 +55,8 @@ class Built:
         saved = subprocess.run([HUTCH, "save", self.id], capture_output=True, check=True).stdout
         with tarfile.open(fileobj=io.BytesIO(saved)) as archive:
             for name in json.load(archive.extractfile("manifest.json"))[0]["Layers"]:
-                yield tarfile.open(fileobj=archive.extractfile(name))
+                with tarfile.open(fileobj=archive.extractfile(name)) as layer:
+                    yield layer
 
     def top_layer(self) -> list[str]:
         names = [layer.getnames() for layer in self.layers()]
