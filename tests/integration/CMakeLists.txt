@@ -62,7 +62,12 @@ add_test(NAME service_units_full
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-vm --twice ${hosts}/under-systemd.sh --root
     ${hosts}/service-units.sh ${PROJECT_BINARY_DIR}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(cli_test_under_systemd_full service_units_full PROPERTIES LABELS full PROCESSORS 2)
+add_test(NAME socket_unit_full
+  COMMAND ${PROJECT_SOURCE_DIR}/scripts/in-vm ${hosts}/under-systemd.sh --root
+    ${hosts}/socket-unit.sh ${PROJECT_BINARY_DIR}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(cli_test_under_systemd_full service_units_full socket_unit_full
+  PROPERTIES LABELS full PROCESSORS 2)
 
 hutch_test(agent_test
   SOURCES
