@@ -106,16 +106,27 @@ pid_t fork_command(const std::vector<std::string>& command, const sigset_t& mask
   return pid;
 }
 
+/// Whether the signal is from a terminal, and has reached the command too. A terminal signals its
+/// foreground group, but sends a hang-up only to the session's leader.
+bool has_reached(pid_t command, const siginfo_t& info) {
+  const int number = info.si_signo;
+  const bool is_for_group = number == SIGINT || number == SIGQUIT || number == SIGWINCH ||
+                            (number == SIGHUP && ::getsid(0) != ::getpid());
+  return info.si_code == SI_KERNEL && is_for_group && ::getpgid(command) == ::getpgrp();
+}
+
 /// Passes signals on until the command ends, and returns its status as a shell reports it.
 int forward_signals_to(pid_t command, const sigset_t& signals) {
+  // These may have come before there was a command.
+  sigset_t early;
+  ::sigpending(&early);
   int status = 0;
   while (check(::waitpid(command, &status, WNOHANG), "wait for the command") == 0) {
     siginfo_t info{};
     const int number = ::sigwaitinfo(&signals, &info);
-    // A terminal sends its signals to the whole group, but a hang-up only to a session's leader.
-    const bool has_it =
-        info.si_code == SI_KERNEL && (number != SIGHUP || ::getsid(0) != ::getpid());
-    if (number > 0 && number != SIGCHLD && !has_it) {
+    if (number > 0 && number != SIGCHLD &&
+        (::sigismember(&early, number) == 1 || !has_reached(command, info))) {
+      ::sigdelset(&early, number);
       ::kill(command, number);
     }
   }

@@ -109,6 +109,32 @@ def test_the_command_has_the_terminal_and_gets_ctrl_c_once() -> None:
         assert process.communicate(timeout=TIMEOUT)[0] == "senders [0]\n"
 
 
+def test_ctrl_c_reaches_a_command_that_has_left_the_terminals_group() -> None:
+    program = """if True:
+        import os, signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        os.setpgrp()
+        print("ready", flush=True)
+        os._exit(signal.sigwait([signal.SIGINT]))"""
+    ours, theirs = pty.openpty()
+    command = ["setsid", "--ctty", HUTCH, "serve", "--", sys.executable, "-Sc", program]
+    with (
+        subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE, text=True) as process,
+        os.fdopen(ours, "wb", buffering=0) as terminal,
+    ):
+        os.close(theirs)
+        assert process.stdout.readline() == "ready\n"
+        terminal.write(b"\x03")
+        assert process.wait(TIMEOUT) == signal.SIGINT
+
+
+def test_a_timer_that_it_has_inherited_ends_the_command() -> None:
+    program = "import os, signal, sys; signal.alarm(1); os.execv(sys.argv[1], sys.argv[1:])"
+    command = [sys.executable, "-Sc", program, HUTCH, "serve", "--", "sleep", "3600"]
+    status = subprocess.run(command, timeout=TIMEOUT, check=False).returncode
+    assert status in (128 + signal.SIGALRM, -signal.SIGALRM)
+
+
 @pytest.mark.parametrize("end", ["exit", "kill", "kill the group"])
 def test_a_testcontainers_session_is_removed_and_all_else_stays(end: str) -> None:
     hutch("pull", IMAGE)
