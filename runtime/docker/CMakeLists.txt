@@ -9,7 +9,8 @@ hutch_module(docker
     routes.cpp server.cpp
 
     container_config.cpp container_labels.cpp container_mounts.cpp container_networks.cpp
-    containers.cpp endpoint_settings.cpp exec.cpp stream_relay.cpp streams.cpp ../cli/detach_keys.cpp
+    compose_races.cpp containers.cpp endpoint_settings.cpp exec.cpp links.cpp stream_relay.cpp
+    streams.cpp ../cli/detach_keys.cpp
 
     # The system, and the reports on what is in the store.
     archives.cpp container_reports.cpp networks.cpp system.cpp volumes.cpp

@@ -176,16 +176,24 @@ void read_limits(JsonObject& host, SandboxConfig& config) {
 
 /// The log has one form and one bound, so a request can only agree with them.
 void check_log_config(JsonObject log) {
-  require_one_of(log, "Type", {"json-file", "local"}, "output always goes to the container's log");
+  require_one_of(log, "Type", {"json-file", "local"},
+                 "output always goes to the container's own log, so leave the driver out");
   JsonObject options = log.object("Config");
   const std::string size = options.text("max-size");
-  const auto files = parse_integer<std::uint16_t>(options.text("max-file")).value_or(1);
-  constexpr std::uint64_t most_logged = 16 << 20;
-  if (!size.empty() && size != "-1" && in_context("max-size", [&] {
-                                         return parse_size(size);
-                                       }) < most_logged / std::max<std::uint16_t>(files, 1)) {
-    options.refuse("max-size", "the log keeps up to 16 MiB, which is more than that allows");
+  const std::uint64_t files = parse_integer<std::uint16_t>(options.text("max-file"))
+                                  .value_or(log.text("Type") == "local" ? 5 : 1);
+  if (!size.empty() && size != "-1") {
+    constexpr std::uint64_t most_logged = 16 << 20;
+    const std::uint64_t bytes = in_context("max-size", [&] { return parse_size(size); });
+    if (const std::uint64_t needed = (most_logged - 1) / std::max<std::uint64_t>(bytes, 1) + 1;
+        files < needed) {
+      options.refuse("max-size", fmt::format("the log always keeps the last 8 to 16 MiB, so leave "
+                                             "it out, or set max-file to {}",
+                                             needed));
+    }
   }
+  // These say how the log is written, which no reader can tell.
+  options.ignore({"compress", "mode", "max-buffer-size"});
   options.refuse_unread();
   log.refuse_unread();
 }

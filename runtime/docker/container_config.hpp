@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct StoreLookups {
 struct NewContainer {
   SandboxConfig config;
   std::vector<std::string> warnings;
+  /// For the caller to check against the store.
+  std::set<std::string> links;
   /// Docker sends a seccomp profile itself, and the config names this file in its place.
   Fd seccomp_profile;
 };

@@ -40,8 +40,8 @@ void read_port_bindings(JsonObject& host, SandboxConfig& config) {
 }
 
 /// Returns what follows the network's name in an entry of `SandboxConfig::networks`.
-std::string read_endpoint_options(JsonObject& endpoint) {
-  const ConnectOptions wanted = read_endpoint(endpoint);
+std::string read_endpoint_options(JsonObject& endpoint, std::set<std::string>& links) {
+  const ConnectOptions wanted = read_endpoint(endpoint, links);
   std::string options;
   for (const std::string& alias : wanted.aliases) {
     options += ",alias=" + without_separators(alias, ",", "Aliases");
@@ -61,9 +61,16 @@ struct WantedNetwork {
   std::string options;
 };
 
+/// Whether its members find each other by name.
+bool has_names(const WantedNetwork& network) {
+  const std::string& name = network.name;
+  return name != "bridge" && name != "host" && name != "none" && !name.starts_with("container:");
+}
+
 /// The network of "NetworkMode" comes first.
 std::vector<WantedNetwork> read_wanted_networks(JsonObject& top, const std::string& mode,
-                                                const StoreLookups& lookups) {
+                                                const StoreLookups& lookups,
+                                                std::set<std::string>& links) {
   // A request may name one network by its name in one place, and by its id in the other.
   const auto name_of = [&](const std::string& network) {
     if (is_default_network(network)) {
@@ -79,7 +86,7 @@ std::vector<WantedNetwork> read_wanted_networks(JsonObject& top, const std::stri
     wanted.push_back({name_of(mode)});
   }
   for (auto& [network, endpoint] : endpoints) {
-    WantedNetwork one{name_of(network), read_endpoint_options(endpoint)};
+    WantedNetwork one{name_of(network), read_endpoint_options(endpoint, links)};
     if (!wanted.empty() && wanted.front().name == one.name) {
       wanted.front().options += one.options;
     } else {
@@ -94,9 +101,16 @@ std::vector<WantedNetwork> read_wanted_networks(JsonObject& top, const std::stri
 void read_networks(JsonObject& top, JsonObject& host, bool is_limited, const StoreLookups& lookups,
                    NewContainer& container) {
   SandboxConfig& config = container.config;
-  std::vector<WantedNetwork> wanted = read_wanted_networks(top, host.text("NetworkMode"), lookups);
+  std::vector<WantedNetwork> wanted =
+      read_wanted_networks(top, host.text("NetworkMode"), lookups, container.links);
   if (top.flag("NetworkDisabled")) {
     wanted = {{"none"}};
+  }
+  for (std::string& link : host.texts("Links")) {
+    container.links.insert(std::move(link));
+  }
+  if (!container.links.empty() && !std::ranges::any_of(wanted, has_names)) {
+    host.refuse("Links", "put both containers on a network of your own, where names need no link");
   }
   const std::string first = wanted.front().name;
   if (is_limited && (first == "host" || first.starts_with("container:"))) {

@@ -3,7 +3,9 @@
 
 #include "base/result.hpp"
 #include "base/text.hpp"
+#include "runtime/docker/compose_races.hpp"
 #include "runtime/docker/container_config.hpp"
+#include "runtime/docker/endpoint_settings.hpp"
 #include "runtime/docker/routes.hpp"
 #include "runtime/view/container.hpp"
 
@@ -76,6 +78,9 @@ StoreLookups lookups_in(const Engine& engine) {
 void create_container(Call& call) {
   const Engine& engine = call.engine;
   NewContainer wanted = read_new_container(call.request.json(), lookups_in(engine));
+  for (const std::string& link : wanted.links) {
+    check_link(engine, link);
+  }
   SandboxConfig& config = wanted.config;
   config.root = engine.root;
   config.image_stores = engine.image_stores;
@@ -128,6 +133,7 @@ void start_container(Call& call) {
   }
   const Json created = creation_request(sandbox);
   JsonObject host(created.at("HostConfig"));
+  note_compose_start(call, sandbox);
   const InterruptScope uninterrupted(nullptr);
   const Result<Process> started =
       sandbox.start_attached({.out = Output::null,
@@ -210,7 +216,7 @@ void wait_for_container(Call& call) {
 
 void remove_container(Call& call) {
   if (call.request.flag("link")) {
-    fail(ErrorCode::invalid_argument, "link is not supported: there are no links to remove");
+    fail(ErrorCode::invalid_argument, "link is not supported: a link is only a name on a network");
   }
   const InterruptScope uninterrupted(nullptr);
   unwrap(call.engine.find_container(call.name).remove({.force = call.request.flag("force"),

@@ -2,12 +2,12 @@
 
 namespace hutch::docker {
 
-ConnectOptions read_endpoint(JsonObject& endpoint) {
+ConnectOptions read_endpoint(JsonObject& endpoint, std::set<std::string>& links) {
   JsonObject addresses = endpoint.object("IPAMConfig");
   ConnectOptions options{endpoint.texts("Aliases"), addresses.text("IPv4Address")};
   addresses.refuse_unread();
-  if (!endpoint.texts("Links").empty()) {
-    endpoint.refuse("Links", "give the other container an alias");
+  for (std::string& link : endpoint.texts("Links")) {
+    links.insert(std::move(link));
   }
   // These tell of a connection that exists. Clients send them back, and Docker passes over them.
   endpoint.ignore({"NetworkID", "EndpointID", "Gateway", "IPAddress", "IPPrefixLen", "IPv6Gateway",

@@ -1,4 +1,5 @@
 #include <array>
+#include <set>
 
 #include "base/io.hpp"
 #include "base/result.hpp"
@@ -8,23 +9,58 @@
 #include "runtime/view/container.hpp"
 
 // Docker's exec instances are the core's prepared commands, so any server can continue with one.
+// The core knows nothing of detach keys, so any that were chosen follow its id, in hex.
 namespace hutch::docker {
 namespace {
 
 struct ExecInstance {
   Sandbox sandbox;
+  std::string id;
   ExecInfo info;
+  std::string detach_keys;
 };
+
+std::string keys_from_hex(std::string_view digits) {
+  std::string keys;
+  for (; digits.size() >= 2; digits.remove_prefix(2)) {
+    keys += static_cast<char>(parse_integer<unsigned char>(digits.substr(0, 2), 16).value_or(0));
+  }
+  return keys;
+}
 
 ExecInstance find_exec(const Call& call) {
   constexpr std::size_t container_digits = 32;
+  const std::string id = call.name.substr(0, 2 * container_digits);
   const auto sandbox =
-      view::unless_removed(call.engine.sandboxes().find(call.name.substr(0, container_digits)));
-  auto info = sandbox ? view::unless_removed(sandbox->exec_info(call.name)) : std::nullopt;
+      view::unless_removed(call.engine.sandboxes().find(id.substr(0, container_digits)));
+  auto info = sandbox ? view::unless_removed(sandbox->exec_info(id)) : std::nullopt;
   if (!info) {
     fail(ErrorCode::not_found, "No such exec instance: {}", printable(call.name));
   }
-  return {*sandbox, std::move(*info)};
+  return {*sandbox, id, std::move(*info), keys_from_hex(call.name.substr(id.size()))};
+}
+
+/// A name without a value asks that the variable be unset. Docker's command line sends that for one
+/// that it has no value for.
+void read_exec_environment(JsonObject& wanted, const Sandbox& sandbox, ExecOptions& options) {
+  std::set<std::string> unset;
+  for (const std::string& entry : wanted.texts("Env")) {
+    if (const Cut parts = cut(entry, '='); parts.after) {
+      options.env[std::string(parts.before)] = *parts.after;
+    } else {
+      options.env.erase(entry);
+      unset.insert(entry);
+    }
+  }
+  const Json inherited = unset.empty() ? Json() : view::inspect(sandbox).at("Config").at("Env");
+  for (const Json& entry : inherited) {
+    const std::string name(cut(entry.get_ref<const std::string&>(), '=').before);
+    if (unset.contains(name) && !options.env.contains(name)) {
+      wanted.refuse("Env", fmt::format("it cannot unset the container's {}; give that a value, "
+                                       "or use 'env -u'",
+                                       quote(name)));
+    }
+  }
 }
 
 void create_exec(Call& call) {
@@ -39,18 +75,16 @@ void create_exec(Call& call) {
   if (const auto size = read_console_size(wanted); wanted.flag("Tty")) {
     options.tty = size.value_or(TerminalSize{});
   }
-  for (const std::string& entry : wanted.texts("Env")) {
-    // Docker's command line sends the bare name for a variable that it has no value for.
-    if (const Cut parts = cut(entry, '='); parts.after) {
-      options.env[std::string(parts.before)] = *parts.after;
-    }
-  }
+  read_exec_environment(wanted, sandbox, options);
+  const std::string keys = wanted.text("DetachKeys");
+  (void)read_detach_keys(keys, true);
   const std::vector<std::string> argv = wanted.texts("Cmd");
   // A start says again whether it is detached, and some SDKs repeat the container from the path.
-  // Docker's command line watches for its keys itself, and then hangs up.
-  wanted.ignore({"Detach", "DetachKeys", "Container", "ContainerId"});
+  wanted.ignore({"Detach", "Container", "ContainerId"});
   wanted.refuse_unread();
-  call.response.send_json(201, {{"Id", unwrap(sandbox.prepare_exec(argv, options))}});
+  const std::string id = unwrap(sandbox.prepare_exec(argv, options)) +
+                         to_hex(std::vector<unsigned char>(keys.begin(), keys.end()));
+  call.response.send_json(201, {{"Id", id}});
 }
 
 void start_exec(Call& call) {
@@ -61,8 +95,12 @@ void start_exec(Call& call) {
   const bool detached = wanted.flag("Detach");
   // It is this flag that decides whether the output has headers, even if there is a terminal.
   const bool is_raw = wanted.flag("Tty");
+  const bool has_terminal = exec.info.options.tty.has_value();
+  const RelayOptions relay{.is_raw = is_raw,
+                           .has_terminal = has_terminal,
+                           .detach_keys = read_detach_keys(exec.detach_keys, has_terminal)};
   const Result<Process> process =
-      exec.sandbox.start_exec(call.name, {detached, read_console_size(wanted)});
+      exec.sandbox.start_exec(exec.id, {detached, read_console_size(wanted)});
   const bool has_failed_inside = !process && !exec.info.exit &&
                                  process.error().code() != ErrorCode::conflict &&
                                  find_exec(call).info.exit;
@@ -72,8 +110,7 @@ void start_exec(Call& call) {
   }
   const Response::RawStream client = call.response.take_over(stream_type(call.request, is_raw));
   if (process) {
-    const bool has_terminal = exec.info.options.tty.has_value();
-    return relay_streams(*process, client, {.is_raw = is_raw, .has_terminal = has_terminal});
+    return relay_streams(*process, client, relay);
   }
   // As in Docker, a command that cannot be run is one that says so and exits.
   std::string bytes;
@@ -82,7 +119,8 @@ void start_exec(Call& call) {
 }
 
 void resize_exec(Call& call) {
-  unwrap(find_exec(call).sandbox.resize_exec(call.name, read_terminal_size(call.request)));
+  const ExecInstance exec = find_exec(call);
+  unwrap(exec.sandbox.resize_exec(exec.id, read_terminal_size(call.request)));
   call.response.send(200);
 }
 
@@ -100,7 +138,7 @@ void inspect_exec(Call& call) {
                            {"OpenStdout", options.out == Output::pipe},
                            {"OpenStderr", options.err == Output::pipe},
                            {"CanRemove", false},
-                           {"DetachKeys", ""},
+                           {"DetachKeys", exec.detach_keys},
                            {"ProcessConfig",
                             {{"entrypoint", info.argv.at(0)},
                              {"arguments", std::vector(info.argv.begin() + 1, info.argv.end())},

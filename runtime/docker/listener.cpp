@@ -95,4 +95,11 @@ Fd take_activated_socket() {
   return socket;
 }
 
+ucred peer_of(BorrowedFd socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  check(::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify a client");
+  return peer;
+}
+
 }  // namespace hutch::docker

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/types.h>
 
 #include <string>
@@ -35,5 +36,8 @@ class SocketFile {
 /// The socket that a service manager has passed, as sd_listen_fds(3) describes. Throws if there is
 /// none.
 Fd take_activated_socket();
+
+/// The process that has connected.
+ucred peer_of(BorrowedFd socket);
 
 }  // namespace hutch::docker

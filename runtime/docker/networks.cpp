@@ -139,8 +139,12 @@ void connect_network(Call& call) {
   JsonObject fields(body);
   const std::string container = fields.text("Container");
   JsonObject endpoint = fields.object("EndpointConfig");
-  const ConnectOptions options = read_endpoint(endpoint);
+  std::set<std::string> links;
+  const ConnectOptions options = read_endpoint(endpoint, links);
   fields.refuse_unread();
+  for (const std::string& link : links) {
+    check_link(call.engine, link);
+  }
   const NetworkStore store = call.engine.networks();
   const std::string id = call.engine.find_container(container).container_id();
   unwrap_or_forbid(store.connect(network_id_of(store, call.name), id, options));

@@ -60,6 +60,10 @@ Response::Response(HttpConnection& connection)
                {"Ostype", "linux"},
                {"Server", "Hutch/" HUTCH_VERSION " (linux)"}} {}
 
+BorrowedFd Response::socket() const {
+  return connection_.socket();
+}
+
 void Response::add_header(std::string name, std::string value) {
   headers_.emplace_back(std::move(name), std::move(value));
 }

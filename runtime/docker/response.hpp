@@ -69,6 +69,7 @@ class Response {
   /// when the handler returns.
   RawStream take_over(std::string_view content_type);
 
+  [[nodiscard]] BorrowedFd socket() const;
   [[nodiscard]] bool has_begun() const { return has_begun_; }
 
  private:

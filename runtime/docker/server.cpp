@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "runtime/docker/http_connection.hpp"
+#include "runtime/docker/listener.hpp"
 #include "runtime/docker/routes.hpp"
 
 namespace hutch::docker {
@@ -73,10 +74,8 @@ void turn_away(BorrowedFd socket, const StatusError& reason) {
 
 /// The socket's mode says the same, but anyone who owns the file can change that.
 bool is_from_owner(BorrowedFd socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         (peer.uid == ::geteuid() || peer.uid == 0);
+  const uid_t user = peer_of(socket).uid;
+  return user == ::geteuid() || user == 0;
 }
 
 }  // namespace

@@ -127,6 +127,12 @@ TerminalSize read_terminal_size(const Request& request) {
   return {read("h"), read("w")};
 }
 
+cli::DetachKeys read_detach_keys(const std::string& text, bool has_terminal) {
+  const cli::DetachKeys keys = in_context(
+      "the detach keys", [&] { return cli::DetachKeys(text.empty() ? "ctrl-p,ctrl-q" : text); });
+  return has_terminal ? keys : cli::DetachKeys();
+}
+
 void relay_streams(const Process& process, const Response::RawStream& client,
                    RelayOptions options) {
   StreamRelay(process, unwrap(process.release_streams()), client.socket, std::move(options))

@@ -18,6 +18,9 @@ void append_output(std::string& bytes, std::string_view data, bool is_stderr, bo
 /// Takes "h" and "w".
 TerminalSize read_terminal_size(const Request& request);
 
+/// An empty text means Docker's default. Only a terminal has such keys.
+cli::DetachKeys read_detach_keys(const std::string& text, bool has_terminal);
+
 struct RelayOptions {
   bool is_raw = false;
   bool has_terminal = false;

@@ -50,13 +50,6 @@ bool takes_input_once(const Sandbox& sandbox) {
   return creation_request(sandbox).at("Config").value("StdinOnce", Json()) == true;
 }
 
-/// An empty text means Docker's default. Only a terminal has such keys.
-cli::DetachKeys read_detach_keys(const std::string& text, bool has_terminal) {
-  const cli::DetachKeys keys = in_context(
-      "the detach keys", [&] { return cli::DetachKeys(text.empty() ? "ctrl-p,ctrl-q" : text); });
-  return has_terminal ? keys : cli::DetachKeys();
-}
-
 void attach_to_container(Call& call) {
   const Request& request = call.request;
   const Sandbox sandbox = call.engine.find_container(call.name);

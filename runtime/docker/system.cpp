@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/result.hpp"
+#include "runtime/docker/compose_races.hpp"
 #include "runtime/docker/routes.hpp"
 #include "runtime/view/container.hpp"
 #include "runtime/view/events.hpp"
@@ -50,20 +51,25 @@ std::optional<Timestamp> event_time(const Request& request, std::string_view nam
 
 void stream_events(Call& call) {
   const Timestamp now = std::chrono::system_clock::now();
+  const view::Filters filters = call.request.filters(view::event_filters());
+  const bool is_for_compose = follows_compose_project(filters);
   EventOptions options{event_time(call.request, "since"), event_time(call.request, "until"), true};
   if (!options.since && !options.until) {
-    options.since = now;
+    options.since = is_for_compose ? take_compose_start(call).value_or(now) : now;
   }
   if (options.until && options.since > options.until) {
     fail(ErrorCode::invalid_argument, "the time 'since' cannot be after the time 'until'");
   }
-  const view::Filters filters = call.request.filters(view::event_filters());
   const EventReader reader = unwrap(EventReader::open(call.engine.root, options));
   call.response.begin(json_type);
   while (const std::optional<Event> event = unwrap(reader.read())) {
-    if (view::admits(filters, *event)) {
-      call.response.write_json(view::inspect(*event));
+    if (!view::admits(filters, *event)) {
+      continue;
     }
+    if (is_for_compose) {
+      let_compose_catch_up(call.engine, *event);
+    }
+    call.response.write_json(view::inspect(*event));
   }
 }
 

@@ -2,8 +2,10 @@
 
 import base64
 import gzip
+import io
 import json
 import os
+import tarfile
 
 import pytest
 
@@ -98,6 +100,14 @@ def test_docker_cp_copies_trees_and_large_files_both_ways(docker, tmp_path):
         assert (tmp_path / copy / "link").readlink().name == "large"
     assert (tmp_path / "back/large").read_bytes() == (tmp_path / "followed").read_bytes() == content
     assert "Could not find the file /none" in docker.attempt("cp", "box:/none", tmp_path).stderr
+
+
+def test_a_tar_of_the_root_has_no_absolute_name(api):
+    hutch(f"create --name box {IMAGE}")
+    with tarfile.open(fileobj=io.BytesIO(api.request("GET", ARCHIVE, path="/").body)) as tar:
+        names = tar.getnames()
+    assert "./bin" in names
+    assert not [name for name in names if name.startswith("/")]
 
 
 def test_the_library_has_the_same_calls(tmp_path):

@@ -15,6 +15,7 @@ import pytest
 
 from command import hutch
 from engine_api import IMAGE
+from engine_containers import start
 from engines import Client
 from harness import ROOTLESS, TIMEOUT, eventually
 
@@ -197,11 +198,47 @@ def test_up_ends_with_services_that_end_at_once_or_after_restarts(compose):
             restart: on-failure:2
             depends_on: {{first: {{condition: service_completed_successfully}}}}
     """)
-    # Compose's own status is 1 if the last run ends while it is still asking for that one's log.
-    output = compose.attempt("up").stdout
+    output = compose("up")
     assert "first-1  | one" in output
     assert output.count("second-1 exited with code 1") == 3
     assert hutch("inspect -f '{{.State.Status}} {{.RestartCount}}' shop-second-1") == "exited 2"
+    compose.take_down()
+
+
+def test_a_project_that_subscribes_late_gets_the_events_since_its_own_first_start(api):
+    def first_end(label: str) -> str:
+        filters = {"label": [label], "event": ["die"]}
+        with api.stream("GET", "/events", filters=filters) as events:
+            start(api, "exit 4", Labels=labels)
+            return json.loads(events.readline())["Actor"]["Attributes"]["exitCode"]
+
+    labels = {"com.docker.compose.project": "shop", "other": ""}
+    hutch(f"run -l com.docker.compose.project=shop {IMAGE} true")
+    api.post(f"/containers/{start(api, 'exit 3', Labels=labels)}/wait")
+    assert first_end("other") == "4"
+    assert first_end("com.docker.compose.project=shop") == "3"
+
+
+def test_a_link_works_if_it_needs_no_new_name(compose, docker):
+    def describe(link: str, aliases: str = "") -> None:
+        compose.write(f"""
+            services:
+              db:
+                image: {IMAGE}
+                command: {IDLE}
+                networks: {{default: {{aliases: [{aliases}]}}}}
+                logging: {{driver: local, options: {{max-size: 10m, compress: "true"}}}}
+              app: {{image: "{IMAGE}", links: ["{link}"]}}
+        """)
+
+    describe("db")
+    assert "Name:\tdb" in compose("run", "--rm", "app", "nslookup", "-type=a", "db")
+    describe("db:store")
+    assert "aliases: [store]" in compose.attempt("run", "--rm", "app", "true").stderr
+    describe("db:store", "store")
+    assert "Name:\tstore" in compose("run", "--rm", "app", "nslookup", "-type=a", "store")
+    on_bridge = docker.attempt("create", "--link", "shop-db-1:db", IMAGE)
+    assert "a network of your own" in on_bridge.stderr
     compose.take_down()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from crafted import hutch, inspect, load_image, needs_cgroups, needs_many_ids
+from crafted import attempt, hutch, inspect, load_image, needs_cgroups, needs_many_ids
 from engine_api import IMAGE, Api
 from engine_containers import await_log, create, output_of, start
 from harness import HUTCH, TIMEOUT, run
@@ -202,6 +202,27 @@ def test_labels_give_time_limits(api: Api) -> None:
     assert (bool(session["expires_at"]), session["idle_timeout"]) == (True, 90)
 
 
+def test_the_label_for_package_managers_is_the_flag(api: Api) -> None:
+    network = inspect(create(api, Labels={"hutch.allow-package-managers": "false"}))["network"]
+    assert (network["mode"], network["allowed_hosts"]) == ("limited", [])
+    body = {"Image": IMAGE, "Labels": {"hutch.allow-package-managers": "true"}}
+    status, message = api.request("POST", "/containers/create", body).error
+    assert (status, "where its package managers fetch from" in message) == (400, True)
+
+
+def test_a_disk_limit_is_kept_or_refused_as_the_flag_is(api: Api) -> None:
+    typed = attempt("create", "--disk-limit", "8m", IMAGE)
+    for fields in (
+        {"Labels": {"hutch.disk-limit": "8m"}},
+        {"HostConfig": {"StorageOpt": {"size": "8m"}}},
+    ):
+        answer = api.request("POST", "/containers/create", {"Image": IMAGE, **fields})
+        if typed.returncode == 0:
+            assert inspect(answer.json["Id"])["session"]["disk_limit"] == 8 << 20
+        else:
+            assert (answer.status, "disk" in answer.json["message"]) == (400, True)
+
+
 def test_what_cannot_be_honoured_is_named_and_creates_nothing(api: Api) -> None:
     limited = {"hutch.allow-host": "a.test"}
     for name, top, host in (
@@ -221,7 +242,9 @@ def test_what_cannot_be_honoured_is_named_and_creates_nothing(api: Api) -> None:
         ("HostConfig.Runtime", {}, {"Runtime": "runsc"}),
         ("HostConfig.FutureLimit", {}, {"FutureLimit": 1}),
         ("HostConfig.LogConfig.Type", {}, {"LogConfig": {"Type": "syslog"}}),
-        ("max-size", {}, {"LogConfig": {"Config": {"max-size": "1m"}}}),
+        ("set max-file to 2", {}, {"LogConfig": {"Config": {"max-size": "10m"}}}),
+        ("hutch.allow-package-managers", {"Labels": {"hutch.allow-package-managers": "1"}}, {}),
+        ("has a size too", {"Labels": {"hutch.disk-limit": "8m"}}, {"StorageOpt": {"size": "9m"}}),
         ("HostConfig.Binds", {}, {"Binds": ["./relative:/a"]}),
         ("apparmor", {}, {"SecurityOpt": ["apparmor=strict"]}),
         ("sctp", {}, {"PortBindings": {"80/sctp": [{}]}}),

@@ -147,6 +147,29 @@ def test_a_terminal_has_a_size_no_frames_and_keys_to_detach(api: Api) -> None:
     assert inspect("box")["state"]["status"] == "running"
 
 
+@pytest.mark.parametrize(("keys", "typed"), [("", b"\x10\x11"), ("ctrl-a,d", b"\x01d")])
+def test_keys_detach_from_an_exec(api: Api, keys: str, typed: bytes) -> None:
+    fields = {"Tty": True, "AttachStdin": True, "DetachKeys": keys}
+    command = prepare(api, start(api), "echo up; cat", **fields)
+    with hijack(api, f"/exec/{command}/start", {"Tty": True}) as stream:
+        read_until(stream, b"up\r\n")
+        api.post(f"/exec/{command}/resize", h=12, w=34)
+        stream.sendall(typed)
+        assert read_to_end(stream) == b""
+    report = api.get(f"/exec/{command}/json")
+    assert (report["Running"], report["DetachKeys"]) == (True, keys)
+
+
+def test_an_exec_never_keeps_a_variable_that_it_should_unset(api: Api) -> None:
+    container = start(api, Env=["KEPT=1"])
+    command = prepare(api, container, "echo ${OWN-unset} $KEPT", Env=["OWN=1", "OWN", "ABSENT"])
+    with hijack(api, f"/exec/{command}/start", {}) as stream:
+        assert text_of(read_to_end(stream)) == "unset 1\n"
+    body = {"Cmd": ["env"], "Env": ["KEPT"]}
+    status, message = api.request("POST", f"/containers/{container}/exec", body).error
+    assert (status, "'KEPT'" in message) == (400, True)
+
+
 def test_exec_carries_much_in_both_directions(api: Api) -> None:
     data = os.urandom(8 << 20)
     command = prepare(api, start(api), "cat; exit 4", AttachStdin=True)

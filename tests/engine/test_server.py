@@ -8,16 +8,16 @@ import socket
 import stat
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 
-from crafted import needs_root
+from crafted import hutch, needs_root
 from driver import USER_ID
 from engine_api import Api, Server, serve
-from engine_containers import create, hijack, read_to_end, read_until, start
-from harness import TIMEOUT, eventually
+from engine_containers import create, hijack, read_to_end, read_until, start, text_of
+from harness import ROOTLESS, TIMEOUT, eventually
 
 pytestmark = pytest.mark.rootless
 PING = b"GET /_ping HTTP/1.1\r\n\r\n"
@@ -129,6 +129,41 @@ def test_stalled_clients_harm_no_other(server: Server, api: Api) -> None:
         assert api.post(f"/containers/{start(api, 'exit 7')}/wait")["StatusCode"] == 7
         api.delete(f"/containers/{noisy}", force=True)
     eventually(lambda: len(threads_of(server)) == 1)
+
+
+@pytest.mark.skipif(bool(ROOTLESS), reason="it takes 30 seconds, and is the same for every user")
+def test_a_head_that_stalls_gets_a_408(api: Api) -> None:
+    with api.connect() as connection:
+        connection.settimeout(30 + TIMEOUT)
+        connection.sendall(b"GET /_ping HTTP/1.1\r\n")
+        assert read_to_end(connection).startswith(b"HTTP/1.1 408 ")
+
+
+def test_many_followers_leave_the_user_some_inotify_instances(server: Server, api: Api) -> None:
+    running, created = start(api), create(api, "exit 3")
+    with ExitStack() as stack:
+        logs = [
+            stack.enter_context(
+                api.stream("GET", f"/containers/{running}/logs", stdout=1, follow=1)
+            )
+            for _ in range(140)
+        ]
+        removal = stack.enter_context(
+            api.stream("POST", f"/containers/{created}/wait", condition="removed")
+        )
+        events = stack.enter_context(api.stream("GET", "/events", filters={"event": ["die"]}))
+        held = 0
+        for descriptor in Path(f"/proc/{server.process.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                held += descriptor.readlink().name == "anon_inode:inotify"
+        assert 0 < held <= 64
+
+        hutch("exec", running, "sh", "-c", "echo later >/proc/1/fd/1")
+        assert {text_of(log.read(14)) for log in logs} == {"later\n"}
+        api.post(f"/containers/{created}/start")
+        assert json.loads(events.readline())["id"] == created
+        api.delete(f"/containers/{created}", force=True)
+        assert json.load(removal)["StatusCode"] == 3
 
 
 def test_idle_clients_cost_little_and_wake_nothing(server: Server, api: Api) -> None:
