@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pytest
 
@@ -33,6 +33,18 @@ def serving(*command: str, **options: Any) -> Iterator[tuple[subprocess.Popen[st
             yield process, Api(Path(process.stdout.readline().strip().removeprefix("unix://")))
         finally:
             process.kill()
+
+
+@contextmanager
+def on_terminal(program: str) -> Iterator[tuple[subprocess.Popen[str], BinaryIO]]:
+    ours, theirs = pty.openpty()
+    command = ["setsid", "--ctty", HUTCH, "serve", "--", sys.executable, "-Sc", program]
+    with (
+        subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE, text=True) as process,
+        os.fdopen(ours, "wb", buffering=0) as terminal,
+    ):
+        os.close(theirs)
+        yield process, terminal
 
 
 def test_the_command_has_our_streams_and_gives_its_status() -> None:
@@ -97,13 +109,7 @@ def test_the_command_has_the_terminal_and_gets_ctrl_c_once() -> None:
             senders.append(caught.si_pid)
             os.kill(os.getppid(), signal.SIGUSR1)
         print("senders", senders)"""
-    ours, theirs = pty.openpty()
-    command = ["setsid", "--ctty", HUTCH, "serve", "--", sys.executable, "-Sc", program]
-    with (
-        subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE, text=True) as process,
-        os.fdopen(ours, "wb", buffering=0) as terminal,
-    ):
-        os.close(theirs)
+    with on_terminal(program) as (process, terminal):
         assert process.stdout.readline() == "ready True\n"
         terminal.write(b"\x03")
         assert process.communicate(timeout=TIMEOUT)[0] == "senders [0]\n"
@@ -116,13 +122,7 @@ def test_ctrl_c_reaches_a_command_that_has_left_the_terminals_group() -> None:
         os.setpgrp()
         print("ready", flush=True)
         os._exit(signal.sigwait([signal.SIGINT]))"""
-    ours, theirs = pty.openpty()
-    command = ["setsid", "--ctty", HUTCH, "serve", "--", sys.executable, "-Sc", program]
-    with (
-        subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE, text=True) as process,
-        os.fdopen(ours, "wb", buffering=0) as terminal,
-    ):
-        os.close(theirs)
+    with on_terminal(program) as (process, terminal):
         assert process.stdout.readline() == "ready\n"
         terminal.write(b"\x03")
         assert process.wait(TIMEOUT) == signal.SIGINT
