@@ -1,6 +1,12 @@
 # hutch-oci prints with this too.
 hutch_module(output SOURCES output.cpp USES hutch_base)
 
+# hutch-serve watches for these too.
+hutch_module(detach_keys
+  SOURCES detach_keys.cpp
+  USES hutch_front_end_headers
+  PRIVATE_USES $<LINK_ONLY:hutch_base>)
+
 hutch_module(verbs
   SOURCES
     candidates.cpp command_line.cpp completion.cpp format.cpp listing.cpp prompt.cpp verbs.cpp
@@ -17,7 +23,7 @@ hutch_module(verbs
     image_archives.cpp image_build.cpp image_catalog.cpp image_registry.cpp
 
     artifact.cpp desktop.cpp host.cpp mcp.cpp memory_store.cpp snapshot.cpp vault.cpp workspace.cpp
-  USES hutch_front_end hutch_mcp hutch_view $<LINK_ONLY:hutch_output>
+  USES hutch_detach_keys hutch_front_end hutch_mcp hutch_view $<LINK_ONLY:hutch_output>
   PRIVATE_USES CLI11::CLI11)
 target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}"
   HUTCH_HAS_SERVER=$<IF:$<BOOL:${HUTCH_STATIC}>,false,true>)

@@ -29,7 +29,7 @@ int serve(CommandLine& line) {
       in_context("--idle-timeout", [&] { return parse_duration(*idle_timeout); }).count() == 0) {
     line.refuse("--idle-timeout must be more than 0");
   }
-  if constexpr (!HUTCH_HAS_SERVER) {
+  if (constexpr bool has_server = HUTCH_HAS_SERVER; !has_server) {
     fail(ErrorCode::unsupported,
          "the static build has no server for Docker's clients; install the full package");
   }

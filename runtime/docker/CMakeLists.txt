@@ -10,7 +10,7 @@ hutch_module(docker
 
     container_config.cpp container_labels.cpp container_mounts.cpp container_networks.cpp
     compose_races.cpp containers.cpp endpoint_settings.cpp exec.cpp links.cpp stream_relay.cpp
-    streams.cpp ../cli/detach_keys.cpp
+    streams.cpp
 
     # The system, and the reports on what is in the store.
     archives.cpp container_reports.cpp networks.cpp system.cpp volumes.cpp
@@ -20,7 +20,7 @@ hutch_module(docker
 
   # Boost's headers stay out of the other sources.
   APART http_connection.cpp
-  USES hutch_front_end hutch_view Threads::Threads
+  USES hutch_detach_keys hutch_front_end hutch_view Threads::Threads
   PRIVATE_USES Boost::headers)
 target_compile_definitions(hutch_docker PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
 

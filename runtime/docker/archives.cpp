@@ -108,8 +108,8 @@ void receive_archive(Call& call) {
   const std::string path = archive_path_of(call.request);
   const Sandbox sandbox = call.engine.find_container(call.name);
   // Despite its name, copyUIDGID gives the files to the container's user, if that has one.
-  const bool is_for_user =
-      call.request.flag("copyUIDGID") && view::inspect(sandbox).at("Config").at("User") != "";
+  const bool is_for_user = call.request.flag("copyUIDGID") &&
+                           !view::inspect(sandbox).at("Config").value("User", "").empty();
   const UnpackOptions options{
       .keep_owners = !is_for_user, .skip_unmapped_owners = true, .follow_links = true};
   try {

@@ -18,7 +18,7 @@ namespace {
 void omit_if_unset(Json& object, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
     const auto found = object.find(key);
-    if (found != object.end() && (found->empty() || *found == "")) {
+    if (found != object.end() && (found->empty() || *found == Json::string_t())) {
       object.erase(found);
     }
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/io.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
 #include "runtime/docker/compose_races.hpp"

@@ -22,6 +22,7 @@ struct ApiVersion {
   int second = 0;
 
   [[nodiscard]] std::string text() const;
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the comparison with 0 for a pointer.
   auto operator<=>(const ApiVersion&) const = default;
 };
 
