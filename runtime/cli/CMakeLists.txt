@@ -14,7 +14,7 @@ hutch_module(verbs
     attach.cpp config_flags.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspect.cpp lifecycle.cpp
     network.cpp networks.cpp run.cpp stats.cpp volume.cpp
 
-    detach_keys.cpp serve.cpp service.cpp watching.cpp
+    serve.cpp service.cpp watching.cpp
 
     families.cpp suggestion.cpp system.cpp top.cpp unsupported.cpp
 

@@ -202,8 +202,8 @@ TEST_P(Faults, TheClientIsKilledWhileOthersWork) {
 TEST_P(Faults, TheClientIsStoppedAndOthersGoAhead) {
   const auto go_ahead = [] {
     EXPECT_THAT(scene->hutch({"ps", "-a"}), Succeeds());
-    const Words steps = lines(scene->must({"ps", "-aq", "--filter", "name=^build-"}));
-    for (const std::string& id : Words{"job", "box"} + steps) {
+    const Words of_builds = lines(scene->must({"ps", "-aq", "--filter", "name=^build-"}));
+    for (const std::string& id : Words{"job", "box"} + of_builds) {
       EXPECT_THAT(scene->hutch({"stop", "-t", "0", id}), AnyOf(Succeeds(), Fails(125, "hutch: ")));
       EXPECT_THAT(scene->hutch({"rm", "-f", id}), Succeeds());
     }
