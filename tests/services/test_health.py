@@ -82,8 +82,7 @@ def test_a_slow_start_does_not_outlast_the_timeout(condition, store):
     lock = os.open(directory, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        file = directory / "state.json"
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"status": "starting"}))
+        (directory / "created").unlink()
         error = refusal("wait", f"--condition={condition}", "--timeout=50ms", "box")
         assert "is still starting" in error
     finally:

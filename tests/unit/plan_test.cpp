@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "images/labels.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/container_id.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"
@@ -340,6 +341,15 @@ TEST_F(Plan, AStoppedSandboxCanBeWrittenOnlyWhereFilesPersist) {
                           "/etc/hostname bind:/box/hostname ro,dest-nofollow",
                           "/etc/hosts bind:/box/hosts ro,dest-nofollow",
                           "/etc/resolv.conf bind:/box/resolv.conf ro,dest-nofollow"));
+}
+
+TEST(ContainerId, NeverMakesAHostnameThatIsANumber) {
+  // One random id in 281 would.
+  for (int draw = 0; draw < 10'000; ++draw) {
+    const std::string id = new_container_id();
+    ASSERT_EQ(id.size(), id_length);
+    ASSERT_FALSE(parse_integer<std::uint64_t>(id.substr(0, short_id_length))) << id;
+  }
 }
 
 }  // namespace

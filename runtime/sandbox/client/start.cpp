@@ -22,6 +22,7 @@
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
+#include "runtime/sandbox/state/container_id.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/journal.hpp"
 #include "runtime/sandbox/state/service.hpp"
@@ -124,7 +125,7 @@ void recover_owner_of_name(const Store& store, const std::string& name) {
 
 /// Sets the fields that a fork must not share with its source.
 void assign_unique_fields(const Store& store, const std::string& name, Record& record) {
-  record.id = random_hex(id_length);
+  record.id = new_container_id();
   record.name = name.empty() ? record.id.substr(0, short_id_length) : name;
   record.created = now_in_nanoseconds();
   record.vnc_password = choose_vnc_password(record.settings, record.image_config);
