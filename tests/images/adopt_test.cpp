@@ -26,7 +26,8 @@ Tree describe_layer(const std::string& directory) {
   Tree tree = describe_tree(directory);
   tree["."] = std::to_string(::listxattr(directory.c_str(), nullptr, 0));
   for (auto& [path, text] : tree) {
-    const struct stat status = try_status_of(current_directory, directory + "/" + path).value();
+    const struct stat status =
+        try_status_of(current_directory, fmt::format("{}/{}", directory, path)).value();
     text = S_ISCHR(status.st_mode) && status.st_rdev == 0
                ? "whiteout"
                : fmt::format("{} {:o} {} {}.{} {}", text, status.st_mode, status.st_uid,
@@ -65,7 +66,7 @@ class Adopt : public ImageTest {
   /// Runs `script` on an overlayfs like a sandbox's, and returns its upper directory.
   std::string change(const std::string& script) {
     const std::string name = std::to_string(++changes_);
-    const std::string upper = host.make_directory(name + "/upper");
+    std::string upper = host.make_directory(name + "/upper");
     const Mount overlay(
         "overlay",
         fmt::format(
