@@ -1,5 +1,6 @@
 #include "images/stream/gzip_writer.hpp"
 
+#define ZLIB_CONST
 #include <zlib.h>
 
 #include <new>
@@ -23,7 +24,7 @@ GzipWriter::~GzipWriter() {
 }
 
 void GzipWriter::write(std::string_view data) {
-  stream_->next_in = reinterpret_cast<Bytef*>(const_cast<char*>(data.data()));
+  stream_->next_in = reinterpret_cast<const Bytef*>(data.data());
   stream_->avail_in = static_cast<uInt>(data.size());
   compress(Z_NO_FLUSH);
 }

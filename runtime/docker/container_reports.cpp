@@ -18,7 +18,8 @@ namespace {
 void omit_if_unset(Json& object, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
     const auto found = object.find(key);
-    if (found != object.end() && (found->empty() || *found == Json::string_t())) {
+    if (found != object.end() &&
+        (found->is_string() ? found->get<std::string>().empty() : found->empty())) {
       object.erase(found);
     }
   }

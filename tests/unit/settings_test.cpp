@@ -87,13 +87,14 @@ Field sample() {
 template <class Field>
 void expect_stored(const char* name, Field SandboxConfig::*given, Field sandbox::Settings::*kept,
                    bool is_compared) {
-  SandboxConfig config;
+  const SandboxConfig plain{.entrypoint = "program"};
+  SandboxConfig config = plain;
   config.*given = sample<Field>();
   const sandbox::Record record{.settings = sandbox::make_settings(config)};
   const std::string stored = encode(record);
   EXPECT_EQ(parse_json(stored).at("settings").at(name), Json(config.*given)) << name;
   EXPECT_EQ(sandbox::decode_record(stored).settings.*kept, config.*given) << name;
-  EXPECT_EQ(find_difference(sandbox::make_settings({}), record.settings),
+  EXPECT_EQ(find_difference(sandbox::make_settings(plain), record.settings),
             is_compared ? std::optional<std::string>(name) : std::nullopt);
 }
 
