@@ -75,8 +75,8 @@ void find_links(Findings& found) {
 
 void find_files(const fs::path& directory, Findings& found) {
   for_each_entry(directory, [&](const fs::path& file, bool is_directory) {
-    // A store's journal gets a second file as it grows.
-    if (file.filename() != "events.1") {
+    // A store's journal is renamed when it is full, and the next event begins another.
+    if (file.filename() != "events" && file.filename() != "events.1") {
       found.insert("file " + file.string());
     }
     if (is_directory) {
