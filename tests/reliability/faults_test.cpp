@@ -271,7 +271,7 @@ TEST_P(Faults, ThePowerFailsAfterASuccess) {
 }
 
 /// More than any operation needs.
-constexpr std::size_t enough_descriptors = 64;
+constexpr std::size_t enough_descriptors = 80;
 const OutcomeMatcher runs_out = AnyOf(Fails(125, "open files"), Fails(125, "out of descriptors"));
 
 TEST_P(Faults, DescriptorsRunOut) {
