@@ -14,11 +14,16 @@
 #include "hutch/export.hpp"
 #include "hutch/files.hpp"
 #include "hutch/images.hpp"
+#include "hutch/jobs.hpp"
+#include "hutch/kernel.hpp"
 #include "hutch/logs.hpp"
 #include "hutch/network.hpp"
+#include "hutch/pending.hpp"
 #include "hutch/process.hpp"
 #include "hutch/result.hpp"
+#include "hutch/run.hpp"
 #include "hutch/sessions.hpp"
+#include "hutch/shell.hpp"
 #include "hutch/state.hpp"
 
 namespace hutch {
@@ -129,6 +134,25 @@ class HUTCH_EXPORT Sandbox {
   Result<std::vector<int>> wait_until_idle(const IdleCondition& condition,
                                            std::chrono::milliseconds timeout) const;
 
+  /// Runs a command to its end, and returns its status and output. A failed command is no error.
+  Result<RunResult> run(const std::vector<std::string>& argv, const RunOptions& options = {}) const;
+  /// Dropping the result kills the command, with all that it started.
+  Result<Pending<RunResult>> begin_run(const std::vector<std::string>& argv,
+                                       const RunOptions& options = {}) const;
+  /// Finds the shell of this name, or starts it.
+  Result<Shell> shell(const std::string& name = "default") const;
+  Result<std::vector<Shell>> shells() const;
+
+  /// Starts a command that outlives this program.
+  Result<Job> spawn(const std::vector<std::string>& argv, const SpawnOptions& options = {}) const;
+  Result<Job> job(const std::string& name) const;
+  /// Oldest first, with those that have ended.
+  Result<std::vector<Job>> jobs() const;
+
+  /// Finds the kernel of this name, or starts it.
+  Result<Kernel> kernel(const KernelOptions& options = {}) const;
+  Result<std::vector<Kernel>> kernels() const;
+
   // A prepared command is described now, and run later by any process that has its id.
 
   /// Returns the id: 64 hex digits, of which the first 32 are those of the container id. The
@@ -160,6 +184,15 @@ class HUTCH_EXPORT Sandbox {
   /// cannot exhaust the caller's memory.
   Result<std::string> read_file(const std::string& container_path,
                                 std::size_t limit = default_read_limit) const;
+  /// At most `length` bytes of a regular file, from `offset` on.
+  Result<std::string> read_file_range(const std::string& container_path, std::uint64_t offset,
+                                      std::size_t length) const;
+  /// The entries of a directory, sorted by name.
+  Result<std::vector<FileInfo>> list_files(const std::string& container_path) const;
+  /// Creates missing parents too. A directory that is there already is no error.
+  Result<void> make_directory(const std::string& container_path) const;
+  Result<void> move_file(const std::string& source, const std::string& destination) const;
+  Result<void> remove_file(const std::string& container_path, bool recursive = false) const;
   /// Saves a file as an editor does: it follows links, and a file that exists keeps its owner, and
   /// its mode unless one is given. A new file has the mode 0644. Missing parents are created.
   Result<void> write_file(const std::string& container_path, std::string_view content,
@@ -185,6 +218,11 @@ class HUTCH_EXPORT Sandbox {
   Result<std::vector<PublishedPort>> ports() const;
   /// The host port that leads to the sandbox's port `guest`: TCP's, or else UDP's.
   Result<int> port(int guest) const;
+  /// Publishes the TCP port `guest` of a running sandbox, and returns the host's port.
+  Result<int> publish(int guest) const;
+  Result<void> unpublish(int guest) const;
+  /// The TCP ports on which something inside the sandbox listens, in order.
+  Result<std::vector<int>> listening_ports() const;
   /// Waits until something inside the sandbox listens on the TCP port `guest`.
   Result<void> wait_for_port(int guest, std::chrono::milliseconds timeout) const;
 

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hutch/export.hpp"
+#include "hutch/pending.hpp"
+#include "hutch/result.hpp"
+
+namespace hutch {
+
+struct KernelOptions {
+  /// The language or the name of one of the image's Jupyter kernels.
+  std::string language = "python";
+  /// Empty means the language.
+  std::string name{};
+  /// Where a new kernel starts. Empty means the sandbox's working directory.
+  std::string cwd{};
+};
+
+/// One output of a cell. The kinds are those of Jupyter's notebooks.
+struct CellOutput {
+  enum class Kind { out, err, display, result, error };
+
+  Kind kind = Kind::out;
+  /// What was printed, the plain form of a value, or a traceback without its colours.
+  std::string text{};
+  /// The other forms of a value, by media type. Images are bytes, and not base64.
+  std::map<std::string, std::string> data{};
+  /// For an error, its class and its message.
+  std::string error_name{};
+  std::string error_value{};
+};
+
+struct CellResult {
+  enum class Status { ok, error, interrupted, timed_out, died };
+
+  Status status = Status::ok;
+  std::vector<CellOutput> outputs{};
+};
+
+struct CellOptions {
+  /// After this long the cell is interrupted.
+  std::optional<std::chrono::milliseconds> timeout{};
+  /// Told each output as it comes, on the thread that waits or polls.
+  std::function<void(const CellOutput&)> on_output{};
+};
+
+/// A code interpreter on a Jupyter kernel of the image. Any process can find it by its name. Every
+/// method is thread-safe, and cells take turns.
+class HUTCH_EXPORT Kernel {
+ public:
+  [[nodiscard]] const std::string& name() const noexcept;
+
+  Result<CellResult> run(const std::string& code, const CellOptions& options = {}) const;
+  /// Dropping the result interrupts the cell.
+  Result<Pending<CellResult>> begin_run(const std::string& code,
+                                        const CellOptions& options = {}) const;
+  /// Interrupts the running cell as Ctrl-C would. The variables survive.
+  Result<void> interrupt() const;
+  /// Replaces the kernel with a new one, which has no variables.
+  Result<void> restart() const;
+  Result<void> remove() const;
+
+ private:
+  friend struct Core;
+  struct Impl;
+  explicit Kernel(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace hutch

@@ -1,0 +1,1 @@
+from library_fixtures import box, busybox_store, config, debian_config, factory  # noqa: F401
