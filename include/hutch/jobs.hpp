@@ -17,7 +17,7 @@
 
 namespace hutch {
 
-struct SpawnOptions {
+struct JobOptions {
   /// Unique among the sandbox's running jobs. If it is empty, one is chosen.
   std::string name{};
   /// These five are as in `ExecOptions`.

@@ -144,7 +144,7 @@ class HUTCH_EXPORT Sandbox {
   Result<std::vector<Shell>> shells() const;
 
   /// Starts a command that outlives this program.
-  Result<Job> spawn(const std::vector<std::string>& argv, const SpawnOptions& options = {}) const;
+  Result<Job> spawn(const std::vector<std::string>& argv, const JobOptions& options = {}) const;
   Result<Job> job(const std::string& name) const;
   /// Oldest first, with those that have ended.
   Result<std::vector<Job>> jobs() const;

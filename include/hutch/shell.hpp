@@ -20,8 +20,8 @@ struct ShellRunOptions {
   std::size_t output_limit = RunOptions{}.output_limit;
 };
 
-/// A lasting shell, which keeps its directory, variables and functions from one command to the next.
-/// Any process can find it by its name. Every method is thread-safe, and commands take turns.
+/// A lasting shell, which keeps its directory, variables and functions from one command to the
+/// next. Any process can find it by its name. Every method is thread-safe, and commands take turns.
 class HUTCH_EXPORT Shell {
  public:
   [[nodiscard]] const std::string& name() const noexcept;
