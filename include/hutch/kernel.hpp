@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -41,14 +42,26 @@ struct CellResult {
   enum class Status { ok, error, interrupted, timed_out, died };
 
   Status status = Status::ok;
+  /// In order. Text that was printed to one stream without a break is one output.
   std::vector<CellOutput> outputs{};
+  /// The kernel of the last cell had ended, so this one ran without its variables.
+  bool restarted = false;
+  /// If the kernel ended during the cell, this says how. The next cell gets a new one.
+  std::string ending{};
+  /// What the limits left out: bytes of text, and values or their forms.
+  std::uint64_t omitted_bytes = 0;
+  std::uint64_t omitted_values = 0;
 };
 
 struct CellOptions {
-  /// After this long the cell is interrupted.
+  /// After this long the cell is interrupted, and if it has not ended 5 seconds later, the kernel
+  /// is killed. The wait for other cells counts, and the start of a new kernel does not.
   std::optional<std::chrono::milliseconds> timeout{};
   /// Told each output as it comes, on the thread that waits or polls.
   std::function<void(const CellOutput&)> on_output{};
+  /// Of more printed text than this, the result keeps the start and the end. So it does of each
+  /// value's text.
+  std::size_t output_limit = 1 << 20;
 };
 
 /// A code interpreter on a Jupyter kernel of the image. Any process can find it by its name. Every
@@ -56,7 +69,9 @@ struct CellOptions {
 class HUTCH_EXPORT Kernel {
  public:
   [[nodiscard]] const std::string& name() const noexcept;
+  [[nodiscard]] const std::string& language() const noexcept;
 
+  /// Starts a new kernel if the last has ended. A cell that fails is no error.
   Result<CellResult> run(const std::string& code, const CellOptions& options = {}) const;
   /// Dropping the result interrupts the cell.
   Result<Pending<CellResult>> begin_run(const std::string& code,
@@ -65,6 +80,7 @@ class HUTCH_EXPORT Kernel {
   Result<void> interrupt() const;
   /// Replaces the kernel with a new one, which has no variables.
   Result<void> restart() const;
+  /// Kills it with all that it started, and forgets its name.
   Result<void> remove() const;
 
  private:

@@ -253,6 +253,8 @@ class HUTCH_EXPORT Sandbox {
 
   /// Puts a copy of a file or tree in /mnt/agents/upload, and returns its path there.
   Result<std::string> attach(const std::filesystem::path& host_path) const;
+  /// As `SessionStore::skills`. A sandbox without a workspace has none.
+  Result<std::vector<SkillInfo>> skills() const;
   /// Makes the memory stores' histories name this session for what changes from now on. `exec` and
   /// copies do so by themselves; call it before giving more work to a command that is running.
   Result<void> claim_memory_changes() const;

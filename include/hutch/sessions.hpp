@@ -20,6 +20,15 @@ struct WorkspaceInfo {
   std::string path;
 };
 
+/// The copy of a skill that a session was given. It never changes.
+struct SkillInfo {
+  std::string name;
+  /// As the front matter of its SKILL.md states it. Empty if that states none.
+  std::string version;
+  /// "sha256:" and 64 hex digits. Two copies with the same files have the same digest.
+  std::string digest;
+};
+
 /// One version of a file that a session delivered. It never changes.
 struct Artifact {
   std::string session_id;
@@ -88,6 +97,8 @@ class HUTCH_EXPORT SessionStore {
   /// As `Sandbox::attach`, whether or not the session has a sandbox.
   Result<std::string> attach(const std::string& session_id,
                              const std::filesystem::path& host_path) const;
+  /// The versions of the skills that a session has, by name. This reads all their files.
+  Result<std::vector<SkillInfo>> skills(const std::string& session_id) const;
   /// Ends a session. Fails while it has a sandbox, unless `force` is to kill and delete that.
   Result<void> remove_workspace(const std::string& session_id, bool force = false) const;
 
