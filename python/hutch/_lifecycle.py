@@ -9,6 +9,7 @@ from typing import Any, Literal, cast, overload
 from hutch import _native
 from hutch._config import to_update
 from hutch._errors import InvalidArgumentError
+from hutch._handles import SandboxCalls
 from hutch._service import Health, HealthResult, Time, to_nanoseconds
 from hutch._types import encode_name
 
@@ -26,9 +27,7 @@ def _to_signal(signal: int | str | None) -> int | None:
     return _native.signal_number(signal) if isinstance(signal, str) else signal
 
 
-class Lifecycle:
-    _native: _native.Sandbox
-
+class Lifecycle(SandboxCalls):
     @property
     def status(self) -> Status:
         """As it is now. A sandbox that is in the middle of starting counts as "created"."""

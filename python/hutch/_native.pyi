@@ -1,7 +1,7 @@
 import builtins
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from hutch._lifecycle import Status
 from hutch._records import (
@@ -68,6 +68,14 @@ class ExitStatus:
     signal: int
     timed_out: bool
     out_of_memory: bool
+
+_T = TypeVar("_T")
+
+class Pending(Generic[_T]):
+    @property
+    def descriptor(self) -> int: ...
+    def poll(self) -> _T | None: ...
+    def close(self) -> None: ...
 
 class Process:
     pid: int

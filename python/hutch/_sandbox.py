@@ -42,7 +42,10 @@ from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 Button = Literal["left", "middle", "right", "wheel_up", "wheel_down"]
 
 
-class Sandbox(Files, Lifecycle):
+class Sandbox(
+    Files,
+    Lifecycle,
+):
     """A sandbox, made by a SandboxFactory. Every method is thread-safe.
 
     Dropping the object leaves the sandbox running. Leaving a `with` block removes it.

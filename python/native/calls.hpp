@@ -85,10 +85,19 @@ std::function<void(Argument)> to_callback(py::handle callback) {
   };
 }
 
+/// Whether Ctrl-C, or the cancelling of a task, has raised an exception that ends the call.
+inline bool is_interrupted() {
+  return raises([] {
+    if (PyErr_CheckSignals() == 0) {
+      py::module_::import("hutch._steps").attr("raise_if_cancelled")();
+    }
+  });
+}
+
 /// `work` returns a Result. It must not throw, or touch Python's objects.
 template <class Work>
 auto call(Work work) {
-  const InterruptScope on_signal([] { return raises(PyErr_CheckSignals); });
+  const InterruptScope interruptible(is_interrupted);
   auto result = without_gil(work);
   if (PyErr_Occurred() != nullptr) {
     throw py::error_already_set();

@@ -7,6 +7,7 @@
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
 #include "python/native/networks.hpp"
+#include "python/native/pending.hpp"
 #include "python/native/prepared.hpp"
 #include "python/native/service.hpp"
 #include "python/native/stores.hpp"
@@ -255,6 +256,7 @@ void bind_factory(py::module_& module) {
 PYBIND11_MODULE(_native, module) {
   module.attr("VERSION") = HUTCH_VERSION;
   hutch::python::bind_exec_options(module);
+  hutch::python::bind_pending(module);
   hutch::python::bind_process(module);
   hutch::python::bind_usage(module);
   hutch::python::bind_session_store(module);

@@ -1,0 +1,133 @@
+"""Lets a call be written once, for both blocking callers and `hutch.aio`.
+
+A call that waits for long is a generator, which yields a descriptor whenever it has to wait for
+that to become readable. `waits` turns it into a blocking call. `hutch.aio` runs the same generator,
+and waits in the event loop.
+"""
+
+import functools
+import select
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, ParamSpec, TypeVar
+
+from hutch import _native
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Steps = Generator[int, None, T]
+
+_CHECK_INTERVAL_MS = 100
+
+
+class Cancelled(BaseException):
+    """Ends a blocking call whose task was cancelled. Only `hutch.aio` catches it."""
+
+
+@dataclass
+class Cancellation:
+    """What a call on a worker thread shares with the task that awaits it."""
+
+    requested: bool = False
+    undo: list[Callable[[], object]] = field(default_factory=list)
+
+
+#: None outside `hutch.aio`.
+cancellation: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+
+
+def raise_if_cancelled() -> None:
+    """The native module calls this several times a second while it waits."""
+    if (current := cancellation.get()) and current.requested:
+        raise Cancelled
+
+
+def if_cancelled(undo: Callable[[], object]) -> None:
+    """Has `undo` called if the task is cancelled, and so never gets this call's result."""
+    if current := cancellation.get():
+        current.undo.append(undo)
+
+
+def waits(steps: Callable[P, Steps[T]]) -> Callable[P, T]:
+    """Makes a blocking call of a generator, which stays at hand as the attribute `steps`."""
+
+    @functools.wraps(steps)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        with closing(steps(*args, **kwargs)) as running:
+            while True:
+                try:
+                    descriptor = next(running)
+                except StopIteration as end:
+                    result: T = end.value
+                    return result
+                _block_until_readable(descriptor)
+
+    vars(call)["steps"] = steps
+    return call
+
+
+def finish(pending: "_native.Pending[T]") -> Steps[T]:
+    """The result of some work, which is abandoned if the caller stops waiting."""
+    with closing(pending):
+        return (yield from _next_result(pending))
+
+
+class Stream(Iterator[T]):
+    """An iterator of things as they happen. Closing or dropping it stops the listening.
+
+    One thread or task at a time may use it.
+    """
+
+    def __init__(
+        self, pending: "_native.Pending[Any]", unpack: Callable[[Any], Iterable[T] | None]
+    ) -> None:
+        """`unpack` gives the items in one result of `pending`, or None if that marks the end."""
+        self._pending: _native.Pending[Any] | None = pending
+        self._unpack = unpack
+        self._items = deque[T]()
+
+    def __next__(self) -> T:
+        if not self._fill():
+            raise StopIteration
+        return self._items.popleft()
+
+    def close(self) -> None:
+        """Ends the iteration."""
+        pending, self._pending = self._pending, None
+        self._items.clear()
+        if pending:
+            pending.close()
+
+    def __enter__(self) -> "Stream[T]":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @waits
+    def _fill(self) -> Steps[bool]:
+        """Waits until there is an item. False means the end."""
+        while not self._items and self._pending:
+            items = self._unpack((yield from _next_result(self._pending)))
+            if items is None:
+                self.close()
+            else:
+                self._items.extend(items)
+        return bool(self._items)
+
+
+def _next_result(pending: "_native.Pending[T]") -> Steps[T]:
+    while (result := pending.poll()) is None:
+        yield pending.descriptor
+    return result
+
+
+def _block_until_readable(descriptor: int) -> None:
+    events = select.poll()
+    events.register(descriptor, select.POLLIN)
+    while not events.poll(_CHECK_INTERVAL_MS if cancellation.get() else None):
+        raise_if_cancelled()
