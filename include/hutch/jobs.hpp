@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -26,6 +27,8 @@ struct JobOptions {
   std::string user{};
   std::optional<TerminalSize> tty{};
   std::optional<std::chrono::milliseconds> timeout{};
+  /// How many of its last bytes of output are kept: at most 16 MiB.
+  std::size_t log_limit = 1 << 20;
 };
 
 struct JobInfo {
@@ -50,7 +53,8 @@ struct JobOutput {
 };
 
 /// A command in the background, which the sandbox's supervisor owns. Any process can find it by its
-/// name. Every method is thread-safe, and dropping the handle leaves the job running.
+/// name. Every method is thread-safe, and dropping the handle leaves the job running. Calls fail
+/// with `not_found` once the job is forgotten, even if another has taken its name.
 class HUTCH_EXPORT Job {
  public:
   [[nodiscard]] const std::string& name() const noexcept;
@@ -60,16 +64,19 @@ class HUTCH_EXPORT Job {
   Result<JobOutput> logs(std::uint64_t offset = 0) const;
   /// Gives that and all later output in pieces. One without data means the end.
   Result<Pending<JobOutput>> follow_logs(std::uint64_t offset = 0) const;
+  /// Blocks until the job's input has taken all of `data`. That input stays open until it is
+  /// closed.
   Result<void> write(std::string_view data) const;
   Result<void> close_input() const;
-  /// Joins its streams, from its next output on. Dropping the result leaves the job as it is.
+  /// Joins its streams, from its next output on. Its stderr arrives as stdout. Dropping the result
+  /// leaves the job running, and its input open if `keeps_input_open` is set.
   Result<Process> attach(const AttachOptions& options = {}) const;
 
   /// Fails with `timed_out`, and leaves the job running, if it has not ended by then.
   Result<ExitStatus> wait(std::optional<std::chrono::milliseconds> timeout = {}) const;
   Result<Pending<ExitStatus>> begin_wait(
       std::optional<std::chrono::milliseconds> timeout = {}) const;
-  /// As `Process::kill`.
+  /// As `Process::kill`. With SIGKILL, it returns when the processes have gone.
   Result<void> kill(int signal = SIGKILL) const;
   /// Kills it, and forgets its name and its log.
   Result<void> remove() const;

@@ -32,6 +32,8 @@ struct SandboxInfo {
   SandboxStatus status = SandboxStatus::created;
   /// A start is under way.
   bool starting = false;
+  /// It is `paused` only for being idle, and wakes when it is used.
+  bool asleep = false;
   /// Its record cannot be read, so little else is known. It can still be removed.
   bool damaged = false;
   std::string image;

@@ -158,6 +158,8 @@ void ConfigFlags::declare_session() {
   option("--ttl", "DURATION", &Config::ttl, "Remove the sandbox after this long");
   option("--idle-timeout", "DURATION", &Config::idle_timeout,
          "Stop the sandbox when it has been idle this long");
+  option("--idle-action", "stop|pause", &Config::idle_action,
+         "With pause, an idle sandbox sleeps until it is next used");
   option("--disk-limit", "SIZE", &Config::disk_limit, "Limit what the sandbox may write");
 }
 

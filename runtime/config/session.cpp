@@ -50,7 +50,12 @@ SessionSettings make_session_settings(const SandboxConfig& config) {
                     parse_named("memory store", config.memory_stores, workspace::parse_binding)},
       .starts_in_workspace = config.working_dir.is_default(),
       .ttl = parse_time_limit("ttl", config.ttl),
-      .idle_timeout = parse_time_limit("idle_timeout", config.idle_timeout)};
+      .idle_timeout = parse_time_limit("idle_timeout", config.idle_timeout),
+      .pauses_when_idle = config.idle_action == "pause"};
+  if (!session.pauses_when_idle && config.idle_action != "stop") {
+    fail(ErrorCode::invalid_argument, "idle_action must be 'stop' or 'pause', not {}",
+         quote(config.idle_action));
+  }
   if (config.disk_limit) {
     session.disk_limit =
         in_context("disk_limit", [&] { return parse_disk_limit(*config.disk_limit); });

@@ -22,6 +22,7 @@ struct SessionSettings {
 
   std::optional<std::chrono::milliseconds> ttl;
   std::optional<std::chrono::milliseconds> idle_timeout;
+  bool pauses_when_idle = false;
   std::optional<std::uint64_t> disk_limit;
 };
 

@@ -155,7 +155,8 @@ HUTCH_SPARSE_JSON_OBJECT(SessionSettings, key("agent", self.agent),
                          key("resources", self.resources),
                          key("starts_in_workspace", self.starts_in_workspace),
                          key("ephemeral", self.ephemeral), key("ttl", self.ttl),
-                         key("idle_timeout", self.idle_timeout), key("disk_limit", self.disk_limit))
+                         key("idle_timeout", self.idle_timeout), key("disk_limit", self.disk_limit),
+                         key("pauses_when_idle", self.pauses_when_idle))
 
 /// Every start parses the record, so it leaves out the settings that are unset.
 template <class Key, class T>
@@ -201,7 +202,8 @@ HUTCH_SPARSE_JSON_OBJECT(State, key("status", self.status), key("started_at", se
                          key("oom_kills", self.oom_kills), key("error", self.error),
                          key("restarted_in_boot", self.restarted_in_boot),
                          key("health", self.health), key("restart_count", self.restart_count),
-                         key("stopped_on_request", self.stopped_on_request))
+                         key("stopped_on_request", self.stopped_on_request),
+                         key("paused_on_request", self.paused_on_request))
 
 HUTCH_JSON_OBJECT(PreparedStatus, key("run", self.run), key("pid", self.pid),
                   key("exit", self.exit))

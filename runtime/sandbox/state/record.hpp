@@ -130,7 +130,16 @@ struct State {
   std::optional<Health> health;
   std::int64_t restart_count = 0;
   bool stopped_on_request = false;
+  /// Tells a pause that a user asked for from sleep. Only a sandbox that can sleep records it, so
+  /// that waking needs no write.
+  bool paused_on_request = false;
 };
+
+/// Whether it is paused only for being idle, and so wakes when it is used.
+inline bool is_asleep(const Record& record, const State& state) {
+  return state.status == Status::paused && record.settings.session.pauses_when_idle &&
+         !state.paused_on_request;
+}
 
 std::string encode(const Record& record);
 std::string encode(const State& state);
