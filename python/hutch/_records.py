@@ -312,6 +312,17 @@ class Artifact:
 
 
 @dataclass(frozen=True)
+class SkillInfo:
+    """The copy of a skill that a session was given. It never changes."""
+
+    name: str
+    #: As the front matter of its SKILL.md states it, or empty.
+    version: str
+    #: The same for two copies with the same files.
+    digest: str
+
+
+@dataclass(frozen=True)
 class SnapshotInfo:
     """A sandbox's files and workspace, as they once were."""
 

@@ -33,6 +33,7 @@ from hutch._records import (
     NetworkEvent,
     ProcessInfo,
     PublishedPort,
+    SkillInfo,
     SnapshotInfo,
 )
 from hutch._types import StrPath, encode_all, encode_name
@@ -285,6 +286,10 @@ class Sandbox(
         Raises hutch.Error.
         """
         return os.fsdecode(self._native.attach(os.fsencode(host_path or "")))
+
+    def skills(self) -> list[SkillInfo]:
+        """The versions of the skills that its session has, by name. Raises hutch.Error."""
+        return self._native.skills()
 
     def save_artifact(
         self, container_path: StrPath, name: str = "", *, wait: float = DEFAULT_WAIT

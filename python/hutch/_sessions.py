@@ -3,7 +3,7 @@
 import os
 
 from hutch import _native
-from hutch._records import Artifact, MemoryRevision, MemoryStoreInfo, WorkspaceInfo
+from hutch._records import Artifact, MemoryRevision, MemoryStoreInfo, SkillInfo, WorkspaceInfo
 from hutch._types import StrPath, encode_name
 
 
@@ -30,6 +30,10 @@ class SessionStore:
     def attach(self, session_id: str, host_path: StrPath) -> str:
         """As `Sandbox.attach`, whether or not the session has a sandbox."""
         return os.fsdecode(self._native.attach(encode_name(session_id), os.fsencode(host_path)))
+
+    def skills(self, session_id: str) -> list[SkillInfo]:
+        """The versions of the skills that a session has, by name."""
+        return self._native.skills(encode_name(session_id))
 
     def remove_workspace(self, session_id: str, *, force: bool = False) -> None:
         """Ends a session. Fails while it has a sandbox, unless `force` is to delete that."""

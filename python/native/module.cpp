@@ -200,6 +200,7 @@ void bind_sandbox(py::module_& module) {
            [](const Sandbox& self, Text source) {
              return py::bytes(call([&] { return self.attach(source); }));
            })
+      .def("skills", method(&Sandbox::skills))
       .def("save_artifact", method(&Sandbox::save_artifact))
       .def("fork", method(&Sandbox::fork))
       .def("create_snapshot", method(&Sandbox::create_snapshot))

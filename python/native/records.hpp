@@ -76,6 +76,7 @@ HUTCH_RECORD(PublishedPort, self.address, self.host, self.guest, self.udp);
 HUTCH_RECORD(RemovedImages, self.names, self.ids, self.size);
 HUTCH_RECORD(SecretInfo, self.vault, self.name, self.placeholder, self.scope.hosts,
              self.scope.location, self.scope.urls, self.scope.for_proxy);
+HUTCH_RECORD(SkillInfo, self.name, self.version, self.digest);
 HUTCH_RECORD(SnapshotInfo, self.name, self.created);
 HUTCH_RECORD(VolumeInfo, self.name, self.mountpoint, self.created, self.labels, self.anonymous,
              self.users);

@@ -104,6 +104,7 @@ inline void bind_session_store(py::module_& module) {
            [](const SessionStore& self, Text session_id, Text source) {
              return py::bytes(call([&] { return self.attach(session_id, source); }));
            })
+      .def("skills", method(&SessionStore::skills))
       .def("remove_workspace", method(&SessionStore::remove_workspace))
       .def("artifacts", method(&SessionStore::artifacts))
       .def("get_artifact",

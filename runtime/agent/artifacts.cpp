@@ -13,6 +13,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/digest.hpp"
+#include "runtime/agent/file_digest.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/client/transfer.hpp"
 #include "runtime/sandbox/plan/process.hpp"
@@ -60,18 +61,6 @@ void check_artifact_name(const std::string& name) {
     fail(ErrorCode::invalid_argument, "the name {} would read as a version; choose another",
          quote(name));
   }
-}
-
-images::Digest digest_of(BorrowedFd file, const std::function<void(std::string_view)>& each = {}) {
-  std::string buffer(copy::chunk_size, '\0');
-  return images::Digest::of_pieces([&] {
-    throw_if_interrupted();
-    const std::string_view piece(buffer.data(), read_some(file, buffer));
-    if (each) {
-      each(piece);
-    }
-    return piece;
-  });
 }
 
 /// Returns the versions, oldest first. Throws if there is none.

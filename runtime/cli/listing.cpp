@@ -88,6 +88,10 @@ Json describe(const SecretInfo& secret) {
             {"for_proxy", scope.for_proxy}}}};
 }
 
+Json describe(const SkillInfo& skill) {
+  return {{"name", skill.name}, {"version", skill.version}, {"digest", skill.digest}};
+}
+
 Json describe(const SnapshotInfo& snapshot) {
   return {{"name", snapshot.name}, {"created", snapshot.created}};
 }

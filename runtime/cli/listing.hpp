@@ -20,6 +20,7 @@ Json describe(const NetworkEvent& event);
 Json describe(const PublishedPort& port);
 Json describe(const SandboxStats& stats);
 Json describe(const SecretInfo& secret);
+Json describe(const SkillInfo& skill);
 Json describe(const SnapshotInfo& snapshot);
 Json describe(const WorkspaceInfo& workspace);
 

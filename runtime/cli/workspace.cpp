@@ -26,6 +26,17 @@ int workspace_get(CommandLine& line) {
   return 0;
 }
 
+int workspace_skills(CommandLine& line) {
+  Listing listing(line);
+  line.footer("VERSION is what SKILL.md states. DIGEST changes with any of the skill's files.");
+  const Words operands = line.parse("ID", 1, 1);
+  const SessionStore store = open_sessions(line);
+  listing.show(unwrap(store.skills(unwrap(store.find_session(operands[0])))),
+               {"NAME", "VERSION", "DIGEST"},
+               [](const SkillInfo& one) -> Row { return {one.name, one.version, one.digest}; });
+  return 0;
+}
+
 int workspace_rm(CommandLine& line) {
   bool force = false;
   line.flag("-f,--force", force, "Also kill and delete the session's sandbox");
@@ -54,6 +65,7 @@ std::span<const Verb> workspace_verbs() {
   static constexpr std::array verbs = {
       Verb{"ls", "List workspaces", workspace_ls},
       Verb{"get", "Copy a file or tree out of a workspace", workspace_get},
+      Verb{"skills", "Show which version of each skill a session has", workspace_skills},
       Verb{"rm", "End sessions, and delete their workspaces", workspace_rm}};
   return verbs;
 }

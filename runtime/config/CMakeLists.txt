@@ -6,3 +6,4 @@ hutch_module(config
   USES hutch_images hutch_netns hutch_security hutch_workspace
   PRIVATE_USES archive::yaml)
 target_compile_definitions(hutch_config PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
+target_sources(hutch_config PRIVATE front_matter.cpp)

@@ -2,6 +2,7 @@
 #include "hutch/sessions.hpp"
 #include "runtime/agent/artifacts.hpp"
 #include "runtime/agent/sessions.hpp"
+#include "runtime/agent/skills.hpp"
 
 namespace hutch {
 
@@ -30,6 +31,11 @@ Result<void> SessionStore::download_file(const std::string& session_id, const st
 Result<std::string> SessionStore::attach(const std::string& session_id,
                                          const std::filesystem::path& host_path) const {
   return guarded([&] { return agent::upload(impl_->store, session_id, host_path); });
+}
+
+Result<std::vector<SkillInfo>> SessionStore::skills(const std::string& session_id) const {
+  return guarded(
+      [&] { return agent::list_skills(agent::open_workspace(impl_->store, session_id)); });
 }
 
 Result<void> SessionStore::remove_workspace(const std::string& session_id, bool force) const {

@@ -3,6 +3,7 @@
 
 #include "base/result.hpp"
 #include "runtime/agent/artifacts.hpp"
+#include "runtime/agent/skills.hpp"
 #include "runtime/agent/snapshots.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
@@ -11,6 +12,16 @@ namespace hutch {
 
 Result<std::string> Sandbox::attach(const std::filesystem::path& host_path) const {
   return guarded([&] { return agent::upload(impl_->handle.store(), session_id(), host_path); });
+}
+
+Result<std::vector<SkillInfo>> Sandbox::skills() const {
+  return guarded([&] {
+    // This fails if the sandbox is gone, and another may have its id.
+    (void)impl_->handle.state();
+    return impl_->handle.record().settings.session.agent
+               ? agent::list_skills(agent::open_workspace(impl_->handle.store(), session_id()))
+               : std::vector<SkillInfo>();
+  });
 }
 
 Result<void> Sandbox::claim_memory_changes() const {
