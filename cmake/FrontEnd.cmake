@@ -2,7 +2,7 @@
 # source tree, their include path has a directory of links: to their own sources, and to the general
 # parts of base/. So beyond those they can include the public API and nothing else.
 set(view ${PROJECT_BINARY_DIR}/front_end)
-set(general base64 csv debug disconnection error exchange fd files helper interrupt io json
+set(general base64 csv debug disconnection error excerpt exchange fd files helper interrupt io json
   output_file pidfd result saved_text spawn standard_fds terminal text timestamp units unix_socket url variable)
 list(TRANSFORM general REPLACE ".+" "base/\\0.hpp")
 

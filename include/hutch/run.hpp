@@ -11,6 +11,8 @@
 namespace hutch {
 
 struct RunOptions {
+  static constexpr std::size_t default_output_limit = 1 << 20;
+
   /// These three are as in `ExecOptions`.
   std::map<std::string, std::string> env{};
   std::string cwd{};
@@ -22,7 +24,9 @@ struct RunOptions {
   /// Sends stderr to stdout, in the order written.
   bool merge_output = false;
   /// A longer stream keeps its start and its end, with a line between that says what is missing.
-  std::size_t output_limit = 1 << 20;
+  std::size_t output_limit = default_output_limit;
+  /// Joins the arguments with spaces, and gives them to bash, or to sh if there is no bash.
+  bool shell = false;
 };
 
 struct RunResult {

@@ -140,7 +140,8 @@ class HUTCH_EXPORT Sandbox {
   Result<Pending<RunResult>> begin_run(const std::vector<std::string>& argv,
                                        const RunOptions& options = {}) const;
   /// Finds the shell of this name, or starts it.
-  Result<Shell> shell(const std::string& name = "default") const;
+  Result<Shell> shell(const std::string& name = "default", const ShellOptions& options = {}) const;
+  /// Sorted by name.
   Result<std::vector<Shell>> shells() const;
 
   /// Starts a command that outlives this program.

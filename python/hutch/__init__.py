@@ -42,6 +42,7 @@ from hutch._records import (
     VolumeInfo,
     WorkspaceInfo,
 )
+from hutch._run import CompletedProcess
 from hutch._sandbox import Sandbox
 from hutch._service import Event, Health, HealthResult, events, use_delegated_cgroup
 from hutch._sessions import SessionStore
@@ -56,6 +57,7 @@ __all__ = [
     "Artifact",
     "AsyncProcess",
     "BuildEvent",
+    "CompletedProcess",
     "DiskUsage",
     "Error",
     "Event",

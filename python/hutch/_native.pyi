@@ -1,7 +1,7 @@
 import builtins
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from hutch._lifecycle import Status
 from hutch._records import (
@@ -106,6 +106,23 @@ def use_delegated_cgroup() -> bool: ...
 class Update:
     def __init__(self, fields: dict[str, Any], /) -> None: ...
 
+DEFAULT_OUTPUT_LIMIT: int
+#: The status, stdout, stderr, and the bytes that were left out of each.
+Outcome: TypeAlias = tuple[ExitStatus, bytes, bytes, int, int]
+
+class RunOptions:
+    def __init__(
+        self,
+        env: dict[bytes, bytes],
+        cwd: bytes,
+        user: bytes,
+        input: bytes,
+        timeout: timedelta | None,
+        merge_output: bool,
+        output_limit: int,
+        shell: bool,
+    ) -> None: ...
+
 class Sandbox:
     container_id: str
     session_id: str
@@ -114,6 +131,7 @@ class Sandbox:
     annotations: dict[str, str]
     def status(self) -> Status: ...
     def start(self) -> None: ...
+    def begin_run(self, argv: list[bytes], options: RunOptions) -> Pending[Outcome]: ...
     def start_attached(
         self, stdin: Input, out: Output, err: Output, size: TerminalSize, /
     ) -> Process: ...

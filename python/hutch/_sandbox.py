@@ -36,6 +36,7 @@ from hutch._records import (
     SkillInfo,
     SnapshotInfo,
 )
+from hutch._run import Run
 from hutch._types import StrPath, encode_all, encode_name
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
@@ -46,6 +47,7 @@ Button = Literal["left", "middle", "right", "wheel_up", "wheel_down"]
 class Sandbox(
     Files,
     Lifecycle,
+    Run,
 ):
     """A sandbox, made by a SandboxFactory. Every method is thread-safe.
 

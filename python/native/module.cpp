@@ -9,6 +9,7 @@
 #include "python/native/networks.hpp"
 #include "python/native/pending.hpp"
 #include "python/native/prepared.hpp"
+#include "python/native/run.hpp"
 #include "python/native/service.hpp"
 #include "python/native/stores.hpp"
 #include "python/native/usage.hpp"
@@ -128,6 +129,7 @@ void bind_sandbox(py::module_& module) {
       .def(py::init<Texts, Texts, std::vector<int>, std::vector<int>>());
   py::class_<Sandbox> sandbox(module, "Sandbox");
   bind_lifecycle(module, sandbox);
+  bind_run(module, sandbox);
   bind_service(module, sandbox);
   bind_prepared_commands(sandbox);
   sandbox.def_property_readonly("container_id", &Sandbox::container_id)

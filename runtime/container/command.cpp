@@ -52,6 +52,9 @@ void apply(const spec::Attributes& attributes) {
   if (attributes.personality) {
     check(::personality(*attributes.personality), "set the personality");
   }
+  if (attributes.adopts_orphans) {
+    check(::prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans");
+  }
   for (const spec::ResourceLimit& limit : attributes.limits) {
     const rlimit wanted{limit.soft, limit.hard};
     check(::setrlimit(limit.resource, &wanted), "set {}", limit.name);

@@ -6,6 +6,7 @@ hutch_module(core
   PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host)
 target_sources(hutch_core PRIVATE build.cpp counters.cpp exec.cpp processes.cpp usage.cpp)
 target_sources(hutch_core PRIVATE pending.cpp)
+target_sources(hutch_core PRIVATE run.cpp)
 target_compile_definitions(hutch_core PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
 if(HUTCH_STATIC)
   return()

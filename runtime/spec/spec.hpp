@@ -53,6 +53,8 @@ struct Attributes {
   std::optional<unsigned> personality;
   /// Extension: if the working directory has to be created, it is given to the user.
   bool owns_created_cwd = false;
+  /// Extension: its descendants become its children when their parents end.
+  bool adopts_orphans = false;
 };
 
 struct Process {
