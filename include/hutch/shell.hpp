@@ -37,6 +37,8 @@ struct ShellRunOptions {
 class HUTCH_EXPORT Shell {
  public:
   [[nodiscard]] const std::string& name() const noexcept;
+  /// Those that it was started with, by whichever process.
+  [[nodiscard]] ShellOptions options() const;
 
   /// A timeout kills all that the command started, and leaves the shell as it was before it.
   Result<RunResult> run(const std::string& command, const ShellRunOptions& options = {}) const;
