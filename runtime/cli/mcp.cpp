@@ -6,16 +6,63 @@
 #include "runtime/mcp/tools.hpp"
 
 namespace hutch::cli {
+namespace {
 
-int serve_mcp(CommandLine& line) {
-  line.footer("It starts the sandbox if that has stopped, and leaves it running.");
-  const std::vector<std::string> operands = line.parse("ID", 1, 1);
-  const Sandbox sandbox = find_sandbox(line, operands[0]);
-  unwrap(sandbox.start());
+void serve_on_stdio(std::function<const Sandbox&()> sandbox) {
   if (::isatty(STDIN_FILENO) == 1) {
     note("waiting for JSON-RPC on stdin; this command is for an MCP client to start");
   }
-  mcp::serve(mcp::service_for(sandbox, HUTCH_VERSION), standard_input, standard_output);
+  mcp::serve(mcp::service_for(std::move(sandbox), HUTCH_VERSION), standard_input, standard_output);
+}
+
+/// The sandbox is made when the tools are first needed. A client may start a second server only to
+/// ask for its revisions, and that one must not pull an image or take the name and the ports.
+void serve_own_sandbox(const CommandLine& line, const std::string& file,
+                       const std::optional<std::string>& name) {
+  SandboxConfig config =
+      unwrap(load_config(file, {.working_dir = StringWithDefault::by_default("")}));
+  apply_stores(line.global(), config);
+  // With this, its supervisor removes it even if we are killed.
+  config.remove_on_exit = true;
+
+  std::optional<Sandbox> own;
+  serve_on_stdio([&]() -> const Sandbox& {
+    if (!own) {
+      own = unwrap(run_sandbox(config, {.session_id = name, .verbosity = Verbosity::warnings},
+                               {.out = Output::null, .err = Output::null}))
+                .sandbox;
+    }
+    return *own;
+  });
+  // Its time to live may have run out, or someone may have removed it.
+  if (const Result<void> removed = own ? own->remove() : Result<void>();
+      !removed && removed.error().code() != ErrorCode::not_found) {
+    unwrap(removed);
+  }
+}
+
+}  // namespace
+
+int serve_mcp(CommandLine& line) {
+  std::optional<std::string> file;
+  std::optional<std::string> name;
+  line.option("--config", "FILE", file, "Make a sandbox from this, and remove it at the end");
+  line.option("--name", "NAME", name, "The session id of that sandbox");
+  line.footer("With an ID, it starts that sandbox if it has stopped, and leaves it running.");
+  const Words operands = line.parse("[ID]", 0, 1);
+  if (operands.empty() != file.has_value()) {
+    line.refuse("expected an ID, or else --config FILE");
+  }
+  if (file) {
+    serve_own_sandbox(line, *file, name);
+    return 0;
+  }
+  if (name) {
+    line.refuse("--name needs --config");
+  }
+  const Sandbox sandbox = find_sandbox(line, operands[0]);
+  unwrap(sandbox.start());
+  serve_on_stdio([&]() -> const Sandbox& { return sandbox; });
   return 0;
 }
 

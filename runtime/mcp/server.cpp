@@ -1,9 +1,9 @@
 #include "runtime/mcp/server.hpp"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <memory>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/exchange.hpp"
@@ -13,33 +13,28 @@
 #include "base/units.hpp"
 #include "runtime/mcp/bounded_text.hpp"
 #include "runtime/mcp/call_queue.hpp"
+#include "runtime/mcp/revisions.hpp"
 
 namespace hutch::mcp {
 namespace {
 
-/// The supported revisions of the protocol, newest first.
-constexpr std::array<std::string_view, 4> revisions = {"2025-11-25", "2025-06-18", "2025-03-26",
-                                                       "2024-11-05"};
-/// Only this one has JSON-RPC batches.
-constexpr std::string_view revision_with_batches = "2025-03-26";
 constexpr std::size_t max_batch_size = 128;
 constexpr std::size_t max_message_size = 32 << 20;
 /// Copying a JSON value is recursive, so deep nesting could overflow the stack.
 constexpr int max_depth = 64;
 
-enum class RpcCode {
-  parse_error = -32700,
-  invalid_request = -32600,
-  method_not_found = -32601,
-  invalid_params = -32602,
-  busy = -32000
-};
+constexpr std::size_t max_subscriptions = 128;
 
-/// This is thrown, and then sent as a JSON-RPC error.
-struct RpcError {
-  RpcCode code;
-  std::string message;
-};
+/// The lists never change while a server runs. But the next may have another sandbox, so no cache
+/// is to keep them.
+Json with_cache_hints(Json result) {
+  result.update({{"ttlMs", 0}, {"cacheScope", "private"}});
+  return result;
+}
+
+Json subscription_meta(const Json& id) {
+  return {{"io.modelcontextprotocol/subscriptionId", id}};
+}
 
 Json parse(const Lines::Line& line) {
   if (!line) {
@@ -111,9 +106,7 @@ class Reply {
       : send_(std::move(send)), is_batch_(is_batch) {}
 
   void add_result(const Json& id, const Json& result) { add(id, "result", result); }
-  void add_error(const Json& id, const RpcError& error) {
-    add(id, "error", {{"code", error.code}, {"message", error.message}});
-  }
+  void add_error(const Json& id, const RpcError& error) { add(id, "error", encode(error)); }
 
   /// It is sent after one `release` from its creator, and one more for each `hold`.
   void hold() { ++holds_; }
@@ -159,7 +152,14 @@ class Server {
     reply->release();
   }
 
-  void finish() { calls_.finish(); }
+  void finish() {
+    calls_.finish();
+    for (const Json& id : subscriptions_) {
+      const SharedReply reply = make_reply(false);
+      reply->add_result(id, complete({{"_meta", subscription_meta(id)}}));
+      reply->release();
+    }
+  }
 
  private:
   SharedReply make_reply(bool is_batch) {
@@ -203,51 +203,110 @@ class Server {
     if (id.is_null()) {
       if (method == "notifications/cancelled" && params.contains("requestId")) {
         calls_.cancel(params["requestId"].dump());
+        subscriptions_.erase(params["requestId"]);
       }
     } else if (!params.is_object()) {
       throw RpcError{RpcCode::invalid_params, "'params' must be an object"};
-    } else if (method == "tools/call") {
-      call(id, text_of(params, "name"), object_of(params, "arguments"), reply);
+    } else if (is_stateless(params) && method != "initialize") {
+      answer_stateless(id, method, params, reply);
     } else {
-      reply->add_result(id, result_of(method, params));
+      answer_in_session(id, method, params, reply);
     }
   }
 
-  Json result_of(const std::string& method, const Json& params) {
+  void answer_stateless(const Json& id, const std::string& method, const Json& params,
+                        const SharedReply& reply) {
+    if (method == "server/discover") {
+      Json result = introduction();
+      result["supportedVersions"] = supported_revisions();
+      reply->add_result(id, complete(with_cache_hints(result)));
+    } else if (method == "tools/list") {
+      reply->add_result(id, complete(with_cache_hints(list_tools(params))));
+    } else if (method == "tools/call") {
+      call(id, params, reply,
+           [this](const ToolResult& result) { return complete(encode(result)); });
+    } else if (method == "subscriptions/listen") {
+      subscribe(id, params);
+    } else {
+      throw RpcError{RpcCode::method_not_found, "there is no method " + quote(method)};
+    }
+  }
+
+  void answer_in_session(const Json& id, const std::string& method, const Json& params,
+                         const SharedReply& reply) {
     if (method == "initialize") {
-      return initialize(text_of(params, "protocolVersion"));
+      revision_ = agree_on_revision(text_of(params, "protocolVersion"));
+      Json result = introduction();
+      result.update({{"protocolVersion", revision_}, {"serverInfo", identity()}});
+      reply->add_result(id, result);
+    } else if (method == "ping") {
+      reply->add_result(id, Json::object());
+    } else if (method == "tools/list") {
+      reply->add_result(id, list_tools(params));
+    } else if (method == "tools/call") {
+      call(id, params, reply, [](const ToolResult& result) { return encode(result); });
+    } else if (method == "server/discover" || method == "subscriptions/listen") {
+      throw RpcError{RpcCode::invalid_params,
+                     quote(method) + " needs a revision without a handshake in '_meta'"};
+    } else {
+      throw RpcError{RpcCode::method_not_found, "there is no method " + quote(method)};
     }
-    if (method == "ping") {
-      return Json::object();
-    }
-    if (method == "tools/list") {
-      return list_tools(params.value("cursor", Json()));
-    }
-    throw RpcError{RpcCode::method_not_found, "there is no method " + quote(method)};
   }
 
-  Json initialize(std::string_view wanted) {
-    const auto* known = std::ranges::find(revisions, wanted);
-    revision_ = known != revisions.end() ? *known : revisions[0];
-    return {{"protocolVersion", revision_},
-            {"capabilities", {{"tools", Json::object()}}},
-            {"serverInfo", {{"name", "hutch"}, {"version", service_.version}}},
-            {"instructions", service_.instructions}};
+  [[nodiscard]] Json identity() const { return {{"name", "hutch"}, {"version", service_.version}}; }
+
+  [[nodiscard]] Json introduction() const {
+    return {{"capabilities", {{"tools", Json::object()}}}, {"instructions", service_.instructions}};
   }
 
-  [[nodiscard]] Json list_tools(const Json& cursor) const {
-    if (!cursor.is_null() && cursor != Json("")) {
+  /// Adds what every result has in a revision without a handshake.
+  [[nodiscard]] Json complete(Json result) const {
+    result["resultType"] = "complete";
+    result["_meta"]["io.modelcontextprotocol/serverInfo"] = identity();
+    return result;
+  }
+
+  /// We have nothing to notify of, and say so. The request stays open until one side ends it.
+  void subscribe(const Json& id, const Json& params) {
+    if (!params.value("notifications", Json()).is_object()) {
+      throw RpcError{RpcCode::invalid_params, "'notifications' must be an object"};
+    }
+    if (subscriptions_.size() == max_subscriptions) {
+      throw RpcError{RpcCode::busy, "there are too many subscriptions; cancel one"};
+    }
+    subscriptions_.insert(id);
+    send({{"jsonrpc", "2.0"},
+          {"method", "notifications/subscriptions/acknowledged"},
+          {"params", {{"_meta", subscription_meta(id)}, {"notifications", Json::object()}}}});
+  }
+
+  const std::vector<Tool>& tools() {
+    try {
+      if (tools_.empty()) {
+        tools_ = service_.make_tools();
+      }
+      return tools_;
+    } catch (const std::exception&) {
+      throw RpcError{RpcCode::internal_error, current_error().message()};
+    }
+  }
+
+  Json list_tools(const Json& params) {
+    if (const Json cursor = params.value("cursor", Json());
+        !cursor.is_null() && cursor != Json("")) {
       throw RpcError{RpcCode::invalid_params, "there is no such cursor; the list has one page"};
     }
-    Json tools = Json::array();
-    std::ranges::transform(service_.tools, std::back_inserter(tools), describe);
-    return {{"tools", tools}};
+    Json described = Json::array();
+    std::ranges::transform(tools(), std::back_inserter(described), describe);
+    return {{"tools", described}};
   }
 
-  void call(const Json& id, const std::string& name, const Json& arguments,
-            const SharedReply& reply) {
-    const auto tool = std::ranges::find(service_.tools, name, &Tool::name);
-    if (tool == service_.tools.end()) {
+  void call(const Json& id, const Json& params, const SharedReply& reply,
+            const std::function<Json(const ToolResult&)>& to_result) {
+    const std::string name = text_of(params, "name");
+    const Json arguments = object_of(params, "arguments");
+    const auto tool = std::ranges::find(tools(), name, &Tool::name);
+    if (tool == tools_.end()) {
       throw RpcError{RpcCode::invalid_params, "there is no tool " + quote(name)};
     }
     if (!arguments.is_object()) {
@@ -257,7 +316,7 @@ class Server {
     if (!calls_.try_add(
             {.id = id.dump(),
              .work = [tool, arguments] { return call_tool(*tool, arguments); },
-             .deliver = [=](const ToolResult& result) { reply->add_result(id, encode(result)); },
+             .deliver = [=](const ToolResult& result) { reply->add_result(id, to_result(result)); },
              .done = [reply] { reply->release(); }})) {
       reply->release();
       throw RpcError{RpcCode::busy, "too many calls are waiting; send it again later"};
@@ -272,7 +331,11 @@ class Server {
 
   const Service& service_;
   BorrowedFd output_;
-  std::string_view revision_ = revisions[0];
+  std::vector<Tool> tools_;
+  /// The one that `initialize` chose, if any.
+  std::string_view revision_;
+  /// The ids of the open `subscriptions/listen` requests.
+  std::set<Json> subscriptions_;
   std::mutex output_mutex_;
   CallQueue calls_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,8 @@ struct Service {
   std::string version;
   /// These are shown to the model.
   std::string instructions;
-  std::vector<Tool> tools;
+  /// The first request that needs the tools calls this. If it throws, the next tries again.
+  std::function<std::vector<Tool>()> make_tools;
 };
 
 /// Speaks the Model Context Protocol, one JSON-RPC message a line, until the input has ended and

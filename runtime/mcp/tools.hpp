@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "hutch/sandbox.hpp"
@@ -7,8 +8,8 @@
 
 namespace hutch::mcp {
 
-/// The tools that work in this sandbox, which must outlive them. None takes a path of the host or
-/// the name of a sandbox.
-Service service_for(const Sandbox& sandbox, std::string version);
+/// The tools that work in one sandbox, which must outlive them. It is asked for when they are first
+/// needed. None takes a path of the host or the name of a sandbox.
+Service service_for(std::function<const Sandbox&()> sandbox, std::string version);
 
 }  // namespace hutch::mcp

@@ -3,13 +3,19 @@ import subprocess
 
 import pytest
 
-from harness import HUTCH, TIMEOUT, run
+from harness import HUTCH, TIMEOUT, eventually, run
+from mcp_client import McpClient
 from node import JavaScriptError
 
 
 def request(number: object, method: object, params: object = None, **members: object) -> bytes:
     message = {"jsonrpc": "2.0", "id": number, "method": method} | members
     return json.dumps(message | ({} if params is None else {"params": params})).encode()
+
+
+def stateless(revision: object = "2026-07-28", **changes: object) -> dict[str, object]:
+    meta = {"protocolVersion": revision, "clientCapabilities": changes.get("capabilities", {})}
+    return {"_meta": {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}}
 
 
 def shell(number: int, command: str) -> bytes:
@@ -48,7 +54,7 @@ def test_bad_arguments_are_explained_to_the_model(connect):
     ]:
         assert reason in client.failure("shell", **arguments)
     assert client.ok("shell", command="ls", timeout=None) == "[no output]"
-    with pytest.raises(JavaScriptError, match=r"-32602.*no tool 'screenshot'"):
+    with pytest.raises(JavaScriptError, match="no tool 'screenshot'"):
         client.call("screenshot")
 
 
@@ -134,6 +140,90 @@ def test_the_revision_is_the_clients_if_it_is_known(start_box):
         *(request(1, "initialize", {"protocolVersion": v}) for v in ("2024-11-05", "1999-01-01"))
     )
     assert [each["result"]["protocolVersion"] for each in answers] == ["2024-11-05", "2025-11-25"]
+
+
+@pytest.mark.parametrize(
+    ("negotiation", "revision"),
+    [("auto", "2026-07-28"), ({"pin": "2026-07-28"}, "2026-07-28"), ("legacy", "2025-11-25")],
+)
+def test_the_sdk_gets_the_revision_that_it_asks_for(start_box, node, negotiation, revision):
+    start_box()
+    client = McpClient(node, "box", negotiation=negotiation)
+    assert node("return client.getNegotiatedProtocolVersion()") == revision
+    assert node("return client.getServerVersion()")["name"] == "hutch"
+    assert "sandbox" in node("return client.getInstructions()")
+    assert "shell" in client.tools()
+    assert client.sh("echo hello") == "hello\n"
+
+
+def test_version_1_of_the_sdk_pings_and_cancels(start_box, node, is_running):
+    start_box()
+    client = McpClient(node, "box", negotiation=None)
+    assert "shell" in client.tools()
+    client.begin("shell", command="sleep 4001", timeout=3600)
+    eventually(lambda: is_running("sleep 4001"))
+    assert node("return client.ping()") == {}
+    client.cancel()
+    assert client.sh("echo next") == "next\n"
+
+
+def test_the_sdk_may_subscribe_though_nothing_changes(connect):
+    client = connect()
+    listen = """const subscription = await client.listen({ toolsListChanged: true });
+                await subscription.close();
+                return subscription.honoredFilter;"""
+    assert client.node(listen) == {}
+    assert client.sh("echo hello") == "hello\n"
+
+
+def test_each_request_is_answered_in_its_own_revision(start_box):
+    start_box()
+    echo = {"name": "shell", "arguments": {"command": "echo hello"}}
+    found, _, new_list, old_list, new_call, old_call = (
+        answer["result"]
+        for answer in converse(
+            request(1, "server/discover", stateless()),
+            request(2, "initialize", {"protocolVersion": "2025-06-18"}),
+            request(3, "tools/list", stateless()),
+            request(4, "tools/list", stateless("2025-06-18")),
+            request(5, "tools/call", echo | stateless()),
+            request(6, "tools/call", echo | {"_meta": {"progressToken": 1}}),
+        )
+    )
+    assert found["supportedVersions"][:2] == ["2026-07-28", "2025-11-25"]
+    added = {"resultType": "complete", "_meta": found["_meta"]}
+    assert new_list == old_list | added | {"ttlMs": 0, "cacheScope": "private"}
+    assert new_call == old_call | added
+    assert (set(old_list), set(old_call)) == ({"tools"}, {"content", "isError"})
+
+
+def test_a_request_without_a_handshake_must_have_all_that_its_revision_requires(start_box):
+    start_box()
+    touch = {"name": "shell", "arguments": {"command": "touch ran"}}
+    unknown, *others = converse(
+        request(1, "tools/call", touch | stateless("2099-01-01")),
+        request(2, "tools/call", touch | stateless(None)),
+        request(3, "tools/call", touch | stateless(capabilities=None)),
+        request(4, "server/discover"),
+        request(5, "subscriptions/listen", stateless()),
+        request(6, "ping", stateless()),
+    )
+    assert unknown["error"]["code"] == -32022
+    assert unknown["error"]["data"]["requested"] == "2099-01-01"
+    assert "2026-07-28" in unknown["error"]["data"]["supported"]
+    assert [each["error"]["code"] for each in others] == [-32602] * 4 + [-32601]
+    assert run(HUTCH, "exec", "box", "ls") == ""
+
+
+def test_subscriptions_are_bounded_and_closed_at_the_end(start_box):
+    start_box()
+    params = {"notifications": {"toolsListChanged": True}} | stateless()
+    listens = [request(number, "subscriptions/listen", params) for number in range(129)]
+    *accepted, refused, closed = converse(*listens, *map(cancel, range(1, 128)))
+    key = "io.modelcontextprotocol/subscriptionId"
+    assert [each["params"]["_meta"][key] for each in accepted] == list(range(128))
+    assert (refused["id"], refused["error"]["code"]) == (128, -32000)
+    assert (closed["id"], closed["result"]["_meta"][key]) == (0, 0)
 
 
 def test_calls_run_in_order_and_one_cancelled_while_waiting_never_runs(start_box):

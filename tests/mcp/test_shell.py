@@ -86,7 +86,7 @@ def test_cancelling_ends_the_command_and_the_server_goes_on(connect, is_running)
     client = connect()
     client.begin("shell", command=LONG_COMMAND, timeout=3600)
     eventually(lambda: is_running("sleep 4001") and is_running("sleep 4002"))
-    assert client.node("return client.ping()") == {}
+    assert "shell" in client.tools()
     client.cancel()
     assert client.sh("echo next") == "next\n"
     eventually(lambda: not is_running("sleep 400"))

@@ -18,22 +18,30 @@ class Answer:
 
 
 class McpClient:
-    def __init__(self, node: Node, sandbox: str) -> None:
+    def __init__(self, node: Node, *arguments: str, negotiation: object = "auto") -> None:
+        """`negotiation` is the mode of version 2 of the SDK. None means version 1, which is older
+        than the revision 2026-07-28."""
         self.node = node
         self.server_pid = node(
             """
-            const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
-            const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
+            const [{ Client }, { StdioClientTransport }] = (mode
+              ? ["client", "client/stdio"]
+              : ["sdk/client/index.js", "sdk/client/stdio.js"]
+            ).map((name) => require(`@modelcontextprotocol/${name}`));
             const transport = new StdioClientTransport({ command, args, env });
-            globalThis.client = new Client({ name: "test", version: "1" });
+            globalThis.client = new Client(
+              { name: "test", version: "1" }, mode ? { versionNegotiation: { mode } } : {});
+            globalThis.callTool = (request, options) =>
+              client.callTool(request, ...(mode ? [options] : [undefined, options]));
             globalThis.protocolErrors = [];
             client.onerror = (error) => protocolErrors.push(error.message);
             await client.connect(transport);
             return transport.pid;
             """,
             command=str(HUTCH),
-            args=["mcp", sandbox],
+            args=["mcp", *arguments],
             env=dict(os.environ),
+            mode=negotiation,
         )
 
     def tools(self) -> dict[str, Any]:
@@ -43,8 +51,7 @@ class McpClient:
         self.node(
             """
             globalThis.aborter = new AbortController();
-            globalThis.call = client.callTool(
-              request, undefined, { signal: aborter.signal, timeout: timeout });
+            globalThis.call = callTool(request, { signal: aborter.signal, timeout: timeout });
             call.catch(() => {});
             """,
             request={"name": tool, "arguments": arguments},
