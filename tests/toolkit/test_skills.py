@@ -21,15 +21,15 @@ def skill(tmp_path: Path) -> Path:
 
 @pytest.mark.rootless
 def test_a_session_and_its_forks_keep_the_version_that_it_started_with(factory, skill):
-    old = factory.run("old", skills=[skill])
+    old = factory.run("old", skills=[str(skill)])
     (first,) = old.skills()
     assert (first.name, first.version) == ("review", "1.10")
 
     (skill / "SKILL.md").write_text("---\nversion: '2'\n---\n")
-    assert factory.run("new", skills=[skill]).skills()[0].version == "2"
+    assert factory.run("new", skills=[str(skill)]).skills()[0].version == "2"
     assert old.remove()
     assert SessionStore().skills("old") == [first]
-    again = factory.run("old", skills=[skill])
+    again = factory.run("old", skills=[str(skill)])
     assert again.skills() == [first]
     with pytest.raises(hutch.NotFoundError):
         old.skills()
@@ -53,7 +53,7 @@ def test_the_digest_follows_the_files_and_nothing_else(factory, skill, tmp_path)
     for name, change in changes.items():
         change(shutil.copytree(skill, tmp_path / name))
     zipped = shutil.make_archive(tmp_path / "same-zip", "zip", tmp_path, "review")
-    box = factory.run("job", skills=[zipped, *(tmp_path / name for name in changes)])
+    box = factory.run("job", skills=[zipped, *(str(tmp_path / name) for name in changes)])
     digests = {one.name: one.digest for one in box.skills()}
     assert list(digests) == sorted([*changes, "same-zip"])
 
@@ -88,7 +88,7 @@ def test_the_version_is_read_from_any_front_matter_that_has_one(factory, tmp_pat
     for folder, (text, _) in zip(folders, cases, strict=True):
         folder.mkdir()
         (folder / "SKILL.md").write_bytes(text)
-    versions = [one.version for one in factory.run("job", skills=folders).skills()]
+    versions = [one.version for one in factory.run("job", skills=list(map(str, folders))).skills()]
     assert versions == [version for _, version in cases]
 
 
