@@ -1,17 +1,16 @@
-"""The process that `Sandbox.exec_async` returns."""
+"""The process that `Sandbox.exec_async` returns, as `exec` does in `hutch.aio`."""
 
 import asyncio
 import contextlib
 import os
-import signal
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any
 
 from hutch._command import Command
 from hutch._controls import Controls
 from hutch._launch import Launched
 from hutch._streams import Pipe
+from hutch._threads import Call, until_readable
 
 
 class AsyncProcess(Controls):
@@ -39,7 +38,9 @@ class AsyncProcess(Controls):
         """Waits until the command ends. Cancelling this leaves it running."""
         self._command.attend()
         if process := self._command.process:
-            await _until_readable(process.exit_descriptor)
+            # Several tasks may be waiting, and each needs a descriptor of its own.
+            with Pipe(os.dup(process.exit_descriptor), for_writing=False) as own:
+                await until_readable(own.fileno())
         while (status := self.returncode) is None:
             # Its last output is still on the way to a file.
             await asyncio.to_thread(self._command.wait, 1)
@@ -78,22 +79,11 @@ class _Reader(asyncio.StreamReader):
 
 
 async def start(launch: Callable[[], Launched]) -> AsyncProcess:
-    """If this is cancelled, the command is killed as soon as it has started."""
-    # A thread cannot be cancelled, and the loop may have closed by the time that it is done.
-    outcome: Future[Launched] = Future()
-
-    def launch_and_record() -> Launched:
-        outcome.set_result(launch())
-        return outcome.result()
-
-    try:
-        return await _connect(await asyncio.to_thread(launch_and_record))
-    except BaseException:
-        outcome.add_done_callback(lambda done: done.result().command.end(signal.SIGKILL))
-        raise
+    async with Call() as call:
+        return await connect(await call.run(launch, brief=True))
 
 
-async def _connect(launched: Launched) -> AsyncProcess:
+async def connect(launched: Launched) -> AsyncProcess:
     command, stdin, stdout, stderr = launched
     return AsyncProcess(
         command,
@@ -116,19 +106,6 @@ async def _open_writer(pipe: Pipe) -> asyncio.StreamWriter:
     protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader())
     transport, _ = await loop.connect_write_pipe(lambda: protocol, pipe)
     return asyncio.StreamWriter(transport, protocol, None, loop)
-
-
-async def _until_readable(fd: int) -> None:
-    loop = asyncio.get_running_loop()
-    readable = asyncio.Event()
-    # A loop keeps one reader for each descriptor, and several tasks may be waiting.
-    own = os.dup(fd)
-    try:
-        loop.add_reader(own, readable.set)
-        await readable.wait()
-    finally:
-        loop.remove_reader(own)
-        os.close(own)
 
 
 async def _feed(stdin: asyncio.StreamWriter | None, data: bytes | None) -> None:

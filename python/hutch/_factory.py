@@ -11,12 +11,13 @@ from typing import Any, ClassVar, Literal, overload
 from hutch import _native
 from hutch._config import from_native, to_native
 from hutch._errors import logged
+from hutch._handles import Handle
 from hutch._sandbox import Sandbox
 from hutch._settings import SandboxConfig
 from hutch._types import encode_name, encode_variables
 
 
-class SandboxFactory:
+class SandboxFactory(Handle):
     """Makes sandboxes from one config. Every method is thread-safe.
 
     Leaving a `with` block removes the sandboxes that `run` and `create` returned, and their forks.

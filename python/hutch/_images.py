@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any, cast
 
 from hutch import _native
+from hutch._handles import Handle
 from hutch._prune import to_prune_filter
 from hutch._records import HistoryEntry, ImageInfo, RemoteImage, RemovedImages, TransferEvent
 from hutch._types import StrPath, encode_all
@@ -37,7 +38,7 @@ class RegistryOptions:
     credentials: Mapping[str, RegistryCredentials] = field(default_factory=dict, hash=False)
 
 
-class ImageStore:
+class ImageStore(Handle):
     """The images of a store. Every method is thread-safe, and raises hutch.Error on failure.
 
     An `image` is a name, an id or a unique prefix of an id.

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 from hutch import _native
 from hutch._command import HUTCH_FAILED, Command
 from hutch._errors import Error, InvalidArgumentError
+from hutch._steps import if_cancelled
 from hutch._streams import Pipe, Relay
 from hutch._types import StrPath, encode_variables
 
@@ -23,6 +24,8 @@ _LAUNCH_STATUSES = {"command_not_executable": 126, "command_not_found": 127}
 _LONGEST_REASON = 4096
 # The kernel's limit, less the NUL at its end.
 _LONGEST_ARGUMENT = (128 << 10) - 1
+# In seconds. A process of a frozen sandbox may not die until that is thawed.
+_KILL_TIMEOUT = 5.0
 
 
 class Streams(NamedTuple):
@@ -59,14 +62,18 @@ def launch(sandbox: _native.Sandbox, request: Request) -> Launched:
         except Error as error:
             return _explain(error, streams)
 
-    return _connect(request.streams, start)
+    return _killed_if_cancelled(_connect(request.streams, start))
 
 
 def start_attached(
     sandbox: _native.Sandbox, streams: Streams, terminal_size: tuple[int, int]
 ) -> Launched:
     size = _native.TerminalSize(*terminal_size)
-    return _connect(streams, lambda own: _take_streams(sandbox.start_attached(*_modes(own), size)))
+
+    def start(own: Streams) -> Launched:
+        return _take_streams(sandbox.start_attached(*_modes(own), size))
+
+    return _killed_if_cancelled(_connect(streams, start))
 
 
 def attach_streams(
@@ -93,7 +100,16 @@ def start_prepared(
     sandbox: _native.Sandbox, exec_id: str, detached: bool, terminal_size: tuple[int, int] | None
 ) -> Launched:
     size = _native.TerminalSize(*terminal_size) if terminal_size else None
-    return _take_streams(sandbox.start_exec(exec_id, detached, size))
+    return _killed_if_cancelled(_take_streams(sandbox.start_exec(exec_id, detached, size)))
+
+
+def _killed_if_cancelled(launched: Launched) -> Launched:
+    def kill() -> None:
+        launched.command.end(signal.SIGKILL)
+        launched.command.wait(_KILL_TIMEOUT)
+
+    if_cancelled(kill)
+    return launched
 
 
 def _connect(streams: Streams, start: Callable[[Streams], Launched]) -> Launched:

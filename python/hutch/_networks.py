@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from hutch import _native
+from hutch._handles import Handle
 from hutch._prune import to_prune_filter
 from hutch._records import NetworkInfo
 from hutch._types import StrPath, encode_all, encode_name, encode_variables
 
 
-class NetworkStore:
+class NetworkStore(Handle):
     """The networks of a store. Every method is thread-safe, and raises hutch.Error on failure.
 
     A `network` or `sandbox` is a name, an id, or at least 12 digits of an id.

@@ -39,6 +39,12 @@ class Process(Controls, subprocess.Popen[AnyStr]):
         self._command.attend()
         return super().communicate(input, timeout)
 
+    def _release(self) -> Launched:
+        """Hands over the command and its pipes, before any has been used."""
+        stdin, stdout, stderr = map(_unwrap, (self.stdin, self.stdout, self.stderr))
+        self.stdin = self.stdout = self.stderr = None
+        return Launched(self._command, stdin, stdout, stderr)
+
     # Popen starts its child and waits for it through the next two.
 
     def _execute_child(self, *_: object) -> None:
@@ -60,3 +66,9 @@ def _open(pipe: Pipe | None, text: bool) -> IO[Any] | None:
         return buffered
     # A stray byte from a sandbox should not end the loop that reads its output.
     return io.TextIOWrapper(buffered, encoding="utf-8", errors="replace", write_through=True)
+
+
+def _unwrap(stream: Any) -> Pipe | None:
+    while stream is not None and not isinstance(stream, Pipe):
+        stream = stream.detach()
+    return stream

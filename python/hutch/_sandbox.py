@@ -37,6 +37,7 @@ from hutch._records import (
     SnapshotInfo,
 )
 from hutch._run import Run
+from hutch._steps import brief
 from hutch._types import StrPath, encode_all, encode_name
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
@@ -82,6 +83,7 @@ class Sandbox(
         """The host port that now leads to the config's `vnc_port`."""
         return self._native.host_port
 
+    @brief
     def exec(
         self,
         command: Arguments,
@@ -148,6 +150,7 @@ class Sandbox(
         streams = Streams(stdin, stdout, stderr)
         return prepare(self._native, Request(command, streams, False, env, cwd, tty, user, timeout))
 
+    @brief
     def start_exec(
         self,
         exec_id: str,

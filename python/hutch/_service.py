@@ -63,10 +63,12 @@ def events(
     reader = _native.EventReader.open(
         os.fsencode(root or ""), to_nanoseconds(since), to_nanoseconds(until), follow
     )
-    return (
-        Event(_EPOCH + timedelta(microseconds=entry[0] // 1000), *entry[1:])
-        for entry in iter(reader.read, None)
-    )
+    # A generator would end for good when one wait is interrupted.
+    return map(_to_event, iter(reader.read, None))
+
+
+def _to_event(entry: tuple[int, str, str, str, dict[str, str]]) -> Event:
+    return Event(_EPOCH + timedelta(microseconds=entry[0] // 1000), *entry[1:])
 
 
 def use_delegated_cgroup() -> bool:

@@ -3,11 +3,12 @@
 import os
 
 from hutch import _native
+from hutch._handles import Handle
 from hutch._records import Artifact, MemoryRevision, MemoryStoreInfo, SkillInfo, WorkspaceInfo
 from hutch._types import StrPath, encode_name
 
 
-class SessionStore:
+class SessionStore(Handle):
     """The workspaces, artifacts and memory stores of a store. None of it needs a running sandbox.
 
     Every method is thread-safe, and raises hutch.Error on failure.

@@ -21,7 +21,8 @@ T = TypeVar("T")
 
 Steps = Generator[int, None, T]
 
-_CHECK_INTERVAL_MS = 100
+#: The seconds between two looks at whether a blocked call was cancelled.
+CHECK_INTERVAL = 0.1
 
 
 class Cancelled(BaseException):
@@ -53,7 +54,7 @@ def if_cancelled(undo: Callable[[], object]) -> None:
 
 
 def waits(steps: Callable[P, Steps[T]]) -> Callable[P, T]:
-    """Makes a blocking call of a generator, which stays at hand as the attribute `steps`."""
+    """Makes a blocking call of a generator."""
 
     @functools.wraps(steps)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -68,6 +69,21 @@ def waits(steps: Callable[P, Steps[T]]) -> Callable[P, T]:
 
     vars(call)["steps"] = steps
     return call
+
+
+def steps_of(function: Callable[..., T]) -> Callable[..., Steps[T]] | None:
+    """The generator behind a call that `waits` made."""
+    return getattr(function, "steps", None)
+
+
+def brief(function: Callable[P, T]) -> Callable[P, T]:
+    """Marks a call that only asks a supervisor for something, so many can share a few threads."""
+    vars(function)["is_brief"] = True
+    return function
+
+
+def is_brief(function: Callable[..., object]) -> bool:
+    return hasattr(function, "is_brief")
 
 
 def finish(pending: "_native.Pending[T]") -> Steps[T]:
@@ -91,7 +107,8 @@ class Stream(Iterator[T]):
         self._items = deque[T]()
 
     def __next__(self) -> T:
-        if not self._fill():
+        self._fill()
+        if not self._items:
             raise StopIteration
         return self._items.popleft()
 
@@ -109,15 +126,17 @@ class Stream(Iterator[T]):
         self.close()
 
     @waits
-    def _fill(self) -> Steps[bool]:
-        """Waits until there is an item. False means the end."""
-        while not self._items and self._pending:
-            items = self._unpack((yield from _next_result(self._pending)))
-            if items is None:
+    def _fill(self) -> Steps[None]:
+        return self._move_items(self._items)
+
+    def _move_items(self, items: deque[T]) -> Steps[None]:
+        """Waits until `items` has some, unless the stream ends first."""
+        while not items and self._pending:
+            unpacked = self._unpack((yield from _next_result(self._pending)))
+            if unpacked is None:
                 self.close()
             else:
-                self._items.extend(items)
-        return bool(self._items)
+                items.extend(unpacked)
 
 
 def _next_result(pending: "_native.Pending[T]") -> Steps[T]:
@@ -129,5 +148,5 @@ def _next_result(pending: "_native.Pending[T]") -> Steps[T]:
 def _block_until_readable(descriptor: int) -> None:
     events = select.poll()
     events.register(descriptor, select.POLLIN)
-    while not events.poll(_CHECK_INTERVAL_MS if cancellation.get() else None):
+    while not events.poll(CHECK_INTERVAL * 1000 if cancellation.get() else None):
         raise_if_cancelled()

@@ -5,11 +5,12 @@ import os
 from collections.abc import Sequence
 
 from hutch import _native
+from hutch._handles import Handle
 from hutch._records import SecretInfo
 from hutch._types import StrPath, encode_all
 
 
-class VaultStore:
+class VaultStore(Handle):
     """The vaults of a store. Every method is thread-safe, and raises hutch.Error on failure."""
 
     def __init__(self, root: StrPath | None = None) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from hutch import _native
+from hutch._handles import Handle
 from hutch._prune import to_prune_filter
 from hutch._records import PrunedVolumes, VolumeInfo
 from hutch._types import StrPath, encode_name, encode_variables
 
 
-class VolumeStore:
+class VolumeStore(Handle):
     """The volumes of a store. Every method is thread-safe, and raises hutch.Error on failure."""
 
     def __init__(self, root: StrPath | None = None) -> None:
