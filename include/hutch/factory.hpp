@@ -27,6 +27,8 @@ class HUTCH_EXPORT SandboxFactory {
 
   /// With the paths of the host made absolute.
   [[nodiscard]] const SandboxConfig& config() const noexcept;
+  /// The absolute path of the store that the config's `root` meant when the factory was opened.
+  [[nodiscard]] const std::string& store_root() const noexcept;
 
   /// Starts a sandbox for `session_id`: up to 256 bytes of UTF-8 without control characters.
   /// `host_port` turns networking on and publishes `vnc_port` there; 0 picks a free port.

@@ -51,6 +51,10 @@ class HUTCH_EXPORT Sandbox {
   /// 64 hex digits.
   [[nodiscard]] const std::string& container_id() const noexcept;
   [[nodiscard]] const std::string& session_id() const noexcept;
+  /// The absolute path of its store. With the container id, it lets another process find it.
+  [[nodiscard]] const std::string& store_root() const noexcept;
+  /// Whether the `run` or `create` of a factory that returned this handle made the sandbox.
+  [[nodiscard]] bool is_new() const noexcept;
   /// The host port that leads to `vnc_port` now. A port that was picked for the sandbox is gone
   /// while that is stopped.
   [[nodiscard]] std::optional<int> host_port() const noexcept;

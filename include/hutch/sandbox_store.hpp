@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "hutch/config.hpp"
@@ -60,6 +61,11 @@ class HUTCH_EXPORT SandboxStore {
   /// Deletes those that are created or exited, unless they are damaged. Their volumes and
   /// workspaces stay. The filter sees their images' labels too.
   Result<PrunedSandboxes> prune(const PruneFilter& filter = {}) const;
+
+  /// Keeps the text of a config until `prune_store`. The result is a key which tells nothing about
+  /// the text, and by which any process that can open the store reads it.
+  Result<std::string> keep_config(std::string_view text) const;
+  Result<std::string> kept_config(const std::string& key) const;
 
   /// As `Sandbox::stats`, over one interval for all. Leaves out those that are not running.
   static Result<std::vector<SandboxStats>> stats(

@@ -12,8 +12,10 @@ from hutch import _native
 from hutch._config import from_native, to_native
 from hutch._errors import logged
 from hutch._handles import Handle
+from hutch._references import refer_to_factory
 from hutch._sandbox import Sandbox
 from hutch._settings import SandboxConfig
+from hutch._steps import if_cancelled
 from hutch._types import encode_name, encode_variables
 
 
@@ -29,6 +31,12 @@ class SandboxFactory(Handle):
     def __init__(self, native: _native.SandboxFactory) -> None:
         if not isinstance(native, _native.SandboxFactory):
             raise TypeError("a SandboxFactory is made by its get_instance or open")
+        self.__setstate__(native)
+
+    def __getstate__(self) -> _native.SandboxFactory:
+        return refer_to_factory(self._native)
+
+    def __setstate__(self, native: _native.SandboxFactory) -> None:
         self._native = native
         self._lock = threading.Lock()
         self._sandboxes = weakref.WeakValueDictionary[str, Sandbox]()
@@ -179,4 +187,16 @@ class SandboxFactory(Handle):
     def _wrap(self, native: _native.Sandbox) -> Sandbox:
         """One sandbox has one object, which remembers the commands that it started."""
         with self._lock:
-            return self._sandboxes.setdefault(native.container_id, Sandbox(native, self._wrap))
+            sandbox = self._sandboxes.setdefault(native.container_id, Sandbox(native, self._wrap))
+            sandbox._receivers += 1
+            sandbox._is_new |= native.is_new
+        if_cancelled(lambda: self._take_back(sandbox))
+        return sandbox
+
+    def _take_back(self, sandbox: Sandbox) -> None:
+        """Removes a sandbox that a cancelled call made, unless another call has returned it."""
+        with self._lock:
+            sandbox._receivers -= 1
+            is_orphan = sandbox._is_new and sandbox._receivers == 0
+        if is_orphan:
+            sandbox._native.discard()

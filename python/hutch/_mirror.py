@@ -181,10 +181,10 @@ def _to_twins(result: object) -> object:
     return AsyncStream(result) if isinstance(result, Iterator) else result
 
 
-async def _enter(self: Twin[Any]) -> object:
+async def _enter(self: Twin[Any]) -> Any:
     return _to_twins(self.sync.__enter__())
 
 
 async def _exit(self: Twin[Any], *exception: object) -> None:
     # This removes sandboxes, which a cancellation must not stop halfway.
-    await run_to_end(lambda: self.sync.__exit__(*exception))
+    await run_to_end(functools.partial(self.sync.__exit__, *exception))

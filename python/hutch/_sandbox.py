@@ -36,8 +36,9 @@ from hutch._records import (
     SkillInfo,
     SnapshotInfo,
 )
+from hutch._references import refer_to_sandbox
 from hutch._run import Run
-from hutch._steps import brief
+from hutch._steps import brief, if_cancelled
 from hutch._types import StrPath, encode_all, encode_name
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
@@ -67,6 +68,9 @@ class Sandbox(
         self._native = native
         self._wrap = wrap
         self._unattended = UnattendedCommands()
+        #: How many calls of its factory have returned it, less those that were cancelled.
+        self._receivers = 0
+        self._is_new = False
 
     @property
     def container_id(self) -> str:
@@ -315,7 +319,9 @@ class Sandbox(
         """
         if snapshot is None:
             self._unattended.wait(self._native, wait)
-        return self._wrap(self._native.fork(encode_name(session_id), _encode_snapshot(snapshot)))
+        fork = self._native.fork(encode_name(session_id), _encode_snapshot(snapshot))
+        if_cancelled(partial(_discard_fork, fork))
+        return self._wrap(fork)
 
     def create_snapshot(self, name: str, *, wait: float = DEFAULT_WAIT) -> SnapshotInfo:
         """Keeps the files and the workspace, as long as the sandbox exists. Raises hutch.Error."""
@@ -369,6 +375,9 @@ class Sandbox(
         with suppress(NotFoundError):
             self._native.remove(True)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _without_factory, (refer_to_sandbox(self._native),)
+
     def __repr__(self) -> str:
         return f"<hutch.Sandbox {self.session_id!r} {self.container_id[:12]}>"
 
@@ -379,6 +388,16 @@ class Sandbox(
             self._unattended.add(command.pid)
             command.attend = partial(self._unattended.discard, command.pid)
         return launched
+
+
+def _without_factory(native: _native.Sandbox) -> Sandbox:
+    return Sandbox(native, _without_factory)
+
+
+def _discard_fork(fork: _native.Sandbox) -> None:
+    fork.discard()
+    # It would keep the id from being used for another fork.
+    _native.SessionStore.open(fork.store_root).remove_workspace(encode_name(fork.session_id), False)
 
 
 def _encode_snapshot(name: str | None) -> bytes | None:

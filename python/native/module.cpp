@@ -9,6 +9,7 @@
 #include "python/native/networks.hpp"
 #include "python/native/pending.hpp"
 #include "python/native/prepared.hpp"
+#include "python/native/references.hpp"
 #include "python/native/run.hpp"
 #include "python/native/service.hpp"
 #include "python/native/stores.hpp"
@@ -134,6 +135,9 @@ void bind_sandbox(py::module_& module) {
   bind_prepared_commands(sandbox);
   sandbox.def_property_readonly("container_id", &Sandbox::container_id)
       .def_property_readonly("session_id", &Sandbox::session_id)
+      .def_property_readonly("store_root",
+                             [](const Sandbox& self) { return py::bytes(self.store_root()); })
+      .def_property_readonly("is_new", &Sandbox::is_new)
       .def_property_readonly(
           "host_port",
           [](const Sandbox& self) { return without_gil([&] { return self.host_port(); }); })
@@ -213,6 +217,10 @@ void bind_sandbox(py::module_& module) {
       .def("set_ttl", method(&Sandbox::set_ttl))
       .def("set_idle_timeout", method(&Sandbox::set_idle_timeout))
       .def("mounts", [](const Sandbox& self) { return call([&] { return self.info(); }).mounts; })
+      .def("discard",
+           [](const Sandbox& self) {
+             call([&] { return self.remove({.timeout = milliseconds(0)}); });
+           })
       .def("remove", [](const Sandbox& self, bool volumes) {
         call([&] { return self.remove({.volumes = volumes}); });
       });
@@ -246,6 +254,8 @@ void bind_factory(py::module_& module) {
                     return call([&] { return SandboxFactory::open(config); });
                   })
       .def("config", [](const SandboxFactory& self) { return to_fields(self.config()); })
+      .def_property_readonly(
+          "store_root", [](const SandboxFactory& self) { return py::bytes(self.store_root()); })
       .def("run", with_config(&SandboxFactory::run))
       .def("create", with_config(&SandboxFactory::create))
       .def("get", method(&SandboxFactory::get))
@@ -268,6 +278,7 @@ PYBIND11_MODULE(_native, module) {
   hutch::python::bind_volumes(module);
   hutch::python::bind_sandbox(module);
   hutch::python::bind_factory(module);
+  hutch::python::bind_references(module);
   hutch::python::bind_images(module);
   hutch::python::bind_builds(module);
   hutch::python::bind_host(module);

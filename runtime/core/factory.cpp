@@ -96,7 +96,7 @@ struct SandboxFactory::Impl {
       const auto handle = existing ? existing : try_make(home, session_id, image, request, goal);
       if (existing ? reuse(*existing, request, goal) : handle.has_value()) {
         known->add(*handle);
-        return Core::wrap(*handle, known);
+        return existing ? Core::wrap(*handle, known) : Core::wrap_new(*handle, known);
       }
     }
   }
@@ -135,6 +135,10 @@ Result<SandboxFactory> SandboxFactory::open(const SandboxConfig& config) {
 
 const SandboxConfig& SandboxFactory::config() const noexcept {
   return impl_->config;
+}
+
+const std::string& SandboxFactory::store_root() const noexcept {
+  return impl_->store.directory().path();
 }
 
 Result<Sandbox> SandboxFactory::run(const std::string& session_id, std::optional<int> host_port,

@@ -23,6 +23,7 @@ struct Sandbox::Impl {
   sandbox::Handle handle;
   /// The factory's, if it came from one, so that the factory lists its forks too.
   std::shared_ptr<KnownSessions> known;
+  bool is_new = false;
   mutable std::mutex mutex;
   mutable std::shared_ptr<const sandbox::RemoteCommand> last_run;
 };
@@ -61,6 +62,11 @@ struct Process::Impl {
 struct Core {
   static Sandbox wrap(sandbox::Handle handle, std::shared_ptr<KnownSessions> known = {}) {
     return Sandbox(std::make_shared<Sandbox::Impl>(std::move(handle), std::move(known)));
+  }
+  static Sandbox wrap_new(sandbox::Handle handle, std::shared_ptr<KnownSessions> known) {
+    auto impl = std::make_shared<Sandbox::Impl>(std::move(handle), std::move(known));
+    impl->is_new = true;
+    return Sandbox(std::move(impl));
   }
   static Process wrap(sandbox::RemoteCommand command, bool has_terminal) {
     return Process(std::make_shared<Process::Impl>(std::move(command), has_terminal));

@@ -51,6 +51,14 @@ const std::string& Sandbox::session_id() const noexcept {
   return impl_->handle.record().name;
 }
 
+const std::string& Sandbox::store_root() const noexcept {
+  return impl_->handle.store().directory().path();
+}
+
+bool Sandbox::is_new() const noexcept {
+  return impl_->is_new;
+}
+
 std::optional<int> Sandbox::host_port() const noexcept {
   const auto port = guarded([&] { return sandbox::current_host_port(impl_->handle); });
   return port ? *port : std::nullopt;

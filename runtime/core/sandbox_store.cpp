@@ -7,6 +7,7 @@
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/core/counters.hpp"
 #include "runtime/core/impl.hpp"
+#include "runtime/core/kept_configs.hpp"
 #include "runtime/sandbox/client/start.hpp"
 
 namespace hutch {
@@ -105,6 +106,14 @@ Result<std::vector<Sandbox>> SandboxStore::list(const std::vector<std::string>& 
     }
     return sandboxes;
   });
+}
+
+Result<std::string> SandboxStore::keep_config(std::string_view text) const {
+  return guarded([&] { return kept_configs::keep(impl_->store.directory(), text); });
+}
+
+Result<std::string> SandboxStore::kept_config(const std::string& key) const {
+  return guarded([&] { return kept_configs::read(impl_->store.directory(), key); });
 }
 
 Result<std::vector<SandboxStats>> SandboxStore::stats(const std::vector<Sandbox>& sandboxes,

@@ -8,6 +8,7 @@
 #include "images/build_cache.hpp"
 #include "images/store.hpp"
 #include "runtime/core/impl.hpp"
+#include "runtime/core/kept_configs.hpp"
 #include "runtime/workspace/volume_jobs.hpp"
 
 // What a store's parts take on the disk, and the prunes that free it.
@@ -117,9 +118,10 @@ Result<PrunedStore> prune_store(const std::filesystem::path& root,
     }
     pruned.images = unwrap(unwrap(ImageStore::open(root)).prune(options.all, options.filter));
     pruned.size += pruned.images.size;
-    // The cache has no labels, and no age that a filter could go by.
+    // These have no labels, and no age that a filter could go by.
     if (options.filter.labels.empty() && !options.filter.until) {
       pruned.size += unwrap(prune_build_cache(root));
+      kept_configs::remove_all(StoreDirectory::open(root));
     }
     return pruned;
   });
