@@ -35,6 +35,11 @@ void Relay::add_sink(Fd sink, bool is_shared) {
   update_watches();
 }
 
+void Relay::drop_sinks() {
+  sinks_.clear();
+  update_watches();
+}
+
 void Relay::finish() {
   // A source holds no more than its capacity. Reading past that would let a background process
   // that keeps writing hold the sink open.

@@ -34,6 +34,8 @@ class Relay {
   /// Sends it all that is read from now on. A sink that `is_shared` with another relay is only
   /// closed at the end, and not half-closed.
   void add_sink(Fd sink, bool is_shared = false);
+  /// Closes them, with whatever they have not taken yet.
+  void drop_sinks();
 
   /// Delivers what the source holds now, then closes the sink even if the source stays open.
   void finish();

@@ -29,6 +29,8 @@ struct JobOptions {
   std::optional<std::chrono::milliseconds> timeout{};
   /// How many of its last bytes of output are kept: at most 16 MiB.
   std::size_t log_limit = 1 << 20;
+  /// As in `RunOptions`.
+  bool shell = false;
 };
 
 struct JobInfo {
@@ -82,7 +84,7 @@ class HUTCH_EXPORT Job {
   Result<void> remove() const;
 
  private:
-  friend struct Core;
+  friend class Sandbox;
   struct Impl;
   explicit Job(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 

@@ -58,7 +58,7 @@ Result<std::string> Sandbox::prepare_exec(const std::vector<std::string>& argv,
     const sandbox::protocol::Exec request = to_exec_request(argv, options);
     sandbox::check_exec(request);
     const sandbox::State state = impl_->handle.running_state();
-    if (state.status == sandbox::Status::paused) {
+    if (state.status == sandbox::Status::paused && !is_asleep(impl_->handle.record(), state)) {
       fail(ErrorCode::conflict, "the sandbox {} is paused; unpause it first", quote(session_id()));
     }
     const sandbox::Directory directory = impl_->handle.directory();

@@ -216,6 +216,7 @@ OrderedJson describe_session(const Record& record) {
           {"memory_stores", memory_stores},
           {"expires_at", time_or_null(record.expires_at.value_or(0))},
           {"idle_timeout", seconds_or_null(session.idle_timeout)},
+          {"idle_action", session.pauses_when_idle ? "pause" : "stop"},
           {"disk_limit", or_null(session.disk_limit)}};
 }
 

@@ -87,6 +87,7 @@ Result<SandboxInfo> Sandbox::info() const {
     return SandboxInfo{
         .status = public_status(state.status),
         .starting = state.status == sandbox::Status::starting,
+        .asleep = is_asleep(record, state),
         .damaged = record.damaged,
         .image = record.settings.image,
         .image_id = record.image_id,

@@ -54,7 +54,8 @@ void attach_to_container(Call& call) {
   const Request& request = call.request;
   const Sandbox sandbox = call.engine.find_container(call.name);
   const SandboxInfo info = unwrap(sandbox.info());
-  if (info.status == SandboxStatus::paused || info.status == SandboxStatus::restarting) {
+  if ((info.status == SandboxStatus::paused && !info.asleep) ||
+      info.status == SandboxStatus::restarting) {
     fail(ErrorCode::conflict, "container {} is {}; attach when it is running", sandbox.session_id(),
          name_of(info.status));
   }

@@ -4,5 +4,7 @@ hutch_module(supervisor
     gateway_process.cpp health_monitor.cpp idle_wait.cpp memberships.cpp network_changes.cpp
     requests.cpp restarts.cpp streams.cpp supervisor.cpp
   USES hutch_plan)
+target_sources(hutch_supervisor PRIVATE
+  idleness.cpp job_log.cpp job_requests.cpp jobs.cpp reclaimer.cpp supervised_job.cpp)
 
 hutch_helper(hutch-supervisor STATIC SOURCES main.cpp USES hutch_supervisor)

@@ -7,6 +7,12 @@
 
 namespace hutch::sandbox {
 
+container::Exec::Target target_of(const protocol::Signal& request) {
+  using enum container::Exec::Target;
+  const auto narrow = request.to_group ? process_group : first_process;
+  return request.to_all ? all : narrow;
+}
+
 void Connection::listen(Handler handler) {
   if (channel_) {
     watch_ = loop_.when_readable(channel_->fd(),
@@ -117,10 +123,8 @@ void Connection::exec(container::Reaper& reaper, container::Container& container
 }
 
 void Connection::signal(const protocol::Signal& request) {
-  using enum container::Exec::Target;
   if (exec_) {
-    const auto narrow = request.to_group ? process_group : first_process;
-    exec_->signal(request.number, request.to_all ? all : narrow);
+    exec_->signal(request.number, target_of(request));
   }
 }
 

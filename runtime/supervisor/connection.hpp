@@ -11,6 +11,8 @@
 
 namespace hutch::sandbox {
 
+container::Exec::Target target_of(const protocol::Signal& request);
+
 /// A client's connection to the supervisor, and the command that it started, which may outlive it.
 class Connection {
  public:

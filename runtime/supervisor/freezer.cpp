@@ -14,6 +14,7 @@ constexpr std::chrono::seconds freeze_timeout{10};
 
 void Freezer::pause(Channel client) {
   paused_ = true;
+  asleep_ = false;
   requests_.push_back({std::move(client), false, true, Request::Stage::admitted});
 }
 
@@ -26,6 +27,11 @@ void Freezer::unpause() {
     }
     return !request.is_hold;
   });
+  wake();
+}
+
+void Freezer::wake() {
+  asleep_ = false;
   advance(true);
 }
 
@@ -43,7 +49,7 @@ void Freezer::thaw_for_stop() {
 }
 
 void Freezer::advance(bool is_copying_in) {
-  bool wants_freeze = paused_;
+  bool wants_freeze = paused_ || asleep_;
   for (Request& request : requests_) {
     if (request.stage == Request::Stage::queued && !is_copying_in && !is_stopping_) {
       request.stage = Request::Stage::admitted;
@@ -59,7 +65,7 @@ void Freezer::advance(bool is_copying_in) {
   } catch (const Error& error) {
     abort_freeze(error);
   }
-  answer_admitted(frozen_ && !events_);
+  answer_admitted();
 }
 
 bool Freezer::is_held() const {
@@ -86,9 +92,9 @@ void Freezer::set_frozen(bool frozen) {
   }
 }
 
-void Freezer::answer_admitted(bool has_stopped) {
+void Freezer::answer_admitted() {
   for (Request& request : requests_) {
-    if (request.stage == Request::Stage::admitted && (has_stopped || !request.freezes)) {
+    if (request.stage == Request::Stage::admitted && (has_stopped() || !request.freezes)) {
       request.stage = Request::Stage::answered;
       try {
         request.client.send(protocol::Done{});
@@ -111,7 +117,7 @@ void Freezer::abort_freeze(const Error& error) {
     }
     return is_affected;
   });
-  paused_ = false;
+  paused_ = asleep_ = false;
   set_frozen(false);
 }
 

@@ -41,14 +41,18 @@ void Supervisor::handle(Connection& connection, Message request) {
   constexpr int reserve = 32;
   const bool is_essential = request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
                             request.is<protocol::Signal>() || request.is<protocol::Resize>() ||
-                            request.is<protocol::Detach>();
+                            request.is<protocol::Detach>() || request.is<protocol::SignalJob>() ||
+                            request.is<protocol::RemoveJob>();
   if (!is_essential && !has_spare_descriptors(reserve)) {
     fail(ErrorCode::failed,
          "the sandbox's supervisor is out of descriptors; end some commands, or raise 'ulimit -Hn' "
          "before starting it");
   }
 
-  if (needs_container(request)) {
+  note_request(request);
+  if (is_job_request(request)) {
+    jobs_.serve(connection.hand_over(), request);
+  } else if (needs_container(request)) {
     container_ ? handle_in_container(connection, std::move(request))
                : handle_between_runs(connection, request);
   } else if (request.is<protocol::Signal>()) {
@@ -95,10 +99,13 @@ void Supervisor::handle_in_container(Connection& connection, Message request) {
     freezer_->hold(connection.hand_over(), freeze);
   } else if (request.is<protocol::Pause>()) {
     require_paused(false);
+    record_pause(true);
     freezer_->pause(connection.hand_over());
     note_event("pause");
   } else if (request.is<protocol::Unpause>()) {
-    require_paused(true);
+    if (!freezer_->is_asleep()) {
+      require_paused(true);
+    }
     freezer_->unpause();
     note_event("unpause");
     connection.send(protocol::Done{});
@@ -132,12 +139,19 @@ void Supervisor::change(const Message& request) {
   }
 }
 
-void Supervisor::exec(Connection& connection, protocol::Exec request) {
+container::Container& Supervisor::running_container() {
+  if (!freezer_) {
+    fail(ErrorCode::not_running, "the sandbox {} is not running", quote(record_.name));
+  }
   if (freezer_->is_paused()) {
     fail(ErrorCode::conflict, "the sandbox {} is paused; unpause it first", quote(record_.name));
   }
+  return *container_;
+}
+
+void Supervisor::exec(Connection& connection, protocol::Exec request) {
   request.process = exec_process(record_, std::move(request.process));
-  connection.exec(reaper_, *container_, request);
+  connection.exec(reaper_, running_container(), request);
 }
 
 void Supervisor::start_prepared(Connection& connection, protocol::StartPrepared request) {

@@ -87,17 +87,18 @@ void Streams::relay_input(Fd source, const std::shared_ptr<const bool>& ends_inp
   if (!sink) {
     return;  // An earlier client has ended the input.
   }
-  const auto end_input = [this, ends_input] {
-    if (*ends_input && terminal_) {
-      end_of_input_.emplace(loop_, terminal_);
-    } else if (*ends_input) {
-      in_.write.reset();
+  const auto pass_end_on = [this, ends_input] {
+    if (*ends_input) {
+      end_input();
     }
   };
   // The new client is there to type, and must not have EOF keys come between.
   end_of_input_.reset();
-  inputs_.emplace_back(loop_, std::move(source), duplicate(sink),
-                       Relay::Options{.on_delivered = end_input});
+  Relay::Options options{.on_delivered = pass_end_on};
+  if (options_.on_input) {
+    options.observer = [this](std::string_view /*data*/) { options_.on_input(); };
+  }
+  inputs_.emplace_back(loop_, std::move(source), duplicate(sink), options);
 }
 
 void Streams::relay_output(std::optional<Relay>& relay, Stream stream, Fd source) {
@@ -105,10 +106,39 @@ void Streams::relay_output(std::optional<Relay>& relay, Stream stream, Fd source
     return;
   }
   Relay::Options options{.without_sink = Relay::WithoutSink::discard};
-  if (LogWriter* log = options_.log) {
-    options.observer = [log, stream](std::string_view data) { log->append(stream, data); };
+  if (options_.on_output) {
+    options.observer = [this, stream](std::string_view data) { options_.on_output(stream, data); };
   }
   relay.emplace(loop_, std::move(source), Fd(), options);
+}
+
+void Streams::drop_clients() {
+  inputs_.clear();
+  for (std::optional<Relay>* relay : {&output_, &errors_}) {
+    if (*relay) {
+      (*relay)->drop_sinks();
+    }
+  }
+}
+
+bool Streams::takes_input() const {
+  // A pipe that has no reader polls as an error.
+  return terminal_ || (in_.write && !wait_for(in_.write, 0, 0ms));
+}
+
+void Streams::end_input() {
+  if (terminal_) {
+    end_of_input_.emplace(loop_, terminal_);
+  } else {
+    in_.write.reset();
+  }
+}
+
+void Streams::offer_input(std::string_view data) const {
+  if (in_.write) {
+    set_nonblocking(in_.write);
+    [[maybe_unused]] const ssize_t written = ::write(in_.write.get(), data.data(), data.size());
+  }
 }
 
 void Streams::resize(TerminalSize size) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -56,8 +57,9 @@ class Streams {
     bool terminal = false;
     /// Gives the command an input that never ends, if the client sends none.
     bool open_stdin = false;
-    /// If this is set, it gets a copy of all output.
-    LogWriter* log = nullptr;
+    /// If these are set, the first gets a copy of all output, and the second hears of all input.
+    std::function<void(Stream, std::string_view)> on_output;
+    std::function<void()> on_input;
   };
 
   Streams(EventLoop& loop, const Options& options);
@@ -71,7 +73,14 @@ class Streams {
   /// the command's if `ends_input` is true by then.
   std::vector<Fd> attach(const protocol::StreamOptions& wanted,
                          const std::shared_ptr<const bool>& ends_input);
+  /// Disconnects every client, and leaves the input open. What is on its way is lost.
+  void drop_clients();
   void resize(TerminalSize size) const;
+  /// Whether neither a client nor the command has closed the input.
+  [[nodiscard]] bool takes_input() const;
+  void end_input();
+  /// Writes at most PIPE_BUF bytes to the input's pipe, unless that is full.
+  void offer_input(std::string_view data) const;
 
   /// Call it when the command has ended. Its output is delivered, and later output is discarded.
   void finish();

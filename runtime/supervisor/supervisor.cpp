@@ -12,6 +12,7 @@
 #include "base/io.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
@@ -41,12 +42,18 @@ Supervisor::Supervisor(const protocol::Location& location, Channel starter, Fd d
       record_(directory_.read_record()),
       log_(directory_.fd()),
       reaper_(loop_),
-      copiers_(reaper_, user_of(record_)) {
+      copiers_(reaper_, user_of(record_)),
+      jobs_(loop_, reaper_, record_,
+            {.container = [this]() -> container::Container& { return running_container(); },
+             .on_activity = [this] { note_use(); }}) {
   watch_termination();
   connections_.emplace_back(loop_, std::move(starter)).debug_log = std::move(debug_log);
 }
 
 void Supervisor::start(const protocol::Start& request, Message& programs) {
+  if (record_.settings.session.pauses_when_idle) {
+    cgroup::require_cgroups(record_.cgroups, "the idle action 'pause'");
+  }
   start_ = request;
   init_program_ = programs.take_fd();
   gateway_program_ = has_uplink(record_.settings) ? programs.take_fd() : Fd();
@@ -87,8 +94,12 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
     borrow_network_files(directory_, store_.open(network_lender_of(settings)));
   }
   streams_.remove_if([](const Streams& earlier) { return earlier.delivered(); });
-  const Streams& streams = streams_.emplace_back(
-      loop_, Streams::Options{wanted, settings.terminal, settings.open_stdin, &log_});
+  const auto keep_output = [this](Stream stream, std::string_view data) {
+    log_.append(stream, data);
+  };
+  const Streams& streams =
+      streams_.emplace_back(loop_, Streams::Options{wanted, settings.terminal, settings.open_stdin,
+                                                    keep_output, [this] { note_use(); }});
 
   container_.emplace(plan(start_), record_.cgroups, init_program_, streams.stdio());
   HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
@@ -100,6 +111,7 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
     for (Connection& connection : connections_) {
       connection.set_frozen(frozen);
     }
+    jobs_.set_frozen(frozen);
     if (health_monitor_) {
       health_monitor_->set_frozen(frozen);
     }
@@ -211,23 +223,6 @@ void Supervisor::watch_expiry() {
   }
 }
 
-void Supervisor::reset_idle_timeout() {
-  idle_timer_.reset();
-  last_busy_ = std::chrono::steady_clock::now();
-  if (const auto timeout = record_.settings.session.idle_timeout) {
-    idle_timer_ = loop_.after(*timeout, [this, timeout] { watch_idleness(*timeout); });
-  }
-}
-
-void Supervisor::watch_idleness(std::chrono::milliseconds timeout) {
-  const auto left = was_busy_ ? timeout : last_busy_ + timeout - std::chrono::steady_clock::now();
-  if (left.count() <= 0) {
-    return stop({.timeout = stop_timeout_of(record_)});
-  }
-  idle_timer_ = loop_.after(std::chrono::ceil<std::chrono::milliseconds>(left),
-                            [this, timeout] { watch_idleness(timeout); });
-}
-
 void Supervisor::watch_termination() {
   sigset_t signals;
   ::sigemptyset(&signals);
@@ -250,9 +245,10 @@ void Supervisor::note_activity() {
   const bool busy = log_.take_activity() || !copiers_.empty() ||
                     (freezer_ && freezer_->is_held()) || !forwarder_->idle() ||
                     std::ranges::any_of(connections_, &Connection::awaits_command);
-  if (std::exchange(was_busy_, busy) || busy) {
-    last_busy_ = std::chrono::steady_clock::now();
+  if (std::exchange(was_busy_, busy || jobs_.has_clients()) || was_busy_) {
+    note_use();
   }
+  advance_sleep();
 }
 
 void Supervisor::serve() {
@@ -264,6 +260,7 @@ void Supervisor::serve() {
   resume_accepting();
 
   loop_.run_until([this] {
+    jobs_.advance();
     advance_queues();
     choose_debug_output();
     drop_finished_connections();
@@ -271,7 +268,7 @@ void Supervisor::serve() {
     return is_terminated_ ||
            (state_.status == Status::exited && forwarder_->idle() &&
             (!last_forwarder_ || last_forwarder_->idle()) && (!egress_ || egress_->is_closed()) &&
-            std::ranges::all_of(streams_, &Streams::delivered) &&
+            std::ranges::all_of(streams_, &Streams::delivered) && !jobs_.has_undelivered_output() &&
             std::ranges::none_of(connections_, &Connection::has_undelivered_output));
   });
 }
@@ -358,7 +355,9 @@ void Supervisor::tear_down(bool was_killed) {
   // A copy would keep the writable layer mounted, and the next start must have it alone.
   copiers_.kill_all();
   queued_copies_.clear();
+  reclaimer_.reset();
   freezer_.reset();
+  jobs_.end_all();
   forwarder_->stop(was_killed ? std::chrono::seconds(0) : drain_timeout);
   if (egress_) {
     egress_->close(was_killed);

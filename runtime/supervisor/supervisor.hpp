@@ -19,6 +19,8 @@
 #include "runtime/supervisor/egress.hpp"
 #include "runtime/supervisor/freezer.hpp"
 #include "runtime/supervisor/health_monitor.hpp"
+#include "runtime/supervisor/jobs.hpp"
+#include "runtime/supervisor/reclaimer.hpp"
 
 namespace hutch::sandbox {
 
@@ -58,6 +60,12 @@ class Supervisor {
   void reset_idle_timeout();
   /// Wakes up at most once for each timeout, however busy the sandbox is.
   void watch_idleness(std::chrono::milliseconds timeout);
+  /// Restarts the count of idle time, and wakes the sandbox if it is asleep.
+  void note_use();
+  void note_request(const Message& request);
+  /// Call it after each event.
+  void advance_sleep();
+  void record_pause(bool is_paused);
   void watch_termination();
   /// Notes whether a client or the network is using the sandbox, or its command has just written.
   void note_activity();
@@ -77,6 +85,8 @@ class Supervisor {
   void handle_between_runs(Connection& connection, const Message& request) const;
   /// Handles the requests that `Done` answers.
   void change(const Message& request);
+  /// Throws unless a command could start in it now.
+  container::Container& running_container();
   void exec(Connection& connection, protocol::Exec request);
   void start_prepared(Connection& connection, protocol::StartPrepared request);
   void resize_prepared(const protocol::ResizePrepared& request) const;
@@ -138,7 +148,9 @@ class Supervisor {
   std::optional<container::Container> container_;
   std::optional<Freezer> freezer_;
   std::optional<HealthMonitor> health_monitor_;
+  std::optional<Reclaimer> reclaimer_;
   Copiers copiers_;
+  Jobs jobs_;
   struct QueuedCopy {
     Channel client;
     Message request;

@@ -3,3 +3,4 @@ hutch_module(client
     consistency.cpp control.cpp early_exit.cpp handle.cpp log_follower.cpp networks.cpp
     remote_command.cpp rename.cpp start.cpp transfer.cpp waiting.cpp
   USES hutch_plan)
+target_sources(hutch_client PRIVATE remote_job.cpp)

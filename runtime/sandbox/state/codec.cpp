@@ -5,6 +5,7 @@
 #include "images/run_config_json.hpp"
 #include "netns/policy/json.hpp"
 #include "runtime/container/process_json.hpp"
+#include "runtime/sandbox/state/job_protocol.hpp"
 #include "runtime/sandbox/state/prepared_commands.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/record.hpp"
@@ -63,6 +64,13 @@ HUTCH_JSON_OBJECT(ExitStatus, key("code", self.code), key("signal", self.signal)
                   key("timed_out", self.timed_out), key("out_of_memory", self.out_of_memory))
 HUTCH_JSON_OBJECT(IdleCondition, key("pids", self.pids), key("path", self.path),
                   key("expects_path", self.expects_path))
+HUTCH_JSON_OBJECT(JobOutput, key("data", self.data), key("offset", self.offset))
+
+/// The time of the start travels as the job's serial number.
+HUTCH_JSON_OBJECT(JobInfo, key("name", self.name), key("argv", self.argv),
+                  key("has_terminal", self.has_terminal), key("pid", self.pid),
+                  key("exit", self.exit), key("log_start", self.log_start),
+                  key("log_end", self.log_end))
 }  // namespace hutch
 
 namespace hutch::copy {
@@ -241,6 +249,32 @@ HUTCH_JSON_OBJECT(ChangeMembership, key("change", self.change),
 HUTCH_JSON_OBJECT(Publish, key("port", self.port))
 HUTCH_JSON_OBJECT(CopyIn, key("destination", self.destination))
 HUTCH_JSON_OBJECT(CopyOut, key("source", self.source))
+
+NLOHMANN_JSON_SERIALIZE_ENUM(JobKind, {{JobKind::job, "job"}, {JobKind::kernel, "kernel"}})
+HUTCH_JSON_OBJECT(JobKey, key("kind", self.kind), key("name", self.name),
+                  key("serial", self.serial))
+HUTCH_JSON_OBJECT(JobStatus, key("key", self.key), key("serial", self.serial),
+                  key("info", self.info), key("note", self.note))
+HUTCH_JSON_OBJECT(SpawnJob, key("key", self.key), key("process", self.process),
+                  key("timeout", self.timeout), key("log_limit", self.log_limit),
+                  key("splits_errors", self.splits_errors), key("reuses", self.reuses),
+                  key("note", self.note))
+HUTCH_JSON_OBJECT(ListJobs, key("key", self.key))
+HUTCH_JSON_OBJECT(JobList, key("jobs", self.jobs))
+HUTCH_JSON_OBJECT(ReadJobLog, key("key", self.key), key("offset", self.offset),
+                  key("follows", self.follows))
+HUTCH_JSON_OBJECT(JobLogPiece, key("output", self.output), key("is_last", self.is_last))
+HUTCH_JSON_OBJECT(WaitForJob, key("key", self.key), key("timeout", self.timeout))
+HUTCH_JSON_OBJECT(CloseJobInput, key("key", self.key))
+HUTCH_JSON_OBJECT(AttachJob, key("key", self.key), key("streams", self.streams))
+HUTCH_JSON_OBJECT(SignalJob, key("key", self.key), key("signal", self.signal))
+HUTCH_JSON_OBJECT(RemoveJob, key("key", self.key))
+HUTCH_JSON_OBJECT(TurnCleanup, key("signal", self.signal), key("input", self.input))
+HUTCH_JSON_OBJECT(TakeTurn, key("key", self.key), key("start", self.start),
+                  key("cleanup", self.cleanup))
+HUTCH_JSON_OBJECT(TurnBegan, key("status", self.status), key("is_first", self.is_first),
+                  key("follows_abandoned", self.follows_abandoned))
+HUTCH_JSON_OBJECT(SetJobNote, key("note", self.note))
 }  // namespace protocol
 
 std::string encode(const Record& record) {
@@ -272,6 +306,21 @@ HUTCH_MESSAGE(hutch::sandbox::protocol::Exited);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Signal);
 HUTCH_MESSAGE(hutch::sandbox::protocol::WaitUntilIdle);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Idle);
+HUTCH_MESSAGE(hutch::sandbox::protocol::JobStatus);
+HUTCH_MESSAGE(hutch::sandbox::protocol::SpawnJob);
+HUTCH_MESSAGE(hutch::sandbox::protocol::ListJobs);
+HUTCH_MESSAGE(hutch::sandbox::protocol::JobList);
+HUTCH_MESSAGE(hutch::sandbox::protocol::ReadJobLog);
+HUTCH_MESSAGE(hutch::sandbox::protocol::JobLogPiece);
+HUTCH_MESSAGE(hutch::sandbox::protocol::WaitForJob);
+HUTCH_MESSAGE(hutch::sandbox::protocol::AttachJob);
+HUTCH_MESSAGE(hutch::sandbox::protocol::CloseJobInput);
+HUTCH_MESSAGE(hutch::sandbox::protocol::SignalJob);
+HUTCH_MESSAGE(hutch::sandbox::protocol::RemoveJob);
+HUTCH_MESSAGE(hutch::sandbox::protocol::TurnCleanup);
+HUTCH_MESSAGE(hutch::sandbox::protocol::TakeTurn);
+HUTCH_MESSAGE(hutch::sandbox::protocol::TurnBegan);
+HUTCH_MESSAGE(hutch::sandbox::protocol::SetJobNote);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Resize);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Stop);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Attach);
