@@ -8,6 +8,7 @@ from hutch._factory import SandboxFactory
 from hutch._host import describe_host, doctor, reset
 from hutch._images import ImageStore, RegistryCredentials, RegistryOptions
 from hutch._native import VERSION as _VERSION
+from hutch._jobs import Job
 from hutch._networks import NetworkStore
 from hutch._popen import Process
 from hutch._prune import measure_store, prune_sandboxes, prune_store
@@ -21,6 +22,8 @@ from hutch._records import (
     HistoryEntry,
     HostInfo,
     ImageInfo,
+    JobInfo,
+    JobOutput,
     MemoryRevision,
     MemoryStoreInfo,
     MountInfo,
@@ -71,6 +74,9 @@ __all__ = [
     "ImageInfo",
     "ImageStore",
     "InvalidArgumentError",
+    "Job",
+    "JobInfo",
+    "JobOutput",
     "MemoryRevision",
     "MemoryStoreInfo",
     "MountInfo",

@@ -88,6 +88,10 @@ def attach_streams(
     return _connect(streams, attach)
 
 
+def attach_job(job: _native.Job, streams: Streams) -> Launched:
+    return _connect(streams, lambda own: _take_streams(job.attach(*_modes(own))))
+
+
 def prepare(sandbox: _native.Sandbox, request: Request) -> str:
     stdin, stdout, stderr = request.streams
     if stdin not in (None, PIPE, DEVNULL) or {stdout, stderr} - {PIPE, DEVNULL, STDOUT}:

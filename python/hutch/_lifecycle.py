@@ -34,6 +34,11 @@ class Lifecycle(SandboxCalls):
         return self._native.status()
 
     @property
+    def asleep(self) -> bool:
+        """Whether it is paused only for being idle, and so wakes when it is used."""
+        return cast(bool, self.inspect()["state"]["asleep"])
+
+    @property
     def labels(self) -> dict[str, str]:
         """A copy of the labels that it was created with."""
         return self._native.labels

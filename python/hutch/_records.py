@@ -359,6 +359,39 @@ class MemoryStoreInfo:
 
 
 @dataclass(frozen=True)
+class JobInfo:
+    """A job at one moment. `returncode` is None while it runs.
+
+    `pid` is the host's number for it, and `started` is in seconds since 1970. The log has the bytes
+    from `log_start` up to `log_end`, counted from the job's first.
+    """
+
+    name: str
+    argv: list[str]
+    has_terminal: bool
+    pid: int
+    returncode: int | None
+    timed_out: bool
+    out_of_memory: bool
+    started: float
+    log_start: int
+    log_end: int
+
+
+@dataclass(frozen=True)
+class JobOutput:
+    """Bytes of a job's log. `offset` is past the one asked for if that output is no longer kept."""
+
+    data: bytes
+    offset: int
+
+    @property
+    def end(self) -> int:
+        """The offset to ask for next."""
+        return self.offset + len(self.data)
+
+
+@dataclass(frozen=True)
 class MemoryRevision:
     """What changed in a memory store between two commands.
 

@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 from hutch import _aio, _native
 from hutch._errors import InvalidArgumentError, NotFoundError, logged
 from hutch._files import Files
+from hutch._jobs import Jobs
 from hutch._launch import (
     Arguments,
     Launched,
@@ -48,6 +49,7 @@ Button = Literal["left", "middle", "right", "wheel_up", "wheel_down"]
 
 class Sandbox(
     Files,
+    Jobs,
     Lifecycle,
     Run,
 ):

@@ -6,6 +6,7 @@
 #include "python/native/builds.hpp"
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
+#include "python/native/jobs.hpp"
 #include "python/native/networks.hpp"
 #include "python/native/pending.hpp"
 #include "python/native/prepared.hpp"
@@ -129,6 +130,7 @@ void bind_sandbox(py::module_& module) {
   py::class_<NetworkChange>(module, "NetworkChange")
       .def(py::init<Texts, Texts, std::vector<int>, std::vector<int>>());
   py::class_<Sandbox> sandbox(module, "Sandbox");
+  bind_jobs(module, sandbox);
   bind_lifecycle(module, sandbox);
   bind_run(module, sandbox);
   bind_service(module, sandbox);

@@ -14,6 +14,7 @@ namespace hutch::cli {
 Json describe(const Artifact& artifact);
 Json describe(const FileChange& change);
 Json describe(const ImageInfo& image);
+Json describe(const JobInfo& job);
 Json describe(const MemoryRevision& revision);
 Json describe(const MemoryStoreInfo& store);
 Json describe(const NetworkEvent& event);

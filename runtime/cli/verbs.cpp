@@ -25,6 +25,7 @@ constexpr std::array sandbox_verbs = {
     Verb{"run", "Run a command in a new sandbox", run},
     Verb{"create", "Make a sandbox as run does, without starting it", create},
     Verb{"exec", "Run a command in a running sandbox", exec},
+    Verb{"job", "Run commands in the background of a sandbox", nullptr, job_verbs},
     Verb{"cp", "Copy files into or out of a sandbox", cp},
     Verb{"ps", "List sandboxes", ps},
     Verb{"inspect", "Show all about sandboxes, images, networks or volumes", inspect},

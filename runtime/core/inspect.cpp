@@ -39,10 +39,11 @@ OrderedJson describe(const Health& health) {
       {"status", name_of(health.status)}, {"failing_streak", health.failing_streak}, {"log", log}};
 }
 
-OrderedJson describe_state(const State& state) {
+OrderedJson describe_state(const Record& record, const State& state) {
   constexpr std::array statuses = {"created", "starting", "running",
                                    "paused",  "exited",   "restarting"};
   return {{"status", statuses.at(static_cast<std::size_t>(state.status))},
+          {"asleep", is_asleep(record, state)},
           {"pid", state.pid},
           {"supervisor_pid", state.supervisor_pid},
           {"exit_code", state.exit.code},
@@ -254,7 +255,7 @@ OrderedJson describe(const Observation& sandbox) {
           {"image", settings.image},
           {"image_id", record.image_id},
           {"created", format_time(record.created)},
-          {"state", describe_state(sandbox.state)},
+          {"state", describe_state(sandbox.record, sandbox.state)},
           {"command", process.args},
           {"entrypoint", run_config_of(record).entrypoint},
           {"open_stdin", settings.open_stdin},

@@ -6,6 +6,7 @@
 #include "base/result.hpp"
 #include "base/units.hpp"
 #include "runtime/core/impl.hpp"
+#include "runtime/core/script.hpp"
 #include "runtime/sandbox/client/remote_job.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 
@@ -134,7 +135,8 @@ Result<Job> Sandbox::spawn(const std::vector<std::string>& argv, const JobOption
                                 .cwd = options.cwd,
                                 .user = options.user,
                                 .terminal = options.tty};
-    return Job::Impl::wrap(impl_->handle, start(process));
+    return Job::Impl::wrap(impl_->handle,
+                           options.shell ? start_script(process, start) : start(process));
   });
 }
 

@@ -7,9 +7,8 @@
 #include "base/exchange.hpp"
 #include "base/interrupt.hpp"
 #include "base/result.hpp"
-#include "base/text.hpp"
 #include "runtime/core/impl.hpp"
-#include "runtime/sandbox/state/shell_programs.hpp"
+#include "runtime/core/script.hpp"
 
 namespace hutch {
 namespace {
@@ -98,27 +97,6 @@ class ResultCollector final : public Pending<RunResult>::Source {
   bool awaits_status_ = false;
 };
 
-/// The request's arguments are the words of a script.
-sandbox::RemoteCommand exec_script(const sandbox::Handle& handle, sandbox::protocol::Exec request) {
-  sandbox::check_exec(request);
-  constexpr std::size_t longest_argument = (128 << 10) - 1;
-  std::string script = join(request.process.args, " ");
-  if (script.size() > longest_argument) {
-    request.process.extra_input = "exec 3<&-; " + std::exchange(script, ". /proc/self/fd/3");
-  }
-  for (std::size_t index = 0;; ++index) {
-    request.process.args = {sandbox::shell_programs.at(index), "-c", script};
-    try {
-      return sandbox::exec(handle, request);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::command_not_found ||
-          index + 1 == sandbox::shell_programs.size()) {
-        throw;
-      }
-    }
-  }
-}
-
 }  // namespace
 
 sandbox::protocol::StreamOptions streams_to_collect(const std::string& input, bool merge_output) {
@@ -134,17 +112,19 @@ Pending<RunResult> collect_result(sandbox::RemoteCommand command, std::string in
 Result<Pending<RunResult>> Sandbox::begin_run(const std::vector<std::string>& argv,
                                               const RunOptions& options) const {
   return guarded([&] {
-    const sandbox::protocol::Exec request{
-        .process = {.args = argv,
-                    .env = sandbox::to_checked_entries(options.env),
-                    .cwd = options.cwd,
-                    .user = options.user},
-        .streams = streams_to_collect(options.input, options.merge_output),
-        .timeout = options.timeout,
-        .ends_with_client = true};
-    return collect_result(
-        options.shell ? exec_script(impl_->handle, request) : sandbox::exec(impl_->handle, request),
-        options.input, options.output_limit);
+    const auto start = [&](spec::Process process) {
+      return sandbox::exec(impl_->handle,
+                           {.process = std::move(process),
+                            .streams = streams_to_collect(options.input, options.merge_output),
+                            .timeout = options.timeout,
+                            .ends_with_client = true});
+    };
+    const spec::Process process{.args = argv,
+                                .env = sandbox::to_checked_entries(options.env),
+                                .cwd = options.cwd,
+                                .user = options.user};
+    return collect_result(options.shell ? start_script(process, start) : start(process),
+                          options.input, options.output_limit);
   });
 }
 

@@ -63,6 +63,8 @@ constexpr std::array setting_labels = {
                  [](const std::string& value, SandboxConfig& config) { config.ttl = value; }},
     SettingLabel{"hutch.idle-timeout", [](const std::string& value,
                                           SandboxConfig& config) { config.idle_timeout = value; }},
+    SettingLabel{"hutch.idle-action", [](const std::string& value,
+                                         SandboxConfig& config) { config.idle_action = value; }},
     SettingLabel{"hutch.disk-limit", limit_disk}};
 
 [[noreturn]] void refuse_label(const std::string& name) {

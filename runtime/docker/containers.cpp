@@ -143,11 +143,11 @@ void start_container(Call& call) {
   if (started) {
     return call.response.send(204);
   }
-  const SandboxStatus status = unwrap(sandbox.status());
-  if (status == SandboxStatus::paused) {
+  const SandboxInfo info = unwrap(sandbox.info());
+  if (info.status == SandboxStatus::paused && !info.asleep) {
     fail(ErrorCode::conflict, "cannot start a paused container, try unpause instead");
   }
-  if (has_stopped(status)) {
+  if (has_stopped(info.status)) {
     fail_to_start(sandbox, started.error());
   }
   call.response.send(304);

@@ -195,7 +195,7 @@ std::string status_text(const SandboxInfo& info) {
   }
   std::string up = "Up " + age_text(info.started);
   if (info.status == SandboxStatus::paused) {
-    return up + " (Paused)";
+    return up + (info.asleep ? " (Paused while idle)" : " (Paused)");
   }
   if (!info.health) {
     return up;

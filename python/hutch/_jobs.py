@@ -1,0 +1,150 @@
+"""Commands in the background, which outlive the program that starts them."""
+
+import operator
+import os
+import sys
+from collections.abc import Mapping
+from signal import SIGKILL
+from subprocess import DEVNULL, PIPE
+from typing import Any, Literal, overload
+
+from hutch import _native
+from hutch._errors import InvalidArgumentError
+from hutch._handles import Named, SandboxCalls
+from hutch._launch import Arguments, Streams, Target, attach_job
+from hutch._lifecycle import _to_duration
+from hutch._native import DEFAULT_LOG_LIMIT
+from hutch._popen import Process
+from hutch._records import JobInfo, JobOutput
+from hutch._steps import Steps, Stream, finish, if_cancelled, waits
+from hutch._types import StrPath, encode_name, encode_variables
+
+
+class Job(Named[_native.Job]):
+    """A command that the sandbox's supervisor owns. Dropping the object leaves it running.
+
+    Every method is thread-safe, and raises hutch.NotFoundError once the job is forgotten.
+    """
+
+    @property
+    def status(self) -> Literal["running", "exited"]:
+        """As it is now."""
+        return "running" if self.returncode is None else "exited"
+
+    @property
+    def returncode(self) -> int | None:
+        """As `wait` returns it, or None while it runs."""
+        return self._native.info().returncode
+
+    def info(self) -> JobInfo:
+        """All that is known of it now."""
+        return self._native.info()
+
+    @overload
+    def logs(self, offset: int = ..., *, follow: Literal[False] = ...) -> bytes: ...
+
+    @overload
+    def logs(self, offset: int = ..., *, follow: Literal[True]) -> Stream[bytes]: ...
+
+    def logs(self, offset: int = 0, *, follow: bool = False) -> bytes | Stream[bytes]:
+        """What is kept of its stdout and stderr, from the byte at `offset` on.
+
+        With `follow`, returns an iterator of chunks, which ends when the job does.
+        """
+        if not follow:
+            return self.read_logs(offset).data
+        pieces = self._native.follow_logs(_to_size("offset", offset))
+        return Stream(pieces, lambda piece: [piece.data] if piece.data else None)
+
+    def read_logs(self, offset: int = 0) -> JobOutput:
+        """As `logs`, for a caller who polls: the result says where to go on from."""
+        return self._native.logs(_to_size("offset", offset))
+
+    def write(self, data: str | bytes) -> None:
+        """Sends it input, and waits while its pipe is full. Text is sent as UTF-8."""
+        if isinstance(data, str):
+            data = data.encode(errors="surrogateescape")
+        self._native.write(memoryview(data).tobytes())
+
+    def close_input(self) -> None:
+        """Gives it end of file."""
+        self._native.close_input()
+
+    def attach(
+        self, *, stdin: Target = None, stdout: Target = PIPE, universal_newlines: bool = True
+    ) -> Process[Any]:
+        """Returns a subprocess.Popen for it, from its next output on.
+
+        Closing or dropping the result leaves the job running, with its input open.
+        """
+        launched = attach_job(self._native, Streams(stdin, stdout, DEVNULL))
+        return Process(self.name, launched, text=universal_newlines)
+
+    @waits
+    def wait(self, timeout: float | None = None) -> Steps[int]:
+        """Waits until it ends, and returns its exit status, which is 128 + N after signal N.
+
+        After `timeout` seconds it raises hutch.Error, and leaves the job running.
+        """
+        status = yield from finish(self._native.begin_wait(_to_duration(timeout)))
+        return status.code
+
+    def kill(self, signal: int | str = SIGKILL) -> None:
+        """SIGKILL and SIGTERM reach all that it started, and other signals its first process."""
+        self._native.kill(_native.signal_number(signal) if isinstance(signal, str) else signal)
+
+    def remove(self) -> None:
+        """Kills it, and forgets its name and its log."""
+        self._native.remove()
+
+    def _find(self) -> _native.Job:
+        return self._sandbox._native.job(encode_name(self.name))
+
+
+class Jobs(SandboxCalls):
+    def spawn(
+        self,
+        command: Arguments,
+        *,
+        name: str | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: StrPath | None = None,
+        user: str | int | None = None,
+        tty: bool | tuple[int, int] = False,
+        timeout: float | None = None,
+        log_limit: int = DEFAULT_LOG_LIMIT,
+    ) -> Job:
+        """Starts a job. A string goes to bash, or to sh if there is no bash.
+
+        No running job may have the same `name`. The log keeps the last `log_limit` bytes. The other
+        arguments are as for `exec`. Raises hutch.Error if it cannot be started.
+        """
+        words = [command] if isinstance(command, str | bytes | os.PathLike) else command
+        size = (24, 80) if tty is True else tty
+        options = _native.JobOptions(
+            encode_name(name or ""),
+            encode_variables(env),
+            os.fsencode(cwd or ""),
+            os.fsencode("" if user is None else str(user)),
+            _native.TerminalSize(*size) if size else None,
+            _to_duration(timeout),
+            _to_size("log_limit", log_limit),
+            isinstance(command, str | bytes),
+        )
+        job = Job(self, self._native.spawn([os.fsencode(word) for word in words], options))
+        if_cancelled(job.remove)
+        return job
+
+    def job(self, name: str) -> Job:
+        """Finds a job that any process started. Raises hutch.NotFoundError."""
+        return Job(self, self._native.job(encode_name(name)))
+
+    def jobs(self) -> list[Job]:
+        """Oldest first, with those that have ended."""
+        return [Job(self, one) for one in self._native.jobs()]
+
+
+def _to_size(name: str, value: int) -> int:
+    if not 0 <= operator.index(value) <= sys.maxsize:
+        raise InvalidArgumentError(f"{name} cannot be {value}", "invalid_argument")
+    return operator.index(value)
