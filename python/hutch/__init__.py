@@ -7,8 +7,8 @@ from hutch._errors import Error, InvalidArgumentError, NotFoundError
 from hutch._factory import SandboxFactory
 from hutch._host import describe_host, doctor, reset
 from hutch._images import ImageStore, RegistryCredentials, RegistryOptions
-from hutch._native import VERSION as _VERSION
 from hutch._jobs import Job
+from hutch._native import VERSION as _VERSION
 from hutch._networks import NetworkStore
 from hutch._popen import Process
 from hutch._prune import measure_store, prune_sandboxes, prune_store
