@@ -57,14 +57,16 @@ class Connection {
   /// Call it before the container is destroyed.
   void end_commands();
 
-  /// Whether the client is waiting for a command that it started with `exec`.
-  [[nodiscard]] bool awaits_command() const { return executing_ && connected(); }
+  /// Whether the client is waiting for a command that it started with `exec`, or for any other.
+  [[nodiscard]] bool awaits_command() const { return (executing_ || stays_awake) && connected(); }
   /// Whether the connection can be destroyed.
   [[nodiscard]] bool finished() const;
   /// Whether some output has not reached the client yet.
   [[nodiscard]] bool has_undelivered_output() const { return streams_ && !streams_->delivered(); }
 
   bool awaits_exit = false;
+  /// See `protocol::StayAwake`.
+  bool stays_awake = false;
   /// The streams that the client wants of the sandbox's own command, until that runs.
   std::optional<protocol::StreamOptions> awaits_start;
   /// Whether its signals and resizes are for the sandbox's own command.

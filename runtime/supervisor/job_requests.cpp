@@ -1,4 +1,5 @@
 #include <csignal>
+#include <utility>
 
 #include "base/error.hpp"
 #include "runtime/supervisor/jobs.hpp"
@@ -164,22 +165,18 @@ bool Jobs::try_begin_turn(Client& client, const protocol::TakeTurn& request) {
 
 void Jobs::hear(Client& client, const Message& message) {
   if (message.is<protocol::Done>() && client.has_turn) {
-    client.cleanup.reset();
+    client.cleanup = {};
     client.connection.hang_up();
   } else if (message.is<protocol::Done>()) {
     client.wants_output = true;
   } else if (message.is<protocol::Detach>()) {
     client.connection.detach();
-  } else if (message.is<protocol::TurnCleanup>()) {
-    client.cleanup = message.as<protocol::TurnCleanup>();
   } else if (!client.job) {
     fail(ErrorCode::invalid_argument, "the message {} came too early", quote(message.name));
   } else if (message.is<protocol::Signal>()) {
     client.job->signal(message.as<protocol::Signal>());
-  } else if (message.is<protocol::Resize>()) {
-    client.job->resize(message.as<protocol::Resize>().size);
   } else {
-    client.job->set_note(message.as<protocol::SetJobNote>().note);
+    client.job->resize(message.as<protocol::Resize>().size);
   }
 }
 
@@ -212,8 +209,7 @@ void Jobs::step_clients() {
       if (connection.connected() && client.step()) {
         connection.hang_up();
       }
-      if (!connection.connected() && std::exchange(client.has_turn, false) &&
-          client.job->is_alive()) {
+      if (!connection.connected() && std::exchange(client.has_turn, false)) {
         client.job->end_turn(client.cleanup);
       }
     } catch (const std::exception&) {

@@ -56,7 +56,7 @@ class Jobs {
     std::uint64_t log_offset = 0;
     bool wants_output = true;
     bool has_turn = false;
-    std::optional<protocol::TurnCleanup> cleanup;
+    protocol::TurnCleanup cleanup;
   };
 
   void dispatch(Client& client, const Message& request);

@@ -74,6 +74,8 @@ void Supervisor::handle(Connection& connection, Message request) {
   } else if (request.is<protocol::ChangeMembership>()) {
     change_membership(request);
     connection.send(protocol::Done{});
+  } else if (request.is<protocol::StayAwake>()) {
+    connection.stays_awake = true;
   } else if (request.is<protocol::Wait>()) {
     connection.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {

@@ -89,21 +89,17 @@ void SupervisedJob::set_frozen(bool frozen) {
 protocol::TurnBegan SupervisedJob::begin_turn(std::vector<Fd>& ends) {
   ends = streams().attach({true, true, Output::pipe}, std::make_shared<bool>(false));
   is_taken_ = true;
-  return {status(), !std::exchange(has_had_turn_, true), was_abandoned_};
+  return {.is_first = !std::exchange(has_had_turn_, true)};
 }
 
-void SupervisedJob::end_turn(const std::optional<protocol::TurnCleanup>& cleanup) {
+void SupervisedJob::end_turn(const protocol::TurnCleanup& cleanup) {
   is_taken_ = false;
-  was_abandoned_ = cleanup.has_value();
-  // A child that the client has forked may keep its sockets open, so we cannot wait for their end.
-  if (streams_) {
-    streams_->drop_clients();
-  }
-  if (cleanup && cleanup->signal) {
-    signal(*cleanup->signal);
-  }
-  if (cleanup && is_alive()) {
-    streams().offer_input(cleanup->input);
+  // The last client of a job that has ended is still owed its output.
+  if (is_alive()) {
+    // A child that the client has forked may keep its sockets open, so we cannot wait for their
+    // end.
+    streams().drop_clients();
+    streams().offer_input(cleanup.input);
   }
 }
 

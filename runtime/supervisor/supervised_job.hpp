@@ -50,14 +50,12 @@ class SupervisedJob {
   void resize(TerminalSize size) const;
   void signal(const protocol::Signal& request);
   void set_frozen(bool frozen);
-  void set_note(std::string note) { status_.note = std::move(note); }
   void discard_log() { log_.discard(); }
 
   [[nodiscard]] bool is_taken() const { return is_taken_; }
   /// Returns the answer for the client, and puts its ends of the streams in `ends`.
   protocol::TurnBegan begin_turn(std::vector<Fd>& ends);
-  /// `cleanup` is set if the client did not finish.
-  void end_turn(const std::optional<protocol::TurnCleanup>& cleanup);
+  void end_turn(const protocol::TurnCleanup& cleanup);
 
   /// Closes the descriptors of a job that has ended, once nothing needs them.
   void release_if_over();
@@ -77,7 +75,6 @@ class SupervisedJob {
   bool is_doomed_ = false;
   bool is_taken_ = false;
   bool has_had_turn_ = false;
-  bool was_abandoned_ = false;
 };
 
 }  // namespace hutch::sandbox

@@ -65,9 +65,10 @@ def test_looking_does_not_wake_it(box):
 @needs_cgroups
 def test_a_connection_wakes_it(factory):
     box = factory.run("box", idle_action="pause", ports=["127.0.0.1::80"])
-    box.spawn("nc -ll -p 80 -e cat")
-    box.wait_for_port(80, TIMEOUT)
+    box.spawn(f"sleep {4 * IDLE}; nc -ll -p 80 -e cat")
     fall_asleep(box)
+    box.wait_for_port(80, TIMEOUT)
+    eventually(lambda: box.asleep)
     with socket.create_connection(("127.0.0.1", box.port(80)), TIMEOUT) as connection:
         connection.sendall(b"hello")
         assert connection.recv(5) == b"hello"

@@ -107,6 +107,11 @@ ExitStatus Handle::wait(Timeout timeout) const {
 void Handle::wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout) const {
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
+  // A server that is frozen while it starts would never listen.
+  const auto awake = record_.settings.session.pauses_when_idle ? try_connect() : std::nullopt;
+  if (awake) {
+    unless_disconnected([&] { awake->send(protocol::StayAwake{}); });
+  }
   // The kernel has no event for a new listener, and a test connection would disturb the server.
   const auto is_listening = [&] {
     const State current = supervised_state();

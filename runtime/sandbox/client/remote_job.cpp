@@ -93,24 +93,14 @@ Turn::Turn(Handle sandbox, const protocol::TakeTurn& request)
 
 bool Turn::try_begin() {
   if (!has_begun_ && wait_for(fd(), POLLIN, std::chrono::milliseconds(0))) {
-    begin();
+    Message answer = receive_job_answer(sandbox_, channel_);
+    is_first = answer.as<protocol::TurnBegan>().is_first;
+    in = answer.take_fd();
+    out = answer.take_fd();
+    err = answer.take_fd();
+    has_begun_ = true;
   }
   return has_begun_;
-}
-
-void Turn::begin() {
-  if (has_begun_) {
-    return;
-  }
-  Message answer = receive_job_answer(sandbox_, channel_);
-  auto began = answer.as<protocol::TurnBegan>();
-  in = answer.take_fd();
-  out = answer.take_fd();
-  err = answer.take_fd();
-  status = std::move(began.status);
-  is_first = began.is_first;
-  follows_abandoned = began.follows_abandoned;
-  has_begun_ = true;
 }
 
 std::optional<ExitStatus> Turn::try_exit() const {

@@ -33,7 +33,8 @@ Message receive_job_answer(const Handle& sandbox, const Channel& supervisor);
 /// The sole use of a job's streams. Clients get their turns in the order that they asked.
 ///
 /// A turn sees the output from its beginning on. Input that the job's pipe has not taken by its end
-/// is dropped. If it is destroyed without `finish`, or its process dies, the cleanup runs.
+/// is dropped, so the next turn may follow half a request. If it is destroyed without `finish`, or
+/// its process dies, the cleanup runs.
 class Turn {
  public:
   /// Asks for the turn, and does not wait for it.
@@ -43,7 +44,6 @@ class Turn {
   [[nodiscard]] BorrowedFd fd() const { return channel_.fd(); }
   /// Returns whether the turn has come, without blocking.
   bool try_begin();
-  void begin();
 
   // The rest is for a turn that has begun.
 
@@ -51,16 +51,11 @@ class Turn {
   Fd in;
   Fd out;
   Fd err;
-  protocol::JobStatus status;
   /// Nobody has had a turn with this process before.
   bool is_first = false;
-  /// The last turn did not finish, so it may have left half a request behind.
-  bool follows_abandoned = false;
 
   [[nodiscard]] std::optional<ExitStatus> try_exit() const;
   void signal(const protocol::Signal& signal) const { tell(signal); }
-  void set_cleanup(const protocol::TurnCleanup& cleanup) const { tell(cleanup); }
-  void set_note(const std::string& note) const { tell(protocol::SetJobNote{note}); }
   void finish() const { tell(protocol::Done{}); }
 
  private:

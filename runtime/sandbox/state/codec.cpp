@@ -269,12 +269,10 @@ HUTCH_JSON_OBJECT(CloseJobInput, key("key", self.key))
 HUTCH_JSON_OBJECT(AttachJob, key("key", self.key), key("streams", self.streams))
 HUTCH_JSON_OBJECT(SignalJob, key("key", self.key), key("signal", self.signal))
 HUTCH_JSON_OBJECT(RemoveJob, key("key", self.key))
-HUTCH_JSON_OBJECT(TurnCleanup, key("signal", self.signal), key("input", self.input))
+HUTCH_JSON_OBJECT(TurnCleanup, key("input", self.input))
 HUTCH_JSON_OBJECT(TakeTurn, key("key", self.key), key("start", self.start),
                   key("cleanup", self.cleanup))
-HUTCH_JSON_OBJECT(TurnBegan, key("status", self.status), key("is_first", self.is_first),
-                  key("follows_abandoned", self.follows_abandoned))
-HUTCH_JSON_OBJECT(SetJobNote, key("note", self.note))
+HUTCH_JSON_OBJECT(TurnBegan, key("is_first", self.is_first))
 }  // namespace protocol
 
 std::string encode(const Record& record) {
@@ -317,10 +315,8 @@ HUTCH_MESSAGE(hutch::sandbox::protocol::AttachJob);
 HUTCH_MESSAGE(hutch::sandbox::protocol::CloseJobInput);
 HUTCH_MESSAGE(hutch::sandbox::protocol::SignalJob);
 HUTCH_MESSAGE(hutch::sandbox::protocol::RemoveJob);
-HUTCH_MESSAGE(hutch::sandbox::protocol::TurnCleanup);
 HUTCH_MESSAGE(hutch::sandbox::protocol::TakeTurn);
 HUTCH_MESSAGE(hutch::sandbox::protocol::TurnBegan);
-HUTCH_MESSAGE(hutch::sandbox::protocol::SetJobNote);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Resize);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Stop);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Attach);

@@ -113,16 +113,14 @@ struct RemoveJob {
   JobKey key;
 };
 
-/// What the supervisor does if a turn's client hangs up. During a turn, this message replaces it.
+/// What the supervisor does if a turn's client hangs up without `Done`.
 struct TurnCleanup {
-  static constexpr std::string_view name = "turn-cleanup";
-  std::optional<Signal> signal;
   /// Written to the job's input, if its pipe has room for all of it.
   std::string input;
 };
 
 /// Waits until no other client has the job's streams. Answered by `TurnBegan`, and by `Exited` if
-/// the job ends. The client may send `Signal`, `TurnCleanup` and `SetJobNote`, and last `Done`.
+/// the job ends. The client may send `Signal`, and ends its turn with `Done`.
 struct TakeTurn {
   static constexpr std::string_view name = "take-turn";
   JobKey key;
@@ -134,14 +132,8 @@ struct TakeTurn {
 /// Carries sockets for stdin, stdout and stderr.
 struct TurnBegan {
   static constexpr std::string_view name = "turn-began";
-  JobStatus status;
+  /// Nobody has had a turn with this process before.
   bool is_first = false;
-  bool follows_abandoned = false;
-};
-
-struct SetJobNote {
-  static constexpr std::string_view name = "set-job-note";
-  std::string note;
 };
 
 }  // namespace hutch::sandbox::protocol

@@ -155,6 +155,11 @@ struct Publish {
   netns::Port port;
 };
 
+/// Keeps the sandbox from being idle while this connection is open. Not answered.
+struct StayAwake {
+  static constexpr std::string_view name = "stay-awake";
+};
+
 /// Answered by `Idle`, or by an error once `timeout` has passed.
 struct WaitUntilIdle {
   static constexpr std::string_view name = "wait-until-idle";
