@@ -2,7 +2,9 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
+#include <functional>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -23,15 +25,21 @@ Ip parse_table_address(std::string_view digits) {
     bytes.append(reinterpret_cast<const char*>(&word), sizeof word);
   }
   const Ip address = Ip::from_bytes(bytes);
-  const bool is_wildcard = address.bytes().find_first_not_of('\0') == std::string::npos;
-  return is_wildcard ? loopback_of(address.family()) : address;
+  return address.is_wildcard() ? loopback_of(address.family()) : address;
 }
 
-/// A line reads "N: ADDRESS:PORT ADDRESS:PORT STATE ...", in hex.
-std::optional<Ip> search_socket_table(BorrowedFd table, bool udp, std::uint16_t port) {
-  // A sandbox chooses how many sockets it has, and must not choose how long its supervisor reads.
-  constexpr int most_reads = 256;
-  const std::string wanted = fmt::format(":{:04X}", port);
+struct ServerSocket {
+  /// As the kernel prints it.
+  std::string_view address;
+  std::uint16_t port = 0;
+  ino_t inode = 0;
+};
+
+/// Returns true to end the search.
+using ServerVisitor = std::function<bool(const ServerSocket&)>;
+
+/// A line reads "N: ADDRESS:PORT ADDRESS:PORT STATE ...", in hex, and its tenth field is the inode.
+bool search_socket_table(BorrowedFd table, bool udp, int most_reads, const ServerVisitor& visit) {
   // These mean "not connected" and "listening".
   const std::string_view serving = udp ? "07" : "0A";
   std::array<char, 4096> buffer;
@@ -44,35 +52,64 @@ std::optional<Ip> search_socket_table(BorrowedFd table, bool udp, std::uint16_t 
     text.append(buffer.data(), size);
     const std::size_t whole = text.rfind('\n') + 1;
     for (const std::string_view line : split(std::string_view(text).substr(0, whole), '\n')) {
-      const auto fields = split(trim(line), ' ');
-      if (fields.size() < 4 || !fields[0].ends_with(':')) {
+      auto fields = split(line, ' ');
+      std::erase(fields, "");
+      if (fields.size() < 10 || !fields[0].ends_with(':')) {
         continue;
       }
-      if (fields[3] == serving && fields[1].ends_with(wanted)) {
-        return parse_table_address(cut(fields[1], ':').before);
-      }
       if (fields[3] != serving && !udp) {
-        return std::nullopt;  // The listeners come first.
+        return false;  // The listeners come first.
+      }
+      const auto [address, port] = cut(fields[1], ':');
+      if (fields[3] == serving &&
+          visit({address, parse_integer<std::uint16_t>(port.value_or(""), 16).value_or(0),
+                 parse_integer<ino_t>(fields[9]).value_or(0)})) {
+        return true;
       }
     }
     text.erase(0, whole);
   }
-  return std::nullopt;
+  return false;
+}
+
+void search_servers(const std::string& process, std::string_view protocol, int most_reads,
+                    const ServerVisitor& visit) {
+  for (const char* version : {"", "6"}) {
+    const Fd table = try_open_file(
+        current_directory, fmt::format("/proc/{}/net/{}{}", process, protocol, version), O_RDONLY);
+    if (table && search_socket_table(table, protocol == "udp", most_reads, visit)) {
+      return;
+    }
+  }
 }
 
 }  // namespace
 
 std::optional<Ip> find_bound_address(const std::string& process, std::string_view protocol,
                                      std::uint16_t port) {
-  for (const char* version : {"", "6"}) {
-    const Fd table = try_open_file(
-        current_directory, fmt::format("/proc/{}/net/{}{}", process, protocol, version), O_RDONLY);
-    if (const auto found =
-            table ? search_socket_table(table, protocol == "udp", port) : std::nullopt) {
-      return found;
+  // A sandbox chooses how many sockets it has, and must not choose how long its supervisor reads.
+  constexpr int most_reads = 256;
+  std::optional<Ip> found;
+  search_servers(process, protocol, most_reads, [&](const ServerSocket& server) {
+    if (server.port == port) {
+      found = parse_table_address(server.address);
     }
-  }
-  return std::nullopt;
+    return found.has_value();
+  });
+  return found;
+}
+
+std::set<std::uint16_t> list_listening_ports(pid_t pid, std::span<const ino_t> hidden) {
+  // This is enough for a listener on every port.
+  constexpr int most_reads = 4096;
+  std::set<std::uint16_t> ports;
+  search_servers(std::to_string(pid), "tcp", most_reads, [&](const ServerSocket& server) {
+    if (std::ranges::count(hidden, server.inode) == 0) {
+      ports.insert(server.port);
+    }
+    return false;
+  });
+  return ports;
 }
 
 Fd open_socket_to_self(const Ip& address, int type) {

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,6 +19,10 @@ namespace hutch::netns {
 /// "udp".
 std::optional<Ip> find_bound_address(const std::string& process, std::string_view protocol,
                                      std::uint16_t port);
+
+/// Returns the TCP ports on which something listens in the network namespace of a process. Leaves
+/// out the sockets whose inodes are `hidden`.
+std::set<std::uint16_t> list_listening_ports(pid_t pid, std::span<const ino_t> hidden);
 
 /// Opens a socket for talking to `address`. Throws unless that is one of this network namespace's
 /// own, since a server can bind any address with IP_FREEBIND.

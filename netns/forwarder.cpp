@@ -57,8 +57,8 @@ void limit_buffers(BorrowedFd socket) {
 
 class Forwarder::Connection {
  public:
-  Connection(Forwarder& owner, Fd client, std::uint16_t guest_port)
-      : owner_(owner), client_(std::move(client)), guest_port_(guest_port) {}
+  Connection(Forwarder& owner, Fd client, Port port)
+      : owner_(owner), client_(std::move(client)), port_(std::move(port)) {}
 
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -69,6 +69,8 @@ class Forwarder::Connection {
   }
 
   [[nodiscard]] bool replied() const { return tunnel_ && tunnel_->replied(); }
+
+  [[nodiscard]] const Port& port() const { return port_; }
 
   /// Calls `on_end` once, when it may be destroyed.
   void start(std::function<void()> on_end) {
@@ -105,7 +107,7 @@ class Forwarder::Connection {
       server_ = open_socket(address->family());
       // If the sandbox has deleted the veth, its address must not lead anywhere else.
       set_option(server_, SOL_SOCKET, SO_BINDTOIFINDEX, owner_.link_->index);
-    } else if (route != Route::remembered || owner_.bound_addresses_.contains(guest_port_)) {
+    } else if (route != Route::remembered || owner_.bound_addresses_.contains(port_.guest)) {
       owner_.sandbox_->visit([&] {
         address = choose_address_inside(route);
         server_ = address ? open_socket_to_self(*address, SOCK_STREAM) : Fd();
@@ -114,7 +116,7 @@ class Forwarder::Connection {
     if (!address) {
       return false;
     }
-    begin_connecting(server_, {*address, guest_port_});
+    begin_connecting(server_, {*address, port_.guest});
     connected_ = owner_.loop_.when_writable(server_, [this] { finish_dialing(); });
     if (route == Route::veth) {
       deadline_ = owner_.loop_.after(veth_timeout, [this] { try_next_route(); });
@@ -126,11 +128,11 @@ class Forwarder::Connection {
   std::optional<Ip> choose_address_inside(Route route) {
     if (route != Route::searched) {
       return route == Route::loopback ? loopback_of(AF_INET)
-                                      : owner_.bound_addresses_.at(guest_port_);
+                                      : owner_.bound_addresses_.at(port_.guest);
     }
-    std::optional<Ip> bound = find_bound_address("thread-self", "tcp", guest_port_);
+    std::optional<Ip> bound = find_bound_address("thread-self", "tcp", port_.guest);
     if (bound) {
-      owner_.bound_addresses_[guest_port_] = *bound;
+      owner_.bound_addresses_[port_.guest] = *bound;
     }
     return bound;
   }
@@ -172,7 +174,7 @@ class Forwarder::Connection {
   Forwarder& owner_;
   Fd client_;
   Fd server_;
-  std::uint16_t guest_port_;
+  Port port_;
   Route next_ = Route::none;
   std::function<void()> on_end_;
   EventLoop::Watch connected_;
@@ -192,12 +194,20 @@ Port Forwarder::add(Port port) {
   port.host = SocketAddress::of(socket).port();
   port.last_host = 0;
   if (port.udp) {
-    udp_ports_.emplace_back(loop_, std::move(socket), port.guest);
+    udp_ports_.emplace_back(loop_, std::move(socket), port, [this] { has_new_datagram_ = true; });
   } else {
-    listeners_.push_back({port.guest, std::move(socket)});
+    listeners_.push_back({port, std::move(socket)});
   }
   HUTCH_DEBUG("published port {}/{} at {}", port.guest, port.protocol(), port.endpoint());
   return ports_.emplace_back(port);
+}
+
+void Forwarder::remove(const Port& port) {
+  listeners_.remove_if([&](const Listener& one) { return one.port == port; });
+  udp_ports_.remove_if([&](const UdpForwarder& one) { return one.port() == port; });
+  connections_.remove_if([&](const Connection& one) { return one.port() == port; });
+  std::erase(ports_, port);
+  set_accepting(connections_.size() < most_connections());
 }
 
 Forwarder::~Forwarder() = default;
@@ -253,7 +263,7 @@ void Forwarder::accept(const Listener& listener) {
     return;
   }
   const auto connection =
-      connections_.emplace(connections_.end(), *this, std::move(client), listener.guest_port);
+      connections_.emplace(connections_.end(), *this, std::move(client), listener.port);
   connection->start([this, connection] {
     connections_.erase(connection);
     set_accepting(true);

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/event_loop.hpp"
@@ -27,6 +28,8 @@ class Forwarder {
 
   /// Binds one more port, which `start` then serves. Returns it with its host port filled in.
   Port add(Port port);
+  /// Frees a port that `ports` lists, and resets its connections.
+  void remove(const Port& port);
 
   /// The host ports are filled in.
   [[nodiscard]] const std::vector<Port>& ports() const { return ports_; }
@@ -39,11 +42,13 @@ class Forwarder {
   /// connections of any that are not are reset.
   void stop(std::chrono::milliseconds timeout);
   [[nodiscard]] bool idle() const;
+  /// Whether a datagram has come in since the last call.
+  [[nodiscard]] bool take_activity() { return std::exchange(has_new_datagram_, false); }
 
  private:
   class Connection;
   struct Listener {
-    std::uint16_t guest_port;
+    Port port;
     Fd socket;
     EventLoop::Watch watch;
   };
@@ -63,6 +68,7 @@ class Forwarder {
   EventLoop::Watch watchdog_watch_;
   std::list<Connection> connections_;
   bool stopped_ = false;
+  bool has_new_datagram_ = false;
   EventLoop::Watch deadline_;
 };
 

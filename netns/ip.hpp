@@ -24,6 +24,8 @@ class Ip {
   [[nodiscard]] std::string bytes() const;
   [[nodiscard]] int bits() const;
   [[nodiscard]] std::string text() const;
+  /// Whether it is 0.0.0.0 or ::.
+  [[nodiscard]] bool is_wildcard() const { return *this == Ip() || *this == Ip(0, 0, 0, 0); }
 
   /// Returns the last 32 bits, which are all of an IPv4 address.
   [[nodiscard]] std::uint32_t number() const;

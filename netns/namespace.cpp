@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "netns/bound_address.hpp"
 
 namespace hutch::netns {
 namespace {
@@ -47,10 +46,6 @@ void Namespace::visit(const std::function<void()>& work) const {
     check(::setns(fd_.get(), CLONE_NEWNET), "enter the sandbox's network");
     work();
   });
-}
-
-bool has_listener(pid_t pid, std::uint16_t port) {
-  return find_bound_address(std::to_string(pid), "tcp", port).has_value();
 }
 
 }  // namespace hutch::netns

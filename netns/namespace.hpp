@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
 #include <functional>
 
 #include "base/fd.hpp"
@@ -25,8 +24,5 @@ class Namespace {
  private:
   Fd fd_;
 };
-
-/// Returns true if anything in the network namespace of a process listens on this TCP port.
-bool has_listener(pid_t pid, std::uint16_t port);
 
 }  // namespace hutch::netns

@@ -71,6 +71,33 @@ Request describe(const Table& table, const Chain& chain, const Rule& rule, int f
   return request;
 }
 
+Request table_request(int message, int flags, const Table& table) {
+  Request request = make_request(message, flags, table.family);
+  request.put_text(NFTA_TABLE_NAME, table.name);
+  return request;
+}
+
+/// Adds the tables to a batch that has begun, and sends it.
+void send_creation(const Netlink& netfilter, std::vector<Request> batch,
+                   const std::vector<Table>& tables) {
+  for (const Table& table : tables) {
+    batch.push_back(table_request(NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL, table));
+    put_numbers(batch.back(), {{NFTA_TABLE_FLAGS, table.owned ? NFT_TABLE_F_OWNER : 0}});
+    for (const Chain& chain : table.chains) {
+      batch.push_back(describe(table, chain));
+    }
+    // Any error, that of the commit too, arrives before the last rule's acknowledgement.
+    for (const Chain& chain : table.chains) {
+      for (const Rule& rule : chain.rules) {
+        const bool is_last = &rule == &tables.back().chains.back().rules.back();
+        batch.push_back(describe(table, chain, rule, is_last ? NLM_F_ACK : 0));
+      }
+    }
+  }
+  batch.push_back(batch_marker(NFNL_MSG_BATCH_END));
+  netfilter.send_together(batch, "add nftables rules");
+}
+
 }  // namespace
 
 Rule& Rule::arrives_on(int interface) {
@@ -292,29 +319,20 @@ Rule& Rule::verdict(int code, const std::string& chain) {
 void create(const Netlink& netfilter, const std::vector<Table>& tables) {
   std::vector<Request> batch;
   batch.push_back(batch_marker(NFNL_MSG_BATCH_BEGIN));
-  for (const Table& table : tables) {
-    batch.push_back(make_request(NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL, table.family));
-    batch.back().put_text(NFTA_TABLE_NAME, table.name);
-    put_numbers(batch.back(), {{NFTA_TABLE_FLAGS, table.owned ? NFT_TABLE_F_OWNER : 0}});
-    for (const Chain& chain : table.chains) {
-      batch.push_back(describe(table, chain));
-    }
-    // Any error, that of the commit too, arrives before the last rule's acknowledgement.
-    for (const Chain& chain : table.chains) {
-      for (const Rule& rule : chain.rules) {
-        const bool is_last = &rule == &tables.back().chains.back().rules.back();
-        batch.push_back(describe(table, chain, rule, is_last ? NLM_F_ACK : 0));
-      }
-    }
-  }
-  batch.push_back(batch_marker(NFNL_MSG_BATCH_END));
-  netfilter.send_together(batch, "add nftables rules");
+  send_creation(netfilter, std::move(batch), tables);
+}
+
+void replace(const Netlink& netfilter, const Table& table) {
+  std::vector<Request> batch;
+  batch.push_back(batch_marker(NFNL_MSG_BATCH_BEGIN));
+  // Only a table that exists can be deleted.
+  batch.push_back(table_request(NFT_MSG_NEWTABLE, NLM_F_CREATE, table));
+  batch.push_back(table_request(NFT_MSG_DELTABLE, 0, table));
+  send_creation(netfilter, std::move(batch), {table});
 }
 
 void remove(const Netlink& netfilter, const Table& table) {
-  Request request = make_request(NFT_MSG_DELTABLE, NLM_F_ACK, table.family);
-  request.put_text(NFTA_TABLE_NAME, table.name);
-  send_removal(netfilter, std::move(request));
+  send_removal(netfilter, table_request(NFT_MSG_DELTABLE, NLM_F_ACK, table));
 }
 
 void flush_chain(const Netlink& netfilter, int family, const std::string& table,

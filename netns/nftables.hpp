@@ -100,6 +100,8 @@ struct Table {
 /// Creates all the tables or none. `netfilter` is a NETLINK_NETFILTER connection. When it closes,
 /// the kernel deactivates the tables that it owns, in this order.
 void create(const Netlink& netfilter, const std::vector<Table>& tables);
+/// Creates the table, and in the same step removes any that has its name.
+void replace(const Netlink& netfilter, const Table& table);
 void remove(const Netlink& netfilter, const Table& table);
 void flush_chain(const Netlink& netfilter, int family, const std::string& table,
                  const std::string& chain);

@@ -54,6 +54,13 @@ std::string Port::endpoint() const {
   return last_host == 0 ? first : fmt::format("{}-{}", first, last_host);
 }
 
+bool Port::satisfies(const Port& wanted) const {
+  const Ip bound = Ip::parse(address);
+  const Ip asked = Ip::parse(wanted.address);
+  const bool covers = bound == asked || (bound.is_wildcard() && bound.family() == asked.family());
+  return has_guest_of(wanted) && covers && (wanted.host == 0 || wanted.host == host);
+}
+
 std::uint16_t parse_port_number(std::string_view text, int lowest) {
   const auto number = parse_integer<std::uint16_t>(text);
   if (!number || *number < lowest) {

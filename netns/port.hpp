@@ -24,6 +24,8 @@ struct Port {
   [[nodiscard]] bool has_guest_of(const Port& other) const {
     return guest == other.guest && udp == other.udp;
   }
+  /// Whether this port, which is bound, already gives what `wanted` asks for.
+  [[nodiscard]] bool satisfies(const Port& wanted) const;
   bool operator==(const Port&) const = default;
 };
 

@@ -16,6 +16,14 @@ std::uint8_t family_of(const Ip& address) {
   return static_cast<std::uint8_t>(address.family());
 }
 
+void find_route(const Netlink& netlink, const Ip& address, const Netlink::Reader& reader) {
+  Request request(RTM_GETROUTE, 0,
+                  rtmsg{.rtm_family = family_of(address),
+                        .rtm_dst_len = static_cast<std::uint8_t>(address.bits())});
+  request.put_bytes(RTA_DST, address.bytes());
+  netlink.send(request, fmt::format("reach {}", address.text()), reader);
+}
+
 }  // namespace
 
 void bring_up(const Netlink& netlink, int interface) {
@@ -57,14 +65,19 @@ void add_neighbour(const Netlink& netlink, int interface, const Ip& address,
   netlink.send(request, "add a neighbour");
 }
 
+int interface_towards(const Netlink& netlink, const Ip& address) {
+  int interface = 0;
+  find_route(netlink, address, [&](std::string_view route) {
+    const auto found = find_attribute(route.substr(sizeof(rtmsg)), RTA_OIF).value_or("");
+    found.copy(reinterpret_cast<char*>(&interface), sizeof interface);
+  });
+  return interface;
+}
+
 bool is_own_address(const Ip& address) {
   // Unlike a list of addresses, the route knows of whole ranges that are delivered here.
-  Request request(RTM_GETROUTE, 0,
-                  rtmsg{.rtm_family = family_of(address),
-                        .rtm_dst_len = static_cast<std::uint8_t>(address.bits())});
-  request.put_bytes(RTA_DST, address.bytes());
   bool is_own = true;
-  Netlink().send(request, fmt::format("reach {}", address.text()), [&](std::string_view route) {
+  find_route(Netlink(), address, [&](std::string_view route) {
     is_own = route.at(offsetof(rtmsg, rtm_type)) != RTN_UNICAST;
   });
   return is_own;

@@ -15,6 +15,8 @@ void set_default_route(const Netlink& netlink, int interface, const Ip& source);
 void add_neighbour(const Netlink& netlink, int interface, const Ip& address,
                    std::string_view hardware_address);
 
+/// Returns the interface by which a packet for `address` would leave.
+int interface_towards(const Netlink& netlink, const Ip& address);
 /// Returns true if a connection from this namespace to `address` would stay on this host.
 bool is_own_address(const Ip& address);
 /// Returns the IPv4 ranges that this namespace has routes for. Routes as wide as a VPN's two halves

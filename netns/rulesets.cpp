@@ -8,6 +8,7 @@
 
 #include "netns/address_plan.hpp"
 #include "netns/packet_log.hpp"
+#include "netns/policy/policy.hpp"
 #include "netns/sockets.hpp"
 
 namespace hutch::netns {
@@ -171,7 +172,8 @@ std::vector<nft::Table> guard_and_masquerade(const Link& link, std::uint16_t log
 nft::Table refuse_forwarding(const Link& link, std::uint16_t log_group) {
   const nft::Hook forward{"filter", NF_INET_FORWARD, NF_IP_PRI_MANGLE};
   const Rules rules = {
-      Rule().arrives_on(link.index).log(log_group, denial_note("disconnected")).go_to("refuse")};
+      Rule().arrives_on(link.index).log(log_group, denial_note(revoked_rule)).go_to("refuse"),
+      Rule().leaves_by(link.index, Is::equal).go_to("refuse")};
   return {AF_INET,
           fmt::format("hutch_{}_closed", link.index),
           {refusal_chain(), {"closed", forward, rules}},

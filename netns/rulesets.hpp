@@ -43,7 +43,7 @@ void stop_holding_syns(const Netlink& netfilter, int family);
 std::vector<nft::Table> guard(const Link& link);
 /// Like `guard`, but the host also forwards what the sandbox is allowed to send.
 std::vector<nft::Table> guard_and_masquerade(const Link& link, std::uint16_t log_group);
-/// Takes that permission back, also from the connections that are open.
+/// Takes that permission back, also from the connections that are open, in both directions.
 nft::Table refuse_forwarding(const Link& link, std::uint16_t log_group);
 
 }  // namespace hutch::netns

@@ -24,8 +24,11 @@ msghdr describe(SocketAddress& peer, iovec& data, std::string& control) {
 
 }  // namespace
 
-UdpForwarder::UdpForwarder(EventLoop& loop, Fd published, std::uint16_t guest_port)
-    : loop_(loop), published_(std::move(published)), guest_port_(guest_port) {
+UdpForwarder::UdpForwarder(EventLoop& loop, Fd published, Port port, EventLoop::Callback on_request)
+    : loop_(loop),
+      published_(std::move(published)),
+      port_(std::move(port)),
+      on_request_(std::move(on_request)) {
   if (SocketAddress::of(published_).family() == AF_INET) {
     set_option(published_, IPPROTO_IP, IP_PKTINFO, 1);
   } else {
@@ -49,6 +52,7 @@ void UdpForwarder::pass_request() {
   if (size < 0) {
     return;
   }
+  on_request_();
   try {
     Client& client = find_or_add(sender);
     client.control = control.substr(0, message.msg_controllen);
@@ -75,12 +79,12 @@ Fd UdpForwarder::connect_to_server() const {
   Fd socket;
   const auto connect = [&](const Ip& server) {
     socket = open_socket_to_self(server, SOCK_DGRAM);
-    begin_connecting(socket, {server, guest_port_});
+    begin_connecting(socket, {server, port_.guest});
   };
   sandbox_->visit([&] {
     const Ip loopback = loopback_of(AF_INET);
     try {
-      connect(find_bound_address("thread-self", "udp", guest_port_).value_or(loopback));
+      connect(find_bound_address("thread-self", "udp", port_.guest).value_or(loopback));
     } catch (const Error&) {
       // A server can bind all addresses of both versions even where IPv6 is turned off.
       connect(loopback);

@@ -5,6 +5,7 @@
 
 #include "base/event_loop.hpp"
 #include "netns/namespace.hpp"
+#include "netns/port.hpp"
 #include "netns/sockets.hpp"
 
 namespace hutch::netns {
@@ -12,12 +13,13 @@ namespace hutch::netns {
 /// Carries the datagrams of a published UDP port to the sandbox's server, and their replies back.
 class UdpForwarder {
  public:
-  UdpForwarder(EventLoop& loop, Fd published, std::uint16_t guest_port);
+  UdpForwarder(EventLoop& loop, Fd published, Port port, EventLoop::Callback on_request);
   UdpForwarder(const UdpForwarder&) = delete;
   UdpForwarder& operator=(const UdpForwarder&) = delete;
 
   /// `sandbox` must outlive this.
   void start(const Namespace& sandbox);
+  [[nodiscard]] const Port& port() const { return port_; }
 
  private:
   /// Each client has its own socket in the sandbox, which keeps its replies apart from the others'.
@@ -38,7 +40,8 @@ class UdpForwarder {
 
   EventLoop& loop_;
   Fd published_;
-  std::uint16_t guest_port_;
+  Port port_;
+  EventLoop::Callback on_request_;
   const Namespace* sandbox_ = nullptr;
   /// The client that sent most recently comes first.
   std::list<Client> clients_;

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "netns/address_plan.hpp"
 #include "netns/forwarding.hpp"
+#include "netns/open_connections.hpp"
 #include "netns/routing.hpp"
 #include "netns/sockets.hpp"
 
@@ -50,12 +51,12 @@ void Uplink::set_up_nat(const Namespace& sandbox) {
       why_no_nat_ = *obstacle;
       return;
     }
-    log_.emplace();
+    host_log_.emplace();
     set_up_veth(sandbox, Admits::own_address);
     has_nat_ = true;
   } catch (const Error& error) {
     why_no_nat_ = error.message();
-    log_.reset();
+    host_log_.reset();
   }
 }
 
@@ -63,8 +64,9 @@ void Uplink::set_up_veth(const Namespace& sandbox, Admits admits) {
   Netlink netfilter(NETLINK_NETFILTER);
   const Link link = connect_to_host(sandbox, admits, interface_);
   try {
-    nft::create(netfilter, admits == Admits::replies ? guard(link)
-                                                     : guard_and_masquerade(link, log().group()));
+    nft::create(netfilter, admits == Admits::replies
+                               ? guard(link)
+                               : guard_and_masquerade(link, host_log_.value().group()));
   } catch (const Error&) {
     disconnect_from_host(link);
     throw;
@@ -74,21 +76,63 @@ void Uplink::set_up_veth(const Namespace& sandbox, Admits admits) {
   host_netfilter_ = std::move(netfilter);
 }
 
-void Uplink::refuse_connections() const {
-  for (const int family : redirected_families_) {
+std::vector<const PacketLog*> Uplink::logs() const {
+  std::vector<const PacketLog*> logs;
+  for (const std::optional<PacketLog>* log : {&host_log_, &inner_log_}) {
+    if (*log) {
+      logs.push_back(&**log);
+    }
+  }
+  return logs;
+}
+
+void Uplink::refuse_connections() {
+  has_lost_gateway_ = true;
+  for (const Redirection& redirection : redirections_) {
     // The sandbox may have removed the chain itself.
-    succeeds([&] { stop_holding_syns(inner_netfilter_.value(), family); });
+    succeeds([&] { stop_holding_syns(inner_netfilter_.value(), redirection.address.family()); });
   }
 }
 
-void Uplink::allow_nat(bool allowed) {
+void Uplink::allow_nat(const Namespace& sandbox, bool allowed) {
   if (!has_nat_ || allowed == is_nat_allowed_) {
     return;
   }
-  const nft::Table table = refuse_forwarding(link_.value(), log().group());
-  allowed ? nft::remove(host_netfilter_.value(), table)
-          : nft::create(host_netfilter_.value(), {table});
+  // Only the host's table protects anything, and a sandbox with NET_ADMIN can hinder the rest.
+  succeeds([&] { sandbox.visit([&] { switch_redirection(allowed); }); });
+  const nft::Table closed = refuse_forwarding(link_.value(), host_log_.value().group());
+  if (allowed) {
+    nft::remove(host_netfilter_.value(), closed);
+  } else {
+    // The servers get their resets only while the host still forwards. A socket that this misses
+    // gets one from the host with its next packet.
+    succeeds([&] { sandbox.visit([this] { abort_nat_connections(); }); });
+    nft::create(host_netfilter_.value(), {closed});
+  }
   is_nat_allowed_ = allowed;
+}
+
+void Uplink::switch_redirection(bool to_nat) {
+  Redirection& redirection = redirections_.at(0);
+  if (!inner_log_) {
+    redirection.log_group = inner_log_.emplace().group();
+  }
+  // A failed request may leave more answers behind, so this has a connection to itself.
+  nft::replace(Netlink(NETLINK_NETFILTER),
+               to_nat ? redirect_own_services(redirection) : redirect_everything(redirection));
+  if (has_lost_gateway_) {
+    refuse_connections();
+  }
+}
+
+void Uplink::abort_nat_connections() const {
+  const Netlink guest;
+  abort_connections([&](const Ip& peer) {
+    // Published ports come from the veth's other end, and the gateway judges its own connections.
+    const bool is_ours = veth_addresses.contains(peer) || service_addresses.contains(peer) ||
+                         name_addresses.contains(peer);
+    return !is_ours && interface_towards(guest, peer) == redirections_.at(0).interface;
+  });
 }
 
 void Uplink::prefer_source(const Namespace& sandbox, const std::optional<Ip>& address) {
@@ -119,7 +163,7 @@ void Uplink::set_up_inside() {
   bring_up(guest, interface);
   inner_netfilter_.emplace(NETLINK_NETFILTER);
   if (!has_nat()) {
-    log_.emplace();
+    inner_log_.emplace();
   }
   // The gateway learns that a client has closed its socket only when the kernel has forgotten it,
   // which by default takes a minute.
@@ -133,7 +177,7 @@ void Uplink::set_up_inside() {
                           .interface = interface,
                           .dns_port = SocketAddress::of(dns).port(),
                           .syn_group = syns.group(),
-                          .log_group = log().group()};
+                          .log_group = inner_log_ ? inner_log_->group() : std::uint16_t{0}};
   sockets_.push_back(std::move(dns));
   sockets_.push_back(duplicate(syns.fd()));
 
@@ -153,7 +197,7 @@ void Uplink::redirect(const Netlink& guest, Redirection redirection, int prefix)
   set_option(raw, SOL_SOCKET, SO_MARK, accepted_mark);
   nft::create(inner_netfilter_.value(),
               {has_nat() ? redirect_own_services(redirection) : redirect_everything(redirection)});
-  redirected_families_.push_back(family);
+  redirections_.push_back(redirection);
   add_address(guest, redirection.interface, redirection.address, prefix);
   set_default_route(guest, redirection.interface, redirection.address);
   sockets_.push_back(std::move(listener));

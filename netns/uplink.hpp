@@ -31,18 +31,21 @@ class Uplink {
 
   [[nodiscard]] const std::optional<Link>& link() const { return link_; }
   [[nodiscard]] bool has_nat() const { return has_nat_; }
+  [[nodiscard]] bool uses_nat() const { return has_nat_ && is_nat_allowed_; }
   /// It is empty unless NAT was wanted and is not available.
   [[nodiscard]] const std::string& why_no_nat() const { return why_no_nat_; }
-  [[nodiscard]] const PacketLog& log() const { return log_.value(); }
+  /// `allow_nat` may add one.
+  [[nodiscard]] std::vector<const PacketLog*> logs() const;
 
   /// Returns sockets that were opened in the sandbox: one for DNS, and then those of an Acceptor.
   std::vector<Fd> take_gateway_sockets() { return std::move(sockets_); }
   /// Call this once those have been closed, so that the sandbox's connections fail instead of
   /// hanging.
-  void refuse_connections() const;
+  void refuse_connections();
 
-  /// Stops or resumes NAT, which the gateway's policy has no say in.
-  void allow_nat(bool allowed);
+  /// Stops or resumes NAT, which the gateway's policy has no say in. To stop it cuts its
+  /// connections, and sends new ones to the gateway.
+  void allow_nat(const Namespace& sandbox, bool allowed);
   /// Makes outbound connections start from `address`, or from the uplink's own. Many programs learn
   /// from such a connection which address to give their peers.
   void prefer_source(const Namespace& sandbox, const std::optional<Ip>& address);
@@ -54,6 +57,8 @@ class Uplink {
   /// These run in the sandbox's namespace.
   void set_up_inside();
   void redirect(const Netlink& guest, Redirection redirection, int prefix);
+  void switch_redirection(bool to_nat);
+  void abort_nat_connections() const;
 
   [[nodiscard]] Ip own_address() const;
 
@@ -63,12 +68,16 @@ class Uplink {
   bool is_nat_allowed_ = true;
   bool masquerades_inside_ = false;
   std::string why_no_nat_;
-  std::optional<PacketLog> log_;
+  /// The first is for the host's rules of NAT, and the second for the gateway's in the sandbox.
+  std::optional<PacketLog> host_log_;
+  std::optional<PacketLog> inner_log_;
   /// Owns the host's rules.
   std::optional<Netlink> host_netfilter_;
   /// It stays open, because closing it would wait for the kernel to clean up.
   std::optional<Netlink> inner_netfilter_;
-  std::vector<int> redirected_families_;
+  /// IPv4 comes first.
+  std::vector<Redirection> redirections_;
+  bool has_lost_gateway_ = false;
   std::vector<Fd> sockets_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,15 @@ struct PublishedPort {
   std::string address;
   int host = 0;
   int guest = 0;
+  bool udp = false;
+};
+
+/// Where on the host `Sandbox::publish` puts a port.
+struct PublishOptions {
+  /// Numeric, IPv4 or IPv6. With "0.0.0.0", other machines can connect too.
+  std::string address = "127.0.0.1";
+  /// 0 picks a free one.
+  int host_port = 0;
   bool udp = false;
 };
 
@@ -52,13 +62,17 @@ struct NetworkEvent {
   bool operator==(const NetworkEvent&) const = default;
 };
 
-/// A change to a sandbox's `allowed_hosts` and `allowed_local_ports`.
+/// A change to what a sandbox may reach.
 struct NetworkChange {
   std::vector<std::string> allow_hosts{};
   /// Entries to take off the list. Connections that only they allowed are cut.
   std::vector<std::string> revoke_hosts{};
   std::vector<int> allow_local_ports{};
   std::vector<int> revoke_local_ports{};
+  /// "none", "limited" or "unrestricted". Another mode than the sandbox has begins with no allowed
+  /// hosts and no package managers, and then the other fields apply. Local ports stay open.
+  std::optional<std::string> mode{};
+  std::optional<bool> allow_package_managers{};
 
   bool operator==(const NetworkChange&) const = default;
 };

@@ -223,15 +223,18 @@ class HUTCH_EXPORT Sandbox {
   Result<std::vector<PublishedPort>> ports() const;
   /// The host port that leads to the sandbox's port `guest`: TCP's, or else UDP's.
   Result<int> port(int guest) const;
-  /// Publishes the TCP port `guest` of a running sandbox, and returns the host's port.
-  Result<int> publish(int guest) const;
-  Result<void> unpublish(int guest) const;
+  /// Publishes the port `guest` until the sandbox stops, and returns the host's port. If it is
+  /// published in such a place already, this returns that port.
+  Result<int> publish(int guest, const PublishOptions& options = {}) const;
+  /// Closes every port of the host that leads to `guest`, if any does, and resets the connections.
+  Result<void> unpublish(int guest, bool udp = false) const;
   /// The TCP ports on which something inside the sandbox listens, in order.
   Result<std::vector<int>> listening_ports() const;
   /// Waits until something inside the sandbox listens on the TCP port `guest`.
   Result<void> wait_for_port(int guest, std::chrono::milliseconds timeout) const;
 
-  /// Takes effect before it returns, and lasts across restarts.
+  /// Lasts across restarts. When it returns, the connections that it forbids have been cut. If a
+  /// valid change of mode cannot be carried out or saved, the network is left closed.
   Result<void> change_network(const NetworkChange& change) const;
   /// What the sandbox has connected to or been refused, oldest first.
   Result<std::vector<NetworkEvent>> net_log() const;

@@ -11,7 +11,7 @@ PolicyEnforcer::Permit::Permit(PolicyEnforcer& enforcer, const Target& target)
   if (!verdict_.allowed) {
     throw Denial(verdict_.rule);
   }
-  entry_ = enforcer.entries_.insert(enforcer.entries_.end(), {target});
+  entry_ = enforcer.entries_.insert(enforcer.entries_.end(), {target, verdict_.binds_name});
 }
 
 PolicyEnforcer::Permit::~Permit() {
@@ -26,7 +26,9 @@ bool PolicyEnforcer::Permit::is_revoked() const {
 
 void PolicyEnforcer::Permit::check_address(const Ip& address, bool is_own) {
   const std::lock_guard lock(enforcer_.mutex_);
-  const Entry located{entry_->target, entry_->client, address, is_own, entry_->is_revoked};
+  Entry located = *entry_;
+  located.address = address;
+  located.is_own_address = is_own;
   if (const auto rule = enforcer_.rule_blocking(located)) {
     throw Denial(std::string(*rule));
   }
@@ -45,7 +47,9 @@ void PolicyEnforcer::enforce(Policy policy) {
   const std::lock_guard lock(mutex_);
   policy_ = std::make_shared<Policy>(std::move(policy));
   for (Entry& entry : entries_) {
-    if (!evaluate(*policy_, entry.target).allowed || rule_blocking(entry)) {
+    const Verdict verdict = evaluate(*policy_, entry.target);
+    // A connection that began without an allow-list may be talking to another site at its address.
+    if (!verdict.allowed || (verdict.binds_name && !entry.binds_name) || rule_blocking(entry)) {
       entry.is_revoked = true;
       if (entry.client) {
         reset_connection(entry.client);

@@ -16,13 +16,12 @@ class Denial : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-inline constexpr const char* revoked_rule = "cut by a change of policy";
-
 /// Holds the policy and the connections that it has allowed, so that a new policy applies to those
 /// too. It is thread-safe.
 class PolicyEnforcer {
   struct Entry {
     Target target;
+    bool binds_name = false;
     BorrowedFd client{};
     std::optional<Ip> address{};
     bool is_own_address = false;

@@ -11,7 +11,8 @@ HUTCH_JSON_OBJECT(NetworkEvent, key("time", self.time), key("protocol", self.pro
 HUTCH_JSON_OBJECT(NetworkChange, key("allow_hosts", self.allow_hosts),
                   key("revoke_hosts", self.revoke_hosts),
                   key("allow_local_ports", self.allow_local_ports),
-                  key("revoke_local_ports", self.revoke_local_ports))
+                  key("revoke_local_ports", self.revoke_local_ports), key("mode", self.mode),
+                  key("allow_package_managers", self.allow_package_managers))
 }  // namespace hutch
 
 namespace hutch::netns {

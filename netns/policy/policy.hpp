@@ -43,6 +43,8 @@ struct Policy {
   std::vector<std::string> name_servers;
   /// The sandbox has a name server that only it can reach, and asks that if the gateway fails.
   bool has_inner_name_server = false;
+
+  bool operator==(const Policy&) const = default;
 };
 
 struct Verdict {
@@ -53,6 +55,7 @@ struct Verdict {
 };
 
 inline constexpr std::string_view no_such_rule = "not in allowed_hosts";
+inline constexpr const char* revoked_rule = "cut by a change of policy";
 
 /// Returns the rule that lets the sandbox look `name` up, if one does.
 std::optional<std::string> find_lookup_rule(const Policy& policy, const std::string& name);

@@ -1,7 +1,7 @@
 """Sandbox: commands, ports, the desktop and sessions."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -9,6 +9,7 @@ from subprocess import PIPE, STDOUT
 from typing import Any, Literal, get_args
 
 from hutch import _aio, _native
+from hutch._connectivity import Connectivity
 from hutch._errors import InvalidArgumentError, NotFoundError, logged
 from hutch._files import Files
 from hutch._jobs import Jobs
@@ -40,7 +41,7 @@ from hutch._records import (
 from hutch._references import refer_to_sandbox
 from hutch._run import Run
 from hutch._steps import brief, if_cancelled
-from hutch._types import StrPath, encode_all, encode_name
+from hutch._types import StrPath, encode_name
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
 #: In the order of their numbers.
@@ -52,6 +53,7 @@ class Sandbox(
     Jobs,
     Lifecycle,
     Run,
+    Connectivity,
 ):
     """A sandbox, made by a SandboxFactory. Every method is thread-safe.
 
@@ -237,19 +239,6 @@ class Sandbox(
             self._native.wait_for_port(guest, timedelta(seconds=timeout))
             return True
         return False
-
-    def change_network(
-        self,
-        *,
-        allow_hosts: Sequence[str] = (),
-        revoke_hosts: Sequence[str] = (),
-        allow_local_ports: Sequence[int] = (),
-        revoke_local_ports: Sequence[int] = (),
-    ) -> None:
-        """Edits the policy, and cuts the connections that it then forbids. Raises hutch.Error."""
-        hosts = encode_all(allow_hosts), encode_all(revoke_hosts)
-        ports = list(allow_local_ports), list(revoke_local_ports)
-        self._native.change_network(_native.NetworkChange(*hosts, *ports))
 
     def net_log(self) -> list[NetworkEvent]:
         """What the sandbox has connected to or been refused, oldest first. Raises hutch.Error."""

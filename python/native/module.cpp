@@ -128,11 +128,13 @@ void bind_sandbox(py::module_& module) {
   module.attr("DEFAULT_READ_LIMIT") = Sandbox::default_read_limit;
   using Texts = std::vector<std::string>;
   py::class_<NetworkChange>(module, "NetworkChange")
-      .def(py::init<Texts, Texts, std::vector<int>, std::vector<int>>());
+      .def(py::init<Texts, Texts, std::vector<int>, std::vector<int>, std::optional<std::string>,
+                    std::optional<bool>>());
   py::class_<Sandbox> sandbox(module, "Sandbox");
   bind_jobs(module, sandbox);
   bind_lifecycle(module, sandbox);
   bind_run(module, sandbox);
+  bind_ports(module, sandbox);
   bind_service(module, sandbox);
   bind_prepared_commands(sandbox);
   sandbox.def_property_readonly("container_id", &Sandbox::container_id)

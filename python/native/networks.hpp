@@ -12,6 +12,13 @@ HUTCH_RECORD(NetworkInfo, self.id, self.name, self.driver, self.created, self.bu
 
 namespace hutch::python {
 
+inline void bind_ports(py::module_& module, py::class_<Sandbox>& sandbox) {
+  py::class_<PublishOptions>(module, "PublishOptions").def(py::init<std::string, int, bool>());
+  sandbox.def("publish", method(&Sandbox::publish))
+      .def("unpublish", method(&Sandbox::unpublish))
+      .def("listening_ports", method(&Sandbox::listening_ports));
+}
+
 inline void bind_networks(py::module_& module) {
   using Text = std::string;
   using Texts = std::vector<std::string>;

@@ -24,6 +24,10 @@ std::vector<std::string> shared_legacy(const Paths& paths) {
 
 }  // namespace
 
+bool limits_helpers(const spec::Limits& limits) {
+  return limits.memory || limits.cpu_quota;
+}
+
 Paths leave_room_for_helpers(Paths paths) {
   if (!paths.unified.empty()) {
     paths.unified += inner_cgroup;

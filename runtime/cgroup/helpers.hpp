@@ -4,12 +4,16 @@
 
 #include "base/fd.hpp"
 #include "runtime/cgroup/paths.hpp"
+#include "runtime/spec/spec.hpp"
 
 // A helper is a process on the host that works for one container, such as its gateway. It shares
 // the container's limits on memory and CPU. It is not frozen with the container, does not count
 // against its pids, and cannot be seen from inside. So in v2, an outer cgroup holds the container's
 // own and one for the helpers.
 namespace hutch::cgroup {
+
+/// Whether any of these limits is one that helpers share.
+bool limits_helpers(const spec::Limits& limits);
 
 /// Makes the v2 cgroup of `paths` the outer one, and puts the container's below it.
 Paths leave_room_for_helpers(Paths paths);

@@ -20,6 +20,9 @@ void declare_network_change(CommandLine& line, NetworkChange& change) {
   const auto add_to = [](std::vector<int>& ports) {
     return [&ports](const std::string& text) { ports.push_back(parse_port_number(text)); };
   };
+  line.option("--network", "MODE", change.mode, "Change to none, limited or unrestricted");
+  line.flag("--allow-package-managers", change.allow_package_managers,
+            "Open the package indexes, or with =false close them");
   line.option("--allow-host", "HOST[:PORT]", change.allow_hosts, "Add an entry to the allow-list");
   line.option("--revoke-host", "HOST[:PORT]", change.revoke_hosts,
               "Take one off, and cut its connections");

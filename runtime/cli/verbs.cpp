@@ -35,6 +35,8 @@ constexpr std::array sandbox_verbs = {
     Verb{"stats", "Show what sandboxes use of CPU, memory and pids", stats},
     Verb{"top", "List the processes in a sandbox", top},
     Verb{"port", "Show a sandbox's published ports", port},
+    Verb{"publish", "Publish a port of a running sandbox", publish},
+    Verb{"unpublish", "Close a published port", unpublish},
     Verb{"network", "Manage the networks that sandboxes share", nullptr, network_verbs},
     Verb{"stop", "Ask sandboxes to stop, and kill them if they do not", stop},
     Verb{"start", "Start sandboxes that are new or have stopped", start},

@@ -38,7 +38,7 @@ std::vector<Candidate> complete(std::span<const std::string> words);
 
 // Each verb declares its flags, parses the line, calls the public API and prints the result.
 using VerbFunction = int(CommandLine& line);
-VerbFunction run, create, exec, cp, ps, inspect, logs, stats, port;
+VerbFunction run, create, exec, cp, ps, inspect, logs, stats, port, publish, unpublish;
 VerbFunction start, stop, restart, kill, wait, pause, unpause, update, rm;
 VerbFunction attach, rename, events, serve, service;
 VerbFunction pull, push, build, load, import_rootfs, save, commit, list_images, tag, remove_images,

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "netns/vaults.hpp"
 #include "runtime/config/networks.hpp"
+#include "runtime/config/settings.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -51,6 +52,15 @@ void check_hosts_suit(NetworkMode mode, bool has_hosts) {
     fail(ErrorCode::invalid_argument,
          "allowed hosts are for the network 'limited', and this one is '{}'", name_of(mode));
   }
+}
+
+NetworkMode parse_changeable_mode(const std::string& name) {
+  const std::optional<NetworkMode> mode = mode_named(name);
+  if (!mode || mode == NetworkMode::host || mode == NetworkMode::container) {
+    fail(ErrorCode::invalid_argument,
+         "the network can change to none, limited or unrestricted, not to {}", quote(name));
+  }
+  return *mode;
 }
 
 }  // namespace
@@ -112,12 +122,29 @@ EgressSettings choose_egress(const SandboxConfig& config, NetworkMode mode) {
   return egress;
 }
 
-void change_egress(const NetworkChange& change, NetworkMode mode, EgressSettings& egress) {
-  check_hosts_suit(mode, !change.allow_hosts.empty() || !change.revoke_hosts.empty());
-  refuse_if(mode == NetworkMode::host && !change.revoke_local_ports.empty(),
+void change_egress(const NetworkChange& change, Settings& settings) {
+  const NetworkMode before = settings.network_mode();
+  refuse_if(before == NetworkMode::container, shared_policy);
+  refuse_if(before == NetworkMode::host && change.mode,
+            "a sandbox on the host's network cannot leave it; create one with another network");
+  refuse_if(before == NetworkMode::host && !change.revoke_local_ports.empty(),
             "on the host's network no port of the host can be closed");
-  refuse_if(mode == NetworkMode::container, shared_policy);
+  const NetworkMode mode = change.mode ? parse_changeable_mode(*change.mode) : before;
+  check_hosts_suit(mode, !change.allow_hosts.empty() || !change.revoke_hosts.empty() ||
+                             change.allow_package_managers.value_or(false));
+  EgressSettings egress = settings.egress;
+  // What was allowed for an earlier step must not come back unasked.
+  if (mode != before) {
+    egress.policy.allowed_hosts.clear();
+    egress.allow_package_managers = false;
+  }
+  egress.allow_package_managers =
+      change.allow_package_managers.value_or(egress.allow_package_managers);
   apply(change, egress.policy);
+  settings.egress = std::move(egress);
+  if (change.mode) {
+    settings.network = mode;
+  }
 }
 
 }  // namespace hutch::sandbox

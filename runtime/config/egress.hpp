@@ -8,6 +8,8 @@
 
 namespace hutch::sandbox {
 
+struct Settings;
+
 enum class NetworkMode { none, unrestricted, limited, host, container };
 std::string_view name_of(NetworkMode mode);
 
@@ -25,7 +27,7 @@ struct EgressSettings {
 std::optional<NetworkMode> choose_network(const SandboxConfig& config);
 EgressSettings choose_egress(const SandboxConfig& config, NetworkMode mode);
 
-/// Throws, and changes nothing, unless a sandbox in this mode can enforce the result.
-void change_egress(const NetworkChange& change, NetworkMode mode, EgressSettings& egress);
+/// Throws, and changes nothing, unless the sandbox can enforce the result.
+void change_egress(const NetworkChange& change, Settings& settings);
 
 }  // namespace hutch::sandbox

@@ -5,6 +5,7 @@ hutch_module(core
     reuse.cpp sandbox.cpp sandbox_store.cpp session_store.cpp sessions.cpp vaults.cpp volumes.cpp
   PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host)
 target_sources(hutch_core PRIVATE kept_configs.cpp)
+target_sources(hutch_core PRIVATE ports.cpp)
 target_sources(hutch_core PRIVATE build.cpp counters.cpp exec.cpp processes.cpp usage.cpp)
 target_sources(hutch_core PRIVATE pending.cpp)
 target_sources(hutch_core PRIVATE run.cpp)

@@ -8,3 +8,4 @@ target_sources(hutch_supervisor PRIVATE
   idleness.cpp job_log.cpp job_requests.cpp jobs.cpp reclaimer.cpp supervised_job.cpp)
 
 hutch_helper(hutch-supervisor STATIC SOURCES main.cpp USES hutch_supervisor)
+target_sources(hutch_supervisor PRIVATE ports.cpp)

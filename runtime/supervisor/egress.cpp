@@ -1,5 +1,6 @@
 #include "runtime/supervisor/egress.hpp"
 
+#include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/privilege.hpp"
 #include "base/units.hpp"
@@ -26,8 +27,7 @@ Kind choose_kind(const Settings& settings) {
 }  // namespace
 
 bool would_gateway_escape_limits(const Record& record) {
-  const spec::Limits& limits = record.settings.limits;
-  return (limits.memory || limits.cpu_quota) && !record.cgroups.unified.empty() &&
+  return cgroup::limits_helpers(record.settings.limits) && !record.cgroups.unified.empty() &&
          !cgroup::has_room_for_helpers(record.cgroups);
 }
 
@@ -39,7 +39,6 @@ Egress::Egress(EventLoop& loop, container::Reaper& reaper, const Store& store,
       memberships_(memberships),
       vaults_(store.directory(), directory.fd()),
       log_(directory.fd(), network_log_name),
-      kind_(choose_kind(record.settings)),
       gateway_program_(std::move(gateway_program)),
       gateway_options_{.program = gateway_program_,
                        .environment = start.gateway_environment,
@@ -64,46 +63,68 @@ Egress::Egress(EventLoop& loop, container::Reaper& reaper, const Store& store,
   write_trust_bundle(directory, record, start.location, authorities);
 }
 
-void Egress::connect(const netns::Namespace& sandbox, State& state) {
+void Egress::follow(const Record& record, const netns::Namespace& sandbox, State& state) {
+  netns::Policy& policy = gateway_options_.policy;
+  if (netns::Policy wanted = policy_of(record); wanted != policy) {
+    policy = std::move(wanted);
+    if (gateway_) {
+      gateway_->enforce(policy);
+    }
+  }
+  if (!uplink_ && has_uplink(record.settings)) {
+    connect(record.settings, sandbox, state);
+  }
+  if (!uplink_) {
+    return;
+  }
+  uplink_->allow_nat(sandbox, policy.unrestricted);
+  uplink_->prefer_source(sandbox, memberships_.first_address());
+  state.route = uplink_->uses_nat() ? "nat" : "gateway";
+  watch_logs();
+}
+
+void Egress::connect(const Settings& settings, const netns::Namespace& sandbox, State& state) {
   uplink_.emplace(
-      sandbox, kind_,
+      sandbox, choose_kind(settings),
       memberships_.first_address() ? netns::member_uplink_interface : netns::guest_interface);
-  follow_memberships(sandbox);
   state.link = uplink_->link();
-  state.route = uplink_->has_nat() ? "nat" : "gateway";
   state.why_no_nat = uplink_->why_no_nat();
-  log_watch_ = loop_.when_readable(uplink_->log().fd(), [this] { log_packet(); });
   sockets_ = uplink_->take_gateway_sockets();
-  if (gateway_) {
-    return gateway_->serve(std::exchange(sockets_, {}));
-  }
   for (const Fd& socket : sockets_) {
-    socket_watches_.push_back(loop_.when_readable(socket, [this] { hand_over_sockets(); }));
+    state.gateway_sockets.push_back(status_of(socket).st_ino);
+  }
+  if (!gateway_) {
+    for (const Fd& socket : sockets_) {
+      socket_watches_.push_back(loop_.when_readable(socket, [this] { hand_over_sockets(); }));
+    }
+  } else if (gateway_->is_running()) {
+    gateway_->serve(std::exchange(sockets_, {}));
+  } else {
+    // It was started for its authority, and has been lost since.
+    sockets_.clear();
+    refuse_connections();
   }
 }
 
-void Egress::enforce(const netns::Policy& policy) {
-  if (uplink_) {
-    uplink_->allow_nat(policy.unrestricted);
+void Egress::watch_logs() {
+  for (const netns::PacketLog* source : uplink_->logs()) {
+    if (!log_watches_.contains(source)) {
+      log_watches_[source] =
+          loop_.when_readable(source->fd(), [this, source] { log_packet(*source); });
+    }
   }
-  gateway_options_.policy = policy;
-  if (gateway_) {
-    gateway_->enforce(policy);
-  }
-}
-
-void Egress::follow_memberships(const netns::Namespace& sandbox) {
-  uplink_.value().prefer_source(sandbox, memberships_.first_address());
 }
 
 void Egress::close(bool was_killed) {
   constexpr int most_last_packets = 1024;
-  for (int count = 0; log_watch_ && count < most_last_packets &&
-                      wait_for(uplink_->log().fd(), POLLIN, std::chrono::milliseconds(0));
-       ++count) {
-    log_packet();
+  for (const auto& [source, watch] : log_watches_) {
+    for (int count = 0; watch && count < most_last_packets &&
+                        wait_for(source->fd(), POLLIN, std::chrono::milliseconds(0));
+         ++count) {
+      log_packet(*source);
+    }
   }
-  log_watch_.reset();
+  log_watches_.clear();
   // A sandbox that has not started its gateway has no connection, and so nothing to deliver.
   socket_watches_.clear();
   if (gateway_) {
@@ -124,7 +145,7 @@ void Egress::hand_over_sockets() {
   }
 }
 
-void Egress::refuse_connections() const {
+void Egress::refuse_connections() {
   if (uplink_) {
     uplink_->refuse_connections();
   }
@@ -135,13 +156,13 @@ void Egress::log(NetworkEvent event) {
   log_.append(Stream::out, netns::encode_event(event));
 }
 
-void Egress::log_packet() {
+void Egress::log_packet(const netns::PacketLog& source) {
   try {
-    if (const auto event = uplink_->log().try_read()) {
+    if (const auto event = source.try_read()) {
       log(*event);
     }
   } catch (const Error& error) {
-    log_watch_.reset();
+    log_watches_[&source].reset();
     log({.error = error.message()});
   }
 }

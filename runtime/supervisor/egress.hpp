@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -13,7 +14,7 @@
 namespace hutch::sandbox {
 
 /// Whether a gateway would be outside the sandbox's limits on memory and CPU. The cgroups of one
-/// that was started without a network have no place for a gateway.
+/// that was started with neither a network nor such a limit have no place for a gateway.
 bool would_gateway_escape_limits(const Record& record);
 
 /// A running sandbox's uplink, gateway and network log. The gateway starts with the first packet
@@ -25,28 +26,27 @@ class Egress {
          const Record& record, const protocol::Start& start, Fd gateway_program,
          const Memberships& memberships);
 
-  /// Connects the sandbox's network, and records the route in `state`.
-  void connect(const netns::Namespace& sandbox, State& state);
-  void enforce(const netns::Policy& policy);
-  /// Call it when the sandbox has joined or left a shared network.
-  void follow_memberships(const netns::Namespace& sandbox);
+  /// Enforces the policy of `record`, connects the sandbox the first time that `record` calls for
+  /// it, and notes the route in `state`. Call it after the sandbox has joined its shared networks.
+  void follow(const Record& record, const netns::Namespace& sandbox, State& state);
 
   /// Call it when the sandbox has ended. Unless it `was_killed`, what it sent is still delivered.
   void close(bool was_killed);
   [[nodiscard]] bool is_closed() const { return !gateway_ || !gateway_->is_running(); }
 
  private:
+  void connect(const Settings& settings, const netns::Namespace& sandbox, State& state);
+  void watch_logs();
   void hand_over_sockets();
-  void refuse_connections() const;
+  void refuse_connections();
   void log(NetworkEvent event);
-  void log_packet();
+  void log_packet(const netns::PacketLog& source);
 
   EventLoop& loop_;
   container::Reaper& reaper_;
   const Memberships& memberships_;
   netns::Vaults vaults_;
   LogWriter log_;
-  netns::Uplink::Kind kind_;
   Fd gateway_program_;
   GatewayProcess::Options gateway_options_;
 
@@ -54,7 +54,8 @@ class Egress {
   std::vector<Fd> sockets_;
   std::optional<GatewayProcess> gateway_;
   std::vector<EventLoop::Watch> socket_watches_;
-  EventLoop::Watch log_watch_;
+  /// A log that has failed keeps its entry, without a watch.
+  std::map<const netns::PacketLog*, EventLoop::Watch> log_watches_;
 };
 
 }  // namespace hutch::sandbox

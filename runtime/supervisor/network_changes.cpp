@@ -3,35 +3,14 @@
 #include "runtime/sandbox/plan/network_files.hpp"
 #include "runtime/supervisor/supervisor.hpp"
 
-// Connects a running sandbox to a network, or disconnects it.
+// Changes what a running sandbox can reach: its mode, its policy and its shared networks.
 namespace hutch::sandbox {
-namespace {
-
-/// Throws if a sandbox that was started without a gateway cannot be given one now.
-void check_late_gateway(const Record& record, bool has_egress) {
-  const auto refuse = [&](std::string_view consequence) {
-    fail(ErrorCode::conflict, "the sandbox {} was started without a network, so {}; stop it first",
-         quote(record.name), consequence);
-  };
-  if (!has_egress && has_trust_bundle(record.settings)) {
-    refuse("it does not trust the gateway with its vaults");
-  }
-  if (would_gateway_escape_limits(record)) {
-    refuse("its limits could not cover the gateway");
-  }
-}
-
-}  // namespace
 
 void Supervisor::change_membership(Message& request) {
   const auto wanted = request.as<protocol::ChangeMembership>();
   Record updated = with_membership(record_, wanted.change);
-  Fd gateway_program = request.take_fd();
-  if (!has_uplink(record_.settings) && has_uplink(updated.settings)) {
-    check_late_gateway(updated, egress_.has_value());
-    gateway_program_ = std::move(gateway_program);
-    start_.gateway_environment = wanted.gateway_environment;
-  }
+  adopt_gateway_program(request, wanted.gateway_environment);
+  check_gateway_can_follow(updated);
   memberships_.adopt_helper(request);
   // Between two runs, the next one joins the networks.
   if (!container_) {
@@ -56,33 +35,81 @@ void Supervisor::change_membership(Message& request) {
   record_ = std::move(updated);
 }
 
+void Supervisor::change_network(Message& request) {
+  const auto wanted = request.as<protocol::ChangeNetwork>();
+  adopt_gateway_program(request, wanted.gateway_environment);
+  // These only say which indexes an image may name, so they can stay if the change is refused.
+  record_.host_mirrors = wanted.host_mirrors.value_or(record_.host_mirrors);
+  update(wanted.change);
+}
+
+void Supervisor::adopt_gateway_program(Message& request,
+                                       const std::vector<std::string>& environment) {
+  if (Fd program = request.take_fd(); !gateway_program_) {
+    gateway_program_ = std::move(program);
+    start_.gateway_environment = environment;
+  }
+}
+
+void Supervisor::commit_network(const Record& updated, const NetworkChange& change) {
+  if (container_ && !has_uplink(record_.settings) && has_uplink(updated.settings)) {
+    update_resolver_config(directory_, record_, updated);
+  }
+  try {
+    follow_networks(updated);
+    directory_.write_state(state_);
+    directory_.write_record(updated);
+  } catch (const Error& error) {
+    if (!change.mode) {
+      follow_networks(record_);
+      throw;
+    }
+    // A sandbox must not keep its network by filling the disk.
+    close_network();
+    throw with_advice(error, "its network is closed for now; change the mode again");
+  }
+}
+
+void Supervisor::close_network() {
+  record_ = record_.with({.network = NetworkChange{.mode = "none"}});
+  try {
+    follow_networks(record_);
+  } catch (const Error&) {
+    stop({.signal = SIGKILL, .by_host = true});
+  }
+  try {
+    directory_.write_record(record_);
+    directory_.write_state(state_);
+  } catch (const Error&) {
+    // The client hears of the first failure. This supervisor's later runs stay closed all the same.
+  }
+}
+
 void Supervisor::check_gateway_can_follow(const Record& updated) const {
   // A gateway outlasts the last disconnection, until the run ends.
-  const bool has_gateway = egress_ || has_uplink(record_.settings);
-  if (!has_gateway && has_uplink(updated.settings)) {
-    fail(ErrorCode::conflict, "the sandbox {} was started without a network; stop it first",
+  if ((egress_ || has_uplink(updated.settings)) && would_gateway_escape_limits(updated)) {
+    fail(ErrorCode::conflict,
+         "the sandbox {} was started with neither a network nor a limit on memory or CPU, so its "
+         "limits could not cover the gateway; stop it first",
          quote(record_.name));
-  }
-  if (has_gateway) {
-    check_late_gateway(updated, true);
   }
 }
 
 void Supervisor::follow_networks(const Record& record) {
-  const netns::Namespace network = netns::Namespace::of_process(container_->pid());
-  memberships_.follow(record, network);
+  // Between two runs, the next one sets its network up from the record.
+  if (!container_ || (!network_ && !has_uplink(record.settings))) {
+    return;
+  }
+  if (!network_) {
+    network_ = netns::Namespace::of_process(container_->pid());
+  }
+  memberships_.follow(record, *network_);
   state_.addresses = memberships_.addresses();
+  if (!egress_ && has_uplink(record.settings)) {
+    create_egress(record);
+  }
   if (egress_) {
-    egress_->enforce(policy_of(record));
-    egress_->follow_memberships(network);
-  } else if (has_uplink(record.settings)) {
-    try {
-      create_egress(record);
-      egress_->connect(network, state_);
-    } catch (const Error&) {
-      egress_.reset();
-      throw;
-    }
+    egress_->follow(record, *network_, state_);
   }
 }
 

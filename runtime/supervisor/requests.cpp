@@ -5,7 +5,6 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "runtime/cgroup/limits.hpp"
-#include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/prepared_commands.hpp"
 #include "runtime/supervisor/supervisor.hpp"
@@ -23,7 +22,7 @@ bool needs_container(const Message& request) {
   return request.is<protocol::Exec>() || request.is<protocol::StartPrepared>() ||
          is_copy_request(request) || request.is<protocol::Hold>() ||
          request.is<protocol::Pause>() || request.is<protocol::Unpause>() ||
-         request.is<protocol::Publish>();
+         request.is<protocol::Publish>() || request.is<protocol::Unpublish>();
 }
 
 }  // namespace
@@ -76,6 +75,9 @@ void Supervisor::handle(Connection& connection, Message request) {
     connection.send(protocol::Done{});
   } else if (request.is<protocol::StayAwake>()) {
     connection.stays_awake = true;
+  } else if (request.is<protocol::ChangeNetwork>()) {
+    change_network(request);
+    connection.send(protocol::Done{});
   } else if (request.is<protocol::Wait>()) {
     connection.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {
@@ -111,8 +113,11 @@ void Supervisor::handle_in_container(Connection& connection, Message request) {
     freezer_->unpause();
     note_event("unpause");
     connection.send(protocol::Done{});
+  } else if (request.is<protocol::Unpublish>()) {
+    unpublish(request.as<protocol::Unpublish>().port);
+    connection.send(protocol::Done{});
   } else {
-    connection.send(protocol::Publish{publish(request.as<protocol::Publish>().port)});
+    connection.send(protocol::Publish{publish(request.as<protocol::Publish>())});
   }
 }
 
@@ -178,19 +183,6 @@ void Supervisor::resize_prepared(const protocol::ResizePrepared& request) const 
   }
 }
 
-netns::Port Supervisor::publish(const netns::Port& port) {
-  const auto known = std::ranges::find_if(
-      state_.ports, [&](const netns::Port& one) { return one.has_guest_of(port); });
-  if (known != state_.ports.end()) {
-    return *known;
-  }
-  // `host_port` stays the last.
-  state_.ports.insert(state_.ports.begin(), forwarder_->add(port));
-  forwarder_->start(netns::Namespace::of_process(container_->pid()), state_.link);
-  directory_.write_state(state_);
-  return state_.ports.front();
-}
-
 void Supervisor::require_paused(bool expected) const {
   if (freezer_->is_paused() != expected) {
     fail(ErrorCode::conflict, "the sandbox {} is {} paused", quote(record_.name),
@@ -221,15 +213,12 @@ void Supervisor::update(const Change& change) {
   };
   set_limits(updated);
   try {
-    directory_.write_record(updated);
+    change.network ? commit_network(updated, *change.network) : directory_.write_record(updated);
   } catch (const Error&) {
     set_limits(record_);
     throw;
   }
   record_ = std::move(updated);
-  if (change.network && egress_ && container_) {
-    egress_->enforce(policy_of(record_));
-  }
   if (change.idle_timeout) {
     reset_idle_timeout();
   }

@@ -56,7 +56,7 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
   }
   start_ = request;
   init_program_ = programs.take_fd();
-  gateway_program_ = has_uplink(record_.settings) ? programs.take_fd() : Fd();
+  gateway_program_ = needs_gateway(record_.settings) ? programs.take_fd() : Fd();
   memberships_.adopt_helper(programs);
   forwarder_ = std::make_unique<netns::Forwarder>(
       loop_, ports_to_publish(record_.settings, record_.image_config));
@@ -88,7 +88,7 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
   prepare_files(directory_, record_);
   HUTCH_DEBUG("took {} ports, and prepared the sandbox's files", forwarder_->ports().size());
   egress_.reset();
-  if (has_uplink(settings)) {
+  if (needs_gateway(settings)) {
     create_egress(record_);
   } else if (settings.network == NetworkMode::container) {
     borrow_network_files(directory_, store_.open(network_lender_of(settings)));
@@ -150,13 +150,8 @@ void Supervisor::connect_network() {
   if (!egress_ && state_.ports.empty()) {
     return;
   }
-  netns::Namespace network = netns::Namespace::of_process(container_->pid());
-  if (egress_) {
-    memberships_.follow(record_, network);
-    state_.addresses = memberships_.addresses();
-    egress_->connect(network, state_);
-  }
-  forwarder_->start(std::move(network), state_.link);
+  follow_networks(record_);
+  forwarder_->start(netns::Namespace::of_process(container_->pid()), state_.link);
   HUTCH_DEBUG("connected the network");
 }
 
@@ -242,7 +237,8 @@ void Supervisor::watch_termination() {
 }
 
 void Supervisor::note_activity() {
-  const bool busy = log_.take_activity() || !copiers_.empty() ||
+  const bool got_datagram = forwarder_->take_activity();
+  const bool busy = log_.take_activity() || got_datagram || !copiers_.empty() ||
                     (freezer_ && freezer_->is_held()) || !forwarder_->idle() ||
                     std::ranges::any_of(connections_, &Connection::awaits_command);
   if (std::exchange(was_busy_, busy || jobs_.has_clients()) || was_busy_) {
@@ -366,6 +362,7 @@ void Supervisor::tear_down(bool was_killed) {
     reaper_.forget(container_->pid());
   }
   memberships_.leave_all();
+  network_.reset();
   container_.reset();
   ids_.reset();
 }

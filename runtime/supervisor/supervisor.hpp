@@ -92,12 +92,20 @@ class Supervisor {
   void resize_prepared(const protocol::ResizePrepared& request) const;
   /// Hands `asker` over to a child process, which watches the commands and answers.
   void answer_when_idle(Connection& asker, protocol::WaitUntilIdle request);
-  netns::Port publish(const netns::Port& port);
+  netns::Port publish(const protocol::Publish& request);
+  void unpublish(const netns::Port& unwanted);
   void require_paused(bool expected) const;
   void update(const Change& change);
   void rename(const std::string& name);
   void change_membership(Message& request);
-  /// Throws if an update needs a gateway that this run lacks, or has limits that would miss one.
+  void change_network(Message& request);
+  /// Keeps the program that a request brings, unless the start brought one.
+  void adopt_gateway_program(Message& request, const std::vector<std::string>& environment);
+  /// Saves `updated`, and makes the network follow it.
+  void commit_network(const Record& updated, const NetworkChange& change);
+  /// Leaves the mode `none`, or else kills the sandbox.
+  void close_network();
+  /// Throws if the sandbox has or would get a gateway that the limits of `updated` would miss.
   void check_gateway_can_follow(const Record& updated) const;
   /// Gives the container the interfaces and the way out that `record` calls for.
   void follow_networks(const Record& record);
@@ -144,6 +152,8 @@ class Supervisor {
   Memberships memberships_{store_, directory_};
   /// It outlives the container, whose traffic must never be forwarded without its rules.
   std::optional<Egress> egress_;
+  /// Open once the run has had an uplink. /proc stops showing it when the first thread ends.
+  std::optional<netns::Namespace> network_;
   std::optional<NamespaceLease> ids_;
   std::optional<container::Container> container_;
   std::optional<Freezer> freezer_;

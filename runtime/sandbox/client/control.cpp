@@ -7,8 +7,10 @@
 #include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/signals.hpp"
-#include "netns/namespace.hpp"
+#include "netns/bound_address.hpp"
 #include "runtime/sandbox/client/handle.hpp"
+#include "runtime/sandbox/client/networks.hpp"
+#include "runtime/sandbox/plan/membership.hpp"
 #include "runtime/sandbox/state/journal.hpp"
 
 // The calls of a Handle that talk to the supervisor: waiting, stopping, updating and removing.
@@ -104,6 +106,19 @@ ExitStatus Handle::wait(Timeout timeout) const {
   }
 }
 
+std::set<std::uint16_t> Handle::listening_ports() const {
+  const State current = supervised_state();
+  if (!has_processes(current.status)) {
+    return {};
+  }
+  std::vector<ino_t> hidden = current.gateway_sockets;
+  if (const std::string id = network_lender_of(record_.settings); !id.empty()) {
+    const auto lender = store_.try_open(id);
+    hidden = lender ? lender->read_state().gateway_sockets : hidden;
+  }
+  return netns::list_listening_ports(current.pid, hidden);
+}
+
 void Handle::wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout) const {
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
@@ -113,11 +128,7 @@ void Handle::wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout
     unless_disconnected([&] { awake->send(protocol::StayAwake{}); });
   }
   // The kernel has no event for a new listener, and a test connection would disturb the server.
-  const auto is_listening = [&] {
-    const State current = supervised_state();
-    return has_processes(current.status) && netns::has_listener(current.pid, port);
-  };
-  for (auto pause = 1ms; !is_listening(); pause = std::min(pause * 2, 20ms)) {
+  for (auto pause = 1ms; !listening_ports().contains(port); pause = std::min(pause * 2, 20ms)) {
     if (std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start) >=
         timeout) {
       fail(ErrorCode::timed_out, "nothing in the sandbox {} listens on port {} after {} ms",
@@ -196,7 +207,8 @@ void Handle::update(const Change& change) const {
   if (change.limits && has_further_limits(*change.limits)) {
     require_current_supervisor("change that limit");
   }
-  while (!try_ask(protocol::Update{change})) {
+  const auto request = plan_network_change(*this, change);
+  while (request ? !try_change_network(*this, *request) : !try_ask(protocol::Update{change})) {
     if (const Locked locked = lock(); !locked.running) {
       locked.directory.write_record(locked.record.with(change));
       return record_event(store_.directory(), locked.record, "update");

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "base/channel.hpp"
@@ -98,6 +99,8 @@ class Handle {
   void require_current_supervisor(std::string_view purpose) const;
 
   [[nodiscard]] ExitStatus wait(Timeout timeout = {}) const;
+  /// Leaves out the gateway's, which are in the sandbox's namespace too.
+  [[nodiscard]] std::set<std::uint16_t> listening_ports() const;
   /// Waits until something inside the sandbox listens on a TCP port.
   void wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout) const;
   /// Does nothing if the sandbox is not running. One that is starting ends as soon as it is up.

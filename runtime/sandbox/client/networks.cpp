@@ -10,6 +10,7 @@
 #include "base/spawn.hpp"
 #include "netns/networks.hpp"
 #include "runtime/sandbox/plan/membership.hpp"
+#include "runtime/sandbox/plan/network.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -88,6 +89,30 @@ void change_membership(const Handle& sandbox, const MembershipChange& change) {
       return locked.directory.write_record(with_membership(locked.record, change));
     }
   }
+}
+
+std::optional<protocol::ChangeNetwork> plan_network_change(const Handle& sandbox,
+                                                           const Change& change) {
+  const NetworkChange network = change.network.value_or(NetworkChange{});
+  if (!network.mode && !network.allow_package_managers && network.allow_local_ports.empty()) {
+    return std::nullopt;
+  }
+  protocol::ChangeNetwork request{.change = change, .gateway_environment = gateway_environment()};
+  if (network.allow_package_managers.value_or(false)) {
+    Record changed = sandbox.current_record().with(change);
+    resolve_package_hosts(changed);
+    request.host_mirrors = changed.host_mirrors;
+  }
+  return request;
+}
+
+bool try_change_network(const Handle& sandbox, const protocol::ChangeNetwork& request) {
+  const std::optional<Channel> supervisor = sandbox.try_connect();
+  return supervisor && unless_disconnected([&] {
+           const Fd gateway = open_gateway_program();
+           supervisor->send(request, {gateway});
+           supervisor->expect<protocol::Done>();
+         });
 }
 
 }  // namespace hutch::sandbox

@@ -57,7 +57,11 @@ cgroup::Paths place_cgroups(const Record& record, pid_t supervisor) {
 cgroup::Paths choose_cgroups(const Record& record, pid_t supervisor = 0) {
   const cgroup::Paths paths =
       cgroup::with_cgroups_for(record.settings.limits, place_cgroups(record, supervisor));
-  return has_uplink(record.settings) ? cgroup::leave_room_for_helpers(paths) : paths;
+  // A sandbox may get its network later, and its limits must then cover the gateway.
+  const bool needs_room =
+      needs_gateway(record.settings) ||
+      (has_own_network(record.settings) && cgroup::limits_helpers(record.settings.limits));
+  return needs_room ? cgroup::leave_room_for_helpers(paths) : paths;
 }
 
 protocol::Location location_of(const Store& store, const std::string& id, images::Image image) {
@@ -87,7 +91,7 @@ RemoteCommand launch(NewSupervisor supervisor, const Settings& settings,
                           .terminal_size = attach.terminal_size,
                           .stays_child = attach.exits_first};
   Fd gateway;
-  if (has_uplink(settings)) {
+  if (needs_gateway(settings)) {
     gateway = open_gateway_program();
     fds.emplace_back(gateway);
     request.gateway_environment = gateway_environment();

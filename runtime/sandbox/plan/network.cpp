@@ -95,6 +95,10 @@ bool is_network_member(const Settings& settings) {
   return !settings.networking.attachments.empty();
 }
 
+bool has_own_network(const Settings& settings) {
+  return settings.network != NetworkMode::host && settings.network != NetworkMode::container;
+}
+
 bool has_uplink(const Settings& settings) {
   const NetworkMode mode = settings.network_mode();
   // The members of an internal network need the gateway for their names.
@@ -105,17 +109,20 @@ bool has_uplink(const Settings& settings) {
 
 bool has_trust_bundle(const Settings& settings) {
   const netns::Policy& policy = settings.egress.policy;
-  return has_uplink(settings) &&
-         (!policy.vaults.empty() || (policy.proxy && !policy.proxy->authorities.empty()));
+  return !policy.vaults.empty() || (policy.proxy && !policy.proxy->authorities.empty());
+}
+
+bool needs_gateway(const Settings& settings) {
+  return has_uplink(settings) || has_trust_bundle(settings);
 }
 
 netns::Policy policy_of(const Record& record) {
   const Settings& settings = record.settings;
   netns::Policy policy = settings.egress.policy;
   policy.unrestricted = settings.network_mode() == NetworkMode::unrestricted;
-  if (settings.network_mode() == NetworkMode::none) {
+  if (settings.network_mode() == NetworkMode::none || !settings.egress.allow_package_managers) {
     policy.package_hosts.clear();
-  } else if (settings.egress.allow_package_managers) {
+  } else {
     const netns::HostRules indexes = package_hosts_of(record);
     policy.package_hosts.insert(policy.package_hosts.end(), indexes.begin(), indexes.end());
   }
@@ -162,24 +169,26 @@ std::string resolver_config(const Record& record) {
   return config;
 }
 
-void resolve_policy(const Store& store, Record& record) {
-  resolve_attachments(store.directory(), record.settings.networking.attachments);
-  resolve_network_lender(store, record.settings);
+void resolve_package_hosts(Record& record) {
   const Settings& settings = record.settings;
-  const bool allows_indexes =
-      settings.network == NetworkMode::limited && settings.egress.allow_package_managers;
-  if (allows_indexes) {
-    record_host_mirrors(record);
+  if (settings.network != NetworkMode::limited || !settings.egress.allow_package_managers) {
+    return;
   }
-  const netns::Policy policy = policy_of(record);
-  if (allows_indexes && policy.package_hosts.empty() &&
-      hosts_named_by(record.image_config).empty()) {
+  record_host_mirrors(record);
+  if (policy_of(record).package_hosts.empty() && hosts_named_by(record.image_config).empty()) {
     fail(ErrorCode::invalid_argument,
          "allow_package_managers: the image {} does not say where its package managers fetch from; "
          "build on it with a setup_script ('true' will do), or name them in download_hosts",
          quote(settings.image));
   }
-  record.placeholders = netns::Vaults(store.directory()).placeholders_for(policy);
+}
+
+void resolve_policy(const Store& store, Record& record) {
+  resolve_attachments(store.directory(), record.settings.networking.attachments);
+  resolve_network_lender(store, record.settings);
+  resolve_package_hosts(record);
+  const Settings& settings = record.settings;
+  record.placeholders = netns::Vaults(store.directory()).placeholders_for(policy_of(record));
   for (const auto& placeholder : record.placeholders) {
     if (settings.environment.contains(placeholder.first)) {
       fail(ErrorCode::conflict, "the variable {} is also a vault's secret; drop one of the two",

@@ -205,10 +205,10 @@ HUTCH_SPARSE_JSON_OBJECT(State, key("status", self.status), key("started_at", se
                          key("protocol_version", self.protocol_version),
                          key("host_id", self.host_id), key("link", self.link),
                          key("route", self.route), key("why_no_nat", self.why_no_nat),
-                         key("ports", self.ports), key("addresses", self.addresses),
-                         key("finished_at", self.finished_at), key("exit", self.exit),
-                         key("oom_kills", self.oom_kills), key("error", self.error),
-                         key("restarted_in_boot", self.restarted_in_boot),
+                         key("gateway_sockets", self.gateway_sockets), key("ports", self.ports),
+                         key("addresses", self.addresses), key("finished_at", self.finished_at),
+                         key("exit", self.exit), key("oom_kills", self.oom_kills),
+                         key("error", self.error), key("restarted_in_boot", self.restarted_in_boot),
                          key("health", self.health), key("restart_count", self.restart_count),
                          key("stopped_on_request", self.stopped_on_request),
                          key("paused_on_request", self.paused_on_request))
@@ -246,7 +246,10 @@ HUTCH_JSON_OBJECT(Hold, key("freeze", self.freeze))
 HUTCH_JSON_OBJECT(Update, key("change", self.change))
 HUTCH_JSON_OBJECT(ChangeMembership, key("change", self.change),
                   key("gateway_environment", self.gateway_environment))
-HUTCH_JSON_OBJECT(Publish, key("port", self.port))
+HUTCH_JSON_OBJECT(ChangeNetwork, key("change", self.change), key("host_mirrors", self.host_mirrors),
+                  key("gateway_environment", self.gateway_environment))
+HUTCH_JSON_OBJECT(Publish, key("port", self.port), key("is_exact", self.is_exact))
+HUTCH_JSON_OBJECT(Unpublish, key("port", self.port))
 HUTCH_JSON_OBJECT(CopyIn, key("destination", self.destination))
 HUTCH_JSON_OBJECT(CopyOut, key("source", self.source))
 
@@ -324,7 +327,9 @@ HUTCH_MESSAGE(hutch::sandbox::protocol::Rename);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Kill);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Update);
 HUTCH_MESSAGE(hutch::sandbox::protocol::ChangeMembership);
+HUTCH_MESSAGE(hutch::sandbox::protocol::ChangeNetwork);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Publish);
+HUTCH_MESSAGE(hutch::sandbox::protocol::Unpublish);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Hold);
 HUTCH_MESSAGE(hutch::sandbox::protocol::CopyIn);
 HUTCH_MESSAGE(hutch::sandbox::protocol::CopyOut);

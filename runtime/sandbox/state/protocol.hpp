@@ -148,11 +148,13 @@ struct Stop {
   bool by_host = false;
 };
 
-/// Publishes a TCP port until the sandbox stops, unless that guest port is published already.
+/// Publishes a port until the sandbox stops, unless that guest port is published already.
 /// Answered by a `Publish` with the port in use.
 struct Publish {
   static constexpr std::string_view name = "publish";
   netns::Port port;
+  /// One that is published already will do only if it has the address and the host port asked for.
+  bool is_exact = false;
 };
 
 /// Keeps the sandbox from being idle while this connection is open. Not answered.
@@ -225,6 +227,22 @@ struct ChangeMembership {
   MembershipChange change;
   /// As in `Start`.
   std::vector<std::string> gateway_environment;
+};
+
+/// An `Update` that may give the sandbox a network. It comes with the gateway's program.
+struct ChangeNetwork {
+  static constexpr std::string_view name = "change-network";
+  Change change;
+  /// Replaces the record's, if the change allows package managers.
+  std::optional<std::string> host_mirrors;
+  /// As in `Start`.
+  std::vector<std::string> gateway_environment;
+};
+
+/// Closes the host's ports that lead to the guest port of `port`.
+struct Unpublish {
+  static constexpr std::string_view name = "unpublish";
+  netns::Port port;
 };
 
 /// Each comes with the socket for the copy's stream.

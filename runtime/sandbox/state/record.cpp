@@ -25,7 +25,7 @@ Record Record::with(const Change& change) const {
     changed.settings.limits = change_limits(settings.limits, *change.limits);
   }
   if (change.network) {
-    change_egress(*change.network, settings.network_mode(), changed.settings.egress);
+    change_egress(*change.network, changed.settings);
   }
   if (change.ttl) {
     check_time_limit(change.ttl->limit);

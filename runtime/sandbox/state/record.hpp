@@ -114,6 +114,8 @@ struct State {
   /// "nat" or "gateway", or empty if Hutch does not route its traffic.
   std::string route;
   std::string why_no_nat;
+  /// The inodes of the gateway's sockets, which are in the sandbox's namespace but not its own.
+  std::vector<ino_t> gateway_sockets;
   std::vector<netns::Port> ports;
   /// Its address on each shared network, by the network's id.
   std::map<std::string, std::string> addresses;
