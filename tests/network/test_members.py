@@ -119,7 +119,8 @@ def test_a_sandbox_on_anothers_network_has_its_policy_while_that_runs(start, hut
 @pytest.mark.parametrize("route", ["gateway"])
 def test_a_late_gateway_may_not_escape_the_limits(start, hutch):
     box = start("-m", "64m")
-    assert "stop it first" in hutch.refusal("network", "connect", "front", box.id)
+    hutch("network", "connect", "front", box.id)
+    assert box.sh(SITE) == "site.test"
 
     box = start()
     for change in ("connect", "disconnect"):

@@ -125,11 +125,11 @@ def test_a_lease_on_the_hosts_file_holds_up_no_change(store):
     assert "10.9.0.2" not in hutch("exec box ip address")
 
 
-def test_a_connection_that_failed_leaves_no_gateway_to_open_a_port():
+def test_a_connection_that_failed_leaves_no_way_out():
     start("first", "--network app")
     start("box")
     assert "in use" in refusal("network connect --ip 10.9.0.2 app box")
-    assert "without a network" in refusal("update --allow-local-port 80 box")
+    assert "eth0" not in hutch("exec box ip link")
 
 
 def test_doctor_tries_a_bridge():

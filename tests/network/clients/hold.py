@@ -1,0 +1,12 @@
+"""hold.py HOST PORT [udp]: says hello, waits for a reply, and prints how the wait ended."""
+
+import socket
+import sys
+
+with socket.socket(type=socket.SOCK_DGRAM if sys.argv[3:] else socket.SOCK_STREAM) as peer:
+    peer.connect((sys.argv[1], int(sys.argv[2])))
+    peer.send(b"hello")
+    try:
+        print(peer.recv(100))
+    except ConnectionError:
+        print("cut")
