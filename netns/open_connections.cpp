@@ -7,6 +7,7 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 
+#include <array>
 #include <exception>
 #include <vector>
 
@@ -66,8 +67,9 @@ void abort_sockets(inet_diag_req_v2 request, const std::function<bool(const Ip&)
 }  // namespace
 
 void abort_connections(const std::function<bool(const Ip& peer)>& is_unwanted) {
-  for (const std::uint8_t protocol : {IPPROTO_TCP, IPPROTO_UDP}) {
-    for (const std::uint8_t family : {AF_INET, AF_INET6}) {
+  using Pair = std::array<std::uint8_t, 2>;
+  for (const std::uint8_t protocol : Pair{IPPROTO_TCP, IPPROTO_UDP}) {
+    for (const std::uint8_t family : Pair{AF_INET, AF_INET6}) {
       abort_sockets(
           {.sdiag_family = family, .sdiag_protocol = protocol, .idiag_states = connected_states},
           is_unwanted);
