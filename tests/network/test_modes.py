@@ -183,7 +183,7 @@ def test_the_limits_cover_a_late_gateway(start, hutch):
 @pytest.mark.parametrize("route", ["nat", "gateway"])
 def test_a_change_that_cannot_be_saved_leaves_the_network_closed(start, hutch):
     box = start(*FLAGS["unrestricted"])
-    record = next(hutch.root.glob(f"sandboxes/{box.id}/record.json"))
+    record = next(hutch.root.glob(f"sandboxes/{box.id}/sandbox.json"))
     # A file that is mounted on cannot be replaced.
     run("mount", "--bind", record, record)
     try:
