@@ -44,7 +44,8 @@ check_db() {
   expect 'ready means healthy' healthy "$(field db .state.health.status)"
   local unit
   unit=/sys/fs/cgroup$(systemctl show -P ControlGroup hutch@db)
-  expect 'the cgroup is inside the unit' "$unit/hutch-$(field db .id)" "$(field db '.cgroups[0]')"
+  expect 'the cgroup is inside the unit' "$unit/hutch-$(field db .id)/hutch-container" \
+    "$(field db '.cgroups[0]')"
   expect 'the limit is in force' $((64 << 20)) "$(<"$(field db '.cgroups[0]')/memory.max")"
 }
 
