@@ -74,20 +74,26 @@ void EventLoop::run_deferred() {
   }
 }
 
-void EventLoop::run_until(const std::function<bool()>& done) {
+void EventLoop::run_once(int timeout) {
   std::array<epoll_event, 32> events;
-  const auto wait = [&] { return ::epoll_wait(epoll_.get(), events.data(), events.size(), -1); };
-  for (run_deferred(); !done();) {
-    const int count = check(retry_interrupted(wait), "wait for events");
-    for (const epoll_event& event : std::span(events).first(count)) {
-      // An earlier callback may have removed the watch, and this one may remove its own.
-      const std::uint64_t key = event.data.u64;
-      if (const auto found = callbacks_.find(key); found != callbacks_.end()) {
-        const std::shared_ptr<Callback> callback = found->second;
-        (*callback)();
-        run_deferred();
-      }
+  const auto wait = [&] {
+    return ::epoll_wait(epoll_.get(), events.data(), events.size(), timeout);
+  };
+  const int count = check(retry_interrupted(wait), "wait for events");
+  for (const epoll_event& event : std::span(events).first(count)) {
+    // An earlier callback may have removed the watch, and this one may remove its own.
+    const std::uint64_t key = event.data.u64;
+    if (const auto found = callbacks_.find(key); found != callbacks_.end()) {
+      const std::shared_ptr<Callback> callback = found->second;
+      (*callback)();
+      run_deferred();
     }
+  }
+}
+
+void EventLoop::run_until(const std::function<bool()>& done) {
+  for (run_deferred(); !done();) {
+    run_once(-1);
   }
 }
 

@@ -50,10 +50,16 @@ class EventLoop {
   void defer(Callback callback) { deferred_.push_back(std::move(callback)); }
 
   void run_until(const std::function<bool()>& done);
+  /// For a loop inside another: this is readable while `run_ready` has something to do.
+  [[nodiscard]] BorrowedFd fd() const { return epoll_; }
+  /// Runs the callbacks that are due, and does not wait.
+  void run_ready() { run_once(0); }
 
  private:
   Watch watch(BorrowedFd fd, std::uint32_t events, Callback callback);
   void run_deferred();
+  /// `timeout` is as for epoll_wait(2).
+  void run_once(int timeout);
 
   Fd epoll_;
   std::uint64_t last_key_ = 0;

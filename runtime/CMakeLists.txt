@@ -21,6 +21,7 @@ add_subdirectory(build/dockerfile)
 add_subdirectory(build)
 add_subdirectory(agent)
 add_subdirectory(desktop)
+add_subdirectory(interpreter)
 add_subdirectory(host)
 
 add_subdirectory(core)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -36,7 +37,15 @@ struct CellOutput {
   /// For an error, its class and its message.
   std::string error_name{};
   std::string error_value{};
+
+  [[nodiscard]] bool is_printed() const { return kind == Kind::out || kind == Kind::err; }
+  bool operator==(const CellOutput&) const = default;
 };
+
+constexpr const char* name_of(CellOutput::Kind kind) {
+  constexpr std::array names = {"stdout", "stderr", "display", "result", "error"};
+  return names.at(static_cast<std::size_t>(kind));
+}
 
 struct CellResult {
   enum class Status { ok, error, interrupted, timed_out, died };
@@ -52,6 +61,11 @@ struct CellResult {
   std::uint64_t omitted_bytes = 0;
   std::uint64_t omitted_values = 0;
 };
+
+constexpr const char* name_of(CellResult::Status status) {
+  constexpr std::array names = {"ok", "error", "interrupted", "timed_out", "died"};
+  return names.at(static_cast<std::size_t>(status));
+}
 
 struct CellOptions {
   /// After this long the cell is interrupted, and if it has not ended 5 seconds later, the kernel
@@ -70,6 +84,8 @@ class HUTCH_EXPORT Kernel {
  public:
   [[nodiscard]] const std::string& name() const noexcept;
   [[nodiscard]] const std::string& language() const noexcept;
+  /// As `KernelOptions::cwd`.
+  [[nodiscard]] const std::string& cwd() const noexcept;
 
   /// Starts a new kernel if the last has ended. A cell that fails is no error.
   Result<CellResult> run(const std::string& code, const CellOptions& options = {}) const;
@@ -84,7 +100,7 @@ class HUTCH_EXPORT Kernel {
   Result<void> remove() const;
 
  private:
-  friend struct Core;
+  friend class Sandbox;
   struct Impl;
   explicit Kernel(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 

@@ -2,12 +2,14 @@
 
 from hutch._aio import AsyncProcess
 from hutch._build import build_dockerfile, build_image, prune_build_cache
+from hutch._cells import CellOutput, CellResult
 from hutch._config import load_config
 from hutch._errors import Error, InvalidArgumentError, NotFoundError
 from hutch._factory import SandboxFactory
 from hutch._host import describe_host, doctor, reset
 from hutch._images import ImageStore, RegistryCredentials, RegistryOptions
 from hutch._jobs import Job
+from hutch._kernels import Kernel
 from hutch._native import VERSION as _VERSION
 from hutch._networks import NetworkStore
 from hutch._popen import Process
@@ -60,6 +62,8 @@ __all__ = [
     "Artifact",
     "AsyncProcess",
     "BuildEvent",
+    "CellOutput",
+    "CellResult",
     "CompletedProcess",
     "DiskUsage",
     "Error",
@@ -77,6 +81,7 @@ __all__ = [
     "Job",
     "JobInfo",
     "JobOutput",
+    "Kernel",
     "MemoryRevision",
     "MemoryStoreInfo",
     "MountInfo",

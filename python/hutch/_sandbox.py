@@ -13,6 +13,7 @@ from hutch._connectivity import Connectivity
 from hutch._errors import InvalidArgumentError, NotFoundError, logged
 from hutch._files import Files
 from hutch._jobs import Jobs
+from hutch._kernels import Kernels
 from hutch._launch import (
     Arguments,
     Launched,
@@ -51,6 +52,7 @@ Button = Literal["left", "middle", "right", "wheel_up", "wheel_down"]
 class Sandbox(
     Files,
     Jobs,
+    Kernels,
     Lifecycle,
     Run,
     Connectivity,

@@ -7,6 +7,7 @@
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
 #include "python/native/jobs.hpp"
+#include "python/native/kernels.hpp"
 #include "python/native/networks.hpp"
 #include "python/native/pending.hpp"
 #include "python/native/prepared.hpp"
@@ -132,6 +133,7 @@ void bind_sandbox(py::module_& module) {
                     std::optional<bool>>());
   py::class_<Sandbox> sandbox(module, "Sandbox");
   bind_jobs(module, sandbox);
+  bind_kernels(module, sandbox);
   bind_lifecycle(module, sandbox);
   bind_run(module, sandbox);
   bind_ports(module, sandbox);

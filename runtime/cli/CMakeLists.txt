@@ -28,6 +28,7 @@ hutch_module(verbs
 target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}"
   HUTCH_HAS_SERVER=$<IF:$<BOOL:${HUTCH_STATIC}>,false,true>)
 target_sources(hutch_verbs PRIVATE job.cpp)
+target_sources(hutch_verbs PRIVATE kernel.cpp)
 
 add_executable(hutch_cli main.cpp)
 set_target_properties(hutch_cli PROPERTIES OUTPUT_NAME hutch)

@@ -15,6 +15,7 @@ Json describe(const Artifact& artifact);
 Json describe(const FileChange& change);
 Json describe(const ImageInfo& image);
 Json describe(const JobInfo& job);
+Json describe(const Kernel& kernel);
 Json describe(const MemoryRevision& revision);
 Json describe(const MemoryStoreInfo& store);
 Json describe(const NetworkEvent& event);

@@ -73,6 +73,7 @@ constexpr std::array agent_verbs = {
     Verb{"snapshot", "Keep a sandbox's files under a name, and go back to them", nullptr,
          snapshot_verbs},
     Verb{"diff", "Show which files a sandbox has changed", diff},
+    Verb{"kernel", "Run code in an interpreter that keeps its variables", nullptr, kernel_verbs},
     Verb{"upload", "Attach files to a session, read-only", upload},
     Verb{"artifact", "Keep and fetch the files that sessions deliver", nullptr, artifact_verbs},
     Verb{"workspace", "List, read and delete the workspaces of sessions", nullptr, workspace_verbs},

@@ -58,6 +58,7 @@ std::span<const Verb> job_verbs();
 std::span<const Verb> network_verbs();
 std::span<const Verb> snapshot_verbs();
 std::span<const Verb> artifact_verbs();
+std::span<const Verb> kernel_verbs();
 std::span<const Verb> workspace_verbs();
 std::span<const Verb> memory_store_verbs();
 std::span<const Verb> vault_verbs();

@@ -32,8 +32,9 @@ int workspace_skills(CommandLine& line) {
   const Words operands = line.parse("ID", 1, 1);
   const SessionStore store = open_sessions(line);
   listing.show(unwrap(store.skills(unwrap(store.find_session(operands[0])))),
-               {"NAME", "VERSION", "DIGEST"},
-               [](const SkillInfo& one) -> Row { return {one.name, one.version, one.digest}; });
+               {"NAME", "VERSION", "DIGEST"}, [](const SkillInfo& one) -> Row {
+                 return {one.name, one.version, one.digest};
+               });
   return 0;
 }
 

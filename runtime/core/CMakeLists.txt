@@ -3,9 +3,10 @@ hutch_module(core
     config.cpp desktop.cpp endpoints.cpp events.cpp factory.cpp files.cpp host.cpp images.cpp
     inspect.cpp known_sessions.cpp lifecycle.cpp logs.cpp networks.cpp process.cpp prune.cpp
     reuse.cpp sandbox.cpp sandbox_store.cpp session_store.cpp sessions.cpp vaults.cpp volumes.cpp
-  PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host)
+  PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host hutch_interpreter)
 target_sources(hutch_core PRIVATE kept_configs.cpp)
 target_sources(hutch_core PRIVATE ports.cpp)
+target_sources(hutch_core PRIVATE kernels.cpp)
 target_sources(hutch_core PRIVATE build.cpp counters.cpp exec.cpp processes.cpp usage.cpp)
 target_sources(hutch_core PRIVATE pending.cpp)
 target_sources(hutch_core PRIVATE run.cpp)

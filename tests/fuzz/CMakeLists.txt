@@ -26,3 +26,5 @@ target_sources(template_fuzzer PRIVATE
   ../../runtime/view/template_parser.cpp ../../runtime/view/template_printf.cpp
   ../../runtime/view/template_value.cpp)
 hutch_fuzzers("hutch_docker;hutch_base" engine_request)
+hutch_fuzzers(hutch_interpreter kernel_answer)
+hutch_fuzzers(hutch_config front_matter)

@@ -59,6 +59,15 @@ def test_a_converted_store_gives_the_same_answers(shell: release.Shell, topic: s
     expect_answers(shell, topic)
 
 
+def test_the_skills_of_its_sessions_have_versions(shell: release.Shell) -> None:
+    shell(f"mkdir review; echo '# Review' >review/SKILL.md; {RUN} --name new --skill review app:1")
+    old, new = (
+        json.loads(shell(f"hutch workspace skills --json {name}")) for name in ("job", "new")
+    )
+    assert [skill["name"] for skill in old] == ["review"]
+    assert old == new
+
+
 def test_starts_and_reports_leave_the_store_in_format_1(shell: release.Shell) -> None:
     before = shell("ls store/images/archives")
     shell(f"{RUN} app:1; hutch start job; hutch images; hutch system df; hutch save app:1 | wc -c")
