@@ -24,7 +24,6 @@ from harness import (
     HUTCH,
     ROOTLESS,
     TIMEOUT,
-    eventually,
     output_of,
     require_setup,
     run,
@@ -79,7 +78,6 @@ def commands_in(box: Sandbox) -> str:
     return " ".join(" ".join(process.arguments) for process in box.processes())
 
 
-@pytest.mark.rootless
 def test_a_cell_gives_text_figures_tables_and_tracebacks(box, kernel):
     first = kernel.run("import sys; x = 6; print('名'); print('warn', file=sys.stderr); x * 7")
     assert (first.status, first.restarted, first.error) == ("ok", False, None)
@@ -124,7 +122,6 @@ pandas.DataFrame({"units": [x]})""")
     assert output_of(box, "ls -A /dev/shm") == ""
 
 
-@pytest.mark.rootless
 def test_a_timeout_an_interrupt_or_a_lost_client_ends_the_cell_and_keeps_the_kernel(kernel):
     kernel.interrupt()
     assert kernel.run("x = 1").status == "ok"
@@ -205,8 +202,7 @@ def test_every_other_end_of_a_kernel_costs_only_its_variables(box, kernel):
     assert (kernel.run("exit()").status, is_new(), is_new()) == ("died", True, False)
 
     pid = kernel.run("import os; os.getpid()").text.strip()
-    output_of(box, f"kill -9 {pid}")
-    eventually(lambda: "ipykernel" not in commands_in(box))
+    output_of(box, f"kill -9 {pid}; while [ -e /proc/{pid} ]; do sleep 0.1; done")
     assert is_new()
     kill_driver = f"import os; os.kill(os.getppid(), 9); {SLEEP}"
     assert (kernel.run(kill_driver).status, is_new()) == ("died", True)
@@ -341,9 +337,13 @@ def test_the_examples_of_the_manual(language, kernel_store, tmp_path):
     code, expected = re.search(
         f"```{language}\n(.*?)```\n\n```output\n(.*?)```", page, re.S
     ).groups()
-    run(HUTCH, "--image-store", kernel_store, "tag", "test-kernel", "with-kernel")
+    image = {
+        "python": f'"test-kernel", image_stores=["{kernel_store}"]',
+        "sh": f"--image-store {kernel_store} test-kernel",
+        "cpp": f'"test-kernel", .image_stores = {{"{kernel_store}"}}',
+    }[language]
     file = tmp_path / f"example.{language}"
-    file.write_text(code.replace("hutch:agent", "with-kernel"))
+    file.write_text(re.sub('"?hutch:agent"?', image, code))
     command = [sys.executable, file] if language == "python" else ["bash", "-e", file]
     if language == "cpp":
         (library,) = BUILD.glob("lib*/**/libhutch.so")
