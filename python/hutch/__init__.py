@@ -52,6 +52,7 @@ from hutch._sandbox import Sandbox
 from hutch._service import Event, Health, HealthResult, events, use_delegated_cgroup
 from hutch._sessions import SessionStore
 from hutch._settings import SandboxConfig
+from hutch._shell import Shell
 from hutch._types import ProxyConfig
 from hutch._vaults import VaultStore
 from hutch._volumes import VolumeStore
@@ -106,6 +107,7 @@ __all__ = [
     "SandboxFactory",
     "SecretInfo",
     "SessionStore",
+    "Shell",
     "SkillInfo",
     "SnapshotInfo",
     "StoreUsage",

@@ -41,6 +41,7 @@ from hutch._records import (
 )
 from hutch._references import refer_to_sandbox
 from hutch._run import Run
+from hutch._shell import Shells
 from hutch._steps import brief, if_cancelled
 from hutch._types import StrPath, encode_name
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
@@ -56,6 +57,7 @@ class Sandbox(
     Lifecycle,
     Run,
     Connectivity,
+    Shells,
 ):
     """A sandbox, made by a SandboxFactory. Every method is thread-safe.
 

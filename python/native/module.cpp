@@ -14,6 +14,7 @@
 #include "python/native/references.hpp"
 #include "python/native/run.hpp"
 #include "python/native/service.hpp"
+#include "python/native/shell.hpp"
 #include "python/native/stores.hpp"
 #include "python/native/usage.hpp"
 #include "python/native/volumes.hpp"
@@ -138,6 +139,7 @@ void bind_sandbox(py::module_& module) {
   bind_run(module, sandbox);
   bind_ports(module, sandbox);
   bind_service(module, sandbox);
+  bind_shell(module, sandbox);
   bind_prepared_commands(sandbox);
   sandbox.def_property_readonly("container_id", &Sandbox::container_id)
       .def_property_readonly("session_id", &Sandbox::session_id)

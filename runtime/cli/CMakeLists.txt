@@ -23,6 +23,7 @@ hutch_module(verbs
     image_archives.cpp image_build.cpp image_catalog.cpp image_registry.cpp
 
     artifact.cpp desktop.cpp host.cpp mcp.cpp memory_store.cpp snapshot.cpp vault.cpp workspace.cpp
+    shell.cpp
   USES hutch_detach_keys hutch_front_end hutch_mcp hutch_view $<LINK_ONLY:hutch_output>
   PRIVATE_USES CLI11::CLI11)
 target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}"

@@ -72,6 +72,7 @@ constexpr std::array agent_verbs = {
     Verb{"fork", "Start a new session from a sandbox's files and workspace", fork},
     Verb{"snapshot", "Keep a sandbox's files under a name, and go back to them", nullptr,
          snapshot_verbs},
+    Verb{"shell", "Run commands in shells that keep their state", nullptr, shell_verbs},
     Verb{"diff", "Show which files a sandbox has changed", diff},
     Verb{"kernel", "Run code in an interpreter that keeps its variables", nullptr, kernel_verbs},
     Verb{"upload", "Attach files to a session, read-only", upload},

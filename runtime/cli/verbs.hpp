@@ -56,6 +56,7 @@ std::span<const Verb> system_family();
 std::span<const Verb> desktop_verbs();
 std::span<const Verb> job_verbs();
 std::span<const Verb> network_verbs();
+std::span<const Verb> shell_verbs();
 std::span<const Verb> snapshot_verbs();
 std::span<const Verb> artifact_verbs();
 std::span<const Verb> kernel_verbs();

@@ -22,7 +22,8 @@ bool needs_container(const Message& request) {
   return request.is<protocol::Exec>() || request.is<protocol::StartPrepared>() ||
          is_copy_request(request) || request.is<protocol::Hold>() ||
          request.is<protocol::Pause>() || request.is<protocol::Unpause>() ||
-         request.is<protocol::Publish>() || request.is<protocol::Unpublish>();
+         request.is<protocol::Publish>() || request.is<protocol::Unpublish>() ||
+         is_shell_request(request);
 }
 
 }  // namespace
@@ -41,7 +42,8 @@ void Supervisor::handle(Connection& connection, Message request) {
   const bool is_essential = request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
                             request.is<protocol::Signal>() || request.is<protocol::Resize>() ||
                             request.is<protocol::Detach>() || request.is<protocol::SignalJob>() ||
-                            request.is<protocol::RemoveJob>();
+                            request.is<protocol::RemoveJob>() ||
+                            request.is<protocol::RemoveShell>();
   if (!is_essential && !has_spare_descriptors(reserve)) {
     fail(ErrorCode::failed,
          "the sandbox's supervisor is out of descriptors; end some commands, or raise 'ulimit -Hn' "
@@ -94,6 +96,9 @@ void Supervisor::handle_in_container(Connection& connection, Message request) {
     exec(connection, request.as<protocol::Exec>());
   } else if (request.is<protocol::StartPrepared>()) {
     start_prepared(connection, request.as<protocol::StartPrepared>());
+  } else if (is_shell_request(request)) {
+    shells_.handle(connection, request, {loop_, reaper_, *container_}, record_,
+                   freezer_->is_paused());
   } else if (is_copy_request(request)) {
     set_debug_output({});
     queued_copies_.push_back(

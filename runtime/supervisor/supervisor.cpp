@@ -108,6 +108,7 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
   container_->start(loop_, reaper_);
   reaper_.on_exit(container_->pid(), [this](int status) { end_run(status); });
   freezer_.emplace(loop_, container_->cgroup(), [this](bool frozen) {
+    shells_.set_frozen(frozen);
     for (Connection& connection : connections_) {
       connection.set_frozen(frozen);
     }
@@ -239,7 +240,8 @@ void Supervisor::watch_termination() {
 void Supervisor::note_activity() {
   const bool got_datagram = forwarder_->take_activity();
   const bool busy = log_.take_activity() || got_datagram || !copiers_.empty() ||
-                    (freezer_ && freezer_->is_held()) || !forwarder_->idle() ||
+                    shells_.have_clients() || (freezer_ && freezer_->is_held()) ||
+                    !forwarder_->idle() ||
                     std::ranges::any_of(connections_, &Connection::awaits_command);
   if (std::exchange(was_busy_, busy || jobs_.has_clients()) || was_busy_) {
     note_use();
@@ -258,11 +260,12 @@ void Supervisor::serve() {
   loop_.run_until([this] {
     jobs_.advance();
     advance_queues();
+    shells_.advance();
     choose_debug_output();
     drop_finished_connections();
     note_activity();
     return is_terminated_ ||
-           (state_.status == Status::exited && forwarder_->idle() &&
+           (state_.status == Status::exited && forwarder_->idle() && shells_.delivered() &&
             (!last_forwarder_ || last_forwarder_->idle()) && (!egress_ || egress_->is_closed()) &&
             std::ranges::all_of(streams_, &Streams::delivered) && !jobs_.has_undelivered_output() &&
             std::ranges::none_of(connections_, &Connection::has_undelivered_output));
@@ -348,6 +351,7 @@ void Supervisor::tear_down(bool was_killed) {
   health_monitor_.reset();
   std::ranges::for_each(streams_, &Streams::finish);
   std::ranges::for_each(connections_, &Connection::end_commands);
+  shells_.end_all();
   // A copy would keep the writable layer mounted, and the next start must have it alone.
   copiers_.kill_all();
   queued_copies_.clear();

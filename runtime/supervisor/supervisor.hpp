@@ -21,6 +21,7 @@
 #include "runtime/supervisor/health_monitor.hpp"
 #include "runtime/supervisor/jobs.hpp"
 #include "runtime/supervisor/reclaimer.hpp"
+#include "runtime/supervisor/shells.hpp"
 
 namespace hutch::sandbox {
 
@@ -156,6 +157,7 @@ class Supervisor {
   std::optional<netns::Namespace> network_;
   std::optional<NamespaceLease> ids_;
   std::optional<container::Container> container_;
+  Shells shells_;
   std::optional<Freezer> freezer_;
   std::optional<HealthMonitor> health_monitor_;
   std::optional<Reclaimer> reclaimer_;

@@ -17,6 +17,7 @@ hutch_fuzzers(hutch_gateway dns http policy protocol syn)
 hutch_fuzzers(hutch_build_sources dockerignore)
 hutch_fuzzers(hutch_oci_config config)
 hutch_fuzzers("hutch_detach_keys;hutch_base" detach_keys)
+hutch_fuzzers(hutch_supervisor shell_report)
 hutch_fuzzers(hutch_config mount process_flag)
 hutch_fuzzers(hutch_dockerfile dockerfile instruction)
 # This parser needs nothing else of its module, which is slow to build.

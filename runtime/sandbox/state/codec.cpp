@@ -10,6 +10,7 @@
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/record.hpp"
 #include "runtime/sandbox/state/service_json.hpp"
+#include "runtime/sandbox/state/shell_protocol.hpp"
 #include "runtime/workspace/request_json.hpp"
 
 // The keys here are the format of the store, and of messages to supervisors that may be older than
@@ -229,6 +230,12 @@ HUTCH_JSON_OBJECT(Mount, key("location", self.location))
 HUTCH_JSON_OBJECT(Exec, key("process", self.process), key("wiring", self.streams),
                   key("timeout", self.timeout), key("ends_with_client", self.ends_with_client))
 HUTCH_JSON_OBJECT(StartPrepared, key("id", self.id), key("command", self.command))
+HUTCH_JSON_OBJECT(OpenShell, key("shell", self.shell), key("process", self.process))
+HUTCH_JSON_OBJECT(ShellState, key("origin", self.origin), key("directory", self.directory))
+HUTCH_JSON_OBJECT(RunInShell, key("shell", self.shell), key("command", self.command),
+                  key("streams", self.streams), key("timeout", self.timeout))
+HUTCH_JSON_OBJECT(ShellList, key("shells", self.shells))
+HUTCH_JSON_OBJECT(RemoveShell, key("shell", self.shell))
 HUTCH_JSON_OBJECT(ResizePrepared, key("id", self.id), key("size", self.size))
 HUTCH_JSON_OBJECT(Started, key("pid", self.pid))
 HUTCH_JSON_OBJECT(Exited, key("status", self.status), key("restarts", self.restarts))
@@ -301,6 +308,11 @@ HUTCH_MESSAGE(hutch::sandbox::protocol::Mount);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Exec);
 HUTCH_MESSAGE(hutch::sandbox::PreparedStatus);
 HUTCH_MESSAGE(hutch::sandbox::protocol::StartPrepared);
+HUTCH_MESSAGE(hutch::sandbox::protocol::OpenShell);
+HUTCH_MESSAGE(hutch::sandbox::protocol::ShellState);
+HUTCH_MESSAGE(hutch::sandbox::protocol::RunInShell);
+HUTCH_MESSAGE(hutch::sandbox::protocol::ShellList);
+HUTCH_MESSAGE(hutch::sandbox::protocol::RemoveShell);
 HUTCH_MESSAGE(hutch::sandbox::protocol::ResizePrepared);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Started);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Exited);
