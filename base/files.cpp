@@ -7,6 +7,7 @@
 #include <climits>
 #include <memory>
 
+#include "base/directory_names.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
@@ -100,7 +101,7 @@ std::string read_link(BorrowedFd directory, const std::string& path) {
   return {target.data(), static_cast<std::size_t>(size)};
 }
 
-std::vector<std::string> list_directory(BorrowedFd directory) {
+void for_each_name(BorrowedFd directory, const std::function<void(std::string_view)>& on_name) {
   // A fresh description has its own position, so threads may list one directory at once.
   Fd fresh = open_directory(directory, ".");
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(::fdopendir(fresh.get()), ::closedir);
@@ -109,7 +110,6 @@ std::vector<std::string> list_directory(BorrowedFd directory) {
   }
   (void)fresh.release();
 
-  std::vector<std::string> names;
   while (true) {
     errno = 0;
     const dirent* entry = ::readdir(stream.get());
@@ -117,12 +117,17 @@ std::vector<std::string> list_directory(BorrowedFd directory) {
       break;
     }
     if (const std::string_view name = entry->d_name; name != "." && name != "..") {
-      names.emplace_back(name);
+      on_name(name);
     }
   }
   if (errno != 0) {
     fail_errno("list a directory");
   }
+}
+
+std::vector<std::string> list_directory(BorrowedFd directory) {
+  std::vector<std::string> names;
+  for_each_name(directory, [&](std::string_view name) { names.emplace_back(name); });
   return names;
 }
 

@@ -21,14 +21,14 @@ constexpr std::string_view setup =
 
 RunConfig make_browser(const RecipeContext& context) {
   const std::string package_hosts = bootstrap_debian(
-      context,
-      {.packages = {"ca-certificates", "chromium", "fonts-liberation", "fonts-noto-cjk",
-                    "fonts-noto-color-emoji", "openbox", "procps", "python3-pil", "python3-xlib",
-                    "tigervnc-standalone-server", "tigervnc-tools", "websockify", "xclip"},
-       .files = {{"usr/local/bin/hutch-desktop", entrypoint, 0755},
-                 {"usr/local/bin/hutch-desktop-control", control, 0755},
-                 {"etc/chromium/policies/managed/hutch.json", policies}},
-       .script = setup});
+      context, {.packages = {"ca-certificates", "chromium", "fonts-liberation", "fonts-noto-cjk",
+                             "fonts-noto-color-emoji", "fonts-noto-core", "openbox", "procps",
+                             "python3-pil", "python3-xlib", "tigervnc-standalone-server",
+                             "tigervnc-tools", "websockify", "xclip"},
+                .files = {{"usr/local/bin/hutch-desktop", entrypoint, 0755},
+                          {"usr/local/bin/hutch-desktop-control", control, 0755},
+                          {"etc/chromium/policies/managed/hutch.json", policies}},
+                .script = setup});
   // On the host's network, X clients would find the host's own display under a low number.
   return {.env = {"DISPLAY=:59", "LANG=C.UTF-8"},
           .entrypoint = {"/usr/local/bin/hutch-desktop"},

@@ -182,8 +182,7 @@ class HUTCH_EXPORT Sandbox {
                              const std::filesystem::path& host_path,
                              const CopyProgress& progress = {}) const;
 
-  /// Returns `std::nullopt` if nothing is there. A symlink is followed only before a slash. A
-  /// device or a socket is an `invalid_argument`, as in a copy.
+  /// Returns `std::nullopt` if nothing is there. A symlink is followed only before a slash.
   Result<std::optional<FileInfo>> stat(const std::string& container_path) const;
   /// The content of a regular file. One of more than `limit` bytes is an error, so that a sandbox
   /// cannot exhaust the caller's memory.
@@ -192,12 +191,20 @@ class HUTCH_EXPORT Sandbox {
   /// At most `length` bytes of a regular file, from `offset` on.
   Result<std::string> read_file_range(const std::string& container_path, std::uint64_t offset,
                                       std::size_t length) const;
-  /// The entries of a directory, sorted by name.
+  /// The entries of a directory, sorted by name. More than `most_listed_files` are an error.
   Result<std::vector<FileInfo>> list_files(const std::string& container_path) const;
   /// Creates missing parents too. A directory that is there already is no error.
   Result<void> make_directory(const std::string& container_path) const;
+  /// As rename(2), but it also moves between mounts, and creates missing parents. A `destination`
+  /// that ends in a slash is the directory to move into.
   Result<void> move_file(const std::string& source, const std::string& destination) const;
+  /// Deletes a file, a symlink or an empty directory, or with `recursive` a whole tree.
   Result<void> remove_file(const std::string& container_path, bool recursive = false) const;
+  /// Gives the changes to a file or in a directory from now on, in batches. An empty batch is the
+  /// end: the sandbox has stopped, or the directory has gone. The sandbox must be running or
+  /// paused.
+  Result<Pending<std::vector<FileEvent>>> watch(const std::string& container_path,
+                                                bool recursive = false) const;
   /// Saves a file as an editor does: it follows links, and a file that exists keeps its owner, and
   /// its mode unless one is given. A new file has the mode 0644. Missing parents are created.
   Result<void> write_file(const std::string& container_path, std::string_view content,
@@ -250,14 +257,35 @@ class HUTCH_EXPORT Sandbox {
   /// Redirects to that page, but only for the calling user. It holds no password, so it can be a
   /// browser's argument, which every user of the host can read.
   Result<std::string> launch_url() const;
-  /// The whole screen, as the bytes of a PNG file.
-  Result<std::string> screenshot() const;
-  /// At a pixel of the screenshot. A `count` of 0 only moves the pointer.
-  Result<void> click(int x, int y, MouseButton button = MouseButton::left, int count = 1) const;
+  /// The bytes of a PNG file.
+  Result<std::string> screenshot(const ScreenshotOptions& options = {}) const;
+  Result<ScreenPoint> cursor_position() const;
+  Result<void> move_mouse(int x, int y) const;
+
+  // In these three, `hold` names keys that are down meanwhile, such as "shift" or "ctrl+alt".
+
+  /// A `count` of 2 is a double click, 3 a triple click, and 0 only moves the pointer.
+  Result<void> click(int x, int y, MouseButton button = MouseButton::left, int count = 1,
+                     const std::string& hold = "") const;
+  /// Presses the button at the first point, moves through the others, and releases it at the last.
+  Result<void> drag(const std::vector<ScreenPoint>& path, MouseButton button = MouseButton::left,
+                    const std::string& hold = "") const;
+  /// Turns the wheel at a pixel, by `dx` notches to the right and `dy` down. Both may be negative.
+  Result<void> scroll(int x, int y, int dx, int dy, const std::string& hold = "") const;
+
+  /// Where the pointer is. The button stays down until `mouse_up`.
+  Result<void> mouse_down(MouseButton button = MouseButton::left) const;
+  Result<void> mouse_up(MouseButton button = MouseButton::left) const;
   /// Presses a key for each character of UTF-8 text.
   Result<void> type(std::string_view text) const;
   /// Presses one key, such as "Return", or several at once, such as "ctrl+shift+t".
   Result<void> key(const std::string& chord) const;
+  /// The keys stay down until `key_up`. They must be those of a US keyboard.
+  Result<void> key_down(const std::string& chord) const;
+  Result<void> key_up(const std::string& chord) const;
+  /// The clipboard's text, in UTF-8. It is empty if that holds none.
+  Result<std::string> clipboard() const;
+  Result<void> set_clipboard(std::string_view text) const;
 
   /// Puts a copy of a file or tree in /mnt/agents/upload, and returns its path there.
   Result<std::string> attach(const std::filesystem::path& host_path) const;

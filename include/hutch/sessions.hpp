@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "hutch/export.hpp"
+#include "hutch/files.hpp"
 #include "hutch/result.hpp"
 
 // What agent sessions keep outside their sandboxes. Times are RFC 3339, in UTC.
@@ -94,6 +95,9 @@ class HUTCH_EXPORT SessionStore {
   /// As `Sandbox::download_file`, for a path in a workspace. No link is followed out of it.
   Result<void> download_file(const std::string& session_id, const std::string& path,
                              const std::filesystem::path& host_path) const;
+  /// As `Sandbox::list_files`, for such a path.
+  Result<std::vector<FileInfo>> list_files(const std::string& session_id,
+                                           const std::string& path = ".") const;
   /// As `Sandbox::attach`, whether or not the session has a sandbox.
   Result<std::string> attach(const std::string& session_id,
                              const std::filesystem::path& host_path) const;

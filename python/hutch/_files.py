@@ -1,17 +1,21 @@
-"""The calls of a Sandbox that copy files in and out."""
+"""The calls of a Sandbox that copy files in and out, and that work on them in place."""
 
 import os
 from collections.abc import Callable
 from typing import IO
 
 from hutch import _native
-from hutch._errors import logged
+from hutch._errors import InvalidArgumentError, logged
 from hutch._native import DEFAULT_READ_LIMIT
-from hutch._records import FileInfo
+from hutch._records import FileEvent, FileInfo
+from hutch._steps import Stream
 from hutch._types import StrPath
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
 Progress = Callable[[int], object]
+
+#: No file is longer.
+_END = 2**63
 
 
 class Files:
@@ -61,15 +65,65 @@ class Files:
         self,
         container_path: StrPath,
         *,
+        offset: int = 0,
+        length: int | None = None,
         limit: int = DEFAULT_READ_LIMIT,
         wait: float = DEFAULT_WAIT,
     ) -> bytes:
-        """The content of a regular file of at most `limit` bytes. Raises hutch.Error."""
-        return self._native.read_file(self._await_file(container_path, wait), limit)
+        """The content of a regular file, or at most `length` bytes of it from `offset` on.
+
+        A result of more than `limit` bytes is an error. Raises hutch.Error.
+        """
+        if min(offset, length or 0, limit) < 0:
+            message = "offset, length and limit cannot be negative"
+            raise InvalidArgumentError(message, "invalid_argument")
+        path = self._await_file(container_path, wait)
+        if offset == 0 and length is None:
+            return self._native.read_file(path, limit)
+        wanted = limit + 1 if length is None else min(length, limit + 1)
+        content = self._native.read_file_range(path, min(offset, _END), min(wanted, _END))
+        if len(content) > limit:
+            message = f"the range is larger than the limit of {limit} bytes; raise that"
+            raise InvalidArgumentError(message, "invalid_argument")
+        return content
 
     def stat(self, container_path: StrPath, *, wait: float = DEFAULT_WAIT) -> FileInfo | None:
         """None if nothing is there. A symlink is not followed. Raises hutch.Error."""
         return self._native.stat(self._await_file(container_path, wait))
+
+    def list_files(
+        self, container_path: StrPath = ".", *, wait: float = DEFAULT_WAIT
+    ) -> list[FileInfo]:
+        """The entries of a directory, sorted by name. Raises hutch.Error."""
+        return self._native.list_files(self._await_file(container_path, wait))
+
+    def make_directory(self, container_path: StrPath, *, wait: float = DEFAULT_WAIT) -> None:
+        """Creates missing parents too. One that exists is no error. Raises hutch.Error."""
+        self._unattended.wait(self._native, wait)
+        self._native.make_directory(_encode(container_path))
+
+    def move_file(
+        self, source: StrPath, destination: StrPath, *, wait: float = DEFAULT_WAIT
+    ) -> None:
+        """As `os.replace`, but it also moves between mounts, and creates missing parents.
+
+        A `destination` that ends in a slash is the directory to move into. Raises hutch.Error.
+        """
+        self._native.move_file(self._await_file(source, wait), _encode(destination))
+
+    def remove_file(
+        self, container_path: StrPath, *, recursive: bool = False, wait: float = DEFAULT_WAIT
+    ) -> None:
+        """Deletes a file, a symlink, an empty directory, or a whole tree. Raises hutch.Error."""
+        self._native.remove_file(self._await_file(container_path, wait), recursive)
+
+    def watch(self, container_path: StrPath = ".", *, recursive: bool = False) -> Stream[FileEvent]:
+        """The changes to a file or in a directory from now on. Raises hutch.Error.
+
+        It ends when the sandbox stops, or the directory has gone.
+        """
+        changes = self._native.watch(_encode(container_path), recursive)
+        return Stream(changes, lambda events: events or None)
 
     def write_file(
         self,

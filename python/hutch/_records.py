@@ -339,11 +339,21 @@ class FileChange:
 
 
 @dataclass(frozen=True)
+class FileEvent:
+    """What `watch` reports. After an overflow, events have been lost: list the files again."""
+
+    kind: Literal["created", "modified", "removed", "overflow"]
+    #: Absolute, in the sandbox.
+    path: str
+    is_directory: bool
+
+
+@dataclass(frozen=True)
 class FileInfo:
     """A file in a sandbox. `modified` is as from `time.time()`."""
 
     name: str
-    type: Literal["file", "directory", "symlink", "fifo"]
+    type: Literal["file", "directory", "symlink", "fifo", "socket", "device"]
     size: int
     mode: int
     modified: float

@@ -1,4 +1,4 @@
-"""Sandbox: commands, ports, the desktop and sessions."""
+"""Sandbox: commands, ports and sessions."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -6,11 +6,12 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from subprocess import PIPE, STDOUT
-from typing import Any, Literal, get_args
+from typing import Any
 
 from hutch import _aio, _native
 from hutch._connectivity import Connectivity
-from hutch._errors import InvalidArgumentError, NotFoundError, logged
+from hutch._desktop import Desktop
+from hutch._errors import NotFoundError, logged
 from hutch._files import Files
 from hutch._jobs import Jobs
 from hutch._kernels import Kernels
@@ -46,11 +47,9 @@ from hutch._steps import brief, if_cancelled
 from hutch._types import StrPath, encode_name
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 
-#: In the order of their numbers.
-Button = Literal["left", "middle", "right", "wheel_up", "wheel_down"]
-
 
 class Sandbox(
+    Desktop,
     Files,
     Jobs,
     Kernels,
@@ -254,35 +253,6 @@ class Sandbox(
         An exception in `on_event` ends the call. Raises hutch.Error.
         """
         self._native.follow_net_log(on_event)
-
-    @property
-    def vnc_password(self) -> str | None:
-        """The password of its desktop, if the image is one."""
-        return self._native.vnc_password or None
-
-    def view_url(self) -> str:
-        """The address of the desktop's noVNC page, with the password. Raises hutch.Error."""
-        return self._native.view_url()
-
-    def screenshot(self) -> bytes:
-        """The desktop's whole screen, as a PNG file. Raises hutch.Error."""
-        return self._native.screenshot()
-
-    def click(self, x: float, y: float, button: Button = "left", count: int = 1) -> None:
-        """Clicks at a pixel of the screenshot, or only moves there. Raises hutch.Error."""
-        buttons = get_args(Button)
-        if button not in buttons:
-            message = f"there is no button {button!r}; choose from {', '.join(buttons)}"
-            raise InvalidArgumentError(message, "invalid_argument")
-        self._native.click(round(x), round(y), buttons.index(button) + 1, count)
-
-    def type(self, text: str) -> None:
-        """Presses a key for each character. Raises hutch.Error."""
-        self._native.type(text.encode())
-
-    def key(self, chord: str) -> None:
-        """Presses a key, such as "Return" or "ctrl+shift+t". Raises hutch.Error."""
-        self._native.key(chord.encode())
 
     def attach(self, host_path: StrPath) -> str:
         """Puts a copy of a file or tree in /mnt/agents/upload, and returns its path there.

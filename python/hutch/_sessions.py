@@ -4,7 +4,14 @@ import os
 
 from hutch import _native
 from hutch._handles import Handle
-from hutch._records import Artifact, MemoryRevision, MemoryStoreInfo, SkillInfo, WorkspaceInfo
+from hutch._records import (
+    Artifact,
+    FileInfo,
+    MemoryRevision,
+    MemoryStoreInfo,
+    SkillInfo,
+    WorkspaceInfo,
+)
 from hutch._types import StrPath, encode_name
 
 
@@ -27,6 +34,10 @@ class SessionStore(Handle):
         self._native.download_file(
             encode_name(session_id), os.fsencode(path), os.fsencode(host_path)
         )
+
+    def list_files(self, session_id: str, path: StrPath = ".") -> list[FileInfo]:
+        """As `Sandbox.list_files`, for a path in a workspace. No link is followed out of it."""
+        return self._native.list_files(encode_name(session_id), os.fsencode(path))
 
     def attach(self, session_id: str, host_path: StrPath) -> str:
         """As `Sandbox.attach`, whether or not the session has a sandbox."""

@@ -6,6 +6,8 @@
 #include "python/native/builds.hpp"
 #include "python/native/calls.hpp"
 #include "python/native/config.hpp"
+#include "python/native/desktop.hpp"
+#include "python/native/file_calls.hpp"
 #include "python/native/jobs.hpp"
 #include "python/native/kernels.hpp"
 #include "python/native/networks.hpp"
@@ -133,6 +135,8 @@ void bind_sandbox(py::module_& module) {
       .def(py::init<Texts, Texts, std::vector<int>, std::vector<int>, std::optional<std::string>,
                     std::optional<bool>>());
   py::class_<Sandbox> sandbox(module, "Sandbox");
+  bind_desktop(sandbox);
+  bind_file_calls(sandbox);
   bind_jobs(module, sandbox);
   bind_kernels(module, sandbox);
   bind_lifecycle(module, sandbox);
@@ -184,7 +188,6 @@ void bind_sandbox(py::module_& module) {
              const UnpackOptions options{keep_owners, skip_unmapped_owners, follow_links};
              call([&] { return self.copy_tar_in(tar, path, options); });
            })
-      .def("stat", method(&Sandbox::stat))
       .def("copy_tar_out", method(&Sandbox::copy_tar_out))
       .def("export_rootfs",
            [](const Sandbox& self, Text path) { call([&] { return self.export_rootfs(path); }); })
@@ -200,16 +203,6 @@ void bind_sandbox(py::module_& module) {
              const auto on_event = to_callback<const NetworkEvent&>(callback);
              call([&] { return self.follow_net_log(on_event); });
            })
-      .def_property_readonly("vnc_password", &Sandbox::vnc_password)
-      .def("view_url", method(&Sandbox::view_url))
-      .def("screenshot",
-           [](const Sandbox& self) { return py::bytes(call([&] { return self.screenshot(); })); })
-      .def("click",
-           [](const Sandbox& self, int x, int y, int button, int count) {
-             call([&] { return self.click(x, y, static_cast<MouseButton>(button), count); });
-           })
-      .def("type", method(&Sandbox::type))
-      .def("key", method(&Sandbox::key))
       .def("attach",
            [](const Sandbox& self, Text source) {
              return py::bytes(call([&] { return self.attach(source); }));

@@ -23,19 +23,6 @@ inline pybind11::list decode_paths(const std::vector<std::string>& paths) {
   return decoded;
 }
 
-inline const char* name_of_type(std::filesystem::file_type type) {
-  switch (type) {
-    case std::filesystem::file_type::directory:
-      return "directory";
-    case std::filesystem::file_type::symlink:
-      return "symlink";
-    case std::filesystem::file_type::fifo:
-      return "fifo";
-    default:
-      return "file";
-  }
-}
-
 }  // namespace hutch::python
 
 /// Makes a call return a struct as the dataclass of that name, with these arguments.
@@ -52,8 +39,10 @@ inline const char* name_of_type(std::filesystem::file_type type) {
 HUTCH_RECORD(Artifact, self.session_id, self.name, self.version, self.size, self.digest,
              self.created);
 HUTCH_RECORD(FileChange, name_of(self.kind), hutch::python::decode_path(self.path));
-HUTCH_RECORD(FileInfo, hutch::python::decode_path(self.name),
-             hutch::python::name_of_type(self.type), self.size, static_cast<unsigned>(self.mode),
+HUTCH_RECORD(FileEvent, name_of(self.kind), hutch::python::decode_path(self.path),
+             self.is_directory);
+HUTCH_RECORD(FileInfo, hutch::python::decode_path(self.name), hutch::name_of(self.type), self.size,
+             static_cast<unsigned>(self.mode),
              std::chrono::duration<double>(self.modified.time_since_epoch()).count(),
              hutch::python::decode_path(self.link_target));
 HUTCH_RECORD(HistoryEntry, self.created, self.created_by, self.comment, self.size);

@@ -105,6 +105,7 @@ inline void bind_session_store(py::module_& module) {
              return py::bytes(call([&] { return self.attach(session_id, source); }));
            })
       .def("skills", method(&SessionStore::skills))
+      .def("list_files", method(&SessionStore::list_files))
       .def("remove_workspace", method(&SessionStore::remove_workspace))
       .def("artifacts", method(&SessionStore::artifacts))
       .def("get_artifact",

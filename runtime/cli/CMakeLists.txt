@@ -18,7 +18,7 @@ hutch_module(verbs
 
     families.cpp suggestion.cpp system.cpp top.cpp unsupported.cpp
 
-    build_display.cpp build_flags.cpp
+    build_display.cpp build_flags.cpp file.cpp
 
     image_archives.cpp image_build.cpp image_catalog.cpp image_registry.cpp
 

@@ -2,8 +2,17 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace hutch::cli {
+namespace {
+
+/// JSON can hold only UTF-8.
+std::string path_for_json(const std::string& path) {
+  return is_utf8(path) ? path : printable(path);
+}
+
+}  // namespace
 
 Json describe(const Artifact& artifact) {
   return {{"session_id", artifact.session_id}, {"name", artifact.name},
@@ -12,8 +21,22 @@ Json describe(const Artifact& artifact) {
 }
 
 Json describe(const FileChange& change) {
-  return {{"kind", name_of(change.kind)},
-          {"path", is_utf8(change.path) ? change.path : printable(change.path)}};
+  return {{"kind", name_of(change.kind)}, {"path", path_for_json(change.path)}};
+}
+
+Json describe(const FileEvent& event) {
+  return {{"kind", name_of(event.kind)},
+          {"path", path_for_json(event.path)},
+          {"is_directory", event.is_directory}};
+}
+
+Json describe(const FileInfo& file) {
+  return {{"name", path_for_json(file.name)},
+          {"type", name_of(file.type)},
+          {"size", file.size},
+          {"mode", static_cast<unsigned>(file.mode)},
+          {"modified", format_time(to_nanoseconds(file.modified))},
+          {"link_target", path_for_json(file.link_target)}};
 }
 
 Json describe(const ImageInfo& image) {
@@ -108,6 +131,14 @@ std::string to_ascii_json(const Json& value, int indent) {
 
 void print_json(const Json& value, int indent) {
   print_line(to_ascii_json(value, indent));
+}
+
+void Listing::show_files(const std::vector<FileInfo>& files) const {
+  show(files, {"TYPE", "MODE", "SIZE", "MODIFIED", "NAME"}, [](const FileInfo& file) -> Row {
+    return {name_of(file.type), fmt::format("{:04o}", static_cast<unsigned>(file.mode)),
+            std::to_string(file.size), brief_time(format_time(to_nanoseconds(file.modified))),
+            file.link_target.empty() ? file.name : file.name + " -> " + file.link_target};
+  });
 }
 
 std::string brief_time(const std::string& time) {

@@ -13,6 +13,8 @@ namespace hutch::cli {
 
 Json describe(const Artifact& artifact);
 Json describe(const FileChange& change);
+Json describe(const FileEvent& event);
+Json describe(const FileInfo& file);
 Json describe(const ImageInfo& image);
 Json describe(const JobInfo& job);
 Json describe(const Kernel& kernel);
@@ -57,6 +59,7 @@ class Listing {
     }
     print_table(rows);
   }
+  void show_files(const std::vector<FileInfo>& files) const;
 
  private:
   bool json_ = false;

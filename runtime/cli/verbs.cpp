@@ -27,6 +27,7 @@ constexpr std::array sandbox_verbs = {
     Verb{"exec", "Run a command in a running sandbox", exec},
     Verb{"job", "Run commands in the background of a sandbox", nullptr, job_verbs},
     Verb{"cp", "Copy files into or out of a sandbox", cp},
+    Verb{"file", "List, read, move, delete and watch a sandbox's files", nullptr, file_verbs},
     Verb{"ps", "List sandboxes", ps},
     Verb{"inspect", "Show all about sandboxes, images, networks or volumes", inspect},
     Verb{"logs", "Show what a sandbox's command wrote", logs},

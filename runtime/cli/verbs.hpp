@@ -54,6 +54,7 @@ std::span<const Verb> image_family();
 std::span<const Verb> builder_family();
 std::span<const Verb> system_family();
 std::span<const Verb> desktop_verbs();
+std::span<const Verb> file_verbs();
 std::span<const Verb> job_verbs();
 std::span<const Verb> network_verbs();
 std::span<const Verb> shell_verbs();

@@ -18,6 +18,16 @@ int workspace_ls(CommandLine& line) {
   return 0;
 }
 
+int workspace_files(CommandLine& line) {
+  Listing listing(line);
+  line.footer("PATH is relative to /mnt/agents. The session needs no sandbox.");
+  const Words operands = line.parse("ID [PATH]", 1, 2);
+  const SessionStore store = open_sessions(line);
+  const std::string path = operands.size() > 1 ? operands[1] : ".";
+  listing.show_files(unwrap(store.list_files(unwrap(store.find_session(operands[0])), path)));
+  return 0;
+}
+
 int workspace_get(CommandLine& line) {
   line.footer("PATH is relative to /mnt/agents. No link is followed out of the workspace.");
   const Words operands = line.parse("ID PATH DEST", 3, 3);
@@ -65,6 +75,7 @@ int upload(CommandLine& line) {
 std::span<const Verb> workspace_verbs() {
   static constexpr std::array verbs = {
       Verb{"ls", "List workspaces", workspace_ls},
+      Verb{"files", "List a directory of a workspace", workspace_files},
       Verb{"get", "Copy a file or tree out of a workspace", workspace_get},
       Verb{"skills", "Show which version of each skill a session has", workspace_skills},
       Verb{"rm", "End sessions, and delete their workspaces", workspace_rm}};

@@ -1,7 +1,8 @@
 hutch_module(copy
   SOURCES
     builder.cpp convert.cpp file_data.cpp file_sender.cpp halves.cpp side.cpp stream.cpp tree.cpp
-    walker.cpp
+    walker.cpp file_calls.cpp watcher.cpp
+  APART codec.cpp
   USES hutch_base)
 target_include_directories(hutch_copy PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(hutch_copy PRIVATE XXH_INLINE_ALL)

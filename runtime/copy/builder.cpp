@@ -18,6 +18,9 @@
 namespace hutch::copy {
 namespace {
 
+constexpr std::string_view temporary_prefix = ".hutch-";
+constexpr std::size_t temporary_digits = 16;
+
 /// The name under which an entry is created. A temporary name is deleted with this object.
 class PendingName {
  public:
@@ -176,11 +179,20 @@ void set_metadata(BorrowedFd file, const Entry& entry, const Options& options) {
   check(::futimens(file.get(), times_for(entry).data()), "set its time");
 }
 
+std::string make_temporary_name() {
+  return std::string(temporary_prefix) + random_hex(temporary_digits);
+}
+
+bool is_temporary_name(std::string_view name) {
+  return name.size() == temporary_prefix.size() + temporary_digits &&
+         name.starts_with(temporary_prefix) && is_lower_hex(name.substr(temporary_prefix.size()));
+}
+
 Builder::Builder(BorrowedFd directory, const Options& options, Fill fill)
     : directory_(directory),
       options_(options),
       fill_(std::move(fill)),
-      temporary_name_(options.merges ? ".hutch-" + random_hex(16) : "") {}
+      temporary_name_(options.merges ? make_temporary_name() : "") {}
 
 void Builder::add(const Entry& entry) {
   if (entry.kind == Kind::leave) {

@@ -14,6 +14,10 @@ namespace hutch::copy {
 /// `entry`.
 void set_metadata(BorrowedFd file, const Entry& entry, const Options& options);
 
+/// An entry has such a name until it is complete.
+std::string make_temporary_name();
+bool is_temporary_name(std::string_view name);
+
 /// Creates the entries of one tree. They may come from a hostile process, so it follows no symlink
 /// by itself.
 class Builder {

@@ -7,6 +7,7 @@ hutch_module(core
 target_sources(hutch_core PRIVATE kept_configs.cpp)
 target_sources(hutch_core PRIVATE ports.cpp)
 target_sources(hutch_core PRIVATE kernels.cpp)
+target_sources(hutch_core PRIVATE file_calls.cpp)
 target_sources(hutch_core PRIVATE build.cpp counters.cpp exec.cpp processes.cpp usage.cpp)
 target_sources(hutch_core PRIVATE pending.cpp)
 target_sources(hutch_core PRIVATE run.cpp shell.cpp)

@@ -31,12 +31,38 @@ Result<std::string> Sandbox::launch_url() const {
   return guarded([&] { return desktop::view(impl_->handle).launch_url; });
 }
 
-Result<std::string> Sandbox::screenshot() const {
-  return guarded([&] { return desktop::screenshot(impl_->handle); });
+Result<std::string> Sandbox::screenshot(const ScreenshotOptions& options) const {
+  return guarded([&] { return desktop::screenshot(impl_->handle, options); });
 }
 
-Result<void> Sandbox::click(int x, int y, MouseButton button, int count) const {
-  return guarded([&] { desktop::click(impl_->handle, x, y, button, count); });
+Result<ScreenPoint> Sandbox::cursor_position() const {
+  return guarded([&] { return desktop::cursor_position(impl_->handle); });
+}
+
+Result<void> Sandbox::move_mouse(int x, int y) const {
+  return click(x, y, MouseButton::left, 0);
+}
+
+Result<void> Sandbox::click(int x, int y, MouseButton button, int count,
+                            const std::string& hold) const {
+  return guarded([&] { desktop::click(impl_->handle, {x, y}, button, count, hold); });
+}
+
+Result<void> Sandbox::drag(const std::vector<ScreenPoint>& path, MouseButton button,
+                           const std::string& hold) const {
+  return guarded([&] { desktop::drag(impl_->handle, path, button, hold); });
+}
+
+Result<void> Sandbox::scroll(int x, int y, int dx, int dy, const std::string& hold) const {
+  return guarded([&] { desktop::scroll(impl_->handle, {x, y}, dx, dy, hold); });
+}
+
+Result<void> Sandbox::mouse_down(MouseButton button) const {
+  return guarded([&] { desktop::button(impl_->handle, button, desktop::Stroke::down); });
+}
+
+Result<void> Sandbox::mouse_up(MouseButton button) const {
+  return guarded([&] { desktop::button(impl_->handle, button, desktop::Stroke::up); });
 }
 
 Result<void> Sandbox::type(std::string_view text) const {
@@ -45,6 +71,22 @@ Result<void> Sandbox::type(std::string_view text) const {
 
 Result<void> Sandbox::key(const std::string& chord) const {
   return guarded([&] { desktop::key(impl_->handle, chord); });
+}
+
+Result<void> Sandbox::key_down(const std::string& chord) const {
+  return guarded([&] { desktop::key(impl_->handle, chord, desktop::Stroke::down); });
+}
+
+Result<void> Sandbox::key_up(const std::string& chord) const {
+  return guarded([&] { desktop::key(impl_->handle, chord, desktop::Stroke::up); });
+}
+
+Result<std::string> Sandbox::clipboard() const {
+  return guarded([&] { return desktop::clipboard(impl_->handle); });
+}
+
+Result<void> Sandbox::set_clipboard(std::string_view text) const {
+  return guarded([&] { desktop::set_clipboard(impl_->handle, text); });
 }
 
 }  // namespace hutch

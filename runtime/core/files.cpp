@@ -1,9 +1,7 @@
 #include <unistd.h>
 
-#include "base/file_status.hpp"
 #include "base/interrupt.hpp"
 #include "base/result.hpp"
-#include "base/text.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/sandbox/client/transfer.hpp"
 #include "runtime/sandbox/plan/process.hpp"
@@ -23,29 +21,6 @@ CopyProgress interruptible(const CopyProgress& progress = {}) {
 
 std::string resolve(const sandbox::Handle& sandbox, const std::string& path) {
   return sandbox::resolve_guest_path(sandbox.record(), path);
-}
-
-std::filesystem::file_type file_type_of(copy::Kind kind) {
-  using std::filesystem::file_type;
-  switch (kind) {
-    case copy::Kind::directory:
-      return file_type::directory;
-    case copy::Kind::symlink:
-      return file_type::symlink;
-    case copy::Kind::fifo:
-      return file_type::fifo;
-    default:
-      return file_type::regular;
-  }
-}
-
-FileInfo describe_file(const std::string& path, const copy::Entry& entry) {
-  return {.name = split_path(path).name,
-          .type = file_type_of(entry.kind),
-          .size = entry.attributes.size,
-          .mode = static_cast<std::filesystem::perms>(entry.attributes.permissions & ALLPERMS),
-          .modified = std::chrono::system_clock::time_point(to_duration(entry.attributes.modified)),
-          .link_target = entry.target};
 }
 
 }  // namespace
@@ -68,20 +43,6 @@ Result<void> Sandbox::download_file(const std::string& container_path,
     sandbox::copy_out(impl_->handle,
                       {.path = resolve(impl_->handle, container_path), .follow_link = true},
                       {.path = host_path, .create_parents = true}, interruptible(progress));
-  });
-}
-
-Result<std::optional<FileInfo>> Sandbox::stat(const std::string& container_path) const {
-  return guarded([&]() -> std::optional<FileInfo> {
-    const std::string path = resolve(impl_->handle, container_path);
-    try {
-      return describe_file(path, sandbox::stat_in_sandbox(impl_->handle, path));
-    } catch (const Error& error) {
-      if (error.error_number() != ENOENT && error.error_number() != ENOTDIR) {
-        throw;
-      }
-      return std::nullopt;
-    }
   });
 }
 

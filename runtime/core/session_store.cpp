@@ -28,6 +28,11 @@ Result<void> SessionStore::download_file(const std::string& session_id, const st
       [&] { agent::open_workspace(impl_->store, session_id).download(path, host_path); });
 }
 
+Result<std::vector<FileInfo>> SessionStore::list_files(const std::string& session_id,
+                                                       const std::string& path) const {
+  return guarded([&] { return agent::open_workspace(impl_->store, session_id).list_files(path); });
+}
+
 Result<std::string> SessionStore::attach(const std::string& session_id,
                                          const std::filesystem::path& host_path) const {
   return guarded([&] { return agent::upload(impl_->store, session_id, host_path); });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,11 +22,23 @@ Addresses find_or_start(const sandbox::Handle& sandbox, std::chrono::millisecond
 viewer::Addresses view(const sandbox::Handle& sandbox);
 
 /// Returns a PNG file.
-std::string screenshot(const sandbox::Handle& sandbox);
+std::string screenshot(const sandbox::Handle& sandbox, const ScreenshotOptions& options);
+ScreenPoint cursor_position(const sandbox::Handle& sandbox);
+std::string clipboard(const sandbox::Handle& sandbox);
+void set_clipboard(const sandbox::Handle& sandbox, std::string_view text);
+
+enum class Stroke { down, up };
 
 // These return when the active window has processed the input.
-void click(const sandbox::Handle& sandbox, int x, int y, MouseButton button, int count);
+void click(const sandbox::Handle& sandbox, ScreenPoint point, MouseButton button, int count,
+           const std::string& hold);
+void drag(const sandbox::Handle& sandbox, std::span<const ScreenPoint> path, MouseButton button,
+          const std::string& hold);
+void scroll(const sandbox::Handle& sandbox, ScreenPoint point, int dx, int dy,
+            const std::string& hold);
+void button(const sandbox::Handle& sandbox, MouseButton button, Stroke stroke);
 void type(const sandbox::Handle& sandbox, std::string_view text);
 void key(const sandbox::Handle& sandbox, const std::string& chord);
+void key(const sandbox::Handle& sandbox, const std::string& chord, Stroke stroke);
 
 }  // namespace hutch::desktop

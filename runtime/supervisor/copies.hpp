@@ -12,7 +12,10 @@
 // The sandbox's half of a copy, whether the sandbox is running or stopped.
 namespace hutch::sandbox {
 
+/// The file calls count as copies.
 bool is_copy_request(const Message& message);
+/// Whether such a request writes to the sandbox's files.
+bool changes_files(std::string_view request_name);
 
 /// The processes that do the sandbox's half of copies, one for each. They stay out of its pid
 /// namespace and cgroups, so it cannot see them and they are never frozen.
@@ -30,7 +33,8 @@ class Copiers {
   /// Returns when all copiers have ended.
   void kill_all();
 
-  [[nodiscard]] bool empty() const { return requests_.empty(); }
+  /// A watch does not count, since it only waits.
+  [[nodiscard]] bool empty() const;
   [[nodiscard]] bool any_copies_in() const;
 
  private:

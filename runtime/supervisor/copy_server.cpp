@@ -95,7 +95,7 @@ class CopyServer {
         is_stopping_ = true;
         return;
       }
-      if (request.is<protocol::CopyIn>()) {
+      if (changes_files(request.name)) {
         prepare_for_writing();
       }
       copiers_.start(client->channel, std::move(request), nullptr,

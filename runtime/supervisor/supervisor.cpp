@@ -316,7 +316,7 @@ void Supervisor::advance_queues() {
   }
   freezer_->advance(copiers_.any_copies_in());
   std::erase_if(queued_copies_, [this](QueuedCopy& copy) {
-    if (copy.request.is<protocol::CopyIn>() && freezer_->is_held()) {
+    if (changes_files(copy.request.name) && freezer_->is_held()) {
       return false;
     }
     set_debug_output(copy.debug_log);

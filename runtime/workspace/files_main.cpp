@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "base/io.hpp"
+#include "runtime/copy/file_calls.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/volume_jobs.hpp"
@@ -27,6 +28,9 @@ void serve(Message job, const Channel& caller) {
     caller.send(perform(job.as<FinishFill>()));
   } else if (job.is<Measure>()) {
     caller.send(perform(job.as<Measure>()));
+  } else if (job.is<copy::List>()) {
+    const auto side = copy::Side::container(Root(job.take_fd()), {});
+    caller.send(copy::perform(side, job.as<copy::List>()));
   } else {
     const Send send = job.as<Send>();
     const Fd stream = job.take_fd();

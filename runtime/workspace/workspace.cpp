@@ -15,6 +15,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/digest.hpp"
+#include "runtime/copy/file_calls.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/resources.hpp"
@@ -61,6 +62,23 @@ std::optional<SessionRecord> try_read_record(BorrowedFd workspace) {
   } catch (const std::exception&) {
     return std::nullopt;
   }
+}
+
+std::string without_guest_path(const std::string& path) {
+  const bool is_guest_path = (path + "/").starts_with(fmt::format("{}/", guest_path));
+  return is_guest_path ? "." + path.substr(std::strlen(guest_path)) : path;
+}
+
+/// Uploads, skills and plugins are kept apart from the files over which they are mounted.
+Send locate_file(const Workspace& workspace, const std::string& path) {
+  const std::string source = without_guest_path(path);
+  const std::string normal = std::filesystem::path(source).lexically_normal();
+  const Cut parts = cut(normal, '/');
+  if (std::ranges::count(resource_directories, parts.before) == 0) {
+    return {workspace.info().path, source};
+  }
+  return {fmt::format("{}/{}", workspace.path(), parts.before),
+          fmt::format("./{}", parts.after.value_or(""))};
 }
 
 }  // namespace
@@ -198,24 +216,26 @@ void Workspace::bind(const std::vector<MemoryBinding>& memory_stores) {
 
 void Workspace::download(const std::string& path, const std::string& host_path) const {
   copy::check_paths(path, host_path);
-  const bool is_guest_path = (path + "/").starts_with(fmt::format("{}/", guest_path));
-  const std::string source = is_guest_path ? "." + path.substr(std::strlen(guest_path)) : path;
-  Send job{info().path, source};
-  const std::string normal = std::filesystem::path(source).lexically_normal();
-  const Cut parts = cut(normal, '/');
-  if (std::ranges::count(resource_directories, parts.before) > 0) {
-    job = {fmt::format("{}/{}", this->path(), parts.before),
-           fmt::format("./{}", parts.after.value_or(""))};
-  }
+  const Send job = locate_file(*this, path);
   const Helper helper = Helper::start();
   copy::run_halves(
       [&](BorrowedFd stream) { helper.channel.send(job, {stream}); },
       [&](BorrowedFd stream) {
         copy::Reader reader(stream);
-        copy::receive_tree(copy::Side::host(), {host_path, copy::name_of_copy(source), true},
-                           reader, [](std::uint64_t /*bytes*/) { throw_if_interrupted(); });
+        copy::receive_tree(copy::Side::host(),
+                           {host_path, copy::name_of_copy(without_guest_path(path)), true}, reader,
+                           [](std::uint64_t /*bytes*/) { throw_if_interrupted(); });
       },
       [&] { in_context("in the workspace", [&] { helper.channel.expect<Finished>(); }); });
+}
+
+std::vector<FileInfo> Workspace::list_files(const std::string& path) const {
+  copy::check_path(path);
+  const Send place = locate_file(*this, path);
+  const Helper helper = Helper::start();
+  helper.channel.send(copy::List{place.path}, {Root::at(place.root).fd()});
+  return in_context("in the workspace",
+                    [&] { return helper.channel.expect<copy::Listing>().files; });
 }
 
 Undo::Undo(const StoreDirectory& store, const std::string& session_id, const Request& request)

@@ -62,6 +62,7 @@ class Workspace {
 
   /// Copies a file or tree to the host. `path` is relative, or starts with /mnt/agents.
   void download(const std::string& path, const std::string& host_path) const;
+  [[nodiscard]] std::vector<FileInfo> list_files(const std::string& path) const;
 
  private:
   Workspace(const StoreDirectory& store, std::string path)

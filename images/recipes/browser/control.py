@@ -1,10 +1,16 @@
 #!/usr/bin/python3 -I
 """Hutch runs this inside a desktop sandbox, to see the screen and to use the mouse and keyboard.
 
-    hutch-desktop-control screenshot             writes a PNG
-    hutch-desktop-control click X Y BUTTON COUNT
-    hutch-desktop-control type                   reads UTF-8
-    hutch-desktop-control key CHORD
+    screenshot [SCALE [X Y WIDTH HEIGHT]]    writes a PNG
+    position                                 writes X and Y
+    [hold CHORD] click X Y BUTTON COUNT
+    [hold CHORD] drag BUTTON X Y X Y...
+    [hold CHORD] scroll X Y RIGHT DOWN
+    button-down BUTTON, button-up BUTTON
+    type                                     reads UTF-8
+    key CHORD, key-down CHORD, key-up CHORD
+    clipboard LIMIT                          writes UTF-8
+    set-clipboard                            reads UTF-8
 
 The status is 2 if the request is at fault. Then nothing was pressed.
 """
@@ -12,14 +18,16 @@ The status is 2 if the request is at fault. Then nothing was pressed.
 import fcntl
 import os
 import select
+import subprocess
 import sys
 import time
 import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 
-from Xlib import XK, X, error
+from Xlib import XK, X, Xatom, error
 from Xlib.display import Display
 from Xlib.ext.xtest import fake_input
 from Xlib.protocol.event import ClientMessage
@@ -28,7 +36,11 @@ from Xlib.xobject.drawable import Window
 
 STATE = Path("/dev/shm/hutch-desktop")
 SECONDS_TO_START = 40
+SECONDS_TO_DRAW = 15
 SECONDS_TO_ANSWER = 30
+LONGEST_SIDE = 9999
+WHEEL_UP, WHEEL_DOWN, WHEEL_LEFT, WHEEL_RIGHT = 4, 5, 6, 7
+XCLIP = ["xclip", "-selection", "clipboard"]
 
 ALIASES = {
     "alt": "Alt_L",
@@ -46,6 +58,7 @@ ALIASES = {
 
 #: Keysyms that are pressed together.
 Chord = list[int]
+Point = tuple[int, int]
 
 
 class BadRequestError(Exception):
@@ -91,6 +104,7 @@ class Desktop:
             if os.path.exists(STATE / "no-browser"):  # noqa: PTH110 (no error if it is closed to us)
                 break
             time.sleep(0.05)
+        self.await_first_frame(min(deadline, time.monotonic() + SECONDS_TO_DRAW))
 
     def try_connect(self) -> bool:
         with suppress(error.DisplayError, error.ConnectionClosedError):
@@ -102,6 +116,34 @@ class Desktop:
     def windows(self, name: str) -> list[int]:
         found = self.root.get_full_property(self.display.intern_atom(name), X.AnyPropertyType)
         return [window for window in found.value if window] if found else []
+
+    def await_first_frame(self, deadline: float) -> None:
+        """Chromium's window is blank, and drops input, for some time after it has appeared."""
+        if self.windows("_HUTCH_DRAWN") or not (windows := self.windows("_NET_CLIENT_LIST")):
+            return
+        window = self.display.create_resource_object("window", windows[0])
+        while self.is_blank(window) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        # A window that is blank later on is meant to be, so only the first callers wait.
+        marker = self.display.intern_atom("_HUTCH_DRAWN")
+        self.root.change_property(marker, Xatom.WINDOW, 32, [window.id])
+        self.display.sync()
+
+    def is_blank(self, window: Window) -> bool:
+        """Whether it has fewer colours than any smoothed text has."""
+        screen = self.root.get_geometry()
+        try:
+            size = window.get_geometry()
+            corner = self.root.translate_coords(window, 0, 0)
+        except (error.BadWindow, error.BadDrawable):
+            return False
+        left, top = max(corner.x, 0), max(corner.y, 0)
+        width = min(corner.x + size.width, screen.width) - left
+        height = min(corner.y + size.height, screen.height) - top
+        if width <= 0 or height <= 0:
+            return False
+        pixels = self.root.get_image(left, top, width, height, X.ZPixmap, 0xFFFFFF).data
+        return len(set(memoryview(pixels).cast("I")[::3])) < 16
 
     def settle(self) -> None:
         """Waits until the active window has taken in all that was sent to it."""
@@ -145,16 +187,73 @@ class Desktop:
                 sys.exit("the window does not answer, so some of the input may be lost")
             select.select([self.display], [], [], 0.1)
 
-    def click(self, x: int, y: int, button: int, count: int) -> None:
-        screen = self.root.get_geometry()
-        if not (0 <= x < screen.width and 0 <= y < screen.height):
-            raise BadRequestError(f"{x},{y} is off the screen of {screen.width}x{screen.height}")
+
+class Mouse:
+    def __init__(self, desktop: Desktop, hold: Chord) -> None:
+        """The keys of `hold` are down during a click, a drag or a scroll."""
+        self.desktop = desktop
+        self.display = desktop.display
+        self.hold = hold
+
+    def click(self, point: Point, buttons: list[int]) -> None:
+        with self.at([point]):
+            for button in buttons:
+                # To Chromium, two presses in the same millisecond are no double click.
+                fake_input(self.display, X.ButtonPress, button, time=10)
+                fake_input(self.display, X.ButtonRelease, button)
+
+    def scroll(self, point: Point, right: int, down: int) -> None:
+        sideways = [WHEEL_RIGHT if right > 0 else WHEEL_LEFT] * abs(right)
+        self.click(point, sideways + [WHEEL_DOWN if down > 0 else WHEEL_UP] * abs(down))
+
+    def drag(self, button: int, path: list[Point]) -> None:
+        """Programs take a jump for no drag, so the pointer goes in steps."""
+        steps = max(1, 12 // (len(path) - 1))
+        with self.at(path):
+            try:
+                self.stroke(X.ButtonPress, button)
+                for (x, y), (next_x, next_y) in pairwise(path):
+                    for step in range(1, steps + 1):
+                        share = step / steps
+                        self.move(round(x + (next_x - x) * share), round(y + (next_y - y) * share))
+                        self.display.sync()
+                        time.sleep(0.01)
+                # A drop counts only where the target has had time to accept it.
+                self.desktop.settle()
+                self.move(*path[-1])
+                self.display.sync()
+                time.sleep(0.1)
+            finally:
+                fake_input(self.display, X.ButtonRelease, button)
+
+    def stroke(self, kind: int, button: int) -> None:
+        fake_input(self.display, kind, button)
+        self.desktop.settle()
+
+    def move(self, x: int, y: int) -> None:
         fake_input(self.display, X.MotionNotify, x=x, y=y)
-        for _ in range(count):
-            # To Chromium, two presses in the same millisecond are no double click.
-            fake_input(self.display, X.ButtonPress, button, time=10)
-            fake_input(self.display, X.ButtonRelease, button)
-        self.settle()
+
+    @contextmanager
+    def at(self, path: list[Point]) -> Iterator[None]:
+        """Checks all points, goes to the first, and holds the keys."""
+        screen = self.desktop.root.get_geometry()
+        size = f"{screen.width}x{screen.height}"
+        for x, y in path:
+            if not (0 <= x < screen.width and 0 <= y < screen.height):
+                raise BadRequestError(f"{x},{y} is off the screen of {size}")
+        keyboard = Keyboard(self.desktop)
+        codes = [code for code in keyboard.codes_to_hold(self.hold) if code not in keyboard.down]
+        try:
+            self.move(*path[0])
+            keyboard.send(X.KeyPress, codes)
+            yield
+            if codes:
+                # The window manager holds a click back, and the keys must still be down for it.
+                self.desktop.await_window_manager()
+        finally:
+            keyboard.send(X.KeyRelease, codes[::-1])
+            self.display.sync()
+        self.desktop.settle()
 
 
 class Keyboard:
@@ -174,6 +273,8 @@ class Keyboard:
             self.keys.setdefault(keysyms[0], [code])
         for code, keysyms in layout.items():
             self.keys.setdefault(keysyms[1], [*self.keys[XK.XK_Shift_L], code])
+        bits = self.display.query_keymap()
+        self.down = {code for code in layout if bits[code // 8] >> code % 8 & 1}
 
     def press(self, chords: list[Chord]) -> None:
         borrowed: set[int] = set()
@@ -188,7 +289,11 @@ class Keyboard:
                     # Chromium hears of the layout on another connection, which keys could overtake.
                     self.desktop.settle()
                 for chord in batch:
-                    self.strike([code for keysym in chord for code in keys[keysym]])
+                    *held, last = dict.fromkeys(code for keysym in chord for code in keys[keysym])
+                    # A modifier that key-down has pressed must stay down.
+                    codes = [*(code for code in held if code not in self.down), last]
+                    self.send(X.KeyPress, codes)
+                    self.send(X.KeyRelease, codes[::-1])
                 # A program looks a key up when it comes to the event, so it must stay lent.
                 self.desktop.settle()
         finally:
@@ -211,37 +316,124 @@ class Keyboard:
             missing |= wanted
         yield batch, missing
 
-    def strike(self, codes: list[int]) -> None:
-        codes = list(dict.fromkeys(codes))
+    def stroke(self, kind: int, chord: Chord) -> None:
+        codes = self.codes_to_hold(chord)
+        self.send(kind, codes if kind == X.KeyPress else codes[::-1])
+        self.desktop.settle()
+
+    def codes_to_hold(self, chord: Chord) -> list[int]:
+        """A spare key will not do, since nobody would take it back."""
+        if any(keysym not in self.keys for keysym in chord):
+            raise BadRequestError("only the keys of a US keyboard can be held down")
+        return list(dict.fromkeys(code for keysym in chord for code in self.keys[keysym]))
+
+    def send(self, kind: int, codes: list[int]) -> None:
         for code in codes:
-            fake_input(self.display, X.KeyPress, code)
-        for code in reversed(codes):
-            fake_input(self.display, X.KeyRelease, code)
+            fake_input(self.display, kind, code)
 
 
-def screenshot() -> None:
-    from PIL import ImageGrab  # It is slow to load.
+def screenshot(scale: float, region: list[int]) -> None:
+    from PIL import Image, ImageGrab  # It is slow to load.
 
     Desktop()
-    ImageGrab.grab(xdisplay=os.environ["DISPLAY"]).save(sys.stdout.buffer, "PNG", compress_level=3)
+    picture = ImageGrab.grab(xdisplay=os.environ["DISPLAY"])
+    if region:
+        x, y, width, height = region
+        if not (0 <= x < x + width <= picture.width and 0 <= y < y + height <= picture.height):
+            size = f"{picture.width}x{picture.height}"
+            raise BadRequestError(f"the region is empty, or not within the screen of {size}")
+        picture = picture.crop((x, y, x + width, y + height))
+    width, height = (max(1, round(side * scale)) for side in picture.size)
+    if max(width, height) > LONGEST_SIDE:
+        raise BadRequestError(f"{width}x{height} is too large; a side may be {LONGEST_SIDE}")
+    picture = picture.resize((width, height), Image.Resampling.LANCZOS)
+    picture.save(sys.stdout.buffer, "PNG", compress_level=3)
 
 
-def main() -> None:
-    if sys.argv[1:] == ["screenshot"]:
-        return screenshot()
-    # The input of two callers must not mingle.
-    fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX)
-    match sys.argv[1:]:
+def read_clipboard() -> bytes:
+    def paste(target: str) -> bytes:
+        command = [*XCLIP, "-out", "-target", target]
+        try:
+            done = subprocess.run(
+                command, capture_output=True, timeout=SECONDS_TO_ANSWER, check=False
+            )
+        except subprocess.TimeoutExpired:
+            sys.exit("the program that holds the clipboard does not answer")
+        return done.stdout
+
+    # Some programs would answer with a picture, whatever they are asked for.
+    targets = paste("TARGETS").split()
+    if b"UTF8_STRING" in targets:
+        return paste("UTF8_STRING").decode(errors="replace").encode()
+    return paste("STRING").decode("latin-1").encode() if b"STRING" in targets else b""
+
+
+def set_clipboard(text: bytes) -> None:
+    """X keeps no clipboard. xclip stays behind and serves the text, until something is copied."""
+    null = subprocess.DEVNULL
+    subprocess.run(XCLIP, input=text, stdout=null, stderr=null, start_new_session=True, check=True)
+    deadline = time.monotonic() + SECONDS_TO_ANSWER
+    while read_clipboard() != text:
+        if time.monotonic() > deadline:
+            sys.exit("another program has taken the clipboard")
+        time.sleep(0.05)
+
+
+def observe(words: list[str]) -> bool:
+    """Returns False if the request is for input."""
+    match words:
+        case ["screenshot"]:
+            screenshot(1, [])
+        case ["screenshot", scale, *region]:
+            screenshot(float(scale), [int(number) for number in region])
+        case ["position"]:
+            pointer = Desktop().root.query_pointer()
+            print(pointer.root_x, pointer.root_y)
+        case ["clipboard", limit]:
+            Desktop()
+            if len(text := read_clipboard()) > int(limit):
+                sys.exit(f"the clipboard holds more than {limit} bytes")
+            sys.stdout.buffer.write(text)
+        case _:
+            return False
+    return True
+
+
+def act(words: list[str], hold: Chord) -> None:
+    match words:
+        case ["hold", chord, *rest]:
+            act(rest, parse_chord(chord))
         case ["click", x, y, button, count]:
-            return Desktop().click(int(x), int(y), int(button), int(count))
+            Mouse(Desktop(), hold).click((int(x), int(y)), [int(button)] * int(count))
+        case ["drag", button, *numbers]:
+            path = list(zip(map(int, numbers[::2]), map(int, numbers[1::2]), strict=True))
+            Mouse(Desktop(), hold).drag(int(button), path)
+        case ["scroll", x, y, right, down]:
+            Mouse(Desktop(), hold).scroll((int(x), int(y)), int(right), int(down))
+        case ["button-down" | "button-up" as verb, button]:
+            kind = X.ButtonPress if verb == "button-down" else X.ButtonRelease
+            Mouse(Desktop(), hold).stroke(kind, int(button))
         case ["type"]:
             text = sys.stdin.buffer.read().decode().replace("\r\n", "\n")
             chords = [[keysym_of_character(character)] for character in text]
+            Keyboard(Desktop()).press(chords)
         case ["key", chord]:
-            chords = [parse_chord(chord)]
+            Keyboard(Desktop()).press([parse_chord(chord)])
+        case ["key-down" | "key-up" as verb, chord]:
+            kind = X.KeyPress if verb == "key-down" else X.KeyRelease
+            Keyboard(Desktop()).stroke(kind, parse_chord(chord))
+        case ["set-clipboard"]:
+            Desktop()
+            set_clipboard(sys.stdin.buffer.read())
         case _:
             raise BadRequestError(__doc__)
-    return Keyboard(Desktop()).press(chords)
+
+
+def main() -> None:
+    if not observe(sys.argv[1:]):
+        # The input of two callers must not mingle.
+        fcntl.flock(os.open(__file__, os.O_RDONLY), fcntl.LOCK_EX)
+        act(sys.argv[1:], [])
 
 
 if __name__ == "__main__":

@@ -13,14 +13,22 @@
 namespace hutch::sandbox {
 namespace {
 
-void wait_for_copier(const Channel& channel) {
+template <class Answer = protocol::Done>
+Answer wait_for_copier(const Channel& channel) {
   try {
-    channel.expect<protocol::Done>();
+    return channel.expect<Answer>();
   } catch (const Error& error) {
     throw is_disconnection(error)
         ? Error(ErrorCode::not_running, "the sandbox stopped during the copy")
         : with_context("in the sandbox", error);
   }
+}
+
+template <class Answer, class Request>
+Answer ask_copier(const Channel& channel, const Request& request) {
+  channel.send(request);
+  wait_interruptibly(channel.fd());
+  return wait_for_copier<Answer>(channel);
 }
 
 template <class Request>
@@ -53,6 +61,22 @@ std::optional<Channel> try_start_copy_server(const Handle& sandbox) {
   return std::move(server.channel);
 }
 
+/// Calls `use` with a connection to the supervisor, or else to a copy server.
+void with_server(const Handle& sandbox, const std::function<void(const Channel&)>& use) {
+  while (true) {
+    if (const auto supervisor = sandbox.try_connect()) {
+      return use(*supervisor);
+    }
+    auto server = try_join_copy_server(sandbox);
+    if (server || (server = try_start_copy_server(sandbox))) {
+      use(*server);
+      // The server hangs up on its last client only when it has unmounted the files.
+      wait_for(server->fd(), POLLIN);
+      return;
+    }
+  }
+}
+
 template <class Request>
 void transfer(const Handle& sandbox, const Request& request, const copy::Half& host_half) {
   if constexpr (std::is_same_v<Request, protocol::CopyIn>) {
@@ -61,18 +85,21 @@ void transfer(const Handle& sandbox, const Request& request, const copy::Half& h
     }
     update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
   }
-  while (true) {
-    if (const auto supervisor = sandbox.try_connect()) {
-      return run_halves(*supervisor, request, host_half);
-    }
-    auto server = try_join_copy_server(sandbox);
-    if (server || (server = try_start_copy_server(sandbox))) {
-      run_halves(*server, request, host_half);
-      // The server hangs up on its last client only when it has unmounted the files.
-      wait_for(server->fd(), POLLIN);
-      return;
-    }
-  }
+  with_server(sandbox, [&](const Channel& server) { run_halves(server, request, host_half); });
+}
+
+template <class Request>
+std::vector<FileInfo> ask_for_listing(const Handle& sandbox, const Request& request) {
+  copy::Listing listing;
+  with_server(sandbox,
+              [&](const Channel& server) { listing = ask_copier<copy::Listing>(server, request); });
+  return std::move(listing.files);
+}
+
+template <class Request>
+void ask_for_change(const Handle& sandbox, const Request& request) {
+  update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
+  with_server(sandbox, [&](const Channel& server) { ask_copier<protocol::Done>(server, request); });
 }
 
 using copy::check_paths;
@@ -97,21 +124,6 @@ void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destinati
     copy::Reader reader(stream);
     copy::receive_tree(copy::Side::host(), destination, reader, progress);
   });
-}
-
-copy::Entry stat_in_sandbox(const Handle& sandbox, const std::string& path) {
-  check_paths(path, "-");
-  std::optional<copy::Entry> top;
-  try {
-    transfer(sandbox, protocol::CopyOut{{.path = path}},
-             [&](BorrowedFd stream) { top = copy::Reader(stream).read(); });
-  } catch (const Error&) {
-    // The sender fails when we hang up on the rest of the tree.
-    if (!top) {
-      throw;
-    }
-  }
-  return std::move(*top);
 }
 
 void copy_in_content(const Handle& sandbox, const std::string& path, std::string_view content,
@@ -167,6 +179,53 @@ void copy_tar_out(const Handle& sandbox, const copy::Source& source, BorrowedFd 
   transfer(sandbox, protocol::CopyOut{source}, [&](BorrowedFd stream) {
     copy::stream_to_tar(stream, tar, copy::name_of_copy(source.path));
   });
+}
+
+std::optional<FileInfo> stat_file(const Handle& sandbox, const copy::Stat& request) {
+  std::vector<FileInfo> found = ask_for_listing(sandbox, request);
+  return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
+std::vector<FileInfo> list_files(const Handle& sandbox, const copy::List& request) {
+  return ask_for_listing(sandbox, request);
+}
+
+std::string read_range(const Handle& sandbox, const copy::ReadRange& request) {
+  std::string content;
+  transfer(sandbox, request, [&](BorrowedFd stream) {
+    std::string buffer(copy::chunk_size, '\0');
+    for (std::size_t count = 1; count > 0;) {
+      throw_if_interrupted();
+      wait_interruptibly(stream);
+      count = read_some(stream, buffer);
+      content.append(buffer, 0, count);
+    }
+  });
+  return content;
+}
+
+void change_files(const Handle& sandbox, const copy::MakeDirectory& request) {
+  ask_for_change(sandbox, request);
+}
+
+void change_files(const Handle& sandbox, const copy::Move& request) {
+  ask_for_change(sandbox, request);
+}
+
+void change_files(const Handle& sandbox, const copy::Remove& request) {
+  ask_for_change(sandbox, request);
+}
+
+Channel start_watch(const Handle& sandbox, const copy::Watch& request) {
+  // A copy server will not do, since no start can succeed while that runs.
+  std::optional<Channel> supervisor = sandbox.try_connect();
+  if (!supervisor) {
+    (void)sandbox.state();  // Throws if it has been removed.
+    fail(ErrorCode::not_running, "the sandbox {} is not running, so its files cannot be watched",
+         quote(sandbox.record().name));
+  }
+  ask_copier<copy::Changes>(*supervisor, request);
+  return std::move(*supervisor);
 }
 
 void prepare_writable_layer(const Handle& sandbox) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "hutch/files.hpp"
+#include "runtime/copy/file_calls.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 
@@ -15,9 +16,6 @@ void copy_in(const Handle& sandbox, const copy::Source& source, copy::Destinatio
              const copy::Progress& progress = {});
 void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destination destination,
               const copy::Progress& progress = {});
-
-/// Describes what `copy_out` would copy first. Throws as that does.
-copy::Entry stat_in_sandbox(const Handle& sandbox, const std::string& path);
 
 /// These copy the content of one regular file from or to memory. `copy::Destination::saves`
 /// describes how the file is written.
@@ -32,6 +30,17 @@ void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd fi
 void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory,
                  const UnpackOptions& options);
 void copy_tar_out(const Handle& sandbox, const copy::Source& source, BorrowedFd tar);
+
+// The file calls reach the sandbox's files in the same way.
+
+std::optional<FileInfo> stat_file(const Handle& sandbox, const copy::Stat& request);
+std::vector<FileInfo> list_files(const Handle& sandbox, const copy::List& request);
+std::string read_range(const Handle& sandbox, const copy::ReadRange& request);
+void change_files(const Handle& sandbox, const copy::MakeDirectory& request);
+void change_files(const Handle& sandbox, const copy::Move& request);
+void change_files(const Handle& sandbox, const copy::Remove& request);
+/// Returns the connection on which the `copy::Changes` come.
+Channel start_watch(const Handle& sandbox, const copy::Watch& request);
 
 /// Gives a sandbox that has never been started its writable layer, unless it has one by now.
 void prepare_writable_layer(const Handle& sandbox);
