@@ -62,7 +62,7 @@ class Desktop(SandboxCalls):
     def drag(
         self, path: Iterable[tuple[float, float]], button: HeldButton = "left", *, hold: str = ""
     ) -> None:
-        """Presses the button at the first point, and releases it at the last. Raises hutch.Error."""
+        """Holds the button down from the first point to the last. Raises hutch.Error."""
         self._native.drag([_whole(x, y) for x, y in path], button, hold.encode())
 
     def scroll(self, x: float, y: float, *, dx: int = 0, dy: int = 0, hold: str = "") -> None:

@@ -1,7 +1,8 @@
 hutch_module(workspace
   SOURCES
-    codec.cpp compare.cpp draft.cpp jobs.cpp memory_history.cpp memory_store.cpp quota.cpp
+    compare.cpp draft.cpp jobs.cpp memory_history.cpp memory_store.cpp quota.cpp
     request.cpp resources.cpp volume.cpp volume_jobs.cpp workspace.cpp
+  APART codec.cpp
   USES hutch_copy hutch_images)
 
 hutch_helper(hutch-files STATIC SOURCES files_main.cpp USES hutch_workspace)
