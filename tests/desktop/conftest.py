@@ -15,7 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, HUTCH, ROOTLESS, require_setup, run
+from desktops import button_in, drive, screen_of
+from harness import BUILD, HUTCH, ROOTLESS, eventually, require_setup, run
 from hutch import Sandbox, SandboxConfig, SandboxFactory
 
 LABELS = {"hutch.desktop": "1", "hutch.seccomp": "browser", "hutch.shm-size": "1g"}
@@ -102,3 +103,15 @@ def shared_desktop(browser_config, shared_root, site) -> Sandbox:
     sandbox = factory.run("desktop", 0, ports=["0:9222"], allowed_local_ports=[site.server_port])
     assert sandbox is not None
     return sandbox
+
+
+@pytest.fixture
+def desktop(shared_desktop, site, node):
+    """It shows page.html, which is Node's `page`."""
+    drive(node, shared_desktop)
+    # Chromium drops input until it has drawn a page, so the last test's must not pass for this one.
+    node("await page.goto('about:blank')")
+    eventually(lambda: not button_in(screen_of(shared_desktop)))
+    node("await page.goto(url)", url=f"http://host.hutch.internal:{site.server_port}/page.html")
+    eventually(lambda: button_in(screen_of(shared_desktop)))
+    return shared_desktop

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image, ImageChops
 
 import hutch
+from desktops import await_page, button_in, screen_of
 from harness import HUTCH, eventually, output_of, run
 from mcp_client import McpClient
-from test_browser import await_page, button_in, desktop, screen_of  # noqa: F401
 
 #: Two words of the same length in each. Without a font, both would be the same row of boxes.
 SCRIPTS = {
@@ -46,7 +46,7 @@ CELL_WIDTH, CELL_HEIGHT, ROWS = 200, 60, 10
 
 
 @pytest.fixture
-def page(desktop, node):  # noqa: F811
+def page(desktop, node):
     """The desktop, whose page keeps its input in `seen`."""
     node(
         """await page.evaluate(() => {
@@ -110,8 +110,8 @@ def test_a_key_stays_down_across_other_input(page, node):
 def test_a_drag_drops_one_element_on_another(page, node):
     node(
         """await page.evaluate(() => {
-             const [source, target] = ["h1", "textarea"].map((name) => document.querySelector(name));
-             source.draggable = true;
+             document.querySelector("h1").draggable = true;
+             const target = document.querySelector("textarea");
              target.ondragover = (event) => event.preventDefault();
              target.ondrop = () => events.push("drop");
            })"""
@@ -252,8 +252,8 @@ def test_emoji_and_the_common_scripts_are_drawn(page, node):
         for index, words in enumerate(SCRIPTS.values())
         for word in (0, 1)
     )
-    style = f"""body {{ margin: 0; height: 9px; background: linear-gradient(red 1px, white 1px) no-repeat }}
-                p {{ position: absolute; margin: 8px; font: 28px/44px sans-serif }}"""
+    style = """html { height: 99px; background: linear-gradient(red 1px, white 1px) no-repeat }
+               p { position: absolute; margin: 8px; font: 28px/44px sans-serif }"""
     node(
         "await page.goto(url)",
         url="data:text/html;charset=utf-8," + quote(f"<style>{style}</style>{cells}"),

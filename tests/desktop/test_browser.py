@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import hutch
+from desktops import await_page, button_in, connect, drive, screen_of
 from harness import (
     HUTCH,
     ROOTLESS,
@@ -24,39 +25,6 @@ from mcp_client import McpClient
 from node import JavaScriptError
 
 HEADING = "你好世界欢迎光临"
-BUTTON_COLOUR = (0x00, 0xAA, 0x00)
-
-
-def connect(node, devtools_port: int, name: str = "page") -> None:
-    """Gives Node a global for the browser's first tab."""
-    node(
-        """
-        const browser = await require("playwright-core").chromium.connectOverCDP(
-          `http://127.0.0.1:${port}`, { noDefaults: true, timeout: timeout });
-        const context = browser.contexts()[0];
-        context.setDefaultTimeout(timeout / 2);
-        globalThis[name] = context.pages()[0] ?? await context.waitForEvent("page");
-        """,
-        port=devtools_port,
-        name=name,
-    )
-
-
-def drive(node, sandbox) -> None:
-    sandbox.wait_for_port(9222, TIMEOUT)
-    connect(node, sandbox.port(9222))
-
-
-@pytest.fixture
-def desktop(shared_desktop, site, node):
-    """It shows page.html, which is Node's `page`."""
-    drive(node, shared_desktop)
-    # Chromium drops input until it has drawn a page, so the last test's must not pass for this one.
-    node("await page.goto('about:blank')")
-    eventually(lambda: not button_in(screen_of(shared_desktop)))
-    node("await page.goto(url)", url=f"http://host.hutch.internal:{site.server_port}/page.html")
-    eventually(lambda: button_in(screen_of(shared_desktop)))
-    return shared_desktop
 
 
 def vnc(sandbox, *words: object, password: str | None = None) -> subprocess.CompletedProcess:
@@ -81,24 +49,6 @@ def listeners() -> set[tuple[ipaddress.IPv4Address | ipaddress.IPv6Address, int]
     return found
 
 
-def screen_of(sandbox) -> Image.Image:
-    return Image.open(io.BytesIO(sandbox.screenshot()))
-
-
-def button_in(picture: Image.Image) -> tuple[int, int] | None:
-    """The middle of the page's green button."""
-    small = picture.convert("RGB").resize((picture.width // 8, picture.height // 8), Image.NEAREST)
-    spots = [
-        divmod(index, small.width)
-        for index, colour in enumerate(small.getdata())
-        if max(abs(have - want) for have, want in zip(colour, BUTTON_COLOUR, strict=True)) < 8
-    ]
-    if len(spots) < 50:
-        return None
-    row, column = (sum(axis) // len(spots) for axis in zip(*spots, strict=True))
-    return column * 8, row * 8
-
-
 def chinese_in(picture: Path) -> str:
     require_program("tesseract")
     # Its threads only spin on a busy machine.
@@ -106,15 +56,6 @@ def chinese_in(picture: Path) -> str:
         run(
             "env", "OMP_THREAD_LIMIT=1", "tesseract", picture, "-", "-l", "chi_sim", "--psm", "6"
         ).split()
-    )
-
-
-def await_page(node, condition: str) -> None:
-    node(
-        """await page.waitForFunction(condition).catch(async () => {
-             throw Error(await page.evaluate("`${events}; ${document.activeElement.value}`"));
-           })""",
-        condition=condition,
     )
 
 
@@ -279,7 +220,7 @@ def test_bad_input_is_refused_and_nothing_is_pressed(desktop, node):
 def test_an_mcp_client_sees_clicks_and_types(desktop, node, shared_root, monkeypatch):
     monkeypatch.setenv("HUTCH_ROOT", str(shared_root))
     client = McpClient(node, desktop.session_id)
-    assert list(client.tools())[-4:] == ["screenshot", "click", "type", "key"]
+    assert list(client.tools())[-6:] == ["screenshot", "click", "mouse", "type", "key", "clipboard"]
     ((kind, file),) = client.call("screenshot").images
     assert kind == "image/png"
     x, y = button_in(Image.open(io.BytesIO(file)))

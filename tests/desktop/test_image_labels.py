@@ -98,3 +98,19 @@ def test_a_chosen_password_is_not_committed(tmp_path):
     saved = (tmp_path / "mine.tar").read_bytes()
     assert b"hutch.desktop" in saved
     assert b"s3cr3t-x" not in saved
+
+
+@pytest.mark.parametrize(
+    ("program", "call", "reason"),
+    [
+        ("echo 1 99999", "cursor_position", "no position"),
+        ("echo 1", "cursor_position", "no position"),
+        (r"printf '\377'", "clipboard", "no clipboard"),
+        ("echo Then nothing was pressed. >&2; exit 2", "clipboard", "hutch pull hutch:browser"),
+    ],
+)
+def test_its_other_answers_are_not_trusted(program, call, reason):
+    box = hutch.SandboxFactory.open(hutch.SandboxConfig("hutch", "browser")).run("box")
+    box.write_file("/usr/local/bin/hutch-desktop-control", f"#!/bin/sh\n{program}\n", mode=0o755)
+    with pytest.raises(hutch.Error, match=reason):
+        getattr(box, call)()
