@@ -36,6 +36,8 @@ std::uint32_t go_file_mode(const FileInfo& file) {
   const auto bit = [](bool is_set, unsigned position) { return is_set ? 1U << position : 0U; };
   return (mode & ACCESSPERMS) | bit(file.type == file_type::directory, 31) |
          bit(file.type == file_type::symlink, 27) | bit(file.type == file_type::fifo, 25) |
+         bit(file.type == file_type::block || file.type == file_type::character, 26) |
+         bit(file.type == file_type::character, 21) | bit(file.type == file_type::socket, 24) |
          bit((mode & S_ISUID) != 0, 23) | bit((mode & S_ISGID) != 0, 22) |
          bit((mode & S_ISVTX) != 0, 20);
 }
@@ -62,7 +64,6 @@ std::string follow_all_links(const Sandbox& sandbox, const std::string& path) {
     if (++lookups > most_lookups) {
       throw system_error(ELOOP, fmt::format("follow {}", quote(path)));
     }
-    // A device cannot be examined, and is no link.
     const Result<std::optional<FileInfo>> file = sandbox.stat(reached / name);
     if (!file || !*file || (*file)->type != file_type::symlink) {
       reached /= name;

@@ -16,6 +16,7 @@ from tars import make_tar, read_tar
 
 pytestmark = pytest.mark.rootless
 ARCHIVE = "/containers/box/archive"
+GO_CHARACTER_DEVICE = 1 << 26 | 1 << 21
 GO_DIRECTORY, GO_SYMLINK, GO_SETUID, GO_STICKY = 1 << 31, 1 << 27, 1 << 23, 1 << 20
 
 
@@ -63,6 +64,7 @@ def test_the_path_stat_has_gos_modes_and_follows_every_link(api):
     link = path_stat(api, "/sbin/tool")
     assert (link["mode"], link["linkTarget"]) == (GO_SYMLINK | 0o777, "/usr/lib/tool")
     assert path_stat(api, "/null")["linkTarget"] == "/dev/null"
+    assert path_stat(api, "/dev/null")["mode"] == GO_CHARACTER_DEVICE | 0o666
     assert "Too many levels" in api.request("GET", ARCHIVE, path="/loop").error[1]
 
 

@@ -47,7 +47,7 @@ def test_the_calls_work_in_every_state_with_nothing_in_the_image(factory, state)
     if state == "stopped":
         box.kill()
     elif state == "paused":
-        if ROOTLESS:
+        if ROOTLESS == "single":
             pytest.skip("this user has no cgroup to freeze")
         box.pause()
     box.move_file("/bin", "/gone")
@@ -117,7 +117,7 @@ def test_a_move_between_mounts_keeps_the_tree(factory):
 
 def test_a_move_that_fails_loses_nothing(factory, tmp_path):
     (tmp_path / "kept").write_text("kept")
-    mounts = {"tmpfs": ["/small:size=64k", "/tree/mount"], "volumes": [f"{tmp_path}:/ro:ro"]}
+    mounts = {"tmpfs": ["/small:size=64k", "/tree/mount"], "mounts": [f"{tmp_path}:/ro:ro"]}
     box = factory.run("box", **mounts)
     assert output_of(box, "df -k /small | awk 'END { print $2 }'") == "64\n"
     box.write_file("/large", b"x" * 200_000)
@@ -141,7 +141,7 @@ def test_a_move_that_fails_loses_nothing(factory, tmp_path):
 
 
 def test_a_move_onto_itself_through_another_mount_loses_nothing(factory):
-    box = factory.run("box", volumes=["shared:/one", "shared:/two"])
+    box = factory.run("box", mounts=["shared:/one", "shared:/two"])
     box.write_file("/one/d/f", "kept")
     box.move_file("/one/d/f", "/two/d/f")
     with pytest.raises(hutch.InvalidArgumentError, match="inside the source"):
@@ -151,7 +151,7 @@ def test_a_move_onto_itself_through_another_mount_loses_nothing(factory):
 
 def test_a_file_moved_to_the_host_is_not_setuid(factory, tmp_path):
     tmp_path.chmod(0o777)
-    box = factory.run("box", volumes=[f"{tmp_path}:/host"])
+    box = factory.run("box", mounts=[f"{tmp_path}:/host"])
     box.write_file("/program", "x", mode=0o6755)
     box.move_file("/program", "/host/")
     assert (tmp_path / "program").stat().st_mode & 0o7777 == 0o755
@@ -226,7 +226,7 @@ def test_a_listing_is_bounded(factory):
 
 
 def test_a_workspace_is_listed_without_a_sandbox(config, tmp_path):
-    factory = hutch.SandboxFactory.open(dataclasses.replace(config, workspace=True))
+    factory = hutch.SandboxFactory.open(dataclasses.replace(config, agent=True))
     box = factory.run("job")
     (tmp_path / "brief").write_text("read me")
     box.attach(tmp_path / "brief")
@@ -245,6 +245,24 @@ def test_a_workspace_is_listed_without_a_sandbox(config, tmp_path):
         store.list_files("job", "out")
     listed = json.loads(run(HUTCH, "workspace", "files", "--json", "job", "closed"))
     assert [(file["name"], file["size"]) for file in listed] == [("f", 2)]
+
+
+def test_a_memory_stores_history_names_who_removed_a_file(factory, tmp_path):
+    (tmp_path / "fact").write_text("old")
+    store = hutch.SessionStore()
+    store.create_memory_store("notes", tmp_path)
+    with factory.run("job", memory_stores=["notes:rw"]) as box:
+        box.kill()
+        box.remove_file("/mnt/agents/memories/notes/fact")
+    last = store.memory_history("notes")[-1]
+    assert (last.session_id, last.changes) == ("job", [hutch.FileChange("deleted", "fact")])
+
+
+def test_a_move_into_the_tmpfs_of_a_stopped_sandbox_is_refused(factory):
+    box = factory.create("box", tmpfs=["/gone"])
+    with pytest.raises(hutch.Error, match="Read-only"):
+        box.move_file("/etc/passwd", "/gone/")
+    assert box.stat("/etc/passwd")
 
 
 def test_the_command_line_has_each_call(box):

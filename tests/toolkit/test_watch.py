@@ -94,11 +94,11 @@ def test_it_keeps_no_sandbox_from_being_idle(factory):
     assert list(events) == []
 
 
+@pytest.mark.skipif(ROOTLESS == "single", reason="needs a cgroup to freeze")
 def test_it_does_not_hold_up_a_snapshot_or_a_pause(box):
     with box.watch("/tmp") as events:
         box.create_snapshot("one")
-        if not ROOTLESS:
-            box.pause()
+        box.pause()
         box.make_directory("/tmp/new")
         assert next(events).path == "/tmp/new"
 
