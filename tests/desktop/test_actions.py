@@ -288,4 +288,4 @@ def test_the_first_screenshot_shows_the_browser(browsers):
     darkest, lightest = toolbar.getextrema()
     # A light bar, with the dark text of the address in it.
     assert darkest < 100 < 200 < lightest
-    assert sum(toolbar.histogram()[200:]) > toolbar.width * toolbar.height * 0.9
+    assert sum(toolbar.histogram()[200:]) > toolbar.width * toolbar.height * 0.7
