@@ -147,6 +147,7 @@ def test_clicks_select_text_and_the_clipboard_carries_it_both_ways(page, node):
     eventually(lambda: page.clipboard() == line)
 
 
+@pytest.mark.full
 def test_the_clipboard_takes_a_long_text_and_gives_no_picture(shared_desktop):
     text = "é\n" * 1_000_000
     shared_desktop.set_clipboard(text)
@@ -187,6 +188,7 @@ def test_bad_actions_are_refused_and_nothing_is_pressed(page, node):
     await_seen(node, ("keydown", "x", False), ("keyup", "x", False))
 
 
+@pytest.mark.full
 def test_the_command_line_has_each_action(page, node, shared_root, tmp_path):
     def command(*words: object, **options) -> str:
         return run(HUTCH, "--root", shared_root, *map(str, words), **options)
