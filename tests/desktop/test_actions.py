@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import suppress
 from urllib.parse import quote
 
 import pytest
@@ -57,11 +58,16 @@ def page(desktop, node):
              }
            })"""
     )
+    # A new browser has the focus in its address bar.
+    desktop.click(1000, 120)
+    await_seen(node, ("mousedown", "1000,120", False), ("mouseup", "1000,120", False))
     return desktop
 
 
 def await_seen(node, *events: tuple[str, str, bool]) -> None:
-    eventually(lambda: len(node("return page.evaluate('seen')")) >= len(events))
+    # The comparison shows better than a timeout what is missing.
+    with suppress(AssertionError):
+        eventually(lambda: len(node("return page.evaluate('seen')")) >= len(events))
     assert node("return page.evaluate('seen.splice(0)')") == [list(event) for event in events]
 
 
