@@ -52,6 +52,8 @@ def page(desktop, node):
     node(
         """await page.evaluate(() => {
              window.seen = [];
+             // Dragging a selection would swallow the mouseup.
+             document.documentElement.style.userSelect = "none";
              for (const type of ["mousedown", "mouseup", "keydown", "keyup"]) {
                addEventListener(type, (event) => event.repeat || seen.push(
                  [type, event.key ?? `${event.screenX},${event.screenY}`, event.shiftKey]));

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import select
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import hutch
+import hutch.aio
 from harness import HUTCH, ROOTLESS, eventually, output_of
 
 pytestmark = pytest.mark.rootless
@@ -115,6 +117,18 @@ def test_a_reader_that_falls_behind_is_told_and_then_goes_on(factory):
         until(events, "overflow", "/w")
         output_of(box, ": > /w/late/f")
         assert until(events, "created", "/w/late/f") == []
+
+
+def test_a_task_can_wait_for_changes_and_be_cancelled(config):
+    async def main() -> None:
+        box = await (await hutch.aio.SandboxFactory.open(config)).run("box")
+        async with await box.watch("/tmp") as events:
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(anext(events), 0.05)
+            await box.make_directory("/tmp/new")
+            assert (await anext(events)).path == "/tmp/new"
+
+    asyncio.run(main())
 
 
 def test_a_killed_client_leaves_no_watcher(box):
