@@ -7,8 +7,10 @@ from typing import Any
 
 import pytest
 
-from harness import HUTCH, TIMEOUT, eventually, output_of, run
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, output_of, run
 from hutch import Error, InvalidArgumentError, Sandbox
+
+pytestmark = pytest.mark.rootless
 
 
 def serve_echo(box: Sandbox, port: int) -> None:
@@ -95,6 +97,28 @@ def test_udp_is_published_apart_from_tcp(box):
         box.unpublish(53, udp=True)
         rival.bind(("127.0.0.1", port))
     assert [one.udp for one in box.ports()] == [False]
+
+
+@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+def test_a_connection_or_a_datagram_wakes_a_sandbox_that_sleeps(factory):
+    def count_wakes() -> int:
+        events = run(HUTCH, "events", "--until=0s", "--filter=event=unpause")
+        return len(events.splitlines())
+
+    box = factory.run("box", idle_action="pause", check=True)
+    serve_page(box, "127.0.0.1:8000")
+    box.set_idle_timeout(0.05)
+    eventually(lambda: box.asleep)
+    box.change_network(mode="limited")
+    stream, datagrams = box.publish(8000), box.publish(8000, udp=True)
+    assert (box.listening_ports(), count_wakes()) == ([8000], 0)
+    assert fetch(stream) == b"hello\n"
+
+    eventually(lambda: box.asleep)
+    before = count_wakes()
+    with socket.socket(type=socket.SOCK_DGRAM) as peer:
+        peer.sendto(b"hello", ("127.0.0.1", datagrams))
+    eventually(lambda: count_wakes() > before)
 
 
 def test_a_late_port_outlasts_a_restart_by_policy_but_not_a_stop(factory):
