@@ -54,6 +54,7 @@ from hutch._service import Event, Health, HealthResult, events, use_delegated_cg
 from hutch._sessions import SessionStore
 from hutch._settings import SandboxConfig
 from hutch._shell import Shell
+from hutch._steps import Stream
 from hutch._types import ProxyConfig
 from hutch._vaults import VaultStore
 from hutch._volumes import VolumeStore
@@ -113,6 +114,7 @@ __all__ = [
     "SkillInfo",
     "SnapshotInfo",
     "StoreUsage",
+    "Stream",
     "TransferEvent",
     "VaultStore",
     "VolumeInfo",
