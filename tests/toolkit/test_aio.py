@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import contextlib
+import gc
 import inspect
 import os
 import pickle
@@ -29,6 +30,12 @@ CLASSES = [name for name in MIRRORED if hasattr(getattr(aio, name), "from_sync")
 @pytest.fixture
 def abox(box: Sandbox) -> aio.Sandbox:
     return aio.Sandbox.from_sync(box)
+
+
+@pytest.fixture(autouse=True)
+def no_garbage() -> None:
+    """What earlier tests dropped would close its descriptors while these count them."""
+    gc.collect()
 
 
 def public_names(kind: type) -> set[str]:
