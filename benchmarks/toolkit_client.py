@@ -37,8 +37,8 @@ def round_of_shell(sandbox: Sandbox) -> None:
     shell = sandbox.shell()
     sides: dict[str, Callable[[], int]] = {
         "exec true": lambda: exec_true(sandbox),
-        "hutch, builtin true": lambda: shell.run("true").returncode,
-        "hutch, /bin/true": lambda: shell.run("/bin/true").returncode,
+        "hutch, the builtin true": lambda: shell.run("true").returncode,
+        "hutch, the program true": lambda: shell.run("/bin/true").returncode,
     }
     for side, command in sides.items():
         for _ in range(RUNS_IN_A_TURN):

@@ -16,7 +16,7 @@ from hutch._lifecycle import _to_duration
 from hutch._native import DEFAULT_LOG_LIMIT
 from hutch._popen import Process
 from hutch._records import JobInfo, JobOutput
-from hutch._steps import Steps, Stream, finish, if_cancelled, waits
+from hutch._steps import Steps, Stream, brief, finish, if_cancelled, waits
 from hutch._types import StrPath, encode_name, encode_variables
 
 
@@ -102,6 +102,7 @@ class Job(Named[_native.Job]):
 
 
 class Jobs(SandboxCalls):
+    @brief
     def spawn(
         self,
         command: Arguments,

@@ -13,6 +13,7 @@ from typing import Any, cast
 from hutch import _native
 from hutch._config import from_native, to_native
 from hutch._errors import NotFoundError
+from hutch._types import encode_variables
 
 
 @dataclass
@@ -23,10 +24,7 @@ class _Reference:
         if name.startswith("_"):
             raise AttributeError(name)
         if "_found" not in vars(self):
-            # Opening a store would create it.
-            if not (root := Path(os.fsdecode(self.store_root))).is_dir():
-                message = f"the pickle refers to the store {root}, which this machine lacks"
-                raise NotFoundError(message, "not_found")
+            _require_store(self.store_root)
             vars(self).setdefault("_found", self._find())
         return getattr(self._found, name)
 
@@ -68,3 +66,21 @@ def refer_to_factory(factory: _native.SandboxFactory) -> _native.SandboxFactory:
     text = json.dumps(factory.config(), default=os.fspath).encode()
     key = _native.keep_config(factory.store_root, text)
     return cast(_native.SandboxFactory, _FactoryReference(factory.store_root, key))
+
+
+def keep_variables(store_root: bytes, variables: dict[bytes, bytes]) -> str:
+    """Returns a key that a pickle can hold in place of these, which may be secrets."""
+    texts = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
+    return _native.keep_config(store_root, json.dumps(texts).encode())
+
+
+def kept_variables(store_root: bytes, key: str) -> dict[bytes, bytes]:
+    _require_store(store_root)
+    return encode_variables(json.loads(_native.kept_config(store_root, key)))
+
+
+def _require_store(store_root: bytes) -> None:
+    """Opening a store would create it."""
+    if not (root := Path(os.fsdecode(store_root))).is_dir():
+        message = f"the pickle refers to the store {root}, which this machine lacks"
+        raise NotFoundError(message, "not_found")

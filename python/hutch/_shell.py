@@ -7,6 +7,7 @@ from typing import Any, Literal, overload
 from hutch import _native
 from hutch._handles import Named, SandboxCalls
 from hutch._native import DEFAULT_OUTPUT_LIMIT
+from hutch._references import keep_variables, kept_variables
 from hutch._run import CompletedProcess, complete, encode_run_options
 from hutch._steps import Steps, brief, waits
 from hutch._types import StrPath, encode_name, encode_variables
@@ -22,7 +23,16 @@ class Shell(Named[_native.Shell]):
     def __init__(self, sandbox: SandboxCalls, native: _native.Shell) -> None:
         super().__init__(sandbox, native)
         # A pickle that outlives the shell must not start the next as another user.
-        self._options = native.options()
+        self._env, *self._options = native.options()
+        #: In a pickle, this stands for `_env`.
+        self._env_key = ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if self._env:
+            key = keep_variables(self._sandbox._native.store_root, self._env)
+            state.update(_env={}, _env_key=key)
+        return state
 
     @overload
     def run(
@@ -82,7 +92,9 @@ class Shell(Named[_native.Shell]):
         self._native.remove()
 
     def _find(self) -> _native.Shell:
-        return self._sandbox._native.shell(encode_name(self.name), *self._options)
+        sandbox = self._sandbox._native
+        env = kept_variables(sandbox.store_root, self._env_key) if self._env_key else {}
+        return sandbox.shell(encode_name(self.name), env, *self._options)
 
 
 class Shells(SandboxCalls):

@@ -216,7 +216,10 @@ def test_a_call_cancelled_at_any_point_leaves_nothing(
     factory: SandboxFactory, box: Sandbox
 ) -> None:
     afactory, abox = aio.SandboxFactory.from_sync(factory), aio.Sandbox.from_sync(box)
+    shell = aio.Shell.from_sync(box.shell())
     calls = [
+        lambda: abox.spawn("sleep 3600 & sleep 3600"),
+        lambda: shell.run("sleep 3600 & sleep 3600"),
         lambda: afactory.run("new"),
         lambda: afactory.create("new"),
         lambda: afactory.run("box"),
@@ -231,7 +234,7 @@ def test_a_call_cancelled_at_any_point_leaves_nothing(
         open_before = descriptors()
         for call in calls * 4:
             await cancel_after(chance.choice([0, 0.001, 0.01, 0.2]) * chance.random(), call())
-            assert factory.list(all=True) == [box]
+            assert (factory.list(all=True), box.jobs()) == ([box], [])
             await until(lambda: sleepers(box) == 0 and descriptors() == open_before)
 
     asyncio.run(main())
@@ -288,6 +291,28 @@ def test_a_stream_survives_a_cancelled_wait(factory: SandboxFactory) -> None:
             await cancel_after(0.15, anext(events))
             await box.remove()
             assert (await anext(events)).action == "destroy"
+
+    asyncio.run(main())
+
+
+def test_jobs_are_followed_without_threads(abox: aio.Sandbox) -> None:
+    async def main() -> None:
+        job = await abox.spawn(["cat"], name="echo")
+        assert [(type(each), each.name) for each in await abox.jobs()] == [(aio.Job, "echo")]
+        threads = threading.active_count()
+        streams = [await job.logs(follow=True) for _ in range(40)]
+        reads = [asyncio.create_task(anext(stream)) for stream in streams]
+        waits = [asyncio.create_task(job.wait()) for _ in streams]
+        await asyncio.sleep(0)
+        with pytest.raises(RuntimeError, match="another task"):
+            await streams[0].close()
+        await cancel(reads.pop(0), waits.pop())
+        await job.write("text")
+        assert set(await asyncio.gather(*reads, anext(streams[0]))) == {b"text"}
+        await job.close_input()
+        assert set(await asyncio.gather(*waits)) == {0}
+        assert [await anext(stream, None) for stream in streams] == [None] * len(streams)
+        assert threading.active_count() - threads < len(streams) / 2
 
     asyncio.run(main())
 

@@ -81,3 +81,26 @@ def test_an_awaitable_sandbox_stays_one(box: Sandbox) -> None:
     copy = copy_of(aio.Sandbox.from_sync(box))
     assert type(copy) is aio.Sandbox
     assert asyncio.run(copy.run("echo hi")).stdout == "hi\n"
+
+
+def test_another_process_uses_a_job(box: Sandbox) -> None:
+    job = box.spawn("read line; echo $line $TOKEN", env={"TOKEN": SECRET})
+    assert SECRET.encode() not in pickle.dumps(job)
+    assert printed_elsewhere(job, "it.write('got\\n'), it.wait()") == "None 0"
+    assert job.logs() == f"got {SECRET}\n".encode()
+    pickled = pickle.dumps(job)
+    job.remove()
+    stale = pickle.loads(pickled)
+    with pytest.raises(NotFoundError):
+        stale.logs()
+
+
+def test_a_shell_keeps_its_variables_out_of_the_pickle(box: Sandbox) -> None:
+    shell = box.shell(env={"TOKEN": SECRET})
+    shell.run("count=1")
+    for thing in (shell, box.shell(), copy_of(shell)):
+        assert SECRET.encode() not in pickle.dumps(thing)
+    assert printed_elsewhere(shell, "it.run('echo $TOKEN $count').stdout") == f"{SECRET} 1"
+    copy = copy_of(copy_of(shell))
+    shell.remove()
+    assert copy.run("echo $TOKEN $count").stdout == f"{SECRET}\n"
