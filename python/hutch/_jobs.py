@@ -36,6 +36,7 @@ class Job(Named[_native.Job]):
         """As `wait` returns it, or None while it runs."""
         return self._native.info().returncode
 
+    @brief
     def info(self) -> JobInfo:
         """All that is known of it now."""
         return self._native.info()
@@ -56,6 +57,7 @@ class Job(Named[_native.Job]):
         pieces = self._native.follow_logs(_to_size("offset", offset))
         return Stream(pieces, lambda piece: [piece.data] if piece.data else None)
 
+    @brief
     def read_logs(self, offset: int = 0) -> JobOutput:
         """As `logs`, for a caller who polls: the result says where to go on from."""
         return self._native.logs(_to_size("offset", offset))
@@ -66,6 +68,7 @@ class Job(Named[_native.Job]):
             data = data.encode(errors="surrogateescape")
         self._native.write(memoryview(data).tobytes())
 
+    @brief
     def close_input(self) -> None:
         """Gives it end of file."""
         self._native.close_input()
@@ -136,10 +139,12 @@ class Jobs(SandboxCalls):
         if_cancelled(job.remove)
         return job
 
+    @brief
     def job(self, name: str) -> Job:
         """Finds a job that any process started. Raises hutch.NotFoundError."""
         return Job(self, self._native.job(encode_name(name)))
 
+    @brief
     def jobs(self) -> list[Job]:
         """Oldest first, with those that have ended."""
         return [Job(self, one) for one in self._native.jobs()]

@@ -31,7 +31,6 @@ protocol::SpawnJob driver_of(const KernelOptions& kernel) {
                       .cwd = kernel.cwd,
                       .extra_input = driver_program},
           .splits_errors = true,
-          .reuses = true,
           .note = kernel.cwd};
 }
 

@@ -80,11 +80,11 @@ void Jobs::spawn(Client& client, const protocol::SpawnJob& request) {
       if (namesake && namesake->is_doomed()) {
         return false;
       }
-      if (namesake && !request.reuses) {
+      if (namesake) {
         fail(ErrorCode::conflict, "the job {} is running already; kill it, or choose another name",
              quote(request.key.name));
       }
-      client.job = namesake ? namesake : start(request);
+      client.job = start(request);
     }
     const bool is_up = has_come_up(*client.job);
     if (is_up) {

@@ -1,4 +1,6 @@
+import asyncio
 import json
+import pickle
 import random
 import signal
 import subprocess
@@ -9,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import hutch
+import hutch.aio
 from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, python_command, run
 
 pytestmark = pytest.mark.rootless
@@ -255,6 +258,23 @@ def test_a_paused_sandbox_starts_no_job_but_shows_and_removes_them(box):
     assert job.logs() == b"up\n"
     job.remove()
     assert (box.jobs(), box.status) == ([], "paused")
+
+
+def test_a_pickle_finds_the_job_and_asyncio_follows_it(box, config):
+    job = pickle.loads(pickle.dumps(box.spawn(["cat"], name="a")))
+    job.write("one")
+
+    async def follow() -> tuple[bytes, int]:
+        factory = await hutch.aio.SandboxFactory.open(config)
+        twin = await (await factory.get("box")).job("a")
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(twin.wait(), 0.05)
+        await twin.write("two")
+        await twin.close_input()
+        chunks = await twin.logs(follow=True)
+        return b"".join([chunk async for chunk in chunks]), await twin.wait()
+
+    assert asyncio.run(follow()) == (b"onetwo", 0)
 
 
 def test_the_command_line(box):

@@ -77,6 +77,20 @@ def test_a_connection_wakes_it(factory):
     eventually(lambda: box.asleep)
 
 
+def test_ports_that_were_published_late_wake_it(box):
+    box.spawn("nc -ll -p 80 -e echo hello")
+    box.wait_for_port(80, TIMEOUT)
+    tcp, udp = box.publish(80), box.publish(53, udp=True)
+    fall_asleep(box)
+    with socket.create_connection(("127.0.0.1", tcp), TIMEOUT) as connection:
+        assert connection.recv(5) == b"hello"
+    eventually(lambda: box.asleep)
+    before = count_wakes()
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+        sender.sendto(b"hello", ("127.0.0.1", udp))
+    eventually(lambda: count_wakes() > before)
+
+
 @needs_cgroups
 def test_input_to_its_own_command_wakes_it(factory):
     box = factory.run("box", idle_action="pause", command=["cat"], open_stdin=True)

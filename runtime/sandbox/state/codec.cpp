@@ -267,8 +267,7 @@ HUTCH_JSON_OBJECT(JobStatus, key("key", self.key), key("serial", self.serial),
                   key("info", self.info), key("note", self.note))
 HUTCH_JSON_OBJECT(SpawnJob, key("key", self.key), key("process", self.process),
                   key("timeout", self.timeout), key("log_limit", self.log_limit),
-                  key("splits_errors", self.splits_errors), key("reuses", self.reuses),
-                  key("note", self.note))
+                  key("splits_errors", self.splits_errors), key("note", self.note))
 HUTCH_JSON_OBJECT(ListJobs, key("key", self.key))
 HUTCH_JSON_OBJECT(JobList, key("jobs", self.jobs))
 HUTCH_JSON_OBJECT(ReadJobLog, key("key", self.key), key("offset", self.offset),

@@ -47,8 +47,6 @@ struct SpawnJob {
   std::size_t log_limit = 0;
   /// Gives stderr a pipe of its own. The log has both streams either way.
   bool splits_errors = false;
-  /// A running job of that name is the answer, and no conflict.
-  bool reuses = false;
   /// The supervisor keeps it for clients, unread.
   std::string note;
 };
