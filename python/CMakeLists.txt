@@ -25,12 +25,12 @@ execute_process(COMMAND ${Python_EXECUTABLE} ${generator} ${package}/_settings.p
   COMMAND_ERROR_IS_FATAL ANY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator})
 
-list(TRANSFORM modules PREPEND hutch/ OUTPUT_VARIABLE sources)
-add_custom_command(OUTPUT ${package}/aio.pyi
+# Not a build step, since scripts/lint runs mypy on a tree that is only configured.
+execute_process(
   COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/generate_aio_stub.py ${package}/aio.pyi
-  DEPENDS generate_aio_stub.py ${sources})
-add_custom_target(hutch_aio_stub DEPENDS ${package}/aio.pyi)
-add_dependencies(hutch_python hutch_aio_stub)
+  COMMAND_ERROR_IS_FATAL ANY)
+list(TRANSFORM modules PREPEND hutch/ OUTPUT_VARIABLE sources)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS generate_aio_stub.py ${sources})
 
 # Only setup.py installs these, with the package's directory as the prefix.
 set_target_properties(hutch_python PROPERTIES INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
