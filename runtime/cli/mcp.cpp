@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "runtime/cli/flags.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
@@ -8,17 +9,26 @@
 namespace hutch::cli {
 namespace {
 
-void serve_on_stdio(std::function<const Sandbox&()> sandbox) {
+constexpr std::size_t max_prefix_size = 32;
+
+/// It has no hyphen, so that no prefix takes in the names of another.
+bool is_valid_prefix(const std::string& prefix) {
+  return !prefix.empty() && prefix.size() <= max_prefix_size &&
+         prefix.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789") == std::string::npos;
+}
+
+void serve_on_stdio(const mcp::Policy& policy, std::function<const Sandbox&()> sandbox) {
   if (::isatty(STDIN_FILENO) == 1) {
     note("waiting for JSON-RPC on stdin; this command is for an MCP client to start");
   }
-  mcp::serve(mcp::service_for(std::move(sandbox), HUTCH_VERSION), standard_input, standard_output);
+  mcp::serve(mcp::service_for(std::move(sandbox), policy, HUTCH_VERSION), standard_input,
+             standard_output);
 }
 
 /// The sandbox is made when the tools are first needed. A client may start a second server only to
 /// ask for its revisions, and that one must not pull an image or take the name and the ports.
 void serve_own_sandbox(const CommandLine& line, const std::string& file,
-                       const std::optional<std::string>& name) {
+                       const std::optional<std::string>& name, const mcp::Policy& policy) {
   SandboxConfig config =
       unwrap(load_config(file, {.working_dir = StringWithDefault::by_default("")}));
   apply_stores(line.global(), config);
@@ -26,7 +36,7 @@ void serve_own_sandbox(const CommandLine& line, const std::string& file,
   config.remove_on_exit = true;
 
   std::optional<Sandbox> own;
-  serve_on_stdio([&]() -> const Sandbox& {
+  serve_on_stdio(policy, [&]() -> const Sandbox& {
     if (!own) {
       own = unwrap(run_sandbox(config, {.session_id = name, .verbosity = Verbosity::warnings},
                                {.out = Output::null, .err = Output::null}))
@@ -48,13 +58,23 @@ int serve_mcp(CommandLine& line) {
   std::optional<std::string> name;
   line.option("--config", "FILE", file, "Make a sandbox from this, and remove it at the end");
   line.option("--name", "NAME", name, "The session id of that sandbox");
+  mcp::Policy policy;
+  line.option(
+      "--allow-publish", "PORT",
+      [&](const std::string& port) { policy.publishable_ports.push_back(parse_port_number(port)); },
+      "Let the model publish this port on the host's loopback");
+  line.option("--prefix", "WORD", policy.prefix,
+              "Name the model's shell, kernel, jobs and snapshots by this, and not by mcp");
   line.footer("With an ID, it starts that sandbox if it has stopped, and leaves it running.");
   const Words operands = line.parse("[ID]", 0, 1);
   if (operands.empty() != file.has_value()) {
     line.refuse("expected an ID, or else --config FILE");
   }
+  if (!is_valid_prefix(policy.prefix)) {
+    line.refuse(fmt::format("--prefix takes 1 to {} small letters and digits", max_prefix_size));
+  }
   if (file) {
-    serve_own_sandbox(line, *file, name);
+    serve_own_sandbox(line, *file, name, policy);
     return 0;
   }
   if (name) {
@@ -62,7 +82,7 @@ int serve_mcp(CommandLine& line) {
   }
   const Sandbox sandbox = find_sandbox(line, operands[0]);
   unwrap(sandbox.start());
-  serve_on_stdio([&]() -> const Sandbox& { return sandbox; });
+  serve_on_stdio(policy, [&]() -> const Sandbox& { return sandbox; });
   return 0;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,19 +10,6 @@ namespace hutch::mcp {
 
 /// The limit on the text in one tool result, in bytes.
 inline constexpr std::size_t max_text_size = 32 << 10;
-
-/// Keeps the start and the end of a stream of any length, in bounded memory.
-class Excerpt {
- public:
-  void append(std::string_view chunk);
-  /// The text says how many bytes were left out, if any. No character is cut in two.
-  [[nodiscard]] std::string text() const;
-
- private:
-  std::string head_;
-  std::string tail_;
-  std::uint64_t size_ = 0;
-};
 
 /// Cuts a stream into lines, in bounded memory.
 class Lines {

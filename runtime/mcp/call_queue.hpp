@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <future>
@@ -22,6 +23,23 @@ class Uninterrupted {
 
  private:
   const InterruptCheck* check_ = exchange_interrupt_check(nullptr);
+};
+
+/// While this object exists, the current thread is interrupted after `limit`, as well as by a
+/// cancellation.
+class TimeLimit {
+ public:
+  explicit TimeLimit(std::chrono::seconds limit) : end_(std::chrono::steady_clock::now() + limit) {}
+  TimeLimit(const TimeLimit&) = delete;
+  TimeLimit& operator=(const TimeLimit&) = delete;
+  ~TimeLimit() { exchange_interrupt_check(outer_); }
+
+  [[nodiscard]] bool has_passed() const { return std::chrono::steady_clock::now() >= end_; }
+
+ private:
+  std::chrono::steady_clock::time_point end_;
+  InterruptCheck check_ = [this] { return has_passed() || (outer_ != nullptr && (*outer_)()); };
+  const InterruptCheck* outer_ = exchange_interrupt_check(&check_);
 };
 
 /// Runs calls in order on a thread of its own, so that their caller is free to cancel them.

@@ -86,6 +86,19 @@ bool Arguments::flag(const std::string& name) const {
   return std::get<bool>(values.at(name));
 }
 
+std::string_view image_type_of(std::string_view file) {
+  if (file.starts_with("\x89PNG\r\n\x1a\n")) {
+    return "image/png";
+  }
+  if (file.starts_with("\xff\xd8\xff")) {
+    return "image/jpeg";
+  }
+  if (file.starts_with("GIF87a") || file.starts_with("GIF89a")) {
+    return "image/gif";
+  }
+  return file.starts_with("RIFF") && file.find("WEBP", 8) == 8 ? "image/webp" : "";
+}
+
 Image Image::of(std::string_view media_type, std::string_view file) {
   if (file.size() > max_image_size) {
     fail(ErrorCode::invalid_argument, "the image has more than {}; make a smaller copy",

@@ -49,6 +49,9 @@ struct Arguments {
 /// Models do not accept larger images.
 inline constexpr std::size_t max_image_size = 5 << 20;
 
+/// Returns an empty string unless it is an image of a type that models accept.
+std::string_view image_type_of(std::string_view file);
+
 struct Image {
   std::string media_type;
   std::string base64;

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from harness import HUTCH, eventually, run
+from mcp_client import McpClient
 
 
 @pytest.fixture
@@ -34,11 +35,13 @@ def test_variables_persist_and_images_come_back_as_images(client):
     assert (len(many.images), many.text) == (8, "[an image is left out, since 8 are shown]\n")
     noise = "Image.frombytes('L', (2400, 2400), os.urandom(2400 ** 2))"
     assert client.ok("ipython", code=noise) == "[an image of over 5 MiB is left out]\n"
+    false = "display({'image/png': 'bm8gaW1hZ2U='}, raw=True)"
+    assert client.ok("ipython", code=false) == "[a broken image is left out]\n"
     long = client.ok("ipython", code="print('a' + 'x' * 1_000_000 + 'z')")
     assert (long[0], long[-2], len(long) < 33_000) == ("a", "z", True)
 
 
-def test_a_timeout_or_a_cancel_interrupts_the_code_and_keeps_the_kernel(client, is_running):
+def test_a_timeout_a_cancel_or_a_killed_server_keeps_the_kernel(client, node):
     text = client.failure("ipython", code="x = 1; import time; time.sleep(3600)", timeout=2)
     assert "KeyboardInterrupt" in text
     assert text.endswith("[timed out, and was interrupted]")
@@ -48,9 +51,12 @@ def test_a_timeout_or_a_cancel_interrupts_the_code_and_keeps_the_kernel(client, 
     client.cancel()
     assert client.ok("ipython", code="x") == "2\n"
 
-    assert is_running("ipykernel")
+    client.begin("ipython", code="x += 1; open('again', 'w'); time.sleep(3600)", timeout=3600)
+    eventually(lambda: "again" in run(HUTCH, "exec", "box", "ls"))
     os.kill(client.server_pid, signal.SIGKILL)
-    eventually(lambda: not is_running("ipykernel"))
+    client = McpClient(node, "box")
+    assert client.ok("ipython", code="x") == "3\n"
+    assert client.ok("ipython", code="'x' in dir()", restart=True) == "False\n"
 
 
 @pytest.mark.full
@@ -64,8 +70,9 @@ def test_a_kernel_that_dies_or_will_not_yield_is_replaced(client):
 
 def test_a_kernel_that_dies_between_calls_loses_no_cell(client):
     pid = client.ok("ipython", code="import os; os.getpid()").strip()
-    gone = f"until grep -q ') Z' /proc/{pid}/stat && [ $(ls /proc/{pid}/task) = {pid} ]; do :; done"
-    client.sh(f"kill -9 {pid}; {gone} 2>/dev/null")
+    # Whether or not it has been reaped, all its threads must have gone.
+    alive = f"grep -qsv ') Z' /proc/{pid}/task/*/stat"
+    client.sh(f"kill -9 {pid}; while {alive}; do sleep 0.05; done")
     answer = client.ok("ipython", code="6 * 7")
     assert "variables are lost" in answer
     assert "42" in answer

@@ -78,6 +78,8 @@ def test_mistakes_are_reported_before_any_request(config):
         ("missing.yaml", ["--config=missing.yaml"]),
         ("expected an ID, or else --config", []),
         ("expected an ID, or else --config", ["--config=sandbox.yaml", "box"]),
+        ("--prefix takes", ["--prefix=mcp-a", "box"]),
+        ("port", ["--allow-publish=65536", "box"]),
         ("--name needs --config", ["--name=other", "box"]),
     ]:
         command = [HUTCH, "mcp", *arguments]

@@ -36,7 +36,8 @@ def converse(*lines: bytes) -> list[dict]:
 
 def test_the_tools_are_listed_with_their_schemas(connect):
     tools = connect().tools()
-    assert " ".join(tools) == "shell ipython read_file write_file edit_file save_artifact"
+    names = "shell job ipython read_file write_file edit_file save_artifact ports snapshot"
+    assert " ".join(tools) == names
     schema = tools["shell"]["inputSchema"]
     assert (schema["required"], schema["properties"]["timeout"]["default"]) == (["command"], 120)
 

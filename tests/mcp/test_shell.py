@@ -25,6 +25,15 @@ def test_the_directory_and_variables_persist(client):
         assert client.sh("echo $PWD $N; cd /") == f"/tmp {number}\n", habit
 
 
+def test_the_shell_outlives_the_server_and_a_prefix_gives_another(connect, node):
+    connect().sh("cd /tmp; greet() { echo hello $1; }; who=you")
+    node("await client.close()")
+    assert McpClient(node, "--prefix=other", "box").sh("echo $PWD $who") == "/opt\n"
+    client = McpClient(node, "box")
+    assert client.sh("pwd; greet $who") == "/tmp\nhello you\n"
+    assert client.ok("shell", command="echo $PWD $who", restart=True) == "/opt\n"
+
+
 def test_a_command_does_not_run_elsewhere_when_its_directory_has_gone(client):
     client.sh("export KEPT=yes; mkdir gone; cd gone; rmdir ../gone")
     assert "/opt/gone is gone" in client.failure("shell", command="touch ran")
