@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from harness import HUTCH, ROOTLESS, eventually, run
@@ -41,8 +39,7 @@ def test_a_restore_undoes_neither_a_pause_nor_a_narrower_network(connect):
     assert "not running" in client.failure("snapshot", action="restore", name="open")
     run(HUTCH, "unpause", "box")
     client.ok("snapshot", action="restore", name="open")
-    (info,) = json.loads(run(HUTCH, "inspect", "box"))
-    assert info["HostConfig"]["NetworkMode"] == "none"
+    assert run(HUTCH, "inspect", "-f", "{{.HostConfig.NetworkMode}}", "box") == "none\n"
 
 
 def test_their_number_is_limited(connect):
