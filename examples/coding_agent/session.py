@@ -6,6 +6,7 @@ It writes index.html to the current directory.
 """
 
 import sys
+from collections.abc import Callable
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -26,11 +27,14 @@ def edit(sandbox: Sandbox, path: str, old: str, new: str) -> str:
     return f"edited {path}"
 
 
+TOOLS: dict[str, Callable[..., str]] = {"shell": shell, "edit": edit}
+
+
 def work(sandbox: Sandbox, prompt: str) -> None:
     """A real model would be shown each result, and be asked again until it calls no tool."""
     print(f"> {prompt}")
     for tool, arguments in model.ask(prompt):
-        print({"shell": shell, "edit": edit}[tool](sandbox, **arguments).strip())
+        print(TOOLS[tool](sandbox, **arguments).strip())
 
 
 def preview(sandbox: Sandbox) -> None:
