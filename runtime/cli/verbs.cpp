@@ -46,7 +46,7 @@ constexpr std::array sandbox_verbs = {
     Verb{"wait", "Wait until sandboxes stop, or are healthy", wait},
     Verb{"pause", "Freeze every process in sandboxes", pause},
     Verb{"unpause", "Let paused sandboxes go on", unpause},
-    Verb{"update", "Change the limits of sandboxes", update},
+    Verb{"update", "Change the limits or the network of sandboxes", update},
     Verb{"rename", "Give a sandbox another name", rename},
     Verb{"service", "Run sandboxes as a systemd service", service},
     Verb{"volume", "Manage the directories that outlive sandboxes", nullptr, volume_verbs},

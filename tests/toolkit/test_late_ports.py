@@ -107,11 +107,10 @@ def test_a_connection_or_a_datagram_wakes_a_sandbox_that_sleeps(factory):
 
     box = factory.run("box", idle_action="pause", check=True)
     serve_page(box, "127.0.0.1:8000")
+    stream, datagrams = box.publish(8000), box.publish(8000, udp=True)
     box.set_idle_timeout(0.05)
     eventually(lambda: box.asleep)
-    box.change_network(mode="limited")
-    stream, datagrams = box.publish(8000), box.publish(8000, udp=True)
-    assert (box.listening_ports(), count_wakes()) == ([8000], 0)
+    assert (box.listening_ports(), box.asleep) == ([8000], True)
     assert fetch(stream) == b"hello\n"
 
     eventually(lambda: box.asleep)
@@ -119,6 +118,18 @@ def test_a_connection_or_a_datagram_wakes_a_sandbox_that_sleeps(factory):
     with socket.socket(type=socket.SOCK_DGRAM) as peer:
         peer.sendto(b"hello", ("127.0.0.1", datagrams))
     eventually(lambda: count_wakes() > before)
+
+
+@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+def test_a_paused_sandbox_can_be_opened_and_closed(box):
+    serve_page(box, "8000")
+    box.pause()
+    port = box.publish(8000)
+    for mode in ("unrestricted", "none"):
+        box.change_network(mode=mode)
+        assert (inspect("network")["mode"], box.status) == (mode, "paused")
+    box.unpause()
+    assert fetch(port) == b"hello\n"
 
 
 def test_a_late_port_outlasts_a_restart_by_policy_but_not_a_stop(factory):
