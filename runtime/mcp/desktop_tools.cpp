@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/excerpt.hpp"
 #include "base/result.hpp"
 #include "runtime/mcp/bounded_text.hpp"
 
@@ -157,7 +158,7 @@ Tool clipboard_tool(const Sandbox& sandbox) {
               unwrap(sandbox.set_clipboard(given.text("text")));
               return ToolResult{"done"};
             }
-            Excerpt excerpt;
+            Excerpt excerpt(max_text_size);
             excerpt.append(unwrap(sandbox.clipboard()));
             return ToolResult{excerpt.text()};
           }};
