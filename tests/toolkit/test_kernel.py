@@ -17,13 +17,15 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-import hutch
+import hutch.aio
+from crafted import needs_cgroups, needs_many_ids
 from harness import (
     BUILD,
     CHECKOUT,
     HUTCH,
     ROOTLESS,
     TIMEOUT,
+    eventually,
     output_of,
     require_setup,
     run,
@@ -219,6 +221,22 @@ def test_every_other_end_of_a_kernel_costs_only_its_variables(box, kernel):
     assert is_new()
 
 
+@pytest.mark.full
+@needs_cgroups
+def test_a_kernel_survives_sleep_and_is_replaced_at_the_memory_limit(factory):
+    box = factory.run("box", mem_limit="256m", idle_action="pause")
+    assert box.stats()["memory_limit"] == 256 << 20
+    kernel = box.kernel()
+    kernel.run("x = 1")
+    box.set_idle_timeout(0.5)
+    eventually(lambda: box.asleep)
+    assert kernel.run("import time; time.sleep(2); x", timeout=TIMEOUT).text == "1\n"
+
+    greedy = kernel.run("hoard = b'x' * (768 << 20)")
+    assert (greedy.status, "memory" in greedy.ending) == ("died", True)
+    assert kernel.run("1").restarted
+
+
 def test_output_is_bounded(kernel):
     pieces = []
     code = "print('a' + '名' * 1_000_000 + 'z'); 'b' + 'x' * 5000"
@@ -256,6 +274,7 @@ def test_output_is_bounded(kernel):
             kernel.run(code)
 
 
+@needs_many_ids
 def test_kernels_are_chosen_by_language_and_found_by_name(factory):
     spec = {
         "argv": ["python3", "-m", "ipykernel_launcher", "-f", "{connection_file}"],
