@@ -151,7 +151,7 @@ def test_a_timeout_an_interrupt_or_a_lost_client_ends_the_cell_and_keeps_the_ker
     assert (after.text, after.restarted) == ("4\n", False)
 
 
-def test_cells_from_many_callers_take_turns(box):
+def test_cells_from_many_callers_take_turns(box, config):
     def count(_: int) -> int:
         return int(box.kernel().run("n = globals().get('n', 0) + 1; n").text)
 
@@ -160,7 +160,7 @@ def test_cells_from_many_callers_take_turns(box):
     assert pickle.loads(pickle.dumps(box.kernel())).run("n").text == "12\n"
 
     async def cancel_a_cell() -> str:
-        sandbox = await (await hutch.aio.SandboxFactory.open(SandboxConfig())).get("box")
+        sandbox = await (await hutch.aio.SandboxFactory.open(config)).get("box")
         kernel, begun = await sandbox.kernel(), asyncio.Event()
         cell = asyncio.ensure_future(kernel.run(SLEEP, on_output=lambda _: begun.set()))
         await begun.wait()
