@@ -218,13 +218,17 @@ class Mouse:
                         self.move(round(x + (next_x - x) * share), round(y + (next_y - y) * share))
                         self.display.sync()
                         time.sleep(0.01)
-                # A drop counts only where the target has had time to accept it.
-                self.desktop.settle()
-                self.move(*path[-1])
-                self.display.sync()
-                time.sleep(0.1)
+                self.linger(*path[-2:])
             finally:
                 fake_input(self.display, X.ButtonRelease, button)
+
+    def linger(self, before: Point, end: Point) -> None:
+        """A page may start its drag late, and then accepts a drop only after further motion."""
+        beside = [last + (old > last) - (old < last) for old, last in zip(before, end, strict=True)]
+        for x, y in (beside, end) * 3:
+            self.move(x, y)
+            self.desktop.settle()
+            time.sleep(0.05)
 
     def stroke(self, kind: int, button: int) -> None:
         fake_input(self.display, kind, button)
