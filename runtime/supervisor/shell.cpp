@@ -18,6 +18,8 @@ namespace {
 /// shell, or forks faster than we can kill.
 constexpr std::chrono::seconds shell_step_timeout{20};
 constexpr std::chrono::milliseconds shell_retry_delay{3};
+/// A shell that works sends a few at a time.
+constexpr std::size_t most_shell_reports = 16;
 
 constexpr std::string_view lost_shell_warning =
     "the shell was killed; its variables, functions and background processes are gone";
@@ -179,12 +181,11 @@ void LastingShell::start() {
   script_ = make_memory_file("shell", shell_loop());
   check(::fchmod(script_.get(), 0444), "protect the shell's script");
   Pipe reports = make_open_pipe();
+  report_pipe_ = duplicate(reports.read);
   reader_ = {};
   const auto keep_reports = [this](std::string_view chunk) {
-    // A shell that works sends a few at a time.
-    constexpr std::size_t most = 16;
     for (ShellReport& report : reader_.add(chunk)) {
-      if (reports_.size() < most) {
+      if (reports_.size() < most_shell_reports) {
         reports_.push_back(std::move(report));
       }
     }
@@ -210,12 +211,16 @@ void LastingShell::start() {
 
 void LastingShell::take(const ShellReport& report) {
   using enum ShellReport::Kind;
+  // The command may end by itself meanwhile, and the spare that it then makes is killed too.
+  if (phase_ == Phase::killing) {
+    return;
+  }
   // After `kill -KILL $$`, the worker may get as far as a report before the keeper dies.
   if (report.kind == done && phase_ == Phase::running && keeper_.front().is_doomed()) {
     return;
   }
   const bool ends_command = report.kind == done && phase_ == Phase::running;
-  const bool exits = has_command() && (report.kind == spare || report.kind == left);
+  const bool exits = phase_ == Phase::running && (report.kind == spare || report.kind == left);
   if ((ends_command || exits) && !report.directory.empty()) {
     state_.directory = report.directory;
   }
@@ -224,15 +229,18 @@ void LastingShell::take(const ShellReport& report) {
   } else if (report.kind == done && phase_ == Phase::promoting) {
     enter(Phase::preparing);
   } else if (report.kind == spare && phase_ != Phase::promoting) {
+    if (spare_ != 0 && old_spares_.size() < most_shell_reports) {
+      old_spares_.push_back(spare_);
+    }
     spare_ = report.first;
     worker_ = report.second;
     if (phase_ == Phase::preparing) {
       has_been_ready_ = true;
       enter(Phase::ready);
     }
-  } else if (report.kind == exports && has_command()) {
+  } else if (report.kind == exports && phase_ == Phase::running) {
     exports_ = report.script;
-  } else if (report.kind == ended && report.second == watcher_ && phase_ != Phase::killing) {
+  } else if (report.kind == ended && report.second == watcher_) {
     if (phase_ == Phase::running) {
       finish_command({.code = report.first});
     }
@@ -280,10 +288,11 @@ bool LastingShell::prepare_holder() {
 
 void LastingShell::dispatch() {
   ShellCommand& command = commands_.front();
+  dismissed_spares_ = std::exchange(old_spares_, {});
   write_script(script_to_run({.command = command.request().command,
                               .directory = state_.directory,
                               .last_status = last_status_,
-                              .spare = spare_,
+                              .old_spares = dismissed_spares_,
                               .holder = holder_.front().inner_pid(),
                               .streams = command.request().streams}));
   oom_kills_ = keeper_.front().count_oom_kills();
@@ -315,6 +324,12 @@ void LastingShell::kill_command() {
   if (keeper_.front().kill_work(worker_, command_start_, spare_)) {
     return retry_soon();
   }
+  // It may not have got as far as these.
+  for (const pid_t spare : dismissed_spares_) {
+    keeper_.front().signal_member(spare, SIGKILL);
+  }
+  // The worker's last reports must not be taken for the next one's.
+  drain_pipe(report_pipe_);
   finish_command(*commands_.front().interruption());
   begin_promotion();
 }
@@ -356,6 +371,7 @@ void LastingShell::lose(const Error& reason, const ExitStatus& status) {
   report_relay_.reset();
   reports_.clear();
   exports_.clear();
+  old_spares_.clear();
   spare_ = 0;
   enter(Phase::absent);
 }

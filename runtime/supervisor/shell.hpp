@@ -99,6 +99,7 @@ class LastingShell {
   /// A line on this pipe tells the worker that the script has a command.
   Pipe wake_;
   Fd script_;
+  Fd report_pipe_;
   std::optional<Relay> report_relay_;
   ShellReportReader reader_;
   std::vector<ShellReport> reports_;
@@ -108,6 +109,9 @@ class LastingShell {
   pid_t worker_ = 0;
   pid_t watcher_ = 0;
   pid_t spare_ = 0;
+  /// Those that the next command is to kill, and those that the last one was.
+  std::vector<pid_t> old_spares_;
+  std::vector<pid_t> dismissed_spares_;
   /// What the last worker left for the spare, which is older.
   std::string exports_;
   ShellProcess::Moment command_start_;

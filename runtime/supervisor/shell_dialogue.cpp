@@ -59,10 +59,14 @@ std::string script_to_run(const ShellOrder& order) {
     return is_wanted ? fmt::format("/proc/{}/fd/{}", order.holder, fd) : "/dev/null";
   };
   const protocol::StreamOptions& wanted = order.streams;
+  std::string kills;
+  for (const pid_t spare : order.old_spares) {
+    kills += fmt::format("command kill -KILL {}; ", spare);
+  }
   return fmt::format(
-      "__hutch_command={}\n__hutch_directory={}\n__hutch_status={}\n__hutch_old_spare={}\n"
-      "__hutch_connect() {{ exec <{} >>{} 2>{}; }}\n",
-      to_shell_word(order.command), to_shell_word(order.directory), order.last_status, order.spare,
+      "__hutch_command={}\n__hutch_directory={}\n__hutch_status={}\n"
+      "__hutch_prepare() {{ {}exec <{} >>{} 2>{}; }}\n",
+      to_shell_word(order.command), to_shell_word(order.directory), order.last_status, kills,
       stream(wanted.in, 0), stream(wanted.out, 1),
       wanted.err == Output::merge ? "&1" : ">" + stream(wanted.err == Output::pipe, 2));
 }

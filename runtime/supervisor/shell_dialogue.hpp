@@ -21,8 +21,8 @@ struct ShellOrder {
   std::string_view directory;
   /// The value of $? at the command's start.
   int last_status = 0;
-  /// The spare that the next one replaces.
-  pid_t spare = 0;
+  /// The worker kills these. Only we know which spare we may still need.
+  std::vector<pid_t> old_spares;
   /// The process whose standard streams the command is to open.
   pid_t holder = 0;
   protocol::StreamOptions streams;

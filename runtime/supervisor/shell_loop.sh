@@ -37,7 +37,6 @@ __hutch_return() {
 __hutch_become_worker() {
   __hutch_identify
   __hutch_worker=$__hutch_self
-  __hutch_old_spare=
   __hutch_is_saved=
   trap - HUP INT QUIT TERM
   trap '{ set +aeuvx; } 2>/dev/null; if __hutch_leave; then eval "$__hutch_fork_spare"; fi' EXIT
@@ -82,7 +81,8 @@ __hutch_stand_by() {
   __hutch_ignore_signals
   __hutch_identify
   __hutch_report spare "$__hutch_self" "$__hutch_worker"
-  command kill -KILL ${__hutch_old_spare:+"$__hutch_old_spare"} "$__hutch_parent"
+  # If a timeout has killed its parent, the keeper has adopted it.
+  command test "$__hutch_parent" = $$ || command kill -KILL "$__hutch_parent"
   __hutch_heir=
   until command test "$__hutch_heir" = "$__hutch_self"; do
     command kill -STOP "$__hutch_self"
@@ -91,10 +91,9 @@ __hutch_stand_by() {
 }
 
 __hutch_await_command() {
-  __hutch_old_spare=
   until TMOUT='' command read -r __hutch_rest <"/proc/$$/fd/7"; do :; done
   command . "/proc/$$/fd/9"
-  __hutch_connect
+  __hutch_prepare
   # A command that was meant for one directory must not run in another.
   if ! command test /proc/self/cwd -ef "$__hutch_directory" &&
     ! command cd "$__hutch_directory" 2>/dev/null; then

@@ -154,6 +154,15 @@ def test_a_timeout_ends_that_command_alone_and_undoes_its_changes(sandbox, shell
     assert sandbox.stat("/tmp/went-on") is None
 
 
+def test_a_timeout_at_any_moment_leaves_the_shell_whole(shell):
+    chance = random.Random(3)
+    for _ in range(60):
+        command = chance.choice(["true", "exit", "/bin/true", "set -e; false"])
+        done = shell.run(command, timeout=chance.randint(1, 4) / 1000)
+        assert (done.returncode in (0, 1, 124), done.stderr) == (True, ""), command
+        assert_remembers(shell, command)
+
+
 def test_a_killed_shell_says_so_and_starts_anew_in_its_directory(sandbox, shell):
     done = shell.run("sleep 4000 & kill -KILL $$")
     assert (done.returncode, "shell was killed" in done.stderr) == (137, True)
@@ -185,7 +194,7 @@ def test_it_needs_no_rights_no_init_and_nothing_writable(start, program):
     for _ in range(30):
         assert_remembers(shell)
     # Neither spares nor zombies pile up.
-    eventually(lambda: sandbox.run("ls -d /proc/[0-9]*").stdout.count("\n") < 12)
+    eventually(lambda: sandbox.run("ls -d /proc/[0-9]*").stdout.count("\n") < 14)
 
 
 def test_shells_are_apart_and_found_by_name(box):
