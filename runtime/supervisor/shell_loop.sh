@@ -91,6 +91,8 @@ __hutch_stand_by() {
 }
 
 __hutch_await_command() {
+  # Any other status means that the fork failed, and the supervisor would wait for a spare in vain.
+  command test $? = 137 || command kill -KILL $$
   until TMOUT='' command read -r __hutch_rest <"/proc/$$/fd/7"; do :; done
   command . "/proc/$$/fd/9"
   __hutch_prepare
@@ -112,7 +114,7 @@ __hutch_watch='(eval "$__hutch_work"); __hutch_report ended $? "$__hutch_self"'
 __hutch_work='command eval "${__hutch_exports-}"; __hutch_become_worker; '
 __hutch_work=$__hutch_work'while { __hutch_status=$?; set +aeuvx; } 2>/dev/null; do '
 __hutch_work=$__hutch_work'__hutch_mute; __hutch_report done "$__hutch_status" 0; '
-__hutch_work=$__hutch_work'eval "$__hutch_fork_spare"; __hutch_await_command; '
+__hutch_work=$__hutch_work'command trap - ERR; eval "$__hutch_fork_spare"; __hutch_await_command; '
 __hutch_work=$__hutch_work'__hutch_return "$__hutch_status" && :; '
 # `command eval` would survive a syntax error, but in ash it makes a subshell's error loop for ever.
 __hutch_work=$__hutch_work'eval "$__hutch_command"; done'

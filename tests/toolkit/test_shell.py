@@ -301,7 +301,7 @@ def test_a_pause_refuses_commands_and_sleep_does_not(config):
 
 
 @needs_root
-def test_it_outlives_a_lack_of_memory_or_pids(start, program):
+def test_it_outlives_a_lack_of_memory_and_can_be_removed_without_pids(start, program):
     sandbox = start(mem_limit="32m", pids_limit=40)
     stats = sandbox.stats()
     assert (stats["memory_limit"], stats["pids_limit"]) == (32 << 20, 40)
@@ -311,4 +311,12 @@ def test_it_outlives_a_lack_of_memory_or_pids(start, program):
     assert not shell.run("exit 137").out_of_memory
     assert_remembers(shell)
     assert shell.run("while :; do sleep 4000 & done", timeout=0.5).returncode != 0
-    assert shell.run("echo $PWD", timeout=60).stdout == "/tmp\n"
+    shell.remove()
+    assert (sleepers(sandbox), shell.run("echo back").stdout) == ([], "back\n")
+
+
+@pytest.mark.parametrize("program", ["bash"])
+def test_its_own_work_does_not_set_off_a_trap(sandbox, shell):
+    shell.run("trap 'touch /tmp/trapped' ERR")
+    assert_remembers(shell)
+    assert sandbox.stat("/tmp/trapped") is None
