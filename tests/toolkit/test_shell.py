@@ -14,7 +14,7 @@ import pytest
 
 import hutch
 from crafted import needs_cgroups, needs_many_ids, needs_root
-from harness import HUTCH, eventually, run
+from harness import HUTCH, ROOTLESS, eventually, run
 
 PROGRAMS = ["bash", "dash", "ash"]
 REMEMBER = "cd /tmp; plain=1; export shared=2; greet() { echo hello; }"
@@ -30,6 +30,8 @@ def program(request):
 @pytest.fixture
 def start(request, program):
     """Starts a sandbox that has the program, with these changes to its config."""
+    if ROOTLESS and program != "ash":
+        pytest.skip("only root can read the store that has hutch:base")
     config = request.getfixturevalue("config" if program == "ash" else "debian_config")
 
     def start(**changes):
