@@ -9,6 +9,7 @@ import pytest
 import hutch
 
 
+@pytest.mark.rootless
 def test_the_streams_and_the_status_come_back_apart(box):
     done = box.run("echo out; echo err >&2; exit 3")
     assert isinstance(done, subprocess.CompletedProcess)
@@ -47,6 +48,7 @@ def test_long_output_keeps_whole_characters_of_its_start_and_end(box, limit):
     assert remark == f"[{done.stdout_omitted} bytes are left out]"
 
 
+@pytest.mark.rootless
 def test_a_timeout_kills_all_that_the_command_started(box):
     done = box.run("setsid sleep 4001 & yes", timeout=1)
     assert (done.returncode, done.timed_out) == (124, True)

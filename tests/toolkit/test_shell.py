@@ -64,6 +64,7 @@ def sleepers(sandbox):
     return sorted(one.arguments[1] for one in sandbox.processes() if one.arguments[:1] == ["sleep"])
 
 
+@pytest.mark.rootless
 def test_it_keeps_its_state_and_its_children(shell):
     assert_remembers(shell)
     assert outcome(shell.run("echo out; echo err >&2; (exit 3)")) == (3, "out\n", "err\n")
@@ -81,6 +82,7 @@ def test_it_keeps_its_state_and_its_children(shell):
     assert shell.run("cd -").stdout == "/tmp\n"
 
 
+@pytest.mark.rootless
 def test_it_survives_what_ends_or_confuses_a_shell(shell):
     for number, (habit, status) in enumerate(
         [
@@ -141,6 +143,7 @@ def test_a_background_child_neither_delays_nor_joins_later_output(shell):
     assert shell.run("kill $!; wait $!").returncode == 143
 
 
+@pytest.mark.rootless
 def test_a_timeout_ends_that_command_alone_and_undoes_its_changes(sandbox, shell):
     shell.run("sleep 4000 & (setsid sleep 4001 &)")
     eventually(lambda: sleepers(sandbox) == ["4000", "4001"])
@@ -199,6 +202,7 @@ def test_it_needs_no_rights_no_init_and_nothing_writable(start, program):
     eventually(lambda: sandbox.run("ls -d /proc/[0-9]*").stdout.count("\n") < 14)
 
 
+@pytest.mark.rootless
 def test_shells_are_apart_and_found_by_name(box):
     box.shell("one", cwd="/tmp").run("x=1")
     assert box.shell().run("echo $x").stdout == "\n"
