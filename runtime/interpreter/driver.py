@@ -135,6 +135,14 @@ def find_kernel(language: str) -> str:
     sys.exit(f"the image has no Jupyter kernel for {language}; it has: {', '.join(sorted(specs))}")
 
 
+def provide_temporary_directory() -> None:
+    """IPython does not start without one, and a sandbox with a read-only root may have none."""
+    try:
+        tempfile.gettempdir()
+    except FileNotFoundError:
+        os.environ["TMPDIR"] = "/dev/shm"
+
+
 class Kernel:
     def __init__(self, name: str) -> None:
         self.context = zmq.Context()
@@ -383,4 +391,5 @@ class Driver:
         self.running = None
 
 
+provide_temporary_directory()
 Driver(sys.argv[1]).serve()

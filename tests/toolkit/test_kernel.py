@@ -323,7 +323,9 @@ def test_an_image_without_a_kernel_says_what_it_lacks(factory, busybox_store):
         assert box.kernels() == []
 
 
-def test_the_command_line_prints_outputs_and_exits_with_the_status(box):
+def test_the_command_line_prints_outputs_and_exits_with_the_status(factory):
+    factory.run("box", read_only=True)
+
     def cell(*words: str, **options: str) -> tuple[int, str, str]:
         done = subprocess.run(
             [HUTCH, "kernel", *words], capture_output=True, text=True, timeout=TIMEOUT, **options
