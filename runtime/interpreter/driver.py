@@ -174,7 +174,9 @@ class Kernel:
 
     def wait_until_ready(self) -> None:
         """A subscriber misses what comes before it is connected, so we ask until we hear."""
-        while not (self.iopub.poll(50) and self.control.poll(50, zmq.POLLOUT)):
+        # A kernel may publish before its other sockets are connected, and would miss a cell.
+        senders = self.shell, self.control
+        while not (self.iopub.poll(50) and all(one.poll(50, zmq.POLLOUT) for one in senders)):
             if self.process.poll() is not None:
                 # The client shows the last line of stderr, which is the kernel's own reason.
                 sys.exit(1)
