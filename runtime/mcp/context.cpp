@@ -1,6 +1,7 @@
 #include "runtime/mcp/context.hpp"
 
 #include "base/error.hpp"
+#include "base/json.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
 
@@ -17,6 +18,11 @@ bool is_tilde_prefix(std::string_view word) {
 }
 
 }  // namespace
+
+std::optional<std::uint64_t> Context::disk_limit() const {
+  const Json limit = Json::parse(unwrap(sandbox.inspect())).at("session").at("disk_limit");
+  return limit.is_null() ? std::nullopt : std::optional(limit.get<std::uint64_t>());
+}
 
 Shell Context::shell() const {
   Shell found = unwrap(sandbox.shell(policy.prefix));

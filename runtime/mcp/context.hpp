@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ struct Context {
   Sandbox sandbox;
   Policy policy;
 
+  /// In bytes. Snapshots and artifacts are kept outside it, so the tools must mind it themselves.
+  [[nodiscard]] std::optional<std::uint64_t> disk_limit() const;
   /// Finds the model's shell, or starts it.
   [[nodiscard]] Shell shell() const;
   /// A relative path starts at the shell's directory, and a leading ~ or ~USER is a home.

@@ -117,6 +117,26 @@ ToolResult edit_file(const Sandbox& sandbox, const std::string& path, const Edit
               fmt::format("replaced {} {} in {}", count, count == 1 ? "match" : "matches", path)};
 }
 
+/// Every version is kept, so a model could otherwise fill the host's disk with one file.
+void check_room_for_artifact(const Context& context) {
+  const std::optional<std::uint64_t> limit = context.disk_limit();
+  if (!limit) {
+    return;
+  }
+  // Even an empty version has a directory and a record.
+  constexpr std::uint64_t overhead = 8 << 10;
+  const SessionStore store = unwrap(SessionStore::open(context.sandbox.store_root()));
+  std::uint64_t used = 0;
+  for (const Artifact& artifact : unwrap(store.artifacts(context.sandbox.session_id()))) {
+    used += artifact.size + overhead;
+  }
+  if (used >= *limit) {
+    fail(ErrorCode::conflict,
+         "the artifacts have reached the disk limit of {}; only the user can remove some",
+         format_size(*limit));
+  }
+}
+
 /// An empty `name` means the file's own.
 ToolResult save_artifact(const Sandbox& sandbox, const std::string& path, const std::string& name) {
   // Saving acts as root, so first check that the user can read the file. It could still be swapped
@@ -180,6 +200,7 @@ Tool save_artifact_tool(const Context& context) {
           "name again makes a new version. For a directory, make an archive first.",
           {path(), {"name", "What to call it, if not as the file", Text{""}}},
           [context](const Arguments& given) {
+            check_room_for_artifact(context);
             return save_artifact(context.sandbox, context.absolute(given.text("path")),
                                  given.text("name"));
           }};

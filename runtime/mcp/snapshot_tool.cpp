@@ -7,7 +7,7 @@
 namespace hutch::mcp {
 namespace {
 
-/// Snapshots do not count against a disk limit, so without this a model could fill the host's disk.
+/// Each may be a whole copy of what the sandbox has written.
 constexpr std::size_t max_snapshots = 8;
 
 std::vector<SnapshotInfo> own_snapshots(const Context& context) {
@@ -44,6 +44,10 @@ ToolResult manage_snapshots(const Context& context, const Arguments& given) {
   }
   const std::string name = context.full_name(given.text("name"));
   if (action == "create") {
+    if (context.disk_limit()) {
+      fail(ErrorCode::unsupported,
+           "the sandbox has a disk limit, which a snapshot would pass; copy the files instead");
+    }
     if (own.size() >= max_snapshots) {
       fail(ErrorCode::conflict, "you may keep {} snapshots; remove one first", max_snapshots);
     }

@@ -1,11 +1,14 @@
+import json
+
 import pytest
 
 from harness import HUTCH, ROOTLESS, eventually, run
 from mcp_client import McpClient
 
-pytestmark = pytest.mark.skipif(bool(ROOTLESS), reason="needs a cgroup to freeze the sandbox")
+pytestmark = pytest.mark.skipif(ROOTLESS == "single", reason="needs a cgroup to freeze the sandbox")
 
 
+@pytest.mark.rootless
 def test_a_restore_brings_files_back_and_the_tools_go_on(node, tmp_path):
     (tmp_path / "sandbox.yaml").write_text("{base: 'hutch:busybox', agent: true}")
     client = McpClient(node, f"--config={tmp_path}/sandbox.yaml")
@@ -47,3 +50,20 @@ def test_their_number_is_limited(connect):
     for number in range(8):
         client.ok("snapshot", action="create", name=str(number))
     assert "remove one" in client.failure("snapshot", action="create", name="more")
+
+
+def test_a_disk_limit_also_holds_for_what_is_kept_outside_the_sandbox(start_box, node, store):
+    start_box()
+    # Few hosts have project quotas, and the tools only ask whether there is a limit.
+    (path,) = store.glob("sandboxes/*/sandbox.json")
+    record = json.loads(path.read_text())
+    record["settings"].setdefault("session", {})["disk_limit"] = 1 << 20
+    path.write_text(json.dumps(record))
+    client = McpClient(node, "box")
+    assert "disk limit" in client.failure("snapshot", action="create", name="copy")
+    client.sh("head -c 600000 /dev/zero >file")
+    for _ in range(2):
+        client.ok("save_artifact", path="file")
+    assert "disk limit" in client.failure("save_artifact", path="file", name="other")
+    run(HUTCH, "artifact", "rm", "box", "file")
+    client.ok("save_artifact", path="file")
