@@ -7,9 +7,11 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "base/directory_names.hpp"
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
@@ -22,6 +24,7 @@ namespace {
 constexpr std::size_t most_watched_directories = 50'000;
 constexpr std::size_t most_watched_bytes = 16 << 20;
 constexpr std::size_t largest_batch = 256;
+constexpr int most_links = 40;
 
 constexpr std::uint32_t appears = IN_CREATE | IN_MOVED_TO;
 constexpr std::uint32_t disappears = IN_DELETE | IN_MOVED_FROM;
@@ -91,8 +94,12 @@ class Watcher {
     }
     directories_.clear();
     bytes_ = 0;
+    sources_.clear();
     add_tree("", false);
     has_ended_ = directories_.empty();
+    if (!only_name_.empty()) {
+      follow_file();
+    }
   }
 
   /// The lost events may have been about directories, so all are looked up again.
@@ -102,6 +109,13 @@ class Watcher {
   }
 
   void handle(const inotify_event& event, const std::string& name) {
+    if (sources_.contains({event.wd, name})) {
+      // A client may change the new target as soon as it hears of a new link.
+      if ((event.mask & (appears | disappears)) != 0) {
+        follow_file();
+      }
+      return handle_entry(event.mask, "/" + only_name_);
+    }
     const auto directory = directories_.find(event.wd);
     if (directory == directories_.end()) {
       return;
@@ -112,7 +126,7 @@ class Watcher {
     if ((event.mask & IN_IGNORED) != 0) {
       bytes_ -= directory->second.size();
       directories_.erase(directory);
-    } else if (is_reported(name)) {
+    } else if (only_name_.empty() && is_reported(name)) {
       handle_entry(event.mask, directory->second + "/" + name);
     }
   }
@@ -179,21 +193,68 @@ class Watcher {
     if (!directory && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)) {
       return {};
     }
-    // inotify takes only a path, and the sandbox's /proc has no entry for our descriptors.
-    check(directory ? ::fchdir(directory.get()) : -1, "watch {}", quote(shown(path)));
-    constexpr std::uint32_t mask = appears | disappears | changes | goes_itself | IN_EXCL_UNLINK;
-    const int number = ::inotify_add_watch(inotify_.get(), ".", mask);
-    if (number < 0 && errno == ENOSPC) {
-      fail(ErrorCode::failed, "there are too many watches; raise fs.inotify.max_user_watches");
-    }
-    check(number, "watch {}", quote(shown(path)));
-    check(::chdir("/"), "leave {}", quote(shown(path)));
+    check(directory.get(), "watch {}", quote(shown(path)));
     // A bind mount can show a directory twice, and the first path then stands.
-    if (directories_.try_emplace(number, path).second) {
+    if (directories_.try_emplace(add_watch(directory, ".", shown(path)), path).second) {
       bytes_ += path.size();
       check_room(0, 0);
     }
     return directory;
+  }
+
+  /// Returns inotify's number for `name` in `directory`. Errors call it `path`.
+  int add_watch(BorrowedFd directory, const std::string& name, const std::string& path) {
+    // inotify takes only a path, and the sandbox's /proc has no entry for our descriptors.
+    check(::fchdir(directory.get()), "watch {}", quote(path));
+    constexpr std::uint32_t mask =
+        appears | disappears | changes | goes_itself | IN_EXCL_UNLINK | IN_DONT_FOLLOW;
+    const int number = ::inotify_add_watch(inotify_.get(), name.c_str(), mask);
+    if (number < 0 && errno == ENOSPC) {
+      fail(ErrorCode::failed, "there are too many watches; raise fs.inotify.max_user_watches");
+    }
+    check(number, "watch {}", quote(path));
+    check(::chdir("/"), "leave {}", quote(path));
+    return number;
+  }
+
+  /// The one file may be a link or a mount, and its own directory then sees no write to it.
+  void follow_file() {
+    std::set<int> unused;
+    for (const auto& source : std::exchange(sources_, {})) {
+      unused.insert(source.first);
+    }
+    std::optional<std::string> path = shown("/" + only_name_);
+    for (int links = 0; path && links <= most_links; ++links) {
+      path = add_source(*path);
+    }
+    for (const auto& source : sources_) {
+      unused.erase(source.first);
+    }
+    for (const int number : unused) {
+      if (!directories_.contains(number)) {
+        ::inotify_rm_watch(inotify_.get(), number);
+      }
+    }
+  }
+
+  /// Returns where `path` leads, if it is a link.
+  std::optional<std::string> add_source(const std::string& path) {
+    const PathParts parts = split_path(path);
+    const Fd directory = side_.try_find(parts.parent);
+    if (!directory || !S_ISDIR(status_of(directory).st_mode)) {
+      return std::nullopt;
+    }
+    sources_.emplace(add_watch(directory, ".", path), parts.name);
+    const Fd file = try_open_file(directory, parts.name, O_PATH | O_NOFOLLOW);
+    const mode_t mode = file ? status_of(file).st_mode : 0;
+    if (S_ISLNK(mode)) {
+      const std::string target = read_link(file, "");
+      return target.starts_with('/') ? target : parts.parent + "/" + target;
+    }
+    if (S_ISREG(mode) && mount_id_of(file) != mount_id_of(directory)) {
+      sources_.emplace(add_watch(directory, parts.name, path), "");
+    }
+    return std::nullopt;
   }
 
   void forget_tree(const std::string& path) {
@@ -216,8 +277,8 @@ class Watcher {
     }
   }
 
-  [[nodiscard]] bool is_reported(const std::string& name) const {
-    return only_name_.empty() ? !name.empty() && !is_temporary_name(name) : name == only_name_;
+  static bool is_reported(const std::string& name) {
+    return !name.empty() && !is_temporary_name(name);
   }
 
   [[nodiscard]] std::string shown(const std::string& path) const {
@@ -245,6 +306,8 @@ class Watcher {
   std::string top_;
   /// Set if one file is watched.
   std::string only_name_;
+  /// The numbers and names of the events that are about that file.
+  std::set<std::pair<int, std::string>> sources_;
   bool is_recursive_ = false;
   bool has_ended_ = false;
   Fd inotify_;

@@ -71,6 +71,26 @@ def test_one_file_is_watched_across_its_replacement(box):
         ]
 
 
+def test_a_link_is_watched_with_what_it_leads_to(box):
+    output_of(box, "mkdir /w /a /b; touch /a/f /b/f; ln -s /a/f /w/hop; ln -s hop /w/link")
+    with box.watch("/w/link") as events:
+        box.write_file("/w/link", "saved")
+        box.make_directory("/w/other")
+        output_of(box, "rm /w/hop")
+        assert until(events, "removed", "/w/link") == [("created", "/w/link")]
+        output_of(box, "ln -s ../b/f /w/hop")
+        assert next(events).kind == "created"
+        output_of(box, "rm /a/f; echo >> /b/f; rm /w/link")
+        assert until(events, "removed", "/w/link") == [("modified", "/w/link")]
+
+
+def test_a_file_that_is_a_mount_is_watched(box):
+    assert " /etc/hosts " in output_of(box, "cat /proc/mounts")
+    with box.watch("/etc/hosts") as events:
+        output_of(box, "echo >> /etc/hosts")
+        assert next(events) == hutch.FileEvent("modified", "/etc/hosts", is_directory=False)
+
+
 @pytest.mark.parametrize("command", ["rmdir /w", "mv /w /elsewhere"])
 def test_it_ends_with_its_directory(box, command):
     box.make_directory("/w")
