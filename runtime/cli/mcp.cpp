@@ -17,12 +17,11 @@ bool is_valid_prefix(const std::string& prefix) {
          prefix.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789") == std::string::npos;
 }
 
-void serve_on_stdio(const mcp::Policy& policy, std::function<const Sandbox&()> sandbox) {
+void serve_on_stdio(const mcp::Service& service) {
   if (::isatty(STDIN_FILENO) == 1) {
     note("waiting for JSON-RPC on stdin; this command is for an MCP client to start");
   }
-  mcp::serve(mcp::service_for(std::move(sandbox), policy, HUTCH_VERSION), standard_input,
-             standard_output);
+  mcp::serve(service, standard_input, standard_output);
 }
 
 /// The sandbox is made when the tools are first needed. A client may start a second server only to
@@ -36,14 +35,17 @@ void serve_own_sandbox(const CommandLine& line, const std::string& file,
   config.remove_on_exit = true;
 
   std::optional<Sandbox> own;
-  serve_on_stdio(policy, [&]() -> const Sandbox& {
+  const auto make = [&]() -> const Sandbox& {
     if (!own) {
       own = unwrap(run_sandbox(config, {.session_id = name, .verbosity = Verbosity::warnings},
                                {.out = Output::null, .err = Output::null}))
                 .sandbox;
     }
     return *own;
-  });
+  };
+  mcp::Service service = mcp::service_for(make, policy, HUTCH_VERSION);
+  service.is_slow_to_start = true;
+  serve_on_stdio(service);
   // Its time to live may have run out, or someone may have removed it.
   if (const Result<void> removed = own ? own->remove() : Result<void>();
       !removed && removed.error().code() != ErrorCode::not_found) {
@@ -82,7 +84,8 @@ int serve_mcp(CommandLine& line) {
   }
   const Sandbox sandbox = find_sandbox(line, operands[0]);
   unwrap(sandbox.start());
-  serve_on_stdio(policy, [&]() -> const Sandbox& { return sandbox; });
+  serve_on_stdio(
+      mcp::service_for([&]() -> const Sandbox& { return sandbox; }, policy, HUTCH_VERSION));
   return 0;
 }
 

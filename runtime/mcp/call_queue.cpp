@@ -66,10 +66,10 @@ void CallQueue::run_one(const Call& call) {
     return call.cancelled;
   };
   exchange_interrupt_check(&is_cancelled);
-  const ToolResult result = call.work();
+  const std::function<void()> deliver = call.work();
   exchange_interrupt_check(nullptr);
   if (!is_cancelled()) {
-    call.deliver(result);
+    deliver();
   }
 }
 

@@ -9,7 +9,6 @@
 #include <string>
 
 #include "base/interrupt.hpp"
-#include "runtime/mcp/tool.hpp"
 
 namespace hutch::mcp {
 
@@ -47,9 +46,8 @@ class CallQueue {
  public:
   struct Call {
     std::string id;
-    std::function<ToolResult()> work;
-    /// This is not called if the call was cancelled.
-    std::function<void(const ToolResult&)> deliver;
+    /// What this returns delivers its outcome, and is not called if the call was cancelled.
+    std::function<std::function<void()>()> work;
     /// This is always called last. If it throws, no further call runs.
     std::function<void()> done;
     bool cancelled = false;

@@ -93,6 +93,8 @@ std::string text_of(const Json& params, const char* key) {
 /// The model can act on a failed tool result, but never sees a JSON-RPC error.
 ToolResult call_tool(const Tool& tool, const Json& arguments) {
   try {
+    // It may have been cancelled while the tools were made.
+    throw_if_interrupted();
     return tool.call(read_arguments(tool, arguments));
   } catch (const std::exception&) {
     return {.text = current_error().message(), .failed = true};
@@ -130,9 +132,33 @@ class Reply {
 };
 using SharedReply = std::shared_ptr<Reply>;
 
+/// Adds to a result what the request's revision wants in it.
+using Finisher = std::function<Json(Json)>;
+
+void answer_later(CallQueue& queue, const Json& id, const SharedReply& reply,
+                  std::function<Json()> make_result) {
+  auto work = [id, reply, make_result = std::move(make_result)]() -> std::function<void()> {
+    try {
+      return [id, reply, result = make_result()] { reply->add_result(id, result); };
+    } catch (const RpcError& error) {
+      return [id, reply, error] { reply->add_error(id, error); };
+    }
+  };
+  reply->hold();
+  if (!queue.try_add(
+          {.id = id.dump(), .work = std::move(work), .done = [reply] { reply->release(); }})) {
+    reply->release();
+    throw RpcError{RpcCode::busy, "too many calls are waiting; send it again later"};
+  }
+}
+
 class Server {
  public:
-  Server(const Service& service, BorrowedFd output) : service_(service), output_(output) {}
+  Server(const Service& service, BorrowedFd output) : service_(service), output_(output) {
+    if (!service_.is_slow_to_start) {
+      tools();
+    }
+  }
 
   void receive(const Lines::Line& line) {
     SharedReply reply = make_reply(false);
@@ -153,6 +179,7 @@ class Server {
   }
 
   void finish() {
+    listings_.finish();
     calls_.finish();
     for (const Json& id : subscriptions_) {
       const SharedReply reply = make_reply(false);
@@ -203,6 +230,7 @@ class Server {
     if (id.is_null()) {
       if (method == "notifications/cancelled" && params.contains("requestId")) {
         calls_.cancel(params["requestId"].dump());
+        listings_.cancel(params["requestId"].dump());
         subscriptions_.erase(params["requestId"]);
       }
     } else if (!params.is_object()) {
@@ -221,10 +249,10 @@ class Server {
       result["supportedVersions"] = supported_revisions();
       reply->add_result(id, complete(with_cache_hints(result)));
     } else if (method == "tools/list") {
-      reply->add_result(id, complete(with_cache_hints(list_tools(params))));
+      list_tools(id, params, reply,
+                 [this](Json result) { return complete(with_cache_hints(std::move(result))); });
     } else if (method == "tools/call") {
-      call(id, params, reply,
-           [this](const ToolResult& result) { return complete(encode(result)); });
+      call(id, params, reply, [this](Json result) { return complete(std::move(result)); });
     } else if (method == "subscriptions/listen") {
       subscribe(id, params);
     } else {
@@ -242,9 +270,9 @@ class Server {
     } else if (method == "ping") {
       reply->add_result(id, Json::object());
     } else if (method == "tools/list") {
-      reply->add_result(id, list_tools(params));
+      list_tools(id, params, reply, std::identity());
     } else if (method == "tools/call") {
-      call(id, params, reply, [](const ToolResult& result) { return encode(result); });
+      call(id, params, reply, std::identity());
     } else if (method == "server/discover" || method == "subscriptions/listen") {
       throw RpcError{RpcCode::invalid_params,
                      quote(method) + " needs a revision without a handshake in '_meta'"};
@@ -280,47 +308,61 @@ class Server {
           {"params", {{"_meta", subscription_meta(id)}, {"notifications", Json::object()}}}});
   }
 
+  /// Making them may take minutes, so the thread that reads requests never does it.
   const std::vector<Tool>& tools() {
-    try {
-      if (tools_.empty()) {
+    const std::scoped_lock lock(tools_mutex_);
+    if (!has_tools_) {
+      // A client that gives up on a request will send another, which needs the same image.
+      const Uninterrupted uninterrupted;
+      try {
         tools_ = service_.make_tools();
+      } catch (const std::exception&) {
+        throw RpcError{RpcCode::internal_error, current_error().message()};
       }
-      return tools_;
-    } catch (const std::exception&) {
-      throw RpcError{RpcCode::internal_error, current_error().message()};
+      has_tools_ = true;
     }
+    return tools_;
   }
 
-  Json list_tools(const Json& params) {
+  const Tool& find_tool(const std::string& name) {
+    const std::vector<Tool>& all = tools();
+    const auto tool = std::ranges::find(all, name, &Tool::name);
+    if (tool == all.end()) {
+      throw RpcError{RpcCode::invalid_params, "there is no tool " + quote(name)};
+    }
+    return *tool;
+  }
+
+  void list_tools(const Json& id, const Json& params, const SharedReply& reply,
+                  const Finisher& finish) {
     if (const Json cursor = params.value("cursor", Json());
         !cursor.is_null() && cursor != Json("")) {
       throw RpcError{RpcCode::invalid_params, "there is no such cursor; the list has one page"};
     }
-    Json described = Json::array();
-    std::ranges::transform(tools(), std::back_inserter(described), describe);
-    return {{"tools", described}};
+    const auto list = [this, finish] {
+      Json described = Json::array();
+      std::ranges::transform(tools(), std::back_inserter(described), describe);
+      return finish({{"tools", described}});
+    };
+    if (has_tools_) {
+      reply->add_result(id, list());
+    } else {
+      answer_later(listings_, id, reply, list);
+    }
   }
 
-  void call(const Json& id, const Json& params, const SharedReply& reply,
-            const std::function<Json(const ToolResult&)>& to_result) {
+  void call(const Json& id, const Json& params, const SharedReply& reply, const Finisher& finish) {
     const std::string name = text_of(params, "name");
     const Json arguments = object_of(params, "arguments");
-    const auto tool = std::ranges::find(tools(), name, &Tool::name);
-    if (tool == tools_.end()) {
-      throw RpcError{RpcCode::invalid_params, "there is no tool " + quote(name)};
+    if (has_tools_) {
+      find_tool(name);
     }
     if (!arguments.is_object()) {
       throw RpcError{RpcCode::invalid_params, "'arguments' must be an object"};
     }
-    reply->hold();
-    if (!calls_.try_add(
-            {.id = id.dump(),
-             .work = [tool, arguments] { return call_tool(*tool, arguments); },
-             .deliver = [=](const ToolResult& result) { reply->add_result(id, to_result(result)); },
-             .done = [reply] { reply->release(); }})) {
-      reply->release();
-      throw RpcError{RpcCode::busy, "too many calls are waiting; send it again later"};
-    }
+    answer_later(calls_, id, reply, [this, name, arguments, finish] {
+      return finish(encode(call_tool(find_tool(name), arguments)));
+    });
   }
 
   void send(const Json& message) {
@@ -331,6 +373,8 @@ class Server {
 
   const Service& service_;
   BorrowedFd output_;
+  std::mutex tools_mutex_;
+  std::atomic<bool> has_tools_ = false;
   std::vector<Tool> tools_;
   /// The one that `initialize` chose, if any.
   std::string_view revision_;
@@ -338,6 +382,8 @@ class Server {
   std::set<Json> subscriptions_;
   std::mutex output_mutex_;
   CallQueue calls_;
+  /// Requests for the list that came before the tools were made. They must not wait for a call.
+  CallQueue listings_;
 };
 
 }  // namespace

@@ -13,8 +13,9 @@ struct Service {
   std::string version;
   /// These are shown to the model.
   std::string instructions;
-  /// The first request that needs the tools calls this. If it throws, the next tries again.
   std::function<std::vector<Tool>()> make_tools;
+  /// If so, the first request that needs the tools makes them. If that fails, the next tries again.
+  bool is_slow_to_start = false;
 };
 
 /// Speaks the Model Context Protocol, one JSON-RPC message a line, until the input has ended and

@@ -1,7 +1,9 @@
 """`hutch mcp --config FILE`"""
 
+import json
 import os
 import signal
+import socket
 import subprocess
 from collections.abc import Callable
 
@@ -70,6 +72,31 @@ def test_a_sandbox_that_has_the_name_is_left_alone(node, config, start_box):
     assert run(HUTCH, "exec", "box", "pwd") == "/opt\n"
     run(HUTCH, "rm", "-f", "box")
     assert client.sh("pwd") == "/\n"
+
+
+def test_it_answers_while_it_pulls_its_image(tmp_path):
+    def send(**message: object) -> None:
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+
+    def receive() -> dict:
+        return json.loads(server.stdout.readline())
+
+    with socket.create_server(("127.0.0.1", 0)) as registry:
+        registry.settimeout(TIMEOUT)
+        path = tmp_path / "sandbox.yaml"
+        path.write_text(f"image_name: 127.0.0.1:{registry.getsockname()[1]}/slow")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([HUTCH, "mcp", f"--config={path}"], **pipes) as server:
+            send(id=1, method="tools/list")
+            with registry.accept()[0]:
+                send(id=2, method="tools/call", params={"name": "ports"})
+                send(method="notifications/cancelled", params={"requestId": 2})
+                send(id=3, method="ping")
+                assert receive()["id"] == 3
+                registry.close()
+            assert "127.0.0.1" in receive()["error"]["message"]
+            server.stdin.close()
+            assert server.stdout.read() == ""
 
 
 def test_mistakes_are_reported_before_any_request(config):
