@@ -1,7 +1,9 @@
 #include "runtime/copy/watcher.hpp"
 
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/inotify.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -40,6 +42,13 @@ std::string tidy_prefix(std::string_view path) {
     }
   }
   return tidy;
+}
+
+/// The kernel changes these without events, and parts of them are closed to us.
+bool is_proc_or_sys(BorrowedFd directory) {
+  struct statfs status {};
+  return ::fstatfs(directory.get(), &status) == 0 &&
+         (status.f_type == PROC_SUPER_MAGIC || status.f_type == SYSFS_MAGIC);
 }
 
 /// Turns inotify's events into `Changes`. A directory's path here is relative to the top, and
@@ -167,7 +176,7 @@ class Watcher {
       left.pop_back();
       bytes_left -= path.size();
       const Fd directory = try_add(top, path);
-      if (!directory || !is_recursive_) {
+      if (!directory || !is_recursive_ || is_proc_or_sys(directory)) {
         continue;
       }
       for_each_name(directory, [&](std::string_view view) {

@@ -62,6 +62,12 @@ def test_a_recursive_watch_follows_new_and_moved_directories_but_no_link(box):
         assert until(events, "created", "/w/3") == [("modified", "/w/moved/in/f")]
 
 
+def test_the_whole_sandbox_can_be_watched(box):
+    with box.watch("/", recursive=True) as events:
+        box.write_file("/etc/new", "")
+        assert next(events) == hutch.FileEvent("created", "/etc/new", is_directory=False)
+
+
 def test_one_file_is_watched_across_its_replacement(box):
     with box.watch("/etc/passwd") as events:
         output_of(box, "cd /etc; cp passwd new; mv new passwd; echo >> passwd; rm passwd")
