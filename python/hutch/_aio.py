@@ -2,15 +2,16 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from hutch._command import Command
 from hutch._controls import Controls
 from hutch._launch import Launched
+from hutch._steps import CHECK_INTERVAL
 from hutch._streams import Pipe
-from hutch._threads import Call, until_readable
+from hutch._threads import Call, run_to_end, until_readable
 
 
 class AsyncProcess(Controls):
@@ -28,6 +29,8 @@ class AsyncProcess(Controls):
         self.stdin = stdin
         self.stdout = stdout
         self.stderr = stderr
+        #: The loop lets only one task at a time wait for a descriptor.
+        self._turn_to_wait = asyncio.Lock()
 
     @property
     def returncode(self) -> int | None:
@@ -37,13 +40,12 @@ class AsyncProcess(Controls):
     async def wait(self) -> int:
         """Waits until the command ends. Cancelling this leaves it running."""
         self._command.attend()
-        if process := self._command.process:
-            # Several tasks may be waiting, and each needs a descriptor of its own.
-            with Pipe(os.dup(process.exit_descriptor), for_writing=False) as own:
-                await until_readable(own.fileno())
+        async with self._turn_to_wait:
+            if process := self._command.process:
+                await until_readable(process.exit_descriptor)
         while (status := self.returncode) is None:
             # Its last output is still on the way to a file.
-            await asyncio.to_thread(self._command.wait, 1)
+            await run_to_end(partial(self._command.wait, CHECK_INTERVAL))
         return status
 
     async def communicate(self, input: bytes | None = None) -> tuple[bytes | None, bytes | None]:

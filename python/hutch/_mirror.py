@@ -157,11 +157,13 @@ async def _call(
         return await function(*args, **kwargs)
     if kwargs.get("universal_newlines"):
         raise TypeError("the streams of an AsyncProcess carry bytes; leave out universal_newlines")
+    # A step waits for its callbacks, which may take any time.
+    has_callback = any(map(callable, (*args, *kwargs.values())))
     args = tuple(map(_to_argument, args))
     kwargs = {name: _to_argument(value) for name, value in kwargs.items()}
     async with Call() as call:
         if steps := steps_of(function):
-            result = await call.run_steps(steps(*args, **kwargs))
+            result = await call.run_steps(steps(*args, **kwargs), brief=not has_callback)
         else:
             result = await call.run(lambda: function(*args, **kwargs), brief=is_brief(function))
         if isinstance(result, Process):

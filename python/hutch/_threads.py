@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from concurrent import futures
@@ -36,17 +37,25 @@ class _Pools:
     def submit(self, work: Callable[[], T], *, brief: bool) -> futures.Future[T]:
         def take_turn() -> T:
             self._last_start = time.monotonic()
-            return work()
+            self._busy.add(threading.get_ident())
+            try:
+                return work()
+            finally:
+                self._busy.discard(threading.get_ident())
 
-        return self._shared.submit(take_turn) if brief else self._unbounded.submit(work)
+        if brief and not self.is_stuck():
+            return self._shared.submit(take_turn)
+        return self._unbounded.submit(work)
 
     def is_stuck(self) -> bool:
-        return time.monotonic() - self._last_start >= _STUCK_AFTER
+        is_full = len(self._busy) == _SHARED_THREADS
+        return is_full and time.monotonic() - self._last_start >= _STUCK_AFTER
 
     def _open(self) -> None:
         self._shared = futures.ThreadPoolExecutor(_SHARED_THREADS, "hutch-aio-shared")
         self._unbounded = futures.ThreadPoolExecutor(sys.maxsize, "hutch-aio")
         self._last_start = time.monotonic()
+        self._busy = set[int]()
 
 
 _pools = _Pools()
@@ -82,10 +91,10 @@ class Call:
             lambda: self._context.run(unless_cancelled), brief=brief, on_cancel=self._interrupt
         )
 
-    async def run_steps(self, steps: Steps[T]) -> T:
+    async def run_steps(self, steps: Steps[T], *, brief: bool = True) -> T:
         """Holds a thread for each step, and none in between."""
         self._cancellation.undo.append(steps.close)
-        while isinstance(outcome := await self.run(partial(_advance, steps), brief=True), int):
+        while isinstance(outcome := await self.run(partial(_advance, steps), brief=brief), int):
             await until_readable(outcome)
         return outcome[0]
 
@@ -104,15 +113,18 @@ async def run_to_end(
     """If the task is cancelled, this raises that only when `work` has ended."""
     cancelled: asyncio.CancelledError | None = None
     future = _pools.submit(work, brief=brief)
+    # Once for each future, since anyio repeats a cancellation at every turn of the loop.
+    done = _event_for(future)
     while not future.done():
         try:
-            await _until_done(future, _STUCK_AFTER if brief else None)
+            await _until_set(done, _STUCK_AFTER if brief else None)
         except asyncio.CancelledError as error:
             cancelled = error
             on_cancel()
         if brief and _pools.is_stuck() and future.cancel():
             brief = False
             future = _pools.submit(work, brief=False)
+            done = _event_for(future)
     try:
         if cancelled:
             raise cancelled
@@ -163,7 +175,7 @@ def _advance(steps: Steps[T]) -> int | tuple[T]:
         return (end.value,)
 
 
-async def _until_done(future: futures.Future[T], timeout: float | None) -> None:
+def _event_for(future: futures.Future[T]) -> asyncio.Event:
     loop = asyncio.get_running_loop()
     done = asyncio.Event()
 
@@ -173,9 +185,14 @@ async def _until_done(future: futures.Future[T], timeout: float | None) -> None:
             loop.call_soon_threadsafe(done.set)
 
     future.add_done_callback(wake)
-    timer = None if timeout is None else loop.call_later(timeout, done.set)
+    return done
+
+
+async def _until_set(event: asyncio.Event, timeout: float | None) -> None:
+    timer = None if timeout is None else asyncio.get_running_loop().call_later(timeout, event.set)
     try:
-        await done.wait()
+        await event.wait()
     finally:
+        event.clear()
         if timer:
             timer.cancel()

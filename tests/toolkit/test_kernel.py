@@ -10,6 +10,8 @@ import random
 import re
 import subprocess
 import sys
+import threading
+import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -168,6 +170,20 @@ def test_cells_from_many_callers_take_turns(box, config):
         return (await kernel.run("n")).text
 
     assert asyncio.run(cancel_a_cell()) == "12\n"
+
+
+def test_a_callback_holds_none_of_the_threads_that_calls_share(kernel):
+    holders = []
+
+    def look(_: object) -> None:
+        names = {thread.ident: thread.name for thread in threading.enumerate()}
+        for thread, frame in sys._current_frames().items():
+            if "call_from_thread" in {each.name for each in traceback.extract_stack(frame)}:
+                holders.append(names[thread])
+
+    asyncio.run(hutch.aio.Kernel.from_sync(kernel).run("print(1)", on_output=look))
+    assert holders
+    assert not any("shared" in name for name in holders)
 
 
 def test_a_kernel_that_ends_is_replaced(box, kernel):
