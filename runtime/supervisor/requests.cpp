@@ -37,13 +37,14 @@ void Supervisor::handle(Connection& connection, Message request) {
   set_debug_output(connection.debug_log);
   HUTCH_DEBUG("received the request {}", request.name);
 
-  // Running commands must never run out of descriptors, and stopping must always work.
+  // Running commands must never run out of descriptors, and stopping or closing must always work.
   constexpr int reserve = 32;
-  const bool is_essential = request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
-                            request.is<protocol::Signal>() || request.is<protocol::Resize>() ||
-                            request.is<protocol::Detach>() || request.is<protocol::SignalJob>() ||
-                            request.is<protocol::RemoveJob>() ||
-                            request.is<protocol::RemoveShell>();
+  const bool is_essential =
+      request.is<protocol::Stop>() || request.is<protocol::Kill>() ||
+      request.is<protocol::Signal>() || request.is<protocol::Resize>() ||
+      request.is<protocol::Detach>() || request.is<protocol::SignalJob>() ||
+      request.is<protocol::RemoveJob>() || request.is<protocol::RemoveShell>() ||
+      request.is<protocol::Unpublish>() || request.is<protocol::ChangeNetwork>();
   if (!is_essential && !has_spare_descriptors(reserve)) {
     fail(ErrorCode::failed,
          "the sandbox's supervisor is out of descriptors; end some commands, or raise 'ulimit -Hn' "

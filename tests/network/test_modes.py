@@ -204,3 +204,32 @@ def test_a_member_keeps_its_peers(start, hutch):
         change(box, mode)
         assert reached(box) == REACHED[mode]
         box.sh("ping -c 1 peer")
+
+
+@pytest.mark.parametrize("route", ["nat", "gateway"])
+@pytest.mark.parametrize("peer", [WEB, f"::ffff:{WEB}"])
+def test_a_paused_sandbox_loses_its_connections(start, hutch, servers, peer):
+    box = start(*FLAGS["unrestricted"])
+    with servers.internet.visit(), socket.create_server((WEB, 7003)) as listener:
+        listener.settimeout(TIMEOUT)
+        client = box.start(f"python3 /srv/hold.py {peer} 7003")
+        server, _ = listener.accept()
+    with client, server:
+        server.settimeout(TIMEOUT)
+        assert server.recv(10) == b"hello"
+        hutch("pause", box.id)
+        change(box, "none")
+        with pytest.raises(ConnectionResetError):
+            server.recv(10)
+        hutch("unpause", box.id)
+        assert client.communicate(timeout=TIMEOUT)[0] == "cut\n"
+
+
+@only_nat
+def test_a_snapshot_does_not_bring_an_earlier_mode_back(start, hutch):
+    box = start(*FLAGS["unrestricted"])
+    hutch("snapshot", "create", box.id, "open")
+    change(box, "none")
+    hutch("snapshot", "restore", box.id, "open")
+    hutch("fork", "--snapshot", "open", box.id, "copy")
+    assert reached(box) == reached(Box(hutch, "copy")) == []

@@ -1,8 +1,10 @@
 """Ports that are published, and modes that are changed, while a sandbox runs."""
 
 import json
+import resource
 import socket
 import subprocess
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -243,6 +245,19 @@ def test_an_invalid_change_leaves_the_network_as_it_was(factory, change, reason)
     with pytest.raises(InvalidArgumentError, match=reason):
         box.change_network(**change)
     assert inspect("network") == before
+
+
+def test_a_supervisor_that_is_short_of_descriptors_still_closes_things(factory):
+    box = factory.run("box", allowed_hosts=["a.test"], check=True)
+    box.publish(8000)
+    supervisor = inspect("state")["supervisor_pid"]
+    limit = len(list(Path(f"/proc/{supervisor}/fd").iterdir())) + 24
+    resource.prlimit(supervisor, resource.RLIMIT_NOFILE, (limit, limit))
+    with pytest.raises(Error, match="out of descriptors"):
+        box.run("true")
+    box.change_network(mode="none")
+    box.unpublish(8000)
+    assert (inspect("network")["mode"], box.ports()) == ("none", [])
 
 
 def test_a_shared_network_namespace_cannot_be_closed(factory, box):

@@ -3,7 +3,8 @@
 import socket
 import sys
 
-with socket.socket(type=socket.SOCK_DGRAM if sys.argv[3:] else socket.SOCK_STREAM) as peer:
+family = socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET
+with socket.socket(family, socket.SOCK_DGRAM if sys.argv[3:] else socket.SOCK_STREAM) as peer:
     peer.connect((sys.argv[1], int(sys.argv[2])))
     peer.send(b"hello")
     try:
