@@ -55,6 +55,9 @@ class HUTCH_EXPORT Sandbox {
   [[nodiscard]] const std::string& store_root() const noexcept;
   /// Whether the `run` or `create` of a factory that returned this handle made the sandbox.
   [[nodiscard]] bool is_new() const noexcept;
+  /// For a caller who made the sandbox and no longer wants it. Kills and removes it, and returns
+  /// true, unless a factory's `run`, `create` or `get` has found it since, in any process.
+  Result<bool> discard() const;
   /// The host port that leads to `vnc_port` now. A port that was picked for the sandbox is gone
   /// while that is stopped.
   [[nodiscard]] std::optional<int> host_port() const noexcept;

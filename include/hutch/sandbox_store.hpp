@@ -62,10 +62,11 @@ class HUTCH_EXPORT SandboxStore {
   /// workspaces stay. The filter sees their images' labels too.
   Result<PrunedSandboxes> prune(const PruneFilter& filter = {}) const;
 
-  /// Keeps the text of a config until `prune_store`. The result is a key which tells nothing about
-  /// the text, and by which any process that can open the store reads it.
-  Result<std::string> keep_config(std::string_view text) const;
-  Result<std::string> kept_config(const std::string& key) const;
+  /// Keeps the text of a config as long as the sandbox `owner` exists, or without one until
+  /// `prune_store`. The result is a key which tells nothing about the text, and by which any
+  /// process that can open the store reads it.
+  Result<std::string> keep_config(std::string_view text, const std::string& owner = "") const;
+  Result<std::string> kept_config(const std::string& key, const std::string& owner = "") const;
 
   /// As `Sandbox::stats`, over one interval for all. Leaves out those that are not running.
   static Result<std::vector<SandboxStats>> stats(

@@ -186,17 +186,7 @@ class SandboxFactory(Handle):
 
     def _wrap(self, native: _native.Sandbox) -> Sandbox:
         """One sandbox has one object, which remembers the commands that it started."""
+        if native.is_new:
+            if_cancelled(native.discard)
         with self._lock:
-            sandbox = self._sandboxes.setdefault(native.container_id, Sandbox(native, self._wrap))
-            sandbox._receivers += 1
-            sandbox._is_new |= native.is_new
-        if_cancelled(lambda: self._take_back(sandbox))
-        return sandbox
-
-    def _take_back(self, sandbox: Sandbox) -> None:
-        """Removes a sandbox that a cancelled call made, unless another call has returned it."""
-        with self._lock:
-            sandbox._receivers -= 1
-            is_orphan = sandbox._is_new and sandbox._receivers == 0
-        if is_orphan:
-            sandbox._native.discard()
+            return self._sandboxes.setdefault(native.container_id, Sandbox(native, self._wrap))

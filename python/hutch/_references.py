@@ -50,7 +50,7 @@ class _FactoryReference(_Reference):
     config_key: str
 
     def _find(self) -> _native.SandboxFactory:
-        config = from_native(json.loads(_native.kept_config(self.store_root, self.config_key)))
+        config = from_native(json.loads(_native.kept_config(self.store_root, self.config_key, "")))
         config = replace(config, root=os.fsdecode(self.store_root))
         return _native.SandboxFactory.open(to_native(config))
 
@@ -64,19 +64,20 @@ def refer_to_factory(factory: _native.SandboxFactory) -> _native.SandboxFactory:
     if not isinstance(factory, _native.SandboxFactory):
         return factory
     text = json.dumps(factory.config(), default=os.fspath).encode()
-    key = _native.keep_config(factory.store_root, text)
+    key = _native.keep_config(factory.store_root, text, "")
     return cast(_native.SandboxFactory, _FactoryReference(factory.store_root, key))
 
 
-def keep_variables(store_root: bytes, variables: dict[bytes, bytes]) -> str:
+def keep_variables(sandbox: _native.Sandbox, variables: dict[bytes, bytes]) -> str:
     """Returns a key that a pickle can hold in place of these, which may be secrets."""
     texts = {os.fsdecode(name): os.fsdecode(value) for name, value in variables.items()}
-    return _native.keep_config(store_root, json.dumps(texts).encode())
+    return _native.keep_config(sandbox.store_root, json.dumps(texts).encode(), sandbox.container_id)
 
 
-def kept_variables(store_root: bytes, key: str) -> dict[bytes, bytes]:
-    _require_store(store_root)
-    return encode_variables(json.loads(_native.kept_config(store_root, key)))
+def kept_variables(sandbox: _native.Sandbox, key: str) -> dict[bytes, bytes]:
+    _require_store(sandbox.store_root)
+    text = _native.kept_config(sandbox.store_root, key, sandbox.container_id)
+    return encode_variables(json.loads(text))
 
 
 def _require_store(store_root: bytes) -> None:

@@ -75,9 +75,6 @@ class Sandbox(
         self._native = native
         self._wrap = wrap
         self._unattended = UnattendedCommands()
-        #: How many calls of its factory have returned it, less those that were cancelled.
-        self._receivers = 0
-        self._is_new = False
 
     @property
     def container_id(self) -> str:
@@ -360,9 +357,10 @@ def _without_factory(native: _native.Sandbox) -> Sandbox:
 
 
 def _discard_fork(fork: _native.Sandbox) -> None:
-    fork.discard()
-    # It would keep the id from being used for another fork.
-    _native.SessionStore.open(fork.store_root).remove_workspace(encode_name(fork.session_id), False)
+    if fork.discard():
+        # It would keep the id from being used for another fork.
+        sessions = _native.SessionStore.open(fork.store_root)
+        sessions.remove_workspace(encode_name(fork.session_id), False)
 
 
 def _encode_snapshot(name: str | None) -> bytes | None:

@@ -30,7 +30,7 @@ class Shell(Named[_native.Shell]):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if self._env:
-            key = keep_variables(self._sandbox._native.store_root, self._env)
+            key = keep_variables(self._sandbox._native, self._env)
             state.update(_env={}, _env_key=key)
         return state
 
@@ -93,7 +93,7 @@ class Shell(Named[_native.Shell]):
 
     def _find(self) -> _native.Shell:
         sandbox = self._sandbox._native
-        env = kept_variables(sandbox.store_root, self._env_key) if self._env_key else {}
+        env = kept_variables(sandbox, self._env_key) if self._env_key else {}
         return sandbox.shell(encode_name(self.name), env, *self._options)
 
 

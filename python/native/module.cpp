@@ -218,10 +218,7 @@ void bind_sandbox(py::module_& module) {
       .def("set_ttl", method(&Sandbox::set_ttl))
       .def("set_idle_timeout", method(&Sandbox::set_idle_timeout))
       .def("mounts", [](const Sandbox& self) { return call([&] { return self.info(); }).mounts; })
-      .def("discard",
-           [](const Sandbox& self) {
-             call([&] { return self.remove({.timeout = milliseconds(0)}); });
-           })
+      .def("discard", method(&Sandbox::discard))
       .def("remove", [](const Sandbox& self, bool volumes) {
         call([&] { return self.remove({.volumes = volumes}); });
       });

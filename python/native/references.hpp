@@ -12,13 +12,13 @@ inline void bind_references(py::module_& module) {
     const SandboxStore store = open(root);
     return call([&] { return store.find(id); });
   });
-  module.def("keep_config", [open](Text root, Text text) {
+  module.def("keep_config", [open](Text root, Text text, Text owner) {
     const SandboxStore store = open(root);
-    return call([&] { return store.keep_config(text); });
+    return call([&] { return store.keep_config(text, owner); });
   });
-  module.def("kept_config", [open](Text root, Text key) {
+  module.def("kept_config", [open](Text root, Text key, Text owner) {
     const SandboxStore store = open(root);
-    return py::bytes(call([&] { return store.kept_config(key); }));
+    return py::bytes(call([&] { return store.kept_config(key, owner); }));
   });
 }
 

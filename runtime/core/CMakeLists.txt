@@ -4,7 +4,7 @@ hutch_module(core
     inspect.cpp known_sessions.cpp lifecycle.cpp logs.cpp networks.cpp process.cpp prune.cpp
     reuse.cpp sandbox.cpp sandbox_store.cpp session_store.cpp sessions.cpp vaults.cpp volumes.cpp
   PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host hutch_interpreter)
-target_sources(hutch_core PRIVATE kept_configs.cpp)
+target_sources(hutch_core PRIVATE claims.cpp kept_configs.cpp)
 target_sources(hutch_core PRIVATE ports.cpp)
 target_sources(hutch_core PRIVATE kernels.cpp)
 target_sources(hutch_core PRIVATE file_calls.cpp)

@@ -7,6 +7,7 @@
 #include "runtime/agent/sessions.hpp"
 #include "runtime/build/builder.hpp"
 #include "runtime/config/config_file.hpp"
+#include "runtime/core/claims.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/core/known_sessions.hpp"
 #include "runtime/core/reuse.hpp"
@@ -21,7 +22,8 @@ enum class Goal { created, running };
 /// Returns false if the sandbox was removed meanwhile.
 bool reuse(const sandbox::Handle& existing, const sandbox::SandboxRequest& request, Goal goal) {
   const sandbox::Settings& wanted = request.settings;
-  if (!existing.try_state()) {
+  // Its maker may have been killed while it discarded the sandbox.
+  if (!existing.try_state() || (!claims::try_keep(existing) && claims::try_discard(existing))) {
     return false;
   }
   if (const auto field = find_mismatch(existing, request)) {
@@ -158,7 +160,8 @@ Result<std::optional<Sandbox>> SandboxFactory::get(const std::string& id) const 
     const sandbox::Store store = impl_->known->store_of(id).value_or(impl_->store);
     std::optional<Sandbox> found;
     if (auto record = store.try_find(id)) {
-      if (sandbox::Handle handle(store, std::move(*record)); handle.try_state()) {
+      if (sandbox::Handle handle(store, std::move(*record));
+          handle.try_state() && claims::try_keep(handle)) {
         found = Core::wrap(std::move(handle), impl_->known);
       }
     }

@@ -30,12 +30,12 @@ std::string salt_of(BorrowedFd directory) {
 
 }  // namespace
 
-std::string keep(const StoreDirectory& store, std::string_view text) {
+std::string keep(BorrowedFd home, std::string_view text) {
   if (text.size() > default_file_limit) {
     fail(ErrorCode::invalid_argument, "a config of more than {} bytes cannot be kept",
          default_file_limit);
   }
-  const Fd directory = ensure_directory(store.fd(), directory_name, 0700);
+  const Fd directory = ensure_directory(home, directory_name, 0700);
   // Without the salt, the key would confirm a guess of a password in the text.
   std::string key = images::Digest::of(salt_of(directory).append(text)).hex();
   if (try_read_file(directory, key) != text) {
@@ -44,12 +44,11 @@ std::string keep(const StoreDirectory& store, std::string_view text) {
   return key;
 }
 
-std::string read(const StoreDirectory& store, const std::string& key) {
-  auto text = is_key(key) ? try_read_file(store.fd(), fmt::format("{}/{}", directory_name, key))
-                          : std::nullopt;
+std::string read(BorrowedFd home, const std::string& key) {
+  auto text =
+      is_key(key) ? try_read_file(home, fmt::format("{}/{}", directory_name, key)) : std::nullopt;
   if (!text) {
-    fail(ErrorCode::not_found, "the store {} keeps no config {}; it may have been pruned",
-         quote(store.path()), quote(key));
+    fail(ErrorCode::not_found, "the store keeps no config {}; it may have been pruned", quote(key));
   }
   return std::move(*text);
 }

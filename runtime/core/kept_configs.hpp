@@ -8,8 +8,9 @@
 // Configs that a store keeps, so that a key can be passed around in place of their secrets.
 namespace hutch::kept_configs {
 
-std::string keep(const StoreDirectory& store, std::string_view text);
-std::string read(const StoreDirectory& store, const std::string& key);
+/// `home` is the directory of a store, or of a sandbox.
+std::string keep(BorrowedFd home, std::string_view text);
+std::string read(BorrowedFd home, const std::string& key);
 void remove_all(const StoreDirectory& store);
 
 }  // namespace hutch::kept_configs

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/result.hpp"
+#include "runtime/core/claims.hpp"
 #include "runtime/core/endpoints.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/core/reuse.hpp"
@@ -57,6 +58,10 @@ const std::string& Sandbox::store_root() const noexcept {
 
 bool Sandbox::is_new() const noexcept {
   return impl_->is_new;
+}
+
+Result<bool> Sandbox::discard() const {
+  return guarded([&] { return claims::try_discard(impl_->handle); });
 }
 
 std::optional<int> Sandbox::host_port() const noexcept {

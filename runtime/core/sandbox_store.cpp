@@ -47,6 +47,11 @@ std::optional<SandboxStats> read_stats(const sandbox::Handle& handle) {
   return stats;
 }
 
+Fd home_of_configs(const sandbox::Store& store, const std::string& owner) {
+  return owner.empty() ? duplicate(store.directory().fd())
+                       : duplicate(sandbox::Handle::find(store, owner).directory().fd());
+}
+
 }  // namespace
 
 Result<Sandbox> create_sandbox(const SandboxConfig& config, const CreateOptions& options) {
@@ -108,12 +113,14 @@ Result<std::vector<Sandbox>> SandboxStore::list(const std::vector<std::string>& 
   });
 }
 
-Result<std::string> SandboxStore::keep_config(std::string_view text) const {
-  return guarded([&] { return kept_configs::keep(impl_->store.directory(), text); });
+Result<std::string> SandboxStore::keep_config(std::string_view text,
+                                              const std::string& owner) const {
+  return guarded([&] { return kept_configs::keep(home_of_configs(impl_->store, owner), text); });
 }
 
-Result<std::string> SandboxStore::kept_config(const std::string& key) const {
-  return guarded([&] { return kept_configs::read(impl_->store.directory(), key); });
+Result<std::string> SandboxStore::kept_config(const std::string& key,
+                                              const std::string& owner) const {
+  return guarded([&] { return kept_configs::read(home_of_configs(impl_->store, owner), key); });
 }
 
 Result<std::vector<SandboxStats>> SandboxStore::stats(const std::vector<Sandbox>& sandboxes,

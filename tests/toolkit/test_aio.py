@@ -22,6 +22,7 @@ import hutch
 from harness import BUILD, TIMEOUT, eventually, python_command, require_setup, run
 from hutch import Sandbox, SandboxConfig, SandboxFactory, aio
 from hutch._handles import Handle
+from hutch._threads import run_to_end
 
 MIRRORED = [name for name in hutch.__all__ if getattr(hutch, name) is not getattr(aio, name)]
 CLASSES = [name for name in MIRRORED if hasattr(getattr(aio, name), "from_sync")]
@@ -193,6 +194,34 @@ def test_many_commands_share_few_threads_and_die_when_cancelled(box: Sandbox) ->
     eventually(lambda: sleepers(box) == 0)
 
 
+@pytest.mark.parametrize(
+    "call",
+    ["box.run('sleep 3600', input=bytes(1 << 19))", "exec_and_wait()"],
+    ids=["run", "exec"],
+)
+def test_200_commands_fit_the_default_limit_on_descriptors(box: Sandbox, call: str) -> None:
+    program = f"""
+        import asyncio, pickle, resource
+        from subprocess import PIPE
+        from hutch import aio
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+        box = aio.Sandbox.from_sync(pickle.loads({pickle.dumps(box)!r}))
+        async def exec_and_wait():
+            process = await box.exec(["sleep", "3600"], stdin=PIPE, stderr=PIPE)
+            await asyncio.gather(process.wait(), process.wait())
+            process.stdin.close()
+            return process
+        async def main():
+            commands = asyncio.gather(*({call} for _ in range(200)))
+            while [each.name for each in await box.processes()].count("sleep") < 200:
+                assert not (await asyncio.wait([commands], timeout=0.1))[0], commands.result()
+            await box.run(["killall", "sleep"], check=True)
+            print({{each.returncode for each in await commands}})
+        asyncio.run(main())
+    """
+    assert run(*python_command(program)) == "{143}\n"
+
+
 def test_stuck_calls_starve_no_others(factory: SandboxFactory, abox: aio.Sandbox) -> None:
     stuck = aio.Sandbox.from_sync(factory.run("stuck", check=True))
     supervisor = stuck.sync.inspect()["state"]["supervisor_pid"]
@@ -240,14 +269,46 @@ def test_a_call_cancelled_at_any_point_leaves_nothing(
     asyncio.run(main())
 
 
-def test_a_cancelled_run_spares_a_sandbox_that_another_call_got(factory: SandboxFactory) -> None:
+@pytest.mark.parametrize("find", ["run", "create", "get"])
+def test_a_cancelled_run_spares_a_sandbox_that_another_process_found(
+    factory: SandboxFactory, find: str
+) -> None:
+    program = f"import pickle; assert pickle.loads({pickle.dumps(factory)!r}).{find}('shared')"
+
     async def main() -> None:
         first = asyncio.create_task(aio.SandboxFactory.from_sync(factory).run("shared"))
         await asyncio.sleep(0)
         eventually(factory.list)
-        second = factory.run("shared", check=True)
+        run(*python_command(program))
         await cancel(first)
-        assert second.status == "running"
+
+    asyncio.run(main())
+    assert [each.status for each in factory.list()] == ["running"]
+
+
+def test_a_sandbox_that_is_being_discarded_is_not_found(
+    factory: SandboxFactory, box: Sandbox, store: Path
+) -> None:
+    (store / "sandboxes" / box.container_id / "claim").symlink_to("discarded")
+    assert factory.get("box") is None
+    second = factory.run("box", check=True)
+    assert factory.list(all=True) == [second] != [box]
+
+
+def test_repeated_cancellations_take_no_memory() -> None:
+    """As anyio makes them, at every turn of the loop."""
+    released = threading.Event()
+
+    async def main() -> None:
+        task = asyncio.create_task(run_to_end(released.wait))
+        await asyncio.sleep(0)
+        for _ in range(1000):
+            task.cancel()
+            await asyncio.sleep(0)
+        events = sum(isinstance(each, asyncio.Event) for each in gc.get_objects())
+        released.set()
+        await cancel(task)
+        assert events < 10
 
     asyncio.run(main())
 

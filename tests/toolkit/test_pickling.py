@@ -104,3 +104,13 @@ def test_a_shell_keeps_its_variables_out_of_the_pickle(box: Sandbox) -> None:
     copy = copy_of(copy_of(shell))
     shell.remove()
     assert copy.run("echo $TOKEN $count").stdout == f"{SECRET}\n"
+
+
+def test_a_shells_variables_last_just_as_long_as_its_sandbox(box: Sandbox, store: Path) -> None:
+    pickled = pickle.dumps(box.shell(env={"TOKEN": SECRET}))
+    hutch.prune_store()
+    assert pickle.loads(pickled).run("echo $TOKEN").stdout == f"{SECRET}\n"
+    (kept,) = (file for file in store.glob("**/configs/*") if file.name != "salt")
+    assert (kept.stat().st_mode | kept.parent.stat().st_mode) & 0o077 == 0
+    box.remove()
+    assert list(store.glob("**/configs/*")) == []
