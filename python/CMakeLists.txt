@@ -19,6 +19,8 @@ foreach(module ${modules} py.typed)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/hutch/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/hutch/cluster ${package}/cluster SYMBOLIC)
+
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate_settings.py
   ${PROJECT_SOURCE_DIR}/include/hutch/settings.def)
 execute_process(COMMAND ${Python_EXECUTABLE} ${generator} ${package}/_settings.py

@@ -18,6 +18,7 @@
 #include "hutch/pending.hpp"
 #include "hutch/process.hpp"
 #include "hutch/prune.hpp"
+#include "hutch/remote.hpp"
 #include "hutch/result.hpp"
 #include "hutch/run.hpp"
 #include "hutch/sandbox.hpp"

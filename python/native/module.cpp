@@ -14,6 +14,7 @@
 #include "python/native/pending.hpp"
 #include "python/native/prepared.hpp"
 #include "python/native/references.hpp"
+#include "python/native/remote.hpp"
 #include "python/native/run.hpp"
 #include "python/native/service.hpp"
 #include "python/native/shell.hpp"
@@ -280,4 +281,5 @@ PYBIND11_MODULE(_native, module) {
   hutch::python::bind_images(module);
   hutch::python::bind_builds(module);
   hutch::python::bind_host(module);
+  hutch::python::bind_remote(module);
 }

@@ -4,9 +4,13 @@
 
 #include "base/files.hpp"
 #include "base/interruptible_lock.hpp"
+#include "base/io.hpp"
+#include "base/privilege.hpp"
 #include "base/units.hpp"
 #include "runtime/sandbox/client/consistency.hpp"
 #include "runtime/sandbox/client/start.hpp"
+#include "runtime/sandbox/plan/membership.hpp"
+#include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/volumes.hpp"
@@ -187,32 +191,110 @@ sandbox::Record record_for_fork(sandbox::Record record) {
        "the session {} exists; remove it and its workspace, or choose another id", quote(name));
 }
 
-void copy_files_to_fork(const sandbox::Handle& source, const std::optional<std::string>& snapshot,
-                        const sandbox::Directory& directory, const sandbox::Record& record) {
-  const sandbox::Store& store = source.store();
-  std::vector<workspace::Clone::Tree> resources;
-  if (record.settings.session.agent) {
-    const Workspace made = Workspace::ensure(store.directory(), record.name, record.id);
-    if (made.record().creator != record.id) {
-      fail_session_exists(record.name);
-    }
-    const std::string original = Workspace::path_of(store.directory().path(), source.record().name);
-    for (const char* name : workspace::resource_directories) {
-      resources.push_back({fmt::format("{}/{}", original, name),
-                           fmt::format("{}/{}", made.path(), name), workspace::CloneMode::linked});
-    }
-  } else if (Workspace::try_open(store.directory(), record.name)) {
+/// Gives a new sandbox its workspace, if it is to have one, and returns where its files go.
+Files claim_files(const sandbox::Store& store, const sandbox::Directory& directory,
+                  const sandbox::Record& record) {
+  const bool is_agent = record.settings.session.agent;
+  if (is_agent ? Workspace::ensure(store.directory(), record.name, record.id).record().creator !=
+                     record.id
+               : Workspace::try_open(store.directory(), record.name).has_value()) {
     fail_session_exists(record.name);
   }
+  return {directory.path() + "/upper", is_agent ? sandbox::workspace_files(store, record) : "",
+          sandbox::own_volume_paths(store, record)};
+}
 
-  const Files own{directory.path() + "/upper", sandbox::workspace_files(store, record),
-                  sandbox::own_volume_paths(store, record)};
+/// Where its uploads, skills and plugins are.
+std::vector<std::string> resources_of(const sandbox::Store& store, const sandbox::Record& record) {
+  std::vector<std::string> paths;
+  if (record.settings.session.agent) {
+    const std::string top = Workspace::path_of(store.directory().path(), record.name);
+    for (const char* name : workspace::resource_directories) {
+      paths.push_back(fmt::format("{}/{}", top, name));
+    }
+  }
+  return paths;
+}
+
+void copy_files_to_fork(const sandbox::Handle& source, const std::optional<std::string>& snapshot,
+                        const sandbox::Directory& directory, const sandbox::Record& record) {
+  const Files own = claim_files(source.store(), directory, record);
+  const std::vector<std::string> from = resources_of(source.store(), source.record());
+  std::vector<workspace::Clone::Tree> resources;
+  for (const std::string& to : resources_of(source.store(), record)) {
+    resources.push_back({from.at(resources.size()), to, workspace::CloneMode::linked});
+  }
   with_consistent_files(source, snapshot, [&](const Locked&, const Files& files) {
     workspace::Clone job = make_clone_job(files, own, &record);
     job.trees.insert(job.trees.end(), resources.begin(), resources.end());
     perform_as_root(job);
   });
   ensure_directory(directory.fd(), "work", 0700);
+}
+
+/// Begins a sandbox that goes to another host. Its record follows, and then its trees.
+struct Parcel {
+  std::uint32_t record_size = 0;
+  std::uint16_t is_fork = 0;
+  /// overlayfs keeps its marks in other xattrs for root than for a user.
+  std::uint16_t is_roots = 0;
+};
+
+std::vector<std::string> trees_of(const Files& files) {
+  std::vector<std::string> trees = with_top({files.upper}, files.workspace);
+  trees.insert(trees.end(), files.volumes.begin(), files.volumes.end());
+  return trees;
+}
+
+/// Adds the trees that are under no disk limit. A fork has none of its source's snapshots.
+void add_other_trees(std::vector<std::string>& trees, const sandbox::Store& store,
+                     const sandbox::Directory& directory, const sandbox::Record& record,
+                     bool is_fork) {
+  std::ranges::move(resources_of(store, record), std::back_inserter(trees));
+  if (!is_fork) {
+    ensure_directory(directory.fd(), snapshots_area, 0700);
+    trees.push_back(fmt::format("{}/{}", directory.path(), snapshots_area));
+  }
+}
+
+void require_portable(const sandbox::Record& record) {
+  const sandbox::Settings& settings = record.settings;
+  const auto refuse_if = [&](bool condition, std::string_view what) {
+    if (condition) {
+      fail(ErrorCode::unsupported, "the sandbox {} cannot go to another host, since it uses {}",
+           quote(record.name), what);
+    }
+  };
+  for (const spec::Mount& mount : record.mounts()) {
+    refuse_if(mount.type == "volume" && !sandbox::is_own_volume(mount), "a shared volume");
+  }
+  refuse_if(!settings.session.resources.memory_stores.empty(), "a memory store");
+  refuse_if(sandbox::is_network_member(settings), "a shared network");
+  refuse_if(!settings.namespaces.shared.empty() || !sandbox::network_lender_of(settings).empty(),
+            "a namespace of another sandbox");
+}
+
+void send_parcel(const sandbox::Store& store, const Locked& source, const Files& files,
+                 const sandbox::Record& record, bool is_fork, BorrowedFd socket) {
+  require_portable(record);
+  const std::string json = encode(record);
+  const Parcel parcel{static_cast<std::uint32_t>(json.size()), static_cast<std::uint16_t>(is_fork),
+                      static_cast<std::uint16_t>(is_host_root())};
+  send_all(socket, {reinterpret_cast<const char*>(&parcel), sizeof parcel});
+  send_all(socket, json);
+  workspace::Pack job{trees_of(files)};
+  add_other_trees(job.directories, store, source.directory, source.record, is_fork);
+  perform_as_root(job, socket);
+}
+
+void receive_exactly(BorrowedFd socket, std::span<char> buffer) {
+  while (!buffer.empty()) {
+    const std::size_t count = read_some(socket, buffer);
+    if (count == 0) {
+      throw Error(ErrorCode::failed, "the other host stopped early", EPIPE);
+    }
+    buffer = buffer.subspan(count);
+  }
 }
 
 }  // namespace
@@ -318,6 +400,63 @@ sandbox::Handle fork(const sandbox::Handle& source, const std::string& name,
     fail_session_exists(name);
   }
   return started->handle;
+}
+
+void send_whole(const sandbox::Handle& sandbox, BorrowedFd socket) {
+  sandbox::read_files(sandbox, sandbox::Consistency::no_copies_in, [&](const Locked& locked) {
+    if (locked.running) {
+      fail(ErrorCode::conflict, "the sandbox {} is running; stop it first",
+           quote(locked.record.name));
+    }
+    const Files files = current_files(sandbox.store(), locked);
+    send_parcel(sandbox.store(), locked, files, locked.record, false, socket);
+  });
+}
+
+void send_fork(const sandbox::Handle& source, const std::string& name,
+               const std::optional<std::string>& snapshot, BorrowedFd socket) {
+  sandbox::check_session_id(name);
+  sandbox::Record model = record_for_fork(source.current_record());
+  model.name = name;
+  with_consistent_files(source, snapshot, [&](const Locked& locked, const Files& files) {
+    send_parcel(source.store(), locked, files, model, true, socket);
+  });
+}
+
+sandbox::Handle receive(const sandbox::Store& store, const std::vector<std::string>& image_stores,
+                        BorrowedFd socket) {
+  Parcel parcel;
+  receive_exactly(socket, {reinterpret_cast<char*>(&parcel), sizeof parcel});
+  if (parcel.record_size > default_file_limit) {
+    fail(ErrorCode::invalid_argument, "what the other host sent is not a sandbox");
+  }
+  if ((parcel.is_roots != 0) != is_host_root()) {
+    fail(ErrorCode::unsupported, "a sandbox cannot go between root's store and a rootless one");
+  }
+  std::string json(parcel.record_size, '\0');
+  receive_exactly(socket, json);
+  sandbox::Record model = sandbox::decode_record(json);
+  sandbox::check_session_id(model.name);
+  model.image_stores = image_stores;
+  const bool is_fork = parcel.is_fork != 0;
+  const auto unpack = [&](const sandbox::Directory& directory, const sandbox::Record& record) {
+    workspace::Pack job{trees_of(claim_files(store, directory, record)), true};
+    for (const std::string& tree : job.directories) {
+      sandbox::join_disk_limit(record, ensure_directory(current_directory, tree, 0700));
+    }
+    add_other_trees(job.directories, store, directory, record, is_fork);
+    perform_as_root(job, socket);
+    const Fd work = ensure_directory(directory.fd(), "work", 0700);
+    // The sender of a whole sandbox is about to delete the only other copy.
+    if (!is_fork) {
+      check(::syncfs(work.get()), "sync the store");
+    }
+  };
+  const auto adopted = sandbox::try_adopt(store, model, is_fork, unpack);
+  if (!adopted) {
+    fail_session_exists(model.name);
+  }
+  return *adopted;
 }
 
 }  // namespace hutch::agent

@@ -27,4 +27,12 @@ std::vector<FileChange> diff(const sandbox::Handle& sandbox,
 sandbox::Handle fork(const sandbox::Handle& source, const std::string& name,
                      const std::optional<std::string>& snapshot);
 
+// These carry a sandbox to another host. include/hutch/remote.hpp describes them.
+
+void send_whole(const sandbox::Handle& sandbox, BorrowedFd socket);
+void send_fork(const sandbox::Handle& source, const std::string& name,
+               const std::optional<std::string>& snapshot, BorrowedFd socket);
+sandbox::Handle receive(const sandbox::Store& store, const std::vector<std::string>& image_stores,
+                        BorrowedFd socket);
+
 }  // namespace hutch::agent

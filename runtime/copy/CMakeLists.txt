@@ -8,3 +8,4 @@ target_include_directories(hutch_copy PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(hutch_copy PRIVATE XXH_INLINE_ALL)
 
 hutch_helper(hutch-tar SOURCES tar_main.cpp USES hutch_confinement hutch_copy PkgConfig::LIBARCHIVE)
+target_sources(hutch_copy PRIVATE pack.cpp)

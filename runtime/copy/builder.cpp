@@ -65,24 +65,6 @@ std::optional<std::string> try_list_xattrs(BorrowedFd file) {
   return size < 0 ? std::nullopt : std::optional(names.substr(0, size));
 }
 
-void copy_xattrs(BorrowedFd from, BorrowedFd to) {
-  const auto names = try_list_xattrs(from);
-  if (!names) {
-    fail_errno("list its attributes");
-  }
-  for (const std::string_view name : split(*names, '\0')) {
-    // Labels are for the host's security module to choose.
-    if (name.empty() || (name.starts_with("security.") && name != "security.capability")) {
-      continue;
-    }
-    std::string value(XATTR_SIZE_MAX, '\0');
-    value.resize(check(::fgetxattr(from.get(), name.data(), value.data(), value.size()),
-                       "read its attribute {}", quote(name)));
-    check(::fsetxattr(to.get(), name.data(), value.data(), value.size(), 0), "set its attribute {}",
-          quote(name));
-  }
-}
-
 std::optional<Owner> owner_for(const Entry& entry, const Options& options) {
   const Owner source{entry.attributes.uid, entry.attributes.gid};
   return options.owners == Options::Owners::none ? options.owner : source;
@@ -162,6 +144,30 @@ void set_metadata_of_saved(BorrowedFd file, Entry entry, Options options, const 
 
 }  // namespace
 
+std::vector<std::pair<std::string, std::string>> read_xattrs(BorrowedFd file) {
+  const auto names = try_list_xattrs(file);
+  if (!names) {
+    fail_errno("list its attributes");
+  }
+  std::vector<std::pair<std::string, std::string>> xattrs;
+  for (const std::string_view name : split(*names, '\0')) {
+    // Labels are for the host's security module to choose.
+    if (name.empty() || (name.starts_with("security.") && name != "security.capability")) {
+      continue;
+    }
+    std::string value(XATTR_SIZE_MAX, '\0');
+    value.resize(check(::fgetxattr(file.get(), name.data(), value.data(), value.size()),
+                       "read its attribute {}", quote(name)));
+    xattrs.emplace_back(name, std::move(value));
+  }
+  return xattrs;
+}
+
+void write_xattr(BorrowedFd file, const std::string& name, std::string_view value) {
+  check(::fsetxattr(file.get(), name.c_str(), value.data(), value.size(), 0),
+        "set its attribute {}", quote(name));
+}
+
 void set_metadata(BorrowedFd file, const Entry& entry, const Options& options) {
   // On overlayfs, this check costs far less than a call that changes nothing.
   const struct stat status = status_of(file);
@@ -171,7 +177,9 @@ void set_metadata(BorrowedFd file, const Entry& entry, const Options& options) {
     set_owner(file, "", *owner, options);
   }
   if (options.keeps_xattrs) {
-    copy_xattrs(entry.original->file, file);
+    for (const auto& [name, value] : read_xattrs(entry.original->file)) {
+      write_xattr(file, name, value);
+    }
   }
   if (const mode_t mode = mode_for(entry, options, file); mode != (status.st_mode & ALLPERMS)) {
     check(::fchmod(file.get(), mode), "set its mode");

@@ -10,6 +10,10 @@
 
 namespace hutch::copy {
 
+/// The names and values of the xattrs that a copy may keep.
+std::vector<std::pair<std::string, std::string>> read_xattrs(BorrowedFd file);
+void write_xattr(BorrowedFd file, const std::string& name, std::string_view value);
+
 /// Gives an open file or directory the owner, xattrs, mode and times that `options` keep of
 /// `entry`.
 void set_metadata(BorrowedFd file, const Entry& entry, const Options& options);

@@ -106,7 +106,8 @@ void write_at(BorrowedFd file, Reader::Data data) {
   }
 }
 
-/// Adds the size of the file's data to `bytes`.
+}  // namespace
+
 void receive_file(Reader& reader, BorrowedFd file, std::uint64_t& bytes, const Progress& progress) {
   std::uint64_t written = 0;
   Reader::Data data = reader.read_data();
@@ -122,8 +123,6 @@ void receive_file(Reader& reader, BorrowedFd file, std::uint64_t& bytes, const P
     check(::ftruncate(file.get(), static_cast<off_t>(data.offset)), "set its size");
   }
 }
-
-}  // namespace
 
 std::string name_of_copy(const std::string& path) {
   std::string name = split_path(path).name;

@@ -49,6 +49,9 @@ struct Destination {
 void receive_tree(const Side& side, const Destination& destination, Reader& reader,
                   const Progress& progress = {});
 
+/// Writes the content of the stream's current file, and adds the size of its data to `bytes`.
+void receive_file(Reader& reader, BorrowedFd file, std::uint64_t& bytes, const Progress& progress);
+
 using Half = std::function<void(BorrowedFd stream)>;
 
 /// Runs `ours`, connected to the half in the other process. `start_other` passes that process its

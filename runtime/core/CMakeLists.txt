@@ -16,6 +16,8 @@ target_compile_definitions(hutch_core PRIVATE HUTCH_VERSION="${PROJECT_VERSION}"
 if(HUTCH_STATIC)
   return()
 endif()
+# Only the libraries use this, so the static command does without it.
+target_sources(hutch_core PRIVATE remote.cpp)
 
 # The command links the core statically, and the library is the same objects.
 add_library(hutch SHARED $<TARGET_OBJECTS:hutch_core>)

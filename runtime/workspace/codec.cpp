@@ -34,6 +34,7 @@ HUTCH_JSON_OBJECT(StoredRevision, key("revision", self.revision), key("contents"
 HUTCH_JSON_OBJECT(Clone::Tree, key("from", self.from), key("to", self.to),
                   key("likeness", self.mode))
 HUTCH_JSON_OBJECT(Clone, key("trees", self.trees))
+HUTCH_JSON_OBJECT(Pack, key("directories", self.directories), key("unpacks", self.unpacks))
 HUTCH_JSON_OBJECT(Replace, key("from", self.from), key("to", self.to))
 HUTCH_JSON_OBJECT(Compare, key("before", self.before), key("after", self.after),
                   key("user_attributes", self.user_attributes), key("prefix", self.prefix),
@@ -75,6 +76,7 @@ HUTCH_MESSAGE(std::vector<hutch::workspace::MemoryWriter>);
 HUTCH_MESSAGE(hutch::workspace::MemoryIndex);
 HUTCH_MESSAGE(hutch::workspace::StoredRevision);
 HUTCH_MESSAGE(hutch::workspace::Clone);
+HUTCH_MESSAGE(hutch::workspace::Pack);
 HUTCH_MESSAGE(hutch::workspace::Replace);
 HUTCH_MESSAGE(hutch::workspace::Compare);
 HUTCH_MESSAGE(hutch::workspace::Differences);

@@ -18,6 +18,9 @@ void serve(Message job, const Channel& caller) {
     caller.send(perform(job.as<Clone>()));
   } else if (job.is<Replace>()) {
     caller.send(perform(job.as<Replace>()));
+  } else if (job.is<Pack>()) {
+    const Fd socket = job.take_fd();
+    caller.send(perform(job.as<Pack>(), socket));
   } else if (job.is<Compare>()) {
     caller.send(perform(job.as<Compare>()));
   } else if (job.is<Revise>()) {

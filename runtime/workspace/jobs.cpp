@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
+#include "runtime/copy/pack.hpp"
 #include "runtime/copy/tree.hpp"
 
 namespace hutch::workspace {
@@ -48,6 +49,22 @@ Finished perform(const Replace& job) {
   check(::rename(job.from.c_str(), job.to.c_str()), "replace {}", quote(job.to));
   HUTCH_DEBUG("replaced {}", quote(job.to));
   return {};
+}
+
+Finished perform(const Pack& job, BorrowedFd socket) {
+  job.unpacks ? copy::unpack_trees(socket, job.directories)
+              : copy::pack_trees(job.directories, socket);
+  return {};
+}
+
+void perform_as_root(const Pack& job, BorrowedFd socket) {
+  if (::geteuid() == 0) {
+    perform(job, socket);
+    return;
+  }
+  const Helper helper = Helper::start();
+  helper.channel.send(job, {socket});
+  helper.channel.expect<Finished>();
 }
 
 Helper Helper::start() {

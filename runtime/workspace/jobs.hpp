@@ -105,6 +105,14 @@ struct Send {
   std::string path;
 };
 
+/// Writes trees to a socket for another host, or fills empty directories from one.
+struct Pack {
+  static constexpr std::string_view name = "pack";
+  std::vector<std::string> directories;
+  bool unpacks = false;
+};
+Finished perform(const Pack& job, BorrowedFd socket);
+
 /// A running `hutch-files`, which does one job.
 struct Helper {
   static Helper start();
@@ -121,5 +129,6 @@ auto perform_as_root(const Job& job) {
   helper.channel.send(job);
   return helper.channel.expect<decltype(perform(job))>();
 }
+void perform_as_root(const Pack& job, BorrowedFd socket);
 
 }  // namespace hutch::workspace

@@ -330,6 +330,27 @@ std::optional<Started> try_run_like(const Store& store, const std::string& name,
                             detached, populate);
 }
 
+std::optional<Handle> try_adopt(const Store& store, Record record, bool is_fork,
+                                const PopulateFiles& populate) {
+  recover_owner_of_name(store, record.name);
+  if (is_fork) {
+    assign_unique_fields(store, std::string(record.name), record);
+  } else {
+    record.disk_project = choose_disk_project(store, record.name, record.settings);
+  }
+  record.cgroups = {};
+  record.owner =
+      record.settings.remove_on_exit ? std::optional(ProcessIdentity::current()) : std::nullopt;
+  record.unfinished = true;
+  const bool added = try_add(store, record, Status::starting, pin_image(store, record), populate,
+                             [&](const Store::Created& created, const protocol::Location&) {
+                               record.unfinished = false;
+                               created.directory.mark_created();
+                               created.directory.write_record(record);
+                             });
+  return added ? std::optional(Handle(store, std::move(record))) : std::nullopt;
+}
+
 std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach) {
   // The lock of a sandbox that is running may be held for long, by a commit.
   if (sandbox.directory().try_connect() && !is_stopped(sandbox.state().status)) {

@@ -57,6 +57,11 @@ using PopulateFiles = std::function<void(const Directory&, const Record&)>;
 std::optional<Started> try_run_like(const Store& store, const std::string& name, Record model,
                                     const PopulateFiles& populate);
 
+/// Creates the sandbox that `record` describes, which comes from another store. A fork gets new
+/// ids, and its whole time to live.
+std::optional<Handle> try_adopt(const Store& store, Record record, bool is_fork,
+                                const PopulateFiles& populate);
+
 /// Returns `std::nullopt` if it was running already.
 std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach = detached);
 /// Returns `std::nullopt` if another call has started it first. No lock is held while it stops.
