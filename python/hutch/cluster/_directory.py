@@ -1,0 +1,567 @@
+"""The actor that knows where each session of a namespace is, and holds its reservation.
+
+It keeps nothing that it cannot learn again from the agents and from Ray, except for the vaults.
+Each request has a thread, and holds the lock of its session.
+"""
+
+import threading
+import time
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+import hutch
+from hutch import SandboxConfig
+from hutch._errors import Error, NotFoundError, logged
+from hutch._steps import if_cancelled, raise_if_cancelled
+from hutch.cluster._agent import Agent
+from hutch.cluster._membership import living_nodes
+from hutch.cluster._peer import NodeLostError, Peer
+from hutch.cluster._records import Description, Image, Limits, Note, Order, Placement, Reference
+from hutch.cluster._reservations import Demand, Reservation, Reservations, demand_of
+from hutch.cluster._server import MOST_CALLS, Server, current_call
+
+# An agent keeps the autoscaler from removing its node, so one that has nothing ends. In seconds.
+_IDLE_TIME = 60.0
+_VAULT_PIECE = 32 << 10
+_SHORT_ID = 12
+
+
+def start_actor(kind: type[Server], peer: Peer, **options: Any) -> Any:
+    """Returns the actor that has the peer's name, which is a new one if there is none."""
+    actor = ray.remote(kind).options(
+        name=peer.name,
+        namespace=peer.namespace,
+        get_if_exists=True,
+        lifetime="detached",
+        num_cpus=0,
+        max_restarts=-1,
+        max_task_retries=-1,
+        max_concurrency=MOST_CALLS,
+        enable_task_events=False,
+        **options,
+    )
+    return actor.remote(peer)
+
+
+@dataclass
+class _Session:
+    """It outlives its sandbox if it has a workspace, so that the next one starts on that node."""
+
+    agent: Peer
+    sandbox: Description | None = None
+    reservations: list[Reservation] = field(default_factory=list)
+    #: More than the call that made its sandbox has returned that.
+    is_shared: bool = False
+
+
+@dataclass
+class _Node:
+    agent: Peer
+    actor: Any = None
+    users: int = 0
+    last_used: float = field(default_factory=time.monotonic)
+    #: Sandboxes that were gone before the call that made them had its answer.
+    early_departures: set[str] = field(default_factory=set)
+    #: The keys of the images that it has, and the vaults that it has as they are now.
+    images: set[object] = field(default_factory=set)
+    vaults: set[str] = field(default_factory=set)
+
+
+class _Locks:
+    """A lock for each key, as long as a thread wants it."""
+
+    def __init__(self) -> None:
+        self._locks = weakref.WeakValueDictionary[object, threading.Lock]()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def __call__(self, *key: object) -> Iterator[None]:
+        with self._lock:
+            lock = self._locks.setdefault(key, threading.Lock())
+        while not lock.acquire(timeout=1):
+            raise_if_cancelled()
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+class Directory(Server):
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(peer)
+        self._reservations = Reservations(peer.namespace)
+        self._vault_root = self.home / "vaults"
+        self._locked = _Locks()
+        # Guards these three, and is never held across a call to another process.
+        self._lock = threading.RLock()
+        self._nodes: dict[str, _Node] = {}
+        self._sessions: dict[str, _Session] = {}
+        self._by_container: dict[str, _Session] = {}
+
+    # Sessions.
+
+    def do_make(self, order: Order) -> Reference:
+        wanted = order.wanted
+        with self._locked("session", order.session_id):
+            if found := self._try_reuse(order):
+                return found
+            owner = current_call.get().client if wanted.remove_on_exit else None
+            note = Note(order.placement, owner, Image.of(wanted).stores)
+            demand = demand_of(Limits.of(wanted), order.placement)
+            home = self._home_of(order.session_id)
+            with self._room(demand, order.placement, order.timeout, node=home) as (node, held):
+                self._provide(node, order)
+                return self._record_new(self._ask_to_make(node, "make", order, note), held, not home)
+
+    def do_get(self, text: str) -> Reference | None:
+        """By session id, or else by container id or at least its first digits."""
+        with self._lock:
+            found = [self._sessions[text]] if text in self._sessions else []
+            if len(text) >= _SHORT_ID:
+                found += [one for id, one in self._by_container.items() if id.startswith(text)]
+        for sandbox in filter(None, (session.sandbox for session in found)):
+            reference = sandbox.reference
+            with suppress(NodeLostError):
+                if not reference.agent.ask("missing", [reference.container_id]):
+                    return reference
+        return None
+
+    def do_locate(self, reference: Reference) -> Peer:
+        """Says what has become of a sandbox that is no longer where it was."""
+        session = self._by_container.get(reference.container_id)
+        if session and session.agent != reference.agent:
+            return session.agent
+        if reference.agent.node not in living_nodes():
+            where = f"its node {reference.agent.node[:12]} has left the cluster"
+            raise NodeLostError(f"the sandbox {reference.session_id!r} is lost: {where}", "node_lost")
+        if session:
+            return session.agent
+        raise NotFoundError(f"the sandbox {reference.session_id!r} no longer exists", "not_found")
+
+    def do_agents(self, session_id: str | None = None) -> list[Peer]:
+        """That of the session comes first."""
+        home = self._sessions.get(session_id or "")
+        agents = [node.agent for node in list(self._nodes.values()) if node.actor]
+        return sorted(agents, key=lambda agent: not home or agent != home.agent)
+
+    def do_remove(self, session_id: str, purge: bool) -> str | None:
+        """Returns the container id that the session had."""
+        with self._locked("session", session_id):
+            if (session := self._sessions.get(session_id)) is None:
+                raise NotFoundError(f"there is no session {session_id!r}", "not_found")
+            container_id = session.sandbox.reference.container_id if session.sandbox else None
+            session.agent.ask("remove", container_id, session_id, purge)
+            if purge:
+                self._forget(session_id)
+            return container_id
+
+    def do_rename(self, container_id: str, session_id: str) -> None:
+        with self._locked("session", session_id), self._locked("sandbox", container_id):
+            session, sandbox = self._find(container_id)
+            if session_id != sandbox.reference.session_id:
+                self._require_free(session_id)
+            session.agent.ask("invoke", container_id, None, "rename", [session_id], {}, set())
+            with self._lock:
+                self._sessions.pop(sandbox.reference.session_id, None)
+                renamed = replace(sandbox.reference, session_id=session_id)
+                session.sandbox = replace(sandbox, reference=renamed)
+                if container_id in self._by_container:
+                    self._sessions[session_id] = session
+
+    def do_update(self, container_id: str, fields: Mapping[str, Any], timeout: float | None) -> None:
+        """Reserves what the new limits add before they apply, and then returns what is spare."""
+        with self._locked("sandbox", container_id):
+            session, sandbox = self._find(container_id)
+            agent, placement = session.agent, sandbox.placement
+            demand = demand_of(sandbox.limits.changed(fields), placement)
+            self._reservations.require_feasible(demand, placement, agent.node)
+            if lack := _excess(demand, _total(session.reservations)):
+                more = self._reservations.reserve(lack, placement, timeout, node=agent.node)
+                self._exchange(container_id, [], more)
+            try:
+                agent.ask("invoke", container_id, None, "update", [], fields, set())
+            finally:
+                self._trim(session, container_id)
+
+    def do_fork(
+        self, container_id: str, session_id: str, snapshot: str | None, timeout: float | None
+    ) -> Reference:
+        with self._locked("session", session_id):
+            self._require_free(session_id)
+            session, source = self._find(container_id)
+            home, placement = session.agent, source.placement
+            demand = demand_of(source.limits, placement)
+            arguments = [container_id, session_id, snapshot]
+            with self._room(demand, placement, timeout, near=home.node) as (node, held):
+                if node.agent == home:
+                    return self._record_new(home.ask("fork", *arguments), held)
+                try:
+                    return self._record_new(self._carry(source, node, "send_fork", arguments), held)
+                except Error as error:
+                    if error.code != "unsupported":
+                        raise
+            # It depends on something of its source's node.
+            with self._room(demand, placement, timeout, node=home.node) as (node, held):
+                return self._record_new(home.ask("fork", *arguments), held)
+
+    def do_move(self, container_id: str, target: str, timeout: float | None) -> Reference:
+        session_id = self._find(container_id)[1].reference.session_id
+        with self._locked("session", session_id), self._locked("sandbox", container_id):
+            session, sandbox = self._find(container_id)
+            home, placement, has_moved = session.agent, sandbox.placement, False
+            if target == home.node:
+                return sandbox.reference
+            if not target:
+                labels = {**placement.label_selector, "ray.io/node-id": f"!{home.node}"}
+                placement = replace(placement, label_selector=labels)
+            demand = demand_of(sandbox.limits, placement)
+            try:
+                home.ask("begin_move", container_id)
+                with self._room(demand, placement, timeout, node=target) as (node, held):
+                    moved = self._carry(sandbox, node, "send_sandbox", [container_id])
+                    has_moved = True
+                    return self._record(moved, [held])
+            finally:
+                with suppress(NodeLostError):
+                    home.ask("end_move", container_id, has_moved)
+
+    def _try_reuse(self, order: Order) -> Reference | None:
+        session = self._sessions.get(order.session_id)
+        if not session or not (sandbox := session.sandbox):
+            return None
+        container_id, session.is_shared = sandbox.reference.container_id, True
+        with suppress(NodeLostError), self._using(session.agent.node) as node:
+            self._provide(node, replace(order, overrides={}))
+            if self._ask_to_make(node, "reuse", container_id, order):
+                return sandbox.reference
+        self._depart(session.agent, [container_id])
+        return None
+
+    def _ask_to_make(self, node: _Node, operation: str, *arguments: Any) -> Any:
+        try:
+            return node.agent.ask(operation, *arguments)
+        except NotFoundError:
+            # Somebody may have removed an image there.
+            node.images.clear()
+            raise
+
+    def _home_of(self, session_id: str) -> str:
+        """The node that has the session's workspace, if any."""
+        if session := self._sessions.get(session_id):
+            with suppress(NodeLostError):
+                if session.agent.ask("has_workspace", session_id):
+                    return session.agent.node
+            self._forget(session_id)
+        return ""
+
+    def _require_free(self, session_id: str) -> None:
+        found = self.do_get(session_id)
+        if (found and found.session_id == session_id) or self._home_of(session_id):
+            advice = "remove it and its workspace, or choose another id"
+            raise Error(f"the session {session_id!r} exists; {advice}", "conflict")
+
+    def _find(self, container_id: str) -> tuple[_Session, Description]:
+        session = self._by_container.get(container_id)
+        if not session or not (sandbox := session.sandbox):
+            raise NotFoundError(f"the sandbox {container_id[:12]} no longer exists", "not_found")
+        return session, sandbox
+
+    # Reservations. Each belongs to a request, or to the session of a sandbox.
+
+    @contextmanager
+    def _room(
+        self, demand: Demand, placement: Placement, timeout: float | None, **where: str
+    ) -> Iterator[tuple[_Node, Reservation]]:
+        """The reservation is released, unless the block gives it to a session."""
+        held = self._reservations.reserve(demand, placement, timeout, **where)
+        try:
+            with self._using(held.node) as node:
+                yield node, held
+        finally:
+            if not held.is_kept:
+                held.release()
+
+    def _record(self, sandbox: Description, reservations: list[Reservation]) -> Reference:
+        reference = sandbox.reference
+        session = _Session(reference.agent, sandbox, reservations)
+        for reservation in reservations:
+            reservation.is_kept = True
+        with self._lock:
+            spare = self._unlist(reference.session_id)
+            self._sessions[reference.session_id] = session
+            self._by_container[reference.container_id] = session
+            node = self._nodes.get(reference.agent.node)
+            has_gone = node is None or reference.container_id in node.early_departures
+        _release(spare)
+        if has_gone:
+            self._depart(reference.agent, [reference.container_id])
+        return reference
+
+    def _record_new(self, sandbox: Description, held: Reservation, purge: bool = True) -> Reference:
+        """As locally, it is removed if its call is cancelled, unless another has returned it."""
+        reference = self._record(sandbox, [held])
+
+        def take_back() -> None:
+            with self._locked("session", reference.session_id):
+                if not self._find(reference.container_id)[0].is_shared:
+                    reference.agent.ask("discard", reference.container_id, purge)
+
+        if_cancelled(take_back)
+        return reference
+
+    def _unlist(self, session_id: str) -> list[Reservation]:
+        if (session := self._sessions.pop(session_id, None)) is None:
+            return []
+        if session.sandbox:
+            self._by_container.pop(session.sandbox.reference.container_id, None)
+        spare, session.sandbox, session.reservations = session.reservations, None, []
+        return spare
+
+    def _forget(self, session_id: str) -> None:
+        with self._lock:
+            spare = self._unlist(session_id)
+        _release(spare)
+
+    def _depart(self, agent: Peer, container_ids: Sequence[str]) -> None:
+        spare = []
+        with self._lock:
+            for container_id in container_ids:
+                session = self._by_container.get(container_id)
+                if session and session.agent == agent and (sandbox := session.sandbox):
+                    spare += self._unlist(sandbox.reference.session_id)
+                    if sandbox.has_workspace:
+                        self._sessions[sandbox.reference.session_id] = session
+                elif (node := self._nodes.get(agent.node)) and node.users:
+                    node.early_departures.add(container_id)
+        _release(spare)
+
+    def _exchange(self, container_id: str, old: list[Reservation], new: Reservation) -> None:
+        with self._lock:
+            if session := self._by_container.get(container_id):
+                session.reservations = [one for one in session.reservations if one not in old]
+                session.reservations.append(new)
+        _release(old if session else [new])
+
+    def _trim(self, session: _Session, container_id: str) -> None:
+        """Ray cannot shrink a reservation, so this needs room for a smaller one beside it."""
+        sandbox: Description | None = session.agent.ask("describe", container_id)
+        with self._lock:
+            if not sandbox or not session.sandbox:
+                return
+            session.sandbox = sandbox
+            demand, held = demand_of(sandbox.limits, sandbox.placement), session.reservations
+            # After an update that was refused, what it added can go as it is.
+            spare = [held.pop()] if _total(held[:-1]) == demand and len(held) > 1 else []
+        _release(spare)
+        if _excess(_total(held), demand):
+            with suppress(Error):
+                less = self._reservations.reserve(
+                    demand, sandbox.placement, 0, node=session.agent.node
+                )
+                self._exchange(container_id, list(held), less)
+
+    # Images and vaults.
+
+    def _provide(self, node: _Node, order: Order) -> None:
+        for config in (order.config, order.wanted):
+            self._provide_vaults(node, config.vaults)
+            self._provide_image(node, config)
+
+    def _provide_image(self, node: _Node, config: SandboxConfig) -> None:
+        image = Image.of(config)
+        key = (image, config.platform, repr(config.packages), config.setup_script)
+        if key in node.images:
+            return
+        with self._locked("image", node.agent, image.name):
+            if key in node.images:
+                return
+            try:
+                node.agent.ask("prepare", config)
+            except Error as error:
+                is_missing = not isinstance(error, ValueError | NodeLostError)
+                if not is_missing or node.agent.ask("find_image", image):
+                    raise
+                if not self._copy_image_from_any(node, image):
+                    raise Error(f"{error}; and no node has it", error.code) from None
+                node.agent.ask("prepare", config)
+            node.images.add(key)
+
+    def _copy_image_from_any(self, target: _Node, image: Image) -> bool:
+        # The nodes that have an agent already come first.
+        for other in sorted(living_nodes(), key=lambda id: id not in self._nodes):
+            with suppress(NodeLostError), self._using(other) as source:
+                if source is not target and source.agent.ask("find_image", image):
+                    target.agent.ask("load_image", source.agent, image)
+                    return True
+        return False
+
+    def _carry(
+        self, sandbox: Description, target: _Node, operation: str, arguments: Sequence[Any]
+    ) -> Description:
+        source = sandbox.reference.agent
+        image, image_id = source.ask("image_of", sandbox.reference.container_id)
+        with self._locked("image", target.agent, image.name):
+            if not target.agent.ask("find_image", replace(image, name=image_id)):
+                # Where the name means another image, it stays that one's.
+                is_taken = target.agent.ask("find_image", image)
+                sent = replace(image, name=image_id) if is_taken else image
+                target.agent.ask("load_image", source, sent)
+        self._provide_vaults(target, sandbox.vaults)
+        made: Description = target.agent.ask("adopt", source, image, operation, arguments)
+        return made
+
+    def do_vaults(self, name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        """Calls a method of the namespace's VaultStore, and passes a change on to the nodes."""
+        with self._locked("vaults"):
+            result = getattr(hutch.VaultStore(self._vault_root), name)(*arguments, **keywords)
+            for node in list(self._nodes.values()) if arguments else []:
+                if arguments[0] in node.vaults:
+                    with suppress(NodeLostError):
+                        self._send_vault(node, arguments[0])
+            return result
+
+    def _provide_vaults(self, node: _Node, names: Sequence[str]) -> None:
+        """A node gets only the vaults that its sandboxes use."""
+        if missing := set(names) - node.vaults:
+            with self._locked("vaults"):
+                known = {secret.vault for secret in hutch.VaultStore(self._vault_root).list()}
+                for name in missing & known:
+                    self._send_vault(node, name)
+
+    def _send_vault(self, node: _Node, name: str) -> None:
+        try:
+            data = (self._vault_root / "vaults" / f"{name}.json").read_bytes()
+        except FileNotFoundError:
+            node.agent.ask("remove_vault", name)
+            node.vaults.discard(name)
+            return
+        for offset in range(0, len(data), _VAULT_PIECE):
+            end = offset + _VAULT_PIECE
+            node.agent.confide("put_vault", name, offset, data[offset:end], end >= len(data))
+        node.vaults.add(name)
+
+    # Agents.
+
+    def recover(self) -> None:
+        spare = self._reservations.find_all()
+        names = {actor["name"] for actor in ray.util.list_named_actors(all_namespaces=True)
+                 if actor["namespace"] == self.peer.namespace}
+        for id in living_nodes():
+            if Peer(self.peer.namespace, id).name in names:
+                with logged(f"ask the node {id[:12]}"), self._using(id, spare):
+                    pass
+        _release(spare)
+
+    def sweep(self) -> None:
+        for node in list(self._nodes.values()):
+            if node.actor and not node.users and time.monotonic() - node.last_used > _IDLE_TIME:
+                self._retire_if_empty(node)
+
+    @contextmanager
+    def _using(self, id: str, spare: list[Reservation] | None = None) -> Iterator[_Node]:
+        """Starts the node's agent unless it has one, and keeps that from being retired."""
+        with self._locked("node", id):
+            with self._lock:
+                node = self._nodes.setdefault(id, _Node(Peer(self.peer.namespace, id)))
+            if not node.actor:
+                self._start_agent(node, [] if spare is None else spare)
+            with self._lock:
+                node.users += 1
+        try:
+            yield node
+        finally:
+            with self._lock:
+                node.users -= 1
+                node.last_used = time.monotonic()
+                if not node.users:
+                    node.early_departures.clear()
+
+    def _start_agent(self, node: _Node, spare: list[Reservation]) -> None:
+        agent = node.agent
+        here = NodeAffinitySchedulingStrategy(agent.node, soft=False)
+        try:
+            actor = start_actor(Agent, agent, scheduling_strategy=here)
+            agent.forget()
+            sandboxes, workspaces = agent.ask("inventory")
+            self._provide_vaults(node, agent.ask("vault_names"))
+        except Error:
+            self._nodes.pop(agent.node, None)
+            raise
+        for sandbox in sandboxes:
+            self._adopt(sandbox, spare)
+        with self._lock:
+            for session_id in workspaces:
+                self._sessions.setdefault(session_id, _Session(agent))
+        node.actor = actor
+        self.threads.submit(self._follow, node)
+
+    def _adopt(self, sandbox: Description, spare: list[Reservation]) -> None:
+        """Takes in a sandbox that this process did not place."""
+        reference = sandbox.reference
+        if reference.session_id in self._sessions:
+            # It was given up with its node, and the session has gone on elsewhere.
+            reference.agent.ask("discard", reference.container_id, True)
+            return
+        demand, node = demand_of(sandbox.limits, sandbox.placement), reference.agent.node
+        fitting = (one for one in spare if (one.node, one.demand) == (node, demand))
+        if held := next(fitting, None):
+            spare.remove(held)
+        self._record(sandbox, [held or self._reservations.claim(demand, sandbox.placement, node)])
+
+    def _follow(self, node: _Node) -> None:
+        """Returns the reservations of a node's sandboxes as they go, until the node does."""
+        agent = node.agent
+        try:
+            while True:
+                if (gone := agent.ask("departures")) is None:
+                    with self._lock:
+                        known = [id for id, one in self._by_container.items() if one.agent == agent]
+                    gone = agent.ask("missing", known)
+                self._depart(agent, gone)
+        except NodeLostError:
+            self._drop(node)
+
+    def _drop(self, node: _Node) -> None:
+        self._reservations.forget_nodes()
+        with self._lock:
+            if self._nodes.get(node.agent.node) is not node:
+                return
+            del self._nodes[node.agent.node]
+            lost = [id for id, session in self._sessions.items() if session.agent == node.agent]
+            spare = [reservation for id in lost for reservation in self._unlist(id)]
+        _release(spare)
+
+    def _retire_if_empty(self, node: _Node) -> None:
+        with self._locked("node", node.agent.node), suppress(NodeLostError):
+            node.last_used = time.monotonic()
+            if not node.users and node.agent.ask("is_empty"):
+                self._drop(node)
+                ray.kill(node.actor)
+                # Its name must be free before the next agent can start.
+                while True:
+                    node.agent.ask("address")
+
+
+def _release(reservations: Sequence[Reservation]) -> None:
+    for reservation in reservations:
+        reservation.release()
+
+
+def _total(reservations: Sequence[Reservation]) -> Demand:
+    total = defaultdict[str, float](float)
+    for reservation in reservations:
+        for name, amount in reservation.demand.items():
+            total[name] = round(total[name] + amount, 4)
+    return total
+
+
+def _excess(demand: Demand, over: Demand) -> Demand:
+    differences = {name: round(amount - over.get(name, 0), 4) for name, amount in demand.items()}
+    return {name: amount for name, amount in differences.items() if amount > 0}

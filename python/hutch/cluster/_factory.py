@@ -1,0 +1,279 @@
+"""ClusterFactory: makes, finds and removes sandboxes on the nodes of a Ray cluster."""
+
+import builtins
+import copy
+import dataclasses
+import os
+import threading
+import weakref
+from collections.abc import Mapping
+from contextlib import ExitStack, nullcontext, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Literal, overload
+
+from ray.util.placement_group import PlacementGroup
+
+from hutch import SandboxConfig
+from hutch._config import to_native
+from hutch._errors import InvalidArgumentError, logged
+from hutch._handles import Handle
+from hutch._steps import Steps, waits
+from hutch._types import encode_name, encode_variables
+from hutch.cluster import _copies
+from hutch.cluster._directory import Directory, start_actor
+from hutch.cluster._membership import connect, job_namespace
+from hutch.cluster._peer import NodeLostError, Peer, until_done
+from hutch.cluster._records import CALLERS_FILES, Limits, Order, Placement, Reference
+from hutch.cluster._sandbox import ClusterSandbox
+from hutch.cluster._stores import ClusterSessions, ClusterVaults
+from hutch.cluster._tunnels import close_tunnels
+
+_HEAD = "node:__internal_head__"
+
+
+@dataclass(frozen=True)
+class _Scheduling:
+    """The keywords of `open`, which `run` and `create` take too."""
+
+    resources: Mapping[str, float] | None = None
+    label_selector: Mapping[str, str] | None = None
+    placement_group: PlacementGroup | None = None
+    bundle_index: int = -1
+    queue_timeout: float | None = 300.0
+
+    def __post_init__(self) -> None:
+        resources = self.resources or {}
+        _refuse_if(resources.keys() & {"CPU", "memory"}, "use cpus and mem_limit, not resources")
+        _refuse_if(not all(n >= 0 for n in resources.values()), "a resource cannot be negative")
+        _refuse_if(not (self.queue_timeout or 0) >= 0, "queue_timeout cannot be negative")
+        _refuse_if(self.bundle_index != -1 and not self.placement_group, "there is no placement_group")
+
+    @property
+    def placement(self) -> Placement:
+        group = self.placement_group.id.hex() if self.placement_group else ""
+        given = dict(self.resources or {}), dict(self.label_selector or {})
+        return Placement(*given, group, self.bundle_index)
+
+
+class ClusterFactory(Handle):
+    """As SandboxFactory, for a Ray cluster. It is thread-safe, and can be passed to tasks.
+
+    Leaving a `with` block removes the sandboxes that `run` and `create` returned, and their forks.
+    """
+
+    _instance: ClassVar["ClusterFactory | None"] = None
+    _instance_lock: ClassVar[threading.Lock] = threading.Lock()
+
+    def __init__(self, directory: Peer, config: SandboxConfig, scheduling: _Scheduling) -> None:
+        if not isinstance(directory, Peer):
+            raise TypeError("a ClusterFactory is made by its get_instance or open")
+        self._directory = directory
+        self._config = config
+        self._scheduling = scheduling
+        self._lock = threading.Lock()
+        self._sandboxes = weakref.WeakValueDictionary[str, ClusterSandbox]()
+        self._own: set[str] = set()
+
+    @classmethod
+    def open(
+        cls,
+        config: SandboxConfig,
+        *,
+        namespace: str | None = None,
+        resources: Mapping[str, float] | None = None,
+        label_selector: Mapping[str, str] | None = None,
+        placement_group: PlacementGroup | None = None,
+        bundle_index: int = -1,
+        queue_timeout: float | None = 300.0,
+    ) -> "ClusterFactory":
+        """Joins the cluster, unless the program has called `ray.init`. Raises hutch.Error.
+
+        `namespace` is by default the job's, or "hutch" if that has none. A sandbox waits for room
+        for at most `queue_timeout` seconds. The other keywords mean what they do for Ray's tasks.
+        """
+        scheduling = _Scheduling(
+            resources, label_selector, placement_group, bundle_index, queue_timeout
+        )
+        config = SandboxConfig(**_checked(config, vars(config)))
+        connect()
+        directory = Peer(namespace or job_namespace())
+        start_actor(Directory, directory, resources={_HEAD: 0.0001})
+        directory.forget()
+        return cls(directory, config, scheduling)
+
+    @classmethod
+    def get_instance(cls, config: SandboxConfig | None = None) -> "ClusterFactory":
+        """The process-wide factory. Only the config of the first call that succeeds counts."""
+        with ClusterFactory._instance_lock:
+            if ClusterFactory._instance is None:
+                _refuse_if(config is None, "the first call of get_instance needs a config")
+                ClusterFactory._instance = cls.open(config or SandboxConfig())
+            return ClusterFactory._instance
+
+    @property
+    def config(self) -> SandboxConfig:
+        """A copy of the factory's config."""
+        return copy.deepcopy(self._config)
+
+    @property
+    def vaults(self) -> ClusterVaults:
+        """The VaultStore of the namespace."""
+        return ClusterVaults(self._directory)
+
+    @property
+    def sessions(self) -> ClusterSessions:
+        """The SessionStore of the namespace."""
+        return ClusterSessions(self._directory)
+
+    @overload
+    def run(
+        self, session_id: str, host_port: int | None = None, *, check: Literal[True], **overrides: Any
+    ) -> ClusterSandbox: ...
+    @overload
+    def run(
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **overrides: Any
+    ) -> ClusterSandbox | None: ...
+    @waits
+    def run(
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **overrides: Any
+    ) -> Steps[ClusterSandbox | None]:
+        """As `SandboxFactory.run`. `overrides` may also be the keywords of `open` but `namespace`."""
+        return self._make("run", session_id, host_port, check, overrides)
+
+    @overload
+    def create(
+        self, session_id: str, host_port: int | None = None, *, check: Literal[True], **overrides: Any
+    ) -> ClusterSandbox: ...
+    @overload
+    def create(
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **overrides: Any
+    ) -> ClusterSandbox | None: ...
+    @waits
+    def create(
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **overrides: Any
+    ) -> Steps[ClusterSandbox | None]:
+        """As `run`, but starts nothing. It has its reservation already."""
+        return self._make("create", session_id, host_port, check, overrides)
+
+    @waits
+    def get(self, session_id: str) -> Steps[ClusterSandbox | None]:
+        """The session's sandbox, whichever driver made it, or None. A container id will do too."""
+        encode_name(session_id)
+        found = yield from self._directory.call("get", session_id)
+        return None if found is None else self._wrap(found)
+
+    @waits
+    def remove(self, session_id: str, purge: bool = False) -> Steps[bool]:
+        """Stops a session's sandbox and deletes it, with `purge` its workspace too. Never raises."""
+        with logged(f"remove {session_id!r}", Exception):
+            container_id = yield from self._directory.call("remove", session_id, bool(purge))
+            close_tunnels(container_id)
+            with self._lock:
+                self._own.discard(container_id)
+            return True
+        return False
+
+    @waits
+    def list(
+        self, all: bool = False, *, labels: Mapping[str, str] | None = None
+    ) -> Steps[builtins.list[ClusterSandbox]]:
+        """What still exists of this factory's sandboxes and their forks, or `all` of the namespace's.
+
+        Each must have all of `labels`.
+        """
+        if labels is not None and (not isinstance(labels, Mapping) or None in labels.values()):
+            raise TypeError('labels must be names with values, as in {"team": "red"}')
+        with logged("list sandboxes"):
+            return (yield from self._list(all, labels))
+        return []
+
+    def __enter__(self) -> "ClusterFactory":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with ExitStack() as removals:
+            for sandbox in waits(self._list)(False, None):
+                removals.enter_context(sandbox)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ClusterFactory, (self._directory, self._config, self._scheduling)
+
+    def _list(
+        self, all: bool, labels: Mapping[str, str] | None
+    ) -> Steps[builtins.list[ClusterSandbox]]:
+        wanted = {os.fsdecode(k): os.fsdecode(v) for k, v in encode_variables(labels).items()}
+        replies = []
+        for agent in (yield from self._directory.call("agents")):
+            with suppress(NodeLostError):
+                replies.append((agent, agent.submit("list", wanted)))
+        found: builtins.list[Reference] = []
+        for agent, reply in replies:
+            with suppress(NodeLostError):
+                found += agent.result_of((yield from until_done(reply)))
+        # One that is moving is on two nodes for a moment.
+        by_id = {one.container_id: one for one in found if all or one.container_id in self._own}
+        return [self._wrap(reference) for reference in by_id.values()]
+
+    def _make(
+        self,
+        action: str,
+        session_id: str,
+        host_port: int | None,
+        check: bool,
+        overrides: dict[str, Any],
+    ) -> Steps[ClusterSandbox | None]:
+        encode_name(session_id)
+        given = {name: overrides.pop(name) for name in vars(self._scheduling) if name in overrides}
+        wanted = dataclasses.replace(self._config, **overrides) if overrides else self._config
+        with nullcontext() if check else logged(f"{action} {session_id!r}"), ExitStack() as stages:
+            scheduling = dataclasses.replace(self._scheduling, **given)
+            overrides = _checked(wanted, overrides) if overrides else {}
+            for name in CALLERS_FILES:
+                if files := getattr(wanted, name):
+                    overrides[name] = [self._stage(name, file, stages) for file in files]
+            placement, timeout = scheduling.placement, scheduling.queue_timeout
+            order = Order(action, session_id, host_port, self._config, overrides, placement, timeout)
+            return self._adopt((yield from self._directory.call("make", order)))
+        return None
+
+    def _stage(self, field: str, entry: Any, stages: ExitStack) -> tuple[str, Path]:
+        """The node is not known yet, so the files wait at the directory."""
+        name, equals, path = "", "", os.fspath(entry)
+        if field != "uploads" and "=" in path.partition("/")[0]:
+            name, equals, path = path.partition("=")
+        stage = stages.enter_context(_copies.stage_on(self._directory))
+        staged = stage / _copies.name_of(path)
+        _copies.put(self._directory, path, staged, {})
+        return name + equals, staged
+
+    def _adopt(self, reference: Reference) -> ClusterSandbox:
+        with self._lock:
+            self._own.add(reference.container_id)
+        return self._wrap(reference)
+
+    def _wrap(self, reference: Reference) -> ClusterSandbox:
+        """One sandbox has one object, which remembers the commands that it started."""
+        made = ClusterSandbox(reference, self._scheduling.queue_timeout, self._adopt)
+        with self._lock:
+            sandbox = self._sandboxes.setdefault(reference.container_id, made)
+        sandbox._reference = reference
+        return sandbox
+
+
+def _checked(config: SandboxConfig, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Checks what does not depend on a node, and returns a copy of `fields` that can be pickled."""
+    to_native(config)
+    Limits.of(config)
+    _refuse_if(config.root, "each node chooses its own store, by $HUTCH_ROOT; leave out root")
+    return {
+        name: copy.deepcopy(dict(value) if isinstance(value, Mapping) else value)
+        for name, value in fields.items()
+        if name != "root"
+    }
+
+
+def _refuse_if(condition: object, message: str) -> None:
+    if condition:
+        raise InvalidArgumentError(message, "invalid_argument")

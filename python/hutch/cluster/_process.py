@@ -1,0 +1,100 @@
+"""A client's side of a command. Its streams are sockets here too, so it is a `hutch.Process`."""
+
+import signal
+import socket
+import weakref
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import cast
+
+from hutch import _native
+from hutch._command import Command
+from hutch._errors import Error
+from hutch._launch import Launched
+from hutch._streams import Pipe
+from hutch.cluster._peer import Event, NodeLostError, Peer
+from hutch.cluster._records import Exit, Started
+from hutch.cluster._streams import in_background, pull, push, socket_pair
+
+
+class _RemoteProcess:
+    """Has what `Command` uses of a native process."""
+
+    def __init__(self, agent: Peer, started: Started) -> None:
+        self.pid = started.pid
+        self._agent = agent
+        self._key = started.key
+        self._end = started.end
+        self._ended = Event()
+        self.exit_descriptor = self._ended.descriptor
+        if self._key is None:
+            self._ended.set()
+            return
+        self._exit: Future[bytes] = agent.submit("await_exit", self._key)
+        self._exit.add_done_callback(self._ended.set)
+        weakref.finalize(self, agent.tell_later, "release", self._key).atexit = False
+
+    def wait(self) -> Exit:
+        return cast(Exit, self._end or self._agent.result_of(self._exit))
+
+    def control(self, name: str, *arguments: int) -> None:
+        if self._key is not None:
+            self._agent.ask("control", self._key, name, *arguments)
+
+    def kill(self, number: signal.Signals) -> None:
+        self.control("kill", number)
+
+    def send_signal(self, number: int) -> None:
+        self.control("send_signal", number)
+
+
+class _RemoteCommand(Command):
+    def resize(self, rows: int, columns: int) -> None:
+        if process := self.process:
+            cast(_RemoteProcess, process).control("resize", rows, columns)
+
+    def _collect(self, process: _native.Process) -> int:
+        # No status is made up for a command that was lost, since it could pass for a failure.
+        try:
+            process.wait()
+        except Error as error:
+            if isinstance(error, NodeLostError) or error.code == "interrupted":
+                raise
+        return super()._collect(process)
+
+
+def join(agent: Peer, started: Started) -> Launched:
+    if isinstance(started.end, int):
+        command = Command(started.end)
+    else:
+        command = _RemoteCommand(cast(_native.Process, _RemoteProcess(agent, started)))
+    stdout, stderr = (output and _open_output(agent, *output) for output in started.outputs)
+    stdin = _open_input(agent, started.stdin) if started.stdin else None
+    return Launched(command, stdin, stdout, stderr)
+
+
+def _open_output(agent: Peer, first: bytes, stream: bytes | None) -> Pipe:
+    pumped, theirs = socket_pair()
+    if stream is None:
+        with pumped:
+            pumped.sendall(first)
+    else:
+        _pump(agent, stream, pumped, lambda: pull(agent, stream, pumped, first))
+    return Pipe(theirs.detach(), for_writing=False)
+
+
+def _open_input(agent: Peer, stream: bytes) -> Pipe:
+    pumped, theirs = socket_pair()
+    _pump(agent, stream, pumped, lambda: push(agent, stream, pumped))
+    return Pipe(theirs.detach(), for_writing=True)
+
+
+def _pump(agent: Peer, stream: bytes, end: socket.socket, copy: Callable[[], Awaitable[None]]) -> None:
+    async def run() -> None:
+        # The wait for the command reports an agent that was lost.
+        with end, suppress(Error):
+            await copy()
+        agent.tell("release", stream)
+
+    in_background(run())

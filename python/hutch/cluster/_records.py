@@ -1,0 +1,157 @@
+"""What clients, the directory and the agents tell each other."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from hutch import _native
+from hutch._errors import InvalidArgumentError, NotFoundError
+from hutch._settings import SandboxConfig
+from hutch.cluster._membership import Client
+from hutch.cluster._peer import Peer
+
+#: The annotation that holds a sandbox's `Note`.
+NOTE = "hutch.cluster"
+#: The fields of a config that name files of the caller.
+CALLERS_FILES = ("uploads", "skills", "plugins")
+LIMIT_FIELDS = frozenset({"mem_limit", "cpus", "cpu_quota", "cpu_period"})
+
+
+class ElsewhereError(NotFoundError):
+    """The agent lacks the sandbox. The directory knows whether it has moved."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a sandbox may be, and what it reserves beside its limits."""
+
+    resources: Mapping[str, float] = field(default_factory=dict)
+    label_selector: Mapping[str, str] = field(default_factory=dict)
+    #: The id of a placement group.
+    group: str = ""
+    bundle_index: int = -1
+
+
+@dataclass(frozen=True)
+class Note:
+    """Kept with a sandbox, so that an actor that has restarted knows it again."""
+
+    placement: Placement
+    #: Its end removes the sandbox. The local `remove_on_exit` would follow the agent.
+    owner: Client | None
+    image_stores: Sequence[str]
+
+    def encode(self) -> str:
+        return json.dumps(asdict(self))
+
+    @staticmethod
+    def decode(text: str) -> "Note":
+        fields = json.loads(text)
+        owner = fields["owner"] and Client(*fields["owner"])
+        return Note(Placement(**fields["placement"]), owner, fields["image_stores"])
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory: int = 0
+    cpu_quota: int = 0
+    cpu_period: int = 100_000
+
+    @property
+    def cpus(self) -> float:
+        return self.cpu_quota / self.cpu_period
+
+    def changed(self, fields: Mapping[str, Any]) -> "Limits":
+        """With the fields of a config or an update. The node checks them fully."""
+        limits = replace(self, cpu_period=fields.get("cpu_period") or self.cpu_period)
+        if "mem_limit" in fields:
+            limits = replace(limits, memory=_bytes_of(fields["mem_limit"]))
+        if fields.keys() & {"cpus", "cpu_quota"}:
+            quota = fields.get("cpu_quota") or (fields.get("cpus") or 0) * limits.cpu_period
+            limits = replace(limits, cpu_quota=max(round(quota), 0))
+        return limits
+
+    @staticmethod
+    def of(config: SandboxConfig) -> "Limits":
+        return Limits().changed({name: getattr(config, name) for name in LIMIT_FIELDS})
+
+
+def _bytes_of(size: str | int | None) -> int:
+    try:
+        return 0 if size in (None, "", -1, "-1") else _native.size_in_bytes(str(size))
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"memory limit: {error}", error.code) from None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Enough to find a sandbox from any process."""
+
+    agent: Peer
+    container_id: str
+    session_id: str
+
+
+@dataclass(frozen=True)
+class Description:
+    """What the directory needs to know of a sandbox."""
+
+    reference: Reference
+    limits: Limits
+    placement: Placement
+    has_workspace: bool
+    vaults: list[str]
+
+
+@dataclass(frozen=True)
+class Order:
+    """A call of `run` or `create`."""
+
+    action: str
+    session_id: str
+    host_port: int | None
+    config: SandboxConfig
+    overrides: Mapping[str, Any]
+    placement: Placement
+    timeout: float | None
+
+    @property
+    def wanted(self) -> SandboxConfig:
+        return replace(self.config, **self.overrides)
+
+
+@dataclass(frozen=True)
+class Image:
+    """The fields of a config that say which image it needs, and where to look first."""
+
+    name: str
+    stores: tuple[str, ...]
+
+    @staticmethod
+    def of(config: SandboxConfig) -> "Image":
+        name = config.image_name
+        if "@" not in name and ":" not in name.rpartition("/")[2]:
+            name = f"{name}:{config.image_tag}"
+        return Image(name, tuple(map(str, config.image_stores)))
+
+
+@dataclass(frozen=True)
+class Started:
+    """A command. An output is its first bytes, and the stream that has the rest, if any."""
+
+    pid: int | None
+    #: As long as it runs.
+    key: bytes | None
+    #: Its `Exit` if it has ended, or the status of one that could not start.
+    end: "Exit | int | None"
+    stdin: bytes | None
+    outputs: list[tuple[bytes, bytes | None] | None]
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    signal: int
+    timed_out: bool
+    out_of_memory: bool

@@ -1,0 +1,416 @@
+"""What the directory and the agents share: calls, what their clients hold, streams and staging."""
+
+import asyncio
+import contextvars
+import io
+import logging
+import os
+import pickle
+import shutil
+import socket
+import tempfile
+from collections import OrderedDict
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import hutch
+from hutch import _native
+from hutch._errors import Error, logger
+from hutch._steps import Cancellation, Cancelled, cancellation
+from hutch.cluster._membership import Client, find_dead
+from hutch.cluster._peer import PIECE, Answer, Callback, Peer, Request, new_id
+from hutch.cluster._streams import receive, socket_pair
+
+T = TypeVar("T")
+
+#: In seconds.
+SWEEP_INTERVAL = 2.0
+#: Both of calls and of threads. A call that waits has a thread, which is made when it is needed.
+MOST_CALLS = 16384
+_MOST_UNDOS = 1024
+
+
+def node_store() -> Path:
+    """The store that `hutch` uses on this node."""
+    if root := os.environ.get("HUTCH_ROOT"):
+        return Path(root).absolute()
+    if not hutch.describe_host().rootless:
+        return Path("/var/lib/hutch")
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "hutch"
+
+
+@dataclass
+class Call:
+    """A request that has a thread."""
+
+    client: Client
+    id: bytes
+    cancellation: Cancellation = field(default_factory=Cancellation)
+    log: list[tuple[int, str]] = field(default_factory=list)
+    answers: "asyncio.Queue[bytes]" = field(default_factory=asyncio.Queue)
+    #: Its thread waits for this while the client runs a callback.
+    resumed: "Future[None] | None" = None
+
+    def close(self) -> None:
+        self.cancellation.requested = True
+        self.resume()
+
+    def resume(self) -> None:
+        if self.resumed and not self.resumed.done():
+            self.resumed.set_result(None)
+
+
+current_call = contextvars.ContextVar[Call]("current_call")
+
+
+class _CallLog(logging.Handler):
+    """The calls that return None or False log their reason, which is for their caller."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if call := current_call.get(None):
+            call.log.append((record.levelno, record.getMessage()))
+        elif logging.lastResort:
+            logging.lastResort.handle(record)
+
+
+@dataclass
+class _Pieces:
+    data: bytes | bytearray
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass
+class Stream:
+    """One end of a socket. `work` has the other, if that is in this process."""
+
+    end: socket.socket
+    work: "Future[Any] | None" = None
+    read: int = 0
+    written: int = 0
+    users: int = 0
+    closed: bool = False
+
+    def close(self) -> None:
+        """A read or a write that is waiting has to end before the descriptor can go."""
+        self.closed = True
+        if self.users == 0:
+            self.end.close()
+        else:
+            with suppress(OSError):
+                self.end.shutdown(socket.SHUT_RDWR)
+
+    def __enter__(self) -> socket.socket:
+        self.users += 1
+        return self.end
+
+    def __exit__(self, *exception: object) -> None:
+        self.users -= 1
+        if self.closed:
+            self.close()
+
+
+@dataclass
+class Stage:
+    """A directory in which files wait on their way to or from a client."""
+
+    path: Path
+
+    def close(self) -> None:
+        delete_tree(self.path)
+
+
+def delete_tree(path: Path) -> None:
+    # A copy keeps its modes, and only root can empty a directory that is not writable.
+    for directory, names, _ in os.walk(path):
+        for child in (Path(directory, name) for name in names):
+            if not child.is_symlink():
+                with suppress(OSError):
+                    child.chmod(0o700)
+    shutil.rmtree(path, ignore_errors=True)
+
+
+class Server:
+    """The operation NAME is the method `do_NAME`. It gets a thread, unless it is a coroutine."""
+
+    def __init__(self, peer: Peer) -> None:
+        self.peer = peer
+        self.node_store = node_store()
+        # Hutch takes a directory for a store only if it is empty, so this comes first.
+        hutch.ImageStore(self.node_store)
+        self.home = self.node_store / "ray" / quote(peer.namespace, safe="").replace(".", "%2E")
+        self._stages = self.home / f"{'agent' if peer.node else 'directory'}-stages"
+        delete_tree(self._stages)
+        self._stages.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.threads = ThreadPoolExecutor(MOST_CALLS, "hutch")
+        self._held: dict[bytes, tuple[Client, Any]] = {}
+        self._undos = OrderedDict[bytes, Cancellation]()
+        self._started: asyncio.Future[None] | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        logger.addHandler(_CallLog())
+        logger.propagate = False
+
+    async def handle(self, data: bytes) -> bytes:
+        if self._started is None:
+            self.loop = asyncio.get_running_loop()
+            self._started = asyncio.ensure_future(self._start())
+        try:
+            await self._started
+            request: Request = pickle.loads(data)
+            if request.operation == "run_pieces":
+                request = pickle.loads(self.take(*request.arguments).data)
+            if request.operation == "resume":
+                call: Call = self.held(*request.arguments)
+                call.resume()
+                return await call.answers.get()
+            operation = getattr(self, f"do_{request.operation}")
+            call = Call(request.client, request.id)
+            if asyncio.iscoroutinefunction(operation):
+                current_call.set(call)
+                return pickle.dumps(Answer("result", await operation(*request.arguments)))
+            self._held[call.id] = (call.client, call)
+            work = partial(operation, *request.arguments)
+            self.threads.submit(contextvars.Context().run, self._run, call, work)
+            return await call.answers.get()
+        except Exception as error:
+            return pickle.dumps(Answer("error", error))
+
+    def recover(self) -> None:
+        """Finds what an earlier process of this actor has left. No call is served before."""
+
+    def sweep(self) -> None:
+        """Runs every few seconds."""
+
+    def owners(self) -> set[Client]:
+        """The clients for which `client_died` has work."""
+        return set()
+
+    def client_died(self, client: Client) -> None:
+        pass
+
+    def pickler(self, file: io.BytesIO) -> pickle.Pickler:
+        return pickle.Pickler(file)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = contextvars.Context().run(self.loop.create_task, work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def on_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        return await self.loop.run_in_executor(self.threads, work, *arguments)
+
+    # A client holds a thing until it releases it, or dies.
+
+    def hold(self, thing: Any, key: bytes | None = None) -> bytes:
+        key = key or new_id()
+        self._held[key] = (current_call.get().client, thing)
+        return key
+
+    def held(self, key: bytes) -> Any:
+        try:
+            return self._held[key][1]
+        except KeyError:
+            raise self.interrupted() from None
+
+    def take(self, key: bytes) -> Any:
+        thing = self.held(key)
+        del self._held[key]
+        return thing
+
+    def interrupted(self) -> Error:
+        where = f"on the node {self.peer.node[:12]}" if self.peer.node else "for the directory"
+        message = f"Hutch's process {where} has restarted; the call may have had its effect"
+        return Error(message, "interrupted")
+
+    async def do_release(self, key: bytes) -> None:
+        if undone := self._undos.pop(key, None):
+            self.threads.submit(_undo, undone)
+        _, thing = self._held.pop(key, (None, None))
+        if isinstance(thing, Stage):
+            await self.on_thread(thing.close)
+        elif thing is not None:
+            thing.close()
+
+    # Calls that have a thread.
+
+    def bind(self, value: Any) -> Any:
+        """Turns a `Callback` into a function that returns when the client's has."""
+        if not isinstance(value, Callback):
+            return value
+        call = current_call.get()
+
+        def callback(*arguments: Any) -> None:
+            call.resumed = Future()
+            if not call.cancellation.requested:
+                data = pickle.dumps(Answer("callback", (value.index, arguments)))
+                self.loop.call_soon_threadsafe(self._answer, call, data, False)
+                call.resumed.result()
+            if call.cancellation.requested:
+                raise Cancelled
+
+        return callback
+
+    def _run(self, call: Call, work: Callable[[], Any]) -> None:
+        current_call.set(call)
+        cancellation.set(call.cancellation)
+        try:
+            data = self._dump(Answer("result", work(), call.log))
+        except Cancelled:
+            data = pickle.dumps(Answer("error", Error("the call was cancelled", "interrupted")))
+        except Exception as error:
+            try:
+                data = self._dump(Answer("error", error, call.log))
+            except Exception:
+                data = pickle.dumps(Answer("error", Error(repr(error))))
+        self.loop.call_soon_threadsafe(self._answer, call, data, True)
+
+    def _dump(self, answer: Answer) -> bytes:
+        file = io.BytesIO()
+        self.pickler(file).dump(answer)
+        return file.getvalue()
+
+    def _answer(self, call: Call, data: bytes, is_last: bool) -> None:
+        if is_last:
+            self._held.pop(call.id, None)
+            if call.cancellation.requested:
+                self.threads.submit(_undo, call.cancellation)
+            elif call.cancellation.undo:
+                # The client's cancellation may cross this answer.
+                self._undos[call.id] = call.cancellation
+                if len(self._undos) > _MOST_UNDOS:
+                    self._undos.popitem(last=False)
+        if len(data) > PIECE and not call.cancellation.requested:
+            self._held[_long(call.id)] = (call.client, _Pieces(data))
+            data = pickle.dumps(Answer("long", len(data)))
+        call.answers.put_nowait(data)
+
+    async def do_put_piece(self, call: bytes, offset: int, piece: bytes) -> None:
+        if offset == 0:
+            self.hold(_Pieces(bytearray()), call)
+        self.held(call).data[offset:] = piece
+
+    async def do_get_piece(self, call: bytes, offset: int) -> bytes:
+        data: bytes = self.held(_long(call)).data
+        if offset + PIECE >= len(data):
+            self.take(_long(call))
+        return data[offset : offset + PIECE]
+
+    async def do_cancel(self, call: bytes) -> None:
+        await self.do_release(call)
+        await self.do_release(_long(call))
+
+    # Streams. An offset that is not the next one means that Ray has repeated a call.
+
+    def open_stream(self, work: Callable[[int], object]) -> bytes:
+        """Has `work` read or write a new stream, on a thread of its own."""
+        ours, theirs = socket_pair()
+
+        def work_and_close() -> object:
+            with theirs:
+                return work(theirs.fileno())
+
+        return self.hold(Stream(ours, self.threads.submit(work_and_close)))
+
+    async def do_read(self, key: bytes, offset: int) -> bytes:
+        stream: Stream = self.held(key)
+        if offset != stream.read:
+            raise self.interrupted()
+        piece = b""
+        with stream as end, suppress(ConnectionError):
+            piece = await self.loop.sock_recv(end, PIECE)
+        stream.read += len(piece)
+        if not piece and stream.work:
+            await asyncio.wrap_future(stream.work)
+        return piece
+
+    async def do_write(self, key: bytes, offset: int, piece: bytes) -> bool:
+        stream: Stream = self.held(key)
+        if offset != stream.written:
+            raise self.interrupted()
+        stream.written += len(piece)
+        with stream as end, suppress(ConnectionError):
+            await self.loop.sock_sendall(end, piece)
+            return True
+        return False
+
+    async def do_finish(self, key: bytes) -> None:
+        """Ends the writing, and waits for whatever was reading."""
+        stream: Stream = self.held(key)
+        with suppress(OSError):
+            stream.end.shutdown(socket.SHUT_WR)
+        if stream.work:
+            try:
+                await asyncio.wrap_future(stream.work)
+            finally:
+                await self.do_release(key)
+
+    # Staging.
+
+    def do_open_stage(self) -> tuple[bytes, Path]:
+        path = Path(tempfile.mkdtemp(dir=self._stages))
+        return self.hold(Stage(path)), path
+
+    async def do_receive_files(self, path: Path, keep_owners: bool) -> bytes:
+        if keep_owners and os.geteuid() != 0:
+            raise Error("a rootless node cannot keep the owners of a copy", "unsupported")
+        name = os.fsencode(path)
+        return self.open_stream(
+            lambda end: _native.receive_files(end, name, b"files", True, keep_owners, None)
+        )
+
+    async def do_send_files(self, path: Path) -> bytes:
+        return self.open_stream(lambda end: _native.send_files(os.fsencode(path), end, False, None))
+
+    def fetch(self, source: Peer, theirs: Path, ours: Path) -> None:
+        """Copies a file or tree that another actor has staged."""
+        name = os.fsencode(ours)
+        receive(
+            source,
+            source.ask("send_files", theirs),
+            lambda end: _native.receive_files(end, name, b"files", True, False, None),
+        )
+
+    def scratch(self) -> Stage:
+        return Stage(Path(tempfile.mkdtemp(dir=self._stages)))
+
+    async def _start(self) -> None:
+        await self.on_thread(self.recover)
+        self.spawn(self._sweep_forever())
+
+    async def _sweep_forever(self) -> None:
+        suspects: set[Client] = set()
+        while True:
+            await asyncio.sleep(SWEEP_INTERVAL)
+            try:
+                clients = {client for client, _ in list(self._held.values())} | self.owners()
+                dead = set(await self.on_thread(find_dead, clients) if clients else ())
+                # A process that has only just started may not be in Ray's table yet.
+                for client in dead & suspects:
+                    await self._clear_up_after(client)
+                suspects = dead
+                await self.on_thread(self.sweep)
+            except Exception as error:
+                logger.error("cannot tidy up: %r", error)
+
+    async def _clear_up_after(self, client: Client) -> None:
+        for key, (holder, _) in list(self._held.items()):
+            if holder == client:
+                await self.do_release(key)
+        self.client_died(client)
+
+
+def _long(call: bytes) -> bytes:
+    return call + b"long"
+
+
+def _undo(cancelled: Cancellation) -> None:
+    for undo in reversed(cancelled.undo):
+        with suppress(Error):
+            undo()

@@ -1,0 +1,100 @@
+"""Brings a port on a node's loopback to the caller's, so that it need not be open to the network."""
+
+import asyncio
+import ipaddress
+import socket
+import threading
+from contextlib import suppress
+from dataclasses import replace
+
+from hutch._errors import Error
+from hutch._records import PublishedPort
+from hutch.cluster._membership import this_client
+from hutch.cluster._records import Reference
+from hutch.cluster._streams import ask, in_background, pull, push
+
+_LOOPBACK = "127.0.0.1"
+# The seconds without a connection after which a tunnel asks whether its sandbox is still there.
+_CHECK_INTERVAL = 10.0
+
+_lock = threading.Lock()
+_tunnels: dict[tuple[Reference, int, int], "_Tunnel"] = {}
+
+
+class _Tunnel:
+    def __init__(self, sandbox: Reference, guest: int, host: int) -> None:
+        self.key = (sandbox, guest, host)
+        try:
+            self._listener = socket.create_server((_LOOPBACK, host))
+        except OSError:
+            self._listener = socket.create_server((_LOOPBACK, 0))
+        self._listener.setblocking(False)
+        self.port: int = self._listener.getsockname()[1]
+        in_background(self._serve())
+
+    def close(self) -> None:
+        with _lock:
+            if _tunnels.get(self.key) is self:
+                del _tunnels[self.key]
+        # This refuses new connections at once, and wakes the task that then closes it.
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+
+    async def _serve(self) -> None:
+        sandbox, loop = self.key[0], asyncio.get_running_loop()
+        with self._listener, suppress(Error, OSError):
+            while True:
+                accepting = asyncio.ensure_future(loop.sock_accept(self._listener))
+                while not (await asyncio.wait([accepting], timeout=_CHECK_INTERVAL))[0]:
+                    if not await _is_there(sandbox):
+                        self.close()
+                in_background(self._carry((await accepting)[0]))
+        self.close()
+
+    async def _carry(self, connection: socket.socket) -> None:
+        sandbox, guest, host = self.key
+        agent = sandbox.agent
+        with connection, suppress(Error, OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            stream = await ask(agent, "connect", sandbox.container_id, guest, host)
+
+            async def download() -> None:
+                try:
+                    await pull(agent, stream, connection)
+                finally:
+                    connection.shutdown(socket.SHUT_WR)
+
+            await asyncio.gather(download(), push(agent, stream, connection), return_exceptions=True)
+            agent.tell("release", stream)
+
+
+async def _is_there(sandbox: Reference) -> bool:
+    with suppress(Error):
+        return not await ask(sandbox.agent, "missing", [sandbox.container_id])
+    return False
+
+
+def reach(sandbox: Reference, port: PublishedPort) -> PublishedPort:
+    """The address and number at which this process finds a port of the sandbox's node.
+
+    A UDP port on another node's loopback is out of reach, and has no address.
+    """
+    address = ipaddress.ip_address(port.address)
+    if address.is_unspecified:
+        return replace(port, address=sandbox.agent.ask("address"))
+    if not address.is_loopback or this_client().node == sandbox.agent.node:
+        return port
+    if port.udp:
+        return replace(port, address="")
+    # The session id may change.
+    key = (replace(sandbox, session_id=""), port.guest, port.host)
+    with _lock:
+        if key not in _tunnels:
+            _tunnels[key] = _Tunnel(*key)
+        return replace(port, address=_LOOPBACK, host=_tunnels[key].port)
+
+
+def close_tunnels(container_id: str, guest: int | None = None) -> None:
+    for (sandbox, port, _), tunnel in list(_tunnels.items()):
+        if sandbox.container_id == container_id and guest in (None, port):
+            tunnel.close()
