@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -171,7 +172,9 @@ class Cluster:
     """The head and two workers. This process is a driver on the head."""
 
     def __init__(self, cpus: int, memory: int, *, head_cpus: int = 0) -> None:
-        if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        # A thread that is older than the namespace would still be on the machine's network.
+        networks = {link.readlink() for link in Path("/proc/self/task").glob("*/ns/net")}
+        if len(networks) > 1 or [name for _, name in socket.if_nameindex()] != ["lo"]:
             raise RuntimeError("Ray must run in a network namespace that has only a loopback")
         # Ray's sockets need a short path.
         self.directory = Path(tempfile.mkdtemp(prefix="hc"))
@@ -193,6 +196,9 @@ class Cluster:
             node.clean_up()
         subprocess.run(["ip", "link", "delete", "cluster"], check=False)
         shutil.rmtree(self.directory)
+
+    def node(self, id: str) -> Node:
+        return next(node for node in self.nodes if node.id == id)
 
     def start_worker(self, node: Node) -> None:
         node.start(*self._size, {f"token-{node.name}": 2})
@@ -220,3 +226,15 @@ class Cluster:
 def join(namespace: str | None = None) -> None:
     """Makes this process a driver."""
     ray.init(ADDRESS, namespace=namespace, _node_ip_address=HEAD, log_to_driver=False)
+
+
+def reserved() -> list[dict[str, float]]:
+    """The bundles of all placement groups, whether they have their resources or wait for them."""
+    rows = ray.util.placement_group_table().values()
+    return [row["bundles"][0] for row in rows if row["state"] != "REMOVED"]
+
+
+def driver_command(program: str) -> list[str]:
+    """Runs `program` in another driver."""
+    prologue = "import hutch, hutch.cluster, ray, ray_cluster; ray_cluster.join()\n"
+    return [sys.executable, "-c", prologue + textwrap.dedent(program)]

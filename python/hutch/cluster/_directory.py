@@ -24,7 +24,7 @@ from hutch.cluster._agent import Agent
 from hutch.cluster._membership import living_nodes
 from hutch.cluster._peer import NodeLostError, Peer
 from hutch.cluster._records import Description, Image, Limits, Note, Order, Placement, Reference
-from hutch.cluster._reservations import Demand, Reservation, Reservations, demand_of
+from hutch.cluster._reservations import Demand, Reservation, Reservations, demand_of, is_removed
 from hutch.cluster._server import MOST_CALLS, Server, current_call
 
 # An agent keeps the autoscaler from removing its node, so one that has nothing ends. In seconds.
@@ -460,6 +460,13 @@ class Directory(Server):
         _release(spare)
 
     def sweep(self) -> None:
+        # As Ray does with the tasks and actors of a placement group that is removed.
+        sessions = list(self._by_container.values())
+        grouped = [one for one in (s.sandbox for s in sessions) if one and one.placement.group]
+        removed = set(filter(is_removed, {sandbox.placement.group for sandbox in grouped}))
+        for sandbox in grouped:
+            if sandbox.placement.group in removed:
+                sandbox.reference.agent.tell("discard", sandbox.reference.container_id, False)
         for node in list(self._nodes.values()):
             if node.actor and not node.users and time.monotonic() - node.last_used > _IDLE_TIME:
                 self._retire_if_empty(node)

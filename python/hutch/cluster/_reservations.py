@@ -65,7 +65,7 @@ class Reservations:
         group = self._request(demand, placement, node, near)
         deadline = math.inf if timeout is None else time.monotonic() + timeout
         try:
-            while not _is_placed(group):
+            while not group.wait(1):
                 raise_if_cancelled()
                 if time.monotonic() >= deadline:
                     where = f"the node {node[:12]}" if node else "the cluster"
@@ -126,12 +126,12 @@ class Reservations:
             name=self._prefix + uuid.uuid4().hex,
             lifetime="detached",
             _soft_target_node_id=near or None,
-            bundle_label_selector=[labels] if labels else [],
+            bundle_label_selector=[labels] if labels else None,
         )
 
 
-def _is_placed(group: PlacementGroup) -> bool:
-    return bool(group.wait(1))
+def is_removed(group: str) -> bool:
+    return bool(ray.util.placement_group_table(_group(group)).get("state", "REMOVED") == "REMOVED")
 
 
 def _group(id: str) -> PlacementGroup:
@@ -159,9 +159,9 @@ def _demand_in(bundle: Demand) -> Demand:
 
 
 def _bundles_of(placement: Placement, node: str) -> list[Demand]:
-    row = ray.util.placement_group_table(_group(placement.group))
-    if not row or row["state"] == "REMOVED":
+    if is_removed(placement.group):
         raise InvalidArgumentError("the placement group has been removed", "invalid_argument")
+    row = ray.util.placement_group_table(_group(placement.group))
     return [
         bundle
         for index, bundle in row["bundles"].items()

@@ -1,0 +1,153 @@
+"""Kills a worker process, a node and a driver, while other sandboxes are in use."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+import hutch
+from harness import TIMEOUT, eventually, output_of
+from hutch.cluster import NodeLostError
+from ray_cluster import driver_command, reserved
+
+ONE, TWO = {"name": "one"}, {"name": "two"}
+ROUNDS = [1, pytest.param(5, marks=pytest.mark.full)]
+
+
+@contextmanager
+def load(factory, where, tolerated: tuple[str, ...] = ()) -> Iterator[None]:
+    """Two threads make, use and remove sandboxes. Only errors with those codes are tolerated."""
+    stop = threading.Event()
+
+    def churn(name: str) -> int:
+        rounds = 0
+        while not stop.wait(0.05) or not rounds:
+            try:
+                with factory.run(name, check=True, cpus=0.1, label_selector=where) as box:
+                    assert box.run(["echo", name]).stdout == f"{name}\n"
+                rounds += 1
+            except hutch.Error as error:
+                if error.code not in tolerated:
+                    raise
+        factory.remove(name)
+        return rounds
+
+    with ThreadPoolExecutor() as pool:
+        threads = [pool.submit(churn, f"load-{n}") for n in range(2)]
+        try:
+            yield
+        finally:
+            stop.set()
+        assert all(thread.result(TIMEOUT) for thread in threads)
+
+
+def kill_actor(node, title: str) -> None:
+    [pid] = node.processes(f"ray::{title}")
+    os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("rounds", ROUNDS)
+def test_a_sandbox_is_found_again_when_its_agent_dies(cluster, factory, rounds) -> None:
+    box = factory.run("box", check=True, cpus=1, remove_on_exit=True, label_selector=ONE)
+    started = box.inspect()["state"]
+    with load(factory, ONE, ("interrupted", "not_found", "not_running")), ThreadPoolExecutor() as pool:
+        waiting = pool.submit(box.wait)
+        for number in range(1, rounds + 1):
+            running = pool.submit(box.run, "echo once >>count; sleep 1h")
+            process = box.exec(["sleep", "1h"])
+            eventually(lambda n=number: box.run("cat count").stdout == "once\n" * n)
+            kill_actor(cluster.workers[0], "Agent")
+            assert box.status == "running"
+            for lost in (running.result, process.wait):
+                with pytest.raises(hutch.Error, match="restarted"):
+                    lost(TIMEOUT)
+            assert box.read_file("count", wait=0) == b"once\n" * number
+        assert box.inspect()["state"] == started
+        box.kill()
+        assert waiting.result(TIMEOUT) == 137
+    eventually(lambda: [bundle["CPU"] for bundle in reserved()] == [1])
+
+
+@pytest.mark.parametrize("rounds", ROUNDS)
+def test_the_directory_learns_all_again(cluster, factory, rounds) -> None:
+    boxes = [factory.run(name, check=True, cpus=1.5) for name in "ab"]
+    with load(factory, {}, ("interrupted",)):
+        for _ in range(rounds):
+            kill_actor(cluster.head, "Directory")
+            assert [factory.get(name) for name in "ab"] == boxes
+    eventually(lambda: [bundle["CPU"] for bundle in reserved()] == [1.5, 1.5])
+    assert boxes[0].remove()
+    eventually(lambda: len(reserved()) == 1)
+
+
+def test_a_dead_driver_leaves_only_what_was_to_stay(factory, busybox_store) -> None:
+    program = f"""
+        config = hutch.SandboxConfig("hutch:busybox", image_stores=[{str(busybox_store)!r}])
+        factory = hutch.cluster.ClusterFactory.open(config, queue_timeout=None)
+        factory.run("tied", check=True, cpus=0.5, remove_on_exit=True).fork("its fork")
+        stays = factory.run("stays", check=True, cpus=0.25, label_selector={ONE})
+        factory.run("timed", check=True, cpus=0.25).set_ttl(10)
+        import threading
+        threading.Thread(target=stays.run, args=[["sleep", "1h"]]).start()
+        print("ready", flush=True)
+        factory.run("queued", check=True, cpus=2, label_selector={ONE})
+    """
+    with load(factory, {}), subprocess.Popen(driver_command(program), stdout=subprocess.PIPE) as driver:
+        try:
+            assert driver.stdout.readline() == b"ready\n"
+            stays = factory.get("stays")
+            eventually(lambda: any(bundle.get("CPU") == 2 for bundle in reserved()))
+            eventually(lambda: "sleep" in output_of(stays, "ps -o comm"))
+            assert factory.get("tied").status == "running"
+        finally:
+            driver.kill()
+        eventually(lambda: not any(map(factory.get, ("tied", "its fork", "timed"))))
+    eventually(lambda: [bundle["CPU"] for bundle in reserved()] == [0.25])
+    assert factory.list(all=True) == [stays]
+    eventually(lambda: "sleep" not in output_of(stays, "ps -o comm"))
+
+
+def test_only_its_own_sandboxes_die_with_a_node(cluster, factory, box) -> None:
+    node = cluster.workers[1]
+    lost, left = (factory.run(name, check=True, cpus=1, label_selector=TWO) for name in "ab")
+    left.write_file("note", "text")
+    process = lost.exec(["sleep", "1h"])
+    try:
+        with load(factory, ONE), ThreadPoolExecutor() as pool:
+            waiting = pool.submit(lost.wait)
+            node.kill()
+            calls = [waiting.result, process.wait, lambda _: lost.status, lambda _: lost.fork("c")]
+            for call in [*calls, lambda _: lost.exec(["true"])]:
+                with pytest.raises(NodeLostError, match="has left the cluster"):
+                    call(TIMEOUT)
+            assert (factory.get("a"), box.status) == (None, "running")
+            again = factory.run("a", check=True)
+            assert again.node_id == box.node_id
+        eventually(lambda: len(reserved()) == 2)
+    finally:
+        node.kill()
+        cluster.start_worker(node)
+        node.await_start()
+
+    # The node is back, with its disk. The session that has gone on elsewhere stays there.
+    factory.run("new", check=True, label_selector=TWO)
+    assert factory.get("a") is again
+    assert (factory.get("b").status, factory.get("b").read_file("note")) == ("exited", b"text")
+    assert len(factory.list(all=True)) == len(reserved()) == 4
+
+
+@pytest.mark.full
+def test_an_agent_that_has_nothing_ends(cluster, factory, box) -> None:
+    box.remove()
+
+    time.sleep(60)
+    eventually(lambda: not cluster.workers[0].processes("ray::Agent"))
+    with pytest.raises(hutch.NotFoundError):
+        box.start()
+    assert factory.run("box", check=True, label_selector=ONE).run("echo back").stdout == "back\n"

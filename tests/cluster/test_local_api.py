@@ -1,0 +1,72 @@
+"""The tests of the local API, against sandboxes on another node.
+
+The command `hutch` in them sees that node's store. docs/cluster.md says why some cannot apply.
+"""
+
+import functools
+import importlib.util
+import inspect
+from pathlib import Path
+
+import pytest
+
+import hutch
+from hutch.cluster import ClusterFactory
+
+TESTS = Path(__file__).parents[1]
+QUICK = ["python/asyncio", "python/exec", "python/files", "toolkit/run"]
+FULL = ["python/factory", "python/lifecycle", "python/sessions", "toolkit/skills"]
+
+CANNOT_APPLY = {
+}
+
+
+class OnTheFirstWorker(ClusterFactory):
+    @classmethod
+    def open(cls, config):
+        return super().open(config, label_selector={"name": "one"})
+
+
+@pytest.fixture
+def factory(config) -> ClusterFactory:
+    return OnTheFirstWorker.open(config)
+
+
+def collect(suite: str) -> type:
+    """A class that has a module's tests and fixtures, with our factory in place of the local."""
+    directory, _, name = suite.partition("/")
+    path = TESTS / directory / f"test_{name}.py"
+    spec = importlib.util.spec_from_file_location(f"{directory}_{name}", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.SandboxFactory = OnTheFirstWorker
+    marks = getattr(module, "pytestmark", [])
+    members = {"pytestmark": marks if isinstance(marks, list) else [marks]}
+    if suite in FULL:
+        members["pytestmark"].append(pytest.mark.full)
+    for key, member in vars(module).items():
+        if key.startswith("test_") and not any(key in names for names in CANNOT_APPLY.values()):
+            members[key] = staticmethod(member)
+        elif hasattr(member, "_fixture_function_marker") and key not in globals():
+            members[key] = as_method(member)
+    return type(suite, (), members)
+
+
+def as_method(fixture):
+    function = fixture.__wrapped__
+    if inspect.isgeneratorfunction(function):
+
+        def method(self, **fixtures):
+            yield from function(**fixtures)
+    else:
+
+        def method(self, **fixtures):
+            return function(**fixtures)
+
+    first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    method.__signature__ = inspect.Signature([first, *inspect.signature(function).parameters.values()])
+    method.__name__ = function.__name__
+    return fixture._fixture_function_marker(method)
+
+
+globals().update({f"Test_{suite.replace('/', '_')}": collect(suite) for suite in QUICK + FULL})
