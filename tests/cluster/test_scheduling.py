@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import ray
-from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 import hutch
 from harness import TIMEOUT, eventually, run
@@ -93,7 +92,7 @@ def test_custom_resources_choose_the_node(cluster, factory) -> None:
     assert factory.run("b", resources={"token-two": 1}, queue_timeout=0) is None
 
 
-def test_sandboxes_and_tasks_share_a_bundle(factory) -> None:
+def test_sandboxes_share_the_bundles_of_a_placement_group(factory) -> None:
     group = ray.util.placement_group([{"CPU": 1}, {"CPU": 1}], "STRICT_SPREAD")
     assert group.wait(TIMEOUT)
     nodes = ray.util.placement_group_table(group)["bundles_to_node_id"]
@@ -105,11 +104,8 @@ def test_sandboxes_and_tasks_share_a_bundle(factory) -> None:
         factory.run("c", cpus=1, **inside)
     with pytest.raises(hutch.InvalidArgumentError, match="no bundle"):
         factory.run("c", cpus=2, **inside)
-    there = PlacementGroupSchedulingStrategy(group, 1)
-    task = ray.remote(lambda: "ran").options(num_cpus=1, scheduling_strategy=there).remote()
-    assert ray.wait([task], timeout=1)[0] == []
     boxes[0].remove()
-    assert ray.get(task, timeout=TIMEOUT) == "ran"
+    assert factory.run("c", check=True, cpus=1, placement_group=group).node_id == nodes[1]
     # As Ray does with the tasks and actors of a group.
     ray.util.remove_placement_group(group)
     eventually(lambda: not factory.list())

@@ -24,30 +24,16 @@ from hutch.cluster._agent import Agent
 from hutch.cluster._membership import living_nodes
 from hutch.cluster._peer import NodeLostError, Peer
 from hutch.cluster._records import Description, Image, Limits, Note, Order, Placement, Reference
-from hutch.cluster._reservations import Demand, Reservation, Reservations, demand_of, is_removed
+from hutch.cluster._reservations import NODE_LABEL, Reservations
+from hutch.cluster._bundles import is_removed
+from hutch.cluster._demand import Demand, Reservation, demand_of, excess, total
+from hutch.cluster._nodes import Locks, Node, start_actor
+from hutch.cluster._supplies import Supplies
 from hutch.cluster._server import MOST_CALLS, Server, current_call
 
 # An agent keeps the autoscaler from removing its node, so one that has nothing ends. In seconds.
 _IDLE_TIME = 60.0
-_VAULT_PIECE = 32 << 10
 _SHORT_ID = 12
-
-
-def start_actor(kind: type[Server], peer: Peer, **options: Any) -> Any:
-    """Returns the actor that has the peer's name, which is a new one if there is none."""
-    actor = ray.remote(kind).options(
-        name=peer.name,
-        namespace=peer.namespace,
-        get_if_exists=True,
-        lifetime="detached",
-        num_cpus=0,
-        max_restarts=-1,
-        max_task_retries=-1,
-        max_concurrency=MOST_CALLS,
-        enable_task_events=False,
-        **options,
-    )
-    return actor.remote(peer)
 
 
 @dataclass
@@ -61,47 +47,15 @@ class _Session:
     is_shared: bool = False
 
 
-@dataclass
-class _Node:
-    agent: Peer
-    actor: Any = None
-    users: int = 0
-    last_used: float = field(default_factory=time.monotonic)
-    #: Sandboxes that were gone before the call that made them had its answer.
-    early_departures: set[str] = field(default_factory=set)
-    #: The keys of the images that it has, and the vaults that it has as they are now.
-    images: set[object] = field(default_factory=set)
-    vaults: set[str] = field(default_factory=set)
-
-
-class _Locks:
-    """A lock for each key, as long as a thread wants it."""
-
-    def __init__(self) -> None:
-        self._locks = weakref.WeakValueDictionary[object, threading.Lock]()
-        self._lock = threading.Lock()
-
-    @contextmanager
-    def __call__(self, *key: object) -> Iterator[None]:
-        with self._lock:
-            lock = self._locks.setdefault(key, threading.Lock())
-        while not lock.acquire(timeout=1):
-            raise_if_cancelled()
-        try:
-            yield
-        finally:
-            lock.release()
-
-
 class Directory(Server):
     def __init__(self, peer: Peer) -> None:
         super().__init__(peer)
         self._reservations = Reservations(peer.namespace)
-        self._vault_root = self.home / "vaults"
-        self._locked = _Locks()
-        # Guards these three, and is never held across a call to another process.
+        self._nodes: dict[str, Node] = {}
+        self._supplies = Supplies(self.home / "vaults", self._nodes, self._using)
+        self._locked = Locks()
+        # Guards the nodes and these two, and is never held across a call to another process.
         self._lock = threading.RLock()
-        self._nodes: dict[str, _Node] = {}
         self._sessions: dict[str, _Session] = {}
         self._by_container: dict[str, _Session] = {}
 
@@ -117,7 +71,7 @@ class Directory(Server):
             demand = demand_of(Limits.of(wanted), order.placement)
             home = self._home_of(order.session_id)
             with self._room(demand, order.placement, order.timeout, node=home) as (node, held):
-                self._provide(node, order)
+                self._supplies.provide(node, order)
                 return self._record_new(self._ask_to_make(node, "make", order, note), held, not home)
 
     def do_get(self, text: str) -> Reference | None:
@@ -182,7 +136,7 @@ class Directory(Server):
             agent, placement = session.agent, sandbox.placement
             demand = demand_of(sandbox.limits.changed(fields), placement)
             self._reservations.require_feasible(demand, placement, agent.node)
-            if lack := _excess(demand, _total(session.reservations)):
+            if lack := excess(demand, _total(session.reservations)):
                 more = self._reservations.reserve(lack, placement, timeout, node=agent.node)
                 self._exchange(container_id, [], more)
             try:
@@ -203,7 +157,7 @@ class Directory(Server):
                 if node.agent == home:
                     return self._record_new(home.ask("fork", *arguments), held)
                 try:
-                    return self._record_new(self._carry(source, node, "send_fork", arguments), held)
+                    return self._record_new(self._supplies.carry(source, node, "send_fork", arguments), held)
                 except Error as error:
                     if error.code != "unsupported":
                         raise
@@ -219,18 +173,21 @@ class Directory(Server):
             if target == home.node:
                 return sandbox.reference
             if not target:
-                labels = {**placement.label_selector, "ray.io/node-id": f"!{home.node}"}
+                labels = {**placement.label_selector, NODE_LABEL: f"!{home.node}"}
                 placement = replace(placement, label_selector=labels)
             demand = demand_of(sandbox.limits, placement)
             try:
                 home.ask("begin_move", container_id)
                 with self._room(demand, placement, timeout, node=target) as (node, held):
-                    moved = self._carry(sandbox, node, "send_sandbox", [container_id])
+                    moved = self._supplies.carry(sandbox, node, "send_sandbox", [container_id])
                     has_moved = True
                     return self._record(moved, [held])
             finally:
                 with suppress(NodeLostError):
                     home.ask("end_move", container_id, has_moved)
+
+    def do_vaults(self, name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        return self._supplies.call_vaults(name, arguments, keywords)
 
     def _try_reuse(self, order: Order) -> Reference | None:
         session = self._sessions.get(order.session_id)
@@ -238,13 +195,13 @@ class Directory(Server):
             return None
         container_id, session.is_shared = sandbox.reference.container_id, True
         with suppress(NodeLostError), self._using(session.agent.node) as node:
-            self._provide(node, replace(order, overrides={}))
+            self._supplies.provide(node, replace(order, overrides={}))
             if self._ask_to_make(node, "reuse", container_id, order):
                 return sandbox.reference
         self._depart(session.agent, [container_id])
         return None
 
-    def _ask_to_make(self, node: _Node, operation: str, *arguments: Any) -> Any:
+    def _ask_to_make(self, node: Node, operation: str, *arguments: Any) -> Any:
         try:
             return node.agent.ask(operation, *arguments)
         except NotFoundError:
@@ -278,7 +235,7 @@ class Directory(Server):
     @contextmanager
     def _room(
         self, demand: Demand, placement: Placement, timeout: float | None, **where: str
-    ) -> Iterator[tuple[_Node, Reservation]]:
+    ) -> Iterator[tuple[Node, Reservation]]:
         """The reservation is released, unless the block gives it to a session."""
         held = self._reservations.reserve(demand, placement, timeout, **where)
         try:
@@ -360,97 +317,17 @@ class Directory(Server):
             # After an update that was refused, what it added can go as it is.
             spare = [held.pop()] if _total(held[:-1]) == demand and len(held) > 1 else []
         _release(spare)
-        if _excess(_total(held), demand):
+        if excess(_total(held), demand):
             with suppress(Error):
                 less = self._reservations.reserve(
                     demand, sandbox.placement, 0, node=session.agent.node
                 )
                 self._exchange(container_id, list(held), less)
 
-    # Images and vaults.
-
-    def _provide(self, node: _Node, order: Order) -> None:
-        for config in (order.config, order.wanted):
-            self._provide_vaults(node, config.vaults)
-            self._provide_image(node, config)
-
-    def _provide_image(self, node: _Node, config: SandboxConfig) -> None:
-        image = Image.of(config)
-        key = (image, config.platform, repr(config.packages), config.setup_script)
-        if key in node.images:
-            return
-        with self._locked("image", node.agent, image.name):
-            if key in node.images:
-                return
-            try:
-                node.agent.ask("prepare", config)
-            except Error as error:
-                is_missing = not isinstance(error, ValueError | NodeLostError)
-                if not is_missing or node.agent.ask("find_image", image):
-                    raise
-                if not self._copy_image_from_any(node, image):
-                    raise Error(f"{error}; and no node has it", error.code) from None
-                node.agent.ask("prepare", config)
-            node.images.add(key)
-
-    def _copy_image_from_any(self, target: _Node, image: Image) -> bool:
-        # The nodes that have an agent already come first.
-        for other in sorted(living_nodes(), key=lambda id: id not in self._nodes):
-            with suppress(NodeLostError), self._using(other) as source:
-                if source is not target and source.agent.ask("find_image", image):
-                    target.agent.ask("load_image", source.agent, image)
-                    return True
-        return False
-
-    def _carry(
-        self, sandbox: Description, target: _Node, operation: str, arguments: Sequence[Any]
-    ) -> Description:
-        source = sandbox.reference.agent
-        image, image_id = source.ask("image_of", sandbox.reference.container_id)
-        with self._locked("image", target.agent, image.name):
-            if not target.agent.ask("find_image", replace(image, name=image_id)):
-                # Where the name means another image, it stays that one's.
-                is_taken = target.agent.ask("find_image", image)
-                sent = replace(image, name=image_id) if is_taken else image
-                target.agent.ask("load_image", source, sent)
-        self._provide_vaults(target, sandbox.vaults)
-        made: Description = target.agent.ask("adopt", source, image, operation, arguments)
-        return made
-
-    def do_vaults(self, name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-        """Calls a method of the namespace's VaultStore, and passes a change on to the nodes."""
-        with self._locked("vaults"):
-            result = getattr(hutch.VaultStore(self._vault_root), name)(*arguments, **keywords)
-            for node in list(self._nodes.values()) if arguments else []:
-                if arguments[0] in node.vaults:
-                    with suppress(NodeLostError):
-                        self._send_vault(node, arguments[0])
-            return result
-
-    def _provide_vaults(self, node: _Node, names: Sequence[str]) -> None:
-        """A node gets only the vaults that its sandboxes use."""
-        if missing := set(names) - node.vaults:
-            with self._locked("vaults"):
-                known = {secret.vault for secret in hutch.VaultStore(self._vault_root).list()}
-                for name in missing & known:
-                    self._send_vault(node, name)
-
-    def _send_vault(self, node: _Node, name: str) -> None:
-        try:
-            data = (self._vault_root / "vaults" / f"{name}.json").read_bytes()
-        except FileNotFoundError:
-            node.agent.ask("remove_vault", name)
-            node.vaults.discard(name)
-            return
-        for offset in range(0, len(data), _VAULT_PIECE):
-            end = offset + _VAULT_PIECE
-            node.agent.confide("put_vault", name, offset, data[offset:end], end >= len(data))
-        node.vaults.add(name)
-
     # Agents.
 
     def recover(self) -> None:
-        spare = self._reservations.find_all()
+        spare = list(self._reservations.find_all())
         names = {actor["name"] for actor in ray.util.list_named_actors(all_namespaces=True)
                  if actor["namespace"] == self.peer.namespace}
         for id in living_nodes():
@@ -472,11 +349,11 @@ class Directory(Server):
                 self._retire_if_empty(node)
 
     @contextmanager
-    def _using(self, id: str, spare: list[Reservation] | None = None) -> Iterator[_Node]:
+    def _using(self, id: str, spare: list[Reservation] | None = None) -> Iterator[Node]:
         """Starts the node's agent unless it has one, and keeps that from being retired."""
         with self._locked("node", id):
             with self._lock:
-                node = self._nodes.setdefault(id, _Node(Peer(self.peer.namespace, id)))
+                node = self._nodes.setdefault(id, Node(Peer(self.peer.namespace, id)))
             if not node.actor:
                 self._start_agent(node, [] if spare is None else spare)
             with self._lock:
@@ -490,14 +367,14 @@ class Directory(Server):
                 if not node.users:
                     node.early_departures.clear()
 
-    def _start_agent(self, node: _Node, spare: list[Reservation]) -> None:
+    def _start_agent(self, node: Node, spare: list[Reservation]) -> None:
         agent = node.agent
         here = NodeAffinitySchedulingStrategy(agent.node, soft=False)
         try:
             actor = start_actor(Agent, agent, scheduling_strategy=here)
             agent.forget()
             sandboxes, workspaces = agent.ask("inventory")
-            self._provide_vaults(node, agent.ask("vault_names"))
+            self._supplies.provide_vaults(node, agent.ask("vault_names"))
         except Error:
             self._nodes.pop(agent.node, None)
             raise
@@ -522,7 +399,7 @@ class Directory(Server):
             spare.remove(held)
         self._record(sandbox, [held or self._reservations.claim(demand, sandbox.placement, node)])
 
-    def _follow(self, node: _Node) -> None:
+    def _follow(self, node: Node) -> None:
         """Returns the reservations of a node's sandboxes as they go, until the node does."""
         agent = node.agent
         try:
@@ -535,7 +412,7 @@ class Directory(Server):
         except NodeLostError:
             self._drop(node)
 
-    def _drop(self, node: _Node) -> None:
+    def _drop(self, node: Node) -> None:
         self._reservations.forget_nodes()
         with self._lock:
             if self._nodes.get(node.agent.node) is not node:
@@ -545,7 +422,7 @@ class Directory(Server):
             spare = [reservation for id in lost for reservation in self._unlist(id)]
         _release(spare)
 
-    def _retire_if_empty(self, node: _Node) -> None:
+    def _retire_if_empty(self, node: Node) -> None:
         with self._locked("node", node.agent.node), suppress(NodeLostError):
             node.last_used = time.monotonic()
             if not node.users and node.agent.ask("is_empty"):
@@ -562,13 +439,4 @@ def _release(reservations: Sequence[Reservation]) -> None:
 
 
 def _total(reservations: Sequence[Reservation]) -> Demand:
-    total = defaultdict[str, float](float)
-    for reservation in reservations:
-        for name, amount in reservation.demand.items():
-            total[name] = round(total[name] + amount, 4)
-    return total
-
-
-def _excess(demand: Demand, over: Demand) -> Demand:
-    differences = {name: round(amount - over.get(name, 0), 4) for name, amount in demand.items()}
-    return {name: amount for name, amount in differences.items() if amount > 0}
+    return total(reservation.demand for reservation in reservations)

@@ -22,7 +22,8 @@ from hutch._handles import Handle
 from hutch._steps import Steps, waits
 from hutch._types import encode_name, encode_variables
 from hutch.cluster import _copies
-from hutch.cluster._directory import Directory, start_actor
+from hutch.cluster._directory import Directory
+from hutch.cluster._nodes import start_actor
 from hutch.cluster._membership import connect, job_namespace
 from hutch.cluster._peer import NodeLostError, Peer, until_done
 from hutch.cluster._records import CALLERS_FILES, Limits, Order, Placement, Reference

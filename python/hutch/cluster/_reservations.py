@@ -3,8 +3,8 @@
 import math
 import time
 import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import ray
@@ -12,36 +12,14 @@ from ray.util.placement_group import PlacementGroup
 
 from hutch._errors import Error, InvalidArgumentError
 from hutch._steps import raise_if_cancelled
+from hutch.cluster._bundles import Bundles, bundles_for, group_with
+from hutch.cluster._demand import Demand, Reservation, demand_of, excess, show, total
 from hutch.cluster._membership import living_nodes, node_types
 from hutch.cluster._records import Limits, Placement
 
-Demand = dict[str, float]
-
-# Ray takes no empty bundle, and chooses the node that has the most left of what is asked for.
-_MEMORY_WITHOUT_LIMIT = 1 << 20
-_NODE_LABEL = "ray.io/node-id"
-# Ray counts in ten-thousandths.
-_DIGITS = 4
-
-
-def demand_of(limits: Limits, placement: Placement) -> Demand:
-    """Inside a placement group, only a limit needs its bundle to have that resource."""
-    demand = {"CPU": limits.cpus, "memory": limits.memory, **placement.resources}
-    if not placement.group and not limits.memory:
-        demand["memory"] = _MEMORY_WITHOUT_LIMIT
-    return {name: rounded for name, amount in demand.items() if (rounded := round(amount, _DIGITS))}
-
-
-@dataclass(eq=False)
-class Reservation:
-    group: PlacementGroup
-    node: str
-    demand: Demand
-    #: A session has it, and no longer the request that made it.
-    is_kept: bool = False
-
-    def release(self) -> None:
-        ray.util.remove_placement_group(self.group)
+NODE_LABEL = "ray.io/node-id"
+# The seconds between two looks at a request that is queued. Ray waits only for whole seconds.
+_CHECK_INTERVAL = 1
 
 
 class Reservations:
@@ -50,6 +28,7 @@ class Reservations:
     def __init__(self, namespace: str) -> None:
         self._prefix = f"hutch/{namespace}/"
         self._nodes: dict[str, dict[str, Any]] = {}
+        self._bundles = Bundles()
 
     def reserve(
         self,
@@ -62,40 +41,61 @@ class Reservations:
     ) -> Reservation:
         """Waits for room: on `node` if that is given, and by preference on `near`."""
         self.require_feasible(demand, placement, node)
-        group = self._request(demand, placement, node, near)
         deadline = math.inf if timeout is None else time.monotonic() + timeout
+
+        def keep_waiting() -> None:
+            raise_if_cancelled()
+            if time.monotonic() >= deadline:
+                where = f"the node {node[:12]}" if node else "the cluster"
+                where = "the placement group" if placement.group else where
+                message = f"after {timeout:g} s, {where} has no room for {show(demand)}"
+                raise Error(message, "timed_out")
+            self.require_feasible(demand, placement, node)
+
+        while placement.group:
+            bundles = [
+                bundle
+                for bundle in bundles_for(placement, node)
+                if placement.label_selector.get(NODE_LABEL) != f"!{bundle.node}"
+            ]
+            if taken := self._bundles.try_take(demand, bundles, near, _CHECK_INTERVAL):
+                return taken
+            keep_waiting()
+        group = self._request(demand, placement, node, near)
         try:
-            while not group.wait(1):
-                raise_if_cancelled()
-                if time.monotonic() >= deadline:
-                    where = f"the node {node[:12]}" if node else "the cluster"
-                    message = f"after {timeout:g} s, {where} has no room for {_show(demand)}"
-                    raise Error(message, "timed_out")
-                self.require_feasible(demand, placement, node)
-            return Reservation(group, _node_of(ray.util.placement_group_table(group)), demand)
+            while not (group.wait(_CHECK_INTERVAL) and (place := _node_of(_row_of(group)))):
+                keep_waiting()
         except BaseException:
             ray.util.remove_placement_group(group)
             raise
+        return _held_by(group, place, demand)
 
     def claim(self, demand: Demand, placement: Placement, node: str) -> Reservation:
         """For a sandbox that is there already. Ray grants it when there is room."""
-        return Reservation(self._request(demand, placement, node, ""), node, demand)
+        if not placement.group:
+            return _held_by(self._request(demand, placement, node, ""), node, demand)
+        try:
+            bundles = list(bundles_for(placement, node))
+            taken = self._bundles.try_take(demand, bundles, node, 0)
+            return taken or self._bundles.take(demand, bundles[0])
+        except (InvalidArgumentError, IndexError):
+            # Its bundle has gone.
+            return self.claim(demand_of(Limits(), Placement(demand)), Placement(), node)
 
-    def find_all(self) -> list[Reservation]:
-        """Those of an earlier process. One that Ray has yet to place has no node."""
-        return [
-            Reservation(_group(id), _node_of(row), _demand_in(row["bundles"][0]))
-            for id, row in ray.util.placement_group_table().items()
-            if row["name"].rpartition("/")[0] + "/" == self._prefix and row["state"] != "REMOVED"
-        ]
+    def find_all(self) -> Iterator[Reservation]:
+        """Those of an earlier process."""
+        for id, row in ray.util.placement_group_table().items():
+            if row["name"].rpartition("/")[0] + "/" == self._prefix and row["state"] != "REMOVED":
+                yield _held_by(group_with(id), _node_of(row), total([row["bundles"][0]]))
 
     def forget_nodes(self) -> None:
         self._nodes = {}
 
     def require_feasible(self, demand: Demand, placement: Placement, node: str = "") -> None:
+        sizes: list[Mapping[str, float]]
         if placement.group:
-            sizes = _bundles_of(placement, node)
-            where = "no bundle of the placement group"
+            sizes = [bundle.size for bundle in bundles_for(placement, node)]
+            what = "no bundle of the placement group"
         elif self._fits_known_node(demand, placement, node):
             return
         else:
@@ -103,15 +103,15 @@ class Reservations:
             if self._fits_known_node(demand, placement, node):
                 return
             sizes = [] if node else node_types()
-            where = f"the node {node[:12]} is gone, or is not one that" if node else "no node"
-        if not any(_fits(demand, size) for size in sizes):
-            labels = f" with {dict(placement.label_selector)}" if placement.label_selector else ""
-            message = f"{where} could ever hold {_show(demand)}{labels}"
+            what = "no node"
+        if all(excess(demand, size) for size in sizes):
+            labels = {**placement.label_selector, **({NODE_LABEL: node} if node else {})}
+            message = f"{what}{f' with {labels}' if labels else ''} could ever hold {show(demand)}"
             raise InvalidArgumentError(message, "invalid_argument")
 
     def _fits_known_node(self, demand: Demand, placement: Placement, node: str) -> bool:
         return any(
-            _fits(demand, row["Resources"]) and _may_match(placement.label_selector, row["Labels"])
+            not excess(demand, row["Resources"]) and _may_match(placement, row["Labels"])
             for id, row in self._nodes.items()
             if node in ("", id)
         )
@@ -119,9 +119,9 @@ class Reservations:
     def _request(
         self, demand: Demand, placement: Placement, node: str, near: str
     ) -> PlacementGroup:
-        labels = {**placement.label_selector, **({_NODE_LABEL: node} if node else {})}
+        labels = {**placement.label_selector, **({NODE_LABEL: node} if node else {})}
         return ray.util.placement_group(
-            [_within_group(demand, placement) if placement.group else demand],
+            [demand],
             "STRICT_PACK",
             name=self._prefix + uuid.uuid4().hex,
             lifetime="detached",
@@ -130,59 +130,22 @@ class Reservations:
         )
 
 
-def is_removed(group: str) -> bool:
-    return bool(ray.util.placement_group_table(_group(group)).get("state", "REMOVED") == "REMOVED")
+def _held_by(group: PlacementGroup, node: str, demand: Demand) -> Reservation:
+    return Reservation(node, demand, partial(ray.util.remove_placement_group, group))
 
 
-def _group(id: str) -> PlacementGroup:
-    return PlacementGroup(ray.PlacementGroupID.from_hex(id))
+def _row_of(group: PlacementGroup) -> Mapping[str, Any]:
+    row: Mapping[str, Any] = ray.util.placement_group_table(group)
+    return row
 
 
 def _node_of(row: Mapping[str, Any]) -> str:
-    return str(row["bundles_to_node_id"][0]) if row["state"] == "CREATED" else ""
+    return str(row["bundles_to_node_id"][0])
 
 
-def _within_group(demand: Demand, placement: Placement) -> Demand:
-    """Ray names a group's resources so, and asks for them so for a task in that group."""
-    index = placement.bundle_index
-    suffixes = [placement.group] + ([f"{index}_{placement.group}"] if index >= 0 else [])
-    return {
-        f"{name}_group_{suffix}": amount
-        for name, amount in {**demand, "bundle": 0.001}.items()
-        for suffix in suffixes
-    }
-
-
-def _demand_in(bundle: Demand) -> Demand:
-    demand = {name.partition("_group_")[0]: amount for name, amount in bundle.items()}
-    return {name: round(amount, _DIGITS) for name, amount in demand.items() if name != "bundle"}
-
-
-def _bundles_of(placement: Placement, node: str) -> list[Demand]:
-    if is_removed(placement.group):
-        raise InvalidArgumentError("the placement group has been removed", "invalid_argument")
-    row = ray.util.placement_group_table(_group(placement.group))
-    return [
-        bundle
-        for index, bundle in row["bundles"].items()
-        if placement.bundle_index in (-1, index) and node in ("", row["bundles_to_node_id"][index])
-    ]
-
-
-def _fits(demand: Demand, size: Mapping[str, float]) -> bool:
-    return all(amount <= size.get(name, 0) for name, amount in demand.items())
-
-
-def _may_match(selector: Mapping[str, str], labels: Mapping[str, str]) -> bool:
-    """Ray alone judges a selector's operators."""
+def _may_match(placement: Placement, labels: Mapping[str, str]) -> bool:
+    """Ray alone judges a selector that has a list."""
     return all(
-        value.startswith(("!", "in(")) or labels.get(name) == value
-        for name, value in selector.items()
-    )
-
-
-def _show(demand: Demand) -> str:
-    return ", ".join(
-        f"{amount / (1 << 20):g} MiB of memory" if name == "memory" else f"{amount:g} {name}"
-        for name, amount in demand.items()
+        "in(" in value or (labels.get(name) == value.removeprefix("!")) != value.startswith("!")
+        for name, value in placement.label_selector.items()
     )
