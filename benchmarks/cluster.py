@@ -24,7 +24,12 @@ TARGET = 2
 THREADS = 8
 MIB = 1 << 20
 #: The titles of the processes whose cost is reported.
-ROLES = {"directory": "ray::Directory", "agents": "ray::Agent", "GCS": "gcs_server", "raylets": "raylet/raylet"}
+ROLES = {
+    "directory": "ray::Directory",
+    "agents": "ray::Agent",
+    "GCS": "gcs_server",
+    "raylets": "raylet/raylet",
+}
 
 
 def time_calls(factories: dict[str, Any], rounds: int) -> None:
@@ -48,7 +53,9 @@ def time_calls(factories: dict[str, Any], rounds: int) -> None:
     for call in ("run", "exec", "remove"):
         local, remote = (statistics.median(times[call, side]) for side in factories)
         verdict = "" if remote <= TARGET * local else ", **missed**"
-        print(f"| `{call}` | {local:.1f} | {remote:.1f} | {remote / local:.2f} | {TARGET}{verdict} |")
+        print(
+            f"| `{call}` | {local:.1f} | {remote:.1f} | {remote / local:.2f} | {TARGET}{verdict} |"
+        )
 
 
 def processes_of(nodes: Iterable[Node], title: str) -> list[Path]:
@@ -106,7 +113,10 @@ def hold(cluster: Cluster, config: hutch.SandboxConfig, count: int) -> None:
 def main(rounds: int = 100, count: int = 500) -> None:
     # Ray is told of more than the machine has. An idle sandbox uses next to none of its limits.
     size = count // 3 + 2
-    with tempfile.TemporaryDirectory() as root, Cluster(size, size * 64 * MIB, head_cpus=size) as cluster:
+    with (
+        tempfile.TemporaryDirectory() as root,
+        Cluster(size, size * 64 * MIB, head_cpus=size) as cluster,
+    ):
         limits: dict[str, Any] = {"cpus": 1, "mem_limit": "64m", "pids_limit": 64}
         config = hutch.SandboxConfig("hutch:busybox", **limits)
         with hutch.SandboxFactory.open(dataclasses.replace(config, root=root)) as local:

@@ -58,6 +58,12 @@ function(hutch_rootless_pytest directory)
     PROPERTIES LABELS full)
 endfunction()
 
+# Ray is installed for a Python of its own, by scripts/install-ray.
+function(hutch_cluster_pytest)
+  set(HUTCH_PYTHON ${PROJECT_SOURCE_DIR}/build/ray/bin/python)
+  hutch_pytest(cluster HAS_FULL)
+endfunction()
+
 if(HUTCH_BUILD_PYTHON)
   hutch_pytest(python HAS_FULL)
   hutch_pytest(environments HAS_FULL)
@@ -77,6 +83,7 @@ if(HUTCH_BUILD_PYTHON)
     COMMAND scripts/as-user subordinate ${HUTCH_PYTHON} -B -m pytest -q tests/oci
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   hutch_pytest(network)
+  hutch_cluster_pytest()
   hutch_pytest(docker)
   hutch_pytest(release HAS_FULL)
   set(rootless ${PROJECT_SOURCE_DIR}/scripts/as-user beside

@@ -31,7 +31,14 @@ def store(cluster: Cluster, config: SandboxConfig, monkeypatch) -> Iterator[Path
     yield root
     factory = ClusterFactory.open(config)
     for sandbox in factory.list(all=True):
-        run(HUTCH, "--root", cluster.node(sandbox.node_id).store_of(), "rm", "-f", sandbox.container_id)
+        run(
+            HUTCH,
+            "--root",
+            cluster.node(sandbox.node_id).store_of(),
+            "rm",
+            "-f",
+            sandbox.container_id,
+        )
     assert factory.list(all=True) == []
     for workspace in factory.sessions.workspaces():
         factory.sessions.remove_workspace(workspace.session_id)

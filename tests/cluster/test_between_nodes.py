@@ -7,7 +7,6 @@ import socket
 import subprocess
 import urllib.request
 import uuid
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -125,7 +124,9 @@ def test_a_session_returns_to_its_workspace(factory) -> None:
     assert factory.run("job", check=True, label_selector=ONE).stat("/mnt/agents") is None
 
 
-def test_an_image_comes_once_from_the_node_that_has_it(cluster, factory, box, busybox_store) -> None:
+def test_an_image_comes_once_from_the_node_that_has_it(
+    cluster, factory, box, busybox_store
+) -> None:
     name = f"localhost:1/private:{uuid.uuid4().hex}"
     box.write_file("/mark", "private")
     hutch.ImageStore(cluster.workers[0].store_of(), [busybox_store]).commit("box", name)
@@ -144,7 +145,11 @@ def test_a_fork_stays_on_its_node_while_there_is_room(factory) -> None:
     source.create_snapshot("written")
     expected = output_of(source, LOOK)
     output_of(source, "echo later >/later")
-    near, far, past = source.fork("near"), source.fork("far"), source.fork("past", snapshot="written")
+    near, far, past = (
+        source.fork("near"),
+        source.fork("far"),
+        source.fork("past", snapshot="written"),
+    )
     assert source.node_id == near.node_id != far.node_id == past.node_id
     assert [output_of(fork, LOOK) for fork in (near, far, past)] == [expected] * 3
     assert (far.diff(), past.stat("/later")) == (source.diff(), None)
@@ -231,7 +236,9 @@ def test_a_secret_reaches_its_host_and_none_of_rays_files(cluster, factory, tmp_
         for name in ("BULK_1", "BULK_2"):
             factory.vaults.set("team", name, first + "x" * 60_000, hosts=["bulk.test"])
         factory.vaults.set("team", "KEY", first, hosts=[f"http://{host}"])
-        box = factory.run("a", check=True, vaults=["team"], allowed_hosts=[host], label_selector=ONE)
+        box = factory.run(
+            "a", check=True, vaults=["team"], allowed_hosts=[host], label_selector=ONE
+        )
         server.settimeout(TIMEOUT)
         for value in (first, second):
             factory.vaults.set("team", "KEY", value)

@@ -56,7 +56,10 @@ def kill_actor(node, title: str) -> None:
 def test_a_sandbox_is_found_again_when_its_agent_dies(cluster, factory, rounds) -> None:
     box = factory.run("box", check=True, cpus=1, remove_on_exit=True, label_selector=ONE)
     started = box.inspect()["state"]
-    with load(factory, ONE, ("interrupted", "not_found", "not_running")), ThreadPoolExecutor() as pool:
+    with (
+        load(factory, ONE, ("interrupted", "not_found", "not_running")),
+        ThreadPoolExecutor() as pool,
+    ):
         waiting = pool.submit(box.wait)
         for number in range(1, rounds + 1):
             running = pool.submit(box.run, "echo once >>count; sleep 1h")
@@ -98,7 +101,10 @@ def test_a_dead_driver_leaves_only_what_was_to_stay(factory, busybox_store) -> N
         print("ready", flush=True)
         factory.run("queued", check=True, cpus=2, label_selector={ONE})
     """
-    with load(factory, {}), subprocess.Popen(driver_command(program), stdout=subprocess.PIPE) as driver:
+    with (
+        load(factory, {}),
+        subprocess.Popen(driver_command(program), stdout=subprocess.PIPE) as driver,
+    ):
         try:
             assert driver.stdout.readline() == b"ready\n"
             stays = factory.get("stays")

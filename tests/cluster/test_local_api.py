@@ -3,22 +3,19 @@
 The command `hutch` in them sees that node's store. docs/cluster.md says why some cannot apply.
 """
 
-import functools
 import importlib.util
 import inspect
 from pathlib import Path
 
 import pytest
 
-import hutch
 from hutch.cluster import ClusterFactory
 
 TESTS = Path(__file__).parents[1]
 QUICK = ["python/asyncio", "python/exec", "python/files", "toolkit/run"]
 FULL = ["python/factory", "python/lifecycle", "python/sessions", "toolkit/skills"]
 
-CANNOT_APPLY = {
-}
+CANNOT_APPLY = {}
 
 
 class OnTheFirstWorker(ClusterFactory):
@@ -64,7 +61,9 @@ def as_method(fixture):
             return function(**fixtures)
 
     first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    method.__signature__ = inspect.Signature([first, *inspect.signature(function).parameters.values()])
+    method.__signature__ = inspect.Signature(
+        [first, *inspect.signature(function).parameters.values()]
+    )
     method.__name__ = function.__name__
     return fixture._fixture_function_marker(method)
 

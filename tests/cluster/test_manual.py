@@ -16,7 +16,9 @@ PROGRAMS = re.findall(
 
 def test_the_rollouts() -> None:
     example = CHECKOUT / "examples/rollouts/rollouts.py"
-    printed = run(*driver_command(f"import runpy; runpy.run_path({str(example)!r}, None, '__main__')"))
+    printed = run(
+        *driver_command(f"import runpy; runpy.run_path({str(example)!r}, None, '__main__')")
+    )
     assert [line.split()[0] for line in printed.splitlines()] == ["0.0", "1.0", "0.0", "0.5"]
 
 

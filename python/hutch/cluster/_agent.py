@@ -1,7 +1,6 @@
 """The actor on each node. It runs the local API there, for all the sandboxes of a namespace."""
 
 import asyncio
-
 import io
 import os
 import pickle
@@ -9,7 +8,7 @@ import socket
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -45,8 +44,26 @@ from hutch.cluster._streams import receive
 
 # These may run again after a restart. Every other call runs at most once.
 _REPEATABLE = frozenset(
-    "diff inspect jobs list_files listening_ports logs net_log port ports processes read_file size "
-    "snapshots stat stats wait wait_for_port wait_until".split()
+    [
+        "diff",
+        "inspect",
+        "jobs",
+        "list_files",
+        "listening_ports",
+        "logs",
+        "net_log",
+        "port",
+        "ports",
+        "processes",
+        "read_file",
+        "size",
+        "snapshots",
+        "stat",
+        "stats",
+        "wait",
+        "wait_for_port",
+        "wait_until",
+    ]
 )
 _MOST_REMEMBERED = 1024
 
@@ -73,7 +90,9 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, Sandbox):
             return ("sandbox",)
         if isinstance(value, Named):
-            state = {name: part for name, part in value.__getstate__().items() if name != "_sandbox"}
+            state = {
+                name: part for name, part in value.__getstate__().items() if name != "_sandbox"
+            }
             return ("named", type(value), state)
         if isinstance(value, Iterator):
             return ("series", self._agent.hold(_Series(value)))
@@ -91,6 +110,8 @@ class Agent(Server):
         # A local object answers for a sandbox that is gone, as with the status of its command.
         self._gone = OrderedDict[str, Sandbox]()
         self._moving: set[str] = set()
+        self._arrivals = 0
+        self._arrived = threading.Condition()
         self._departures: asyncio.Queue[str] | None = None
         self._factory = lru_cache(maxsize=64)(self._open_factory)
 
@@ -136,6 +157,9 @@ class Agent(Server):
         """For a directory that is new to this agent."""
         # A call of the last directory may still be waiting at the old queue.
         self._departures = None
+        # So may one that makes a sandbox, of which the new directory has to learn.
+        with self._arrived:
+            self._arrived.wait_for(lambda: self._arrivals == 0)
         workspaces = [workspace.session_id for workspace in self._sessions.workspaces()]
         return list(filter(None, map(self.do_describe, list(self._sandboxes)))), workspaces
 
@@ -208,6 +232,17 @@ class Agent(Server):
 
     # Making and removing.
 
+    @contextmanager
+    def _arriving(self) -> Iterator[None]:
+        with self._arrived:
+            self._arrivals += 1
+        try:
+            yield
+        finally:
+            with self._arrived:
+                self._arrivals -= 1
+                self._arrived.notify_all()
+
     def _localize(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """The node's own store lends its images to the namespace's."""
         changes = {"remove_on_exit": False} if "remove_on_exit" in fields else {}
@@ -219,25 +254,35 @@ class Agent(Server):
         return [*given, self.node_store]
 
     def _open_factory(self, pickled: bytes) -> SandboxFactory:
-        fields = self._localize(vars(pickle.loads(pickled))) | dict.fromkeys(CALLERS_FILES, ())
-        return SandboxFactory.open(SandboxConfig(**{**fields, "root": self._root}))
+        fields = self._localize(vars(pickle.loads(pickled)))
+        fields.update(dict.fromkeys(CALLERS_FILES, ()), root=self._root)
+        return SandboxFactory.open(SandboxConfig(**fields))
 
     def do_prepare(self, config: SandboxConfig) -> None:
         """Pulls or builds the image, unless the node has it."""
         self._open_factory(pickle.dumps(config))
 
-    def do_make(self, order: Order, note: Note | None) -> Description:
-        """`note` is for a sandbox that is new."""
+    def do_make(self, order: Order, note: Note | None) -> Description | None:
+        """Without a `note`, it only reuses the session's sandbox."""
         overrides = self._localize(order.overrides)
         if note:
             overrides["annotations"] = {**(order.wanted.annotations or {}), NOTE: note.encode()}
-        with ExitStack() as stages:
+        with self._arriving(), ExitStack() as stages:
             for name in CALLERS_FILES:
                 if files := overrides.get(name):
-                    overrides[name] = [self._fetch_staged(*file, stages) for file in files]
+                    overrides[name] = [
+                        name_part + self._fetch_staged(path, stages) for name_part, path in files
+                    ]
             make = getattr(self._factory(pickle.dumps(order.config)), order.action)
             sandbox = make(order.session_id, order.host_port, check=True, **overrides)
-        return self._settle_in(sandbox)
+            if NOTE in sandbox.annotations:
+                return self._settle_in(sandbox)
+        if note:
+            message = f"the node has a session {order.session_id!r} that the cluster did not make"
+            raise Error(message, "conflict")
+        # The one to reuse went meanwhile. Its successor needs a reservation and a note.
+        sandbox.__exit__()
+        return None
 
     def do_reuse(self, container_id: str, order: Order) -> Description | None:
         """None if the sandbox is gone."""
@@ -247,12 +292,7 @@ class Agent(Server):
         if order.wanted.remove_on_exit and not note.owner:
             message = f"the session {order.session_id!r} exists with another remove_on_exit"
             raise Error(f"{message}; remove it, or choose another id", "conflict")
-        try:
-            return self.do_make(order, None)
-        except KeyError:
-            # It went meanwhile, and the factory made another, which has no note.
-            self._factory(pickle.dumps(order.config)).remove(order.session_id)
-            return None
+        return self.do_make(order, None)
 
     def _settle_in(self, sandbox: Sandbox) -> Description:
         sandbox = self._admit(sandbox)
@@ -263,10 +303,10 @@ class Agent(Server):
             note = Note.decode(sandbox.annotations[NOTE])
             return Description(self._refer_to(sandbox), Limits(), note.placement, True, [])
 
-    def _fetch_staged(self, prefix: str, path: Path, stages: ExitStack) -> str:
+    def _fetch_staged(self, path: Path, stages: ExitStack) -> str:
         ours = stages.enter_context(closing(self.scratch())).path / path.name
         self.fetch(self.peer.directory, path, ours)
-        return f"{prefix}{ours}"
+        return str(ours)
 
     def do_remove(self, container_id: str | None, session_id: str, purge: bool) -> None:
         had_sandbox = container_id is not None and self._exists(container_id)
@@ -295,7 +335,9 @@ class Agent(Server):
         for sandbox, _ in list(self._sandboxes.values()):
             if sandbox.session_id == session_id and self._exists(sandbox.container_id):
                 return self._settle_in(sandbox)
-        return self._settle_in(self._find(container_id).fork(session_id, snapshot=snapshot, wait=0))
+        with self._arriving():
+            source = self._find(container_id)
+            return self._settle_in(source.fork(session_id, snapshot=snapshot, wait=0))
 
     # Images, sandboxes and vaults that go from one node to another.
 
@@ -352,7 +394,8 @@ class Agent(Server):
 
         try:
             # The source says only at the end whether its files stayed as they were.
-            receive(source, stream, read)
+            with self._arriving():
+                receive(source, stream, read)
             if operation == "send_fork":
                 made[0].start()
         except BaseException:
@@ -378,7 +421,7 @@ class Agent(Server):
     def do_put_vault(self, name: str, offset: int, piece: bytes, is_last: bool) -> None:
         """A vault's file is copied whole, so that its placeholders are the same on every node."""
         draft = self.home / f"vault-{name}"
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             file.seek(offset)
             file.write(piece)
             file.truncate()
@@ -460,7 +503,7 @@ class Agent(Server):
         method = getattr(self._find(container_id), name)
 
         def copy_tar(end: int) -> None:
-            with open(end, "r+b", buffering=0, closefd=False) as tar:
+            with os.fdopen(end, "r+b", buffering=0, closefd=False) as tar:
                 method(container_path=path, tar=tar, **keywords)
 
         return self.open_stream(copy_tar)
@@ -473,7 +516,7 @@ class Agent(Server):
         sandbox = self._find(container_id)
         if guest == 0:
             url = urlsplit(sandbox.view_url())
-            found = [(url.hostname, url.port)]
+            found = [(url.hostname, url.port or 80)]
         else:
             ports = [port for port in sandbox.ports() if port.guest == guest and not port.udp]
             ports.sort(key=lambda port: port.host != host)

@@ -14,8 +14,8 @@ import ray
 from ray.util.placement_group import PlacementGroup
 
 from hutch._errors import InvalidArgumentError
-from hutch.cluster._records import Placement
 from hutch.cluster._demand import Demand, Reservation, excess, total
+from hutch.cluster._records import Placement
 
 
 def group_with(id: str) -> PlacementGroup:
@@ -27,7 +27,7 @@ def is_removed(group: str) -> bool:
 
 
 def _row_of(group: str) -> Mapping[str, Any]:
-    row = ray.util.placement_group_table(group_with(group))
+    row: Mapping[str, Any] = ray.util.placement_group_table(group_with(group))
     return row if row and row["state"] != "REMOVED" else {}
 
 

@@ -6,8 +6,6 @@ Each request has a thread, and holds the lock of its session.
 
 import threading
 import time
-import weakref
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -16,20 +14,18 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-import hutch
-from hutch import SandboxConfig
 from hutch._errors import Error, NotFoundError, logged
-from hutch._steps import if_cancelled, raise_if_cancelled
+from hutch._steps import if_cancelled
 from hutch.cluster._agent import Agent
+from hutch.cluster._bundles import is_removed
+from hutch.cluster._demand import Demand, Reservation, demand_of, excess, total
 from hutch.cluster._membership import living_nodes
+from hutch.cluster._nodes import Locks, Node, start_actor
 from hutch.cluster._peer import NodeLostError, Peer
 from hutch.cluster._records import Description, Image, Limits, Note, Order, Placement, Reference
 from hutch.cluster._reservations import NODE_LABEL, Reservations
-from hutch.cluster._bundles import is_removed
-from hutch.cluster._demand import Demand, Reservation, demand_of, excess, total
-from hutch.cluster._nodes import Locks, Node, start_actor
+from hutch.cluster._server import Server, current_call
 from hutch.cluster._supplies import Supplies
-from hutch.cluster._server import MOST_CALLS, Server, current_call
 
 # An agent keeps the autoscaler from removing its node, so one that has nothing ends. In seconds.
 _IDLE_TIME = 60.0
@@ -72,7 +68,9 @@ class Directory(Server):
             home = self._home_of(order.session_id)
             with self._room(demand, order.placement, order.timeout, node=home) as (node, held):
                 self._supplies.provide(node, order)
-                return self._record_new(self._ask_to_make(node, "make", order, note), held, not home)
+                return self._record_new(
+                    self._ask_to_make(node, "make", order, note), held, not home
+                )
 
     def do_get(self, text: str) -> Reference | None:
         """By session id, or else by container id or at least its first digits."""
@@ -94,7 +92,9 @@ class Directory(Server):
             return session.agent
         if reference.agent.node not in living_nodes():
             where = f"its node {reference.agent.node[:12]} has left the cluster"
-            raise NodeLostError(f"the sandbox {reference.session_id!r} is lost: {where}", "node_lost")
+            raise NodeLostError(
+                f"the sandbox {reference.session_id!r} is lost: {where}", "node_lost"
+            )
         if session:
             return session.agent
         raise NotFoundError(f"the sandbox {reference.session_id!r} no longer exists", "not_found")
@@ -129,7 +129,9 @@ class Directory(Server):
                 if container_id in self._by_container:
                     self._sessions[session_id] = session
 
-    def do_update(self, container_id: str, fields: Mapping[str, Any], timeout: float | None) -> None:
+    def do_update(
+        self, container_id: str, fields: Mapping[str, Any], timeout: float | None
+    ) -> None:
         """Reserves what the new limits add before they apply, and then returns what is spare."""
         with self._locked("sandbox", container_id):
             session, sandbox = self._find(container_id)
@@ -157,7 +159,9 @@ class Directory(Server):
                 if node.agent == home:
                     return self._record_new(home.ask("fork", *arguments), held)
                 try:
-                    return self._record_new(self._supplies.carry(source, node, "send_fork", arguments), held)
+                    return self._record_new(
+                        self._supplies.carry(source, node, "send_fork", arguments), held
+                    )
                 except Error as error:
                     if error.code != "unsupported":
                         raise
@@ -328,8 +332,11 @@ class Directory(Server):
 
     def recover(self) -> None:
         spare = list(self._reservations.find_all())
-        names = {actor["name"] for actor in ray.util.list_named_actors(all_namespaces=True)
-                 if actor["namespace"] == self.peer.namespace}
+        names = {
+            actor["name"]
+            for actor in ray.util.list_named_actors(all_namespaces=True)
+            if actor["namespace"] == self.peer.namespace
+        }
         for id in living_nodes():
             if Peer(self.peer.namespace, id).name in names:
                 with logged(f"ask the node {id[:12]}"), self._using(id, spare):

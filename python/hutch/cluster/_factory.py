@@ -9,7 +9,6 @@ import weakref
 from collections.abc import Mapping
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, overload
 
@@ -23,8 +22,8 @@ from hutch._steps import Steps, waits
 from hutch._types import encode_name, encode_variables
 from hutch.cluster import _copies
 from hutch.cluster._directory import Directory
-from hutch.cluster._nodes import start_actor
 from hutch.cluster._membership import connect, job_namespace
+from hutch.cluster._nodes import start_actor
 from hutch.cluster._peer import NodeLostError, Peer, until_done
 from hutch.cluster._records import CALLERS_FILES, Limits, Order, Placement, Reference
 from hutch.cluster._sandbox import ClusterSandbox
@@ -49,7 +48,9 @@ class _Scheduling:
         _refuse_if(resources.keys() & {"CPU", "memory"}, "use cpus and mem_limit, not resources")
         _refuse_if(not all(n >= 0 for n in resources.values()), "a resource cannot be negative")
         _refuse_if(not (self.queue_timeout or 0) >= 0, "queue_timeout cannot be negative")
-        _refuse_if(self.bundle_index != -1 and not self.placement_group, "there is no placement_group")
+        _refuse_if(
+            self.bundle_index != -1 and not self.placement_group, "there is no placement_group"
+        )
 
     @property
     def placement(self) -> Placement:
@@ -130,30 +131,60 @@ class ClusterFactory(Handle):
 
     @overload
     def run(
-        self, session_id: str, host_port: int | None = None, *, check: Literal[True], **overrides: Any
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: Literal[True],
+        **overrides: Any,
     ) -> ClusterSandbox: ...
     @overload
     def run(
-        self, session_id: str, host_port: int | None = None, *, check: bool = False, **overrides: Any
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: bool = False,
+        **overrides: Any,
     ) -> ClusterSandbox | None: ...
     @waits
     def run(
-        self, session_id: str, host_port: int | None = None, *, check: bool = False, **overrides: Any
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: bool = False,
+        **overrides: Any,
     ) -> Steps[ClusterSandbox | None]:
-        """As `SandboxFactory.run`. `overrides` may also be the keywords of `open` but `namespace`."""
+        """As `SandboxFactory.run`. It also takes the keywords of `open`, but for `namespace`."""
         return self._make("run", session_id, host_port, check, overrides)
 
     @overload
     def create(
-        self, session_id: str, host_port: int | None = None, *, check: Literal[True], **overrides: Any
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: Literal[True],
+        **overrides: Any,
     ) -> ClusterSandbox: ...
     @overload
     def create(
-        self, session_id: str, host_port: int | None = None, *, check: bool = False, **overrides: Any
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: bool = False,
+        **overrides: Any,
     ) -> ClusterSandbox | None: ...
     @waits
     def create(
-        self, session_id: str, host_port: int | None = None, *, check: bool = False, **overrides: Any
+        self,
+        session_id: str,
+        host_port: int | None = None,
+        *,
+        check: bool = False,
+        **overrides: Any,
     ) -> Steps[ClusterSandbox | None]:
         """As `run`, but starts nothing. It has its reservation already."""
         return self._make("create", session_id, host_port, check, overrides)
@@ -167,7 +198,7 @@ class ClusterFactory(Handle):
 
     @waits
     def remove(self, session_id: str, purge: bool = False) -> Steps[bool]:
-        """Stops a session's sandbox and deletes it, with `purge` its workspace too. Never raises."""
+        """Deletes a session's sandbox, and with `purge` its workspace too. Never raises."""
         with logged(f"remove {session_id!r}", Exception):
             container_id = yield from self._directory.call("remove", session_id, bool(purge))
             close_tunnels(container_id)
@@ -180,7 +211,7 @@ class ClusterFactory(Handle):
     def list(
         self, all: bool = False, *, labels: Mapping[str, str] | None = None
     ) -> Steps[builtins.list[ClusterSandbox]]:
-        """What still exists of this factory's sandboxes and their forks, or `all` of the namespace's.
+        """What is left of this factory's sandboxes and their forks, or `all` of the namespace's.
 
         Each must have all of `labels`.
         """
@@ -235,7 +266,9 @@ class ClusterFactory(Handle):
                 if files := getattr(wanted, name):
                     overrides[name] = [self._stage(name, file, stages) for file in files]
             placement, timeout = scheduling.placement, scheduling.queue_timeout
-            order = Order(action, session_id, host_port, self._config, overrides, placement, timeout)
+            order = Order(
+                action, session_id, host_port, self._config, overrides, placement, timeout
+            )
             return self._adopt((yield from self._directory.call("make", order)))
         return None
 

@@ -118,7 +118,9 @@ def portable(value: Any, callbacks: list[Callable[..., object]]) -> Any:
         return value.tobytes()
     if isinstance(value, os.PathLike) and not isinstance(value, PurePath):
         return os.fspath(value)
-    return list(value) if isinstance(value, Iterator) and not isinstance(value, io.IOBase) else value
+    return (
+        list(value) if isinstance(value, Iterator) and not isinstance(value, io.IOBase) else value
+    )
 
 
 class Unpickler(pickle.Unpickler):
@@ -161,7 +163,7 @@ def _remote_class(local: type[Named[Any]]) -> type[Any]:
     return forward_all(local, kept=("name",))(type(local.__name__, (_RemoteNamed, local), members))
 
 
-def _named(sandbox: Any, local: type[Named[Any]], state: dict[str, Any]) -> Any:
+def _named(sandbox: Any, local: Any, state: dict[str, Any]) -> Any:
     named = object.__new__(_remote_class(local))
     vars(named).update(state, _sandbox=sandbox, _local=(local, state))
     return named

@@ -21,6 +21,9 @@ from hutch.cluster._membership import Client, inline_limit, this_client
 #: The most that one message carries of a stream, a file or a large argument.
 PIECE = 1 << 20
 
+# Debian 12's mypy does not know of eventfd.
+_os: Any = os
+
 
 class NodeLostError(Error):
     """The sandbox's node has left the cluster."""
@@ -206,16 +209,16 @@ class Event:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self.descriptor = -1
-        self.descriptor = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self.descriptor = _os.eventfd(0, _os.EFD_CLOEXEC | _os.EFD_NONBLOCK)
 
     def set(self, *_: object) -> None:
         with self._lock:
             if self.descriptor >= 0:
-                os.eventfd_write(self.descriptor, 1)
+                _os.eventfd_write(self.descriptor, 1)
 
     def clear(self) -> None:
         with suppress(BlockingIOError):
-            os.eventfd_read(self.descriptor)
+            _os.eventfd_read(self.descriptor)
 
     def close(self) -> None:
         with self._lock:

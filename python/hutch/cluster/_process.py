@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import cast
 
 from hutch import _native
@@ -80,17 +81,19 @@ def _open_output(agent: Peer, first: bytes, stream: bytes | None) -> Pipe:
         with pumped:
             pumped.sendall(first)
     else:
-        _pump(agent, stream, pumped, lambda: pull(agent, stream, pumped, first))
+        _pump(agent, stream, pumped, partial(pull, agent, stream, pumped, first))
     return Pipe(theirs.detach(), for_writing=False)
 
 
 def _open_input(agent: Peer, stream: bytes) -> Pipe:
     pumped, theirs = socket_pair()
-    _pump(agent, stream, pumped, lambda: push(agent, stream, pumped))
+    _pump(agent, stream, pumped, partial(push, agent, stream, pumped))
     return Pipe(theirs.detach(), for_writing=True)
 
 
-def _pump(agent: Peer, stream: bytes, end: socket.socket, copy: Callable[[], Awaitable[None]]) -> None:
+def _pump(
+    agent: Peer, stream: bytes, end: socket.socket, copy: Callable[[], Awaitable[None]]
+) -> None:
     async def run() -> None:
         # The wait for the command reports an agent that was lost.
         with end, suppress(Error):

@@ -75,7 +75,7 @@ class ClusterSandbox(Remote, Sandbox):
     def fork(
         self, session_id: str, *, snapshot: str | None = None, wait: float = DEFAULT_WAIT
     ) -> Steps["ClusterSandbox"]:
-        """As the local call. The fork is on this node if there is room, and otherwise on another."""
+        """As the local call. The fork is on this node if there is room, or else on another."""
         if snapshot is None and (self._unattended._pids or wait < 0):
             settle = (self.container_id, set(self._unattended._pids), wait)
             yield from self._on_node(lambda agent: agent.call("settle", *settle))

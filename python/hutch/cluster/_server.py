@@ -10,7 +10,7 @@ import shutil
 import socket
 import tempfile
 from collections import OrderedDict
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -153,7 +153,6 @@ class Server:
         self._held: dict[bytes, tuple[Client, Any]] = {}
         self._undos = OrderedDict[bytes, Cancellation]()
         self._started: asyncio.Future[None] | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
         logger.addHandler(_CallLog())
         logger.propagate = False
 
@@ -177,7 +176,7 @@ class Server:
                 return pickle.dumps(Answer("result", await operation(*request.arguments)))
             self._held[call.id] = (call.client, call)
             work = partial(operation, *request.arguments)
-            self.threads.submit(contextvars.Context().run, self._run, call, work)
+            self.threads.submit(lambda: contextvars.Context().run(self._run, call, work))
             return await call.answers.get()
         except Exception as error:
             return pickle.dumps(Answer("error", error))
@@ -197,11 +196,6 @@ class Server:
 
     def pickler(self, file: io.BytesIO) -> pickle.Pickler:
         return pickle.Pickler(file)
-
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        task = contextvars.Context().run(self.loop.create_task, work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
 
     async def on_thread(self, work: Callable[..., T], *arguments: Any) -> T:
         return await self.loop.run_in_executor(self.threads, work, *arguments)
@@ -382,7 +376,7 @@ class Server:
 
     async def _start(self) -> None:
         await self.on_thread(self.recover)
-        self.spawn(self._sweep_forever())
+        self._sweeping = asyncio.create_task(self._sweep_forever())
 
     async def _sweep_forever(self) -> None:
         suspects: set[Client] = set()

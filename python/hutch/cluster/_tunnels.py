@@ -1,4 +1,4 @@
-"""Brings a port on a node's loopback to the caller's, so that it need not be open to the network."""
+"""Brings a port on a node's loopback to the caller's, so that the network need not see it."""
 
 import asyncio
 import ipaddress
@@ -64,7 +64,9 @@ class _Tunnel:
                 finally:
                     connection.shutdown(socket.SHUT_WR)
 
-            await asyncio.gather(download(), push(agent, stream, connection), return_exceptions=True)
+            await asyncio.gather(
+                download(), push(agent, stream, connection), return_exceptions=True
+            )
             agent.tell("release", stream)
 
 
