@@ -13,7 +13,7 @@ from hutch.cluster import ClusterFactory
 
 TESTS = Path(__file__).parents[1]
 QUICK = ["python/asyncio", "python/exec", "python/files", "toolkit/run"]
-FULL = ["python/factory", "python/lifecycle", "python/sessions", "toolkit/skills"]
+FULL = ["python/factory", "python/lifecycle", "python/sessions", "toolkit/skills", "toolkit/jobs"]
 
 CANNOT_APPLY = {}
 

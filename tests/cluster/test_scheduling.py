@@ -92,6 +92,11 @@ def test_custom_resources_choose_the_node(cluster, factory) -> None:
     assert factory.run("b", resources={"token-two": 1}, queue_timeout=0) is None
 
 
+def test_labels_choose_the_node(cluster, factory) -> None:
+    boxes = [factory.run(name, check=True, cpus=0.5, label_selector=TWO) for name in "abcd"]
+    assert {box.node_id for box in boxes} == {cluster.workers[1].id}
+
+
 def test_sandboxes_share_the_bundles_of_a_placement_group(factory) -> None:
     group = ray.util.placement_group([{"CPU": 1}, {"CPU": 1}], "STRICT_SPREAD")
     assert group.wait(TIMEOUT)

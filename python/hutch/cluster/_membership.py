@@ -70,4 +70,6 @@ def node_types() -> list[Mapping[str, float]]:
 
 def inline_limit() -> int:
     """An argument that is smaller goes with its call, and never into the object store."""
-    return int(ray._config.max_direct_call_object_size())
+    name = "max_direct_call_object_size"
+    config = state.get_system_config()
+    return int(config.get(name) or os.environ.get(f"RAY_{name}") or 100 << 10)

@@ -20,6 +20,8 @@ from hutch.cluster._records import Limits, Placement
 NODE_LABEL = "ray.io/node-id"
 # The seconds between two looks at a request that is queued. Ray waits only for whole seconds.
 _CHECK_INTERVAL = 1
+_LONGEST_PAUSE = 2
+_WITHOUT_ROOM = ("NO_RESOURCES", "INFEASIBLE")
 
 
 class Reservations:
@@ -61,7 +63,9 @@ class Reservations:
             if taken := self._bundles.try_take(demand, bundles, near, _CHECK_INTERVAL):
                 return taken
             keep_waiting()
-        group = self._request(demand, placement, node, near)
+        if near and (taken := self._try_at_once(demand, placement, near)):
+            return taken
+        group = self._request(demand, placement, node)
         try:
             while not (group.wait(_CHECK_INTERVAL) and (place := _node_of(_row_of(group)))):
                 keep_waiting()
@@ -73,7 +77,7 @@ class Reservations:
     def claim(self, demand: Demand, placement: Placement, node: str) -> Reservation:
         """For a sandbox that is there already. Ray grants it when there is room."""
         if not placement.group:
-            return _held_by(self._request(demand, placement, node, ""), node, demand)
+            return _held_by(self._request(demand, placement, node), node, demand)
         try:
             bundles = list(bundles_for(placement, node))
             taken = self._bundles.try_take(demand, bundles, node, 0)
@@ -116,16 +120,26 @@ class Reservations:
             if node in ("", id)
         )
 
-    def _request(
-        self, demand: Demand, placement: Placement, node: str, near: str
-    ) -> PlacementGroup:
+    def _try_at_once(self, demand: Demand, placement: Placement, node: str) -> Reservation | None:
+        """Gives Ray one attempt to find room on a node."""
+        group = self._request(demand, placement, node)
+        pause = 0.001
+        while (row := _row_of(group))["state"] != "CREATED":
+            if row["stats"]["scheduling_state"] in _WITHOUT_ROOM or pause > _LONGEST_PAUSE:
+                ray.util.remove_placement_group(group)
+                return None
+            time.sleep(pause)
+            pause *= 1.5
+        return _held_by(group, node, demand)
+
+    def _request(self, demand: Demand, placement: Placement, node: str) -> PlacementGroup:
         labels = {**placement.label_selector, **({NODE_LABEL: node} if node else {})}
         return ray.util.placement_group(
             [demand],
-            "STRICT_PACK",
+            # With STRICT_PACK, Ray ignores the labels.
+            "PACK",
             name=self._prefix + uuid.uuid4().hex,
             lifetime="detached",
-            _soft_target_node_id=near or None,
             bundle_label_selector=[labels] if labels else None,
         )
 
