@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HUTCH, eventually, require_setup, run
+from harness import eventually, require_setup
 from hutch import SandboxConfig
 from hutch.cluster import ClusterFactory, ClusterSandbox
 from library_fixtures import busybox_store, config, debian_config  # noqa: F401
@@ -31,14 +31,7 @@ def store(cluster: Cluster, config: SandboxConfig, monkeypatch) -> Iterator[Path
     yield root
     factory = ClusterFactory.open(config)
     for sandbox in factory.list(all=True):
-        run(
-            HUTCH,
-            "--root",
-            cluster.node(sandbox.node_id).store_of(),
-            "rm",
-            "-f",
-            sandbox.container_id,
-        )
+        sandbox._reference.agent.ask("discard", sandbox.container_id, False)
     assert factory.list(all=True) == []
     for workspace in factory.sessions.workspaces():
         factory.sessions.remove_workspace(workspace.session_id)

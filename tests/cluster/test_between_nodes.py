@@ -91,6 +91,20 @@ def test_large_values_and_copies_go_in_pieces(box, tmp_path, monkeypatch) -> Non
     assert 1 << 20 < max(sizes) < (1 << 20) + 1024
 
 
+def test_ended_commands_leave_no_descriptors_here_or_on_the_node(cluster, box) -> None:
+    [agent] = cluster.workers[0].processes("ray::Agent")
+
+    def counts() -> list[int]:
+        return [len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in ("self", agent)]
+
+    before = counts()
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    processes = [box.exec([name], **pipes) for name in ("true", "cat") * 10]
+    assert [process.communicate() for process in processes] == [("", "")] * 20
+    # Ray may have opened a connection or two meanwhile.
+    eventually(lambda: all(now < then + 5 for now, then in zip(counts(), before, strict=True)))
+
+
 def test_a_download_follows_no_link_of_the_sandboxs(box, tmp_path) -> None:
     (tmp_path / "outside").mkdir()
     output_of(box, f"mkdir tree; ln -s {tmp_path}/outside tree/sub")

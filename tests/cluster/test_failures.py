@@ -60,9 +60,9 @@ def test_a_sandbox_is_found_again_when_its_agent_dies(cluster, factory, rounds) 
         load(factory, ONE, ("interrupted", "not_found", "not_running")),
         ThreadPoolExecutor() as pool,
     ):
-        waiting = pool.submit(box.wait)
+        waiting = pool.submit(box.wait, 10 * TIMEOUT)
         for number in range(1, rounds + 1):
-            running = pool.submit(box.run, "echo once >>count; sleep 1h")
+            running = pool.submit(box.run, "echo once >>count; sleep 1h", timeout=2 * TIMEOUT)
             process = box.exec(["sleep", "1h"])
             eventually(lambda n=number: box.run("cat count").stdout == "once\n" * n)
             kill_actor(cluster.workers[0], "Agent")

@@ -15,7 +15,29 @@ TESTS = Path(__file__).parents[1]
 QUICK = ["python/asyncio", "python/exec", "python/files", "toolkit/run"]
 FULL = ["python/factory", "python/lifecycle", "python/sessions", "toolkit/skills", "toolkit/jobs"]
 
-CANNOT_APPLY = {}
+CANNOT_APPLY = {
+    "a pid is the node's": ["test_pid_is_the_commands"],
+    "Ray cannot be used after a fork": ["test_a_forked_child_leaves_the_status_for_its_parent"],
+    "streams end with the program": ["test_files_outlast_the_program"],
+    "descriptors are closed a moment later": ["test_ended_commands_hold_no_descriptors"],
+    "UDP needs an address": ["test_ports_lists_what_is_published"],
+    "root is refused": ["test_open_gives_independent_factories", "test_list_is_empty_on_failure"],
+    "only the cluster's sandboxes are found": [
+        "test_get_finds_a_sandbox_whatever_its_settings",
+        "test_a_sandbox_outlives_its_process",
+    ],
+    "they test the local classes, or a program that uses those": [
+        "test_positional_parameters",
+        "test_get_instance",
+        "test_only_a_factory_makes_sandboxes",
+        "test_remove_on_exit",
+        "test_reasons_reach_stderr_without_environment_values",
+        "test_each_call_of_the_library_has_one_in_python",
+        "test_ctrl_c_ends_a_wait",
+        "test_the_debug_variable_logs_the_librarys_stages",
+        "test_doctor_and_reset",
+    ],
+}
 
 
 class OnTheFirstWorker(ClusterFactory):

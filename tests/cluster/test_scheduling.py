@@ -67,7 +67,7 @@ def autoscaler_demand() -> list:
     ],
 )
 def test_what_no_node_could_hold_is_refused_at_once(factory, request_) -> None:
-    with pytest.raises(hutch.InvalidArgumentError, match="no node could ever hold"):
+    with pytest.raises(hutch.InvalidArgumentError, match=r"no node .*could ever hold"):
         factory.run("a", check=True, queue_timeout=None, **request_)
 
 

@@ -14,7 +14,7 @@ from hutch._command import Command
 from hutch._errors import Error
 from hutch._launch import Launched
 from hutch._streams import Pipe
-from hutch.cluster._peer import Event, NodeLostError, Peer
+from hutch.cluster._peer import Event, NodeLostError, Peer, background_loop
 from hutch.cluster._records import Exit, Started
 from hutch.cluster._streams import in_background, pull, push, socket_pair
 
@@ -22,22 +22,20 @@ from hutch.cluster._streams import in_background, pull, push, socket_pair
 class _RemoteProcess:
     """Has what `Command` uses of a native process."""
 
-    def __init__(self, agent: Peer, started: Started) -> None:
+    def __init__(self, agent: Peer, started: Started, ending: "Future[bytes]") -> None:
         self.pid = started.pid
         self._agent = agent
         self._key = started.key
         self._end = started.end
         self._ended = Event()
         self.exit_descriptor = self._ended.descriptor
-        if self._key is None:
-            self._ended.set()
-            return
-        self._exit: Future[bytes] = agent.submit("await_exit", self._key)
-        self._exit.add_done_callback(self._ended.set)
-        weakref.finalize(self, agent.tell_later, "release", self._key).atexit = False
+        self._ending = ending
+        ending.add_done_callback(self._ended.set)
+        if self._key is not None:
+            weakref.finalize(self, agent.tell_later, "release", self._key).atexit = False
 
     def wait(self) -> Exit:
-        return cast(Exit, self._end or self._agent.result_of(self._exit))
+        return cast(Exit, self._end or self._agent.result_of(self._ending))
 
     def control(self, name: str, *arguments: int) -> None:
         if self._key is not None:
@@ -66,12 +64,17 @@ class _RemoteCommand(Command):
 
 
 def join(agent: Peer, started: Started) -> Launched:
+    ending: Future[bytes] = Future()
+    if started.key is None:
+        ending.set_result(b"")
+    else:
+        ending = agent.submit("await_exit", started.key)
     if isinstance(started.end, int):
         command = Command(started.end)
     else:
-        command = _RemoteCommand(cast(_native.Process, _RemoteProcess(agent, started)))
+        command = _RemoteCommand(cast(_native.Process, _RemoteProcess(agent, started, ending)))
     stdout, stderr = (output and _open_output(agent, *output) for output in started.outputs)
-    stdin = _open_input(agent, started.stdin) if started.stdin else None
+    stdin = _open_input(agent, started.stdin, ending) if started.stdin else None
     return Launched(command, stdin, stdout, stderr)
 
 
@@ -85,8 +88,15 @@ def _open_output(agent: Peer, first: bytes, stream: bytes | None) -> Pipe:
     return Pipe(theirs.detach(), for_writing=False)
 
 
-def _open_input(agent: Peer, stream: bytes) -> Pipe:
+def _open_input(agent: Peer, stream: bytes, ending: "Future[bytes]") -> Pipe:
     pumped, theirs = socket_pair()
+
+    # As locally, whatever feeds a command that has ended learns of that without writing.
+    def hang_up() -> None:
+        with suppress(OSError):
+            pumped.shutdown(socket.SHUT_RDWR)
+
+    ending.add_done_callback(lambda _: background_loop().call_soon_threadsafe(hang_up))
     _pump(agent, stream, pumped, partial(push, agent, stream, pumped))
     return Pipe(theirs.detach(), for_writing=True)
 
