@@ -44,6 +44,24 @@ def test_sandboxes_and_factories_go_to_tasks_and_actors(factory, box) -> None:
     assert ray.get(task.remote(box), timeout=TIMEOUT) == b"text"
 
 
+def test_jobs_shells_watches_and_late_ports(box) -> None:
+    box.shell(env={"WORD": "kept"}).run("cd /tmp")
+    shell = pickle.loads(pickle.dumps(box.shell()))
+    assert (shell.run("echo $WORD $PWD").stdout, shell.directory()) == ("kept /tmp\n", "/tmp")
+    with box.watch("/tmp") as changes:
+        job = box.spawn("read word; echo $word; touch /tmp/done", name="echo")
+        job.write("hello\n")
+        assert b"".join(job.logs(follow=True)) == b"hello\n"
+        assert "done" in repr(next(changes))
+    assert [(each.name, each.wait(), each.status) for each in box.jobs()] == [("echo", 0, "exited")]
+    serve(box)
+    address = ("127.0.0.1", box.publish(80))
+    assert fetch(address) == 3 << 20
+    box.unpublish(80)
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(address)
+
+
 def test_aio_waits_without_threads_and_cancels(config) -> None:
     async def main() -> None:
         async with await aio.ClusterFactory.open(config) as factory:

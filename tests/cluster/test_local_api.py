@@ -13,7 +13,11 @@ from hutch.cluster import ClusterFactory
 
 TESTS = Path(__file__).parents[1]
 QUICK = ["python/asyncio", "python/exec", "python/files", "toolkit/run"]
-FULL = ["python/factory", "python/lifecycle", "python/sessions", "toolkit/skills", "toolkit/jobs"]
+FULL = [
+    *(f"python/{name}" for name in ("factory", "lifecycle", "sessions")),
+    *(f"toolkit/{name}" for name in ("file_calls", "jobs", "kernel", "late_ports", "shell")),
+    *(f"toolkit/{name}" for name in ("skills", "sleep", "watch")),
+]
 
 CANNOT_APPLY = {
     "a pid is the node's": ["test_pid_is_the_commands"],

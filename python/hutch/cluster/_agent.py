@@ -26,7 +26,7 @@ from hutch._unattended import UnattendedCommands
 from hutch.cluster import _commands
 from hutch.cluster._journal import Journal
 from hutch.cluster._membership import Client
-from hutch.cluster._peer import Peer
+from hutch.cluster._peer import Peer, new_id
 from hutch.cluster._records import (
     CALLERS_FILES,
     NOTE,
@@ -65,7 +65,8 @@ _REPEATABLE = frozenset(
         "wait_until",
     ]
 )
-_MOST_REMEMBERED = 1024
+_MOST_REMEMBERED = 4096
+_ON_THE_NODE = ("_native", "_sandbox")
 
 
 @dataclass
@@ -90,10 +91,8 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, Sandbox):
             return ("sandbox",)
         if isinstance(value, Named):
-            state = {
-                name: part for name, part in value.__getstate__().items() if name != "_sandbox"
-            }
-            return ("named", type(value), state)
+            state = {name: part for name, part in vars(value).items() if name not in _ON_THE_NODE}
+            return ("named", type(value), {**state, "_key": self._agent.keep(value._native)})
         if isinstance(value, Iterator):
             return ("series", self._agent.hold(_Series(value)))
         return None
@@ -109,6 +108,7 @@ class Agent(Server):
         self._sandboxes: dict[str, tuple[Sandbox, Note]] = {}
         # A local object answers for a sandbox that is gone, as with the status of its command.
         self._gone = OrderedDict[str, Sandbox]()
+        self._natives = OrderedDict[bytes, object]()
         self._moving: set[str] = set()
         self._arrivals = 0
         self._arrived = threading.Condition()
@@ -117,6 +117,15 @@ class Agent(Server):
 
     def pickler(self, file: io.BytesIO) -> pickle.Pickler:
         return _Pickler(file, self)
+
+    def keep(self, native: object) -> bytes:
+        """Without this, a job, shell or kernel is looked up by its name, as for a pickle."""
+        key = new_id()
+        with self._lock:
+            self._natives[key] = native
+            if len(self._natives) > _MOST_REMEMBERED:
+                self._natives.popitem(last=False)
+        return key
 
     # Keeping track.
 
@@ -461,6 +470,8 @@ class Agent(Server):
         if named is not None:
             sandbox, target = target, object.__new__(named[0])
             vars(target).update(named[1], _sandbox=sandbox)
+            if native := self._natives.get(named[1]["_key"]):
+                target._native = native
         if isinstance(getattr(type(target), name), property):
             return getattr(target, name), set()
 
