@@ -20,7 +20,7 @@ FULL = [
 ]
 
 CANNOT_APPLY = {
-    "a pid is the node's": ["test_pid_is_the_commands"],
+    "a pid is the node's": ["test_pid_is_the_commands", "test_only_the_latest_ended_jobs_are_kept"],
     "Ray cannot be used after a fork": ["test_a_forked_child_leaves_the_status_for_its_parent"],
     "streams end with the program": ["test_files_outlast_the_program"],
     "descriptors are closed a moment later": ["test_ended_commands_hold_no_descriptors"],

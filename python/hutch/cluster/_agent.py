@@ -262,9 +262,10 @@ class Agent(Server):
     def _stores(self, given: Sequence[Any]) -> list[Any]:
         return [*given, self.node_store]
 
-    def _open_factory(self, pickled: bytes) -> SandboxFactory:
+    def _open_factory(self, pickled: bytes, note: str = "") -> SandboxFactory:
         fields = self._localize(vars(pickle.loads(pickled)))
         fields.update(dict.fromkeys(CALLERS_FILES, ()), root=self._root)
+        fields["annotations"] = _annotated(fields["annotations"], note)
         return SandboxFactory.open(SandboxConfig(**fields))
 
     def do_prepare(self, config: SandboxConfig) -> None:
@@ -274,15 +275,17 @@ class Agent(Server):
     def do_make(self, order: Order, note: Note | None) -> Description | None:
         """Without a `note`, it only reuses the session's sandbox."""
         overrides = self._localize(order.overrides)
-        if note:
-            overrides["annotations"] = {**(order.wanted.annotations or {}), NOTE: note.encode()}
+        annotation = note.encode() if note else ""
+        if "annotations" in overrides:
+            overrides["annotations"] = _annotated(overrides["annotations"], annotation)
         with self._arriving(), ExitStack() as stages:
             for name in CALLERS_FILES:
                 if files := overrides.get(name):
                     overrides[name] = [
                         name_part + self._fetch_staged(path, stages) for name_part, path in files
                     ]
-            make = getattr(self._factory(pickle.dumps(order.config)), order.action)
+            # With the note in the factory's config, most calls need no overrides, which are slow.
+            make = getattr(self._factory(pickle.dumps(order.config), annotation), order.action)
             sandbox = make(order.session_id, order.host_port, check=True, **overrides)
             if NOTE in sandbox.annotations:
                 return self._settle_in(sandbox)
@@ -541,3 +544,8 @@ class Agent(Server):
 
     async def do_address(self) -> str:
         return str(ray.util.get_node_ip_address())
+
+
+def _annotated(annotations: Mapping[str, str] | None, note: str) -> dict[str, str]:
+    theirs = {name: value for name, value in (annotations or {}).items() if name != NOTE}
+    return {**theirs, NOTE: note} if note else theirs

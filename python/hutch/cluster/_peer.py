@@ -38,7 +38,9 @@ class Request(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """`value` is a result, an exception, an index and arguments, or the size of a long answer."""
+    """`value` is a result, an exception, a callback's index and arguments, or for an answer that is
+    too long for one piece, the call's id and the size.
+    """
 
     kind: str
     value: Any
@@ -92,11 +94,16 @@ class Peer:
         """Starts a call with short arguments. `result_of` reads what comes of it."""
         return self._send(self._encode(new_id(), operation, arguments))
 
-    def result_of(self, reply: "Future[bytes]", unpickler: "Unpickler" = pickle.Unpickler) -> Any:
-        return _unwrap(unpickler(io.BytesIO(self._receive(reply))).load())
+    def result_of(self, reply: "Future[bytes]") -> Any:
+        answer = pickle.loads(self._receive(reply))
+        if answer.kind == "long":
+            call, size = answer.value
+            pieces = (self.ask("get_piece", call, offset) for offset in range(0, size, PIECE))
+            answer = pickle.loads(b"".join(pieces))
+        return _unwrap(answer)
 
     def ask(self, operation: str, *arguments: Any) -> Any:
-        """Blocks until a short answer has come. It cannot be cancelled."""
+        """Blocks until the answer has come. It cannot be cancelled."""
         return self.result_of(self.submit(operation, *arguments))
 
     def confide(self, operation: str, *arguments: Any) -> Any:
@@ -133,7 +140,7 @@ class Peer:
             while True:
                 answer = unpickler(io.BytesIO(data)).load()
                 if answer.kind == "long":
-                    data = yield from self._download(call, answer.value)
+                    data = yield from self._download(*answer.value)
                 elif answer.kind == "callback":
                     index, values = answer.value
                     callbacks[index](*values)

@@ -118,7 +118,7 @@ class Order:
 
     @property
     def wanted(self) -> SandboxConfig:
-        return replace(self.config, **self.overrides)
+        return replace(self.config, **self.overrides) if self.overrides else self.config
 
 
 @dataclass(frozen=True)

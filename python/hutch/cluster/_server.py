@@ -282,7 +282,7 @@ class Server:
                     self._undos.popitem(last=False)
         if len(data) > PIECE and not call.cancellation.requested:
             self._held[_long(call.id)] = (call.client, _Pieces(data))
-            data = pickle.dumps(Answer("long", len(data)))
+            data = pickle.dumps(Answer("long", (call.id, len(data))))
         call.answers.put_nowait(data)
 
     async def do_put_piece(self, call: bytes, offset: int, piece: bytes) -> None:

@@ -31,7 +31,7 @@ class Supplies:
         self._locked = Locks()
 
     def provide(self, node: Node, order: Order) -> None:
-        for config in (order.config, order.wanted):
+        for config in (order.config, order.wanted) if order.overrides else (order.config,):
             self.provide_vaults(node, config.vaults)
             self._provide_image(node, config)
 
