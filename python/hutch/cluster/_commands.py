@@ -64,15 +64,15 @@ def share(server: Server, started: hutch.Process[bytes]) -> Started:
     key = server.hold(Command(process)) if process is not None and end is None else None
 
     def abandon() -> None:
-        if key is not None and kills:
+        if key is not None and is_new:
             server.held(key).control("kill", signal.SIGKILL)
         for held in filter(None, (key, stdin, *(output[1] for output in outputs if output))):
             asyncio.run_coroutine_threadsafe(server.do_release(held), server.loop)
 
     # The local undoing would keep the process open, and so the sandbox from becoming idle.
     undo = current_call.get().cancellation.undo
-    kills, undo[:] = bool(undo), [abandon]
-    return Started(started.pid, key, end, stdin, outputs)
+    is_new, undo[:] = bool(undo), [abandon]
+    return Started(started.pid, key, end, stdin, outputs, is_new)
 
 
 def _collect(process: _native.Process) -> Exit:

@@ -147,6 +147,8 @@ class Started:
     end: "Exit | int | None"
     stdin: bytes | None
     outputs: list[tuple[bytes, bytes | None] | None]
+    #: The call started it, and so kills it if it is cancelled.
+    is_new: bool
 
 
 @dataclass(frozen=True)
