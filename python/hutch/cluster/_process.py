@@ -12,8 +12,7 @@ from typing import cast
 from hutch import _native
 from hutch._command import Command
 from hutch._errors import Error
-from hutch._launch import Launched
-from hutch._steps import if_cancelled
+from hutch._launch import Launched, _killed_if_cancelled
 from hutch._streams import Pipe
 from hutch.cluster._peer import Event, NodeLostError, Peer, background_loop
 from hutch.cluster._records import Exit, Started
@@ -74,11 +73,10 @@ def join(agent: Peer, started: Started) -> Launched:
         command = Command(started.end)
     else:
         command = _RemoteCommand(cast(_native.Process, _RemoteProcess(agent, started, ending)))
-    if started.is_new:
-        if_cancelled(partial(command.end, signal.SIGKILL))
     stdout, stderr = (output and _open_output(agent, *output) for output in started.outputs)
     stdin = _open_input(agent, started.stdin, ending) if started.stdin else None
-    return Launched(command, stdin, stdout, stderr)
+    launched = Launched(command, stdin, stdout, stderr)
+    return _killed_if_cancelled(launched) if started.is_new else launched
 
 
 def _open_output(agent: Peer, first: bytes, stream: bytes | None) -> Pipe:
