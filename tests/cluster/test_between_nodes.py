@@ -7,15 +7,17 @@ import socket
 import subprocess
 import urllib.request
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import ray
 
 import hutch
-from harness import TIMEOUT, eventually, output_of
+from harness import HUTCH, TIMEOUT, eventually, output_of, run
 from hutch.cluster import ClusterSandbox, _peer, aio
 from ray_cluster import reserved
+from registries import docker_registry
 
 ONE, TWO = {"name": "one"}, {"name": "two"}
 # A deleted file, a replaced and a renamed directory, links, a hole, a FIFO, an owner and setuid.
@@ -169,6 +171,20 @@ def test_an_image_comes_once_from_the_node_that_has_it(
     assert sum(event.action == "load" and name in repr(event) for event in events) == 1
     with pytest.raises(hutch.Error, match="no node has it"):
         factory.run("c", check=True, image_name="localhost:1/absent", label_selector=TWO)
+
+
+def test_an_image_comes_once_from_its_registry(cluster, factory, busybox_store, tmp_path) -> None:
+    enter = ["nsenter", f"--net={cluster.workers[1].network}"]
+    with docker_registry(tmp_path, enter=enter) as registry:
+        wanted = {"image_name": f"{registry}/task:1", "label_selector": TWO, "check": True}
+        hutch.ImageStore(busybox_store).tag("hutch:busybox", wanted["image_name"])
+        run(*enter, HUTCH, "--root", busybox_store, "push", wanted["image_name"])
+        hutch.ImageStore(busybox_store).remove(wanted["image_name"])
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda session_id: factory.run(session_id, **wanted), "abc"))
+    assert factory.run("d", **wanted).run("echo here").stdout == "here\n"
+    events = hutch.events(root=cluster.workers[1].store_of(), since=0, follow=False)
+    assert sum(event.action == "pull" and registry in repr(event) for event in events) == 1
 
 
 def test_a_fork_stays_on_its_node_while_there_is_room(factory) -> None:

@@ -74,7 +74,7 @@ class Node:
         self._cluster = cluster
         self._process: subprocess.Popen[bytes] | None = None
         (self.directory / "ray").mkdir(parents=True)
-        self._network = Path("/proc/self/ns/net") if self.is_head else self._make_network()
+        self.network = Path("/proc/self/ns/net") if self.is_head else self._make_network()
 
     @property
     def id(self) -> str:
@@ -103,7 +103,7 @@ class Node:
         # Every node has Ray's files under the head's path. As pid 1, the shell reaps.
         script = 'mount --bind "$0" "$1" && shift && "$@"; exit'
         command = [
-            *("nsenter", f"--net={self._network}", "setpriv", "--pdeathsig=KILL"),
+            *("nsenter", f"--net={self.network}", "setpriv", "--pdeathsig=KILL"),
             *("unshare", "--pid", "--mount-proc", "--kill-child"),
             *("sh", "-c", script, str(self.directory / "ray"), str(temporary)),
             *(sys.executable, "-c", _RAY_START, self.address, "start", *options),
@@ -152,7 +152,7 @@ class Node:
             _run(BUILD / "bin/hutch", "--root", store, "reset", "--force")
         if not self.is_head:
             _run("ip", "link", "delete", self.name)
-            _run("umount", self._network)
+            _run("umount", self.network)
 
     def _make_network(self) -> Path:
         """It outlives the node, so that connections to a dead one are refused at once."""
