@@ -6,9 +6,11 @@ The command `hutch` in them sees that node's store. docs/cluster.md says why som
 import importlib.util
 import inspect
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+import hutch
 from hutch.cluster import ClusterFactory
 
 TESTS = Path(__file__).parents[1]
@@ -20,11 +22,21 @@ FULL = [
 ]
 
 CANNOT_APPLY = {
-    "a pid is the node's": ["test_pid_is_the_commands", "test_only_the_latest_ended_jobs_are_kept"],
+    "a pid is the node's": [
+        "test_pid_is_the_commands",
+        "test_only_the_latest_ended_jobs_are_kept",
+        "test_its_memory_is_reclaimed",
+        "test_the_command_line_publishes_a_port_that_outlives_it",
+    ],
     "Ray cannot be used after a fork": ["test_a_forked_child_leaves_the_status_for_its_parent"],
     "streams end with the program": ["test_files_outlast_the_program"],
     "descriptors are closed a moment later": ["test_ended_commands_hold_no_descriptors"],
-    "UDP needs an address": ["test_ports_lists_what_is_published"],
+    "UDP needs an address": [
+        "test_ports_lists_what_is_published",
+        "test_udp_is_published_apart_from_tcp",
+        "test_a_connection_or_a_datagram_wakes_a_sandbox_that_sleeps",
+    ],
+    "a local port is the node's": ["test_a_local_port_opens_in_a_sandbox_that_had_no_network"],
     "root is refused": ["test_open_gives_independent_factories", "test_list_is_empty_on_failure"],
     "only the cluster's sandboxes are found": [
         "test_get_finds_a_sandbox_whatever_its_settings",
@@ -40,6 +52,7 @@ CANNOT_APPLY = {
         "test_ctrl_c_ends_a_wait",
         "test_the_debug_variable_logs_the_librarys_stages",
         "test_doctor_and_reset",
+        "test_the_examples_of_the_manual",
     ],
 }
 
@@ -55,6 +68,12 @@ def factory(config) -> ClusterFactory:
     return OnTheFirstWorker.open(config)
 
 
+@pytest.fixture(autouse=True)
+def _no_earlier_events(store: Path) -> None:
+    for journal in store.glob("events*"):
+        journal.unlink()
+
+
 def collect(suite: str) -> type:
     """A class that has a module's tests and fixtures, with our factory in place of the local."""
     directory, _, name = suite.partition("/")
@@ -63,6 +82,7 @@ def collect(suite: str) -> type:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     module.SandboxFactory = OnTheFirstWorker
+    module.hutch = SimpleNamespace(**{**vars(hutch), "SandboxFactory": OnTheFirstWorker})
     marks = getattr(module, "pytestmark", [])
     members = {"pytestmark": marks if isinstance(marks, list) else [marks]}
     if suite in FULL:

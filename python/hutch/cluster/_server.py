@@ -317,8 +317,13 @@ class Server:
         if offset != stream.read:
             raise self.interrupted()
         piece = b""
-        with stream as end, suppress(ConnectionError):
-            piece = await self.loop.sock_recv(end, PIECE)
+        with stream as end:
+            try:
+                piece = await self.loop.sock_recv(end, PIECE)
+            except ConnectionError:
+                # A command's stream stands in for a pipe, which knows no reset.
+                if end.family != socket.AF_UNIX:
+                    raise Error("the connection was reset") from None
         stream.read += len(piece)
         if not piece and stream.work:
             await asyncio.wrap_future(stream.work)

@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import socket
+import struct
 import threading
 from contextlib import suppress
 from dataclasses import replace
@@ -13,21 +14,22 @@ from hutch.cluster._membership import this_client
 from hutch.cluster._records import Reference
 from hutch.cluster._streams import ask, in_background, pull, push
 
-_LOOPBACK = "127.0.0.1"
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 # The seconds without a connection after which a tunnel asks whether its sandbox is still there.
 _CHECK_INTERVAL = 10.0
 
 _lock = threading.Lock()
-_tunnels: dict[tuple[Reference, int, int], "_Tunnel"] = {}
+_tunnels: dict[tuple[Reference, PublishedPort], "_Tunnel"] = {}
 
 
 class _Tunnel:
-    def __init__(self, sandbox: Reference, guest: int, host: int) -> None:
-        self.key = (sandbox, guest, host)
+    def __init__(self, sandbox: Reference, port: PublishedPort) -> None:
+        self.key = (sandbox, port)
+        family = socket.AF_INET6 if ":" in port.address else socket.AF_INET
         try:
-            self._listener = socket.create_server((_LOOPBACK, host))
+            self._listener = socket.create_server((port.address, port.host), family=family)
         except OSError:
-            self._listener = socket.create_server((_LOOPBACK, 0))
+            self._listener = socket.create_server((port.address, 0), family=family)
         self._listener.setblocking(False)
         self.port: int = self._listener.getsockname()[1]
         in_background(self._serve())
@@ -52,22 +54,24 @@ class _Tunnel:
         self.close()
 
     async def _carry(self, connection: socket.socket) -> None:
-        sandbox, guest, host = self.key
+        sandbox, port = self.key
         agent = sandbox.agent
         with connection, suppress(Error, OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            stream = await ask(agent, "connect", sandbox.container_id, guest, host)
+            stream = await ask(agent, "connect", sandbox.container_id, port.guest, port.host)
 
-            async def download() -> None:
-                try:
-                    await pull(agent, stream, connection)
-                finally:
-                    connection.shutdown(socket.SHUT_WR)
-
-            await asyncio.gather(
-                download(), push(agent, stream, connection), return_exceptions=True
-            )
-            agent.tell("release", stream)
+            upload = asyncio.ensure_future(push(agent, stream, connection))
+            try:
+                await pull(agent, stream, connection)
+                connection.shutdown(socket.SHUT_WR)
+                await upload
+            except Error:
+                # An orderly end would pass a reply that was cut short for a whole one.
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+            finally:
+                upload.cancel()
+                await asyncio.gather(upload, return_exceptions=True)
+                agent.tell("release", stream)
 
 
 async def _is_there(sandbox: Reference) -> bool:
@@ -89,14 +93,14 @@ def reach(sandbox: Reference, port: PublishedPort) -> PublishedPort:
     if port.udp:
         return replace(port, address="")
     # The session id may change.
-    key = (replace(sandbox, session_id=""), port.guest, port.host)
+    key = (replace(sandbox, session_id=""), port)
     with _lock:
         if key not in _tunnels:
             _tunnels[key] = _Tunnel(*key)
-        return replace(port, address=_LOOPBACK, host=_tunnels[key].port)
+        return replace(port, host=_tunnels[key].port)
 
 
 def close_tunnels(container_id: str, guest: int | None = None) -> None:
-    for (sandbox, port, _), tunnel in list(_tunnels.items()):
-        if sandbox.container_id == container_id and guest in (None, port):
+    for (sandbox, port), tunnel in list(_tunnels.items()):
+        if sandbox.container_id == container_id and guest in (None, port.guest):
             tunnel.close()
