@@ -34,9 +34,11 @@ CANNOT_APPLY = {
     "UDP needs an address": [
         "test_ports_lists_what_is_published",
         "test_udp_is_published_apart_from_tcp",
+        "test_ports_that_were_published_late_wake_it",
         "test_a_connection_or_a_datagram_wakes_a_sandbox_that_sleeps",
     ],
     "a local port is the node's": ["test_a_local_port_opens_in_a_sandbox_that_had_no_network"],
+    "`open` leaves most checks to the node": ["test_an_unknown_action_is_refused"],
     "root is refused": ["test_open_gives_independent_factories", "test_list_is_empty_on_failure"],
     "only the cluster's sandboxes are found": [
         "test_get_finds_a_sandbox_whatever_its_settings",
@@ -52,6 +54,7 @@ CANNOT_APPLY = {
         "test_ctrl_c_ends_a_wait",
         "test_the_debug_variable_logs_the_librarys_stages",
         "test_doctor_and_reset",
+        "test_cells_from_many_callers_take_turns",
         "test_the_examples_of_the_manual",
     ],
 }
