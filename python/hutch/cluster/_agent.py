@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -497,11 +498,12 @@ class Agent(Server):
         commands.wait(self._find(container_id)._native, seconds)
 
     def do_next(self, key: bytes) -> list[Any]:
-        """One item of a series, or none at its end."""
+        """The next items of a series, as far as they have come. There are none at its end."""
         series: _Series = self.held(key)
         series.reader = current_call.get()
         for item in series.items:
-            return [item]
+            waiting = len(series.items._items) if isinstance(series.items, hutch.Stream) else 0
+            return [item, *islice(series.items, waiting)]
         return []
 
     async def do_await_exit(self, key: bytes) -> Exit:
