@@ -10,7 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-import hutch
+import hutch.aio
+from hutch._mirror import mirror
 from hutch.cluster import ClusterFactory
 
 TESTS = Path(__file__).parents[1]
@@ -26,6 +27,7 @@ CANNOT_APPLY = {
         "test_pid_is_the_commands",
         "test_only_the_latest_ended_jobs_are_kept",
         "test_its_memory_is_reclaimed",
+        "test_a_killed_client_leaves_no_watcher",
         "test_the_command_line_publishes_a_port_that_outlives_it",
     ],
     "Ray cannot be used after a fork": ["test_a_forked_child_leaves_the_status_for_its_parent"],
@@ -54,7 +56,6 @@ CANNOT_APPLY = {
         "test_ctrl_c_ends_a_wait",
         "test_the_debug_variable_logs_the_librarys_stages",
         "test_doctor_and_reset",
-        "test_cells_from_many_callers_take_turns",
         "test_the_examples_of_the_manual",
     ],
 }
@@ -85,7 +86,10 @@ def collect(suite: str) -> type:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     module.SandboxFactory = OnTheFirstWorker
-    module.hutch = SimpleNamespace(**{**vars(hutch), "SandboxFactory": OnTheFirstWorker})
+    aio = SimpleNamespace(**{**vars(hutch.aio), "SandboxFactory": mirror(OnTheFirstWorker)})
+    module.hutch = SimpleNamespace(
+        **{**vars(hutch), "SandboxFactory": OnTheFirstWorker, "aio": aio}
+    )
     marks = getattr(module, "pytestmark", [])
     members = {"pytestmark": marks if isinstance(marks, list) else [marks]}
     if suite in FULL:
