@@ -46,6 +46,8 @@ struct ExecOptions {
   /// Kills the command, with all that it started, when the last copy of its `Process` is dropped or
   /// this program ends.
   bool kill_on_drop = false;
+  /// As in `RunOptions`. It cannot be combined with `extra_input`, and a prepared command has none.
+  bool shell = false;
 };
 
 /// Which streams of a sandbox's own command the caller wants. Its output goes to the log as well.

@@ -22,8 +22,6 @@ Target = int | IO[Any] | None
 _LAUNCH_STATUSES = {"command_not_executable": 126, "command_not_found": 127}
 # It must fit in a socket that nobody reads yet.
 _LONGEST_REASON = 4096
-# The kernel's limit, less the NUL at its end.
-_LONGEST_ARGUMENT = (128 << 10) - 1
 # In seconds. A process of a frozen sandbox may not die until that is thawed.
 _KILL_TIMEOUT = 5.0
 
@@ -158,10 +156,9 @@ def _words(command: Arguments) -> list[bytes]:
 
 
 def _exec(sandbox: _native.Sandbox, request: Request) -> _native.Process:
-    words = _words(request.command)
-    if request.shell:
-        return _start_shell(sandbox, b" ".join(words), request)
-    return sandbox.exec(words, _options(request))
+    options = _options(request)
+    options.shell = request.shell
+    return sandbox.exec(_words(request.command), options)
 
 
 def _take_streams(process: _native.Process) -> Launched:
@@ -172,23 +169,7 @@ def _take_streams(process: _native.Process) -> Launched:
     return Launched(Command(process), stdin, stdout, stderr)
 
 
-def _start_shell(sandbox: _native.Sandbox, script: bytes, request: Request) -> _native.Process:
-    extra_input = b""
-    # One with a NUL stays an argument, and is refused as such.
-    if len(script) > _LONGEST_ARGUMENT and b"\0" not in script:
-        script, extra_input = b". /proc/self/fd/3", b"exec 3<&-; " + script
-    options = _options(request, extra_input)
-    # The caller's own PATH may lead to no shell.
-    for shell in (b"bash", b"/bin/bash", b"sh"):
-        try:
-            return sandbox.exec([shell, b"-c", script], options)
-        except Error as error:
-            if error.code != "command_not_found":
-                raise
-    return sandbox.exec([b"/bin/sh", b"-c", script], options)
-
-
-def _options(request: Request, extra_input: bytes = b"") -> _native.ExecOptions:
+def _options(request: Request) -> _native.ExecOptions:
     size = (24, 80) if request.tty is True else request.tty
     stdin, stdout, stderr = _modes(request.streams)
     # Every argument has its final type here: pybind11 would quote them all, `env` too, if not.
@@ -201,7 +182,6 @@ def _options(request: Request, extra_input: bytes = b"") -> _native.ExecOptions:
         stderr=stderr,
         tty=_native.TerminalSize(*size) if size else None,
         timeout=None if request.timeout is None else timedelta(seconds=request.timeout),
-        extra_input=extra_input,
     )
 
 

@@ -55,6 +55,7 @@ class TerminalSize:
     def __init__(self, rows: int, columns: int, /) -> None: ...
 
 class ExecOptions:
+    shell: bool
     def __init__(
         self,
         env: dict[bytes, bytes],
@@ -65,7 +66,6 @@ class ExecOptions:
         stderr: Output,
         tty: TerminalSize | None,
         timeout: timedelta | None,
-        extra_input: bytes,
     ) -> None: ...
 
 class ExitStatus:

@@ -35,11 +35,11 @@ void bind_exec_options(py::module_& module) {
       .value("merge", Output::merge);
   py::class_<TerminalSize>(module, "TerminalSize").def(py::init<std::uint16_t, std::uint16_t>());
   py::class_<ExecOptions>(module, "ExecOptions")
-      .def(
-          py::init<std::map<std::string, std::string>, std::string, std::string, Input, Output,
-                   Output, std::optional<TerminalSize>, std::optional<milliseconds>, std::string>(),
-          py::arg("env"), py::arg("cwd"), py::arg("user"), py::arg("stdin"), py::arg("stdout"),
-          py::arg("stderr"), py::arg("tty"), py::arg("timeout"), py::arg("extra_input"));
+      .def(py::init<std::map<std::string, std::string>, std::string, std::string, Input, Output,
+                    Output, std::optional<TerminalSize>, std::optional<milliseconds>>(),
+           py::arg("env"), py::arg("cwd"), py::arg("user"), py::arg("stdin"), py::arg("stdout"),
+           py::arg("stderr"), py::arg("tty"), py::arg("timeout"))
+      .def_readwrite("shell", &ExecOptions::shell);
 }
 
 void bind_process(py::module_& module) {

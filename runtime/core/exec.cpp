@@ -1,6 +1,7 @@
 #include "base/result.hpp"
 #include "base/text.hpp"
 #include "runtime/core/impl.hpp"
+#include "runtime/core/script.hpp"
 #include "runtime/sandbox/state/prepared_commands.hpp"
 
 namespace hutch {
@@ -42,7 +43,12 @@ ExecOptions to_exec_options(const sandbox::protocol::Exec& request) {
 Result<Process> Sandbox::exec(const std::vector<std::string>& argv,
                               const ExecOptions& options) const {
   return guarded([&] {
-    return Core::wrap(sandbox::exec(impl_->handle, to_exec_request(argv, options)),
+    sandbox::protocol::Exec request = to_exec_request(argv, options);
+    const auto start = [&](spec::Process process) {
+      request.process = std::move(process);
+      return sandbox::exec(impl_->handle, request);
+    };
+    return Core::wrap(options.shell ? start_script(request.process, start) : start(request.process),
                       options.tty.has_value());
   });
 }
@@ -57,6 +63,9 @@ Result<std::string> Sandbox::prepare_exec(const std::vector<std::string>& argv,
   return guarded([&] {
     const sandbox::protocol::Exec request = to_exec_request(argv, options);
     sandbox::check_exec(request);
+    if (options.shell) {
+      fail(ErrorCode::invalid_argument, "a prepared command must name its shell, as in sh -c");
+    }
     const sandbox::State state = impl_->handle.running_state();
     if (state.status == sandbox::Status::paused && !is_asleep(impl_->handle.record(), state)) {
       fail(ErrorCode::conflict, "the sandbox {} is paused; unpause it first", quote(session_id()));

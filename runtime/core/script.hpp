@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/sandbox/client/remote_command.hpp"
 #include "runtime/sandbox/state/shell_programs.hpp"
@@ -13,6 +14,9 @@ namespace hutch {
 /// turn until the sandbox has one.
 auto start_script(spec::Process process, const auto& start) {
   sandbox::check_exec({.process = process});
+  if (!process.extra_input.empty()) {
+    fail(ErrorCode::invalid_argument, "a script for the shell cannot have extra input");
+  }
   constexpr std::size_t longest_argument = (128 << 10) - 1;
   std::string script = join(process.args, " ");
   if (script.size() > longest_argument) {
