@@ -171,6 +171,22 @@ def test_its_memory_is_reclaimed(box):
     assert len(box.read_file("/cached")) == size
 
 
+def test_networks_whose_connections_could_not_wake_it_are_refused(box, factory):
+    run(HUTCH, "network", "create", "shared")
+    factory.run("awake")
+    create = [HUTCH, "create", "--idle-action=pause", "--network"]
+    for command in [
+        [*create, "shared", "hutch:busybox"],
+        [*create, "host", "hutch:busybox"],
+        [*create, "container:awake", "hutch:busybox"],
+        [HUTCH, "create", "--network", "container:box", "hutch:busybox"],
+        [HUTCH, "network", "connect", "shared", run(*create, "bridge", "hutch:busybox").strip()],
+    ]:
+        refused = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert "could not wake it" in refused.stderr, command
+    assert len(run(HUTCH, "ps", "-aq").split()) == 3
+
+
 def test_an_unknown_action_is_refused(config):
     config.idle_action = "sleep"
     with pytest.raises(hutch.InvalidArgumentError, match="'stop' or 'pause'"):

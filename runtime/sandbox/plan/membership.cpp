@@ -94,6 +94,17 @@ void resolve_attachments(const StoreDirectory& store, std::vector<Attachment>& a
   }
 }
 
+void check_can_be_woken(const Settings& settings) {
+  if (settings.session.pauses_when_idle &&
+      (!settings.networking.attachments.empty() || settings.network == NetworkMode::host ||
+       settings.network == NetworkMode::container)) {
+    fail(
+        ErrorCode::invalid_argument,
+        "the idle action 'pause' cannot be combined with a network that is shared with the host or "
+        "with other sandboxes, whose connections could not wake it; publish a port instead");
+  }
+}
+
 void resolve_network_lender(const Store& store, Settings& settings) {
   if (settings.network != NetworkMode::container) {
     return;
@@ -103,6 +114,12 @@ void resolve_network_lender(const Store& store, Settings& settings) {
   if (!lender) {
     fail(ErrorCode::not_found, "there is no sandbox {} to share a network with; see 'hutch ps -a'",
          quote(name));
+  }
+  if (lender->settings.session.pauses_when_idle) {
+    fail(ErrorCode::conflict,
+         "the sandbox {} has the idle action 'pause', and a connection from one that shares its "
+         "network could not wake it",
+         quote(lender->name));
   }
   name = lender->id;
   settings.hostname = hostname_of(*lender);
@@ -148,6 +165,9 @@ Record with_membership(const Record& record, const MembershipChange& change) {
   change.connects ? add_membership(change.attachment, changed)
                   : remove_membership(change.attachment, changed);
   settings.networking.is_explicit = true;
+  if (change.connects) {
+    check_can_be_woken(settings);
+  }
   return changed;
 }
 

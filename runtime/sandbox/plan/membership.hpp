@@ -24,6 +24,9 @@ void resolve_attachment(const netns::Network& network, Attachment& attachment);
 /// Looks each network up. One that was removed and created again takes the old one's place.
 void resolve_attachments(const StoreDirectory& store, std::vector<Attachment>& attachments);
 
+/// Throws if the sandbox could sleep through a connection, which its supervisor would not see.
+void check_can_be_woken(const Settings& settings);
+
 /// With `container:ID`, looks that sandbox up once, and takes its id and its hostname.
 void resolve_network_lender(const Store& store, Settings& settings);
 /// Returns that id, or an empty string.

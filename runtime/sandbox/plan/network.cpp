@@ -184,6 +184,7 @@ void resolve_package_hosts(Record& record) {
 }
 
 void resolve_policy(const Store& store, Record& record) {
+  check_can_be_woken(record.settings);
   resolve_attachments(store.directory(), record.settings.networking.attachments);
   resolve_network_lender(store, record.settings);
   resolve_package_hosts(record);
