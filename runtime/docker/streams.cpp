@@ -66,7 +66,7 @@ void attach_to_container(Call& call) {
   const bool wants_log = request.flag("logs");
   // Only the log can give what was written and what will be, with no gap and nothing twice.
   const bool follows_log =
-      wants_log && !request.flag("stdin") && info.status == SandboxStatus::running;
+      wants_log && !request.flag("stdin") && (info.status == SandboxStatus::running || info.asleep);
   const LogOptions streams{.follow = follows_log && request.flag("stream"),
                            .out = request.flag("stdout"),
                            .err = request.flag("stderr"),

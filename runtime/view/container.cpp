@@ -44,9 +44,11 @@ Json state_object(const SandboxInfo& info, const Json& report) {
   const bool has_processes =
       info.status == SandboxStatus::running || info.status == SandboxStatus::paused;
   const bool is_restarting = info.status == SandboxStatus::restarting;
-  return {{"Status", name_of(info.status)},
+  // Docker's clients refuse to use a paused container, and so would never wake one that sleeps.
+  const SandboxStatus status = info.asleep ? SandboxStatus::running : info.status;
+  return {{"Status", name_of(status)},
           {"Running", has_processes || is_restarting},
-          {"Paused", info.status == SandboxStatus::paused},
+          {"Paused", status == SandboxStatus::paused},
           {"Restarting", is_restarting},
           {"OOMKilled", info.oom_kills > 0},
           {"Dead", false},

@@ -17,7 +17,7 @@ import pytest
 from crafted import hutch
 from engine_api import IMAGE
 from engines import Client
-from harness import TIMEOUT, eventually
+from harness import ROOTLESS, TIMEOUT, eventually
 
 pytestmark = pytest.mark.rootless
 
@@ -136,3 +136,33 @@ def test_create_start_logs_and_wait(docker: Client) -> None:
             assert attached.communicate("two\n", TIMEOUT)[0] == "two\n"
             assert following.stdout.read() == "two\n"
     assert (attached.returncode, docker("wait", "box")) == (2, "2\n")
+
+
+@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+def test_a_container_that_sleeps_can_be_used(docker: Client) -> None:
+    labels = ["-l", "hutch.idle-action=pause", "-l", "hutch.idle-timeout=100ms"]
+    docker("run", "-di", "--name", "box", *labels, IMAGE, "head", "-1")
+
+    def asleep() -> Client:
+        eventually(lambda: "Paused while idle" in docker("ps"))
+        return docker
+
+    assert asleep()("exec", "box", "echo", "awake") == "awake\n"
+    assert asleep()("start", "box") == "box\n"
+    assert "head" in asleep()("top", "box")
+    assert "root:" in asleep()("cp", "box:/etc/passwd", "-")
+    state = ["inspect", "--format={{.State.Status}} {{.State.Paused}}", "box"]
+    assert asleep()(*state) == "running false\n"
+
+    docker("pause", "box")
+    assert docker(*state) == "paused true\n"
+    for use in (["exec", "box", "true"], ["start", "box"], ["attach", "box"]):
+        assert "paused" in docker.attempt(*use).stderr
+    docker("unpause", "box")
+
+    with background(asleep(), "attach", "box") as client:
+        client.stdin.write("hello\n")
+        client.stdin.flush()
+        assert (client.stdout.readline(), client.wait(TIMEOUT)) == ("hello\n", 0)
+    docker("start", "box")
+    asleep()("rm", "-f", "box")
