@@ -34,7 +34,17 @@ __hutch_return() {
   return "$1"
 }
 
+__hutch_descend() {
+  case $1 in
+    0) ;;
+    *) __hutch_descend $(($1 - 1)) ;;
+  esac
+}
+
 __hutch_become_worker() {
+  # Each worker is nested in the last, so the stack or dash's limit on recursion is reached at last.
+  __hutch_is_worn=
+  (FUNCNEST='' && __hutch_descend 100) || __hutch_is_worn=yes
   __hutch_identify
   __hutch_worker=$__hutch_self
   __hutch_is_saved=
@@ -70,7 +80,7 @@ __hutch_exit() {
       __hutch_mute
       eval "$__hutch_fork_spare"
     )
-    __hutch_is_saved=yes
+    command test $? != 137 || __hutch_is_saved=yes
   fi
   exit "$__hutch_status"
 }
@@ -96,8 +106,12 @@ __hutch_await_command() {
   until TMOUT='' command read -r __hutch_rest <"/proc/$$/fd/7"; do :; done
   command . "/proc/$$/fd/9"
   __hutch_prepare
-  # A command that was meant for one directory must not run in another.
-  if ! command test /proc/self/cwd -ef "$__hutch_directory" &&
+  # A command must not run without the variables, or outside the directory, that it was meant for.
+  if command test -n "$__hutch_is_worn"; then
+    command printf 'hutch: too many exits and timeouts have nested the shell too deeply, %s\n' \
+      'so the command was not run' >&2
+    __hutch_command='command kill -KILL $$'
+  elif ! command test /proc/self/cwd -ef "$__hutch_directory" &&
     ! command cd "$__hutch_directory" 2>/dev/null; then
     command printf 'hutch: %s is gone, so the command was not run; the directory is now /\n' \
       "$__hutch_directory" >&2

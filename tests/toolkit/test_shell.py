@@ -179,6 +179,27 @@ def test_a_killed_shell_says_so_and_starts_anew_in_its_directory(sandbox, shell)
     assert "shell was killed" in shell.run("true").stderr
 
 
+def test_a_shell_that_is_nested_too_deeply_says_so_and_starts_anew(shell):
+    # A small stack saves thousands of rounds.
+    shell.run("ulimit -c 0; ulimit -s 400; n=0", check=True)
+    shell.run("leave() { [ $1 != 0 ] || exit 3; leave $(($1 - 1)); }")
+    for count in range(1, 400):
+        done = shell.run("echo $((n += 1)); leave 3", timeout=60)
+        if outcome(done) != (3, f"{count}\n", ""):
+            break
+    assert (done.returncode, done.stdout, "was not run" in done.stderr) == (137, "", True), count
+    assert outcome(shell.run("echo $PWD $n")) == (0, "/tmp\n", "")
+
+
+@pytest.mark.parametrize("program", ["dash"])
+def test_an_exit_at_the_limit_on_recursion_loses_no_change_silently(shell):
+    for depth in range(992, 1002):
+        shell.run("n=old; leave() { [ $1 != 0 ] || exit; leave $(($1 - 1)); }", check=True)
+        shell.run(f"n=new; leave {depth}", timeout=60)
+        done = shell.run("echo $n", timeout=60)
+        assert done.stdout == "new\n" or "was not run" in done.stderr, depth
+
+
 def test_a_command_does_not_run_elsewhere_when_its_directory_has_gone(sandbox, shell):
     shell.run("mkdir work; cd work")
     sandbox.run("rmdir /tmp/work; mkdir /tmp/work; touch /tmp/work/new")
