@@ -21,12 +21,14 @@ def test_each_call_of_the_library_has_one_in_python() -> None:
     header = (CHECKOUT / "include/hutch/sandbox.hpp").read_text()
     calls = set(re.findall(r"^  Result<.*?> (\w+)\(", header, re.MULTILINE))
     done_by = {
+        "begin_run": Sandbox.run,
         "check_output": Sandbox.exec,
         "claim_memory_changes": Sandbox.exec,
         "commit": hutch.ImageStore.commit,
         "info": Sandbox.inspect,
         "launch_url": Sandbox.view_url,
         "open_logs": Sandbox.logs,
+        "read_file_range": Sandbox.read_file,
         "wait_until_idle": Sandbox.read_file,
     }
     assert calls - set(dir(Sandbox)) == set(done_by)
