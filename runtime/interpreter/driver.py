@@ -17,6 +17,7 @@ import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from subprocess import DEVNULL
 from typing import Any
 
@@ -41,10 +42,26 @@ BINARY_TYPE = re.compile(r"(image|audio|video)/[^+]*|application/pdf")
 
 # With -m, a file such as random.py in the working directory would stand in for Python's own, and
 # the kernel would not start. IPython puts that directory back on the path, after the library.
-LAUNCH_IPYKERNEL = (
-    "import sys; sys.path = list(filter(None, sys.path)); import runpy; "
-    "runpy.run_module('ipykernel_launcher', run_name='__main__', alter_sys=True)"
-)
+#
+# ipykernel's thread for the output of subprocesses ends at the first read that is not whole UTF-8.
+# All later output is then lost, and blocks once the pipe is full. So it gets one that goes on.
+LAUNCH_IPYKERNEL = """
+import sys
+sys.path = list(filter(None, sys.path))
+import codecs, os, runpy
+from ipykernel.iostream import OutStream
+
+def forward(self, theirs=getattr(OutStream, "_watch_pipe_fd", None)):
+    if not vars(self).keys() >= set(["_fid", "_should_watch", "_original_stdstream_copy"]):
+        return theirs(self)
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    while (data := os.read(self._fid, 1 << 16)) and self._should_watch:
+        self.write(decoder.decode(data))
+        os.write(self._original_stdstream_copy, data)
+
+OutStream._watch_pipe_fd = forward
+runpy.run_module("ipykernel_launcher", run_name="__main__", alter_sys=True)
+"""
 
 
 def encode(value: object) -> bytes:
@@ -144,7 +161,7 @@ def provide_temporary_directory() -> None:
 
 
 class Kernel:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, directory: Path) -> None:
         self.context = zmq.Context()
         # At this mark ZeroMQ would drop messages, the one that ends a cell among them.
         self.context.setsockopt(zmq.RCVHWM, 0)
@@ -165,7 +182,7 @@ class Kernel:
                 at = argv.index("-m")
                 argv[at : at + 2] = ["-c", LAUNCH_IPYKERNEL]
                 argv.append("--HistoryManager.enabled=False")
-            self.manager.start_kernel(stdout=DEVNULL)
+            self.manager.start_kernel(cwd=str(directory), stdout=DEVNULL)
             self.process = self.manager.provisioner.process
             self.shell = self.manager.connect_shell()
             self.control = self.manager.connect_control()
@@ -263,6 +280,8 @@ class Driver:
         for number in (signal.SIGCHLD, signal.SIGURG):
             signal.signal(number, lambda *_: None)
         self.kernel_name = find_kernel(language)
+        # The code may delete this and make it again.
+        self.directory = Path.cwd()
         self.kernel: Kernel | None = None
         self.lost_variables = False
         self.outbox = Outbox()
@@ -341,7 +360,7 @@ class Driver:
             self.drop_kernel(ending)
         self.outbox.clear()
         if not self.kernel:
-            self.kernel = Kernel(self.kernel_name)
+            self.kernel = Kernel(self.kernel_name, self.directory)
         self.outbox.add(encode(cell.id))
         self.outbox.send("begun", b"restarted" if self.lost_variables else b"")
         self.lost_variables = False

@@ -186,6 +186,29 @@ def test_a_callback_holds_none_of_the_threads_that_calls_share(kernel):
     assert not any("shared" in name for name in holders)
 
 
+def test_a_subprocess_may_print_any_bytes(box, kernel):
+    # The subprocess waits until we have its output, which could otherwise miss the cell's end.
+    def printed_by(script: str) -> str:
+        wait = "until rm /tmp/seen 2>/dev/null; do sleep 0.01; done"
+        code = f"import os; os.system({f'{script}; echo .; {wait}'!r});"
+
+        def notice(output: hutch.CellOutput) -> None:
+            if output.text.endswith(".\n"):
+                box.write_file("/tmp/seen", "")
+
+        return kernel.run(code, on_output=notice, timeout=TIMEOUT).stdout
+
+    assert printed_by(r"printf '\377'") == "\ufffd.\n"
+    assert printed_by("yes 語語 | head -n 30000") == "語語\n" * 30000 + ".\n"
+
+
+def test_a_new_kernel_starts_in_a_directory_that_was_made_again(box):
+    box.make_directory("/tmp/project")
+    kernel = box.kernel(cwd="/tmp/project")
+    kernel.run("import os; os.rmdir('/tmp/project'); os.mkdir('/tmp/project'); os._exit(1)")
+    assert kernel.run("import os; print(os.getcwd())").stdout == "/tmp/project\n"
+
+
 def test_a_kernel_that_ends_is_replaced(box, kernel):
     died = kernel.run("x = 1; import os; os._exit(9)")
     assert (died.status, died.ending) == ("died", "it ended with status 9")
