@@ -25,6 +25,7 @@ def test_each_call_of_the_library_has_one_in_python() -> None:
         "check_output": Sandbox.exec,
         "claim_memory_changes": Sandbox.exec,
         "commit": hutch.ImageStore.commit,
+        "discard": SandboxFactory.run,
         "info": Sandbox.inspect,
         "launch_url": Sandbox.view_url,
         "open_logs": Sandbox.logs,
