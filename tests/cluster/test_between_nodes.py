@@ -134,6 +134,13 @@ def test_a_download_follows_no_link_of_the_sandboxs(box, tmp_path) -> None:
     assert list((tmp_path / "outside").iterdir()) == []
 
 
+def test_a_tree_deeper_than_a_path_leaves_nothing_on_the_node(cluster, box, tmp_path) -> None:
+    name = "d" * 255
+    output_of(box, f"mkdir t; for _ in $(seq 20); do mkdir u; mv t u/{name}; mv u t; done")
+    assert box.download_file("t", tmp_path)
+    eventually(lambda: not list(cluster.directory.glob("*/store/ray/hutch/*-stages/*")))
+
+
 def test_the_callers_uploads_and_artifacts(cluster, factory, tmp_path) -> None:
     (tmp_path / "brief").write_text("attached")
     box = factory.run("job", check=True, uploads=[tmp_path / "brief"])

@@ -8,12 +8,15 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
 import hutch
 from harness import TIMEOUT, eventually, output_of
 from hutch.cluster import NodeLostError
+from hutch.cluster._peer import Peer
+from hutch.cluster._records import Image
 from ray_cluster import driver_command, reserved
 
 ONE, TWO = {"name": "one"}, {"name": "two"}
@@ -89,6 +92,80 @@ def test_the_directory_learns_all_again(cluster, factory, rounds) -> None:
     eventually(lambda: len(reserved()) == 1)
 
 
+def half_move(factory, box, target) -> None:
+    """Does what a directory does first. The sandbox is then on both nodes."""
+    # This gives the target an agent.
+    factory.run("first", check=True, agent=False, label_selector={"name": target.name}).__exit__()
+    source, id = box._reference.agent, box.container_id
+    source.ask("begin_move", id)
+    arguments = source, Image.of(factory.config), box.session_id, "send_sandbox", [id]
+    Peer(source.namespace, target.id).ask("adopt", *arguments)
+
+
+def test_the_next_directory_finishes_a_move_or_calls_it_off(cluster, factory) -> None:
+    # One goes each way, so the order in which the nodes are asked cannot decide.
+    boxes = [
+        factory.create(name, check=True, agent=True, label_selector=where)
+        for name, where in (("a", ONE), ("b", TWO), ("unsent", ONE))
+    ]
+    for box in boxes:
+        box.write_file("note", box.session_id)
+    one, two = cluster.workers
+    half_move(factory, boxes[0], two)
+    half_move(factory, boxes[1], one)
+    boxes[2]._reference.agent.ask("begin_move", boxes[2].container_id)
+    kill_actor(cluster.head, "Directory")
+    assert [factory.get(box.session_id).node_id for box in boxes] == [two.id, one.id, one.id]
+    assert [box.read_file("note") for box in boxes] == [b"a", b"b", b"unsent"]
+    assert [each.session_id for each in factory.sessions.workspaces()] == ["a", "b", "unsent"]
+    eventually(lambda: len(reserved()) == 3)
+
+
+def test_a_move_outlasts_the_agents(cluster, factory, tmp_path) -> None:
+    factory.run("ballast", check=True, cpus=2, label_selector=TWO)
+    box = factory.create("box", check=True, agent=True, cpus=1)
+    box.write_file("note", "text")
+    half_move(factory, box, cluster.workers[1])
+    for node in cluster.workers:
+        kill_actor(node, "Agent")
+    for write in (
+        lambda: box.write_file("note", "lost"),
+        lambda: factory.sessions.attach("box", tmp_path),
+    ):
+        with pytest.raises(hutch.Error, match="is moving"):
+            write()
+    factory.remove("ballast")
+    # The target has a copy already, as it does when Ray repeats the call that made that.
+    box.move()
+    assert (box.node_id, box.read_file("note")) == (cluster.workers[1].id, b"text")
+    assert len(factory.sessions.workspaces()) == len(reserved()) == 1
+
+
+def test_one_that_goes_while_it_waits_to_move_returns_its_reservation(factory) -> None:
+    ballast = factory.run("ballast", check=True, cpus=2, label_selector=TWO)
+    box = factory.create("box", check=True, cpus=1)
+    with ThreadPoolExecutor() as pool:
+        moving = pool.submit(box.move)
+        eventually(lambda: len(reserved()) == 3)
+        # As the death of its owner does.
+        box._reference.agent.ask("discard", box.container_id, False)
+        ballast.remove()
+        with pytest.raises(hutch.NotFoundError):
+            moving.result(TIMEOUT)
+    eventually(lambda: not reserved())
+
+
+def test_an_old_workspace_does_not_displace_a_sandbox(cluster, config, factory) -> None:
+    boxes = []
+    for node, other in (cluster.workers, cluster.workers[::-1]):
+        boxes.append(factory.run(node.name, check=True, label_selector={"name": node.name}))
+        # A node that has come back with its disk may have such a one.
+        local = hutch.SandboxFactory.open(replace(config, root=other.store_of()))
+        local.create(node.name, check=True, agent=True).remove()
+    kill_actor(cluster.head, "Directory")
+    assert [factory.get(box.session_id) for box in boxes] == boxes
+
+
 def test_a_dead_driver_leaves_only_what_was_to_stay(factory, busybox_store) -> None:
     program = f"""
         config = hutch.SandboxConfig("hutch:busybox", image_stores=[{str(busybox_store)!r}])
@@ -123,6 +200,8 @@ def test_only_its_own_sandboxes_die_with_a_node(cluster, factory, box) -> None:
     node = cluster.workers[1]
     lost, left = (factory.run(name, check=True, cpus=1, label_selector=TWO) for name in "ab")
     left.write_file("note", "text")
+    factory.vaults.set("revoked", "KEY", "sk-secret-1", hosts=["a.test"])
+    factory.run("c", check=True, vaults=["revoked"], label_selector=TWO).__exit__()
     process = lost.exec(["sleep", "1h"])
     try:
         with load(factory, ONE), ThreadPoolExecutor() as pool:
@@ -136,6 +215,7 @@ def test_only_its_own_sandboxes_die_with_a_node(cluster, factory, box) -> None:
             again = factory.run("a", check=True)
             assert again.node_id == box.node_id
         eventually(lambda: len(reserved()) == 2)
+        factory.vaults.remove("revoked")
     finally:
         node.kill()
         cluster.start_worker(node)
@@ -144,16 +224,21 @@ def test_only_its_own_sandboxes_die_with_a_node(cluster, factory, box) -> None:
     # The node is back, with its disk. The session that has gone on elsewhere stays there.
     factory.run("new", check=True, label_selector=TWO)
     assert factory.get("a") is again
+    assert hutch.VaultStore(node.store_of()).list() == []
     assert (factory.get("b").status, factory.get("b").read_file("note")) == ("exited", b"text")
     assert len(factory.list(all=True)) == len(reserved()) == 4
 
 
 @pytest.mark.full
 def test_an_agent_that_has_nothing_ends(cluster, factory, box) -> None:
+    factory.vaults.set("team", "KEY", "sk-secret-1", hosts=["a.test"])
+    factory.run("user", check=True, vaults=["team"], label_selector=ONE).__exit__()
     box.remove()
-
+    factory.remove("user", purge=True)
     time.sleep(60)
     eventually(lambda: not cluster.workers[0].processes("ray::Agent"))
+    assert hutch.VaultStore(cluster.workers[0].store_of()).list() == []
+    factory.vaults.remove("team")
     with pytest.raises(hutch.NotFoundError):
         box.start()
     assert factory.run("box", check=True, label_selector=ONE).run("echo back").stdout == "back\n"

@@ -1,6 +1,7 @@
 """Reservations, the queue, and session ids."""
 
-from concurrent.futures import ThreadPoolExecutor
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import ray
@@ -173,6 +174,28 @@ def test_an_id_is_taken_on_every_node(factory, box) -> None:
     other.rename("renamed")
     assert (factory.get("other"), factory.get("renamed")) == (None, other)
     assert factory.get(other.container_id[:12]) is other
+
+
+def test_a_rename_that_races_a_run_loses_no_sandbox(factory) -> None:
+    with ThreadPoolExecutor() as pool:
+        for number in range(8):
+            box = factory.create("old", check=True)
+            racing = [pool.submit(factory.create, "old", check=True) for _ in range(3)]
+            box.rename(f"new-{number}")
+            wait(racing)
+            assert factory.get(f"new-{number}") is box
+    eventually(lambda: len(reserved()) == len(factory.list(all=True)))
+
+
+def test_the_rest_of_hutch_never_imports_ray() -> None:
+    program = """if True:
+        import importlib, pkgutil, sys, hutch
+        for module in pkgutil.iter_modules(hutch.__path__):
+            if module.name not in ("cluster", "__main__"):
+                importlib.import_module(f"hutch.{module.name}")
+        print("hutch.aio" in sys.modules, "ray" in sys.modules)
+    """
+    assert run(sys.executable, "-c", program) == "True False\n"
 
 
 @pytest.mark.full

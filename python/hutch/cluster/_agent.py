@@ -27,6 +27,7 @@ from hutch._unattended import UnattendedCommands
 from hutch.cluster import _commands
 from hutch.cluster._journal import Journal
 from hutch.cluster._membership import Client
+from hutch.cluster._moves import Moves
 from hutch.cluster._peer import Peer, new_id
 from hutch.cluster._records import (
     CALLERS_FILES,
@@ -35,6 +36,7 @@ from hutch.cluster._records import (
     ElsewhereError,
     Exit,
     Image,
+    Inventory,
     Limits,
     Note,
     Order,
@@ -110,7 +112,7 @@ class Agent(Server):
         # A local object answers for a sandbox that is gone, as with the status of its command.
         self._gone = OrderedDict[str, Sandbox]()
         self._natives = OrderedDict[bytes, object]()
-        self._moving: set[str] = set()
+        self._moves = Moves(self.home / "moves")
         self._arrivals = 0
         self._arrived = threading.Condition()
         self._departures: asyncio.Queue[str] | None = None
@@ -163,7 +165,7 @@ class Agent(Server):
         gone = [await queue.get()]
         return gone + [queue.get_nowait() for _ in range(queue.qsize())]
 
-    def do_inventory(self) -> tuple[list[Description], list[str]]:
+    def do_inventory(self) -> Inventory:
         """For a directory that is new to this agent."""
         # A call of the last directory may still be waiting at the old queue.
         self._departures = None
@@ -171,7 +173,8 @@ class Agent(Server):
         with self._arrived:
             self._arrived.wait_for(lambda: self._arrivals == 0)
         workspaces = [workspace.session_id for workspace in self._sessions.workspaces()]
-        return list(filter(None, map(self.do_describe, list(self._sandboxes)))), workspaces
+        sandboxes = list(filter(None, map(self.do_describe, list(self._sandboxes))))
+        return Inventory(self.peer, sandboxes, workspaces)
 
     def do_missing(self, container_ids: list[str]) -> list[str]:
         return [each for each in container_ids if not self._exists(each)]
@@ -204,6 +207,7 @@ class Agent(Server):
             Note.decode(sandbox.annotations[NOTE]).placement,
             facts["session"]["agent"],
             facts["network"]["vaults"],
+            sandbox.container_id in self._moves,
         )
 
     def _refer_to(self, sandbox: Sandbox) -> Reference:
@@ -225,6 +229,12 @@ class Agent(Server):
                 return self._gone[container_id]
         raise ElsewhereError(f"there is no sandbox {container_id[:12]}", "not_found")
 
+    def _sandbox_of(self, session_id: object) -> Sandbox | None:
+        for sandbox, _ in list(self._sandboxes.values()):
+            if sandbox.session_id == session_id and self._exists(sandbox.container_id):
+                return sandbox
+        return None
+
     def _exists(self, container_id: str) -> bool:
         try:
             return bool(self._find(container_id).status)
@@ -232,7 +242,7 @@ class Agent(Server):
             pass
         with self._lock:
             known = self._sandboxes.pop(container_id, None)
-            if known and container_id not in self._moving:
+            if known:
                 self._gone[container_id] = known[0]
                 if len(self._gone) > _MOST_REMEMBERED:
                     self._gone.popitem(last=False)
@@ -345,9 +355,8 @@ class Agent(Server):
 
     def do_fork(self, container_id: str, session_id: str, snapshot: str | None) -> Description:
         # If this call is a repetition, the first may have made it.
-        for sandbox, _ in list(self._sandboxes.values()):
-            if sandbox.session_id == session_id and self._exists(sandbox.container_id):
-                return self._settle_in(sandbox)
+        if made := self._sandbox_of(session_id):
+            return self._settle_in(made)
         with self._arriving():
             source = self._find(container_id)
             return self._settle_in(source.fork(session_id, snapshot=snapshot, wait=0))
@@ -395,38 +404,53 @@ class Agent(Server):
         return self.open_stream(lambda end: _native.send_sandbox(native, end))
 
     def do_adopt(
-        self, source: Peer, image: Image, operation: str, arguments: Sequence[Any]
+        self, source: Peer, image: Image, session_id: str, operation: str, arguments: Sequence[Any]
     ) -> Description:
         """Makes the sandbox that `operation` has `source` send. A fork is started."""
         root, stores = os.fsencode(self._root), encode_all(self._stores(image.stores))
-        stream = source.ask(operation, *arguments)
-        made: list[Sandbox] = []
 
         def read(end: int) -> None:
-            made.append(self._admit(self._wrap(_native.receive_sandbox(end, root, stores))))
+            self._admit(self._wrap(_native.receive_sandbox(end, root, stores)))
 
-        try:
-            # The source says only at the end whether its files stayed as they were.
-            with self._arriving():
-                receive(source, stream, read)
-            if operation == "send_fork":
-                made[0].start()
-        except BaseException:
-            for sandbox in made:
-                self.do_discard(sandbox.container_id, True)
-            raise
-        return self._settle_in(made[0])
+        def drop_what_came() -> None:
+            if sandbox := self._sandbox_of(session_id):
+                self.do_drop_copy(sandbox.container_id, session_id)
+
+        with self._arriving():
+            # This call may be a repetition. A source says only at the end whether all was well.
+            drop_what_came()
+            try:
+                receive(source, source.ask(operation, *arguments), read)
+                if not (made := self._sandbox_of(session_id)):
+                    raise NotFoundError(f"the time of {session_id!r} is up", "not_found")
+                if operation == "send_fork":
+                    made.start()
+            except BaseException:
+                drop_what_came()
+                raise
+            return self._settle_in(made)
 
     def do_begin_move(self, container_id: str) -> None:
-        """From now on it takes no call, since that would be lost with this copy."""
-        self._moving.add(container_id)
         if (status := self._find(container_id).status) not in ("created", "exited"):
             raise Error(f"a sandbox that is {status} cannot move; stop it first", "conflict")
+        self._moves.begin(container_id)
 
-    def do_end_move(self, container_id: str, has_moved: bool) -> None:
-        if has_moved:
-            self.do_discard(container_id, True)
-        self._moving.discard(container_id)
+    def do_call_off_move(self, container_id: str) -> None:
+        self._moves.end(container_id)
+
+    def do_drop_copy(self, container_id: str, session_id: str) -> None:
+        """Deletes what a session has here. That is no departure, since it lives on elsewhere."""
+        with self._lock:
+            known = self._sandboxes.pop(container_id, None)
+            self._gone.pop(container_id, None)
+        with logged(f"remove the copy of {session_id!r}"):
+            if known:
+                with suppress(NotFoundError):
+                    known[0].stop(0)
+                known[0].__exit__()
+            with suppress(NotFoundError):
+                self._sessions.remove_workspace(session_id)
+            self._moves.end(container_id)
 
     def do_vault_names(self) -> list[str]:
         return sorted({secret.vault for secret in hutch.VaultStore(self._root).list()})
@@ -464,9 +488,8 @@ class Agent(Server):
         commands = UnattendedCommands()
         commands._pids = set(unattended)
         target: Any = self._sessions
-        if container_id in self._moving:
-            raise Error("the sandbox is moving to another node", "conflict")
         if container_id is not None:
+            self._moves.require_none(container_id)
             target = self._find(container_id)
             if name != "rename":
                 shared, target = target, object.__new__(type(target))
@@ -483,7 +506,13 @@ class Agent(Server):
         is_repeatable = name in _REPEATABLE
         if not is_repeatable and self._journal.has(call):
             raise self.interrupted()
-        with nullcontext() if is_repeatable else self._journal.running(call):
+        if name == "attach" and container_id is None:
+            owner = self._sandbox_of(keywords["session_id"])
+            container_id = owner.container_id if owner else None
+        with ExitStack() as changing:
+            if not is_repeatable:
+                changing.enter_context(self._journal.running(call))
+                changing.enter_context(self._moves.postponed(container_id or ""))
             bound = {keyword: self.bind(value) for keyword, value in keywords.items()}
             result = getattr(target, name)(*map(self.bind, arguments), **bound)
         if isinstance(result, hutch.Process):
@@ -519,7 +548,10 @@ class Agent(Server):
         method = getattr(self._find(container_id), name)
 
         def copy_tar(end: int) -> None:
-            with os.fdopen(end, "r+b", buffering=0, closefd=False) as tar:
+            with (
+                self._moves.postponed(container_id),
+                os.fdopen(end, "r+b", buffering=0, closefd=False) as tar,
+            ):
                 method(container_path=path, tar=tar, **keywords)
 
         return self.open_stream(copy_tar)

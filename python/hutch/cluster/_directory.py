@@ -7,14 +7,14 @@ Each request has a thread, and holds the lock of its session.
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from hutch._errors import Error, NotFoundError, logged
+from hutch._errors import Error, NotFoundError, logged, logger
 from hutch._steps import if_cancelled
 from hutch.cluster._agent import Agent
 from hutch.cluster._bundles import is_removed
@@ -22,9 +22,18 @@ from hutch.cluster._demand import Demand, Reservation, demand_of, excess, total
 from hutch.cluster._membership import living_nodes
 from hutch.cluster._nodes import Locks, Node, start_actor
 from hutch.cluster._peer import NodeLostError, Peer
-from hutch.cluster._records import Description, Image, Limits, Note, Order, Placement, Reference
+from hutch.cluster._records import (
+    Description,
+    Image,
+    Inventory,
+    Limits,
+    Note,
+    Order,
+    Placement,
+    Reference,
+)
 from hutch.cluster._reservations import NODE_LABEL, Reservations
-from hutch.cluster._server import Server, current_call
+from hutch.cluster._server import SWEEP_INTERVAL, Server, current_call
 from hutch.cluster._supplies import Supplies
 
 # An agent keeps the autoscaler from removing its node, so one that has nothing ends. In seconds.
@@ -102,7 +111,7 @@ class Directory(Server):
     def do_agents(self, session_id: str | None = None) -> list[Peer]:
         """That of the session comes first."""
         home = self._sessions.get(session_id or "")
-        agents = [node.agent for node in list(self._nodes.values()) if node.actor]
+        agents = [node.agent for node in list(self._nodes.values()) if node.is_followed]
         return sorted(agents, key=lambda agent: not home or agent != home.agent)
 
     def do_remove(self, session_id: str, purge: bool) -> str | None:
@@ -117,8 +126,7 @@ class Directory(Server):
             return container_id
 
     def do_rename(self, container_id: str, session_id: str) -> None:
-        with self._locked("session", session_id), self._locked("sandbox", container_id):
-            session, sandbox = self._find(container_id)
+        with self._changing(container_id, session_id) as (session, sandbox):
             if session_id != sandbox.reference.session_id:
                 self._require_free(session_id)
             session.agent.ask("invoke", container_id, None, "rename", [session_id], {}, set())
@@ -160,7 +168,8 @@ class Directory(Server):
                     return self._record_new(home.ask("fork", *arguments), held)
                 try:
                     return self._record_new(
-                        self._supplies.carry(source, node, "send_fork", arguments), held
+                        self._supplies.carry(source, node, session_id, "send_fork", *arguments),
+                        held,
                     )
                 except Error as error:
                     if error.code != "unsupported":
@@ -170,10 +179,9 @@ class Directory(Server):
                 return self._record_new(home.ask("fork", *arguments), held)
 
     def do_move(self, container_id: str, target: str, timeout: float | None) -> Reference:
-        session_id = self._find(container_id)[1].reference.session_id
-        with self._locked("session", session_id), self._locked("sandbox", container_id):
-            session, sandbox = self._find(container_id)
-            home, placement, has_moved = session.agent, sandbox.placement, False
+        with self._changing(container_id) as (session, sandbox):
+            home, placement = session.agent, sandbox.placement
+            session_id = sandbox.reference.session_id
             if target == home.node:
                 return sandbox.reference
             if not target:
@@ -183,15 +191,34 @@ class Directory(Server):
             try:
                 home.ask("begin_move", container_id)
                 with self._room(demand, placement, timeout, node=target) as (node, held):
-                    moved = self._supplies.carry(sandbox, node, "send_sandbox", [container_id])
-                    has_moved = True
-                    return self._record(moved, [held])
-            finally:
+                    moved = self._supplies.carry(
+                        sandbox, node, session_id, "send_sandbox", container_id
+                    )
+                    self._record(moved, [held])
+            except BaseException:
                 with suppress(NodeLostError):
-                    home.ask("end_move", container_id, has_moved)
+                    home.ask("call_off_move", container_id)
+                raise
+            with suppress(NodeLostError):
+                home.ask("drop_copy", container_id, session_id)
+            return moved.reference
 
     def do_vaults(self, name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         return self._supplies.call_vaults(name, arguments, keywords)
+
+    @contextmanager
+    def _changing(self, container_id: str, *others: str) -> Iterator[tuple[_Session, Description]]:
+        """Locks a sandbox, its session id, which may change until then, and the `others`."""
+        while True:
+            own = self._find(container_id)[1].reference.session_id
+            with ExitStack() as locks:
+                for session_id in sorted({own, *others}):
+                    locks.enter_context(self._locked("session", session_id))
+                locks.enter_context(self._locked("sandbox", container_id))
+                session, sandbox = self._find(container_id)
+                if sandbox.reference.session_id == own:
+                    yield session, sandbox
+                    return
 
     def _try_reuse(self, order: Order) -> Reference | None:
         session = self._sessions.get(order.session_id)
@@ -337,10 +364,12 @@ class Directory(Server):
             for actor in ray.util.list_named_actors(all_namespaces=True)
             if actor["namespace"] == self.peer.namespace
         }
+        inventories = []
         for id in living_nodes():
-            if Peer(self.peer.namespace, id).name in names:
-                with logged(f"ask the node {id[:12]}"), self._using(id, spare):
-                    pass
+            if (agent := Peer(self.peer.namespace, id)).name in names:
+                with logged(f"ask the node {id[:12]}"):
+                    inventories.append(self._start_agent(agent))
+        self._take_in(inventories, spare)
         _release(spare)
 
     def sweep(self) -> None:
@@ -352,18 +381,19 @@ class Directory(Server):
             if sandbox.placement.group in removed:
                 sandbox.reference.agent.tell("discard", sandbox.reference.container_id, False)
         for node in list(self._nodes.values()):
-            if node.actor and not node.users and time.monotonic() - node.last_used > _IDLE_TIME:
+            is_idle = not node.users and time.monotonic() - node.last_used > _IDLE_TIME
+            if node.is_followed and is_idle:
                 self._retire_if_empty(node)
 
     @contextmanager
-    def _using(self, id: str, spare: list[Reservation] | None = None) -> Iterator[Node]:
+    def _using(self, id: str) -> Iterator[Node]:
         """Starts the node's agent unless it has one, and keeps that from being retired."""
         with self._locked("node", id):
+            if not (node := self._nodes.get(id)) or not node.is_followed:
+                self._take_in([self._start_agent(Peer(self.peer.namespace, id))], [])
             with self._lock:
-                node = self._nodes.setdefault(id, Node(Peer(self.peer.namespace, id)))
-            if not node.actor:
-                self._start_agent(node, [] if spare is None else spare)
-            with self._lock:
+                if not (node := self._nodes.get(id)):
+                    raise NodeLostError(f"the node {id[:12]} has left the cluster", "node_lost")
                 node.users += 1
         try:
             yield node
@@ -374,33 +404,46 @@ class Directory(Server):
                 if not node.users:
                     node.early_departures.clear()
 
-    def _start_agent(self, node: Node, spare: list[Reservation]) -> None:
-        agent = node.agent
+    def _start_agent(self, agent: Peer) -> Inventory:
         here = NodeAffinitySchedulingStrategy(agent.node, soft=False)
-        try:
-            actor = start_actor(Agent, agent, scheduling_strategy=here)
-            agent.forget()
-            sandboxes, workspaces = agent.ask("inventory")
-            self._supplies.provide_vaults(node, agent.ask("vault_names"))
-        except Error:
-            self._nodes.pop(agent.node, None)
-            raise
-        for sandbox in sandboxes:
-            self._adopt(sandbox, spare)
+        node = Node(agent, start_actor(Agent, agent, scheduling_strategy=here))
+        agent.forget()
         with self._lock:
-            for session_id in workspaces:
-                self._sessions.setdefault(session_id, _Session(agent))
-        node.actor = actor
-        self.threads.submit(self._follow, node)
+            self._nodes[agent.node] = node
+        try:
+            self._supplies.renew_vaults(node)
+            inventory: Inventory = agent.ask("inventory")
+        except BaseException:
+            self._drop(node)
+            raise
+        return inventory
+
+    def _take_in(self, inventories: Sequence[Inventory], spare: list[Reservation]) -> None:
+        """Where two nodes have one id, the first in this order keeps it."""
+        sandboxes = [sandbox for inventory in inventories for sandbox in inventory.sandboxes]
+        for sandbox in sorted(sandboxes, key=lambda sandbox: sandbox.is_moving):
+            with logged(f"take in {sandbox.reference.session_id!r}"):
+                self._adopt(sandbox, spare)
+        for inventory in inventories:
+            with self._lock:
+                for session_id in inventory.workspaces:
+                    self._sessions.setdefault(session_id, _Session(inventory.agent))
+                node = self._nodes[inventory.agent.node]
+            node.is_followed = True
+            self.threads.submit(self._follow, node)
 
     def _adopt(self, sandbox: Description, spare: list[Reservation]) -> None:
         """Takes in a sandbox that this process did not place."""
         reference = sandbox.reference
-        if reference.session_id in self._sessions:
-            # It was given up with its node, and the session has gone on elsewhere.
-            reference.agent.ask("discard", reference.container_id, True)
+        agent, container_id = reference.agent, reference.container_id
+        known = self._sessions.get(reference.session_id), self._by_container.get(container_id)
+        if any(session and session.agent != agent for session in known):
+            # It has moved, or it was given up with its node and the session has gone on.
+            agent.ask("drop_copy", container_id, reference.session_id)
             return
-        demand, node = demand_of(sandbox.limits, sandbox.placement), reference.agent.node
+        if sandbox.is_moving:
+            agent.ask("call_off_move", container_id)
+        demand, node = demand_of(sandbox.limits, sandbox.placement), agent.node
         fitting = (one for one in spare if (one.node, one.demand) == (node, demand))
         if held := next(fitting, None):
             spare.remove(held)
@@ -408,16 +451,21 @@ class Directory(Server):
 
     def _follow(self, node: Node) -> None:
         """Returns the reservations of a node's sandboxes as they go, until the node does."""
-        agent = node.agent
-        try:
-            while True:
-                if (gone := agent.ask("departures")) is None:
+        agent, is_in_step = node.agent, True
+        while True:
+            try:
+                if not is_in_step or (gone := agent.ask("departures")) is None:
                     with self._lock:
                         known = [id for id, one in self._by_container.items() if one.agent == agent]
                     gone = agent.ask("missing", known)
                 self._depart(agent, gone)
-        except NodeLostError:
-            self._drop(node)
+                is_in_step = True
+            except NodeLostError:
+                return self._drop(node)
+            except Exception as error:
+                logger.error("cannot follow the node %s: %r", agent.node[:12], error)
+                is_in_step = False
+                time.sleep(SWEEP_INTERVAL)
 
     def _drop(self, node: Node) -> None:
         self._reservations.forget_nodes()
@@ -433,6 +481,7 @@ class Directory(Server):
         with self._locked("node", node.agent.node), suppress(NodeLostError):
             node.last_used = time.monotonic()
             if not node.users and node.agent.ask("is_empty"):
+                self._supplies.withdraw_vaults(node)
                 self._drop(node)
                 ray.kill(node.actor)
                 # Its name must be free before the next agent can start.

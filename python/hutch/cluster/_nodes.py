@@ -35,7 +35,9 @@ def start_actor(kind: type[Server], peer: Peer, **options: Any) -> Any:
 @dataclass
 class Node:
     agent: Peer
-    actor: Any = None
+    actor: Any
+    #: The directory knows its sandboxes, and hears of those that go.
+    is_followed: bool = False
     users: int = 0
     last_used: float = field(default_factory=time.monotonic)
     #: Sandboxes that were gone before the call that made them had its answer.

@@ -102,6 +102,17 @@ class Description:
     placement: Placement
     has_workspace: bool
     vaults: list[str]
+    is_moving: bool = False
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """All that an agent has."""
+
+    agent: Peer
+    sandboxes: list[Description]
+    #: Their session ids.
+    workspaces: list[str]
 
 
 @dataclass(frozen=True)

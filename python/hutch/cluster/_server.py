@@ -6,7 +6,6 @@ import io
 import logging
 import os
 import pickle
-import shutil
 import socket
 import tempfile
 from collections import OrderedDict
@@ -127,14 +126,19 @@ class Stage:
         delete_tree(self.path)
 
 
-def delete_tree(path: Path) -> None:
-    # A copy keeps its modes, and only root can empty a directory that is not writable.
-    for directory, names, _ in os.walk(path):
-        for child in (Path(directory, name) for name in names):
-            if not child.is_symlink():
-                with suppress(OSError):
-                    child.chmod(0o700)
-    shutil.rmtree(path, ignore_errors=True)
+def delete_tree(top: Path) -> None:
+    """A sandbox's tree may be deeper than a path can be long, so each directory is moved up."""
+    directories = [top]
+    for directory in directories:
+        for child in list(directory.iterdir()):
+            if child.is_symlink() or not child.is_dir():
+                child.unlink()
+                continue
+            # A copy keeps its modes, and only root can empty a directory that is not writable.
+            child.chmod(0o700)
+            directories.append(child.rename(top / new_id().hex()))
+    for directory in reversed(directories):
+        directory.rmdir()
 
 
 class Server:
@@ -147,7 +151,8 @@ class Server:
         hutch.ImageStore(self.node_store)
         self.home = self.node_store / "ray" / quote(peer.namespace, safe="").replace(".", "%2E")
         self._stages = self.home / f"{'agent' if peer.node else 'directory'}-stages"
-        delete_tree(self._stages)
+        with suppress(OSError):
+            delete_tree(self._stages)
         self._stages.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.threads = ThreadPoolExecutor(MOST_CALLS, "hutch")
         self._held: dict[bytes, tuple[Client, Any]] = {}

@@ -64,7 +64,7 @@ class Supplies:
         return False
 
     def carry(
-        self, sandbox: Description, target: Node, operation: str, arguments: Sequence[Any]
+        self, sandbox: Description, target: Node, session_id: str, operation: str, *arguments: Any
     ) -> Description:
         """Has `target` make the sandbox that `operation` sends, after what that needs."""
         source = sandbox.reference.agent
@@ -76,7 +76,9 @@ class Supplies:
                 sent = replace(image, name=image_id) if is_taken else image
                 target.agent.ask("load_image", source, sent)
         self.provide_vaults(target, sandbox.vaults)
-        made: Description = target.agent.ask("adopt", source, image, operation, arguments)
+        made: Description = target.agent.ask(
+            "adopt", source, image, session_id, operation, arguments
+        )
         return made
 
     def call_vaults(self, name: str, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -96,6 +98,18 @@ class Supplies:
                 known = {secret.vault for secret in hutch.VaultStore(self._vault_root).list()}
                 for name in missing & known:
                     self._send_vault(node, name)
+
+    def renew_vaults(self, node: Node) -> None:
+        """Passes on the changes that a node missed while it had no agent, removals included."""
+        names = node.agent.ask("vault_names")
+        with self._locked("vaults"):
+            for name in names:
+                self._send_vault(node, name)
+
+    def withdraw_vaults(self, node: Node) -> None:
+        with self._locked("vaults"):
+            while node.vaults:
+                node.agent.ask("remove_vault", node.vaults.pop())
 
     def _send_vault(self, node: Node, name: str) -> None:
         try:
