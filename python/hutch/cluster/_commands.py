@@ -12,7 +12,8 @@ import hutch
 from hutch import _native
 from hutch._errors import Error
 from hutch.cluster._records import Exit, Started
-from hutch.cluster._server import Server, Stream, current_call
+from hutch.cluster._server import Server, current_call
+from hutch.cluster._transfers import Stream
 
 # A command that ends this soon needs only the call that starts it. In seconds.
 _LINGER = 0.002

@@ -38,6 +38,15 @@ def total(demands: Iterable[Mapping[str, float]]) -> Demand:
     return {name: rounded for name, amount in sums.items() if (rounded := round(amount, _DIGITS))}
 
 
+def release_all(reservations: Iterable[Reservation]) -> None:
+    for reservation in reservations:
+        reservation.release()
+
+
+def total_of(reservations: Iterable[Reservation]) -> Demand:
+    return total(reservation.demand for reservation in reservations)
+
+
 def excess(demand: Mapping[str, float], over: Mapping[str, float]) -> Demand:
     return total([{name: max(amount - over.get(name, 0), 0) for name, amount in demand.items()}])
 

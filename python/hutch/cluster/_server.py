@@ -1,4 +1,4 @@
-"""What the directory and the agents share: calls, what their clients hold, streams and staging."""
+"""What the directory and the agents share: calls, and what their clients hold."""
 
 import asyncio
 import contextvars
@@ -6,8 +6,6 @@ import io
 import logging
 import os
 import pickle
-import socket
-import tempfile
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,12 +17,10 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import hutch
-from hutch import _native
 from hutch._errors import Error, logger
 from hutch._steps import Cancellation, Cancelled, cancellation
 from hutch.cluster._membership import Client, find_dead
 from hutch.cluster._peer import PIECE, Answer, Callback, Peer, Request, new_id
-from hutch.cluster._streams import receive, socket_pair
 
 T = TypeVar("T")
 
@@ -86,61 +82,6 @@ class _Pieces:
         pass
 
 
-@dataclass
-class Stream:
-    """One end of a socket. `work` has the other, if that is in this process."""
-
-    end: socket.socket
-    work: "Future[Any] | None" = None
-    read: int = 0
-    written: int = 0
-    users: int = 0
-    closed: bool = False
-
-    def close(self) -> None:
-        """A read or a write that is waiting has to end before the descriptor can go."""
-        self.closed = True
-        if self.users == 0:
-            self.end.close()
-        else:
-            with suppress(OSError):
-                self.end.shutdown(socket.SHUT_RDWR)
-
-    def __enter__(self) -> socket.socket:
-        self.users += 1
-        return self.end
-
-    def __exit__(self, *exception: object) -> None:
-        self.users -= 1
-        if self.closed:
-            self.close()
-
-
-@dataclass
-class Stage:
-    """A directory in which files wait on their way to or from a client."""
-
-    path: Path
-
-    def close(self) -> None:
-        delete_tree(self.path)
-
-
-def delete_tree(top: Path) -> None:
-    """A sandbox's tree may be deeper than a path can be long, so each directory is moved up."""
-    directories = [top]
-    for directory in directories:
-        for child in list(directory.iterdir()):
-            if child.is_symlink() or not child.is_dir():
-                child.unlink()
-                continue
-            # A copy keeps its modes, and only root can empty a directory that is not writable.
-            child.chmod(0o700)
-            directories.append(child.rename(top / new_id().hex()))
-    for directory in reversed(directories):
-        directory.rmdir()
-
-
 class Server:
     """The operation NAME is the method `do_NAME`. It gets a thread, unless it is a coroutine."""
 
@@ -150,10 +91,6 @@ class Server:
         # Hutch takes a directory for a store only if it is empty, so this comes first.
         hutch.ImageStore(self.node_store)
         self.home = self.node_store / "ray" / quote(peer.namespace, safe="").replace(".", "%2E")
-        self._stages = self.home / f"{'agent' if peer.node else 'directory'}-stages"
-        with suppress(OSError):
-            delete_tree(self._stages)
-        self._stages.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.threads = ThreadPoolExecutor(MOST_CALLS, "hutch")
         self._held: dict[bytes, tuple[Client, Any]] = {}
         self._undos = OrderedDict[bytes, Cancellation]()
@@ -232,9 +169,7 @@ class Server:
         if undone := self._undos.pop(key, None):
             self.threads.submit(_undo, undone)
         _, thing = self._held.pop(key, (None, None))
-        if isinstance(thing, Stage):
-            await self.on_thread(thing.close)
-        elif thing is not None:
+        if thing is not None:
             thing.close()
 
     # Calls that have a thread.
@@ -304,85 +239,6 @@ class Server:
     async def do_cancel(self, call: bytes) -> None:
         await self.do_release(call)
         await self.do_release(_long(call))
-
-    # Streams. An offset that is not the next one means that Ray has repeated a call.
-
-    def open_stream(self, work: Callable[[int], object]) -> bytes:
-        """Has `work` read or write a new stream, on a thread of its own."""
-        ours, theirs = socket_pair()
-
-        def work_and_close() -> object:
-            with theirs:
-                return work(theirs.fileno())
-
-        return self.hold(Stream(ours, self.threads.submit(work_and_close)))
-
-    async def do_read(self, key: bytes, offset: int) -> bytes:
-        stream: Stream = self.held(key)
-        if offset != stream.read:
-            raise self.interrupted()
-        piece = b""
-        with stream as end:
-            try:
-                piece = await self.loop.sock_recv(end, PIECE)
-            except ConnectionError:
-                # A command's stream stands in for a pipe, which knows no reset.
-                if end.family != socket.AF_UNIX:
-                    raise Error("the connection was reset") from None
-        stream.read += len(piece)
-        if not piece and stream.work:
-            await asyncio.wrap_future(stream.work)
-        return piece
-
-    async def do_write(self, key: bytes, offset: int, piece: bytes) -> bool:
-        stream: Stream = self.held(key)
-        if offset != stream.written:
-            raise self.interrupted()
-        stream.written += len(piece)
-        with stream as end, suppress(ConnectionError):
-            await self.loop.sock_sendall(end, piece)
-            return True
-        return False
-
-    async def do_finish(self, key: bytes) -> None:
-        """Ends the writing, and waits for whatever was reading."""
-        stream: Stream = self.held(key)
-        with suppress(OSError):
-            stream.end.shutdown(socket.SHUT_WR)
-        if stream.work:
-            try:
-                await asyncio.wrap_future(stream.work)
-            finally:
-                await self.do_release(key)
-
-    # Staging.
-
-    def do_open_stage(self) -> tuple[bytes, Path]:
-        path = Path(tempfile.mkdtemp(dir=self._stages))
-        return self.hold(Stage(path)), path
-
-    async def do_receive_files(self, path: Path, keep_owners: bool) -> bytes:
-        if keep_owners and os.geteuid() != 0:
-            raise Error("a rootless node cannot keep the owners of a copy", "unsupported")
-        name = os.fsencode(path)
-        return self.open_stream(
-            lambda end: _native.receive_files(end, name, b"files", True, keep_owners, None)
-        )
-
-    async def do_send_files(self, path: Path) -> bytes:
-        return self.open_stream(lambda end: _native.send_files(os.fsencode(path), end, False, None))
-
-    def fetch(self, source: Peer, theirs: Path, ours: Path) -> None:
-        """Copies a file or tree that another actor has staged."""
-        name = os.fsencode(ours)
-        receive(
-            source,
-            source.ask("send_files", theirs),
-            lambda end: _native.receive_files(end, name, b"files", True, False, None),
-        )
-
-    def scratch(self) -> Stage:
-        return Stage(Path(tempfile.mkdtemp(dir=self._stages)))
 
     async def _start(self) -> None:
         await self.on_thread(self.recover)
