@@ -231,8 +231,8 @@ class ClusterSandbox(Remote, Sandbox):
         directory = self._reference.agent.directory
         try:
             return (yield from directory.call(operation, self.container_id, *arguments))
-        except (NotFoundError, NodeLostError):
-            # This says why, if the sandbox is what is missing.
+        except Error:
+            # This raises a clearer one, if the sandbox or its node has gone.
             yield from self._locate()
             raise
 
