@@ -27,6 +27,7 @@ CANNOT_APPLY = {
         "test_pid_is_the_commands",
         "test_only_the_latest_ended_jobs_are_kept",
         "test_its_memory_is_reclaimed",
+        "test_a_supervisor_that_is_short_of_descriptors_still_closes_things",
         "test_a_killed_client_leaves_no_watcher",
         "test_the_command_line_publishes_a_port_that_outlives_it",
     ],
