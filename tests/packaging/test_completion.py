@@ -23,7 +23,7 @@ def odd_sandbox() -> None:
 
 @pytest.mark.usefixtures("odd_sandbox")
 def test_candidates(tmp_path: Path) -> None:
-    assert candidates("unp") == candidates("--root", "unpause", "unp") == ["unpause"]
+    assert candidates("unpa") == candidates("--root", "unpause", "unpa") == ["unpause"]
     assert candidates("exec", "--time") == ["--timeout"]
     assert candidates("exec", "-itw", "/srv", "") == candidates("exec", "-w/srv", "") == [ODD_NAME]
     assert candidates("rm", "-f", "one", "o") == [ODD_NAME]
@@ -77,7 +77,7 @@ def test_tab(shell: str, prefix: Path, tmp_path: Path) -> None:
     )
     (tmp_path / "variables.env").touch()
     home_key = "\x01"
-    lines = ["hutch unp\t odd\t", "hutch run --env-f\t vari\t hutch:b\t"]
+    lines = ["hutch unpa\t odd\t", "hutch run --env-f\t vari\t hutch:b\t"]
     keys = "".join(f"{line}{home_key}printf >>typed '%s|' \n" for line in lines) + "exit\n"
     type_into([shell, "-i"], keys, prefix, tmp_path)
     assert (tmp_path / "typed").read_text() == (
