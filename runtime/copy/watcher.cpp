@@ -182,7 +182,7 @@ class Watcher {
       for_each_name(directory, [&](std::string_view view) {
         const std::string name(view);
         const auto status = is_reported(name) ? try_status_of(directory, name) : std::nullopt;
-        const std::string below = path + "/" + name;
+        const std::string below = std::string(path).append("/").append(name);
         if (status && is_new) {
           report({FileEvent::Kind::created, shown(below), S_ISDIR(status->st_mode)});
         }

@@ -113,8 +113,8 @@ std::string Jobs::choose_name(protocol::JobKind kind) const {
 
 void Jobs::make_room_for(const SupervisedJob& started) {
   int ended = 0;
-  for (auto newest = jobs_.rbegin(); newest != jobs_.rend(); ++newest) {
-    SupervisedJob& job = **newest;
+  for (auto newest = jobs_.end(); newest != jobs_.begin();) {
+    SupervisedJob& job = **--newest;
     if (job.exit() && !job.is_forgotten) {
       job.is_forgotten = job.matches(started.key()) || ++ended > most_ended_jobs;
     }

@@ -55,6 +55,7 @@ class ShellProcess {
     pid_t pid = 0;
 
     static Moment now();
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 that it compares for one.
     auto operator<=>(const Moment&) const = default;
   };
   /// Kills `worker`, and what it has started `since`, except for `spared`. These two are as the
