@@ -196,9 +196,11 @@ def test_a_dead_driver_leaves_only_what_was_to_stay(factory, busybox_store) -> N
     eventually(lambda: "sleep" not in output_of(stays, "ps -o comm"))
 
 
-def test_only_its_own_sandboxes_die_with_a_node(cluster, factory, box) -> None:
+def test_only_its_own_sandboxes_die_with_a_node(cluster, config, factory, box) -> None:
     node = cluster.workers[1]
-    lost, left = (factory.run(name, check=True, cpus=1, label_selector=TWO) for name in "ab")
+    lost = factory.run("a", check=True, agent=True, cpus=1, label_selector=TWO)
+    left = factory.run("b", check=True, cpus=1, label_selector=TWO)
+    lost.write_file("note", "the only copy")
     left.write_file("note", "text")
     factory.vaults.set("revoked", "KEY", "sk-secret-1", hosts=["a.test"])
     factory.run("c", check=True, vaults=["revoked"], label_selector=TWO).__exit__()
@@ -224,6 +226,9 @@ def test_only_its_own_sandboxes_die_with_a_node(cluster, factory, box) -> None:
     # The node is back, with its disk. The session that has gone on elsewhere stays there.
     factory.run("new", check=True, label_selector=TWO)
     assert factory.get("a") is again
+    displaced = node.store_of().with_name("displaced") / lost.container_id[:12]
+    earlier = hutch.SandboxFactory.open(replace(config, root=displaced)).get("a")
+    assert earlier.read_file("note") == b"the only copy"
     assert hutch.VaultStore(node.store_of()).list() == []
     assert (factory.get("b").status, factory.get("b").read_file("note")) == ("exited", b"text")
     assert len(factory.list(all=True)) == len(reserved()) == 4

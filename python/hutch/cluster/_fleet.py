@@ -107,13 +107,11 @@ class Fleet:
         """Takes in a sandbox that this process did not place."""
         reference = sandbox.reference
         agent, container_id = reference.agent, reference.container_id
-        known = (
-            self._register.sessions.get(reference.session_id),
-            self._register.by_container.get(container_id),
-        )
-        if any(session and session.agent != agent for session in known):
-            # It has moved, or it was given up with its node and the session has gone on.
+        if (moved := self._register.by_container.get(container_id)) and moved.agent != agent:
             agent.ask("drop_copy", container_id, reference.session_id)
+            return
+        if (rival := self._register.sessions.get(reference.session_id)) and rival.agent != agent:
+            agent.ask("set_aside", container_id)
             return
         if sandbox.is_moving:
             agent.ask("call_off_move", container_id)

@@ -11,7 +11,7 @@ from typing import Any
 
 import hutch
 from hutch import Sandbox, SandboxConfig, SandboxFactory, _native
-from hutch._errors import Error, NotFoundError, logged
+from hutch._errors import Error, NotFoundError, logged, logger
 from hutch._types import encode_all, encode_name
 from hutch.cluster._membership import Client
 from hutch.cluster._moves import Moves
@@ -308,6 +308,24 @@ class Keeper(TransferServer):
             with suppress(NotFoundError):
                 self._sessions.remove_workspace(session_id)
             self._moves.end(container_id)
+
+    def do_set_aside(self, container_id: str) -> None:
+        """Its id was used again while its node was away. Its files may be the only copy."""
+        sandbox = self._residents.find(container_id)
+        root = self.home / "displaced" / container_id[:12]
+        lenders = self._stores([self._root, *Note.decode(sandbox.annotations[NOTE]).image_stores])
+
+        def read(end: int) -> None:
+            _native.receive_sandbox(end, os.fsencode(root), encode_all(lenders))
+
+        try:
+            sandbox.stop(0)
+            receive(self.peer, self.peer.ask("send_sandbox", container_id), read)
+        except Error:
+            self._residents.forget(container_id)
+            raise
+        self.do_drop_copy(container_id, sandbox.session_id)
+        logger.warning("the earlier session %r is now in the store %s", sandbox.session_id, root)
 
     def do_vault_names(self) -> list[str]:
         return sorted({secret.vault for secret in hutch.VaultStore(self._root).list()})
