@@ -25,6 +25,8 @@ function(hutch_fold_helpers_into program)
   endforeach()
   configure_file(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/multi_call.cpp.in multi_call.cpp @ONLY)
   target_sources(${program} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/multi_call.cpp)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/multi_call.cpp TARGET_DIRECTORY ${program}
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -flto)
   target_link_libraries(${program} PRIVATE ${helpers})
   target_link_options(${program} PRIVATE LINKER:--wrap=main
     "$<$<CXX_COMPILER_ID:GNU>:-flto;-flto-partition=one>")
