@@ -44,7 +44,8 @@ void Supervisor::note_request(const Message& request) {
   const bool needs_no_process = request.is<protocol::Wait>() || request.is<protocol::Pause>() ||
                                 request.is<protocol::Unpause>() || request.is<protocol::Rename>() ||
                                 request.is<protocol::Detach>() || is_job_query(request) ||
-                                request.is<protocol::ListShells>();
+                                request.is<protocol::ListShells>() ||
+                                request.is<protocol::Update>();
   if (!needs_no_process) {
     note_use();
   }

@@ -226,6 +226,7 @@ void Supervisor::update(const Change& change) {
   }
   record_ = std::move(updated);
   if (change.idle_timeout) {
+    note_use();
     reset_idle_timeout();
   }
   if (change.ttl) {
