@@ -1,5 +1,6 @@
 #include "runtime/interpreter/kernels.hpp"
 
+#include "base/interrupt.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -51,9 +52,13 @@ void unless_gone(const std::function<void()>& work) {
 
 void start(const sandbox::Handle& sandbox, const KernelOptions& kernel) {
   try {
-    const CellResult first = unwrap(begin_cell(sandbox, driver_of(kernel), "", {}).wait());
-    if (first.status != CellResult::Status::ok) {
-      fail(ErrorCode::failed, "cannot start the kernel {}: {}", quote(kernel.name), first.ending);
+    Pending<CellResult> cell = begin_cell(sandbox, driver_of(kernel), "", {});
+    std::optional<CellResult> first;
+    while (!(first = unwrap(cell.poll()))) {
+      wait_interruptibly(BorrowedFd(cell.descriptor()));
+    }
+    if (first->status != CellResult::Status::ok) {
+      fail(ErrorCode::failed, "cannot start the kernel {}: {}", quote(kernel.name), first->ending);
     }
   } catch (const Error& error) {
     // A caller who only stopped waiting leaves the kernel to others, who may have found it.
