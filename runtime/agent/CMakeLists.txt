@@ -1,4 +1,4 @@
 hutch_module(agent
-  SOURCES artifacts.cpp sessions.cpp snapshots.cpp
+  SOURCES
+    artifacts.cpp file_digest.cpp sessions.cpp skills.cpp snapshots.cpp
   USES hutch_client)
-target_sources(hutch_agent PRIVATE file_digest.cpp skills.cpp)

@@ -9,27 +9,17 @@ hutch_module(detach_keys
 
 hutch_module(verbs
   SOURCES
-    candidates.cpp command_line.cpp completion.cpp format.cpp listing.cpp prompt.cpp verbs.cpp
-
-    attach.cpp config_flags.cpp cp.cpp env_file.cpp exec.cpp flags.cpp inspect.cpp lifecycle.cpp
-    network.cpp networks.cpp run.cpp stats.cpp volume.cpp
-
-    serve.cpp service.cpp watching.cpp
-
-    families.cpp suggestion.cpp system.cpp top.cpp unsupported.cpp
-
-    build_display.cpp build_flags.cpp file.cpp
-
-    image_archives.cpp image_build.cpp image_catalog.cpp image_registry.cpp
-
-    artifact.cpp desktop.cpp host.cpp mcp.cpp memory_store.cpp snapshot.cpp vault.cpp workspace.cpp
-    shell.cpp
+    artifact.cpp attach.cpp build_display.cpp build_flags.cpp candidates.cpp command_line.cpp
+    completion.cpp config_flags.cpp cp.cpp desktop.cpp env_file.cpp exec.cpp families.cpp file.cpp
+    flags.cpp format.cpp host.cpp image_archives.cpp image_build.cpp image_catalog.cpp
+    image_registry.cpp inspect.cpp job.cpp kernel.cpp lifecycle.cpp listing.cpp mcp.cpp
+    memory_store.cpp network.cpp networks.cpp prompt.cpp run.cpp serve.cpp service.cpp shell.cpp
+    snapshot.cpp stats.cpp suggestion.cpp system.cpp top.cpp unsupported.cpp vault.cpp verbs.cpp
+    volume.cpp watching.cpp workspace.cpp
   USES hutch_detach_keys hutch_front_end hutch_mcp hutch_view $<LINK_ONLY:hutch_output>
   PRIVATE_USES CLI11::CLI11)
 target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}"
   HUTCH_HAS_SERVER=$<IF:$<BOOL:${HUTCH_STATIC}>,false,true>)
-target_sources(hutch_verbs PRIVATE job.cpp)
-target_sources(hutch_verbs PRIVATE kernel.cpp)
 
 add_executable(hutch_cli main.cpp)
 set_target_properties(hutch_cli PROPERTIES OUTPUT_NAME hutch)

@@ -1,9 +1,8 @@
 hutch_module(config
   SOURCES
-    build_steps.cpp comparison.cpp config_file.cpp egress.cpp isolation.cpp limits.cpp
-    mount_syntax.cpp mounts.cpp namespaces.cpp networks.cpp ports.cpp process.cpp service.cpp
-    session.cpp settings.cpp yaml_document.cpp
+    build_steps.cpp comparison.cpp config_file.cpp egress.cpp front_matter.cpp isolation.cpp
+    limits.cpp mount_syntax.cpp mounts.cpp namespaces.cpp networks.cpp ports.cpp process.cpp
+    service.cpp session.cpp settings.cpp yaml_document.cpp
   USES hutch_images hutch_netns hutch_security hutch_workspace
   PRIVATE_USES archive::yaml)
 target_compile_definitions(hutch_config PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
-target_sources(hutch_config PRIVATE front_matter.cpp)

@@ -1,17 +1,11 @@
 hutch_module(core
   SOURCES
-    config.cpp desktop.cpp endpoints.cpp events.cpp factory.cpp files.cpp host.cpp images.cpp
-    inspect.cpp known_sessions.cpp lifecycle.cpp logs.cpp networks.cpp process.cpp prune.cpp
-    reuse.cpp sandbox.cpp sandbox_store.cpp session_store.cpp sessions.cpp vaults.cpp volumes.cpp
+    build.cpp claims.cpp config.cpp counters.cpp desktop.cpp endpoints.cpp events.cpp exec.cpp
+    factory.cpp file_calls.cpp files.cpp host.cpp images.cpp inspect.cpp jobs.cpp kept_configs.cpp
+    kernels.cpp known_sessions.cpp lifecycle.cpp logs.cpp networks.cpp pending.cpp ports.cpp
+    process.cpp processes.cpp prune.cpp reuse.cpp run.cpp sandbox.cpp sandbox_store.cpp
+    session_store.cpp sessions.cpp shell.cpp usage.cpp vaults.cpp volumes.cpp
   PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host hutch_interpreter)
-target_sources(hutch_core PRIVATE claims.cpp kept_configs.cpp)
-target_sources(hutch_core PRIVATE ports.cpp)
-target_sources(hutch_core PRIVATE kernels.cpp)
-target_sources(hutch_core PRIVATE file_calls.cpp)
-target_sources(hutch_core PRIVATE build.cpp counters.cpp exec.cpp processes.cpp usage.cpp)
-target_sources(hutch_core PRIVATE pending.cpp)
-target_sources(hutch_core PRIVATE run.cpp shell.cpp)
-target_sources(hutch_core PRIVATE jobs.cpp)
 target_compile_definitions(hutch_core PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
 if(HUTCH_STATIC)
   return()

@@ -1,6 +1,5 @@
 hutch_module(client
   SOURCES
     consistency.cpp control.cpp early_exit.cpp handle.cpp log_follower.cpp networks.cpp
-    remote_command.cpp rename.cpp start.cpp transfer.cpp waiting.cpp
+    remote_command.cpp remote_job.cpp rename.cpp start.cpp transfer.cpp waiting.cpp
   USES hutch_plan)
-target_sources(hutch_client PRIVATE remote_job.cpp)
