@@ -1,5 +1,7 @@
 #include "runtime/config/front_matter.hpp"
 
+#include <algorithm>
+
 #include "base/saved_text.hpp"
 #include "base/text.hpp"
 #include "runtime/config/yaml_document.hpp"
@@ -42,7 +44,10 @@ std::string version_in(const YAML::Node& keys) {
 
 std::string version_in_front_matter(std::string_view markdown) {
   try {
-    const YAML::Node keys = parse_yaml_document(lines_about_version(decode_saved_text(markdown)));
+    std::string text = decode_saved_text(markdown);
+    // A CR alone ends a line too, and the empty lines that this makes of CRLF mean nothing here.
+    std::ranges::replace(text, '\r', '\n');
+    const YAML::Node keys = parse_yaml_document(lines_about_version(text));
     const std::string version = version_in(keys["metadata"]);
     return version.empty() ? version_in(keys) : version;
   } catch (const std::exception&) {

@@ -19,6 +19,7 @@ from subprocess import PIPE, CalledProcessError
 import pytest
 
 import hutch
+from crafted import needs_cgroups
 from harness import BUILD, TIMEOUT, eventually, python_command, require_setup, run
 from hutch import Sandbox, SandboxConfig, SandboxFactory, aio
 from hutch._handles import Handle
@@ -127,6 +128,7 @@ def test_mypy_knows_the_types(tmp_path: Path) -> None:
     run(sys.executable, "-m", "mypy", "--strict", "program.py", cwd=tmp_path, env=environment)
 
 
+@needs_cgroups
 def test_a_session(config: SandboxConfig) -> None:
     async def main() -> None:
         async with await aio.SandboxFactory.open(config) as factory:
@@ -313,6 +315,7 @@ def test_repeated_cancellations_take_no_memory() -> None:
     asyncio.run(main())
 
 
+@needs_cgroups
 def test_a_cancelled_fork_leaves_no_workspace(factory: SandboxFactory) -> None:
     async def main() -> None:
         source = aio.Sandbox.from_sync(factory.run("source", agent=True, check=True))

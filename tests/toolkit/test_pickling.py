@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import hutch
+from crafted import needs_cgroups
 from harness import python_command, run
 from hutch import NotFoundError, Sandbox, SandboxConfig, SandboxFactory, aio
 
@@ -24,6 +25,7 @@ def printed_elsewhere(thing: object, expression: str) -> str:
     return run(*python_command(program), cwd="/", env={"HUTCH_ROOT": "/nonexistent"}).strip()
 
 
+@needs_cgroups
 def test_another_process_uses_a_sandbox(box: Sandbox) -> None:
     box.write_file("file", "text")
     assert printed_elsewhere(box, "it.session_id, it.run('cat file').stdout") == "box text"

@@ -79,6 +79,7 @@ def test_the_version_is_read_from_any_front_matter_that_has_one(factory, tmp_pat
         (b"\xef\xbb\xbf---\r\nmetadata:\r\n\r\n  version: 3 # new\r\n---\r\n", "3"),
         (b"---\ndescription: Use when: asked\nversion: 4\n---\n\xff", "4"),
         (b"---\ndescription: |\n  version: 5\n  ---\nversion: 6\n---\n", "6"),
+        (b"---\rversion: 7\r---\r", "7"),
         (b"---\nversion: [1\n---\n", ""),
         (b"---\nversion: [1]\n---\n", ""),
         (b'---\nversion: "\\e[2J"\n---\n', ""),
