@@ -17,7 +17,7 @@ from hutch._native import DEFAULT_LOG_LIMIT
 from hutch._popen import Process
 from hutch._records import JobInfo, JobOutput
 from hutch._steps import Steps, Stream, brief, finish, if_cancelled, waits
-from hutch._types import StrPath, encode_name, encode_variables
+from hutch._types import StrPath, encode_name, encode_user, encode_variables
 
 
 class Job(Named[_native.Job]):
@@ -129,7 +129,7 @@ class Jobs(SandboxCalls):
             encode_name(name or ""),
             encode_variables(env),
             os.fsencode(cwd or ""),
-            os.fsencode("" if user is None else str(user)),
+            encode_user(user),
             _native.TerminalSize(*size) if size else None,
             _to_duration(timeout),
             _to_size("log_limit", log_limit),

@@ -14,7 +14,7 @@ from hutch._command import HUTCH_FAILED, Command
 from hutch._errors import Error, InvalidArgumentError
 from hutch._steps import if_cancelled
 from hutch._streams import Pipe, Relay
-from hutch._types import StrPath, encode_variables
+from hutch._types import StrPath, encode_user, encode_variables
 
 Arguments = StrPath | Sequence[StrPath]
 Target = int | IO[Any] | None
@@ -176,7 +176,7 @@ def _options(request: Request) -> _native.ExecOptions:
     return _native.ExecOptions(
         env=encode_variables(request.env),
         cwd=os.fsencode(request.cwd or ""),
-        user=os.fsencode("" if request.user is None else str(request.user)),
+        user=encode_user(request.user),
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,

@@ -14,7 +14,7 @@ from hutch._handles import SandboxCalls
 from hutch._launch import Arguments
 from hutch._native import DEFAULT_OUTPUT_LIMIT
 from hutch._steps import Steps, finish, waits
-from hutch._types import StrPath, encode_variables
+from hutch._types import StrPath, encode_user, encode_variables
 
 
 class CompletedProcess(subprocess.CompletedProcess[AnyStr]):
@@ -87,7 +87,7 @@ class Run(SandboxCalls):
         options = _native.RunOptions(
             encode_variables(env),
             os.fsencode(cwd or ""),
-            os.fsencode("" if user is None else str(user)),
+            encode_user(user),
             *encode_run_options(input, timeout, merge_output, output_limit),
             isinstance(command, str | bytes),
         )

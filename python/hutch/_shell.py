@@ -10,7 +10,7 @@ from hutch._native import DEFAULT_OUTPUT_LIMIT
 from hutch._references import keep_variables, kept_variables
 from hutch._run import CompletedProcess, complete, encode_run_options
 from hutch._steps import Steps, brief, waits
-from hutch._types import StrPath, encode_name, encode_variables
+from hutch._types import StrPath, encode_name, encode_user, encode_variables
 
 
 class Shell(Named[_native.Shell]):
@@ -113,9 +113,8 @@ class Shells(SandboxCalls):
         The other arguments say how it starts. `program` is by default bash, or sh if there is no
         bash. Raises hutch.Error, also if any is given and the shell was started with others.
         """
-        texts = (cwd, None if user is None else str(user), program)
-        directory, owner, path = (os.fsencode(text or "") for text in texts)
-        variables = encode_variables(env)
+        variables, owner = encode_variables(env), encode_user(user)
+        directory, path = os.fsencode(cwd or ""), os.fsencode(program or "")
         return Shell(self, self._native.shell(encode_name(name), variables, directory, owner, path))
 
     @brief

@@ -43,3 +43,8 @@ def encode_variables(variables: Mapping[str, object] | None) -> dict[bytes, byte
         for name, value in (variables or {}).items()
         if value is not None
     }
+
+
+def encode_user(user: str | int | None) -> bytes:
+    """Empty means the sandbox's user. The id 0 is not empty."""
+    return os.fsencode("" if user is None else str(user))
