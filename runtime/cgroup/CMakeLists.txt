@@ -1,7 +1,7 @@
 hutch_module(cgroup
   SOURCES
-    cgroup.cpp devices.cpp helpers.cpp limits.cpp paths.cpp placement.cpp scope.cpp service.cpp
-    tuning.cpp usage.cpp
+    cgroup.cpp devices.cpp helpers.cpp limits.cpp paths.cpp placement.cpp scope.cpp
+    scope_properties.cpp service.cpp tuning.cpp usage.cpp
   USES hutch_spec)
 
 # Without it, a rootless user's limits need a delegated cgroup, and hutch-oci has no systemd driver.

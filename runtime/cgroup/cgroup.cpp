@@ -184,6 +184,7 @@ std::shared_ptr<Leaf> Cgroup::take_leaf() {
 
   if (leaves_made_ == 0) {
     enable_controllers(paths_.unified);
+    hold_controllers();
   }
   const unsigned number = leaves_made_++;
   auto leaf =
@@ -218,6 +219,9 @@ void Cgroup::set_limits(const spec::Limits& limits) {
     throw;
   }
   limits_ = limits;
+  if (leaves_made_ > 0) {
+    hold_controllers();
+  }
   HUTCH_DEBUG("changed the limits of the cgroup {}", paths_.unified);
 }
 
@@ -226,6 +230,21 @@ void Cgroup::write_limits_everywhere(const spec::Limits& limits,
   write_limits(paths_, limits, previous);
   for (const auto& leaf : leaves_) {
     repeat_limits(paths_, leaf->name(), limits, previous);
+  }
+}
+
+/// At a reload, systemd turns off the controllers that none of its units need, and their limits go
+/// with them. The kernel refuses that for one that a child has enabled for its own children.
+void Cgroup::hold_controllers() const {
+  std::set<std::string> controllers;
+  if (limits_.has_cpuset()) {
+    controllers.insert("cpuset");
+  }
+  if (limits_.has_throttles()) {
+    controllers.insert("io");
+  }
+  if (!controllers.empty()) {
+    enable_controllers(including_helpers(paths_).unified, std::move(controllers));
   }
 }
 

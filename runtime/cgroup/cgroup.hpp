@@ -71,6 +71,7 @@ class Cgroup {
 
  private:
   void write_limits_everywhere(const spec::Limits& limits, const spec::Limits& previous) const;
+  void hold_controllers() const;
 
   Paths paths_;
   spec::Limits limits_;

@@ -18,6 +18,8 @@ namespace {
 
 using Limit = std::optional<std::int64_t>;
 
+constexpr std::int64_t default_shares = 1024;
+
 bool has(const std::string& directory, const char* file) {
   return try_status_of(current_directory, fmt::format("{}/{}", directory, file)).has_value();
 }
@@ -144,15 +146,11 @@ std::int64_t period_of(const spec::Limits& limits) {
   return limits.cpu_period.value_or(spec::default_cpu_period);
 }
 
-/// Cgroup v2 calls it a weight, and has 100 for v1's default of 1024.
-void set_cpu_shares(const Paths& paths, Limit wanted) {
-  constexpr std::int64_t usual = 1024;
-  const std::int64_t shares = wanted.value_or(usual);
+void set_cpu_shares(const Paths& paths, const spec::Limits& limits) {
   if (!paths.cpu.empty()) {
-    set(paths.cpu, "cpu.shares", std::to_string(shares));
-  } else if (available(paths.unified, "cpu.weight", wanted.has_value())) {
-    set(paths.unified, "cpu.weight",
-        std::to_string(std::clamp<std::int64_t>(shares * 100 / usual, 1, 10'000)));
+    set(paths.cpu, "cpu.shares", std::to_string(limits.cpu_shares.value_or(default_shares)));
+  } else if (available(paths.unified, "cpu.weight", limits.cpu_shares.has_value())) {
+    set(paths.unified, "cpu.weight", std::to_string(cpu_weight_of(limits)));
   }
 }
 
@@ -224,7 +222,7 @@ void set_throttles(const Paths& paths, const spec::Limits::Throttles& rates, con
 void write_outer_limits(const Paths& paths, const spec::Limits& limits,
                         const spec::Limits& previous) {
   if (limits.cpu_shares != previous.cpu_shares) {
-    set_cpu_shares(paths, limits.cpu_shares);
+    set_cpu_shares(paths, limits);
   }
   if (limits.cpuset_cpus != previous.cpuset_cpus) {
     set_cpuset(paths, "cpus", limits.cpuset_cpus);
@@ -252,6 +250,11 @@ bool is_requested(const spec::Limits& limits) {
   return limits.memory || limits.cpu_quota || (limits.pids && !limits.pids_is_default) ||
          limits.memory_reservation || limits.cpu_shares || limits.has_cpuset() ||
          limits.has_throttles();
+}
+
+std::int64_t cpu_weight_of(const spec::Limits& limits) {
+  const std::int64_t shares = limits.cpu_shares.value_or(default_shares);
+  return std::clamp<std::int64_t>(shares * 100 / default_shares, 1, 10'000);
 }
 
 Paths with_cgroups_for(const spec::Limits& limits, Paths paths) {

@@ -12,6 +12,10 @@ bool host_has_swap();
 /// Whether the user asked for any limit.
 bool is_requested(const spec::Limits& limits);
 
+/// Their CPU shares as cgroup v2 has them, with 100 for 1024. The two are proportional, so
+/// sandboxes split the CPU in the same way on every host.
+std::int64_t cpu_weight_of(const spec::Limits& limits);
+
 /// On a hybrid host, adds the v1 cgroups that these limits need besides the usual three. They slow
 /// a start down, so a container without such limits does not get them.
 Paths with_cgroups_for(const spec::Limits& limits, Paths paths);

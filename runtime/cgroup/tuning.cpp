@@ -1,6 +1,7 @@
 #include "runtime/cgroup/tuning.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -50,9 +51,17 @@ class Controller {
   std::vector<Setting>& settings_;
 };
 
-/// Scales a weight from a v1 range to v2's, which is 1 to 10000.
-std::int64_t to_v2_weight(std::int64_t weight, std::int64_t least, std::int64_t most) {
-  return 1 + (std::clamp(weight, least, most) - least) * 9999 / (most - least);
+/// Scales from v1's 10 to 1000 to v2's 1 to 10000.
+std::int64_t to_io_weight(std::int64_t weight) {
+  return 1 + (std::clamp<std::int64_t>(weight, 10, 1000) - 10) * 9999 / 990;
+}
+
+/// runc's curve, so that containers of both runtimes can share a host. Between the logarithms, it
+/// is the parabola that takes v1's least, default and most to v2's: 2 to 1, 1024 to 100, and 262144
+/// to 10000.
+std::int64_t to_cpu_weight(std::int64_t shares) {
+  const double bits = std::log2(static_cast<double>(std::clamp<std::int64_t>(shares, 2, 262'144)));
+  return static_cast<std::int64_t>(std::ceil(std::pow(10.0, (bits - 1) * (bits + 126) / 612)));
 }
 
 void plan_swap(Controller memory, const Tuning::Memory& wanted) {
@@ -86,7 +95,7 @@ void plan_cpu(Controller cpu, const Tuning::Cpu& wanted) {
   // An idle cgroup refuses a weight, so this comes first, and is tried again if it must be.
   if (wanted.shares) {
     cpu.set("cpu.shares", "cpu.shares", "cpu.weight",
-            cpu.is_legacy() ? *wanted.shares : to_v2_weight(*wanted.shares, 2, 262144));
+            cpu.is_legacy() ? *wanted.shares : to_cpu_weight(*wanted.shares));
   }
   if (cpu.is_legacy()) {
     cpu.set("cpu.period", "cpu.cfs_period_us", nullptr, wanted.period);
@@ -121,7 +130,7 @@ void plan_io_weight(Controller io, const std::string& device, std::int64_t weigh
   }
   Setting& setting = io.set(origin, "io.bfq.weight", value);
   setting.other_file = "io.weight";
-  setting.other_value = fmt::format("{}{}", device, to_v2_weight(weight, 10, 1000));
+  setting.other_value = fmt::format("{}{}", device, to_io_weight(weight));
 }
 
 void plan_io(Controller io, const Tuning::Io& wanted) {

@@ -50,6 +50,12 @@ cgroup::Paths place_cgroups(const Config& config, const std::string& id, bool us
     return cgroup::choose_delegated_paths(path).value_or(cgroup::Paths{});
   }
   cgroup::Paths paths = use_systemd ? enter_scope(wanted, id) : cgroup::choose_all_paths(path);
+  // At a reload, systemd takes the controllers that it does not need from the root's children. It
+  // cannot while one of them passes them on.
+  if (!use_systemd && wanted.empty() && paths.legacy().empty() &&
+      ::access("/run/systemd/system", F_OK) == 0) {
+    paths = cgroup::choose_all_paths("hutch-oci/" + path);
+  }
   return privileged ? paths : cgroup::keep_permitted(std::move(paths));
 }
 
@@ -85,6 +91,7 @@ void apply_tuning(const spec::Tuning& tuning, const cgroup::Paths& paths) {
     cgroup::create_all(paths, controllers);
   }
   cgroup::write_settings(settings);
+  cgroup::copy_to_scope(paths);
 }
 
 void apply_device_rules(const Config& config, BorrowedFd cgroup) {

@@ -62,7 +62,7 @@ for unit in systemd-tmpfiles-setup.service systemd-timesyncd.service; do
   ln -sf /dev/null "$units/$unit"
 done
 
-echo '+cpu +memory +pids' >/sys/fs/cgroup/cgroup.subtree_control
+echo '+cpu +cpuset +hugetlb +io +memory +pids' >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/machine
 timeout --signal KILL 2400 unshare --pid --kill-child --mount-proc sh -ec '
   echo 0 >/sys/fs/cgroup/machine/cgroup.procs
@@ -70,7 +70,8 @@ timeout --signal KILL 2400 unshare --pid --kill-child --mount-proc sh -ec '
     umount /sys/fs/cgroup
     mount -t cgroup2 -o nsdelegate cgroup2 /sys/fs/cgroup
     mount --bind /dev/ttyS1 /dev/console
-    exec env container=guest /lib/systemd/systemd --log-target=console --unit=hutch-test.service"' || true
+    exec env container=guest /lib/systemd/systemd --log-target=console --show-status=error \
+      --unit=hutch-test.service"' || true
 
 cat /srv/output
 [[ -s /srv/status ]] || echo "${0##*/}: systemd never finished the command" >&2

@@ -8,6 +8,7 @@
 #include "base/interruptible_lock.hpp"
 #include "base/signals.hpp"
 #include "netns/bound_address.hpp"
+#include "runtime/cgroup/scope.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 #include "runtime/sandbox/client/networks.hpp"
 #include "runtime/sandbox/plan/membership.hpp"
@@ -213,6 +214,11 @@ void Handle::update(const Change& change) const {
       locked.directory.write_record(locked.record.with(change));
       return record_event(store_.directory(), locked.record, "update");
     }
+  }
+  // The supervisor must not wait for systemd, so that part is ours.
+  if (change.limits) {
+    cgroup::update_scope(current_record().cgroups,
+                         [&] { return current_record().settings.limits; });
   }
 }
 

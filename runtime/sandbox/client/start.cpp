@@ -44,7 +44,7 @@ cgroup::Paths place_cgroups(const Record& record, pid_t supervisor) {
     return *delegated;
   }
   try {
-    return cgroup::start_scope(name, supervisor).value_or(cgroup::Paths{});
+    return cgroup::start_scope(name, supervisor, record.settings.limits).value_or(cgroup::Paths{});
   } catch (const Error& error) {
     if (cgroup::is_requested(record.settings.limits)) {
       throw with_context("the limits need a cgroup", error);
