@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -47,19 +47,25 @@ class Client:
 
 
 @contextmanager
-def daemon(
+def process(
     log: Path, is_ready: Callable[[], bool], *command: str | Path
 ) -> Iterator[subprocess.Popen[bytes]]:
-    wrapper = [] if IN_GUEST else ["unshare", "--mount", "--net", "sh", "-ec", _APART, "sh"]
     with log.open("w") as output:
-        process = subprocess.Popen([*wrapper, *command], stdout=output, stderr=output)
+        started = subprocess.Popen(command, stdout=output, stderr=output)
     try:
-        eventually(lambda: process.poll() is not None or is_ready())
-        assert process.poll() is None, log.read_text()
-        yield process
+        eventually(lambda: started.poll() is not None or is_ready())
+        assert started.poll() is None, log.read_text()
+        yield started
     finally:
-        process.terminate()
-        process.wait(TIMEOUT)
+        started.terminate()
+        started.wait(TIMEOUT)
+
+
+def daemon(
+    log: Path, is_ready: Callable[[], bool], *command: str | Path
+) -> AbstractContextManager[subprocess.Popen[bytes]]:
+    wrapper = [] if IN_GUEST else ["unshare", "--mount", "--net", "sh", "-ec", _APART, "sh"]
+    return process(log, is_ready, *wrapper, *command)
 
 
 @contextmanager
@@ -92,14 +98,16 @@ def podman(home: Path) -> Iterator[Client]:
 
 
 @contextmanager
-def containerd(home: Path, cri: str = "") -> Iterator[Client]:
-    """`cri` is the configuration of that plugin, which is otherwise off."""
+def containerd(
+    home: Path, cri: str = "", version: int = 2, path: str = os.environ["PATH"]
+) -> Iterator[Client]:
+    """`cri` configures that plugin, which is otherwise off. `path` has the programs."""
     off = ["io.containerd.internal.v1.opt", *([] if cri else ["io.containerd.grpc.v1.cri"])]
     off += [
         f"io.containerd.snapshotter.v1.{name}" for name in ("aufs", "btrfs", "devmapper", "zfs")
     ]
     (home / "containerd.toml").write_text(f"""
-        version = 2
+        version = {version}
         root = "{home}/containerd"
         state = "{home}/containerd-state"
         disabled_plugins = {json.dumps(off)}
@@ -107,12 +115,11 @@ def containerd(home: Path, cri: str = "") -> Iterator[Client]:
         {cri}
     """)
     ready = (home / "containerd.sock").exists
-    with daemon(
-        home / "containerd.log", ready, "containerd", "--config", home / "containerd.toml"
-    ) as process:
+    command = ["env", f"PATH={path}", "containerd", "--config", home / "containerd.toml"]
+    with daemon(home / "containerd.log", ready, *command) as started:
         # ctr mounts snapshots itself, so it must see what the daemon does.
-        enter = ["nsenter", "--target", str(process.pid), "--mount", "--net"]
-        yield Client(*enter, "ctr", "--address", home / "containerd.sock")
+        enter = ["nsenter", "--target", str(started.pid), "--mount", "--net"]
+        yield Client(*enter, "ctr", "--address", home / "containerd.sock", PATH=path)
 
 
 @contextmanager

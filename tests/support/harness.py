@@ -58,11 +58,11 @@ def python_command(program: str) -> list[str]:
     return [sys.executable, "-c", prologue + textwrap.dedent(program)]
 
 
-def eventually(condition: Callable[[], object]) -> None:
+def eventually(condition: Callable[[], object], interval: float = 0.01) -> None:
     deadline = time.monotonic() + TIMEOUT
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
+        time.sleep(interval)
 
 
 def command_lines() -> list[bytes]:
