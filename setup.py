@@ -7,15 +7,22 @@ The backend is setuptools because Debian 12 has it, so a machine with no PyPI ca
 import os
 import re
 import shlex
+import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import Command, Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.install import install
 
 # Apart from `build`, which is the developer's.
 BUILD_DIRECTORY = "build-wheel"
+
+
+def install_component(command: Command, component: str, prefix: Path) -> None:
+    options = ["--strip", "--component", component, "--prefix", str(prefix)]
+    command.spawn(["cmake", "--install", BUILD_DIRECTORY, *options])
 
 
 class BuildWithCMake(build_ext):
@@ -39,12 +46,20 @@ class BuildWithCMake(build_ext):
         self.spawn(["cmake", "--build", BUILD_DIRECTORY, "--parallel", str(jobs), *targets])
 
         package = Path(self.get_ext_fullpath(extension.name)).parent.resolve()
-        install = ["cmake", "--install", BUILD_DIRECTORY, "--strip", "--prefix", str(package)]
-        for component in ("runtime", "library", "python"):
-            self.spawn([*install, "--component", component])
+        install_component(self, "python", package)
         # A wheel cannot hold links, so the library takes the name that the loader looks for.
-        for link in [file for file in (package / "lib").iterdir() if file.is_symlink()]:
-            link.resolve().replace(link)
+        (library,) = Path(BUILD_DIRECTORY, "lib").glob("libhutch.so.*.*.*")
+        self.spawn(["strip", "-o", str(package / library.stem), str(library)])
+
+
+class InstallWithPrograms(install):
+    """Puts the programs in the environment's own bin and libexec, as any installation has them."""
+
+    def run(self) -> None:
+        super().run()
+        install_component(self, "runtime", Path(self.install_data).resolve())
+        self.mkpath(self.install_scripts)
+        shutil.move(Path(self.install_data, "bin/hutch"), Path(self.install_scripts, "hutch"))
 
 
 def version() -> str:
@@ -56,6 +71,6 @@ def version() -> str:
 setup(
     version=version(),
     ext_modules=[Extension("hutch._native", sources=[])],
-    cmdclass={"build_ext": BuildWithCMake},
+    cmdclass={"build_ext": BuildWithCMake, "install": InstallWithPrograms},
     options={"build": {"build_base": f"{BUILD_DIRECTORY}/setuptools"}},
 )

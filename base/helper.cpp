@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mount.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -21,6 +22,17 @@ std::string beside(const std::string& file, std::string_view relative_path) {
   return fmt::format("{}/{}", split_path(file).parent, relative_path);
 }
 
+/// pip puts the helpers below the prefix, and the library in
+/// PREFIX/lib/pythonX.Y/site-packages/hutch. With --target, the library is in PREFIX/hutch, where
+/// the usual path fits.
+std::string helpers_of_library(const std::string& library) {
+  const std::string usual = beside(library, HELPERS_FROM_LIBRARY);
+  const bool is_from_pip = split_path(library).parent.ends_with("-packages/hutch");
+  return is_from_pip && ::access(usual.c_str(), F_OK) != 0
+             ? beside(library, "../../../" HELPERS_FROM_LIBRARY)
+             : usual;
+}
+
 /// Starts from the shared library or else the program that this code is part of.
 std::string find_helpers() {
   Dl_info info{};
@@ -29,7 +41,7 @@ std::string find_helpers() {
                                reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0;
   if (found && *module->l_name != '\0') {
     const Fd library = open_file(current_directory, module->l_name, O_PATH);
-    return beside(read_link(current_directory, proc_path(library)), HELPERS_FROM_LIBRARY);
+    return helpers_of_library(read_link(current_directory, proc_path(library)));
   }
   const std::string program = read_link(current_directory, "/proc/self/exe");
   // This is the one helper that starts others, which are beside it.

@@ -1,5 +1,5 @@
 # A toolchain file for Debian's arm64 cross compiler. CMAKE_SYSROOT must name a tree that has the
-# target's libraries; scripts/test-arm64 shows how to make one.
+# target's libraries, such as scripts/arm64-sysroot makes.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)

@@ -23,9 +23,9 @@ hutch_module(image_content
     stream/decompress.cpp stream/hasher.cpp stream/tar_reader.cpp stream/tar_writer.cpp
     stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
     confined/compressor.cpp layer/adopt.cpp layer/kept_tar.cpp layer/split.cpp
-    layer/split_archive.cpp stream/gzip_writer.cpp
+    layer/split_archive.cpp stream/gzip_decoder.cpp stream/gzip_writer.cpp
   USES hutch_confinement hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
-  PRIVATE_USES PkgConfig::ZLIB PkgConfig::ZSTD)
+  PRIVATE_USES PkgConfig::ISAL PkgConfig::ZLIB PkgConfig::ZSTD)
 hutch_embed(
   recipes/browser/control.py recipes/browser/desktop.sh recipes/browser/policies.json
   recipes/browser/setup.sh)
@@ -40,17 +40,6 @@ hutch_helper(hutch-images
 
 add_subdirectory(build)
 target_link_libraries(hutch-images PRIVATE hutch_build_files)
-
-if(HUTCH_STATIC)
-  target_sources(hutch_image_content PRIVATE stream/gzip_decoder_zlib.cpp)
-  target_sources(hutch-images PRIVATE worker/no_registry.cpp)
-  return()
-endif()
-
-target_sources(hutch_image_content PRIVATE stream/gzip_decoder.cpp)
-# As an object of its own, it can be replaced by the static build's decoder in a test.
-set_source_files_properties(stream/gzip_decoder.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(hutch_image_content PRIVATE PkgConfig::ISAL)
 
 # The worker's side of a pull or a push, and what it shares with the client.
 hutch_module(image_registry

@@ -35,7 +35,7 @@ list(TRANSFORM modules PREPEND hutch/ OUTPUT_VARIABLE sources)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS generate_aio_stub.py ${sources})
 
 # Only setup.py installs these, with the package's directory as the prefix.
-set_target_properties(hutch_python PROPERTIES INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+set_target_properties(hutch_python PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS hutch_python DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${package}/_settings.py ${package}/aio.pyi
   DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

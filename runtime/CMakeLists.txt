@@ -13,9 +13,7 @@ add_subdirectory(sandbox/client)
 add_subdirectory(supervisor)
 
 # What follows only passes work on, so optimizing it further would cost build time and gain nothing.
-if(NOT HUTCH_STATIC)
-  add_compile_options($<$<CONFIG:Release>:-O1>)
-endif()
+add_compile_options($<$<CONFIG:Release>:-O1>)
 
 add_subdirectory(build/dockerfile)
 add_subdirectory(build)

@@ -31,7 +31,7 @@ struct DownloadedFile {
 
 /// Fills the empty `file` from an HTTP or HTTPS URL, through the confined hutch-registry. Proxies,
 /// authorities, redirects and retries are as for a pull. The only credentials are those in the URL,
-/// and only its own origin gets them. `judge` may be empty. The static build refuses this.
+/// and only its own origin gets them. `judge` may be empty.
 DownloadedFile download_url(const std::string& url, BorrowedFd file, const JudgeDestination& judge,
                             Progress& progress);
 

@@ -7,16 +7,10 @@ hutch_module(gateway
     http/buffered_body.cpp http/decoder.cpp http/failure.cpp http/forwarding.cpp http/grpc.cpp
     http/http2_relay.cpp http/http2_session.cpp http/message.cpp http/reader.cpp http/relay.cpp
     http/replacer.cpp http/rewriting.cpp http/secret_scanner.cpp http/websocket.cpp http/writer.cpp
-  USES hutch_netns Threads::Threads
-  PRIVATE_USES Boost::headers PkgConfig::BROTLI PkgConfig::NGHTTP2 PkgConfig::ZLIB PkgConfig::ZSTD)
 
-set_source_files_properties(http/decoder.cpp PROPERTIES
-  COMPILE_DEFINITIONS HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
-if(HUTCH_GATEWAY_TLS)
-  target_sources(hutch_gateway PRIVATE authority.cpp openssl.cpp tls.cpp)
-  target_link_libraries(hutch_gateway PRIVATE OpenSSL::SSL)
-else()
-  target_sources(hutch_gateway PRIVATE no_tls.cpp)
-endif()
+    authority.cpp openssl.cpp tls.cpp
+  USES hutch_netns Threads::Threads
+  PRIVATE_USES
+    Boost::headers OpenSSL::SSL PkgConfig::BROTLI PkgConfig::NGHTTP2 PkgConfig::ZLIB PkgConfig::ZSTD)
 
 hutch_helper(hutch-gateway SOURCES main.cpp USES hutch_gateway)

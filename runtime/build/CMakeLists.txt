@@ -5,7 +5,6 @@ hutch_module(build
     build_context.cpp dockerfile_build.cpp run_mounts.cpp run_policy.cpp scheduler.cpp
     secret_files.cpp stage_runner.cpp step_cache.cpp step_keys.cpp step_report.cpp step_sandbox.cpp
   USES Threads::Threads hutch_client hutch_dockerfile)
-target_compile_definitions(hutch_build PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)
 target_sources(hutch_build PRIVATE context.cpp files.cpp url_sources.cpp)
 target_link_libraries(hutch_build PUBLIC hutch_build_sources)
 hutch_embed(agent/finish.sh agent/hutch_check.py agent/scarce.sh scripts/actions.sh

@@ -16,8 +16,6 @@
 namespace hutch::build {
 namespace {
 
-constexpr bool gateway_has_tls = HUTCH_GATEWAY_TLS;
-
 sandbox::Handle start_step_sandbox(const BuildContext& context, sandbox::Settings settings,
                                    const images::Image& image, const DownloadSettings& downloads) {
   settings.hostname = "build";
@@ -30,11 +28,6 @@ sandbox::Handle start_step_sandbox(const BuildContext& context, sandbox::Setting
   settings.egress.gateway_only = true;
   netns::apply({.allow_local_ports = downloads.local_ports}, settings.egress.policy);
   if (!downloads.logins.empty()) {
-    if (!gateway_has_tls) {
-      fail(ErrorCode::unsupported,
-           "keeping the password of the host's mirror or proxy from a build needs TLS; pass it on "
-           "with --network host, or build Hutch with -DHUTCH_GATEWAY_TLS=ON");
-    }
     settings.egress.policy.vaults.emplace_back(netns::build_vault);
   }
   sandbox::NewSandbox wanted{"build-" + random_hex(sandbox::short_id_length),

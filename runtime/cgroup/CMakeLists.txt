@@ -5,8 +5,8 @@ hutch_module(cgroup
   USES hutch_spec)
 
 # Without it, a rootless user's limits need a delegated cgroup, and hutch-oci has no systemd driver.
-pkg_check_modules(SYSTEMD IMPORTED_TARGET libsystemd)
-if(SYSTEMD_FOUND AND NOT HUTCH_STATIC)
+pkg_check_modules(SYSTEMD IMPORTED_TARGET GLOBAL libsystemd)
+if(SYSTEMD_FOUND)
   hutch_helper(hutch-scope SOURCES scope_main.cpp USES hutch_base PkgConfig::SYSTEMD)
 endif()
 target_sources(hutch_cgroup PRIVATE reclaim.cpp)

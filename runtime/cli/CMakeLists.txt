@@ -18,8 +18,7 @@ hutch_module(verbs
     volume.cpp watching.cpp workspace.cpp
   USES hutch_detach_keys hutch_front_end hutch_mcp hutch_view $<LINK_ONLY:hutch_output>
   PRIVATE_USES CLI11::CLI11)
-target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}"
-  HUTCH_HAS_SERVER=$<IF:$<BOOL:${HUTCH_STATIC}>,false,true>)
+target_compile_definitions(hutch_verbs PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
 
 add_executable(hutch_cli main.cpp)
 set_target_properties(hutch_cli PROPERTIES OUTPUT_NAME hutch)

@@ -29,10 +29,6 @@ int serve(CommandLine& line) {
       in_context("--idle-timeout", [&] { return parse_duration(*idle_timeout); }).count() == 0) {
     line.refuse("--idle-timeout must be more than 0");
   }
-  if (constexpr bool has_server = HUTCH_HAS_SERVER; !has_server) {
-    fail(ErrorCode::unsupported,
-         "the static build has no server for Docker's clients; install the full package");
-  }
 
   Words words = {helper_path("hutch-serve"), "root=" + line.global().root,
                  "socket=" + socket.value_or("")};

@@ -5,4 +5,3 @@ hutch_module(config
     service.cpp session.cpp settings.cpp yaml_document.cpp
   USES hutch_images hutch_netns hutch_security hutch_workspace
   PRIVATE_USES archive::yaml)
-target_compile_definitions(hutch_config PRIVATE HUTCH_GATEWAY_TLS=$<BOOL:${HUTCH_GATEWAY_TLS}>)

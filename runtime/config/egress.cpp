@@ -13,7 +13,6 @@
 namespace hutch::sandbox {
 namespace {
 
-constexpr bool gateway_has_tls = HUTCH_GATEWAY_TLS;
 constexpr std::size_t largest_ca_file = 1 << 20;
 constexpr std::array<std::string_view, 5> mode_names = {"none", "unrestricted", "limited", "host",
                                                         "container"};
@@ -115,10 +114,6 @@ EgressSettings choose_egress(const SandboxConfig& config, NetworkMode mode) {
       mode == NetworkMode::container && (!policy.local_ports.empty() || !policy.vaults.empty() ||
                                          policy.proxy || egress.allow_package_managers),
       shared_policy);
-  if (!gateway_has_tls && (!policy.vaults.empty() || (policy.proxy && policy.proxy->url.tls))) {
-    fail(ErrorCode::unsupported,
-         "vaults and HTTPS proxies need TLS; build Hutch with -DHUTCH_GATEWAY_TLS=ON");
-  }
   return egress;
 }
 

@@ -6,4 +6,4 @@ hutch_module(container
     setuid/guard.cpp
   USES hutch_cgroup hutch_copy hutch_security)
 
-hutch_helper_for_sandboxes(hutch-init APART SOURCES init/main.cpp)
+hutch_helper_for_sandboxes(hutch-init SOURCES init/main.cpp)

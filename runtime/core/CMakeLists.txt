@@ -5,13 +5,15 @@ hutch_module(core
     kernels.cpp known_sessions.cpp lifecycle.cpp logs.cpp networks.cpp pending.cpp ports.cpp
     process.cpp processes.cpp prune.cpp reuse.cpp run.cpp sandbox.cpp sandbox_store.cpp
     session_store.cpp sessions.cpp shell.cpp usage.cpp vaults.cpp volumes.cpp
+    remote.cpp
   PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host hutch_interpreter)
 target_compile_definitions(hutch_core PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
+
+hutch_helper(hutch-relay SOURCES relay_main.cpp USES hutch_base)
+
 if(HUTCH_STATIC)
   return()
 endif()
-# Only the libraries use this, so the static command does without it.
-target_sources(hutch_core PRIVATE remote.cpp)
 
 # The command links the core statically, and the library is the same objects.
 add_library(hutch SHARED $<TARGET_OBJECTS:hutch_core>)
@@ -26,5 +28,3 @@ target_link_libraries(hutch PRIVATE hutch_core)
 # Only the public API is exported.
 target_link_options(hutch PRIVATE LINKER:--exclude-libs,ALL)
 add_dependencies(hutch hutch_helpers)
-
-hutch_helper(hutch-relay SOURCES relay_main.cpp USES hutch_base)

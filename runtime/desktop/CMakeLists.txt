@@ -26,10 +26,6 @@ set(parts app core vendor)
 list(TRANSFORM parts PREPEND ${HUTCH_NOVNC_DIR}/ OUTPUT_VARIABLE originals)
 file(REMOVE_RECURSE ${pages})
 file(COPY ${originals} ${HUTCH_NOVNC_DIR}/vnc.html ${HUTCH_NOVNC_LICENSE} DESTINATION ${pages})
-if(HUTCH_STATIC)
-  # These are only the tab's icon, and a second form of a font.
-  file(REMOVE_RECURSE ${pages}/app/images/icons ${pages}/app/styles/Orbitron700.ttf)
-endif()
 # Browsers inflate these, and an appliance has no room to spare.
 execute_process(COMMAND gzip --best --no-name --recursive ${parts} WORKING_DIRECTORY ${pages}
   COMMAND_ERROR_IS_FATAL ANY)

@@ -1,8 +1,4 @@
-# The server for Docker's clients. An appliance has no room for it.
-if(HUTCH_STATIC)
-  return()
-endif()
-
+# The server for Docker's clients.
 hutch_module(docker
   SOURCES
     client_command.cpp engine.cpp json_object.cpp listener.cpp reaper.cpp request.cpp response.cpp

@@ -7,6 +7,3 @@ hutch_module(workspace
 
 hutch_helper(hutch-files STATIC SOURCES files_main.cpp USES hutch_workspace)
 hutch_helper(hutch-unzip SOURCES unzip_main.cpp USES hutch_image_content)
-if(HUTCH_STATIC)
-  target_link_libraries(hutch-unzip PRIVATE PkgConfig::ZLIB PkgConfig::ZSTD)
-endif()

@@ -35,6 +35,9 @@ mount -t ext4 /dev/vda /images
 mount -t tmpfs -o size=64m tmpfs /state
 mount -o remount,ro /
 ip link set lo up
+ip link set eth0 up
+ip address add 10.0.2.15/24 dev eth0
+ip route add default via 10.0.2.2
 export PATH=/bin HUTCH_ROOT=/state/hutch
 
 expect "doctor finds that sandboxes run" 0 '^Sandboxes can run' hutch doctor
@@ -42,7 +45,9 @@ echo "$output"
 expect "an image is made and saved" 0 '' sh -c 'hutch pull hutch:busybox &&
   hutch tag hutch:busybox app && hutch save -o /state/app.tar app && gzip -1 /state/app.tar'
 expect "a gzipped image loads" 0 app hutch --root /images load -i /state/app.tar.gz
-expect "a pull is refused" 125 'no registry client' hutch pull localhost/absent
+remote=registry.site.test:5000/appliance/$(uname -m)
+expect "an image is pushed and pulled over TLS" 0 '' sh -c "hutch tag app $remote &&
+  hutch push $remote && hutch --root /state/other pull $remote"
 rm -r /state/*
 mount -o remount,ro /images
 
@@ -68,6 +73,14 @@ run_once() {
 }
 expect "seccomp forbids a call" 1 'not permitted' run_once app unshare -U true
 expect "nothing else forbids it" 0 '' run_once --security-opt seccomp=unconfined app unshare -U true
+echo a-secret-value | hutch vault set team KEY --host http://site.test
+# shellcheck disable=SC2016  # The sandbox expands it.
+expect "a vault's secret is sent" 0 '^site.test$' run_once --vault team --allow-host site.test app \
+  sh -c 'wget -q -O - --header "X-Key: $KEY" http://site.test/who'
+expect "a Dockerfile is built" 0 '^made$' sh -c 'printf "FROM app\nRUN echo made >/file\n" |
+  hutch --image-store /images build -q -t built - && hutch --image-store /images run --rm \
+  --userns host built cat /file'
+expect "Docker's socket is served" 0 '^DOCKER_HOST=unix://' hutch serve -- env
 expect "the store is reset" 0 '^none$' sh -c 'hutch reset -f && ! ls -A /state/hutch && echo none'
 expect "no cgroup is left" 1 '^0$' sh -c 'ls /sys/fs/cgroup | grep -c hutch'
 

@@ -191,7 +191,7 @@ def test_the_rest_of_hutch_never_imports_ray() -> None:
     program = """if True:
         import importlib, pkgutil, sys, hutch
         for module in pkgutil.iter_modules(hutch.__path__):
-            if module.name not in ("cluster", "__main__"):
+            if module.name != "cluster":
                 importlib.import_module(f"hutch.{module.name}")
         print("hutch.aio" in sys.modules, "ray" in sys.modules)
     """

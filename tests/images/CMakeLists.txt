@@ -8,12 +8,6 @@ hutch_test(image_unit_test
   SOURCES confinement_test.cpp parsers_test.cpp push_test.cpp stream_test.cpp
   USES hutch_image_test_support hutch_registry_client)
 
-# The static build's decoder, which the linker takes in place of the archive's.
-find_package(ZLIB REQUIRED)
-hutch_test(zlib_stream_test
-  SOURCES stream_test.cpp ${PROJECT_SOURCE_DIR}/images/stream/gzip_decoder_zlib.cpp
-  USES hutch_image_test_support ZLIB::ZLIB)
-
 hutch_test(image_test HAS_FULL
   SOURCES
     adopt_test.cpp split_test.cpp

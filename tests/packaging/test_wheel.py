@@ -35,6 +35,7 @@ def make_venv(path: Path, *options: str) -> Path:
 
 def assert_usable(venv: Path) -> None:
     assert run_without_checkout(venv / "python", "-c", PROGRAM) == run(HUTCH, "version")
+    assert (venv / "hutch").read_bytes().startswith(b"\x7fELF")
     command = ["run", "--rm", "hutch:busybox", "echo", "hi"]
     assert run_without_checkout(venv / "hutch", *command) == "hi\n"
 
@@ -52,8 +53,8 @@ def test_a_wheel_from_the_sdist_in_a_new_venv(tmp_path: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert {"hutch/py.typed", "hutch/_native.pyi"} <= set(names)
-    assert "hutch/libexec/hutch/novnc/core/rfb.js.gz" in names
-    assert [name for name in names if "libhutch" in name] == ["hutch/lib/libhutch.so.0.1"]
+    assert any(name.endswith(".data/data/libexec/hutch/novnc/core/rfb.js.gz") for name in names)
+    assert [name for name in names if "libhutch" in name] == ["hutch/libhutch.so.0.1"]
     venv = make_venv(tmp_path / "venv")
     run(venv / "pip", "install", "--no-index", wheel)
     assert_usable(venv)

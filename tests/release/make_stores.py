@@ -217,7 +217,7 @@ def ask(build: Path) -> None:
 
 
 def make(with_stores: bool) -> None:
-    build = run(CHECKOUT / "scripts/build-release", timeout=LONG_ENOUGH).strip()
+    build = run(CHECKOUT / "scripts/build-old-release", timeout=LONG_ENOUGH).strip()
     guest = ["scripts/in-vm", "tests/hosts/with-quotas.sh", "ext4"]
     myself = [sys.executable, "-B", "tests/release/make_stores.py"]
     for kind, user in {"root": [], "rootless": ["scripts/as-user", "beside"]}.items():

@@ -21,7 +21,7 @@ SERVER = (
 
 @pytest.fixture(scope="module")
 def release_build() -> Path:
-    script = CHECKOUT / "scripts/build-release"
+    script = CHECKOUT / "scripts/build-old-release"
     done = subprocess.run([script], capture_output=True, text=True, check=False)
     if done.returncode == NO_HISTORY:
         pytest.skip(done.stderr.strip())

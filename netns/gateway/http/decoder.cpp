@@ -27,8 +27,6 @@ class Decoder::Stage {
 
 namespace {
 
-/// A build without TLS has no secrets to look for, so it is spared the large dictionary.
-constexpr bool has_brotli = HUTCH_GATEWAY_TLS;
 constexpr std::size_t most_codings = 3;
 constexpr char usual_zlib_header = 0x78;
 
@@ -135,7 +133,7 @@ Decoder::Decoder(const std::vector<std::string>& codings) {
     if (!knows(coding)) {
       fail(ErrorCode::unsupported, "a message has an encoding in which no secret can be found");
     }
-    if (has_brotli && coding == "br") {
+    if (coding == "br") {
       stages_.push_back(std::make_unique<Brotli>());
     } else if (coding == "zstd") {
       stages_.push_back(std::make_unique<Zstd>());
@@ -152,8 +150,8 @@ Decoder::Decoder(const std::vector<std::string>& codings) {
 Decoder::~Decoder() = default;
 
 bool Decoder::knows(std::string_view coding) {
-  return coding == "gzip" || coding == "x-gzip" || coding == "deflate" ||
-         (has_brotli && coding == "br") || coding == "zstd" || coding == "identity";
+  return coding == "gzip" || coding == "x-gzip" || coding == "deflate" || coding == "br" ||
+         coding == "zstd" || coding == "identity";
 }
 
 void Decoder::feed_from(std::size_t stage, std::string_view piece, const Sink& sink) {
