@@ -16,13 +16,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import ray
+
 import hutch
 from hutch.cluster import ClusterFactory
+from hutch.cluster._spares import LINGER
 from ray_cluster import Cluster, Node, reserved
 
 TARGET = 2
 THREADS = 8
 MIB = 1 << 20
+NODE = {"name": "one"}
+NEXT_RUN = "`run`, after a sandbox of its size was removed"
+NEW_RUN = "`run` with a new reservation"
+FIRST_EXEC = "The first `exec` after `run`"
+LATER_EXEC = "`exec`"
+FLOOR = "An empty call"
 #: The titles of the processes whose cost is reported.
 ROLES = {
     "directory": "ray::Directory",
@@ -32,30 +41,53 @@ ROLES = {
 }
 
 
+class Idler:
+    def do_nothing(self) -> None:
+        pass
+
+
 def time_calls(factories: dict[str, Any], rounds: int) -> None:
     """The sides take turns, so that a change in the machine's load reaches both."""
     times = defaultdict[tuple[str, str], list[float]](list)
-    for number in range(rounds + 3):
-        for side, factory in factories.items():
-            marks = [time.perf_counter()]
-            sandbox = factory.run(f"timed-{number}", check=True)
-            marks.append(time.perf_counter())
-            sandbox.exec(["true"]).communicate()
-            marks.append(time.perf_counter())
-            if not sandbox.remove():
-                sys.exit("cannot remove a sandbox")
-            marks.append(time.perf_counter())
-            for index, call in enumerate(("run", "exec", "remove") if number >= 3 else ()):
-                times[call, side].append((marks[index + 1] - marks[index]) * 1000)
+    options = {"num_cpus": 0, "enable_task_events": False, "label_selector": NODE}
+    idler = ray.remote(Idler).options(**options).remote()
+
+    def timed(call: str, work: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        start = time.perf_counter()
+        result = work(*arguments, **keywords)
+        times[call, side].append((time.perf_counter() - start) * 1000)
+        return result
+
+    def run_true(sandbox: hutch.Sandbox) -> None:
+        process = sandbox.exec(["true"])
+        if process.communicate()[0] or process.returncode:
+            sys.exit("cannot run a command")
+
+    def remove(sandbox: hutch.Sandbox) -> None:
+        if not sandbox.remove():
+            sys.exit("cannot remove a sandbox")
+
+    for number in range(rounds):
+        for side in factories:
+            factory = factories[side]
+            time.sleep(LINGER * 1.5)
+            sandbox = timed(NEW_RUN, factory.run, f"first-{number}", check=True)
+            timed(FLOOR, lambda: ray.get(idler.do_nothing.remote()))
+            timed("`remove`", remove, sandbox)
             # What a removal leaves for later is no part of the next call.
-            time.sleep(0.05)
+            time.sleep(LINGER / 2)
+            sandbox = timed(NEXT_RUN, factory.run, f"second-{number}", check=True)
+            timed(FIRST_EXEC, run_true, sandbox)
+            for _ in range(10):
+                timed(LATER_EXEC, run_true, sandbox)
+            remove(sandbox)
     print("| Call | Local, ms | Cluster, ms | Ratio | Target |\n| --- | --- | --- | --- | --- |")
-    for call in ("run", "exec", "remove"):
+    for call in (NEXT_RUN, NEW_RUN, LATER_EXEC, FIRST_EXEC, "`remove`"):
         local, remote = (statistics.median(times[call, side]) for side in factories)
         verdict = "" if remote <= TARGET * local else ", **missed**"
-        print(
-            f"| `{call}` | {local:.1f} | {remote:.1f} | {remote / local:.2f} | {TARGET}{verdict} |"
-        )
+        print(f"| {call} | {local:.1f} | {remote:.1f} | {remote / local:.2f} | {TARGET}{verdict} |")
+    floor = statistics.median(times[FLOOR, "cluster"])
+    print(f"\nAfter `run`, a call to a Ray actor that does nothing takes {floor:.1f} ms.")
 
 
 def processes_of(nodes: Iterable[Node], title: str) -> list[Path]:
@@ -120,7 +152,7 @@ def main(rounds: int = 100, count: int = 500) -> None:
         limits: dict[str, Any] = {"cpus": 1, "mem_limit": "64m", "pids_limit": 64}
         config = hutch.SandboxConfig("hutch:busybox", **limits)
         with hutch.SandboxFactory.open(dataclasses.replace(config, root=root)) as local:
-            remote = ClusterFactory.open(config, label_selector={"name": "one"})
+            remote = ClusterFactory.open(config, label_selector=NODE)
             time_calls({"local": local, "cluster": remote}, rounds)
         hutch.reset(root)
         hold(cluster, config, count)

@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import IO, Any, NamedTuple
@@ -32,8 +31,7 @@ class Streams(NamedTuple):
     stderr: Target
 
 
-@dataclass(frozen=True, repr=False)
-class Request:
+class Request(NamedTuple):
     command: Arguments
     streams: Streams
     shell: bool
@@ -42,6 +40,10 @@ class Request:
     tty: bool | tuple[int, int]
     user: str | int | None
     timeout: float | None
+
+    def __repr__(self) -> str:
+        # A traceback may show it, and `env` may hold secrets.
+        return "Request(...)"
 
 
 class Launched(NamedTuple):
@@ -56,7 +58,7 @@ class Launched(NamedTuple):
 def launch(sandbox: _native.Sandbox, request: Request) -> Launched:
     def start(streams: Streams) -> Launched:
         try:
-            return _take_streams(_exec(sandbox, replace(request, streams=streams)))
+            return _take_streams(_exec(sandbox, request._replace(streams=streams)))
         except Error as error:
             return _explain(error, streams)
 

@@ -58,17 +58,21 @@ def waits(steps: Callable[P, Steps[T]]) -> Callable[P, T]:
 
     @functools.wraps(steps)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        with closing(steps(*args, **kwargs)) as running:
-            while True:
-                try:
-                    descriptor = next(running)
-                except StopIteration as end:
-                    result: T = end.value
-                    return result
-                _block_until_readable(descriptor)
+        return block_on(steps(*args, **kwargs))
 
     vars(call)["steps"] = steps
     return call
+
+
+def block_on(steps: Steps[T]) -> T:
+    try:
+        while True:
+            _block_until_readable(next(steps))
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    finally:
+        steps.close()
 
 
 def steps_of(function: Callable[..., T]) -> Callable[..., Steps[T]] | None:

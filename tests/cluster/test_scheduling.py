@@ -1,14 +1,18 @@
 """Reservations, the queue, and session ids."""
 
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import ray
+from ray.util import placement_group_table
 
 import hutch
 from harness import TIMEOUT, eventually, run
-from hutch.cluster import ClusterFactory
+from hutch.cluster import ClusterFactory, _spares
+from hutch.cluster._records import Placement
+from hutch.cluster._reservations import Reservations
 from ray_cluster import driver_command, reserved
 
 ONE, TWO = {"name": "one"}, {"name": "two"}
@@ -25,6 +29,38 @@ def test_limits_are_reserved_until_the_sandbox_is_removed(factory) -> None:
     assert box.inspect()["limits"]["memory"] == 256 << 20
     assert box.remove()
     eventually(lambda: available("CPU") == 4)
+
+
+def test_a_reservation_passes_only_to_a_request_of_its_kind(monkeypatch) -> None:
+    monkeypatch.setattr(_spares, "LINGER", TIMEOUT)
+    monkeypatch.setattr(_spares, "_LONGEST_LEASE", TIMEOUT)
+    reservations = Reservations("spares")
+
+    def use(cpus: float, labels: dict) -> set:
+        held = reservations.reserve({"CPU": cpus}, Placement(label_selector=labels), TIMEOUT)
+        groups = {id for id, row in placement_group_table().items() if row["state"] != "REMOVED"}
+        held.pass_on()
+        return groups
+
+    first = use(2, ONE)
+    assert use(2, ONE) == first
+    # The node has room for this one only once the spare is given up.
+    smaller = use(1, ONE)
+    elsewhere = use(1, TWO)
+    assert len(first | smaller | elsewhere) == 3
+    monkeypatch.setattr(_spares, "_LONGEST_LEASE", 0)
+    assert use(1, TWO) == elsewhere
+    assert reserved() == []
+
+
+def test_a_task_gets_its_turn_among_sandboxes_that_follow_each_other(factory) -> None:
+    box = factory.run("first", check=True, cpus=2, label_selector=ONE)
+    task = ray.remote(num_cpus=2, label_selector=ONE)(lambda: "ran").remote()
+    deadline = time.monotonic() + TIMEOUT
+    while not ray.wait([task], timeout=0)[0] and time.monotonic() < deadline:
+        assert box.remove()
+        box = factory.run("next", check=True, cpus=2, label_selector=ONE)
+    assert ray.get(task, timeout=0) == "ran"
 
 
 def test_a_sandbox_needs_no_python_process(cluster, factory, box) -> None:

@@ -19,11 +19,12 @@ import hutch
 from hutch import Sandbox
 from hutch._errors import NotFoundError
 from hutch._handles import Named
+from hutch._launch import Launched
 from hutch._unattended import UnattendedCommands
 from hutch.cluster import _commands
 from hutch.cluster._journal import Journal
 from hutch.cluster._keeper import Keeper
-from hutch.cluster._peer import Peer, new_id
+from hutch.cluster._peer import PLAIN, Peer, new_id
 from hutch.cluster._records import Exit
 from hutch.cluster._server import Call, current_call
 from hutch.cluster._transfers import Stream
@@ -74,6 +75,8 @@ class _Pickler(pickle.Pickler):
         self._agent = agent
 
     def persistent_id(self, value: Any) -> Any:
+        if type(value) in PLAIN:
+            return None
         if isinstance(value, Sandbox):
             return ("sandbox",)
         if isinstance(value, Named):
@@ -147,6 +150,8 @@ class Agent(Keeper):
             bound = {keyword: self.bind(value) for keyword, value in keywords.items()}
             result = getattr(target, name)(*map(self.bind, arguments), **bound)
         if isinstance(result, hutch.Process):
+            result = result._release()
+        if isinstance(result, Launched):
             result = _commands.share(self, result)
         elif container_id and not named and name in ("remove", "__exit__"):
             self._residents.exists(container_id)

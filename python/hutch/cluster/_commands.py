@@ -6,11 +6,12 @@ import select
 import signal
 import socket
 from contextlib import suppress
-from typing import IO, Any
+from typing import Any, cast
 
-import hutch
 from hutch import _native
 from hutch._errors import Error
+from hutch._launch import Launched
+from hutch._streams import Pipe
 from hutch.cluster._records import Exit, Started
 from hutch.cluster._server import Server, current_call
 from hutch.cluster._transfers import Stream
@@ -51,17 +52,20 @@ class Command:
         self._woken.set()
 
 
-def share(server: Server, started: hutch.Process[bytes]) -> Started:
-    process = started._command.process
-    end: Exit | int | None = started.returncode
-    if process is not None:
+def share(server: Server, launched: Launched) -> Started:
+    command = launched.command
+    process = command.process
+    end: Exit | None = None
+    if process is None:
+        end = Exit(cast(int, command.wait(0)), 0, command.timed_out, command.out_of_memory)
+    else:
         events = select.poll()
         events.register(process.exit_descriptor, select.POLLIN)
         if events.poll(_LINGER * 1000):
             with suppress(Error):
                 end = _collect(process)
-    outputs = [_share_output(server, stream) for stream in (started.stdout, started.stderr)]
-    stdin = server.hold(Stream(_take(started.stdin))) if started.stdin else None
+    outputs = [_share_output(server, pipe) for pipe in (launched.stdout, launched.stderr)]
+    stdin = _hold(server, launched.stdin) if launched.stdin else None
     key = server.hold(Command(process)) if process is not None and end is None else None
 
     def abandon() -> None:
@@ -73,7 +77,7 @@ def share(server: Server, started: hutch.Process[bytes]) -> Started:
     # The local undoing would keep the process open, and so the sandbox from becoming idle.
     undo = current_call.get().cancellation.undo
     is_new, undo[:] = bool(undo), [abandon]
-    return Started(started.pid, key, end, stdin, outputs, is_new)
+    return Started(command.pid, key, end, stdin, outputs, is_new)
 
 
 def _collect(process: _native.Process) -> Exit:
@@ -81,21 +85,21 @@ def _collect(process: _native.Process) -> Exit:
     return Exit(status.code, status.signal, status.timed_out, status.out_of_memory)
 
 
-def _share_output(server: Server, output: IO[bytes] | None) -> tuple[bytes, bytes | None] | None:
+def _share_output(server: Server, output: Pipe | None) -> tuple[bytes, bytes | None] | None:
     if output is None:
         return None
-    end, first = _take(output), b""
+    first = b""
+    os.set_blocking(output.fileno(), False)
     with suppress(BlockingIOError, ConnectionError):
         while len(first) < _FIRST_BYTES:
-            if not (piece := end.recv(_FIRST_BYTES - len(first))):
-                end.close()
+            if not (piece := os.read(output.fileno(), _FIRST_BYTES - len(first))):
                 return first, None
             first += piece
-    return first, server.hold(Stream(end))
+    return first, _hold(server, output)
 
 
-def _take(stream: IO[bytes]) -> socket.socket:
-    with stream:
-        end = socket.socket(fileno=os.dup(stream.fileno()))
+def _hold(server: Server, pipe: Pipe) -> bytes:
+    with pipe:
+        end = socket.socket(fileno=os.dup(pipe.fileno()))
     end.setblocking(False)
-    return end
+    return server.hold(Stream(end))

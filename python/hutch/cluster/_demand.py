@@ -20,6 +20,8 @@ class Reservation:
     node: str
     demand: Demand
     release: Callable[[], None]
+    #: Releases it when its sandbox has gone, unless the next request can use it.
+    pass_on: Callable[[], None] | None = None
     #: A session has it, and no longer the request that made it.
     is_kept: bool = False
 

@@ -4,6 +4,7 @@ import builtins
 import copy
 import dataclasses
 import os
+import pickle
 import threading
 import weakref
 from collections.abc import Mapping
@@ -18,7 +19,7 @@ from hutch import SandboxConfig
 from hutch._config import to_native
 from hutch._errors import InvalidArgumentError, logged
 from hutch._handles import Handle
-from hutch._steps import Steps, waits
+from hutch._steps import Steps, block_on, waits
 from hutch._types import encode_name, encode_variables
 from hutch.cluster import _copies
 from hutch.cluster._directory import Directory
@@ -73,6 +74,7 @@ class ClusterFactory(Handle):
             raise TypeError("a ClusterFactory is made by its get_instance or open")
         self._directory = directory
         self._config = config
+        self._pickled_config = pickle.dumps(config)
         self._scheduling = scheduling
         self._lock = threading.Lock()
         self._sandboxes = weakref.WeakValueDictionary[str, ClusterSandbox]()
@@ -226,7 +228,7 @@ class ClusterFactory(Handle):
 
     def __exit__(self, *exception: object) -> None:
         with ExitStack() as removals:
-            for sandbox in waits(self._list)(False, None):
+            for sandbox in block_on(self._list(False, None)):
                 removals.enter_context(sandbox)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -260,14 +262,16 @@ class ClusterFactory(Handle):
         given = {name: overrides.pop(name) for name in vars(self._scheduling) if name in overrides}
         wanted = dataclasses.replace(self._config, **overrides) if overrides else self._config
         with nullcontext() if check else logged(f"{action} {session_id!r}"), ExitStack() as stages:
-            scheduling = dataclasses.replace(self._scheduling, **given)
+            scheduling = (
+                dataclasses.replace(self._scheduling, **given) if given else self._scheduling
+            )
             overrides = _checked(wanted, overrides) if overrides else {}
             for name in CALLERS_FILES:
                 if files := getattr(wanted, name):
                     overrides[name] = [self._stage(name, file, stages) for file in files]
             placement, timeout = scheduling.placement, scheduling.queue_timeout
             order = Order(
-                action, session_id, host_port, self._config, overrides, placement, timeout
+                action, session_id, host_port, self._pickled_config, overrides, placement, timeout
             )
             return self._adopt((yield from self._directory.call("make", order)))
         return None

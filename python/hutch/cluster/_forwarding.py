@@ -19,10 +19,10 @@ from typing import Any, TypeVar, cast
 
 from hutch import _native
 from hutch._handles import Handle, Named
-from hutch._launch import Launched, Streams, Target, _connect
+from hutch._launch import Launched, Streams, _connect
 from hutch._popen import Process
-from hutch._steps import Steps, Stream, waits
-from hutch.cluster._peer import Callback, Event, Peer
+from hutch._steps import Steps, Stream, block_on, waits
+from hutch.cluster._peer import PLAIN, Callback, Event, Peer
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class Remote(Handle):
         raise NotImplementedError
 
     def _now(self, name: str, /, *arguments: Any, **keywords: Any) -> Any:
-        return waits(self._invoke)(name, *arguments, **keywords)
+        return block_on(self._invoke(name, *arguments, **keywords))
 
 
 def forward_all(local: type, kept: tuple[str, ...] = ()) -> Callable[[type[T]], type[T]]:
@@ -74,7 +74,7 @@ def _forward(name: str, member: Any) -> Any:
     def start(self: Remote, /, *arguments: Any, **keywords: Any) -> Process[Any]:
         given = bind(self, *arguments, **keywords)
         label = given.get("exec_id") or getattr(self, "session_id", None) or repr(self)
-        return Process(label, launch(self, name, given), text=given["universal_newlines"])
+        return Process(label, _launch(self, name, given), text=given["universal_newlines"])
 
     # The local method's attributes would lead `hutch.aio` to its steps.
     like_local = functools.wraps(member, updated=())
@@ -85,30 +85,30 @@ def _forward(name: str, member: Any) -> Any:
     return waits(like_local(invoke))
 
 
-def launch(target: Remote, name: str, keywords: dict[str, Any]) -> Launched:
+def _launch(target: Remote, name: str, keywords: dict[str, Any]) -> Launched:
     """The node gives pipes, and this process joins them to the caller's files."""
     keywords = {**keywords, "universal_newlines": False}
     if "stdout" not in keywords:
         return target._start(name, keywords)
 
     def start(streams: Streams) -> Launched:
-        modes = {
-            key: _mode_of(stream, is_input=key == "stdin")
-            for key, stream in streams._asdict().items()
-            if key in keywords
-        }
+        modes = {key: mode for key, mode in modes_of(streams)._asdict().items() if key in keywords}
         return target._start(name, keywords | modes)
 
     streams = Streams(keywords.get("stdin"), keywords["stdout"], keywords.get("stderr", STDOUT))
     return _connect(streams, start)
 
 
-def _mode_of(stream: Target, *, is_input: bool) -> Target:
-    return stream if stream in (DEVNULL, STDOUT) or (is_input and stream is None) else PIPE
+def modes_of(streams: Streams) -> Streams:
+    """What the node is asked for."""
+    stdin, stdout, stderr = [mode if mode in (DEVNULL, STDOUT) else PIPE for mode in streams]
+    return Streams(None if streams.stdin is None else stdin, stdout, stderr)
 
 
 def portable(value: Any, callbacks: list[Callable[..., object]]) -> Any:
     """The local API takes more than pickle does, such as `os.environ`."""
+    if type(value) in PLAIN:
+        return value
     if callable(value):
         callbacks.append(value)
         return Callback(len(callbacks) - 1)

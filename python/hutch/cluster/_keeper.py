@@ -155,7 +155,7 @@ class Keeper(TransferServer):
                         name_part + self._fetch_staged(path, stages) for name_part, path in files
                     ]
             # With the note in the factory's config, most calls need no overrides, which are slow.
-            make = getattr(self._factory(pickle.dumps(order.config), annotation), order.action)
+            make = getattr(self._factory(order.pickled_config, annotation), order.action)
             sandbox = make(order.session_id, order.host_port, check=True, **overrides)
             if NOTE in sandbox.annotations:
                 return self._settle_in(sandbox)

@@ -4,10 +4,12 @@ import os
 import threading
 import uuid
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import ray
 from ray._private.state import state
+from ray._private.worker import global_worker
 from ray.core.generated.gcs_pb2 import WorkerTableData
 
 DEFAULT_NAMESPACE = "hutch"
@@ -31,8 +33,14 @@ def connect() -> None:
 
 
 def this_client() -> Client:
-    if not ray.is_initialized():
+    if not global_worker.connected:
         connect()
+    return _client_with(global_worker.worker_id)
+
+
+@lru_cache(maxsize=1)
+def _client_with(worker: bytes) -> Client:
+    """A program may leave one cluster and join another."""
     context = ray.get_runtime_context()
     return Client(context.get_node_id(), context.get_worker_id())
 

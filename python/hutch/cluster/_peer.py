@@ -20,6 +20,8 @@ from hutch.cluster._membership import Client, inline_limit, this_client
 
 #: The most that one message carries of a stream, a file or a large argument.
 PIECE = 1 << 20
+#: Most values are of these types. Asking abstract classes about each would slow every call.
+PLAIN = frozenset({type(None), bool, int, float, str, bytes, tuple, list, set, dict})
 
 # Debian 12's mypy does not know of eventfd.
 _os: Any = os
@@ -67,8 +69,9 @@ def background_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-# By the calling worker too, since a program may leave one cluster and join another.
-_actors: dict[tuple[str, "Peer"], Any] = {}
+# Each actor with its method, which may not keep it alive. The key has the calling worker, since a
+# program may leave one cluster and join another.
+_actors: dict[tuple[str, "Peer"], tuple[Any, Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -176,12 +179,13 @@ class Peer:
 
     def _send(self, request: bytes) -> "Future[bytes]":
         key = (this_client().worker, self)
-        if (actor := _actors.get(key)) is None:
+        if (known := _actors.get(key)) is None:
             try:
-                actor = _actors[key] = ray.get_actor(self.name, self.namespace)
+                actor = ray.get_actor(self.name, self.namespace)
             except ValueError:
                 raise self._lost() from None
-        reply: Future[bytes] = actor.handle.remote(request).future()
+            known = _actors[key] = actor, actor.handle
+        reply: Future[bytes] = known[1].remote(request).future()
         return reply
 
     def _receive(self, reply: "Future[bytes]") -> bytes:

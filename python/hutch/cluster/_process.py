@@ -12,7 +12,7 @@ from typing import cast
 from hutch import _native
 from hutch._command import Command
 from hutch._errors import Error
-from hutch._launch import Launched, _killed_if_cancelled
+from hutch._launch import Launched, _ended_stream, _killed_if_cancelled
 from hutch._streams import Pipe
 from hutch.cluster._peer import Event, NodeLostError, Peer, background_loop
 from hutch.cluster._records import Exit, Started
@@ -22,24 +22,21 @@ from hutch.cluster._streams import in_background, pull, push, socket_pair
 class _RemoteProcess:
     """Has what `Command` uses of a native process."""
 
-    def __init__(self, agent: Peer, started: Started, ending: "Future[bytes]") -> None:
-        self.pid = started.pid
+    def __init__(self, agent: Peer, pid: int | None, key: bytes) -> None:
+        self.pid = pid
         self._agent = agent
-        self._key = started.key
-        self._end = started.end
+        self._key = key
         self._ended = Event()
         self.exit_descriptor = self._ended.descriptor
-        self._ending = ending
-        ending.add_done_callback(self._ended.set)
-        if self._key is not None:
-            weakref.finalize(self, agent.tell_later, "release", self._key).atexit = False
+        self.ending = agent.submit("await_exit", key)
+        self.ending.add_done_callback(self._ended.set)
+        weakref.finalize(self, agent.tell_later, "release", key).atexit = False
 
     def wait(self) -> Exit:
-        return cast(Exit, self._end or self._agent.result_of(self._ending))
+        return cast(Exit, self._agent.result_of(self.ending))
 
     def control(self, name: str, *arguments: int) -> None:
-        if self._key is not None:
-            self._agent.ask("control", self._key, name, *arguments)
+        self._agent.ask("control", self._key, name, *arguments)
 
     def kill(self, number: signal.Signals) -> None:
         self.control("kill", number)
@@ -64,32 +61,32 @@ class _RemoteCommand(Command):
 
 
 def join(agent: Peer, started: Started) -> Launched:
-    ending: Future[bytes] = Future()
-    if started.key is None:
-        ending.set_result(b"")
+    ending: Future[bytes] | None = None
+    if end := started.end:
+        command = Command(end.code)
+        command.pid = started.pid
+        command.timed_out, command.out_of_memory = end.timed_out, end.out_of_memory
     else:
-        ending = agent.submit("await_exit", started.key)
-    if isinstance(started.end, int):
-        command = Command(started.end)
-    else:
-        command = _RemoteCommand(cast(_native.Process, _RemoteProcess(agent, started, ending)))
-    stdout, stderr = (output and _open_output(agent, *output) for output in started.outputs)
+        process = _RemoteProcess(agent, started.pid, cast(bytes, started.key))
+        command, ending = _RemoteCommand(cast(_native.Process, process)), process.ending
+    stdout, stderr = [output and _open_output(agent, *output) for output in started.outputs]
     stdin = _open_input(agent, started.stdin, ending) if started.stdin else None
     launched = Launched(command, stdin, stdout, stderr)
     return _killed_if_cancelled(launched) if started.is_new else launched
 
 
 def _open_output(agent: Peer, first: bytes, stream: bytes | None) -> Pipe:
-    pumped, theirs = socket_pair()
     if stream is None:
-        with pumped:
-            pumped.sendall(first)
-    else:
-        _pump(agent, stream, pumped, partial(pull, agent, stream, pumped, first))
+        return _ended_stream(first)
+    pumped, theirs = socket_pair()
+    _pump(agent, stream, pumped, partial(pull, agent, stream, pumped, first))
     return Pipe(theirs.detach(), for_writing=False)
 
 
-def _open_input(agent: Peer, stream: bytes, ending: "Future[bytes]") -> Pipe:
+def _open_input(agent: Peer, stream: bytes, ending: "Future[bytes] | None") -> Pipe:
+    if ending is None:
+        agent.tell("release", stream)
+        return _ended_stream(b"", for_writing=True)
     pumped, theirs = socket_pair()
 
     # As locally, whatever feeds a command that has ended learns of that without writing.

@@ -1,9 +1,11 @@
 """What clients, the directory and the agents tell each other."""
 
 import json
+import pickle
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from hutch import _native
 from hutch._errors import InvalidArgumentError, NotFoundError
@@ -43,9 +45,10 @@ class Note:
     image_stores: Sequence[str]
 
     def encode(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(self, default=vars)
 
     @staticmethod
+    @lru_cache(maxsize=64)
     def decode(text: str) -> "Note":
         fields = json.loads(text)
         owner = fields["owner"] and Client(*fields["owner"])
@@ -115,6 +118,12 @@ class Inventory:
     workspaces: list[str]
 
 
+@lru_cache(maxsize=64)
+def _config_in(pickled: bytes) -> SandboxConfig:
+    config: SandboxConfig = pickle.loads(pickled)
+    return config
+
+
 @dataclass(frozen=True)
 class Order:
     """A call of `run` or `create`."""
@@ -122,10 +131,15 @@ class Order:
     action: str
     session_id: str
     host_port: int | None
-    config: SandboxConfig
+    #: The factory pickles it once, and it is the key under which an agent keeps its own factory.
+    pickled_config: bytes
     overrides: Mapping[str, Any]
     placement: Placement
     timeout: float | None
+
+    @property
+    def config(self) -> SandboxConfig:
+        return _config_in(self.pickled_config)
 
     @property
     def wanted(self) -> SandboxConfig:
@@ -147,23 +161,21 @@ class Image:
         return Image(name, tuple(map(str, config.image_stores)))
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(NamedTuple):
     """A command. An output is its first bytes, and the stream that has the rest, if any."""
 
     pid: int | None
     #: As long as it runs.
     key: bytes | None
-    #: Its `Exit` if it has ended, or the status of one that could not start.
-    end: "Exit | int | None"
+    #: If it has ended, or could not start.
+    end: "Exit | None"
     stdin: bytes | None
     outputs: list[tuple[bytes, bytes | None] | None]
     #: The call started it, and so kills it if it is cancelled.
     is_new: bool
 
 
-@dataclass(frozen=True)
-class Exit:
+class Exit(NamedTuple):
     code: int
     signal: int
     timed_out: bool

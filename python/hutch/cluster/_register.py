@@ -91,7 +91,8 @@ class Register:
                         self.sessions[sandbox.reference.session_id] = session
                 elif (node := self.nodes.get(agent.node)) and node.users:
                     node.early_departures.add(container_id)
-        release_all(spare)
+        for reservation in spare:
+            (reservation.pass_on or reservation.release)()
 
     def exchange(self, container_id: str, old: list[Reservation], new: Reservation) -> None:
         with self.lock:

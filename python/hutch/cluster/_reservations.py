@@ -3,7 +3,7 @@
 import math
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from hutch.cluster._bundles import Bundles, bundles_for, group_with
 from hutch.cluster._demand import Demand, Reservation, demand_of, excess, show, total
 from hutch.cluster._membership import living_nodes, node_types
 from hutch.cluster._records import Limits, Placement
+from hutch.cluster._spares import Lease, Spares
 
 NODE_LABEL = "ray.io/node-id"
 # The seconds between two looks at a request that is queued. Ray waits only for whole seconds.
@@ -31,6 +32,7 @@ class Reservations:
         self._prefix = f"hutch/{namespace}/"
         self._nodes: dict[str, dict[str, Any]] = {}
         self._bundles = Bundles()
+        self._spares = Spares()
 
     def reserve(
         self,
@@ -63,16 +65,15 @@ class Reservations:
             if taken := self._bundles.try_take(demand, bundles, near, _CHECK_INTERVAL):
                 return taken
             keep_waiting()
-        if near and (taken := self._try_at_once(demand, placement, near)):
-            return taken
-        group = self._request(demand, placement, node)
-        try:
-            while not (group.wait(_CHECK_INTERVAL) and (place := _node_of(_row_of(group)))):
-                keep_waiting()
-        except BaseException:
-            ray.util.remove_placement_group(group)
-            raise
-        return _held_by(group, place, demand)
+        kind = (demand, placement.label_selector)
+        nodes = self._nodes.keys() & {node or near} if node or near else self._nodes
+        if not (lease := self._spares.take(kind, nodes)):
+            with self._spares.given_up():
+                group, place = self._queue(demand, placement, node, near, keep_waiting)
+            lease = Lease(kind, place, partial(ray.util.remove_placement_group, group))
+            if place not in self._nodes:
+                self.forget_nodes()
+        return Reservation(lease.node, demand, lease.end, partial(self._spares.offer, lease))
 
     def claim(self, demand: Demand, placement: Placement, node: str) -> Reservation:
         """For a sandbox that is there already. Ray grants it when there is room."""
@@ -120,7 +121,29 @@ class Reservations:
             if node in ("", id)
         )
 
-    def _try_at_once(self, demand: Demand, placement: Placement, node: str) -> Reservation | None:
+    def _queue(
+        self,
+        demand: Demand,
+        placement: Placement,
+        node: str,
+        near: str,
+        keep_waiting: Callable[[], None],
+    ) -> tuple[PlacementGroup, str]:
+        """Returns a new group that has its room, and its node."""
+        if near and (group := self._try_at_once(demand, placement, near)):
+            return group, near
+        group = self._request(demand, placement, node)
+        try:
+            while not (group.wait(_CHECK_INTERVAL) and (place := _node_of(_row_of(group)))):
+                keep_waiting()
+        except BaseException:
+            ray.util.remove_placement_group(group)
+            raise
+        return group, place
+
+    def _try_at_once(
+        self, demand: Demand, placement: Placement, node: str
+    ) -> PlacementGroup | None:
         """Gives Ray one attempt to find room on a node."""
         group = self._request(demand, placement, node)
         pause = 0.001
@@ -130,7 +153,7 @@ class Reservations:
                 return None
             time.sleep(pause)
             pause *= 1.5
-        return _held_by(group, node, demand)
+        return group
 
     def _request(self, demand: Demand, placement: Placement, node: str) -> PlacementGroup:
         labels = {**placement.label_selector, **({NODE_LABEL: node} if node else {})}

@@ -11,13 +11,13 @@ from hutch import Sandbox
 from hutch._config import to_update
 from hutch._errors import Error, InvalidArgumentError, NotFoundError, logged, logger
 from hutch._files import _descriptor_of
-from hutch._launch import Launched, Request, Streams, _explain
+from hutch._launch import Launched, Request, Streams, _connect, _explain
 from hutch._records import PublishedPort
 from hutch._steps import Steps, waits
 from hutch._types import StrPath
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
 from hutch.cluster import _copies, _process
-from hutch.cluster._forwarding import Remote, Unpickler, forward_all, launch, portable
+from hutch.cluster._forwarding import Remote, Unpickler, forward_all, modes_of, portable
 from hutch.cluster._peer import NodeLostError, Peer
 from hutch.cluster._records import LIMIT_FIELDS, NOTE, ElsewhereError, Reference, Started
 from hutch.cluster._streams import receive, send
@@ -249,9 +249,17 @@ class ClusterSandbox(Remote, Sandbox):
             return False
 
     def _launch(self, request: Request) -> Launched:
-        keywords = {**vars(request), **request.streams._asdict()}
-        del keywords["streams"]
-        launched = launch(self, "exec", keywords)
+        command_line, _, shell, env, cwd, *rest = request
+        fields = shell, portable(env, []), portable(cwd, []), *rest
+
+        def start(streams: Streams) -> Launched:
+            sent = Request(portable(command_line, []), modes_of(streams), *fields)
+            try:
+                return self._join(self._now("_launch", sent))
+            except NotFoundError as error:
+                return _explain(error, streams)
+
+        launched = _connect(request.streams, start)
         command = launched.command
         if command.pid is not None:
             self._unattended.add(command.pid)
@@ -259,12 +267,7 @@ class ClusterSandbox(Remote, Sandbox):
         return launched
 
     def _start(self, name: str, keywords: dict[str, Any]) -> Launched:
-        try:
-            return self._join(self._now(name, **keywords))
-        except NotFoundError as error:
-            if name != "exec":
-                raise
-            return _explain(error, Streams(*(keywords[key] for key in Streams._fields)))
+        return self._join(self._now(name, **keywords))
 
     def _join(self, started: Started) -> Launched:
         return _process.join(self._reference.agent, started)

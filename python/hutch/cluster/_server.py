@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import inspect
 import io
 import logging
 import os
@@ -11,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -29,6 +30,8 @@ SWEEP_INTERVAL = 2.0
 #: Both of calls and of threads. A call that waits has a thread, which is made when it is needed.
 MOST_CALLS = 16384
 _MOST_UNDOS = 1024
+
+_is_coroutine = cache(inspect.iscoroutinefunction)
 
 
 def node_store() -> Path:
@@ -48,7 +51,8 @@ class Call:
     id: bytes
     cancellation: Cancellation = field(default_factory=Cancellation)
     log: list[tuple[int, str]] = field(default_factory=list)
-    answers: "asyncio.Queue[bytes]" = field(default_factory=asyncio.Queue)
+    #: What the client is waiting for now: a callback, or the result.
+    answer: "asyncio.Future[bytes]" = field(default_factory=asyncio.Future)
     #: Its thread waits for this while the client runs a callback.
     resumed: "Future[None] | None" = None
 
@@ -109,17 +113,18 @@ class Server:
                 request = pickle.loads(self.take(*request.arguments).data)
             if request.operation == "resume":
                 call: Call = self.held(*request.arguments)
+                call.answer = asyncio.Future()
                 call.resume()
-                return await call.answers.get()
+                return await call.answer
             operation = getattr(self, f"do_{request.operation}")
             call = Call(request.client, request.id)
-            if asyncio.iscoroutinefunction(operation):
+            if _is_coroutine(operation.__func__):
                 current_call.set(call)
                 return pickle.dumps(Answer("result", await operation(*request.arguments)))
             self._held[call.id] = (call.client, call)
             work = partial(operation, *request.arguments)
             self.threads.submit(lambda: contextvars.Context().run(self._run, call, work))
-            return await call.answers.get()
+            return await call.answer
         except Exception as error:
             return pickle.dumps(Answer("error", error))
 
@@ -223,7 +228,9 @@ class Server:
         if len(data) > PIECE and not call.cancellation.requested:
             self._held[_long(call.id)] = (call.client, _Pieces(data))
             data = pickle.dumps(Answer("long", (call.id, len(data))))
-        call.answers.put_nowait(data)
+        # A client that has cancelled during a callback waits for nothing.
+        if not call.answer.done():
+            call.answer.set_result(data)
 
     async def do_put_piece(self, call: bytes, offset: int, piece: bytes) -> None:
         if offset == 0:
