@@ -3,15 +3,27 @@ find_package(Threads REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt 9 REQUIRED)
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  # Only with this does <fmt/core.h> still declare fmt::format.
+  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
+endif()
 find_package(nlohmann_json 3.11 REQUIRED)
 pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8)
 
 # The programs on the start and exec path are static, so they link these libraries' archives. Those
 # are not position-independent, so the shared library links the shared ones.
 function(hutch_find_archive target name)
-  find_library(HUTCH_${target}_ARCHIVE NAMES lib${name}.a REQUIRED)
+  find_library(HUTCH_${target}_ARCHIVE NAMES lib${name}.a)
   find_library(HUTCH_${target}_SHARED NAMES lib${name}.so REQUIRED)
   set(is_shared $<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>)
+  if(NOT HUTCH_${target}_ARCHIVE)
+    if(HUTCH_STATIC)
+      message(FATAL_ERROR "The static build needs lib${name}.a")
+    endif()
+    message(STATUS "There is no lib${name}.a, so Hutch's programs will load shared libraries")
+    set(HUTCH_LACKS_ARCHIVES ON PARENT_SCOPE)
+    set(is_shared 1)
+  endif()
   add_library(archive::${target} INTERFACE IMPORTED GLOBAL)
   target_link_libraries(archive::${target} INTERFACE
     $<IF:${is_shared},${HUTCH_${target}_SHARED},${HUTCH_${target}_ARCHIVE}>)
@@ -19,11 +31,8 @@ endfunction()
 
 hutch_find_archive(cap cap)
 hutch_find_archive(md md)
-hutch_find_archive(nl nl-3)
 hutch_find_archive(seccomp seccomp)
 hutch_find_archive(yaml yaml-cpp)
-pkg_check_modules(NL REQUIRED libnl-3.0)
-target_include_directories(archive::nl INTERFACE ${NL_INCLUDE_DIRS})
 
 # Only the image worker, hutch-tar and the gateway link the rest.
 set(OPENSSL_USE_STATIC_LIBS ${HUTCH_STATIC})

@@ -41,7 +41,7 @@ endfunction()
 
 # A static program starts a millisecond sooner, and cannot load a library from a sandbox's files.
 function(hutch_link_statically target)
-  if(NOT HUTCH_SANITIZE)
+  if(NOT HUTCH_SANITIZE AND NOT HUTCH_LACKS_ARCHIVES)
     target_link_options(${target} PRIVATE ${HUTCH_STATIC_LINK_OPTIONS})
   endif()
 endfunction()

@@ -2,6 +2,12 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(FATAL_ERROR "Hutch runs on Linux only")
 endif()
 
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__GLIBC__ features.h HUTCH_HAS_GLIBC)
+if(NOT HUTCH_HAS_GLIBC)
+  message(FATAL_ERROR "Hutch builds only against glibc. On a host with musl, use the static archive")
+endif()
+
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
@@ -33,6 +39,10 @@ add_compile_options(
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
   $<$<BOOL:${HUTCH_WERROR}>:-Werror>
   -fstack-protector-strong -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # It suspects every function that takes a temporary and returns a reference, such as a look-up.
+  add_compile_options(-Wno-dangling-reference)
+endif()
 # GCC collects its garbage from 128 MiB on, which a unity build would reach again and again.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)

@@ -6,7 +6,6 @@ hutch_module(netns
     syn.cpp tunnel.cpp udp_forwarder.cpp uplink.cpp vaults.cpp veth.cpp watchdog.cpp
 
     policy/host_rule.cpp policy/http_url.cpp policy/policy.cpp policy/secret.cpp
-  USES hutch_base
-  PRIVATE_USES archive::nl)
+  USES hutch_base)
 
 add_subdirectory(gateway)

@@ -1,126 +1,133 @@
 #include "netns/netlink.hpp"
 
+#include <linux/netlink.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
-
-#include <netlink/attr.h>
-#include <netlink/msg.h>
-#include <netlink/netlink.h>
 
 #include "base/error.hpp"
 
 namespace hutch::netns {
 namespace {
 
-void check_libnl(int result, std::string_view operation = "build a netlink request") {
-  if (result < 0) {
-    fail(ErrorCode::failed, "cannot {}: {}", operation, ::nl_geterror(result));
+/// Messages and attributes are framed alike: a header whose `length` counts itself, a payload and
+/// padding. Calls `visit(header, payload)` for each, up to the first that is cut short.
+template <class Header, class Length>
+void for_each_frame(std::string_view frames, Length Header::*length, const auto& visit) {
+  for (Header header{}; frames.size() >= sizeof header;) {
+    std::memcpy(&header, frames.data(), sizeof header);
+    const std::size_t size = header.*length;
+    if (size < sizeof header || size > frames.size()) {
+      return;
+    }
+    visit(header, frames.substr(sizeof header, size - sizeof header));
+    frames.remove_prefix(std::min<std::size_t>(NLMSG_ALIGN(size), frames.size()));
   }
-}
-
-template <class T>
-T* allocated(T* pointer) {
-  check_libnl(pointer != nullptr ? 0 : -NLE_NOMEM);
-  return pointer;
 }
 
 /// Calls `visit(header, payload)` for each message of the next datagram. Returns false and sets
-/// errno if the read fails. libnl's own reader would merge several errnos into one.
+/// errno if the read fails.
 bool read_datagram(BorrowedFd socket, int flags, const auto& visit) {
   // The kernel makes none larger than 32 KiB.
   alignas(nlmsghdr) std::array<char, 32 << 10> buffer;
-  int size = static_cast<int>(
-      retry_interrupted([&] { return ::recv(socket.get(), buffer.data(), buffer.size(), flags); }));
-  const bool received = size >= 0;
-  for (auto* header = reinterpret_cast<nlmsghdr*>(buffer.data()); ::nlmsg_ok(header, size) != 0;
-       header = ::nlmsg_next(header, &size)) {
-    visit(*header, std::string_view(static_cast<const char*>(::nlmsg_data(header)),
-                                    ::nlmsg_datalen(header)));
+  const ssize_t size =
+      retry_interrupted([&] { return ::recv(socket.get(), buffer.data(), buffer.size(), flags); });
+  if (size < 0) {
+    return false;
   }
-  return received;
+  for_each_frame({buffer.data(), static_cast<std::size_t>(size)}, &nlmsghdr::nlmsg_len, visit);
+  return true;
+}
+
+nlattr attribute_header(int attribute, std::size_t payload_size) {
+  if (payload_size > UINT16_MAX - sizeof(nlattr)) {
+    fail(ErrorCode::failed, "a netlink attribute cannot hold {} bytes", payload_size);
+  }
+  return {static_cast<std::uint16_t>(sizeof(nlattr) + payload_size),
+          static_cast<std::uint16_t>(attribute)};
 }
 
 }  // namespace
 
-Request::Request(int type, int flags)
-    : message_(allocated(::nlmsg_alloc_simple(type, flags)), ::nlmsg_free) {}
+Request::Request(int type, int flags) : type_(static_cast<std::uint16_t>(type)), flags_(flags) {}
 
 void Request::append_bytes(std::span<const std::byte> bytes) {
-  check_libnl(
-      ::nlmsg_append(get(), const_cast<std::byte*>(bytes.data()), bytes.size(), NLMSG_ALIGNTO));
+  payload_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  payload_.resize(NLMSG_ALIGN(payload_.size()));
 }
 
 void Request::put_bytes(int attribute, std::string_view bytes) {
-  check_libnl(::nla_put(get(), attribute, static_cast<int>(bytes.size()), bytes.data()));
+  append(attribute_header(attribute, bytes.size()));
+  append_bytes(std::as_bytes(std::span(bytes)));
 }
 
 void Request::put_text(int attribute, const std::string& text) {
-  check_libnl(::nla_put_string(get(), attribute, text.c_str()));
+  put_bytes(attribute, {text.c_str(), text.size() + 1});
 }
 
 void Request::nest(int attribute, const std::function<void()>& fill) {
-  nlattr* start = allocated(::nla_nest_start(get(), attribute));
+  const std::size_t start = payload_.size();
+  append(nlattr{});
   fill();
-  check_libnl(::nla_nest_end(get(), start));
+  const nlattr header =
+      attribute_header(attribute | NLA_F_NESTED, payload_.size() - start - sizeof(nlattr));
+  std::memcpy(&payload_[start], &header, sizeof header);
+}
+
+std::string Request::encode(int more_flags) const {
+  const nlmsghdr header{.nlmsg_len = static_cast<std::uint32_t>(NLMSG_LENGTH(payload_.size())),
+                        .nlmsg_type = type_,
+                        .nlmsg_flags = static_cast<std::uint16_t>(flags_ | more_flags)};
+  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + payload_;
 }
 
 std::optional<std::string_view> find_attribute(std::string_view attributes, int type) {
-  const nlattr* found = ::nla_find(reinterpret_cast<const nlattr*>(attributes.data()),
-                                   static_cast<int>(attributes.size()), type);
-  if (found == nullptr) {
-    return std::nullopt;
-  }
-  return std::string_view(static_cast<const char*>(::nla_data(found)), ::nla_len(found));
+  std::optional<std::string_view> found;
+  for_each_frame(attributes, &nlattr::nla_len, [&](const nlattr& header, std::string_view payload) {
+    if (!found && (header.nla_type & NLA_TYPE_MASK) == type) {
+      found = payload;
+    }
+  });
+  return found;
 }
 
 std::vector<std::string_view> list_attributes(std::string_view attributes) {
   std::vector<std::string_view> payloads;
-  int left = static_cast<int>(attributes.size());
-  for (const auto* one = reinterpret_cast<const nlattr*>(attributes.data());
-       ::nla_ok(one, left) != 0; one = ::nla_next(one, &left)) {
-    payloads.emplace_back(static_cast<const char*>(::nla_data(one)), ::nla_len(one));
-  }
+  for_each_frame(
+      attributes, &nlattr::nla_len,
+      [&](const nlattr& /*header*/, std::string_view payload) { payloads.push_back(payload); });
   return payloads;
 }
 
 Netlink::Netlink() : Netlink(NETLINK_ROUTE) {}
 
-Netlink::Netlink(int protocol) : socket_(allocated(::nl_socket_alloc()), ::nl_socket_free) {
-  // libnl has no code for a lack of descriptors, but it leaves errno as socket(2) set it.
-  check(::nl_connect(socket_.get(), protocol), "open a netlink socket");
-}
-
-Netlink::Netlink(Fd socket) : socket_(allocated(::nl_socket_alloc()), ::nl_socket_free) {
-  check_libnl(::nl_socket_set_fd(socket_.get(), NETLINK_ROUTE, socket.get()),
-              "take over a netlink socket");
-  (void)socket.release();
-}
-
-BorrowedFd Netlink::fd() const {
-  return BorrowedFd(::nl_socket_get_fd(socket_.get()));
-}
+Netlink::Netlink(int protocol)
+    : socket_(check(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, protocol),
+                    "open a netlink socket")) {}
 
 void Netlink::send(const Request& request, std::string_view operation, const Reader& reader) const {
-  check_libnl(::nl_send_auto(socket_.get(), request.get()), operation);
-  await_answer(operation, reader);
+  exchange(request.encode(NLM_F_REQUEST | NLM_F_ACK), operation, reader);
 }
 
 void Netlink::send_together(std::span<const Request> requests, std::string_view operation) const {
   std::string datagram;
   for (const Request& request : requests) {
-    nlmsghdr* header = ::nlmsg_hdr(request.get());
-    header->nlmsg_flags |= NLM_F_REQUEST;
-    datagram.append(reinterpret_cast<const char*>(header), NLMSG_ALIGN(header->nlmsg_len));
+    datagram += request.encode(NLM_F_REQUEST);
   }
-  check(::send(fd().get(), datagram.data(), datagram.size(), 0), "{}", operation);
-  await_answer(operation, {});
+  exchange(datagram, operation, {});
 }
 
-void Netlink::await_answer(std::string_view operation, const Reader& reader) const {
+void Netlink::exchange(std::string_view datagram, std::string_view operation,
+                       const Reader& reader) const {
+  // Without an address, the kernel would also check the rights of the socket's opener.
+  const sockaddr_nl kernel{.nl_family = AF_NETLINK};
+  check(::sendto(fd().get(), datagram.data(), datagram.size(), 0,
+                 reinterpret_cast<const sockaddr*>(&kernel), sizeof kernel),
+        "{}", operation);
   std::optional<int> status;
   while (!status) {
     const bool received =

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,10 +10,7 @@
 
 #include "base/fd.hpp"
 
-struct nl_msg;
-struct nl_sock;
-
-// Netlink, on libnl's core. Its other libraries would load files at every start of a program.
+// Netlink's framing. Static programs use it, and not every distribution has a static libnl.
 namespace hutch::netns {
 
 class Request {
@@ -38,13 +34,16 @@ class Request {
   /// What `fill` adds goes inside the attribute.
   void nest(int attribute, const std::function<void()>& fill);
 
-  [[nodiscard]] nl_msg* get() const { return message_.get(); }
+  /// The whole message, with `more_flags` added to its own.
+  [[nodiscard]] std::string encode(int more_flags) const;
 
  private:
   Request(int type, int flags);
   void append_bytes(std::span<const std::byte> bytes);
 
-  std::unique_ptr<nl_msg, void (*)(nl_msg*)> message_;
+  std::uint16_t type_;
+  int flags_;
+  std::string payload_;
 };
 
 /// Returns the payload of the first attribute of this type.
@@ -63,9 +62,9 @@ class Netlink {
   Netlink();
   explicit Netlink(int protocol);
   /// Takes over a NETLINK_ROUTE socket that another process opened.
-  explicit Netlink(Fd socket);
+  explicit Netlink(Fd socket) : socket_(std::move(socket)) {}
 
-  [[nodiscard]] BorrowedFd fd() const;
+  [[nodiscard]] BorrowedFd fd() const { return socket_; }
 
   /// `operation` completes "cannot ...". The error carries the kernel's errno.
   void send(const Request& request, std::string_view operation, const Reader& reader = {}) const;
@@ -74,9 +73,9 @@ class Netlink {
   [[nodiscard]] int index_of(const std::string& interface) const;
 
  private:
-  void await_answer(std::string_view operation, const Reader& reader) const;
+  void exchange(std::string_view datagram, std::string_view operation, const Reader& reader) const;
 
-  std::unique_ptr<nl_sock, void (*)(nl_sock*)> socket_;
+  Fd socket_;
 };
 
 /// Reads one unsolicited datagram. Returns false if the kernel had to drop some before it.

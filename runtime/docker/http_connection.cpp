@@ -14,6 +14,7 @@
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/chunk_encode.hpp>
 #include <boost/beast/http/fields.hpp>
+#include <boost/version.hpp>
 
 namespace hutch::docker {
 namespace {
@@ -80,6 +81,11 @@ class HttpConnection::Parser final : public beast::http::basic_parser<true> {
     }
     headers.emplace_back(name, value);
   }
+
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(beast::http::field /*field*/, Text /*name*/, Text /*value*/,
+                             Code& /*code*/) override {}
+#endif
 
   std::size_t on_body_impl(Text data, Code& /*code*/) override {
     piece = {data.data(), data.size()};

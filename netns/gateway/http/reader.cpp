@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include <boost/beast/http/basic_parser.hpp>
+#include <boost/version.hpp>
 
 namespace hutch::netns::http {
 namespace {
@@ -106,6 +107,11 @@ class Reader::ParserOf final : public Parser, beast::http::basic_parser<is_reque
       head_.fields.push_back({std::string(name), std::string(value)});
     }
   }
+
+#if BOOST_VERSION >= 109000
+  void on_trailer_field_impl(beast::http::field /*field*/, Text /*name*/, Text /*value*/,
+                             Code& /*code*/) override {}
+#endif
 
   void on_header_impl(Code& /*code*/) override {
     is_past_head_ = true;
