@@ -9,6 +9,7 @@
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
 #include "base/privilege.hpp"
+#include "base/store_disk.hpp"
 #include "base/text.hpp"
 #include "base/variable.hpp"
 
@@ -104,14 +105,17 @@ void check_ids(BorrowedFd directory) {
   }
 }
 
+/// Marks it as a store, or else gives it a disk to be marked in its place.
 void initialize(BorrowedFd directory) {
   const FileLock lock = FileLock::acquire(directory, FileLock::Mode::exclusive);
-  if (check_format(directory)) {
+  if (check_format(directory) || store_disk::exists_in(directory)) {
     return;
   }
   require_empty(directory);
   close_to_others(directory);
-  write_format(directory);
+  if (!store_disk::try_create(directory)) {
+    write_format(directory);
+  }
 }
 
 }  // namespace
@@ -128,8 +132,9 @@ StoreDirectory StoreDirectory::open(const std::string& path) {
   const std::string chosen = choose_path(path);
   return in_context(fmt::format("the store {}", quote(chosen)), [&] {
     Fd directory = ensure_directory(current_directory, chosen, 0700);
-    if (!check_format(directory)) {
+    while (!check_format(directory)) {
       initialize(directory);
+      directory = store_disk::enter(std::move(directory));
     }
     close_to_others(directory);
     check_ids(directory);
@@ -145,6 +150,7 @@ std::optional<StoreDirectory> StoreDirectory::try_open(const std::string& path) 
       return std::nullopt;
     }
     require_ours(status_of(directory));
+    directory = store_disk::enter(std::move(directory));
     if (!check_format(directory)) {
       require_empty(directory);
       return std::nullopt;
@@ -162,7 +168,7 @@ void StoreDirectory::upgrade() const {
 
 StoreDirectory StoreDirectory::open_read_only(const std::string& path) {
   return in_context(fmt::format("the image store {}", quote(path)), [&] {
-    Fd directory = open_directory(current_directory, path);
+    Fd directory = store_disk::enter(open_directory(current_directory, path));
     if (!check_format(directory)) {
       fail(ErrorCode::invalid_argument,
            "it is not a Hutch store; fill it with 'hutch --root' first");

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "runtime/cgroup/own_tree.hpp"
 #include "runtime/cgroup/service.hpp"
 
 namespace hutch::cgroup {
@@ -141,7 +142,12 @@ Paths plan_paths(std::string_view mountinfo, std::string_view membership, std::s
 }
 
 Paths choose_paths(std::string_view name) {
-  return plan_paths(own_mounts(), own_membership(), name);
+  std::string mounts = own_mounts();
+  if (!find_hierarchy(mounts, "")) {
+    mount_own_tree();
+    mounts = own_mounts();
+  }
+  return plan_paths(mounts, own_membership(), name);
 }
 
 Paths with_legacy_cgroups(Paths paths, const std::vector<std::string>& controllers) {

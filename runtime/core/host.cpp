@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "base/privilege.hpp"
 #include "base/result.hpp"
+#include "base/store_disk.hpp"
 #include "base/text.hpp"
 #include "images/platform.hpp"
 #include "runtime/host/host.hpp"
@@ -82,15 +83,20 @@ Result<StoreLocation> locate_store(const std::filesystem::path& root) {
   return guarded([&] {
     const std::string path = StoreDirectory::choose_path(root);
     const auto store = StoreDirectory::try_open(path);
-    return StoreLocation{store ? store->path() : path, store.has_value()};
+    // A reset that was killed may have left an empty disk.
+    return StoreLocation{store ? store->path() : path, store || store_disk::is_mounted_at(path)};
   });
 }
 
 Result<void> reset_store(const std::filesystem::path& root) {
   return guarded([&] {
     const std::string path = StoreDirectory::choose_path(root);
-    if (const auto store = StoreDirectory::try_open(path)) {
+    const auto store = StoreDirectory::try_open(path);
+    if (store) {
       host::empty_store(*store);
+    }
+    if (store || store_disk::is_mounted_at(path)) {
+      store_disk::remove(path);
       // It stays if it is a mount point or a link, or if its parent is not ours.
       ::rmdir(path.c_str());
     }

@@ -69,7 +69,7 @@ def daemon(
 
 
 @contextmanager
-def podman(home: Path) -> Iterator[Client]:
+def podman(home: Path, runtime: str = "hutch", storage_driver: str = "vfs") -> Iterator[Client]:
     (home / "containers.conf").write_text(f"""
         [containers]
         netns = "none"
@@ -82,12 +82,19 @@ def podman(home: Path) -> Iterator[Client]:
         cgroup_manager = "{DRIVER}"
         events_logger = "none"
         tmp_dir = "{home}/tmp"
-        runtime = "hutch"
+        runtime = "{runtime}"
         runtime_supports_json = ["hutch"]
         [engine.runtimes]
         hutch = ["{HUTCH_OCI}"]
     """)
-    storage = ["--root", home / "root", "--runroot", home / "run", "--storage-driver", "vfs"]
+    storage = [
+        "--root",
+        home / "root",
+        "--runroot",
+        home / "run",
+        "--storage-driver",
+        storage_driver,
+    ]
     # Its monitor leaves a file named oom in the working directory.
     command = ["env", "--chdir", home, "podman", *storage]
     client = Client(*command, CONTAINERS_CONF=str(home / "containers.conf"))

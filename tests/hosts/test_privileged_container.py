@@ -1,0 +1,155 @@
+"""Hutch in a privileged container of another engine, with no volume and no setup."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+import engines
+from engines import IMAGE, Client
+from harness import BUILD, CHECKOUT, HUTCH, require_program, run
+
+HOG = "dd if=/dev/zero of=/dev/null bs=64M count=1"
+FORKS = "for i in $(seq 30); do sleep 2 & done; wait"
+
+
+@pytest.fixture(scope="module")
+def home() -> Iterator[Path]:
+    """Short, since sockets go there."""
+    path = Path(tempfile.mkdtemp(prefix="ci-"))
+    hutch = [HUTCH, "--root", path / "store"]
+    run(*hutch, "pull", "hutch:busybox")
+    run(*hutch, "save", "-o", path / "image.tar", "hutch:busybox")
+    run(*hutch, "reset", "--force")
+    run("mount", "--bind", path, path)
+    yield path
+    run("umount", "--recursive", "--lazy", path)
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="module")
+def engine(home: Path) -> Iterator[Client]:
+    """Docker 20.10 asks for every capability. podman takes those that the host has."""
+    (home / "engine").mkdir()
+    if "sys_resource" in run("setpriv", "--dump").partition("bounding set")[2]:
+        require_program("dockerd")
+        stock = {"default-runtime": "runc", "storage-driver": "overlay2"}
+        started = engines.docker(home / "engine", stock)
+    else:
+        require_program("podman")
+        started = engines.podman(home / "engine", runtime="runc", storage_driver="overlay")
+    with started as client:
+        client("load", "--quiet", "--input", home / "image.tar")
+        yield client
+
+
+@pytest.fixture(scope="module", params=["build", pytest.param("archive", marks=pytest.mark.full)])
+def installation(request: pytest.FixtureRequest, home: Path) -> list[str]:
+    """The flags that put Hutch in a container. Only the build needs the host's libraries."""
+    if request.param == "build":
+        libraries = [path for path in ("/lib", "/lib64", "/usr/lib") if Path(path).exists()]
+        return [f"--volume={path}:{path}:ro" for path in libraries] + [
+            f"--volume={BUILD}:/opt/hutch:ro"
+        ]
+    dist = Path(os.environ.get("HUTCH_DIST_DIR", CHECKOUT / "dist"))
+    archives = list(dist.glob(f"hutch-*-linux-{os.uname().machine}.tar.*"))
+    if not archives:
+        pytest.skip("scripts/release has not run")
+    (home / "archive").mkdir()
+    run("tar", "-xf", archives[0], "--strip-components=1", "-C", home / "archive")
+    return [f"--volume={home}/archive:/opt/hutch:ro"]
+
+
+class Job:
+    def __init__(self, engine: Client, name: str) -> None:
+        self.engine = engine
+        self.name = name
+
+    def shell(self, script: str) -> str:
+        return self.engine("exec", self.name, "sh", "-ec", script)
+
+    def mounts(self) -> set[str]:
+        return set(self.shell("cat /proc/mounts").splitlines())
+
+
+@pytest.fixture
+def start_job(engine: Client, installation: list[str], home: Path):
+    names = []
+
+    def start(*flags: str) -> Job:
+        common = ["--detach", "--network=none", "--stop-timeout=0", "--pids-limit=300"]
+        common += ["--env=PATH=/opt/hutch/bin:/usr/bin:/bin", f"-v{home}/image.tar:/image.tar:ro"]
+        names.append(engine("run", *common, *installation, *flags, IMAGE, "sleep", "1d").strip())
+        return Job(engine, names[-1])
+
+    yield start
+    for name in names:
+        engine("rm", "--force", name)
+
+
+def test_a_job_needs_no_setup_and_limits_hold(start_job):
+    job = start_job("--privileged")
+    assert job.shell("stat -fc %t /") == "794c7630\n", "the root is no overlayfs"
+    before = job.mounts()
+    job.shell("hutch load -i /image.tar")
+    once = "hutch run --rm {} hutch:busybox sh -c '{}' 2>&1 || echo $?".format
+    assert job.shell(once("", "cat /proc/self/uid_map")).split()[1] != "0"
+    assert job.shell(once("-m 200m", HOG)).splitlines()[-1] != "137"
+    assert job.shell(once("-m 16m", HOG)).splitlines()[-1] == "137"
+    assert "can't fork" in job.shell(once("--pids-limit 10", FORKS))
+    # What a sandbox writes is on the disk, and does not fill its memory.
+    assert job.shell(once("-m 32m", "head -c 50000000 /dev/zero >/f; wc -c </f")) == "50000000\n"
+
+    after = job.mounts()
+    assert before <= after
+    has_tree = any(" cgroup2 " in line for line in before)
+    added = sorted(line.split()[1] for line in after - before)
+    assert added == ([] if has_tree else ["/run/hutch/cgroup"]) + ["/var/lib/hutch"]
+    job.shell("hutch reset -f; test ! -e /var/lib/hutch")
+
+
+def test_doctor_finds_that_all_works_and_leaves_no_store(start_job):
+    job = start_job("--privileged")
+    report = json.loads(job.shell("hutch doctor --json"))
+    failed = {name: one for name, one in report["features"].items() if one["outcome"] == "fails"}
+    failed.pop("nat", None)
+    assert not failed
+    assert (report["required_flags"], report["left_behind"]) == ([], "")
+    assert job.shell("find /var -name '*hutch*'") == ""
+
+
+def test_the_store_outlives_a_kill_of_the_container(start_job, engine):
+    job = start_job("--privileged")
+    job.shell("""
+        hutch load -i /image.tar
+        hutch run -d --name kept -m 64m hutch:busybox sleep 1d
+        hutch exec kept sh -c 'echo work >/result; rm /bin/vi'
+    """)
+    engine("kill", job.name)
+    engine("start", job.name)
+    assert job.shell("hutch start kept >/dev/null; hutch exec kept cat /result") == "work\n"
+    assert "D /bin/vi" in job.shell("hutch diff kept").replace("/usr/bin", "/bin")
+
+
+def test_the_limit_of_the_job_binds_its_sandboxes(start_job):
+    job = start_job("--privileged", "--memory=48m", "--memory-swap=48m")
+    job.shell("hutch load -i /image.tar")
+    assert job.shell(f"hutch run --rm hutch:busybox {HOG} 2>/dev/null || echo $?") == "137\n"
+
+
+def test_a_store_on_tmpfs(start_job):
+    job = start_job("--privileged", "--tmpfs=/var/lib/hutch:exec,size=300m")
+    job.shell("hutch load -i /image.tar")
+    assert job.shell("hutch run --rm hutch:busybox echo ran") == "ran\n"
+    job.shell("hutch reset -f; test $(stat -fc %T /var/lib/hutch) = tmpfs")
+    assert job.shell("ls -A /var/lib/hutch") == ""
+
+
+def test_an_unprivileged_job_is_told_what_it_lacks(start_job):
+    job = start_job()
+    script = "hutch load -i /image.tar && hutch run --rm hutch:busybox true || hutch doctor || true"
+    assert "--privileged" in job.shell(script)
