@@ -160,7 +160,7 @@ class Doctor {
     attempt(Feature::store, {}, report_.store, false);
     try_kernel();
     try_sandboxes();
-    if (works(Feature::store)) {
+    if (std::error_code unreadable; std::filesystem::exists(scratch_, unreadable)) {
       try_to_clean_up();
     }
     std::ranges::sort(report_.findings, {}, &Finding::feature);
@@ -212,6 +212,7 @@ class Doctor {
     for (const Feature feature : {memory_limit, cpu_limit, pids_limit, freeze}) {
       attempt_in_sandbox(feature, {sandbox, cgroup_v2});
     }
+    attempt_in_sandbox(browser_sandbox, {sandbox, user_namespaces});
   }
 
   void try_to_clean_up() {

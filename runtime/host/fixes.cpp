@@ -11,6 +11,8 @@
 #include "base/helper.hpp"
 #include "base/privilege.hpp"
 #include "base/text.hpp"
+#include "runtime/host/apparmor.hpp"
+#include "runtime/security/labels.hpp"
 
 namespace hutch::host {
 namespace {
@@ -84,20 +86,6 @@ std::string set_sysctl(std::string_view setting) {
       setting);
 }
 
-std::string install_apparmor_profile(const std::string& program) {
-  return fmt::format(
-      "AppArmor keeps user namespaces from programs without a profile. Install one, for a Hutch "
-      "that only root can write to:\n"
-      "  sudo tee /etc/apparmor.d/hutch <<'EOF'\n"
-      "  abi <abi/4.0>,\n"
-      "  profile hutch \"{}\" flags=(unconfined) {{\n"
-      "    userns,\n"
-      "  }}\n"
-      "EOF\n"
-      "  sudo apparmor_parser --replace /etc/apparmor.d/hutch",
-      program);
-}
-
 std::string fix_user_namespaces(std::string_view failure, const HostFacts& host) {
   if (host.user_namespace_limit_is_zero) {
     return set_sysctl("user.max_user_namespaces=15000");
@@ -106,7 +94,9 @@ std::string fix_user_namespaces(std::string_view failure, const HostFacts& host)
     return set_sysctl("kernel.unprivileged_userns_clone=1");
   }
   if (host.rootless && host.apparmor_restricts_user_namespaces) {
-    return install_apparmor_profile(host.unshare_program);
+    return "AppArmor keeps user namespaces from programs without a profile. Install one for this "
+           "copy of Hutch. Like Ubuntu's own for podman, it serves all who can run that copy:\n" +
+           install_rootless_profile(host.unshare_program);
   }
   if (failure.find("newuidmap") != std::string_view::npos) {
     return "newuidmap and newgidmap must be setuid root, on a mount without nosuid, and cannot "
@@ -149,6 +139,11 @@ std::string fix_overlayfs(std::string_view failure, const HostFacts& host) {
   if (suits_a_store(host.filesystem) || failure.find("No such device") != std::string_view::npos) {
     return "Use Linux 5.15 or later with CONFIG_OVERLAY_FS, and load its module:\n"
            "  sudo modprobe overlay";
+  }
+  if (host.filesystem == "overlay" && !host.rootless) {
+    return "A new store gets a disk of its own there, but only in a privileged container whose "
+           "host has loop devices.\n" +
+           move_the_store(host);
   }
   return move_the_store(host);
 }
@@ -217,6 +212,16 @@ std::string advice_in(std::string_view failure) {
   return printable(fmt::format("{}{}.", to_upper(advice.substr(0, 1)), advice.substr(1)));
 }
 
+std::string fix_browser_sandbox(const HostFacts& host) {
+  if (host.rootless || !host.apparmor_restricts_user_namespaces) {
+    return "Chromium needs user namespaces of its own. Raise user.max_user_namespaces, or look in "
+           "the kernel's log for a denial by AppArmor or SELinux:\n  sudo dmesg | tail";
+  }
+  return "AppArmor keeps user namespaces from sandboxes without a profile, and Chromium in "
+         "hutch:browser needs them. Install one, on the host if this is a container:\n" +
+         install_sandbox_profile();
+}
+
 }  // namespace
 
 HostFacts read_host_facts(const std::string& directory) {
@@ -225,8 +230,7 @@ HostFacts read_host_facts(const std::string& directory) {
       .rootless = !is_host_root(),
       .uid = ::geteuid(),
       .unshare_program = std::filesystem::weakly_canonical(helper_path("hutch-unshare")),
-      .apparmor_restricts_user_namespaces =
-          read_if_readable("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1",
+      .apparmor_restricts_user_namespaces = security::apparmor_restricts_user_namespaces(),
       .user_namespaces_need_privilege =
           read_if_readable("/proc/sys/kernel/unprivileged_userns_clone") == "0",
       .user_namespace_limit_is_zero = read_if_readable("/proc/sys/user/max_user_namespaces") == "0",
@@ -289,6 +293,8 @@ std::string fix_for(Feature feature, std::string_view failure, const HostFacts& 
       return fix_controller("cpu", "CONFIG_CFS_BANDWIDTH", host);
     case Feature::pids_limit:
       return fix_controller("pids", "CONFIG_CGROUP_PIDS", host);
+    case Feature::browser_sandbox:
+      return fix_browser_sandbox(host);
     case Feature::sandbox:
     case Feature::freeze:
       break;

@@ -1,3 +1,4 @@
+#include <sched.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -42,6 +43,9 @@ int main(int argc, char** argv) {
     use_cpu();
   } else if (task == multiply) {
     return is_refused_a_child() ? EXIT_SUCCESS : EXIT_FAILURE;
+  } else if (task == nest) {
+    return ::unshare(CLONE_NEWUSER) == 0 && ::unshare(CLONE_NEWNET) == 0 ? EXIT_SUCCESS
+                                                                         : EXIT_FAILURE;
   } else if (task != nothing) {
     return EXIT_FAILURE;
   }

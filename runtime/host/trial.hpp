@@ -29,12 +29,15 @@ enum class Feature {
   cpu_limit,
   pids_limit,
   freeze,
+  browser_sandbox,
 };
 
 inline constexpr auto feature_names = std::to_array<std::string_view>(
-    {"store", "system-calls", "user-namespaces", "subordinate-ids", "namespaces", "seccomp",
-     "overlayfs", "id-mapped-mounts", "cgroup-v2", "device-rules", "gateway", "veth", "nat",
-     "bridge", "sandbox", "memory-limit", "cpu-limit", "pids-limit", "freeze"});
+    {"store",      "system-calls", "user-namespaces", "subordinate-ids",
+     "namespaces", "seccomp",      "overlayfs",       "id-mapped-mounts",
+     "cgroup-v2",  "device-rules", "gateway",         "veth",
+     "nat",        "bridge",       "sandbox",         "memory-limit",
+     "cpu-limit",  "pids-limit",   "freeze",          "browser-sandbox"});
 
 constexpr std::string_view name_of(Feature feature) {
   return feature_names.at(static_cast<std::size_t>(feature));
@@ -61,6 +64,8 @@ inline constexpr std::chrono::milliseconds spin_time{30};
 /// Succeeds if one of `child_count` forks is refused.
 inline constexpr const char* multiply = "multiply";
 inline constexpr int child_count = 16;
+/// Succeeds if it can create a user namespace and use a capability in it.
+inline constexpr const char* nest = "nest";
 
 }  // namespace payload
 

@@ -18,6 +18,7 @@
 #include "base/remove_tree.hpp"
 #include "base/root.hpp"
 #include "base/spawn.hpp"
+#include "base/store_disk.hpp"
 #include "base/text.hpp"
 #include "netns/bridge.hpp"
 #include "netns/forwarding.hpp"
@@ -271,6 +272,7 @@ void remove_store(const std::string& scratch) {
     }
   }
   empty_store(*top);
+  store_disk::remove(top->path());
 }
 
 /// This makes the image, so it must run before the other trials in sandboxes.
@@ -314,9 +316,19 @@ void try_freeze(const Trial& trial) {
   sandbox.handle.unpause();
 }
 
+void try_browser_sandbox(const Trial& trial) {
+  require_success(start(trial, payload::nest, {.security_opt = {"seccomp=browser"}}),
+                  "a program in a sandbox cannot use a user namespace of its own");
+}
+
 void try_store(Scratch scratch, const std::string& store) {
-  (void)StoreDirectory::try_open(store);
+  const bool exists = StoreDirectory::try_open(store).has_value();
   check(::mkdir(scratch.c_str(), 0700), "write to {}", quote(split_path(scratch).parent));
+  // Where a new store would get a disk, the trials get one.
+  if (Fd directory = open_directory(current_directory, scratch);
+      !exists && store_disk::try_create(directory)) {
+    store_disk::enter(std::move(directory));
+  }
 }
 
 void remove_scratch(Scratch scratch) {
@@ -327,6 +339,7 @@ void remove_scratch(Scratch scratch) {
     }
   }
   remove_store(scratch);
+  store_disk::remove(scratch);
   const auto [parent, name] = split_path(scratch);
   remove_tree(open_file(current_directory, parent, O_PATH), name);
 }
@@ -343,7 +356,8 @@ void try_feature(std::string_view name, Scratch scratch, const std::string& argu
       {name_of(Feature::memory_limit), try_memory_limit},
       {name_of(Feature::cpu_limit), try_cpu_limit},
       {name_of(Feature::pids_limit), try_pids_limit},
-      {name_of(Feature::freeze), try_freeze}};
+      {name_of(Feature::freeze), try_freeze},
+      {name_of(Feature::browser_sandbox), try_browser_sandbox}};
   if (!is_host_root()) {
     in_sandboxes[name_of(Feature::cgroup_v2)] = try_delegated_cgroup;
   }

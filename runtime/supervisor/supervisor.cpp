@@ -14,6 +14,7 @@
 #include "base/units.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/usage.hpp"
+#include "runtime/sandbox/plan/apparmor.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/membership.hpp"
@@ -54,6 +55,7 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
   if (record_.settings.session.pauses_when_idle) {
     cgroup::require_cgroups(record_.cgroups, "the idle action 'pause'");
   }
+  allow_own_user_namespaces(record_);
   start_ = request;
   init_program_ = programs.take_fd();
   gateway_program_ = needs_gateway(record_.settings) ? programs.take_fd() : Fd();

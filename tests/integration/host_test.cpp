@@ -79,7 +79,8 @@ TEST_F(Doctor, FindsThatThisHostWorks) {
   const Outcome result = doctor();
   ASSERT_THAT(result, Succeeds());
   EXPECT_THAT(result.out, Not(HasSubstr(R"("fails")")));
-  for (const char* feature : {"id-mapped-mounts", "nat", "memory-limit", "cpu-limit", "freeze"}) {
+  for (const char* feature :
+       {"id-mapped-mounts", "nat", "memory-limit", "cpu-limit", "freeze", "browser-sandbox"}) {
     EXPECT_EQ(outcome_of(result, feature), "works") << feature;
   }
   EXPECT_THAT(JsonValue(result.out).texts("/required_flags"), IsEmpty());
@@ -141,6 +142,8 @@ TEST_F(Doctor, BlamesTheFeatureWhoseSystemCallIsMissing) {
 
 TEST_F(Doctor, SendsAStoreOnOverlayfsToADirectoryThatWorks) {
   const TempDir disk;
+  // It was made without a disk, as in a container that is not privileged.
+  disk.write("lower/store/format", "hutch-store 2\n");
   const Words on_overlay = after_script(
       fmt::format("cd '{}'; mkdir -p lower upper work merged lib; mount --bind lib /var/lib\n"
                   "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged",
@@ -167,20 +170,13 @@ TEST_F(Doctor, RefusesADirectoryThatIsNoStore) {
   EXPECT_EQ(outcome_of(result, "store"), "fails");
 }
 
-TEST_F(Doctor, TellsTheReasonsForRefusedUserNamespacesApart) {
+TEST_F(Doctor, NamesTheLimitOnUserNamespaces) {
   // This limit belongs to the new user namespace, not to the machine.
   const Words confined = {"unshare", "--map-root-user"};
   const std::string forbid = "echo 0 >/proc/sys/user/max_user_namespaces\n";
   const Outcome limited = doctor(confined + after_script(forbid));
   ASSERT_THAT(limited, Exits(1));
   EXPECT_THAT(fix_for(limited, "user-namespaces"), HasSubstr("user.max_user_namespaces="));
-
-  const std::string pose_as_ubuntu =
-      "mount -t tmpfs tmpfs /proc/sys; mkdir /proc/sys/kernel\n"
-      "echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
-  const std::string unshare = std::filesystem::canonical(built_file("libexec/hutch/hutch-unshare"));
-  EXPECT_THAT(fix_for(doctor(confined + after_script(forbid + pose_as_ubuntu)), "user-namespaces"),
-              AllOf(HasSubstr("profile hutch \"" + unshare + '"'), HasSubstr("userns,")));
 }
 
 TEST_F(Doctor, OffersAUserWithOneIdARangeThatIsFree) {

@@ -1,5 +1,5 @@
 hutch_module(plan
   SOURCES
-    files.cpp image_requests.cpp lease.cpp membership.cpp namespaces.cpp network.cpp
+    apparmor.cpp files.cpp image_requests.cpp lease.cpp membership.cpp namespaces.cpp network.cpp
     network_files.cpp plan.cpp process.cpp rootless.cpp trust_bundle.cpp
   USES hutch_container hutch_host_settings hutch_state)
