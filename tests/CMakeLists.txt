@@ -78,7 +78,7 @@ if(HUTCH_BUILD_PYTHON)
   foreach(suite desktop dockerfile engine mcp services toolkit)
     hutch_rootless_pytest(${suite})
   endforeach()
-  hutch_pytest(hosts HAS_FULL)
+  hutch_pytest(hosts)
   hutch_pytest(oci HAS_FULL)
   add_test(NAME oci_test_as_subordinate
     COMMAND scripts/as-user subordinate ${HUTCH_PYTHON} -B -m pytest -q tests/oci
