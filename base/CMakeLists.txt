@@ -4,8 +4,8 @@ hutch_module(base
     event_loop.cpp exchange.cpp fd.cpp file_lock.cpp files.cpp helper.cpp id_tools.cpp interrupt.cpp
     interruptible_lock.cpp io.cpp json.cpp kernel.cpp no_proxy.cpp output_file.cpp own_namespace.cpp
     pem.cpp pidfd.cpp privilege.cpp process_identity.cpp relay.cpp remove_tree.cpp root.cpp
-    saved_text.cpp signals.cpp spawn.cpp standard_fds.cpp store_directory.cpp terminal.cpp text.cpp
-    timestamp.cpp units.cpp unix_socket.cpp url.cpp variable.cpp
+    saved_text.cpp signals.cpp spawn.cpp standard_fds.cpp store_directory.cpp sync_tree.cpp
+    terminal.cpp text.cpp timestamp.cpp units.cpp unix_socket.cpp url.cpp variable.cpp
   APART fmt.cpp
   USES nlohmann_json::nlohmann_json
   PRIVATE_USES Boost::headers)

@@ -17,6 +17,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/remove_tree.hpp"
+#include "base/sync_tree.hpp"
 #include "base/text.hpp"
 #include "images/damaged_layers.hpp"
 #include "images/layer/adopt.hpp"
@@ -59,8 +60,7 @@ bool can_move(BorrowedFd directory, BorrowedFd destination) {
 void start_sync(BorrowedFd directory, const IngestedLayer& layer) {
   constexpr std::uint64_t worthwhile_size = 4 << 20;
   if (layer.size >= worthwhile_size) {
-    // With a descriptor of its own, this does not take a failure away from that sync.
-    std::thread([own = open_directory(directory, ".")] { ::syncfs(own.get()); }).detach();
+    std::thread([own = open_directory(directory, ".")] { start_writing_tree(own); }).detach();
   }
 }
 
@@ -189,7 +189,7 @@ Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string
   if (can_move(stack.top(), scratch())) {
     if (const auto layer = adopt_in_place(stack, options, create_split())) {
       stage(below, *layer, path);
-      start_sync(scratch(), *layer);
+      start_sync(stack.top(), *layer);
       HUTCH_DEBUG("adopted the layer {}, {} bytes", layer->diff_id.brief(), layer->size);
       return layer->diff_id;
     }
@@ -328,11 +328,10 @@ void Transaction::write_file(const char* area, const Digest& key, std::string_vi
 
 void Transaction::sync_staged() const {
   if (has_new_layers_) {
-    check(::syncfs(scratch().get()), "sync the store");
+    sync_tree(scratch());
     HUTCH_DEBUG("synced the new layers to disk");
     return;
   }
-  // Syncing the filesystem would also wait for what every sandbox has written.
   for (const Record& record : records_) {
     check(::fsync(try_open(area::configs, record.id).get()), "sync the image's config");
   }

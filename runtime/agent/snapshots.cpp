@@ -6,6 +6,7 @@
 #include "base/interruptible_lock.hpp"
 #include "base/io.hpp"
 #include "base/privilege.hpp"
+#include "base/sync_tree.hpp"
 #include "base/units.hpp"
 #include "runtime/sandbox/client/consistency.hpp"
 #include "runtime/sandbox/client/start.hpp"
@@ -446,10 +447,13 @@ sandbox::Handle receive(const sandbox::Store& store, const std::vector<std::stri
     }
     add_other_trees(job.directories, store, directory, record, is_fork);
     perform_as_root(job, socket);
-    const Fd work = ensure_directory(directory.fd(), "work", 0700);
+    ensure_directory(directory.fd(), "work", 0700);
     // The sender of a whole sandbox is about to delete the only other copy.
     if (!is_fork) {
-      check(::syncfs(work.get()), "sync the store");
+      for (const std::string& tree : job.directories) {
+        sync_tree(open_directory(current_directory, tree));
+        check(::fsync(open_directory(current_directory, tree + "/..").get()), "sync the store");
+      }
     }
   };
   const auto adopted = sandbox::try_adopt(store, model, is_fork, unpack);

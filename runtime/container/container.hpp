@@ -36,6 +36,8 @@ class Container {
   [[nodiscard]] BorrowedFd pidfd() const { return pidfd_; }
   [[nodiscard]] const spec::Spec& spec() const { return spec_; }
   [[nodiscard]] cgroup::Cgroup& cgroup() { return cgroup_; }
+  /// See `Rootfs::take_overlays`.
+  std::vector<Fd> take_overlays() { return handshake_->take_overlays(); }
   /// The master of the command's terminal, if it has one.
   Fd take_terminal() { return handshake_->take_terminal(); }
 

@@ -38,6 +38,8 @@ void Handshake::advance() {
   } else if (phase_ == Phase::executing) {
     message->as<Listening>();
     listener_ = message->take_fd();
+  } else if (message->is<OverlayMounted>()) {
+    overlays_.push_back(message->take_fd());
   } else if (message->is<Mounted>()) {
     phase_ = Phase::mounted;
   } else {

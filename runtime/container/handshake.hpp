@@ -3,12 +3,18 @@
 #include <sys/types.h>
 
 #include <string_view>
+#include <vector>
 
 #include "base/channel.hpp"
 
 // The messages between the supervisor and the two stages of a launch or an exec. A stage may send
 // an error in place of any of them.
 namespace hutch::container {
+
+/// The first stage sends this with each of `Rootfs::take_overlays`.
+struct OverlayMounted {
+  static constexpr std::string_view name = "overlay-mounted";
+};
 
 /// The first stage sends the host pid of the second, which is a child of the supervisor.
 struct Forked {
@@ -60,6 +66,7 @@ class Handshake {
 
   /// Sends Go. This also starts a second stage that waits at its start socket.
   void go();
+  std::vector<Fd> take_overlays() { return std::move(overlays_); }
   Fd take_terminal() { return std::move(terminal_); }
   Fd take_listener() { return std::move(listener_); }
 
@@ -69,6 +76,7 @@ class Handshake {
   Channel channel_;
   Phase phase_ = Phase::preparing;
   pid_t pid_ = 0;
+  std::vector<Fd> overlays_;
   Fd terminal_;
   Fd listener_;
 };

@@ -167,6 +167,9 @@ Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
   constexpr int shown = CLONE_NEWIPC | CLONE_NEWNET;
   join_namespaces(namespaces, shown);
   Rootfs rootfs(launch.spec, namespaces);
+  for (const Fd& overlay : rootfs.take_overlays()) {
+    supervisor.send(OverlayMounted{}, {overlay});
+  }
   join_namespaces(namespaces, ~shown);
   enter_as_root(namespaces.user, privileged && namespaces.user ? CLONE_NEWUSER : 0);
   create_remaining_namespaces(launch, clock_offsets);

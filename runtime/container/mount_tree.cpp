@@ -104,9 +104,13 @@ void MountTree::map_ids(BorrowedFd user_namespace, MountScope scope) const {
   check(set_attributes(fd_, scope, mapped), "map its owners into the sandbox");
 }
 
-void MountTree::reconfigure(std::span<const std::string> parameters) const {
-  const Fd context(
+Fd MountTree::open_filesystem() const {
+  return Fd(
       check(::fspick(fd_.get(), "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC), "find the filesystem"));
+}
+
+void MountTree::reconfigure(std::span<const std::string> parameters) const {
+  const Fd context = open_filesystem();
   for (const std::string& parameter : parameters) {
     configure(context, "the filesystem", parameter);
   }

@@ -32,6 +32,8 @@ class MountTree {
   void set_propagation(unsigned long propagation) const;
   /// Files appear to the namespace with the owners that they have on disk.
   void map_ids(BorrowedFd user_namespace, MountScope scope) const;
+  /// Opens the filesystem itself, which then exists for as long as the result is open.
+  [[nodiscard]] Fd open_filesystem() const;
   /// Changes the filesystem itself.
   void reconfigure(std::span<const std::string> parameters) const;
 

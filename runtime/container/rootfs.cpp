@@ -87,6 +87,9 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
   // The root comes last, because mounting an overlay covers directories that a bind may come from.
   root_ = spec.root.overlay ? mount_overlay(*spec.root.overlay, spec.root.path, namespaces)
                             : MountTree::clone(current_directory, spec.root.path);
+  if (spec.root.overlay && !spec.root.overlay->is_volatile) {
+    overlays_.push_back(root_->open_filesystem());
+  }
   if (namespaces.user && spec.namespaces.creates(CLONE_NEWNS) &&
       (spec.security.capabilities & security::capability(CAP_SYS_ADMIN)) != 0) {
     park_restricted_mounts();

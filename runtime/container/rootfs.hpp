@@ -23,6 +23,9 @@ class Rootfs {
   /// a mount namespace whose changes reach no other. `spec` must outlive this.
   Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces);
 
+  /// Returns the filesystems of the overlays that sync when they are destroyed.
+  std::vector<Fd> take_overlays() { return std::move(overlays_); }
+
   /// Runs as the container's root, in its namespaces. Creates the other mounts, attaches them all,
   /// and pivots into the result. It joins `network` as late as it can. `once_mounted` runs before
   /// the pivot.
@@ -41,6 +44,7 @@ class Rootfs {
   /// Whether `park_restricted_mounts` has taken the mount at that index.
   std::vector<bool> parked_;
   std::optional<MountTree> root_;
+  std::vector<Fd> overlays_;
 };
 
 }  // namespace hutch::container

@@ -65,6 +65,8 @@ class Connection {
   [[nodiscard]] bool has_undelivered_output() const { return streams_ && !streams_->delivered(); }
 
   bool awaits_exit = false;
+  /// See `protocol::Stop::removes`.
+  bool removes = false;
   /// See `protocol::StayAwake`.
   bool stays_awake = false;
   /// The streams that the client wants of the sandbox's own command, until that runs.

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/spawn.hpp"
 #include "runtime/container/children.hpp"
+#include "runtime/container/handshake.hpp"
 #include "runtime/container/rootfs.hpp"
 #include "runtime/container/user.hpp"
 #include "runtime/sandbox/plan/files.hpp"
@@ -17,13 +18,15 @@
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/store.hpp"
 #include "runtime/supervisor/copies.hpp"
+#include "runtime/supervisor/overlay_hold.hpp"
 
 namespace hutch::sandbox {
 namespace {
 
 class CopyServer {
  public:
-  explicit CopyServer(const protocol::Location& location)
+  /// Sends `parent` the overlays.
+  CopyServer(const protocol::Location& location, std::optional<Channel> parent)
       : directory_(Store(location.store).open(location.id)),
         listener_(directory_.listen(Directory::Server::copies)),
         record_(directory_.read_record()),
@@ -37,6 +40,10 @@ class CopyServer {
       return missing;
     });
     container::Rootfs rootfs(spec, {});
+    for (const Fd& overlay : rootfs.take_overlays()) {
+      parent->send(container::OverlayMounted{}, {overlay});
+    }
+    parent.reset();
     rootfs.enter();
     if (directory_.read_state().status == Status::created) {
       create_working_directory();
@@ -139,10 +146,24 @@ class CopyServer {
 }  // namespace
 
 void serve_stopped_sandbox(const protocol::Location& location, const Channel& starter) {
+  const Directory directory = Store(location.store).open(location.id);
   // A mount namespace is destroyed with its last process, so only another process can wait for it.
-  Child(container::fork_process({}, starter, [&] {
-    CopyServer(location).serve(Channel(duplicate(starter.fd()), "the starter"));
-  })).wait();
+  auto ends = Channel::open_to("the copy server");
+  Child server(container::fork_process({}, starter, [&] {
+    CopyServer(location, Channel(std::move(ends.second), "its parent"))
+        .serve(Channel(duplicate(starter.fd()), "the starter"));
+  }));
+  ends.second.reset();
+  server.wait();
+  std::vector<Fd> overlays;
+  while (std::optional<Message> mounted = ends.first.try_receive()) {
+    overlays.push_back(mounted->take_fd());
+  }
+  if (!overlays.empty()) {
+    OverlayHold overlay(std::move(overlays), directory);
+    overlay.forget_files();
+    std::move(overlay).release();
+  }
 }
 
 }  // namespace hutch::sandbox

@@ -84,8 +84,10 @@ void Supervisor::handle(Connection& connection, Message request) {
   } else if (request.is<protocol::Wait>()) {
     connection.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {
+    const auto wanted = request.as<protocol::Stop>();
     connection.awaits_exit = true;
-    stop(request.as<protocol::Stop>());
+    connection.removes = wanted.removes;
+    stop(wanted);
   } else {
     change(request);
     connection.send(protocol::Done{});

@@ -97,6 +97,7 @@ void Supervisor::schedule_restart() {
       connection.hang_up();
     }
   }
+  release_overlay();
 }
 
 void Supervisor::restart() {
@@ -104,8 +105,9 @@ void Supervisor::restart() {
   const State last = state_;
   try {
     // A commit or a fork reads the files under this lock, and counts on no start meanwhile.
+    // The last overlay may still be syncing too.
     const auto lock = FileLock::try_acquire(directory_.fd(), FileLock::Mode::exclusive);
-    if (!lock) {
+    if (!lock || (directory_.has_writable_layer() && !directory_.try_mark_as_mounted())) {
       restart_timer_ = loop_.after(restart_lock_retry, [this] { restart(); });
       return;
     }

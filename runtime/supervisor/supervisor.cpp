@@ -9,11 +9,14 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/sync_tree.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/usage.hpp"
+#include "runtime/container/mount_options.hpp"
 #include "runtime/sandbox/plan/apparmor.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
@@ -26,6 +29,7 @@
 #include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/journal.hpp"
 #include "runtime/sandbox/state/service.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/sandbox/state/waiting_clients.hpp"
 
 // The lifecycle of a running sandbox. The handlers for requests are in requests.cpp, and stops and
@@ -34,6 +38,18 @@ namespace hutch::sandbox {
 namespace {
 
 constexpr std::chrono::seconds drain_timeout{30};
+
+/// Returns the writable layer, and the sources of the writable binds that are in the store.
+std::vector<std::string> writable_paths_in(const std::string& store, const spec::Spec& spec) {
+  std::vector<std::string> paths = {spec.root.overlay->directory + "/upper"};
+  for (const spec::Mount& mount : spec.mounts) {
+    if (mount.type == "bind" && mount.source.starts_with(store + "/") &&
+        !container::parse_mount_options(mount).read_only()) {
+      paths.push_back(mount.source);
+    }
+  }
+  return paths;
+}
 
 }  // namespace
 
@@ -105,6 +121,12 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
 
   container_.emplace(plan(start_), record_.cgroups, init_program_, streams.stdio());
   HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
+  if (std::vector<Fd> overlays = container_->take_overlays(); !overlays.empty()) {
+    overlay_.emplace(std::move(overlays), directory_);
+  }
+  if (!container_->spec().root.overlay->is_volatile) {
+    synced_paths_ = writable_paths_in(store_.directory().path(), container_->spec());
+  }
   connect_network();
   enable_disk_limit(directory_, record_);
   container_->start(loop_, reaper_);
@@ -370,6 +392,9 @@ void Supervisor::tear_down(bool was_killed) {
   memberships_.leave_all();
   network_.reset();
   container_.reset();
+  if (overlay_) {
+    overlay_->forget_files();
+  }
   ids_.reset();
 }
 
@@ -392,11 +417,46 @@ void Supervisor::finish() {
   record_exit();
   HUTCH_DEBUG("recorded its exit");
 
+  std::vector<Channel> removers;
   for (Connection& connection : connections_) {
     if (connection.awaits_exit) {
       connection.send(protocol::Exited{state_.exit, restarts});
     }
+    if (overlay_ && connection.removes && connection.connected()) {
+      removers.push_back(connection.hand_over());
+    }
     connection.hang_up();
+  }
+  release_overlay(removers);
+}
+
+void Supervisor::release_overlay(std::span<const Channel> removers) {
+  if (overlay_) {
+    std::move(*overlay_).release(removers);
+    overlay_.reset();
+  }
+}
+
+void Supervisor::sync_files() const {
+  if (synced_paths_.empty()) {
+    return;
+  }
+  // The times of files lag behind the clock.
+  const std::int64_t since = record_.created - std::nano::den;
+  const bool is_kept = !record_.should_be_removed(state_) && !(stop_ && stop_->removes);
+  std::vector<std::string> doomed;
+  if (!is_kept) {
+    doomed = own_volume_paths(store_, record_);
+    doomed.push_back(synced_paths_.front());
+  }
+  for (const std::string& path : synced_paths_) {
+    const auto status = try_status_of(current_directory, path);
+    if (status && S_ISDIR(status->st_mode) && std::ranges::count(doomed, path) == 0) {
+      sync_tree(open_directory(current_directory, path), since);
+    }
+  }
+  if (is_kept) {
+    check(::fsync(directory_.fd().get()), "sync the store");
   }
 }
 
@@ -419,6 +479,11 @@ void Supervisor::record_exit() {
     update_memory_history(store_, record_, MemoryWrites::end);
   } catch (const std::exception&) {
     // The next update of those stores finds the same changes.
+  }
+  try {
+    sync_files();
+  } catch (const std::exception&) {
+    // The end must still be recorded. The kernel tries again when it destroys the overlay.
   }
   // While we listen, only we write these files, so no client's lock can delay this.
   std::optional<RemovedFiles> remains;

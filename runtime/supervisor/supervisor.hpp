@@ -20,6 +20,7 @@
 #include "runtime/supervisor/freezer.hpp"
 #include "runtime/supervisor/health_monitor.hpp"
 #include "runtime/supervisor/jobs.hpp"
+#include "runtime/supervisor/overlay_hold.hpp"
 #include "runtime/supervisor/reclaimer.hpp"
 #include "runtime/supervisor/shells.hpp"
 
@@ -126,7 +127,10 @@ class Supervisor {
   /// Undoes `launch`, or as much of it as was done.
   void tear_down(bool was_killed);
   void finish();
+  /// Syncs what the sandbox has written, except for what is about to be deleted.
+  void sync_files() const;
   void record_exit();
+  void release_overlay(std::span<const Channel> removers = {});
   /// Call it once the state is written: a client that hears of the end looks at that next.
   void note_end_of_run();
   void note_event(std::string_view action, std::map<std::string, std::string> details = {}) const;
@@ -156,6 +160,9 @@ class Supervisor {
   /// Open once the run has had an uplink. /proc stops showing it when the first thread ends.
   std::optional<netns::Namespace> network_;
   std::optional<NamespaceLease> ids_;
+  std::optional<OverlayHold> overlay_;
+  /// What the last run could write in the store, unless nothing of it is to outlive a crash.
+  std::vector<std::string> synced_paths_;
   std::optional<container::Container> container_;
   Shells shells_;
   std::optional<Freezer> freezer_;

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/remove_tree.hpp"
+#include "base/sync_tree.hpp"
 #include "base/text.hpp"
 
 namespace hutch::workspace {
@@ -29,7 +30,7 @@ std::string Draft::path() const {
 }
 
 void Draft::sync() const {
-  check(::syncfs(directory_.get()), "sync the store");
+  sync_tree(directory_);
 }
 
 bool Draft::try_publish(BorrowedFd parent, const std::string& name) const {

@@ -18,7 +18,7 @@ class Draft {
   [[nodiscard]] BorrowedFd fd() const { return directory_; }
   [[nodiscard]] std::string path() const;
 
-  /// Syncs the store's whole filesystem.
+  /// Syncs all that is in it.
   void sync() const;
   /// Renames the directory to `name` in `parent`. Returns false if that exists.
   [[nodiscard]] bool try_publish(BorrowedFd parent, const std::string& name) const;

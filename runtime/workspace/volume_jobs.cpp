@@ -16,6 +16,7 @@
 #include "base/interruptible_lock.hpp"
 #include "base/remove_tree.hpp"
 #include "base/root.hpp"
+#include "base/sync_tree.hpp"
 #include "images/layer/merged.hpp"
 #include "images/layer/metadata.hpp"
 #include "images/layer/stack.hpp"
@@ -181,7 +182,7 @@ Finished perform(const Fill& job) {
     const Fd draft = open_directory(current_directory, job.draft);
     ImageCopier(draft).copy_top(*source);
     if (job.syncs && !list_directory(draft).empty()) {
-      check(::syncfs(draft.get()), "sync the store");
+      sync_tree(draft);
     }
   }
   const FileLock lock = acquire_interruptibly(volume);

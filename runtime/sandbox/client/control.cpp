@@ -141,9 +141,13 @@ void Handle::wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout
 }
 
 void Handle::stop(const protocol::Stop& request) const {
+  (void)ask_to_stop(request);
+}
+
+std::optional<Channel> Handle::ask_to_stop(const protocol::Stop& request) const {
   const auto directory = store_.try_open(record_.id);
   if (!directory) {
-    return;
+    return std::nullopt;
   }
   if (request.signal != 0) {
     require_current_supervisor("stop it with another signal");
@@ -160,6 +164,7 @@ void Handle::stop(const protocol::Stop& request) const {
   if (!try_await_exit(supervisor, request)) {
     (void)try_state();
   }
+  return supervisor;
 }
 
 void Handle::stop_for_restart(protocol::Stop request) const {
@@ -225,9 +230,8 @@ void Handle::update(const Change& change) const {
 void Handle::remove(bool force, std::chrono::milliseconds timeout, AnonymousVolumes volumes) const {
   const Directory existing = directory();
   while (true) {
-    if (force) {
-      stop({timeout});
-    }
+    const std::optional<Channel> stopped =
+        force ? ask_to_stop({.timeout = timeout, .removes = true}) : std::nullopt;
     if (force || !existing.try_connect()) {
       const auto locked =
           try_lock(FileLock::Mode::exclusive, force ? Timeout(short_lock_timeout) : Timeout());

@@ -121,6 +121,8 @@ class Handle {
   [[noreturn]] void fail_not_running() const;
 
  private:
+  /// Does `stop`, and returns the connection that it used.
+  [[nodiscard]] std::optional<Channel> ask_to_stop(const protocol::Stop& request) const;
   template <class T>
   [[nodiscard]] T or_fail_gone(std::optional<T> found) const {
     if (!found) {

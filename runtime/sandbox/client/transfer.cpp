@@ -70,7 +70,7 @@ void with_server(const Handle& sandbox, const std::function<void(const Channel&)
     auto server = try_join_copy_server(sandbox);
     if (server || (server = try_start_copy_server(sandbox))) {
       use(*server);
-      // The server hangs up on its last client only when it has unmounted the files.
+      // The server hangs up on its last client only when nothing can reach its mounts.
       wait_for(server->fd(), POLLIN);
       return;
     }

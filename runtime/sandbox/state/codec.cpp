@@ -245,7 +245,8 @@ HUTCH_JSON_OBJECT(WaitUntilIdle, key("condition", self.condition), key("timeout"
 HUTCH_JSON_OBJECT(Idle, key("pids", self.pids))
 HUTCH_JSON_OBJECT(Resize, key("size", self.size))
 HUTCH_JSON_OBJECT(Stop, key("grace", self.timeout), key("restarts", self.restarts),
-                  key("signal", self.signal), key("by_host", self.by_host))
+                  key("signal", self.signal), key("by_host", self.by_host),
+                  key("removes", self.removes))
 HUTCH_JSON_OBJECT(Attach, key("streams", self.streams))
 HUTCH_JSON_OBJECT(Rename, key("session_id", self.session_id))
 HUTCH_JSON_OBJECT(Kill, key("signal", self.signal))

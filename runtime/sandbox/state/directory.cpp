@@ -157,7 +157,9 @@ void Directory::ensure_empty_file(const std::string& name) const {
 }
 
 void Directory::ensure_writable_layer() const {
-  if (has_writable_layer()) {
+  if (const Fd existing = try_open_file(fd_, "work", O_PATH)) {
+    // No process can reach the last overlay, but the kernel logs a warning if it still exists.
+    (void)try_acquire_within(existing, FileLock::Mode::exclusive, short_lock_timeout);
     // overlayfs refuses a layer that was mounted as volatile, in case the host went down since.
     // Such a sandbox is deleted after a crash, so this one is only being restarted.
     if (const Fd work = try_open_file(fd_, "work/work", O_RDONLY | O_DIRECTORY)) {
@@ -177,6 +179,11 @@ void Directory::ensure_writable_layer() const {
   check(::fchown(upper.get(), 0, 0), "set the owner of the sandbox's /");
   check(::fchmod(upper.get(), 0755), "set the mode of the sandbox's /");
   ensure_directory(fd_, "work", 0700);
+}
+
+std::optional<FileLock> Directory::try_mark_as_mounted() const {
+  const Fd work = try_open_file(fd_, "work", O_PATH);
+  return work ? FileLock::try_acquire(work, FileLock::Mode::exclusive) : std::nullopt;
 }
 
 std::optional<Channel> Directory::try_connect(Server server) const {

@@ -60,8 +60,10 @@ class Directory {
   [[nodiscard]] bool is_rolling_back() const { return has(rollback_directory); }
   [[nodiscard]] bool has_writable_layer() const { return has("work"); }
   /// Creates the layer unless it exists. As in Docker, its root is root's and open to all, whatever
-  /// the image's "./" says.
+  /// the image's "./" says. If it does exist, waits a while for its last overlay to go.
   void ensure_writable_layer() const;
+  /// Takes the lock that tells others that the layer is in an overlay, unless it is held.
+  [[nodiscard]] std::optional<FileLock> try_mark_as_mounted() const;
 
   /// A running sandbox has a supervisor. A stopped one has a copy server while files are copied.
   enum class Server { supervisor, copies };

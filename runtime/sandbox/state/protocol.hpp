@@ -146,6 +146,8 @@ struct Stop {
   int signal = 0;
   /// No user asked for the stop, so it does not keep the sandbox from starting at the next boot.
   bool by_host = false;
+  /// The client will remove the sandbox, and hang up when it has. So its own files need no sync.
+  bool removes = false;
 };
 
 /// Publishes a port until the sandbox stops, unless that guest port is published already.
