@@ -69,7 +69,9 @@ def test_sandboxes_that_race_all_see_one_whole_fill():
 
 def test_a_slow_fill_holds_up_nobody_and_then_gives_way(tmp_path):
     slow, quick = seeded("slow"), seeded("quick")
-    with held_after("syncfs", tmp_path / "trace", "create", "-v", "data:/db", slow, "true") as held:
+    with held_after(
+        "sync_file_range", tmp_path / "trace", "create", "-v", "data:/db", slow, "true"
+    ) as held:
         assert "in use" in refusal("volume", "rm", "data")
         assert once(quick, "cat /db/*", "-v", "data:/db") == "quick" * 3
     assert held.returncode == 0

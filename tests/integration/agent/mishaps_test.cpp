@@ -99,8 +99,8 @@ TEST_F(Mishaps, ARollbackThatFailsSaysThatTheSandboxIsStopped) {
   while_still("job", [&] { store.must({"snapshot", "create", "job", "one"}); });
   prepare("job", "echo later | tee file >/file");
   const Tampering strace;
-  const Words restore =
-      strace.wrapper("syncfs", "error=EIO") + store.command({"snapshot", "restore", "job", "one"});
+  const Words restore = strace.wrapper("fsync,syncfs", "error=EIO") +
+                        store.command({"snapshot", "restore", "job", "one"});
   EXPECT_THAT(
       run(restore),
       Fails(125, "Input/output error; the sandbox is stopped, and 'hutch start' starts it"));

@@ -1,0 +1,136 @@
+"""What Hutch syncs survives a power cut, though it does not sync the whole filesystem."""
+
+import fcntl
+import os
+import signal
+import struct
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from command import hutch, inspect, start
+from harness import HUTCH, TIMEOUT, eventually, require_program, run
+
+#: EXT4_IOC_SHUTDOWN, and its flag for leaving the journal as it is. XFS has the same numbers.
+SHUT_DOWN, WITHOUT_FLUSHING = 0x8004587D, 2
+MIB = 1 << 20
+
+
+class Disk:
+    def __init__(self, top: Path, kind: str) -> None:
+        self.image, self.path = top / "image", top / "disk"
+        self.options = "loop,noauto_da_alloc" if kind == "ext4" else "loop"
+        self.overlays = ExitStack()
+        self.path.mkdir()
+        run("truncate", "-s", "320M", self.image)
+        run(f"mkfs.{kind}", "-q", self.image)
+        run("mount", "-o", self.options, self.image, self.path)
+
+    def keep_overlay(self, name: str) -> None:
+        """The kernel would sync everything as it destroys the overlay, and so hide our mistakes."""
+        root = os.open(f"/proc/{inspect(name, '.State.Pid')}/root", os.O_PATH)
+        self.overlays.callback(os.close, root)
+
+    def cut_power(self) -> None:
+        top = os.open(self.path, os.O_RDONLY)
+        fcntl.ioctl(top, SHUT_DOWN, struct.pack("I", WITHOUT_FLUSHING))
+        os.close(top)
+
+    def boot(self) -> None:
+        self.unmount()
+        eventually(lambda: not run("losetup", "--associated", self.image))
+        run("mount", "-o", self.options, self.image, self.path)
+
+    def unmount(self) -> None:
+        self.overlays.close()
+        run("umount", "--lazy", self.path)
+
+
+@pytest.fixture(params=["ext4", "xfs"])
+def disk(request, tmp_path, monkeypatch) -> Iterator[Disk]:
+    require_program(f"mkfs.{request.param}")
+    run("mount", "-t", "tmpfs", "-o", "size=321M", "memory", tmp_path)
+    made = Disk(tmp_path, request.param)
+    monkeypatch.setenv("HUTCH_ROOT", str(made.path / "store"))
+    hutch("pull hutch:busybox")
+    yield made
+    hutch("reset --force")
+    made.unmount()
+    run("umount", "--lazy", tmp_path)
+
+
+def debug_log(*words: str) -> str:
+    done = subprocess.run(
+        [HUTCH, "--debug", *words], capture_output=True, text=True, check=True, timeout=TIMEOUT
+    )
+    return done.stderr
+
+
+def test_a_stop_saves_the_sandboxs_own_files_and_no_others(disk):
+    start("box", "--agent -v data:/data")
+    changes = "echo a >/file; echo b >work; echo c >/data/file; ln -s target /link; rm /bin/yes"
+    hutch(f"exec box sh -ec '{changes}'")
+    disk.keep_overlay("box")
+    log = debug_log("stop", "-t0", "box")
+    assert "synced a tree" in log
+    assert "whole filesystem" not in log
+
+    disk.cut_power()
+    disk.boot()
+    hutch("start box")
+    checks = "cat /file work /data/file; readlink /link; test ! -e /bin/yes"
+    assert hutch(f"exec box sh -ec '{checks}'").split() == ["a", "b", "c", "target"]
+
+
+def test_a_removal_saves_what_is_kept_and_frees_the_rest(disk):
+    start("box", "-v data:/data")
+    hutch("exec box sh -ec 'echo kept >/data/file; head -c 32m /dev/zero >/large'")
+    disk.keep_overlay("box")
+    run("sync", "--file-system", disk.path)
+    hutch("exec box sh -c 'echo later >>/data/file'")
+    before = os.statvfs(disk.path)
+    log = debug_log("rm", "-f", "box")
+    assert log.count("synced a tree") == 1
+    assert "whole filesystem" not in log
+    # XFS frees the blocks of a deleted file in the background.
+    eventually(lambda: (os.statvfs(disk.path).f_bfree - before.f_bfree) * before.f_bsize > 31 * MIB)
+
+    disk.cut_power()
+    disk.boot()
+    assert hutch("run --rm -v data:/data hutch:busybox cat /data/file") == "kept\nlater"
+
+
+def test_a_programs_own_sync_holds(disk):
+    start("box")
+    init = inspect("box", ".State.Pid")
+    hutch("exec box sh -c 'echo saved | dd of=/file conv=fsync 2>/dev/null'")
+    disk.cut_power()
+    os.kill(init, signal.SIGKILL)
+    disk.boot()
+    hutch("start box")
+    assert hutch("exec box cat /file") == "saved"
+
+
+def test_a_tree_that_cannot_be_walked_is_saved_with_the_filesystem(disk):
+    start("box")
+    deep = "/d" * 80
+    hutch(f"exec box sh -ec 'mkdir -p {deep}; echo deep >{deep}/file'")
+    disk.keep_overlay("box")
+    assert "whole filesystem" in debug_log("stop", "-t0", "box")
+    disk.cut_power()
+    disk.boot()
+    hutch("start box")
+    assert hutch(f"exec box cat {deep}/file") == "deep"
+
+
+@pytest.mark.rootless
+def test_the_overlay_goes_after_the_answer_and_before_the_next_start(store):
+    work = store / "sandboxes" / start("box") / "work"
+    assert "left the overlay for another process" in debug_log("stop", "-t0", "box")
+    if os.geteuid() == 0:
+        eventually(lambda: subprocess.call(["flock", "--nonblock", work, "true"]) == 0)
+    hutch("start box")
+    hutch("exec box true")
