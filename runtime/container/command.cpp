@@ -88,7 +88,7 @@ User user_of(const spec::Process& process, const Root& root) {
     user.home = find_home(wanted.uid, root);
   }
   const auto is_further = [&](gid_t group) { return group != user.gid; };
-  if (std::ranges::any_of(user.groups, is_further)) {
+  if (!wanted.keeps_groups && std::ranges::any_of(user.groups, is_further)) {
     require_groups(user);
   }
   return user;
@@ -108,9 +108,10 @@ void give_pipes_to(uid_t uid) {
   }
 }
 
-void switch_to(const User& user) {
+void switch_to(const User& user, bool keeps_groups) {
   check(::prctl(PR_SET_KEEPCAPS, 1), "keep capabilities");
-  if (set_groups(user.groups) < 0 || ::setresgid(user.gid, user.gid, user.gid) < 0 ||
+  if ((!keeps_groups && set_groups(user.groups) < 0) ||
+      ::setresgid(user.gid, user.gid, user.gid) < 0 ||
       ::setresuid(user.uid, user.uid, user.uid) < 0) {
     const int error_number = errno;
     const Error error =
@@ -241,7 +242,7 @@ void Command::drop_privileges() const {
   }
   security::limit_bounding_set(wanted.capabilities);
   check(::prctl(PR_SET_SECUREBITS, 0), "reset the secure bits");
-  switch_to(user_);
+  switch_to(user_, process_.attributes.keeps_groups);
   security::set_capabilities(sets);
 }
 

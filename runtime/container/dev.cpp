@@ -2,6 +2,7 @@
 
 #include <linux/magic.h>
 #include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -59,6 +60,7 @@ void bind_host_device(const Root& root, const spec::Device& device) {
   if (!matches(status_of(node.fd()), device)) {
     fail(ErrorCode::unsupported, "no node can be made here, and the host's is another device");
   }
+  node.set_propagation(MS_PRIVATE);  // A mask on it must not reach the host's.
   node.attach(root.ensure_file(device.path));
 }
 

@@ -74,7 +74,7 @@ void mask_paths(const Root& root, std::span<const std::string> paths, BorrowedFd
                               ? MountTree::clone(first_directory->fd(), "", MountScope::top)
                               : MountTree::create("tmpfs", empty, 0);
         // The null device is the host's own node, whose mode and times must stay out of reach.
-        cover.make_read_only();
+        cover.make_read_only_and_private();
         cover.attach(target);
         if (is_directory && !first_directory) {
           first_directory = std::move(cover);

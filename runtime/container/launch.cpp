@@ -4,10 +4,12 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
@@ -77,7 +79,10 @@ void keep_only(std::vector<BorrowedFd> kept, const Stdio& stdio, int preserved_f
   }
   kept.insert(kept.end(), stdio.begin(), stdio.end());
   for (int index = 1; index <= preserved_fds; ++index) {
-    kept.emplace_back(STDERR_FILENO + index);
+    // One that closes on exec is our own, in a gap between the caller's.
+    if (const int fd = STDERR_FILENO + index; ::fcntl(fd, F_GETFD) == 0) {
+      kept.emplace_back(fd);
+    }
   }
   close_all_except(std::move(kept));
 }
@@ -89,11 +94,21 @@ void close_debug_log() {
   set_debug_output({});
 }
 
+void set_memory_policy(const spec::MemoryPolicy& policy) {
+  // The kernel reads one bit fewer than it is told.
+  const std::size_t bits = policy.node_mask.size() * sizeof(unsigned long) * CHAR_BIT + 1;
+  check(::syscall(SYS_set_mempolicy, policy.mode, policy.node_mask.data(), bits),
+        "apply linux.memoryPolicy");
+}
+
 /// Does the steps that need the host's files and privileges.
 void prepare_on_host(const cgroup::Paths& cgroups, const spec::Process& process,
                      const spec::Security& restrictions) {
   cgroup::join_legacy(cgroups);
   raise_hard_limits(process.attributes);
+  if (process.attributes.memory_policy) {
+    set_memory_policy(*process.attributes.memory_policy);
+  }
   if (const auto score = process.attributes.oom_score_adjustment) {
     write_setting(current_directory, "/proc/self/oom_score_adj", std::to_string(*score));
   }
@@ -160,8 +175,9 @@ Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
   // Root enters the user namespace late, to keep its privileges on the host. Any other user has
   // none until it enters, and so does that first.
   const bool privileged = ::geteuid() == 0;
+  const spec::Attributes& attributes = launch.spec.process.attributes;
   if (!privileged) {
-    enter_as_root(namespaces.user, CLONE_NEWUSER);
+    enter_as_root(namespaces.user, CLONE_NEWUSER, attributes);
   }
   // Rootfs creates mqueue and sysfs, which show these two namespaces, so they are joined first.
   constexpr int shown = CLONE_NEWIPC | CLONE_NEWNET;
@@ -171,7 +187,7 @@ Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
     supervisor.send(OverlayMounted{}, {overlay});
   }
   join_namespaces(namespaces, ~shown);
-  enter_as_root(namespaces.user, privileged && namespaces.user ? CLONE_NEWUSER : 0);
+  enter_as_root(namespaces.user, privileged && namespaces.user ? CLONE_NEWUSER : 0, attributes);
   create_remaining_namespaces(launch, clock_offsets);
   HUTCH_DEBUG("entered the container's namespaces");
   return rootfs;
@@ -248,6 +264,10 @@ void provide_extra_input(std::string_view content) {
   rootfs.seal();
   const std::string program = command.prepare_for_exec(launch.stdio, supervisor);
   if (launch.start_socket) {
+    // The wait may be long, and our descriptors would lead to mounts that the container cannot see.
+    // Their owners close them again only on the way to an exit.
+    keep_only({supervisor.fd(), launch.start_socket, launch.init_program, launch.init_socket}, {},
+              launch.preserved_fds);
     wait_for_start(launch.start_socket, supervisor);
   }
   if (launch.init_program) {
@@ -279,10 +299,13 @@ Stages launch_container(const Launch& launch, BorrowedFd cgroup) {
 
 Stages enter_container(const ExecLaunch& launch, BorrowedFd cgroup) {
   return start_first_stage(cgroup, [&](const Channel& supervisor) {
-    keep_only({supervisor.fd(), launch.init}, launch.stdio, launch.preserved_fds);
+    keep_only({supervisor.fd(), launch.init, launch.root}, launch.stdio, launch.preserved_fds);
     prepare_on_host(launch.cgroups, launch.process, launch.confinement.restrictions);
     security::request_labels(launch.confinement.restrictions.labels);
-    enter_as_root(launch.init, launch.namespaces);
+    enter_as_root(launch.init, launch.namespaces, launch.process.attributes);
+    if (launch.root) {
+      change_root(launch.root);
+    }
     if (launch.own_cgroup_namespace) {
       check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
     }

@@ -31,7 +31,7 @@ struct Launch {
   BorrowedFd init_program;
   /// The init's end of its socket.
   BorrowedFd init_socket;
-  /// How many descriptors after stderr the command inherits.
+  /// How many descriptors after stderr the command inherits, if the caller inherited them.
   int preserved_fds = 0;
   /// If it is set, the second stage waits after Go for a connection to this listening socket, and
   /// for another Go from there.
@@ -56,6 +56,8 @@ struct ExecLaunch {
   bool own_cgroup_namespace;
   Stdio stdio;
   int preserved_fds = 0;
+  /// The container's root, if it has no mount namespace whose root that is.
+  BorrowedFd root;
 };
 
 /// Enters a running container. The second stage becomes the command.

@@ -11,6 +11,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
 #include "base/text.hpp"
@@ -92,6 +93,12 @@ void MountTree::make_read_only() const {
         "make the mount read-only");
 }
 
+void MountTree::make_read_only_and_private() const {
+  check(set_attributes(fd_, MountScope::top,
+                       {.attr_set = MOUNT_ATTR_RDONLY, .propagation = MS_PRIVATE}),
+        "make the mount read-only");
+}
+
 void MountTree::set_propagation(unsigned long propagation) const {
   check(set_attributes(fd_, (propagation & MS_REC) != 0 ? MountScope::tree : MountScope::top,
                        {.propagation = propagation & ~std::uint64_t{MS_REC}}),
@@ -168,16 +175,24 @@ void isolate_mounts(unsigned long propagation) {
   if (root.f_type == RAMFS_MAGIC || root.f_type == TMPFS_MAGIC) {
     const MountTree copy = MountTree::clone(current_directory, "/");
     copy.attach(open_file(current_directory, "/", O_PATH));
-    check(::fchdir(copy.fd().get()), "enter a bind of the root");
-    check(::chroot("."), "enter a bind of the root");
+    change_root(copy.fd());
   }
+}
+
+void change_root(BorrowedFd directory) {
+  check(::fchdir(directory.get()), "enter the new root");
+  check(::chroot("."), "change to the new root");
 }
 
 void pivot_to(const MountTree& root) {
   check(::fchdir(root.fd().get()), "enter the new root");
   // This stacks the old root on the new, so the image needs no directory for it.
   check(::syscall(SYS_pivot_root, ".", "."), "pivot to the new root");
-  check(::umount2(".", MNT_DETACH), "drop the host's mounts");
+  // What was stacked on the old root goes first. Unlike "/", "/.." leads to the top of the stack.
+  const std::uint64_t wanted = mount_id_of(root.fd());
+  do {
+    check(::umount2(".", MNT_DETACH), "drop the host's mounts");
+  } while (mount_id_of(open_file(current_directory, "/..", O_PATH)) != wanted);
   check(::chdir("/"), "enter the new root");
 }
 

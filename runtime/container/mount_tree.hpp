@@ -28,6 +28,8 @@ class MountTree {
   void change(AttributeChange attributes, MountScope scope) const;
   /// Leaves the mounts below it as they are.
   void make_read_only() const;
+  /// Also keeps a mount on top of this one from appearing on its source.
+  void make_read_only_and_private() const;
   /// `propagation` is MS_SHARED or the like. With MS_REC it applies to the mounts below too.
   void set_propagation(unsigned long propagation) const;
   /// Files appear to the namespace with the owners that they have on disk.
@@ -58,6 +60,9 @@ void enter_private_mount_namespace();
 /// Keeps changes in the caller's mount namespace from reaching others. With MS_SLAVE, their changes
 /// still arrive.
 void isolate_mounts(unsigned long propagation);
+
+/// Makes `directory` the caller's root and working directory, and leaves the mounts as they are.
+void change_root(BorrowedFd directory);
 
 /// Makes an attached tree the root of this mount namespace, and drops all that is not below it.
 void pivot_to(const MountTree& root);

@@ -144,7 +144,11 @@ std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec
 
 MountTree make_inside(const spec::Mount& mount, const spec::Spec& spec, const Root& root) {
   if (mount.type == "bind") {
-    return make_bind(mount, spec, {});
+    spec::Mount bind = mount;
+    if (!spec.root.mount_point.empty()) {
+      bind.source.replace(0, spec.root.path.size(), spec.root.mount_point);
+    }
+    return make_bind(bind, spec, {});
   }
   return mount.type == "tmpfs" ? make_tmpfs(mount, root)
                                : make_filesystem(mount, parse_mount_options(mount));
@@ -181,7 +185,7 @@ Fd open_mount_point(const Root& root, const spec::Mount& mount, bool is_director
     target = is_directory ? root.ensure_directory(destination) : root.ensure_file(destination);
   }
 
-  if (is_guarded_in_proc(root, mount, target) || is_top_of(root, target)) {
+  if (is_guarded_in_proc(root, mount, target) || (destination != "/" && is_top_of(root, target))) {
     fail(ErrorCode::invalid_argument, "it leads to / or into /proc, which cannot be covered");
   }
   if (S_ISDIR(status_of(target).st_mode) != is_directory) {

@@ -207,13 +207,19 @@ void leave_session_keyring() {
   }
 }
 
-void enter_as_root(BorrowedFd source, int flags) {
-  check(set_groups({}), "drop the host's groups");
+void enter_as_root(BorrowedFd source, int flags, const spec::Attributes& process) {
+  if (!process.keeps_groups) {
+    check(set_groups({}), "drop the host's groups");
+  }
   if (flags != 0) {
     check(::setns(source.get(), flags), "enter the sandbox's namespaces");
   }
-  check(::setresgid(0, 0, 0), "become the sandbox's root group");
-  check(::setresuid(0, 0, 0), "become the sandbox's root");
+  const auto become = [](const auto& set_ids, id_t fallback) {
+    const int result = set_ids(0, 0, 0);
+    return result < 0 && errno == EINVAL ? set_ids(fallback, fallback, fallback) : result;
+  };
+  check(become(::setresgid, process.gid), "become the sandbox's root group");
+  check(become(::setresuid, process.uid), "become the sandbox's root");
   // A change of ids resets this to the host's fs.suid_dumpable.
   check(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
 }

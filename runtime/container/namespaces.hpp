@@ -49,8 +49,9 @@ void keep_capabilities_across_id_changes();
 int set_groups(std::span<const gid_t> groups);
 
 /// Enters the container's user namespace, if it has one, and becomes its root with no other group.
-/// `source` is that namespace or a pidfd, and `flags` are as for setns(2).
-void enter_as_root(BorrowedFd source, int flags);
+/// `source` is that namespace or a pidfd, and `flags` are as for setns(2). Where the namespace has
+/// no id 0, the caller takes that of `process`, and keeps its capabilities.
+void enter_as_root(BorrowedFd source, int flags, const spec::Attributes& process = {});
 
 void leave_session_keyring();
 

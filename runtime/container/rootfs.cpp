@@ -34,6 +34,10 @@ bool is_independent_of_network(const spec::Mount& mount) {
   return std::ranges::count(types, mount.type) > 0;
 }
 
+void attach_in(const Root& places, const std::string& name, const MountTree& tree) {
+  tree.attach(tree.is_directory() ? places.ensure_directory(name) : places.ensure_file(name));
+}
+
 }  // namespace
 
 std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mounts,
@@ -67,6 +71,10 @@ std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mo
 Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
     : spec_(spec), parked_(spec.mounts.size()) {
   const unsigned long propagation = spec.root.propagation;
+  // Even without a namespace to keep, binds are made in one, so that they are not the host's peers.
+  const Fd shared_namespace = spec.root.mount_point.empty()
+                                  ? Fd()
+                                  : open_file(current_directory, "/proc/self/ns/mnt", O_RDONLY);
   check(::unshare(CLONE_NEWNS), "create a mount namespace");
   // A bind that is made before this stays a peer of the host's mount.
   if (propagation != MS_SHARED) {
@@ -94,6 +102,9 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
       (spec.security.capabilities & security::capability(CAP_SYS_ADMIN)) != 0) {
     park_restricted_mounts();
   }
+  if (shared_namespace) {
+    check(::setns(shared_namespace.get(), CLONE_NEWNS), "return to the caller's mount namespace");
+  }
 }
 
 /// A container with CAP_SYS_ADMIN could clear a mount's flags, unless they are locked. The kernel
@@ -105,8 +116,7 @@ void Rootfs::park_restricted_mounts() {
   check(::fchdir(parking.fd().get()), "enter a tmpfs");
   const Root places(duplicate(parking.fd()));
   const auto park = [&](std::optional<MountTree>& held, const std::string& name) {
-    const MountTree tree = std::exchange(held, std::nullopt).value();
-    tree.attach(tree.is_directory() ? places.ensure_directory(name) : places.ensure_file(name));
+    attach_in(places, name, std::exchange(held, std::nullopt).value());
   };
   for (std::size_t index = 0; index < trees_.size(); ++index) {
     if (trees_[index] && spec_.mounts[index].type == "bind") {
@@ -123,11 +133,33 @@ void Rootfs::attach_root() {
   }
   // Hooks look for the root at its own path. If the container's root user cannot reach that path,
   // any other directory will do, and "/" is always in reach.
-  const bool in_place = ::access(spec_.root.path.c_str(), F_OK) == 0;
-  root_->attach(open_file(current_directory, in_place ? spec_.root.path : "/", O_PATH));
+  std::string path = spec_.root.mount_point;
+  if (path.empty()) {
+    path = ::access(spec_.root.path.c_str(), F_OK) == 0 ? spec_.root.path : "/";
+  }
+  const Fd place = open_file(current_directory, path, O_PATH);
+  // In the caller's namespace, the tmpfs also keeps our mounts from spreading to its peers.
+  if (spec_.lists_mounts_in_order || !spec_.root.mount_point.empty()) {
+    const MountTree base = MountTree::create("tmpfs", {}, 0);
+    base.attach(place);
+    base.set_propagation(MS_PRIVATE);
+    originals_.emplace(duplicate(base.fd()));
+    root_ = renew(*root_, parked_root);
+  }
+  root_->attach(place);
 }
 
-void Rootfs::attach(std::size_t index, const Root& root) {
+/// Since Linux 6.8, mounts are listed in the order of their creation, so one that was made on the
+/// host is replaced by a copy. Before 6.15, only an attached mount can be copied.
+MountTree Rootfs::renew(const MountTree& tree, const std::string& name) const {
+  attach_in(*originals_, name, tree);
+  MountTree copy = MountTree::clone(tree.fd());
+  // Otherwise the mounts below its peers would be unmounted with it.
+  tree.set_propagation(MS_PRIVATE | MS_REC);
+  return copy;
+}
+
+void Rootfs::attach(std::size_t index, Root& root) {
   const spec::Mount& mount = spec_.mounts[index];
   const MountOptions options = parse_mount_options(mount);
   if (options.remounts) {
@@ -137,8 +169,17 @@ void Rootfs::attach(std::size_t index, const Root& root) {
   if (!tree) {
     tree = parked_[index] ? MountTree::clone(current_directory, std::to_string(index))
                           : make_inside(mount, spec_, root);
+  } else if (originals_) {
+    tree = renew(*tree, std::to_string(index));
   }
-  tree->attach(open_mount_point(root, mount, tree->is_directory()));
+  const Fd place = open_mount_point(root, mount, tree->is_directory());
+  if (mount.destination == "/") {
+    // The covered root is unmounted with the host's, and must not take its peers' mounts along.
+    root_->set_propagation(MS_PRIVATE | MS_REC);
+    root_.emplace(duplicate(tree->fd()));
+    root = Root(duplicate(tree->fd()));
+  }
+  tree->attach(place);
   for (const unsigned long propagation : options.propagation) {
     tree->set_propagation(propagation);
   }
@@ -151,7 +192,7 @@ void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounte
     fail(ErrorCode::failed, "the host's /dev/null is not the null device; create it anew");
   }
   attach_root();
-  const Root root(duplicate(root_->fd()));
+  Root root(duplicate(root_->fd()));
   pin_paths(root, spec_.pinned_paths);
   for (std::size_t index = 0; index < trees_.size(); ++index) {
     const spec::Mount& mount = spec_.mounts[index];
@@ -160,6 +201,7 @@ void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounte
     }
     in_context(describe(mount), [&] { attach(index, root); });
   }
+  originals_.reset();
   network.join();
   HUTCH_DEBUG("attached {} mounts", trees_.size());
   if (!spec_.creates_devices_on_host) {
@@ -172,7 +214,7 @@ void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounte
   write_sysctls(has_mount(spec_, "proc", "/proc") ? root : host, spec_.sysctls);
   protect_paths(root, spec_.read_only_paths);
   mask_paths(root, spec_.masked_paths, null_device);
-  pivot_to(*root_);
+  spec_.root.mount_point.empty() ? pivot_to(*root_) : change_root(root_->fd());
   HUTCH_DEBUG("masked the kernel's files and pivoted to the new root");
 }
 

@@ -20,7 +20,8 @@ std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mo
 class Rootfs {
  public:
   /// Runs as the host's root, and creates the mounts that need its privileges. Moves the caller to
-  /// a mount namespace whose changes reach no other. `spec` must outlive this.
+  /// a mount namespace whose changes reach no other, unless the root has a `mount_point`. `spec`
+  /// must outlive this.
   Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces);
 
   /// Returns the filesystems of the overlays that sync when they are destroyed.
@@ -36,7 +37,8 @@ class Rootfs {
  private:
   void park_restricted_mounts();
   void attach_root();
-  void attach(std::size_t index, const Root& root);
+  [[nodiscard]] MountTree renew(const MountTree& tree, const std::string& name) const;
+  void attach(std::size_t index, Root& root);
 
   const spec::Spec& spec_;
   /// One for each of the spec's mounts. Those that the container makes are missing until `enter`.
@@ -45,6 +47,8 @@ class Rootfs {
   std::vector<bool> parked_;
   std::optional<MountTree> root_;
   std::vector<Fd> overlays_;
+  /// A tmpfs under the root, on which `renew` leaves the originals.
+  std::optional<Root> originals_;
 };
 
 }  // namespace hutch::container

@@ -38,6 +38,12 @@ struct Scheduler {
   std::uint64_t period = 0;
 };
 
+/// As for set_mempolicy(2). `mode` includes the MPOL_F_ flags.
+struct MemoryPolicy {
+  int mode = 0;
+  std::vector<unsigned long> node_mask;
+};
+
 /// The ids, limits and scheduling of a process. What is unset is inherited from the caller.
 struct Attributes {
   uid_t uid = 0;
@@ -55,6 +61,9 @@ struct Attributes {
   bool owns_created_cwd = false;
   /// Extension: its descendants become its children when their parents end.
   bool adopts_orphans = false;
+  /// Extension: it has the caller's additional groups, in place of `groups`.
+  bool keeps_groups = false;
+  std::optional<MemoryPolicy> memory_policy;
 };
 
 struct Process {
@@ -192,6 +201,9 @@ struct RootFilesystem {
   unsigned long propagation = 0;
   /// Extension: this is first mounted on `path`, where only the container sees it.
   std::optional<Overlay> overlay;
+  /// Extension: where the root is attached if the container shares the caller's mount namespace.
+  /// The caller makes this directory, and later unmounts all that is stacked on it.
+  std::string mount_point;
 };
 
 /// Namespaces are named by their CLONE_NEW flags. One that is neither created nor joined is shared
@@ -239,6 +251,8 @@ struct Spec {
   std::vector<std::string> pinned_paths;
   /// They are mounted in this order.
   std::vector<Mount> mounts;
+  /// Extension: /proc/self/mountinfo has that order too, which costs a copy of each bind.
+  bool lists_mounts_in_order = false;
   /// Extension: it is an error if the path of a bind's source has a symbolic link in it.
   bool refuses_links_in_sources = false;
   std::vector<Device> devices;
