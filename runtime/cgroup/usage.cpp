@@ -10,26 +10,12 @@
 namespace hutch::cgroup {
 namespace {
 
-std::string read(const std::string& directory, const char* file) {
-  if (directory.empty()) {
-    return "";
-  }
-  try {
-    return try_read_file(current_directory, fmt::format("{}/{}", directory, file)).value_or("");
-  } catch (const Error& error) {
-    if (error.error_number() == ENODEV) {  // Removed between the lookup and the read.
-      return "";
-    }
-    throw;
-  }
-}
-
 std::int64_t read_number(const std::string& directory, const char* file) {
-  return parse_integer<std::int64_t>(trim(read(directory, file))).value_or(0);
+  return parse_integer<std::int64_t>(trim(read_if_present(directory, file))).value_or(0);
 }
 
 std::int64_t read_counter(const std::string& directory, const char* file, std::string_view key) {
-  return find_counter(read(directory, file), key).value_or(0);
+  return find_counter(read_if_present(directory, file), key).value_or(0);
 }
 
 std::int64_t memory_in_use(const Paths& paths) {
@@ -42,6 +28,20 @@ std::int64_t memory_in_use(const Paths& paths) {
 }
 
 }  // namespace
+
+std::string read_if_present(const std::string& directory, const char* file) {
+  if (directory.empty()) {
+    return "";
+  }
+  try {
+    return try_read_file(current_directory, fmt::format("{}/{}", directory, file)).value_or("");
+  } catch (const Error& error) {
+    if (error.error_number() == ENODEV) {  // Removed between the lookup and the read.
+      return "";
+    }
+    throw;
+  }
+}
 
 std::optional<std::int64_t> find_counter(std::string_view content, std::string_view key) {
   for (const std::string_view line : split(content, '\n')) {
@@ -59,7 +59,7 @@ Statistics read_statistics(const Paths& paths) {
   const std::string& cpu = paths.cpu.empty() ? paths.unified : paths.cpu;
   const std::string& pids = paths.pids.empty() ? paths.unified : paths.pids;
   const auto limit = [](const std::string& directory, const char* file) {
-    return parse_integer<std::int64_t>(trim(read(directory, file)));
+    return parse_integer<std::int64_t>(trim(read_if_present(directory, file)));
   };
   Statistics statistics{
       .cpu_time = read_counter(paths.unified, "cpu.stat", "usage_usec") * per_microsecond,
@@ -74,7 +74,7 @@ Statistics read_statistics(const Paths& paths) {
       .memory_limit = limit(memory, v1 ? "memory.limit_in_bytes" : "memory.max"),
       .pids = read_number(pids, "pids.current"),
       .pids_limit = limit(pids, "pids.max")};
-  const std::string counters = read(memory, "memory.stat");
+  const std::string counters = read_if_present(memory, "memory.stat");
   for (const std::string_view line : split(counters, '\n')) {
     const Cut field = cut(line, ' ');
     if (const auto value = parse_integer<std::int64_t>(field.after.value_or(""))) {

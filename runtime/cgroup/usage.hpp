@@ -43,4 +43,7 @@ bool is_frozen(const Paths& paths);
 /// Looks `key` up in a file with a "KEY NUMBER" on each line.
 std::optional<std::int64_t> find_counter(std::string_view content, std::string_view key);
 
+/// Returns a file of a cgroup, or an empty string if there is no such file or no such cgroup.
+std::string read_if_present(const std::string& directory, const char* file);
+
 }  // namespace hutch::cgroup

@@ -50,11 +50,15 @@ container::EarlyNamespaces open_joined(spec::Namespaces& wanted) {
   return opened;
 }
 
-void require_isolation(const spec::Spec& spec) {
+void require_isolation(const Config& config) {
+  const spec::Spec& spec = config.spec;
   const auto has = [&](int kind) {
     return spec.namespaces.has(kind) || (kind == CLONE_NEWUSER && spec.user_namespace);
   };
-  require(has(CLONE_NEWNS), "linux.namespaces", "a mount namespace is needed");
+  require(has(CLONE_NEWNS) || !has(CLONE_NEWUSER), "linux.namespaces",
+          "a user namespace needs a mount namespace, since it cannot mount in the caller's");
+  require(config.net_devices.empty() || has(CLONE_NEWNET), "linux.netDevices",
+          "it needs a network namespace");
   require(has(CLONE_NEWUSER) || ::geteuid() == 0, "linux.namespaces",
           "without root, a user namespace is needed; see 'hutch-oci spec --rootless'");
   require(spec.hostname.empty() || has(CLONE_NEWUTS), "hostname", "it needs a uts namespace");
@@ -123,7 +127,7 @@ container::EarlyNamespaces admit(Config& config) {
     return read_link(current_directory, proc_path(root));
   });
   container::EarlyNamespaces namespaces = open_joined(spec.namespaces);
-  require_isolation(spec);
+  require_isolation(config);
   require_enforceable_device_rules(config);
   label_mounts(config);
   admit_process(config);
@@ -156,7 +160,7 @@ int foreign_namespaces(pid_t pid) {
     flags |= theirs && !is_ours(kind, theirs) ? kind.flag : 0;
   }
   // A process that is exiting has left its namespaces. The command must not then run on the host.
-  if ((flags & CLONE_NEWNS) == 0) {
+  if (!try_open_file(current_directory, fmt::format("/proc/{}/ns/mnt", pid), O_PATH)) {
     fail(ErrorCode::not_running, "container not running");
   }
   return flags;

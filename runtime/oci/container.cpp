@@ -1,5 +1,6 @@
 #include "runtime/oci/container.hpp"
 
+#include <sys/mount.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,8 +16,8 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/unix_socket.hpp"
-#include "runtime/cgroup/usage.hpp"
 #include "runtime/container/process_json.hpp"
+#include "runtime/oci/freezer.hpp"
 
 namespace hutch::oci {
 
@@ -24,13 +25,15 @@ HUTCH_JSON_OBJECT(Record, key("version", self.version), key("bundle", self.bundl
                   key("rootfs", self.rootfs), key("created", self.created),
                   key("annotations", self.annotations), key("process", self.process),
                   key("launched", self.launched), key("new_keyring", self.new_keyring),
-                  key("cgroups", self.cgroups), key("kept_cgroups", self.kept_cgroups))
+                  key("cgroups", self.cgroups), key("kept_cgroups", self.kept_cgroups),
+                  key("shares_mounts", self.shares_mounts), key("shares_pids", self.shares_pids))
 
 namespace {
 
 constexpr const char* record_file = "state.json";
 constexpr const char* config_file = "config.json";
 constexpr const char* start_socket_file = "start.sock";
+constexpr const char* mount_point = "rootfs";
 
 std::string path_of(const std::string& root, const std::string& id) {
   constexpr std::string_view allowed =
@@ -40,6 +43,19 @@ std::string path_of(const std::string& root, const std::string& id) {
          quote(id));
   }
   return fmt::format("{}/{}", root, id);
+}
+
+/// Removing the directory also ends the mounts that other namespaces have on it.
+void remove_mount_point(const std::string& path) {
+  while (::rmdir(path.c_str()) < 0 && errno != ENOENT) {
+    if (errno != EBUSY) {
+      fail_errno("delete {}", quote(path));
+    }
+    // A bind may be a peer of its source, where the mounts below it would be unmounted too.
+    check(::mount(nullptr, path.c_str(), nullptr, MS_PRIVATE | MS_REC, nullptr),
+          "delete {}, which is in use as a mount point", quote(path));
+    check(::umount2(path.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW), "unmount {}", quote(path));
+  }
 }
 
 /// containerd and podman look for these words.
@@ -137,7 +153,12 @@ void Container::save() const {
   replace_file(directory_, record_file, Json(record).dump(), Durability::cached);
 }
 
+std::string Container::create_mount_point() const {
+  return read_link(current_directory, proc_path(ensure_directory(directory_, mount_point, 0700)));
+}
+
 void Container::remove() const {
+  remove_mount_point(fmt::format("{}/{}", path_, mount_point));
   const PathParts parts = split_path(path_);
   remove_tree(open_directory(current_directory, parts.parent), parts.name);
 }
@@ -149,7 +170,7 @@ Status Container::status() const {
   if (!record.launched) {
     return Status::creating;
   }
-  if (cgroup::is_frozen(record.cgroups)) {
+  if (is_paused(record.cgroups)) {
     return Status::paused;
   }
   return try_status_of(directory_, start_socket_file) ? Status::created : Status::running;

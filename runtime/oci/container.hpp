@@ -27,6 +27,9 @@ struct Record {
   ProcessIdentity process;
   bool launched = false;
   bool new_keyring = true;
+  /// It has no mount or no pid namespace of its own.
+  bool shares_mounts = false;
+  bool shares_pids = false;
   cgroup::Paths cgroups;
   /// The cgroups that existed before the container, and are not removed with it.
   std::vector<std::string> kept_cgroups;
@@ -58,7 +61,12 @@ class Container {
   /// Takes the lock and reads the record again. Returns false if the container has been deleted.
   bool lock();
   void unlock() { lock_.reset(); }
+  /// Unmounts what is on the mount point, and deletes the directory.
   void remove() const;
+
+  /// Creates the directory on which a container without a mount namespace has its root, and returns
+  /// its absolute path.
+  [[nodiscard]] std::string create_mount_point() const;
 
   /// The socket at which the first process waits for `start`.
   [[nodiscard]] Fd listen_for_start() const;

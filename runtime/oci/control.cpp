@@ -8,6 +8,7 @@
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/oci/cgroups.hpp"
 #include "runtime/oci/container.hpp"
+#include "runtime/oci/freezer.hpp"
 #include "runtime/oci/verbs.hpp"
 
 namespace hutch::oci {
@@ -98,7 +99,12 @@ int pause(const Call& call) {
 int resume(const Call& call) {
   const Container container = Container::open_locked(call.root, call.id());
   container.require({Status::paused}, "resume");
-  cgroup::thaw(container.record.cgroups);
+  const cgroup::Paths& paths = container.record.cgroups;
+  cgroup::thaw(paths);
+  thaw_legacy(paths);
+  if (is_paused(paths)) {
+    fail(ErrorCode::conflict, "cannot resume {}: a cgroup above it is frozen", quote(call.id()));
+  }
   return 0;
 }
 
@@ -107,8 +113,12 @@ int update(const Call& call) {
   const Container container = Container::open_locked(call.root, call.id());
   container.require({Status::created, Status::running, Status::paused}, "update");
   const cgroup::Paths& paths = container.record.cgroups;
+  const Config config = container.read_config();
+  if (config.zero_pids_is_unset && wanted.tuning.pids == 0 && call.arguments.has("resources")) {
+    wanted.tuning.pids.reset();
+  }
   // containerd repeats them with each update.
-  if (!wanted.devices.empty() && wanted.devices != container.read_config().resources.devices) {
+  if (!wanted.devices.empty() && wanted.devices != config.resources.devices) {
     fail(ErrorCode::unsupported, "linux.resources.devices: they cannot be changed");
   }
   const spec::Tuning::Memory& memory = wanted.tuning.memory;

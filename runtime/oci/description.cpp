@@ -107,6 +107,7 @@ int features(const Call& /*call*/) {
                   {"apparmor", enabled(true)},
                   {"selinux", enabled(true)},
                   {"intelRdt", enabled(false)},
+                  {"netDevices", enabled(true)},
                   {"mountExtensions", {{"idmap", enabled(true)}}}};
   for (const NamespaceKind& kind : namespace_kinds) {
     section["namespaces"].push_back(kind.name);
@@ -114,6 +115,8 @@ int features(const Call& /*call*/) {
   const bool systemd = ::access(helper_path("hutch-scope").c_str(), X_OK) == 0;
   section["cgroup"] = {
       {"v1", true}, {"v2", true}, {"systemd", systemd}, {"systemdUser", systemd}, {"rdma", true}};
+  section["memoryPolicy"] = {{"modes", names_in(memory_policy_modes)},
+                             {"flags", names_in(memory_policy_flags)}};
   section["seccomp"] = {{"enabled", true},
                         {"actions", names_in(security::seccomp_actions)},
                         {"operators", names_in(security::seccomp_operators)},
@@ -125,6 +128,7 @@ int features(const Call& /*call*/) {
                          {"hooks", hook_names},
                          {"mountOptions", container::known_mount_options()},
                          {"linux", section},
+                         {"potentiallyUnsafeConfigAnnotations", {"run.oci.keep_original_groups"}},
                          {"annotations",
                           {{"io.github.seccomp.libseccomp.version", security::libseccomp_version()},
                            {"org.opencontainers.runc.checkpoint.enabled", "false"}}}};

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <map>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -21,20 +19,14 @@ uid_t parse_id(std::string_view text) {
   return *id;
 }
 
-/// Each takes the place of any earlier value, and goes to the end.
 void set_variables(std::vector<std::string>& environment, const std::vector<std::string>& entries) {
-  std::map<std::string_view, const std::string*> last;
   for (const std::string& entry : entries) {
-    const Cut parts = cut(entry, '=');
-    if (parts.before.empty() || !parts.after) {
+    if (const Cut parts = cut(entry, '='); parts.before.empty() || !parts.after) {
       fail(ErrorCode::invalid_argument, "--env takes NAME=VALUE, not {}", quote(entry));
     }
-    last[parts.before] = &entry;
+    environment.push_back(entry);
   }
-  std::erase_if(environment, [&](auto& old) { return last.contains(cut(old, '=').before); });
-  std::ranges::copy_if(entries, std::back_inserter(environment), [&](const std::string& entry) {
-    return last.at(cut(entry, '=').before) == &entry;
-  });
+  drop_replaced_variables(environment);
 }
 
 void apply_process_flags(const Arguments& arguments, spec::Process& process) {
@@ -133,19 +125,22 @@ int exec(const Call& call) {
   const Record& record = container.record;
   const Fd first = record.process.open();
   const int namespaces = foreign_namespaces(record.process.pid);
+  const Fd root =
+      record.shares_mounts
+          ? open_file(current_directory, fmt::format("/proc/{}/root", record.process.pid), O_PATH)
+          : Fd();
   // If it has ended meanwhile, its pid may have been reused, and those namespaces may be another's.
   container.require({Status::created, Status::running, Status::paused}, "run a process in");
   const container::Confinement confinement(config.spec.security);
   const Fd signals = detaches ? Fd() : take_over_signals();
   set_affinity(0, config.initial_cpus);
-  Process process(container::enter_container({config.spec.process, confinement, record.cgroups,
-                                              first, namespaces, false, own_stdio, preserved_fds},
-                                             open_cgroup_to_enter(record)));
+  Process process(
+      container::enter_container({config.spec.process, confinement, record.cgroups, first,
+                                  namespaces, false, own_stdio, preserved_fds, root},
+                                 open_cgroup_to_enter(record)));
   process.await_ready();
-  if (config.final_cpus.empty() && !config.initial_cpus.empty()) {
-    // The kernel narrows this to the container's cpuset.
-    config.final_cpus.resize(CPU_SETSIZE);
-    std::iota(config.final_cpus.begin(), config.final_cpus.end(), 0U);
+  if (config.final_cpus.empty() && config.initial_cpus.empty()) {
+    reset_affinity(process.pid());
   }
   set_affinity(process.pid(), config.final_cpus);
   process.schedule(config.spec.process.attributes);

@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 #include <functional>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -30,6 +31,26 @@ std::string end_of(BorrowedFd file) {
   return std::string(trim({buffer.data(), static_cast<std::size_t>(size)}));
 }
 
+/// Changes our working directory while it lives. A bundle may be gone, and a root out of reach of a
+/// user namespace. Then "/" is used.
+class WorkingDirectory {
+ public:
+  explicit WorkingDirectory(const std::string& path) : previous_(::open(".", O_PATH | O_CLOEXEC)) {
+    if (::chdir(path.c_str()) < 0) {
+      check(::chdir("/"), "enter /");
+    }
+  }
+  WorkingDirectory(const WorkingDirectory&) = delete;
+  WorkingDirectory& operator=(const WorkingDirectory&) = delete;
+  ~WorkingDirectory() {
+    // This fails only for a directory that we may not search, and so have no use for.
+    std::ignore = ::fchdir(previous_.get());
+  }
+
+ private:
+  Fd previous_;
+};
+
 void run_hook(const Hook& hook, const std::string& state) {
   // These are files, because a hook might not read a pipe, or might leave a daemon that holds one.
   const Fd input = make_memory_file("state", state);
@@ -50,6 +71,19 @@ void run_hook(const Hook& hook, const std::string& state) {
   }
 }
 
+/// Gives a hook the directory and the variables that its stage has in other runtimes.
+void run_in_place(Hook hook, HookStage stage, const spec::Spec& spec, const std::string& bundle,
+                  const std::string& state) {
+  if (stage == HookStage::start_container) {
+    // We are the container's process, and so already in its directory.
+    hook.env = hook.env.value_or(spec.process.env);
+    return run_hook(hook, state);
+  }
+  const std::string& root = spec.root.mount_point.empty() ? spec.root.path : spec.root.mount_point;
+  const WorkingDirectory directory(stage == HookStage::create_container ? root : bundle);
+  run_hook(hook, state);
+}
+
 void run_each(const Config& config, HookStage stage, const Container& container, pid_t pid,
               const std::function<void(const Error&)>& on_failure) {
   const auto hooks = config.hooks.find(stage);
@@ -60,7 +94,7 @@ void run_each(const Config& config, HookStage stage, const Container& container,
       container.state(status_at_stage.at(static_cast<std::size_t>(stage)), pid);
   for (const Hook& hook : hooks->second) {
     try {
-      run_hook(hook, state);
+      run_in_place(hook, stage, config.spec, container.record.bundle, state);
     } catch (const Error& error) {
       on_failure(with_context(fmt::format("{} ({})", hook.origin, printable(hook.path)), error));
     }
@@ -73,9 +107,9 @@ void run_hooks(const Config& config, HookStage stage, const Container& container
   run_each(config, stage, container, pid, [](const Error& error) { throw error; });
 }
 
-void run_late_hooks(const Config& config, HookStage stage, const Container& container,
-                    const Log& log) {
-  run_each(config, stage, container, 0, [&](const Error& error) { log.warn(error.message()); });
+void run_poststop_hooks(const Config& config, const Container& container, const Log& log) {
+  run_each(config, HookStage::poststop, container, 0,
+           [&](const Error& error) { log.warn(error.message()); });
 }
 
 }  // namespace hutch::oci

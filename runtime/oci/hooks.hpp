@@ -10,8 +10,7 @@ namespace hutch::oci {
 /// Throws at the first that fails. `pid` is as for Container::state.
 void run_hooks(const Config& config, HookStage stage, const Container& container, pid_t pid);
 
-/// Runs poststart or poststop hooks. A failure is only a warning.
-void run_late_hooks(const Config& config, HookStage stage, const Container& container,
-                    const Log& log);
+/// A failure of one of these is only a warning.
+void run_poststop_hooks(const Config& config, const Container& container, const Log& log);
 
 }  // namespace hutch::oci

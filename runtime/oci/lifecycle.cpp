@@ -12,11 +12,12 @@
 #include "base/units.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/placement.hpp"
-#include "runtime/cgroup/usage.hpp"
 #include "runtime/oci/admission.hpp"
 #include "runtime/oci/cgroups.hpp"
 #include "runtime/oci/container.hpp"
+#include "runtime/oci/freezer.hpp"
 #include "runtime/oci/hooks.hpp"
+#include "runtime/oci/net_devices.hpp"
 #include "runtime/oci/process.hpp"
 #include "runtime/oci/verbs.hpp"
 
@@ -69,6 +70,9 @@ Fd create_cgroups(const Call& call, const Config& config, Container& container) 
   if (paths.unified.empty()) {
     return {};
   }
+  if (is_paused(paths)) {
+    fail(ErrorCode::conflict, "linux.cgroupsPath: that cgroup, or one above it, is frozen");
+  }
   Fd cgroup = open_directory(current_directory, paths.unified);
   claim(cgroup, state_directory);
   return cgroup;
@@ -77,7 +81,7 @@ Fd create_cgroups(const Call& call, const Config& config, Container& container) 
 void add_hooks(container::Launch& launch, const Config& config, const Container& container) {
   const auto has = [&](HookStage stage) { return config.hooks.contains(stage); };
   if (has(HookStage::prestart) || has(HookStage::create_runtime) ||
-      has(HookStage::create_container)) {
+      has(HookStage::create_container) || !config.net_devices.empty()) {
     launch.before_pivot = [&] {
       run_hooks(config, HookStage::create_container, container, ::getpid());
     };
@@ -94,11 +98,24 @@ bool mounts_a_disk(const spec::Spec& spec) {
   });
 }
 
+/// A launch takes up to two processes, so a lower limit must wait until it is done.
+spec::Tuning postpone_pids_limit(spec::Tuning& tuning) {
+  spec::Tuning later;
+  if (tuning.pids >= 0 && tuning.pids < 2) {
+    later.pids = std::exchange(tuning.pids, 2);
+  }
+  return later;
+}
+
 Process launch(const Call& call, Config& config, Container& container,
                const container::EarlyNamespaces& namespaces, int preserved_fds, RunMode mode) {
   const container::Confinement confinement =
       in_context("linux.seccomp", [&] { return container::Confinement(config.spec.security); });
+  const spec::Tuning postponed = postpone_pids_limit(config.resources.tuning);
   const Fd cgroup = create_cgroups(call, config, container);
+  if (container.record.shares_mounts) {
+    config.spec.root.mount_point = container.create_mount_point();
+  }
   show_cgroups(config.spec, container.record.cgroups);
   const Fd start_socket = mode == RunMode::start_later ? container.listen_for_start() : Fd();
   container::Launch plan{.spec = config.spec,
@@ -116,12 +133,17 @@ Process launch(const Call& call, Config& config, Container& container,
     apply_device_rules(config, cgroup);
   }
   process.await_ready([&] {
+    move_net_devices(config.net_devices, process.pid());
     run_hooks(config, HookStage::prestart, container, process.pid());
     run_hooks(config, HookStage::create_runtime, container, process.pid());
   });
   if (rules_must_wait) {
     apply_device_rules(config, cgroup);
   }
+  if (postponed.pids) {
+    apply_tuning(postponed, container.record.cgroups);
+  }
+  reset_affinity(process.pid());
   process.schedule(config.spec.process.attributes);
   container.record.process = ProcessIdentity::of(process.pid());
   container.record.launched = true;
@@ -133,8 +155,9 @@ Process launch(const Call& call, Config& config, Container& container,
 /// Returns when the first process has ended. Does nothing if there is none yet.
 void kill_first_process(const Container& container) {
   const Fd process = container.record.launched ? container.record.process.open() : Fd();
-  if (process && send_signal(process, SIGKILL) &&
-      !wait_for(process, POLLIN, std::chrono::seconds(10))) {
+  const bool signalled = process && send_signal(process, SIGKILL);
+  thaw_legacy(container.record.cgroups);
+  if (signalled && !wait_for(process, POLLIN, std::chrono::seconds(10))) {
     fail(ErrorCode::timed_out, "the container's process has not ended; try again later");
   }
 }
@@ -150,7 +173,7 @@ void destroy_container(Container& container, const Config& config, const Log& lo
   }
   container.remove();
   container.unlock();
-  run_late_hooks(config, HookStage::poststop, container, log);
+  run_poststop_hooks(config, container, log);
 }
 
 /// Runs `work`, and destroys the container if that throws.
@@ -177,6 +200,7 @@ Creation create_container(const Call& call, RunMode mode) {
   Config config = in_context("config.json", [&] { return parse_config(text, bundle); });
   spec::Spec& spec = config.spec;
   spec.process.env.insert(spec.process.env.end(), variables.begin(), variables.end());
+  drop_replaced_variables(spec.process.env);
   spec.security.new_keyring = !call.arguments.has("no-new-keyring");
   if (spec.process.args.empty() && mode != RunMode::start_later) {
     fail(ErrorCode::invalid_argument, "config.json: process: it is missing");
@@ -194,7 +218,9 @@ Creation create_container(const Call& call, RunMode mode) {
                       .created = now_in_nanoseconds(),
                       .annotations = config.annotations,
                       .process = ProcessIdentity::current(),
-                      .new_keyring = spec.security.new_keyring};
+                      .new_keyring = spec.security.new_keyring,
+                      .shares_mounts = !spec.namespaces.has(CLONE_NEWNS),
+                      .shares_pids = !spec.namespaces.creates(CLONE_NEWPID)};
   std::optional<Process> process;
   destroy_on_failure(container, config, call.log, [&] {
     process.emplace(launch(call, config, container, namespaces, preserved_fds, mode));
@@ -202,9 +228,31 @@ Creation create_container(const Call& call, RunMode mode) {
   return {std::move(config), std::move(container), std::move(*process)};
 }
 
+/// The container is unlocked, so that a hook can use every verb. One that fails ends the container.
+void run_poststart_hooks(Container& container, const Config& config, const Log& log) {
+  try {
+    run_hooks(config, HookStage::poststart, container, 0);
+  } catch (const Error&) {
+    if (container.lock()) {
+      destroy_container(container, config, log);
+    }
+    throw;
+  }
+}
+
+void signal_first(const Container& container, int number) {
+  container.require({Status::created, Status::running, Status::paused}, "signal");
+  const Fd process = container.record.process.open();
+  if (!process || !send_signal(process, number)) {
+    const int error_number = process ? errno : ESRCH;
+    container.require({Status::created, Status::running, Status::paused}, "signal");
+    throw system_error(error_number, "signal the container's process");
+  }
+}
+
 void signal_all(const cgroup::Paths& cgroups, int number) {
   // The container is frozen, so that no process can escape the signal by forking.
-  const bool must_freeze = !cgroup::list_processes(cgroups).empty() && !cgroup::is_frozen(cgroups);
+  const bool must_freeze = !cgroup::list_processes(cgroups).empty() && !is_paused(cgroups);
   if (must_freeze) {
     cgroup::freeze(cgroups);
   }
@@ -249,7 +297,7 @@ int start(const Call& call) {
     }
     throw;
   }
-  run_late_hooks(config, HookStage::poststart, container, call.log);
+  run_poststart_hooks(container, config, call.log);
   return 0;
 }
 
@@ -262,7 +310,7 @@ int run(const Call& call) {
   destroy_on_failure(container, created.config, call.log,
                      [&] { await_exec(created.process.handshake(), created.config, container); });
   container.unlock();
-  run_late_hooks(created.config, HookStage::poststart, container, call.log);
+  run_poststart_hooks(container, created.config, call.log);
   if (detaches) {
     created.process.detach();
     return 0;
@@ -288,19 +336,18 @@ int kill(const Call& call) {
   // Engines send 0 to learn whether it still runs.
   const int number = name == "0" ? 0 : parse_signal(name);
   Container container = Container::open(call.root, call.id());
-  if (call.arguments.has("all") && !container.record.cgroups.unified.empty()) {
-    // Without a pid namespace, others outlive the first process.
+  // Without a pid namespace, others outlive the first process. As in runc, SIGKILL ends them too.
+  const bool to_all =
+      call.arguments.has("all") || (number == SIGKILL && container.record.shares_pids);
+  if (to_all && !container.record.cgroups.unified.empty()) {
     if (container.lock()) {
       signal_all(container.record.cgroups, number);
     }
-    return 0;
+  } else {
+    signal_first(container, number);
   }
-  container.require({Status::created, Status::running, Status::paused}, "signal");
-  const Fd process = container.record.process.open();
-  if (!process || !send_signal(process, number)) {
-    const int error_number = process ? errno : ESRCH;
-    container.require({Status::created, Status::running, Status::paused}, "signal");
-    throw system_error(error_number, "signal the container's process");
+  if (number == SIGKILL) {
+    thaw_legacy(container.record.cgroups);
   }
   return 0;
 }

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -156,12 +158,6 @@ int count_preserved_fds(const Arguments& arguments, std::vector<std::string>& va
   if (!further) {
     fail(ErrorCode::invalid_argument, "--preserve-fds takes a count");
   }
-  for (int index = 1; index <= sockets + *further; ++index) {
-    // A descriptor that closes on exec is one that we opened, and not the caller's.
-    if (const int fd = STDERR_FILENO + index; ::fcntl(fd, F_GETFD) != 0) {
-      fail(ErrorCode::invalid_argument, "cannot preserve descriptor {}: it is not open", fd);
-    }
-  }
   return sockets + *further;
 }
 
@@ -250,14 +246,18 @@ void await_exec(container::Handshake& handshake, const Config& config, const Con
   }
 }
 
-void set_affinity(pid_t pid, const std::vector<unsigned>& cpus) {
-  cpu_set_t set{};
-  for (const unsigned cpu : cpus) {
-    CPU_SET(cpu, &set);
-  }
+void set_affinity(pid_t pid, const BitMask& cpus) {
   if (!cpus.empty()) {
-    check(::sched_setaffinity(pid, sizeof set, &set), "apply process.execCPUAffinity");
+    check(::syscall(SYS_sched_setaffinity, pid, std::span(cpus).size_bytes(), cpus.data()),
+          "apply process.execCPUAffinity");
   }
+}
+
+void reset_affinity(pid_t pid) {
+  std::array<unsigned char, most_processors / CHAR_BIT> all{};
+  all.fill(UCHAR_MAX);
+  // Nobody asked for this, so a host that forbids the call is no error.
+  ::syscall(SYS_sched_setaffinity, pid, all.size(), all.data());
 }
 
 }  // namespace hutch::oci

@@ -54,8 +54,10 @@ class Process {
 /// Tells a ready process to go, and returns once it runs its program.
 void await_exec(container::Handshake& handshake, const Config& config, const Container& container);
 
-/// 0 means the calling process. An empty list changes nothing.
-void set_affinity(pid_t pid, const std::vector<unsigned>& cpus);
+/// 0 means the calling process. An empty mask changes nothing.
+void set_affinity(pid_t pid, const BitMask& cpus);
+/// Lets a process use all of its cpuset. Since Linux 6.2 it would keep the affinity of our caller.
+void reset_affinity(pid_t pid);
 
 /// Blocks the signals that are meant for the process, and returns a signalfd for them.
 Fd take_over_signals();

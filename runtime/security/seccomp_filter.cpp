@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <map>
@@ -141,12 +142,22 @@ std::map<std::string, int> hidden_x86_numbers() {
   return numbers;
 }
 
-void refuse_unknown_call(const std::string& name, SeccompAction action,
-                         SeccompAction default_action) {
-  if (allows(default_action) && action != SCMP_ACT_ALLOW) {
+/// Numbers a call that libseccomp does not know, and that would be allowed if it were passed over.
+/// Recent calls have one number on every architecture.
+std::uint32_t number_of_denied_call(const std::string& name, Architecture architecture) {
+  constexpr std::uint32_t first_recent = 451;
+  constexpr auto recent = std::to_array<std::string_view>(
+      {"cachestat", "fchmodat2", "map_shadow_stack", "futex_wake", "futex_wait", "futex_requeue",
+       "statmount", "listmount", "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules",
+       "mseal", "setxattrat", "getxattrat", "listxattrat", "removexattrat", "open_tree_attr",
+       "file_getattr", "file_setattr"});
+  const auto* found = std::ranges::find(recent, name);
+  if (found == recent.end()) {
     fail(ErrorCode::invalid_argument, "the seccomp profile denies {}, which is no known call",
          quote(name));
   }
+  return (architecture == SCMP_ARCH_X32 ? first_foreign_call : 0) + first_recent +
+         static_cast<std::uint32_t>(found - recent.begin());
 }
 
 void add_rule(Verdict& verdict, std::span<const SeccompCondition> conditions, SeccompAction action,
@@ -183,7 +194,10 @@ Verdicts verdicts_of(const spec::SeccompProfile& profile, Architecture architect
       if (number >= 0) {
         add_rule(verdicts[number], rule.conditions, rule.action, wide);
       } else if (number == __NR_SCMP_ERROR) {
-        refuse_unknown_call(name, rule.action, profile.default_action);
+        if (allows(profile.default_action) && rule.action != SCMP_ACT_ALLOW) {
+          add_rule(verdicts[number_of_denied_call(name, architecture)], rule.conditions,
+                   rule.action, wide);
+        }
       } else if (multiplexes) {
         if (const auto direct = hidden.find(name); direct != hidden.end()) {
           add_rule(verdicts[direct->second], rule.conditions, rule.action, wide);

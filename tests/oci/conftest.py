@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import run
-from oci import HUTCH_OCI, IS_ROOT, Bundle, Runtime
+from oci import HUTCH_OCI, IS_ROOT, Bundle, Runtime, find_peer
 from private_host import private_host
 
 
@@ -43,5 +43,13 @@ def bundle(scratch: Path) -> Bundle:
 @pytest.fixture
 def oci(scratch: Path) -> Iterator[Runtime]:
     runtime = Runtime(HUTCH_OCI, scratch / "state")
+    yield runtime
+    runtime.delete_all()
+
+
+@pytest.fixture(params=["hutch-oci", "runc", "crun"])
+def runtime(request: pytest.FixtureRequest, scratch: Path) -> Iterator[Runtime]:
+    program = HUTCH_OCI if request.param == "hutch-oci" else find_peer(request.param)
+    runtime = Runtime(program, scratch / "state")
     yield runtime
     runtime.delete_all()

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import TIMEOUT, require_program, run
-from oci import IN_GUEST, SPARE_IDS, namespace_of, needs_root
+from oci import IN_GUEST, SPARE_IDS, interfaces_of, namespace_of, needs_root
 
 pytestmark = needs_root
 
@@ -460,3 +460,39 @@ def test_all_that_features_lists_is_accepted(oci, bundle, scratch):
         agent.listen()
         done = oci.attempt("run", "-b", bundle.script("echo ran").save(), "once")
     assert (done.returncode, done.stdout, done.stderr) == (0, "ran\n", "")
+
+
+def add_veth(name, peer):
+    run("ip", "link", "add", name, "type", "veth", "peer", "name", peer)
+
+
+@pytest.mark.parametrize("user_namespace", [False, True])
+def test_a_net_device_can_be_named_by_a_template(oci, bundle, user_namespace):
+    if user_namespace:
+        bundle.map_ids()
+    add_veth("any", "fixed")
+    run("ip", "address", "add", "192.0.2.1", "peer", "192.0.2.9", "dev", "any")
+    bundle.linux["netDevices"] = {"any": {"name": "net%d"}, "fixed": {"name": "net0"}}
+    bundle.linux["sysctl"] = {"net.ipv4.conf.net1.arp_ignore": "2"}
+    address = interfaces_of(oci.start(bundle))["net1"]["addr_info"][0]
+    assert (address["local"], address["address"]) == ("192.0.2.1", "192.0.2.9")
+    assert oci.shell("cat /proc/sys/net/ipv4/conf/net1/arp_ignore") == "2\n"
+
+
+def test_net_devices_are_all_checked_first_and_never_moved_back(oci, bundle):
+    owner = oci.start(bundle, "owner")
+    bundle.namespace("network", f"/proc/{owner}/ns/net")
+    add_veth("one", "two")
+    bundle.linux["netDevices"] = {"one": {"name": "same"}, "two": {"name": "same"}}
+    assert "already has an interface 'same'" in oci.refuses(bundle)
+    assert {"one", "two"} <= interfaces_of(os.getpid()).keys()
+    bundle.linux["netDevices"] = {"one": {}, "two": {}}
+    oci.run(bundle.script("true"))
+    assert {"one", "two"} <= interfaces_of(owner).keys()
+
+
+def test_a_root_that_is_out_of_reach_hides_the_hosts_files_too(oci, bundle, scratch):
+    bundle.map_ids()
+    scratch.chmod(0o700)
+    oci.start(bundle)
+    assert oci.shell("ls /../etc") == "passwd\n"

@@ -6,8 +6,7 @@ import shutil
 
 import pytest
 
-from harness import require_program
-from oci import PURE_V2, Bundle, Runtime, needs_root
+from oci import PURE_V2, Bundle, Runtime, find_peer, needs_root
 
 pytestmark = needs_root
 
@@ -195,8 +194,7 @@ def test_the_probe_sees_the_same_under_runc(oci, scratch, prepare):
         shutil.rmtree(bundle.path)
         return comparable(output)
 
-    require_program("runc")
-    ours, theirs = look(oci), look(Runtime("runc", scratch / "runc"))
+    ours, theirs = look(oci), look(Runtime(find_peer("runc"), scratch / "runc"))
     assert ours[2][-1] == "done"
     for part in range(3):
         assert ours[part] == theirs[part]

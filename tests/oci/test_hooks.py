@@ -92,14 +92,36 @@ def test_an_early_hook_that_fails_ends_the_container(oci, bundle, moment):
     assert (notes(bundle), oci("list", "-q"), cgroup_directories()) == (["poststop"], "", before)
 
 
-@pytest.mark.parametrize("moment", ORDER[4:])
-def test_a_late_hook_that_fails_is_a_warning(oci, bundle, moment):
+@pytest.mark.parametrize("verb", ["start", "run", "run --detach"])
+def test_a_poststart_hook_that_fails_ends_the_container(oci, bundle, verb):
+    before = cgroup_directories()
+    bundle.config["hooks"] = {
+        "poststart": [hook("exit 3"), noting(bundle, "poststart", "second")],
+        "poststop": [noting(bundle, "poststop", "poststop")],
+    }
+    if verb == "start":
+        oci.create(bundle)
+    flags = [] if verb == "start" else ["--bundle", bundle.save()]
+    assert "hooks.poststart[0] (/bin/sh): it ended" in oci.refusal(*verb.split(), *flags, "box")
+    assert (notes(bundle), oci("list", "-q"), cgroup_directories()) == (["poststop"], "", before)
+
+
+def test_relative_paths_keep_their_meaning_around_a_hook(oci, bundle, scratch):
+    bundle.config["hooks"] = {"prestart": [hook("true")], "poststop": [hook("exit 3")]}
+    bundle.script("true").save()
+    words = ["--root", "state", "--log", "log", "run", "-b", "bundle", "--pid-file", "pid", "box"]
+    oci(*words, cwd=scratch)
+    assert (scratch / "pid").exists()
+    assert "hooks.poststop[0]" in (scratch / "log").read_text()
+
+
+def test_a_poststop_hook_that_fails_is_a_warning(oci, bundle):
     bundle.script("true").config["hooks"] = {
-        moment: [hook("exit 3"), noting(bundle, moment, "second")]
+        "poststop": [hook("exit 3"), noting(bundle, "poststop", "second")]
     }
     done = oci.attempt("run", "-b", bundle.save(), "box")
     assert (done.returncode, notes(bundle)) == (0, ["second"])
-    assert f"warning: hooks.{moment}[0]" in done.stderr
+    assert "warning: hooks.poststop[0]" in done.stderr
 
 
 def test_a_hook_is_killed_at_its_timeout(oci, bundle):

@@ -18,7 +18,7 @@ def test_create_stops_short_of_the_program_and_start_runs_it(oci, bundle, scratc
     bundle.script("touch /tmp/ran; exec sleep 3600").config["annotations"] = {"a.b": "c", "e": ""}
     pid = oci.create(bundle, "box", "--pid-file", scratch / "pid")
     assert (scratch / "pid").read_text() == str(pid)
-    wanted = {"ociVersion": "1.2.1", "id": "box", "status": "created", "pid": pid}
+    wanted = {"ociVersion": "1.3.0", "id": "box", "status": "created", "pid": pid}
     wanted |= {"bundle": str(bundle.path), "annotations": {"a.b": "c", "e": ""}}
     assert oci.state().items() >= wanted.items()
     assert b"create" in Path(f"/proc/{pid}/cmdline").read_bytes()
@@ -252,7 +252,6 @@ def test_only_the_preserved_descriptors_are_inherited(oci, bundle, scratch):
     ):
         shell = ["sh", "-c", 'exec "$@" 3<"$0" 4</', scratch / "three"]
         assert run(*shell, *oci.command, *words).split() == ["third", "0", "1", "2", "3"]
-        assert "preserve descriptor 3" in oci.refusal(*words)
 
 
 def test_the_debug_log_never_reaches_the_container(oci, bundle, scratch):

@@ -68,7 +68,17 @@ INVALID = [
         [{"type": "pid", "path": "/proc/self/ns/net"}],
         ": '/proc/self/ns/net' is not a pid",
     ),
-    ("linux.namespaces", [{"type": "uts"}], ": a mount namespace is needed"),
+    ("linux.memoryPolicy", {"nodes": "0"}, ".mode: it is missing"),
+    ("linux.memoryPolicy", {"mode": "MPOL_BIND"}, ".nodes: MPOL_BIND needs some"),
+    ("linux.memoryPolicy", {"mode": "MPOL_LOCAL", "nodes": "0"}, ".nodes: MPOL_LOCAL takes none"),
+    ("linux.memoryPolicy", {"mode": "MPOL_BIND", "nodes": "0-9999"}, ".nodes: '0-9999' is not"),
+    ("linux.memoryPolicy", {"mode": "MPOL_LOCAL", "flags": ["x"]}, ".flags[0]: 'x' is not"),
+    ("linux.memoryPolicy", {"mode": "MPOL_BIND", "nodes": "8000"}, ": Invalid argument"),
+    ("linux.netDevices", {"none": {}}, "['none']: there is no such interface"),
+    ("linux.netDevices", {"lo": {}}, "['lo']: the container already has an interface 'lo'"),
+    ("linux.netDevices", {"lo": {"name": "new"}}, "['lo']: cannot move it"),
+    ("linux.netDevices", {"lo": {"name": "a%s"}}, "['lo']: 'a%s' cannot be the name"),
+    ("linux.netDevices", {"lo": {"name": "a" * 16}}, f"['lo']: '{'a' * 16}' cannot be the name"),
     ("linux.uidMappings", SPARE_IDS, ": it needs a user namespace"),
     ("linux.timeOffsets", {"boottime": {"secs": 1}}, ": it needs a new time namespace"),
     ("linux.sysctl", {"vm.no_such": "1"}, "['vm/no_such']: it is in none of"),
@@ -149,6 +159,16 @@ def test_what_would_change_the_callers_namespace_is_refused(oci, bundle, path):
     bundle.namespace("network", path and path.format("net"))
     bundle.linux["sysctl"] = {"net.core.somaxconn": "77"}
     assert "would change the host" in oci.refuses(bundle)
+    bundle.linux.update(sysctl={}, netDevices={"lo": {"name": "new"}})
+    assert "netDevices: it needs a network namespace" in oci.refuses(bundle)
+
+
+def test_a_user_namespace_needs_a_mount_namespace_and_the_users_id(oci, bundle):
+    bundle.map_ids()
+    bundle.namespace("mount", None)
+    assert "a user namespace needs a mount namespace" in oci.refuses(bundle)
+    bundle.linux["uidMappings"] = [SPARE_IDS[0] | {"containerID": 1}]
+    assert "uidMappings: a new user namespace needs a mapping for the id" in oci.refuses(bundle)
 
 
 @pytest.mark.parametrize(

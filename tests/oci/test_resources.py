@@ -210,3 +210,22 @@ def test_exec_follows_a_first_process_that_has_moved_down(oci, bundle):
         "echo +memory >cgroup.subtree_control"
     )
     assert oci.shell("cat /proc/self/cgroup") == "0::/init\n"
+
+
+@pytest.mark.parametrize("limit", [0, 1])
+def test_the_lowest_pids_limits_let_the_program_run_but_not_fork(oci, bundle, limit):
+    bundle.map_ids()  # This launch takes two processes.
+    bundle.limit(pids={"limit": limit})
+    bundle.process["args"] = ["probe", "fork", "1"]
+    assert oci.run(bundle) == "0 EAGAIN\n"
+
+
+@pytest.mark.parametrize(("version", "wanted"), [("1.2.1", "9"), ("1.3.0", "0")])
+def test_an_update_to_zero_pids_is_a_limit_from_version_1_3(oci, bundle, version, wanted):
+    bundle.config["ociVersion"] = version
+    bundle.limit(pids={"limit": 9})
+    pid = oci.start(bundle)
+    oci("update", "--resources", "-", "box", input='{"pids": {"limit": 0}}')
+    assert cgroup_value(pid, *PIDS) == wanted
+    oci("update", "--pids-limit", "0", "box")
+    assert cgroup_value(pid, *PIDS) == "0"

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from harness import BUILD, TIMEOUT, eventually, run
+from harness import BUILD, TIMEOUT, eventually, require_setup, run
 
 HUTCH_OCI = BUILD / "bin" / "hutch-oci"
 CGROUPS = Path("/sys/fs/cgroup")
@@ -78,12 +78,17 @@ class Bundle:
 
 
 class Runtime:
-    """hutch-oci or runc, with a --root of its own."""
+    """hutch-oci, runc or crun, with a --root of its own."""
 
     def __init__(self, program: str | Path, root: Path) -> None:
         self.command = [str(program), "--root", str(root)]
+        self.name = Path(program).name
         self.root = root
         self._output = root.with_suffix(".output")
+
+    def choose(self, usual: object, **exceptions: object) -> object:
+        """What to expect of this runtime. The keywords are the names of those that differ."""
+        return exceptions.get(self.name, usual)
 
     def attempt(self, *words: object, **options: Any) -> subprocess.CompletedProcess[str]:
         """The output goes to files, which a container that stays can hold without harm."""
@@ -142,12 +147,23 @@ class Runtime:
         eventually(lambda: self.state(name)["status"] == "stopped")
 
     def delete_all(self) -> None:
-        for name in self("list", "--quiet").split():
+        for name in self("list", "--quiet").split() if self.root.exists() else []:
             self("delete", "--force", name)
+
+
+def find_peer(name: str) -> Path:
+    program = BUILD / "oci-peers/bin" / name
+    require_setup(program.exists(), "run scripts/install-oci-peers")
+    return program.resolve()
 
 
 def namespace_of(pid: int | str, kind: str) -> str:
     return str(Path(f"/proc/{pid}/ns/{kind}").readlink())
+
+
+def interfaces_of(pid: int) -> dict[str, Any]:
+    shown = run("nsenter", f"--net=/proc/{pid}/ns/net", "ip", "-json", "address")
+    return {link["ifname"]: link for link in json.loads(shown)}
 
 
 def cgroup_directories() -> set[str]:

@@ -58,7 +58,7 @@ TEST(OciResources, WeightsHugePagesAndRdmaHaveFilesInBoth) {
 
 TEST(OciResources, ZeroSetsNothingAndMinusOneRemovesALimit) {
   EXPECT_THAT(writes_for(R"({"memory": {"limit": 0, "kernel": 0}, "cpu": {"shares": 0, "quota": 0},
-                             "blockIO": {"weight": 0}, "pids": {"limit": 0}})",
+                             "blockIO": {"weight": 0}})",
                          pure_v2),
               ElementsAre());
   EXPECT_THAT(
@@ -66,6 +66,11 @@ TEST(OciResources, ZeroSetsNothingAndMinusOneRemovesALimit) {
                  pure_v2),
       ElementsAre("v2/memory.max=max", "v2/memory.swap.max=max", "v2/cpu.max=max",
                   "v2/pids.max=max"));
+}
+
+TEST(OciResources, ZeroIsALimitOnPids) {
+  EXPECT_THAT(writes_for(R"({"pids": {"limit": 0}})", pure_v2), ElementsAre("v2/pids.max=0"));
+  EXPECT_THAT(writes_for(R"({"pids": {}})", pure_v2), ElementsAre());
 }
 
 TEST(OciCgroups, ControllersThatShareAHierarchyShareADirectory) {

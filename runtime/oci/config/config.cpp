@@ -12,18 +12,20 @@
 namespace hutch::oci {
 namespace {
 
-void check_version(const Field& field) {
+/// Returns the minor version.
+unsigned read_version(const Field& field) {
   const std::string version = field.required().text();
   const auto numbers = split(std::string_view(version).substr(0, version.find_first_of("-+")), '.');
   const auto is_number = [](std::string_view text) {
     return parse_integer<unsigned>(text).has_value();
   };
   if (numbers.size() != 3 || !std::ranges::all_of(numbers, is_number)) {
-    field.refuse(quote(version) + " is not a version, as in 1.2.0");
+    field.refuse(quote(version) + " is not a version, as in 1.3.0");
   }
   if (numbers[0] != "1") {
     field.refuse("only version 1 of the specification is supported");
   }
+  return parse_integer<unsigned>(numbers[1]).value_or(0);
 }
 
 std::string in_bundle(const Field& field, const std::string& bundle) {
@@ -130,8 +132,10 @@ void add_default_devices(spec::Spec& spec) {
 }
 
 Hook read_hook(const Field& field) {
-  Hook hook{field.path(), field["path"].absolute_path(), field["args"].texts(),
-            field["env"].texts()};
+  Hook hook{field.path(), field["path"].absolute_path(), field["args"].texts()};
+  if (const Field environment = field["env"]) {
+    hook.env = environment.texts();
+  }
   if (hook.args.empty()) {
     hook.args = {hook.path};
   }
@@ -145,9 +149,10 @@ Hook read_hook(const Field& field) {
 
 Config parse_config(std::string_view text, const std::string& bundle) {
   const Field top = Field::parse(text).required();
-  check_version(top["ociVersion"]);
   Config config;
+  config.zero_pids_is_unset = read_version(top["ociVersion"]) < 3;
   spec::Spec& spec = config.spec;
+  spec.lists_mounts_in_order = true;
   spec.root = {in_bundle(top["root"].required()["path"], bundle), top["root"]["readonly"].flag()};
   spec.hostname = top["hostname"].text();
   spec.domain_name = top["domainname"].text();
@@ -165,6 +170,9 @@ Config parse_config(std::string_view text, const std::string& bundle) {
   for (const auto& [key, value] : top["annotations"].members()) {
     config.annotations[key] = value.text();
   }
+  // This is crun's annotation, which podman sets for --group-add keep-groups.
+  const Field keeps_groups = top["annotations"]["run.oci.keep_original_groups"];
+  spec.process.attributes.keeps_groups = keeps_groups && keeps_groups.text() != "0";
   return config;
 }
 

@@ -17,14 +17,15 @@
 // begins with the path of the field at fault.
 namespace hutch::oci {
 
-inline constexpr std::string_view specification_version = "1.2.1";
+inline constexpr std::string_view specification_version = "1.3.0";
 
 struct Hook {
   /// Its place in the config, such as "hooks.prestart[0]".
   std::string origin;
   std::string path;
   std::vector<std::string> args;
-  std::vector<std::string> env;
+  /// Without one, the hook inherits an environment.
+  std::optional<std::vector<std::string>> env;
   std::optional<std::chrono::seconds> timeout;
 };
 
@@ -57,6 +58,11 @@ inline constexpr auto namespace_kinds = std::to_array<NamespaceKind>({
     {"uts", CLONE_NEWUTS, "uts"},
 });
 
+/// One bit for each processor or NUMA node, as the kernel takes them.
+using BitMask = std::vector<unsigned long>;
+/// The most processors that Linux can be built for. It has fewer nodes.
+inline constexpr unsigned most_processors = 8192;
+
 struct Resources {
   spec::Tuning tuning;
   std::vector<spec::DeviceRule> devices;
@@ -66,7 +72,11 @@ struct Config {
   /// Without a `process`, its `args` are empty.
   spec::Spec spec;
   Resources resources;
+  /// Before version 1.3, engines wrote a pids limit of 0 to mean none.
+  bool zero_pids_is_unset = false;
   std::string cgroups_path;
+  /// The name of each interface to move into the container, and its name there.
+  std::map<std::string, std::string> net_devices;
   std::string mount_label;
   std::map<HookStage, std::vector<Hook>> hooks;
   std::map<std::string, std::string> annotations;
@@ -74,13 +84,15 @@ struct Config {
   std::string agent_path;
   std::string agent_metadata;
   /// The processors for `exec` itself, and for the command that it starts.
-  std::vector<unsigned> initial_cpus;
-  std::vector<unsigned> final_cpus;
+  BitMask initial_cpus;
+  BitMask final_cpus;
   std::vector<std::string> warnings;
 };
 
 /// `bundle` is the absolute path that relative ones start from.
 Config parse_config(std::string_view text, const std::string& bundle);
+/// Removes each variable that a later one of the same name replaces.
+void drop_replaced_variables(std::vector<std::string>& environment);
 /// Replaces the config's process with a document that holds only one.
 void parse_process(std::string_view text, Config& config);
 /// Parses a document that holds only `linux.resources`.

@@ -1,7 +1,9 @@
+#include <net/if.h>
 #include <sys/mount.h>
 #include <sys/personality.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/clean_path.hpp"
 #include "base/error.hpp"
@@ -41,14 +43,17 @@ spec::Namespaces read_namespaces(const Field& field) {
 void read_user_namespace(const Field& section, spec::Spec& spec) {
   const spec::UserNamespace user{read_mappings(section["uidMappings"]),
                                  read_mappings(section["gidMappings"])};
-  for (const auto& [name, map] :
-       {std::pair("uidMappings", &user.uids), std::pair("gidMappings", &user.gids)}) {
+  const spec::Attributes& process = spec.process.attributes;
+  for (const auto& [name, map, own] : {std::tuple("uidMappings", &user.uids, process.uid),
+                                       std::tuple("gidMappings", &user.gids, process.gid)}) {
+    const auto is_usable = [id = own](const IdExtent& extent) {
+      return extent.inside == 0 || (id >= extent.inside && id - extent.inside < extent.count);
+    };
     if (!map->empty() && !spec.namespaces.has(CLONE_NEWUSER)) {
       section[name].refuse("it needs a user namespace");
     }
-    if (spec.namespaces.creates(CLONE_NEWUSER) &&
-        std::ranges::count(*map, 0U, &IdExtent::inside) == 0) {
-      section[name].refuse("a new user namespace needs a mapping for id 0");
+    if (spec.namespaces.creates(CLONE_NEWUSER) && std::ranges::none_of(*map, is_usable)) {
+      section[name].refuse("a new user namespace needs a mapping for the id in process.user");
     }
   }
   if (spec.namespaces.creates(CLONE_NEWUSER)) {
@@ -118,6 +123,40 @@ void read_personality(const Field& field, spec::Attributes& attributes) {
   }
 }
 
+spec::MemoryPolicy read_memory_policy(const Field& field) {
+  spec::MemoryPolicy policy{field["mode"].one_of(memory_policy_modes),
+                            read_bit_mask(field["nodes"], "nodes")};
+  const std::string mode = field["mode"].text();
+  const bool takes_nodes = mode != "MPOL_DEFAULT" && mode != "MPOL_LOCAL";
+  if (mode != "MPOL_PREFERRED" && takes_nodes == policy.node_mask.empty()) {
+    field["nodes"].refuse(mode + (takes_nodes ? " needs some" : " takes none"));
+  }
+  for (const Field& flag : field["flags"].items()) {
+    policy.mode |= flag.one_of(memory_policy_flags);
+  }
+  return policy;
+}
+
+/// The kernel finds a bad name only after it has moved the interface.
+void check_interface_name(const std::string& name, const Field& field) {
+  const Cut parts = cut(name, '%');
+  const bool bad_template = parts.after && (!parts.after->starts_with('d') ||
+                                            parts.after->find('%') != std::string_view::npos);
+  if (name.size() >= IFNAMSIZ || name == "." || name == ".." || bad_template ||
+      name.find_first_of("/: \t\n\v\f\r") != std::string::npos) {
+    field.refuse(quote(name) + " cannot be the name of an interface");
+  }
+}
+
+std::map<std::string, std::string> read_net_devices(const Field& field) {
+  std::map<std::string, std::string> names;
+  for (const auto& [name, device] : field.members()) {
+    const std::string wanted = device["name"].text();
+    check_interface_name(names[name] = wanted.empty() ? name : wanted, device);
+  }
+  return names;
+}
+
 unsigned long read_propagation(const Field& field) {
   const std::string name = field.text();
   const unsigned long propagation = container::parse_propagation(name);
@@ -141,10 +180,8 @@ IdMap read_mappings(const Field& mappings) {
 
 void read_linux(const Field& section, Config& config) {
   spec::Spec& spec = config.spec;
-  for (const char* name : {"intelRdt", "memoryPolicy", "netDevices"}) {
-    if (section[name]) {
-      section[name].refuse("it is not supported");
-    }
+  if (const Field rdt = section["intelRdt"]) {
+    rdt.refuse("it is not supported");
   }
   spec.namespaces = read_namespaces(section["namespaces"]);
   read_user_namespace(section, spec);
@@ -159,10 +196,17 @@ void read_linux(const Field& section, Config& config) {
   spec.read_only_paths = read_paths(section["readonlyPaths"]);
   spec.root.propagation = read_propagation(section["rootfsPropagation"]);
   read_personality(section["personality"], spec.process.attributes);
+  if (const Field policy = section["memoryPolicy"]) {
+    spec.process.attributes.memory_policy = read_memory_policy(policy);
+  }
+  config.net_devices = read_net_devices(section["netDevices"]);
   if (const Field seccomp = section["seccomp"]) {
     read_seccomp(seccomp, config);
   }
   config.resources = read_resources(section["resources"]);
+  if (config.zero_pids_is_unset && config.resources.tuning.pids == 0) {
+    config.resources.tuning.pids.reset();
+  }
   config.mount_label = section["mountLabel"].text();
   config.cgroups_path = section["cgroupsPath"].text();
   if (std::ranges::count(split(config.cgroups_path, '/'), "..") > 0 ||

@@ -1,6 +1,8 @@
 #include <linux/sched.h>
 
 #include <algorithm>
+#include <climits>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -70,27 +72,6 @@ spec::Scheduler read_scheduler(const Field& field) {
   return scheduler;
 }
 
-/// Parses a list such as "0-3,7".
-std::vector<unsigned> read_cpus(const Field& field) {
-  const std::string text = field.text();
-  std::vector<unsigned> cpus;
-  if (text.empty()) {
-    return cpus;
-  }
-  for (const std::string_view range : split(text, ',')) {
-    const Cut ends = cut(trim(range), '-');
-    const auto first = parse_integer<unsigned>(ends.before);
-    const auto last = parse_integer<unsigned>(ends.after.value_or(ends.before));
-    if (!first || !last || *first > *last || *last >= CPU_SETSIZE) {
-      field.refuse(quote(text) + " is not a list of processors, as in 0-3,7");
-    }
-    for (unsigned cpu = *first; cpu <= *last; ++cpu) {
-      cpus.push_back(cpu);
-    }
-  }
-  return cpus;
-}
-
 spec::Attributes read_attributes(const Field& process) {
   const Field user = process["user"];
   spec::Attributes attributes{.uid = read_id(user ? user["uid"].required() : user),
@@ -149,6 +130,39 @@ void read_security(const Field& process, Config& config) {
 
 }  // namespace
 
+BitMask read_bit_mask(const Field& field, std::string_view items) {
+  constexpr unsigned per_word = sizeof(BitMask::value_type) * CHAR_BIT;
+  const std::string text = field.text();
+  BitMask mask;
+  if (text.empty()) {
+    return mask;
+  }
+  for (const std::string_view range : split(text, ',')) {
+    const Cut ends = cut(trim(range), '-');
+    const auto first = parse_integer<unsigned>(ends.before);
+    const auto last = parse_integer<unsigned>(ends.after.value_or(ends.before));
+    if (!first || !last || *first > *last || *last >= most_processors) {
+      field.refuse(fmt::format("{} is not a list of {}, as in 0-3,7", quote(text), items));
+    }
+    mask.resize(std::max<std::size_t>(mask.size(), *last / per_word + 1));
+    for (unsigned bit = *first; bit <= *last; ++bit) {
+      mask[bit / per_word] |= 1UL << (bit % per_word);
+    }
+  }
+  return mask;
+}
+
+void drop_replaced_variables(std::vector<std::string>& environment) {
+  std::set<std::string_view> names;
+  std::vector<std::string> kept;
+  for (auto entry = environment.rbegin(); entry != environment.rend(); ++entry) {
+    if (names.insert(cut(*entry, '=').before).second) {
+      kept.push_back(*entry);
+    }
+  }
+  environment.assign(kept.rbegin(), kept.rend());
+}
+
 void read_process(const Field& process, Config& config) {
   spec::Process& parsed = config.spec.process;
   const spec::Attributes inherited = parsed.attributes;
@@ -157,6 +171,8 @@ void read_process(const Field& process, Config& config) {
             .cwd = process ? process["cwd"].absolute_path() : "/",
             .attributes = read_attributes(process)};
   parsed.attributes.personality = inherited.personality;
+  parsed.attributes.memory_policy = inherited.memory_policy;
+  parsed.attributes.keeps_groups = inherited.keeps_groups;
   if (!process["user"]) {
     parsed.attributes.uid = inherited.uid;
     parsed.attributes.gid = inherited.gid;
@@ -171,14 +187,15 @@ void read_process(const Field& process, Config& config) {
       process["env"].items()[index].refuse("expected NAME=VALUE");
     }
   }
+  drop_replaced_variables(parsed.env);
   if (process["terminal"].flag()) {
     const Field size = process["consoleSize"];
     parsed.terminal = {size["height"].number<std::uint16_t>(),
                        size["width"].number<std::uint16_t>()};
   }
   if (const Field affinity = process["execCPUAffinity"]) {
-    config.initial_cpus = read_cpus(affinity["initial"]);
-    config.final_cpus = read_cpus(affinity["final"]);
+    config.initial_cpus = read_bit_mask(affinity["initial"], "processors");
+    config.final_cpus = read_bit_mask(affinity["final"], "processors");
   }
   read_security(process, config);
 }

@@ -138,7 +138,7 @@ Resources read_resources(const Field& resources) {
   Resources read{{.memory = read_memory(resources["memory"]),
                   .cpu = read_cpu(resources["cpu"]),
                   .io = read_io(resources["blockIO"]),
-                  .pids = unless_zero(resources["pids"]["limit"], INT64_MIN),
+                  .pids = resources["pids"]["limit"].optional_number<std::int64_t>(),
                   .network_class = unless_zero(resources["network"]["classID"], 0)}};
   Tuning& tuning = read.tuning;
   for (const Field& item : resources["hugepageLimits"].items()) {
