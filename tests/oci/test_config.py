@@ -54,7 +54,7 @@ def test_namespaces_are_created_joined_or_inherited(oci, bundle):
     assert namespaces_of(oci.start(bundle, "joining")) == namespaces_of(first)
 
     del bundle.config["hostname"], bundle.linux["uidMappings"], bundle.linux["gidMappings"]
-    bundle.linux["namespaces"] = [{"type": "mount"}]
+    bundle.linux["namespaces"] = [{"type": "mount", "path": ""}]
     assert namespaces_of(oci.start(bundle, "inheriting")) == namespaces_of("self")
 
 

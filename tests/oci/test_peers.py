@@ -29,11 +29,6 @@ def outcome(runtime, bundle, *flags, **options):
     return done.stdout if done.returncode == 0 else None
 
 
-def map_ids(bundle):
-    bundle.map_ids()
-    bundle.linux["maskedPaths"] = []  # crun's come from its --root, which is out of reach.
-
-
 def has_ended(pid):
     with suppress(FileNotFoundError, ProcessLookupError):
         return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
@@ -46,7 +41,7 @@ def test_mounts_are_listed_in_the_configs_order(runtime, bundle, user_namespace)
         (bundle.rootfs / "mnt" / name).mkdir()
     (bundle.path / "volume/inner").mkdir(parents=True)
     if user_namespace:
-        map_ids(bundle)
+        bundle.map_ids()
     bundle.config["mounts"].pop()  # The cgroups, which each runtime shows in its own way.
     bundle.mount("/mnt/a", "tmpfs", "tmpfs")
     bundle.mount("/mnt/b", "bind", bundle.path / "volume", "rbind")
@@ -189,7 +184,7 @@ def test_the_callers_groups_are_kept_only_on_request(runtime, bundle, annotated)
 
 
 def test_a_user_namespace_need_not_map_root(runtime, bundle):
-    map_ids(bundle)
+    bundle.map_ids()
     only_user = [{"containerID": 1000, "hostID": 710001000, "size": 1}]
     bundle.linux.update(uidMappings=only_user, gidMappings=only_user)
     bundle.process["user"] = {"uid": 1000, "gid": 1000}

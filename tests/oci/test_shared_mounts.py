@@ -41,8 +41,8 @@ def test_the_mount_namespace_is_inherited_and_left_as_it_was(oci, bundle, volume
     pid = oci.start(bundle)
     assert namespace_of(pid, "mnt") == namespace_of("self", "mnt")
     assert [line for line in mounts() if f" {oci.root}/box/rootfs" not in line] == before
-    script = "echo same >/again/note; cat /mnt/cover/note /mnt/file; ls /../etc; probe open /etc/passwd w"
-    assert oci.shell(script) == "same\npasswd\nEROFS\n"
+    assert oci.shell("echo same >/again/note; cat /mnt/cover/note /mnt/file") == "same\n"
+    assert oci.shell("ls /../etc; probe open /etc/passwd w") == "passwd\nEROFS\n"
     oci("delete", "--force", "box")
     assert mounts() == before
     assert (volume / "file").read_text() == "kept\n"

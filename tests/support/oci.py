@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from harness import BUILD, TIMEOUT, eventually, require_setup, run
+from harness import BUILD, CHECKOUT, TIMEOUT, eventually, require_setup, run
 
 HUTCH_OCI = BUILD / "bin" / "hutch-oci"
 CGROUPS = Path("/sys/fs/cgroup")
@@ -63,7 +63,8 @@ class Bundle:
     def namespace(self, kind: str, path: str | None = "") -> None:
         """Creates one, joins the one at `path`, or with None has none."""
         others = [each for each in self.linux["namespaces"] if each["type"] != kind]
-        self.linux["namespaces"] = others + ([] if path is None else [{"type": kind, "path": path}])
+        entry = {"type": kind, "path": path} if path else {"type": kind}
+        self.linux["namespaces"] = others + ([] if path is None else [entry])
 
     def map_ids(self) -> None:
         self.namespace("user")
@@ -152,8 +153,8 @@ class Runtime:
 
 
 def find_peer(name: str) -> Path:
-    program = BUILD / "oci-peers/bin" / name
-    require_setup(program.exists(), "run scripts/install-oci-peers")
+    program = CHECKOUT / "build/oci-peers/bin" / name
+    require_setup(program.exists(), "scripts/install-oci-peers has not run")
     return program.resolve()
 
 
