@@ -21,6 +21,8 @@ pytestmark = needs_root
 
 #: Debian 12's libseccomp does not know this call.
 MSEAL = 462
+#: crun can die of SIGPIPE if a hook ends without this.
+READ_STATE = "/bin/cat >/dev/null"
 
 
 def outcome(runtime, bundle, *flags, **options):
@@ -139,7 +141,7 @@ def test_a_gap_in_the_preserved_descriptors_stays_closed(runtime, bundle, scratc
 def test_a_hooks_directory_and_environment(runtime, bundle, scratch, given):
     def noting(moment):
         root = "" if moment == "startContainer" else bundle.rootfs
-        script = f"echo {moment} $(pwd -P) ${{GIVEN-none}} >>{root}/tmp/notes"
+        script = f"{READ_STATE}; echo {moment} $(pwd -P) ${{GIVEN-none}} >>{root}/tmp/notes"
         hook = {"path": "/bin/sh", "args": ["sh", "-c", script]}
         return hook if given is None else hook | {"env": given}
 
@@ -307,7 +309,8 @@ def test_a_pids_limit_of_zero(runtime, bundle, version):
 
 
 def test_a_poststart_hook_that_fails_is_an_error(runtime, bundle):
-    bundle.config["hooks"] = {"poststart": [{"path": "/bin/false"}]}
+    hook = {"path": "/bin/sh", "args": ["sh", "-c", f"{READ_STATE}; exit 1"]}
+    bundle.config["hooks"] = {"poststart": [hook]}
     if runtime.name == "runc":  # It runs these hooks too early.
         runtime.refusal("create", "--bundle", bundle.save(), "box")
     else:
