@@ -13,6 +13,8 @@ hutch_module(images
 
 hutch_module(host_settings SOURCES host_settings.cpp USES hutch_images PRIVATE_USES archive::yaml)
 
+hutch_module(hasher SOURCES stream/hasher.cpp USES hutch_images OpenSSL::Crypto)
+
 # Everything that reads or writes an image's own bytes. Only helpers link it.
 hutch_module(image_content
   SOURCES
@@ -20,11 +22,11 @@ hutch_module(image_content
     confined/launcher.cpp confined/ring.cpp confined/tasks.cpp confined/unpacker.cpp
     format/manifest.cpp layer/ingest.cpp layer/pack.cpp layer/unpack.cpp layer/writer.cpp
     recipes/browser.cpp recipes/busybox.cpp recipes/debian.cpp stream/archive_input.cpp
-    stream/decompress.cpp stream/hasher.cpp stream/tar_reader.cpp stream/tar_writer.cpp
+    stream/decompress.cpp stream/tar_reader.cpp stream/tar_writer.cpp
     stream/xz_bzip2_decoder.cpp stream/zstd_decoder.cpp
     confined/compressor.cpp layer/adopt.cpp layer/kept_tar.cpp layer/split.cpp
     layer/split_archive.cpp stream/gzip_decoder.cpp stream/gzip_writer.cpp
-  USES hutch_confinement hutch_images PkgConfig::LIBARCHIVE OpenSSL::Crypto Threads::Threads
+  USES hutch_confinement hutch_hasher PkgConfig::LIBARCHIVE Threads::Threads
   PRIVATE_USES PkgConfig::ISAL PkgConfig::ZLIB PkgConfig::ZSTD)
 hutch_embed(
   recipes/browser/control.py recipes/browser/desktop.sh recipes/browser/policies.json

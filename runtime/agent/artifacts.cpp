@@ -6,13 +6,16 @@
 #include <climits>
 
 #include "base/files.hpp"
+#include "base/helper.hpp"
 #include "base/interrupt.hpp"
 #include "base/io.hpp"
 #include "base/json.hpp"
 #include "base/output_file.hpp"
+#include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/digest.hpp"
+#include "runtime/agent/artifact_helper.hpp"
 #include "runtime/agent/file_digest.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/client/transfer.hpp"
@@ -92,6 +95,19 @@ std::string choose_destination(const std::string& host_path, const std::string& 
   return path;
 }
 
+/// Returns the digest.
+std::string write_artifact(BorrowedFd stream, BorrowedFd file, std::uint64_t limit) {
+  auto [channel, theirs] = Channel::open_to("hutch-artifact");
+  Child helper = spawn({.argv = {helper_path("hutch-artifact"), std::to_string(limit)},
+                        .fds = {stream, file, {}, theirs},
+                        .logs = true});
+  theirs.reset();
+  wait_interruptibly(channel.fd());
+  std::string digest = channel.expect<ArtifactWritten>().digest;
+  helper.wait();
+  return digest;
+}
+
 }  // namespace
 
 Artifact save_artifact(const sandbox::Handle& sandbox, const std::string& path,
@@ -105,12 +121,12 @@ Artifact save_artifact(const sandbox::Handle& sandbox, const std::string& path,
   const StoreDirectory& store = sandbox.store().directory();
   const workspace::Draft draft(store);
   const Fd content = open_file(draft.fd(), content_file, O_RDWR | O_CREAT | O_EXCL, 0400);
+  const std::uint64_t limit =
+      std::min(largest_artifact, record.settings.session.disk_limit.value_or(largest_artifact));
   sandbox::copy_out_file(
-      sandbox, sandbox::resolve_guest_path(record, path), content,
-      std::min(largest_artifact, record.settings.session.disk_limit.value_or(largest_artifact)));
-  check(::fsync(content.get()), "sync the artifact");
+      sandbox, sandbox::resolve_guest_path(record, path),
+      [&](BorrowedFd stream) { artifact.digest = write_artifact(stream, content, limit); });
   artifact.size = status_of(content).st_size;
-  artifact.digest = digest_of(content).text();
 
   ensure_directory(store.fd(), artifacts_area, 0700);
   const Fd versions = ensure_directory(store.fd(), session_path(record.name), 0700);

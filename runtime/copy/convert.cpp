@@ -76,18 +76,15 @@ std::string stream_to_content(BorrowedFd stream, std::size_t limit) {
   return content;
 }
 
-void stream_to_file(BorrowedFd stream, BorrowedFd file, std::uint64_t limit) {
+void stream_to_pieces(
+    BorrowedFd stream, std::uint64_t limit,
+    const std::function<void(std::uint64_t offset, std::string_view bytes)>& take) {
   read_one_file(stream, [&](const Reader::Data& data) {
     if (data.offset + data.bytes.size() > limit) {
       fail(ErrorCode::invalid_argument, "it is larger than the limit of {}", format_size(limit));
     }
-    const auto offset = static_cast<off_t>(data.offset);
-    check(data.bytes.empty() ? ::ftruncate(file.get(), offset)
-                             : ::lseek(file.get(), offset, SEEK_SET),
-          "write it");
-    write_all(file, data.bytes);
+    take(data.offset, data.bytes);
   });
-  check(::lseek(file.get(), 0, SEEK_SET), "seek");
 }
 
 void stream_to_tar(BorrowedFd stream, BorrowedFd tar, const std::string& name) {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -14,8 +15,10 @@ namespace hutch::copy {
 void content_to_stream(BorrowedFd stream, std::string_view content, mode_t permissions);
 /// These two throw if the file has more than `limit` bytes.
 std::string stream_to_content(BorrowedFd stream, std::size_t limit);
-/// Leaves the position of `file` at its start.
-void stream_to_file(BorrowedFd stream, BorrowedFd file, std::uint64_t limit);
+/// Calls `take` with each piece that is no hole, and lastly with an empty one at the file's end.
+void stream_to_pieces(
+    BorrowedFd stream, std::uint64_t limit,
+    const std::function<void(std::uint64_t offset, std::string_view bytes)>& take);
 
 /// Writes the tree in a copy's stream to `tar`, with `name` for its top.
 void stream_to_tar(BorrowedFd stream, BorrowedFd tar, const std::string& name);

@@ -153,12 +153,10 @@ std::string copy_out_content(const Handle& sandbox, const std::string& path, std
   return content;
 }
 
-void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd file,
-                   std::uint64_t limit) {
+void copy_out_file(const Handle& sandbox, const std::string& path, const copy::Half& receive) {
   check_paths(path, "-");
-  transfer(sandbox, protocol::CopyOut{{.path = path, .follow_link = true}}, [&](BorrowedFd stream) {
-    in_context(quote(path), [&] { copy::stream_to_file(stream, file, limit); });
-  });
+  transfer(sandbox, protocol::CopyOut{{.path = path, .follow_link = true}},
+           [&](BorrowedFd stream) { in_context(quote(path), [&] { receive(stream); }); });
 }
 
 void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory,

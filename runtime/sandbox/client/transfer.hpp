@@ -22,9 +22,8 @@ void copy_out(const Handle& sandbox, const copy::Source& source, copy::Destinati
 void copy_in_content(const Handle& sandbox, const std::string& path, std::string_view content,
                      std::optional<mode_t> permissions);
 std::string copy_out_content(const Handle& sandbox, const std::string& path, std::size_t limit);
-/// Copies the content of one regular file into the empty `file`.
-void copy_out_file(const Handle& sandbox, const std::string& path, BorrowedFd file,
-                   std::uint64_t limit);
+/// Lets `receive` read the copy's stream, which it should refuse unless that is one regular file.
+void copy_out_file(const Handle& sandbox, const std::string& path, const copy::Half& receive);
 
 /// These copy from or to a tar archive on a descriptor.
 void copy_tar_in(const Handle& sandbox, BorrowedFd tar, const std::string& directory,
