@@ -9,7 +9,7 @@ hutch_module(base
   APART fmt.cpp
   USES nlohmann_json::nlohmann_json
   PRIVATE_USES Boost::headers)
-target_sources(hutch_base PRIVATE excerpt.cpp ext4.cpp loop_devices.cpp store_disk.cpp)
+target_sources(hutch_base PRIVATE excerpt.cpp ext4.cpp loop_devices.cpp parallel.cpp store_disk.cpp)
 target_include_directories(hutch_base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hutch_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -49,6 +49,20 @@ Fd try_connect_in(BorrowedFd directory, const std::string& name, int type) {
   return retry_interrupted(connect) == 0 ? std::move(socket) : Fd();
 }
 
+bool is_bound_in(BorrowedFd directory, const std::string& name) {
+  // The kernel finds the socket before it sees that its type is another.
+  const Fd probe = open_socket(SOCK_DGRAM);
+  const sockaddr_un address = address_of(fmt::format("{}/{}", proc_path(directory), name));
+  if (::connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
+      errno == EPROTOTYPE) {
+    return true;
+  }
+  if (errno != ENOENT && errno != ECONNREFUSED) {
+    fail_errno("look for the socket {}", quote(name));
+  }
+  return false;
+}
+
 ssize_t send_with_fds(BorrowedFd socket, std::string_view data, std::span<const BorrowedFd> fds) {
   static_assert(sizeof(BorrowedFd) == sizeof(int));
   iovec content{const_cast<char*>(data.data()), data.size()};

@@ -13,6 +13,8 @@ namespace hutch {
 Fd listen_in(BorrowedFd directory, const std::string& name, int type);
 /// On failure, returns an empty `Fd` and sets errno.
 Fd try_connect_in(BorrowedFd directory, const std::string& name, int type);
+/// Whether a socket for connections is bound there. Unlike a connection, this wakes no one.
+bool is_bound_in(BorrowedFd directory, const std::string& name);
 
 /// Returns the result of one sendmsg(2). A closed peer gives an error instead of SIGPIPE.
 ssize_t send_with_fds(BorrowedFd socket, std::string_view data, std::span<const BorrowedFd> fds);

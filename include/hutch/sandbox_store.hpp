@@ -40,6 +40,12 @@ HUTCH_EXPORT Result<AttachedSandbox> run_sandbox(const SandboxConfig& config,
                                                  const CreateOptions& options = {},
                                                  const AttachOptions& attach = {});
 
+/// A sandbox at one moment.
+struct ListedSandbox {
+  Sandbox sandbox;
+  SandboxInfo info;
+};
+
 struct PrunedSandboxes {
   std::vector<std::string> container_ids;
   /// The sum of their `Sandbox::size`.
@@ -57,6 +63,10 @@ class HUTCH_EXPORT SandboxStore {
   /// Newest first. A sandbox that is due to be removed is listed until something looks at it.
   /// Each has all of `labels`, which are as in a `PruneFilter`, itself or from its image.
   Result<std::vector<Sandbox>> list(const std::vector<std::string>& labels = {}) const;
+  /// As `list` and then `Sandbox::info` of each, but several times as fast. It leaves out those
+  /// that are gone by then.
+  Result<std::vector<ListedSandbox>> list_with_info(
+      const std::vector<std::string>& labels = {}) const;
 
   /// Deletes those that are created or exited, unless they are damaged. Their volumes and
   /// workspaces stay. The filter sees their images' labels too.

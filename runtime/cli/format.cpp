@@ -25,13 +25,14 @@ std::string with_tabs_and_newlines(std::string_view format) {
 
 /// No text from an image or a sandbox may start a row or a column of its own.
 std::string render_row(const view::Template& format, const ListRow& row) {
-  Json fields = row.fields;
-  for (Json& field : fields) {
-    if (field.is_string()) {
-      field = printable(field.get_ref<const std::string&>());
+  std::optional<Json> escaped;
+  for (const auto& [name, field] : row.fields.get_ref<const Json::object_t&>()) {
+    if (const auto* text = field.get_ptr<const std::string*>();
+        text != nullptr && printable(*text) != *text) {
+      (escaped ? *escaped : escaped.emplace(row.fields))[name] = printable(*text);
     }
   }
-  return format.render(fields, [&](const std::string& name) {
+  return format.render(escaped ? *escaped : row.fields, [&](const std::string& name) {
     const auto found = row.labels.find(name);
     return found != row.labels.end() ? printable(found->second) : "";
   });
@@ -76,7 +77,8 @@ void ListFormat::print(const std::vector<ListRow>& rows) const {
   const view::Template format = custom_ ? *custom_ : view::Template(columns_);
   std::string text;
   for (const ListRow& row : rows) {
-    text += render_row(format, row) + '\n';
+    text += render_row(format, row);
+    text += '\n';
   }
   if (!is_table_) {
     return cli::print(text);

@@ -188,10 +188,13 @@ Result<std::vector<Sandbox>> SandboxFactory::list(bool all,
                                                   const SandboxConfig::Labels& labels) const {
   return guarded([&] {
     std::vector<Sandbox> sandboxes;
-    for (const sandbox::Handle& handle :
+    for (sandbox::Handle& handle :
          all ? sandbox::Handle::list(impl_->store) : impl_->known->list()) {
-      if (has_labels(handle, labels) && handle.try_state()) {
-        sandboxes.push_back(Core::wrap(handle, impl_->known));
+      // One that has a supervisor cannot be waiting for its removal.
+      const auto directory = handle.store().try_open(handle.record().id);
+      if (directory && has_labels(handle, labels) &&
+          (directory->has_supervisor() || handle.try_state())) {
+        sandboxes.push_back(Core::wrap(std::move(handle), impl_->known));
       }
     }
     return sandboxes;

@@ -71,6 +71,7 @@ struct Core {
   static Process wrap(sandbox::RemoteCommand command, bool has_terminal) {
     return Process(std::make_shared<Process::Impl>(std::move(command), has_terminal));
   }
+  static SandboxInfo info_of(const sandbox::Store& store, const sandbox::Observation& seen);
   static const sandbox::Handle& handle_of(const Sandbox& sandbox) { return sandbox.impl_->handle; }
 };
 

@@ -85,41 +85,43 @@ Result<SandboxStatus> Sandbox::status() const {
   return guarded([&] { return public_status(impl_->handle.state().status); });
 }
 
+SandboxInfo Core::info_of(const sandbox::Store& store, const sandbox::Observation& seen) {
+  const auto& [record, state] = seen;
+  spec::Process process = sandbox::main_process(record);
+  return SandboxInfo{
+      .status = public_status(state.status),
+      .starting = state.status == sandbox::Status::starting,
+      .asleep = is_asleep(record, state),
+      .damaged = record.damaged,
+      .image = record.settings.image,
+      .image_id = record.image_id,
+      .labels = labels_over_image(record),
+      .command = std::move(process.args),
+      .working_dir = std::move(process.cwd),
+      .terminal = record.settings.terminal,
+      .network = std::string(name_of(record.settings.network_mode())),
+      .networks = endpoints_of(store.directory(), record, state),
+      .network_container = network_lender_of(record.settings),
+      .created = to_time(record.created),
+      .started = to_time(state.started_at),
+      .finished = to_time(state.finished_at),
+      .exit = state.exit,
+      .oom_kills = state.oom_kills,
+      .ports = published_ports(state),
+      .health_check = health_check_of(record),
+      .health = state.health,
+      .restart_policy = record.settings.service.restart,
+      .restart_count = state.restart_count,
+      .stopped_on_request = state.stopped_on_request,
+      .starts_at_boot = starts_at_boot(record, state),
+      .stop_signal = stop_signal_of(record),
+      .stop_timeout = stop_timeout_of(record),
+      .exposed_ports = sandbox::list_exposed_ports(record.settings, record.image_config),
+      .mounts = sandbox::list_mounts(store, record)};
+}
+
 Result<SandboxInfo> Sandbox::info() const {
-  return guarded([&] {
-    const auto [record, state] = impl_->handle.observe();
-    spec::Process process = sandbox::main_process(record);
-    return SandboxInfo{
-        .status = public_status(state.status),
-        .starting = state.status == sandbox::Status::starting,
-        .asleep = is_asleep(record, state),
-        .damaged = record.damaged,
-        .image = record.settings.image,
-        .image_id = record.image_id,
-        .labels = labels_over_image(record),
-        .command = std::move(process.args),
-        .working_dir = std::move(process.cwd),
-        .terminal = record.settings.terminal,
-        .network = std::string(name_of(record.settings.network_mode())),
-        .networks = endpoints_of(impl_->handle.store().directory(), record, state),
-        .network_container = network_lender_of(record.settings),
-        .created = to_time(record.created),
-        .started = to_time(state.started_at),
-        .finished = to_time(state.finished_at),
-        .exit = state.exit,
-        .oom_kills = state.oom_kills,
-        .ports = published_ports(state),
-        .health_check = health_check_of(record),
-        .health = state.health,
-        .restart_policy = record.settings.service.restart,
-        .restart_count = state.restart_count,
-        .stopped_on_request = state.stopped_on_request,
-        .starts_at_boot = starts_at_boot(record, state),
-        .stop_signal = stop_signal_of(record),
-        .stop_timeout = stop_timeout_of(record),
-        .exposed_ports = sandbox::list_exposed_ports(record.settings, record.image_config),
-        .mounts = sandbox::list_mounts(impl_->handle.store(), record)};
-  });
+  return guarded([&] { return Core::info_of(impl_->handle.store(), impl_->handle.observe()); });
 }
 
 Result<std::vector<PublishedPort>> Sandbox::ports() const {

@@ -47,6 +47,10 @@ std::optional<SandboxStats> read_stats(const sandbox::Handle& handle) {
   return stats;
 }
 
+bool has_all(const std::vector<std::string>& labels, const sandbox::Record& record) {
+  return labels.empty() || PruneFilter{labels}.admits(labels_over_image(record), {});
+}
+
 Fd home_of_configs(const sandbox::Store& store, const std::string& owner) {
   return owner.empty() ? duplicate(store.directory().fd())
                        : duplicate(sandbox::Handle::find(store, owner).directory().fd());
@@ -105,11 +109,35 @@ Result<std::vector<Sandbox>> SandboxStore::list(const std::vector<std::string>& 
   return guarded([&] {
     std::vector<Sandbox> sandboxes;
     for (sandbox::Handle& handle : sandbox::Handle::list(impl_->store)) {
-      if (labels.empty() || PruneFilter{labels}.admits(labels_over_image(handle.record()), {})) {
+      if (has_all(labels, handle.record())) {
         sandboxes.push_back(Core::wrap(std::move(handle)));
       }
     }
     return sandboxes;
+  });
+}
+
+Result<std::vector<ListedSandbox>> SandboxStore::list_with_info(
+    const std::vector<std::string>& labels) const {
+  return guarded([&] {
+    const sandbox::Store& store = impl_->store;
+    std::mutex mutex;
+    std::multimap<SandboxInfo::Time, ListedSandbox, std::greater<>> by_age;
+    sandbox::Handle::observe_all(
+        store, [&](const sandbox::Record& record) { return has_all(labels, record); },
+        [&](sandbox::Observation&& seen) {
+          SandboxInfo info = Core::info_of(store, seen);
+          const SandboxInfo::Time created = info.created;
+          ListedSandbox one{Core::wrap({store, std::move(seen.record)}), std::move(info)};
+          const std::lock_guard lock(mutex);
+          by_age.emplace(created, std::move(one));
+        });
+    std::vector<ListedSandbox> listed;
+    listed.reserve(by_age.size());
+    for (auto& entry : by_age) {
+      listed.push_back(std::move(entry.second));
+    }
+    return listed;
   });
 }
 

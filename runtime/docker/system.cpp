@@ -112,7 +112,7 @@ void send_disk_usage(Call& call) {
     types.add("type=" + type);
   }
   types.require_one_of("type", {"container", "image", "volume", "build-cache"});
-  const std::vector<view::Container> containers = view::observe_all(call.engine.sandboxes());
+  const std::vector<view::Container> containers = unwrap(call.engine.sandboxes().list_with_info());
   Json usage = {{"LayersSize", 0},
                 {"Images", nullptr},
                 {"Containers", nullptr},

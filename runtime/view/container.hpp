@@ -13,11 +13,7 @@
 // Sandboxes as Docker shows its containers.
 namespace hutch::view {
 
-/// A sandbox at one moment.
-struct Container {
-  Sandbox sandbox;
-  SandboxInfo info;
-};
+using Container = ListedSandbox;
 
 /// Returns `std::nullopt` if the sandbox has gone since it was listed.
 template <class T>
@@ -28,10 +24,6 @@ std::optional<T> unless_removed(Result<T> result) {
   }
   return unwrap(std::move(result));
 }
-
-/// Newest first. `labels` are as for `SandboxStore::list`.
-std::vector<Container> observe_all(const SandboxStore& store,
-                                   const std::vector<std::string>& labels = {});
 
 Filters container_filters();
 /// Unless the filters name a status, those that are created or exited need `all`.

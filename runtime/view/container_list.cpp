@@ -216,17 +216,6 @@ Json list_ports(const SandboxInfo& info) {
   return ports;
 }
 
-std::vector<Container> observe_all(const SandboxStore& store,
-                                   const std::vector<std::string>& labels) {
-  std::vector<Container> all;
-  for (Sandbox& sandbox : unwrap(store.list(labels))) {
-    if (std::optional<SandboxInfo> info = unless_removed(sandbox.info())) {
-      all.push_back({std::move(sandbox), std::move(*info)});
-    }
-  }
-  return all;
-}
-
 Filters container_filters() {
   return Filters({"name", "id", "label", "status", "health", "exited", "ancestor", "before",
                   "since", "volume", "network", "publish", "expose", "is-task", "isolation"});
@@ -235,8 +224,7 @@ Filters container_filters() {
 std::vector<Container> list_containers(const SandboxStore& store, const Filters& filters, bool all,
                                        const std::function<ImageStore()>& open_images) {
   const ContainerTest test(store, filters, open_images);
-  // To observe a sandbox wakes its supervisor, so the labels narrow the list first.
-  std::vector<Container> chosen = observe_all(store, filters.values("label"));
+  std::vector<Container> chosen = unwrap(store.list_with_info(filters.values("label")));
   std::erase_if(chosen, [&](const Container& one) {
     return !(all || filters.has("status") || is_up(one.info) || one.info.starting) ||
            !test.admits(one);
@@ -259,20 +247,22 @@ Json summarize(const Container& container, bool whole) {
   }
   std::vector<std::string> networks;
   std::ranges::transform(info.networks, std::back_inserter(networks), &NetworkEndpoint::network);
-  return {
-      {"ID", whole ? id : short_id(id)},
-      {"Names", container.sandbox.session_id()},
-      {"Image", whole || info.image != info.image_id ? info.image : short_id(info.image)},
-      {"Command", quote_as_go(whole ? command : with_ellipsis(command, longest_command))},
-      {"CreatedAt", listed_time(info.created)},
-      {"RunningFor", info.damaged ? "" : age_text(info.created) + " ago"},
-      {"State", name_of(info.status)},
-      {"Status", status_text(info)},
-      {"Ports", ports_text(info)},
-      {"Labels", join_labels(info.labels)},
-      {"Mounts", join(mounts, ",")},
-      {"LocalVolumes", std::to_string(std::ranges::count(info.mounts, "volume", &MountInfo::type))},
-      {"Networks", join(networks, ",")}};
+  // A list of pairs would be several times as slow.
+  Json row;
+  row["ID"] = whole ? id : short_id(id);
+  row["Names"] = container.sandbox.session_id();
+  row["Image"] = whole || info.image != info.image_id ? info.image : short_id(info.image);
+  row["Command"] = quote_as_go(whole ? command : with_ellipsis(command, longest_command));
+  row["CreatedAt"] = listed_time(info.created);
+  row["RunningFor"] = info.damaged ? "" : age_text(info.created) + " ago";
+  row["State"] = name_of(info.status);
+  row["Status"] = status_text(info);
+  row["Ports"] = ports_text(info);
+  row["Labels"] = join_labels(info.labels);
+  row["Mounts"] = join(mounts, ",");
+  row["LocalVolumes"] = std::to_string(std::ranges::count(info.mounts, "volume", &MountInfo::type));
+  row["Networks"] = join(networks, ",");
+  return row;
 }
 
 Json summarize(const SandboxStats& stats, std::uint64_t host_memory, bool whole) {

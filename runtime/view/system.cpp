@@ -38,7 +38,7 @@ Json describe_version() {
 
 Json describe_system(const std::filesystem::path& root, const ImageStore& images) {
   const HostInfo host = unwrap(describe_host());
-  const std::vector<Container> all = observe_all(unwrap(SandboxStore::open(root)));
+  const std::vector<Container> all = unwrap(unwrap(SandboxStore::open(root)).list_with_info());
   const auto count = [&](SandboxStatus status) {
     return std::ranges::count(all, status, [](const Container& one) { return one.info.status; });
   };

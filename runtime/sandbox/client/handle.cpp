@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/interruptible_lock.hpp"
+#include "base/parallel.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/client/early_exit.hpp"
@@ -53,6 +54,19 @@ State live_state(State state, const Record& record) {
   return state;
 }
 
+/// Returns the state of a sandbox that is neither starting nor ending, and needs no recovery.
+/// `has_supervisor` must have been asked before `state` was read, and that before `record`.
+std::optional<State> try_steady_state(bool has_supervisor, const State& state,
+                                      const Record& record) {
+  if (has_supervisor && state.status == Status::running) {
+    return live_state(state, record);
+  }
+  const bool is_steady = has_supervisor
+                             ? state.status == Status::restarting
+                             : is_stopped(state.status) && !record.should_be_removed(state);
+  return is_steady ? std::optional(state) : std::nullopt;
+}
+
 /// Cleans up after a sandbox that has no supervisor, and returns its state. Returns `std::nullopt`
 /// if it was started or removed meanwhile.
 std::optional<State> try_recover(const Handle& sandbox, const Directory& directory,
@@ -93,10 +107,44 @@ std::optional<Handle> Handle::try_find_session(const Store& store, const std::st
 
 std::vector<Handle> Handle::list(const Store& store) {
   std::vector<Handle> handles;
-  for (Record& record : store.list()) {
+  std::vector<Record> records = store.list();
+  handles.reserve(records.size());
+  for (Record& record : records) {
     handles.emplace_back(store, std::move(record));
   }
   return handles;
+}
+
+void Handle::observe_all(const Store& store, const std::function<bool(const Record&)>& is_wanted,
+                         const std::function<void(Observation&&)>& take) {
+  const auto try_at_once = [&](const Directory& directory) {
+    const bool has_supervisor = directory.has_supervisor();
+    const State stored = directory.read_state();
+    std::optional<Record> record = directory.try_read_record();
+    if (!record || !is_wanted(*record)) {
+      return record.has_value();
+    }
+    std::optional<State> state = try_steady_state(has_supervisor, stored, *record);
+    if (state) {
+      take({std::move(*record), std::move(*state)});
+    }
+    return state.has_value();
+  };
+  std::vector<std::string> ids = store.tidy_ids();
+  for_each_in_parallel(ids.size(), [&](std::size_t index) {
+    if (const auto directory = store.try_open(ids[index]); directory && try_at_once(*directory)) {
+      ids[index].clear();
+    }
+  });
+  // The rest may need locks and clean-up.
+  std::erase(ids, "");
+  for (const std::string& id : ids) {
+    std::optional<Record> record = store.try_load(id);
+    if (auto seen = record && is_wanted(*record) ? Handle(store, std::move(*record)).try_observe()
+                                                 : std::nullopt) {
+      take(std::move(*seen));
+    }
+  }
 }
 
 std::optional<Observation> Handle::try_observe() const {
@@ -108,16 +156,12 @@ std::optional<Observation> Handle::try_observe() const {
     if (!record) {
       break;
     }
-    std::optional<State> current;
-    if (!supervisor) {
-      const bool is_final = is_stopped(state.status) && !record->should_be_removed(state);
-      current = is_final ? state : try_recover(*this, *directory, state);
-    } else if (state.status == Status::restarting) {
-      current = state;
-    } else if (const bool has_exited = state.status == Status::exited;
-               state.status == Status::running ||
-               // A supervisor records the exit just before it hangs up.
-               !wait_for(supervisor->fd(), POLLIN, has_exited ? short_lock_timeout : 0ms)) {
+    std::optional<State> current = try_steady_state(supervisor.has_value(), state, *record);
+    // A supervisor records the exit just before it hangs up.
+    const auto until_hang_up = state.status == Status::exited ? short_lock_timeout : 0ms;
+    if (!current && !supervisor) {
+      current = try_recover(*this, *directory, state);
+    } else if (!current && !wait_for(supervisor->fd(), POLLIN, until_hang_up)) {
       current = live_state(state, *record);
     }
     if (current) {

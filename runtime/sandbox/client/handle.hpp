@@ -30,6 +30,10 @@ class Handle {
   static Handle find(const Store& store, const std::string& text);
   static std::optional<Handle> try_find_session(const Store& store, const std::string& name);
   static std::vector<Handle> list(const Store& store);
+  /// Observes each sandbox whose record `is_wanted`, in no order. Several threads may call the two
+  /// functions at once, and neither may wait.
+  static void observe_all(const Store& store, const std::function<bool(const Record&)>& is_wanted,
+                          const std::function<void(Observation&&)>& take);
 
   [[nodiscard]] const Store& store() const { return store_; }
   /// The record as it was when the handle was made.

@@ -6,6 +6,7 @@
 #include "netns/policy/json.hpp"
 #include "runtime/container/process_json.hpp"
 #include "runtime/sandbox/state/job_protocol.hpp"
+#include "runtime/sandbox/state/memory_protocol.hpp"
 #include "runtime/sandbox/state/prepared_commands.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/record.hpp"
@@ -42,6 +43,32 @@ struct SparseWriter {
     }
   }
 };
+
+/// Drops the members that are zero, false or empty, and that would be read as that if missing.
+void drop_unset(Json& object, const Json& defaults) {
+  for (const auto& [key, initial] : defaults.get_ref<const Json::object_t&>()) {
+    const auto member = object.find(key);
+    if (member == object.end()) {
+      continue;
+    }
+    if (member->is_object() && initial.is_object()) {
+      drop_unset(*member, initial);
+      if (member->empty()) {
+        object.erase(member);
+      }
+    } else if (*member == initial && initial == Json(initial.type())) {
+      object.erase(member);
+    }
+  }
+}
+
+/// A listing of the store spends most of its time on parsing these.
+template <class T>
+std::string encode_briefly(const T& value) {
+  Json object = value;
+  drop_unset(object, T());
+  return object.dump();
+}
 
 }  // namespace
 
@@ -249,6 +276,9 @@ HUTCH_JSON_OBJECT(Stop, key("grace", self.timeout), key("restarts", self.restart
                   key("removes", self.removes))
 HUTCH_JSON_OBJECT(Attach, key("streams", self.streams))
 HUTCH_JSON_OBJECT(Rename, key("session_id", self.session_id))
+HUTCH_JSON_OBJECT(CheckMemory, key("store", self.store))
+HUTCH_JSON_OBJECT(MemoryChecked, key("is_unchanged", self.is_unchanged), key("round", self.round))
+HUTCH_JSON_OBJECT(MemoryScanned, key("store", self.store), key("round", self.round))
 HUTCH_JSON_OBJECT(Kill, key("signal", self.signal))
 HUTCH_JSON_OBJECT(Hold, key("freeze", self.freeze))
 HUTCH_JSON_OBJECT(Update, key("change", self.change))
@@ -286,11 +316,11 @@ HUTCH_JSON_OBJECT(TurnBegan, key("is_first", self.is_first))
 }  // namespace protocol
 
 std::string encode(const Record& record) {
-  return Json(record).dump();
+  return encode_briefly(record);
 }
 
 std::string encode(const State& state) {
-  return Json(state).dump();
+  return encode_briefly(state);
 }
 
 Record decode_record(std::string_view json) {
@@ -337,6 +367,9 @@ HUTCH_MESSAGE(hutch::sandbox::protocol::Stop);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Attach);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Rename);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Kill);
+HUTCH_MESSAGE(hutch::sandbox::protocol::CheckMemory);
+HUTCH_MESSAGE(hutch::sandbox::protocol::MemoryChecked);
+HUTCH_MESSAGE(hutch::sandbox::protocol::MemoryScanned);
 HUTCH_MESSAGE(hutch::sandbox::protocol::Update);
 HUTCH_MESSAGE(hutch::sandbox::protocol::ChangeMembership);
 HUTCH_MESSAGE(hutch::sandbox::protocol::ChangeNetwork);

@@ -49,14 +49,15 @@ std::optional<FileLock> Directory::try_lock(FileLock::Mode mode, Timeout timeout
 }
 
 std::optional<Record> Directory::try_read_record() const {
-  // The record is written before the writable layer is made, so we look in the opposite order.
-  const bool has_files = has("upper");
   std::optional<Record> record;
   try {
-    if (const auto json = try_read_file(fd_, record_file)) {
-      record = decode_record(*json);
-    } else if (!has_files) {
+    auto json = try_read_file(fd_, record_file);
+    if (!json && !has("upper")) {
       return std::nullopt;
+    }
+    // The record is written before the writable layer is made, so it may be there by now.
+    if (json || (json = try_read_file(fd_, record_file))) {
+      record = decode_record(*json);
     }
   } catch (const std::exception&) {
     if (is_lack_of_resources(current_error())) {
@@ -194,6 +195,10 @@ std::optional<Channel> Directory::try_connect(Server server) const {
     fail_errno("reach the sandbox's supervisor");
   }
   return std::nullopt;
+}
+
+bool Directory::has_supervisor() const {
+  return is_bound_in(fd_, socket_file(Server::supervisor));
 }
 
 Fd Directory::listen(Server server) const {

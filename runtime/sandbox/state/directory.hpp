@@ -69,6 +69,8 @@ class Directory {
   enum class Server { supervisor, copies };
   /// Returns `std::nullopt` if no such server is listening.
   [[nodiscard]] std::optional<Channel> try_connect(Server server = Server::supervisor) const;
+  /// Whether a supervisor listens, or is about to. This does not wake it.
+  [[nodiscard]] bool has_supervisor() const;
   [[nodiscard]] Fd listen(Server server = Server::supervisor) const;
 
  private:

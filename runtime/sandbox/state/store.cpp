@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interruptible_lock.hpp"
+#include "base/parallel.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "images/digest.hpp"
@@ -139,16 +140,37 @@ bool Store::has_session(const std::string& name) const {
 }
 
 std::vector<Record> Store::list() const {
-  std::vector<Record> records;
-  for (const std::string& name : list_directory(open_->sandboxes)) {
-    if (name.ends_with(removed_suffix)) {
-      finish_removal(name);
-    } else if (auto record = is_id(name) ? try_load(name) : std::nullopt) {
-      records.push_back(std::move(*record));
+  const std::vector<std::string> all = tidy_ids();
+  std::vector<std::optional<Record>> found(all.size());
+  for_each_in_parallel(all.size(), [&](std::size_t index) {
+    if (const auto directory = try_open(all[index])) {
+      found[index] = directory->try_read_record();
+    }
+  });
+  std::vector<Record*> order;
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    if (found[index] || (found[index] = try_load(all[index]))) {
+      order.push_back(&*found[index]);
     }
   }
-  std::ranges::sort(records, std::greater(), &Record::created);
+  std::ranges::sort(order, std::greater(), &Record::created);
+  std::vector<Record> records;
+  records.reserve(order.size());
+  for (Record* record : order) {
+    records.push_back(std::move(*record));
+  }
   return records;
+}
+
+std::vector<std::string> Store::tidy_ids() const {
+  std::vector<std::string> names = list_directory(open_->sandboxes);
+  for (const std::string& name : names) {
+    if (name.ends_with(removed_suffix)) {
+      finish_removal(name);
+    }
+  }
+  std::erase_if(names, [](const std::string& name) { return !is_id(name); });
+  return names;
 }
 
 std::vector<Record> Store::read_records() const {

@@ -58,6 +58,10 @@ class Store {
   [[nodiscard]] bool has_session(const std::string& name) const;
   /// Newest first.
   [[nodiscard]] std::vector<Record> list() const;
+  /// As `ids`, and finishes the removals whose process was killed.
+  [[nodiscard]] std::vector<std::string> tidy_ids() const;
+  /// By container id. Clears half a creation or removal.
+  [[nodiscard]] std::optional<Record> try_load(const std::string& id) const;
   /// Unlike `list`, this takes no lock and cleans nothing up. The order is arbitrary.
   [[nodiscard]] std::vector<Record> read_records() const;
   [[nodiscard]] images::ImageUsers image_users() const;
@@ -88,7 +92,6 @@ class Store {
   void finish_rollback(const Directory& directory, const Record& record) const;
 
  private:
-  [[nodiscard]] std::optional<Record> try_load(const std::string& id) const;
   /// Finishes a removal whose process was killed.
   void finish_removal(const std::string& name) const;
   /// Releases `name` unless the record has it. No other process may be renaming the sandbox.
