@@ -54,6 +54,8 @@ void Supervisor::handle(Connection& connection, Message request) {
   note_request(request);
   if (is_job_request(request)) {
     jobs_.serve(connection.hand_over(), request);
+  } else if (is_memory_request(request)) {
+    memory_watches_.serve(connection, request);
   } else if (needs_container(request)) {
     container_ ? handle_in_container(connection, std::move(request))
                : handle_between_runs(connection, request);

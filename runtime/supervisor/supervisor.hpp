@@ -20,6 +20,7 @@
 #include "runtime/supervisor/freezer.hpp"
 #include "runtime/supervisor/health_monitor.hpp"
 #include "runtime/supervisor/jobs.hpp"
+#include "runtime/supervisor/memory_watches.hpp"
 #include "runtime/supervisor/overlay_hold.hpp"
 #include "runtime/supervisor/reclaimer.hpp"
 #include "runtime/supervisor/shells.hpp"
@@ -170,6 +171,7 @@ class Supervisor {
   std::optional<Reclaimer> reclaimer_;
   Copiers copiers_;
   Jobs jobs_;
+  MemoryWatches memory_watches_;
   struct QueuedCopy {
     Channel client;
     Message request;

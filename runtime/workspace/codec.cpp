@@ -43,7 +43,7 @@ HUTCH_JSON_OBJECT(Differences, key("changes", self.changes))
 HUTCH_JSON_OBJECT(Revise, key("directory", self.directory), key("writers", self.writers),
                   key("running_writers", self.running_writers), key("next", self.next),
                   key("may_wait", self.may_wait))
-HUTCH_JSON_OBJECT(Revised, key("is_current", self.is_current))
+HUTCH_JSON_OBJECT(Revised, key("is_current", self.is_current), key("is_watched", self.is_watched))
 HUTCH_JSON_OBJECT(Send, key("root", self.root), key("path", self.path))
 HUTCH_JSON_OBJECT(Fill, key("volume", self.volume), key("layers", self.layers),
                   key("user_attributes", self.user_attributes), key("path", self.path),

@@ -24,7 +24,8 @@ void serve(Message job, const Channel& caller) {
   } else if (job.is<Compare>()) {
     caller.send(perform(job.as<Compare>()));
   } else if (job.is<Revise>()) {
-    caller.send(perform(job.as<Revise>()));
+    const Fd inotify = job.fds.empty() ? Fd() : job.take_fd();
+    caller.send(perform(job.as<Revise>(), inotify));
   } else if (job.is<Fill>()) {
     caller.send(perform(job.as<Fill>()));
   } else if (job.is<FinishFill>()) {

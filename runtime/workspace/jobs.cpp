@@ -57,16 +57,6 @@ Finished perform(const Pack& job, BorrowedFd socket) {
   return {};
 }
 
-void perform_as_root(const Pack& job, BorrowedFd socket) {
-  if (::geteuid() == 0) {
-    perform(job, socket);
-    return;
-  }
-  const Helper helper = Helper::start();
-  helper.channel.send(job, {socket});
-  helper.channel.expect<Finished>();
-}
-
 Helper Helper::start() {
   auto [channel, theirs] = Channel::open_to("hutch-files");
   Child process = spawn({.argv = {helper_path("hutch-files")},

@@ -94,8 +94,11 @@ struct Revised {
   static constexpr std::string_view name = "revised";
   /// This is false if nothing was saved because another process was saving.
   bool is_current = false;
+  /// The history lacks nothing, and the inotify instance will get an event for the next change.
+  bool is_watched = false;
 };
-Revised perform(const Revise& job);
+/// With `inotify`, it watches each directory before it looks into it.
+Revised perform(const Revise& job, BorrowedFd inotify = {});
 
 /// Runs the sending half of a copy, confined to `root`. The message carries the stream. This job
 /// always runs in the helper.
@@ -129,6 +132,14 @@ auto perform_as_root(const Job& job) {
   helper.channel.send(job);
   return helper.channel.expect<decltype(perform(job))>();
 }
-void perform_as_root(const Pack& job, BorrowedFd socket);
+template <class Job>
+auto perform_as_root(const Job& job, BorrowedFd file) {
+  if (::geteuid() == 0) {
+    return perform(job, file);
+  }
+  const Helper helper = Helper::start();
+  helper.channel.send(job, {file});
+  return helper.channel.expect<decltype(perform(job, file))>();
+}
 
 }  // namespace hutch::workspace

@@ -1,11 +1,13 @@
 #include "runtime/workspace/memory_store.hpp"
 
+#include <sys/inotify.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <map>
 
+#include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/file_status.hpp"
@@ -32,6 +34,8 @@ struct MemoryScan {
   std::map<std::string, std::string> contents;
   /// The latest ctime, in nanoseconds since 1970.
   std::int64_t last_change = 0;
+  /// No file was left for the next scan, and each directory has a watch.
+  bool is_watched = false;
 };
 
 /// Whether only its content can tell if a file of this size differs from the version `known`.
@@ -54,9 +58,12 @@ std::optional<std::string> try_read(BorrowedFd entry, const struct stat& status)
 
 class Scanner {
  public:
-  explicit Scanner(const MemoryIndex& last) : last_(last) {}
+  Scanner(const MemoryIndex& last, BorrowedFd inotify) : last_(last), inotify_(inotify) {
+    scan.is_watched = static_cast<bool>(inotify);
+  }
 
   void add_contents(BorrowedFd directory, const std::string& prefix, std::size_t level) {
+    watch(directory);
     scan.last_change =
         std::max(scan.last_change, to_duration(status_of(directory).st_ctim).count());
     for (const std::string& name : list_directory(directory)) {
@@ -69,6 +76,7 @@ class Scanner {
       if (S_ISDIR(status.st_mode) && level < copy::default_max_depth) {
         add_contents(entry, prefix + name + "/", level + 1);
       } else {
+        scan.is_watched = scan.is_watched && !S_ISDIR(status.st_mode);
         add(entry, prefix + name, status);
       }
     }
@@ -77,6 +85,15 @@ class Scanner {
   MemoryScan scan;
 
  private:
+  void watch(BorrowedFd directory) {
+    // A change through a mapping has no event until the file is closed.
+    constexpr std::uint32_t changes =
+        IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE;
+    scan.is_watched = scan.is_watched && watches_left_-- > 0 &&
+                      ::inotify_add_watch(inotify_.get(), proc_path(directory).c_str(),
+                                          changes | IN_ONESHOT) >= 0;
+  }
+
   void add(BorrowedFd entry, const std::string& path, const struct stat& status) {
     const std::int64_t changed = to_duration(status.st_ctim).count();
     scan.last_change = std::max(scan.last_change, changed);
@@ -103,18 +120,25 @@ class Scanner {
         room_ -= size;
         scan.contents[path] = std::move(*content);
       }
-    } else if (known != nullptr) {
-      scan.files[path] = *known;  // The next scan finds the change.
+    } else {
+      // The next scan finds the change.
+      scan.is_watched = false;
+      if (known != nullptr) {
+        scan.files[path] = *known;
+      }
     }
   }
 
   const MemoryIndex& last_;
+  BorrowedFd inotify_;
+  /// All programs of the user share a limit on watches, which a sandbox must not use up.
+  int watches_left_ = 2048;
   std::uint64_t room_ = max_kept_per_revision;
 };
 
 /// Reads the files that may differ from `last`, while sandboxes change them. It writes nothing.
-MemoryScan scan_memories(BorrowedFd files, const MemoryIndex& last) {
-  Scanner scanner(last);
+MemoryScan scan_memories(BorrowedFd files, const MemoryIndex& last, BorrowedFd inotify) {
+  Scanner scanner(last, inotify);
   scanner.add_contents(files, "", 0);
   return std::move(scanner.scan);
 }
@@ -123,6 +147,7 @@ constexpr const char* memories_area = "memory-stores";
 constexpr const char* created_file = "created";
 /// Lists the writers in the order of their last commands.
 constexpr const char* writers_file = "writers";
+constexpr const char* watcher_file = "watcher";
 using Writers = std::vector<MemoryWriter>;
 
 std::string path_of(const std::string& store_path, const std::string& name) {
@@ -156,6 +181,17 @@ Writers writers_after(const Revise& job, Writers writers) {
   return writers;
 }
 
+bool has_new_writer(const Revise& job, const Writers& writers) {
+  return job.next && (writers.empty() || writers.back() != *job.next);
+}
+
+/// The caller holds the store's lock, and has read `writers` since it took that.
+void save_writers(BorrowedFd directory, const Revise& job, const Writers& writers) {
+  if (const Writers after = writers_after(job, writers); after != writers) {
+    replace_file(directory, writers_file, encode_message(after), Durability::cached);
+  }
+}
+
 std::vector<FileChange> find_changes(const MemoryIndex& last, const MemoryScan& scan) {
   std::vector<FileChange> changes;
   for (const auto& [path, file] : scan.files) {
@@ -186,18 +222,17 @@ void attribute(MemoryRevision& revision, const Writers& writers) {
 
 }  // namespace
 
-Revised perform(const Revise& job) {
+Revised perform(const Revise& job, BorrowedFd inotify) {
   const Fd directory = open_directory(current_directory, job.directory);
   // Each save replaces this file, so it shows whether another process has saved meanwhile.
   const Fd index_file = try_open_file(directory, memory_index_file, O_PATH);
   const MemoryIndex last = read_index(directory);
-  MemoryScan scan = scan_memories(open_directory(directory, "files"), last);
+  MemoryScan scan = scan_memories(open_directory(directory, "files"), last, inotify);
   MemoryRevision revision{.time = format_time(scan.last_change),
                           .changes = find_changes(last, scan)};
 
   Writers writers = read_writers(directory);
-  const bool has_new_writer = job.next && (writers.empty() || writers.back() != *job.next);
-  const bool must_save = has_new_writer || !revision.changes.empty();
+  const bool must_save = has_new_writer(job, writers) || !revision.changes.empty();
   const auto lock = must_save && job.may_wait
                         ? FileLock::acquire(directory, FileLock::Mode::exclusive)
                         : FileLock::try_acquire(directory, FileLock::Mode::exclusive);
@@ -206,7 +241,7 @@ Revised perform(const Revise& job) {
     return {false};
   }
   if (!lock) {
-    return {!must_save};
+    return {!must_save, !must_save && scan.is_watched};
   }
 
   writers = read_writers(directory);
@@ -215,10 +250,8 @@ Revised perform(const Revise& job) {
     save_revision(directory, {last.revisions, last.kept_bytes, std::move(scan.files)},
                   std::move(revision), scan.contents);
   }
-  if (const Writers after = writers_after(job, writers); after != writers) {
-    replace_file(directory, writers_file, encode_message(after), Durability::cached);
-  }
-  return {true};
+  save_writers(directory, job, writers);
+  return {true, scan.is_watched};
 }
 
 void MemoryStore::create(const StoreDirectory& store, const std::string& name,
@@ -262,25 +295,62 @@ MemoryStore::MemoryStore(const StoreDirectory& store, const std::string& name)
   }
 }
 
-void MemoryStore::revise(const IsRunning& is_running,
-                         const std::optional<MemoryWriter>& next) const {
-  while (!scan_once(is_running, next, true)) {
+void MemoryStore::revise(const IsRunning& is_running, const std::optional<MemoryWriter>& next,
+                         MemoryWatch* watch) const {
+  while (!scan_once(is_running, next, true, watch)) {
     throw_if_interrupted();
   }
 }
 
 void MemoryStore::try_revise(const IsRunning& is_running) const {
-  (void)scan_once(is_running, {}, false);
+  (void)scan_once(is_running, {}, false, nullptr);
 }
 
 bool MemoryStore::scan_once(const IsRunning& is_running, const std::optional<MemoryWriter>& next,
-                            bool may_wait) const {
+                            bool may_wait, MemoryWatch* watch) const {
   Revise job{
       .directory = path_, .writers = read_writers(directory_), .next = next, .may_wait = may_wait};
   // This comes before the scan, so the scan sees every change of a writer that has ended.
   std::ranges::copy_if(job.writers, std::back_inserter(job.running_writers), is_running);
-  return in_context("recording the history of " + context(),
-                    [&] { return perform_as_root(job).is_current; });
+  return in_context("recording the history of " + context(), [&] {
+    const MemoryWatch::Check seen = watch != nullptr ? watch->check() : MemoryWatch::Check();
+    if (seen.is_unchanged) {
+      update_writers(job);
+      return true;
+    }
+    const Revised result = seen.inotify ? perform_as_root(job, seen.inotify) : perform_as_root(job);
+    HUTCH_DEBUG("scanned {}", context());
+    if (result.is_watched) {
+      watch->confirm_scan();
+    }
+    return result.is_current;
+  });
+}
+
+void MemoryStore::update_writers(const Revise& job) const {
+  if (writers_after(job, job.writers) == job.writers) {
+    return;
+  }
+  if (const auto lock = has_new_writer(job, job.writers)
+                            ? FileLock::acquire(directory_, FileLock::Mode::exclusive)
+                            : FileLock::try_acquire(directory_, FileLock::Mode::exclusive)) {
+    save_writers(directory_, job, read_writers(directory_));
+  }
+}
+
+bool MemoryStore::is_large() const {
+  constexpr off_t index_of_some_sixty_files = 8 << 10;
+  const auto index = try_status_of(directory_, memory_index_file);
+  return index && index->st_size >= index_of_some_sixty_files;
+}
+
+std::string MemoryStore::watcher() const {
+  const std::string id = try_read_file(directory_, watcher_file).value_or("");
+  return is_lower_hex(id) ? id : "";
+}
+
+void MemoryStore::set_watcher(const std::string& container_id) const {
+  replace_file(directory_, watcher_file, container_id, Durability::cached);
 }
 
 std::vector<MemoryRevision> MemoryStore::history() const {

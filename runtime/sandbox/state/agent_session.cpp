@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/sandbox/state/disk_limit.hpp"
+#include "runtime/sandbox/state/memory_watch.hpp"
 #include "runtime/workspace/memory_store.hpp"
 #include "runtime/workspace/workspace.hpp"
 
@@ -100,7 +101,8 @@ void update_memory_history(const Store& store, const Record& record, MemoryWrite
     try {
       if (binding.writable) {
         const MemoryStore memory(store.directory(), binding.name);
-        writes == MemoryWrites::begin ? memory.revise(is_running, self)
+        SupervisedMemoryWatch watch(store, memory, binding.name, record.id);
+        writes == MemoryWrites::begin ? memory.revise(is_running, self, &watch)
                                       : memory.try_revise(is_running);
       }
     } catch (const Error& error) {
@@ -114,8 +116,8 @@ void update_memory_history(const Store& store, const Record& record, MemoryWrite
 
 bool is_live(const Store& store, const std::string& container_id) {
   const auto directory = store.try_open(container_id);
-  return directory && (directory->read_state().status == Status::starting ||
-                       directory->try_connect().has_value());
+  return directory &&
+         (directory->read_state().status == Status::starting || directory->has_supervisor());
 }
 
 }  // namespace hutch::sandbox
