@@ -70,8 +70,7 @@ timeout --signal KILL 2400 unshare --pid --kill-child --mount-proc sh -ec '
     umount /sys/fs/cgroup
     mount -t cgroup2 -o nsdelegate cgroup2 /sys/fs/cgroup
     mount --bind /dev/ttyS1 /dev/console
-    exec env container=guest /lib/systemd/systemd --log-target=console --show-status=error \
-      --unit=hutch-test.service"' || true
+    exec env container=guest /lib/systemd/systemd --log-target=console --unit=hutch-test.service"' || true
 
 cat /srv/output
 [[ -s /srv/status ]] || echo "${0##*/}: systemd never finished the command" >&2
