@@ -67,6 +67,9 @@ class Connection {
   bool awaits_exit = false;
   /// See `protocol::Stop::removes`.
   bool removes = false;
+  /// It changed the network, and gets its answer once the gateway has followed.
+  bool awaits_gateway = false;
+  std::optional<Error> network_failure;
   /// See `protocol::StayAwake`.
   bool stays_awake = false;
   /// The streams that the client wants of the sandbox's own command, until that runs.

@@ -30,6 +30,9 @@ class Egress {
   /// it, and notes the route in `state`. Call it after the sandbox has joined its shared networks.
   void follow(const Record& record, const netns::Namespace& sandbox, State& state);
 
+  /// Whether the gateway has yet to cut the connections that the last policy forbids.
+  [[nodiscard]] bool is_enforcing() const { return gateway_ && gateway_->is_enforcing(); }
+
   /// Call it when the sandbox has ended. Unless it `was_killed`, what it sent is still delivered.
   void close(bool was_killed);
   [[nodiscard]] bool is_closed() const { return !gateway_ || !gateway_->is_running(); }

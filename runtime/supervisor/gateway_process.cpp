@@ -22,7 +22,7 @@ constexpr std::chrono::seconds gateway_timeout{30};
 }  // namespace
 
 GatewayProcess::GatewayProcess(EventLoop& loop, container::Reaper& reaper, Options options)
-    : reaper_(reaper), options_(std::move(options)) {
+    : loop_(loop), reaper_(reaper), options_(std::move(options)) {
   auto [control, their_control] = Channel::open_to("the gateway");
   auto [requests, their_requests] = Channel::open_to("the gateway");
   process_.emplace(spawn({.argv = {"hutch-gateway"},
@@ -40,6 +40,7 @@ GatewayProcess::GatewayProcess(EventLoop& loop, container::Reaper& reaper, Optio
   reaper_.on_exit(process_->pid(), [this](int status) {
     process_->release();
     process_.reset();
+    stop_enforcing();
     report_loss(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
   });
 }
@@ -48,13 +49,41 @@ void GatewayProcess::enforce(const netns::Policy& policy) {
   if (!is_running()) {
     return;
   }
+  if (is_enforcing()) {
+    next_policy_ = policy;
+    return;
+  }
   try {
     control_->send(wire::Enforce{policy});
-    await_answer().as<wire::Done>();
+    confirmation_ = loop_.when_readable(control_->fd(), [this] { receive_confirmation(); });
+    deadline_ = loop_.after(gateway_timeout, [this] { give_up(); });
   } catch (const Error&) {
-    kill();
-    report_loss();
+    give_up();
   }
+}
+
+void GatewayProcess::receive_confirmation() {
+  const std::optional<netns::Policy> next = std::move(next_policy_);
+  stop_enforcing();
+  try {
+    control_->expect<wire::Done>();
+  } catch (const Error&) {
+    return give_up();
+  }
+  if (next) {
+    enforce(*next);
+  }
+}
+
+void GatewayProcess::stop_enforcing() {
+  confirmation_.reset();
+  deadline_.reset();
+  next_policy_.reset();
+}
+
+void GatewayProcess::give_up() {
+  kill();
+  report_loss();
 }
 
 std::string GatewayProcess::make_authority() {
@@ -77,6 +106,10 @@ void GatewayProcess::serve(std::vector<Fd> sockets) {
 }
 
 void GatewayProcess::shut_down() {
+  // It would deliver under a policy that no longer holds.
+  if (is_enforcing()) {
+    kill();
+  }
   control_.reset();
   try {
     if (process_ && is_in_cgroups_) {
@@ -88,6 +121,7 @@ void GatewayProcess::shut_down() {
 }
 
 void GatewayProcess::kill() {
+  stop_enforcing();
   if (process_) {
     reaper_.forget(process_->pid());
     process_.reset();

@@ -35,8 +35,11 @@ class GatewayProcess {
 
   [[nodiscard]] bool is_running() const { return process_.has_value(); }
 
-  /// A gateway that does not confirm the policy is killed, which closes the network.
+  /// Does not wait. A gateway that does not confirm the policy in time is killed, which closes the
+  /// network.
   void enforce(const netns::Policy& policy);
+  /// Whether the gateway has yet to confirm the last policy.
+  [[nodiscard]] bool is_enforcing() const { return static_cast<bool>(confirmation_); }
   /// Makes the gateway create a certificate authority, and returns its certificate.
   std::string make_authority();
   /// The gateway gets the only copies of the sockets, so that they close when it dies. It also
@@ -49,16 +52,24 @@ class GatewayProcess {
 
  private:
   Message await_answer();
+  void receive_confirmation();
+  void stop_enforcing();
+  void give_up();
   void handle_request();
   [[nodiscard]] std::int64_t count_oom_kills() const;
   void report_loss(bool was_killed = false);
 
+  EventLoop& loop_;
   container::Reaper& reaper_;
   Options options_;
   std::optional<Child> process_;
   std::optional<Channel> control_;
   std::optional<Channel> requests_;
   EventLoop::Watch watch_;
+  EventLoop::Watch confirmation_;
+  EventLoop::Watch deadline_;
+  /// Only one policy is sent at a time, so that the channel never fills.
+  std::optional<netns::Policy> next_policy_;
   bool is_in_cgroups_ = false;
   std::int64_t oom_kills_before_ = 0;
 };

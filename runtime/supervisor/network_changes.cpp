@@ -6,6 +6,29 @@
 // Changes what a running sandbox can reach: its mode, its policy and its shared networks.
 namespace hutch::sandbox {
 
+void Supervisor::change_and_await_gateway(Connection& connection,
+                                          const std::function<void()>& change) {
+  try {
+    change();
+  } catch (const Error& error) {
+    connection.network_failure = error;
+  }
+  connection.awaits_gateway = true;
+}
+
+void Supervisor::answer_network_changes() {
+  if (egress_ && egress_->is_enforcing()) {
+    return;
+  }
+  for (Connection& connection : connections_) {
+    if (std::exchange(connection.awaits_gateway, false)) {
+      // An error ends the connection.
+      const std::optional<Error>& failure = connection.network_failure;
+      failure ? connection.send_error(*failure) : connection.send(protocol::Done{});
+    }
+  }
+}
+
 void Supervisor::change_membership(Message& request) {
   const auto wanted = request.as<protocol::ChangeMembership>();
   Record updated = with_membership(record_, wanted.change);

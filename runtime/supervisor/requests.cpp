@@ -76,13 +76,11 @@ void Supervisor::handle(Connection& connection, Message request) {
   } else if (request.is<protocol::WaitUntilIdle>()) {
     answer_when_idle(connection, request.as<protocol::WaitUntilIdle>());
   } else if (request.is<protocol::ChangeMembership>()) {
-    change_membership(request);
-    connection.send(protocol::Done{});
+    change_and_await_gateway(connection, [&] { change_membership(request); });
   } else if (request.is<protocol::StayAwake>()) {
     connection.stays_awake = true;
   } else if (request.is<protocol::ChangeNetwork>()) {
-    change_network(request);
-    connection.send(protocol::Done{});
+    change_and_await_gateway(connection, [&] { change_network(request); });
   } else if (request.is<protocol::Wait>()) {
     connection.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {

@@ -284,6 +284,7 @@ void Supervisor::serve() {
   loop_.run_until([this] {
     jobs_.advance();
     advance_queues();
+    answer_network_changes();
     shells_.advance();
     choose_debug_output();
     drop_finished_connections();

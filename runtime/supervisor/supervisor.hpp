@@ -100,6 +100,10 @@ class Supervisor {
   void require_paused(bool expected) const;
   void update(const Change& change);
   void rename(const std::string& name);
+  /// Leaves the answer, even an error, to `answer_network_changes`.
+  void change_and_await_gateway(Connection& connection, const std::function<void()>& change);
+  /// Call it after each event.
+  void answer_network_changes();
   void change_membership(Message& request);
   void change_network(Message& request);
   /// Keeps the program that a request brings, unless the start brought one.

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -233,3 +234,22 @@ def test_a_snapshot_does_not_bring_an_earlier_mode_back(start, hutch):
     hutch("snapshot", "restore", box.id, "open")
     hutch("fork", "--snapshot", "open", box.id, "copy")
     assert reached(box) == reached(Box(hutch, "copy")) == []
+
+
+@pytest.mark.parametrize("route", ["gateway"])
+def test_a_suspended_gateway_holds_up_only_the_change_that_waits_for_it(start, hutch):
+    box = start(*FLAGS["unrestricted"])
+    box.sh("curl -sS http://site.test/who")
+    gateway = box.gateway()
+    os.kill(gateway, signal.SIGSTOP)
+    changes = []
+    try:
+        for mode in ("none", "limited"):
+            changes.append(subprocess.Popen(hutch.command("update", *FLAGS[mode], box.id)))
+            eventually(lambda mode=mode: box.inspect()["network"]["mode"] == mode)
+        assert box.sh("echo served") == "served\n"
+        assert [one.poll() for one in changes] == [None, None]
+    finally:
+        os.kill(gateway, signal.SIGCONT)
+    assert [one.wait(TIMEOUT) for one in changes] == [0, 0]
+    assert reached(box) == REACHED["limited"]
