@@ -51,11 +51,11 @@ Fd Acceptor::Attempt::accept() {
   const auto place = acceptor_.accepting_.insert(acceptor_.accepting_.end(), this);
   lock.unlock();
   acceptor_.send(packet, destination().ip());
+  if (acceptor_.families_.contains(destination().family())) {
+    acceptor_.collect_client(destination().family());
+  }
   lock.lock();
-  acceptor_.collected_.wait_for(lock, handshake_timeout, [this] {
-    acceptor_.collect_clients();
-    return static_cast<bool>(client_);
-  });
+  collected_.wait_for(lock, handshake_timeout, [this] { return static_cast<bool>(client_); });
   acceptor_.accepting_.erase(place);
   return std::move(client_);
 }
@@ -67,38 +67,35 @@ void Acceptor::Attempt::refuse() const {
   }
 }
 
-Acceptor::Acceptor(std::span<const Fd> sockets) : log_(sockets[0]) {
+Acceptor::Acceptor(EventLoop& loop, std::span<const Fd> sockets, Handler on_attempt)
+    : log_(sockets[0]),
+      on_attempt_(std::move(on_attempt)),
+      log_watch_(loop.when_readable(log_, [this] { read_syns(); })) {
   for (std::size_t index = 1; index + 1 < sockets.size(); index += 2) {
-    families_[SocketAddress::of(sockets[index]).family()] = {sockets[index], sockets[index + 1]};
+    const int version = SocketAddress::of(sockets[index]).family();
+    const auto collect = [this, version] {
+      if (!collect_client(version)) {
+        // Descriptors have run out, and some will be free again soon.
+        std::this_thread::sleep_for(1ms);
+      }
+    };
+    families_[version] = {sockets[index], sockets[index + 1],
+                          loop.when_readable(sockets[index], collect)};
   }
 }
 
-void Acceptor::run(const std::function<void(std::shared_ptr<Attempt>)>& on_attempt) {
-  const auto on_packet = [&](const LoggedPacket& logged) {
-    if (auto syn = Syn::parse(logged.packet)) {
-      if (auto attempt = begin_attempt(std::move(*syn))) {
-        on_attempt(std::move(attempt));
+void Acceptor::read_syns() {
+  try {
+    // If the kernel dropped a SYN from the log, the client retransmits it.
+    (void)read_logged_packets(log_, [this](const LoggedPacket& logged) {
+      if (auto syn = Syn::parse(logged.packet)) {
+        if (const auto attempt = begin_attempt(std::move(*syn))) {
+          on_attempt_(attempt);
+        }
       }
-    }
-  };
-  std::vector<pollfd> sources = {{log_.get(), POLLIN}};
-  for (const auto& family : families_) {
-    sources.push_back({family.second.listener.get(), POLLIN});
-  }
-  for (;;) {
-    try {
-      wait_for_any(sources);
-      if (sources[0].revents != 0) {
-        // If the kernel dropped a SYN from the log, the client retransmits it.
-        (void)read_logged_packets(log_, on_packet);
-      } else if (std::unique_lock lock(mutex_); !collect_clients()) {
-        // Descriptors have run out, and some will be free again soon.
-        lock.unlock();
-        std::this_thread::sleep_for(10ms);
-      }
-    } catch (const std::exception&) {
-      // If we ran out of descriptors or memory, the client retransmits its SYN.
-    }
+    });
+  } catch (const std::exception&) {
+    // If we ran out of descriptors or memory, the client retransmits its SYN.
   }
 }
 
@@ -123,26 +120,24 @@ void Acceptor::send(const std::string& packet, const Ip& to) const {
   }
 }
 
-bool Acceptor::collect_clients() {
-  for (const auto& [version, family] : families_) {
-    while (Fd client{
-        ::accept4(family.listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)}) {
-      // The redirect may have changed the client's port. That does not matter, because attempts
-      // for one destination have all had the same verdict.
-      const auto destination = original_destination(client, version);
-      const auto taker = std::ranges::find_if(accepting_, [&](const Attempt* attempt) {
-        return !attempt->client_ && attempt->destination() == destination;
-      });
-      if (taker == accepting_.end()) {
-        reset_connection(client);
-      } else {
-        (*taker)->client_ = std::move(client);
-        collected_.notify_all();
-      }
-    }
-    if (errno != EAGAIN) {
-      return false;
-    }
+bool Acceptor::collect_client(int version) {
+  const BorrowedFd listener = families_.at(version).listener;
+  Fd client(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!client) {
+    return errno == EAGAIN;
+  }
+  // The redirect may have changed the client's port. That does not matter, because attempts for one
+  // destination have all had the same verdict.
+  const auto destination = original_destination(client, version);
+  const std::lock_guard lock(mutex_);
+  const auto taker = std::ranges::find_if(accepting_, [&](const Attempt* attempt) {
+    return !attempt->client_ && attempt->destination() == destination;
+  });
+  if (taker == accepting_.end()) {
+    reset_connection(client);
+  } else {
+    (*taker)->client_ = std::move(client);
+    (*taker)->collected_.notify_one();
   }
   return true;
 }

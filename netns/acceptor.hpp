@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "base/event_loop.hpp"
 #include "netns/syn.hpp"
 #include "netns/timer.hpp"
 
@@ -48,32 +49,38 @@ class Acceptor {
     std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
     Timer timer_;
     Fd client_;
+    std::condition_variable collected_;
   };
 
-  /// `sockets` are the log of SYNs, and then a listener and a raw socket for each version of IP.
-  /// They must outlive this.
-  explicit Acceptor(std::span<const Fd> sockets);
+  using Handler = std::function<void(const std::shared_ptr<Attempt>&)>;
 
-  /// Gives each new attempt to `on_attempt`, and never returns.
-  [[noreturn]] void run(const std::function<void(std::shared_ptr<Attempt>)>& on_attempt);
+  /// `sockets` are the log of SYNs, and then a listener and a raw socket for each version of IP.
+  /// They must outlive this. `on_attempt` gets each new attempt, on the loop's thread.
+  Acceptor(EventLoop& loop, std::span<const Fd> sockets, Handler on_attempt);
+  Acceptor(const Acceptor&) = delete;
+  Acceptor& operator=(const Acceptor&) = delete;
+  ~Acceptor() = default;
 
  private:
   struct Family {
     BorrowedFd listener;
     BorrowedFd raw;
+    EventLoop::Watch watch;
   };
 
+  void read_syns();
   /// Returns `std::nullopt` for a retransmission.
   std::shared_ptr<Attempt> begin_attempt(Syn syn);
   void send(const std::string& packet, const Ip& to) const;
-  /// Hands each established connection to an attempt that awaits it. The mutex must be held.
-  /// Returns false if one could not be taken.
-  bool collect_clients();
+  /// Hands one established connection, if there is any, to an attempt that awaits it. Returns false
+  /// if it could not be taken.
+  bool collect_client(int version);
 
   BorrowedFd log_;
+  Handler on_attempt_;
+  EventLoop::Watch log_watch_;
   std::map<int, Family> families_;
   std::mutex mutex_;
-  std::condition_variable collected_;
   /// The key is `Syn::key`.
   std::map<std::string, Attempt*> attempts_;
   std::list<Attempt*> accepting_;

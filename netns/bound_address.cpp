@@ -112,14 +112,12 @@ std::set<std::uint16_t> list_listening_ports(pid_t pid, std::span<const ino_t> h
   return ports;
 }
 
-Fd open_socket_to_self(const Ip& address, int type) {
-  Fd socket = open_socket(address.family(), type);
+void bind_to_self(BorrowedFd socket, const Ip& address) {
   if (address != loopback_of(address.family())) {
     const SocketAddress source(address, 0);
     set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
     check(::bind(socket.get(), source.get(), source.size()), "bind a socket");
   }
-  return socket;
 }
 
 }  // namespace hutch::netns

@@ -24,8 +24,8 @@ std::optional<Ip> find_bound_address(const std::string& process, std::string_vie
 /// out the sockets whose inodes are `hidden`.
 std::set<std::uint16_t> list_listening_ports(pid_t pid, std::span<const ino_t> hidden);
 
-/// Opens a socket for talking to `address`. Throws unless that is one of this network namespace's
+/// Prepares a socket for talking to `address`. Throws unless that is one of its network namespace's
 /// own, since a server can bind any address with IP_FREEBIND.
-Fd open_socket_to_self(const Ip& address, int type);
+void bind_to_self(BorrowedFd socket, const Ip& address);
 
 }  // namespace hutch::netns

@@ -57,8 +57,8 @@ void limit_buffers(BorrowedFd socket) {
 
 class Forwarder::Connection {
  public:
-  Connection(Forwarder& owner, Fd client, Port port)
-      : owner_(owner), client_(std::move(client)), port_(std::move(port)) {}
+  Connection(Forwarder& owner, Fd client, const SocketAddress& peer, Port port)
+      : owner_(owner), client_(std::move(client)), peer_(peer), port_(std::move(port)) {}
 
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -75,73 +75,107 @@ class Forwarder::Connection {
   /// Calls `on_end` once, when it may be destroyed.
   void start(std::function<void()> on_end) {
     on_end_ = std::move(on_end);
-    next_ = owner_.link_ ? Route::veth : Route::loopback;
     try_next_route();
   }
 
  private:
-  /// A server may have bound just one other address, such as ::1 or that of its hostname. Searching
-  /// for it is slow, so the answer is kept for the next connection.
-  enum class Route { veth, loopback, remembered, searched, none };
+  /// The ways to the server, in the order that they are tried.
+  enum class Route {
+    /// The sandbox's end of the veth, or ::1 for an IPv6 client, whose address only that can show.
+    usual,
+    loopback,
+    /// A server may have bound just one other address, such as ::1 or that of its hostname.
+    /// Searching for it is slow, so the answer is kept for the next connection.
+    remembered,
+    searched,
+    /// Only this one comes from outside. The sandbox may have rules that pass it on to a container.
+    veth,
+    none,
+  };
 
   void try_next_route() {
+    stop_waiting();
     while (next_ != Route::none) {
-      const Route route = std::exchange(next_, static_cast<Route>(static_cast<int>(next_) + 1));
+      route_ = std::exchange(next_, static_cast<Route>(static_cast<int>(next_) + 1));
       try {
-        if (try_dial(route)) {
-          return;
+        if (server_ = dial(); server_) {
+          return await_server();
         }
       } catch (const std::exception&) {
-        continue;
+        stop_waiting();
       }
     }
     end();
   }
 
-  /// Returns false if the route has no address to try.
-  bool try_dial(Route route) {
-    stop_waiting();
-    std::optional<Ip> address;
-    if (route == Route::veth) {
-      address = Ip::parse(owner_.link_->address);
-      server_ = open_socket(address->family());
-      // If the sandbox has deleted the veth, its address must not lead anywhere else.
-      set_option(server_, SOL_SOCKET, SO_BINDTOIFINDEX, owner_.link_->index);
-    } else if (route != Route::remembered || owner_.bound_addresses_.contains(port_.guest)) {
-      owner_.sandbox_->visit([&] {
-        address = choose_address_inside(route);
-        server_ = address ? open_socket_to_self(*address, SOCK_STREAM) : Fd();
-      });
+  /// Returns an empty `Fd` if the route has no address to try.
+  Fd dial() {
+    const std::optional<Link>& link = owner_.link_;
+    switch (route_) {
+      case Route::usual:
+        if (shows_client(AF_INET6)) {
+          return dial_inside(loopback_of(AF_INET6));
+        }
+        return link ? dial_inside(Ip::parse(link->address)) : Fd();
+      case Route::veth:
+        return link ? dial_across(*link) : Fd();
+      case Route::loopback:
+        return dial_inside(loopback_of(AF_INET));
+      case Route::searched:
+        if (!search()) {
+          return {};
+        }
+        [[fallthrough]];
+      default:
+        const auto bound = owner_.bound_addresses_.find(port_.guest);
+        return bound == owner_.bound_addresses_.end() ? Fd() : dial_inside(bound->second);
     }
-    if (!address) {
-      return false;
-    }
-    begin_connecting(server_, {*address, port_.guest});
-    connected_ = owner_.loop_.when_writable(server_, [this] { finish_dialing(); });
-    if (route == Route::veth) {
-      deadline_ = owner_.loop_.after(veth_timeout, [this] { try_next_route(); });
-    }
-    return true;
   }
 
-  /// This runs in the sandbox's network namespace.
-  std::optional<Ip> choose_address_inside(Route route) {
-    if (route != Route::searched) {
-      return route == Route::loopback ? loopback_of(AF_INET)
-                                      : owner_.bound_addresses_.at(port_.guest);
-    }
-    std::optional<Ip> bound = find_bound_address("thread-self", "tcp", port_.guest);
+  /// Whether a server at an address of this family sees the client's.
+  bool shows_client(int family) {
+    return peer_.family() == family && !is_loopback(peer_.ip()) &&
+           owner_.dialer_.value().can_dial_as(family);
+  }
+
+  Fd dial_inside(const Ip& address) {
+    InnerDialer& dialer = owner_.dialer_.value();
+    const SocketAddress server(address, port_.guest);
+    return shows_client(address.family()) ? dialer.dial_as(peer_, server) : dialer.dial(server);
+  }
+
+  [[nodiscard]] Fd dial_across(const Link& link) const {
+    Fd socket = open_socket(AF_INET);
+    // If the sandbox has deleted the veth, its address must not lead anywhere else.
+    set_option(socket, SOL_SOCKET, SO_BINDTOIFINDEX, link.index);
+    begin_connecting(socket, {Ip::parse(link.address), port_.guest});
+    return socket;
+  }
+
+  bool search() {
+    std::optional<Ip> bound;
+    owner_.sandbox_->visit([&] { bound = find_bound_address("thread-self", "tcp", port_.guest); });
     if (bound) {
       owner_.bound_addresses_[port_.guest] = *bound;
     }
-    return bound;
+    return bound.has_value();
   }
 
-  void finish_dialing() {
-    stop_waiting();
-    if (pending_error(server_) != 0) {
-      return try_next_route();
+  void await_server() {
+    // The handshake stays in this kernel, so it is nearly always over when connect(2) returns.
+    if (is_connected(server_)) {
+      return relay();
     }
+    connected_ = owner_.loop_.when_writable(server_, [this] {
+      stop_waiting();
+      pending_error(server_) == 0 ? relay() : try_next_route();
+    });
+    if (route_ == Route::veth) {
+      deadline_ = owner_.loop_.after(veth_timeout, [this] { try_next_route(); });
+    }
+  }
+
+  void relay() {
     try {
       if (owner_.connections_.size() > most_with_large_buffers) {
         limit_buffers(client_);
@@ -155,6 +189,9 @@ class Forwarder::Connection {
           end();
         }
       });
+      if (route_ == Route::usual && owner_.direct_ && shows_client(AF_INET)) {
+        owner_.direct_->offer(port_, SocketAddress::of(client_).ip());
+      }
     } catch (const Error&) {
       end();
     }
@@ -174,8 +211,10 @@ class Forwarder::Connection {
   Forwarder& owner_;
   Fd client_;
   Fd server_;
+  SocketAddress peer_;
   Port port_;
-  Route next_ = Route::none;
+  Route route_ = Route::none;
+  Route next_ = Route::usual;
   std::function<void()> on_end_;
   EventLoop::Watch connected_;
   EventLoop::Watch deadline_;
@@ -206,6 +245,9 @@ void Forwarder::remove(const Port& port) {
   listeners_.remove_if([&](const Listener& one) { return one.port == port; });
   udp_ports_.remove_if([&](const UdpForwarder& one) { return one.port() == port; });
   connections_.remove_if([&](const Connection& one) { return one.port() == port; });
+  if (direct_) {
+    direct_->remove(port);
+  }
   std::erase(ports_, port);
   set_accepting(connections_.size() < most_connections());
 }
@@ -215,7 +257,11 @@ Forwarder::~Forwarder() = default;
 void Forwarder::start(Namespace sandbox, std::optional<Link> link) {
   sandbox_ = std::move(sandbox);
   link_ = std::move(link);
+  if (link_ && !direct_) {
+    direct_.emplace(loop_, *sandbox_, *link_);
+  }
   if (!watchdog_) {
+    dialer_.emplace(*sandbox_);
     watchdog_watch_ =
         loop_.when_readable(watchdog_.emplace().fd(), [this] { watchdog_->handle_events(); });
   }
@@ -227,17 +273,29 @@ void Forwarder::start(Namespace sandbox, std::optional<Link> link) {
 
 void Forwarder::stop(std::chrono::milliseconds timeout) {
   stopped_ = true;
+  if (direct_) {
+    direct_->stop(timeout);
+  }
   listeners_.clear();
   udp_ports_.clear();
   connections_.remove_if(
       [&](const Connection& one) { return timeout.count() == 0 || one.replied(); });
-  if (!idle()) {
+  if (!connections_.empty()) {
     deadline_ = loop_.after(timeout, [this] { connections_.clear(); });
   }
 }
 
 bool Forwarder::idle() const {
-  return connections_.empty();
+  return connections_.empty() && !(direct_ && direct_->is_draining());
+}
+
+bool Forwarder::try_rest() {
+  return !direct_ || direct_->try_rest();
+}
+
+bool Forwarder::take_activity() {
+  const bool was_used_directly = direct_ && direct_->take_activity();
+  return std::exchange(has_new_datagram_, false) || was_used_directly;
 }
 
 void Forwarder::set_accepting(bool accepting) {
@@ -256,14 +314,16 @@ void Forwarder::set_accepting(bool accepting) {
 }
 
 void Forwarder::accept(const Listener& listener) {
-  Fd client(::accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  SocketAddress peer;
+  socklen_t size = peer.size();
+  Fd client(::accept4(listener.socket.get(), peer.get(), &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!client) {
     // The end of a connection frees descriptors, and resumes this.
     set_accepting(errno != EMFILE || idle());
     return;
   }
   const auto connection =
-      connections_.emplace(connections_.end(), *this, std::move(client), listener.port);
+      connections_.emplace(connections_.end(), *this, std::move(client), peer, listener.port);
   connection->start([this, connection] {
     connections_.erase(connection);
     set_accepting(true);

@@ -1,5 +1,6 @@
 #include "netns/routing.hpp"
 
+#include <linux/fib_rules.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 
@@ -54,6 +55,24 @@ void set_default_route(const Netlink& netlink, int interface, const Ip& source) 
   netlink.send(request, "add the default route");
 }
 
+void deliver_marked_locally(const Netlink& netlink, int family, std::uint32_t mark) {
+  // The mark also numbers the table.
+  const auto version = static_cast<std::uint8_t>(family);
+  Request route(RTM_NEWROUTE, NLM_F_CREATE | NLM_F_REPLACE,
+                rtmsg{.rtm_family = version,
+                      .rtm_protocol = RTPROT_BOOT,
+                      .rtm_scope = RT_SCOPE_HOST,
+                      .rtm_type = RTN_LOCAL});
+  route.put(RTA_TABLE, mark);
+  route.put(RTA_OIF, netlink.index_of("lo"));
+  netlink.send(route, "add a local route");
+
+  Request rule(RTM_NEWRULE, NLM_F_CREATE, fib_rule_hdr{.family = version, .action = FR_ACT_TO_TBL});
+  rule.put(FRA_FWMARK, mark);
+  rule.put(FRA_TABLE, mark);
+  netlink.send(rule, "add a routing rule");
+}
+
 void add_neighbour(const Netlink& netlink, int interface, const Ip& address,
                    std::string_view hardware_address) {
   Request request(
@@ -74,10 +93,11 @@ int interface_towards(const Netlink& netlink, const Ip& address) {
   return interface;
 }
 
-bool is_own_address(const Ip& address) {
+bool OwnAddresses::contain(const Ip& address) {
+  const std::lock_guard lock(mutex_);
   // Unlike a list of addresses, the route knows of whole ranges that are delivered here.
   bool is_own = true;
-  find_route(Netlink(), address, [&](std::string_view route) {
+  find_route(netlink_, address, [&](std::string_view route) {
     is_own = route.at(offsetof(rtmsg, rtm_type)) != RTN_UNICAST;
   });
   return is_own;

@@ -109,7 +109,7 @@ nft::Table redirect_everything(const Redirection& redirection) {
         Rule().protocol(IPPROTO_UDP).to_port(dns_port).redirect(*redirection.dns_port));
   }
 
-  // TCP that was not redirected is a reply to the host. A drop here fails the sender's call at
+  // TCP that was not redirected is a reply to a client. A drop here fails the sender's call at
   // once.
   Rules refuse = exempt_own_traffic(redirection);
   refuse.push_back(Rule().protocol(IPPROTO_TCP).accept());
@@ -156,7 +156,9 @@ void stop_holding_syns(const Netlink& netfilter, int family) {
 }
 
 std::vector<nft::Table> guard(const Link& link) {
-  return host_tables(link, {}, {});
+  // The replies of a direct port have been taken by an earlier hook.
+  return host_tables(link, {Rule().arrives_on(link.index).not_to(host_address_of(link)).drop()},
+                     {});
 }
 
 std::vector<nft::Table> guard_and_masquerade(const Link& link, std::uint16_t log_group) {

@@ -43,7 +43,12 @@ std::uint16_t SocketAddress::port() const {
 }
 
 Ip loopback_of(int family) {
-  return Ip::parse(family == AF_INET ? "127.0.0.1" : "::1");
+  static const Ip v6 = Ip::parse("::1");
+  return family == AF_INET ? Ip(127, 0, 0, 1) : v6;
+}
+
+bool is_loopback(const Ip& address) {
+  return IpRange{{127, 0, 0, 0}, 8}.contains(address) || address == loopback_of(AF_INET6);
 }
 
 Fd open_socket(int family, int type, int protocol) {
@@ -76,6 +81,12 @@ int pending_error(BorrowedFd socket) {
   socklen_t size = sizeof error_number;
   return ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error_number, &size) < 0 ? errno
                                                                                     : error_number;
+}
+
+bool is_connected(BorrowedFd socket) {
+  SocketAddress peer;
+  socklen_t size = peer.size();
+  return ::getpeername(socket.get(), peer.get(), &size) == 0;
 }
 
 void reset_connection(BorrowedFd socket) noexcept {

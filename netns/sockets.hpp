@@ -39,6 +39,7 @@ class SocketAddress {
 };
 
 Ip loopback_of(int family);
+bool is_loopback(const Ip& address);
 
 /// The socket is non-blocking.
 Fd open_socket(int family, int type = SOCK_STREAM, int protocol = 0);
@@ -53,6 +54,7 @@ void set_option(BorrowedFd socket, int level, int option, const T& value) {
 /// Starts to connect. Once the socket is writable, `pending_error` has the result.
 void begin_connecting(BorrowedFd socket, const SocketAddress& address);
 int pending_error(BorrowedFd socket);
+bool is_connected(BorrowedFd socket);
 
 /// Resets the connection, since a plain close would look like the end of a complete reply. Wakes
 /// any thread that waits on it.

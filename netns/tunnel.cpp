@@ -4,6 +4,8 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 #include <vector>
 
@@ -13,6 +15,8 @@ namespace hutch::netns {
 namespace {
 
 constexpr int large_pipe_size = 1 << 20;
+/// Even the smallest pipe holds this much.
+constexpr ssize_t largest_copy = 4096;
 
 /// Large pipes are faster, but count against a limit that all the user's programs share. So there
 /// are only a few, for whichever connections are busy.
@@ -86,8 +90,8 @@ Tunnel::Tunnel(EventLoop& loop, BorrowedFd client, BorrowedFd server,
                std::function<void()> on_progress)
     : loop_(loop),
       on_progress_(std::move(on_progress)),
-      requests_{duplicate(client), server},
-      replies_{duplicate(server), client} {
+      requests_{client, server},
+      replies_{server, client} {
   for (Flow* flow : {&requests_, &replies_}) {
     const int on = 1;
     ::setsockopt(flow->sink.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -100,26 +104,60 @@ Tunnel::~Tunnel() {
   give_back(replies_.pipe, false);
 }
 
+EventLoop::Callback Tunnel::guarded(EventLoop::Callback step) {
+  return [this, step = std::move(step)] {
+    try {
+      step();
+    } catch (const std::exception&) {
+      abort();
+    }
+  };
+}
+
 void Tunnel::watch_source(Flow& flow) {
   flow.writable.reset();
   if (!flow.readable) {
-    flow.readable = loop_.when_readable(flow.source, [this, &flow] { fill(flow); });
+    flow.readable = loop_.when_readable(
+        flow.source, guarded([this, &flow] { flow.is_bulk ? fill(flow) : copy(flow); }));
+  }
+}
+
+void Tunnel::watch_sink(Flow& flow) {
+  if (!flow.watched_sink) {
+    flow.watched_sink = duplicate(flow.sink);
+  }
+  flow.readable.reset();
+  flow.writable = loop_.when_writable(flow.watched_sink, guarded([this, &flow] { drain(flow); }));
+}
+
+void Tunnel::copy(Flow& flow) {
+  std::array<char, largest_copy> buffer;
+  const ssize_t count = ::recv(flow.source.get(), buffer.data(), buffer.size(), 0);
+  if (count <= 0) {
+    return end_read(flow, count, errno);
+  }
+  flow.is_bulk = count == largest_copy;
+  const ssize_t sent = std::max<ssize_t>(::send(flow.sink.get(), buffer.data(), count, 0), 0);
+  if (sent < count) {
+    flow.held = count - sent;
+    write_all(flow.pipe.emplace(pipes().take()).write, {buffer.data() + sent, flow.held});
+    drain(flow);
   }
 }
 
 void Tunnel::fill(Flow& flow) {
-  try {
-    flow.pipe = pipes().take();
-  } catch (const Error&) {
-    return abort();
-  }
-  const ssize_t count = receive(flow.source, flow.pipe->write);
+  const ssize_t count = receive(flow.source, flow.pipe.emplace(pipes().take()).write);
   if (count > 0) {
+    flow.is_bulk = count >= largest_copy;
     flow.held = count;
     return drain(flow);
   }
   const int error_number = errno;
   give_back(flow.pipe, true);
+  end_read(flow, count, error_number);
+}
+
+void Tunnel::end_read(Flow& flow, ssize_t count, int error_number) {
   if (count == 0) {
     ::shutdown(flow.sink.get(), SHUT_WR);
     end(flow);
@@ -139,8 +177,7 @@ void Tunnel::drain(Flow& flow) {
     give_back(flow.pipe, true);
     watch_source(flow);
   } else if (!flow.writable) {
-    flow.readable.reset();
-    flow.writable = loop_.when_writable(flow.sink, [this, &flow] { drain(flow); });
+    watch_sink(flow);
   }
 }
 

@@ -8,11 +8,12 @@
 
 namespace hutch::netns {
 
-/// Carries a connection both ways between two non-blocking sockets, without copying its bytes. A
-/// half-close is passed on, and so is a reset. SIGPIPE must be ignored.
+/// Carries a connection both ways between two non-blocking sockets, and copies only small
+/// messages. A half-close is passed on, and so is a reset. SIGPIPE must be ignored.
 class Tunnel {
  public:
-  /// `on_progress` is called when a direction ends, and must not destroy the tunnel.
+  /// `on_progress` is called when a direction ends, and must not destroy the tunnel. The loop must
+  /// have no other watch on the sockets.
   Tunnel(EventLoop& loop, BorrowedFd client, BorrowedFd server, std::function<void()> on_progress);
   Tunnel(const Tunnel&) = delete;
   Tunnel& operator=(const Tunnel&) = delete;
@@ -24,9 +25,12 @@ class Tunnel {
 
  private:
   struct Flow {
-    /// This is a duplicate, since a descriptor can have only one watch.
-    Fd source;
+    BorrowedFd source;
     BorrowedFd sink;
+    /// A descriptor can have only one watch, so a sink that lags gets a duplicate.
+    Fd watched_sink;
+    /// Whether the last read was large enough for a splice to be quicker than a copy.
+    bool is_bulk = false;
     /// It is taken from the pool only while the sink lags behind, so an idle connection has none.
     std::optional<Pipe> pipe;
     std::size_t held = 0;
@@ -35,9 +39,15 @@ class Tunnel {
     EventLoop::Watch writable;
   };
 
+  /// A step that fails must end only this connection, and not the loop.
+  EventLoop::Callback guarded(EventLoop::Callback step);
+  void copy(Flow& flow);
   void fill(Flow& flow);
+  /// For a read that returned `count`, and no bytes.
+  void end_read(Flow& flow, ssize_t count, int error_number);
   void drain(Flow& flow);
   void watch_source(Flow& flow);
+  void watch_sink(Flow& flow);
   void end(Flow& flow);
   void abort();
 

@@ -78,7 +78,8 @@ void UdpForwarder::pass_reply(Client& client) {
 Fd UdpForwarder::connect_to_server() const {
   Fd socket;
   const auto connect = [&](const Ip& server) {
-    socket = open_socket_to_self(server, SOCK_DGRAM);
+    socket = open_socket(server.family(), SOCK_DGRAM);
+    bind_to_self(socket, server);
     begin_connecting(socket, {server, port_.guest});
   };
   sandbox_->visit([&] {

@@ -2,6 +2,8 @@
 
 #include <linux/netlink.h>
 
+#include <algorithm>
+
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -94,7 +96,7 @@ void Uplink::refuse_connections() {
   }
 }
 
-void Uplink::allow_nat(const Namespace& sandbox, bool allowed) {
+void Uplink::allow_nat(const Namespace& sandbox, bool allowed, std::span<const Port> published) {
   if (!has_nat_ || allowed == is_nat_allowed_) {
     return;
   }
@@ -106,7 +108,7 @@ void Uplink::allow_nat(const Namespace& sandbox, bool allowed) {
   } else {
     // The servers get their resets only while the host still forwards. A socket that this misses
     // gets one from the host with its next packet.
-    succeeds([&] { sandbox.visit([this] { abort_nat_connections(); }); });
+    succeeds([&] { sandbox.visit([&] { abort_nat_connections(published); }); });
     nft::create(host_netfilter_.value(), {closed});
   }
   is_nat_allowed_ = allowed;
@@ -125,10 +127,16 @@ void Uplink::switch_redirection(bool to_nat) {
   }
 }
 
-void Uplink::abort_nat_connections() const {
+void Uplink::abort_nat_connections(std::span<const Port> published) const {
   const Netlink guest;
-  abort_connections([&](const Ip& peer) {
-    // Published ports come from the veth's other end, and the gateway judges its own connections.
+  abort_connections([&](const OpenConnection& connection) {
+    const Port own{.guest = connection.port, .udp = !connection.is_tcp};
+    if (!own.udp &&
+        std::ranges::any_of(published, [&](const Port& port) { return port.has_guest_of(own); })) {
+      return false;
+    }
+    // The host's root comes from the veth's other end, and the gateway judges its own connections.
+    const Ip& peer = connection.peer;
     const bool is_ours = veth_addresses.contains(peer) || service_addresses.contains(peer) ||
                          name_addresses.contains(peer);
     return !is_ours && interface_towards(guest, peer) == redirections_.at(0).interface;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "netns/namespace.hpp"
 #include "netns/netlink.hpp"
 #include "netns/packet_log.hpp"
+#include "netns/port.hpp"
 #include "netns/rulesets.hpp"
 #include "netns/veth.hpp"
 
@@ -44,8 +46,8 @@ class Uplink {
   void refuse_connections();
 
   /// Stops or resumes NAT, which the gateway's policy has no say in. To stop it cuts its
-  /// connections, and sends new ones to the gateway.
-  void allow_nat(const Namespace& sandbox, bool allowed);
+  /// connections, and sends new ones to the gateway. The clients of `published` ports stay.
+  void allow_nat(const Namespace& sandbox, bool allowed, std::span<const Port> published);
   /// Makes outbound connections start from `address`, or from the uplink's own. Many programs learn
   /// from such a connection which address to give their peers.
   void prefer_source(const Namespace& sandbox, const std::optional<Ip>& address);
@@ -58,7 +60,7 @@ class Uplink {
   void set_up_inside();
   void redirect(const Netlink& guest, Redirection redirection, int prefix);
   void switch_redirection(bool to_nat);
-  void abort_nat_connections() const;
+  void abort_nat_connections(std::span<const Port> published) const;
 
   [[nodiscard]] Ip own_address() const;
 

@@ -87,7 +87,7 @@ class Connection {
       }
     }
     report_once();
-    join_streams(*client_, upstream.stream());
+    join_streams(gateway_.loop, *client_, upstream.stream());
   }
 
   /// Puts what it reads back in the streams. The result is `undecided` if the server spoke first,

@@ -4,9 +4,11 @@
 
 #include "netns/gateway/name_table.hpp"
 #include "netns/gateway/policy_enforcer.hpp"
+#include "netns/gateway/shared_loop.hpp"
 #include "netns/gateway/supervisor_client.hpp"
 #include "netns/gateway/tls.hpp"
 #include "netns/gateway/vault_reader.hpp"
+#include "netns/routing.hpp"
 #include "netns/watchdog.hpp"
 
 namespace hutch::netns {
@@ -19,6 +21,8 @@ struct Gateway {
   PolicyEnforcer enforcer;
   NameTable names;
   Watchdog watchdog;
+  SharedLoop loop;
+  OwnAddresses own_addresses;
   VaultReader vaults{supervisor};
 
   // These are set before the first connection, if the policy needs them.

@@ -34,7 +34,10 @@ std::vector<Ip> ask_for_addresses(const std::string& host, const NameServers& se
 }  // namespace
 
 std::vector<Ip> look_up(const std::string& host, const NameServers& servers) {
-  if (!servers.empty() && !Ip::try_parse(host)) {
+  if (const auto address = Ip::try_parse(host)) {
+    return {*address};
+  }
+  if (!servers.empty()) {
     return ask_for_addresses(host, servers);
   }
   const addrinfo wanted{.ai_socktype = SOCK_STREAM};

@@ -95,7 +95,7 @@ void Inspector::intercept(const Route& route) const {
 void Inspector::carry_tunnel(const Route& route, const std::optional<Target>& target) const {
   reports_.on_request();
   if (!target || !secrets_for(*target).must_inspect) {
-    return join_streams(route.client, route.server);
+    return join_streams(gateway_.loop, route.client, route.server);
   }
   constexpr std::string_view tls_handshake = "\x16";
   const Route inner{route.client, route.server, {false, *target}};

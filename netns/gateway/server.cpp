@@ -34,40 +34,39 @@ std::size_t most_threads(BorrowedFd memory_limit) {
   return std::clamp<std::size_t>(affordable, 16, 1024);
 }
 
-/// Calls `handle` on a new thread whenever `source` is readable.
-void keep_handling(BorrowedFd source, std::function<void()> handle) {
-  std::thread([source, handle = std::move(handle)] {
-    while (wait_for(source, POLLIN)) {
-      handle();
-    }
-  }).detach();
-}
+/// A thread takes longer to start than a small request takes to carry.
+constexpr std::chrono::seconds idle_thread_lifetime{1};
 
 }  // namespace
 
 bool Server::ThreadPool::submit(std::function<void()> job) {
-  const std::size_t most = most_threads(memory_limit_);
-  const std::lock_guard lock(mutex_);
-  if (queue_.size() >= 2 * most) {
-    return false;
-  }
-  if (threads_ < most) {
-    try {
-      std::thread([this] { work(); }).detach();
-    } catch (const std::system_error&) {
+  std::unique_lock lock(mutex_);
+  if (queue_.size() >= threads_ - busy_) {
+    const std::size_t most = most_threads(memory_limit_);
+    if (queue_.size() >= 2 * most) {
       return false;
     }
-    ++threads_;
+    if (threads_ < most) {
+      try {
+        std::thread([this] { work(); }).detach();
+      } catch (const std::system_error&) {
+        return false;
+      }
+      ++threads_;
+    }
   }
   queue_.push_back(std::move(job));
+  lock.unlock();
+  job_added_.notify_one();
   return true;
 }
 
 void Server::ThreadPool::work() {
   std::unique_lock lock(mutex_);
-  while (!queue_.empty()) {
+  while (job_added_.wait_for(lock, idle_thread_lifetime, [this] { return !queue_.empty(); })) {
     std::function<void()> job = std::move(queue_.front());
     queue_.pop_front();
+    ++busy_;
     lock.unlock();
     try {
       std::exchange(job, {})();
@@ -75,29 +74,31 @@ void Server::ThreadPool::work() {
       // The client sees its connection close, or asks again.
     }
     lock.lock();
+    --busy_;
+    job_ended_.notify_all();
   }
   --threads_;
-  thread_ended_.notify_all();
 }
 
 void Server::ThreadPool::await_idle(std::chrono::milliseconds timeout) {
   std::unique_lock lock(mutex_);
-  thread_ended_.wait_for(lock, timeout, [this] { return threads_ == 0; });
+  job_ended_.wait_for(lock, timeout, [this] { return busy_ == 0 && queue_.empty(); });
 }
 
 Server::Server(Gateway& gateway, std::vector<Fd> sockets, Fd memory_limit)
     : gateway_(gateway),
       sockets_(std::move(sockets)),
       memory_limit_(std::move(memory_limit)),
-      acceptor_(std::span(sockets_).subspan(1)) {
-  keep_handling(sockets_.front(), [this] { receive_query(); });
-  keep_handling(gateway_.watchdog.fd(), [this] { gateway_.watchdog.handle_events(); });
-  std::thread([this] {
-    acceptor_.run([this](const std::shared_ptr<Acceptor::Attempt>& attempt) {
-      // If there is no room, the client sends its SYN again.
-      connections_.submit([this, attempt] { serve_connection(gateway_, *attempt); });
-    });
-  }).detach();
+      acceptor_(gateway.loop.events(), std::span(sockets_).subspan(1),
+                [this](const std::shared_ptr<Acceptor::Attempt>& attempt) {
+                  // If there is no room, the client sends its SYN again.
+                  connections_.submit([this, attempt] { serve_connection(gateway_, *attempt); });
+                }),
+      query_watch_(
+          gateway.loop.events().when_readable(sockets_.front(), [this] { receive_query(); })),
+      watchdog_watch_(gateway.loop.events().when_readable(
+          gateway.watchdog.fd(), [this] { gateway_.watchdog.handle_events(); })) {
+  gateway.loop.start();
 }
 
 void Server::receive_query() {

@@ -24,7 +24,7 @@ class Server {
   void drain(std::chrono::milliseconds timeout) { connections_.await_idle(timeout); }
 
  private:
-  /// Has a bounded number of threads and a bounded queue. It has no thread while it is idle.
+  /// Has a bounded number of threads and a bounded queue. A thread ends soon after its last job.
   class ThreadPool {
    public:
     explicit ThreadPool(BorrowedFd memory_limit) : memory_limit_(memory_limit) {}
@@ -37,8 +37,10 @@ class Server {
 
     BorrowedFd memory_limit_;
     std::mutex mutex_;
-    std::condition_variable thread_ended_;
+    std::condition_variable job_added_;
+    std::condition_variable job_ended_;
     std::size_t threads_ = 0;
+    std::size_t busy_ = 0;
     std::deque<std::function<void()>> queue_;
   };
 
@@ -59,6 +61,8 @@ class Server {
   std::mutex waiters_mutex_;
   /// Clients with the same question share one lookup, so a slow name takes only one thread.
   std::map<std::string, std::vector<WaitingClient>> waiters_;
+  EventLoop::Watch query_watch_;
+  EventLoop::Watch watchdog_watch_;
 };
 
 }  // namespace hutch::netns

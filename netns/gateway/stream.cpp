@@ -5,8 +5,9 @@
 #include <array>
 #include <thread>
 
+#include "base/io.hpp"
+#include "netns/gateway/shared_loop.hpp"
 #include "netns/sockets.hpp"
-#include "netns/tunnel.hpp"
 
 namespace hutch::netns {
 namespace {
@@ -74,7 +75,12 @@ SocketStream::SocketStream(Fd socket) : socket_(std::move(socket)) {
 }
 
 std::size_t SocketStream::receive(std::span<char> buffer) {
-  return read_some(socket_, buffer);
+  if (is_drained_) {
+    wait_for(socket_, POLLIN);
+  }
+  const std::size_t count = read_some(socket_, buffer);
+  is_drained_ = count < buffer.size();
+  return count;
 }
 
 void SocketStream::write(std::string_view bytes) {
@@ -92,7 +98,7 @@ void pump(Stream& from, Stream& to) {
   to.finish();
 }
 
-void join_streams(Stream& client, Stream& server) {
+void join_streams(SharedLoop& loop, Stream& client, Stream& server) {
   if (dynamic_cast<SocketStream*>(&client) == nullptr ||
       dynamic_cast<SocketStream*>(&server) == nullptr) {
     const std::jthread replies([&] { pump_or_abort(server, client); });
@@ -100,9 +106,7 @@ void join_streams(Stream& client, Stream& server) {
   }
   pass_held_input(client, server);
   pass_held_input(server, client);
-  EventLoop loop;
-  const Tunnel tunnel(loop, client.socket(), server.socket(), [] {});
-  loop.run_until([&] { return tunnel.ended(); });
+  loop.join_sockets(client.socket(), server.socket());
 }
 
 }  // namespace hutch::netns

@@ -9,6 +9,8 @@
 
 namespace hutch::netns {
 
+class SharedLoop;
+
 using Sink = std::function<void(std::string_view)>;
 
 /// One side of a connection. Calls block, and one thread may read while another writes.
@@ -59,11 +61,13 @@ class SocketStream final : public Stream {
   std::size_t receive(std::span<char> buffer) override;
 
   Fd socket_;
+  /// Whether the last read took all that there was.
+  bool is_drained_ = false;
 };
 
 /// Copies until the end of `from`, and then half-closes `to`.
 void pump(Stream& from, Stream& to);
 /// Relays the rest of the connection in both directions.
-void join_streams(Stream& client, Stream& server);
+void join_streams(SharedLoop& loop, Stream& client, Stream& server);
 
 }  // namespace hutch::netns

@@ -70,7 +70,8 @@ Upstream::Upstream(Gateway& gateway, PolicyEnforcer::Permit& permit, const Targe
                    BorrowedFd timer)
     : gateway_(gateway) {
   const auto approve = [&](const Ip& address) {
-    permit.check_address(address, !find_reservation(address) && is_own_address(address));
+    permit.check_address(address,
+                         !find_reservation(address) && gateway.own_addresses.contain(address));
   };
   const auto policy = gateway.enforcer.policy();
   is_proxied_ = policy->proxy && policy->proxy->carries(target);

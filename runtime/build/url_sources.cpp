@@ -85,7 +85,7 @@ std::string UrlSources::find_objection(const images::DownloadState& server) cons
   };
   if (!server.address.empty()) {
     const netns::Ip address = netns::Ip::parse(server.address);
-    const bool is_own = !netns::find_reservation(address) && netns::is_own_address(address);
+    const bool is_own = !netns::find_reservation(address) && netns::OwnAddresses().contain(address);
     const auto rule = netns::find_blocking_rule(policy_, address, target.port, is_own);
     return rule ? refusal(*rule) : "";
   }

@@ -77,7 +77,7 @@ void Egress::follow(const Record& record, const netns::Namespace& sandbox, State
   if (!uplink_) {
     return;
   }
-  uplink_->allow_nat(sandbox, policy.unrestricted);
+  uplink_->allow_nat(sandbox, policy.unrestricted, state.ports);
   uplink_->prefer_source(sandbox, memberships_.first_address());
   state.route = uplink_->uses_nat() ? "nat" : "gateway";
   watch_logs();

@@ -215,5 +215,5 @@ def test_a_published_connection_that_its_client_abandoned_is_freed(start: Start)
         assert process.stdout.readline() == "\n"
         before = sockets_of(supervisor)
         with socket.create_connection(("127.0.0.1", 8093)):
-            eventually(lambda: sockets_of(supervisor) >= before + 4)
+            eventually(lambda: sockets_of(supervisor) >= before + 2)
         eventually(lambda: sockets_of(supervisor) <= before)

@@ -89,6 +89,9 @@ class Relay {
     });
     is_mid_request_ = true;
     Writer writer([this](std::string_view bytes) { send_to_server(bytes); });
+    if (client_.holds_input()) {
+      writer.expect_body_at_once();
+    }
     forward_request(request, std::move(head), in_body, writer);
     // Until the server has agreed, what follows is a request to check.
     if (offers_upgrade && await_responses(1) && has_switched_) {
@@ -157,6 +160,9 @@ class Relay {
           client_.write(bytes);
         },
         last_.is_http_1_0);
+    if (server_.holds_input()) {
+      writer.expect_body_at_once();
+    }
     forward_response(response, last_.masking, writer);
     change([&] {
       has_switched_ = switches;

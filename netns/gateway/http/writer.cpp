@@ -1,5 +1,7 @@
 #include "netns/gateway/http/writer.hpp"
 
+#include <utility>
+
 #include "base/error.hpp"
 
 namespace hutch::netns::http {
@@ -15,17 +17,24 @@ void Writer::begin(Head head) {
     head.set("Connection", "close");
   }
   framing_ = head.framing;
-  peer_(head.text());
+  if (is_body_at_hand_ && framing_ == Framing::length) {
+    held_head_ = head.text();
+  } else {
+    peer_(head.text());
+  }
 }
 
 void Writer::write(std::string_view piece) {
-  if (!piece.empty()) {
+  if (!held_head_.empty()) {
+    peer_(std::exchange(held_head_, {}).append(piece));
+  } else if (!piece.empty()) {
     framing_ == Framing::chunks ? peer_(fmt::format("{:x}\r\n{}\r\n", piece.size(), piece))
                                 : peer_(piece);
   }
 }
 
 void Writer::end(const Fields& /*trailers*/) {
+  write({});
   if (framing_ == Framing::chunks) {
     peer_("0\r\n\r\n");
   }

@@ -11,6 +11,9 @@ class Writer final : public MessageSink {
   explicit Writer(Sink peer, bool peer_is_http_1_0 = false)
       : peer_(std::move(peer)), peer_is_http_1_0_(peer_is_http_1_0) {}
 
+  /// Says that some of the body has arrived already. The head then goes in the same write.
+  void expect_body_at_once() { is_body_at_hand_ = true; }
+
   void begin(Head head) override;
   void write(std::string_view piece) override;
   void end(const Fields& trailers) override;
@@ -21,6 +24,8 @@ class Writer final : public MessageSink {
  private:
   Sink peer_;
   bool peer_is_http_1_0_;
+  bool is_body_at_hand_ = false;
+  std::string held_head_;
   Framing framing_ = Framing::no_body;
 };
 
