@@ -5,7 +5,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -44,8 +44,8 @@ class Client:
     def is_direct(self) -> bool:
         """The relay has a socket on the host for each connection that it carries."""
         assert self.ask("who")
-        port = str(self.socket.getsockname()[1])
-        return not run("ss", "-Htn", "sport", "=", str(PORT), "dport", "=", port)
+        published, own = self.socket.getpeername()[1], self.socket.getsockname()[1]
+        return not run("ss", "-Htn", f"sport = {published} and dport = {own}")
 
 
 class Outside:
@@ -53,9 +53,9 @@ class Outside:
         self._servers = servers
         self._cleanup = cleanup
 
-    def connect(self, address: str = HOST, timeout: float = TIMEOUT) -> Client:
+    def connect(self, address: str = HOST, port: int = PORT, timeout: float = TIMEOUT) -> Client:
         with self._servers.internet.visit():
-            peer = socket.create_connection((address, PORT), timeout)
+            peer = socket.create_connection((address, port), timeout)
         return Client(self._cleanup.enter_context(peer))
 
     def connect_directly(self) -> Client:
@@ -73,8 +73,8 @@ def outside(servers: Servers) -> Iterator[Outside]:
         yield Outside(servers, cleanup)
 
 
-def serve(box: Box, address: str = "0.0.0.0") -> Box:
-    box.hutch("exec", "-d", box.id, *SERVER, address)
+def serve(box: Box, address: str = "0.0.0.0", port_count: int = 1) -> Box:
+    box.hutch("exec", "-d", box.id, *SERVER, address, str(port_count))
     eventually(lambda: "80" in box.hutch("port", "--listening", box.id))
     return box
 
@@ -133,6 +133,13 @@ def test_the_kernel_carries_a_connection_without_the_supervisor(
     finally:
         os.kill(supervisor, signal.SIGCONT)
     assert first.ask("who") == WEB
+
+
+@one_route
+def test_ports_beyond_the_sixteenth_stay_with_the_relay(start: Start, outside: Outside) -> None:
+    serve(start("-p", "0.0.0.0:8100-8116:80-96"), port_count=17)
+    for expected in ([False] * 17, [True] * 16 + [False]):
+        assert [outside.connect(port=port).is_direct for port in range(8100, 8117)] == expected
 
 
 @one_route
@@ -302,8 +309,17 @@ def test_a_reply_outlives_the_command_that_sent_it(
 @one_route
 def test_a_dead_supervisor_leaves_no_rule(start: Start, outside: Outside) -> None:
     box = serve(start(*PUBLISH))
-    outside.connect_directly()
-    os.kill(box.inspect()["state"]["supervisor_pid"], signal.SIGKILL)
-    eventually(lambda: "hutch" not in run("nft", "list", "tables") + ip("link"))
-    with pytest.raises(ConnectionRefusedError):
-        outside.connect()
+    client = outside.connect_directly()
+    state, network = (box.inspect()[key] for key in ("state", "network"))
+    with Path(f"/proc/{state['pid']}/ns/net").open() as namespace:
+        os.kill(state["supervisor_pid"], signal.SIGKILL)
+        eventually(lambda: "hutch" not in run("nft", "list", "tables"))
+        with pytest.raises(ConnectionRefusedError):
+            outside.connect()
+        with suppress(ConnectionError):
+            assert not client.ask("who")
+        # Only a socket whose FIN came too late for the rules keeps the veth, until it gives up.
+        inside = ["nsenter", f"--net=/proc/{os.getpid()}/fd/{namespace.fileno()}"]
+        eventually(lambda: box.inspect()["state"]["status"] == "exited")
+        run(*inside, "ss", "--kill", "--tcp")
+    eventually(lambda: network["interface"] not in ip("link"))

@@ -1,9 +1,10 @@
-"""Serves port 80 of the address in argv[1]. Each line that a client sends is a command."""
+"""serve_lines.py ADDRESS [COUNT] serves the ports from 80 on. Each line is a command."""
 
 import os
 import socket
 import socketserver
 import sys
+import threading
 
 
 class Handler(socketserver.StreamRequestHandler):
@@ -25,6 +26,8 @@ class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = True
 
 
-server = Server((sys.argv[1], 80), Handler)
+count = int(sys.argv[2]) if len(sys.argv) > 2 else 1
+for port in reversed(range(80, 80 + count)):
+    threading.Thread(target=Server((sys.argv[1], port), Handler).serve_forever).start()
 print("ready", flush=True)
-server.serve_forever()
+threading.Event().wait()
