@@ -7,3 +7,6 @@ hutch_module(container
   USES hutch_cgroup hutch_copy hutch_security)
 
 hutch_helper_for_sandboxes(hutch-init SOURCES init/main.cpp)
+# The init has no C library, so the compiler must not add calls to one.
+target_compile_options(hutch-init PRIVATE -fno-builtin -fno-stack-protector)
+target_link_options(hutch-init PRIVATE -nostdlib)
