@@ -40,7 +40,7 @@ void create_namespace() {
 }
 
 void enter_with_tools(const NamespaceIds& ids, const std::string& uid_tool,
-                      const std::string& gid_tool) {
+                      const std::string& gid_tool, const std::function<void()>& meanwhile) {
   Pipe ready = make_pipe();
   Pipe errors = make_pipe();
   std::array tools = {fork_waiting_tool(uid_tool, ids.uids, ready, errors.write),
@@ -48,6 +48,7 @@ void enter_with_tools(const NamespaceIds& ids, const std::string& uid_tool,
   errors.write.reset();
   create_namespace();
   write_all(ready.write, std::string(tools.size(), '!'));
+  meanwhile();
   const std::string error_text = read_all(errors.read, default_file_limit);
   for (Child& tool : tools) {
     if (tool.wait() != 0) {
@@ -57,10 +58,11 @@ void enter_with_tools(const NamespaceIds& ids, const std::string& uid_tool,
   }
 }
 
-void enter_with_one_id() {
+void enter_with_one_id(const std::function<void()>& meanwhile) {
   const IdMap uids = {{0, ::geteuid(), 1}};
   const IdMap gids = {{0, ::getegid(), 1}};
   create_namespace();
+  meanwhile();
   write_setting(current_directory, "/proc/self/setgroups", "deny");
   write_setting(current_directory, "/proc/self/uid_map", format_id_map(uids));
   write_setting(current_directory, "/proc/self/gid_map", format_id_map(gids));
@@ -68,13 +70,14 @@ void enter_with_one_id() {
 
 }  // namespace
 
-void enter_own_user_namespace() {
+void enter_own_user_namespace(const std::function<void()>& meanwhile) {
   const auto ids = subordinate_ids();
   const auto uid_tool = find_id_tool("newuidmap");
   const auto gid_tool = find_id_tool("newgidmap");
   try {
     const bool has_ids = ids && uid_tool && gid_tool;
-    has_ids ? enter_with_tools(*ids, *uid_tool, *gid_tool) : enter_with_one_id();
+    has_ids ? enter_with_tools(*ids, *uid_tool, *gid_tool, meanwhile)
+            : enter_with_one_id(meanwhile);
     HUTCH_DEBUG("entered a user namespace with {} user ids", has_ids ? count_ids(ids->uids) : 1);
   } catch (const Error& error) {
     throw with_advice(error, "'hutch doctor' says how to allow user namespaces");

@@ -103,9 +103,12 @@ Child spawn(const SpawnOptions& options) {
   std::vector<BorrowedFd> fds = options.fds;
   fds.resize(std::max<std::size_t>(fds.size(), 3));
   std::string program = options.path.empty() ? options.argv.at(0) : options.path;
-  if (options.program) {
+  const bool unshares = options.as_namespace_root && ::geteuid() != 0;
+  // Without root we could only seal a copy, so we leave it to hutch-unshare.
+  const Fd sealed = options.sealed && !unshares ? open_sealed_program(program) : Fd();
+  if (const BorrowedFd opened = sealed ? BorrowedFd(sealed) : options.program) {
     program = proc_path(BorrowedFd(static_cast<int>(fds.size())));
-    fds.push_back(options.program);
+    fds.push_back(opened);
   }
 
   std::optional<std::vector<std::string>> variables = options.environment;
@@ -117,9 +120,12 @@ Child spawn(const SpawnOptions& options) {
   }
 
   std::vector<std::string> words = options.argv;
-  if (options.as_namespace_root && ::geteuid() != 0) {
+  if (unshares) {
     words.insert(words.begin(),
                  {"hutch-unshare", std::exchange(program, helper_path("hutch-unshare"))});
+    if (options.sealed) {
+      words.insert(words.begin() + 1, seal_flag);
+    }
     if (options.user_namespace) {
       words.insert(words.begin() + 1, {join_flag, std::to_string(fds.size())});
       fds.push_back(options.user_namespace);

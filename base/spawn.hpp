@@ -50,6 +50,8 @@ struct SpawnOptions {
   bool logs = false;
   /// With `as_namespace_root`: such a namespace that exists, to join in place of a new one.
   BorrowedFd user_namespace;
+  /// With `path`: the program runs as from `open_sealed_program`.
+  bool sealed = false;
 };
 
 /// Starts a program with default signal handling. Safe in a threaded host: it does not fork.

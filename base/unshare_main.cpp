@@ -3,10 +3,12 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "base/channel.hpp"
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/fork.hpp"
 #include "base/helper.hpp"
 #include "base/own_namespace.hpp"
 #include "base/remove_tree.hpp"
@@ -19,15 +21,28 @@ int main(int argc, char** argv) {
     if (argc < 3) {
       return EXIT_FAILURE;
     }
+    Fd existing;
     if (argc > 4 && std::strcmp(argv[1], join_flag) == 0) {
-      const Fd existing(parse_integer<int>(argv[2]).value_or(-1));
-      check(::setns(existing.get(), CLONE_NEWUSER), "join a user namespace");
+      existing = Fd(parse_integer<int>(argv[2]).value_or(-1));
       argv += 2;
+    }
+    const bool seals = argc > 3 && std::strcmp(argv[1], seal_flag) == 0;
+    argv += seals ? 1 : 0;
+    Fd sealed;
+    const auto seal = [&] {
+      if (seals) {
+        // The program's mount can be copied only in a mount namespace that we own.
+        run_in_vfork({.flags = CLONE_NEWNS}, [&] { sealed = open_sealed_program(argv[1]); });
+      }
+    };
+    if (existing) {
+      check(::setns(std::exchange(existing, {}).get(), CLONE_NEWUSER), "join a user namespace");
+      seal();
     } else {
-      enter_own_user_namespace();
+      enter_own_user_namespace(seal);
     }
     if (std::strcmp(argv[1], remove_flag) != 0) {
-      ::execv(argv[1], argv + 2);
+      sealed ? ::fexecve(sealed.get(), argv + 2, environ) : ::execv(argv[1], argv + 2);
       fail_errno("start {}", quote(argv[2]));
     }
     remove_tree(parent_of_removed, argv[2]);

@@ -1,6 +1,7 @@
 // Images and sandboxes that try the ways out that other runtimes once left open. Each aims at
 // `bait`, a directory of the test's own.
 
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
 #include <algorithm>
@@ -127,14 +128,20 @@ TEST_F(Confinement, ExecGetsItsTerminalEvenIfDevWasTamperedWith) {
   EXPECT_THAT(exec(id, {"tty"}, {"-t"}), Prints("/dev/pts/0\r\n"));
 }
 
-TEST_F(Confinement, InitRunsFromACopyThatCannotBeWritten) {
-  const Fd program =
-      open_file(current_directory,
-                fmt::format("/proc/{}/exe", inspect(start()).integer("/state/pid")), O_RDONLY);
-  const int seals = ::fcntl(program.get(), F_GET_SEALS);
-  const bool sealed = seals >= 0 && (seals & F_SEAL_WRITE) != 0;
-  const bool read_only = ::access(proc_path(program).c_str(), W_OK) < 0 && errno == EROFS;
-  EXPECT_TRUE(sealed || read_only);
+TEST_F(Confinement, InitAndSupervisorRunFromFilesThatCannotBeWritten) {
+  const auto report = inspect(start());
+  for (const char* pid : {"/state/pid", "/state/supervisor_pid"}) {
+    const Fd program =
+        open_file(current_directory, fmt::format("/proc/{}/exe", report.integer(pid)), O_RDONLY);
+    const int seals = ::fcntl(program.get(), F_GET_SEALS);
+    const bool sealed = seals >= 0 && (seals & F_SEAL_WRITE) != 0;
+    struct statvfs mount {};
+    ASSERT_EQ(::fstatvfs(program.get(), &mount), 0);
+    EXPECT_TRUE(sealed || (mount.f_flag & ST_RDONLY) != 0) << pid;
+    // Without root only the init is copied, since copying more would take longer than a start.
+    EXPECT_FALSE(::geteuid() != 0 && sealed && hutch::status_of(program).st_size > 256 << 10)
+        << pid;
+  }
 }
 
 TEST_F(Confinement, ACommandCannotBeTheRuntimeItself) {

@@ -1,12 +1,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <map>
 
 #include "base/base64.hpp"
 #include "base/channel.hpp"
 #include "base/clean_path.hpp"
 #include "base/files.hpp"
+#include "base/fork.hpp"
 #include "base/helper.hpp"
 #include "base/io.hpp"
 #include "base/kernel.hpp"
@@ -150,6 +152,24 @@ TEST(Spawn, ASealedProgramCannotBeOpenedForWriting) {
   const Fd sealed = open_sealed_program(path);
   EXPECT_THROW(write_all(open_file(current_directory, proc_path(sealed), O_WRONLY), "x"), Error);
   EXPECT_EQ(read_file(current_directory, proc_path(sealed)), "original");
+}
+
+TEST(Vfork, TheChildSharesMemoryAndDescriptorsButNotItsDirectory) {
+  const TempDir host;
+  host.write("file", "text");
+  const std::string before = read_link(current_directory, "/proc/self/cwd");
+  Fd opened;
+  run_in_vfork({}, [&] {
+    check(::chdir(host.path().c_str()), "enter it");
+    opened = open_file(current_directory, "file", O_RDONLY);
+  });
+  EXPECT_EQ(read_all(opened, 100), "text");
+  EXPECT_EQ(read_link(current_directory, "/proc/self/cwd"), before);
+}
+
+TEST(Vfork, AnErrorOrADeathInTheChildIsThrown) {
+  EXPECT_REFUSED(run_in_vfork({}, [] { fail(ErrorCode::invalid_argument, "no good"); }), "no good");
+  EXPECT_THROW(run_in_vfork({}, [] { ::kill(::getpid(), SIGKILL); }), Error);
 }
 
 TEST(StoreDirectory, RefusesANewerFormatAndSomeoneElsesFiles) {

@@ -276,14 +276,14 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
 
 NewSupervisor spawn_supervisor(BorrowedFd user_namespace) {
   auto [channel, theirs] = Channel::open_to("the sandbox's supervisor");
-  const Fd program = open_sealed_program(helper_path("hutch-supervisor"));
   Child process = spawn({.argv = {"hutch-supervisor"},
-                         .program = program,
                          .fds = {{}, {}, {}, theirs},
                          .environment = std::vector<std::string>(),
                          .new_session = true,
                          .as_namespace_root = true,
-                         .user_namespace = user_namespace});
+                         .path = helper_path("hutch-supervisor"),
+                         .user_namespace = user_namespace,
+                         .sealed = true});
   share_debug_output(channel);
   HUTCH_DEBUG("spawned a supervisor");
   return {std::move(channel), std::move(process)};
