@@ -155,9 +155,12 @@ Cgroup::Cgroup(Paths paths, const spec::Limits& limits)
 }
 
 Cgroup::~Cgroup() {
-  // Removing the leaves by name is quicker than the search that `destroy` would make.
+  // Removing the inner cgroups by name is quicker than the search that `destroy` would make.
   for (const auto& leaf : leaves_) {
     ::unlinkat(directory_.get(), leaf->name().c_str(), AT_REMOVEDIR);
+  }
+  if (has_room_for_helpers(paths_)) {
+    ::rmdir(paths_.unified.c_str());
   }
   try {
     destroy(paths_);

@@ -48,9 +48,16 @@ int access_bits(std::string_view letters) {
          bit('m', BPF_DEVCG_ACC_MKNOD);
 }
 
-/// `access` holds what no later rule has allowed. Each test that fails jumps past the rule's
-/// verdict, to the rule before it.
-void append_rule(Program& program, const spec::DeviceRule& rule) {
+bool differ_only_in_minor(const spec::DeviceRule& one, const spec::DeviceRule& other) {
+  return one.minor && other.minor && one.type == other.type && one.major == other.major &&
+         one.allow == other.allow && one.access == other.access;
+}
+
+/// `rules` differ only in their minor numbers, and share their code: the kernel takes microseconds
+/// to check each instruction. `access` holds what no later rule has allowed. Each test that fails
+/// jumps past the verdict, to the rules before these.
+void append_rules(Program& program, std::span<const spec::DeviceRule> rules) {
+  const spec::DeviceRule& rule = rules.front();
   std::vector<std::size_t> tests;
   const auto skip_unless_equal = [&](Register target, int value) {
     tests.push_back(program.size());
@@ -61,6 +68,11 @@ void append_rule(Program& program, const spec::DeviceRule& rule) {
   }
   if (rule.major) {
     skip_unless_equal(major, static_cast<int>(*rule.major));
+  }
+  for (std::size_t left = rules.size() - 1; left > 0; --left) {
+    program.push_back(
+        instruction(BPF_JMP | BPF_JEQ, minor, static_cast<int>(rules[left].minor.value_or(0))));
+    program.back().off = static_cast<std::int16_t>(left);
   }
   if (rule.minor) {
     skip_unless_equal(minor, static_cast<int>(*rule.minor));
@@ -88,8 +100,16 @@ Program compile(std::span<const spec::DeviceRule> rules) {
                      instruction(BPF_ALU | BPF_RSH, access, 16),
                      load(major, offsetof(bpf_cgroup_dev_ctx, major)),
                      load(minor, offsetof(bpf_cgroup_dev_ctx, minor))};
-  std::for_each(rules.rbegin(), rules.rend(),
-                [&](const spec::DeviceRule& rule) { append_rule(program, rule); });
+  constexpr std::size_t most_sharing = 256;  // A jump has 16 bits.
+  while (!rules.empty()) {
+    std::size_t count = 1;
+    while (count < std::min(rules.size(), most_sharing) &&
+           differ_only_in_minor(rules.back(), rules[rules.size() - count - 1])) {
+      ++count;
+    }
+    append_rules(program, rules.last(count));
+    rules = rules.first(rules.size() - count);
+  }
   append_return(program, false);
   return program;
 }

@@ -33,14 +33,14 @@ void create_unified(const std::string& directory, const std::set<std::string>& c
 }
 
 /// A v1 cpuset starts out with no processors and no memory, and so takes no process.
-void inherit_cpuset(const std::string& directory, const char* file) {
-  const std::string parent = split_path(directory).parent;
+std::string inherit_cpuset(const std::string& directory, const char* file) {
   const std::string own = fmt::format("{}/{}", directory, file);
-  if (trim(read_file(current_directory, own)).empty()) {
-    inherit_cpuset(parent, file);
-    write_setting(current_directory, own,
-                  read_file(current_directory, fmt::format("{}/{}", parent, file)));
+  std::string value = read_file(current_directory, own);
+  if (trim(value).empty()) {
+    value = inherit_cpuset(split_path(directory).parent, file);
+    write_setting(current_directory, own, value);
   }
+  return value;
 }
 
 std::vector<std::string> read_list(BorrowedFd cgroup, const char* file, char separator) {

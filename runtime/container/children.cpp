@@ -1,9 +1,8 @@
 #include "runtime/container/children.hpp"
 
-#include <linux/sched.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,30 +12,13 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/io.hpp"
+#include "base/raw_syscall.hpp"
 
 namespace hutch::container {
+namespace {
 
-pid_t fork_process(const ForkOptions& options, const Channel& report,
-                   const std::function<void()>& body) {
-  // An inherited log is recognised by the parent's pid on first use, which a child could not do.
-  (void)debug_output();
-  clone_args arguments{.flags = options.flags};
-  // With CLONE_PARENT the child inherits our exit signal, and the kernel refuses any other.
-  arguments.exit_signal = (options.flags & CLONE_PARENT) != 0 ? 0 : SIGCHLD;
-  if (options.cgroup) {
-    arguments.flags |= CLONE_INTO_CGROUP;
-    arguments.cgroup = options.cgroup.get();
-  }
-  const auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
-  if (pid < 0) {
-    const Error error = system_error(errno, "create a process");
-    throw error.error_number() == EAGAIN
-        ? with_advice(error, "the pids limit is reached, so end some processes or raise it")
-        : error;
-  }
-  if (pid > 0) {
-    return pid;
-  }
+[[noreturn]] void run_and_exit(const Channel& report, const std::function<void()>& body) {
   try {
     body();
     ::_exit(EXIT_SUCCESS);
@@ -44,6 +26,57 @@ pid_t fork_process(const ForkOptions& options, const Channel& report,
     report.send_error(current_error());
     ::_exit(EXIT_FAILURE);
   }
+}
+
+struct Sibling {
+  const Channel& report;
+  const std::function<void()>& body;
+  /// The ends of a pipe, which gets a byte when the sibling may run.
+  int turn;
+  int turn_writer;
+};
+
+int run_sibling(void* argument) {
+  const Sibling& sibling = *static_cast<const Sibling*>(argument);
+  // Until it is our turn, the heap and `errno` are the other process's.
+  raw_syscall(SYS_close, sibling.turn_writer);
+  char byte = 0;
+  if (raw_syscall(SYS_read, sibling.turn, address(&byte), 1) != 1) {
+    return EXIT_FAILURE;
+  }
+  ::close(sibling.turn);
+  run_and_exit(sibling.report, sibling.body);
+}
+
+}  // namespace
+
+pid_t fork_process(const ForkOptions& options, const Channel& report,
+                   const std::function<void()>& body) {
+  const pid_t pid = fork_with(options);
+  if (pid == 0) {
+    run_and_exit(report, body);
+  }
+  return pid;
+}
+
+void continue_in_sibling(int flags, const Channel& report,
+                         const std::function<void(pid_t)>& announce,
+                         const std::function<void()>& body) {
+  const Pipe turn = make_pipe();
+  Sibling sibling{report, body, turn.read.get(), turn.write.get()};
+  // The sibling continues on our stack, below the room that `announce` may need.
+  constexpr std::size_t room = 128 << 10;
+  char* stack = static_cast<char*>(__builtin_frame_address(0)) - room;
+  const pid_t pid = ::clone(run_sibling, stack, flags | CLONE_PARENT | SIGCHLD, &sibling);
+  if (pid < 0) {
+    fail_to_fork(errno);
+  }
+  // We never unwind from here, since the sibling uses what the frames above us own.
+  run_and_exit(report, [&] {
+    announce(pid);
+    raw_syscall(SYS_write, sibling.turn_writer, address("!"), 1);
+    raw_syscall(SYS_exit_group, EXIT_SUCCESS);
+  });
 }
 
 void close_all_except(std::vector<BorrowedFd> kept) {

@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <vector>
@@ -10,21 +9,22 @@
 #include "base/channel.hpp"
 #include "base/event_loop.hpp"
 #include "base/fd.hpp"
+#include "base/fork.hpp"
 
 // Forks and reaps child processes. This is only for Hutch's own single-threaded helpers, because
 // the library never forks.
 namespace hutch::container {
 
-struct ForkOptions {
-  /// Extra CLONE_ flags.
-  std::uint64_t flags = 0;
-  /// The v2 cgroup that the child starts in. If it is empty, the child starts in ours.
-  BorrowedFd cgroup;
-};
-
 /// Runs `body` in a child, which then exits. What it throws is sent over `report`.
 pid_t fork_process(const ForkOptions& options, const Channel& report,
                    const std::function<void()>& body);
+
+/// Ends the caller, and runs `body` in a new child of its parent, as `fork_process` would. That
+/// first waits until `announce` has returned in the caller, and exits if it never does. With
+/// CLONE_VM among the `flags`, it takes over the caller's memory, and so saves a copy.
+[[noreturn]] void continue_in_sibling(int flags, const Channel& report,
+                                      const std::function<void(pid_t)>& announce,
+                                      const std::function<void()>& body);
 
 /// Closes every descriptor above stderr, except these and the debug log. The owners of the closed
 /// ones must never run their destructors, which holds in a child of `fork_process`.

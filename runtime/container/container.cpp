@@ -41,8 +41,8 @@ std::optional<InitEvent> receive_event(BorrowedFd socket, int flags) {
 }  // namespace
 
 Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd init_program,
-                     const Stdio& stdio)
-    : spec_(std::move(spec)), cgroup_(cgroups, spec_.limits) {
+                     const Stdio& stdio, bool may_start_early)
+    : spec_(std::move(spec)), confinement_(spec_.security), cgroup_(cgroups, spec_.limits) {
   const bool guarded = needs_setuid_guard(spec_);
   if (guarded) {
     spec_.mounts = protect_setuid_files(spec_);
@@ -51,10 +51,10 @@ Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd i
   spec_.mounts = expand_cgroup_mounts(spec_.mounts, cgroups);
   const EarlyNamespaces namespaces = prepare_namespaces();
   if (guarded) {
-    confinement_->setuid_filter = compile_setuid_filter(*spec_.security.seccomp);
+    confinement_.setuid_filter = compile_setuid_filter(*spec_.security.seccomp);
   }
   leaf_ = cgroup_.take_leaf();
-  Launch launch{spec_, *confinement_, cgroup_.paths(), namespaces, stdio};
+  Launch launch{spec_, confinement_, cgroup_.paths(), namespaces, stdio};
   Fd inits_end;
   if (has_init()) {
     std::tie(init_socket_, inits_end) = make_socket_pair(SOCK_SEQPACKET);
@@ -72,15 +72,21 @@ Container::Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd i
     cgroup::restrict_devices(cgroup_.fd(), *spec_.allowed_devices);
   }
   // By its first message, the first stage has mounted the overlay.
-  handshake_->advance();
+  do {
+    handshake_->advance();
+  } while (pid() == 0);
+  // Until it is reaped, it counts against the limit on pids.
+  stages.first.wait();
+  // The guard and the watchdog must be there before the command is.
+  if (may_start_early && has_init() && !guarded) {
+    handshake_->go_in_advance();
+  }
   if (spec_.root.overlay) {
     remove_volatile_mark(*spec_.root.overlay);
   }
   while (!handshake_->awaits_go()) {
     handshake_->advance();
   }
-  // Until it is reaped, it counts against the limit on pids.
-  stages.first.wait();
   pidfd_ = open_pidfd(handshake_->pid());
 }
 
@@ -90,9 +96,8 @@ EarlyNamespaces Container::prepare_namespaces() {
     joined[kind] = open_file(current_directory, path, O_RDONLY);
   }
   auto user = joined.extract(CLONE_NEWUSER);
-  EarlyNamespaces namespaces = create_early_namespaces(
-      cgroup_, spec_.user_namespace, [this] { confinement_.emplace(spec_.security); },
-      user ? std::move(user.mapped()) : Fd());
+  EarlyNamespaces namespaces = create_early_namespaces(cgroup_, spec_.user_namespace,
+                                                       user ? std::move(user.mapped()) : Fd());
   namespaces.joined = std::move(joined);
   if (!spec_.namespaces.creates(CLONE_NEWCGROUP)) {
     namespaces.cgroup.reset();
@@ -104,7 +109,7 @@ EarlyNamespaces Container::prepare_namespaces() {
 }
 
 void Container::start(EventLoop& loop, Reaper& reaper) {
-  if (confinement_->setuid_filter) {
+  if (confinement_.setuid_filter) {
     setuid_guard_.emplace(loop, reaper, pid(), cgroup_.paths(), leaf_ ? leaf_->fd() : BorrowedFd());
   }
   if (!has_init()) {
@@ -164,7 +169,7 @@ Handshake Container::enter(const spec::Process& process, const Stdio& stdio,
                            const ProcessTree& process_tree) {
   const int namespaces = shared_view_flags() | foreign_namespaces(CLONE_NEWPID | CLONE_NEWCGROUP);
   const ExecLaunch launch{
-      process, *confinement_, cgroup_.paths(), pidfd_, namespaces, !process_tree.cgroup(), stdio};
+      process, confinement_, cgroup_.paths(), pidfd_, namespaces, !process_tree.cgroup(), stdio};
   Stages stages = enter_container(launch, process_tree.cgroup());
   stages.first.release();  // The supervisor's Reaper collects it.
   return std::move(stages.handshake);

@@ -24,9 +24,10 @@ namespace hutch::container {
 class Container {
  public:
   /// Sets everything up, and stops short of running anything from the image. `init_program` is
-  /// used if the spec has an init.
+  /// used if the spec has an init. A caller that has nothing to do before `start` passes
+  /// `may_start_early`, which saves the container a wait.
   Container(spec::Spec spec, const cgroup::Paths& cgroups, BorrowedFd init_program,
-            const Stdio& stdio);
+            const Stdio& stdio, bool may_start_early);
 
   /// Returns when the command is running.
   void start(EventLoop& loop, Reaper& reaper);
@@ -69,7 +70,7 @@ class Container {
   [[nodiscard]] int shared_view_flags() const;
 
   spec::Spec spec_;
-  std::optional<Confinement> confinement_;
+  Confinement confinement_;
   cgroup::Cgroup cgroup_;
   std::shared_ptr<cgroup::Leaf> leaf_;
   std::optional<Handshake> handshake_;

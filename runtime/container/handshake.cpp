@@ -1,5 +1,7 @@
 #include "runtime/container/handshake.hpp"
 
+#include <utility>
+
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -50,8 +52,15 @@ void Handshake::advance() {
   }
 }
 
-void Handshake::go() {
+void Handshake::go_in_advance() {
   channel_.send(Go{});
+  has_sent_go_ = true;
+}
+
+void Handshake::go() {
+  if (!std::exchange(has_sent_go_, false)) {
+    channel_.send(Go{});
+  }
   phase_ = phase_ == Phase::mounted ? Phase::preparing : Phase::released;
 }
 

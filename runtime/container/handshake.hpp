@@ -16,6 +16,11 @@ struct OverlayMounted {
   static constexpr std::string_view name = "overlay-mounted";
 };
 
+/// The supervisor sends this with the network namespace, if it creates that for the first stage.
+struct NetworkCreated {
+  static constexpr std::string_view name = "network-created";
+};
+
 /// The first stage sends the host pid of the second, which is a child of the supervisor.
 struct Forked {
   static constexpr std::string_view name = "forked";
@@ -32,7 +37,7 @@ struct Ready {
   static constexpr std::string_view name = "ready";
 };
 
-/// The supervisor sends this once it has both Forked and Ready. The exec then closes the channel.
+/// The second stage waits for this after Ready. The exec then closes the channel.
 struct Go {
   static constexpr std::string_view name = "go";
 };
@@ -64,6 +69,9 @@ class Handshake {
   [[nodiscard]] bool awaits_go() const { return pid_ != 0 && phase_ == Phase::ready; }
   [[nodiscard]] bool finished() const { return phase_ == Phase::finished; }
 
+  void send_network(BorrowedFd network) const { channel_.send(NetworkCreated{}, {network}); }
+  /// Sends Go before it is awaited, so that the second stage need not stop. Call `go` all the same.
+  void go_in_advance();
   /// Sends Go. This also starts a second stage that waits at its start socket.
   void go();
   std::vector<Fd> take_overlays() { return std::move(overlays_); }
@@ -74,6 +82,7 @@ class Handshake {
   enum class Phase { preparing, mounted, ready, released, executing, finished };
 
   Channel channel_;
+  bool has_sent_go_ = false;
   Phase phase_ = Phase::preparing;
   pid_t pid_ = 0;
   std::vector<Fd> overlays_;

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <climits>
 
 #include "base/debug.hpp"
@@ -43,19 +42,21 @@ Stages start_first_stage(BorrowedFd cgroup, const Stage& body) {
   return {Child(pid), Handshake(std::move(channel))};
 }
 
-/// The second stage waits on a pipe until we have sent its pid, and exits if we are killed first.
-/// Otherwise it would keep the channel open, and it and the supervisor would wait for each other.
-void start_second_stage(const Channel& supervisor, const std::function<void()>& body) {
-  Pipe pid_sent = make_pipe();
-  supervisor.send(Forked{fork_process({.flags = CLONE_PARENT}, supervisor, [&] {
-    pid_sent.write.reset();
-    std::array<char, 1> byte{};
-    if (read_some(pid_sent.read, byte) == 1) {
-      pid_sent.read.reset();
-      body();
-    }
-  })});
-  write_all(pid_sent.write, "!");
+/// The second stage waits until we have sent its pid, and exits if we are killed first. Otherwise
+/// it would keep the channel open, and it and the supervisor would wait for each other.
+[[noreturn]] void start_second_stage(int flags, const Channel& supervisor,
+                                     const std::function<void()>& body) {
+  const auto announce = [&](pid_t pid) { supervisor.send(Forked{pid}); };
+  continue_in_sibling(flags, supervisor, announce, body);
+}
+
+int second_stage_flags(const Launch& launch) {
+  const spec::Namespaces& wanted = launch.spec.namespaces;
+  // Rootfs has made a mount namespace, which will do unless it belongs to another user namespace.
+  // It then ends with the first stage, so the second does not wait for that.
+  const int mounts = launch.namespaces.user ? wanted.created & CLONE_NEWNS : 0;
+  // Processes in different time namespaces cannot share memory.
+  return mounts | (wanted.creates(CLONE_NEWTIME) ? 0 : CLONE_VM);
 }
 
 /// One process can do both stages if it can be created in its pid and time namespaces. It must also
@@ -67,8 +68,10 @@ bool needs_two_stages(const Launch& launch) {
          std::ranges::any_of(launch.spec.mounts, has_own_maps);
 }
 
-bool has_late_network(const Launch& launch) {
-  return launch.spec.namespaces.creates(CLONE_NEWNET) && needs_two_stages(launch);
+/// A network namespace takes nearly as long to create as the first stage does to run. So if the
+/// user namespace that must own it is there, the supervisor creates it meanwhile.
+bool supervisor_creates_network(const Launch& launch) {
+  return launch.spec.namespaces.creates(CLONE_NEWNET) && launch.namespaces.user;
 }
 
 /// Also moves the debug log to a descriptor of its own, which `close_debug_log` can close. The
@@ -133,11 +136,10 @@ void join_namespaces(const EarlyNamespaces& namespaces, int kinds) {
 }
 
 /// The root of a new user namespace owns those that it creates, so these come after entering it.
-void create_remaining_namespaces(const Launch& launch, BorrowedFd clock_offsets) {
+void create_remaining_namespaces(const Launch& launch, BorrowedFd clock_offsets,
+                                 const Channel& supervisor) {
   const spec::Spec& spec = launch.spec;
-  // Rootfs has made a mount namespace, which will do unless it belongs to another user namespace.
-  const int present =
-      (launch.namespaces.user ? 0 : CLONE_NEWNS) | (launch.namespaces.cgroup ? CLONE_NEWCGROUP : 0);
+  const int present = CLONE_NEWNS | (launch.namespaces.cgroup ? CLONE_NEWCGROUP : 0);
   const int born_in = needs_two_stages(launch) ? 0 : CLONE_NEWPID;
   check(::unshare(spec.namespaces.created & ~present & ~born_in & ~CLONE_NEWNET),
         "create the sandbox's namespaces");
@@ -151,7 +153,11 @@ void create_remaining_namespaces(const Launch& launch, BorrowedFd clock_offsets)
   if (!spec.domain_name.empty()) {
     check(::setdomainname(spec.domain_name.data(), spec.domain_name.size()), "set the domain name");
   }
-  if (spec.namespaces.creates(CLONE_NEWNET) && !has_late_network(launch)) {
+  if (supervisor_creates_network(launch)) {
+    Message message = supervisor.receive();
+    message.as<NetworkCreated>();
+    check(::setns(message.take_fd().get(), CLONE_NEWNET), "enter the network namespace");
+  } else if (spec.namespaces.creates(CLONE_NEWNET)) {
     create_network_namespace();
   }
 }
@@ -188,7 +194,7 @@ Rootfs enter_namespaces(const Launch& launch, const Channel& supervisor) {
   }
   join_namespaces(namespaces, ~shown);
   enter_as_root(namespaces.user, privileged && namespaces.user ? CLONE_NEWUSER : 0, attributes);
-  create_remaining_namespaces(launch, clock_offsets);
+  create_remaining_namespaces(launch, clock_offsets, supervisor);
   HUTCH_DEBUG("entered the container's namespaces");
   return rootfs;
 }
@@ -244,9 +250,9 @@ void provide_extra_input(std::string_view content) {
   throw exec_error(errno, process.args.at(0));
 }
 
-[[noreturn]] void become_first_process(const Launch& launch, Rootfs& rootfs, LateNetwork network,
+[[noreturn]] void become_first_process(const Launch& launch, Rootfs& rootfs,
                                        const Channel& supervisor) {
-  rootfs.enter(std::move(network), [&] {
+  rootfs.enter([&] {
     if (launch.before_pivot) {
       supervisor.send(Mounted{});
       supervisor.expect<Go>();
@@ -280,19 +286,21 @@ void provide_extra_input(std::string_view content) {
 
 Stages launch_container(const Launch& launch, BorrowedFd cgroup) {
   if (needs_two_stages(launch)) {
-    return start_first_stage(cgroup, [&](const Channel& supervisor) {
+    Stages stages = start_first_stage(cgroup, [&](const Channel& supervisor) {
       Rootfs rootfs = enter_namespaces(launch, supervisor);
-      LateNetwork network(has_late_network(launch));
-      start_second_stage(supervisor, [&] {
-        become_first_process(launch, rootfs, std::move(network), supervisor);
-      });
-      network.create();
+      start_second_stage(second_stage_flags(launch), supervisor,
+                         [&] { become_first_process(launch, rootfs, supervisor); });
     });
+    if (supervisor_creates_network(launch)) {
+      stages.handshake.send_network(
+          create_network_namespace_for(launch.namespaces.user, launch.cgroups, cgroup));
+    }
+    return stages;
   }
   const std::uint64_t flags = launch.spec.namespaces.created & CLONE_NEWPID;
   auto [pid, channel] = fork_stage({flags, cgroup}, [&](const Channel& supervisor) {
     Rootfs rootfs = enter_namespaces(launch, supervisor);
-    become_first_process(launch, rootfs, LateNetwork(), supervisor);
+    become_first_process(launch, rootfs, supervisor);
   });
   return {Child(0), Handshake(std::move(channel), pid)};
 }
@@ -311,7 +319,7 @@ Stages enter_container(const ExecLaunch& launch, BorrowedFd cgroup) {
     }
     HUTCH_DEBUG("joined the container's namespaces");
     close_debug_log();
-    start_second_stage(supervisor, [&] {
+    start_second_stage(CLONE_VM, supervisor, [&] {
       Command command(launch.process, launch.confinement);
       const std::string program = command.prepare_for_exec(launch.stdio, supervisor);
       exec_command(launch.process, program, command, supervisor);

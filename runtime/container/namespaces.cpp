@@ -4,7 +4,6 @@
 #include <linux/keyctl.h>
 #include <linux/magic.h>
 #include <linux/securebits.h>
-#include <linux/sockios.h>
 #include <net/if.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -13,7 +12,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <tuple>
+#include <array>
+#include <csignal>
+#include <cstddef>
+#include <cstdlib>
+#include <functional>
 
 #include "base/channel.hpp"
 #include "base/debug.hpp"
@@ -22,6 +25,7 @@
 #include "base/id_tools.hpp"
 #include "base/io.hpp"
 #include "base/privilege.hpp"
+#include "base/raw_syscall.hpp"
 #include "base/root.hpp"
 #include "base/spawn.hpp"
 #include "runtime/container/children.hpp"
@@ -30,52 +34,71 @@
 namespace hutch::container {
 namespace {
 
-struct Unshared {
-  static constexpr std::string_view name = "unshared";
-};
+/// A child that only waits in a new user namespace, which can be set up and opened through its
+/// directory in /proc. It shares our memory and descriptors, so nothing is copied for it.
+class NamespaceHolder {
+ public:
+  /// The namespace belongs to the user `owner`.
+  explicit NamespaceHolder(uid_t owner)
+      : process_(start(owner)),
+        directory_(open_directory(current_directory, fmt::format("/proc/{}", pid()))) {}
 
-void unshare_early_namespaces(std::optional<uid_t> base) {
-  if (base) {
-    // Per-user quotas, such as inotify's, are charged to a namespace's owner, so that must not be
-    // root.
+  [[nodiscard]] pid_t pid() const { return process_.pid(); }
+  [[nodiscard]] BorrowedFd directory() const { return directory_; }
+  /// Returns the namespace. The child then dies while we go on.
+  [[nodiscard]] Fd finish() const {
+    Fd user = open_file(directory_, "ns/user", O_RDONLY);
+    ::kill(pid(), SIGKILL);
+    return user;
+  }
+
+ private:
+  static int wait_for_death(void* parent) {
+    raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    while (raw_syscall(SYS_getppid) == *static_cast<const pid_t*>(parent)) {
+      raw_syscall(SYS_ppoll);
+    }
+    return EXIT_SUCCESS;
+  }
+
+  pid_t clone_holder() {
+    constexpr int flags = CLONE_NEWUSER | CLONE_VM | CLONE_FILES | SIGCHLD;
+    const pid_t pid = ::clone(wait_for_death, stack_.data() + stack_.size(), flags, &parent_);
+    return pid < 0 ? -errno : pid;
+  }
+
+  pid_t clone_holder_as(uid_t owner) {
+    const DumpableGuard dumpable;
+    const uid_t own = ::geteuid();
+    const int secure_bits = ::prctl(PR_GET_SECUREBITS);
     keep_capabilities_across_id_changes();
-    check(::seteuid(*base), "become user {}", *base);
-    if (::unshare(CLONE_NEWUSER) < 0) {
-      throw with_advice(system_error(errno, "create a user namespace"),
+    const int switched = ::seteuid(owner) == 0 ? 0 : errno;
+    const pid_t pid = switched == 0 ? clone_holder() : 0;
+    check(::seteuid(own), "become user {} again", own);
+    check(::prctl(PR_SET_SECUREBITS, secure_bits), "reset the secure bits");
+    if (switched != 0) {
+      throw system_error(switched, fmt::format("become user {}", owner));
+    }
+    return pid;
+  }
+
+  pid_t start(uid_t owner) {
+    const pid_t pid = owner == ::geteuid() ? clone_holder() : clone_holder_as(owner);
+    if (pid == -EAGAIN) {
+      fail_to_fork(EAGAIN);
+    }
+    if (pid < 0) {
+      throw with_advice(system_error(-pid, "create a user namespace"),
                         "raise the sysctl user.max_user_namespaces, or pass --userns host");
     }
+    return pid;
   }
-  check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
-}
 
-/// A process that waits in new namespaces, until they have been opened.
-struct NamespaceHolder {
-  Channel channel;
-  Child process;
-  /// Its directory in /proc.
-  Fd directory;
+  alignas(std::max_align_t) std::array<char, 16 << 10> stack_;
+  pid_t parent_ = ::getpid();
+  Child process_;
+  Fd directory_;
 };
-
-NamespaceHolder hold_namespaces(BorrowedFd cgroup, const std::function<void()>& unshare,
-                                const std::function<void()>& meanwhile = {}, BorrowedFd kept = {}) {
-  auto ends = Channel::open_to("the process that creates the namespaces");
-  Child process = [&] {
-    const Channel parent(std::move(ends.second), "the supervisor");
-    return Child(fork_process({.cgroup = cgroup}, parent, [&] {
-      set_debug_output({});
-      close_all_except({parent.fd(), kept});
-      unshare();
-      parent.send(Unshared{});
-      (void)parent.try_receive();
-    }));
-  }();
-  if (meanwhile) {
-    meanwhile();
-  }
-  ends.first.expect<Unshared>();
-  Fd directory = open_directory(current_directory, fmt::format("/proc/{}", process.pid()));
-  return {std::move(ends.first), std::move(process), std::move(directory)};
-}
 
 /// `kind` is "uid" or "gid".
 void write_id_map(const NamespaceHolder& holder, std::string_view kind, const IdMap& map,
@@ -83,13 +106,13 @@ void write_id_map(const NamespaceHolder& holder, std::string_view kind, const Id
   const bool privileged = ::geteuid() == 0;
   if (privileged || (map.size() == 1 && map[0].outside == own && map[0].count == 1)) {
     if (!privileged && kind == "gid") {
-      write_setting(holder.directory, "setgroups", "deny");
+      write_setting(holder.directory(), "setgroups", "deny");
     }
-    return write_setting(holder.directory, fmt::format("{}_map", kind), format_id_map(map));
+    return write_setting(holder.directory(), fmt::format("{}_map", kind), format_id_map(map));
   }
   const std::string name = fmt::format("new{}map", kind);
   const auto tool = find_id_tool(name);
-  if (!tool || spawn({.argv = id_tool_command(*tool, holder.process.pid(), map)}).wait() != 0) {
+  if (!tool || spawn({.argv = id_tool_command(*tool, holder.pid(), map)}).wait() != 0) {
     fail(ErrorCode::failed, "{} is missing, or refused ids that /etc/sub{} does not give you", name,
          kind);
   }
@@ -129,38 +152,43 @@ struct Created {
   static constexpr std::string_view name = "created";
 };
 
-Fd open_socket() {
-  return Fd(check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket"));
+/// Runs `create` in a child that is in these cgroups, and in the `user` namespace if there is one.
+void create_in_container(BorrowedFd user, const cgroup::Paths& cgroups, BorrowedFd unified,
+                         const std::function<void()>& create) {
+  run_in_vfork({.cgroup = unified}, [&] {
+    cgroup::join_legacy(cgroups);
+    if (user) {
+      check(::setns(user.get(), CLONE_NEWUSER), "join a user namespace");
+    }
+    create();
+  });
 }
 
 }  // namespace
 
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
                                         const std::optional<spec::UserNamespace>& user,
-                                        const std::function<void()>& meanwhile, Fd existing) {
-  const auto base = user ? std::optional(user->uids.at(0).outside) : std::nullopt;
-  const auto unshare = [&] {
-    cgroup::join_legacy(cgroup.paths());
-    if (existing) {
-      check(::setns(existing.get(), CLONE_NEWUSER), "join a user namespace");
-    }
-    unshare_early_namespaces(existing ? std::nullopt : base);
-  };
-  const NamespaceHolder holder = hold_namespaces(cgroup.fd(), unshare, meanwhile, existing);
-  const Fd& process = holder.directory;
+                                        Fd existing) {
   EarlyNamespaces namespaces{.user = std::move(existing),
-                             .base = base.value_or(0),
-                             .cgroup = open_file(process, "ns/cgroup", O_RDONLY)};
-  if (base && !namespaces.user) {
+                             .base = user ? user->uids.at(0).outside : 0};
+  std::optional<NamespaceHolder> holder;
+  if (user && !namespaces.user) {
+    // Per-user quotas, such as inotify's, are charged to a namespace's owner, so that must not be
+    // root.
+    holder.emplace(namespaces.base);
     try {
-      write_setting(process, "uid_map", format_id_map(user->uids));
-      write_setting(process, "gid_map", format_id_map(user->gids));
+      write_setting(holder->directory(), "uid_map", format_id_map(user->uids));
+      write_setting(holder->directory(), "gid_map", format_id_map(user->gids));
     } catch (const Error& error) {
       throw with_advice(error, "this host has no ids to spare, so pass --userns host");
     }
-    namespaces.user = open_file(process, "ns/user", O_RDONLY);
-    HUTCH_DEBUG("created a user namespace whose root is user {}", *base);
+    namespaces.user = holder->finish();
+    HUTCH_DEBUG("created a user namespace whose root is user {}", namespaces.base);
   }
+  create_in_container(namespaces.user, cgroup.paths(), cgroup.fd(), [&] {
+    check(::unshare(CLONE_NEWCGROUP), "create a cgroup namespace");
+    namespaces.cgroup = open_file(current_directory, "/proc/self/ns/cgroup", O_RDONLY);
+  });
   return namespaces;
 }
 
@@ -184,11 +212,10 @@ Fd clone_shm_of(BorrowedFd mount_namespace) {
 }
 
 Fd create_user_namespace(const spec::UserNamespace& user) {
-  const NamespaceHolder holder =
-      hold_namespaces({}, [] { check(::unshare(CLONE_NEWUSER), "create a user namespace"); });
+  NamespaceHolder holder(::geteuid());
   write_id_map(holder, "uid", user.uids, ::geteuid());
   write_id_map(holder, "gid", user.gids, ::getegid());
-  return open_file(holder.directory, "ns/user", O_RDONLY);
+  return holder.finish();
 }
 
 void keep_capabilities_across_id_changes() {
@@ -252,39 +279,18 @@ void create_network_namespace() {
   check(::unshare(CLONE_NEWNET), "create the sandbox's network namespace");
   ifreq request{.ifr_ifrn = {"lo"}};
   request.ifr_flags = IFF_UP;
-  check(::ioctl(open_socket().get(), SIOCSIFFLAGS, &request), "bring loopback up");
+  const Fd socket(check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket"));
+  check(::ioctl(socket.get(), SIOCSIFFLAGS, &request), "bring loopback up");
   HUTCH_DEBUG("created the network namespace");
 }
 
-LateNetwork::LateNetwork(bool wanted) {
-  if (wanted) {
-    std::tie(creators_end_, joiners_end_) = make_socket_pair(SOCK_SEQPACKET);
-  }
-}
-
-void LateNetwork::create() {
-  if (!creators_end_) {
-    return;
-  }
-  const Channel joiner(std::move(creators_end_), "the sandbox's new process");
-  try {
+Fd create_network_namespace_for(BorrowedFd user, const cgroup::Paths& cgroups, BorrowedFd leaf) {
+  Fd network;
+  create_in_container(user, {.memory = cgroups.memory}, leaf, [&] {
     create_network_namespace();
-    // A mount namespace that we have joined may lack /proc, so ask a socket for its namespace.
-    const Fd network(check(::ioctl(open_socket().get(), SIOCGSKNS), "open the network namespace"));
-    joiner.send(Created{}, {network});
-  } catch (const std::exception&) {
-    joiner.send_error(current_error());
-  }
-}
-
-void LateNetwork::join() {
-  if (!joiners_end_) {
-    return;
-  }
-  creators_end_.reset();
-  Message message = Channel(std::move(joiners_end_), "the creator of the network").receive();
-  message.as<Created>();
-  check(::setns(message.take_fd().get(), CLONE_NEWNET), "enter the network namespace");
+    network = open_file(current_directory, "/proc/self/ns/net", O_RDONLY);
+  });
+  return network;
 }
 
 }  // namespace hutch::container

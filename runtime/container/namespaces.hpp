@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -29,11 +28,9 @@ struct EarlyNamespaces {
   Fd shm;
 };
 
-/// A short-lived child creates them. `meanwhile` runs in the caller while that child works. If
-/// there is an `existing` user namespace, `user` only describes it.
+/// If there is an `existing` user namespace, `user` only describes it.
 EarlyNamespaces create_early_namespaces(const cgroup::Cgroup& cgroup,
                                         const std::optional<spec::UserNamespace>& user,
-                                        const std::function<void()>& meanwhile = {},
                                         Fd existing = {});
 
 /// Returns a detached copy of the mount on /dev/shm in another container, which is a tmpfs.
@@ -77,21 +74,8 @@ class IdRange {
 /// Moves the caller to a new network namespace, with loopback up.
 void create_network_namespace();
 
-/// A network namespace takes as long to create as half a dozen mounts. So the first stage of a
-/// launch creates it while the second is mounting. This must exist before the fork between them.
-class LateNetwork {
- public:
-  /// If `wanted` is false, the other calls do nothing.
-  explicit LateNetwork(bool wanted = false);
-
-  /// The first stage calls this. If it fails, `join` throws the error in the second.
-  void create();
-  /// The second stage calls this. Only the first call does anything.
-  void join();
-
- private:
-  Fd creators_end_;
-  Fd joiners_end_;
-};
+/// Returns a new network namespace that belongs to `user`, with loopback up. Its memory is charged
+/// to the container, whose processes are in the v2 cgroup `leaf`.
+Fd create_network_namespace_for(BorrowedFd user, const cgroup::Paths& cgroups, BorrowedFd leaf);
 
 }  // namespace hutch::container

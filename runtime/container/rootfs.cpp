@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
@@ -26,12 +25,6 @@ bool has_mount(const spec::Spec& spec, std::string_view type, std::string_view d
   return std::ranges::any_of(spec.mounts, [&](const spec::Mount& mount) {
     return mount.type == type && mount.destination == destination;
   });
-}
-
-/// Any other filesystem may use the network namespace, as sysfs and NFS do.
-bool is_independent_of_network(const spec::Mount& mount) {
-  constexpr std::array types = {"bind", "cgroup2", "devpts", "mqueue", "proc", "tmpfs"};
-  return std::ranges::count(types, mount.type) > 0;
 }
 
 void attach_in(const Root& places, const std::string& name, const MountTree& tree) {
@@ -185,7 +178,7 @@ void Rootfs::attach(std::size_t index, Root& root) {
   }
 }
 
-void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounted) {
+void Rootfs::enter(const std::function<void()>& once_mounted) {
   const Root host = Root::at("/");
   const Fd null_device = try_open_null_device(host, O_PATH);
   if (!null_device) {
@@ -196,13 +189,9 @@ void Rootfs::enter(LateNetwork network, const std::function<void()>& once_mounte
   pin_paths(root, spec_.pinned_paths);
   for (std::size_t index = 0; index < trees_.size(); ++index) {
     const spec::Mount& mount = spec_.mounts[index];
-    if (!is_independent_of_network(mount)) {
-      network.join();
-    }
     in_context(describe(mount), [&] { attach(index, root); });
   }
   originals_.reset();
-  network.join();
   HUTCH_DEBUG("attached {} mounts", trees_.size());
   if (!spec_.creates_devices_on_host) {
     create_devices(root, spec_.devices, !has_mount(spec_, "bind", "/dev"));

@@ -28,9 +28,8 @@ class Rootfs {
   std::vector<Fd> take_overlays() { return std::move(overlays_); }
 
   /// Runs as the container's root, in its namespaces. Creates the other mounts, attaches them all,
-  /// and pivots into the result. It joins `network` as late as it can. `once_mounted` runs before
-  /// the pivot.
-  void enter(LateNetwork network = LateNetwork(), const std::function<void()>& once_mounted = {});
+  /// and pivots into the result. `once_mounted` runs before the pivot.
+  void enter(const std::function<void()>& once_mounted = {});
   /// Makes read-only what had to stay writable while directories were being created.
   void seal() const;
 

@@ -119,7 +119,10 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
       streams_.emplace_back(loop_, Streams::Options{wanted, settings.terminal, settings.open_stdin,
                                                     keep_output, [this] { note_use(); }});
 
-  container_.emplace(plan(start_), record_.cgroups, init_program_, streams.stdio());
+  const bool may_start_early =
+      !egress_ && forwarder_->ports().empty() && !settings.session.disk_limit;
+  container_.emplace(plan(start_), record_.cgroups, init_program_, streams.stdio(),
+                     may_start_early);
   HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
   if (std::vector<Fd> overlays = container_->take_overlays(); !overlays.empty()) {
     overlay_.emplace(std::move(overlays), directory_);

@@ -85,7 +85,6 @@ std::vector<spec::Mount> standard_mounts(const Record& record, const std::string
                       fmt::format("{}/{}", directory, name),
                       {"nosuid", "nodev", settings.read_only ? "ro" : "rw"}});
   }
-  // sysfs comes last, because mounting it has to wait for the network namespace.
   mounts.push_back(restricted_mount("/sys", "sysfs", {kernel_access}));
   mounts.push_back(restricted_mount("/sys/fs/cgroup", "cgroup", {kernel_access}));
   return mounts;
