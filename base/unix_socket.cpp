@@ -49,11 +49,12 @@ Fd try_connect_in(BorrowedFd directory, const std::string& name, int type) {
   return retry_interrupted(connect) == 0 ? std::move(socket) : Fd();
 }
 
-bool is_bound_in(BorrowedFd directory, const std::string& name) {
+SocketProbe::SocketProbe() : socket_(open_socket(SOCK_DGRAM)) {}
+
+bool SocketProbe::is_bound_in(BorrowedFd directory, const std::string& name) const {
   // The kernel finds the socket before it sees that its type is another.
-  const Fd probe = open_socket(SOCK_DGRAM);
   const sockaddr_un address = address_of(fmt::format("{}/{}", proc_path(directory), name));
-  if (::connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
+  if (::connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
       errno == EPROTOTYPE) {
     return true;
   }

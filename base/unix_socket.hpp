@@ -13,8 +13,16 @@ namespace hutch {
 Fd listen_in(BorrowedFd directory, const std::string& name, int type);
 /// On failure, returns an empty `Fd` and sets errno.
 Fd try_connect_in(BorrowedFd directory, const std::string& name, int type);
-/// Whether a socket for connections is bound there. Unlike a connection, this wakes no one.
-bool is_bound_in(BorrowedFd directory, const std::string& name);
+/// Looks for sockets that take connections. Unlike a connection, it wakes no one. Threads may share
+/// it.
+class SocketProbe {
+ public:
+  SocketProbe();
+  [[nodiscard]] bool is_bound_in(BorrowedFd directory, const std::string& name) const;
+
+ private:
+  Fd socket_;
+};
 
 /// Returns the result of one sendmsg(2). A closed peer gives an error instead of SIGPIPE.
 ssize_t send_with_fds(BorrowedFd socket, std::string_view data, std::span<const BorrowedFd> fds);

@@ -51,16 +51,18 @@ class Bench:
                 file.write(block)
         return self.directory / name
 
-    def live_once(self, work: str, side: str, script: str, end: Callable[[Sandbox], None]) -> None:
+    def live_once(self, work: str, side: str, end: Callable[[Sandbox], None]) -> None:
         # Both sides follow the same writing, which leaves the processor's caches cold.
         unsaved = self.write("unsaved", UNSAVED_MIB)
         if side == "quiet":
             self.settle()
         time.sleep(0.05)
+        if work == "next":
+            self.factory.run("earlier", check=True).remove()
         with timed(f"{work}-unmounted", side):
             with timed(work, side):
                 sandbox = self.factory.run("job", check=True)
-                sandbox.run(script, check=True)
+                sandbox.run("echo >/file", check=True)
                 # Whoever destroys the overlay holds a lock on this directory.
                 top = self.directory / "store/sandboxes" / sandbox.container_id
                 overlay = os.open(top / "work", os.O_RDONLY)
@@ -75,8 +77,9 @@ class Bench:
     def busy(self) -> None:
         for _ in range(self.rounds):
             for side in ("quiet", "hutch, beside unsaved writes"):
-                self.live_once("remove", side, "echo >/file", Sandbox.remove)
-                self.live_once("stop", side, "echo >/file", Sandbox.stop)
+                self.live_once("remove", side, Sandbox.remove)
+                self.live_once("next", side, Sandbox.remove)
+                self.live_once("stop", side, Sandbox.stop)
 
     def memory(self) -> None:
         seed = self.directory / "seed"

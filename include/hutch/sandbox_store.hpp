@@ -64,7 +64,7 @@ class HUTCH_EXPORT SandboxStore {
   /// Each has all of `labels`, which are as in a `PruneFilter`, itself or from its image.
   Result<std::vector<Sandbox>> list(const std::vector<std::string>& labels = {}) const;
   /// As `list` and then `Sandbox::info` of each, but several times as fast. It leaves out those
-  /// that are gone by then.
+  /// that are gone by then, and may give 0 for the `oom_kills` of one that runs.
   Result<std::vector<ListedSandbox>> list_with_info(
       const std::vector<std::string>& labels = {}) const;
 

@@ -1,5 +1,6 @@
 #include "runtime/cli/format.hpp"
 
+#include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/listing.hpp"
 #include "runtime/cli/output.hpp"
@@ -75,11 +76,10 @@ std::string ListFormat::heading_of(const std::string& field) const {
 
 void ListFormat::print(const std::vector<ListRow>& rows) const {
   const view::Template format = custom_ ? *custom_ : view::Template(columns_);
-  std::string text;
-  for (const ListRow& row : rows) {
-    text += render_row(format, row);
-    text += '\n';
-  }
+  std::vector<std::string> lines(rows.size());
+  for_each_in_parallel(rows.size(),
+                       [&](std::size_t index) { lines[index] = render_row(format, rows[index]); });
+  std::string text = lines.empty() ? "" : join(lines, "\n") + '\n';
   if (!is_table_) {
     return cli::print(text);
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/format.hpp"
 #include "runtime/cli/listing.hpp"
@@ -27,14 +28,24 @@ void print_array(const Words& objects) {
   print_line(objects.empty() ? "[]" : text + "\n]");
 }
 
-ListRow ps_row(const CommandLine& line, const view::Container& container, bool whole, bool sized) {
-  ListRow row{view::summarize(container, whole), container.info.labels};
-  if (sized) {
-    const view::ContainerSize size = view::size_of(container, open_images(line.global()));
-    row.fields["Size"] = fmt::format("{} (virtual {})", view::decimal_size(size.own),
-                                     view::decimal_size(size.with_image));
+std::vector<ListRow> ps_rows(const CommandLine& line, std::span<const view::Container> containers,
+                             bool whole, bool sized) {
+  std::vector<ListRow> rows(containers.size());
+  for_each_in_parallel(rows.size(), [&](std::size_t index) {
+    rows[index] = {view::summarize(containers[index], whole), containers[index].info.labels};
+  });
+  for (std::size_t index = 0; sized && index < rows.size(); ++index) {
+    const view::ContainerSize size = view::size_of(containers[index], open_images(line.global()));
+    rows[index].fields["Size"] = fmt::format("{} (virtual {})", view::decimal_size(size.own),
+                                             view::decimal_size(size.with_image));
   }
-  return row;
+  return rows;
+}
+
+/// The process ends next, which frees a long listing much faster than its destructors would.
+template <class T>
+void keep_until_exit(T value) {
+  [[maybe_unused]] static const T* const volatile kept = new T(std::move(value));
 }
 
 std::optional<std::size_t> parse_last(const std::string& text) {
@@ -137,23 +148,22 @@ int ps(CommandLine& line) {
   }
 
   const std::optional<std::size_t> most = parse_last(latest && last == "-1" ? "1" : last);
-  const std::vector<view::Container> found = view::list_containers(
+  std::vector<view::Container> found = view::list_containers(
       open_sandboxes(line), filters, all || most, [&] { return open_images(line.global()); });
-  Words objects;
-  std::vector<ListRow> rows;
-  for (const view::Container& one :
-       std::span(found).first(std::min(found.size(), most.value_or(found.size())))) {
-    if (!json) {
-      rows.push_back(ps_row(line, one, whole, sized || format.mentions("Size")));
-    } else if (auto object = view::unless_removed(one.sandbox.inspect())) {
-      objects.push_back(std::move(*object));
-    }
-  }
+  const auto shown = std::span(found).first(std::min(found.size(), most.value_or(found.size())));
   if (json) {
+    Words objects;
+    for (const view::Container& one : shown) {
+      if (auto object = view::unless_removed(one.sandbox.inspect())) {
+        objects.push_back(std::move(*object));
+      }
+    }
     print_array(objects);
-  } else {
-    quiet ? print_ids(rows) : format.print(rows);
+    return 0;
   }
+  std::vector<ListRow> rows = ps_rows(line, shown, whole, sized || format.mentions("Size"));
+  quiet ? print_ids(rows) : format.print(rows);
+  keep_until_exit(std::pair(std::move(found), std::move(rows)));
   return 0;
 }
 

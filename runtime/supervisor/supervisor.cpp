@@ -135,6 +135,7 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
   container_->start(loop_, reaper_);
   reaper_.on_exit(container_->pid(), [this](int status) { end_run(status); });
   freezer_.emplace(loop_, container_->cgroup(), [this](bool frozen) {
+    directory_.mark_as_frozen(frozen);
     shells_.set_frozen(frozen);
     for (Connection& connection : connections_) {
       connection.set_frozen(frozen);

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from command import IMAGE, hutch, inspect, refusal, start
-from harness import HUTCH, TIMEOUT, eventually
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually
 
 pytestmark = pytest.mark.rootless
 
@@ -141,6 +141,14 @@ def test_an_artifact_is_whole_and_keeps_its_holes(size, store, tmp_path):
     (content,) = store.glob("artifacts/*/*/content")
     assert content.read_bytes() == source.read_bytes()
     assert content.stat().st_blocks * 512 < 9 * MIB
+
+
+@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+def test_a_listing_follows_a_pause():
+    start("box")
+    for verb, state in [("pause", "paused"), ("unpause", "running")] * 2:
+        hutch(f"{verb} box")
+        assert hutch("ps --format {{.State}}") == state
 
 
 def test_an_artifact_beyond_the_limit_is_refused():

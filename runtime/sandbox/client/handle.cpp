@@ -117,14 +117,20 @@ std::vector<Handle> Handle::list(const Store& store) {
 
 void Handle::observe_all(const Store& store, const std::function<bool(const Record&)>& is_wanted,
                          const std::function<void(Observation&&)>& take) {
+  const SocketProbe probe;
   const auto try_at_once = [&](const Directory& directory) {
-    const bool has_supervisor = directory.has_supervisor();
+    const bool has_supervisor = directory.has_supervisor(probe);
     const State stored = directory.read_state();
     std::optional<Record> record = directory.try_read_record();
     if (!record || !is_wanted(*record)) {
       return record.has_value();
     }
-    std::optional<State> state = try_steady_state(has_supervisor, stored, *record);
+    // To read the cgroups would take a quarter of a listing's time.
+    const bool is_as_stored = has_supervisor && stored.status == Status::running &&
+                              stored.protocol_version >= protocol::version &&
+                              !directory.may_be_frozen();
+    std::optional<State> state =
+        is_as_stored ? stored : try_steady_state(has_supervisor, stored, *record);
     if (state) {
       take({std::move(*record), std::move(*state)});
     }

@@ -31,7 +31,7 @@ class Handle {
   static std::optional<Handle> try_find_session(const Store& store, const std::string& name);
   static std::vector<Handle> list(const Store& store);
   /// Observes each sandbox whose record `is_wanted`, in no order. Several threads may call the two
-  /// functions at once, and neither may wait.
+  /// functions at once, and neither may wait. `oom_kills` may be 0 for a sandbox that is running.
   static void observe_all(const Store& store, const std::function<bool(const Record&)>& is_wanted,
                           const std::function<void(Observation&&)>& take);
 

@@ -28,6 +28,15 @@ const char* socket_file(Directory::Server server) {
   return server == Directory::Server::supervisor ? "control" : "copies";
 }
 
+/// A lock of fcntl(2) on the directory's second byte. The first is for its deletion.
+struct flock frozen_mark(short type) {
+  struct flock range {};
+  range.l_type = type;
+  range.l_start = 1;
+  range.l_len = 1;
+  return range;
+}
+
 /// Such an error is about this process, and does not mean that the file is damaged.
 bool is_lack_of_resources(const Error& error) {
   const int number = error.error_number();
@@ -197,8 +206,18 @@ std::optional<Channel> Directory::try_connect(Server server) const {
   return std::nullopt;
 }
 
-bool Directory::has_supervisor() const {
-  return is_bound_in(fd_, socket_file(Server::supervisor));
+bool Directory::has_supervisor(const SocketProbe& probe) const {
+  return probe.is_bound_in(fd_, socket_file(Server::supervisor));
+}
+
+void Directory::mark_as_frozen(bool is_frozen) const {
+  const struct flock range = frozen_mark(is_frozen ? F_RDLCK : F_UNLCK);
+  ::fcntl(fd_.get(), F_OFD_SETLK, &range);
+}
+
+bool Directory::may_be_frozen() const {
+  struct flock range = frozen_mark(F_WRLCK);
+  return ::fcntl(fd_.get(), F_OFD_GETLK, &range) < 0 || range.l_type != F_UNLCK;
 }
 
 Fd Directory::listen(Server server) const {

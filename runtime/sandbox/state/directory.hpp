@@ -8,6 +8,7 @@
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/unix_socket.hpp"
 #include "runtime/sandbox/state/record.hpp"
 
 namespace hutch::sandbox {
@@ -70,7 +71,11 @@ class Directory {
   /// Returns `std::nullopt` if no such server is listening.
   [[nodiscard]] std::optional<Channel> try_connect(Server server = Server::supervisor) const;
   /// Whether a supervisor listens, or is about to. This does not wake it.
-  [[nodiscard]] bool has_supervisor() const;
+  [[nodiscard]] bool has_supervisor(const SocketProbe& probe = {}) const;
+  /// The supervisor keeps this mark up while it freezes the sandbox. It is much quicker to ask for
+  /// than the cgroup, takes no space, and goes with the supervisor.
+  void mark_as_frozen(bool is_frozen) const;
+  [[nodiscard]] bool may_be_frozen() const;
   [[nodiscard]] Fd listen(Server server = Server::supervisor) const;
 
  private:

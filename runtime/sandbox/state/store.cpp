@@ -61,6 +61,7 @@ Fd mark_as_being_deleted(BorrowedFd directory) {
 bool is_being_deleted(BorrowedFd directory) {
   struct flock range {};
   range.l_type = F_WRLCK;
+  range.l_len = 1;
   check(::fcntl(directory.get(), F_OFD_GETLK, &range), "examine a directory of the store");
   return range.l_type != F_UNLCK;
 }
