@@ -17,7 +17,7 @@ OLD_GLIBC = TOOLS / "toolchain/x86_64-conda-linux-gnu/sysroot/lib64"
 WHEEL = "hutch-*manylinux_2_28_x86_64.whl"
 INSTALL = "install --quiet --no-index --no-compile /dist/*.whl"
 
-# Beyond the usual calls, it reaches each function in packaging/manylinux/old_glibc.cpp.
+# Closing descriptors and describing an error are the work of packaging/manylinux/old_glibc.cpp.
 PROGRAM = """
 import asyncio, os, select, hutch, hutch.aio
 
@@ -29,8 +29,8 @@ with hutch.SandboxFactory.open(config).run("a") as sandbox:
     assert select.select([reader], [], [], 0)[0], "the supervisor has inherited a descriptor"
     assert sandbox.exec(["echo", "hello"]).stdout.read() == "hello\\n"
     try:
-        sandbox.read_file("/absent")
-    except FileNotFoundError as error:
+        hutch.load_config("/absent.yaml")
+    except hutch.NotFoundError as error:
         assert "No such file or directory" in str(error), error
     else:
         raise AssertionError("nothing was raised")
