@@ -48,6 +48,9 @@ expect "a gzipped image loads" 0 app hutch --root /images load -i /state/app.tar
 remote=registry.site.test:5000/appliance/$(uname -m)
 expect "an image is pushed and pulled over TLS" 0 '' sh -c "hutch tag app $remote &&
   hutch push $remote && hutch --root /state/other pull $remote"
+# A build needs id-mapped mounts, which this kernel's tmpfs lacks.
+expect "a Dockerfile is built" 0 '^made$' sh -c 'printf "FROM app\nRUN echo made >/file\n" |
+  hutch --root /images build -q -t built - && hutch --root /images run --rm built cat /file'
 rm -r /state/*
 mount -o remount,ro /images
 
@@ -77,9 +80,6 @@ echo a-secret-value | hutch vault set team KEY --host http://site.test
 # shellcheck disable=SC2016  # The sandbox expands it.
 expect "a vault's secret is sent" 0 '^site.test$' run_once --vault team --allow-host site.test app \
   sh -c 'wget -q -O - --header "X-Key: $KEY" http://site.test/who'
-expect "a Dockerfile is built" 0 '^made$' sh -c 'printf "FROM app\nRUN echo made >/file\n" |
-  hutch --image-store /images build -q -t built - && hutch --image-store /images run --rm \
-  --userns host built cat /file'
 expect "Docker's socket is served" 0 '^DOCKER_HOST=unix://' hutch serve -- env
 expect "the store is reset" 0 '^none$' sh -c 'hutch reset -f && ! ls -A /state/hutch && echo none'
 expect "no cgroup is left" 1 '^0$' sh -c 'ls /sys/fs/cgroup | grep -c hutch'
