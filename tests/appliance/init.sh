@@ -38,7 +38,7 @@ ip link set lo up
 ip link set eth0 up
 ip address add 10.0.2.15/24 dev eth0
 ip route add default via 10.0.2.2
-export PATH=/bin HUTCH_ROOT=/state/hutch
+export PATH=/bin HUTCH_ROOT=/state/hutch TMPDIR=/state
 
 expect "doctor finds that sandboxes run" 0 '^Sandboxes can run' hutch doctor
 echo "$output"
