@@ -51,7 +51,7 @@ class Bench:
                 file.write(block)
         return self.directory / name
 
-    def live_once(self, work: str, side: str, end: Callable[[Sandbox], None]) -> None:
+    def live_once(self, work: str, side: str, end: Callable[[Sandbox], object]) -> None:
         # Both sides follow the same writing, which leaves the processor's caches cold.
         unsaved = self.write("unsaved", UNSAVED_MIB)
         if side == "quiet":
