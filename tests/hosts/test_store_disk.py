@@ -135,3 +135,18 @@ def test_a_disk_that_cannot_be_mounted_is_not_taken_for_an_empty_store(overlay):
 
 def test_too_little_space_is_refused(overlay):
     assert "needs 128 MiB" in refusal(overlay("100m"), "ps")
+
+
+def test_a_write_that_the_filesystem_below_cannot_take_is_an_error(overlay):
+    root = overlay("150m")
+    hutch(root, "volume", "create", "kept")
+    run("sync", "-f", root)
+    with pytest.raises(OSError, match="No space"):
+        (root.parent / "other").write_bytes(bytes(150 * MIB))
+    write = ["dd", "if=/dev/zero", f"of={root}/file", "bs=1M", "count=8", "conv=fsync"]
+    assert subprocess.run(write, capture_output=True, check=False).returncode != 0
+
+    (root.parent / "other").unlink()
+    run("umount", root)
+    assert hutch(root, "volume", "ls", "-q") == "kept\n"
+    hutch(root, "volume", "create", "later")
