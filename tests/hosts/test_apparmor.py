@@ -43,6 +43,12 @@ def compile_profile(path: Path) -> None:
     parser("--skip-kernel-load", "--warn=all", "--Werror", f"--kernel-features={features}", path)
 
 
+def load_profile(path: Path) -> None:
+    if not Path("/sys/kernel/security/apparmor").exists():
+        run("mount", "-t", "securityfs", "securityfs", "/sys/kernel/security")
+    parser("--replace", path)
+
+
 def follow(fix: str, directory: Path) -> Path:
     """Runs the commands of a fix, with `directory` for /etc/apparmor.d. Returns what they load."""
     commands = "\n".join(line for line in fix.splitlines() if line.startswith("  "))
@@ -102,7 +108,7 @@ def test_the_rootless_profile_attaches_and_is_inherited(rootless_profile, unpack
         cat = ["/bin/cat", "cat", "/proc/self/attr/apparmor/current"]
         return run(prefix / "libexec/hutch/hutch-unshare", *cat)
 
-    parser("--replace", rootless_profile)
+    load_profile(rootless_profile)
     assert label_below(unpacked) == f"{rootless_profile.name} (unconfined)\n"
     assert label_below(BUILD) == "unconfined\n"
 
@@ -117,7 +123,7 @@ def test_roots_sandboxes_get_the_profile_that_doctor_prints(tmp_path):
     refused = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "'hutch doctor'" in refused.stderr
 
-    parser("--replace", follow(fix_for("browser-sandbox", *ubuntu, HUTCH), tmp_path))
+    load_profile(follow(fix_for("browser-sandbox", *ubuntu, HUTCH), tmp_path))
     assert run(*command) == "hutch-sandbox (unconfined)\n"
     assert run(*ubuntu, HUTCH, "run", "--rm", *label) == "unconfined\n"
     run(*ubuntu, HUTCH, "run", "-d", "--name", "a", *browser, label[0], "sleep", "1d")
