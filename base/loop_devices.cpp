@@ -66,11 +66,13 @@ Fd LoopDevices::try_open_device(const std::string& name, int flags) const {
 }
 
 Fd LoopDevices::try_attach_new(BorrowedFd file) const {
+  // With direct I/O, each page is in memory once and not twice. overlayfs tells the loop driver
+  // that it has that even where the filesystem below has not, and only an open finds out.
+  const Fd direct(::open(proc_path(file).c_str(), O_RDONLY | O_DIRECT | O_CLOEXEC));
   const int number = check(::ioctl(control_.get(), LOOP_CTL_GET_FREE), "find a free loop device");
   Fd device = try_open_device(fmt::format("loop{}", number), O_RDWR);
   loop_config config{.fd = static_cast<std::uint32_t>(file.get()), .block_size = 4096};
-  // With direct I/O, each page is in memory once and not twice.
-  config.info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO;
+  config.info.lo_flags = LO_FLAGS_AUTOCLEAR | (direct ? LO_FLAGS_DIRECT_IO : 0);
   if (device && ::ioctl(device.get(), LOOP_CONFIGURE, &config) == 0) {
     return device;
   }

@@ -1,4 +1,4 @@
-"""Hutch in a privileged container of another engine, with no volume and no setup."""
+"""Hutch in a privileged container of podman's, with no volume and no setup."""
 
 import json
 import os
@@ -33,16 +33,10 @@ def home() -> Iterator[Path]:
 
 @pytest.fixture(scope="module")
 def engine(home: Path) -> Iterator[Client]:
-    """Docker 20.10 asks for every capability. podman takes those that the host has."""
+    """Docker 20.10 would ask for every capability, even those that the host lacks."""
+    require_program("podman")
     (home / "engine").mkdir()
-    if "sys_resource" in run("setpriv", "--dump").partition("bounding set")[2]:
-        require_program("dockerd")
-        stock = {"default-runtime": "runc", "storage-driver": "overlay2"}
-        started = engines.docker(home / "engine", stock)
-    else:
-        require_program("podman")
-        started = engines.podman(home / "engine", runtime="runc", storage_driver="overlay")
-    with started as client:
+    with engines.podman(home / "engine", runtime="runc", storage_driver="overlay") as client:
         client("load", "--quiet", "--input", home / "image.tar")
         yield client
 
