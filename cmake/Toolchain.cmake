@@ -56,6 +56,19 @@ check_cxx_source_compiles("#include <features.h>
 unset(CMAKE_REQUIRED_LINK_OPTIONS)
 set(HUTCH_STATIC_LINK_OPTIONS -static-pie
   $<$<BOOL:${HUTCH_HAS_PACKED_RELOCATIONS}>:LINKER:-z,pack-relative-relocs>)
+# glibc crashes in a static PIE that has a run path, which conda's compilers give every program.
+if(NOT CMAKE_CROSSCOMPILING)
+  include(CheckCXXSourceRuns)
+  set(CMAKE_REQUIRED_FLAGS -fPIE)
+  set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie)
+  check_cxx_source_runs("int main() {}" HUTCH_STATIC_PIE_RUNS)
+  unset(CMAKE_REQUIRED_FLAGS)
+  unset(CMAKE_REQUIRED_LINK_OPTIONS)
+  if(NOT HUTCH_STATIC_PIE_RUNS)
+    message(STATUS "A static PIE does not run, so Hutch's static programs get fixed addresses")
+    set(HUTCH_STATIC_LINK_OPTIONS -static)
+  endif()
+endif()
 
 if(HUTCH_SANITIZE)
   add_compile_options(-fsanitize=${HUTCH_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
