@@ -22,6 +22,7 @@ PROFILES = CHECKOUT / "packaging/apparmor"
 AS_UBUNTU = """
 mount -t tmpfs tmpfs /mnt; mount --mkdir -t proc proc /mnt/proc
 mount -t tmpfs tmpfs /proc/sys; mkdir /proc/sys/kernel
+ln -s /mnt/proc/sys/kernel/random /proc/sys/kernel/random
 echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
 exec "$@"
 """
