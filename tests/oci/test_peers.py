@@ -25,6 +25,12 @@ MSEAL = 462
 READ_STATE = "/bin/cat >/dev/null"
 
 
+@pytest.fixture
+def bundle(bundle):
+    del bundle.linux["resources"]  # This build of crun has no eBPF, which device rules need on v2.
+    return bundle
+
+
 def outcome(runtime, bundle, *flags, **options):
     """The container's output, or None if the runtime refused it."""
     done = runtime.attempt("run", "--bundle", bundle.save(), *flags, "once", **options)
