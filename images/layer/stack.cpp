@@ -149,6 +149,11 @@ class LayerDirectories final : public LowerLayers {
 
 }  // namespace
 
+std::unique_ptr<LowerLayers> make_lower_layers(std::vector<Fd> layers,
+                                               OverlayAttributes attributes) {
+  return std::make_unique<LayerDirectories>(std::move(layers), attributes);
+}
+
 Fd open_subdirectory(BorrowedFd parent, const std::string& name) {
   return open_file(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
 }
@@ -167,7 +172,7 @@ LayerStack::LayerStack(std::vector<Fd> layers, OverlayAttributes attributes)
       top_(std::move(layers.back())),
       attributes_(attributes) {
   layers.pop_back();
-  lower_ = std::make_unique<LayerDirectories>(std::move(layers), attributes);
+  lower_ = make_lower_layers(std::move(layers), attributes);
 }
 
 Path LayerStack::resolve(const Path& path, Follow follow) const {

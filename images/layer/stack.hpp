@@ -39,6 +39,10 @@ class LowerLayers {
   virtual void copy_content(const Path& path, BorrowedFd file) = 0;
 };
 
+/// `layers` are directories, lowest first.
+std::unique_ptr<LowerLayers> make_lower_layers(std::vector<Fd> layers,
+                                               OverlayAttributes attributes);
+
 /// Throws if `name` is a symbolic link.
 Fd open_subdirectory(BorrowedFd parent, const std::string& name);
 /// Opens each of `names` in turn. Returns an empty `Fd` and sets errno if one is not a directory.

@@ -36,15 +36,14 @@ Metadata inherited_metadata(const std::optional<Node>& below) {
 }  // namespace
 
 LayerWriter::LayerWriter(const LayerStack& stack, Warnings& warnings, BorrowedFd replaced)
-    : stack_(stack), warnings_(warnings), replaced_(replaced) {
-  add_directory({}, inherited_metadata(stack_.find_below_top({})));
-}
+    : stack_(stack), warnings_(warnings), replaced_(replaced) {}
 
 void LayerWriter::add_directory(const Path& path, const Metadata& metadata) {
   if (path.empty()) {
     leave();
     remove_attributes(stack_.top(), ".");
     write_metadata(stack_.top(), ".", metadata, warnings_);
+    has_root_ = true;
     return;
   }
   enter_parent(path);
@@ -153,6 +152,10 @@ void LayerWriter::finish() {
   }
   if (!copied_.empty()) {
     discard(enter({}), copies_directory);
+  }
+  // This comes last, since the lower layers may still have been on their way at the start.
+  if (!has_root_) {
+    add_directory({}, inherited_metadata(stack_.find_below_top({})));
   }
   leave();
 }

@@ -83,6 +83,7 @@ class LayerWriter {
   Warnings& warnings_;
   BorrowedFd replaced_;
   std::optional<OpenDirectory> current_;
+  bool has_root_ = false;
   /// Directories that were made only to hold a whiteout.
   std::unordered_set<ino_t> placeholders_;
   /// The lower files that were copied up, each with one of its paths.

@@ -68,9 +68,17 @@ void Downloads::work() try {
     in_context("fetching " + blobs_[item].digest.brief(), [&] { download(session, item); });
   }
 } catch (const std::exception&) {
+  end_with(std::current_exception());
+}
+
+void Downloads::cancel() {
+  end_with(std::make_exception_ptr(Error(ErrorCode::failed, "the download was cancelled")));
+}
+
+void Downloads::end_with(std::exception_ptr error) {
   const std::lock_guard lock(mutex_);
   if (stop_.request_stop()) {
-    error_ = std::current_exception();
+    error_ = std::move(error);
   }
   changed_.notify_all();
 }

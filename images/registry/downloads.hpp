@@ -34,6 +34,8 @@ class Downloads {
 
   /// Reads a blob while it downloads. Call it once for each item. The result owns the file.
   std::unique_ptr<Source> open(std::size_t item);
+  /// Ends all downloads, and makes each reader fail.
+  void cancel();
   /// Goes by the first bytes that were read of it, whatever its manifest says.
   [[nodiscard]] bool is_gzip(std::size_t item) const { return starts_[item] == gzip_start; }
 
@@ -42,6 +44,7 @@ class Downloads {
   static constexpr std::string_view gzip_start = "\x1f\x8b\x08";
 
   void work();
+  void end_with(std::exception_ptr error);
   void download(const Registry::Session& session, std::size_t item);
   /// Waits until more than `position` bytes are there, and returns how many are.
   std::uint64_t await_beyond(std::size_t item, std::uint64_t position);

@@ -149,7 +149,10 @@ class ImagePull {
     std::map<std::size_t, std::size_t> item_by_position;
     const Digest id = transaction.add_image(config, [&](std::size_t position) {
       const std::size_t item = item_by_position[position] = item_by_diff_id.at(diff_ids[position]);
-      return Blob{downloads.open(item), layers[position].digest, layers[position].size};
+      return Blob{.source = downloads.open(item),
+                  .digest = layers[position].digest,
+                  .size = layers[position].size,
+                  .cancel = [&] { downloads.cancel(); }};
     });
     NamedImage image = transaction.publish({id, job_.image_name});
 

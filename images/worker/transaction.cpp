@@ -29,9 +29,10 @@ namespace {
 
 constexpr std::array staged_areas = {area::sizes, area::splits, area::layers, area::configs};
 
-/// A new layer and its split have these names until their digests are known.
-constexpr const char* new_layer = "new-layer";
-constexpr const char* new_split = "new-split";
+/// A new layer and its split have such names until their digests are known.
+std::string draft_name(std::string_view kind, std::span<const Digest> below) {
+  return fmt::format("new-{}-{}", kind, below.size());
+}
 
 OverlayAttributes choose_attributes(const Catalog& catalog, BorrowedFd scratch) {
   const OverlayAttributes possible = probe_overlay_attributes(scratch);
@@ -179,7 +180,7 @@ Digest Transaction::add_derived_image(const std::string& base_config, Blob layer
 
 Digest Transaction::add_layer(std::span<const Digest> below, Blob blob) {
   add_missing_layers(below);
-  return unpack(below, std::move(blob), std::nullopt);
+  return unpack(below, std::move(blob));
 }
 
 Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string& path,
@@ -187,7 +188,7 @@ Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string
   add_missing_layers(below);
   const LayerStack stack = make_stack(below, open_subdirectory(current_directory, path));
   if (can_move(stack.top(), scratch())) {
-    if (const auto layer = adopt_in_place(stack, options, create_split())) {
+    if (const auto layer = adopt_in_place(stack, options, create_split(below))) {
       stage(below, *layer, path);
       start_sync(stack.top(), *layer);
       HUTCH_DEBUG("adopted the layer {}, {} bytes", layer->diff_id.brief(), layer->size);
@@ -199,8 +200,7 @@ Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string
   pack_layer(stack, options.exclusions, tar, context_.warnings, options.latest_time);
   packed.finish();
   return unpack(below,
-                {.source = std::make_unique<FileSource>(duplicate(packed.fd())), .is_plain = true},
-                std::nullopt);
+                {.source = std::make_unique<FileSource>(duplicate(packed.fd())), .is_plain = true});
 }
 
 std::vector<Fd> Transaction::open_layers(std::span<const Digest> diff_ids) {
@@ -240,6 +240,8 @@ void Transaction::trust(const Digest& id) {
 void Transaction::add_missing_layers(std::span<const Digest> diff_ids,
                                      const OpenLayer& open_layer) {
   const std::vector<Digest> chain = chain_ids(diff_ids);
+  Unpacking unpacking(context_, attributes_);
+  std::set<Digest> opened;
   for (std::size_t position = 0; position < diff_ids.size(); ++position) {
     const Digest& diff_id = diff_ids[position];
     chain_ids_[diff_id].insert(chain[position]);
@@ -247,10 +249,20 @@ void Transaction::add_missing_layers(std::span<const Digest> diff_ids,
     if (!must_mend && has_files_and_tar(chain[position], diff_id) && size_of(diff_id)) {
       continue;
     }
-    in_context(fmt::format("layer {} of {}", position + 1, diff_ids.size()), [&] {
-      unpack(diff_ids.first(position), open_missing_layer(diff_id, position, open_layer), diff_id);
+    if (!opened.insert(diff_id).second) {
+      // An image may have a layer twice. The second is made from the first.
+      unpacking.finish();
+    }
+    const std::string label = fmt::format("layer {} of {}", position + 1, diff_ids.size());
+    Unpacking::Layer layer = in_context(label, [&] {
+      return plan_layer(diff_ids.first(position),
+                        open_missing_layer(diff_id, position, open_layer));
     });
+    layer.diff_id = diff_id;
+    layer.label = label;
+    unpacking.add(std::move(layer));
   }
+  unpacking.finish();
 }
 
 Blob Transaction::open_missing_layer(const Digest& diff_id, std::size_t position,
@@ -268,20 +280,21 @@ Blob Transaction::open_missing_layer(const Digest& diff_id, std::size_t position
   return open_layer(position);
 }
 
-Digest Transaction::unpack(std::span<const Digest> below, Blob blob,
-                           const std::optional<Digest>& diff_id) {
-  const std::optional<Digest>& shown = blob.digest ? blob.digest : diff_id;
-  Progress::Bar bar(context_.progress, (shown ? shown->brief() : "layer") + " unpacking",
-                    blob.size);
-  ObservedSource source(*blob.source, [&](std::string_view chunk) { bar.advance(chunk.size()); });
-  remove_tree(scratch(), new_layer);
-  const IngestedLayer layer =
-      ingest_layer(context_.launcher, source, {blob.digest, diff_id, blob.is_plain},
-                   make_stack(below, ensure_directory(scratch(), new_layer, 0700)), create_split(),
-                   context_.warnings);
-  stage(below, layer, new_layer);
-  HUTCH_DEBUG("unpacked and verified the layer {}, {} bytes", layer.diff_id.brief(), layer.size);
-  return layer.diff_id;
+Digest Transaction::unpack(std::span<const Digest> below, Blob blob) {
+  Unpacking unpacking(context_, attributes_);
+  unpacking.add(plan_layer(below, std::move(blob)));
+  return unpacking.finish().value();
+}
+
+Unpacking::Layer Transaction::plan_layer(std::span<const Digest> below, Blob blob) {
+  const std::string name = draft_name("layer", below);
+  remove_tree(scratch(), name);
+  return {
+      .blob = std::move(blob),
+      .directory = ensure_directory(scratch(), name, 0700),
+      .split = create_split(below),
+      .open_lower = [this, below] { return open_present(below); },
+      .on_finish = [this, below, name](const IngestedLayer& layer) { stage(below, layer, name); }};
 }
 
 LayerStack Transaction::make_stack(std::span<const Digest> below, Fd top) const {
@@ -290,8 +303,8 @@ LayerStack Transaction::make_stack(std::span<const Digest> below, Fd top) const 
   return {std::move(layers), attributes_};
 }
 
-Fd Transaction::create_split() const {
-  return open_file(scratch(), new_split, O_RDWR | O_CREAT | O_TRUNC, 0600);
+Fd Transaction::create_split(std::span<const Digest> below) const {
+  return open_file(scratch(), draft_name("split", below), O_RDWR | O_CREAT | O_TRUNC, 0600);
 }
 
 void Transaction::stage(std::span<const Digest> below, const IngestedLayer& layer,
@@ -314,7 +327,7 @@ void Transaction::stage(std::span<const Digest> below, const IngestedLayer& laye
         ::renameat(scratch().get(), from.c_str(), scratch().get(), path_in(area, chain_id).c_str()),
         "set a finished layer aside");
   };
-  move(new_split, area::splits);
+  move(draft_name("split", below), area::splits);
   move(path, area::layers);
   staged_.insert(layer.diff_id);
   if (damaged_.erase(chain_id) > 0) {

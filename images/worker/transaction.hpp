@@ -19,18 +19,9 @@
 #include "images/scratch.hpp"
 #include "images/stream/source.hpp"
 #include "images/worker/handlers.hpp"
+#include "images/worker/unpacking.hpp"
 
 namespace hutch::images {
-
-/// A layer's tar, compressed or not.
-struct Blob {
-  std::unique_ptr<Source> source;
-  /// These two describe the bytes before decompression. A size of 0 means that it is unknown.
-  std::optional<Digest> digest;
-  std::uint64_t size = 0;
-  /// See `ExpectedLayer`.
-  bool is_plain = false;
-};
 
 /// Adds images to the store, all or none. They are assembled in a scratch directory with the
 /// store's layout, and are not visible before `publish`.
@@ -103,12 +94,14 @@ class Transaction {
   /// Without `open_layer`, a damaged layer is used as it is, so a sandbox on it can be exported.
   void add_missing_layers(std::span<const Digest> diff_ids, const OpenLayer& open_layer = {});
   Blob open_missing_layer(const Digest& diff_id, std::size_t position, const OpenLayer& open_layer);
-  Digest unpack(std::span<const Digest> below, Blob blob, const std::optional<Digest>& diff_id);
+  Digest unpack(std::span<const Digest> below, Blob blob);
+  /// The result stages the layer when it is finished.
+  Unpacking::Layer plan_layer(std::span<const Digest> below, Blob blob);
   [[nodiscard]] std::vector<Fd> open_present(std::span<const Digest> diff_ids) const;
   [[nodiscard]] LayerStack make_stack(std::span<const Digest> below, Fd top) const;
-  [[nodiscard]] Fd create_split() const;
-  /// Takes the new split, and the directory at `path`, which is absolute or in the scratch
-  /// directory.
+  [[nodiscard]] Fd create_split(std::span<const Digest> below) const;
+  /// Takes the split that was last created on `below`, and the directory at `path`, which is
+  /// absolute or in the scratch directory.
   void stage(std::span<const Digest> below, const IngestedLayer& layer, const std::string& path);
   void write_file(const char* area, const Digest& key, std::string_view content) const;
   void sync_staged() const;

@@ -51,13 +51,13 @@ TEST_F(Helpers, ThatUnpackALayerAreConfined) {
     expect_powerless(await_filtered(import.pid(), "hutch-decode"));
     expect_powerless(await_filtered(import.pid(), "hutch-parse"));
     const ProcessView encoder = await_filtered(import.pid(), "hutch-encode");
-    EXPECT_THAT(encoder.descriptors, Each(AnyOf(StartsWith("socket:"), EndsWith("/new-split"))));
+    EXPECT_THAT(encoder.descriptors, Each(AnyOf(StartsWith("socket:"), EndsWith("/new-split-0"))));
     EXPECT_THAT(encoder.status, HasSubstr("CapPrm:\t0000000000000000"));
     EXPECT_EQ(encoder.variables, "");
 
     const ProcessView writer = await_filtered(import.pid(), "hutch-write");
     EXPECT_THAT(writer.root,
-                AllOf(StartsWith(fresh.root() + "/images/scratch/"), EndsWith("/new-layer")));
+                AllOf(StartsWith(fresh.root() + "/images/scratch/"), EndsWith("/new-layer-0")));
     EXPECT_THAT(writer.descriptors, Each(AnyOf(StartsWith("socket:"), StartsWith(writer.root))));
     // CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SYS_ADMIN, MKNOD and SETFCAP
     EXPECT_THAT(writer.status, HasSubstr("CapPrm:\t000000008820001b"));
