@@ -183,7 +183,14 @@ void sync_tree(BorrowedFd directory, std::int64_t changed_since) {
 }
 
 void start_writing_tree(BorrowedFd directory) noexcept {
-  (void)guarded([&] { ChangedEntries{0, [] {}, start_writing_entry}.walk(directory); });
+  // Small files cost far less when the disk gets them all together.
+  const auto start_large = [](BorrowedFd parent, const std::string& name,
+                              const struct stat& status) {
+    if (status.st_size >= cost_of_sync) {
+      start_writing_entry(parent, name, status);
+    }
+  };
+  (void)guarded([&] { ChangedEntries{0, [] {}, start_large}.walk(directory); });
 }
 
 }  // namespace hutch

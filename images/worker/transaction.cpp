@@ -289,12 +289,15 @@ Digest Transaction::unpack(std::span<const Digest> below, Blob blob) {
 Unpacking::Layer Transaction::plan_layer(std::span<const Digest> below, Blob blob) {
   const std::string name = draft_name("layer", below);
   remove_tree(scratch(), name);
-  return {
-      .blob = std::move(blob),
-      .directory = ensure_directory(scratch(), name, 0700),
-      .split = create_split(below),
-      .open_lower = [this, below] { return open_present(below); },
-      .on_finish = [this, below, name](const IngestedLayer& layer) { stage(below, layer, name); }};
+  return {.blob = std::move(blob),
+          .directory = ensure_directory(scratch(), name, 0700),
+          .split = create_split(below),
+          .open_lower = [this, below] { return open_present(below); },
+          .on_finish =
+              [this, below, name](const IngestedLayer& layer) {
+                start_sync(open_directory(scratch(), name), layer);
+                stage(below, layer, name);
+              }};
 }
 
 LayerStack Transaction::make_stack(std::span<const Digest> below, Fd top) const {
