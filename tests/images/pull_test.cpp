@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <csignal>
+#include <filesystem>
 #include <mutex>
 
 #include "tests/images/support/network.hpp"
@@ -44,6 +45,39 @@ TEST_F(Pull, FetchesLayersInParallel) {
     return {};
   });
   expect_pull(registry);
+}
+
+TEST_F(Pull, UnpacksALayerBeforeTheOneBelowHasCome) {
+  const std::string upper = Layer().file("early").tar();
+  const auto has_early_file = [&] {
+    std::error_code changing;
+    for (std::filesystem::recursive_directory_iterator entry(store.root(), changing), end;
+         !changing && entry != end; entry.increment(changing)) {
+      if (entry->path().filename() == "early") {
+        return true;
+      }
+    }
+    return false;
+  };
+  const FakeRegistry registry(
+      TestImage::of({big_layer, upper}), [&](const Request& request) -> MaybeReply {
+        EXPECT_TRUE(!request.asks_for(big_layer) || eventually(has_early_file));
+        return {};
+      });
+  EXPECT_THAT(pull(registry), Succeeds());
+  EXPECT_THAT(tree_of(name_in(registry)), SizeIs(2));
+}
+
+TEST_F(Pull, ReportsABadLayerWithoutWaitingForTheOneAbove) {
+  const std::string bad(2048, 'x');
+  Meeting refused;
+  const FakeRegistry registry(TestImage::of({bad, big_layer}),
+                              [&](const Request& request) -> MaybeReply {
+                                EXPECT_TRUE(!request.asks_for(big_layer) || refused.await(1));
+                                return {};
+                              });
+  expect_refusal(registry, "layer 1 of 2");
+  refused.arrive();
 }
 
 TEST_F(Pull, FetchesALayerOnceAndOnlyIfTheStoreLacksIt) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 #include <ostream>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/io.hpp"
@@ -162,6 +163,17 @@ std::string must_run(const Words& argv, const RunOptions& options) {
     fail(ErrorCode::failed, "{}", describe(outcome));
   }
   return std::string(trim(outcome.out));
+}
+
+bool eventually(const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + test_timeout;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      return false;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
 }
 
 }  // namespace hutch::test

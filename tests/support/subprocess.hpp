@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <iosfwd>
 #include <string>
 #include <string_view>
@@ -77,5 +78,8 @@ Outcome run(const Words& argv, const RunOptions& options = {});
 /// For steps that only prepare a test: throws unless the status is 0, and returns stdout without
 /// the space around it.
 std::string must_run(const Words& argv, const RunOptions& options = {});
+
+/// Asks until `condition` holds. Returns false after `test_timeout`.
+[[nodiscard]] bool eventually(const std::function<bool()>& condition);
 
 }  // namespace hutch::test

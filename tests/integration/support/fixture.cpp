@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <random>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -30,17 +29,6 @@ std::string noise(std::size_t size) {
     byte = static_cast<char>(generator() >> 8);
   }
   return bytes;
-}
-
-bool eventually(const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + test_timeout;
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      return false;
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  return true;
 }
 
 void SandboxTest::SetUp() {

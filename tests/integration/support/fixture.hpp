@@ -37,8 +37,6 @@ Words sh(const std::string& script);
 Words lines(const std::string& text);
 /// Bytes of every value, which are the same in each run and repeat no block.
 std::string noise(std::size_t size);
-/// Asks until `condition` holds. Returns false after `test_timeout`.
-[[nodiscard]] bool eventually(const std::function<bool()>& condition);
 
 /// Gives each test an empty store that can run the image "probe", and a directory on the host.
 class SandboxTest : public testing::Test {
