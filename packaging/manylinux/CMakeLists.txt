@@ -2,7 +2,7 @@
 # glibc 2.28, a libstdc++ for it, pybind11, and a directory python-X.Y for each Python.
 #
 # They are made of the same objects as the programs. Only the link sees the old glibc, and
-# old_glibc.cpp adds the functions that it lacks.
+# old_glibc.cpp adds the functions that it lacks. tests/dist/test_wheel.py names any missing one.
 set(sysroot ${HUTCH_MANYLINUX_DIR}/toolchain/x86_64-conda-linux-gnu/sysroot)
 file(GLOB gcc_libraries ${HUTCH_MANYLINUX_DIR}/toolchain/lib/gcc/x86_64-conda-linux-gnu/*)
 

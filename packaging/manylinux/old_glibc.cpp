@@ -24,6 +24,23 @@ extern const char* const sys_sigabbrev[NSIG];
 // libstdc++ then always counts references atomically.
 char __libc_single_threaded = 0;
 
+int fsopen(const char* type, unsigned flags) noexcept {
+  return static_cast<int>(::syscall(SYS_fsopen, type, flags));
+}
+
+int fsconfig(int context, unsigned command, const char* key, const void* value, int aux) noexcept {
+  return static_cast<int>(::syscall(SYS_fsconfig, context, command, key, value, aux));
+}
+
+int fsmount(int context, unsigned flags, unsigned attributes) noexcept {
+  return static_cast<int>(::syscall(SYS_fsmount, context, flags, attributes));
+}
+
+int move_mount(int from, const char* from_path, int to, const char* to_path,
+               unsigned flags) noexcept {
+  return static_cast<int>(::syscall(SYS_move_mount, from, from_path, to, to_path, flags));
+}
+
 int mount_setattr(int directory, const char* path, unsigned flags, mount_attr* attributes,
                   size_t size) noexcept {
   return static_cast<int>(::syscall(SYS_mount_setattr, directory, path, flags, attributes, size));
