@@ -6,7 +6,9 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/result.hpp"
 #include "base/spawn.hpp"
+#include "base/units.hpp"
 #include "runtime/container/children.hpp"
 #include "runtime/container/handshake.hpp"
 #include "runtime/container/rootfs.hpp"
@@ -19,6 +21,7 @@
 #include "runtime/sandbox/state/store.hpp"
 #include "runtime/supervisor/copies.hpp"
 #include "runtime/supervisor/overlay_hold.hpp"
+#include "runtime/supervisor/syncs.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -147,6 +150,7 @@ class CopyServer {
 
 void serve_stopped_sandbox(const protocol::Location& location, const Channel& starter) {
   const Directory directory = Store(location.store).open(location.id);
+  const std::int64_t start = now_in_nanoseconds();
   // A mount namespace is destroyed with its last process, so only another process can wait for it.
   auto ends = Channel::open_to("the copy server");
   Child server(container::fork_process({}, starter, [&] {
@@ -160,6 +164,12 @@ void serve_stopped_sandbox(const protocol::Location& location, const Channel& st
     overlays.push_back(mounted->take_fd());
   }
   if (!overlays.empty()) {
+    // The sandbox may have been removed. After any other failure, the overlay's end tries again.
+    (void)guarded([&] {
+      const spec::Spec spec =
+          plan_stored_files(directory.read_record(), directory.path(), location);
+      sync_changes(paths_to_sync(location.store, spec), start);
+    });
     OverlayHold overlay(std::move(overlays), directory);
     overlay.forget_files();
     std::move(overlay).release();

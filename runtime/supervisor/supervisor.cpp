@@ -11,12 +11,10 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "base/sync_tree.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/usage.hpp"
-#include "runtime/container/mount_options.hpp"
 #include "runtime/sandbox/plan/apparmor.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
@@ -29,8 +27,8 @@
 #include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/journal.hpp"
 #include "runtime/sandbox/state/service.hpp"
-#include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/sandbox/state/waiting_clients.hpp"
+#include "runtime/supervisor/syncs.hpp"
 
 // The lifecycle of a running sandbox. The handlers for requests are in requests.cpp, and stops and
 // restarts in restarts.cpp.
@@ -38,18 +36,6 @@ namespace hutch::sandbox {
 namespace {
 
 constexpr std::chrono::seconds drain_timeout{30};
-
-/// Returns the writable layer, and the sources of the writable binds that are in the store.
-std::vector<std::string> writable_paths_in(const std::string& store, const spec::Spec& spec) {
-  std::vector<std::string> paths = {spec.root.overlay->directory + "/upper"};
-  for (const spec::Mount& mount : spec.mounts) {
-    if (mount.type == "bind" && mount.source.starts_with(store + "/") &&
-        !container::parse_mount_options(mount).read_only()) {
-      paths.push_back(mount.source);
-    }
-  }
-  return paths;
-}
 
 }  // namespace
 
@@ -127,9 +113,7 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
   if (std::vector<Fd> overlays = container_->take_overlays(); !overlays.empty()) {
     overlay_.emplace(std::move(overlays), directory_);
   }
-  if (!container_->spec().root.overlay->is_volatile) {
-    synced_paths_ = writable_paths_in(store_.directory().path(), container_->spec());
-  }
+  synced_paths_ = paths_to_sync(store_.directory().path(), container_->spec());
   connect_network();
   enable_disk_limit(directory_, record_);
   container_->start(loop_, reaper_);
@@ -446,22 +430,11 @@ void Supervisor::sync_files() const {
   if (synced_paths_.empty()) {
     return;
   }
-  // The times of files lag behind the clock.
-  const std::int64_t since = record_.created - std::nano::den;
+  // Even anonymous volumes may be kept, by the removal or for another sandbox.
   const bool is_kept = !record_.should_be_removed(state_) && !(stop_ && stop_->removes);
-  std::vector<std::string> doomed;
-  if (!is_kept) {
-    doomed = own_volume_paths(store_, record_);
-    doomed.push_back(synced_paths_.front());
-  }
-  for (const std::string& path : synced_paths_) {
-    const auto status = try_status_of(current_directory, path);
-    if (status && S_ISDIR(status->st_mode) && std::ranges::count(doomed, path) == 0) {
-      sync_tree(open_directory(current_directory, path), since);
-    }
-  }
+  sync_changes(std::span(synced_paths_).subspan(is_kept ? 0 : 1), record_.created);
   if (is_kept) {
-    check(::fsync(directory_.fd().get()), "sync the store");
+    sync_logs(directory_);
   }
 }
 

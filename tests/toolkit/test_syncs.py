@@ -103,6 +103,38 @@ def test_a_removal_saves_what_is_kept_and_frees_the_rest(disk):
     assert hutch("run --rm -v data:/data hutch:busybox cat /data/file") == "kept\nlater"
 
 
+def test_a_stop_saves_the_log(disk):
+    hutch("run -d --name box hutch:busybox sh -c 'echo said; exec sleep 600'")
+    eventually(lambda: hutch("logs box") == "said")
+    disk.keep_overlay("box")
+    hutch("stop -t0 box")
+    disk.cut_power()
+    disk.boot()
+    assert hutch("logs box") == "said"
+
+
+def test_a_removal_saves_the_anonymous_volume_that_it_keeps(disk):
+    start("box", "-v /data")
+    hutch("exec box sh -c 'echo kept >/data/file'")
+    disk.keep_overlay("box")
+    hutch("rm -f box")
+    disk.cut_power()
+    disk.boot()
+    volume = hutch("volume ls -q")
+    assert hutch(f"run --rm -v {volume}:/data hutch:busybox cat /data/file") == "kept"
+
+
+def test_a_copy_into_a_stopped_sandbox_is_saved(disk, tmp_path):
+    start("box")
+    hutch("stop -t0 box")
+    (tmp_path / "file").write_text("copied")
+    assert "synced a tree" in debug_log("cp", str(tmp_path / "file"), "box:/file")
+    disk.cut_power()
+    disk.boot()
+    hutch("start box")
+    assert hutch("exec box cat /file") == "copied"
+
+
 def test_a_programs_own_sync_holds(disk):
     start("box")
     init = inspect("box", ".State.Pid")
