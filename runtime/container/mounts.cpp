@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
@@ -53,6 +54,15 @@ MountTree make_bind(const spec::Mount& mount, const spec::Spec& spec,
   }
   tree.change(options.top, MountScope::top);
   tree.change(options.tree, MountScope::tree);
+  return tree;
+}
+
+/// The source is inside the root, but a link may lead it to a shared mount of the host. Our mounts
+/// below the bind must not spread to that.
+MountTree make_bind_in_callers_namespace(spec::Mount mount, const spec::Spec& spec) {
+  mount.source.replace(0, spec.root.path.size(), spec.root.mount_point);
+  MountTree tree = make_bind(mount, spec, {});
+  tree.set_propagation(MS_REC | (spec.root.propagation == MS_PRIVATE ? MS_PRIVATE : MS_SLAVE));
   return tree;
 }
 
@@ -119,8 +129,9 @@ std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec
   }
   if (mount.type == "bind") {
     // A source inside the root may be on one of the mounts before it.
-    const bool waits =
-        options.id_mapped == MountScope::none && mount.source.starts_with(spec.root.path + "/");
+    const std::string inside = spec.root.path + "/";
+    const bool waits = options.id_mapped == MountScope::none && mount.source.starts_with(inside) &&
+                       (clean_path(mount.source) + "/").starts_with(inside);
     return waits ? std::nullopt : std::optional(make_bind(mount, spec, namespaces));
   }
   if (options.id_mapped != MountScope::none) {
@@ -144,11 +155,8 @@ std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec
 
 MountTree make_inside(const spec::Mount& mount, const spec::Spec& spec, const Root& root) {
   if (mount.type == "bind") {
-    spec::Mount bind = mount;
-    if (!spec.root.mount_point.empty()) {
-      bind.source.replace(0, spec.root.path.size(), spec.root.mount_point);
-    }
-    return make_bind(bind, spec, {});
+    return spec.root.mount_point.empty() ? make_bind(mount, spec, {})
+                                         : make_bind_in_callers_namespace(mount, spec);
   }
   return mount.type == "tmpfs" ? make_tmpfs(mount, root)
                                : make_filesystem(mount, parse_mount_options(mount));

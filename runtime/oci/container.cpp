@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/fork.hpp"
 #include "base/io.hpp"
 #include "base/json.hpp"
 #include "base/privilege.hpp"
@@ -16,6 +17,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/unix_socket.hpp"
+#include "runtime/container/mount_tree.hpp"
 #include "runtime/container/process_json.hpp"
 #include "runtime/oci/freezer.hpp"
 
@@ -45,15 +47,26 @@ std::string path_of(const std::string& root, const std::string& id) {
   return fmt::format("{}/{}", root, id);
 }
 
+/// The kernel refuses only if a mount on the directory is in the caller's own namespace.
+void remove_from_empty_namespace(BorrowedFd directory) {
+  run_in_vfork({}, [&] {
+    container::enter_private_mount_namespace();
+    check(::umount2("/", MNT_DETACH), "empty a mount namespace");
+    check(::unlinkat(directory.get(), mount_point, AT_REMOVEDIR), "delete a mount point");
+  });
+}
+
 /// Removing the directory also ends the mounts that other namespaces have on it.
-void remove_mount_point(const std::string& path) {
+void remove_mount_point(BorrowedFd directory, const std::string& path) {
   while (::rmdir(path.c_str()) < 0 && errno != ENOENT) {
     if (errno != EBUSY) {
       fail_errno("delete {}", quote(path));
     }
     // A bind may be a peer of its source, where the mounts below it would be unmounted too.
-    check(::mount(nullptr, path.c_str(), nullptr, MS_PRIVATE | MS_REC, nullptr),
-          "delete {}, which is in use as a mount point", quote(path));
+    if (::mount(nullptr, path.c_str(), nullptr, MS_PRIVATE | MS_REC, nullptr) < 0) {
+      // What is left is at another path, as in another container's recursive bind of /run.
+      return in_context(quote(path), [&] { remove_from_empty_namespace(directory); });
+    }
     check(::umount2(path.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW), "unmount {}", quote(path));
   }
 }
@@ -158,7 +171,7 @@ std::string Container::create_mount_point() const {
 }
 
 void Container::remove() const {
-  remove_mount_point(fmt::format("{}/{}", path_, mount_point));
+  remove_mount_point(directory_, fmt::format("{}/{}", path_, mount_point));
   const PathParts parts = split_path(path_);
   remove_tree(open_directory(current_directory, parts.parent), parts.name);
 }

@@ -86,3 +86,26 @@ def test_the_mounts_below_a_shared_bind_outlive_the_container(oci, bundle, volum
     run("umount", volume / "cover")
     oci("delete", "--force", "box")
     assert mounts() == before
+
+
+def test_a_container_can_be_deleted_while_another_has_a_bind_of_its_root(oci, bundle, volume):
+    bundle.namespace("mount", None)
+    before = mounts()
+    oci.start(bundle, "first")
+    bundle.mount("/state", "bind", oci.root, "rbind")
+    oci.start(bundle)
+    oci("delete", "--force", "first")
+    assert oci.shell("ls /state; cat /mnt/file") == "box\nkept\n"
+    oci("delete", "--force", "box")
+    assert mounts() == before
+
+
+@pytest.mark.parametrize("source", ["link", "../../volume"])
+def test_a_source_that_leads_out_of_the_root_is_no_peer_of_the_hosts(oci, bundle, volume, source):
+    bundle.namespace("mount", None)
+    (bundle.rootfs / "link").symlink_to(volume)
+    bundle.mount("/out", "bind", f"rootfs/{source}", "rbind")
+    bundle.mount("/out/cover", "tmpfs", "tmpfs")
+    before = mounts()
+    assert oci.run(bundle.script("cat /out/file")) == "kept\n"
+    assert mounts() == before
