@@ -133,6 +133,8 @@ Process launch(const Call& call, Config& config, Container& container,
     apply_device_rules(config, cgroup);
   }
   process.await_ready([&] {
+    // A hook may pin the process, so this must not come later.
+    reset_affinity(process.pid());
     move_net_devices(config.net_devices, process.pid());
     run_hooks(config, HookStage::prestart, container, process.pid());
     run_hooks(config, HookStage::create_runtime, container, process.pid());
@@ -143,7 +145,9 @@ Process launch(const Call& call, Config& config, Container& container,
   if (postponed.pids) {
     apply_tuning(postponed, container.record.cgroups);
   }
-  reset_affinity(process.pid());
+  if (!plan.before_pivot) {
+    reset_affinity(process.pid());
+  }
   process.schedule(config.spec.process.attributes);
   container.record.process = ProcessIdentity::of(process.pid());
   container.record.launched = true;
@@ -154,7 +158,10 @@ Process launch(const Call& call, Config& config, Container& container,
 
 /// Returns when the first process has ended. Does nothing if there is none yet.
 void kill_first_process(const Container& container) {
-  const Fd process = container.record.launched ? container.record.process.open() : Fd();
+  if (!container.record.launched) {
+    return;
+  }
+  const Fd process = container.record.process.open();
   const bool signalled = process && send_signal(process, SIGKILL);
   thaw_legacy(container.record.cgroups);
   if (signalled && !wait_for(process, POLLIN, std::chrono::seconds(10))) {

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -137,3 +138,12 @@ def test_a_start_container_hook_has_no_more_rights_than_the_program(oci, bundle)
     bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW"}
     bundle.config["hooks"] = {"startContainer": [hook(f"{rights} >/tmp/notes")]}
     assert oci.run(bundle.script(rights)).splitlines() == notes(bundle)
+
+
+def test_an_affinity_that_a_hook_sets_is_kept(oci, bundle):
+    ours = os.sched_getaffinity(0)
+    if len(ours) < 2:
+        pytest.skip("it needs two processors")
+    pid = r"""$(sed -n 's/.*"pid": *\([0-9]*\).*/\1/p')"""
+    bundle.config["hooks"] = {"createRuntime": [hook(f"taskset -cp {max(ours)} {pid}")]}
+    assert os.sched_getaffinity(oci.start(bundle)) == {max(ours)}

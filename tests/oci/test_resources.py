@@ -229,3 +229,14 @@ def test_an_update_to_zero_pids_is_a_limit_from_version_1_3(oci, bundle, version
     assert cgroup_value(pid, *PIDS) == wanted
     oci("update", "--pids-limit", "0", "box")
     assert cgroup_value(pid, *PIDS) == "0"
+
+
+@pytest.mark.skipif(PURE_V2, reason="it needs v1's freezer")
+def test_a_frozen_cgroup_is_refused_and_stays_frozen(oci, bundle):
+    cgroup = CGROUPS / "freezer/held"
+    cgroup.mkdir()
+    (cgroup / "freezer.state").write_text("FROZEN")
+    bundle.linux["cgroupsPath"] = "/held"
+    assert "is frozen" in oci.refuses(bundle)
+    assert (cgroup / "freezer.state").read_text() == "FROZEN\n"
+    cgroup.rmdir()
