@@ -81,6 +81,14 @@ void Supervisor::handle(Connection& connection, Message request) {
     connection.stays_awake = true;
   } else if (request.is<protocol::ChangeNetwork>()) {
     change_and_await_gateway(connection, [&] { change_network(request); });
+  } else if (request.is<protocol::Update>()) {
+    const Change wanted = request.as<protocol::Update>().change;
+    if (wanted.network) {
+      change_and_await_gateway(connection, [&] { update(wanted); });
+    } else {
+      update(wanted);
+      connection.send(protocol::Done{});
+    }
   } else if (request.is<protocol::Wait>()) {
     connection.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {
@@ -141,8 +149,6 @@ void Supervisor::handle_between_runs(Connection& connection, const Message& requ
 void Supervisor::change(const Message& request) {
   if (request.is<protocol::Kill>()) {
     kill(request.as<protocol::Kill>().signal);
-  } else if (request.is<protocol::Update>()) {
-    update(request.as<protocol::Update>().change);
   } else if (request.is<protocol::ResizePrepared>()) {
     resize_prepared(request.as<protocol::ResizePrepared>());
   } else if (request.is<protocol::Rename>()) {

@@ -253,3 +253,21 @@ def test_a_suspended_gateway_holds_up_only_the_change_that_waits_for_it(start, h
         os.kill(gateway, signal.SIGCONT)
     assert [one.wait(TIMEOUT) for one in changes] == [0, 0]
     assert reached(box) == REACHED["limited"]
+
+
+@pytest.mark.parametrize("route", ["gateway"])
+def test_a_revocation_returns_only_once_the_gateway_has_followed(start, hutch):
+    box = start(*FLAGS["limited"])
+    box.sh("curl -sS http://site.test/who")
+    gateway = box.gateway()
+    os.kill(gateway, signal.SIGSTOP)
+    try:
+        revocation = subprocess.Popen(hutch.command("update", "--revoke-host", "site.test", box.id))
+        eventually(lambda: box.id in hutch("events", "--until=0s", "--filter=event=update"))
+        hutch("update", "--idle-timeout", "1h", box.id)
+        with pytest.raises(subprocess.TimeoutExpired):
+            revocation.wait(0.2)
+    finally:
+        os.kill(gateway, signal.SIGCONT)
+    assert revocation.wait(TIMEOUT) == 0
+    assert reached(box) == []
