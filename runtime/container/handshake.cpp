@@ -1,5 +1,7 @@
 #include "runtime/container/handshake.hpp"
 
+#include <cerrno>
+#include <functional>
 #include <utility>
 
 #include "base/debug.hpp"
@@ -21,6 +23,20 @@ hutch::container::Forked hutch::decode_message(std::string_view body) {
 }
 
 namespace hutch::container {
+namespace {
+
+/// Why a stage ended may be queued behind its other messages, so a broken pipe is not the error.
+void send_unless_ended(const std::function<void()>& send) {
+  try {
+    send();
+  } catch (const Error& error) {
+    if (error.error_number() != EPIPE) {
+      throw;
+    }
+  }
+}
+
+}  // namespace
 
 void Handshake::advance() {
   std::optional<Message> message = channel_.try_receive();
@@ -52,8 +68,12 @@ void Handshake::advance() {
   }
 }
 
+void Handshake::send_network(BorrowedFd network) const {
+  send_unless_ended([&] { channel_.send(NetworkCreated{}, {network}); });
+}
+
 void Handshake::go_in_advance() {
-  channel_.send(Go{});
+  send_unless_ended([this] { channel_.send(Go{}); });
   has_sent_go_ = true;
 }
 

@@ -69,9 +69,11 @@ class Handshake {
   [[nodiscard]] bool awaits_go() const { return pid_ != 0 && phase_ == Phase::ready; }
   [[nodiscard]] bool finished() const { return phase_ == Phase::finished; }
 
-  void send_network(BorrowedFd network) const { channel_.send(NetworkCreated{}, {network}); }
+  // A stage may have ended before it gets these two. The next `advance` then says why.
+  void send_network(BorrowedFd network) const;
   /// Sends Go before it is awaited, so that the second stage need not stop. Call `go` all the same.
   void go_in_advance();
+
   /// Sends Go. This also starts a second stage that waits at its start socket.
   void go();
   std::vector<Fd> take_overlays() { return std::move(overlays_); }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/cgroup/paths.hpp"
+#include "runtime/container/handshake.hpp"
 #include "runtime/container/user.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/seccomp_filter.hpp"
@@ -21,6 +22,21 @@ namespace {
 using container::resolve_user;
 using security::capability;
 using Words = std::vector<std::string>;
+
+TEST(Handshake, AStageThatHasEndedStillSaysWhy) {
+  auto [ours, theirs] = Channel::open_to("the stage");
+  container::Handshake handshake(std::move(ours));
+  const Fd any = duplicate(handshake.fd());
+  {
+    const Channel stage(std::move(theirs), "the supervisor");
+    stage.send(container::OverlayMounted{}, {any});
+    stage.send_error({ErrorCode::invalid_argument, "no good"});
+  }
+  handshake.send_network(any);
+  handshake.go_in_advance();
+  handshake.advance();
+  EXPECT_REFUSED(handshake.advance(), "no good");
+}
 
 TEST(CgroupPaths, OnPureV2AreBelowTheRoot) {
   EXPECT_EQ(cgroup::plan_paths("30 24 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n",
