@@ -2,28 +2,27 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/files.hpp"
 #include "images/layer/stack.hpp"
 #include "images/layer/whiteout.hpp"
 
 namespace hutch::images {
 
-MergedDirectory::MergedDirectory(Fd plain) {
+MergedDirectory::MergedDirectory(Fd plain) : layers_{0} {
   parts_.push_back(std::move(plain));
 }
 
 MergedDirectory::MergedDirectory(const std::vector<BorrowedFd>& layers,
                                  OverlayAttributes attributes)
     : attributes_(attributes) {
-  const auto lower = std::make_shared<MergedDirectory>();
-  lower->attributes_ = attributes;
-  for (std::size_t layer = layers.size(); layer-- > 0;) {
-    if (!parts_.empty()) {
-      lower->parts_.push_back(duplicate(layers[layer]));
-    }
-    parts_.push_back(duplicate(layers[layer]));
+  const auto roots = std::make_shared<std::vector<Fd>>();
+  for (const BorrowedFd layer : layers) {
+    layers_.insert(layers_.begin(), roots->size());
+    parts_.insert(parts_.begin(), duplicate(layer));
+    roots->push_back(duplicate(layer));
   }
-  lower_root_ = lower;
+  roots_ = roots;
 }
 
 MergedDirectory MergedDirectory::open(const std::vector<std::string>& layers,
@@ -72,7 +71,7 @@ std::optional<MergedEntry> MergedDirectory::find_directory(const Path& path) con
 MergedDirectory MergedDirectory::merge(std::size_t first_part, std::string name) const {
   MergedDirectory merged;
   merged.attributes_ = attributes_;
-  merged.lower_root_ = lower_root_;
+  merged.roots_ = roots_;
   for (std::size_t part = first_part; part < parts_.size(); ++part) {
     const auto status = try_status_of(parts_[part], name);
     if (!status) {
@@ -82,19 +81,33 @@ MergedDirectory MergedDirectory::merge(std::size_t first_part, std::string name)
       break;
     }
     const BorrowedFd found = merged.parts_.emplace_back(open_subdirectory(parts_[part], name));
+    merged.layers_.push_back(layers_[part]);
     if (!attributes_ || is_opaque(found, *attributes_)) {
       break;
     }
-    const std::string old_name = part == 0 && lower_root_ ? redirect_of(found, *attributes_) : "";
+    const std::size_t layer = merged.layers_.back();
+    const std::string old_name = layer > 0 ? redirect_of(found, *attributes_) : "";
     if (old_name.starts_with('/')) {
-      if (auto original = lower_root_->find_directory(parse_path(old_name))) {
-        std::ranges::move(original->contents.parts_, std::back_inserter(merged.parts_));
-      }
+      merged.add_parts_below(layer, parse_path(old_name));
       break;
     }
     name = old_name.empty() ? name : old_name;
   }
   return merged;
+}
+
+// Each layer is searched once, as in the kernel. A sandbox could make a recursion take very long.
+void MergedDirectory::add_parts_below(std::size_t layer, Path path) {
+  while (layer-- > 0 && !path.empty()) {
+    const BorrowedFd root = roots_->at(layer);
+    if (Fd found = try_open_below(root, path)) {
+      parts_.push_back(std::move(found));
+      layers_.push_back(layer);
+    } else if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) {
+      fail_errno("open {}", quote(path_text(path)));
+    }
+    path = lower_directory(root, path, attributes_.value()).value_or(Path());
+  }
 }
 
 }  // namespace hutch::images

@@ -16,8 +16,8 @@ namespace hutch::images {
 
 struct MergedEntry;
 
-/// A directory as overlayfs would show it, but with no mount. No method follows a link. The top
-/// layer may be a sandbox's, and so may have directories that were renamed from the layers below.
+/// A directory as overlayfs would show it, but with no mount. No method follows a link. The higher
+/// layers may be a sandbox's, and so may have directories that were renamed from those below.
 class MergedDirectory {
  public:
   /// An empty directory.
@@ -40,11 +40,15 @@ class MergedDirectory {
 
  private:
   [[nodiscard]] MergedDirectory merge(std::size_t first_part, std::string name) const;
+  /// Adds the parts that the layers below `layer` have at `path`.
+  void add_parts_below(std::size_t layer, Path path);
 
   std::vector<Fd> parts_;
+  /// The position in `roots_` of each part's layer.
+  std::vector<std::size_t> layers_;
   std::optional<OverlayAttributes> attributes_;
-  /// The root of all layers but the top one, where renamed directories have their old contents.
-  std::shared_ptr<const MergedDirectory> lower_root_;
+  /// The layers, lowest first. A renamed directory has its old contents elsewhere in them.
+  std::shared_ptr<const std::vector<Fd>> roots_;
 };
 
 struct MergedEntry {

@@ -117,14 +117,17 @@ class LayerDirectories final : public LowerLayers {
   }
 
  private:
-  [[nodiscard]] std::optional<Entry> find_entry(const Path& path) const {
+  [[nodiscard]] std::optional<Entry> find_entry(Path path) const {
     for (std::size_t layer = layers_.size(); layer-- > 0;) {
-      Lookup lookup = look_in(layers_[layer], path, attributes_);
+      Lookup lookup = look_in(layers_[layer], path, attributes_, layer > 0);
       if (lookup.entry) {
         return is_whiteout(lookup.entry->status) ? std::nullopt : std::move(lookup.entry);
       }
       if (lookup.covers) {
         break;
+      }
+      if (lookup.original) {
+        path = std::move(*lookup.original);
       }
     }
     return std::nullopt;
@@ -165,6 +168,15 @@ Fd try_open_below(BorrowedFd directory, std::span<const std::string> names) {
     reached = Fd(::openat(reached.get(), names[depth].c_str(), flags));
   }
   return reached;
+}
+
+std::optional<Path> lower_directory(BorrowedFd layer, const Path& directory,
+                                    OverlayAttributes attributes) {
+  const Lookup lookup = look_in(layer, directory / ".", attributes, true);
+  if (lookup.covers) {
+    return std::nullopt;
+  }
+  return lookup.original ? parent_of(*lookup.original) : directory;
 }
 
 LayerStack::LayerStack(std::vector<Fd> layers, OverlayAttributes attributes)

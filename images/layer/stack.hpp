@@ -47,6 +47,10 @@ std::unique_ptr<LowerLayers> make_lower_layers(std::vector<Fd> layers,
 Fd open_subdirectory(BorrowedFd parent, const std::string& name);
 /// Opens each of `names` in turn. Returns an empty `Fd` and sets errno if one is not a directory.
 Fd try_open_below(BorrowedFd directory, std::span<const std::string> names);
+/// Returns where the layers below `layer` have the contents of `directory`, or `std::nullopt` if
+/// it hides them.
+std::optional<Path> lower_directory(BorrowedFd layer, const Path& directory,
+                                    OverlayAttributes attributes);
 
 /// Unpacked layers, seen as overlayfs would merge them, but with no mount. The kernel is never
 /// asked to follow a link, so no lookup can leave them.

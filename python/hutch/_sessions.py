@@ -26,8 +26,15 @@ class SessionStore(Handle):
         self._native = _native.SessionStore.open(os.fsencode(root or ""))
 
     def workspaces(self) -> list[WorkspaceInfo]:
-        """By session id."""
+        """By session id.
+
+        To give it a path, this copies what the workspace of a stopped fork shares with a snapshot.
+        """
         return self._native.workspaces()
+
+    def workspace_ids(self) -> list[str]:
+        """Only their session ids, which takes no copy."""
+        return self._native.workspace_ids()
 
     def download_file(self, session_id: str, path: StrPath, host_path: StrPath) -> None:
         """As `Sandbox.download_file`, for a path in a workspace. No link is followed out of it."""

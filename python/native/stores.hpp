@@ -96,6 +96,7 @@ inline void bind_session_store(py::module_& module) {
   py::class_<SessionStore>(module, "SessionStore")
       .def_static("open", [](Text root) { return call([&] { return SessionStore::open(root); }); })
       .def("workspaces", method(&SessionStore::workspaces))
+      .def("workspace_ids", method(&SessionStore::workspace_ids))
       .def("download_file",
            [](const SessionStore& self, Text session_id, Text path, Text target) {
              call([&] { return self.download_file(session_id, path, target); });

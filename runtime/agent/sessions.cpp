@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/debug.hpp"
+#include "base/interrupt.hpp"
 #include "runtime/agent/artifacts.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 
@@ -28,6 +30,37 @@ void recover_all(const sandbox::Store& store) {
   }
 }
 
+void find_mount(Workspace& workspace, const std::optional<sandbox::State>& state) {
+  if (state && sandbox::has_processes(state->status)) {
+    workspace.set_mounted_path(state->mounted_workspace);
+  }
+}
+
+/// The path of a layered workspace is in its running sandbox. Without one, only a copy has a path.
+void provide_path(const sandbox::Store& store, Workspace& workspace) {
+  // This is enough for another listing to make the copy.
+  constexpr std::chrono::seconds timeout{10};
+  const std::string& id = workspace.record().session_id;
+  const auto sandbox = sandbox::Handle::try_find_session(store, id);
+  const auto state = sandbox ? sandbox->try_state() : std::nullopt;
+  if (state && !sandbox::is_stopped(state->status)) {
+    return find_mount(workspace, state);
+  }
+  const auto locked = state ? sandbox->try_lock(FileLock::Mode::exclusive, timeout) : std::nullopt;
+  if (locked && locked->running) {
+    return find_mount(workspace, sandbox->try_state());
+  }
+  try {
+    workspace.make_plain_if(
+        [&] { return locked ? locked->directory.exists() : !store.has_session(id); }, timeout);
+  } catch (const Error& error) {
+    // Users list workspaces to free a full disk, and one that cannot be copied must not hide the
+    // rest.
+    throw_if_interrupted();
+    HUTCH_DEBUG("the workspace of {} has no path: {}", quote(id), error.message());
+  }
+}
+
 }  // namespace
 
 std::string session_id_of(const sandbox::Store& store, const std::string& text) {
@@ -41,15 +74,31 @@ std::string session_id_of(const sandbox::Store& store, const std::string& text) 
 std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store) {
   recover_all(store);
   std::vector<WorkspaceInfo> found;
-  for (const Workspace& workspace : Workspace::list(store.directory())) {
+  for (Workspace& workspace : Workspace::list(store.directory())) {
+    if (workspace.files().is_layered()) {
+      provide_path(store, workspace);
+    }
     found.push_back(workspace.info());
   }
   return found;
 }
 
+std::vector<std::string> list_workspace_ids(const sandbox::Store& store) {
+  recover_all(store);
+  std::vector<std::string> ids;
+  for (const Workspace& workspace : Workspace::list(store.directory())) {
+    ids.push_back(workspace.record().session_id);
+  }
+  return ids;
+}
+
 Workspace open_workspace(const sandbox::Store& store, const std::string& session_id) {
-  (void)find_and_recover(store, session_id);
-  return Workspace::open(store.directory(), session_id);
+  const auto sandbox = find_and_recover(store, session_id);
+  Workspace workspace = Workspace::open(store.directory(), session_id);
+  if (sandbox && workspace.files().is_layered()) {
+    find_mount(workspace, sandbox->try_state());
+  }
+  return workspace;
 }
 
 std::string upload(const sandbox::Store& store, const std::string& session_id,

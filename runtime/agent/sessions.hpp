@@ -16,6 +16,7 @@ namespace hutch::agent {
 std::string session_id_of(const sandbox::Store& store, const std::string& text);
 
 std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store);
+std::vector<std::string> list_workspace_ids(const sandbox::Store& store);
 /// First cleans up after a command that was killed.
 workspace::Workspace open_workspace(const sandbox::Store& store, const std::string& session_id);
 

@@ -8,6 +8,7 @@
 #include "runtime/sandbox/client/handle.hpp"
 
 // A snapshot is a copy of what a sandbox has written. A fork starts a new sandbox from such a copy.
+// The bulk of a large one is in shared layers, which runtime/workspace/layers.hpp describes.
 namespace hutch::agent {
 
 SnapshotInfo create_snapshot(const sandbox::Handle& sandbox, const std::string& name);
@@ -26,13 +27,5 @@ std::vector<FileChange> diff(const sandbox::Handle& sandbox,
 /// files or those of a snapshot.
 sandbox::Handle fork(const sandbox::Handle& source, const std::string& name,
                      const std::optional<std::string>& snapshot);
-
-// These carry a sandbox to another host. include/hutch/remote.hpp describes them.
-
-void send_whole(const sandbox::Handle& sandbox, BorrowedFd socket);
-void send_fork(const sandbox::Handle& source, const std::string& name,
-               const std::optional<std::string>& snapshot, BorrowedFd socket);
-sandbox::Handle receive(const sandbox::Store& store, const std::vector<std::string>& image_stores,
-                        BorrowedFd socket);
 
 }  // namespace hutch::agent

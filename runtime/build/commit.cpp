@@ -5,8 +5,11 @@
 #include "runtime/build/dockerfile/config_editor.hpp"
 #include "runtime/build/image_events.hpp"
 #include "runtime/sandbox/client/consistency.hpp"
+#include "runtime/sandbox/client/shared_layers.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/journal.hpp"
+#include "runtime/workspace/draft.hpp"
+#include "runtime/workspace/layers.hpp"
 
 namespace hutch::build {
 
@@ -23,6 +26,14 @@ void with_commit_job(const sandbox::Handle& sandbox, bool pause,
     images::CommitJob job{.base = images::Digest::parse(record.image_id),
                           .upper = locked.directory.path() + "/upper",
                           .mount_points = sandbox::mount_points_of(record)};
+    // A commit is one layer, which must not hold what a fork has deleted of its snapshot.
+    std::optional<workspace::Draft> whole;
+    if (workspace::lies_on_layers(job.upper)) {
+      const std::string path = whole.emplace(sandbox.store().directory()).path();
+      perform_as_root(
+          workspace::Clone{{sandbox::plan_whole_upper(sandbox.store(), record, job.upper, path)}});
+      job.upper = path;
+    }
     commit(job);
   });
 }

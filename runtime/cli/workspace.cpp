@@ -10,7 +10,15 @@ namespace {
 
 int workspace_ls(CommandLine& line) {
   Listing listing(line);
+  bool quiet = false;
+  line.flag("-q,--quiet", quiet, "Show only the ids");
   line.parse();
+  if (quiet) {
+    for (const std::string& id : unwrap(open_sessions(line).workspace_ids())) {
+      print_line(id);
+    }
+    return 0;
+  }
   listing.show(unwrap(open_sessions(line).workspaces()), {"SESSION", "CREATED", "PATH"},
                [](const WorkspaceInfo& one) -> Row {
                  return {one.session_id, brief_time(one.created), one.path};

@@ -178,7 +178,9 @@ void set_metadata(BorrowedFd file, const Entry& entry, const Options& options) {
   }
   if (options.keeps_xattrs) {
     for (const auto& [name, value] : read_xattrs(entry.original->file)) {
-      write_xattr(file, name, value);
+      if (std::ranges::count(options.dropped_xattrs, name) == 0) {
+        write_xattr(file, name, value);
+      }
     }
   }
   if (const mode_t mode = mode_for(entry, options, file); mode != (status.st_mode & ALLPERMS)) {

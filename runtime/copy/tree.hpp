@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
+#include <string>
 
 #include "base/fd.hpp"
 
@@ -53,6 +55,8 @@ struct Options {
   /// If this is open, a file keeps its setuid and setgid bits only on the same mount.
   BorrowedFd set_id_mount;
   bool keeps_xattrs = false;
+  /// The names of those that it leaves out even so.
+  std::span<const std::string> dropped_xattrs;
   std::size_t max_depth = default_max_depth;
 
   /// The destination may have entries, and others may be using it. A directory that exists keeps

@@ -5,11 +5,16 @@
 
 #include "hutch/process.hpp"
 #include "hutch/sandbox.hpp"
+#include "hutch/sandbox_store.hpp"
 #include "runtime/core/known_sessions.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 #include "runtime/sandbox/client/remote_command.hpp"
 
 namespace hutch {
+
+struct SandboxStore::Impl {
+  sandbox::Store store;
+};
 
 struct Sandbox::Impl {
   Impl(sandbox::Handle sandbox, std::shared_ptr<KnownSessions> sessions)

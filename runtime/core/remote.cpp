@@ -4,7 +4,7 @@
 
 #include "base/result.hpp"
 #include "base/units.hpp"
-#include "runtime/agent/snapshots.hpp"
+#include "runtime/agent/parcels.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/core/impl.hpp"
 

@@ -93,10 +93,6 @@ Result<AttachedSandbox> run_sandbox(const SandboxConfig& config, const CreateOpt
   });
 }
 
-struct SandboxStore::Impl {
-  sandbox::Store store;
-};
-
 Result<SandboxStore> SandboxStore::open(const std::filesystem::path& root) {
   return guarded([&] { return SandboxStore(std::make_shared<Impl>(Impl{sandbox::Store(root)})); });
 }

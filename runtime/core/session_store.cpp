@@ -22,6 +22,10 @@ Result<std::vector<WorkspaceInfo>> SessionStore::workspaces() const {
   return guarded([&] { return agent::list_workspaces(impl_->store); });
 }
 
+Result<std::vector<std::string>> SessionStore::workspace_ids() const {
+  return guarded([&] { return agent::list_workspace_ids(impl_->store); });
+}
+
 Result<void> SessionStore::download_file(const std::string& session_id, const std::string& path,
                                          const std::filesystem::path& host_path) const {
   return guarded(

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/result.hpp"
 #include "hutch/build.hpp"
@@ -9,6 +11,8 @@
 #include "images/store.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/core/kept_configs.hpp"
+#include "runtime/workspace/draft.hpp"
+#include "runtime/workspace/layers.hpp"
 #include "runtime/workspace/volume_jobs.hpp"
 
 // What a store's parts take on the disk, and the prunes that free it.
@@ -71,6 +75,8 @@ Result<std::uint64_t> Sandbox::size() const {
 
 Result<PrunedSandboxes> SandboxStore::prune(const PruneFilter& filter) const {
   return guarded([&] {
+    const StoreDirectory& store = impl_->store.directory();
+    const std::uint64_t shared = workspace::measure_layers(store);
     PrunedSandboxes pruned;
     for (const Sandbox& sandbox : unwrap(list())) {
       if (const std::optional<std::uint64_t> size = try_prune(sandbox, filter)) {
@@ -78,6 +84,10 @@ Result<PrunedSandboxes> SandboxStore::prune(const PruneFilter& filter) const {
         pruned.size += *size;
       }
     }
+    // What a killed command has left may be the last user of a layer.
+    workspace::delete_discarded(store);
+    workspace::delete_unused_layers(store);
+    pruned.size += shared - std::min(shared, workspace::measure_layers(store));
     return pruned;
   });
 }
@@ -96,6 +106,7 @@ Result<StoreUsage> measure_store(const std::filesystem::path& root) {
                      unless_overtaken(sandbox.size()).value_or(0));
       }
     }
+    usage.sandboxes.size += workspace::measure_layers(store.directory());
     const VolumeStore volumes = unwrap(VolumeStore::open(root));
     for (const VolumeInfo& volume : unwrap(volumes.list())) {
       add_to_usage(usage.volumes, !volume.users.empty(),

@@ -253,6 +253,8 @@ struct Spec {
   std::vector<Mount> mounts;
   /// Extension: /proc/self/mountinfo has that order too, which costs a copy of each bind.
   bool lists_mounts_in_order = false;
+  /// Extension: a bind whose source is one of these keys gets that overlay in place of it.
+  std::map<std::string, Overlay> overlay_sources;
   /// Extension: it is an error if the path of a bind's source has a symbolic link in it.
   bool refuses_links_in_sources = false;
   std::vector<Device> devices;

@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/root.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/limits.hpp"
@@ -29,6 +30,7 @@
 #include "runtime/sandbox/state/service.hpp"
 #include "runtime/sandbox/state/waiting_clients.hpp"
 #include "runtime/supervisor/syncs.hpp"
+#include "runtime/workspace/workspace.hpp"
 
 // The lifecycle of a running sandbox. The handlers for requests are in requests.cpp, and stops and
 // restarts in restarts.cpp.
@@ -105,8 +107,9 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
       streams_.emplace_back(loop_, Streams::Options{wanted, settings.terminal, settings.open_stdin,
                                                     keep_output, [this] { note_use(); }});
 
-  const bool may_start_early =
-      !egress_ && forwarder_->ports().empty() && !settings.session.disk_limit;
+  const bool may_start_early = !egress_ && forwarder_->ports().empty() &&
+                               !settings.session.disk_limit &&
+                               start_.location.workspace_layers.empty();
   container_.emplace(plan(start_), record_.cgroups, init_program_, streams.stdio(),
                      may_start_early);
   HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
@@ -114,6 +117,7 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
     overlay_.emplace(std::move(overlays), directory_);
   }
   synced_paths_ = paths_to_sync(store_.directory().path(), container_->spec());
+  expose_layered_workspace();
   connect_network();
   enable_disk_limit(directory_, record_);
   container_->start(loop_, reaper_);
@@ -154,6 +158,18 @@ spec::Spec Supervisor::plan(const protocol::Start& request) {
   }
   state_.host_id = ids_.emplace(store_, directory_, record_, spec).host_id();
   return spec;
+}
+
+// This comes before the command starts, which could change what the path leads to.
+void Supervisor::expose_layered_workspace() {
+  if (!start_.location.workspace_layers.empty()) {
+    // The parent is held, since cp(1) and find(1) would take the descriptor's own path for a link.
+    const PathParts place = split_path(workspace::guest_path);
+    workspace_ = Root::at(fmt::format("/proc/{}/root", container_->pid()))
+                     .open(place.parent, O_PATH | O_DIRECTORY);
+    state_.mounted_workspace =
+        fmt::format("/proc/{}/fd/{}/{}", ::getpid(), workspace_.get(), place.name);
+  }
 }
 
 void Supervisor::connect_network() {
@@ -381,6 +397,8 @@ void Supervisor::tear_down(bool was_killed) {
   memberships_.leave_all();
   network_.reset();
   container_.reset();
+  workspace_.reset();
+  state_.mounted_workspace.clear();
   if (overlay_) {
     overlay_->forget_files();
   }

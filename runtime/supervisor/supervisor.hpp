@@ -53,6 +53,7 @@ class Supervisor {
   spec::Spec plan(const protocol::Start& request);
   void create_egress(const Record& record);
   void connect_network();
+  void expose_layered_workspace();
   /// Starts the run's streams, and attaches the clients that were waiting for it.
   void connect_streams();
   void attach_waiting_clients();
@@ -169,6 +170,8 @@ class Supervisor {
   /// What the last run could write in the store, unless nothing of it is to outlive a crash.
   std::vector<std::string> synced_paths_;
   std::optional<container::Container> container_;
+  /// The host reaches a layered workspace through this directory of the sandbox.
+  Fd workspace_;
   Shells shells_;
   std::optional<Freezer> freezer_;
   std::optional<HealthMonitor> health_monitor_;

@@ -1,7 +1,7 @@
 hutch_module(workspace
   SOURCES
-    compare.cpp draft.cpp jobs.cpp memory_history.cpp memory_store.cpp quota.cpp
-    request.cpp resources.cpp volume.cpp volume_jobs.cpp workspace.cpp
+    compare.cpp draft.cpp jobs.cpp layer_jobs.cpp layers.cpp memory_history.cpp memory_store.cpp
+    quota.cpp request.cpp resources.cpp volume.cpp volume_jobs.cpp workspace.cpp workspace_files.cpp
   APART codec.cpp
   USES hutch_copy hutch_images)
 

@@ -1,5 +1,6 @@
 #include "base/message_codec.hpp"
 #include "runtime/workspace/jobs.hpp"
+#include "runtime/workspace/layer_jobs.hpp"
 #include "runtime/workspace/memory_history.hpp"
 #include "runtime/workspace/memory_store.hpp"
 #include "runtime/workspace/request_json.hpp"
@@ -32,7 +33,11 @@ HUTCH_JSON_OBJECT(StoredRevision, key("revision", self.revision), key("contents"
                   key("small_files", self.small_files))
 
 HUTCH_JSON_OBJECT(Clone::Tree, key("from", self.from), key("to", self.to),
-                  key("likeness", self.mode))
+                  key("likeness", self.mode), key("layers", self.layers), key("image", self.image),
+                  key("user_attributes", self.user_attributes))
+HUTCH_JSON_OBJECT(Detach, key("tree", self.tree), key("layer", self.layer),
+                  key("is_plain", self.is_plain), key("user_attributes", self.user_attributes))
+HUTCH_JSON_OBJECT(Detached, key("moved", self.moved))
 HUTCH_JSON_OBJECT(Clone, key("trees", self.trees))
 HUTCH_JSON_OBJECT(Pack, key("directories", self.directories), key("unpacks", self.unpacks))
 HUTCH_JSON_OBJECT(Replace, key("from", self.from), key("to", self.to))
@@ -44,7 +49,7 @@ HUTCH_JSON_OBJECT(Revise, key("directory", self.directory), key("writers", self.
                   key("running_writers", self.running_writers), key("next", self.next),
                   key("may_wait", self.may_wait))
 HUTCH_JSON_OBJECT(Revised, key("is_current", self.is_current), key("is_watched", self.is_watched))
-HUTCH_JSON_OBJECT(Send, key("root", self.root), key("path", self.path))
+HUTCH_JSON_OBJECT(Send, key("path", self.path))
 HUTCH_JSON_OBJECT(Fill, key("volume", self.volume), key("layers", self.layers),
                   key("user_attributes", self.user_attributes), key("path", self.path),
                   key("draft", self.draft), key("syncs", self.syncs))
@@ -76,6 +81,8 @@ HUTCH_MESSAGE(std::vector<hutch::workspace::MemoryWriter>);
 HUTCH_MESSAGE(hutch::workspace::MemoryIndex);
 HUTCH_MESSAGE(hutch::workspace::StoredRevision);
 HUTCH_MESSAGE(hutch::workspace::Clone);
+HUTCH_MESSAGE(hutch::workspace::Detach);
+HUTCH_MESSAGE(hutch::workspace::Detached);
 HUTCH_MESSAGE(hutch::workspace::Pack);
 HUTCH_MESSAGE(hutch::workspace::Replace);
 HUTCH_MESSAGE(hutch::workspace::Compare);

@@ -128,8 +128,7 @@ class Comparison {
 
 Differences perform(const Compare& job) {
   Comparison comparison(job);
-  const auto attributes =
-      job.user_attributes ? images::OverlayAttributes::user : images::OverlayAttributes::trusted;
+  const auto attributes = overlay_attributes(job.user_attributes);
   comparison.compare(Merged::open(job.before, attributes), Merged::open(job.after, attributes),
                      job.prefix, 0);
   HUTCH_DEBUG("compared two trees, and found {} changes", comparison.changes.size());

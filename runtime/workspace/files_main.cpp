@@ -8,6 +8,7 @@
 #include "runtime/copy/file_calls.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/workspace/jobs.hpp"
+#include "runtime/workspace/layer_jobs.hpp"
 #include "runtime/workspace/volume_jobs.hpp"
 
 namespace hutch::workspace {
@@ -16,6 +17,8 @@ namespace {
 void serve(Message job, const Channel& caller) {
   if (job.is<Clone>()) {
     caller.send(perform(job.as<Clone>()));
+  } else if (job.is<Detach>()) {
+    caller.send(perform(job.as<Detach>()));
   } else if (job.is<Replace>()) {
     caller.send(perform(job.as<Replace>()));
   } else if (job.is<Pack>()) {
@@ -37,9 +40,10 @@ void serve(Message job, const Channel& caller) {
     caller.send(copy::perform(side, job.as<copy::List>()));
   } else {
     const Send send = job.as<Send>();
+    Root root(job.take_fd());
     const Fd stream = job.take_fd();
     copy::Writer writer(stream);
-    copy::send_tree(copy::Side::container(Root::at(send.root), {}),
+    copy::send_tree(copy::Side::container(std::move(root), {}),
                     {.path = send.path, .follow_link = true}, writer);
     caller.send(Finished{});
   }

@@ -8,10 +8,11 @@
 #include "base/helper.hpp"
 #include "runtime/copy/pack.hpp"
 #include "runtime/copy/tree.hpp"
+#include "runtime/workspace/layer_jobs.hpp"
 
 namespace hutch::workspace {
 
-void clone_tree(BorrowedFd from, BorrowedFd to, CloneMode mode) {
+copy::Options options_for(CloneMode mode) {
   using copy::Options;
   Options options;
   if (mode == CloneMode::exact || mode == CloneMode::linked) {
@@ -27,13 +28,21 @@ void clone_tree(BorrowedFd from, BorrowedFd to, CloneMode mode) {
     options.modes =
         mode == CloneMode::writable ? Options::Modes::writable : Options::Modes::readable;
   }
-  copy::copy_tree(from, to, options);
+  return options;
+}
+
+void clone_tree(BorrowedFd from, BorrowedFd to, CloneMode mode) {
+  copy::copy_tree(from, to, options_for(mode));
 }
 
 Finished perform(const Clone& job) {
   for (const Clone::Tree& tree : job.trees) {
-    clone_tree(open_directory(current_directory, tree.from),
-               open_directory(current_directory, tree.to), tree.mode);
+    if (tree.layers.empty()) {
+      clone_tree(open_directory(current_directory, tree.from),
+                 open_directory(current_directory, tree.to), tree.mode);
+    } else {
+      clone_with_layers(tree);
+    }
     HUTCH_DEBUG("copied {} to {}", quote(tree.from), quote(tree.to));
   }
   return {};

@@ -11,6 +11,8 @@
 #include "base/fd.hpp"
 #include "base/spawn.hpp"
 #include "hutch/sessions.hpp"
+#include "images/image.hpp"
+#include "runtime/copy/tree.hpp"
 #include "runtime/workspace/memory_store.hpp"
 
 // Work on files that a sandbox made. They have any owner and mode, so only root can do it. Root
@@ -32,6 +34,12 @@ enum class CloneMode {
   writable,
 };
 
+copy::Options options_for(CloneMode mode);
+
+constexpr images::OverlayAttributes overlay_attributes(bool user_attributes) {
+  return user_attributes ? images::OverlayAttributes::user : images::OverlayAttributes::trusted;
+}
+
 /// Fills the empty directory or file `to` from `from`, with `copy::copy_tree`.
 void clone_tree(BorrowedFd from, BorrowedFd to, CloneMode mode);
 
@@ -46,6 +54,11 @@ struct Clone {
     /// This must be an empty directory.
     std::string to;
     CloneMode mode = CloneMode::exact;
+    /// The shared layers that `from` lies on, lowest first. The copy is exact, and holds their
+    /// files too. So it lies directly on `image`, or without one is a plain tree.
+    std::vector<std::string> layers;
+    std::vector<std::string> image;
+    bool user_attributes = false;
   };
   std::vector<Tree> trees;
 };
@@ -100,11 +113,10 @@ struct Revised {
 /// With `inotify`, it watches each directory before it looks into it.
 Revised perform(const Revise& job, BorrowedFd inotify = {});
 
-/// Runs the sending half of a copy, confined to `root`. The message carries the stream. This job
-/// always runs in the helper.
+/// Runs the sending half of a copy, confined to a directory. The message carries that and the
+/// stream. This job always runs in the helper.
 struct Send {
   static constexpr std::string_view name = "send";
-  std::string root;
   std::string path;
 };
 

@@ -18,6 +18,7 @@
 #include "runtime/copy/file_calls.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/workspace/jobs.hpp"
+#include "runtime/workspace/layers.hpp"
 #include "runtime/workspace/resources.hpp"
 
 namespace hutch::workspace {
@@ -43,6 +44,7 @@ bool try_remove(const StoreDirectory& store, const std::string& session_id,
     return false;
   }
   delete_discarded(store, discard(store, path));
+  delete_unused_layers(store);
   return true;
 }
 
@@ -67,18 +69,6 @@ std::optional<SessionRecord> try_read_record(BorrowedFd workspace) {
 std::string without_guest_path(const std::string& path) {
   const bool is_guest_path = (path + "/").starts_with(fmt::format("{}/", guest_path));
   return is_guest_path ? "." + path.substr(std::strlen(guest_path)) : path;
-}
-
-/// Uploads, skills and plugins are kept apart from the files over which they are mounted.
-Send locate_file(const Workspace& workspace, const std::string& path) {
-  const std::string source = without_guest_path(path);
-  const std::string normal = std::filesystem::path(source).lexically_normal();
-  const Cut parts = cut(normal, '/');
-  if (std::ranges::count(resource_directories, parts.before) == 0) {
-    return {workspace.info().path, source};
-  }
-  return {fmt::format("{}/{}", workspace.path(), parts.before),
-          fmt::format("./{}", parts.after.value_or(""))};
 }
 
 }  // namespace
@@ -184,7 +174,27 @@ std::string Workspace::files_path(const std::string& store_path, const std::stri
 }
 
 WorkspaceInfo Workspace::info() const {
-  return {record_.session_id, record_.created, path_ + "/files"};
+  return {record_.session_id, record_.created,
+          mounted_path_.empty() ? path_ + "/files" : mounted_path_};
+}
+
+void Workspace::make_plain_if(const std::function<bool()>& predicate, Timeout timeout) const {
+  if (const auto lock = try_lock(path_, FileLock::Mode::exclusive, timeout); lock && predicate()) {
+    files().make_plain();
+  }
+}
+
+std::pair<WorkspaceFiles::Opened, std::string> Workspace::locate(const std::string& path) const {
+  const std::string source = without_guest_path(path);
+  const std::string normal = std::filesystem::path(source).lexically_normal();
+  const Cut parts = cut(normal, '/');
+  // Uploads, skills and plugins are kept apart from the files over which they are mounted.
+  if (std::ranges::count(resource_directories, parts.before) == 0) {
+    return {files().open(mounted_path_), source};
+  }
+  return {WorkspaceFiles::Opened{
+              open_directory(current_directory, fmt::format("{}/{}", path_, parts.before))},
+          fmt::format("./{}", parts.after.value_or(""))};
 }
 
 void Workspace::add_missing(const Request& request) const {
@@ -216,10 +226,12 @@ void Workspace::bind(const std::vector<MemoryBinding>& memory_stores) {
 
 void Workspace::download(const std::string& path, const std::string& host_path) const {
   copy::check_paths(path, host_path);
-  const Send job = locate_file(*this, path);
+  const auto place = locate(path);
   const Helper helper = Helper::start();
   copy::run_halves(
-      [&](BorrowedFd stream) { helper.channel.send(job, {stream}); },
+      [&](BorrowedFd stream) {
+        helper.channel.send(Send{place.second}, {place.first.root, stream});
+      },
       [&](BorrowedFd stream) {
         copy::Reader reader(stream);
         copy::receive_tree(copy::Side::host(),
@@ -231,9 +243,9 @@ void Workspace::download(const std::string& path, const std::string& host_path) 
 
 std::vector<FileInfo> Workspace::list_files(const std::string& path) const {
   copy::check_path(path);
-  const Send place = locate_file(*this, path);
+  const auto [directory, below] = locate(path);
   const Helper helper = Helper::start();
-  helper.channel.send(copy::List{place.path}, {Root::at(place.root).fd()});
+  helper.channel.send(copy::List{below}, {directory.root});
   return in_context("in the workspace",
                     [&] { return helper.channel.expect<copy::Listing>().files; });
 }

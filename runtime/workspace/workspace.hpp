@@ -4,12 +4,15 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "base/io.hpp"
 #include "base/store_directory.hpp"
 #include "hutch/sessions.hpp"
 #include "runtime/workspace/draft.hpp"
 #include "runtime/workspace/request.hpp"
+#include "runtime/workspace/workspace_files.hpp"
 
 namespace hutch::workspace {
 
@@ -52,7 +55,13 @@ class Workspace {
 
   [[nodiscard]] const SessionRecord& record() const { return record_; }
   [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] WorkspaceFiles files() const { return {store_, path_}; }
   [[nodiscard]] WorkspaceInfo info() const;
+
+  /// Tells a layered workspace the path at which its running sandbox has all its files.
+  void set_mounted_path(std::string path) { mounted_path_ = std::move(path); }
+  /// Calls `WorkspaceFiles::make_plain` unless `predicate` refuses. `ensure` waits for this call.
+  void make_plain_if(const std::function<bool()>& predicate, Timeout timeout) const;
 
   /// Copies in the uploads, skills and plugins whose names it lacks.
   void add_missing(const Request& request) const;
@@ -70,9 +79,13 @@ class Workspace {
   /// `session_id` is used if the record is damaged.
   static std::optional<Workspace> try_load(const StoreDirectory& store, const std::string& path,
                                            const std::string& session_id);
+  /// Returns the directory that has the session's `path`, and the path in there.
+  [[nodiscard]] std::pair<WorkspaceFiles::Opened, std::string> locate(
+      const std::string& path) const;
 
   const StoreDirectory& store_;
   std::string path_;
+  std::string mounted_path_;
   SessionRecord record_;
   bool damaged_ = false;
 };

@@ -59,6 +59,37 @@ def test_a_stopped_sandbox_arrives_as_it_was(factory, there) -> None:
     assert output_of(moved, LOOK) == expected
 
 
+def test_shared_files_arrive_too(factory, there) -> None:
+    box = factory.run("job", check=True, agent=True)
+    output_of(box, f"head -c 2000000 /dev/urandom | tee /large >large; touch gone /gone; {WRITE}")
+    box.stop(0)
+    box.create_snapshot("first")
+    fork = box.fork("fork", snapshot="first")
+    look = f"md5sum /large large; ls /; {LOOK}"
+    output_of(fork, "rm gone /gone")
+    expected = output_of(fork, look)
+    fork.stop(0)
+    fork.create_snapshot("second")
+    assert hutch.SessionStore(factory.config.root).workspace_ids() == ["fork", "job"]
+
+    def carried(send: Callable[[int], None]) -> hutch.Sandbox:
+        ours, theirs = socket.socketpair()
+        stores = [os.fsencode(path) for path in there.config.image_stores]
+        with ours, theirs, ThreadPoolExecutor() as pool:
+            sending = pool.submit(send, ours.fileno())
+            made = _native.receive_sandbox(theirs.fileno(), os.fsencode(there.config.root), stores)
+            sending.result()
+        arrived = there.get(made.container_id)
+        arrived.start()
+        return arrived
+
+    copy = carried(lambda end: _native.send_fork(fork._native, end, b"copy", b"second"))
+    moved = carried(lambda end: _native.send_sandbox(fork._native, end))
+    for each in (copy, moved, moved.fork("child", snapshot="second")):
+        assert output_of(each, look) == expected
+    assert list(Path(there.config.root, "layers").iterdir())
+
+
 def test_a_fork_that_is_cut_short_leaves_nothing(factory, there) -> None:
     box = factory.create("job", check=True, agent=True)
     box.write_file("note", "text")

@@ -73,7 +73,7 @@ class Keeper(TransferServer):
     def do_inventory(self) -> Inventory:
         """For a directory that is new to this agent."""
         self._residents.start_over()
-        workspaces = [workspace.session_id for workspace in self._sessions.workspaces()]
+        workspaces = self._sessions.workspace_ids()
         sandboxes = list(filter(None, map(self.do_describe, self._residents.ids())))
         return Inventory(self.peer, sandboxes, workspaces)
 
@@ -81,11 +81,11 @@ class Keeper(TransferServer):
         return [each for each in container_ids if not self._residents.exists(each)]
 
     def do_has_workspace(self, session_id: str) -> bool:
-        return any(each.session_id == session_id for each in self._sessions.workspaces())
+        return session_id in self._sessions.workspace_ids()
 
     def do_is_empty(self) -> bool:
         return not (
-            self._residents.ids() or self._sessions.workspaces() or self._sessions.artifacts()
+            self._residents.ids() or self._sessions.workspace_ids() or self._sessions.artifacts()
         )
 
     def do_describe(self, container_id: str) -> Description | None:

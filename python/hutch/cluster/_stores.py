@@ -56,6 +56,11 @@ class ClusterSessions(Remote, SessionStore):
         return sorted(found, key=lambda workspace: workspace.session_id)
 
     @waits
+    def workspace_ids(self) -> Steps[list[str]]:
+        """In order."""
+        return sorted((yield from self._gather("workspace_ids")))
+
+    @waits
     def artifacts(self, session_id: str | None = None) -> Steps[list[Artifact]]:
         """Of one session, or of all."""
         found = yield from self._gather("artifacts", session_id)

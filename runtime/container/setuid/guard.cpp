@@ -130,6 +130,7 @@ struct MountEntry {
   std::uint64_t id = 0;
   std::string device;
   std::string type;
+  bool is_nosuid = false;
 };
 
 std::vector<MountEntry> list_mounts(const std::string& process) {
@@ -140,7 +141,8 @@ std::vector<MountEntry> list_mounts(const std::string& process) {
     const std::vector<std::string_view> fields = split(line, ' ');
     const auto separator = std::ranges::find(fields, "-") - fields.begin();
     mounts.push_back({parse_integer<std::uint64_t>(fields.at(0)).value(), std::string(fields.at(2)),
-                      std::string(fields.at(separator + 1))});
+                      std::string(fields.at(separator + 1)),
+                      fields.at(5).find("nosuid") != std::string_view::npos});
   }
   return mounts;
 }
@@ -153,7 +155,9 @@ MountIds find_own_mounts(pid_t init) {
   }
   MountIds own;
   for (const MountEntry& mount : list_mounts(std::to_string(init))) {
-    if ((mount.type == "overlay" || mount.type == "tmpfs") && !hosts.contains(mount.device)) {
+    // An overlay that is nosuid is a workspace, whose files are the host's.
+    const bool is_root = mount.type == "overlay" && !mount.is_nosuid;
+    if ((is_root || mount.type == "tmpfs") && !hosts.contains(mount.device)) {
       own.insert(mount.id);
     }
   }

@@ -17,6 +17,7 @@
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/cgroup/scope.hpp"
 #include "runtime/sandbox/client/networks.hpp"
+#include "runtime/sandbox/client/shared_layers.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/lease.hpp"
 #include "runtime/sandbox/plan/network.hpp"
@@ -187,7 +188,7 @@ bool try_add(const Store& store, Record& record, Status status,
     }
     finish_volume_fills(store, record);
     prepare_session(store, record, !populate);
-    finish(*created, std::move(location));
+    finish(*created, with_shared_layers(store, record, std::move(location)));
     return true;
   } catch (const std::exception&) {
     try {
@@ -256,6 +257,7 @@ RemoteCommand start_stopped(const Handle& sandbox, Handle::Locked& locked,
   try {
     finish_volume_fills(sandbox.store(), record);
     prepare_session(sandbox.store(), record, false);
+    location = with_shared_layers(sandbox.store(), record, std::move(location));
     return launch(std::move(supervisor), record.settings, std::move(location), locked.lock, attach);
   } catch (const std::exception&) {
     cgroup::destroy(record.cgroups);

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "runtime/copy/convert.hpp"
 #include "runtime/copy/halves.hpp"
+#include "runtime/sandbox/client/shared_layers.hpp"
 #include "runtime/sandbox/client/start.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 
@@ -53,8 +54,10 @@ std::optional<Channel> try_start_copy_server(const Handle& sandbox) {
     return std::nullopt;
   }
   NewSupervisor server = spawn_supervisor();
-  server.channel.send(protocol::Mount{locate(sandbox.store(), locked->record)},
-                      {locked->lock.fd()});
+  const Store& store = sandbox.store();
+  server.channel.send(
+      protocol::Mount{with_shared_layers(store, locked->record, locate(store, locked->record))},
+      {locked->lock.fd()});
   locked->lock.hand_over();
   server.process.wait();
   server.channel.expect<protocol::Done>();

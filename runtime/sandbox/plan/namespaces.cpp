@@ -12,6 +12,7 @@
 #include "runtime/security/capabilities.hpp"
 #include "runtime/security/seccomp_profile.hpp"
 #include "runtime/spec/kernel_names.hpp"
+#include "runtime/workspace/layers.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -109,6 +110,10 @@ void protect_pid_one(const Record& record, spec::Spec& spec) {
 }  // namespace
 
 void create_container_marker(const Directory& directory) {
+  // A shared layer has the file, or hides it.
+  if (workspace::lies_on_layers(directory.path() + "/upper")) {
+    return;
+  }
   // If this fails, the file is there already, the sandbox has deleted it, or the disk is full.
   ::mknodat(directory.fd().get(), fmt::format("upper{}", container_marker).c_str(), S_IFREG | 0644,
             0);

@@ -1,9 +1,13 @@
 #include "runtime/sandbox/state/agent_session.hpp"
 
+#include <linux/capability.h>
+
 #include <algorithm>
 
+#include "base/privilege.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/memory_watch.hpp"
+#include "runtime/security/capabilities.hpp"
 #include "runtime/workspace/memory_store.hpp"
 #include "runtime/workspace/workspace.hpp"
 
@@ -51,6 +55,7 @@ void prepare_session(const Store& store, const Record& record, bool is_new) {
   }
   own.add_missing(session.resources);
   own.bind(session.resources.memory_stores);
+  may_have_layered_workspace(record) ? own.files().delete_remains() : own.files().make_plain();
   move_under_disk_limit(store, record, own.info().path);
   update_memory_history(store, record, MemoryWrites::begin);
 }
@@ -82,8 +87,20 @@ std::vector<spec::Mount> session_mounts(const std::string& store_path, const Rec
   return mounts;
 }
 
-std::string workspace_files(const Store& store, const Record& record) {
-  return Workspace::files_path(store.directory().path(), record.name);
+workspace::WorkspaceFiles workspace_files(const Store& store, const Record& record) {
+  return {store.directory(), Workspace::path_of(store.directory().path(), record.name)};
+}
+
+bool may_have_layered_workspace(const Record& record) {
+  // One that may mount could replace /mnt/agents, and cannot keep overlays of its own on an
+  // overlay.
+  const Isolation& isolation = record.settings.isolation;
+  const bool may_mount = (isolation.capabilities & security::capability(CAP_SYS_ADMIN)) != 0 ||
+                         !(isolation.seccomp.empty() || isolation.seccomp == builtin_seccomp ||
+                           isolation.seccomp == browser_seccomp);
+  // A user's overlay cannot rename the directories of its layers, and a quota would miss their
+  // files.
+  return is_host_root() && !record.settings.session.disk_limit && !may_mount;
 }
 
 void discard_own_workspace(const Store& store, const Record& record) {

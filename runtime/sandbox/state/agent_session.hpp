@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/sandbox/state/store.hpp"
+#include "runtime/workspace/workspace_files.hpp"
 
 // Connects a sandbox to what its session keeps: the workspace, its resources and the memory stores.
 namespace hutch::sandbox {
@@ -17,8 +18,10 @@ void prepare_session(const Store& store, const Record& record, bool is_new);
 /// Returns the mounts in the order to make them, or none if the sandbox is not an agent's.
 std::vector<spec::Mount> session_mounts(const std::string& store_path, const Record& record);
 
-/// The directory on the host that the sandbox sees as /mnt/agents.
-std::string workspace_files(const Store& store, const Record& record);
+/// What the sandbox sees as /mnt/agents.
+workspace::WorkspaceFiles workspace_files(const Store& store, const Record& record);
+/// Whether its programs could do in a layered workspace all that they can in a plain one.
+bool may_have_layered_workspace(const Record& record);
 
 /// Deletes the workspace, if it was made for this sandbox.
 void discard_own_workspace(const Store& store, const Record& record);

@@ -239,7 +239,8 @@ HUTCH_SPARSE_JSON_OBJECT(State, key("status", self.status), key("started_at", se
                          key("error", self.error), key("restarted_in_boot", self.restarted_in_boot),
                          key("health", self.health), key("restart_count", self.restart_count),
                          key("stopped_on_request", self.stopped_on_request),
-                         key("paused_on_request", self.paused_on_request))
+                         key("paused_on_request", self.paused_on_request),
+                         key("mounted_workspace", self.mounted_workspace))
 
 HUTCH_JSON_OBJECT(PreparedStatus, key("run", self.run), key("pid", self.pid),
                   key("exit", self.exit))
@@ -248,7 +249,8 @@ namespace protocol {
 HUTCH_JSON_OBJECT(StreamOptions, key("in", self.in), key("out", self.out), key("err", self.err),
                   key("keeps_input_open", self.keeps_input_open))
 HUTCH_JSON_OBJECT(Location, key("store", self.store), key("id", self.id),
-                  key("layers", self.layers), key("user_attributes", self.user_attributes))
+                  key("layers", self.layers), key("user_attributes", self.user_attributes),
+                  key("workspace_layers", self.workspace_layers))
 HUTCH_JSON_OBJECT(Start, key("location", self.location), key("wiring", self.streams),
                   key("terminal_size", self.terminal_size),
                   key("gateway_environment", self.gateway_environment),

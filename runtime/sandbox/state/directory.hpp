@@ -15,6 +15,7 @@ namespace hutch::sandbox {
 
 /// Holds the restored files during a rollback. Once it exists, the rollback must be finished.
 inline constexpr const char* rollback_directory = "rollback";
+inline constexpr const char* snapshots_area = "snapshots";
 
 /// The files of one sandbox.
 ///

@@ -32,9 +32,11 @@ struct StreamOptions {
 struct Location {
   std::string store;
   std::string id;
-  /// The image's layers, lowest first.
+  /// The image's layers, lowest first. A supervisor also gets the shared layers above them.
   std::vector<std::string> layers;
   bool user_attributes = false;
+  /// Empty unless the workspace is layered.
+  std::vector<std::string> workspace_layers;
 };
 
 /// May come before any request, with the descriptor to log that request's stages to. Not answered.

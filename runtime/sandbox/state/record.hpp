@@ -119,6 +119,8 @@ struct State {
   std::vector<netns::Port> ports;
   /// Its address on each shared network, by the network's id.
   std::map<std::string, std::string> addresses;
+  /// If its workspace is layered, a path of the host that shows all its files during this run.
+  std::string mounted_workspace;
 
   std::int64_t finished_at = 0;
   ExitStatus exit;

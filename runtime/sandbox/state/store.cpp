@@ -19,6 +19,8 @@
 #include "runtime/sandbox/state/journal.hpp"
 #include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/workspace/jobs.hpp"
+#include "runtime/workspace/layers.hpp"
+#include "runtime/workspace/workspace.hpp"
 
 // To create a sandbox, a process locks its directory, takes the name and writes the record. To
 // remove one, it renames the directory, releases the name and deletes the files.
@@ -283,6 +285,11 @@ RemovedFiles Store::erase(const Directory& directory, const Record& record,
     discard_own_workspace(*this, record);
   }
   auto release_volumes = plan_volume_release(*this, directory.fd(), record, volumes);
+  std::function<void()> delete_layers;
+  if (workspace::lies_on_layers(directory.path() + "/upper") ||
+      try_status_of(directory.fd(), snapshots_area)) {
+    delete_layers = [open = open_] { workspace::delete_unused_layers(open->top); };
+  }
   Fd mark = mark_as_being_deleted(directory.fd());
   const BorrowedFd parent = open_->sandboxes;
   std::string name = removed_name(record.id);
@@ -305,7 +312,8 @@ RemovedFiles Store::erase(const Directory& directory, const Record& record,
     remove_link(open_->sessions, link_of(record.name), record.id,
                 renamed ? FileLock::Mode::shared : FileLock::Mode::exclusive);
   }
-  return {parent, std::move(name), std::move(mark), std::move(release_volumes)};
+  return {parent, std::move(name), std::move(mark), std::move(release_volumes),
+          std::move(delete_layers)};
 }
 
 std::vector<Fd> Store::hold_blocks(const Directory& directory, const Record& record) const {
@@ -324,8 +332,12 @@ void Store::finish_rollback(const Directory& directory, const Record& record) co
   }
   const std::string staged = fmt::format("{}/{}", directory.path(), rollback_directory);
   perform_as_root(workspace::Replace{staged + "/upper", directory.path() + "/upper"});
+  // The restored files lie on no shared layer.
+  workspace::release_layers(directory.path() + "/upper");
   if (record.settings.session.agent) {
-    perform_as_root(workspace::Replace{staged + "/files", workspace_files(*this, record)});
+    perform_as_root(workspace::Replace{
+        staged + "/files", workspace::Workspace::files_path(open_->top.path(), record.name)});
+    workspace_files(*this, record).delete_remains();
   }
   const std::vector<std::string> volumes = own_volume_paths(*this, record);
   for (std::size_t position = 0; position < volumes.size(); ++position) {
@@ -333,6 +345,7 @@ void Store::finish_rollback(const Directory& directory, const Record& record) co
         workspace::Replace{staged + "/" + kept_volume_name(position), volumes[position]});
   }
   remove_tree(directory.fd(), rollback_directory);
+  workspace::delete_unused_layers(open_->top);
 }
 
 std::optional<Record> Store::try_load(const std::string& id) const {
@@ -363,6 +376,7 @@ void Store::finish_removal(const std::string& name) const {
     release_names_of(name.substr(0, id_length));
     finish_volume_release(*this, directory, name.substr(0, id_length));
     remains.delete_files();
+    workspace::delete_unused_layers(open_->top);
   } catch (const Error&) {
     // The process that removed it got this error. It must not break every later listing.
   }

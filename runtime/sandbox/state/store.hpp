@@ -21,11 +21,12 @@ enum class AnonymousVolumes { remove, keep };
 class RemovedFiles {
  public:
   RemovedFiles(BorrowedFd parent, std::string name, Fd mark,
-               std::function<void()> release_volumes = {})
+               std::function<void()> release_volumes = {}, std::function<void()> delete_layers = {})
       : parent_(parent),
         name_(std::move(name)),
         mark_(std::move(mark)),
-        release_volumes_(std::move(release_volumes)) {}
+        release_volumes_(std::move(release_volumes)),
+        delete_layers_(std::move(delete_layers)) {}
 
   /// This is the slow part of a removal, and no other process waits for it.
   void delete_files() const {
@@ -33,6 +34,9 @@ class RemovedFiles {
       release_volumes_();
     }
     remove_tree(parent_, name_);
+    if (delete_layers_) {
+      delete_layers_();
+    }
   }
 
  private:
@@ -40,6 +44,7 @@ class RemovedFiles {
   std::string name_;
   Fd mark_;
   std::function<void()> release_volumes_;
+  std::function<void()> delete_layers_;
 };
 
 /// The sandboxes of a store, and their names. Copies refer to the same store. Threads and processes

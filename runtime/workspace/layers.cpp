@@ -1,0 +1,119 @@
+#include "runtime/workspace/layers.hpp"
+
+#include <unistd.h>
+
+#include "base/debug.hpp"
+#include "base/error.hpp"
+#include "base/file_lock.hpp"
+#include "base/files.hpp"
+#include "base/remove_tree.hpp"
+#include "base/text.hpp"
+#include "runtime/workspace/draft.hpp"
+#include "runtime/workspace/layer_jobs.hpp"
+#include "runtime/workspace/volume_jobs.hpp"
+
+namespace hutch::workspace {
+namespace {
+
+constexpr const char* layers_area = "layers";
+/// It holds the layer's id, and every reference is a link to it.
+constexpr const char* layer_id_file = "id";
+constexpr std::size_t layer_id_length = 32;
+
+std::string reference_path(const std::string& tree, std::size_t position) {
+  return fmt::format("{}.{}", tree, position);
+}
+
+std::size_t count_references(const std::string& tree) {
+  std::size_t count = 0;
+  while (try_status_of(current_directory, reference_path(tree, count))) {
+    ++count;
+  }
+  return count;
+}
+
+void add_reference(const std::string& model, const std::string& reference) {
+  check(::link(model.c_str(), reference.c_str()), "share the snapshot's files");
+}
+
+/// A reference is only ever made from another, so a layer that has none never gets one.
+bool is_referenced(BorrowedFd area, const std::string& id) {
+  const auto status = try_status_of(area, fmt::format("{}/{}", id, layer_id_file));
+  return status && status->st_nlink > 1;
+}
+
+}  // namespace
+
+std::vector<std::string> layers_below(const StoreDirectory& store, const std::string& tree) {
+  std::vector<std::string> layers;
+  while (const auto id = try_read_file(current_directory, reference_path(tree, layers.size()))) {
+    if (id->size() != layer_id_length || !is_lower_hex(*id)) {
+      fail(ErrorCode::failed, "{} is damaged, so the files that it stands for cannot be found",
+           quote(reference_path(tree, layers.size())));
+    }
+    layers.push_back(fmt::format("{}/{}/{}/files", store.path(), layers_area, *id));
+  }
+  return layers;
+}
+
+bool lies_on_layers(const std::string& tree) {
+  return try_status_of(current_directory, reference_path(tree, 0)).has_value();
+}
+
+void share_layers(const std::string& model, const std::string& tree) {
+  const std::size_t count = count_references(model);
+  for (std::size_t position = 0; position < count; ++position) {
+    add_reference(reference_path(model, position), reference_path(tree, position));
+  }
+}
+
+void release_layers(const std::string& tree) {
+  for (std::size_t position = count_references(tree); position-- > 0;) {
+    remove_file(current_directory, reference_path(tree, position));
+  }
+}
+
+void move_to_new_layer(const StoreDirectory& store, const std::string& tree, TreeKind kind,
+                       bool user_attributes) {
+  const Draft layer(store);
+  const Detach job{tree, layer.path() + "/files", kind == TreeKind::plain, user_attributes};
+  if (!perform_as_root(job).moved) {
+    return;
+  }
+  const std::string id = random_hex(layer_id_length);
+  replace_file(layer.fd(), layer_id_file, id, Durability::cached);
+  // The reference comes first, so that the layer never looks unused.
+  add_reference(fmt::format("{}/{}", layer.path(), layer_id_file),
+                reference_path(tree, count_references(tree)));
+  layer.sync();
+  // An older Hutch would take the tree for the whole.
+  store.upgrade();
+  const Fd area = ensure_directory(store.fd(), layers_area, 0700);
+  check(::fsync(store.fd().get()), "sync the store");
+  if (!layer.try_publish(area, id)) {
+    fail(ErrorCode::failed, "the store has a layer {} already", id);
+  }
+  HUTCH_DEBUG("made the shared layer {}", id);
+}
+
+void delete_unused_layers(const StoreDirectory& store) {
+  const Fd area = try_open_file(store.fd(), layers_area, O_RDONLY | O_DIRECTORY);
+  for (const std::string& id : area ? list_directory(area) : std::vector<std::string>()) {
+    const Fd layer =
+        is_referenced(area, id) ? Fd() : try_open_file(area, id, O_RDONLY | O_DIRECTORY);
+    if (const auto lock =
+            layer ? FileLock::try_acquire(layer, FileLock::Mode::exclusive) : std::nullopt) {
+      remove_tree(area, id);
+      HUTCH_DEBUG("deleted the shared layer {}", id);
+    }
+  }
+}
+
+std::uint64_t measure_layers(const StoreDirectory& store) {
+  if (!try_status_of(store.fd(), layers_area)) {
+    return 0;
+  }
+  return perform_as_root(Measure{fmt::format("{}/{}", store.path(), layers_area)}).bytes;
+}
+
+}  // namespace hutch::workspace
