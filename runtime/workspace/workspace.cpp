@@ -174,8 +174,13 @@ std::string Workspace::files_path(const std::string& store_path, const std::stri
 }
 
 WorkspaceInfo Workspace::info() const {
-  return {record_.session_id, record_.created,
-          mounted_path_.empty() ? path_ + "/files" : mounted_path_};
+  // Whoever created `files` would make a layered workspace plain and empty. Nobody can create this.
+  constexpr const char* no_path = "/dev/null/unavailable";
+  std::string path = mounted_path_;
+  if (path.empty()) {
+    path = files().is_layered() ? no_path : path_ + "/files";
+  }
+  return {record_.session_id, record_.created, std::move(path)};
 }
 
 void Workspace::make_plain_if(const std::function<bool()>& predicate, Timeout timeout) const {

@@ -129,6 +129,19 @@ TEST_F(Layers, ShowAWholeWorkspaceOnTheHost) {
   EXPECT_THAT(exec("fork", {"ls", "d"}), Prints("added\nkept\n"));
 }
 
+TEST_F(Layers, GiveNoPathThatCouldBeCreatedEmpty) {
+  REQUIRE_HOST_ROOT("share a workspace");
+  REQUIRE_STRACE();
+  fork_after("echo one >file");
+  store.must({"stop", "-t0", "fork"});
+  const Tampering strace;
+  const std::string listing = must_run(strace.wrapper("renameat2", "error=ENOSPC") +
+                                       store.command({"workspace", "ls"}));
+  EXPECT_THAT(listing, ContainsRegex("fork [^\n]* /dev/null/unavailable"));
+  store.must({"start", "fork"});
+  EXPECT_THAT(exec("fork", {"cat", "file"}), Prints("one\n"));
+}
+
 TEST_F(Layers, ServeCopiesWhileTheSandboxIsStopped) {
   fork_after("echo root >/file; echo work >file");
   store.must({"stop", "-t0", "fork"});
