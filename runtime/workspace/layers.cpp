@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <set>
+
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/file_lock.hpp"
@@ -40,6 +42,42 @@ void add_reference(const std::string& model, const std::string& reference) {
 bool is_referenced(BorrowedFd area, const std::string& id) {
   const auto status = try_status_of(area, fmt::format("{}/{}", id, layer_id_file));
   return status && status->st_nlink > 1;
+}
+
+std::vector<std::string> paths_in(const std::string& path) {
+  const Fd directory = try_open_file(current_directory, path, O_RDONLY | O_DIRECTORY);
+  std::vector<std::string> paths;
+  for (const std::string& name :
+       directory ? list_directory(directory) : std::vector<std::string>()) {
+    paths.push_back(fmt::format("{}/{}", path, name));
+  }
+  return paths;
+}
+
+/// Reads every reference, since a copy of the store may have made each a file of its own.
+std::set<std::string> read_all_references(const StoreDirectory& store) {
+  std::set<std::string> ids;
+  const auto add = [&](const std::string& tree) {
+    for (std::size_t position = 0;
+         const auto id = try_read_file(current_directory, reference_path(tree, position));
+         ++position) {
+      ids.insert(*id);
+    }
+  };
+  for (const char* area : {"sandboxes", "workspaces"}) {
+    for (const std::string& owner : paths_in(fmt::format("{}/{}", store.path(), area))) {
+      if (const auto status = try_status_of(current_directory, owner);
+          !status || !S_ISDIR(status->st_mode)) {
+        continue;
+      }
+      add(owner + "/upper");
+      for (const std::string& snapshot : paths_in(owner + "/snapshots")) {
+        add(snapshot + "/upper");
+        add(snapshot + "/files");
+      }
+    }
+  }
+  return ids;
 }
 
 }  // namespace
@@ -98,9 +136,11 @@ void move_to_new_layer(const StoreDirectory& store, const std::string& tree, Tre
 
 void delete_unused_layers(const StoreDirectory& store) {
   const Fd area = try_open_file(store.fd(), layers_area, O_RDONLY | O_DIRECTORY);
-  for (const std::string& id : area ? list_directory(area) : std::vector<std::string>()) {
-    const Fd layer =
-        is_referenced(area, id) ? Fd() : try_open_file(area, id, O_RDONLY | O_DIRECTORY);
+  std::vector<std::string> unlinked = area ? list_directory(area) : std::vector<std::string>();
+  std::erase_if(unlinked, [&](const std::string& id) { return is_referenced(area, id); });
+  const auto named = unlinked.empty() ? std::set<std::string>() : read_all_references(store);
+  for (const std::string& id : unlinked) {
+    const Fd layer = named.contains(id) ? Fd() : try_open_file(area, id, O_RDONLY | O_DIRECTORY);
     if (const auto lock =
             layer ? FileLock::try_acquire(layer, FileLock::Mode::exclusive) : std::nullopt) {
       remove_tree(area, id);

@@ -67,6 +67,20 @@ TEST_F(Layers, AreStoredOnceAndGoWithTheirLastUser) {
   EXPECT_EQ(layers(), 0);
 }
 
+TEST_F(Layers, OutliveACopyOfTheStoreThatLostItsHardLinks) {
+  fork_after("echo one | tee /file >file");
+  const std::string part = "for id; do cp -p \"$id\" \"$id.new\"; mv \"$id.new\" \"$id\"; done";
+  must_run({"find", store.root() + "/layers", "-maxdepth", "2", "-name", "id", "-exec", "sh", "-c",
+            part, "sh", "{}", "+"});
+  store.must({"container", "prune", "-f"});
+  EXPECT_EQ(layers(), shared_trees());
+  store.must({"workspace", "rm", "-f", "source"});
+  store.must({"restart", "-t0", "fork"});
+  EXPECT_THAT(exec("fork", {"cat", "/file", "file"}), Prints("one\none\n"));
+  store.must({"workspace", "rm", "-f", "fork"});
+  EXPECT_EQ(layers(), 0);
+}
+
 TEST_F(Layers, AreNotMadeOfASmallSnapshot) {
   start_session("job");
   prepare("job", "echo one | tee /file >file");
@@ -135,8 +149,8 @@ TEST_F(Layers, GiveNoPathThatCouldBeCreatedEmpty) {
   fork_after("echo one >file");
   store.must({"stop", "-t0", "fork"});
   const Tampering strace;
-  const std::string listing = must_run(strace.wrapper("renameat2", "error=ENOSPC") +
-                                       store.command({"workspace", "ls"}));
+  const std::string listing =
+      must_run(strace.wrapper("renameat2", "error=ENOSPC") + store.command({"workspace", "ls"}));
   EXPECT_THAT(listing, ContainsRegex("fork [^\n]* /dev/null/unavailable"));
   store.must({"start", "fork"});
   EXPECT_THAT(exec("fork", {"cat", "file"}), Prints("one\n"));
