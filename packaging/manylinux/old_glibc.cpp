@@ -50,19 +50,6 @@ int open_tree(int directory, const char* path, unsigned flags) noexcept {
   return static_cast<int>(::syscall(SYS_open_tree, directory, path, flags));
 }
 
-int fsopen(const char* type, unsigned flags) noexcept {
-  return static_cast<int>(::syscall(SYS_fsopen, type, flags));
-}
-
-int fsconfig(int context, unsigned command, const char* key, const void* value,
-             int number) noexcept {
-  return static_cast<int>(::syscall(SYS_fsconfig, context, command, key, value, number));
-}
-
-int fsmount(int context, unsigned flags, unsigned attributes) noexcept {
-  return static_cast<int>(::syscall(SYS_fsmount, context, flags, attributes));
-}
-
 int close_range(unsigned first, unsigned last, int flags) noexcept {
   return static_cast<int>(::syscall(SYS_close_range, first, last, flags));
 }
