@@ -182,7 +182,7 @@ void sync_tree(BorrowedFd directory, std::int64_t changed_since) {
   }
 }
 
-void start_writing_tree(BorrowedFd directory) noexcept {
+void start_writing_tree(BorrowedFd directory) {
   // Small files cost far less when the disk gets them all together.
   const auto start_large = [](BorrowedFd parent, const std::string& name,
                               const struct stat& status) {

@@ -14,8 +14,8 @@ namespace hutch {
 /// whole filesystem if that is less work, or if some entry cannot be synced alone.
 void sync_tree(BorrowedFd directory, std::int64_t changed_since = 0);
 
-/// Sets the disk to work on the tree's files, so that a later `sync_tree` has less to wait for. It
-/// leaves every failure for that to report.
-void start_writing_tree(BorrowedFd directory) noexcept;
+/// Sets the disk to work on the tree's large files, so that a later `sync_tree` has less to wait
+/// for. It leaves every failure for that to report.
+void start_writing_tree(BorrowedFd directory);
 
 }  // namespace hutch
