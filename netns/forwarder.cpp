@@ -66,6 +66,11 @@ class Forwarder::Connection {
     if (!replied()) {
       reset_connection(client_);
     }
+    if (route_ == Route::veth && server_) {
+      // The server may have yet to get the end of the request.
+      const linger in_background{};
+      ::setsockopt(server_.get(), SOL_SOCKET, SO_LINGER, &in_background, sizeof in_background);
+    }
   }
 
   [[nodiscard]] bool replied() const { return tunnel_ && tunnel_->replied(); }
@@ -148,6 +153,9 @@ class Forwarder::Connection {
     Fd socket = open_socket(AF_INET);
     // If the sandbox has deleted the veth, its address must not lead anywhere else.
     set_option(socket, SOL_SOCKET, SO_BINDTOIFINDEX, link.index);
+    // If we are killed, the host's rules go and it hears the sandbox no more. A server's socket
+    // that was not reset would then wait minutes to close, and keep the namespace and its veth.
+    set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
     begin_connecting(socket, {Ip::parse(link.address), port_.guest});
     return socket;
   }
@@ -189,9 +197,6 @@ class Forwarder::Connection {
           end();
         }
       });
-      if (route_ == Route::usual && owner_.direct_ && shows_client(AF_INET)) {
-        owner_.direct_->offer(port_, SocketAddress::of(client_).ip());
-      }
     } catch (const Error&) {
       end();
     }
@@ -245,9 +250,6 @@ void Forwarder::remove(const Port& port) {
   listeners_.remove_if([&](const Listener& one) { return one.port == port; });
   udp_ports_.remove_if([&](const UdpForwarder& one) { return one.port() == port; });
   connections_.remove_if([&](const Connection& one) { return one.port() == port; });
-  if (direct_) {
-    direct_->remove(port);
-  }
   std::erase(ports_, port);
   set_accepting(connections_.size() < most_connections());
 }
@@ -257,9 +259,6 @@ Forwarder::~Forwarder() = default;
 void Forwarder::start(Namespace sandbox, std::optional<Link> link) {
   sandbox_ = std::move(sandbox);
   link_ = std::move(link);
-  if (link_ && !direct_) {
-    direct_.emplace(loop_, *sandbox_, *link_);
-  }
   if (!watchdog_) {
     dialer_.emplace(*sandbox_);
     watchdog_watch_ =
@@ -273,29 +272,17 @@ void Forwarder::start(Namespace sandbox, std::optional<Link> link) {
 
 void Forwarder::stop(std::chrono::milliseconds timeout) {
   stopped_ = true;
-  if (direct_) {
-    direct_->stop(timeout);
-  }
   listeners_.clear();
   udp_ports_.clear();
   connections_.remove_if(
       [&](const Connection& one) { return timeout.count() == 0 || one.replied(); });
-  if (!connections_.empty()) {
+  if (!idle()) {
     deadline_ = loop_.after(timeout, [this] { connections_.clear(); });
   }
 }
 
 bool Forwarder::idle() const {
-  return connections_.empty() && !(direct_ && direct_->is_draining());
-}
-
-bool Forwarder::try_rest() {
-  return !direct_ || direct_->try_rest();
-}
-
-bool Forwarder::take_activity() {
-  const bool was_used_directly = direct_ && direct_->take_activity();
-  return std::exchange(has_new_datagram_, false) || was_used_directly;
+  return connections_.empty();
 }
 
 void Forwarder::set_accepting(bool accepting) {

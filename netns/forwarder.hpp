@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "base/event_loop.hpp"
-#include "netns/direct_ports.hpp"
 #include "netns/inner_dialer.hpp"
 #include "netns/ip.hpp"
 #include "netns/namespace.hpp"
@@ -43,13 +42,9 @@ class Forwarder {
   /// Frees the ports. Replies that the sandbox has already sent get `timeout` to be read, and the
   /// connections of any that are not are reset.
   void stop(std::chrono::milliseconds timeout);
-  /// Whether nothing is being relayed or drained.
   [[nodiscard]] bool idle() const;
-  /// Call it before the sandbox is taken for idle. Returns false if the kernel carries a
-  /// connection, which `idle` does not know of.
-  [[nodiscard]] bool try_rest();
-  /// Whether a datagram has come in, or such a connection has begun or ended, since the last call.
-  [[nodiscard]] bool take_activity();
+  /// Whether a datagram has come in since the last call.
+  [[nodiscard]] bool take_activity() { return std::exchange(has_new_datagram_, false); }
 
  private:
   class Connection;
@@ -69,7 +64,6 @@ class Forwarder {
   std::list<UdpForwarder> udp_ports_;
   std::optional<Link> link_;
   std::optional<InnerDialer> dialer_;
-  std::optional<DirectPorts> direct_;
   /// By the sandbox's port, where a server was last found that is not on 127.0.0.1.
   std::map<std::uint16_t, Ip> bound_addresses_;
   std::optional<Watchdog> watchdog_;

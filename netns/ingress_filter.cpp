@@ -100,11 +100,12 @@ void attach(const Netlink& netlink, int interface, const std::vector<sock_filter
 
 }  // namespace
 
-void admit_only_replies(const Netlink& netlink, int interface, const Ip& guest) {
+void admit_only_replies(const Netlink& netlink, int interface, const Ip& guest, const Ip& host) {
   std::vector<Test> tests = ipv4_from(guest);
   tests.insert(tests.end(),
                {{BPF_H, ip_header + offsetof(iphdr, frag_off), IP_MF | IP_OFFMASK, 0},
                 {BPF_B, ip_header + offsetof(iphdr, protocol), UINT8_MAX, IPPROTO_TCP},
+                {BPF_W, ip_header + offsetof(iphdr, daddr), UINT32_MAX, host.number()},
                 {BPF_B, tcp_header + offsetof(tcphdr, th_flags), TH_SYN | TH_ACK, TH_SYN, true}});
   attach(netlink, interface, compile({{tcp_header + sizeof(tcphdr), tests}}));
 }

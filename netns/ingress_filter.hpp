@@ -12,8 +12,8 @@ namespace hutch::netns {
 inline constexpr std::uint32_t guest_hardware_prefix = 0x02680000;
 inline constexpr std::uint32_t host_hardware_prefix = 0x02680001;
 
-/// Drops all but TCP from `guest` that opens no connection.
-void admit_only_replies(const Netlink& netlink, int interface, const Ip& guest);
+/// Drops all but TCP from `guest` to `host` that opens no connection.
+void admit_only_replies(const Netlink& netlink, int interface, const Ip& guest, const Ip& host);
 
 /// Drops all but IPv4 from `guest`.
 void admit_only_own_address(const Netlink& netlink, int interface, const Ip& guest);

@@ -7,12 +7,10 @@
 #include <netpacket/packet.h>
 // These must follow libc's headers, whose types they would otherwise define again.
 #include <linux/netfilter.h>
-#include <linux/netfilter/nf_conntrack_tuple_common.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
 
-#include <array>
 #include <cstddef>
 
 #include "netns/wire.hpp"
@@ -79,15 +77,6 @@ Request table_request(int message, int flags, const Table& table) {
   return request;
 }
 
-/// Any error, that of the commit too, arrives before the acknowledgement of the batch's last rule.
-void add_rules(std::vector<Request>& batch, const Table& table, const Rule& last) {
-  for (const Chain& chain : table.chains) {
-    for (const Rule& rule : chain.rules) {
-      batch.push_back(describe(table, chain, rule, &rule == &last ? NLM_F_ACK : 0));
-    }
-  }
-}
-
 /// Adds the tables to a batch that has begun, and sends it.
 void send_creation(const Netlink& netfilter, std::vector<Request> batch,
                    const std::vector<Table>& tables) {
@@ -97,7 +86,13 @@ void send_creation(const Netlink& netfilter, std::vector<Request> batch,
     for (const Chain& chain : table.chains) {
       batch.push_back(describe(table, chain));
     }
-    add_rules(batch, table, tables.back().chains.back().rules.back());
+    // Any error, that of the commit too, arrives before the last rule's acknowledgement.
+    for (const Chain& chain : table.chains) {
+      for (const Rule& rule : chain.rules) {
+        const bool is_last = &rule == &tables.back().chains.back().rules.back();
+        batch.push_back(describe(table, chain, rule, is_last ? NLM_F_ACK : 0));
+      }
+    }
   }
   batch.push_back(batch_marker(NFNL_MSG_BATCH_END));
   netfilter.send_together(batch, "add nftables rules");
@@ -105,8 +100,8 @@ void send_creation(const Netlink& netfilter, std::vector<Request> batch,
 
 }  // namespace
 
-Rule& Rule::arrives_on(int interface, Is is) {
-  return load_meta(NFT_META_IIF).compare(bytes_of(interface), is);
+Rule& Rule::arrives_on(int interface) {
+  return load_meta(NFT_META_IIF).compare(bytes_of(interface));
 }
 
 Rule& Rule::arrives_on_name_with_prefix(std::string_view prefix, Is is) {
@@ -127,16 +122,6 @@ Rule& Rule::to(const IpRange& range) {
   return address_in(is_v4 ? offsetof(iphdr, daddr) : offsetof(ip6_hdr, ip6_dst), range);
 }
 
-Rule& Rule::not_from(const Ip& address) {
-  return load_payload(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, saddr), sizeof(in_addr))
-      .compare(address.bytes(), Is::unequal);
-}
-
-Rule& Rule::not_to(const Ip& address) {
-  return load_payload(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), sizeof(in_addr))
-      .compare(address.bytes(), Is::unequal);
-}
-
 Rule& Rule::to_address_type(std::uint32_t type) {
   add("fib", [](Request& request) {
     put_numbers(request, {{NFTA_FIB_DREG, NFT_REG_1},
@@ -150,23 +135,9 @@ Rule& Rule::protocol(std::uint8_t number) {
   return load_meta(NFT_META_L4PROTO).compare(bytes_of(number));
 }
 
-Rule& Rule::from_port(std::uint16_t port) {
-  return carries(offsetof(tcphdr, th_sport), bytes_of(htons(port)));
-}
-
 Rule& Rule::to_port(std::uint16_t port) {
-  return carries(offsetof(tcphdr, th_dport), bytes_of(htons(port)));
-}
-
-Rule& Rule::carries(std::size_t offset, const std::string& bytes) {
-  return load_payload(NFT_PAYLOAD_TRANSPORT_HEADER, offset, bytes.size()).compare(bytes);
-}
-
-Rule& Rule::has_flag(std::uint8_t flags, Is is) {
-  return protocol(IPPROTO_TCP)
-      .load_payload(NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(tcphdr, th_flags), 1)
-      .mask(bytes_of(flags))
-      .compare({0}, is == Is::equal ? Is::unequal : Is::equal);
+  return load_payload(NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(tcphdr, th_dport), sizeof port)
+      .compare(bytes_of(htons(port)));
 }
 
 Rule& Rule::opens_connection() {
@@ -185,27 +156,10 @@ Rule& Rule::sent_by_user(std::uint32_t uid, Is is) {
 }
 
 Rule& Rule::in_state(std::uint32_t bits) {
-  return load_tracking(NFT_CT_STATE).mask(bytes_of(bits)).compare(bytes_of(0U), Is::unequal);
-}
-
-Rule& Rule::lacks_status(std::uint32_t bit) {
-  return load_tracking(NFT_CT_STATUS).mask(bytes_of(bit)).compare(bytes_of(0U));
-}
-
-Rule& Rule::is_reply() {
-  return load_tracking(NFT_CT_DIRECTION).compare({IP_CT_DIR_REPLY});
-}
-
-Rule& Rule::labelled(std::uint32_t label) {
-  return load_tracking(NFT_CT_LABELS).add("cmp", [=](Request& request) {
-    // This register is the last quarter of NFT_REG_1.
-    put_numbers(request, {{NFTA_CMP_SREG, NFT_REG32_03}, {NFTA_CMP_OP, NFT_CMP_EQ}});
-    put_data(request, NFTA_CMP_DATA, bytes_of(label));
+  add("ct", [](Request& request) {
+    put_numbers(request, {{NFTA_CT_DREG, NFT_REG_1}, {NFTA_CT_KEY, NFT_CT_STATE}});
   });
-}
-
-Rule& Rule::has_priority(std::uint32_t priority, Is is) {
-  return load_meta(NFT_META_PRIORITY).compare(bytes_of(priority), is);
+  return mask(bytes_of(bits)).compare(bytes_of(0U), Is::unequal);
 }
 
 Rule& Rule::at_most_per_second(std::uint64_t packets) {
@@ -246,54 +200,9 @@ Rule& Rule::clamp_segment_size() {
 }
 
 Rule& Rule::claim_frame() {
-  return load_value({PACKET_HOST}).store_meta(NFT_META_PKTTYPE);
-}
-
-Rule& Rule::add_label(std::uint32_t bits) {
-  return load_value(bytes_of(std::array{0U, 0U, 0U, bits})).store_tracking(NFT_CT_LABELS);
-}
-
-Rule& Rule::set_priority(std::uint32_t priority) {
-  return load_value(bytes_of(priority)).store_meta(NFT_META_PRIORITY);
-}
-
-Rule& Rule::rewrite(End end, const Ip& address, std::uint16_t port) {
-  const bool is_source = end == End::source;
-  return store_payload(NFT_PAYLOAD_NETWORK_HEADER,
-                       is_source ? offsetof(iphdr, saddr) : offsetof(iphdr, daddr), address.bytes(),
-                       offsetof(iphdr, check), NFT_PAYLOAD_L4CSUM_PSEUDOHDR)
-      .overwrite(is_source ? offsetof(tcphdr, th_sport) : offsetof(tcphdr, th_dport),
-                 bytes_of(htons(port)), offsetof(tcphdr, th_sum));
-}
-
-Rule& Rule::readdress_icmp(const Ip& destination) {
-  return store_payload(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), destination.bytes(),
-                       offsetof(iphdr, check));
-}
-
-Rule& Rule::overwrite(std::size_t offset, const std::string& bytes, std::size_t checksum) {
-  return store_payload(NFT_PAYLOAD_TRANSPORT_HEADER, offset, bytes, checksum);
-}
-
-Rule& Rule::send_copy(int interface) {
-  load_payload(NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), sizeof(in_addr));
-  if (interface != 0) {
-    add("immediate", [=](Request& request) {
-      put_numbers(request, {{NFTA_IMMEDIATE_DREG, NFT_REG_2}});
-      put_data(request, NFTA_IMMEDIATE_DATA, bytes_of(interface));
-    });
-  }
-  return add("dup", [=](Request& request) {
-    put_numbers(request, {{NFTA_DUP_SREG_ADDR, NFT_REG_1}});
-    if (interface != 0) {
-      put_numbers(request, {{NFTA_DUP_SREG_DEV, NFT_REG_2}});
-    }
+  return load_value({PACKET_HOST}).add("meta", [](Request& request) {
+    put_numbers(request, {{NFTA_META_KEY, NFT_META_PKTTYPE}, {NFTA_META_SREG, NFT_REG_1}});
   });
-}
-
-Rule& Rule::track() {
-  // To choose a zone, even the default one, replaces the packet's exemption from tracking.
-  return load_value(bytes_of(std::uint16_t{0})).store_tracking(NFT_CT_ZONE);
 }
 
 Rule& Rule::accept() {
@@ -360,37 +269,6 @@ Rule& Rule::load_meta(std::uint32_t key) {
   });
 }
 
-Rule& Rule::store_meta(std::uint32_t key) {
-  return add("meta", [=](Request& request) {
-    put_numbers(request, {{NFTA_META_SREG, NFT_REG_1}, {NFTA_META_KEY, key}});
-  });
-}
-
-Rule& Rule::load_tracking(std::uint32_t key) {
-  return add("ct", [=](Request& request) {
-    put_numbers(request, {{NFTA_CT_DREG, NFT_REG_1}, {NFTA_CT_KEY, key}});
-  });
-}
-
-Rule& Rule::store_tracking(std::uint32_t key) {
-  return add("ct", [=](Request& request) {
-    put_numbers(request, {{NFTA_CT_SREG, NFT_REG_1}, {NFTA_CT_KEY, key}});
-  });
-}
-
-Rule& Rule::store_payload(std::uint32_t header, std::size_t offset, const std::string& bytes,
-                          std::size_t checksum, int flags) {
-  return load_value(bytes).add("payload", [=, size = bytes.size()](Request& request) {
-    put_numbers(request, {{NFTA_PAYLOAD_SREG, NFT_REG_1},
-                          {NFTA_PAYLOAD_BASE, header},
-                          {NFTA_PAYLOAD_OFFSET, offset},
-                          {NFTA_PAYLOAD_LEN, size},
-                          {NFTA_PAYLOAD_CSUM_TYPE, NFT_PAYLOAD_CSUM_INET},
-                          {NFTA_PAYLOAD_CSUM_OFFSET, checksum},
-                          {NFTA_PAYLOAD_CSUM_FLAGS, flags}});
-  });
-}
-
 Rule& Rule::load_payload(std::uint32_t header, std::size_t offset, std::size_t size) {
   return add("payload", [=](Request& request) {
     put_numbers(request, {{NFTA_PAYLOAD_DREG, NFT_REG_1},
@@ -451,16 +329,6 @@ void replace(const Netlink& netfilter, const Table& table) {
   batch.push_back(table_request(NFT_MSG_NEWTABLE, NLM_F_CREATE, table));
   batch.push_back(table_request(NFT_MSG_DELTABLE, 0, table));
   send_creation(netfilter, std::move(batch), {table});
-}
-
-void replace_rules(const Netlink& netfilter, const Table& table) {
-  std::vector<Request> batch;
-  batch.push_back(batch_marker(NFNL_MSG_BATCH_BEGIN));
-  batch.push_back(make_request(NFT_MSG_DELRULE, 0, table.family));
-  batch.back().put_text(NFTA_RULE_TABLE, table.name);
-  add_rules(batch, table, table.chains.back().rules.back());
-  batch.push_back(batch_marker(NFNL_MSG_BATCH_END));
-  netfilter.send_together(batch, "replace nftables rules");
 }
 
 void remove(const Netlink& netfilter, const Table& table) {

@@ -14,28 +14,20 @@
 namespace hutch::netns::nft {
 
 enum class Is { equal, unequal };
-enum class End { source, destination };
 
 /// Its tests and actions run in the order of the calls that added them.
 class Rule {
  public:
-  Rule& arrives_on(int interface, Is is = Is::equal);
+  Rule& arrives_on(int interface);
   Rule& arrives_on_name_with_prefix(std::string_view prefix, Is is);
   Rule& leaves_by(int interface, Is is);
   Rule& from(const IpRange& range);
   Rule& to(const IpRange& range);
-  Rule& not_from(const Ip& address);
-  Rule& not_to(const Ip& address);
   /// Takes an RTN_ value, which is looked up in the routes when the packet arrives.
   Rule& to_address_type(std::uint32_t type);
   Rule& protocol(std::uint8_t number);
-  /// Call `protocol` before these three.
-  Rule& from_port(std::uint16_t port);
+  /// Call `protocol` first.
   Rule& to_port(std::uint16_t port);
-  /// Compares what is at `offset` from the start of the transport header.
-  Rule& carries(std::size_t offset, const std::string& bytes);
-  /// Matches TCP with any of these TH_ flags, or with `Is::unequal` none of them.
-  Rule& has_flag(std::uint8_t flags, Is is = Is::equal);
   /// Matches a SYN without an ACK.
   Rule& opens_connection();
   Rule& marked(std::uint32_t mark, Is is);
@@ -43,12 +35,6 @@ class Rule {
   Rule& sent_by_user(std::uint32_t uid, Is is);
   /// Matches any of these NF_CT_STATE_ bits.
   Rule& in_state(std::uint32_t bits);
-  /// Matches a tracked connection that lacks this IPS_ bit.
-  Rule& lacks_status(std::uint32_t bit);
-  Rule& is_reply();
-  /// Compares the last 32 of a tracked connection's 128 label bits.
-  Rule& labelled(std::uint32_t label);
-  Rule& has_priority(std::uint32_t priority, Is is);
   Rule& at_most_per_second(std::uint64_t packets);
 
   /// Hands the packet's headers and `note` to the PacketLog of this group.
@@ -57,21 +43,6 @@ class Rule {
   Rule& clamp_segment_size();
   /// Makes the host accept a frame although it is addressed to another interface.
   Rule& claim_frame();
-  /// Adds these bits to those that `labelled` compares. Nothing can clear them.
-  Rule& add_label(std::uint32_t bits);
-  Rule& set_priority(std::uint32_t priority);
-  /// Rewrites one end of a TCP packet over IPv4. Unlike NAT, this keeps no state.
-  Rule& rewrite(End end, const Ip& address, std::uint16_t port);
-  Rule& readdress_icmp(const Ip& destination);
-  /// Overwrites an even number of bytes after the IP header, and corrects the checksum that is at
-  /// `checksum`. Both offsets are from the start of the transport header.
-  Rule& overwrite(std::size_t offset, const std::string& bytes, std::size_t checksum);
-  /// Sends an untracked copy of an IPv4 packet to its destination, as if the host had made it. So
-  /// it passes the output hook, and the host need not forward. 0 leaves the interface to the
-  /// routes.
-  Rule& send_copy(int interface = 0);
-  /// Has such a copy tracked after all. The hook must come before connection tracking.
-  Rule& track();
 
   Rule& accept();
   Rule& drop();
@@ -92,11 +63,6 @@ class Rule {
   Rule& add(const char* name, std::function<void(Request&)> write);
   Rule& load_value(const std::string& bytes);
   Rule& load_meta(std::uint32_t key);
-  Rule& store_meta(std::uint32_t key);
-  Rule& load_tracking(std::uint32_t key);
-  Rule& store_tracking(std::uint32_t key);
-  Rule& store_payload(std::uint32_t header, std::size_t offset, const std::string& bytes,
-                      std::size_t checksum, int flags = 0);
   Rule& load_payload(std::uint32_t header, std::size_t offset, std::size_t size);
   Rule& mask(const std::string& bits);
   Rule& compare(const std::string& value, Is is = Is::equal);
@@ -107,7 +73,7 @@ class Rule {
 };
 
 struct Hook {
-  /// "filter", "nat" or "route"
+  /// "filter" or "nat"
   const char* type;
   /// An NF_INET_ or NF_NETDEV_ value.
   std::uint32_t number;
@@ -136,8 +102,6 @@ struct Table {
 void create(const Netlink& netfilter, const std::vector<Table>& tables);
 /// Creates the table, and in the same step removes any that has its name.
 void replace(const Netlink& netfilter, const Table& table);
-/// Replaces all the rules of a table that exists, in one step. Its chains must be the same.
-void replace_rules(const Netlink& netfilter, const Table& table);
 void remove(const Netlink& netfilter, const Table& table);
 void flush_chain(const Netlink& netfilter, int family, const std::string& table,
                  const std::string& chain);

@@ -7,7 +7,6 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 
-#include <algorithm>
 #include <array>
 #include <exception>
 #include <vector>
@@ -19,21 +18,21 @@ namespace hutch::netns {
 namespace {
 
 /// A sandbox chooses how many sockets it has, and must not choose how long its supervisor works.
-constexpr std::size_t most_listed_sockets = 8192;
+constexpr std::size_t most_aborted_sockets = 8192;
 class EnoughSockets : public std::exception {};
 
 /// The kernel calls a connected UDP socket established too.
-constexpr std::uint32_t connected_states =
-    1U << TCP_ESTABLISHED | 1U << TCP_SYN_SENT | 1U << TCP_SYN_RECV | 1U << TCP_FIN_WAIT1 |
-    1U << TCP_FIN_WAIT2 | 1U << TCP_CLOSE_WAIT | 1U << TCP_LAST_ACK | 1U << TCP_CLOSING;
+constexpr std::uint32_t connected_states = 1U << TCP_ESTABLISHED | 1U << TCP_SYN_SENT |
+                                           1U << TCP_FIN_WAIT1 | 1U << TCP_FIN_WAIT2 |
+                                           1U << TCP_CLOSE_WAIT;
 
-std::vector<inet_diag_msg> list_connected_sockets(const inet_diag_req_v2& kind) {
-  std::vector<inet_diag_msg> sockets;
+std::vector<inet_diag_sockid> list_connected_sockets(const inet_diag_req_v2& kind) {
+  std::vector<inet_diag_sockid> sockets;
   const auto add = [&](std::string_view payload) {
     inet_diag_msg socket{};
     payload.copy(reinterpret_cast<char*>(&socket), sizeof socket);
-    sockets.push_back(socket);
-    if (sockets.size() == most_listed_sockets) {
+    sockets.push_back(socket.id);
+    if (sockets.size() == most_aborted_sockets) {
       throw EnoughSockets();
     }
   };
@@ -45,26 +44,16 @@ std::vector<inet_diag_msg> list_connected_sockets(const inet_diag_req_v2& kind) 
   return sockets;
 }
 
-using NumberPair = std::array<std::uint8_t, 2>;
-
-inet_diag_req_v2 kind_of(std::uint8_t family, std::uint8_t protocol) {
-  return {.sdiag_family = family, .sdiag_protocol = protocol, .idiag_states = connected_states};
-}
-
-OpenConnection describe_socket(const inet_diag_msg& socket, std::uint8_t protocol) {
-  const std::size_t size = socket.idiag_family == AF_INET ? sizeof(in_addr) : sizeof(in6_addr);
-  return {.is_tcp = protocol == IPPROTO_TCP,
-          .port = ntohs(socket.id.idiag_sport),
-          .peer = Ip::from_bytes({reinterpret_cast<const char*>(socket.id.idiag_dst), size}),
-          .is_sending = socket.idiag_wqueue > 0};
-}
-
 void abort_sockets(inet_diag_req_v2 request, const ConnectionTest& is_unwanted) {
   const Netlink diagnostics(NETLINK_SOCK_DIAG);
-  for (const inet_diag_msg& socket : list_connected_sockets(request)) {
-    request.id = socket.id;
+  const std::size_t address_size =
+      request.sdiag_family == AF_INET ? sizeof(in_addr) : sizeof(in6_addr);
+  for (const inet_diag_sockid& socket : list_connected_sockets(request)) {
+    request.id = socket;
     try {
-      if (is_unwanted(describe_socket(socket, request.sdiag_protocol))) {
+      const Ip peer =
+          Ip::from_bytes({reinterpret_cast<const char*>(socket.idiag_dst), address_size});
+      if (is_unwanted({request.sdiag_protocol == IPPROTO_TCP, ntohs(socket.idiag_sport), peer})) {
         diagnostics.send({SOCK_DESTROY, 0, request}, "abort a connection");
       }
     } catch (const Error& error) {
@@ -78,18 +67,13 @@ void abort_sockets(inet_diag_req_v2 request, const ConnectionTest& is_unwanted) 
 
 }  // namespace
 
-bool has_tcp_connection(const ConnectionTest& matches) {
-  return std::ranges::any_of(NumberPair{AF_INET, AF_INET6}, [&](std::uint8_t family) {
-    return std::ranges::any_of(
-        list_connected_sockets(kind_of(family, IPPROTO_TCP)),
-        [&](const inet_diag_msg& socket) { return matches(describe_socket(socket, IPPROTO_TCP)); });
-  });
-}
-
 void abort_connections(const ConnectionTest& is_unwanted) {
-  for (const std::uint8_t protocol : NumberPair{IPPROTO_TCP, IPPROTO_UDP}) {
-    for (const std::uint8_t family : NumberPair{AF_INET, AF_INET6}) {
-      abort_sockets(kind_of(family, protocol), is_unwanted);
+  using Pair = std::array<std::uint8_t, 2>;
+  for (const std::uint8_t protocol : Pair{IPPROTO_TCP, IPPROTO_UDP}) {
+    for (const std::uint8_t family : Pair{AF_INET, AF_INET6}) {
+      abort_sockets(
+          {.sdiag_family = family, .sdiag_protocol = protocol, .idiag_states = connected_states},
+          is_unwanted);
     }
   }
 }

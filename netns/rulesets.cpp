@@ -156,9 +156,7 @@ void stop_holding_syns(const Netlink& netfilter, int family) {
 }
 
 std::vector<nft::Table> guard(const Link& link) {
-  // The replies of a direct port have been taken by an earlier hook.
-  return host_tables(link, {Rule().arrives_on(link.index).not_to(host_address_of(link)).drop()},
-                     {});
+  return host_tables(link, {}, {});
 }
 
 std::vector<nft::Table> guard_and_masquerade(const Link& link, std::uint16_t log_group) {

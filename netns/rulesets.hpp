@@ -39,7 +39,7 @@ void stop_holding_syns(const Netlink& netfilter, int family);
 // The host's rules for one veth. They are removed when the connection that made them closes, and
 // without them the host takes no packet from the veth.
 
-/// Lets only the host's root connect to the sandbox's address, and forwards nothing.
+/// Lets only the host's root connect to the sandbox's address.
 std::vector<nft::Table> guard(const Link& link);
 /// Like `guard`, but the host also forwards what the sandbox is allowed to send.
 std::vector<nft::Table> guard_and_masquerade(const Link& link, std::uint16_t log_group);

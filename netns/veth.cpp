@@ -70,11 +70,6 @@ std::uint32_t take_slot(const Netlink& host, const Namespace& sandbox,
 
 }  // namespace
 
-Ip host_address_of(const Link& link) {
-  return veth_addresses.first.plus(Ip::parse(link.address).number() -
-                                   veth_addresses.first.number() - 1);
-}
-
 void create_veth(const Netlink& netlink, const VethEnd& outer, const VethEnd& inner) {
   Request request(RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, header_of(outer));
   describe_end(request, outer);
@@ -98,7 +93,7 @@ Link connect_to_host(const Namespace& sandbox, Admits admits, const std::string&
   const int interface = host.index_of(interface_of(slot));
   try {
     if (admits == Admits::replies) {
-      admit_only_replies(host, interface, guest_address);
+      admit_only_replies(host, interface, guest_address, host_address);
     } else {
       admit_only_own_address(host, interface, guest_address);
     }

@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "netns/ip.hpp"
 #include "netns/namespace.hpp"
 #include "netns/netlink.hpp"
 
@@ -23,11 +22,8 @@ struct Link {
   std::string address;
 };
 
-/// Returns the address of the host's end.
-Ip host_address_of(const Link& link);
-
 enum class Admits {
-  /// The sandbox can send only TCP that opens no connection. A firewall must check where it goes.
+  /// The host can open connections across the veth. The sandbox cannot.
   replies,
   /// The sandbox can send anything from its own address, so a firewall is needed too.
   own_address,

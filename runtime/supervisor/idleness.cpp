@@ -15,10 +15,7 @@ void Supervisor::reset_idle_timeout() {
 }
 
 void Supervisor::watch_idleness(std::chrono::milliseconds timeout) {
-  auto left = was_busy_ ? timeout : last_busy_ + timeout - std::chrono::steady_clock::now();
-  if (left.count() <= 0 && !forwarder_->try_rest()) {
-    left = timeout;
-  }
+  const auto left = was_busy_ ? timeout : last_busy_ + timeout - std::chrono::steady_clock::now();
   if (left.count() > 0) {
     idle_timer_ = loop_.after(std::chrono::ceil<std::chrono::milliseconds>(left),
                               [this, timeout] { watch_idleness(timeout); });

@@ -5,7 +5,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -40,13 +40,6 @@ class Client:
         self.tell(command)
         return self.read_line()
 
-    @property
-    def is_direct(self) -> bool:
-        """The relay has a socket on the host for each connection that it carries."""
-        assert self.ask("who")
-        published, own = self.socket.getpeername()[1], self.socket.getsockname()[1]
-        return not run("ss", "-Htn", f"sport = {published} and dport = {own}")
-
 
 class Outside:
     def __init__(self, servers: Servers, cleanup: ExitStack) -> None:
@@ -58,12 +51,10 @@ class Outside:
             peer = socket.create_connection((address, port), timeout)
         return Client(self._cleanup.enter_context(peer))
 
-    def connect_directly(self) -> Client:
-        """The first connection is relayed, and so are those just after a refusal."""
-        deadline = time.monotonic() + TIMEOUT
-        while not (client := self.connect()).is_direct:
-            client.socket.close()
-            assert time.monotonic() < deadline
+    def reach_server(self) -> Client:
+        """Returns once the relay has connected both ends."""
+        client = self.connect()
+        assert client.ask("who")
         return client
 
 
@@ -73,8 +64,8 @@ def outside(servers: Servers) -> Iterator[Outside]:
         yield Outside(servers, cleanup)
 
 
-def serve(box: Box, address: str = "0.0.0.0", port_count: int = 1) -> Box:
-    box.hutch("exec", "-d", box.id, *SERVER, address, str(port_count))
+def serve(box: Box, address: str = "0.0.0.0") -> Box:
+    box.hutch("exec", "-d", box.id, *SERVER, address)
     eventually(lambda: "80" in box.hutch("port", "--listening", box.id))
     return box
 
@@ -117,29 +108,13 @@ def test_an_ipv6_client_reaches_a_server_that_has_only_ipv4(start: Start, outsid
 
 
 @with_veth
-def test_the_kernel_carries_a_connection_without_the_supervisor(
-    start: Start, outside: Outside
-) -> None:
-    supervisor = serve(start(*PUBLISH)).inspect()["state"]["supervisor_pid"]
-    first = outside.connect()
-    assert not first.is_direct
-    os.kill(supervisor, signal.SIGSTOP)
-    try:
-        client = outside.connect()
-        assert len(client.ask("send 9000000")) == 9000000
-        client.socket.sendall(b"count 9000000\n" + bytes(9000000))
-        client.socket.shutdown(socket.SHUT_WR)
-        assert client.read_line() == "9000000"
-    finally:
-        os.kill(supervisor, signal.SIGCONT)
-    assert first.ask("who") == WEB
-
-
-@one_route
-def test_ports_beyond_the_sixteenth_stay_with_the_relay(start: Start, outside: Outside) -> None:
-    serve(start("-p", "0.0.0.0:8100-8116:80-96"), port_count=17)
-    for expected in ([False] * 17, [True] * 16 + [False]):
-        assert [outside.connect(port=port).is_direct for port in range(8100, 8117)] == expected
+def test_a_stream_arrives_whole_in_each_direction(start: Start, outside: Outside) -> None:
+    serve(start(*PUBLISH))
+    client = outside.connect()
+    assert len(client.ask("send 9000000")) == 9000000
+    client.socket.sendall(b"count 9000000\n" + bytes(9000000))
+    client.socket.shutdown(socket.SHUT_WR)
+    assert client.read_line() == "9000000"
 
 
 @one_route
@@ -157,17 +132,16 @@ def test_the_hosts_firewall_judges_every_packet_as_a_local_servers(
     start: Start, outside: Outside
 ) -> None:
     serve(start(*PUBLISH))
-    client = outside.connect_directly()
     run("nft", "flush", "ruleset")
     known = "policy drop; ct state invalid drop; ct state established accept"
     strict = [
         chain("input", f"{known}; tcp dport {PORT} tcp flags syn ct state new accept"),
         chain("forward", "policy drop"),
-        chain("output", f'{known}; oifname "hutch*" accept'),
+        chain("output", f"{known}"),
     ]
     with firewall("; ".join(strict)):
-        assert client.is_direct
-        assert outside.connect().is_direct
+        client = outside.connect()
+        assert client.ask("who") == WEB
 
     with firewall(chain("input", f"ip saddr {WEB} drop")):
         with pytest.raises(TimeoutError):
@@ -178,11 +152,8 @@ def test_the_hosts_firewall_judges_every_packet_as_a_local_servers(
 
 
 @one_route
-def test_the_relay_stands_in_where_the_firewall_closes_the_veth(
-    start: Start, outside: Outside
-) -> None:
+def test_a_port_works_where_the_firewall_closes_the_veth(start: Start, outside: Outside) -> None:
     serve(start(*PUBLISH))
-    outside.connect_directly()
     with firewall(chain("output", 'oifname "hutch*" drop')):
         assert [outside.connect().ask("who") for _ in range(3)] == [WEB] * 3
 
@@ -193,7 +164,6 @@ def test_a_redirect_of_the_hosts_own_still_applies(start: Start, outside: Outsid
     rule = f"tcp dport {PORT} redirect to {PORT + 1}"
     with firewall(f"chain to {{ type nat hook prerouting priority -100; {rule}; }}"):
         assert [outside.connect().ask("who") for _ in range(3)] == [WEB] * 3
-        assert len(run("ss", "-Htn", "sport", "=", str(PORT + 1)).splitlines()) == 1
 
 
 @one_route
@@ -201,25 +171,10 @@ def test_a_server_that_moves_to_the_loopback_is_still_reached(
     start: Start, outside: Outside
 ) -> None:
     box = serve(start(*PUBLISH))
-    outside.connect_directly().tell("exit")
+    outside.reach_server().tell("exit")
     eventually(lambda: not box.hutch("port", "--listening", box.id))
     serve(box, "127.0.0.1")
     assert outside.connect().ask("who") == WEB
-    outside.connect().tell("exit")
-    eventually(lambda: not box.hutch("port", "--listening", box.id))
-    serve(box)
-    outside.connect_directly()
-
-
-@one_route
-def test_a_server_learns_of_a_small_mtu(start: Start, outside: Outside) -> None:
-    serve(start(*PUBLISH))
-    client = outside.connect_directly()
-    ip("route", "add", WEB, "dev", "uplink", "mtu", "1280")
-    try:
-        assert len(client.ask("send 900000")) == 900000
-    finally:
-        ip("route", "delete", WEB)
 
 
 @with_veth
@@ -228,17 +183,16 @@ def test_unpublish_resets_and_a_change_of_mode_does_not(
 ) -> None:
     box = serve(start("--network", "unrestricted"))
     hutch("publish", box.id, f"0.0.0.0:{PORT}:80")
-    clients = [outside.connect(), outside.connect_directly()]
+    client = outside.reach_server()
     hutch("update", "--network", "none", box.id)
-    assert [client.is_direct for client in clients] == [False, True]
+    assert client.ask("who") == WEB
     hutch("unpublish", box.id, "80")
-    for client in clients:
-        with pytest.raises(ConnectionResetError):
-            client.socket.recv(1)
+    with pytest.raises(ConnectionResetError):
+        client.socket.recv(1)
     with pytest.raises(ConnectionRefusedError):
         outside.connect()
     hutch("publish", box.id, f"0.0.0.0:{PORT}:80")
-    outside.connect_directly()
+    assert outside.connect().ask("who") == WEB
 
 
 @with_veth
@@ -246,7 +200,7 @@ def test_replies_are_no_way_out(
     start: Start, hutch: Operator, outside: Outside, servers: Servers
 ) -> None:
     box = serve(start(*PUBLISH))
-    client = outside.connect_directly()
+    client = outside.reach_server()
     hutch("update", "--network", "none", box.id)
     count = "chain in { type filter hook prerouting priority -500; tcp dport 7999 counter; }"
     with servers.internet.visit():
@@ -267,7 +221,7 @@ for port in (80, 81):
         own = frames.getsockname()[4]
         frames.send(own + own + bytes([8, 0]) + head + checksum(head + ends) + ends + tcp)"
     """)
-    assert client.is_direct
+    assert client.ask("who") == WEB
     with servers.internet.visit():
         seen = run("nft", "list table ip seen")
         run("nft", "delete table ip seen")
@@ -282,7 +236,7 @@ def test_an_open_connection_keeps_a_sandbox_awake_and_a_new_one_wakes_it(
         return len(hutch("events", "--until=0s", "--filter=event=pause").splitlines())
 
     box = serve(start(*PUBLISH, "--idle-action", "pause"))
-    client = outside.connect_directly()
+    client = outside.reach_server()
     hutch("update", "--idle-timeout", "0.1", box.id)
     time.sleep(0.4)
     assert count_sleeps() == 0
@@ -298,7 +252,7 @@ def test_a_reply_outlives_the_command_that_sent_it(
     flags = ("-d", "-v", f"{scratch}/srv:/srv:ro", *PUBLISH)
     box = Box(hutch, hutch("run", *flags, "test-clients", *SERVER, "0.0.0.0").strip())
     eventually(lambda: "ready" in hutch("logs", box.id))
-    client = outside.connect_directly()
+    client = outside.reach_server()
     with servers.internet.visit(), firewall(chain("input", f"tcp sport {PORT} drop")):
         client.tell("send 10000\nexit")
         hutch("wait", box.id)
@@ -306,20 +260,27 @@ def test_a_reply_outlives_the_command_that_sent_it(
     eventually(lambda: "hutch" not in run("nft", "list", "tables") + ip("link"))
 
 
-@one_route
-def test_a_dead_supervisor_leaves_no_rule(start: Start, outside: Outside) -> None:
-    box = serve(start(*PUBLISH))
-    client = outside.connect_directly()
+@with_veth
+@pytest.mark.parametrize("way", ["inside", "across the veth"])
+def test_a_supervisor_that_is_killed_with_connections_open_leaves_no_rule_or_veth(
+    start: Start, outside: Outside, way: str
+) -> None:
+    box = serve(start("-p", f"0.0.0.0:{PORT}:{80 if way == 'inside' else 81}"))
     state, network = (box.inspect()[key] for key in ("state", "network"))
-    with Path(f"/proc/{state['pid']}/ns/net").open() as namespace:
-        os.kill(state["supervisor_pid"], signal.SIGKILL)
-        eventually(lambda: "hutch" not in run("nft", "list", "tables"))
-        with pytest.raises(ConnectionRefusedError):
-            outside.connect()
-        with suppress(ConnectionError):
-            assert not client.ask("who")
-        # Only a socket whose FIN came too late for the rules keeps the veth, until it gives up.
-        inside = ["nsenter", f"--net=/proc/{os.getpid()}/fd/{namespace.fileno()}"]
-        eventually(lambda: box.inspect()["state"]["status"] == "exited")
-        run(*inside, "ss", "--kill", "--tcp")
+    if way != "inside":
+        # A container engine in the sandbox has such a rule.
+        hook = "type nat hook prerouting priority -100"
+        table = (
+            f'table ip own {{ chain to {{ {hook}; iif "eth0" tcp dport 81 redirect to 80; }}; }}'
+        )
+        run("nsenter", f"--net=/proc/{state['pid']}/ns/net", "nft", table)
+    outside.reach_server()
+    stalled = outside.connect()
+    stalled.tell("send 30000000")
+    assert stalled.socket.recv(1)
+
+    os.kill(state["supervisor_pid"], signal.SIGKILL)
+    eventually(lambda: "hutch" not in run("nft", "list", "tables"))
     eventually(lambda: network["interface"] not in ip("link"))
+    with pytest.raises(ConnectionRefusedError):
+        outside.connect()

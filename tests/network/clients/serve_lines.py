@@ -1,10 +1,9 @@
-"""serve_lines.py ADDRESS [COUNT] serves the ports from 80 on. Each line is a command."""
+"""serve_lines.py ADDRESS serves port 80. Each line is a command."""
 
 import os
 import socket
 import socketserver
 import sys
-import threading
 
 
 class Handler(socketserver.StreamRequestHandler):
@@ -26,8 +25,6 @@ class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = True
 
 
-count = int(sys.argv[2]) if len(sys.argv) > 2 else 1
-for port in reversed(range(80, 80 + count)):
-    threading.Thread(target=Server((sys.argv[1], port), Handler).serve_forever).start()
+server = Server((sys.argv[1], 80), Handler)
 print("ready", flush=True)
-threading.Event().wait()
+server.serve_forever()
