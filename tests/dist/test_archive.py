@@ -86,6 +86,10 @@ def test_a_start_runs_no_program_with_libarchive_libcurl_or_openssl() -> None:
     assert not large_libraries("bin/hutch") | large_libraries("bin/hutch-oci")
 
 
+def test_zsh_finds_the_completion_below_usr_local(unpacked: Path) -> None:
+    assert (unpacked / "share/zsh/site-functions/_hutch").is_file()
+
+
 def test_each_linked_archive_has_its_licence(unpacked: Path) -> None:
     licences = unpacked / "share/doc/hutch/licenses"
     links = (BUILD / "build.ninja").read_text()
