@@ -111,11 +111,23 @@ bool is_mounted_at(const std::string& path) {
                     fmt::format("{}/{}", read_link(current_directory, proc_path(top)), file_name);
 }
 
+bool has_failed(const std::string& path) {
+  if (!is_mounted_at(path)) {
+    return false;
+  }
+  // A recent kernel does not change the mount's flags, so only a write finds out.
+  const Fd file(::open(path.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
+  return !file && (errno == EROFS || errno == EIO);
+}
+
 void remove(const std::string& path) {
   if (is_mounted_at(path)) {
     const std::string real_path =
         read_link(current_directory, proc_path(open_file(current_directory, path, O_PATH)));
     check(::umount2(real_path.c_str(), MNT_DETACH), "unmount the store's disk");
+    // Another command may be mounting it again, and must not be left with a deleted disk.
+    const FileLock lock =
+        FileLock::acquire(open_directory(current_directory, real_path), FileLock::Mode::exclusive);
     remove_file(current_directory, fmt::format("{}/{}", real_path, file_name));
   }
 }

@@ -21,6 +21,10 @@ Fd enter(Fd directory);
 
 bool is_mounted_at(const std::string& path);
 
+/// Whether there is a disk at `path`, and the kernel has made it read-only after a write was lost.
+/// It stays so until it is mounted again.
+bool has_failed(const std::string& path);
+
 /// Unmounts and deletes the disk at `path`, if there is one. Any other mount stays.
 void remove(const std::string& path);
 

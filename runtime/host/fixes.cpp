@@ -212,6 +212,14 @@ std::string advice_in(std::string_view failure) {
   return printable(fmt::format("{}{}.", to_upper(advice.substr(0, 1)), advice.substr(1)));
 }
 
+std::string fix_store(std::string_view failure) {
+  if (failure.find("lost a write") != std::string_view::npos) {
+    return "Free some space on the filesystem that holds the disk. Then kill the store's sandboxes "
+           "and unmount it, and the next command mounts it again. Or delete it with 'hutch reset'.";
+  }
+  return "Set HUTCH_ROOT to a new or empty directory that you can write to.";
+}
+
 std::string fix_browser_sandbox(const HostFacts& host) {
   if (host.rootless || !host.apparmor_restricts_user_namespaces) {
     return "Chromium needs user namespaces of its own. Raise user.max_user_namespaces, or look in "
@@ -251,7 +259,7 @@ std::string fix_for_timeout() {
 std::string fix_for(Feature feature, std::string_view failure, const HostFacts& host) {
   switch (feature) {
     case Feature::store:
-      return "Set HUTCH_ROOT to a new or empty directory that you can write to.";
+      return fix_store(failure);
     case Feature::system_calls:
       return "Use Linux 5.15 or later, with no seccomp filter on Hutch itself. In a container, run "
              "it with --privileged.";

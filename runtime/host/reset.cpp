@@ -3,8 +3,10 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/remove_tree.hpp"
+#include "base/store_disk.hpp"
 #include "base/text.hpp"
 #include "images/catalog.hpp"
+#include "runtime/cgroup/cgroup.hpp"
 #include "runtime/host/host.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 #include "runtime/workspace/volume.hpp"
@@ -46,6 +48,12 @@ void remove_entries(BorrowedFd top) {
 
 void empty_store(const StoreDirectory& store) {
   const sandbox::Store sandboxes(store.path());
+  if (store_disk::has_failed(store.path())) {
+    for (const sandbox::Record& record : sandboxes.read_records()) {
+      cgroup::destroy(record.cgroups);
+    }
+    return;
+  }
   const images::Catalog images = images::Catalog::open(store);
   while (true) {
     remove_sandboxes(sandboxes);

@@ -323,6 +323,7 @@ void try_browser_sandbox(const Trial& trial) {
 
 void try_store(Scratch scratch, const std::string& store) {
   const bool exists = StoreDirectory::try_open(store).has_value();
+  require(!store_disk::has_failed(store), "its disk has lost a write, and is now read-only");
   check(::mkdir(scratch.c_str(), 0700), "write to {}", quote(split_path(scratch).parent));
   // Where a new store would get a disk, the trials get one.
   if (Fd directory = open_directory(current_directory, scratch);

@@ -1,5 +1,6 @@
 """The disk that a store gets on overlayfs."""
 
+import json
 import random
 import shutil
 import subprocess
@@ -150,3 +151,31 @@ def test_a_write_that_the_filesystem_below_cannot_take_is_an_error(overlay):
     run("umount", root)
     assert hutch(root, "volume", "ls", "-q") == "kept\n"
     hutch(root, "volume", "create", "later")
+
+
+@pytest.mark.parametrize("remedy", ["unmount", "reset"])
+def test_a_disk_that_has_failed_under_a_sandbox(overlay, remedy):
+    root = overlay("150m")
+    hutch(root, "run", "-d", "--name", "a", "--network", "none", "hutch:busybox", "sleep", "60")
+    run("sync", "-f", root)
+    with pytest.raises(OSError, match="No space"):
+        (root.parent / "other").write_bytes(bytes(150 * MIB))
+    write = ["dd", "if=/dev/zero", f"of={root}/file", "bs=1M", "count=8", "conv=fsync"]
+    subprocess.run(write, capture_output=True, check=False)
+    assert "Read-only" in refusal(root, "volume", "create", "refused")
+    (root.parent / "other").unlink()
+
+    if remedy == "unmount":
+        subprocess.run([HUTCH, "--root", root, "kill", "a"], capture_output=True, check=False)
+        eventually(lambda: subprocess.run(["umount", root], check=False).returncode == 0)
+        hutch(root, "rm", "a")
+        hutch(root, "volume", "create", "later")
+    else:
+        doctor = [HUTCH, "--root", root, "doctor", "--json"]
+        report = json.loads(subprocess.run(doctor, capture_output=True, check=False).stdout)
+        assert "hutch reset" in report["features"]["store"]["fix"]
+        assert devices_of(root)
+        hutch(root, "reset", "-f")
+        assert not root.exists()
+        # The sandbox and its supervisor would keep the device.
+        eventually(lambda: not devices_of(root))
