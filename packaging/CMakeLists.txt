@@ -33,12 +33,12 @@ install(CODE "
   endforeach()" COMPONENT systemd)
 
 # The .deb's postinst enables these where AppArmor is new enough to read them.
+# hutch-oci must have no profile: the engines' containers accept no signal from one they do not know.
 set(profiles ${CMAKE_INSTALL_DATADIR}/hutch/apparmor)
 install(FILES apparmor/hutch-sandbox DESTINATION ${profiles} COMPONENT apparmor)
 install(CODE "
   set(hutch_profile_name hutch)
-  cmake_path(APPEND CMAKE_INSTALL_PREFIX
-    {${CMAKE_INSTALL_BINDIR}/hutch-oci,${HUTCH_HELPER_INSTALL_DIR}/hutch-unshare}
+  cmake_path(APPEND CMAKE_INSTALL_PREFIX ${HUTCH_HELPER_INSTALL_DIR}/hutch-unshare
     OUTPUT_VARIABLE hutch_profile_programs)
   set(made \"${CMAKE_CURRENT_BINARY_DIR}/apparmor/hutch\")
   configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/apparmor/hutch.in\" \${made} @ONLY)

@@ -21,7 +21,7 @@ def test_it_needs_no_other_package(apparmor: str, tmp_path: Path) -> None:
             units = root.shell(f"cd /usr/lib/systemd/{manager}; cat hutch.socket hutch*.service")
             assert units.count("ExecStart=/usr/bin/hutch ") == 3
         profile = root.shell("cat /usr/share/hutch/apparmor/hutch")
-        assert '"/usr/{bin/hutch-oci,libexec/hutch/hutch-unshare}"' in profile
+        assert '"/usr/libexec/hutch/hutch-unshare"' in profile
         enabled = ["hutch", "hutch-sandbox"] if apparmor == "4.0" else []
         assert root.shell("ls -L /etc/apparmor.d").split() == ["abi", *enabled]
 

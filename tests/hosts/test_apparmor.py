@@ -95,7 +95,7 @@ def test_the_fix_names_this_copy_alone(rootless_profile, unpacked):
 @needs_parser
 def test_apparmor_compiles_the_profiles(rootless_profile, tmp_path):
     text = (PROFILES / "hutch.in").read_text().replace("@hutch_profile_name@", "hutch")
-    programs = "/usr/{bin/hutch-oci,libexec/hutch/hutch-unshare}"
+    programs = "/usr/libexec/hutch/hutch-unshare"
     (tmp_path / "hutch").write_text(text.replace("@hutch_profile_programs@", programs))
     for profile in (PROFILES / "hutch-sandbox", tmp_path / "hutch", rootless_profile):
         compile_profile(profile)
