@@ -81,8 +81,7 @@ Digest Unpacking::finish_lowest() {
     job.layer.on_finish(layer);
     return layer.diff_id;
   };
-  const Digest diff_id =
-      job.layer.label.empty() ? finish_job() : in_context(job.layer.label, finish_job);
+  Digest diff_id = job.layer.label.empty() ? finish_job() : in_context(job.layer.label, finish_job);
   for (const auto& [kind, text] : job.warnings.by_kind()) {
     context_.warnings.add(kind, text);
   }
@@ -103,7 +102,7 @@ IngestedLayer Unpacking::ingest(Job& job, const LayerStack& stack) const {
     }
     bar.advance(chunk.size());
   });
-  const IngestedLayer layer =
+  IngestedLayer layer =
       ingest_layer(context_.launcher, source, {blob.digest, job.layer.diff_id, blob.is_plain},
                    stack, job.layer.split, job.warnings);
   HUTCH_DEBUG("unpacked and verified the layer {}, {} bytes", layer.diff_id.brief(), layer.size);
