@@ -15,6 +15,7 @@
 namespace hutch::cli {
 
 /// One line of a listing.
+// NOLINTNEXTLINE(bugprone-exception-escape): making a null Json cannot throw.
 struct ListRow {
   /// An object with the fields that Docker's listing has.
   Json fields;
