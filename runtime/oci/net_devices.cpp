@@ -91,7 +91,7 @@ void move_net_devices(const std::map<std::string, std::string>& names, pid_t pid
   std::vector<std::pair<std::string, std::string>> moves(names.begin(), names.end());
   // Templates go last, so that they take no name that another device asks for.
   const auto is_fixed = [](const auto& move) { return move.second.find('%') == std::string::npos; };
-  std::ranges::stable_partition(moves, is_fixed);
+  std::stable_partition(moves.begin(), moves.end(), is_fixed);
   for (const auto& move : moves) {
     if (!ours.contains(move.first)) {
       fail(ErrorCode::not_found, "{}: there is no such interface", field_of(move.first));

@@ -26,17 +26,7 @@ bool needs_container(const Message& request) {
          is_shell_request(request);
 }
 
-}  // namespace
-
-void Supervisor::handle(Connection& connection, Message request) {
-  if (request.is<protocol::Debug>()) {
-    set_debug_output({});
-    connection.debug_log = request.take_fd();
-    return;
-  }
-  set_debug_output(connection.debug_log);
-  HUTCH_DEBUG("received the request {}", request.name);
-
+void require_descriptors_for(const Message& request) {
   // Running commands must never run out of descriptors, and stopping or closing must always work.
   constexpr int reserve = 32;
   const bool is_essential =
@@ -50,7 +40,20 @@ void Supervisor::handle(Connection& connection, Message request) {
          "the sandbox's supervisor is out of descriptors; end some commands, or raise 'ulimit -Hn' "
          "before starting it");
   }
+}
 
+}  // namespace
+
+void Supervisor::handle(Connection& connection, Message request) {
+  if (request.is<protocol::Debug>()) {
+    set_debug_output({});
+    connection.debug_log = request.take_fd();
+    return;
+  }
+  set_debug_output(connection.debug_log);
+  HUTCH_DEBUG("received the request {}", request.name);
+
+  require_descriptors_for(request);
   note_request(request);
   if (is_job_request(request)) {
     jobs_.serve(connection.hand_over(), request);
@@ -82,13 +85,7 @@ void Supervisor::handle(Connection& connection, Message request) {
   } else if (request.is<protocol::ChangeNetwork>()) {
     change_and_await_gateway(connection, [&] { change_network(request); });
   } else if (request.is<protocol::Update>()) {
-    const Change wanted = request.as<protocol::Update>().change;
-    if (wanted.network) {
-      change_and_await_gateway(connection, [&] { update(wanted); });
-    } else {
-      update(wanted);
-      connection.send(protocol::Done{});
-    }
+    handle_update(connection, request.as<protocol::Update>().change);
   } else if (request.is<protocol::Wait>()) {
     connection.awaits_exit = true;
   } else if (request.is<protocol::Stop>()) {
@@ -98,6 +95,15 @@ void Supervisor::handle(Connection& connection, Message request) {
     stop(wanted);
   } else {
     change(request);
+    connection.send(protocol::Done{});
+  }
+}
+
+void Supervisor::handle_update(Connection& connection, const Change& wanted) {
+  if (wanted.network) {
+    change_and_await_gateway(connection, [&] { update(wanted); });
+  } else {
+    update(wanted);
     connection.send(protocol::Done{});
   }
 }

@@ -83,6 +83,7 @@ class Supervisor {
   void advance_queues();
 
   void handle(Connection& connection, Message request);
+  void handle_update(Connection& connection, const Change& wanted);
   /// These two handle the requests that need a container, while there is one and while there is
   /// not.
   void handle_in_container(Connection& connection, Message request);

@@ -88,8 +88,10 @@ TEST_F(Nested, TheInnerSandboxHasItsOwnUserNamespace) {
               Prints(MatchesRegex(" +0 [0-9]{10} +65536\n")));
 }
 
-TEST_F(Nested, AStoreOnTheOverlaySaysWhichDirectoryToChoose) {
-  EXPECT_THAT(in_container("hutch --root /store run --rm probe true"), Fails(125, "--root"));
+TEST_F(Nested, AStoreOnTheOverlayGetsADisk) {
+  EXPECT_THAT(
+      in_container("hutch --root /store run --rm probe true && grep ' /store ' /proc/mounts"),
+      Prints(HasSubstr(" ext4 ")));
 }
 
 TEST_F(Nested, ProcessesInTheRootCgroupAreMovedToALeaf) {

@@ -155,9 +155,10 @@ BitMask read_bit_mask(const Field& field, std::string_view items) {
 void drop_replaced_variables(std::vector<std::string>& environment) {
   std::set<std::string_view> names;
   std::vector<std::string> kept;
-  for (auto entry = environment.rbegin(); entry != environment.rend(); ++entry) {
-    if (names.insert(cut(*entry, '=').before).second) {
-      kept.push_back(*entry);
+  std::ranges::reverse(environment);
+  for (const std::string& entry : environment) {
+    if (names.insert(cut(entry, '=').before).second) {
+      kept.push_back(entry);
     }
   }
   environment.assign(kept.rbegin(), kept.rend());
