@@ -115,9 +115,11 @@ def expect_answers(shell: release.Shell, topic: str) -> None:
         script = expected["script"]
         output = shell(script)
         if "json" in expected:
-            assert without_new_keys(json.loads(output), expected["json"]) == expected["json"], (
-                script
-            )
+            wanted = expected["json"]
+            if script.startswith("hutch-oci") and "ociVersion" in wanted:
+                # This is the runtime's version of the specification, and not the container's.
+                wanted = {**wanted, "ociVersion": "1.3.0"}
+            assert without_new_keys(json.loads(output), wanted) == wanted, script
         else:
             assert output.splitlines() == expected["lines"], script
 
