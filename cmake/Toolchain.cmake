@@ -67,6 +67,12 @@ if(NOT CMAKE_CROSSCOMPILING)
   if(NOT HUTCH_STATIC_PIE_RUNS)
     message(STATUS "A static PIE does not run, so Hutch's static programs get fixed addresses")
     set(HUTCH_STATIC_LINK_OPTIONS -static)
+    # Their libstdc++ is made for an older glibc, and refers to these weakly, which links none.
+    foreach(name IN ITEMS cond_broadcast cond_destroy cond_signal cond_wait create detach getspecific
+        join key_create key_delete mutex_lock mutex_unlock once rwlock_rdlock rwlock_unlock
+        rwlock_wrlock setspecific)
+      list(APPEND HUTCH_STATIC_LINK_OPTIONS LINKER:--undefined=pthread_${name})
+    endforeach()
   endif()
 endif()
 
