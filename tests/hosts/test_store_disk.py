@@ -162,7 +162,9 @@ def test_a_disk_that_has_failed_under_a_sandbox(overlay, remedy):
         (root.parent / "other").write_bytes(bytes(150 * MIB))
     write = ["dd", "if=/dev/zero", f"of={root}/file", "bs=1M", "count=8", "conv=fsync"]
     subprocess.run(write, capture_output=True, check=False)
-    assert "Read-only" in refusal(root, "volume", "create", "refused")
+    # Linux 6.1 has not turned read-only yet, and fails the sync instead.
+    message = refusal(root, "volume", "create", "refused")
+    assert "Read-only" in message or "cannot sync it: Input/output error" in message
     (root.parent / "other").unlink()
 
     if remedy == "unmount":
