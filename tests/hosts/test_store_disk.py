@@ -162,7 +162,7 @@ def test_a_disk_that_has_failed_under_a_sandbox(overlay, remedy):
         (root.parent / "other").write_bytes(bytes(150 * MIB))
     write = ["dd", "if=/dev/zero", f"of={root}/file", "bs=1M", "count=8", "conv=fsync"]
     subprocess.run(write, capture_output=True, check=False)
-    # Linux 6.1 has not turned read-only yet, and fails the sync instead.
+    # Linux 6.1 fails the sync, and leaves the disk writable.
     message = refusal(root, "volume", "create", "refused")
     assert "Read-only" in message or "cannot sync it: Input/output error" in message
     (root.parent / "other").unlink()
@@ -175,7 +175,7 @@ def test_a_disk_that_has_failed_under_a_sandbox(overlay, remedy):
     else:
         doctor = [HUTCH, "--root", root, "doctor", "--json"]
         report = json.loads(subprocess.run(doctor, capture_output=True, check=False).stdout)
-        assert "hutch reset" in report["features"]["store"]["fix"]
+        assert ("hutch reset" in report["features"]["store"]["fix"]) == ("Read-only" in message)
         assert devices_of(root)
         hutch(root, "reset", "-f")
         assert not root.exists()
