@@ -98,7 +98,7 @@ int login(CommandLine& line) {
 
   if (user.empty()) {
     require_terminal("--username");
-    user = without_newline(ask("Username: "));
+    user = ask("Username: ");
   }
   if (password_on_stdin) {
     password = without_newline(decode_saved_text(read_all(standard_input, longest_password)));

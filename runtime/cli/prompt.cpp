@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
-#include "base/exchange.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/output.hpp"
@@ -12,7 +11,15 @@ namespace hutch::cli {
 
 std::string ask(std::string_view prompt) {
   write_all(standard_error, prompt);
-  return read_chunk(standard_input);
+  // It takes a byte at a time, since the next line may be meant for another reader.
+  constexpr std::size_t longest_answer = 4096;
+  std::string answer;
+  char letter = 0;
+  while (answer.size() < longest_answer && read_some(standard_input, {&letter, 1}) == 1 &&
+         letter != '\n') {
+    answer += letter;
+  }
+  return answer;
 }
 
 bool user_agrees(std::string_view question) {

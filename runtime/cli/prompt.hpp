@@ -5,7 +5,7 @@
 
 namespace hutch::cli {
 
-/// Writes `prompt` to stderr, and reads a line from stdin.
+/// Writes `prompt` to stderr, and returns one line of stdin without its newline.
 std::string ask(std::string_view prompt);
 
 bool user_agrees(std::string_view question);

@@ -292,6 +292,14 @@ def test_a_container_prune_asks_and_takes_only_what_has_stopped():
     assert hutch("ps -a --format {{.Names}}") == "running"
 
 
+def test_a_question_takes_one_line_as_its_answer():
+    hutch(f"create {IMAGE} true")
+    hutch("volume create")
+    script = 'printf "n\\ny\\ny\\n" | { "$0" volume prune; "$0" container prune; cat; }'
+    assert run("sh", "-c", script, HUTCH).endswith("\ny\n")
+    assert (hutch("ps -aq"), len(hutch("volume ls -q").split())) == ("", 1)
+
+
 def test_an_image_prune_takes_filters_and_counts_layers_once():
     hutch(f"run --name box {IMAGE} dd if=/dev/urandom of=/file bs=1000 count=100")
     unnamed = hutch("commit -c 'LABEL n=1' box")
