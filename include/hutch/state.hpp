@@ -133,6 +133,7 @@ struct ProcessInfo {
   std::uint64_t virtual_bytes = 0;
   std::uint64_t resident_bytes = 0;
   /// The process chooses these two, and they need not be UTF-8. A zombie has no arguments.
+  /// They are cut at 128 KiB, or sooner so that those of a whole sandbox take about 4 MiB.
   std::string name;
   std::vector<std::string> arguments;
 };

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -47,8 +48,21 @@ std::uint32_t uid_inside(uid_t outside, const IdMap& map) {
   return found != map.end() ? outside - found->outside + found->inside : outside;
 }
 
+/// Returns none if the process has ended.
+std::vector<std::string> read_arguments(BorrowedFd process, std::size_t limit) {
+  const Fd file(::openat(process.get(), "cmdline", O_RDONLY | O_CLOEXEC));
+  std::string text(limit, '\0');
+  if (!file || ::read(file.get(), text.data(), text.size()) <= 0) {
+    return {};
+  }
+  text.resize(text.find_last_not_of('\0') + 1);
+  const auto each = text.empty() ? std::vector<std::string_view>() : split(text, '\0');
+  return {each.begin(), each.end()};
+}
+
 /// Returns `std::nullopt` if it has ended.
-std::optional<ProcessInfo> read_process(BorrowedFd process, pid_t pid, const IdMap& uids) {
+std::optional<ProcessInfo> read_process(BorrowedFd process, pid_t pid, const IdMap& uids,
+                                        std::size_t argument_limit) {
   using std::chrono::milliseconds;
   const std::string stat = read_proc_file(process, "stat");
   const std::string status = read_proc_file(process, "status");
@@ -67,7 +81,7 @@ std::optional<ProcessInfo> read_process(BorrowedFd process, pid_t pid, const IdM
   };
   timespec uptime{};
   ::clock_gettime(CLOCK_BOOTTIME, &uptime);
-  ProcessInfo info{
+  return ProcessInfo{
       .pid = pid,
       .parent_pid = static_cast<int>(field(4)),
       .uid = uid_inside(parse_integer<uid_t>(ids[1]).value_or(0), uids),
@@ -77,14 +91,8 @@ std::optional<ProcessInfo> read_process(BorrowedFd process, pid_t pid, const IdM
       .cpu_time = from_ticks(field(14) + field(15)),
       .virtual_bytes = field(23),
       .resident_bytes = field(24) * ::sysconf(_SC_PAGESIZE),
-      .name = stat.substr(name_start, name_end - name_start)};
-  std::string arguments = read_proc_file(process, "cmdline");
-  arguments.resize(arguments.find_last_not_of('\0') + 1);
-  if (!arguments.empty()) {
-    const std::vector<std::string_view> each = split(arguments, '\0');
-    info.arguments.assign(each.begin(), each.end());
-  }
-  return info;
+      .name = stat.substr(name_start, name_end - name_start),
+      .arguments = read_arguments(process, argument_limit)};
 }
 
 }  // namespace
@@ -98,10 +106,14 @@ Result<std::vector<ProcessInfo>> Sandbox::processes() const {
                                                       : cgroup::list_processes(cgroups);
     std::ranges::sort(pids);
     const IdMap uids = parse_id_map(read_proc_file(proc, fmt::format("{}/uid_map", init)));
+    // Forks share their parent's arguments, so a sandbox could show gigabytes at no cost to itself.
+    constexpr std::size_t limit_of_all = 4 << 20;
+    const std::size_t argument_limit =
+        std::clamp<std::size_t>(limit_of_all / (pids.size() + 1), 256, 128 << 10);
     std::vector<ProcessInfo> found;
     for (const pid_t pid : pids) {
       const Fd process = try_open_file(proc, std::to_string(pid), O_RDONLY | O_DIRECTORY);
-      if (auto one = process ? read_process(process, pid, uids) : std::nullopt) {
+      if (auto one = process ? read_process(process, pid, uids, argument_limit) : std::nullopt) {
         found.push_back(std::move(*one));
       }
     }

@@ -141,6 +141,16 @@ def test_a_forced_rmi_passes_over_an_image_that_is_not_there():
     assert hutch("rmi -f absent other") == "Untagged: other:latest"
 
 
+def test_the_command_lines_of_a_sandbox_are_bounded():
+    start("box")
+    script = "for i in $(seq 60); do (sleep 1d; :) & done"
+    box = session("box")
+    assert box.run(["sh", "-c", script, *3 * ["x" * 100_000]]).returncode == 0
+    forks = [one.arguments for one in box.processes() if script in one.arguments]
+    assert len(forks) >= 60
+    assert sum(len(word) for words in forks for word in words) <= 4 << 20
+
+
 def test_top_lists_every_process_of_one_sandbox():
     start("other")
     start("box")
