@@ -233,6 +233,14 @@ spec::Mount read_tmpfs_fields(MountFields& fields, std::string_view target, bool
   return mount;
 }
 
+std::string quoted_field(std::string_view key, std::string_view value) {
+  std::string field = fmt::format("\"{}=", key);
+  for (const char letter : value) {
+    field.append(letter == '"' ? 2 : 1, letter);
+  }
+  return field + '"';
+}
+
 }  // namespace
 
 bool has_option(const spec::Mount& mount, std::string_view option) {
@@ -318,11 +326,13 @@ MountRequest parse_tmpfs_flag(std::string_view text) {
 }
 
 std::string with_mount_source(std::string_view text, std::string_view source) {
-  std::string changed = fmt::format("{},\"source=", text);
-  for (const char letter : source) {
-    changed.append(letter == '"' ? 2 : 1, letter);
-  }
-  return changed + '"';
+  return fmt::format("{},{}", text, quoted_field("source", source));
+}
+
+std::string bind_as_mount_flag(const spec::Mount& bind) {
+  return fmt::format("type=bind,{},{},bind-create-src{}", quoted_field("source", bind.source),
+                     quoted_field("target", bind.destination),
+                     is_read_only(bind) ? ",readonly" : "");
 }
 
 VolumesFrom parse_volumes_from(std::string_view text) {

@@ -51,6 +51,8 @@ MountRequest parse_tmpfs_flag(std::string_view text);
 
 /// Returns a text for --mount that differs from `text` only in its source.
 std::string with_mount_source(std::string_view text, std::string_view source);
+/// Returns a text for --mount that means the same as a bind from -v.
+std::string bind_as_mount_flag(const spec::Mount& bind);
 
 struct VolumesFrom {
   std::string sandbox;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "base/clean_path.hpp"
 #include "base/error.hpp"
@@ -25,9 +26,9 @@ struct MountList {
   }
 };
 
+constexpr MountList volume_flags{"mount", &SandboxConfig::mounts, parse_volume_flag};
 constexpr MountList mount_flags{"mount", &SandboxConfig::mount_specs, parse_mount_flag};
-constexpr std::array mount_lists = {MountList{"mount", &SandboxConfig::mounts, parse_volume_flag},
-                                    mount_flags,
+constexpr std::array mount_lists = {volume_flags, mount_flags,
                                     MountList{"tmpfs", &SandboxConfig::tmpfs, parse_tmpfs_flag}};
 
 std::string resolve_host_path(std::string_view path) {
@@ -110,10 +111,19 @@ void create_bind_sources(const std::vector<spec::Mount>& mounts) {
 }
 
 void make_bind_sources_absolute(const std::filesystem::path& directory, SandboxConfig& config) {
-  for (std::string& text : config.mounts) {
-    if (text.starts_with('.') || text.starts_with("~/")) {
-      refuse_tilde(text);
-      text = directory / text;
+  for (const std::string& text : std::exchange(config.mounts, {})) {
+    refuse_tilde(text);
+    if (!text.starts_with('.')) {
+      config.mounts.push_back(text);
+      continue;
+    }
+    spec::Mount bind = volume_flags.parse_in_context(text).mount;
+    bind.source = directory / bind.source;
+    // -v has no way to write a colon in a path.
+    if (bind.source.find(':') == std::string::npos) {
+      config.mounts.push_back(directory / text);
+    } else {
+      config.mount_specs.push_back(bind_as_mount_flag(bind));
     }
   }
   for (std::string& text : config.mount_specs) {

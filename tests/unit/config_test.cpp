@@ -119,6 +119,18 @@ TEST(ConfigFile, AnErrorNamesItsLine) {
   EXPECT_REFUSED(config_of(""), "expected one set of keys");
 }
 
+TEST(ConfigFile, ARelativeBindMayBeInADirectoryWithAColon) {
+  SandboxConfig config;
+  apply_config_text("mounts: ['./in,put:/a,b:ro', 'named:/c']", "/10:30 \"x\"", config);
+  const std::vector<spec::Mount> mounts = make_settings(config).mounts;
+  ASSERT_EQ(mounts.size(), 2U);
+  EXPECT_EQ(mounts[0].source, "/10:30 \"x\"/in,put");
+  EXPECT_EQ(mounts[0].destination, "/a,b");
+  EXPECT_TRUE(is_read_only(mounts[0]));
+  EXPECT_EQ(mounts[1].source, "named");
+  EXPECT_REFUSED(config_of("mounts: [./data]"), "'./data' must be absolute");
+}
+
 TEST(EnvFile, ValuesStandAsTheyAre) {
   Variables variables;
   cli::apply_env_file("\xef\xbb\xbf# note\r\n\r\n  A=\"x\" \r\nB=a=b#c\nHUTCH_TEST_UNSET\nC=",
