@@ -79,8 +79,8 @@ struct SandboxConfig {
 HUTCH_EXPORT Result<SandboxConfig> load_config(const std::filesystem::path& file,
                                                SandboxConfig defaults = {});
 
-/// Returns `config` without the mounts, devices, memory stores and added capabilities that those of
-/// `additions` contradict, so that the lists of the two can be joined.
+/// Returns `config` without the mounts, devices, memory stores, added capabilities, health check
+/// and `entrypoint_args` that `additions` contradicts, so that the two can be joined.
 HUTCH_EXPORT Result<SandboxConfig> without_conflicts(SandboxConfig config,
                                                      const SandboxConfig& additions);
 

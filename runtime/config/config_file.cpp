@@ -79,6 +79,7 @@ void read(const YAML::Node& node, std::vector<T>& field) {
   if (!node.IsSequence()) {
     expected("a list, such as [a, b]");
   }
+  field.clear();
   for (const YAML::Node& item : node) {
     read(item, field.emplace_back());
   }
@@ -89,6 +90,7 @@ void read(const YAML::Node& node, std::map<std::string, T>& field) {
   if (!node.IsMap()) {
     expected("names with values, such as {NAME: value}");
   }
+  field.clear();
   for (const auto& item : node) {
     const std::string& name = item.first.Scalar();
     if (field.contains(name)) {
@@ -256,6 +258,19 @@ class ConfigReader {
   std::set<std::string> seen_;
 };
 
+void drop_replaced_health_check(const SandboxConfig& additions, SandboxConfig& config) {
+  if (additions.no_healthcheck || !additions.health_cmd.empty() || !additions.health_argv.empty()) {
+    config.health_cmd.clear();
+    config.health_argv.clear();
+    config.no_healthcheck = false;
+  }
+  if (additions.no_healthcheck) {
+    config.health_interval = config.health_timeout = std::nullopt;
+    config.health_start_period = config.health_start_interval = std::nullopt;
+    config.health_retries.reset();
+  }
+}
+
 }  // namespace
 
 void apply_config_text(std::string_view text, const std::string& directory, SandboxConfig& config) {
@@ -312,6 +327,11 @@ void drop_conflicts(const SandboxConfig& additions, SandboxConfig& config) {
                   [](const std::string& binding) { return cut(binding, ':').before; });
   drop_same_names(&SandboxConfig::devices,
                   [](const std::string& device) { return parse_device(device).guest_path; });
+
+  if (additions.entrypoint) {
+    config.entrypoint_args.clear();
+  }
+  drop_replaced_health_check(additions, config);
 
   // `cap_add` always wins over `cap_drop`, so an earlier addition must go for a later drop to work.
   const security::Capabilities all = security::all_capabilities();

@@ -131,6 +131,12 @@ TEST(ConfigFile, ARelativeBindMayBeInADirectoryWithAColon) {
   EXPECT_REFUSED(config_of("mounts: [./data]"), "'./data' must be absolute");
 }
 
+TEST(ConfigFile, AKeyReplacesItsDefault) {
+  SandboxConfig config{.environment = {{"A", "1"}, {"B", "1"}}, .user = "me", .command = {"old"}};
+  apply_config_text("environment: {A: 2}\ncommand: [new]", "/project", config);
+  EXPECT_EQ(config, (SandboxConfig{.environment = {{"A", "2"}}, .user = "me", .command = {"new"}}));
+}
+
 TEST(EnvFile, ValuesStandAsTheyAre) {
   Variables variables;
   cli::apply_env_file("\xef\xbb\xbf# note\r\n\r\n  A=\"x\" \r\nB=a=b#c\nHUTCH_TEST_UNSET\nC=",

@@ -9,6 +9,7 @@
 #include "runtime/cli/config_flags.hpp"
 #include "runtime/cli/verbs.hpp"
 #include "runtime/sandbox/state/record.hpp"
+#include "tests/support/temp_dir.hpp"
 
 // Holds what is written by hand against hutch/settings.def.
 namespace hutch::test {
@@ -69,6 +70,20 @@ TEST(Declarations, EachFlagOfRunBelongsToASetting) {
               testing::UnorderedElementsAre("--help", "--debug", "--detach", "--name", "--attach",
                                             "--cidfile", "--label-file", "--quiet", "--config",
                                             "--env-file", "--detach-keys", "--sig-proxy"));
+}
+
+TEST(ConfigFlags, WinOverTheCheckAndTheEntrypointOfAFile) {
+  const TempDir directory;
+  const std::string file = directory.write(
+      "box.yaml", "{health_argv: [old], health_retries: 9, entrypoint: sh, entrypoint_args: [-c]}");
+  const auto with = [&](const char* flag) {
+    return sandbox::make_settings(config_of({"--config", file, flag}));
+  };
+  EXPECT_EQ(with("--no-healthcheck").service.health_check, HealthCheck{.test = {"NONE"}});
+  EXPECT_EQ(with("--health-cmd=new").service.health_check,
+            (HealthCheck{.test = {"CMD-SHELL", "new"}, .retries = 9}));
+  EXPECT_EQ(with("--entrypoint=ls").entrypoint_args, Words{});
+  EXPECT_EQ(with("--rm").entrypoint_args, Words{"-c"});
 }
 
 template <class Field>
