@@ -1,7 +1,8 @@
 hutch_module(base
   SOURCES
     base64.cpp channel.cpp clean_path.cpp csv.cpp debug.cpp drop_privileges.cpp error.cpp
-    event_loop.cpp exchange.cpp fd.cpp file_lock.cpp files.cpp fork.cpp helper.cpp id_tools.cpp interrupt.cpp
+    edit_distance.cpp event_loop.cpp exchange.cpp fd.cpp file_lock.cpp files.cpp fork.cpp helper.cpp
+    id_tools.cpp interrupt.cpp
     interruptible_lock.cpp io.cpp json.cpp kernel.cpp no_proxy.cpp output_file.cpp own_namespace.cpp
     pem.cpp pidfd.cpp privilege.cpp process_identity.cpp relay.cpp remove_tree.cpp root.cpp
     saved_text.cpp signals.cpp spawn.cpp standard_fds.cpp store_directory.cpp sync_tree.cpp

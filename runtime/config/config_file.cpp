@@ -4,11 +4,11 @@
 #include <charconv>
 #include <cmath>
 #include <functional>
-#include <numeric>
 #include <set>
 
 #include <yaml-cpp/yaml.h>
 
+#include "base/edit_distance.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -98,20 +98,6 @@ void read(const YAML::Node& node, std::map<std::string, T>& field) {
     }
     in_context(quote(name), [&] { read(item.second, field[name]); });
   }
-}
-
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t column = 1; column < row.size(); ++column) {
-      const std::size_t replaced = diagonal + (letter == to[column - 1] ? 0 : 1);
-      diagonal =
-          std::exchange(row[column], std::min({replaced, row[column] + 1, row[column - 1] + 1}));
-    }
-  }
-  return row.back();
 }
 
 using Keys = std::vector<std::string_view>;
