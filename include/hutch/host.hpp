@@ -61,6 +61,7 @@ struct DiskUsage {
 struct StoreUsage {
   /// Each layer counts once, with the size of its uncompressed tar. Cache mounts count too.
   DiskUsage images;
+  /// With their snapshots. The files that forks share count once.
   DiskUsage sandboxes;
   DiskUsage volumes;
 };

@@ -48,7 +48,7 @@ struct ListedSandbox {
 
 struct PrunedSandboxes {
   std::vector<std::string> container_ids;
-  /// The sum of their `Sandbox::size`.
+  /// The bytes of their files and snapshots, and of the shared layers that only they used.
   std::uint64_t size = 0;
 };
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/result.hpp"
@@ -50,6 +51,36 @@ void add_to_usage(DiskUsage& total, bool is_active, std::uint64_t size) {
   total.reclaimable += is_active ? 0 : size;
 }
 
+/// What its removal frees, apart from shared layers: its own files and its snapshots.
+std::uint64_t size_with_snapshots(const Sandbox& sandbox) {
+  const sandbox::Directory directory = Core::handle_of(sandbox).directory();
+  const workspace::Measure snapshots{
+      fmt::format("{}/{}", directory.path(), sandbox::snapshots_area)};
+  const bool has_snapshots = try_status_of(directory.fd(), sandbox::snapshots_area).has_value();
+  return unwrap(sandbox.size()) + (has_snapshots ? perform_as_root(snapshots).bytes : 0);
+}
+
+DiskUsage measure_sandboxes(const sandbox::Store& store) {
+  DiskUsage usage;
+  std::set<std::string> at_rest;
+  for (sandbox::Handle& handle : sandbox::Handle::list(store)) {
+    const auto directory = store.try_open(handle.record().id);
+    const Sandbox sandbox = Core::wrap(std::move(handle));
+    const auto info = unless_overtaken(sandbox.info());
+    if (!directory || !info) {
+      continue;
+    }
+    const auto size = unless_overtaken(guarded([&] { return size_with_snapshots(sandbox); }));
+    add_to_usage(usage, !is_at_rest(*info), size.value_or(0));
+    if (is_at_rest(*info)) {
+      at_rest.insert(directory->path());
+    }
+  }
+  usage.size += workspace::measure_layers(store.directory());
+  usage.reclaimable += workspace::measure_layers_freed_by(store.directory(), at_rest);
+  return usage;
+}
+
 /// Returns its size, or `std::nullopt` if it is to stay.
 std::optional<std::uint64_t> try_prune(const Sandbox& sandbox, const PruneFilter& filter) {
   return unless_overtaken(guarded([&]() -> std::optional<std::uint64_t> {
@@ -57,7 +88,7 @@ std::optional<std::uint64_t> try_prune(const Sandbox& sandbox, const PruneFilter
            if (!is_at_rest(info) || info.damaged || !filter.admits(info.labels, info.created)) {
              return std::nullopt;
            }
-           const std::uint64_t size = unwrap(sandbox.size());
+           const std::uint64_t size = size_with_snapshots(sandbox);
            unwrap(sandbox.remove({.force = false, .volumes = false}));
            return size;
          }))
@@ -96,17 +127,11 @@ Result<StoreUsage> measure_store(const std::filesystem::path& root) {
   return guarded([&] {
     const sandbox::Store store(root);
     const images::Store own_images(store.directory(), {});
-    StoreUsage usage{.images = own_images.usage(store.image_users())};
+    StoreUsage usage{.images = own_images.usage(store.image_users()),
+                     .sandboxes = measure_sandboxes(store)};
     const std::uint64_t cache_mounts = size_of_cache_mounts(own_images.finder().own());
     usage.images.size += cache_mounts;
     usage.images.reclaimable += cache_mounts;
-    for (const Sandbox& sandbox : unwrap(unwrap(SandboxStore::open(root)).list())) {
-      if (const std::optional<SandboxInfo> info = unless_overtaken(sandbox.info())) {
-        add_to_usage(usage.sandboxes, !is_at_rest(*info),
-                     unless_overtaken(sandbox.size()).value_or(0));
-      }
-    }
-    usage.sandboxes.size += workspace::measure_layers(store.directory());
     const VolumeStore volumes = unwrap(VolumeStore::open(root));
     for (const VolumeInfo& volume : unwrap(volumes.list())) {
       add_to_usage(usage.volumes, !volume.users.empty(),

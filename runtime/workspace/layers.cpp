@@ -55,7 +55,8 @@ std::vector<std::string> paths_in(const std::string& path) {
 }
 
 /// Reads every reference, since a copy of the store may have made each a file of its own.
-std::set<std::string> read_all_references(const StoreDirectory& store) {
+std::set<std::string> read_all_references(const StoreDirectory& store,
+                                          const std::set<std::string>& skipped_owners = {}) {
   std::set<std::string> ids;
   const auto add = [&](const std::string& tree) {
     for (std::size_t position = 0;
@@ -67,7 +68,7 @@ std::set<std::string> read_all_references(const StoreDirectory& store) {
   for (const char* area : {"sandboxes", "workspaces"}) {
     for (const std::string& owner : paths_in(fmt::format("{}/{}", store.path(), area))) {
       if (const auto status = try_status_of(current_directory, owner);
-          !status || !S_ISDIR(status->st_mode)) {
+          !status || !S_ISDIR(status->st_mode) || skipped_owners.contains(owner)) {
         continue;
       }
       add(owner + "/upper");
@@ -154,6 +155,17 @@ std::uint64_t measure_layers(const StoreDirectory& store) {
     return 0;
   }
   return perform_as_root(Measure{fmt::format("{}/{}", store.path(), layers_area)}).bytes;
+}
+
+std::uint64_t measure_layers_freed_by(const StoreDirectory& store,
+                                      const std::set<std::string>& owners) {
+  const auto layers = paths_in(fmt::format("{}/{}", store.path(), layers_area));
+  const auto needed = layers.empty() ? std::set<std::string>() : read_all_references(store, owners);
+  std::uint64_t bytes = 0;
+  for (const std::string& layer : layers) {
+    bytes += needed.contains(split_path(layer).name) ? 0 : perform_as_root(Measure{layer}).bytes;
+  }
+  return bytes;
 }
 
 }  // namespace hutch::workspace

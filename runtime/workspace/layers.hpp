@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -43,5 +44,9 @@ void move_to_new_layer(const StoreDirectory& store, const std::string& tree, Tre
 void delete_unused_layers(const StoreDirectory& store);
 /// The bytes that all layers take on the disk.
 std::uint64_t measure_layers(const StoreDirectory& store);
+/// The same for the layers that would be unused without `owners`, the directories of some
+/// sandboxes.
+std::uint64_t measure_layers_freed_by(const StoreDirectory& store,
+                                      const std::set<std::string>& owners);
 
 }  // namespace hutch::workspace

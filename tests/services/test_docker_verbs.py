@@ -327,6 +327,15 @@ def test_an_image_prune_takes_filters_and_counts_layers_once():
     assert hutch("images --format {{.Repository}}") == "hutch"
 
 
+def test_snapshots_count_with_their_sandbox():
+    hutch(f"run --name box {IMAGE} dd if=/dev/urandom of=/file bs=1000 count=100")
+    alone = library.measure_store().sandboxes.size
+    hutch("snapshot create box first")
+    usage = library.measure_store().sandboxes
+    assert usage.reclaimable == usage.size >= alone + 100_000
+    assert library.prune_sandboxes().size == usage.size
+
+
 def test_a_system_prune_frees_what_df_calls_reclaimable():
     hutch("network create used")
     hutch("network create unused")

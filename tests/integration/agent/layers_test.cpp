@@ -205,6 +205,9 @@ TEST_F(Layers, AreCountedOnceAndPruned) {
   store.must({"workspace", "rm", "-f", "source"});
   EXPECT_THAT(store.must({"system", "df"}),
               ContainsRegex(fmt::format("Containers +1 +0 +{}\\.[0-9]+ ?MB", 2 * shared_trees())));
+  // The fork's workspace outlives a prune, and so does its layer.
+  EXPECT_THAT(store.must({"system", "df", "--format", "{{.Type}} {{.Reclaimable}}"}),
+              ContainsRegex("Containers 2\\.[0-9]+MB"));
   EXPECT_THAT(store.must({"container", "prune", "-f"}), ContainsRegex("2\\.[0-9]+ ?MB"));
   EXPECT_EQ(layers(), shared_trees() - 1);
 }
