@@ -67,6 +67,8 @@ class Connection {
   bool awaits_exit = false;
   /// See `protocol::Stop::removes`.
   bool removes = false;
+  /// See `protocol::Stop::restarts`.
+  bool restarts = false;
   /// It changed the network, and gets its answer once the gateway has followed.
   bool awaits_gateway = false;
   std::optional<Error> network_failure;

@@ -92,6 +92,7 @@ void Supervisor::handle(Connection& connection, Message request) {
     const auto wanted = request.as<protocol::Stop>();
     connection.awaits_exit = true;
     connection.removes = wanted.removes;
+    connection.restarts = wanted.restarts;
     stop(wanted);
   } else {
     change(request);

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/debug.hpp"
@@ -63,10 +64,16 @@ void Supervisor::cancel_restart() {
 }
 
 void Supervisor::restart_or_finish() {
-  if (stop_ ||
+  // If the client of a restart has been killed, only the policy can still start the sandbox.
+  const bool is_abandoned = stop_ && stop_->restarts && !record_.should_be_removed(state_) &&
+                            std::ranges::none_of(connections_, [](const Connection& one) {
+                              return one.restarts && one.connected();
+                            });
+  if ((stop_ && !is_abandoned) ||
       !should_restart(record_.settings.service.restart, state_.exit.code, state_.restart_count)) {
     return finish();
   }
+  stop_.reset();
   try {
     schedule_restart();
   } catch (const Error& error) {

@@ -227,6 +227,20 @@ def test_a_stop_cancels_a_restart_that_holds_no_lock(flags):
     assert actions("event=start") == ["start"]
 
 
+@pytest.mark.parametrize(("policy", "starts"), [("always", 2), ("no", 1)])
+def test_a_restart_that_is_killed_leaves_the_start_to_the_policy(policy, starts):
+    start(STUBBORN, f"--restart={policy}")
+    await_log("up")
+    with background("restart", "-t1h", "box") as restart:
+        await_log("asked")
+        restart.kill()
+        restart.wait(TIMEOUT)
+    hutch("kill", "-sUSR1", "box")
+    eventually(lambda: actions("event=die") and state()["status"] != "restarting")
+    assert state()["status"] == ("running" if starts == 2 else "exited")
+    eventually(lambda: len(actions("event=start")) == starts)
+
+
 def test_which_sandboxes_start_at_boot():
     for name, policy in [("a", "always"), ("u", "unless-stopped"), ("f", "on-failure")]:
         for end in ("stopped", "shut-down", "lost"):
