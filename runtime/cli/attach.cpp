@@ -268,16 +268,24 @@ int join_command(const Process& process, bool terminal, const AttachFlags& flags
   return status.code;
 }
 
-int join_sandbox(const Sandbox& sandbox, bool with_input, AttachFlags flags) {
-  const bool terminal = unwrap(sandbox.info()).terminal;
+AttachOptions guest_streams(bool with_input) {
   AttachOptions streams{.keeps_input_open = true};
   choose_streams(true, with_input, streams);
-  const Process process = unwrap(sandbox.attach_streams(streams));
+  return streams;
+}
+
+int join_as_guest(const Process& process, bool terminal, AttachFlags flags) {
   if (terminal && ::isatty(STDOUT_FILENO) == 1) {
     unwrap(process.resize(terminal_size()));
   }
   flags.is_guest = true;
   return join_command(process, terminal, flags);
+}
+
+int join_sandbox(const Sandbox& sandbox, bool with_input, AttachFlags flags) {
+  const bool terminal = unwrap(sandbox.info()).terminal;
+  return join_as_guest(unwrap(sandbox.attach_streams(guest_streams(with_input))), terminal,
+                       std::move(flags));
 }
 
 int attach(CommandLine& line) {

@@ -29,6 +29,11 @@ struct AttachFlags {
 /// 0 if the user detaches. `terminal` says whether the command has one. If ours closes, the command
 /// gets SIGHUP, and the status is 129 however it ends.
 int join_command(const Process& process, bool terminal, const AttachFlags& flags);
+
+/// The streams to ask for of a command that we did not start.
+AttachOptions guest_streams(bool with_input);
+/// As `join_command`, for such a command. Its terminal takes the size of ours.
+int join_as_guest(const Process& process, bool terminal, AttachFlags flags);
 /// The same for the command of a sandbox that is running already.
 int join_sandbox(const Sandbox& sandbox, bool with_input, AttachFlags flags);
 

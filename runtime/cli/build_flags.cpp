@@ -120,10 +120,7 @@ void DockerfileFlags::declare_sources() {
   const auto add_argument = [this](Text entry) { apply_env_entry(entry, build_.build_args); };
   const auto add_secret = [this](Text fields) { add_build_secret(fields, build_); };
   const auto add_output = [this](Text fields) { add_build_output(fields, build_); };
-  const auto add_label = [this](Text entry) {
-    const Cut parts = cut(entry, '=');
-    build_.labels[std::string(parts.before)] = parts.after.value_or("");
-  };
+  const auto add_label = [this](Text entry) { apply_label_entry(entry, build_.labels); };
   option("-f,--file", "FILE", set_file, "The Dockerfile, or - (default: the context's)");
   option("--target", "STAGE", set_target, "The stage to build (default: the last)");
   option("--build-arg", "NAME[=VALUE]", add_argument, "Set an ARG; without a value, to ours");

@@ -34,8 +34,7 @@ void set_field(std::optional<std::int64_t>& number, const std::string& value) {
 }
 
 void set_field(Config::Labels& labels, const std::string& value) {
-  const Cut parts = cut(value, '=');
-  labels[std::string(parts.before)] = parts.after.value_or("");
+  apply_label_entry(value, labels);
 }
 
 }  // namespace

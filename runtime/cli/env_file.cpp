@@ -68,15 +68,17 @@ void apply_env_entry(std::string_view entry, SandboxConfig::Variables& variables
   }
 }
 
+void apply_label_entry(std::string_view entry, SandboxConfig::Labels& labels) {
+  const Cut parts = cut(entry, '=');
+  labels[std::string(parts.before)] = parts.after.value_or("");
+}
+
 void apply_env_file(std::string_view bytes, SandboxConfig::Variables& variables) {
   apply_lines(bytes, [&](std::string_view entry) { apply_env_entry(entry, variables); });
 }
 
 void apply_label_file(std::string_view bytes, SandboxConfig::Labels& labels) {
-  apply_lines(bytes, [&](std::string_view entry) {
-    const Cut parts = cut(entry, '=');
-    labels[std::string(parts.before)] = parts.after.value_or("");
-  });
+  apply_lines(bytes, [&](std::string_view entry) { apply_label_entry(entry, labels); });
 }
 
 }  // namespace hutch::cli

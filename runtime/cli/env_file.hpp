@@ -8,6 +8,8 @@ namespace hutch::cli {
 
 /// NAME=VALUE, or NAME alone for the caller's own value, if it has one.
 void apply_env_entry(std::string_view entry, SandboxConfig::Variables& variables);
+/// NAME=VALUE, or NAME alone for the empty value.
+void apply_label_entry(std::string_view entry, SandboxConfig::Labels& labels);
 
 /// As Docker reads it: an entry or a # comment on each line, and values taken as they stand, quotes
 /// and all. Errors begin with the line at fault.

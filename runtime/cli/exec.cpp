@@ -1,5 +1,3 @@
-#include "base/error.hpp"
-#include "base/units.hpp"
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/stores.hpp"
@@ -12,25 +10,22 @@ int exec(CommandLine& line) {
   bool interactive = false;
   bool terminal = false;
   CommandFlags flags;
-  std::optional<std::string> timeout;
+  ExecOptions options;
   line.flag("-d,--detach", detach, "Leave the command running, and return at once");
   line.flag("-i,--interactive", interactive, "Give the command our stdin");
   line.flag("-t,--tty", terminal, "Give the command a terminal");
   flags.declare(line);
   AttachFlags attachment;
   attachment.declare_detach_keys(line);
-  line.option("--timeout", "DURATION", timeout, "Then kill the command and all that it started");
+  declare_duration(line, "--timeout", options.timeout,
+                   "Then kill the command and all that it started");
   const std::vector<std::string> operands = line.parse_until_command("ID COMMAND [ARG...]", 2);
   const auto command = operands.begin() + (operands[1] == "--" ? 2 : 1);
 
-  ExecOptions options{.cwd = flags.working_dir.value_or(""), .user = flags.user.value_or("")};
-  flags.add_variables_to(options.env);
+  flags.apply_to(options);
   choose_streams(!detach, interactive, options);
   if (terminal) {
     options.tty = terminal_size();
-  }
-  if (timeout) {
-    options.timeout = in_context("--timeout", [&] { return parse_duration(*timeout); });
   }
   const Process process =
       unwrap(find_sandbox(line, operands.front()).exec({command, operands.end()}, options));

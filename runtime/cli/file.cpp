@@ -2,7 +2,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "runtime/cli/flags.hpp"
 #include "runtime/cli/listing.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
@@ -30,12 +30,8 @@ int file_stat(CommandLine& line) {
 int file_cat(CommandLine& line) {
   std::uint64_t offset = 0;
   std::uint64_t left = UINT64_MAX;
-  line.option(
-      "--offset", "SIZE", [&](const std::string& text) { offset = parse_size(text); },
-      "Skip this many bytes");
-  line.option(
-      "--length", "SIZE", [&](const std::string& text) { left = parse_size(text); },
-      "Show at most this many bytes");
+  declare_size(line, "--offset", offset, "Skip this many bytes");
+  declare_size(line, "--length", left, "Show at most this many bytes");
   const Words operands = line.parse("ID PATH", 2, 2);
   const Sandbox sandbox = find_sandbox(line, operands[0]);
   constexpr std::uint64_t largest_piece = 16 << 20;

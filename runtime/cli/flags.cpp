@@ -50,6 +50,28 @@ int parse_port_number(std::string_view text) {
   return *number;
 }
 
+void declare_duration(CommandLine& line, const std::string& name, Timeout& target,
+                      const std::string& help) {
+  const auto set = [name, &target](const std::string& text) {
+    target = in_context(name, [&] { return parse_duration(text); });
+  };
+  line.option(name, "DURATION", set, help);
+}
+
+void declare_size(CommandLine& line, const std::string& name, std::uint64_t& target,
+                  const std::string& help) {
+  const auto set = [name, &target](const std::string& text) {
+    target = in_context(name, [&] { return parse_size(text); });
+  };
+  line.option(name, "SIZE", set, help);
+}
+
+void declare_pairs(CommandLine& line, const std::string& names, SandboxConfig::Labels& target,
+                   const std::string& help) {
+  const auto add = [&target](const std::string& entry) { apply_label_entry(entry, target); };
+  line.option(names, "NAME=VALUE", add, help);
+}
+
 void declare_limits(CommandLine& line, SandboxUpdate& limits) {
   line.option("-m,--memory", "SIZE", limits.mem_limit, "Limit memory, as in 512m or 2g");
   const auto set_cpus = [&limits](const std::string& text) {

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <array>
 
 #include "base/error.hpp"
@@ -29,31 +27,21 @@ int for_each_job(CommandLine& line, const std::function<Result<void>(const Job&)
   });
 }
 
-void declare_job_timeout(CommandLine& line, Timeout& timeout, const std::string& help) {
-  const auto set = [&timeout](const std::string& text) {
-    timeout = in_context("--timeout", [&] { return parse_duration(text); });
-  };
-  line.option("--timeout", "DURATION", set, help);
-}
-
 int job_start(CommandLine& line) {
   JobOptions options;
   bool terminal = false;
   CommandFlags flags;
-  const auto set_limit = [&](const std::string& text) {
-    options.log_limit = in_context("--log-limit", [&] { return parse_size(text); });
-  };
   line.option("--name", "NAME", options.name, "By default, one is chosen");
   line.flag("-t,--tty", terminal, "Give the command a terminal");
   flags.declare(line);
-  declare_job_timeout(line, options.timeout, "Then kill the command and all that it started");
-  line.option("--log-limit", "SIZE", set_limit, "Keep this much of its last output (default: 1m)");
+  declare_duration(line, "--timeout", options.timeout,
+                   "Then kill the command and all that it started");
+  declare_size(line, "--log-limit", options.log_limit,
+               "Keep this much of its last output (default: 1m)");
   const Words operands = line.parse_until_command("ID COMMAND [ARG...]", 2);
   const auto command = operands.begin() + (operands[1] == "--" ? 2 : 1);
 
-  options.cwd = flags.working_dir.value_or("");
-  options.user = flags.user.value_or("");
-  flags.add_variables_to(options.env);
+  flags.apply_to(options);
   if (terminal) {
     options.tty = terminal_size();
   }
@@ -82,11 +70,8 @@ int job_ls(CommandLine& line) {
 int job_logs(CommandLine& line) {
   bool follow = false;
   std::uint64_t offset = 0;
-  const auto set_offset = [&](const std::string& text) {
-    offset = in_context("--offset", [&] { return parse_size(text); });
-  };
   line.flag("-f,--follow", follow, "Go on until the job ends");
-  line.option("--offset", "BYTES", set_offset, "Begin this far into its output");
+  declare_size(line, "--offset", offset, "Begin this far into its output");
   const Job job = parse_job(line);
   const auto show = [&](const JobOutput& output) {
     if (output.offset > offset) {
@@ -122,24 +107,18 @@ int job_write(CommandLine& line) {
 
 int job_attach(CommandLine& line) {
   bool no_stdin = false;
-  AttachFlags flags{.is_guest = true};
+  AttachFlags flags;
   line.flag("--no-stdin", no_stdin, "Do not give the job our stdin");
   flags.declare_detach_keys(line);
   flags.declare_sig_proxy(line);
   const Job job = parse_job(line);
-  AttachOptions streams{.keeps_input_open = true};
-  choose_streams(true, !no_stdin, streams);
   const bool terminal = unwrap(job.info()).has_terminal;
-  const Process process = unwrap(job.attach(streams));
-  if (terminal && ::isatty(STDOUT_FILENO) == 1) {
-    unwrap(process.resize(terminal_size()));
-  }
-  return join_command(process, terminal, flags);
+  return join_as_guest(unwrap(job.attach(guest_streams(!no_stdin))), terminal, std::move(flags));
 }
 
 int job_wait(CommandLine& line) {
   Timeout timeout;
-  declare_job_timeout(line, timeout, "Then fail, and leave the job running");
+  declare_duration(line, "--timeout", timeout, "Then fail, and leave the job running");
   const Job job = parse_job(line);
   print_line(std::to_string(unwrap(job.wait(timeout)).code));
   return 0;

@@ -4,7 +4,7 @@
 #include "base/base64.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "runtime/cli/flags.hpp"
 #include "runtime/cli/listing.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
@@ -68,21 +68,18 @@ int exit_code_of(CellResult::Status status) {
 
 int kernel_run(CommandLine& line) {
   KernelOptions wanted;
-  std::optional<std::string> timeout;
+  CellOptions options;
   bool json = false;
   line.option("--language", "LANGUAGE", wanted.language,
               "A language, or the name of a Jupyter kernel (default: python)");
   line.option("--name", "NAME", wanted.name, "The kernel's name (default: the language)");
   line.option("-w,--workdir", "DIR", wanted.cwd, "Where a new kernel starts");
-  line.option("--timeout", "DURATION", timeout, "Then interrupt the code");
+  declare_duration(line, "--timeout", options.timeout, "Then interrupt the code");
   line.flag("--json", json, "Print each output, with its images, as a line of JSON");
   line.footer("Without CODE, it is read from stdin.");
   const Words operands = line.parse("ID [CODE]", 1, 2);
 
-  CellOptions options{.on_output = json ? print_output_as_json : print_output_as_text};
-  if (timeout) {
-    options.timeout = in_context("--timeout", [&] { return parse_duration(*timeout); });
-  }
+  options.on_output = json ? print_output_as_json : print_output_as_text;
   const Sandbox sandbox = find_sandbox(line, operands[0]);
   const std::string code = operands.size() > 1 ? operands[1] : in_context("the code", [] {
     return read_all(standard_input, longest_cell);

@@ -134,10 +134,7 @@ int wait(CommandLine& line) {
   std::optional<std::chrono::milliseconds> left;
   line.option("--condition", "NAME", name,
               "not-running (default), stopped, next-exit, removed, running, healthy or unhealthy");
-  const auto set_timeout = [&](const std::string& text) {
-    left = in_context("--timeout", [&] { return parse_duration(text); });
-  };
-  line.option("--timeout", "DURATION", set_timeout, "Fail if all of them take longer than this");
+  declare_duration(line, "--timeout", left, "Fail if all of them take longer than this");
   const Words ids = parse_ids(line);
   const NamedCondition wanted = find_wait_condition(name);
   const SandboxStore store = open_sandboxes(line);

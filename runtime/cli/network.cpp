@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
 #include "base/url.hpp"
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/listing.hpp"
@@ -62,8 +61,8 @@ std::string format_event(const NetworkEvent& event) {
 int port(CommandLine& line) {
   bool json = false;
   line.flag("--json", json, "Show them as JSON");
-  std::optional<std::string> timeout;
-  line.option("--wait", "DURATION", timeout, "First wait until something inside listens on it");
+  Timeout timeout;
+  declare_duration(line, "--wait", timeout, "First wait until something inside listens on it");
   bool listening = false;
   line.flag("--listening", listening, "Show the TCP ports on which something inside listens");
   const Words operands = line.parse("ID [GUEST_PORT[/udp]]", 1, 2);
@@ -92,8 +91,7 @@ int port(CommandLine& line) {
     }
   }
   if (timeout) {
-    unwrap(sandbox.wait_for_port(wanted->guest,
-                                 in_context("--wait", [&] { return parse_duration(*timeout); })));
+    unwrap(sandbox.wait_for_port(wanted->guest, *timeout));
   }
   if (json) {
     print_json(describe(ports));

@@ -1,4 +1,4 @@
-#include "base/text.hpp"
+#include "runtime/cli/flags.hpp"
 #include "runtime/cli/format.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/prompt.hpp"
@@ -14,19 +14,9 @@ NetworkStore open_networks(const CommandLine& line) {
   return unwrap(NetworkStore::open(line.global().root));
 }
 
-/// Declares an option of Docker's that Hutch cannot honour, so that its error can say why.
-void refuse_network_option(CommandLine& line, const std::string& names, const std::string& reason) {
-  const auto refuse = [names, reason](const std::string& /*value*/) {
-    fail(ErrorCode::unsupported, "{} is not supported: {}", names.substr(names.rfind("--")),
-         reason);
-  };
-  line.option(names, "VALUE", CommandLine::Handler(refuse), "");
-}
-
 int network_create(CommandLine& line) {
   NetworkOptions options;
   Words subnets;
-  Words labels;
   bool attachable = false;
   bool ipv6 = false;
   line.flag("--internal", options.internal, "Give its members no outbound access");
@@ -34,24 +24,16 @@ int network_create(CommandLine& line) {
   line.option("--ip-range", "ADDRESS/BITS", options.ip_range,
               "The part of the subnet for members without --ip");
   line.option("--gateway", "ADDRESS", options.gateway, "The address that no member gets");
-  line.option("--label", "NAME=VALUE", labels, "Label the network");
+  declare_pairs(line, "--label", options.labels, "Label the network");
   line.option("-d,--driver", "bridge", options.driver, "There is only this one");
   line.flag("--attachable", attachable, "Every network is, so this changes nothing");
   line.flag("--ipv6", ipv6, "Only --ipv6=false is accepted");
-  refuse_network_option(line, "-o,--opt", "the bridge is not on the host, and has no options");
-  refuse_network_option(line, "--aux-address", "keep addresses free with --ip-range");
-  refuse_network_option(line, "--ipam-driver", "choose addresses with --subnet and --ip-range");
-  refuse_network_option(line, "--ipam-opt", "choose addresses with --subnet and --ip-range");
   const std::string name = line.parse("NETWORK", 1, 1).front();
   if (ipv6 || subnets.size() > 1) {
     fail(ErrorCode::unsupported, "{} is not supported: a network has one IPv4 subnet",
          ipv6 ? "--ipv6" : "a second --subnet");
   }
   options.subnet = subnets.empty() ? "" : subnets.front();
-  for (const std::string& label : labels) {
-    const Cut parts = cut(label, '=');
-    options.labels[std::string(parts.before)] = parts.after.value_or("");
-  }
   print_line(unwrap(open_networks(line).create(name, options)).id);
   return 0;
 }
@@ -135,8 +117,6 @@ int network_connect(CommandLine& line) {
   ConnectOptions options;
   line.option("--alias", "NAME", options.aliases, "A further name for the sandbox there");
   line.option("--ip", "ADDRESS", options.address, "Its address there");
-  refuse_network_option(line, "--ip6", "networks have only IPv4");
-  refuse_network_option(line, "--link", "give the other sandbox an --alias");
   const Words operands = line.parse("NETWORK ID", 2, 2);
   unwrap(open_networks(line).connect(operands[0], operands[1], options));
   return 0;

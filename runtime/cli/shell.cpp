@@ -2,7 +2,6 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/listing.hpp"
@@ -20,8 +19,7 @@ int shell_run(CommandLine& line) {
   CommandFlags flags;
   line.option("--name", "NAME", name, "The shell to use, if not 'default'");
   line.flag("-i,--interactive", interactive, "Give the command our stdin");
-  const auto set_timeout = [&](const std::string& text) { options.timeout = parse_duration(text); };
-  line.option("--timeout", "DURATION", set_timeout, "Then end the command, and keep the shell");
+  declare_duration(line, "--timeout", options.timeout, "Then end the command, and keep the shell");
   flags.declare(line);
   line.option("--program", "SHELL", start.program, "Start this shell, and not bash or sh");
   line.footer(
@@ -29,9 +27,7 @@ int shell_run(CommandLine& line) {
       "shell starts.");
   const Words operands = line.parse_until_command("ID COMMAND [ARG...]", 2);
 
-  start.cwd = flags.working_dir.value_or("");
-  start.user = flags.user.value_or("");
-  flags.add_variables_to(start.env);
+  flags.apply_to(start);
   choose_streams(true, interactive, options);
   const std::string command = join(std::span(operands).subspan(operands[1] == "--" ? 2 : 1), " ");
   const Shell shell = unwrap(find_sandbox(line, operands[0]).shell(name, start));

@@ -67,6 +67,13 @@ constexpr auto unsupported_flags = std::to_array<UnsupportedFlag>({
     {"rm", "-l,--link", only_off, "there are no links; use 'network disconnect'"},
     {"cp", "-q,--quiet", on_or_off},
 
+    {"network create", "-o,--opt", no_value, "the bridge is not on the host, and has no options"},
+    {"network create", "--aux-address", no_value, "keep addresses free with --ip-range"},
+    {"network create", "--ipam-driver,--ipam-opt", no_value,
+     "choose addresses with --subnet and --ip-range"},
+    {"network connect", "--ip6", no_value, "networks have only IPv4"},
+    {"network connect", "--link", no_value, "give the other sandbox an --alias"},
+
     {"pull", "-a,--all-tags", only_off, "pull each tag by name"},
     {"images", "-a,--all", on_or_off},
     {"images", "--tree", only_off, one_platform},

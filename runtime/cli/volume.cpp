@@ -1,9 +1,8 @@
 #include "runtime/view/volume.hpp"
 
-#include <map>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "runtime/cli/flags.hpp"
 #include "runtime/cli/format.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/prompt.hpp"
@@ -20,16 +19,10 @@ VolumeStore open_volume_store(const CommandLine& line) {
 
 int volume_create(CommandLine& line) {
   VolumeOptions options;
-  const auto add_to = [](std::map<std::string, std::string>& pairs) {
-    return CommandLine::Handler([&pairs](const std::string& text) {
-      const Cut parts = cut(text, '=');
-      pairs[std::string(parts.before)] = parts.after.value_or("");
-    });
-  };
-  line.option("--label", "NAME=VALUE", add_to(options.labels), "Label the volume");
+  declare_pairs(line, "--label", options.labels, "Label the volume");
   line.option("-d,--driver", "local", options.driver, "The only driver is local");
   // Docker has these two. The library refuses the first, and says what to use.
-  line.option("-o,--opt", "NAME=VALUE", add_to(options.driver_options), "");
+  declare_pairs(line, "-o,--opt", options.driver_options, "");
   line.option("--name", "NAME", options.name, "");
   if (const Words operands = line.parse("[NAME]", 0, 1); !operands.empty()) {
     if (!options.name.empty()) {

@@ -118,7 +118,7 @@ def test_networks_are_created_listed_and_removed(hutch):
         ("network create limited", "predefined"),
         ("network create ../up", "must be 1 to 128"),
         ("network create -d overlay x", "'overlay'"),
-        ("network create -o a=b x", "--opt"),
+        ("network create -o a=b x", "-o is not supported"),
         ("network create --ipv6 x", "--ipv6"),
         ("network create --subnet 10.9.0.128/25 x", "overlaps 10.9.0.0/24"),
         ("network create --gateway 10.1.0.1 x", "needs a subnet"),
