@@ -13,8 +13,8 @@ hutch_module(verbs
     completion.cpp config_flags.cpp cp.cpp desktop.cpp env_file.cpp exec.cpp families.cpp file.cpp
     flags.cpp format.cpp host.cpp image_archives.cpp image_build.cpp image_catalog.cpp
     image_registry.cpp inspect.cpp job.cpp kernel.cpp lifecycle.cpp listing.cpp mcp.cpp
-    memory_store.cpp network.cpp networks.cpp prompt.cpp run.cpp serve.cpp service.cpp shell.cpp
-    snapshot.cpp stats.cpp suggestion.cpp system.cpp top.cpp unsupported.cpp vault.cpp verbs.cpp
+    memory_store.cpp networks.cpp ports.cpp prompt.cpp prune.cpp run.cpp serve.cpp service.cpp
+    shell.cpp snapshot.cpp stats.cpp suggestion.cpp system.cpp unsupported.cpp vault.cpp verbs.cpp
     volume.cpp watching.cpp workspace.cpp
   USES hutch_detach_keys hutch_front_end hutch_mcp hutch_view $<LINK_ONLY:hutch_output>
   PRIVATE_USES CLI11::CLI11)

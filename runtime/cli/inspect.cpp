@@ -70,11 +70,11 @@ Json image_object(const CommandLine& line, const std::string& name) {
 }
 
 Json network_object(const CommandLine& line, const std::string& name) {
-  return view::inspect(unwrap(unwrap(NetworkStore::open(line.global().root)).find(name)));
+  return view::inspect(unwrap(open_networks(line).find(name)));
 }
 
 Json volume_object(const CommandLine& line, const std::string& name) {
-  return view::inspect(unwrap(unwrap(VolumeStore::open(line.global().root)).find(name)));
+  return view::inspect(unwrap(open_volumes(line).find(name)));
 }
 
 struct ObjectType {

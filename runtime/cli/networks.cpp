@@ -1,7 +1,6 @@
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/format.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/cli/prompt.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
 #include "runtime/view/network.hpp"
@@ -9,10 +8,6 @@
 
 namespace hutch::cli {
 namespace {
-
-NetworkStore open_networks(const CommandLine& line) {
-  return unwrap(NetworkStore::open(line.global().root));
-}
 
 int network_create(CommandLine& line) {
   NetworkOptions options;
@@ -97,22 +92,6 @@ int network_rm(CommandLine& line) {
   });
 }
 
-int network_prune(CommandLine& line) {
-  bool force = false;
-  line.flag("-f,--force", force, "Do not ask first");
-  view::Filters filters({"label", "label!", "until"});
-  declare_filters(line, filters, "--filter");
-  line.parse();
-  const PruneFilter filter = filters.for_prune();
-  if (!may_prune(force, "all custom networks not used by at least one sandbox")) {
-    return 0;
-  }
-  if (const Words names = unwrap(open_networks(line).prune(filter)); !names.empty()) {
-    print(fmt::format("Deleted Networks:\n{}\n\n", join(names, "\n")));
-  }
-  return 0;
-}
-
 int network_connect(CommandLine& line) {
   ConnectOptions options;
   line.option("--alias", "NAME", options.aliases, "A further name for the sandbox there");
@@ -138,7 +117,7 @@ std::span<const Verb> network_verbs() {
       {"ls", "List networks", network_ls},
       {"inspect", "Show all about networks, as JSON", network_inspect},
       {"rm", "Remove networks", network_rm},
-      {"prune", "Remove the networks that no running sandbox is on", network_prune},
+      {"prune", "Remove the networks that no running sandbox is on", prune_networks},
       {"connect", "Put a sandbox on a network", network_connect},
       {"disconnect", "Take a sandbox off a network", network_disconnect}};
   return verbs;

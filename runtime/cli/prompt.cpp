@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
-#include "runtime/cli/output.hpp"
 
 namespace hutch::cli {
 
@@ -25,14 +24,6 @@ std::string ask(std::string_view prompt) {
 bool user_agrees(std::string_view question) {
   const std::string answer = to_lower(trim(ask(fmt::format("{} [y/N] ", question))));
   return answer == "y" || answer == "yes";
-}
-
-bool may_prune(bool force, std::string_view what) {
-  if (force || user_agrees(fmt::format("This will remove {}. Go on?", what))) {
-    return true;
-  }
-  note("nothing was removed; --force does not ask");
-  return false;
 }
 
 std::string ask_secret(const char* prompt) {

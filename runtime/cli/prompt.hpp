@@ -10,9 +10,6 @@ std::string ask(std::string_view prompt);
 
 bool user_agrees(std::string_view question);
 
-/// As in Docker, a prune asks unless it is forced, even if stdin is no terminal.
-bool may_prune(bool force, std::string_view what);
-
 /// Reads a line from the terminal without showing it.
 std::string ask_secret(const char* prompt);
 

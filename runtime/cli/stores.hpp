@@ -19,6 +19,14 @@ inline SessionStore open_sessions(const CommandLine& line) {
   return unwrap(SessionStore::open(line.global().root));
 }
 
+inline NetworkStore open_networks(const CommandLine& line) {
+  return unwrap(NetworkStore::open(line.global().root));
+}
+
+inline VolumeStore open_volumes(const CommandLine& line) {
+  return unwrap(VolumeStore::open(line.global().root));
+}
+
 inline ImageStore open_images(const GlobalOptions& global, Verbosity level = Verbosity::warnings) {
   const auto& others = global.image_stores;
   return unwrap(ImageStore::open(global.root, {others.begin(), others.end()}, level));

@@ -46,8 +46,10 @@ VerbFunction pull, push, build, load, import_rootfs, save, commit, list_images, 
 VerbFunction login, logout;
 VerbFunction fork, diff, upload, net_log, serve_mcp;
 VerbFunction doctor, reset, completion;
-VerbFunction top, export_rootfs, history, info, version, system_df, system_prune;
-VerbFunction inspect_containers, inspect_images, prune_containers, prune_images, prune_builds;
+VerbFunction top, export_rootfs, history, info, version, system_df;
+VerbFunction inspect_containers, inspect_images;
+VerbFunction prune_containers, prune_images, prune_networks, prune_volumes, prune_builds,
+    system_prune;
 
 std::span<const Verb> container_family();
 std::span<const Verb> image_family();

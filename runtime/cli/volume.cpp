@@ -5,17 +5,12 @@
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/format.hpp"
 #include "runtime/cli/output.hpp"
-#include "runtime/cli/prompt.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
 #include "runtime/view/summary_text.hpp"
 
 namespace hutch::cli {
 namespace {
-
-VolumeStore open_volume_store(const CommandLine& line) {
-  return unwrap(VolumeStore::open(line.global().root));
-}
 
 int volume_create(CommandLine& line) {
   VolumeOptions options;
@@ -30,7 +25,7 @@ int volume_create(CommandLine& line) {
     }
     options.name = operands.front();
   }
-  print_line(unwrap(open_volume_store(line).create(options)).name);
+  print_line(unwrap(open_volumes(line).create(options)).name);
   return 0;
 }
 
@@ -41,7 +36,7 @@ int volume_ls(CommandLine& line) {
   view::Filters filters = view::volume_filters();
   declare_filters(line, filters);
   line.parse();
-  const VolumeStore store = open_volume_store(line);
+  const VolumeStore store = open_volumes(line);
   std::vector<ListRow> rows;
   for (const VolumeInfo& volume : view::list_volumes(store, filters)) {
     if (quiet && !format.given()) {
@@ -69,7 +64,7 @@ int volume_ls(CommandLine& line) {
 int volume_inspect(CommandLine& line) {
   InspectFormat format(line);
   const Words names = line.parse("NAME...", 1, CommandLine::any_number);
-  const VolumeStore store = open_volume_store(line);
+  const VolumeStore store = open_volumes(line);
   return format.print_each(
       names, [&](const std::string& name) { return view::inspect(unwrap(store.find(name))); });
 }
@@ -78,7 +73,7 @@ int volume_rm(CommandLine& line) {
   bool force = false;
   line.flag("-f,--force", force, "Do not fail for a volume that does not exist");
   const Words names = line.parse("NAME...", 1, CommandLine::any_number);
-  const VolumeStore store = open_volume_store(line);
+  const VolumeStore store = open_volumes(line);
   return for_each_operand(names, [&](const std::string& name) {
     const Result<void> removed = store.remove(name);
     if (!removed && (!force || removed.error().code() != ErrorCode::not_found)) {
@@ -86,27 +81,6 @@ int volume_rm(CommandLine& line) {
     }
     print_line(printable(name));
   });
-}
-
-int volume_prune(CommandLine& line) {
-  bool all = false;
-  bool force = false;
-  line.flag("-a,--all", all, "Remove volumes that have a name too");
-  line.flag("-f,--force", force, "Do not ask");
-  view::Filters filters({"all", "label", "label!"});
-  declare_filters(line, filters, "--filter");
-  line.parse();
-  all = filters.boolean("all").value_or(all);
-  if (!may_prune(force, all ? "all volumes that no sandbox mounts"
-                            : "the anonymous volumes that no sandbox mounts")) {
-    return 0;
-  }
-  const PrunedVolumes pruned = unwrap(open_volume_store(line).prune(all, filters.for_prune()));
-  if (!pruned.names.empty()) {
-    print_line(fmt::format("Deleted Volumes:\n{}\n", join(pruned.names, "\n")));
-  }
-  print_line("Total reclaimed space: " + view::decimal_size(pruned.size, 4));
-  return 0;
 }
 
 }  // namespace
@@ -117,7 +91,7 @@ std::span<const Verb> volume_verbs() {
       {"ls", "List volumes", volume_ls},
       {"inspect", "Show all about volumes, as JSON", volume_inspect},
       {"rm", "Delete volumes, with their files", volume_rm},
-      {"prune", "Delete the anonymous volumes that no sandbox mounts", volume_prune}};
+      {"prune", "Delete the anonymous volumes that no sandbox mounts", prune_volumes}};
   return verbs;
 }
 

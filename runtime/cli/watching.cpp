@@ -1,8 +1,11 @@
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 #include "runtime/cli/format.hpp"
+#include "runtime/cli/listing.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/stores.hpp"
 #include "runtime/cli/verbs.hpp"
@@ -25,6 +28,16 @@ void declare_time_range(CommandLine& line, std::optional<Timestamp>& since,
   line.option("--since", "TIME", set("--since", since),
               "Begin at a date, at seconds since 1970, or this long ago");
   line.option("--until", "TIME", set("--until", until), "End at such a time");
+}
+
+std::string format_event(const NetworkEvent& event) {
+  if (event.protocol.empty()) {
+    return fmt::format("{}  {}", event.time, event.error);
+  }
+  return fmt::format("{}  {:7}  {:4}  {}  ({}){}{}", event.time,
+                     event.allowed ? "allowed" : "denied", event.protocol,
+                     event.port != 0 ? format_endpoint(event.host, event.port) : event.host,
+                     event.rule, event.error.empty() ? "" : "  failed: ", event.error);
 }
 
 }  // namespace
@@ -69,6 +82,23 @@ int events(CommandLine& line) {
     if (view::admits(filters, *event)) {
       format.given() ? format.print(view::inspect(*event)) : print_line(view::event_line(*event));
     }
+  }
+  return 0;
+}
+
+int net_log(CommandLine& line) {
+  bool follow = false;
+  bool json = false;
+  line.flag("-f,--follow", follow, "Go on until the sandbox stops");
+  line.flag("--json", json, "Show each as a line of JSON");
+  const Sandbox sandbox = find_sandbox(line, line.parse("ID", 1, 1).front());
+  const auto show = [&](const NetworkEvent& event) {
+    json ? print_json(describe(event), on_one_line) : print_line(printable(format_event(event)));
+  };
+  if (follow) {
+    unwrap(sandbox.follow_net_log(show));
+  } else {
+    std::ranges::for_each(unwrap(sandbox.net_log()), show);
   }
   return 0;
 }

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "runtime/cli/flags.hpp"
@@ -44,16 +42,6 @@ void show_listening_ports(const Sandbox& sandbox, bool json) {
   for (const int number : ports) {
     print_line(std::to_string(number));
   }
-}
-
-std::string format_event(const NetworkEvent& event) {
-  if (event.protocol.empty()) {
-    return fmt::format("{}  {}", event.time, event.error);
-  }
-  return fmt::format("{}  {:7}  {:4}  {}  ({}){}{}", event.time,
-                     event.allowed ? "allowed" : "denied", event.protocol,
-                     event.port != 0 ? format_endpoint(event.host, event.port) : event.host,
-                     event.rule, event.error.empty() ? "" : "  failed: ", event.error);
 }
 
 }  // namespace
@@ -119,23 +107,6 @@ int unpublish(CommandLine& line) {
   const Words operands = line.parse("ID GUEST_PORT[/udp]", 2, 2);
   const PublishedPort unwanted = parse_guest_port(operands[1]);
   unwrap(find_sandbox(line, operands[0]).unpublish(unwanted.guest, unwanted.udp));
-  return 0;
-}
-
-int net_log(CommandLine& line) {
-  bool follow = false;
-  bool json = false;
-  line.flag("-f,--follow", follow, "Go on until the sandbox stops");
-  line.flag("--json", json, "Show each as a line of JSON");
-  const Sandbox sandbox = find_sandbox(line, line.parse("ID", 1, 1).front());
-  const auto show = [&](const NetworkEvent& event) {
-    json ? print_json(describe(event), on_one_line) : print_line(printable(format_event(event)));
-  };
-  if (follow) {
-    unwrap(sandbox.follow_net_log(show));
-  } else {
-    std::ranges::for_each(unwrap(sandbox.net_log()), show);
-  }
   return 0;
 }
 
