@@ -1,11 +1,10 @@
 hutch_module(core
   SOURCES
-    build.cpp claims.cpp config.cpp counters.cpp desktop.cpp endpoints.cpp events.cpp exec.cpp
-    factory.cpp file_calls.cpp files.cpp host.cpp images.cpp inspect.cpp jobs.cpp kept_configs.cpp
-    kernels.cpp known_sessions.cpp lifecycle.cpp logs.cpp networks.cpp pending.cpp ports.cpp
-    process.cpp processes.cpp prune.cpp reuse.cpp run.cpp sandbox.cpp sandbox_store.cpp
-    session_store.cpp sessions.cpp shell.cpp usage.cpp vaults.cpp volumes.cpp
-    remote.cpp
+    build.cpp claims.cpp config.cpp desktop.cpp endpoints.cpp events.cpp exec.cpp factory.cpp
+    file_calls.cpp files.cpp host.cpp images.cpp inspect.cpp interrupt.cpp jobs.cpp kept_configs.cpp
+    kernels.cpp known_sessions.cpp lifecycle.cpp logs.cpp networks.cpp ports.cpp process.cpp
+    processes.cpp prune.cpp remote.cpp reuse.cpp run.cpp sandbox.cpp sandbox_store.cpp
+    session_store.cpp sessions.cpp shell.cpp stats.cpp usage.cpp vaults.cpp volumes.cpp
   PRIVATE_USES hutch_agent hutch_build hutch_desktop hutch_host hutch_interpreter)
 target_compile_definitions(hutch_core PRIVATE HUTCH_VERSION="${PROJECT_VERSION}")
 

@@ -7,7 +7,6 @@
 #include "base/io.hpp"
 #include "base/result.hpp"
 #include "base/timestamp.hpp"
-#include "hutch/build.hpp"
 #include "images/reference.hpp"
 #include "images/store.hpp"
 #include "runtime/build/builder.hpp"
@@ -36,30 +35,6 @@ Result<ImageName> parse_image_name(const std::string& name) {
     const images::Reference parsed = images::Reference::parse(name);
     return ImageName{parsed.canonical(), parsed.familiar(), parsed.familiar_repository(),
                      parsed.tag};
-  });
-}
-
-Result<ImageInfo> build_image(const SandboxConfig& config, const BuildOptions& options) {
-  return guarded([&] {
-    const std::string name = options.name.empty() ? "" : images::canonical_tag(options.name);
-    // The other fields are for running, perhaps on another host, where their paths exist.
-    const SandboxConfig wanted{.image_name = config.image_name,
-                               .image_tag = config.image_tag,
-                               .image_stores = config.image_stores,
-                               .pull = config.pull,
-                               .platform = config.platform,
-                               .userns = config.userns,
-                               .packages = config.packages,
-                               .setup_script = config.setup_script};
-    const build::ImageSource source(wanted, sandbox::make_settings(wanted));
-    const sandbox::Store store(config.root);
-    const images::PinnedImage built = source.acquire(store, options);
-    const images::Store images(store.directory(), source.stores);
-    if (!name.empty()) {
-      images.tag(built.image.id, name);
-      build::record_image_event(store.directory(), "tag", built.image.id, name);
-    }
-    return images.find(built.image.id);
   });
 }
 

@@ -39,6 +39,8 @@ inline SandboxConfig::Labels labels_over_image(const sandbox::Record& record) {
   return labels;
 }
 
+std::vector<PublishedPort> published_ports(const sandbox::State& state);
+
 struct ProcessStreams {
   Fd in;
   Fd out;

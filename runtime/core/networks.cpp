@@ -169,8 +169,7 @@ Result<std::vector<std::string>> NetworkStore::prune(const PruneFilter& filter) 
     std::vector<std::string> names;
     for (const netns::Network& network : impl_->networks.list()) {
       try {
-        if (filter.admits(network.labels,
-                          PruneFilter::Time(std::chrono::nanoseconds(network.created)))) {
+        if (filter.admits(network.labels, from_nanoseconds(network.created))) {
           impl_->remove(network);
           names.push_back(network.name);
         }

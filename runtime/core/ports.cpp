@@ -1,9 +1,11 @@
+#include <algorithm>
+
 #include "base/result.hpp"
 #include "netns/ip.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/sandbox/plan/network.hpp"
 
-// The calls of a Sandbox that publish and close its ports while it runs.
+// The calls of a Sandbox that find, publish and close its ports.
 namespace hutch {
 namespace {
 
@@ -12,6 +14,39 @@ std::uint16_t checked_port(int number, int lowest = 1) {
 }
 
 }  // namespace
+
+std::vector<PublishedPort> published_ports(const sandbox::State& state) {
+  std::vector<PublishedPort> ports;
+  ports.reserve(state.ports.size());
+  for (const netns::Port& port : state.ports) {
+    ports.push_back({port.address, port.host, port.guest, port.udp});
+  }
+  return ports;
+}
+
+Result<std::vector<PublishedPort>> Sandbox::ports() const {
+  return guarded([&] { return published_ports(impl_->handle.supervised_state()); });
+}
+
+Result<int> Sandbox::port(int guest) const {
+  return guarded([&]() -> int {
+    const std::vector<netns::Port> ports = impl_->handle.supervised_state().ports;
+    auto found = std::ranges::find_if(
+        ports, [&](const netns::Port& port) { return port.guest == guest && !port.udp; });
+    if (found == ports.end()) {
+      found = std::ranges::find(ports, guest, &netns::Port::guest);
+    }
+    if (found == ports.end()) {
+      fail(ErrorCode::not_found, "the sandbox {} does not publish port {}", quote(session_id()),
+           guest);
+    }
+    return found->host;
+  });
+}
+
+Result<void> Sandbox::wait_for_port(int guest, std::chrono::milliseconds timeout) const {
+  return guarded([&] { impl_->handle.wait_for_port(checked_port(guest), timeout); });
+}
 
 Result<int> Sandbox::publish(int guest, const PublishOptions& options) const {
   using sandbox::protocol::Publish;

@@ -8,7 +8,6 @@
 #include "base/io.hpp"
 #include "base/result.hpp"
 #include "base/spawn.hpp"
-#include "hutch/interrupt.hpp"
 #include "runtime/core/impl.hpp"
 
 namespace hutch {
@@ -165,14 +164,6 @@ Result<std::vector<int>> Sandbox::wait_until_idle(const IdleCondition& condition
     }
     return std::vector<int>();
   });
-}
-
-InterruptScope::InterruptScope(std::function<bool()> should_stop)
-    : should_stop_(std::move(should_stop)),
-      outer_(exchange_interrupt_check(should_stop_ ? &should_stop_ : nullptr)) {}
-
-InterruptScope::~InterruptScope() {
-  exchange_interrupt_check(outer_);
 }
 
 Result<int> spawn_relay(int source, int sink) {

@@ -13,6 +13,9 @@
 namespace hutch {
 namespace {
 
+/// It has no `EventLoop`, whose watches leave their epoll set when they are destroyed. A child that
+/// the program has forked shares that set, and would end its parent's wake-ups by dropping its
+/// copy.
 class ResultCollector final : public Pending<RunResult>::Source {
  public:
   ResultCollector(sandbox::RemoteCommand command, std::string input, std::size_t output_limit)

@@ -1,6 +1,5 @@
-#include <algorithm>
-
 #include "base/result.hpp"
+#include "base/units.hpp"
 #include "runtime/core/claims.hpp"
 #include "runtime/core/endpoints.hpp"
 #include "runtime/core/impl.hpp"
@@ -13,15 +12,6 @@
 
 namespace hutch {
 namespace {
-
-std::vector<PublishedPort> published_ports(const sandbox::State& state) {
-  std::vector<PublishedPort> ports;
-  ports.reserve(state.ports.size());
-  for (const netns::Port& port : state.ports) {
-    ports.push_back({port.address, port.host, port.guest, port.udp});
-  }
-  return ports;
-}
 
 SandboxStatus public_status(sandbox::Status status) {
   switch (status) {
@@ -36,10 +26,6 @@ SandboxStatus public_status(sandbox::Status status) {
     default:
       return SandboxStatus::created;
   }
-}
-
-SandboxInfo::Time to_time(std::int64_t nanoseconds) {
-  return SandboxInfo::Time(std::chrono::nanoseconds(nanoseconds));
 }
 
 }  // namespace
@@ -102,9 +88,9 @@ SandboxInfo Core::info_of(const sandbox::Store& store, const sandbox::Observatio
       .network = std::string(name_of(record.settings.network_mode())),
       .networks = endpoints_of(store.directory(), record, state),
       .network_container = network_lender_of(record.settings),
-      .created = to_time(record.created),
-      .started = to_time(state.started_at),
-      .finished = to_time(state.finished_at),
+      .created = from_nanoseconds(record.created),
+      .started = from_nanoseconds(state.started_at),
+      .finished = from_nanoseconds(state.finished_at),
       .exit = state.exit,
       .oom_kills = state.oom_kills,
       .ports = published_ports(state),
@@ -122,32 +108,6 @@ SandboxInfo Core::info_of(const sandbox::Store& store, const sandbox::Observatio
 
 Result<SandboxInfo> Sandbox::info() const {
   return guarded([&] { return Core::info_of(impl_->handle.store(), impl_->handle.observe()); });
-}
-
-Result<std::vector<PublishedPort>> Sandbox::ports() const {
-  return guarded([&] { return published_ports(impl_->handle.supervised_state()); });
-}
-
-Result<int> Sandbox::port(int guest) const {
-  return guarded([&]() -> int {
-    const std::vector<netns::Port> ports = impl_->handle.supervised_state().ports;
-    auto found = std::ranges::find_if(
-        ports, [&](const netns::Port& port) { return port.guest == guest && !port.udp; });
-    if (found == ports.end()) {
-      found = std::ranges::find(ports, guest, &netns::Port::guest);
-    }
-    if (found == ports.end()) {
-      fail(ErrorCode::not_found, "the sandbox {} does not publish port {}", quote(session_id()),
-           guest);
-    }
-    return found->host;
-  });
-}
-
-Result<void> Sandbox::wait_for_port(int guest, std::chrono::milliseconds timeout) const {
-  return guarded([&] {
-    impl_->handle.wait_for_port(netns::parse_port_number(std::to_string(guest)), timeout);
-  });
 }
 
 }  // namespace hutch

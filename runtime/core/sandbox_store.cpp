@@ -1,11 +1,7 @@
 #include "hutch/sandbox_store.hpp"
 
-#include "base/interrupt.hpp"
 #include "base/result.hpp"
 #include "runtime/build/builder.hpp"
-#include "runtime/cgroup/limits.hpp"
-#include "runtime/cgroup/usage.hpp"
-#include "runtime/core/counters.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/core/kept_configs.hpp"
 #include "runtime/sandbox/client/start.hpp"
@@ -24,27 +20,6 @@ sandbox::Settings check_request(const SandboxConfig& config, const CreateOptions
 [[noreturn]] void fail_name_in_use(const CreateOptions& options) {
   fail(ErrorCode::conflict, "the name {} is in use; remove that sandbox, or choose another",
        quote(options.session_id.value_or("")));
-}
-
-/// Returns `std::nullopt` unless the sandbox is running.
-std::optional<SandboxStats> read_stats(const sandbox::Handle& handle) {
-  const auto directory = handle.store().try_open(handle.record().id);
-  const auto record =
-      directory && directory->try_connect() ? directory->try_read_record() : std::nullopt;
-  if (!record || record->damaged) {
-    return std::nullopt;
-  }
-  cgroup::require_cgroups(record->cgroups, "measuring a sandbox");
-  const cgroup::Usage usage = cgroup::read_usage(record->cgroups);
-  SandboxStats stats{.id = record->id,
-                     .name = record->name,
-                     .cpu_usage_usec = usage.cpu_microseconds,
-                     .memory_bytes = usage.memory_bytes,
-                     .memory_limit = record->settings.limits.memory,
-                     .pids = usage.pids,
-                     .pids_limit = record->settings.limits.pids};
-  sandbox::add_counters(*record, directory->read_state(), stats);
-  return stats;
 }
 
 bool has_all(const std::vector<std::string>& labels, const sandbox::Record& record) {
@@ -145,48 +120,6 @@ Result<std::string> SandboxStore::keep_config(std::string_view text,
 Result<std::string> SandboxStore::kept_config(const std::string& key,
                                               const std::string& owner) const {
   return guarded([&] { return kept_configs::read(home_of_configs(impl_->store, owner), key); });
-}
-
-Result<std::vector<SandboxStats>> SandboxStore::stats(const std::vector<Sandbox>& sandboxes,
-                                                      std::chrono::milliseconds interval) {
-  return guarded([&] {
-    if (interval.count() <= 0) {
-      fail(ErrorCode::invalid_argument, "the interval must be more than 0");
-    }
-    const auto start = std::chrono::steady_clock::now();
-    std::map<std::string, std::int64_t> used_before;
-    for (const Sandbox& sandbox : sandboxes) {
-      if (const auto first = read_stats(Core::handle_of(sandbox))) {
-        used_before[first->id] = first->cpu_usage_usec;
-      }
-    }
-    wait_interruptibly({}, interval);
-    const std::chrono::duration<double, std::micro> elapsed =
-        std::chrono::steady_clock::now() - start;
-    std::vector<SandboxStats> readings;
-    for (const Sandbox& sandbox : sandboxes) {
-      if (auto second = read_stats(Core::handle_of(sandbox))) {
-        // A restart in between sets the counter back.
-        const auto used =
-            std::max<std::int64_t>(second->cpu_usage_usec - used_before[second->id], 0);
-        second->cpu_percent = 100 * static_cast<double>(used) / elapsed.count();
-        readings.push_back(std::move(*second));
-      }
-    }
-    return readings;
-  });
-}
-
-Result<SandboxStats> Sandbox::stats(std::chrono::milliseconds interval) const {
-  return guarded([&] {
-    impl_->handle.current_record().require_intact();
-    (void)impl_->handle.running_state();
-    const std::vector<SandboxStats> readings = unwrap(SandboxStore::stats({*this}, interval));
-    if (readings.empty()) {
-      impl_->handle.fail_not_running();
-    }
-    return readings.front();
-  });
 }
 
 }  // namespace hutch

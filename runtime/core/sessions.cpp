@@ -1,4 +1,3 @@
-
 #include "runtime/agent/sessions.hpp"
 
 #include "base/result.hpp"

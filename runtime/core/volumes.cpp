@@ -112,7 +112,7 @@ Result<PrunedVolumes> VolumeStore::prune(bool all, const PruneFilter& filter) co
         continue;
       }
       const VolumeInfo info = impl_->describe(*volume);
-      const PruneFilter::Time created(std::chrono::nanoseconds(volume->record().created));
+      const PruneFilter::Time created = from_nanoseconds(volume->record().created);
       if (!info.users.empty() || !(all || info.anonymous) || !filter.admits(info.labels, created)) {
         continue;
       }
