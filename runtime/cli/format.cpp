@@ -92,7 +92,7 @@ void ListFormat::print(const std::vector<ListRow>& rows) const {
     table.emplace_back(cells.begin(), cells.end());
   }
   constexpr std::size_t dockers_narrowest_column = 10;
-  print_table(table, dockers_narrowest_column);
+  print_table(std::move(table), dockers_narrowest_column);
 }
 
 void print_ids(const std::vector<ListRow>& rows) {

@@ -29,10 +29,12 @@ void print_array(const Words& objects) {
 }
 
 std::vector<ListRow> ps_rows(const CommandLine& line, std::span<const view::Container> containers,
-                             bool whole, bool sized) {
+                             bool whole, bool sized, bool has_format) {
   std::vector<ListRow> rows(containers.size());
   for_each_in_parallel(rows.size(), [&](std::size_t index) {
-    rows[index] = {view::summarize(containers[index], whole), containers[index].info.labels};
+    const view::Container& one = containers[index];
+    rows[index] = has_format ? ListRow{view::summarize(one, whole), one.info.labels}
+                             : ListRow{view::summarize_briefly(one, whole)};
   });
   for (std::size_t index = 0; sized && index < rows.size(); ++index) {
     const view::ContainerSize size = view::size_of(containers[index], open_images(line.global()));
@@ -161,7 +163,8 @@ int ps(CommandLine& line) {
     print_array(objects);
     return 0;
   }
-  std::vector<ListRow> rows = ps_rows(line, shown, whole, sized || format.mentions("Size"));
+  std::vector<ListRow> rows =
+      ps_rows(line, shown, whole, sized || format.mentions("Size"), format.given());
   quiet ? print_ids(rows) : format.print(rows);
   keep_until_exit(std::pair(std::move(found), std::move(rows)));
   return 0;

@@ -57,7 +57,7 @@ class Listing {
     for (const T& item : items) {
       rows.push_back(to_row(item));
     }
-    print_table(rows);
+    print_table(std::move(rows));
   }
   void show_files(const std::vector<FileInfo>& files) const;
 

@@ -54,7 +54,7 @@ int memory_log(CommandLine& line) {
                       authors_of(revision), format_change(change)});
     }
   }
-  print_table(rows);
+  print_table(std::move(rows));
   return 0;
 }
 

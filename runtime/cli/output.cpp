@@ -29,19 +29,20 @@ void note(std::string_view text) {
   (void)std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
-void print_table(const std::vector<Row>& rows, std::size_t narrowest) {
+void print_table(std::vector<Row> rows, std::size_t narrowest) {
   constexpr std::size_t gap = 3;
   std::vector<std::size_t> widths;
-  for (const Row& row : rows) {
+  for (Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()), narrowest);
     for (std::size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], count_characters(printable(row[column])) + gap);
+      row[column] = printable(row[column]);
+      widths[column] = std::max(widths[column], count_characters(row[column]) + gap);
     }
   }
   std::string text;
   for (const Row& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {
-      const std::string cell = printable(row[column]);
+      const std::string& cell = row[column];
       text += cell;
       text.append(column + 1 < row.size() ? widths[column] - count_characters(cell) : 0, ' ');
     }

@@ -18,7 +18,7 @@ void note(std::string_view text);
 
 using Row = std::vector<std::string>;
 /// Aligns the columns, and escapes control characters in the cells. `narrowest` includes the gap.
-void print_table(const std::vector<Row>& rows, std::size_t narrowest = 0);
+void print_table(std::vector<Row> rows, std::size_t narrowest = 0);
 
 /// Tells the user, and returns the exit status for it.
 int report(const Error& error);

@@ -25,7 +25,15 @@ void add_member_address(const netns::Network& network, const std::string& addres
 }  // namespace
 
 std::string built_in_network_id(std::string_view name) {
-  return images::Digest::of(fmt::format("network {}", name)).hex();
+  // A listing needs one for each sandbox.
+  static const auto ids = [] {
+    std::map<std::string_view, std::string> all;
+    for (const char* one : {bridge_network, host_network, no_network}) {
+      all[one] = images::Digest::of(fmt::format("network {}", one)).hex();
+    }
+    return all;
+  }();
+  return ids.at(name);
 }
 
 NetworkEndpoint endpoint_of(const netns::Network& network, const netns::Member& member) {

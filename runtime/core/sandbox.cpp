@@ -73,7 +73,6 @@ Result<SandboxStatus> Sandbox::status() const {
 
 SandboxInfo Core::info_of(const sandbox::Store& store, const sandbox::Observation& seen) {
   const auto& [record, state] = seen;
-  spec::Process process = sandbox::main_process(record);
   return SandboxInfo{
       .status = public_status(state.status),
       .starting = state.status == sandbox::Status::starting,
@@ -82,8 +81,8 @@ SandboxInfo Core::info_of(const sandbox::Store& store, const sandbox::Observatio
       .image = record.settings.image,
       .image_id = record.image_id,
       .labels = labels_over_image(record),
-      .command = std::move(process.args),
-      .working_dir = std::move(process.cwd),
+      .command = command_of(record),
+      .working_dir = working_dir_of(record),
       .terminal = record.settings.terminal,
       .network = std::string(name_of(record.settings.network_mode())),
       .networks = endpoints_of(store.directory(), record, state),

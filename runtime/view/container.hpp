@@ -53,6 +53,8 @@ Json inspect(const Sandbox& sandbox);
 Json list_entry(const Container& container);
 /// A row of `docker ps`, but for its "Size".
 Json summarize(const Container& container, bool whole);
+/// Only the fields that its default table has.
+Json summarize_briefly(const Container& container, bool whole);
 /// A row of `docker stats`. A sandbox with no limit has the host's memory for one.
 Json summarize(const SandboxStats& stats, std::uint64_t host_memory, bool whole);
 

@@ -232,12 +232,26 @@ std::vector<Container> list_containers(const SandboxStore& store, const Filters&
   return chosen;
 }
 
-Json summarize(const Container& container, bool whole) {
+Json summarize_briefly(const Container& container, bool whole) {
   constexpr std::size_t longest_command = 20;
-  constexpr std::size_t longest_mount = 15;
   const SandboxInfo& info = container.info;
   const std::string& id = container.sandbox.container_id();
   const std::string command = join(info.command, " ");
+  // A list of pairs would be several times as slow.
+  Json row;
+  row["ID"] = whole ? id : short_id(id);
+  row["Names"] = container.sandbox.session_id();
+  row["Image"] = whole || info.image != info.image_id ? info.image : short_id(info.image);
+  row["Command"] = quote_as_go(whole ? command : with_ellipsis(command, longest_command));
+  row["RunningFor"] = info.damaged ? "" : age_text(info.created) + " ago";
+  row["Status"] = status_text(info);
+  row["Ports"] = ports_text(info);
+  return row;
+}
+
+Json summarize(const Container& container, bool whole) {
+  constexpr std::size_t longest_mount = 15;
+  const SandboxInfo& info = container.info;
   std::vector<std::string> mounts;
   for (const MountInfo& mount : info.mounts) {
     const std::string& name = mount.name.empty() ? mount.source : mount.name;
@@ -247,17 +261,9 @@ Json summarize(const Container& container, bool whole) {
   }
   std::vector<std::string> networks;
   std::ranges::transform(info.networks, std::back_inserter(networks), &NetworkEndpoint::network);
-  // A list of pairs would be several times as slow.
-  Json row;
-  row["ID"] = whole ? id : short_id(id);
-  row["Names"] = container.sandbox.session_id();
-  row["Image"] = whole || info.image != info.image_id ? info.image : short_id(info.image);
-  row["Command"] = quote_as_go(whole ? command : with_ellipsis(command, longest_command));
+  Json row = summarize_briefly(container, whole);
   row["CreatedAt"] = listed_time(info.created);
-  row["RunningFor"] = info.damaged ? "" : age_text(info.created) + " ago";
   row["State"] = name_of(info.status);
-  row["Status"] = status_text(info);
-  row["Ports"] = ports_text(info);
   row["Labels"] = join_labels(info.labels);
   row["Mounts"] = join(mounts, ",");
   row["LocalVolumes"] = std::to_string(std::ranges::count(info.mounts, "volume", &MountInfo::type));

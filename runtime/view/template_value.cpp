@@ -84,8 +84,10 @@ std::int64_t Value::integer() const {
 
 Value Value::part(const Json& member, std::string_view name) const {
   const Shape of_element = shape_ == Shape::map_of_slices ? Shape::slice : Shape::other;
+  // A listing asks for thousands of texts, whose names need not be looked up.
+  const bool goes_by_name = !is_map() && !name.empty() && !member.is_string();
   return {std::shared_ptr<const Json>(json_, &member),
-          is_map() || name.empty() ? of_element : shape_of_member(name)};
+          goes_by_name ? shape_of_member(name) : of_element};
 }
 
 Value Value::field(const std::string& name) const {

@@ -21,27 +21,34 @@ using Words = std::vector<std::string>;
 /// Servers that loop over every possible descriptor stall when the limit is huge.
 constexpr rlim_t soft_descriptor_limit = 4096;
 
-std::string working_dir_of(const Record& record) {
-  const std::string& chosen = record.settings.working_dir;
-  return normal_guest_path("/" + (chosen.empty() ? record.image_config.working_dir : chosen));
+void override_command(const Settings& settings, Words& program, Words& cmd) {
+  if (settings.entrypoint) {
+    program = {*settings.entrypoint};
+    program.insert(program.end(), settings.entrypoint_args.begin(), settings.entrypoint_args.end());
+  }
+  // That is how both a user and an image drop an Entrypoint.
+  if (program == Words{""}) {
+    program.clear();
+  }
+  // The image's Cmd is meant for the image's Entrypoint, and goes with it.
+  if (settings.entrypoint || !settings.command.empty()) {
+    cmd = settings.command;
+  }
 }
 
 spec::Process process_of(const Record& record, std::optional<TerminalSize> terminal) {
-  const images::RunConfig config = run_config_of(record);
   const ProcessSettings& chosen = record.settings.process;
   spec::Process process{
-      .args = config.entrypoint,
       .env = {images::default_path_entry, "HOSTNAME=" + hostname_of(record)},
       .cwd = working_dir_of(record),
       .user = user_of(record),
       .terminal = terminal,
       .attributes = {.limits = chosen.ulimits, .oom_score_adjustment = chosen.oom_score_adj},
       .extra_groups = chosen.groups};
-  process.args.insert(process.args.end(), config.cmd.begin(), config.cmd.end());
   if (terminal) {
     process.env.emplace_back("TERM=xterm");
   }
-  set_variables(process.env, config.env);
+  set_variables(process.env, run_config_of(record).env);
   set_variables(process.env, to_entries(network_variables(record)));
   return process;
 }
@@ -54,6 +61,11 @@ std::string hostname_of(const Record& record) {
   }
   const std::string& chosen = record.settings.hostname;
   return chosen.empty() ? record.id.substr(0, short_id_length) : chosen;
+}
+
+std::string working_dir_of(const Record& record) {
+  const std::string& chosen = record.settings.working_dir;
+  return normal_guest_path("/" + (chosen.empty() ? record.image_config.working_dir : chosen));
 }
 
 std::string own_names_of(const Record& record) {
@@ -76,19 +88,7 @@ std::string stored_user_of(const Record& record) {
 images::RunConfig run_config_of(const Record& record) {
   const Settings& settings = record.settings;
   images::RunConfig config = record.image_config;
-  if (settings.entrypoint) {
-    config.entrypoint = {*settings.entrypoint};
-    config.entrypoint.insert(config.entrypoint.end(), settings.entrypoint_args.begin(),
-                             settings.entrypoint_args.end());
-  }
-  // That is how both a user and an image drop an Entrypoint.
-  if (config.entrypoint == Words{""}) {
-    config.entrypoint.clear();
-  }
-  // The image's Cmd is meant for the image's Entrypoint, and goes with it.
-  if (settings.entrypoint || !settings.command.empty()) {
-    config.cmd = settings.command;
-  }
+  override_command(settings, config.entrypoint, config.cmd);
   if (!settings.user.empty()) {
     config.user = settings.user;
   }
@@ -109,9 +109,18 @@ images::RunConfig run_config_of(const Record& record) {
   return config;
 }
 
+Words command_of(const Record& record) {
+  Words words = record.image_config.entrypoint;
+  Words cmd = record.image_config.cmd;
+  override_command(record.settings, words, cmd);
+  std::ranges::move(cmd, std::back_inserter(words));
+  return words;
+}
+
 spec::Process main_process(const Record& record) {
   spec::Process process =
       process_of(record, record.settings.terminal ? std::optional(TerminalSize{}) : std::nullopt);
+  process.args = command_of(record);
   if (!record.vnc_password.empty()) {
     set_variables(process.env, {fmt::format("{}={}", vnc_password_variable, record.vnc_password)});
   }

@@ -12,6 +12,7 @@ namespace hutch::sandbox {
 std::string hostname_of(const Record& record);
 /// The names that /etc/hosts gives the sandbox, with the full one first if it has a domain.
 std::string own_names_of(const Record& record);
+std::string working_dir_of(const Record& record);
 const std::string& user_of(const Record& record);
 /// Returns the same user by the ids that its files have in the store.
 std::string stored_user_of(const Record& record);
@@ -19,7 +20,8 @@ std::string stored_user_of(const Record& record);
 /// Returns the image's config, overridden by the user's settings.
 images::RunConfig run_config_of(const Record& record);
 
-/// The sandbox's own command.
+/// The sandbox's own command, as its arguments alone and in full.
+std::vector<std::string> command_of(const Record& record);
 spec::Process main_process(const Record& record);
 
 /// Returns the process for an exec. What `request` leaves empty is taken from the sandbox.
