@@ -17,7 +17,7 @@
 
 namespace hutch {
 
-/// What a build tells of one of its steps.
+/// A report on one step of a build.
 struct BuildEvent {
   enum class Kind { started, output, finished, failed, warning };
 

@@ -98,7 +98,7 @@ struct RegistryOptions {
   std::map<std::string, RegistryCredentials> credentials{};
 };
 
-/// What a pull or a push tells of its progress.
+/// A report on the progress of a pull or a push.
 struct TransferEvent {
   enum class Kind {
     /// The registry has answered, and `text` is the image's full name.
@@ -152,7 +152,7 @@ struct PushOptions {
   TransferCallback on_progress{};
 };
 
-/// What a name means to its registry.
+/// The manifest or index that a registry has under a name.
 struct RemoteImage {
   /// In full.
   std::string name;

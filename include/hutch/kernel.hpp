@@ -73,8 +73,8 @@ struct CellOptions {
   std::optional<std::chrono::milliseconds> timeout{};
   /// Told each output as it comes, on the thread that waits or polls.
   std::function<void(const CellOutput&)> on_output{};
-  /// Of more printed text than this, the result keeps the start and the end. So it does of each
-  /// value's text.
+  /// If the cell prints more than this, the result keeps the start and the end. The same limit
+  /// applies to the text of each value.
   std::size_t output_limit = 1 << 20;
 };
 

@@ -229,7 +229,7 @@ class HUTCH_EXPORT Sandbox {
   Result<void> copy_tar_out(const std::string& container_path, int descriptor,
                             bool follow_link = false) const;
 
-  /// Fails unless it is running or paused.
+  /// Fails unless it is running, paused or restarting.
   Result<std::vector<PublishedPort>> ports() const;
   /// The host port that leads to the sandbox's port `guest`: TCP's, or else UDP's.
   Result<int> port(int guest) const;
