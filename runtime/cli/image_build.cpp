@@ -85,13 +85,11 @@ struct BuildFlags {
   bool quiet = false;
 };
 
-ImageInfo build_environment(const CommandLine& line, const std::string& file, BuildFlags flags) {
+ImageInfo build_environment(const SandboxConfig& config, BuildFlags flags) {
   if (!flags.network.empty() && flags.network != "unrestricted") {
     fail(ErrorCode::invalid_argument, "an environment's network is unrestricted or host, not {}",
          quote(flags.network));
   }
-  SandboxConfig config = unwrap(load_config(file));
-  flags.apply_to(config, line.global());
   for (const std::string& name : flags.names) {
     unwrap(parse_image_name(name));
     flags.options.name = name;
@@ -120,10 +118,14 @@ int build(CommandLine& line) {
   flags.check(line);
 
   ImageInfo image;
+  // An environment's file may name its own store.
+  SandboxConfig config;
   bool stdout_is_taken = false;
   if (operands.empty()) {
     dockerfile.require_none();
-    image = build_environment(line, environment, flags);
+    config = unwrap(load_config(environment));
+    flags.apply_to(config, line.global());
+    image = build_environment(config, flags);
   } else {
     DockerfileBuild wanted = dockerfile.make_build(operands.front(), flags.network);
     wanted.names = flags.names;
@@ -131,6 +133,7 @@ int build(CommandLine& line) {
       line.refuse("-o makes no image for --iidfile, unless -t names one");
     }
     flags.apply_to(wanted.config, line.global());
+    config = wanted.config;
     image =
         flags.run([&](const BuildOptions& options) { return build_dockerfile(wanted, options); });
     stdout_is_taken = std::ranges::any_of(wanted.outputs, [](const BuildOutput& output) {
@@ -142,7 +145,8 @@ int build(CommandLine& line) {
     write_output_file(flags.id_file, [&](BorrowedFd file) { write_all(file, image.id); });
   }
   for (const std::string& name : flags.push ? flags.names : Words{}) {
-    unwrap(open_images(line.global(), progress_unless(flags.progress == "quiet")).push(name));
+    const Verbosity verbosity = progress_unless(flags.progress == "quiet");
+    unwrap(unwrap(ImageStore::open(config.root, config.image_stores, verbosity)).push(name));
   }
   if (!stdout_is_taken && !image.id.empty()) {
     print_line(image.id);

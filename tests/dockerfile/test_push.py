@@ -155,6 +155,20 @@ def test_an_image_without_layers_comes_back(registry, tmp_path):
     assert comes_back(name)
 
 
+def test_an_environment_is_pushed_from_the_store_that_it_names(registry, tmp_path):
+    name = f"{registry.host}/app:1"
+    small_image("source", "new")
+    hutch("save", "-o", tmp_path / "source.tar", "source")
+    hutch("--root", tmp_path / "other", "load", "-i", tmp_path / "source.tar")
+    small_image(name, "stale")
+    (tmp_path / "app.yaml").write_text("{base: source, pull: never, root: other}")
+    try:
+        built = hutch("build", "-q", "--push", "-t", name, "--config", tmp_path / "app.yaml")
+    finally:
+        hutch("--root", tmp_path / "other", "reset", "-f")
+    assert json.loads(manifest_of(name))["config"]["digest"] == built.strip()
+
+
 def test_all_tags_of_one_repository_go(registry):
     for name in ("app:1", "app:2", "app/below:3", "other:4"):
         small_image(f"{registry.host}/{name}", name)
