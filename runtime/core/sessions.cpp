@@ -10,7 +10,10 @@
 namespace hutch {
 
 Result<std::string> Sandbox::attach(const std::filesystem::path& host_path) const {
-  return guarded([&] { return agent::upload(impl_->handle.store(), session_id(), host_path); });
+  return guarded([&] {
+    // After a removal or a rename, the name in the handle may be another sandbox's.
+    return agent::upload(impl_->handle.store(), impl_->handle.current_record().name, host_path);
+  });
 }
 
 Result<std::vector<SkillInfo>> Sandbox::skills() const {

@@ -16,6 +16,15 @@ def job(factory: SandboxFactory) -> Sandbox:
     return sandbox
 
 
+def test_a_removed_sandbox_attaches_nothing_to_its_successor(factory, job, tmp_path: Path) -> None:
+    (tmp_path / "brief").write_text("private")
+    assert factory.remove("job", purge=True)
+    successor = factory.run("job", agent=True)
+    with pytest.raises(hutch.NotFoundError):
+        job.attach(tmp_path / "brief")
+    assert output_of(successor, "ls upload") == ""
+
+
 def test_a_workspace_lasts_until_it_is_purged(factory, job, tmp_path: Path) -> None:
     (tmp_path / "brief").write_text("attached")
     assert job.attach(tmp_path / "brief") == "/mnt/agents/upload/brief"
