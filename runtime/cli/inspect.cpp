@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 
@@ -149,6 +151,9 @@ int ps(CommandLine& line) {
     format.add_column("{{.Size}}");
   }
 
+  // Otherwise the heap of each of the listing's threads grows by one page at a time, with an
+  // mprotect(2) that holds up the other threads' page faults.
+  ::mallopt(M_TOP_PAD, 16 << 20);
   const std::optional<std::size_t> most = parse_last(latest && last == "-1" ? "1" : last);
   std::vector<view::Container> found = view::list_containers(
       open_sandboxes(line), filters, all || most, [&] { return open_images(line.global()); });
