@@ -80,15 +80,15 @@ workspace::Clone make_whole_clone_job(const sandbox::Store& store, const sandbox
 void make_shareable(const sandbox::Store& store, const sandbox::Record& record,
                     const Files& snapshot) {
   using workspace::TreeKind;
-  // A quota counts a file for one sandbox only.
-  if (!record.settings.session.disk_limit) {
-    move_to_new_layer(store.directory(), snapshot.upper, TreeKind::overlay,
-                      sandbox::locate(store, record).user_attributes);
+  // A quota counts a file for one sandbox only. An overlay with `user.` attributes has no
+  // redirects, so a fork could not rename the directories of a layer.
+  if (!record.settings.session.disk_limit && !sandbox::locate(store, record).user_attributes) {
+    move_to_new_layer(store.directory(), snapshot.upper, TreeKind::overlay);
   }
   if (!snapshot.workspace.empty() && sandbox::may_have_layered_workspace(record)) {
     const bool is_layered = workspace::lies_on_layers(snapshot.workspace);
     move_to_new_layer(store.directory(), snapshot.workspace,
-                      is_layered ? TreeKind::overlay : TreeKind::plain, false);
+                      is_layered ? TreeKind::overlay : TreeKind::plain);
   }
 }
 

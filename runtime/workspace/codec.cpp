@@ -1,6 +1,5 @@
 #include "base/message_codec.hpp"
 #include "runtime/workspace/jobs.hpp"
-#include "runtime/workspace/layer_jobs.hpp"
 #include "runtime/workspace/memory_history.hpp"
 #include "runtime/workspace/memory_store.hpp"
 #include "runtime/workspace/request_json.hpp"
@@ -33,11 +32,7 @@ HUTCH_JSON_OBJECT(StoredRevision, key("revision", self.revision), key("contents"
                   key("small_files", self.small_files))
 
 HUTCH_JSON_OBJECT(Clone::Tree, key("from", self.from), key("to", self.to),
-                  key("likeness", self.mode), key("layers", self.layers), key("image", self.image),
-                  key("user_attributes", self.user_attributes))
-HUTCH_JSON_OBJECT(Detach, key("tree", self.tree), key("layer", self.layer),
-                  key("is_plain", self.is_plain), key("user_attributes", self.user_attributes))
-HUTCH_JSON_OBJECT(Detached, key("moved", self.moved))
+                  key("likeness", self.mode), key("layers", self.layers), key("image", self.image))
 HUTCH_JSON_OBJECT(Clone, key("trees", self.trees))
 HUTCH_JSON_OBJECT(Pack, key("directories", self.directories), key("unpacks", self.unpacks))
 HUTCH_JSON_OBJECT(Replace, key("from", self.from), key("to", self.to))
@@ -81,8 +76,6 @@ HUTCH_MESSAGE(std::vector<hutch::workspace::MemoryWriter>);
 HUTCH_MESSAGE(hutch::workspace::MemoryIndex);
 HUTCH_MESSAGE(hutch::workspace::StoredRevision);
 HUTCH_MESSAGE(hutch::workspace::Clone);
-HUTCH_MESSAGE(hutch::workspace::Detach);
-HUTCH_MESSAGE(hutch::workspace::Detached);
 HUTCH_MESSAGE(hutch::workspace::Pack);
 HUTCH_MESSAGE(hutch::workspace::Replace);
 HUTCH_MESSAGE(hutch::workspace::Compare);

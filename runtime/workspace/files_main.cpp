@@ -8,7 +8,6 @@
 #include "runtime/copy/file_calls.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/workspace/jobs.hpp"
-#include "runtime/workspace/layer_jobs.hpp"
 #include "runtime/workspace/volume_jobs.hpp"
 
 namespace hutch::workspace {
@@ -17,8 +16,6 @@ namespace {
 void serve(Message job, const Channel& caller) {
   if (job.is<Clone>()) {
     caller.send(perform(job.as<Clone>()));
-  } else if (job.is<Detach>()) {
-    caller.send(perform(job.as<Detach>()));
   } else if (job.is<Replace>()) {
     caller.send(perform(job.as<Replace>()));
   } else if (job.is<Pack>()) {

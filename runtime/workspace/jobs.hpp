@@ -58,7 +58,6 @@ struct Clone {
     /// files too. So it lies directly on `image`, or without one is a plain tree.
     std::vector<std::string> layers;
     std::vector<std::string> image;
-    bool user_attributes = false;
   };
   std::vector<Tree> trees;
 };

@@ -21,12 +21,13 @@ namespace {
 // Up to these, a copy takes about as long as mounting a layer.
 constexpr std::size_t most_copied_entries = 64;
 constexpr std::uint64_t most_copied_bytes = 1 << 20;
+constexpr auto attributes_of_layers = images::OverlayAttributes::trusted;
 
 /// The attributes by which overlayfs ties an entry to the layers below it.
-std::vector<std::string> overlay_marks(bool user_attributes) {
+std::vector<std::string> overlay_marks() {
   std::vector<std::string> marks;
   for (const char* name : {"opaque", "redirect", "origin", "impure", "uuid"}) {
-    marks.push_back(images::overlay_attribute(name, overlay_attributes(user_attributes)));
+    marks.push_back(images::overlay_attribute(name, attributes_of_layers));
   }
   return marks;
 }
@@ -104,9 +105,8 @@ bool merges_with(const images::MergedDirectory& directory, const images::MergedD
 /// Writes one layer that has the same effect on an image as several.
 class Squasher {
  public:
-  Squasher(BorrowedFd target, bool user_attributes)
-      : attributes_(overlay_attributes(user_attributes)),
-        marks_(overlay_marks(user_attributes)),
+  explicit Squasher(BorrowedFd target)
+      : marks_(overlay_marks()),
         options_(exact_without(marks_)),
         builder_(target, options_, [](const copy::Entry& entry, BorrowedFd file) {
           copy::copy_data(entry.original->file, file);
@@ -156,7 +156,7 @@ class Squasher {
     const Fd target = images::open_subdirectory(parent, path.back());
     const bool merges = covered && merges_with(found.contents, covered->contents);
     if (covered && !merges) {
-      images::make_opaque(target, attributes_);
+      images::make_opaque(target, attributes_of_layers);
     }
     copy_changes(found.contents, merges ? covered->contents : nothing, target, path);
     builder_.add({copy::Kind::leave});
@@ -181,7 +181,6 @@ class Squasher {
     builder_.add(entry);
   }
 
-  images::OverlayAttributes attributes_;
   std::vector<std::string> marks_;
   copy::Options options_;
   copy::Builder builder_;
@@ -190,30 +189,29 @@ class Squasher {
 
 }  // namespace
 
-Detached perform(const Detach& job) {
-  const Fd files = open_directory(current_directory, job.tree);
+bool try_move_to_layer(const std::string& tree, const std::string& layer, TreeKind kind) {
+  const Fd files = open_directory(current_directory, tree);
   Survey survey;
   survey.add(files, 0);
   if ((survey.entries <= most_copied_entries && survey.bytes <= most_copied_bytes) ||
-      (job.is_plain && survey.has_whiteout)) {
-    return {};
+      (kind == TreeKind::plain && survey.has_whiteout)) {
+    return false;
   }
-  check(::rename(job.tree.c_str(), job.layer.c_str()), "move {}", quote(job.tree));
-  const std::vector<std::string> marks = overlay_marks(job.user_attributes);
-  move_links_up(files, ensure_directory(current_directory, job.tree, 0700), survey,
+  check(::rename(tree.c_str(), layer.c_str()), "move {}", quote(tree));
+  const std::vector<std::string> marks = overlay_marks();
+  move_links_up(files, ensure_directory(current_directory, tree, 0700), survey,
                 exact_without(marks));
-  return {true};
+  return true;
 }
 
 void clone_with_layers(const Clone::Tree& tree) {
-  const images::OverlayAttributes attributes = overlay_attributes(tree.user_attributes);
   std::vector<std::string> all = tree.image;
   all.insert(all.end(), tree.layers.begin(), tree.layers.end());
   all.push_back(tree.from);
   const Fd target = open_directory(current_directory, tree.to);
-  Squasher(target, tree.user_attributes)
-      .copy_top(images::MergedDirectory::open(all, attributes),
-                images::MergedDirectory::open(tree.image, attributes), target);
+  Squasher(target).copy_top(images::MergedDirectory::open(all, attributes_of_layers),
+                            images::MergedDirectory::open(tree.image, attributes_of_layers),
+                            target);
 }
 
 }  // namespace hutch::workspace

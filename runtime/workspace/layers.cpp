@@ -112,11 +112,9 @@ void release_layers(const std::string& tree) {
   }
 }
 
-void move_to_new_layer(const StoreDirectory& store, const std::string& tree, TreeKind kind,
-                       bool user_attributes) {
+void move_to_new_layer(const StoreDirectory& store, const std::string& tree, TreeKind kind) {
   const Draft layer(store);
-  const Detach job{tree, layer.path() + "/files", kind == TreeKind::plain, user_attributes};
-  if (!perform_as_root(job).moved) {
+  if (!try_move_to_layer(tree, layer.path() + "/files", kind)) {
     return;
   }
   const std::string id = random_hex(layer_id_length);

@@ -9,7 +9,8 @@
 #include "base/store_directory.hpp"
 
 // A shared layer holds the files of a large snapshot. It never changes, and forks lie on it as a
-// sandbox does on its image.
+// sandbox does on its image. Only the host's root has them, since a user's overlay could not rename
+// their directories.
 //
 // A tree at `PATH` that lies on layers has a reference to each beside it: `PATH.0` for the lowest,
 // then `PATH.1`, and so on. A reference is a hard link to a file in the layer's directory. So the
@@ -37,8 +38,7 @@ enum class TreeKind {
 };
 /// Moves the files of `tree` into a new layer below it, unless they are quick to copy. The layer is
 /// on the disk when this returns. Nobody else may be using `tree`.
-void move_to_new_layer(const StoreDirectory& store, const std::string& tree, TreeKind kind,
-                       bool user_attributes);
+void move_to_new_layer(const StoreDirectory& store, const std::string& tree, TreeKind kind);
 
 /// Call it after deleting a tree that may have had references. It waits for no other process.
 void delete_unused_layers(const StoreDirectory& store);

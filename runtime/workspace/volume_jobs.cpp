@@ -118,9 +118,7 @@ std::optional<images::MergedEntry> find_image_directory(const Fill& job) {
   for (const std::string& layer : job.layers) {
     layers.push_back(open_directory(current_directory, layer));
   }
-  const images::LayerStack stack(std::move(layers), job.user_attributes
-                                                        ? images::OverlayAttributes::user
-                                                        : images::OverlayAttributes::trusted);
+  const images::LayerStack stack(std::move(layers), overlay_attributes(job.user_attributes));
   return stack.merged().find_directory(
       stack.resolve(images::parse_path(job.path), images::LayerStack::Follow::all_links));
 }

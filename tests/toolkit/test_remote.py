@@ -87,7 +87,7 @@ def test_shared_files_arrive_too(factory, there) -> None:
     moved = carried(lambda end: _native.send_sandbox(fork._native, end))
     for each in (copy, moved, moved.fork("child", snapshot="second")):
         assert output_of(each, look) == expected
-    assert list(Path(there.config.root, "layers").iterdir())
+    assert any(Path(there.config.root).glob("layers/*")) == (not ROOTLESS)
 
 
 def test_a_fork_that_is_cut_short_leaves_nothing(factory, there) -> None:

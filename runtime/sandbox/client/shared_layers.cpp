@@ -25,9 +25,7 @@ workspace::Clone::Tree plan_whole_upper(const Store& store, const Record& record
   workspace::Clone::Tree tree{
       .from = upper, .to = to, .layers = workspace::layers_below(store.directory(), upper)};
   if (!tree.layers.empty()) {
-    protocol::Location image = locate(store, record);
-    tree.image = std::move(image.layers);
-    tree.user_attributes = image.user_attributes;
+    tree.image = locate(store, record).layers;
   }
   return tree;
 }
