@@ -6,10 +6,11 @@
 #include "base/channel.hpp"
 
 // `hutch-artifact LIMIT` reads a copy's stream of one regular file on its stdin, and writes that to
-// the empty file on its stdout. It refuses one of more than LIMIT bytes.
+// the empty file on its stdout. It syncs the file, and refuses one of more than LIMIT bytes.
+// Without LIMIT, it copies its stdin to its stdout as it is.
 namespace hutch::agent {
 
-/// Its answer, once the file is synced.
+/// Its answer, with the digest of the file.
 struct ArtifactWritten {
   static constexpr std::string_view name = "written";
   std::string digest;

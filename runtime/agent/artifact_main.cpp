@@ -12,13 +12,14 @@
 #include "base/error.hpp"
 #include "base/helper.hpp"
 #include "base/interrupt.hpp"
+#include "base/io.hpp"
 #include "base/text.hpp"
 #include "images/stream/hasher.hpp"
 #include "runtime/agent/artifact_helper.hpp"
 #include "runtime/copy/convert.hpp"
 
-// Receives, hashes and writes an artifact, all at once. It is a program of its own so that `hutch`
-// need not link OpenSSL.
+// Hashes an artifact while it writes it into the store, or out of it. It is a program of its own so
+// that `hutch` need not link OpenSSL.
 namespace hutch::agent {
 namespace {
 
@@ -158,18 +159,45 @@ class HashingWriter {
   std::deque<Piece> pieces_;
 };
 
+images::Digest receive_and_hash(BorrowedFd stream, BorrowedFd file, std::uint64_t limit) {
+  HashingWriter writer(file);
+  copy::stream_to_pieces(stream, limit, std::bind_front(&HashingWriter::add, &writer));
+  return writer.finish();
+}
+
+/// `to` is the user's, and may be a pipe, so it gets plain writes in order.
+images::Digest copy_and_hash(BorrowedFd from, BorrowedFd to) {
+  images::Hasher hasher;
+  // A thread hashes one of these while the other is read.
+  std::array<Piece, 2> pieces;
+  std::future<void> hashed;
+  for (std::size_t turn = 0;; ++turn) {
+    throw_if_interrupted();
+    Piece::Bytes& buffer = *pieces.at(turn % pieces.size()).bytes;
+    const std::string_view bytes(buffer.data(), read_some(from, buffer));
+    if (hashed.valid()) {
+      hashed.get();
+    }
+    if (bytes.empty()) {
+      return hasher.finish();
+    }
+    hashed = std::async(std::launch::async, [&hasher, bytes] { hasher.add(bytes); });
+    write_all(to, bytes);
+  }
+}
+
 }  // namespace
 }  // namespace hutch::agent
 
 int main(int argc, char** argv) {
   using namespace hutch;
-  const auto limit = parse_integer<std::uint64_t>(argc > 1 ? argv[1] : "").value_or(0);
+  const auto limit = parse_integer<std::uint64_t>(argc > 1 ? argv[1] : "");
   return run_helper("the caller", [&](const Channel& caller) {
     const InterruptCheck caller_has_gone = HangUpCheck{caller.fd()};
     exchange_interrupt_check(&caller_has_gone);
-    agent::HashingWriter writer(standard_output);
-    copy::stream_to_pieces(standard_input, limit,
-                           std::bind_front(&agent::HashingWriter::add, &writer));
-    caller.send(agent::ArtifactWritten{writer.finish().text()});
+    const images::Digest digest =
+        limit ? agent::receive_and_hash(standard_input, standard_output, *limit)
+              : agent::copy_and_hash(standard_input, standard_output);
+    caller.send(agent::ArtifactWritten{digest.text()});
   });
 }

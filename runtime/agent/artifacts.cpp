@@ -16,7 +16,6 @@
 #include "base/units.hpp"
 #include "images/digest.hpp"
 #include "runtime/agent/artifact_helper.hpp"
-#include "runtime/agent/file_digest.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/client/transfer.hpp"
 #include "runtime/sandbox/plan/process.hpp"
@@ -95,12 +94,13 @@ std::string choose_destination(const std::string& host_path, const std::string& 
   return path;
 }
 
-/// Returns the digest.
-std::string write_artifact(BorrowedFd stream, BorrowedFd file, std::uint64_t limit) {
+/// Returns the digest of what it wrote to `file`.
+std::string run_artifact_helper(BorrowedFd input, BorrowedFd file,
+                                std::vector<std::string> arguments = {}) {
   auto [channel, theirs] = Channel::open_to("hutch-artifact");
-  Child helper = spawn({.argv = {helper_path("hutch-artifact"), std::to_string(limit)},
-                        .fds = {stream, file, {}, theirs},
-                        .logs = true});
+  arguments.insert(arguments.begin(), helper_path("hutch-artifact"));
+  Child helper =
+      spawn({.argv = std::move(arguments), .fds = {input, file, {}, theirs}, .logs = true});
   theirs.reset();
   wait_interruptibly(channel.fd());
   std::string digest = channel.expect<ArtifactWritten>().digest;
@@ -124,8 +124,9 @@ Artifact save_artifact(const sandbox::Handle& sandbox, const std::string& path,
   const std::uint64_t limit =
       std::min(largest_artifact, record.settings.session.disk_limit.value_or(largest_artifact));
   sandbox::copy_out_file(
-      sandbox, sandbox::resolve_guest_path(record, path),
-      [&](BorrowedFd stream) { artifact.digest = write_artifact(stream, content, limit); });
+      sandbox, sandbox::resolve_guest_path(record, path), [&](BorrowedFd stream) {
+        artifact.digest = run_artifact_helper(stream, content, {std::to_string(limit)});
+      });
   artifact.size = status_of(content).st_size;
 
   ensure_directory(store.fd(), artifacts_area, 0700);
@@ -173,9 +174,8 @@ Artifact get_artifact(const sandbox::Store& store, const std::string& session_id
   }
   const Fd content = open_file(store.directory().fd(), path_of(*artifact, content_file), O_RDONLY);
   write_output_file(choose_destination(host_path, name), [&](BorrowedFd file) {
-    digest_of(content, [&](std::string_view piece) {
-      write_all(file, piece);
-    }).require(images::Digest::parse(artifact->digest), "the artifact " + quote(name));
+    images::Digest::parse(run_artifact_helper(content, file))
+        .require(images::Digest::parse(artifact->digest), "the artifact " + quote(name));
   });
   return *artifact;
 }

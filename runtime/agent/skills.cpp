@@ -4,8 +4,9 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/interrupt.hpp"
 #include "base/io.hpp"
-#include "runtime/agent/file_digest.hpp"
+#include "images/digest.hpp"
 #include "runtime/config/front_matter.hpp"
 
 namespace hutch::agent {
@@ -17,6 +18,14 @@ std::vector<std::string> sorted_names(BorrowedFd directory) {
   std::vector<std::string> names = list_directory(directory);
   std::ranges::sort(names);
   return names;
+}
+
+images::Digest digest_of(BorrowedFd file) {
+  std::string buffer(64 << 10, '\0');
+  return images::Digest::of_pieces([&] {
+    throw_if_interrupted();
+    return std::string_view(buffer.data(), read_some(file, buffer));
+  });
 }
 
 /// A digest is that of this list, so its form must not change. It has only what a folder and its

@@ -267,6 +267,17 @@ TEST_F(Artifacts, SavedAtOnceGetANumberEach) {
   EXPECT_THAT(printed, UnorderedElementsAre("probe@1\n", "probe@2\n", "probe@3\n", "probe@4\n"));
 }
 
+TEST_F(Artifacts, OfManyPiecesComeOutWholeInAFileOrAPipe) {
+  start_session("job");
+  const std::string sum = prepare("job", "head -c 13000001 /dev/urandom | tee large | md5sum");
+  store.must({"artifact", "save", "job", "large"});
+  store.must({"artifact", "get", "job", "large", host.path()});
+  EXPECT_THAT(run(sh("md5sum <" + host / "large")), Prints(sum + "\n"));
+  EXPECT_THAT(run(sh("\"$@\" | md5sum") + Words{"sh"} +
+                  store.command({"artifact", "get", "job", "large", "/proc/self/fd/1"})),
+              Prints(sum + "\n"));
+}
+
 TEST_F(Artifacts, AreCheckedAgainstTheirDigest) {
   start_session("job");
   store.must({"artifact", "save", "job", "/etc/passwd"});
