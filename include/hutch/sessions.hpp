@@ -18,7 +18,6 @@ struct WorkspaceInfo {
   std::string session_id;
   std::string created;
   /// The host's directory that is the session's /mnt/agents. Its links are not to be trusted.
-  /// For a running fork of a large snapshot, it holds only until that stops.
   std::string path;
 };
 
@@ -92,7 +91,7 @@ class HUTCH_EXPORT SessionStore {
   /// Returns `id` itself, unless it is no session's but a container's id, or a prefix of one.
   Result<std::string> find_session(const std::string& id) const;
 
-  /// To give it a path, this copies what the workspace of a stopped fork shares with a snapshot.
+  /// To have a path, a workspace that shares a snapshot's files is copied once its sandbox stops.
   Result<std::vector<WorkspaceInfo>> workspaces() const;
   /// Only their session ids, which takes no copy.
   Result<std::vector<std::string>> workspace_ids() const;

@@ -28,7 +28,7 @@ class SessionStore(Handle):
     def workspaces(self) -> list[WorkspaceInfo]:
         """By session id.
 
-        To give it a path, this copies what the workspace of a stopped fork shares with a snapshot.
+        To have a path, a workspace that shares a snapshot's files is copied once its sandbox stops.
         """
         return self._native.workspaces()
 

@@ -30,29 +30,35 @@ void recover_all(const sandbox::Store& store) {
   }
 }
 
-void find_mount(Workspace& workspace, const std::optional<sandbox::State>& state) {
-  if (state && sandbox::has_processes(state->status)) {
-    workspace.set_mounted_path(state->mounted_workspace);
-  }
+void find_mount(Workspace& workspace, const sandbox::Handle& sandbox) {
+  const auto state = sandbox.try_state();
+  workspace.set_mounted_path(state ? state->mounted_workspace : "");
 }
 
-/// The path of a layered workspace is in its running sandbox. Without one, only a copy has a path.
+/// A layered workspace gets its path from the mount of its running sandbox, or else from a copy.
 void provide_path(const sandbox::Store& store, Workspace& workspace) {
-  // This is enough for another listing to make the copy.
+  // This is enough for a start, or for another listing to make the copy.
   constexpr std::chrono::seconds timeout{10};
   const std::string& id = workspace.record().session_id;
   const auto sandbox = sandbox::Handle::try_find_session(store, id);
-  const auto state = sandbox ? sandbox->try_state() : std::nullopt;
-  if (state && !sandbox::is_stopped(state->status)) {
-    return find_mount(workspace, state);
-  }
-  const auto locked = state ? sandbox->try_lock(FileLock::Mode::exclusive, timeout) : std::nullopt;
-  if (locked && locked->running) {
-    return find_mount(workspace, sandbox->try_state());
-  }
+  const auto try_expose = [&] {
+    find_mount(workspace, *sandbox);
+    workspace.expose(timeout);
+    return workspace.files().has_path();
+  };
   try {
+    // The lock of a sandbox that is running may be held for long, by a commit.
+    if (sandbox && try_expose()) {
+      return;
+    }
+    const auto locked =
+        sandbox ? sandbox->try_lock(FileLock::Mode::exclusive, timeout) : std::nullopt;
+    if (locked && locked->running) {
+      return (void)try_expose();
+    }
     workspace.make_plain_if(
         [&] { return locked ? locked->directory.exists() : !store.has_session(id); }, timeout);
+    workspace.files().delete_remains();
   } catch (const Error& error) {
     // Users list workspaces to free a full disk, and one that cannot be copied must not hide the
     // rest.
@@ -75,7 +81,7 @@ std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store) {
   recover_all(store);
   std::vector<WorkspaceInfo> found;
   for (Workspace& workspace : Workspace::list(store.directory())) {
-    if (workspace.files().is_layered()) {
+    if (!workspace.files().has_path()) {
       provide_path(store, workspace);
     }
     found.push_back(workspace.info());
@@ -96,7 +102,7 @@ Workspace open_workspace(const sandbox::Store& store, const std::string& session
   const auto sandbox = find_and_recover(store, session_id);
   Workspace workspace = Workspace::open(store.directory(), session_id);
   if (sandbox && workspace.files().is_layered()) {
-    find_mount(workspace, sandbox->try_state());
+    find_mount(workspace, *sandbox);
   }
   return workspace;
 }
@@ -112,6 +118,10 @@ void remove_workspace(const sandbox::Store& store, const std::string& session_id
                       std::chrono::milliseconds timeout) {
   const auto sandbox = find_and_recover(store, session_id);
   if (sandbox && force) {
+    // Its supervisor need not copy the files to a path that is about to go.
+    if (const auto workspace = Workspace::try_open(store.directory(), session_id)) {
+      workspace->files().withdraw();
+    }
     sandbox->remove(true, timeout);
   }
   const auto is_unused = [&](const Workspace& /*workspace*/) {

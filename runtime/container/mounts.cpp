@@ -42,13 +42,19 @@ void map_owners(const MountTree& tree, const spec::Mount& mount, MountScope scop
   }
 }
 
+Fd open_source(const spec::Mount& mount, const spec::Spec& spec) {
+  if (const auto overlay = spec.overlay_sources.find(mount.source);
+      overlay != spec.overlay_sources.end()) {
+    return open_file(current_directory, overlay->second, O_PATH);
+  }
+  return spec.refuses_links_in_sources ? open_recorded_path(mount.source)
+                                       : open_file(current_directory, mount.source, O_PATH);
+}
+
 MountTree make_bind(const spec::Mount& mount, const spec::Spec& spec,
                     const EarlyNamespaces& namespaces) {
   const MountOptions options = parse_mount_options(mount);
-  const Fd source = spec.refuses_links_in_sources
-                        ? open_recorded_path(mount.source)
-                        : open_file(current_directory, mount.source, O_PATH);
-  MountTree tree = MountTree::clone(source, "", options.bound);
+  MountTree tree = MountTree::clone(open_source(mount, spec), "", options.bound);
   if (options.id_mapped != MountScope::none) {
     map_owners(tree, mount, options.id_mapped, namespaces);
   }

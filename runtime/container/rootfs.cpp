@@ -78,24 +78,17 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
       if (namespaces.shm && mount.destination == "/dev/shm") {
         return MountTree(duplicate(namespaces.shm));
       }
-      return spec.overlay_sources.contains(mount.source) ? std::nullopt
-                                                         : make_on_host(mount, spec, namespaces);
+      return make_on_host(mount, spec, namespaces);
     }));
+    if (spec.overlay_sources.contains(mount.source) && trees_.back()) {
+      overlays_.push_back(trees_.back()->open_filesystem());
+    }
   }
   HUTCH_DEBUG("prepared the mounts that come from the host");
   if (propagation == MS_SHARED) {
     isolate_mounts(MS_SLAVE);
   }
-  // Overlays come last, because mounting one covers directories that a bind may come from.
-  for (std::size_t index = 0; index < trees_.size(); ++index) {
-    const spec::Mount& mount = spec.mounts[index];
-    if (spec.overlay_sources.contains(mount.source)) {
-      trees_[index]
-          .emplace(mount_overlay(spec.overlay_sources.at(mount.source), mount.source, namespaces))
-          .change(parse_mount_options(mount).tree, MountScope::top);
-      overlays_.push_back(trees_[index]->open_filesystem());
-    }
-  }
+  // The root comes last, because mounting an overlay covers directories that a bind may come from.
   root_ = spec.root.overlay ? mount_overlay(*spec.root.overlay, spec.root.path, namespaces)
                             : MountTree::clone(current_directory, spec.root.path);
   if (spec.root.overlay && !spec.root.overlay->is_volatile) {

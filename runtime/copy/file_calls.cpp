@@ -135,7 +135,7 @@ void move_by_copy(const Side& side, const Link& source, BorrowedFd directory,
 /// Two mounts may show one file, and a copy onto itself would then be removed as the source.
 bool is_same_file(const Link& source, BorrowedFd directory, const std::string& name) {
   const auto other = try_status_of(directory, name);
-  return other && other->st_dev == source.status.st_dev && other->st_ino == source.status.st_ino;
+  return other && same_inode(*other, source.status);
 }
 
 }  // namespace

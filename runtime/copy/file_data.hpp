@@ -25,6 +25,9 @@ void copy_one_version(BorrowedFd from, BorrowedFd to);
 /// Returns the content, or `std::nullopt` if the file has changed since `status` was taken.
 std::optional<std::string> try_read_version(BorrowedFd file, const struct stat& status);
 
+inline bool same_inode(const struct stat& one, const struct stat& other) {
+  return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
 /// The two files must have the same size.
 bool same_content(BorrowedFd one, BorrowedFd other);
 

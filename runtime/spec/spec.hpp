@@ -253,8 +253,9 @@ struct Spec {
   std::vector<Mount> mounts;
   /// Extension: /proc/self/mountinfo has that order too, which costs a copy of each bind.
   bool lists_mounts_in_order = false;
-  /// Extension: a bind whose source is one of these keys gets that overlay in place of it.
-  std::map<std::string, Overlay> overlay_sources;
+  /// Extension: a bind whose source is one of these keys is made from an overlay that is mounted
+  /// already. The value is a path to that in /proc.
+  std::map<std::string, std::string> overlay_sources;
   /// Extension: it is an error if the path of a bind's source has a symbolic link in it.
   bool refuses_links_in_sources = false;
   std::vector<Device> devices;

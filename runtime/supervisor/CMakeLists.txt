@@ -5,6 +5,7 @@ hutch_module(supervisor
     jobs.cpp memberships.cpp memory_watches.cpp network_changes.cpp overlay_hold.cpp ports.cpp
     reclaimer.cpp requests.cpp restarts.cpp shell.cpp shell_command.cpp shell_dialogue.cpp
     shell_process.cpp shells.cpp streams.cpp supervised_job.cpp supervisor.cpp syncs.cpp
+    workspace_mount.cpp
   USES hutch_plan)
 hutch_embed(shell_loop.sh)
 

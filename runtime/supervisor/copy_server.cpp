@@ -16,12 +16,14 @@
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/plan.hpp"
 #include "runtime/sandbox/plan/process.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/store.hpp"
 #include "runtime/supervisor/copies.hpp"
 #include "runtime/supervisor/overlay_hold.hpp"
 #include "runtime/supervisor/syncs.hpp"
+#include "runtime/supervisor/workspace_mount.hpp"
 
 namespace hutch::sandbox {
 namespace {
@@ -42,6 +44,10 @@ class CopyServer {
       missing_bind_ = missing ? mount.source : missing_bind_;
       return missing;
     });
+    std::optional<WorkspaceMount> layered;
+    if (location.has_layered_workspace) {
+      layered.emplace(workspace_files(Store(location.store), record_)).add_to(spec);
+    }
     container::Rootfs rootfs(spec, {});
     for (const Fd& overlay : rootfs.take_overlays()) {
       parent->send(container::OverlayMounted{}, {overlay});

@@ -11,7 +11,6 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "base/root.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/limits.hpp"
@@ -30,7 +29,6 @@
 #include "runtime/sandbox/state/service.hpp"
 #include "runtime/sandbox/state/waiting_clients.hpp"
 #include "runtime/supervisor/syncs.hpp"
-#include "runtime/workspace/workspace.hpp"
 
 // The lifecycle of a running sandbox. The handlers for requests are in requests.cpp, and stops and
 // restarts in restarts.cpp.
@@ -71,6 +69,9 @@ void Supervisor::start(const protocol::Start& request, Message& programs) {
     connections_.emplace_back(loop_, std::move(client.channel)).awaits_start =
         client.request.streams;
   }
+  if (request.location.has_layered_workspace) {
+    workspace_.emplace(workspace_files(store_, record_));
+  }
   launch(request.streams);
   watch_owner();
   watch_expiry();
@@ -107,9 +108,8 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
       streams_.emplace_back(loop_, Streams::Options{wanted, settings.terminal, settings.open_stdin,
                                                     keep_output, [this] { note_use(); }});
 
-  const bool may_start_early = !egress_ && forwarder_->ports().empty() &&
-                               !settings.session.disk_limit &&
-                               start_.location.workspace_layers.empty();
+  const bool may_start_early =
+      !egress_ && forwarder_->ports().empty() && !settings.session.disk_limit;
   container_.emplace(plan(start_), record_.cgroups, init_program_, streams.stdio(),
                      may_start_early);
   HUTCH_DEBUG("created the container, whose init is pid {}", container_->pid());
@@ -117,7 +117,6 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
     overlay_.emplace(std::move(overlays), directory_);
   }
   synced_paths_ = paths_to_sync(store_.directory().path(), container_->spec());
-  expose_layered_workspace();
   connect_network();
   enable_disk_limit(directory_, record_);
   container_->start(loop_, reaper_);
@@ -153,23 +152,15 @@ void Supervisor::create_egress(const Record& record) {
 spec::Spec Supervisor::plan(const protocol::Start& request) {
   spec::Spec spec = plan_container(record_, directory_.path(), request.location);
   keep_desktop_on_loopback(directory_, record_, spec);
+  if (workspace_) {
+    workspace_->add_to(spec);
+    state_.mounted_workspace = workspace_->path();
+  }
   if (spec.process.terminal) {
     spec.process.terminal = request.terminal_size;
   }
   state_.host_id = ids_.emplace(store_, directory_, record_, spec).host_id();
   return spec;
-}
-
-// This comes before the command starts, which could change what the path leads to.
-void Supervisor::expose_layered_workspace() {
-  if (!start_.location.workspace_layers.empty()) {
-    // The parent is held, since cp(1) and find(1) would take the descriptor's own path for a link.
-    const PathParts place = split_path(workspace::guest_path);
-    workspace_ = Root::at(fmt::format("/proc/{}/root", container_->pid()))
-                     .open(place.parent, O_PATH | O_DIRECTORY);
-    state_.mounted_workspace =
-        fmt::format("/proc/{}/fd/{}/{}", ::getpid(), workspace_.get(), place.name);
-  }
 }
 
 void Supervisor::connect_network() {
@@ -364,6 +355,7 @@ void Supervisor::end_run(int init_status) {
   std::vector<netns::Port> ports = std::move(state_.ports);
   state_ = state_after_run(state_, container_->exit_status(init_status));
   state_.ports = std::move(ports);
+  state_.mounted_workspace = workspace_ ? workspace_->path() : "";
   state_.oom_kills = cgroup::count_oom_kills(record_.cgroups);
   HUTCH_DEBUG("the sandbox has ended with status {}", state_.exit.code);
   tear_down(container_->was_killed());
@@ -397,8 +389,6 @@ void Supervisor::tear_down(bool was_killed) {
   memberships_.leave_all();
   network_.reset();
   container_.reset();
-  workspace_.reset();
-  state_.mounted_workspace.clear();
   if (overlay_) {
     overlay_->forget_files();
   }
@@ -480,6 +470,12 @@ void Supervisor::record_exit() {
     sync_files();
   } catch (const std::exception&) {
     // The end must still be recorded. The kernel tries again when it destroys the overlay.
+  }
+  if (workspace_) {
+    workspace_.reset();
+    state_.mounted_workspace.clear();
+    const auto lock = FileLock::try_acquire(directory_.fd(), FileLock::Mode::exclusive);
+    keep_workspace_path(store_, record_, lock.has_value());
   }
   // While we listen, only we write these files, so no client's lock can delay this.
   std::optional<RemovedFiles> remains;

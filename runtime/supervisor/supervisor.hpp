@@ -24,6 +24,7 @@
 #include "runtime/supervisor/overlay_hold.hpp"
 #include "runtime/supervisor/reclaimer.hpp"
 #include "runtime/supervisor/shells.hpp"
+#include "runtime/supervisor/workspace_mount.hpp"
 
 namespace hutch::sandbox {
 
@@ -53,7 +54,6 @@ class Supervisor {
   spec::Spec plan(const protocol::Start& request);
   void create_egress(const Record& record);
   void connect_network();
-  void expose_layered_workspace();
   /// Starts the run's streams, and attaches the clients that were waiting for it.
   void connect_streams();
   void attach_waiting_clients();
@@ -167,12 +167,12 @@ class Supervisor {
   /// Open once the run has had an uplink. /proc stops showing it when the first thread ends.
   std::optional<netns::Namespace> network_;
   std::optional<NamespaceLease> ids_;
+  /// It serves every run, since the host may have a copy of it mounted.
+  std::optional<WorkspaceMount> workspace_;
   std::optional<OverlayHold> overlay_;
   /// What the last run could write in the store, unless nothing of it is to outlive a crash.
   std::vector<std::string> synced_paths_;
   std::optional<container::Container> container_;
-  /// The host reaches a layered workspace through this directory of the sandbox.
-  Fd workspace_;
   Shells shells_;
   std::optional<Freezer> freezer_;
   std::optional<HealthMonitor> health_monitor_;

@@ -15,15 +15,12 @@
 namespace hutch::workspace {
 namespace {
 
+using copy::same_inode;
 using Kind = FileChange::Kind;
-constexpr int read_flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
-
-bool same_inode(const struct stat& one, const struct stat& other) {
-  return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
 using Merged = images::MergedDirectory;
 using Node = images::MergedEntry;
+
+constexpr int read_flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
 
 /// Adds the names in those directories of `ours` that `theirs` lacks. No other name can differ.
 void collect_names(const Merged& ours, const Merged& theirs, std::set<std::string>& names) {

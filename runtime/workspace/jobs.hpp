@@ -25,7 +25,8 @@ enum class CloneMode {
   /// Keeps owners, modes, xattrs, times, hard links and special files, which include whiteouts. The
   /// caller keeps the source from changing.
   exact,
-  /// As `exact`, but files are linked and not copied. It is for trees whose files never change.
+  /// As `exact`, but files are linked and not copied. It is for trees whose files never change, or
+  /// that the result replaces.
   linked,
   /// Copies one version of each regular file, with the directories and symlinks. They belong to the
   /// caller, and anyone may read them.
@@ -54,7 +55,7 @@ struct Clone {
     /// This must be an empty directory.
     std::string to;
     CloneMode mode = CloneMode::exact;
-    /// The shared layers that `from` lies on, lowest first. The copy is exact, and holds their
+    /// The shared layers that `from` lies on, lowest first. The result has exact copies of their
     /// files too. So it lies directly on `image`, or without one is a plain tree.
     std::vector<std::string> layers;
     std::vector<std::string> image;

@@ -1,5 +1,8 @@
 #include "runtime/workspace/layer_jobs.hpp"
 
+#include <sys/xattr.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <map>
@@ -94,12 +97,8 @@ void move_links_up(BorrowedFd layer, BorrowedFd top, const Survey& survey,
 
 /// Whether `directory` shows the entries of `beneath` that it does not hide.
 bool merges_with(const images::MergedDirectory& directory, const images::MergedDirectory& beneath) {
-  if (beneath.parts().empty()) {
-    return false;
-  }
-  const struct stat ours = status_of(directory.parts().back());
-  const struct stat theirs = status_of(beneath.parts().back());
-  return ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+  return !beneath.parts().empty() &&
+         copy::same_inode(status_of(directory.parts().back()), status_of(beneath.parts().back()));
 }
 
 /// Writes one layer that has the same effect on an image as several.
@@ -112,19 +111,21 @@ class Squasher {
           copy::copy_data(entry.original->file, file);
         }) {}
 
+  /// With `links`, the regular files of the highest layer are linked and not copied.
   void copy_top(const images::MergedDirectory& all, const images::MergedDirectory& image,
-                BorrowedFd target) {
+                BorrowedFd target, bool links) {
     const BorrowedFd highest = all.parts().front();
     const copy::Original top{.file = highest, .status = status_of(highest)};
     builder_.add({copy::Kind::directory, "."});
-    copy_changes(all, image, target, {});
+    copy_changes(all, image, links ? highest : BorrowedFd(), target, {});
     copy::set_metadata(target, copy::describe(top, "."), options_);
   }
 
  private:
   /// `beneath` is the part of `directory` that the image has in this place. It may be empty.
+  /// `linked` is the part whose files are linked, if there is one.
   void copy_changes(const images::MergedDirectory& directory,
-                    const images::MergedDirectory& beneath, BorrowedFd target,
+                    const images::MergedDirectory& beneath, BorrowedFd linked, BorrowedFd target,
                     const images::Path& path) {
     copy::check_depth(path.size());
     const std::span<const Fd> parts = directory.parts();
@@ -137,7 +138,10 @@ class Squasher {
       const auto found = directory.find(name);
       const auto covered = beneath.find(name);
       if (found && S_ISDIR(found->status.st_mode)) {
-        copy_directory(*found, covered, target, images::operator/(path, name));
+        const Fd below = linked ? images::try_open_below(linked, {&name, 1}) : Fd();
+        copy_directory(*found, covered, below, target, images::operator/(path, name));
+      } else if (found && linked && S_ISREG(found->status.st_mode) && try_status_of(linked, name)) {
+        link_file(linked, target, name);
       } else if (found) {
         copy_file(*found, images::operator/(path, name));
       } else if (covered) {
@@ -148,8 +152,8 @@ class Squasher {
 
   /// A directory of the image that was renamed is copied whole, as for a commit.
   void copy_directory(const images::MergedEntry& found,
-                      const std::optional<images::MergedEntry>& covered, BorrowedFd parent,
-                      const images::Path& path) {
+                      const std::optional<images::MergedEntry>& covered, BorrowedFd linked,
+                      BorrowedFd parent, const images::Path& path) {
     static const images::MergedDirectory nothing;
     const copy::Original original{found.parent, found.contents.parts().front(), found.status};
     builder_.add(copy::describe(original, path.back()));
@@ -158,8 +162,15 @@ class Squasher {
     if (covered && !merges) {
       images::make_opaque(target, attributes_of_layers);
     }
-    copy_changes(found.contents, merges ? covered->contents : nothing, target, path);
+    copy_changes(found.contents, merges ? covered->contents : nothing, linked, target, path);
     builder_.add({copy::Kind::leave});
+  }
+
+  static void link_file(BorrowedFd from, BorrowedFd to, const std::string& name) {
+    check(::linkat(from.get(), name.c_str(), to.get(), name.c_str(), 0), "link {}", quote(name));
+    // A file that was copied up names its origin, which would mean nothing in another overlay.
+    const std::string origin = images::overlay_attribute("origin", attributes_of_layers);
+    ::lremovexattr(fmt::format("{}/{}", proc_path(to), name).c_str(), origin.c_str());
   }
 
   void copy_file(const images::MergedEntry& found, const images::Path& path) {
@@ -210,8 +221,8 @@ void clone_with_layers(const Clone::Tree& tree) {
   all.push_back(tree.from);
   const Fd target = open_directory(current_directory, tree.to);
   Squasher(target).copy_top(images::MergedDirectory::open(all, attributes_of_layers),
-                            images::MergedDirectory::open(tree.image, attributes_of_layers),
-                            target);
+                            images::MergedDirectory::open(tree.image, attributes_of_layers), target,
+                            tree.mode == CloneMode::linked);
 }
 
 }  // namespace hutch::workspace

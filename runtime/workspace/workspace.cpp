@@ -43,6 +43,7 @@ bool try_remove(const StoreDirectory& store, const std::string& session_id,
   if (!lock || !predicate(Workspace::open(store, session_id))) {
     return false;
   }
+  WorkspaceFiles(store, path).withdraw();
   delete_discarded(store, discard(store, path));
   delete_unused_layers(store);
   return true;
@@ -174,13 +175,18 @@ std::string Workspace::files_path(const std::string& store_path, const std::stri
 }
 
 WorkspaceInfo Workspace::info() const {
-  // Whoever created `files` would make a layered workspace plain and empty. Nobody can create this.
+  // A path that lacks some of the files would mislead, and nobody can create this one.
   constexpr const char* no_path = "/dev/null/unavailable";
-  std::string path = mounted_path_;
-  if (path.empty()) {
-    path = files().is_layered() ? no_path : path_ + "/files";
+  return {record_.session_id, record_.created, files().has_path() ? path_ + "/files" : no_path};
+}
+
+void Workspace::expose(Timeout timeout) const {
+  // A supervisor closes its mount, and then looks under this lock whether that was exposed.
+  if (const auto lock = mounted_path_.empty()
+                            ? std::nullopt
+                            : try_lock(path_, FileLock::Mode::exclusive, timeout)) {
+    files().expose(mounted_path_);
   }
-  return {record_.session_id, record_.created, std::move(path)};
 }
 
 void Workspace::make_plain_if(const std::function<bool()>& predicate, Timeout timeout) const {

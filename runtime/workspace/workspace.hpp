@@ -60,6 +60,8 @@ class Workspace {
 
   /// Tells a layered workspace the path at which its running sandbox has all its files.
   void set_mounted_path(std::string path) { mounted_path_ = std::move(path); }
+  /// Shows those files at the workspace's own path, in the caller's mount namespace.
+  void expose(Timeout timeout) const;
   /// Calls `WorkspaceFiles::make_plain` unless `predicate` refuses. `ensure` waits for this call.
   void make_plain_if(const std::function<bool()>& predicate, Timeout timeout) const;
 

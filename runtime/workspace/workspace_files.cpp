@@ -2,10 +2,13 @@
 
 #include <linux/magic.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <map>
 #include <utility>
 
 #include "base/debug.hpp"
@@ -21,32 +24,39 @@
 namespace hutch::workspace {
 namespace {
 
-/// The mount is in no namespace, and goes with its descriptor.
-Fd mount_for_reading(const std::vector<std::string>& lowest_first) {
+/// The mount is in no namespace, and goes with its descriptor. `writable` maps "upperdir" and
+/// "workdir" to their paths, or is empty.
+Fd mount_layers(const std::vector<std::string>& lowest_first,
+                const std::map<std::string, std::string>& writable = {}) {
   // Names by descriptor fit the 256 bytes that a value may have, and need no escaping.
   std::vector<Fd> directories;
-  std::vector<std::string> names;
-  for (const std::string& path : lowest_first) {
-    names.insert(names.begin(),
-                 proc_path(directories.emplace_back(open_directory(current_directory, path))));
+  const auto name_of = [&](const std::string& path) {
+    return proc_path(directories.emplace_back(open_directory(current_directory, path)));
+  };
+  std::vector<std::string> lower;
+  std::transform(lowest_first.rbegin(), lowest_first.rend(), std::back_inserter(lower), name_of);
+  std::map<std::string, std::string> options = {
+      {"source", "overlay"},
+      {"lowerdir", join(lower, ":")},
+      {"redirect_dir", writable.empty() ? "follow" : "on"},
+      {"index", "off"},
+      {"metacopy", "off"}};
+  for (const auto& [key, path] : writable) {
+    options[key] = name_of(path);
   }
   constexpr const char* action = "mount the workspace's layers";
   const Fd context(check(::fsopen("overlay", FSOPEN_CLOEXEC), action));
-  const auto set = [&](const char* key, const std::string& value) {
-    check(::fsconfig(context.get(), FSCONFIG_SET_STRING, key, value.c_str(), 0), action);
-  };
-  set("lowerdir", join(names, ":"));
-  set("redirect_dir", "follow");
-  set("metacopy", "off");
+  for (const auto& [key, value] : options) {
+    check(::fsconfig(context.get(), FSCONFIG_SET_STRING, key.c_str(), value.c_str(), 0), action);
+  }
   check(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), action);
-  return Fd(check(::fsmount(context.get(), FSMOUNT_CLOEXEC,
-                            MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID),
+  return Fd(check(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID),
                   action));
 }
 
-/// Returns an empty `Fd` if the sandbox has stopped since.
+/// Returns an empty `Fd` if no overlay is there, as when the sandbox has stopped since.
 Fd try_open_overlay(const std::string& mounted) {
-  Fd root(::open(mounted.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  Fd root(::open(mounted.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   struct statfs filesystem {};
   const bool is_overlay =
       root && ::fstatfs(root.get(), &filesystem) == 0 && filesystem.f_type == OVERLAYFS_SUPER_MAGIC;
@@ -56,33 +66,107 @@ Fd try_open_overlay(const std::string& mounted) {
 }  // namespace
 
 bool WorkspaceFiles::is_layered() const {
-  return lies_on_layers(upper()) && !try_status_of(current_directory, plain());
+  return try_status_of(current_directory, work()).has_value();
 }
 
-std::vector<std::string> WorkspaceFiles::layers() const {
-  return is_layered() ? layers_below(store_, upper()) : std::vector<std::string>();
+bool WorkspaceFiles::is_exposed() const {
+  return is_layered() && try_status_of(current_directory, plain());
+}
+
+bool WorkspaceFiles::has_path() const {
+  return !is_layered() || try_open_overlay(plain());
 }
 
 void WorkspaceFiles::share_layers_of(const std::string& model) const {
   if (!lies_on_layers(model)) {
     return;
   }
-  share_layers(model, upper());
   ensure_directory(current_directory, work(), 0700);
+  share_layers(model, upper());
   check(::rename(plain().c_str(), upper().c_str()), "move {}", quote(plain()));
   // Without its references, what the sandbox goes on to sync would be of no use.
   check(::fsync(open_directory(current_directory, directory_).get()), "sync the store");
 }
 
+Fd WorkspaceFiles::mount() const {
+  // Two overlays must not write to one directory.
+  withdraw();
+  Fd root =
+      mount_layers(layers_below(store_, upper()), {{"upperdir", upper()}, {"workdir", work()}});
+  struct statvfs status {};
+  check(::fstatvfs(root.get(), &status), "examine the workspace");
+  if ((status.f_flag & ST_RDONLY) != 0) {
+    fail(ErrorCode::failed, "overlayfs cannot write to {}; free some space there",
+         quote(directory_));
+  }
+  return root;
+}
+
+void WorkspaceFiles::expose(const std::string& mounted) const {
+  const Fd overlay = has_path() ? Fd() : try_open_overlay(mounted);
+  if (!overlay) {
+    return;
+  }
+  constexpr const char* action = "mount the workspace at its path";
+  const Fd copy(check(
+      ::open_tree(overlay.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH), action));
+  check(::move_mount(copy.get(), "", ensure_directory(current_directory, plain(), 0777).get(), "",
+                     MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+        action);
+  HUTCH_DEBUG("mounted the overlay on {}", quote(plain()));
+}
+
+void WorkspaceFiles::withdraw() const {
+  if (!is_exposed()) {
+    return;
+  }
+  while (::umount2(plain().c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
+  }
+  // This detaches the mounts of other namespaces.
+  if (::rmdir(plain().c_str()) < 0 && errno != ENOTEMPTY && errno != ENOENT) {
+    fail_errno("unmount {}", quote(plain()));
+  }
+}
+
 void WorkspaceFiles::make_plain() const {
+  if (!is_layered()) {
+    return;
+  }
+  withdraw();
+  const Draft draft(store_);
+  // Through links, a program of the host goes on writing to the files that it has open.
+  Clone::Tree tree{upper(), draft.path(), CloneMode::linked, layers_below(store_, upper())};
+  // What was written at the path while nothing was mounted there, as after a reboot, goes on top.
+  const bool has_files = is_exposed();
+  if (has_files) {
+    tree.layers.push_back(std::exchange(tree.from, plain()));
+  }
+  perform(Clone{{tree}});
+  draft.sync();
+  check(::renameat2(AT_FDCWD, tree.to.c_str(), AT_FDCWD, plain().c_str(),
+                    has_files ? RENAME_EXCHANGE : RENAME_NOREPLACE),
+        "put the workspace's files in place");
+  mark_as_plain();
+  HUTCH_DEBUG("gave {} its own files", quote(directory_));
+}
+
+void WorkspaceFiles::replace_with(const std::string& staged) const {
+  if (try_status_of(current_directory, staged)) {
+    withdraw();
+    perform_as_root(Replace{staged, plain()});
+  }
   if (is_layered()) {
-    const Draft draft(store_);
-    perform_as_root(Clone{{{.from = upper(), .to = draft.path(), .layers = layers()}}});
-    draft.sync();
-    (void)draft.try_publish(open_directory(current_directory, directory_), "files");
-    HUTCH_DEBUG("gave {} its own files", quote(directory_));
+    mark_as_plain();
   }
   delete_remains();
+}
+
+// A power cut must neither take `files` from a plain workspace, nor bring back `work`.
+void WorkspaceFiles::mark_as_plain() const {
+  const Fd directory = open_directory(current_directory, directory_);
+  check(::fsync(directory.get()), "sync the store");
+  remove_tree(current_directory, work());
+  check(::fsync(directory.get()), "sync the store");
 }
 
 void WorkspaceFiles::delete_remains() const {
@@ -95,7 +179,6 @@ void WorkspaceFiles::delete_remains() const {
     return;
   }
   remove_tree(current_directory, upper());
-  remove_tree(current_directory, work());
   release_layers(upper());
   delete_unused_layers(store_);
 }
@@ -109,11 +192,11 @@ WorkspaceFiles::Opened WorkspaceFiles::open(const std::string& mounted) const {
     return {open_file(current_directory, plain(), O_PATH | O_DIRECTORY), std::nullopt};
   }
   // overlayfs does not allow for a layer that another mount is writing to.
-  Fd root = try_open_overlay(mounted);
+  Fd root = try_open_overlay(has_path() ? plain() : mounted);
   if (!root) {
     std::vector<std::string> all = layers_below(store_, upper());
     all.push_back(upper());
-    root = mount_for_reading(all);
+    root = mount_layers(all);
   }
   return {std::move(root), std::move(lock)};
 }

@@ -7,6 +7,7 @@
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/client/early_exit.hpp"
+#include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/journal.hpp"
 #include "runtime/sandbox/state/service.hpp"
 
@@ -223,6 +224,7 @@ std::optional<Handle::Locked> Handle::try_lock(Mode mode, Timeout timeout) const
     if (!record->damaged) {
       store_.finish_rollback(*directory, *record);
     }
+    keep_workspace_path(store_, *record, true);
     const State last = directory->read_state();
     if (record->should_be_removed(last)) {
       store_.erase(*directory, *record).delete_files();

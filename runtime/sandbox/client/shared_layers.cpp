@@ -15,7 +15,7 @@ protocol::Location with_shared_layers(const Store& store, const Record& record,
   std::ranges::move(workspace::layers_below(store.directory(), upper),
                     std::back_inserter(image.layers));
   if (record.settings.session.agent) {
-    image.workspace_layers = workspace_files(store, record).layers();
+    image.has_layered_workspace = workspace_files(store, record).is_layered();
   }
   return image;
 }

@@ -10,7 +10,8 @@
 // holds the sandbox's lock.
 namespace hutch::sandbox {
 
-/// Adds the layers below its writable layer and its workspace to those of its `image`.
+/// Adds the layers below its writable layer to those of its `image`, and says whether its workspace
+/// has any.
 protocol::Location with_shared_layers(const Store& store, const Record& record,
                                       protocol::Location image);
 

@@ -125,10 +125,9 @@ spec::Spec plan_files(const Record& record, const std::string& directory,
   }
   const auto end = std::back_inserter(spec.mounts);
   std::ranges::transform(session_mounts(location.store, record), end, to_oci_mount);
-  if (!location.workspace_layers.empty()) {
-    const std::string own = workspace::Workspace::path_of(location.store, record.name);
-    spec.mounts.front().source = own + "/upper";
-    spec.overlay_sources[own + "/upper"] = {.layers = location.workspace_layers, .directory = own};
+  if (location.has_layered_workspace) {
+    spec.mounts.front().source =
+        workspace::Workspace::path_of(location.store, record.name) + "/upper";
   }
   std::ranges::copy(standard, end);
   std::ranges::transform(with_volumes_as_binds(location.store, record), end, to_oci_mount);
@@ -242,9 +241,6 @@ void map_to_id_range(uid_t base, spec::Spec& spec) {
   const IdMap range = {{0, base, ids_per_sandbox}};
   spec.user_namespace = {range, range};
   spec.root.overlay->id_mapped = true;
-  for (auto& source : spec.overlay_sources) {
-    source.second.id_mapped = true;
-  }
   for (spec::Mount& mount : spec.mounts) {
     // Devices are on a filesystem that has no id-mapped mounts.
     if (mount.type == "bind" && !is_device_node(mount.source)) {

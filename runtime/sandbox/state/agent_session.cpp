@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "base/debug.hpp"
+#include "base/interruptible_lock.hpp"
+#include "base/kernel.hpp"
 #include "base/privilege.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/memory_watch.hpp"
@@ -55,7 +58,10 @@ void prepare_session(const Store& store, const Record& record, bool is_new) {
   }
   own.add_missing(session.resources);
   own.bind(session.resources.memory_stores);
-  may_have_layered_workspace(record) ? own.files().delete_remains() : own.files().make_plain();
+  if (!may_have_layered_workspace(record) || own.files().is_exposed()) {
+    own.files().make_plain();
+  }
+  own.files().delete_remains();
   move_under_disk_limit(store, record, own.info().path);
   update_memory_history(store, record, MemoryWrites::begin);
 }
@@ -99,8 +105,25 @@ bool may_have_layered_workspace(const Record& record) {
                          !(isolation.seccomp.empty() || isolation.seccomp == builtin_seccomp ||
                            isolation.seccomp == browser_seccomp);
   // A user's overlay cannot rename the directories of its layers, and a quota would miss their
-  // files.
-  return is_host_root() && !record.settings.session.disk_limit && !may_mount;
+  // files. An older kernel can id-map only the layers, and the host could then create no file.
+  return is_host_root() && !record.settings.session.disk_limit && !may_mount &&
+         running_kernel() >= KernelVersion{7, 3};
+}
+
+void keep_workspace_path(const Store& store, const Record& record, bool holds_lock) {
+  if (!record.settings.session.agent || !workspace_files(store, record).is_layered()) {
+    return;
+  }
+  try {
+    const Workspace own = Workspace::open(store.directory(), record.name);
+    own.make_plain_if([&] { return own.files().is_exposed(); }, short_lock_timeout);
+    if (holds_lock) {
+      own.files().delete_remains();
+    }
+  } catch (const std::exception& error) {
+    // A full disk must not prevent a stop or a removal. The next listing tries again.
+    HUTCH_DEBUG("the workspace has lost its path: {}", error.what());
+  }
 }
 
 void discard_own_workspace(const Store& store, const Record& record) {

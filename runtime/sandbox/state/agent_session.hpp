@@ -20,8 +20,12 @@ std::vector<spec::Mount> session_mounts(const std::string& store_path, const Rec
 
 /// What the sandbox sees as /mnt/agents.
 workspace::WorkspaceFiles workspace_files(const Store& store, const Record& record);
-/// Whether its programs could do in a layered workspace all that they can in a plain one.
+/// Whether it and the host could do in a layered workspace all that they can in a plain one.
 bool may_have_layered_workspace(const Record& record);
+/// Call it once the sandbox has ended. If the path of its layered workspace was given out, the
+/// mount there gives way to a copy. Without the sandbox's exclusive lock, the old files stay for
+/// whoever is reading them.
+void keep_workspace_path(const Store& store, const Record& record, bool holds_lock);
 
 /// Deletes the workspace, if it was made for this sandbox.
 void discard_own_workspace(const Store& store, const Record& record);

@@ -250,7 +250,7 @@ HUTCH_JSON_OBJECT(StreamOptions, key("in", self.in), key("out", self.out), key("
                   key("keeps_input_open", self.keeps_input_open))
 HUTCH_JSON_OBJECT(Location, key("store", self.store), key("id", self.id),
                   key("layers", self.layers), key("user_attributes", self.user_attributes),
-                  key("workspace_layers", self.workspace_layers))
+                  key("has_layered_workspace", self.has_layered_workspace))
 HUTCH_JSON_OBJECT(Start, key("location", self.location), key("wiring", self.streams),
                   key("terminal_size", self.terminal_size),
                   key("gateway_environment", self.gateway_environment),

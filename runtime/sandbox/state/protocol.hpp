@@ -35,8 +35,7 @@ struct Location {
   /// The image's layers, lowest first. A supervisor also gets the shared layers above them.
   std::vector<std::string> layers;
   bool user_attributes = false;
-  /// Empty unless the workspace is layered.
-  std::vector<std::string> workspace_layers;
+  bool has_layered_workspace = false;
 };
 
 /// May come before any request, with the descriptor to log that request's stages to. Not answered.

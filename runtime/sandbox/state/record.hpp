@@ -119,7 +119,7 @@ struct State {
   std::vector<netns::Port> ports;
   /// Its address on each shared network, by the network's id.
   std::map<std::string, std::string> addresses;
-  /// If its workspace is layered, a path of the host that shows all its files during this run.
+  /// If its workspace is layered, the path in /proc of the supervisor's mount of it.
   std::string mounted_workspace;
 
   std::int64_t finished_at = 0;

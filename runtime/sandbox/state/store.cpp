@@ -20,7 +20,6 @@
 #include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/layers.hpp"
-#include "runtime/workspace/workspace.hpp"
 
 // To create a sandbox, a process locks its directory, takes the name and writes the record. To
 // remove one, it renames the directory, releases the name and deletes the files.
@@ -335,9 +334,7 @@ void Store::finish_rollback(const Directory& directory, const Record& record) co
   // The restored files lie on no shared layer.
   workspace::release_layers(directory.path() + "/upper");
   if (record.settings.session.agent) {
-    perform_as_root(workspace::Replace{
-        staged + "/files", workspace::Workspace::files_path(open_->top.path(), record.name)});
-    workspace_files(*this, record).delete_remains();
+    workspace_files(*this, record).replace_with(staged + "/files");
   }
   const std::vector<std::string> volumes = own_volume_paths(*this, record);
   for (std::size_t position = 0; position < volumes.size(); ++position) {

@@ -2,6 +2,9 @@
 #include <map>
 #include <random>
 
+#include "base/files.hpp"
+#include "base/io.hpp"
+#include "base/kernel.hpp"
 #include "tests/integration/agent/fixture.hpp"
 #include "tests/integration/agent/tampering.hpp"
 
@@ -12,11 +15,8 @@ namespace {
 /// Makes the root filesystem and the workspace too large to be copied for each fork.
 constexpr const char* add_ballast = "head -c 2000000 /dev/urandom | tee /ballast >ballast;";
 
-class Layers : public AgentTest {
+class LargeSnapshots : public AgentTest {
  protected:
-  /// Only the host's root shares a workspace.
-  static std::size_t shared_trees() { return test_user().empty() ? 2 : 1; }
-
   void snapshot(const std::string& id, const std::string& name = "base") const {
     while_still(id, [&] { store.must({"snapshot", "create", id, name}); });
   }
@@ -41,6 +41,23 @@ class Layers : public AgentTest {
     return column({"workspace", "ls"}, "path").at(std::ranges::find(ids, id) - ids.begin());
   }
 };
+
+class Layers : public LargeSnapshots {
+ protected:
+  void SetUp() override {
+    REQUIRE_HOST_ROOT("share a snapshot's files");
+    LargeSnapshots::SetUp();
+  }
+
+  static bool shares_workspaces() { return running_kernel() >= KernelVersion{7, 3}; }
+  static std::size_t shared_trees() { return shares_workspaces() ? 2 : 1; }
+
+  [[nodiscard]] bool has_mount_in_store() const {
+    return must_run({"cat", "/proc/self/mounts"}).find(store.root() + "/") != std::string::npos;
+  }
+};
+
+#define REQUIRE_SHARED_WORKSPACES() REQUIRE_HOST(shares_workspaces(), "needs Linux 7.3")
 
 TEST_F(Layers, AreStoredOnceAndGoWithTheirLastUser) {
   fork_after("echo one | tee /file >file");
@@ -89,7 +106,6 @@ TEST_F(Layers, AreNotMadeOfASmallSnapshot) {
 }
 
 TEST_F(Layers, KeepHardLinksTogetherAndMetadataAsItWas) {
-  REQUIRE_MANY_IDS();
   const std::string in_both = "for top in /srv /mnt/agents/srv; do mkdir -p $top; cd $top;";
   fork_after(in_both +
              "mkdir -p a/b c; echo one >a/b/file; ln a/b/file c/link; echo x >a/plain;"
@@ -101,7 +117,7 @@ TEST_F(Layers, KeepHardLinksTogetherAndMetadataAsItWas) {
             "one\ntwo\n2\none\ntwo\n2");
 }
 
-TEST_F(Layers, LetDirectoriesBeRenamedInPlace) {
+TEST_F(LargeSnapshots, LetDirectoriesBeRenamedInPlace) {
   fork_after("mkdir -p /old/deep old/deep");
   // mv copies a directory that it cannot rename, which gives it another inode.
   const auto is_renamed = [&](const std::string& top) {
@@ -109,9 +125,7 @@ TEST_F(Layers, LetDirectoriesBeRenamedInPlace) {
                            "test $was = $(stat -c %i new/deep)"));
   };
   EXPECT_THAT(is_renamed("."), Succeeds());
-  if (test_user().empty()) {
-    EXPECT_THAT(is_renamed("/"), Succeeds());
-  }
+  EXPECT_THAT(is_renamed("/"), Succeeds());
 }
 
 TEST_F(Layers, ShowAWholeWorkspaceOnTheHost) {
@@ -130,12 +144,15 @@ TEST_F(Layers, ShowAWholeWorkspaceOnTheHost) {
   };
   const std::size_t copies = files_named("kept");
   expect_whole();
-  expect_whole_at_its_path();
   store.must({"stop", "-t0", "fork"});
   expect_whole();
   EXPECT_THAT(hutch({"workspace", "ls", "-q"}), Prints("fork\nsource\n"));
   EXPECT_EQ(files_named("kept"), copies);
 
+  store.must({"start", "fork"});
+  expect_whole_at_its_path();
+  expect_whole();
+  store.must({"stop", "-t0", "fork"});
   expect_whole_at_its_path();
   store.must({"workspace", "rm", "-f", "source"});
   EXPECT_EQ(layers(), 1);
@@ -143,8 +160,73 @@ TEST_F(Layers, ShowAWholeWorkspaceOnTheHost) {
   EXPECT_THAT(exec("fork", {"ls", "d"}), Prints("added\nkept\n"));
 }
 
-TEST_F(Layers, GiveNoPathThatCouldBeCreatedEmpty) {
-  REQUIRE_HOST_ROOT("share a workspace");
+TEST_F(Layers, LetTheHostWriteAtOnePathForAsLongAsTheWorkspaceLives) {
+  store.must({"memory-store", "create", "notes"});
+  fork_after("echo old >file; echo secret >memories/notes/note", {"--memory-store", "notes:rw"});
+  const std::string path = path_of("fork");
+  EXPECT_EQ(must_run({"realpath", path}), path);
+  EXPECT_THAT(run({"ls", "-A", path + "/memories"}), Prints(""));
+  must_run(sh("cd " + path + "; mkdir d; echo host | tee d/new >>file"));
+  EXPECT_THAT(exec("fork", sh("echo guest | tee -a d/new >d/more; stat -c %u:%g d d/new")),
+              Prints("0:0\n0:0\n"));
+  EXPECT_THAT(run({"stat", "-c", "%u:%g", path + "/d/more"}), Prints("0:0\n"));
+  EXPECT_THAT(run_once({"-v", path + ":/work"}, {"cat", "/work/file"}), Prints("old\nhost\n"));
+
+  const Fd log = open_file(current_directory, path + "/file", O_WRONLY | O_APPEND);
+  store.must({"rm", "-f", "fork"});
+  EXPECT_FALSE(has_mount_in_store());
+  write_all(log, "late\n");
+  EXPECT_THAT(run(sh("cd " + path + "; cat file d/new; stat -c %h file; wc -c <ballast")),
+              Prints("old\nhost\nlate\nhost\nguest\n1\n2000000\n"));
+}
+
+TEST_F(Layers, KeepAPathThroughRestartsByPolicy) {
+  fork_after("echo old >file", {"--restart", "always"});
+  const std::string path = path_of("fork");
+  ASSERT_EQ(::kill(static_cast<pid_t>(inspect("fork").integer("/state/pid")), SIGKILL), 0);
+  ASSERT_TRUE(eventually([&] {
+    return store.must({"inspect", "-f", "{{.RestartCount}} {{.State.Status}}", "fork"}) ==
+           "1 running";
+  }));
+  prepare("fork", "test ! -e new");
+  must_run(sh("echo new >" + path + "/new"));
+  EXPECT_THAT(exec("fork", {"cat", "file", "new"}), Prints("old\nnew\n"));
+  store.must({"workspace", "rm", "-f", "fork"});
+  EXPECT_FALSE(has_mount_in_store());
+}
+
+TEST_F(Layers, KeepWhatWasWrittenAtAPathAfterItsMountWasLost) {
+  REQUIRE_SHARED_WORKSPACES();
+  fork_after("mkdir d; echo old >d/file");
+  fork_from("source", "rebooted");
+  const std::string kept = path_of("fork");
+  const std::string lost = path_of("rebooted");
+  kill_supervisor("fork");
+  kill_supervisor("rebooted");
+  must_run({"umount", lost});
+  for (const std::string& path : {kept, lost}) {
+    must_run(sh("cd " + path + "; mkdir -p d; echo new >d/later"));
+  }
+  ASSERT_TRUE(eventually([&] { return store.must({"ps", "--format", "{{.Names}}"}) == "source"; }));
+  EXPECT_FALSE(has_mount_in_store());
+  for (const std::string& path : {kept, lost}) {
+    EXPECT_THAT(run({"cat", path + "/d/file", path + "/d/later"}), Prints("old\nnew\n"));
+  }
+}
+
+TEST_F(Layers, GiveAPathInEachMountNamespace) {
+  fork_after("echo old >file");
+  const std::string script = R"(cat "$("$@" | awk '$1 == "fork" { print $NF }')/file")";
+  for (int count = 0; count < 2; ++count) {
+    EXPECT_THAT(run(Words{"unshare", "--mount"} + sh(script) + Words{"sh"} +
+                    store.command({"workspace", "ls"})),
+                Prints("old\n"));
+  }
+  EXPECT_THAT(run({"cat", path_of("fork") + "/file"}), Prints("old\n"));
+}
+
+TEST_F(Layers, GiveNoPathThatLacksFiles) {
+  REQUIRE_SHARED_WORKSPACES();
   REQUIRE_STRACE();
   fork_after("echo one >file");
   store.must({"stop", "-t0", "fork"});
@@ -183,7 +265,7 @@ TEST_F(Layers, LeaveNoDeletedFileInACommitOrAnExport) {
 }
 
 TEST_F(Layers, KeepSetuidFilesOutOfTheWorkspace) {
-  REQUIRE_HOST_ROOT("make a file that is setuid on the host");
+  REQUIRE_SHARED_WORKSPACES();
   fork_after("touch /file file");
   EXPECT_THAT(exec("fork", sh("chmod u+s /file && ! chmod u+s file 2>/dev/null")), Succeeds());
   EXPECT_THAT(prepare("fork", "cat /proc/mounts"),
@@ -263,10 +345,10 @@ TEST_F(Layers, SurviveAKillAtEachStepThatChangesThem) {
 }
 
 /// Does random things to sandboxes, and the same to plain copies in the sandbox "model".
-class LayersAgainstCopies : public Layers {
+class LayersAgainstCopies : public LargeSnapshots {
  protected:
   void SetUp() override {
-    Layers::SetUp();
+    LargeSnapshots::SetUp();
     load_variant(store, "tree", {{"srv/a/a/a"}, {"srv/a/b"}, {"srv/b/a/b/c"}, {"srv/c"}});
     store.must(Words{"run", "-d", "--name", "model", "tree"} + idle);
     store.must(Words{"run", "-d", "--agent", "--name", "s0", "tree"} + idle);
