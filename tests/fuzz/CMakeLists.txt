@@ -13,6 +13,7 @@ function(hutch_fuzzers module)
 endfunction()
 
 hutch_fuzzers(hutch_fuzz_support archive entries layer manifest reference split)
+hutch_fuzzers("hutch_fuzz_support;hutch_copy" pack)
 hutch_fuzzers(hutch_gateway dns http policy protocol syn)
 hutch_fuzzers(hutch_build_sources dockerignore)
 hutch_fuzzers(hutch_oci_config config)
