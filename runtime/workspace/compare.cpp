@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/units.hpp"
 #include "images/layer/merged.hpp"
 #include "images/trust_bundles.hpp"
 #include "runtime/copy/file_data.hpp"
@@ -21,6 +22,8 @@ using Merged = images::MergedDirectory;
 using Node = images::MergedEntry;
 
 constexpr int read_flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+/// A sandbox chooses how many paths there are and how long, and the memory for them is the host's.
+constexpr std::size_t most_path_bytes = 128 << 20;
 
 /// Adds the names in those directories of `ours` that `theirs` lacks. No other name can differ.
 void collect_names(const Merged& ours, const Merged& theirs, std::set<std::string>& names) {
@@ -88,7 +91,7 @@ class Comparison {
       if (const std::optional<Node> is = after.find(name)) {
         compare_node(was, *is, name, child, level);
       } else if (was) {
-        changes.push_back({Kind::deleted, child});
+        add(Kind::deleted, child);
       }
     }
   }
@@ -96,16 +99,26 @@ class Comparison {
   std::vector<FileChange> changes;
 
  private:
+  void add(Kind kind, const std::string& path) {
+    path_bytes_ += path.size();
+    if (path_bytes_ > most_path_bytes) {
+      fail(ErrorCode::invalid_argument, "the paths of the changes take more than {}",
+           format_size(most_path_bytes));
+    }
+    changes.push_back({kind, path});
+  }
+
   void compare_node(const std::optional<Node>& was, const Node& is, const std::string& name,
                     const std::string& path, std::size_t level) {
     static const Merged nothing;
-    changes.push_back({was ? Kind::changed : Kind::added, path});
+    add(was ? Kind::changed : Kind::added, path);
     const std::size_t count = changes.size();
     if (S_ISDIR(is.status.st_mode)) {
       compare(was ? was->contents : nothing, is.contents, path, level + 1);
     }
     if (changes.size() == count &&
         (was ? is_unchanged(*was, is, name) : is_only_a_mount_point(is, path))) {
+      path_bytes_ -= path.size();
       changes.pop_back();
     }
   }
@@ -119,6 +132,7 @@ class Comparison {
   }
 
   const Compare& job_;
+  std::size_t path_bytes_ = 0;
 };
 
 }  // namespace

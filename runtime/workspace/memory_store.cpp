@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdint>
 #include <map>
 
@@ -73,7 +74,10 @@ class Scanner {
         continue;
       }
       const struct stat status = status_of(entry);
-      if (S_ISDIR(status.st_mode) && level < copy::default_max_depth) {
+      // Each file's path is kept, so long ones would multiply the memory that a sandbox can cost
+      // us.
+      if (S_ISDIR(status.st_mode) && level < copy::default_max_depth &&
+          prefix.size() + name.size() < PATH_MAX) {
         add_contents(entry, prefix + name + "/", level + 1);
       } else {
         scan.is_watched = scan.is_watched && !S_ISDIR(status.st_mode);

@@ -51,6 +51,18 @@ TEST_F(Mishaps, AnUploadThatIsRewrittenMeanwhileArrivesAsOneVersion) {
   EXPECT_THAT(prepare("job", "tr -d '\\0' <upload/file"), testing::AnyOf("old\nold", "new\nnew"));
 }
 
+TEST_F(Mishaps, VeryLongPathsCostTheHostBoundedMemory) {
+  store.must({"memory-store", "create", "notes"});
+  start_session("job", {"--memory-store", "notes:rw"});
+  // Each file's path has 50 kB.
+  const std::string bury =
+      "mkdir d; (cd d; touch $(seq 3000)); name=$(printf %0250d 0);"
+      "for level in $(seq 200); do mkdir top; mv d top/$name; mv top d; done";
+  prepare("job", bury + "; cd memories/notes; " + bury);
+  EXPECT_EQ(json({"memory-store", "log", "notes"}).at("/0/changes").size(), 1);
+  EXPECT_THAT(hutch({"diff", "job"}), Fails(125, "paths of the changes take more than"));
+}
+
 TEST_F(Mishaps, HolesCostNothingInASnapshotAForkOrADiff) {
   start_session("job");
   // To read these would take hours.
