@@ -51,23 +51,18 @@ Fd open_source(const spec::Mount& mount, const spec::Spec& spec) {
                                        : open_file(current_directory, mount.source, O_PATH);
 }
 
-MountTree make_bind(const spec::Mount& mount, const spec::Spec& spec,
-                    const EarlyNamespaces& namespaces) {
-  const MountOptions options = parse_mount_options(mount);
-  MountTree tree = MountTree::clone(open_source(mount, spec), "", options.bound);
-  if (options.id_mapped != MountScope::none) {
-    map_owners(tree, mount, options.id_mapped, namespaces);
-  }
-  tree.change(options.top, MountScope::top);
-  tree.change(options.tree, MountScope::tree);
-  return tree;
+/// Such a source may be on one of the mounts before it, so it is not looked up until they are
+/// there.
+bool has_source_in_root(const spec::Mount& mount, const spec::Spec& spec) {
+  const std::string inside = spec.root.path + "/";
+  return mount.source.starts_with(inside) && (clean_path(mount.source) + "/").starts_with(inside);
 }
 
 /// The source is inside the root, but a link may lead it to a shared mount of the host. Our mounts
 /// below the bind must not spread to that.
 MountTree make_bind_in_callers_namespace(spec::Mount mount, const spec::Spec& spec) {
   mount.source.replace(0, spec.root.path.size(), spec.root.mount_point);
-  MountTree tree = make_bind(mount, spec, {});
+  MountTree tree = make_bind(mount, open_source(mount, spec));
   tree.set_propagation(MS_REC | (spec.root.propagation == MS_PRIVATE ? MS_PRIVATE : MS_SLAVE));
   return tree;
 }
@@ -127,6 +122,25 @@ std::string describe(const spec::Mount& mount) {
                      quote(mount.destination));
 }
 
+Fd try_open_plain_source(const spec::Mount& mount, const spec::Spec& spec) {
+  const MountOptions options = parse_mount_options(mount);
+  const bool is_plain = mount.type == "bind" && !options.remounts &&
+                        options.id_mapped == MountScope::none && !has_source_in_root(mount, spec);
+  return is_plain ? open_source(mount, spec) : Fd();
+}
+
+MountTree make_bind(const spec::Mount& mount, BorrowedFd source,
+                    const EarlyNamespaces& namespaces) {
+  const MountOptions options = parse_mount_options(mount);
+  MountTree tree = MountTree::clone(source, "", options.bound);
+  if (options.id_mapped != MountScope::none) {
+    map_owners(tree, mount, options.id_mapped, namespaces);
+  }
+  tree.change(options.top, MountScope::top);
+  tree.change(options.tree, MountScope::tree);
+  return tree;
+}
+
 std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec& spec,
                                       const EarlyNamespaces& namespaces) {
   const MountOptions options = parse_mount_options(mount);
@@ -134,11 +148,10 @@ std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec
     return std::nullopt;
   }
   if (mount.type == "bind") {
-    // A source inside the root may be on one of the mounts before it.
-    const std::string inside = spec.root.path + "/";
-    const bool waits = options.id_mapped == MountScope::none && mount.source.starts_with(inside) &&
-                       (clean_path(mount.source) + "/").starts_with(inside);
-    return waits ? std::nullopt : std::optional(make_bind(mount, spec, namespaces));
+    if (options.id_mapped == MountScope::none && has_source_in_root(mount, spec)) {
+      return std::nullopt;
+    }
+    return make_bind(mount, open_source(mount, spec), namespaces);
   }
   if (options.id_mapped != MountScope::none) {
     MountTree tree = make_filesystem(mount, options);
@@ -161,7 +174,7 @@ std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec
 
 MountTree make_inside(const spec::Mount& mount, const spec::Spec& spec, const Root& root) {
   if (mount.type == "bind") {
-    return spec.root.mount_point.empty() ? make_bind(mount, spec, {})
+    return spec.root.mount_point.empty() ? make_bind(mount, open_source(mount, spec))
                                          : make_bind_in_callers_namespace(mount, spec);
   }
   return mount.type == "tmpfs" ? make_tmpfs(mount, root)

@@ -13,6 +13,13 @@ namespace hutch::container {
 /// Returns the context for an error, such as "mounting tmpfs on '/tmp'".
 std::string describe(const spec::Mount& mount);
 
+/// Opens the source of a bind that comes from outside the root and maps no ids. Returns an empty Fd
+/// for any other mount.
+Fd try_open_plain_source(const spec::Mount& mount, const spec::Spec& spec);
+/// `source` must be in the caller's mount namespace. `namespaces` are needed only to map ids.
+MountTree make_bind(const spec::Mount& mount, BorrowedFd source,
+                    const EarlyNamespaces& namespaces = {});
+
 /// Returns `std::nullopt` if the mount is left to `make_inside`, in the container's namespaces.
 std::optional<MountTree> make_on_host(const spec::Mount& mount, const spec::Spec& spec,
                                       const EarlyNamespaces& namespaces);

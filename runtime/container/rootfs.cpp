@@ -61,8 +61,7 @@ std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mo
   return expanded;
 }
 
-Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
-    : spec_(spec), parked_(spec.mounts.size()) {
+Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces) : spec_(spec) {
   const unsigned long propagation = spec.root.propagation;
   // Even without a namespace to keep, binds are made in one, so that they are not the host's peers.
   const Fd shared_namespace = spec.root.mount_point.empty()
@@ -74,14 +73,10 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
     isolate_mounts(propagation == MS_PRIVATE ? MS_PRIVATE : MS_SLAVE);
   }
   for (const spec::Mount& mount : spec.mounts) {
-    trees_.push_back(in_context(describe(mount), [&]() -> std::optional<MountTree> {
-      if (namespaces.shm && mount.destination == "/dev/shm") {
-        return MountTree(duplicate(namespaces.shm));
-      }
-      return make_on_host(mount, spec, namespaces);
-    }));
-    if (spec.overlay_sources.contains(mount.source) && trees_.back()) {
-      overlays_.push_back(trees_.back()->open_filesystem());
+    slots_.push_back(in_context(describe(mount), [&] { return prepare(mount, namespaces); }));
+    if (const auto& tree = slots_.back().tree;
+        tree && spec.overlay_sources.contains(mount.source)) {
+      overlays_.push_back(tree->open_filesystem());
     }
   }
   HUTCH_DEBUG("prepared the mounts that come from the host");
@@ -103,6 +98,21 @@ Rootfs::Rootfs(const spec::Spec& spec, const EarlyNamespaces& namespaces)
   }
 }
 
+Rootfs::Slot Rootfs::prepare(const spec::Mount& mount, const EarlyNamespaces& namespaces) const {
+  if (namespaces.shm && mount.destination == "/dev/shm") {
+    return {.tree = MountTree(duplicate(namespaces.shm))};
+  }
+  // If `enter` runs in this mount namespace, it can make a bind in its turn, which saves a `renew`.
+  // By then, no source is a peer of the host's mount any more.
+  if (spec_.lists_mounts_in_order && !namespaces.user && spec_.namespaces.creates(CLONE_NEWNS) &&
+      spec_.root.propagation != MS_SHARED) {
+    if (Fd source = try_open_plain_source(mount, spec_)) {
+      return {.source = std::move(source)};
+    }
+  }
+  return {.tree = make_on_host(mount, spec_, namespaces)};
+}
+
 /// A container with CAP_SYS_ADMIN could clear a mount's flags, unless they are locked. The kernel
 /// locks them only on mounts that a user namespace inherits. So these are attached for now to a
 /// tmpfs that is our working directory, where `enter` finds the container's locked copies.
@@ -114,10 +124,10 @@ void Rootfs::park_restricted_mounts() {
   const auto park = [&](std::optional<MountTree>& held, const std::string& name) {
     attach_in(places, name, std::exchange(held, std::nullopt).value());
   };
-  for (std::size_t index = 0; index < trees_.size(); ++index) {
-    if (trees_[index] && spec_.mounts[index].type == "bind") {
-      park(trees_[index], std::to_string(index));
-      parked_[index] = true;
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
+    if (Slot& slot = slots_[index]; slot.tree && spec_.mounts[index].type == "bind") {
+      park(slot.tree, std::to_string(index));
+      slot.parked = true;
     }
   }
   park(root_, parked_root);
@@ -134,13 +144,13 @@ void Rootfs::attach_root() {
     path = ::access(spec_.root.path.c_str(), F_OK) == 0 ? spec_.root.path : "/";
   }
   const Fd place = open_file(current_directory, path, O_PATH);
-  // In the caller's namespace, the tmpfs also keeps our mounts from spreading to its peers.
   if (spec_.lists_mounts_in_order || !spec_.root.mount_point.empty()) {
     const MountTree base = MountTree::create("tmpfs", {}, 0);
     base.attach(place);
-    base.set_propagation(MS_PRIVATE);
+    // An unbindable tmpfs keeps the root out of a recursive bind of a directory above it. In the
+    // caller's namespace, a private one keeps our mounts from spreading to the caller's peers.
+    base.set_propagation(spec_.root.mount_point.empty() ? MS_UNBINDABLE : MS_PRIVATE);
     originals_.emplace(duplicate(base.fd()));
-    root_ = renew(*root_, parked_root);
   }
   root_->attach(place);
 }
@@ -161,10 +171,13 @@ void Rootfs::attach(std::size_t index, Root& root) {
   if (options.remounts) {
     return remount(mount, root);
   }
-  std::optional<MountTree>& tree = trees_[index];
-  if (!tree) {
-    tree = parked_[index] ? MountTree::clone(current_directory, std::to_string(index))
-                          : make_inside(mount, spec_, root);
+  std::optional<MountTree>& tree = slots_[index].tree;
+  if (const Fd source = std::move(slots_[index].source)) {
+    tree = make_bind(mount, source);
+  } else if (slots_[index].parked) {
+    tree = MountTree::clone(current_directory, std::to_string(index));
+  } else if (!tree) {
+    tree = make_inside(mount, spec_, root);
   } else if (originals_) {
     tree = renew(*tree, std::to_string(index));
   }
@@ -190,12 +203,12 @@ void Rootfs::enter(const std::function<void()>& once_mounted) {
   attach_root();
   Root root(duplicate(root_->fd()));
   pin_paths(root, spec_.pinned_paths);
-  for (std::size_t index = 0; index < trees_.size(); ++index) {
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
     const spec::Mount& mount = spec_.mounts[index];
     in_context(describe(mount), [&] { attach(index, root); });
   }
   originals_.reset();
-  HUTCH_DEBUG("attached {} mounts", trees_.size());
+  HUTCH_DEBUG("attached {} mounts", slots_.size());
   if (!spec_.creates_devices_on_host) {
     create_devices(root, spec_.devices, !has_mount(spec_, "bind", "/dev"));
   }
@@ -211,10 +224,11 @@ void Rootfs::enter(const std::function<void()>& once_mounted) {
 }
 
 void Rootfs::seal() const {
-  for (std::size_t index = 0; index < trees_.size(); ++index) {
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
     const spec::Mount& mount = spec_.mounts[index];
-    if (trees_[index] && mount.type != "bind" && parse_mount_options(mount).read_only()) {
-      in_context(describe(mount), [&] { trees_[index]->make_read_only(); });
+    const std::optional<MountTree>& tree = slots_[index].tree;
+    if (tree && mount.type != "bind" && parse_mount_options(mount).read_only()) {
+      in_context(describe(mount), [&] { tree->make_read_only(); });
     }
   }
   if (spec_.root.read_only) {

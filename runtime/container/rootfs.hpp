@@ -34,16 +34,23 @@ class Rootfs {
   void seal() const;
 
  private:
+  /// What the constructor has prepared for one of the spec's mounts. `enter` makes the others.
+  struct Slot {
+    std::optional<MountTree> tree;
+    /// The source of a bind that is left to `enter`.
+    Fd source;
+    /// `park_restricted_mounts` has taken the tree.
+    bool parked = false;
+  };
+
+  [[nodiscard]] Slot prepare(const spec::Mount& mount, const EarlyNamespaces& namespaces) const;
   void park_restricted_mounts();
   void attach_root();
   [[nodiscard]] MountTree renew(const MountTree& tree, const std::string& name) const;
   void attach(std::size_t index, Root& root);
 
   const spec::Spec& spec_;
-  /// One for each of the spec's mounts. Those that the container makes are missing until `enter`.
-  std::vector<std::optional<MountTree>> trees_;
-  /// Whether `park_restricted_mounts` has taken the mount at that index.
-  std::vector<bool> parked_;
+  std::vector<Slot> slots_;
   std::optional<MountTree> root_;
   std::vector<Fd> overlays_;
   /// A tmpfs under the root, on which `renew` leaves the originals.

@@ -251,7 +251,8 @@ struct Spec {
   std::vector<std::string> pinned_paths;
   /// They are mounted in this order.
   std::vector<Mount> mounts;
-  /// Extension: /proc/self/mountinfo has that order too, which costs a copy of each bind.
+  /// Extension: /proc/self/mountinfo has that order too. In a user namespace, that costs a copy
+  /// of each bind.
   bool lists_mounts_in_order = false;
   /// Extension: a bind whose source is one of these keys is made from an overlay that is mounted
   /// already. The value is a path to that in /proc.

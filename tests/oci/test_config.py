@@ -462,6 +462,15 @@ def test_all_that_features_lists_is_accepted(oci, bundle, scratch):
     assert (done.returncode, done.stdout, done.stderr) == (0, "ran\n", "")
 
 
+@pytest.mark.parametrize("user_namespace", [False, True])
+def test_a_bind_of_the_bundle_does_not_hold_the_containers_mounts(oci, bundle, user_namespace):
+    if user_namespace:
+        bundle.map_ids()
+    bundle.mount("/mnt", "bind", bundle.path, "rbind")
+    listed = oci.run(bundle.script("cut -d ' ' -f 5 /proc/self/mountinfo")).split()
+    assert [place for place in listed if place.startswith("/mnt")] == ["/mnt"]
+
+
 def add_veth(name, peer):
     run("ip", "link", "add", name, "type", "veth", "peer", "name", peer)
 
