@@ -500,6 +500,19 @@ def test_net_devices_are_all_checked_first_and_never_moved_back(oci, bundle):
     assert {"one", "two"} <= interfaces_of(owner).keys()
 
 
+def test_a_net_device_is_known_by_its_alternative_names(oci, bundle):
+    long_name = "longer-than-any-main-name"
+    add_veth("left", "right")
+    run("ip", "link", "property", "add", "dev", "left", "altname", long_name, "altname", "port")
+    run("ip", "link", "property", "add", "dev", "right", "altname", "other")
+    bundle.linux["netDevices"] = {"left": {}, "right": {"name": "port"}}
+    assert "already has an interface 'port'" in oci.refuses(bundle)
+    bundle.linux["netDevices"] = {"left": {}, "port": {"name": "net0"}}
+    assert "another of its names" in oci.refuses(bundle)
+    bundle.linux["netDevices"] = {long_name: {}, "other": {"name": "net0"}}
+    assert {"left", "net0"} <= interfaces_of(oci.start(bundle)).keys()
+
+
 def test_a_root_that_is_out_of_reach_hides_the_hosts_files_too(oci, bundle, scratch):
     bundle.map_ids()
     scratch.chmod(0o700)

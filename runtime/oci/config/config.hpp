@@ -75,7 +75,7 @@ struct Config {
   /// Before version 1.3, engines wrote a pids limit of 0 to mean none.
   bool zero_pids_is_unset = false;
   std::string cgroups_path;
-  /// The name of each interface to move into the container, and its name there.
+  /// The name of each interface to move into the container, and its new name or an empty one.
   std::map<std::string, std::string> net_devices;
   std::string mount_label;
   std::map<HookStage, std::vector<Hook>> hooks;

@@ -151,8 +151,7 @@ void check_interface_name(const std::string& name, const Field& field) {
 std::map<std::string, std::string> read_net_devices(const Field& field) {
   std::map<std::string, std::string> names;
   for (const auto& [name, device] : field.members()) {
-    const std::string wanted = device["name"].text();
-    check_interface_name(names[name] = wanted.empty() ? name : wanted, device);
+    check_interface_name(names[name] = device["name"].text(), device);
   }
   return names;
 }
