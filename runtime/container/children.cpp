@@ -64,8 +64,9 @@ void continue_in_sibling(int flags, const Channel& report,
                          const std::function<void()>& body) {
   const Pipe turn = make_pipe();
   Sibling sibling{report, body, turn.read.get(), turn.write.get()};
-  // The sibling continues on our stack, below the room that `announce` may need.
-  constexpr std::size_t room = 128 << 10;
+  // The sibling continues on our stack, since the sanitizers cannot follow it to another. The room
+  // that it leaves for `announce` therefore counts against RLIMIT_STACK.
+  constexpr std::size_t room = 32 << 10;
   char* stack = static_cast<char*>(__builtin_frame_address(0)) - room;
   const pid_t pid = ::clone(run_sibling, stack, flags | CLONE_PARENT | SIGCHLD, &sibling);
   if (pid < 0) {

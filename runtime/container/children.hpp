@@ -22,6 +22,7 @@ pid_t fork_process(const ForkOptions& options, const Channel& report,
 /// Ends the caller, and runs `body` in a new child of its parent, as `fork_process` would. That
 /// first waits until `announce` has returned in the caller, and exits if it never does. With
 /// CLONE_VM among the `flags`, it takes over the caller's memory, and so saves a copy.
+/// `announce` has 32 KiB of stack.
 [[noreturn]] void continue_in_sibling(int flags, const Channel& report,
                                       const std::function<void(pid_t)>& announce,
                                       const std::function<void()>& body);

@@ -217,6 +217,13 @@ TEST_F(Limits, UpdateReachesCommandsThatAlreadyRun) {
   expect_to_use_cores(id, 0.25);
 }
 
+TEST_F(Limits, ASandboxStartsUnderASmallLimitOnTheStack) {
+  REQUIRE_NO_SANITIZER("needs more stack");
+  const Words limited = {"prlimit", "--stack=131072"};
+  must_run(limited + store.command(Words{"run", "-d", "--name", "box", "probe"} + idle));
+  EXPECT_THAT(run(limited + store.command({"exec", "box", "echo", "ran"})), Prints("ran\n"));
+}
+
 TEST_F(Limits, StatsShowUseAgainstLimits) {
   const std::string id = start({"--name", "box", "-m", "64m", "--pids-limit", "50"});
   prepare(id, "dd if=/dev/zero of=/dev/shm/ballast bs=1M count=16");
