@@ -224,6 +224,13 @@ TEST_F(Limits, ASandboxStartsUnderASmallLimitOnTheStack) {
   EXPECT_THAT(run(limited + store.command({"exec", "box", "echo", "ran"})), Prints("ran\n"));
 }
 
+TEST_F(Limits, LookingUpAUserTakesLittleMoreMemoryThanItsFile) {
+  REQUIRE_NO_SANITIZER("needs more memory");
+  const std::string id = start({"-m", "64m"});
+  prepare(id, "yes :: | head -c 3900000 >>/etc/passwd; echo last:x:0:0::/last: >>/etc/passwd");
+  EXPECT_THAT(exec(id, sh("echo $HOME"), {"-u", "last"}), Prints("/last\n"));
+}
+
 TEST_F(Limits, StatsShowUseAgainstLimits) {
   const std::string id = start({"--name", "box", "-m", "64m", "--pids-limit", "50"});
   prepare(id, "dd if=/dev/zero of=/dev/shm/ballast bs=1M count=16");
