@@ -61,7 +61,8 @@ Limit total_memory_of(const spec::Limits& limits) {
 
 void limit_memory_v2(const std::string& directory, const spec::Limits& limits,
                      const spec::Limits& previous) {
-  if (available(directory, "memory.max", limits.memory.has_value())) {
+  if ((limits.memory || previous.memory) &&
+      available(directory, "memory.max", limits.memory.has_value())) {
     set(directory, "memory.max", or_max(limits.memory));
     const Limit total = total_memory_of(limits);
     if (available(directory, "memory.swap.max", total && host_has_swap())) {
@@ -106,6 +107,9 @@ void limit_memory_v1(const std::string& directory, const spec::Limits& limits,
   if (limits.memory_reservation != previous.memory_reservation) {
     reserve_memory_v1(directory, limits.memory_reservation);
   }
+  if (!limits.memory && !previous.memory) {
+    return;
+  }
   if (!has(directory, with_swap)) {
     return limit_memory_v1_alone(directory, limits);
   }
@@ -120,30 +124,40 @@ void limit_memory_v1(const std::string& directory, const spec::Limits& limits,
   }
 }
 
-void limit_cpu_v2(const std::string& directory, Limit quota, std::int64_t period) {
-  if (available(directory, "cpu.max", quota.has_value())) {
-    set(directory, "cpu.max", fmt::format("{} {}", or_max(quota), period));
-  }
-}
-
-void limit_cpu_v1(const std::string& directory, Limit quota, std::int64_t period) {
-  if (available(directory, "cpu.cfs_quota_us", quota.has_value())) {
-    // At each write, the kernel visits every cgroup of the host.
-    if (get(directory, "cpu.cfs_period_us") != period) {
-      set(directory, "cpu.cfs_period_us", std::to_string(period));
-    }
-    set(directory, "cpu.cfs_quota_us", std::to_string(quota.value_or(-1)));
-  }
-}
-
-void limit_pids(const std::string& directory, const spec::Limits& limits) {
-  if (available(directory, "pids.max", limits.pids && !limits.pids_is_default)) {
-    set(directory, "pids.max", or_max(limits.pids));
-  }
-}
-
 std::int64_t period_of(const spec::Limits& limits) {
   return limits.cpu_period.value_or(spec::default_cpu_period);
+}
+
+bool limits_cpu(const spec::Limits& limits) {
+  return limits.cpu_quota || period_of(limits) != spec::default_cpu_period;
+}
+
+void limit_cpu_v2(const std::string& directory, const spec::Limits& limits,
+                  const spec::Limits& previous) {
+  if ((limits_cpu(limits) || limits_cpu(previous)) &&
+      available(directory, "cpu.max", limits.cpu_quota.has_value())) {
+    set(directory, "cpu.max", fmt::format("{} {}", or_max(limits.cpu_quota), period_of(limits)));
+  }
+}
+
+void limit_cpu_v1(const std::string& directory, const spec::Limits& limits,
+                  const spec::Limits& previous) {
+  if ((limits_cpu(limits) || limits_cpu(previous)) &&
+      available(directory, "cpu.cfs_quota_us", limits.cpu_quota.has_value())) {
+    // At each write, the kernel visits every cgroup of the host.
+    if (get(directory, "cpu.cfs_period_us") != period_of(limits)) {
+      set(directory, "cpu.cfs_period_us", std::to_string(period_of(limits)));
+    }
+    set(directory, "cpu.cfs_quota_us", std::to_string(limits.cpu_quota.value_or(-1)));
+  }
+}
+
+void limit_pids(const std::string& directory, const spec::Limits& limits,
+                const spec::Limits& previous) {
+  if ((limits.pids || previous.pids) &&
+      available(directory, "pids.max", limits.pids && !limits.pids_is_default)) {
+    set(directory, "pids.max", or_max(limits.pids));
+  }
 }
 
 void set_cpu_shares(const Paths& paths, const spec::Limits& limits) {
@@ -294,10 +308,10 @@ void write_limits(const Paths& paths, const spec::Limits& limits, const spec::Li
     }
   }
   if (!paths.cpu.empty()) {
-    limit_cpu_v1(paths.cpu, limits.cpu_quota, period_of(limits));
+    limit_cpu_v1(paths.cpu, limits, previous);
   }
   if (!paths.pids.empty()) {
-    limit_pids(paths.pids, limits);
+    limit_pids(paths.pids, limits, previous);
   }
   repeat_limits(paths, ".", limits, previous);
   if (has_room_for_helpers(paths)) {
@@ -315,10 +329,10 @@ void repeat_limits(const Paths& paths, const std::string& leaf, const spec::Limi
     limit_memory_v2(directory, limits, previous);
   }
   if (paths.cpu.empty()) {
-    limit_cpu_v2(directory, limits.cpu_quota, period_of(limits));
+    limit_cpu_v2(directory, limits, previous);
   }
   if (paths.pids.empty()) {
-    limit_pids(directory, limits);
+    limit_pids(directory, limits, previous);
   }
 }
 

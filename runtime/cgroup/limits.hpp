@@ -24,7 +24,7 @@ Paths with_cgroups_for(const spec::Limits& limits, Paths paths);
 void require_cgroups(const Paths& paths, std::string_view purpose);
 
 /// Makes these the limits of existing cgroups. One that the host cannot enforce is an error.
-/// They have had the limits `previous` so far.
+/// They have had the limits `previous` so far, and one that is in neither is not written.
 void write_limits(const Paths& paths, const spec::Limits& limits, const spec::Limits& previous);
 
 /// Repeats the limits in a leaf, where runtimes such as Node look for them to size themselves.
