@@ -1,10 +1,14 @@
 #include "runtime/host/fixes.hpp"
 
+#include <mntent.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <filesystem>
 #include <map>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -46,11 +50,12 @@ using Mounts = std::map<std::string, std::string>;
 
 Mounts read_mounts() {
   Mounts mounts;
-  const std::string table = read_if_readable("/proc/self/mounts");
-  for (const std::string_view line : split(table, '\n')) {
-    if (const auto fields = split(line, ' '); fields.size() > 2) {
-      mounts[std::string(fields[1])] = fields[2];
-    }
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(::setmntent("/proc/self/mounts", "re"),
+                                                    ::endmntent);
+  mntent mount{};
+  std::array<char, 2 * PATH_MAX> line;
+  while (table && ::getmntent_r(table.get(), &mount, line.data(), line.size()) != nullptr) {
+    mounts[mount.mnt_dir] = mount.mnt_type;
   }
   return mounts;
 }
@@ -68,8 +73,10 @@ std::string find_better_directory(const Mounts& mounts) {
     candidates.push_back(mount.first);
   }
   const auto found = std::ranges::find_if(candidates, [&](const std::string& path) {
-    return suits_a_store(filesystem_of(path, mounts)) && !path.starts_with("/boot") &&
-           ::access((path + "/.").c_str(), W_OK) == 0;
+    // The user will paste it into a shell, between single quotes.
+    const bool can_be_pasted = printable(path) == path && path.find('\'') == std::string::npos;
+    return can_be_pasted && suits_a_store(filesystem_of(path, mounts)) &&
+           !path.starts_with("/boot") && ::access((path + "/.").c_str(), W_OK) == 0;
   });
   return found != candidates.end() ? *found : "";
 }

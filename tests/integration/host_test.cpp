@@ -145,10 +145,10 @@ TEST_F(Doctor, SendsAStoreOnOverlayfsToADirectoryThatWorks) {
   // It was made without a disk, as in a container that is not privileged.
   disk.write("lower/store/format", "hutch-store 2\n");
   const Words on_overlay = after_script(
-      fmt::format("cd '{}'; mkdir -p lower upper work merged lib; mount --bind lib /var/lib\n"
-                  "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay merged",
+      fmt::format("cd '{}'; mkdir -p lower upper work 'a b' lib; mount --bind lib /var/lib\n"
+                  "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay 'a b'",
                   disk.path()));
-  const Outcome result = doctor(on_overlay, disk / "merged/store");
+  const Outcome result = doctor(on_overlay, disk / "a b/store");
   ASSERT_THAT(result, Exits(1));
   EXPECT_THAT(fix_for(result, "overlayfs"),
               AllOf(HasSubstr("is on overlay"), EndsWith("HUTCH_ROOT='/var/lib/hutch-0'")));
