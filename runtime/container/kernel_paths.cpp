@@ -31,18 +31,6 @@ void write_sysctls(const Root& root, const std::map<std::string, std::string>& s
   }
 }
 
-void pin_paths(const Root& root, std::span<const std::string> paths) {
-  for (const std::string& path : paths) {
-    in_context(quote(path), [&] {
-      const Fd target = root.ensure_directory(path);
-      if (!S_ISDIR(status_of(root.open(path, O_PATH | O_NOFOLLOW)).st_mode)) {
-        fail(ErrorCode::invalid_argument, "in the image it is a link, and not a directory");
-      }
-      MountTree::clone(target).attach(target);
-    });
-  }
-}
-
 void protect_paths(const Root& root, std::span<const std::string> paths) {
   for (const std::string& path : paths) {
     if (const Fd target = root.try_open(path, O_PATH)) {

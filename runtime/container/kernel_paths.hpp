@@ -21,7 +21,4 @@ void protect_paths(const Root& root, std::span<const std::string> paths);
 /// Covers each file with the null device, and each directory with an empty one.
 void mask_paths(const Root& root, std::span<const std::string> paths, BorrowedFd null_device);
 
-/// Creates each directory if need be, and binds it onto itself.
-void pin_paths(const Root& root, std::span<const std::string> paths);
-
 }  // namespace hutch::container

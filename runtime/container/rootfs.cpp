@@ -31,6 +31,19 @@ void attach_in(const Root& places, const std::string& name, const MountTree& tre
   tree.attach(tree.is_directory() ? places.ensure_directory(name) : places.ensure_file(name));
 }
 
+/// Creates each directory if need be, and binds it onto itself.
+void pin_paths(const Root& root, std::span<const std::string> paths) {
+  for (const std::string& path : paths) {
+    in_context(quote(path), [&] {
+      const Fd target = root.ensure_directory(path);
+      if (!S_ISDIR(status_of(root.open(path, O_PATH | O_NOFOLLOW)).st_mode)) {
+        fail(ErrorCode::invalid_argument, "in the image it is a link, and not a directory");
+      }
+      MountTree::clone(target).attach(target);
+    });
+  }
+}
+
 }  // namespace
 
 std::vector<spec::Mount> expand_cgroup_mounts(const std::vector<spec::Mount>& mounts,

@@ -7,7 +7,8 @@ hutch_module(oci_config
 hutch_module(oci
   SOURCES
     admission.cpp arguments.cpp cgroups.cpp container.cpp control.cpp description.cpp exec.cpp
-    freezer.cpp hooks.cpp inspection.cpp lifecycle.cpp log.cpp net_devices.cpp process.cpp verbs.cpp
+    foreground.cpp freezer.cpp hooks.cpp inspection.cpp lifecycle.cpp log.cpp net_devices.cpp
+    process.cpp verbs.cpp
   USES hutch_netns hutch_oci_config hutch_output)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS HUTCH_VERSION="${PROJECT_VERSION}")
 

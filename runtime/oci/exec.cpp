@@ -4,6 +4,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "runtime/oci/admission.hpp"
+#include "runtime/oci/foreground.hpp"
 #include "runtime/oci/process.hpp"
 #include "runtime/oci/verbs.hpp"
 #include "runtime/security/capabilities.hpp"

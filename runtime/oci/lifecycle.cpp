@@ -15,6 +15,7 @@
 #include "runtime/oci/admission.hpp"
 #include "runtime/oci/cgroups.hpp"
 #include "runtime/oci/container.hpp"
+#include "runtime/oci/foreground.hpp"
 #include "runtime/oci/freezer.hpp"
 #include "runtime/oci/hooks.hpp"
 #include "runtime/oci/net_devices.hpp"

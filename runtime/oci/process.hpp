@@ -1,6 +1,5 @@
 #pragma once
 
-#include <csignal>
 #include <functional>
 #include <optional>
 
@@ -58,8 +57,5 @@ void await_exec(container::Handshake& handshake, const Config& config, const Con
 void set_affinity(pid_t pid, const BitMask& cpus);
 /// Lets a process use all of its cpuset. Since Linux 6.2 it would keep the affinity of our caller.
 void reset_affinity(pid_t pid);
-
-/// Blocks the signals that are meant for the process, and returns a signalfd for them.
-Fd take_over_signals();
 
 }  // namespace hutch::oci

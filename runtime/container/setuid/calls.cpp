@@ -126,9 +126,7 @@ void Caller::impersonate() const {
   const bool shares_ours =
       status_of(user_namespace).st_ino ==
       status_of(open_file(current_directory, "/proc/self/ns/user", O_RDONLY)).st_ino;
-  const Fd root = open_file(thread_, "root", O_PATH);
-  check(::fchdir(root.get()), "enter the caller's root");
-  check(::chroot("."), "enter the caller's root");
+  change_root(open_file(thread_, "root", O_PATH));
   ::umask(parse_integer<mode_t>(proc_field(status, "Umask"), 8).value());
 
   // The ids are the host's, so they are set before we leave its user namespace.

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/container/id_range.hpp"
 #include "runtime/container/namespaces.hpp"
 #include "runtime/sandbox/state/store.hpp"
 #include "runtime/spec/spec.hpp"
