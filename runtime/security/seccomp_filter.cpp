@@ -294,6 +294,19 @@ SeccompFilter compile_entry(const spec::SeccompProfile& profile, Architecture ar
 
 }  // namespace
 
+void add_as_runc_does(std::vector<SeccompRule>& rules, SeccompRule rule) {
+  const auto shares_its_argument = [&](const SeccompCondition& condition) {
+    return std::ranges::count(rule.conditions, condition.argument, &SeccompCondition::argument) > 1;
+  };
+  if (std::ranges::none_of(rule.conditions, shares_its_argument)) {
+    rules.push_back(std::move(rule));
+    return;
+  }
+  for (const SeccompCondition& condition : rule.conditions) {
+    rules.push_back({rule.calls, rule.action, {condition}});
+  }
+}
+
 void rank_as_libseccomp_does(spec::SeccompProfile& profile) {
   std::erase_if(profile.rules, [&](auto& rule) { return rule.action == profile.default_action; });
   // As a signed number, a stricter action is a lower one.

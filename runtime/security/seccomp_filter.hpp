@@ -12,6 +12,10 @@ namespace hutch::security {
 
 using SeccompFilter = std::vector<sock_filter>;
 
+/// Appends a rule from a profile. If two of its conditions test one argument, they are all taken as
+/// alternatives, and each becomes a rule of its own.
+void add_as_runc_does(std::vector<spec::SeccompRule>& rules, spec::SeccompRule rule);
+
 /// Other runtimes skip a rule that repeats the default, and let one without conditions outrank the
 /// rest wherever it stands. Profiles are written for that. Where conditions overlap, the stricter
 /// rule counts.

@@ -231,7 +231,7 @@ spec::SeccompProfile parse_seccomp_profile(std::string_view json, Capabilities c
     profile.hides_newer_calls = denies_unlisted_calls(profile.default_action);
     for (const Json& rule : field<Json>(document, "syscalls")) {
       if (applies(rule, names)) {
-        profile.rules.push_back(parse_rule(rule));
+        add_as_runc_does(profile.rules, parse_rule(rule));
       }
     }
     rank_as_libseccomp_does(profile);

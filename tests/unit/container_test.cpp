@@ -162,6 +162,17 @@ TEST(Seccomp, DockersFormatKeepsTheRulesThatApply) {
             0);
 }
 
+TEST(Seccomp, InDockersFormatTwoTestsOfOneArgumentAreAlternatives) {
+  constexpr std::string_view json = R"({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+    {"names": ["close"], "action": "SCMP_ACT_ERRNO",
+     "args": [{"index": 0, "value": 900, "op": "SCMP_CMP_EQ"},
+              {"index": 0, "value": 902, "op": "SCMP_CMP_EQ"}]}]})";
+  const auto profile = security::parse_seccomp_profile(json, 0);
+  EXPECT_EQ(errno_under(profile, SYS_close, 900), EPERM);
+  EXPECT_EQ(errno_under(profile, SYS_close, 901), EBADF);
+  EXPECT_EQ(errno_under(profile, SYS_close, 902), EPERM);
+}
+
 TEST(Seccomp, NoKeyIsPassedOver) {
   const auto check_rule = [](const std::string& rest) {
     security::check_seccomp_profile(

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cerrno>
-#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -31,22 +30,13 @@ void read_rule(const Field& field, std::vector<spec::SeccompRule>& rules) {
     field["names"].refuse(
         "sendmsg cannot wait for the agent, since it hands the agent its listener");
   }
-  std::set<unsigned> tested;
   for (const Field& test : field["args"].items()) {
     rule.conditions.push_back({test["index"].required().number<unsigned>(0, 5),
                                test["op"].one_of(security::seccomp_operators),
                                test["value"].required().number<std::uint64_t>(),
                                test["valueTwo"].number<std::uint64_t>()});
-    tested.insert(rule.conditions.back().argument);
   }
-  if (tested.size() == rule.conditions.size()) {
-    rules.push_back(std::move(rule));
-    return;
-  }
-  // As in runc, the conditions are alternatives once two of them test one argument.
-  for (const spec::SeccompCondition& condition : rule.conditions) {
-    rules.push_back({rule.calls, rule.action, {condition}});
-  }
+  security::add_as_runc_does(rules, std::move(rule));
 }
 
 }  // namespace
