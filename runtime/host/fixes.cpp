@@ -292,7 +292,8 @@ std::string fix_for(Feature feature, std::string_view failure, const HostFacts& 
              "nfnetlink_log";
     case Feature::veth:
       return "Ports are published without one too. Otherwise load the modules of "
-             "CONFIG_VETH, CONFIG_NET_SCH_INGRESS and CONFIG_NET_CLS_BPF:\n"
+             "CONFIG_VETH, CONFIG_NET_SCH_INGRESS and CONFIG_NET_CLS_BPF, on a kernel with "
+             "CONFIG_NF_TABLES_NETDEV:\n"
              "  sudo modprobe -a veth sch_ingress cls_bpf";
     case Feature::nat:
       return "The gateway stands in, and carries TCP and DNS but no other UDP, nor ping. Hutch "
