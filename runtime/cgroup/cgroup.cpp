@@ -43,9 +43,16 @@ void make_cgroup(BorrowedFd parent, const std::string& path) {
   check(::mkdirat(parent.get(), path.c_str(), 0755), "create the cgroup {}", quote(path));
 }
 
-void make_unified_cgroup(const std::string& path) {
-  enable_controllers(split_path(path).parent);
-  make_cgroup(current_directory, path);
+/// Enables memory, cpu and pids for the children of `directory`, unless v1 has all three.
+void enable_usual_controllers(const Paths& paths, const std::string& directory) {
+  if (paths.memory.empty() || paths.cpu.empty() || paths.pids.empty()) {
+    enable_controllers(directory);
+  }
+}
+
+void make_unified_cgroup(const Paths& paths) {
+  enable_usual_controllers(paths, split_path(paths.unified).parent);
+  make_cgroup(current_directory, paths.unified);
 }
 
 std::vector<std::string> children_of(BorrowedFd cgroup) {
@@ -139,10 +146,10 @@ Cgroup::Cgroup(Paths paths, const spec::Limits& limits)
     : paths_(std::move(paths)), limits_(limits) {
   try {
     if (has_room_for_helpers(paths_)) {
-      make_unified_cgroup(including_helpers(paths_).unified);
+      make_unified_cgroup(including_helpers(paths_));
     }
     if (!paths_.unified.empty()) {
-      make_unified_cgroup(paths_.unified);
+      make_unified_cgroup(paths_);
       directory_ = open_directory(current_directory, paths_.unified);
     }
     create_legacy(paths_);
@@ -186,7 +193,7 @@ std::shared_ptr<Leaf> Cgroup::take_leaf() {
   }
 
   if (leaves_made_ == 0) {
-    enable_controllers(paths_.unified);
+    enable_usual_controllers(paths_, paths_.unified);
     hold_controllers();
   }
   const unsigned number = leaves_made_++;

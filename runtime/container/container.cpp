@@ -161,8 +161,9 @@ void Container::signal(int number, bool to_group) {
 ExitStatus Container::exit_status(int init_status) const {
   const auto event = has_init() ? receive_event(init_socket_, MSG_DONTWAIT) : std::nullopt;
   const bool reported = event && event->kind == InitEvent::Kind::exited;
-  return decode_wait_status(reported ? event->value : init_status,
-                            !killed_ && cgroup::count_oom_kills(cgroup_.paths_of(leaf_.get())) > 0);
+  const int status = reported ? event->value : init_status;
+  return decode_wait_status(status, WIFSIGNALED(status) && !killed_ &&
+                                        cgroup::count_oom_kills(cgroup_.paths_of(leaf_.get())) > 0);
 }
 
 Handshake Container::enter(const spec::Process& process, const Stdio& stdio,
