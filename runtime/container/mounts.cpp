@@ -51,8 +51,7 @@ Fd open_source(const spec::Mount& mount, const spec::Spec& spec) {
                                        : open_file(current_directory, mount.source, O_PATH);
 }
 
-/// Such a source may be on one of the mounts before it, so it is not looked up until they are
-/// there.
+/// Such a source may be on an earlier mount of the spec, and must then wait for that.
 bool has_source_in_root(const spec::Mount& mount, const spec::Spec& spec) {
   const std::string inside = spec.root.path + "/";
   return mount.source.starts_with(inside) && (clean_path(mount.source) + "/").starts_with(inside);

@@ -116,7 +116,7 @@ Rootfs::Slot Rootfs::prepare(const spec::Mount& mount, const EarlyNamespaces& na
     return {.tree = MountTree(duplicate(namespaces.shm))};
   }
   // If `enter` runs in this mount namespace, it can make a bind in its turn, which saves a `renew`.
-  // By then, no source is a peer of the host's mount any more.
+  // With MS_SHARED that is too late, since the source is then no longer a peer of the host's mount.
   if (spec_.lists_mounts_in_order && !namespaces.user && spec_.namespaces.creates(CLONE_NEWNS) &&
       spec_.root.propagation != MS_SHARED) {
     if (Fd source = try_open_plain_source(mount, spec_)) {
