@@ -36,7 +36,7 @@ class Connection {
       const Upstream& upstream =
           upstream_.emplace(gateway_, *permit_, target_, attempt_.give_up_timer());
       const BorrowedFd client = accept().socket();
-      permit_->attach(client);
+      permit_->attach(client, upstream.stream().socket());
       guard_.emplace(gateway_.watchdog, client, upstream.stream().socket());
       carry(upstream);
       if (permit_->is_revoked()) {
@@ -192,9 +192,10 @@ class Connection {
   Gateway& gateway_;
   Acceptor::Attempt& attempt_;
   std::optional<SocketStream> client_;
-  Target target_;
-  std::optional<PolicyEnforcer::Permit> permit_;
   std::optional<Upstream> upstream_;
+  Target target_;
+  // These two borrow the sockets above, so they must be destroyed first.
+  std::optional<PolicyEnforcer::Permit> permit_;
   std::optional<Watchdog::Guard> guard_;
   Verdict verdict_;
   std::atomic<bool> is_reported_ = false;

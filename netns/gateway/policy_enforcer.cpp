@@ -35,12 +35,13 @@ void PolicyEnforcer::Permit::check_address(const Ip& address, bool is_own) {
   *entry_ = located;
 }
 
-void PolicyEnforcer::Permit::attach(BorrowedFd client) {
+void PolicyEnforcer::Permit::attach(BorrowedFd client, BorrowedFd server) {
   const std::lock_guard lock(enforcer_.mutex_);
   if (entry_->is_revoked) {
     throw Denial(revoked_rule);
   }
   entry_->client = client;
+  entry_->server = server;
 }
 
 void PolicyEnforcer::enforce(Policy policy) {
@@ -53,6 +54,8 @@ void PolicyEnforcer::enforce(Policy policy) {
       entry.is_revoked = true;
       if (entry.client) {
         reset_connection(entry.client);
+        // A relay that waits for a slow server would not notice, and would deliver what it holds.
+        reset_connection(entry.server);
       }
     }
   }

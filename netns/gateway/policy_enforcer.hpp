@@ -23,6 +23,7 @@ class PolicyEnforcer {
     Target target;
     bool binds_name = false;
     BorrowedFd client{};
+    BorrowedFd server{};
     std::optional<Ip> address{};
     bool is_own_address = false;
     bool is_revoked = false;
@@ -42,8 +43,9 @@ class PolicyEnforcer {
     [[nodiscard]] bool is_revoked() const;
     /// Records the address that the target resolved to. Throws `Denial` if that is forbidden.
     void check_address(const Ip& address, bool is_own);
-    /// Records the client's socket. Throws `Denial` if the permit has been revoked.
-    void attach(BorrowedFd client);
+    /// Records the two sockets, which must outlive this. Throws `Denial` if the permit has been
+    /// revoked.
+    void attach(BorrowedFd client, BorrowedFd server);
 
    private:
     PolicyEnforcer& enforcer_;

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import select
 import signal
 import socket
 from collections.abc import Callable, Iterator
@@ -186,6 +187,31 @@ def test_a_request_is_delivered_although_its_client_went_while_the_gateway_waite
         finally:
             os.kill(state["supervisor_pid"], signal.SIGCONT)
         assert peer.recv(100).startswith(b"GET /last")
+
+
+@one_route
+@pytest.mark.parametrize("host", [WEB, "site.test"])
+def test_a_revoked_connection_is_reset_at_a_server_that_is_not_reading(
+    start: Start, listener: socket.socket, host: str
+) -> None:
+    box = start("--allow-host", f"{host}:{PORT}")
+    flood = f"""python3 -c "
+import select, socket
+peer = socket.create_connection(('{host}', {PORT}))
+peer.send(b'PUT / HTTP/1.1\\r\\nHost: site.test\\r\\nContent-Length: 999999999\\r\\n\\r\\n')
+for _ in range(4000):
+    if not select.select([], [peer], [], 0.3)[1]:
+        break
+    peer.send(bytes(1 << 16), socket.MSG_DONTWAIT)
+print(flush=True)
+open(0).read()"
+    """
+    with box.start(flood) as client, listener.accept()[0] as peer:
+        assert client.stdout.readline() == "\n"
+        box.hutch("update", "--revoke-host", f"{host}:{PORT}", box.id)
+        errors = select.poll()
+        errors.register(peer, select.POLLERR)
+        assert errors.poll(TIMEOUT * 1000)
 
 
 @one_route
