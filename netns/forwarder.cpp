@@ -66,7 +66,9 @@ class Forwarder::Connection {
     if (!replied()) {
       reset_connection(client_);
     }
-    if (route_ == Route::veth && server_) {
+    if (tunnel_ && !tunnel_->requested()) {
+      reset_connection(server_);
+    } else if (route_ == Route::veth && server_) {
       // The server may have yet to get the end of the request.
       const linger in_background{};
       ::setsockopt(server_.get(), SOL_SOCKET, SO_LINGER, &in_background, sizeof in_background);

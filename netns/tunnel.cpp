@@ -137,8 +137,11 @@ void Tunnel::copy(Flow& flow) {
     return end_read(flow, count, errno);
   }
   flow.is_bulk = count == largest_copy;
-  const ssize_t sent = std::max<ssize_t>(::send(flow.sink.get(), buffer.data(), count, 0), 0);
-  if (sent < count) {
+  const ssize_t result = ::send(flow.sink.get(), buffer.data(), count, 0);
+  if (result < 0 && errno != EAGAIN) {
+    return end_write(flow, errno);
+  }
+  if (const ssize_t sent = std::max<ssize_t>(result, 0); sent < count) {
     flow.held = count - sent;
     write_all(flow.pipe.emplace(pipes().take()).write, {buffer.data() + sent, flow.held});
     drain(flow);
@@ -158,19 +161,25 @@ void Tunnel::fill(Flow& flow) {
 }
 
 void Tunnel::end_read(Flow& flow, ssize_t count, int error_number) {
-  if (count == 0) {
+  if (count == 0 && !flow.was_source_reset) {
     ::shutdown(flow.sink.get(), SHUT_WR);
     end(flow);
-  } else if (error_number != EAGAIN) {
+  } else if (count == 0 || error_number != EAGAIN) {
     abort();
   }
+}
+
+void Tunnel::end_write(Flow& flow, int error_number) {
+  // The other direction goes on, since what the sink's peer sent is still worth delivering.
+  Flow& other = &flow == &requests_ ? replies_ : requests_;
+  other.was_source_reset = error_number != EPIPE;
+  end(flow);
 }
 
 void Tunnel::drain(Flow& flow) {
   const ssize_t count = move_bytes(flow.pipe->read, flow.sink, flow.held);
   if (count < 0 && errno != EAGAIN) {
-    // What the sink's peer sent before it went is still worth delivering.
-    return end(flow);
+    return end_write(flow, errno);
   }
   flow.held -= count > 0 ? count : 0;
   if (flow.held == 0) {

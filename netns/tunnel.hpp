@@ -21,6 +21,8 @@ class Tunnel {
 
   /// Returns true once the server's direction has ended.
   [[nodiscard]] bool replied() const { return replies_.ended; }
+  /// Returns true once the client's direction has ended.
+  [[nodiscard]] bool requested() const { return requests_.ended; }
   [[nodiscard]] bool ended() const { return requests_.ended && replies_.ended; }
 
  private:
@@ -34,6 +36,8 @@ class Tunnel {
     /// It is taken from the pool only while the sink lags behind, so an idle connection has none.
     std::optional<Pipe> pipe;
     std::size_t held = 0;
+    /// The kernel reports a reset only once. If a write got it, reads see an ordinary end.
+    bool was_source_reset = false;
     bool ended = false;
     EventLoop::Watch readable;
     EventLoop::Watch writable;
@@ -43,8 +47,9 @@ class Tunnel {
   EventLoop::Callback guarded(EventLoop::Callback step);
   void copy(Flow& flow);
   void fill(Flow& flow);
-  /// For a read that returned `count`, and no bytes.
+  /// These handle a read that returned no bytes, and a write that failed.
   void end_read(Flow& flow, ssize_t count, int error_number);
+  void end_write(Flow& flow, int error_number);
   void drain(Flow& flow);
   void watch_source(Flow& flow);
   void watch_sink(Flow& flow);

@@ -195,6 +195,27 @@ def test_unpublish_resets_and_a_change_of_mode_does_not(
     assert outside.connect().ask("who") == WEB
 
 
+@one_route
+def test_a_server_does_not_take_a_cut_upload_for_a_whole_one(
+    start: Start, hutch: Operator, outside: Outside
+) -> None:
+    box = start("--network", "none", *PUBLISH)
+    script = """python3 -uc "
+import socket
+server = socket.create_server(('', 80))
+print()
+peer = server.accept()[0]
+print(peer.recv(100))
+peer.recv(100)" 2>&1
+    """
+    with box.start(script) as server:
+        assert server.stdout.readline() == "\n"
+        outside.connect().tell("part")
+        assert "part" in server.stdout.readline()
+        hutch("unpublish", box.id, "80")
+        assert "ConnectionResetError" in server.communicate(timeout=TIMEOUT)[0]
+
+
 @with_veth
 def test_replies_are_no_way_out(
     start: Start, hutch: Operator, outside: Outside, servers: Servers

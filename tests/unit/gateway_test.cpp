@@ -3,6 +3,8 @@
 #include "netns/gateway/http/replacer.hpp"
 #include "netns/gateway/name_table.hpp"
 #include "netns/gateway/protocol_detection.hpp"
+#include "netns/sockets.hpp"
+#include "netns/tunnel.hpp"
 #include "netns/wire.hpp"
 #include "tests/support/memory_stream.hpp"
 #include "tests/unit/refusal.hpp"
@@ -116,6 +118,32 @@ TEST(HttpReader, ForgivesAResponseWhatClientsDo) {
   std::string body;
   response.read_body([&](std::string_view piece) { body += piece; });
   EXPECT_EQ(response.head().text() + body, "HTTP/1.1 200 \r\nContent-Length: 3\r\n\r\na\n\n");
+}
+
+std::pair<Fd, Fd> connect_over_loopback() {
+  const Fd listener = open_bound_socket({loopback_of(AF_INET), 0}, SOCK_STREAM);
+  Fd dialled = open_socket(AF_INET);
+  begin_connecting(dialled, SocketAddress::of(listener));
+  wait_for(listener, POLLIN);
+  return {std::move(dialled),
+          Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK))};
+}
+
+TEST(Tunnel, PassesOnAResetThatAWriteFindsFirst) {
+  const auto [client, near_client] = connect_over_loopback();
+  const auto [near_server, server] = connect_over_loopback();
+  EventLoop loop;
+  const Tunnel tunnel(loop, near_client, near_server, [] {});
+
+  // The loop takes events in the order that they came.
+  send_all(server, "reply");
+  wait_for(near_server, POLLIN);
+  reset_connection(client);
+  wait_for(near_client, POLLIN);
+  loop.run_until([&] { return tunnel.ended(); });
+
+  wait_for(server, POLLIN);
+  EXPECT_EQ(pending_error(server), ECONNRESET);
 }
 
 }  // namespace
