@@ -130,18 +130,9 @@ std::optional<Namespace> BridgeHolder::try_open() const {
   return Namespace(open_file(current_directory, proc_path(file), O_RDONLY));
 }
 
-Netlink open_netlink_in(const Namespace& network) {
-  std::optional<Netlink> netlink;
-  network.visit([&] { netlink.emplace(); });
-  return std::move(netlink).value();
-}
-
 std::string first_free_interface(const Netlink& inside) {
   for (int number = 0;; ++number) {
-    std::string name = fmt::format("eth{}", number);
-    bool is_taken = false;
-    unless_interface_has_gone([&] { is_taken = inside.index_of(name) != 0; });
-    if (!is_taken) {
+    if (std::string name = fmt::format("eth{}", number); !inside.has_interface(name)) {
       return name;
     }
   }

@@ -38,9 +38,6 @@ struct BridgePort {
   std::string subnet;
 };
 
-/// Returns a connection that configures `network`, whichever namespace the caller is in.
-Netlink open_netlink_in(const Namespace& network);
-
 /// Gives the namespace `guest` its next ethN, and returns once that can send. `bridge` and `inside`
 /// are connections to the two namespaces. The caller needs CAP_NET_ADMIN over both.
 void plug(const Netlink& bridge, const Netlink& inside, BorrowedFd guest, const BridgePort& port);

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <optional>
 #include <thread>
 
 #include "base/error.hpp"
@@ -46,6 +47,12 @@ void Namespace::visit(const std::function<void()>& work) const {
     check(::setns(fd_.get(), CLONE_NEWNET), "enter the sandbox's network");
     work();
   });
+}
+
+Netlink open_netlink_in(const Namespace& network) {
+  std::optional<Netlink> netlink;
+  network.visit([&] { netlink.emplace(); });
+  return std::move(netlink).value();
 }
 
 }  // namespace hutch::netns

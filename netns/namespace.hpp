@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "base/fd.hpp"
+#include "netns/netlink.hpp"
 
 namespace hutch::netns {
 
@@ -24,5 +25,8 @@ class Namespace {
  private:
   Fd fd_;
 };
+
+/// Returns a connection that configures `network`, whichever namespace the caller is in.
+Netlink open_netlink_in(const Namespace& network);
 
 }  // namespace hutch::netns

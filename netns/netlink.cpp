@@ -51,6 +51,13 @@ nlattr attribute_header(int attribute, std::size_t payload_size) {
           static_cast<std::uint16_t>(attribute)};
 }
 
+/// Returns -1 and sets errno if there is none.
+int find_interface_index(BorrowedFd socket, const std::string& name) {
+  ifreq request{};
+  name.copy(request.ifr_name, IFNAMSIZ - 1);
+  return ::ioctl(socket.get(), SIOCGIFINDEX, &request) == 0 ? request.ifr_ifindex : -1;
+}
+
 }  // namespace
 
 Request::Request(int type, int flags) : type_(static_cast<std::uint16_t>(type)), flags_(flags) {}
@@ -154,10 +161,11 @@ bool read_notification(BorrowedFd socket, const Netlink::Reader& reader) {
 }
 
 int Netlink::index_of(const std::string& interface) const {
-  ifreq request{};
-  interface.copy(request.ifr_name, IFNAMSIZ - 1);
-  check(::ioctl(fd().get(), SIOCGIFINDEX, &request), "find {}", interface);
-  return request.ifr_ifindex;
+  return check(find_interface_index(fd(), interface), "find {}", interface);
+}
+
+bool Netlink::has_interface(const std::string& name) const {
+  return find_interface_index(fd(), name) >= 0;
 }
 
 }  // namespace hutch::netns

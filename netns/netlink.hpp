@@ -71,6 +71,7 @@ class Netlink {
   /// Sends the requests in one datagram. Exactly one of them must have NLM_F_ACK.
   void send_together(std::span<const Request> requests, std::string_view operation) const;
   [[nodiscard]] int index_of(const std::string& interface) const;
+  [[nodiscard]] bool has_interface(const std::string& name) const;
 
  private:
   void exchange(std::string_view datagram, std::string_view operation, const Reader& reader) const;

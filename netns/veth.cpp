@@ -54,6 +54,7 @@ void describe_end(Request& request, const VethEnd& end) {
 std::uint32_t take_slot(const Netlink& host, const Namespace& sandbox,
                         const std::string& inner_name) {
   const auto start = static_cast<std::uint32_t>(::getpid());
+  std::optional<Netlink> inside;
   for (std::uint32_t step = 0; step < slot_count; ++step) {
     const std::uint32_t slot = (start + step) % slot_count;
     try {
@@ -63,6 +64,13 @@ std::uint32_t take_slot(const Netlink& host, const Namespace& sandbox,
       if (error.error_number() != EEXIST) {
         throw;
       }
+    }
+    // The name that exists may be that of the inner end, and then no other slot would help.
+    if (!inside) {
+      inside = open_netlink_in(sandbox);
+    }
+    if (inside->has_interface(inner_name)) {
+      fail(ErrorCode::conflict, "the sandbox already has an interface {}", inner_name);
     }
   }
   fail(ErrorCode::conflict, "all {} sandbox addresses are in use", slot_count);

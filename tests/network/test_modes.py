@@ -105,6 +105,15 @@ def test_the_hosts_rules_close_nat_without_those_in_the_sandbox(start, servers):
     assert reached(box) == REACHED["unrestricted"]
 
 
+@only_nat
+def test_a_sandbox_that_made_its_own_eth0_gets_the_gateway(start):
+    box = start(*FLAGS["none"], "--cap-add", "NET_ADMIN")
+    box.sh("ip link add eth0 type veth peer other")
+    change(box, "unrestricted")
+    assert "already has an interface eth0" in box.inspect()["network"]["why_no_nat"]
+    assert reached(box) == REACHED["unrestricted"]
+
+
 @every_route
 def test_what_is_still_allowed_goes_on(start, hutch):
     box = start(*FLAGS["limited" if hutch.rootless else "unrestricted"], "--allow-local-port=9001")
