@@ -69,7 +69,7 @@ class Acceptor {
   };
 
   void read_syns();
-  /// Returns `std::nullopt` for a retransmission.
+  /// Returns null for a retransmission.
   std::shared_ptr<Attempt> begin_attempt(Syn syn);
   void send(const std::string& packet, const Ip& to) const;
   /// Hands one established connection, if there is any, to an attempt that awaits it. Returns false

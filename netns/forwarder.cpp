@@ -38,9 +38,12 @@ Fd publish(const Port& port) {
 
 /// A connection takes about five descriptors, and half of all must stay free for exec and copy.
 std::size_t most_connections() {
-  rlimit descriptors{};
-  ::getrlimit(RLIMIT_NOFILE, &descriptors);
-  return std::min<std::size_t>(descriptors.rlim_cur / 10, 4096);
+  static const std::size_t most = [] {
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    return std::min<std::size_t>(descriptors.rlim_cur / 10, 4096);
+  }();
+  return most;
 }
 
 /// The kernel lets the buffers of a fast connection grow to many megabytes, which the sandbox
@@ -191,14 +194,21 @@ class Forwarder::Connection {
         limit_buffers(client_);
         limit_buffers(server_);
       }
-      // Only keepalive probes can detect a client that has vanished.
-      set_option(client_, SOL_SOCKET, SO_KEEPALIVE, 1);
-      guard_.emplace(owner_.watchdog_.value(), client_, server_);
-      tunnel_.emplace(owner_.loop_, client_, server_, [this] {
-        if (tunnel_->ended() || (replied() && owner_.stopped_)) {
-          end();
-        }
-      });
+      set_option(server_, IPPROTO_TCP, TCP_NODELAY, 1);
+      tunnel_.emplace(owner_.loop_, client_, server_, [this] { follow_tunnel(); });
+    } catch (const Error&) {
+      end();
+    }
+  }
+
+  void follow_tunnel() {
+    if (tunnel_->ended() || (replied() && owner_.stopped_)) {
+      return end();
+    }
+    try {
+      if (!guard_ && !tunnel_->is_reading_client()) {
+        guard_.emplace(owner_.watchdog_.value(), client_, server_);
+      }
     } catch (const Error&) {
       end();
     }
@@ -242,6 +252,7 @@ Port Forwarder::add(Port port) {
   if (port.udp) {
     udp_ports_.emplace_back(loop_, std::move(socket), port, [this] { has_new_datagram_ = true; });
   } else {
+    set_relay_options(socket);
     listeners_.push_back({port, std::move(socket)});
   }
   HUTCH_DEBUG("published port {}/{} at {}", port.guest, port.protocol(), port.endpoint());

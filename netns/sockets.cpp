@@ -1,5 +1,7 @@
 #include "netns/sockets.hpp"
 
+#include <netinet/tcp.h>
+
 #include <cstring>
 
 #include "netns/wire.hpp"
@@ -68,6 +70,11 @@ Fd open_bound_socket(const SocketAddress& address, int type) {
     check(::listen(socket.get(), SOMAXCONN), "listen on a socket");
   }
   return socket;
+}
+
+void set_relay_options(BorrowedFd socket) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 void begin_connecting(BorrowedFd socket, const SocketAddress& address) {

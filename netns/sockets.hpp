@@ -51,6 +51,10 @@ void set_option(BorrowedFd socket, int level, int option, const T& value) {
   check(::setsockopt(socket.get(), level, option, &value, sizeof value), "set up a socket");
 }
 
+/// Makes a relay's socket send each message at once, and notice a peer that has vanished. The
+/// sockets that a listener accepts inherit this.
+void set_relay_options(BorrowedFd socket);
+
 /// Starts to connect. Once the socket is writable, `pending_error` has the result.
 void begin_connecting(BorrowedFd socket, const SocketAddress& address);
 int pending_error(BorrowedFd socket);

@@ -1,7 +1,6 @@
 #include "netns/tunnel.hpp"
 
 #include <fcntl.h>
-#include <netinet/tcp.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -92,11 +91,8 @@ Tunnel::Tunnel(EventLoop& loop, BorrowedFd client, BorrowedFd server,
       on_progress_(std::move(on_progress)),
       requests_{client, server},
       replies_{server, client} {
-  for (Flow* flow : {&requests_, &replies_}) {
-    const int on = 1;
-    ::setsockopt(flow->sink.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    watch_source(*flow);
-  }
+  watch_source(requests_);
+  watch_source(replies_);
 }
 
 Tunnel::~Tunnel() {
@@ -128,6 +124,7 @@ void Tunnel::watch_sink(Flow& flow) {
   }
   flow.readable.reset();
   flow.writable = loop_.when_writable(flow.watched_sink, guarded([this, &flow] { drain(flow); }));
+  on_progress_();
 }
 
 void Tunnel::copy(Flow& flow) {

@@ -12,8 +12,8 @@ namespace hutch::netns {
 /// messages. A half-close is passed on, and so is a reset. SIGPIPE must be ignored.
 class Tunnel {
  public:
-  /// `on_progress` is called when a direction ends, and must not destroy the tunnel. The loop must
-  /// have no other watch on the sockets.
+  /// `on_progress` is called when a direction ends or starts to wait for its sink, and must not
+  /// destroy the tunnel. The loop must have no other watch on the sockets.
   Tunnel(EventLoop& loop, BorrowedFd client, BorrowedFd server, std::function<void()> on_progress);
   Tunnel(const Tunnel&) = delete;
   Tunnel& operator=(const Tunnel&) = delete;
@@ -24,6 +24,8 @@ class Tunnel {
   /// Returns true once the client's direction has ended.
   [[nodiscard]] bool requested() const { return requests_.ended; }
   [[nodiscard]] bool ended() const { return requests_.ended && replies_.ended; }
+  /// While this is true, the tunnel itself notices a client that goes.
+  [[nodiscard]] bool is_reading_client() const { return static_cast<bool>(requests_.readable); }
 
  private:
   struct Flow {

@@ -1,7 +1,5 @@
 #include "netns/gateway/stream.hpp"
 
-#include <netinet/tcp.h>
-
 #include <array>
 #include <thread>
 
@@ -66,12 +64,6 @@ bool Stream::starts_with(std::string_view prefix) {
 
 void Stream::abort() const noexcept {
   reset_connection(socket());
-}
-
-SocketStream::SocketStream(Fd socket) : socket_(std::move(socket)) {
-  set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
-  // Only keepalive probes can detect a peer that has vanished.
-  set_option(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 std::size_t SocketStream::receive(std::span<char> buffer) {

@@ -51,7 +51,7 @@ class Stream {
 class SocketStream final : public Stream {
  public:
   /// `socket` must be non-blocking.
-  explicit SocketStream(Fd socket);
+  explicit SocketStream(Fd socket) : socket_(std::move(socket)) {}
 
   void write(std::string_view bytes) override;
   void finish() noexcept override;

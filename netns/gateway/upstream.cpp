@@ -20,9 +20,13 @@ constexpr std::uint16_t http_port = 80;
 
 Fd connect_to(const SocketAddress& address, std::chrono::milliseconds timeout, BorrowedFd timer) {
   Fd socket = open_socket(address.family());
+  set_relay_options(socket);
   begin_connecting(socket, address);
   std::array<pollfd, 2> ends = {{{socket.get(), POLLOUT}, {timer.get(), POLLIN}}};
   wait_for_any(ends, timeout);
+  if (ends[0].revents == POLLOUT) {
+    return socket;
+  }
   if (const int error_number = ends[0].revents != 0 ? pending_error(socket) : ETIMEDOUT) {
     throw system_error(error_number, "connect");
   }
