@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <thread>
 
 #include "base/io.hpp"
 #include "base/text.hpp"
@@ -34,56 +33,7 @@ std::size_t most_threads(BorrowedFd memory_limit) {
   return std::clamp<std::size_t>(affordable, 16, 1024);
 }
 
-/// A thread takes longer to start than a small request takes to carry.
-constexpr std::chrono::seconds idle_thread_lifetime{1};
-
 }  // namespace
-
-bool Server::ThreadPool::submit(std::function<void()> job) {
-  std::unique_lock lock(mutex_);
-  if (queue_.size() >= threads_ - busy_) {
-    const std::size_t most = most_threads(memory_limit_);
-    if (queue_.size() >= 2 * most) {
-      return false;
-    }
-    if (threads_ < most) {
-      try {
-        std::thread([this] { work(); }).detach();
-      } catch (const std::system_error&) {
-        return false;
-      }
-      ++threads_;
-    }
-  }
-  queue_.push_back(std::move(job));
-  lock.unlock();
-  job_added_.notify_one();
-  return true;
-}
-
-void Server::ThreadPool::work() {
-  std::unique_lock lock(mutex_);
-  while (job_added_.wait_for(lock, idle_thread_lifetime, [this] { return !queue_.empty(); })) {
-    std::function<void()> job = std::move(queue_.front());
-    queue_.pop_front();
-    ++busy_;
-    lock.unlock();
-    try {
-      std::exchange(job, {})();
-    } catch (const std::exception&) {
-      // The client sees its connection close, or asks again.
-    }
-    lock.lock();
-    --busy_;
-    job_ended_.notify_all();
-  }
-  --threads_;
-}
-
-void Server::ThreadPool::await_idle(std::chrono::milliseconds timeout) {
-  std::unique_lock lock(mutex_);
-  job_ended_.wait_for(lock, timeout, [this] { return busy_ == 0 && queue_.empty(); });
-}
 
 Server::Server(Gateway& gateway, std::vector<Fd> sockets, Fd memory_limit)
     : gateway_(gateway),
@@ -94,6 +44,8 @@ Server::Server(Gateway& gateway, std::vector<Fd> sockets, Fd memory_limit)
                   // If there is no room, the client sends its SYN again.
                   connections_.submit([this, attempt] { serve_connection(gateway_, *attempt); });
                 }),
+      connections_([this] { return most_threads(memory_limit_); }),
+      lookups_([this] { return most_threads(memory_limit_); }),
       query_watch_(
           gateway.loop.events().when_readable(sockets_.front(), [this] { receive_query(); })),
       watchdog_watch_(gateway.loop.events().when_readable(

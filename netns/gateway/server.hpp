@@ -1,9 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
-#include <deque>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -11,6 +8,7 @@
 #include "netns/acceptor.hpp"
 #include "netns/gateway/dns_message.hpp"
 #include "netns/gateway/gateway.hpp"
+#include "netns/gateway/thread_pool.hpp"
 
 namespace hutch::netns {
 
@@ -24,26 +22,6 @@ class Server {
   void drain(std::chrono::milliseconds timeout) { connections_.await_idle(timeout); }
 
  private:
-  /// Has a bounded number of threads and a bounded queue. A thread ends soon after its last job.
-  class ThreadPool {
-   public:
-    explicit ThreadPool(BorrowedFd memory_limit) : memory_limit_(memory_limit) {}
-    /// Does not wait. Returns false if there is no room for the job.
-    bool submit(std::function<void()> job);
-    void await_idle(std::chrono::milliseconds timeout);
-
-   private:
-    void work();
-
-    BorrowedFd memory_limit_;
-    std::mutex mutex_;
-    std::condition_variable job_added_;
-    std::condition_variable job_ended_;
-    std::size_t threads_ = 0;
-    std::size_t busy_ = 0;
-    std::deque<std::function<void()>> queue_;
-  };
-
   struct WaitingClient {
     SocketAddress address;
     dns::Query query;
@@ -56,8 +34,8 @@ class Server {
   std::vector<Fd> sockets_;
   Fd memory_limit_;
   Acceptor acceptor_;
-  ThreadPool connections_{memory_limit_};
-  ThreadPool lookups_{memory_limit_};
+  ThreadPool connections_;
+  ThreadPool lookups_;
   std::mutex waiters_mutex_;
   /// Clients with the same question share one lookup, so a slow name takes only one thread.
   std::map<std::string, std::vector<WaitingClient>> waiters_;

@@ -1,10 +1,10 @@
 #include "netns/gateway/stream.hpp"
 
 #include <array>
-#include <thread>
 
 #include "base/io.hpp"
 #include "netns/gateway/shared_loop.hpp"
+#include "netns/gateway/thread_pool.hpp"
 #include "netns/sockets.hpp"
 
 namespace hutch::netns {
@@ -93,7 +93,7 @@ void pump(Stream& from, Stream& to) {
 void join_streams(SharedLoop& loop, Stream& client, Stream& server) {
   if (dynamic_cast<SocketStream*>(&client) == nullptr ||
       dynamic_cast<SocketStream*>(&server) == nullptr) {
-    const std::jthread replies([&] { pump_or_abort(server, client); });
+    const Task replies([&] { pump_or_abort(server, client); });
     return pump_or_abort(client, server);
   }
   pass_held_input(client, server);

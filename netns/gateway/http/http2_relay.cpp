@@ -2,7 +2,7 @@
 
 #include <atomic>
 #include <list>
-#include <thread>
+#include <optional>
 
 #include "base/error.hpp"
 #include "netns/gateway/http/failure.hpp"
@@ -11,6 +11,7 @@
 #include "netns/gateway/http/http2_session.hpp"
 #include "netns/gateway/http/relay.hpp"
 #include "netns/gateway/policy_enforcer.hpp"
+#include "netns/gateway/thread_pool.hpp"
 
 namespace hutch::netns::http {
 namespace {
@@ -25,7 +26,7 @@ class Exchange {
       : client_(std::move(client)),
         server_(std::make_shared<Http2Stream>(server)),
         options_(options),
-        thread_([this] { run(); }) {
+        task_([this] { run(); }) {
     ++running_;
   }
 
@@ -34,17 +35,17 @@ class Exchange {
 
  private:
   void run() noexcept {
-    std::jthread responses;
+    std::optional<Task> responses;
     try {
       Head head = prepare();
-      responses = std::jthread([this] { carry_response(); });
+      responses.emplace([this] { carry_response(); });
       forward_request(*client_, std::move(head), rewrites_.in_body, *server_);
     } catch (const StreamClosed&) {
       // The response, or the lack of one, tells the client what happened.
     } catch (const Denial& denial) {
       give_up(Failure::forbidden, fmt::format("denied: {}", denial.what()));
     } catch (const std::exception&) {
-      if (responses.joinable()) {
+      if (responses) {
         options_.on_failure();
         server_->reset(NGHTTP2_INTERNAL_ERROR);
       } else {
@@ -52,7 +53,7 @@ class Exchange {
       }
     }
     client_->discard_input();
-    responses = {};
+    responses.reset();
     --running_;
     is_done_ = true;
   }
@@ -124,7 +125,7 @@ class Exchange {
   const RelayOptions& options_;
   Rewrites rewrites_;
   std::atomic<bool> is_done_ = false;
-  std::jthread thread_;
+  Task task_;
 };
 
 class Http2Relay {
@@ -138,16 +139,16 @@ class Http2Relay {
   Http2Relay(const Http2Relay&) = delete;
   Http2Relay& operator=(const Http2Relay&) = delete;
 
-  /// Closing wakes every thread, and the members then join them.
+  /// Closing wakes every thread, and the members then wait for them.
   ~Http2Relay() {
     client_.close();
     server_.close();
   }
 
   void run() {
-    threads_.emplace_back([this] { client_.send(); });
-    threads_.emplace_back([this] { server_.send(); });
-    threads_.emplace_back([this] { receive_responses(); });
+    tasks_.emplace_back([this] { client_.send(); });
+    tasks_.emplace_back([this] { server_.send(); });
+    tasks_.emplace_back([this] { receive_responses(); });
     client_.receive({.on_request = [this](const auto& request) { start_exchange(request); }});
   }
 
@@ -177,7 +178,7 @@ class Http2Relay {
   Http2Session client_;
   Http2Session server_;
   std::list<Exchange> exchanges_;
-  std::list<std::jthread> threads_;
+  std::list<Task> tasks_;
 };
 
 }  // namespace

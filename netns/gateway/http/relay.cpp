@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <thread>
 
 #include "base/error.hpp"
 #include "netns/gateway/http/failure.hpp"
@@ -12,6 +11,7 @@
 #include "netns/gateway/http/reader.hpp"
 #include "netns/gateway/http/writer.hpp"
 #include "netns/gateway/policy_enforcer.hpp"
+#include "netns/gateway/thread_pool.hpp"
 
 namespace hutch::netns::http {
 namespace {
@@ -37,7 +37,7 @@ class Relay {
   void run() {
     // These masks apply to what the server sends before any request.
     last_.masking.masks = options_.secrets(options_.site.target).masks;
-    const std::jthread responses([this] { carry_responses(); });
+    const Task responses([this] { carry_responses(); });
     carry_requests();
   }
 
