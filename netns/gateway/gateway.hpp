@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "netns/gateway/host_resolver.hpp"
 #include "netns/gateway/name_table.hpp"
 #include "netns/gateway/policy_enforcer.hpp"
 #include "netns/gateway/shared_loop.hpp"
@@ -20,6 +21,7 @@ struct Gateway {
   SupervisorClient supervisor;
   PolicyEnforcer enforcer;
   NameTable names;
+  AddressCache address_cache;
   Watchdog watchdog;
   SharedLoop loop;
   OwnAddresses own_addresses;

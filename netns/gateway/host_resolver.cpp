@@ -81,4 +81,20 @@ std::string look_up_records(const std::string& name, std::uint16_t type,
   return reply;
 }
 
+std::vector<Ip> AddressCache::addresses_of(const std::string& host, const NameServers& servers) {
+  const std::pair question(host, servers);
+  std::unique_lock lock(mutex_);
+  if (const auto now = std::chrono::steady_clock::now(); now >= expiry_) {
+    answers_.clear();
+    expiry_ = now + lifetime_;
+  }
+  if (const auto known = answers_.find(question); known != answers_.end()) {
+    return known->second;
+  }
+  lock.unlock();
+  std::vector<Ip> addresses = resolver_(host, servers);
+  lock.lock();
+  return answers_[question] = std::move(addresses);
+}
+
 }  // namespace hutch::netns

@@ -34,11 +34,11 @@ Fd connect_to(const SocketAddress& address, std::chrono::milliseconds timeout, B
 }
 
 /// Tries each address that `approve` does not throw for.
-std::unique_ptr<Stream> dial(const Target& target, const NameServers& servers, BorrowedFd timer,
-                             const std::function<void(const Ip&)>& approve) {
+std::unique_ptr<Stream> dial(AddressCache& cache, const Target& target, const NameServers& servers,
+                             BorrowedFd timer, const std::function<void(const Ip&)>& approve) {
   const std::vector<Ip> addresses = target.host == host_alias
                                         ? std::vector{loopback_of(AF_INET), loopback_of(AF_INET6)}
-                                        : look_up(target.host, servers);
+                                        : cache.addresses_of(target.host, servers);
   std::exception_ptr first_failure;
   std::exception_ptr denial;
   for (const Ip& address : addresses) {
@@ -80,7 +80,7 @@ Upstream::Upstream(Gateway& gateway, PolicyEnforcer::Permit& permit, const Targe
   const auto policy = gateway.enforcer.policy();
   is_proxied_ = policy->proxy && policy->proxy->carries(target);
   if (!is_proxied_) {
-    socket_ = dial(target, policy->name_servers, timer, approve);
+    socket_ = dial(gateway.address_cache, target, policy->name_servers, timer, approve);
     return;
   }
   if (const auto address = target.address()) {
@@ -95,7 +95,7 @@ const TlsClient& Upstream::tls_client() const {
 
 void Upstream::go_through(const Proxy& proxy, const Target& target, BorrowedFd timer) {
   // The user chose the proxy, so any address is allowed, even one of this host.
-  socket_ = dial(proxy.url.target, {}, timer, [](const Ip& /*address*/) {});
+  socket_ = dial(gateway_.address_cache, proxy.url.target, {}, timer, [](const Ip& /*address*/) {});
   const Watchdog::Guard guard(gateway_.watchdog, timer, socket_->socket(), Watchdog::Sign::expiry);
   if (proxy.url.tls) {
     tls_to_proxy_ = tls_client().connect(*socket_, proxy.url.target.host,

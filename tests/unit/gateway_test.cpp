@@ -1,4 +1,5 @@
 #include "netns/gateway/dns_message.hpp"
+#include "netns/gateway/host_resolver.hpp"
 #include "netns/gateway/http/reader.hpp"
 #include "netns/gateway/http/replacer.hpp"
 #include "netns/gateway/name_table.hpp"
@@ -88,6 +89,26 @@ TEST(NameTable, GivesTheOldestAddressAwayWhenAllAreTaken) {
   }
   EXPECT_EQ(table.name_at(first), "n65533");
   EXPECT_EQ(table.name_at(table.address_for("first")), "first");
+}
+
+TEST(AddressCache, KeepsAnswersForTheirLifetimeAndNoFailure) {
+  std::uint8_t lookups = 0;
+  const auto resolver = [&](const std::string& /*host*/, const NameServers& /*servers*/) {
+    if (++lookups == 1) {
+      fail(ErrorCode::failed, "no answer");
+    }
+    return std::vector{Ip(192, 0, 2, lookups)};
+  };
+  AddressCache lasting(std::chrono::hours(1), resolver);
+  EXPECT_THROW(lasting.addresses_of("a.test", {}), Error);
+  EXPECT_EQ(lasting.addresses_of("a.test", {}).at(0).text(), "192.0.2.2");
+  EXPECT_EQ(lasting.addresses_of("b.test", {}).at(0).text(), "192.0.2.3");
+  EXPECT_EQ(lasting.addresses_of("a.test", {"192.0.2.53"}).at(0).text(), "192.0.2.4");
+  EXPECT_EQ(lasting.addresses_of("a.test", {}).at(0).text(), "192.0.2.2");
+
+  AddressCache expired(std::chrono::seconds(0), resolver);
+  EXPECT_EQ(expired.addresses_of("a.test", {}).at(0).text(), "192.0.2.5");
+  EXPECT_EQ(expired.addresses_of("a.test", {}).at(0).text(), "192.0.2.6");
 }
 
 TEST(Replacer, GivesOneResultHoweverTheStreamIsCut) {
