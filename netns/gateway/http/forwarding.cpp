@@ -167,7 +167,7 @@ Fields masked(Fields fields, const Replacements& masks) {
 
 Fields send_masked(MessageSource& response, const Head& head, const Masking& masking,
                    MessageSink& client) {
-  if (masking.masks.empty() || head.framing == Framing::no_body) {
+  if (head.framing == Framing::no_body) {
     return send_unchanged(response, head, client);
   }
   Codings codings = head.items_of("content-encoding");
@@ -204,6 +204,9 @@ void forward_request(MessageSource& request, Head head, const Replacements& in_b
 }
 
 void forward_response(MessageSource& response, const Masking& masking, MessageSink& client) {
+  if (masking.masks.empty()) {
+    return client.end(send_unchanged(response, response.head(), client));
+  }
   Head head = response.head();
   head.reason = replace_in(head.reason, masking.masks);
   head.fields = masked(std::move(head.fields), masking.masks);

@@ -5,11 +5,18 @@
 #include "base/text.hpp"
 
 namespace hutch::netns::http {
+namespace {
+
+bool has_name(const Head::Field& field, std::string_view lower_name) {
+  return field.name.size() == lower_name.size() && to_lower(field.name) == lower_name;
+}
+
+}  // namespace
 
 std::vector<std::string> Head::values_of(std::string_view name) const {
   std::vector<std::string> values;
   for (const Field& field : fields) {
-    if (to_lower(field.name) == name) {
+    if (has_name(field, name)) {
       values.push_back(field.value);
     }
   }
@@ -28,7 +35,7 @@ std::vector<std::string> Head::items_of(std::string_view name) const {
 }
 
 void Head::erase(std::string_view name) {
-  std::erase_if(fields, [&](const Field& field) { return to_lower(field.name) == name; });
+  std::erase_if(fields, [&](const Field& field) { return has_name(field, name); });
 }
 
 void Head::set(const std::string& name, const std::string& value) {
@@ -41,7 +48,7 @@ std::string Head::text() const {
   std::string text = status == 0 ? fmt::format("{} {} {}\r\n", method, target, version)
                                  : fmt::format("{} {} {}\r\n", version, status, reason);
   for (const Field& field : fields) {
-    text += fmt::format("{}: {}\r\n", field.name, field.value);
+    text.append(field.name).append(": ").append(field.value).append("\r\n");
   }
   if (framing == Framing::length) {
     text += fmt::format("Content-Length: {}\r\n", length);

@@ -42,7 +42,7 @@ bool holds_any(std::string_view text, const Replacements& replacements);
 std::size_t growth_of(std::string_view text, const Replacements& replacements);
 
 inline std::string replace_in(std::string_view text, const Replacements& replacements) {
-  return Replacer(replacements).finish(text);
+  return replacements.empty() ? std::string(text) : Replacer(replacements).finish(text);
 }
 
 }  // namespace hutch::netns::http
