@@ -5,8 +5,9 @@ hutch_module(gateway
     stream.cpp supervisor_client.cpp thread_pool.cpp upstream.cpp vault_reader.cpp
 
     http/buffered_body.cpp http/decoder.cpp http/failure.cpp http/forwarding.cpp http/grpc.cpp
-    http/http2_relay.cpp http/http2_session.cpp http/message.cpp http/reader.cpp http/relay.cpp
-    http/replacer.cpp http/rewriting.cpp http/secret_scanner.cpp http/websocket.cpp http/writer.cpp
+    http/http2_relay.cpp http/http2_session.cpp http/http2_stream.cpp http/message.cpp
+    http/reader.cpp http/relay.cpp http/replacer.cpp http/rewriting.cpp http/secret_scanner.cpp
+    http/websocket.cpp http/writer.cpp
 
     authority.cpp openssl.cpp tls.cpp
   USES hutch_netns Threads::Threads

@@ -6,19 +6,15 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 namespace hutch::netns::http {
 namespace {
-
-using Role = Http2Session::Role;
 
 // These bound what a peer can make us hold.
 constexpr std::uint32_t most_streams = 100;
 constexpr std::size_t largest_header_block = 128 << 10;
 constexpr std::size_t most_unread_heads = 16;
 constexpr std::size_t most_unsent_frames = 1000;
-constexpr std::size_t largest_write = 64 << 10;
 constexpr std::int32_t connection_window = 8 << 20;
 /// Responses get the larger window, since the server may be far away.
 constexpr std::uint32_t request_window = 64 << 10;
@@ -31,56 +27,8 @@ long require(long result) {
   return result;
 }
 
-bool is_interim(const Head& head) {
-  return head.status != 0 && head.status < first_final_status;
-}
-
 std::string text_of(const std::uint8_t* bytes, std::size_t size) {
   return {bytes, bytes + size};
-}
-
-/// libnghttp2 has checked the block, and puts its pseudo-headers first.
-Head parse_head(const Fields& block) {
-  Head head;
-  for (const auto& [name, value] : block) {
-    if (name == ":method") {
-      head.method = value;
-    } else if (name == ":path") {
-      head.target = value;
-    } else if (name == ":status") {
-      head.status = parse_integer<unsigned>(value).value_or(0);
-    } else if (name == ":authority" || name == "host") {
-      if (head.values_of("host") != std::vector{value}) {
-        head.fields.push_back({"host", value});
-      }
-    } else if (!name.starts_with(':')) {
-      head.fields.push_back({name, value});
-    }
-  }
-  return head;
-}
-
-void expect_body(Head& head) {
-  const auto length = parse_integer<std::uint64_t>(join(head.values_of("content-length"), ","));
-  head.erase("content-length");
-  head.framing = length ? Framing::length : Framing::chunks;
-  head.length = length.value_or(0);
-}
-
-Fields header_block_of(Head head, bool tls) {
-  Fields block = {{":status", std::to_string(head.status)}};
-  if (head.status == 0) {
-    block = {{":method", head.method},
-             {":scheme", tls ? "https" : "http"},
-             {":authority", head.values_of("host").at(0)},
-             {":path", head.target}};
-    head.erase("host");
-  }
-  block.insert(block.end(), head.fields.begin(), head.fields.end());
-  if (head.framing == Framing::length) {
-    block.push_back({"content-length", std::to_string(head.length)});
-  }
-  return block;
 }
 
 /// They point into `fields`. libnghttp2 copies them, and puts the names in lower case.
@@ -319,164 +267,33 @@ void Http2Session::close() noexcept {
   ::shutdown(transport_.socket().get(), SHUT_RDWR);
 }
 
+bool Http2Session::has_room_for_head() const {
+  return !is_over_ && nghttp2_session_get_outbound_queue_size(session_) <= most_unsent_frames;
+}
+
+void Http2Session::submit_head(Http2Stream& stream, Fields block, bool is_final, bool has_body) {
+  const nghttp2_data_provider provider{.read_callback = Callbacks::give_data};
+  const nghttp2_data_provider* body = has_body ? &provider : nullptr;
+  const std::vector<nghttp2_nv> pairs = pairs_of(block);
+  if (role_ == Role::client) {
+    stream.id_ = static_cast<std::int32_t>(require(
+        nghttp2_submit_request(session_, nullptr, pairs.data(), pairs.size(), body, nullptr)));
+    streams_[stream.id_] = stream.shared_from_this();
+  } else if (is_final) {
+    require(nghttp2_submit_response(session_, stream.id_, pairs.data(), pairs.size(), body));
+  } else {
+    require(nghttp2_submit_headers(session_, NGHTTP2_FLAG_NONE, stream.id_, nullptr, pairs.data(),
+                                   pairs.size(), nullptr));
+  }
+  has_output_.notify_one();
+}
+
 void Http2Session::end_streams() {
   is_over_ = true;
   for (const auto& entry : std::exchange(streams_, {})) {
     entry.second->close(std::nullopt);
   }
   has_output_.notify_one();
-}
-
-void Http2Stream::take_header_block(bool is_last) {
-  Fields block = std::exchange(header_block_, {});
-  header_block_size_ = 0;
-  if (has_final_head_) {
-    input_trailers_ = std::move(block);
-    return;
-  }
-  Head& head = heads_.emplace_back(parse_head(block));
-  has_final_head_ = !is_interim(head);
-  constexpr unsigned not_modified = 304;
-  if (has_final_head_ && !is_last && !asked_for_head_only_ && head.status != not_modified) {
-    expect_body(head);
-  }
-}
-
-void Http2Stream::close(std::optional<std::uint32_t> code) {
-  if (closed_) {
-    return;
-  }
-  closed_.emplace(code);
-  changed_.notify_all();
-  if (const auto action = std::exchange(on_cancel_, {});
-      action && !(has_received_all_ && has_sent_all_)) {
-    action();
-  }
-}
-
-void Http2Stream::send_reset(std::uint32_t code) {
-  if (!closed_ && id_ != 0) {
-    nghttp2_submit_rst_stream(session_.session_, NGHTTP2_FLAG_NONE, id_, code);
-    session_.has_output_.notify_one();
-  }
-  close(code);
-}
-
-void Http2Stream::require_open() const {
-  if (closed_) {
-    throw StreamClosed(closed_->code);
-  }
-}
-
-void Http2Stream::await_head() {
-  std::unique_lock lock(session_.mutex_);
-  changed_.wait(lock, [this] { return !heads_.empty() || closed_; });
-  if (heads_.empty()) {
-    require_open();
-  }
-  head_ = std::move(heads_.front());
-  heads_.pop_front();
-}
-
-Fields Http2Stream::read_body(const Sink& sink) {
-  while (head_.framing != Framing::no_body) {
-    std::unique_lock lock(session_.mutex_);
-    changed_.wait(lock, [this] { return !input_.empty() || has_received_all_ || closed_; });
-    if (input_.empty() && has_received_all_) {
-      return input_trailers_;
-    }
-    if (input_.empty()) {
-      require_open();
-    }
-    const std::string piece = input_.substr(0, largest_write);
-    input_.erase(0, piece.size());
-    nghttp2_session_consume(session_.session_, id_, piece.size());
-    session_.has_output_.notify_one();
-    lock.unlock();
-    sink(piece);
-  }
-  return {};
-}
-
-void Http2Stream::discard_input() {
-  const std::lock_guard lock(session_.mutex_);
-  discards_input_ = true;
-  if (!input_.empty()) {
-    nghttp2_session_consume(session_.session_, id_, std::exchange(input_, {}).size());
-    session_.has_output_.notify_one();
-  }
-}
-
-void Http2Stream::begin(Head head) {
-  const bool is_final = !is_interim(head);
-  const nghttp2_data_provider provider{.read_callback = Http2Session::Callbacks::give_data};
-  const nghttp2_data_provider* body = head.framing == Framing::no_body ? nullptr : &provider;
-  const bool is_head = head.method == "HEAD";
-  Fields block = header_block_of(std::move(head), session_.tls_);
-  const std::vector<nghttp2_nv> pairs = pairs_of(block);
-
-  const std::lock_guard lock(session_.mutex_);
-  nghttp2_session* session = session_.session_;
-  if (session_.is_over_ || nghttp2_session_get_outbound_queue_size(session) > most_unsent_frames) {
-    send_reset(id_ == 0 ? NGHTTP2_REFUSED_STREAM : NGHTTP2_INTERNAL_ERROR);
-  }
-  require_open();
-  if (session_.role_ == Role::client) {
-    id_ = static_cast<std::int32_t>(require(
-        nghttp2_submit_request(session, nullptr, pairs.data(), pairs.size(), body, nullptr)));
-    session_.streams_[id_] = shared_from_this();
-    asked_for_head_only_ = is_head;
-  } else if (is_final) {
-    require(nghttp2_submit_response(session, id_, pairs.data(), pairs.size(), body));
-  } else {
-    require(nghttp2_submit_headers(session, NGHTTP2_FLAG_NONE, id_, nullptr, pairs.data(),
-                                   pairs.size(), nullptr));
-  }
-  has_begun_ = is_final;
-  session_.has_output_.notify_one();
-}
-
-void Http2Stream::write(std::string_view piece) {
-  if (piece.empty()) {
-    return;
-  }
-  std::unique_lock lock(session_.mutex_);
-  changed_.wait(lock, [this] { return output_.size() < largest_write || closed_; });
-  require_open();
-  output_ += piece;
-  nghttp2_session_resume_data(session_.session_, id_);
-  session_.has_output_.notify_one();
-}
-
-void Http2Stream::end(const Fields& trailers) {
-  const std::lock_guard lock(session_.mutex_);
-  if (has_begun_ && !closed_) {
-    output_trailers_ = trailers;
-    nghttp2_session_resume_data(session_.session_, id_);
-    session_.has_output_.notify_one();
-  }
-}
-
-void Http2Stream::reset(std::uint32_t code) {
-  const std::lock_guard lock(session_.mutex_);
-  send_reset(code);
-}
-
-void Http2Stream::await_close() {
-  std::unique_lock lock(session_.mutex_);
-  changed_.wait(lock, [this] { return closed_.has_value(); });
-}
-
-void Http2Stream::stop_request() {
-  std::unique_lock lock(session_.mutex_);
-  changed_.wait(lock, [this] { return has_sent_all_ || closed_; });
-  send_reset(NGHTTP2_NO_ERROR);
-}
-
-void Http2Stream::on_cancel(std::function<void()> action) {
-  const std::lock_guard lock(session_.mutex_);
-  require_open();
-  on_cancel_ = std::move(action);
 }
 
 }  // namespace hutch::netns::http
