@@ -12,7 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "netns/syn.hpp"
+#include "netns/ip.hpp"
 
 namespace hutch::netns {
 namespace {
@@ -21,7 +21,8 @@ namespace {
 constexpr int first_group = 1 << 15;
 constexpr int group_count = 1 << 15;
 constexpr int most_attempts = 2048;
-constexpr std::uint32_t copied_size = Syn::most_bytes_read;
+/// This is enough for the longest IP and TCP headers.
+constexpr std::uint32_t copied_size = 120;
 
 void listen_to(const Netlink& netfilter, std::uint16_t group) {
   Request request(NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_CONFIG, 0, nfgenmsg{.res_id = htons(group)});

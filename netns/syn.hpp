@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,9 +11,6 @@ namespace hutch::netns {
 /// The packet that opens a TCP connection, over either version of IP.
 class Syn {
  public:
-  /// This is enough for the longest IP and TCP headers.
-  static constexpr std::size_t most_bytes_read = 120;
-
   /// Takes an IP packet. Returns `std::nullopt` unless it is a SYN with complete headers.
   static std::optional<Syn> parse(std::string_view packet);
 

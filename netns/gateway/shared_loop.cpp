@@ -9,8 +9,8 @@
 namespace hutch::netns {
 
 SharedLoop::SharedLoop()
-    : bell_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event")),
-      bell_watch_(events_.when_readable(bell_, [this] { begin_jobs(); })) {}
+    : wakeup_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event")),
+      wakeup_watch_(events_.when_readable(wakeup_, [this] { begin_jobs(); })) {}
 
 void SharedLoop::start() {
   std::thread([this] { events_.run_until([] { return false; }); }).detach();
@@ -24,14 +24,14 @@ void SharedLoop::join_sockets(BorrowedFd client, BorrowedFd server) {
   const bool is_first = new_jobs_.size() == 1;
   lock.unlock();
   if (is_first) {
-    ::eventfd_write(bell_.get(), 1);
+    ::eventfd_write(wakeup_.get(), 1);
   }
   result.get();
 }
 
 void SharedLoop::begin_jobs() {
-  eventfd_t rings = 0;
-  ::eventfd_read(bell_.get(), &rings);
+  eventfd_t count = 0;
+  ::eventfd_read(wakeup_.get(), &count);
   std::unique_lock lock(mutex_);
   const std::vector<Job*> jobs = std::exchange(new_jobs_, {});
   lock.unlock();

@@ -36,8 +36,8 @@ class SharedLoop {
   void begin(Job& job);
 
   EventLoop events_;
-  Fd bell_;
-  EventLoop::Watch bell_watch_;
+  Fd wakeup_;
+  EventLoop::Watch wakeup_watch_;
   std::mutex mutex_;
   std::vector<Job*> new_jobs_;
 };

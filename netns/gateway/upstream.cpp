@@ -24,11 +24,8 @@ Fd connect_to(const SocketAddress& address, std::chrono::milliseconds timeout, B
   begin_connecting(socket, address);
   std::array<pollfd, 2> ends = {{{socket.get(), POLLOUT}, {timer.get(), POLLIN}}};
   wait_for_any(ends, timeout);
-  if (ends[0].revents == POLLOUT) {
-    return socket;
-  }
-  if (const int error_number = ends[0].revents != 0 ? pending_error(socket) : ETIMEDOUT) {
-    throw system_error(error_number, "connect");
+  if (ends[0].revents != POLLOUT) {
+    throw system_error(ends[0].revents == 0 ? ETIMEDOUT : pending_error(socket), "connect");
   }
   return socket;
 }
