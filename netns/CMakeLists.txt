@@ -1,12 +1,17 @@
 hutch_module(netns
   SOURCES
-    acceptor.cpp address_plan.cpp bound_address.cpp bridge.cpp codec.cpp forwarder.cpp
-    forwarding.cpp ingress_filter.cpp inner_dialer.cpp ip.cpp namespace.cpp netlink.cpp
-    networks.cpp nftables.cpp open_connections.cpp packet_log.cpp port.cpp routing.cpp rulesets.cpp
-    sockets.cpp subnets.cpp syn.cpp tunnel.cpp udp_forwarder.cpp uplink.cpp vaults.cpp veth.cpp
-    watchdog.cpp
+    address_plan.cpp codec.cpp ip.cpp networks.cpp rulesets.cpp subnets.cpp uplink.cpp vaults.cpp
+
+    kernel/bridge.cpp kernel/forwarding.cpp kernel/ingress_filter.cpp kernel/namespace.cpp
+    kernel/netlink.cpp kernel/nftables.cpp kernel/open_connections.cpp kernel/packet_log.cpp
+    kernel/routing.cpp kernel/sockets.cpp kernel/veth.cpp
 
     policy/host_rule.cpp policy/http_url.cpp policy/policy.cpp policy/secret.cpp
+
+    ports/bound_address.cpp ports/forwarder.cpp ports/inner_dialer.cpp ports/port.cpp
+    ports/udp_forwarder.cpp
+
+    relay/tunnel.cpp relay/watchdog.cpp
   USES hutch_base)
 
 add_subdirectory(gateway)

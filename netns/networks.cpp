@@ -10,7 +10,7 @@
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "netns/routing.hpp"
+#include "netns/kernel/routing.hpp"
 
 // A network exists exactly while its directory has `network_file`. A directory without one is what
 // a killed creation or removal has left.

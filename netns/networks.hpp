@@ -11,7 +11,7 @@
 #include "base/file_lock.hpp"
 #include "base/store_directory.hpp"
 #include "hutch/error.hpp"
-#include "netns/bridge.hpp"
+#include "netns/kernel/bridge.hpp"
 #include "netns/subnets.hpp"
 
 // The shared networks of a store. Each is a directory, with a file for itself and one for each

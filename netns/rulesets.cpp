@@ -7,9 +7,9 @@
 #include <linux/rtnetlink.h>
 
 #include "netns/address_plan.hpp"
-#include "netns/packet_log.hpp"
+#include "netns/kernel/packet_log.hpp"
+#include "netns/kernel/sockets.hpp"
 #include "netns/policy/policy.hpp"
-#include "netns/sockets.hpp"
 
 namespace hutch::netns {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "netns/nftables.hpp"
-#include "netns/veth.hpp"
+#include "netns/kernel/nftables.hpp"
+#include "netns/kernel/veth.hpp"
 
 namespace hutch::netns {
 

@@ -8,10 +8,10 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "netns/address_plan.hpp"
-#include "netns/forwarding.hpp"
-#include "netns/open_connections.hpp"
-#include "netns/routing.hpp"
-#include "netns/sockets.hpp"
+#include "netns/kernel/forwarding.hpp"
+#include "netns/kernel/open_connections.hpp"
+#include "netns/kernel/routing.hpp"
+#include "netns/kernel/sockets.hpp"
 
 namespace hutch::netns {
 namespace {

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "netns/ip.hpp"
-#include "netns/namespace.hpp"
-#include "netns/netlink.hpp"
-#include "netns/packet_log.hpp"
-#include "netns/port.hpp"
+#include "netns/kernel/namespace.hpp"
+#include "netns/kernel/netlink.hpp"
+#include "netns/kernel/packet_log.hpp"
+#include "netns/kernel/veth.hpp"
+#include "netns/ports/port.hpp"
 #include "netns/rulesets.hpp"
-#include "netns/veth.hpp"
 
 namespace hutch::netns {
 

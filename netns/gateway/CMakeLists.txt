@@ -1,8 +1,9 @@
 hutch_module(gateway
   SOURCES
-    connection.cpp dns_message.cpp host_resolver.cpp inspector.cpp name_service.cpp name_table.cpp
-    policy_enforcer.cpp protocol_detection.cpp proxy_tunnel.cpp server.cpp shared_loop.cpp
-    stream.cpp supervisor_client.cpp thread_pool.cpp upstream.cpp vault_reader.cpp
+    acceptor.cpp connection.cpp dns_message.cpp host_resolver.cpp inspector.cpp name_service.cpp
+    name_table.cpp policy_enforcer.cpp protocol_detection.cpp proxy_tunnel.cpp server.cpp
+    shared_loop.cpp stream.cpp supervisor_client.cpp syn.cpp thread_pool.cpp upstream.cpp
+    vault_reader.cpp
 
     http/buffered_body.cpp http/decoder.cpp http/failure.cpp http/forwarding.cpp http/grpc.cpp
     http/http2_relay.cpp http/http2_session.cpp http/http2_stream.cpp http/message.cpp

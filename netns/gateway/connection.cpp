@@ -11,7 +11,7 @@
 #include "netns/gateway/policy_enforcer.hpp"
 #include "netns/gateway/protocol_detection.hpp"
 #include "netns/gateway/upstream.hpp"
-#include "netns/sockets.hpp"
+#include "netns/kernel/sockets.hpp"
 
 namespace hutch::netns {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "netns/acceptor.hpp"
+#include "netns/gateway/acceptor.hpp"
 #include "netns/gateway/gateway.hpp"
 
 namespace hutch::netns {

@@ -9,8 +9,8 @@
 #include "netns/gateway/supervisor_client.hpp"
 #include "netns/gateway/tls.hpp"
 #include "netns/gateway/vault_reader.hpp"
-#include "netns/routing.hpp"
-#include "netns/watchdog.hpp"
+#include "netns/kernel/routing.hpp"
+#include "netns/relay/watchdog.hpp"
 
 namespace hutch::netns {
 

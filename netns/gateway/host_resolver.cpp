@@ -9,7 +9,7 @@
 
 #include "netns/address_plan.hpp"
 #include "netns/gateway/dns_message.hpp"
-#include "netns/sockets.hpp"
+#include "netns/kernel/sockets.hpp"
 
 namespace hutch::netns {
 namespace {

@@ -1,6 +1,6 @@
 #include "netns/gateway/policy_enforcer.hpp"
 
-#include "netns/sockets.hpp"
+#include "netns/kernel/sockets.hpp"
 
 namespace hutch::netns {
 

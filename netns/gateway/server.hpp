@@ -5,7 +5,7 @@
 #include <mutex>
 #include <vector>
 
-#include "netns/acceptor.hpp"
+#include "netns/gateway/acceptor.hpp"
 #include "netns/gateway/dns_message.hpp"
 #include "netns/gateway/gateway.hpp"
 #include "netns/gateway/thread_pool.hpp"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/event_loop.hpp"
-#include "netns/tunnel.hpp"
+#include "netns/relay/tunnel.hpp"
 
 namespace hutch::netns {
 

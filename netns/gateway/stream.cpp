@@ -5,7 +5,7 @@
 #include "base/io.hpp"
 #include "netns/gateway/shared_loop.hpp"
 #include "netns/gateway/thread_pool.hpp"
-#include "netns/sockets.hpp"
+#include "netns/kernel/sockets.hpp"
 
 namespace hutch::netns {
 namespace {

@@ -8,8 +8,8 @@
 #include "netns/gateway/host_resolver.hpp"
 #include "netns/gateway/http/reader.hpp"
 #include "netns/gateway/policy_enforcer.hpp"
-#include "netns/routing.hpp"
-#include "netns/sockets.hpp"
+#include "netns/kernel/routing.hpp"
+#include "netns/kernel/sockets.hpp"
 
 namespace hutch::netns {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "netns/address_plan.hpp"
-#include "netns/port.hpp"
+#include "netns/ports/port.hpp"
 
 namespace hutch::netns {
 namespace {

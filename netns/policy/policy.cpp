@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "netns/address_plan.hpp"
-#include "netns/port.hpp"
+#include "netns/ports/port.hpp"
 
 namespace hutch::netns {
 namespace {

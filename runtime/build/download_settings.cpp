@@ -9,7 +9,7 @@
 #include "base/url.hpp"
 #include "images/trust_bundles.hpp"
 #include "netns/address_plan.hpp"
-#include "netns/port.hpp"
+#include "netns/ports/port.hpp"
 
 namespace hutch::build {
 namespace {

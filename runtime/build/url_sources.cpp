@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "netns/address_plan.hpp"
-#include "netns/routing.hpp"
+#include "netns/kernel/routing.hpp"
 #include "runtime/build/context.hpp"
 
 namespace hutch::build {

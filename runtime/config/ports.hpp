@@ -6,7 +6,7 @@
 
 #include "hutch/config.hpp"
 #include "images/image.hpp"
-#include "netns/port.hpp"
+#include "netns/ports/port.hpp"
 
 // The ports that a sandbox exposes and publishes, and the names that are added to its /etc/hosts.
 namespace hutch::sandbox {

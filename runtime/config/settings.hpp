@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "hutch/config.hpp"
-#include "netns/port.hpp"
+#include "netns/ports/port.hpp"
 #include "runtime/config/egress.hpp"
 #include "runtime/config/isolation.hpp"
 #include "runtime/config/limits.hpp"

@@ -10,8 +10,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "netns/namespace.hpp"
-#include "netns/netlink.hpp"
+#include "netns/kernel/namespace.hpp"
+#include "netns/kernel/netlink.hpp"
 
 namespace hutch::oci {
 namespace {

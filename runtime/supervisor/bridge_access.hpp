@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/channel.hpp"
-#include "netns/bridge.hpp"
+#include "netns/kernel/bridge.hpp"
 
 namespace hutch::sandbox {
 

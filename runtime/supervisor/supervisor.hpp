@@ -7,7 +7,7 @@
 
 #include "base/debug.hpp"
 #include "base/event_loop.hpp"
-#include "netns/forwarder.hpp"
+#include "netns/ports/forwarder.hpp"
 #include "runtime/container/children.hpp"
 #include "runtime/container/container.hpp"
 #include "runtime/sandbox/plan/lease.hpp"

@@ -1,4 +1,4 @@
-#include "netns/syn.hpp"
+#include "netns/gateway/syn.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace hutch::fuzz {

@@ -12,7 +12,7 @@
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
-#include "netns/sockets.hpp"
+#include "netns/kernel/sockets.hpp"
 #include "runtime/desktop/viewer/site.hpp"
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>

@@ -7,7 +7,7 @@
 #include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/signals.hpp"
-#include "netns/bound_address.hpp"
+#include "netns/ports/bound_address.hpp"
 #include "runtime/cgroup/scope.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 #include "runtime/sandbox/client/networks.hpp"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "hutch/process.hpp"
-#include "netns/port.hpp"
+#include "netns/ports/port.hpp"
 #include "runtime/config/settings.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/spec/spec.hpp"

@@ -14,8 +14,8 @@
 #include "base/units.hpp"
 #include "hutch/process.hpp"
 #include "images/image.hpp"
-#include "netns/port.hpp"
-#include "netns/veth.hpp"
+#include "netns/kernel/veth.hpp"
+#include "netns/ports/port.hpp"
 #include "runtime/cgroup/paths.hpp"
 #include "runtime/config/settings.hpp"
 
