@@ -74,6 +74,7 @@ Acceptor::Acceptor(EventLoop& loop, std::span<const Fd> sockets, Handler on_atte
   for (std::size_t index = 1; index + 1 < sockets.size(); index += 2) {
     const int version = SocketAddress::of(sockets[index]).family();
     set_relay_options(sockets[index]);
+    avoid_pacing(sockets[index]);
     const auto collect = [this, version] {
       if (!collect_client(version)) {
         // Descriptors have run out, and some will be free again soon.

@@ -77,6 +77,12 @@ void set_relay_options(BorrowedFd socket) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+void avoid_pacing(BorrowedFd socket) noexcept {
+  // Every kernel has this algorithm, and by default lets every user choose it.
+  constexpr std::string_view algorithm = "reno";
+  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, algorithm.data(), algorithm.size());
+}
+
 void begin_connecting(BorrowedFd socket, const SocketAddress& address) {
   if (::connect(socket.get(), address.get(), address.size()) < 0 && errno != EINPROGRESS) {
     fail_errno("connect");

@@ -55,6 +55,10 @@ void set_option(BorrowedFd socket, int level, int option, const T& value) {
 /// sockets that a listener accepts inherit this.
 void set_relay_options(BorrowedFd socket);
 
+/// For a socket whose peer is in this kernel, where pacing such as BBR's only costs time. It works
+/// best before the socket connects, and the sockets that a listener accepts inherit it.
+void avoid_pacing(BorrowedFd socket) noexcept;
+
 /// Starts to connect. Once the socket is writable, `pending_error` has the result.
 void begin_connecting(BorrowedFd socket, const SocketAddress& address);
 int pending_error(BorrowedFd socket);

@@ -156,6 +156,7 @@ class Forwarder::Connection {
 
   [[nodiscard]] Fd dial_across(const Link& link) const {
     Fd socket = open_socket(AF_INET);
+    avoid_pacing(socket);
     // If the sandbox has deleted the veth, its address must not lead anywhere else.
     set_option(socket, SOL_SOCKET, SO_BINDTOIFINDEX, link.index);
     // If we are killed, the host's rules go and it hears the sandbox no more. A server's socket
@@ -253,6 +254,9 @@ Port Forwarder::add(Port port) {
     udp_ports_.emplace_back(loop_, std::move(socket), port, [this] { has_new_datagram_ = true; });
   } else {
     set_relay_options(socket);
+    if (is_loopback(Ip::parse(port.address))) {
+      avoid_pacing(socket);
+    }
     listeners_.push_back({port, std::move(socket)});
   }
   HUTCH_DEBUG("published port {}/{} at {}", port.guest, port.protocol(), port.endpoint());
@@ -321,6 +325,9 @@ void Forwarder::accept(const Listener& listener) {
     // The end of a connection frees descriptors, and resumes this.
     set_accepting(errno != EMFILE || idle());
     return;
+  }
+  if (is_loopback(peer.ip())) {
+    avoid_pacing(client);
   }
   const auto connection =
       connections_.emplace(connections_.end(), *this, std::move(client), peer, listener.port);

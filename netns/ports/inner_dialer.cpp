@@ -85,6 +85,7 @@ Fd InnerDialer::take_socket(int family) {
   }
   Fd socket = std::move(own.spare.back());
   own.spare.pop_back();
+  avoid_pacing(socket);
   return socket;
 }
 
