@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -24,13 +25,16 @@ EventLoop::Watch& EventLoop::Watch::operator=(Watch&& other) noexcept {
 
 void EventLoop::Watch::reset() noexcept {
   if (EventLoop* loop = std::exchange(loop_, nullptr)) {
-    ::epoll_ctl(loop->epoll_.get(), EPOLL_CTL_DEL, fd_.get(), nullptr);
+    if (::getpid() == loop->creator_) {
+      ::epoll_ctl(loop->epoll_.get(), EPOLL_CTL_DEL, fd_.get(), nullptr);
+    }
     timer_.reset();
     loop->callbacks_.erase(key_);
   }
 }
 
-EventLoop::EventLoop() : epoll_(check(::epoll_create1(EPOLL_CLOEXEC), "create an event loop")) {}
+EventLoop::EventLoop()
+    : epoll_(check(::epoll_create1(EPOLL_CLOEXEC), "create an event loop")), creator_(::getpid()) {}
 
 EventLoop::Watch EventLoop::watch(BorrowedFd fd, std::uint32_t events, Callback callback) {
   epoll_event event{.events = events, .data = {.u64 = ++last_key_}};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -62,6 +64,8 @@ class EventLoop {
   void run_once(int timeout);
 
   Fd epoll_;
+  /// A child that the program forks shares the epoll set, and must leave our watches in it.
+  pid_t creator_;
   std::uint64_t last_key_ = 0;
   std::map<std::uint64_t, std::shared_ptr<Callback>> callbacks_;
   std::vector<Callback> deferred_;

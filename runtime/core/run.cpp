@@ -1,8 +1,8 @@
 #include "runtime/core/run.hpp"
 
-#include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include "base/event_loop.hpp"
 #include "base/excerpt.hpp"
 #include "base/exchange.hpp"
 #include "base/interrupt.hpp"
@@ -13,41 +13,38 @@
 namespace hutch {
 namespace {
 
-/// It has no `EventLoop`, whose watches leave their epoll set when they are destroyed. A child that
-/// the program has forked shares that set, and would end its parent's wake-ups by dropping its
-/// copy.
 class ResultCollector final : public Pending<RunResult>::Source {
  public:
   ResultCollector(sandbox::RemoteCommand command, std::string input, std::size_t output_limit)
       : command_(std::move(command)),
         input_(std::move(input)),
         out_(output_limit),
-        err_(output_limit),
-        events_(check(::epoll_create1(EPOLL_CLOEXEC), "watch a command")) {
-    watch(command_.in, EPOLLOUT);
-    watch(command_.out, EPOLLIN);
-    watch(command_.err, EPOLLIN);
+        err_(output_limit) {
+    if (command_.in) {
+      in_watch_ = loop_.when_writable(command_.in, [this] { send_input(); });
+    }
+    collect(command_.out, out_watch_, out_);
+    collect(command_.err, err_watch_, err_);
   }
 
-  [[nodiscard]] int descriptor() const noexcept override { return events_.get(); }
+  [[nodiscard]] int descriptor() const noexcept override { return loop_.fd().get(); }
 
   Result<std::optional<RunResult>> poll() override {
     return guarded([this]() -> std::optional<RunResult> {
       // Under a flood of output, the caller's wait never blocks and so never looks.
       throw_if_interrupted();
-      send_input();
-      read_output(command_.out, out_);
-      read_output(command_.err, err_);
+      loop_.run_ready();
       if (command_.out || command_.err) {
         return std::nullopt;
       }
       if (!is_readable(command_.ended())) {
         // The status may come before the last output, and must not wake the caller until now.
-        if (!std::exchange(awaits_status_, true)) {
-          watch(command_.ended(), EPOLLIN);
+        if (!status_watch_) {
+          status_watch_ = loop_.when_readable(command_.ended(), [] {});
         }
         return std::nullopt;
       }
+      status_watch_.reset();
       return RunResult{command_.receive_status(), out_.text(), err_.text(), out_.omitted(),
                        err_.omitted()};
     });
@@ -58,36 +55,33 @@ class ResultCollector final : public Pending<RunResult>::Source {
     return wait_for(fd, POLLIN, std::chrono::milliseconds(0));
   }
 
-  void watch(BorrowedFd fd, std::uint32_t events) const {
-    if (epoll_event event{.events = events}; fd) {
-      check(::epoll_ctl(events_.get(), EPOLL_CTL_ADD, fd.get(), &event), "watch a command");
-    }
-  }
-
   /// Closing is not enough, since a child that the program has forked may have a copy.
-  void end_stream(Fd& stream) const {
-    ::epoll_ctl(events_.get(), EPOLL_CTL_DEL, stream.get(), nullptr);
+  static void end_stream(Fd& stream, EventLoop::Watch& watch) {
+    watch.reset();
     ::shutdown(stream.get(), SHUT_WR);
     stream.reset();
   }
 
   void send_input() {
-    if (command_.in) {
-      sent_ += send_some(command_.in, std::string_view(input_).substr(sent_));
-      if (sent_ == input_.size()) {
-        end_stream(command_.in);
-      }
+    sent_ += send_some(command_.in, std::string_view(input_).substr(sent_));
+    if (sent_ == input_.size()) {
+      end_stream(command_.in, in_watch_);
     }
   }
 
-  /// Returns after a while even if there is more, so that the caller's other work goes on.
-  void read_output(Fd& stream, Excerpt& kept) const {
-    for (int chunks_left = 16; chunks_left > 0 && stream && is_readable(stream); --chunks_left) {
-      const std::string chunk = read_chunk(stream);
-      kept.append(chunk);
-      if (chunk.empty()) {
-        end_stream(stream);
+  void collect(Fd& stream, EventLoop::Watch& watch, Excerpt& kept) {
+    const auto read = [&stream, &watch, &kept] {
+      // This returns after a while even if there is more, so that the caller's other work goes on.
+      for (int chunks_left = 16; chunks_left > 0 && stream && is_readable(stream); --chunks_left) {
+        const std::string chunk = read_chunk(stream);
+        kept.append(chunk);
+        if (chunk.empty()) {
+          end_stream(stream, watch);
+        }
       }
+    };
+    if (stream) {
+      watch = loop_.when_readable(stream, read);
     }
   }
 
@@ -96,8 +90,11 @@ class ResultCollector final : public Pending<RunResult>::Source {
   std::size_t sent_ = 0;
   Excerpt out_;
   Excerpt err_;
-  Fd events_;
-  bool awaits_status_ = false;
+  EventLoop loop_;
+  EventLoop::Watch in_watch_;
+  EventLoop::Watch out_watch_;
+  EventLoop::Watch err_watch_;
+  EventLoop::Watch status_watch_;
 };
 
 }  // namespace

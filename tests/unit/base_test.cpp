@@ -17,6 +17,7 @@
 #include "base/remove_tree.hpp"
 #include "base/root.hpp"
 #include "base/saved_text.hpp"
+#include "base/spawn.hpp"
 #include "base/store_directory.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -131,6 +132,22 @@ TEST(Channel, CarriesDescriptorsAndWholeErrors) {
 TEST(Channel, SilenceIsNoSuccess) {
   const Channel channel = Channel::open_to("the child").first;
   EXPECT_REFUSED(channel.expect<Ping>(), "the child ended without an answer");
+}
+
+TEST(EventLoop, AForkedChildThatDropsAWatchLeavesItsParentsAlone) {
+  EventLoop loop;
+  const Pipe pipe = make_pipe();
+  bool was_called = false;
+  EventLoop::Watch watch = loop.when_readable(pipe.read, [&] { was_called = true; });
+  const pid_t pid = check(::fork(), "fork");
+  if (pid == 0) {
+    watch.reset();
+    ::_exit(0);
+  }
+  EXPECT_EQ(Child(pid).wait(), 0);
+  write_all(pipe.write, "x");
+  loop.run_ready();
+  EXPECT_TRUE(was_called);
 }
 
 TEST(Relay, FinishDeliversWhatIsBufferedAndClosesThoughAWriterRemains) {
