@@ -204,6 +204,18 @@ auto explaining_json_errors(const auto& work) {
   }
 }
 
+/// Docker would take the two ends of a range as alternatives, and so allow every value.
+void add_rule(std::vector<spec::SeccompRule>& rules, spec::SeccompRule rule) {
+  const auto is_equality = [](const spec::SeccompCondition& condition) {
+    return condition.op == spec::SeccompCondition::Operator::equal;
+  };
+  if (denies_unlisted_calls(rule.action) || std::ranges::all_of(rule.conditions, is_equality)) {
+    add_as_runc_does(rules, std::move(rule));
+  } else {
+    rules.push_back(std::move(rule));
+  }
+}
+
 }  // namespace
 
 void check_seccomp_profile(std::string_view json, Capabilities capabilities) {
@@ -231,7 +243,7 @@ spec::SeccompProfile parse_seccomp_profile(std::string_view json, Capabilities c
     profile.hides_newer_calls = denies_unlisted_calls(profile.default_action);
     for (const Json& rule : field<Json>(document, "syscalls")) {
       if (applies(rule, names)) {
-        add_as_runc_does(profile.rules, parse_rule(rule));
+        add_rule(profile.rules, parse_rule(rule));
       }
     }
     rank_as_libseccomp_does(profile);

@@ -173,6 +173,18 @@ TEST(Seccomp, InDockersFormatTwoTestsOfOneArgumentAreAlternatives) {
   EXPECT_EQ(errno_under(profile, SYS_close, 902), EPERM);
 }
 
+TEST(Seccomp, ARangeThatIsAllowedStaysARange) {
+  constexpr std::string_view json = R"({"defaultAction": "SCMP_ACT_ERRNO", "syscalls": [
+    {"names": ["exit_group"], "action": "SCMP_ACT_ALLOW"},
+    {"names": ["close"], "action": "SCMP_ACT_ALLOW",
+     "args": [{"index": 0, "value": 900, "op": "SCMP_CMP_GE"},
+              {"index": 0, "value": 902, "op": "SCMP_CMP_LE"}]}]})";
+  const auto profile = security::parse_seccomp_profile(json, 0);
+  EXPECT_EQ(errno_under(profile, SYS_close, 899), EPERM);
+  EXPECT_EQ(errno_under(profile, SYS_close, 901), EBADF);
+  EXPECT_EQ(errno_under(profile, SYS_close, 903), EPERM);
+}
+
 TEST(Seccomp, NoKeyIsPassedOver) {
   const auto check_rule = [](const std::string& rest) {
     security::check_seccomp_profile(
