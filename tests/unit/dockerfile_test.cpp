@@ -81,6 +81,19 @@ TEST(Dockerfile, JoinsLinesAndDropsComments) {
   EXPECT_EQ(script_of("# \xe9 \\\nRUN a \\"), "a");
 }
 
+TEST(Dockerfile, TakesAShellsTestForAScript) {
+  for (const std::string script :
+       {R"([[ "$A" == b ]] && c)", "[[ 1 -lt 2 ]]", R"([ "$A" ] || b)"}) {
+    EXPECT_EQ(script_of("RUN " + script), script);
+    EXPECT_THAT(stage_of("HEALTHCHECK CMD " + script).config.healthcheck->test,
+                ElementsAre("CMD-SHELL", script));
+  }
+}
+
+TEST(Dockerfile, RefusesAnArrayOfManyObjects) {
+  EXPECT_REFUSED(stage_of("CMD [" + repeated("{},", 500'000) + "{}]"), "only strings");
+}
+
 TEST(Dockerfile, ReadsDirectivesOnlyAtItsTop) {
   const std::string body = "FROM base\nLABEL a=c:\\d`$e `\n b=1";
   EXPECT_EQ(plan_of("# syntax=docker/dockerfile:1.7-labs\n#Escape = `\n" + body)

@@ -56,7 +56,9 @@ TEST(Instructions, CommandsHaveTwoForms) {
   EXPECT_THAT(changed_by({R"(HEALTHCHECK cmd ["a"])"}).healthcheck->test, ElementsAre("CMD", "a"));
   EXPECT_THAT(changed_by({"HEALTHCHECK NONE"}).healthcheck->test, ElementsAre("NONE"));
   EXPECT_REFUSED(changed_by({"CMD [1]"}), "only strings");
-  EXPECT_REFUSED(changed_by({"CMD " + std::string(100000, '[')}), "only strings");
+  EXPECT_REFUSED(changed_by({"CMD [{}]"}), "only strings");
+  EXPECT_REFUSED(changed_by({"CMD " + std::string(100000, '[') + std::string(100000, ']')}),
+                 "only strings");
   EXPECT_REFUSED(changed_by({R"(CMD ["\u0000"])"}), "NUL");
 }
 

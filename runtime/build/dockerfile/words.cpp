@@ -79,23 +79,21 @@ std::string unquote(std::string_view word, char escape) {
 }
 
 std::optional<Words> try_parse_array(std::string_view text) {
-  const auto only_flat = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > 1) {
+  // A shell's test such as [[ "$A" = b ]] starts as JSON does, so the whole text is checked first.
+  const auto keep_nothing = [](int /*depth*/, Json::parse_event_t /*event*/, Json& /*value*/) {
+    return false;
+  };
+  if (!text.starts_with('[') || try_parse_json(text, keep_nothing).is_discarded()) {
+    return std::nullopt;
+  }
+  const auto only_strings = [](int depth, Json::parse_event_t /*event*/, Json& value) {
+    if (depth > 0 && !value.is_string()) {
       fail(ErrorCode::invalid_argument, "its array may hold only strings");
     }
     return true;
   };
-  const Json array = text.starts_with('[') ? try_parse_json(text, only_flat) : Json();
-  if (!array.is_array()) {
-    return std::nullopt;
-  }
-  Words words;
-  for (const Json& member : array) {
-    if (!member.is_string()) {
-      fail(ErrorCode::invalid_argument, "its array may hold only strings");
-    }
-    check_text(words.emplace_back(member.get<std::string>()));
-  }
+  auto words = parse_json(text, only_strings).get<Words>();
+  std::ranges::for_each(words, check_text);
   return words;
 }
 
