@@ -23,6 +23,8 @@ Transcript::Transcript(LineSink sink, const std::vector<std::string>& secrets)
 }
 
 void Transcript::add(std::string_view output) {
+  // A secret that starts in a piece must have arrived whole before that piece is given out.
+  const std::size_t lookahead = masked_.empty() ? 0 : masked_.front().size();
   for (const char byte : output) {
     // A progress bar starts its line again, and only its last state is worth keeping.
     if (std::exchange(after_return_, byte == '\r') && byte != '\n' && byte != '\r') {
@@ -33,8 +35,10 @@ void Transcript::add(std::string_view output) {
     } else if (byte != '\n' && byte != '\r') {
       line_ += byte;
     }
-    if (byte == '\n' || line_.size() >= longest_line) {
+    if (byte == '\n') {
       end_line();
+    } else if (line_.size() >= longest_line + lookahead) {
+      give_out_piece();
     }
   }
 }
@@ -46,14 +50,29 @@ void Transcript::finish() {
 }
 
 void Transcript::end_line() {
-  constexpr std::string_view mask = "***";
+  do {
+    give_out_piece();
+  } while (!line_.empty());
+}
+
+void Transcript::give_out_piece() {
+  std::size_t size = longest_line;
   for (const std::string& secret : masked_) {
-    for (std::size_t at = line_.find(secret); at != std::string::npos;
-         at = line_.find(secret, at + mask.size())) {
-      line_.replace(at, secret.size(), mask);
+    if (const std::size_t at = line_.rfind(secret, longest_line - 1); at != std::string::npos) {
+      size = std::max(size, at + secret.size());
     }
   }
-  last_.push_back(printable(std::exchange(line_, "")));
+  std::string piece = line_.substr(0, size);
+  line_.erase(0, size);
+
+  constexpr std::string_view mask = "***";
+  for (const std::string& secret : masked_) {
+    for (std::size_t at = piece.find(secret); at != std::string::npos;
+         at = piece.find(secret, at + mask.size())) {
+      piece.replace(at, secret.size(), mask);
+    }
+  }
+  last_.push_back(printable(piece));
   if (last_.size() > lines_kept) {
     last_.pop_front();
   }

@@ -32,6 +32,8 @@ class Transcript {
 
  private:
   void end_line();
+  /// Takes `longest_line` bytes off the line, or more if that would cut a secret in two.
+  void give_out_piece();
 
   LineSink sink_;
   /// The longest comes first, since it may hold another.

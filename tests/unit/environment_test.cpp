@@ -163,6 +163,20 @@ TEST(Transcript, GivesWholeLinesAndTheLastStateOfAProgressBar) {
   EXPECT_THAT(lines, ElementsAre("one", "done", "", "last"));
 }
 
+TEST(Transcript, MasksASecretThatALongLineWouldCutInTwo) {
+  constexpr std::size_t longest = Transcript::longest_line;
+  for (const std::string& secret :
+       {std::string("correct-horse"), "key-" + std::string(3 * longest, 'x')}) {
+    for (const std::size_t offset : {std::size_t{0}, longest - 5, longest, 7 * longest - 1}) {
+      const std::string padding(offset, ' ');
+      std::string shown;
+      Transcript transcript([&](std::string_view line) { shown += line; }, {secret});
+      transcript.add(fmt::format("{0}{1}{0}{1}\n", padding, secret));
+      EXPECT_EQ(shown, fmt::format("{0}***{0}***", padding));
+    }
+  }
+}
+
 TEST(Transcript, RemembersABoundedEnd) {
   Transcript transcript({});
   transcript.add(std::string(1 << 20, 'x') + "\nthe end\n");
