@@ -64,6 +64,12 @@ sandbox::Variables host_proxy_variables() {
   return variables;
 }
 
+bool sets_in_any_case(const std::vector<std::string>& entries, std::string_view name) {
+  return std::ranges::any_of(entries, [&](const std::string& entry) {
+    return to_lower(cut(entry, '=').before) == to_lower(name);
+  });
+}
+
 }  // namespace
 
 RunPolicy::RunPolicy(const SandboxConfig& config, bool host_network) {
@@ -122,12 +128,10 @@ DownloadSettings RunPolicy::proxies_for(const dockerfile::Run& step) const {
   const bool is_open = mode == NetworkMode::unrestricted || mode == NetworkMode::host;
   sandbox::Variables variables =
       is_open && !settings.egress.policy.proxy ? host_proxy_variables() : sandbox::Variables();
-  for (const std::vector<std::string>* entries : {&step.env, &step.proxy_env}) {
-    for (const std::string& entry : *entries) {
-      variables.erase(to_lower(cut(entry, '=').before));
-      variables.erase(to_upper(cut(entry, '=').before));
-    }
-  }
+  std::erase_if(variables, [&](const auto& variable) {
+    return sets_in_any_case(step.env, variable.first) ||
+           sets_in_any_case(step.proxy_env, variable.first);
+  });
   for (const std::string& entry : step.proxy_env) {
     const Cut parts = cut(entry, '=');
     const std::string value(parts.after.value_or(""));
@@ -138,6 +142,10 @@ DownloadSettings RunPolicy::proxies_for(const dockerfile::Run& step) const {
 
   DownloadSettings proxies =
       plan_proxies(variables, mode == NetworkMode::host, !settings.egress.policy.vaults.empty());
+  // A proxy on the host's loopback adds a no_proxy, which must not hide the step's own.
+  std::erase_if(proxies.variables, [&](const auto& variable) {
+    return !variables.contains(variable.first) && sets_in_any_case(step.env, variable.first);
+  });
   if (!is_open) {
     proxies.local_ports.clear();
   }

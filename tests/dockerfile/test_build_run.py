@@ -235,6 +235,16 @@ def test_a_proxy_is_in_no_file_of_the_store_and_no_key(project, store, monkeypat
     assert project.build(text).id == built.id
 
 
+def test_a_proxy_on_loopback_leaves_the_steps_own_no_proxy(project, monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:3128")
+    built = project.build("""
+        FROM base
+        ENV no_proxy=own.test
+        RUN echo "<$http_proxy|$no_proxy|$NO_PROXY>"
+    """)
+    assert "<http://host.hutch.internal:3128|own.test|>" in built.log
+
+
 def test_a_declared_proxy_reaches_the_step_but_not_the_history(project, store):
     text = 'FROM base\nARG HTTP_PROXY A=1\nRUN echo "<$HTTP_PROXY>"'
     proxy = "http://user:opensesame@proxy.test:1"
