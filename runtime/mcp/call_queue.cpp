@@ -1,5 +1,7 @@
 #include "runtime/mcp/call_queue.hpp"
 
+#include "base/interrupt.hpp"
+
 namespace hutch::mcp {
 
 CallQueue::CallQueue() : worker_(std::async(std::launch::async, [this] { run(); })) {}

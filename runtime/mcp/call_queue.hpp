@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <future>
@@ -8,38 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include "base/interrupt.hpp"
-
 namespace hutch::mcp {
-
-/// While this object exists, a cancellation does not interrupt the current thread.
-class Uninterrupted {
- public:
-  Uninterrupted() = default;
-  Uninterrupted(const Uninterrupted&) = delete;
-  Uninterrupted& operator=(const Uninterrupted&) = delete;
-  ~Uninterrupted() { exchange_interrupt_check(check_); }
-
- private:
-  const InterruptCheck* check_ = exchange_interrupt_check(nullptr);
-};
-
-/// While this object exists, the current thread is interrupted after `limit`, as well as by a
-/// cancellation.
-class TimeLimit {
- public:
-  explicit TimeLimit(std::chrono::seconds limit) : end_(std::chrono::steady_clock::now() + limit) {}
-  TimeLimit(const TimeLimit&) = delete;
-  TimeLimit& operator=(const TimeLimit&) = delete;
-  ~TimeLimit() { exchange_interrupt_check(outer_); }
-
-  [[nodiscard]] bool has_passed() const { return std::chrono::steady_clock::now() >= end_; }
-
- private:
-  std::chrono::steady_clock::time_point end_;
-  InterruptCheck check_ = [this] { return has_passed() || (outer_ != nullptr && (*outer_)()); };
-  const InterruptCheck* outer_ = exchange_interrupt_check(&check_);
-};
 
 /// Runs calls in order on a thread of its own, so that their caller is free to cancel them.
 class CallQueue {

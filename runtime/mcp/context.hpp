@@ -54,5 +54,7 @@ Tool ipython_tool(const Context& context);
 std::vector<Tool> file_tools(const Context& context);
 Tool ports_tool(const Context& context);
 Tool snapshot_tool(const Context& context);
+/// The sandbox must outlive these.
+std::vector<Tool> desktop_tools(const Sandbox& sandbox);
 
 }  // namespace hutch::mcp

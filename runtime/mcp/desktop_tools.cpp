@@ -1,11 +1,9 @@
-#include "runtime/mcp/desktop_tools.hpp"
-
 #include <optional>
 
 #include "base/error.hpp"
 #include "base/excerpt.hpp"
 #include "base/result.hpp"
-#include "runtime/mcp/bounded_text.hpp"
+#include "runtime/mcp/context.hpp"
 
 namespace hutch::mcp {
 namespace {

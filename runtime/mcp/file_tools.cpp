@@ -7,8 +7,7 @@
 #include "base/result.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "runtime/mcp/bounded_text.hpp"
-#include "runtime/mcp/call_queue.hpp"
+#include "hutch/interrupt.hpp"
 #include "runtime/mcp/context.hpp"
 #include "runtime/mcp/edit.hpp"
 
@@ -39,7 +38,7 @@ std::string load(const Sandbox& sandbox, const std::string& path) {
 
 void store(const Sandbox& sandbox, const std::string& path, std::string_view content) {
   // The script is never killed halfway. If we exit, it finishes the write or undoes it.
-  const Uninterrupted uninterrupted;
+  const InterruptScope uninterrupted(nullptr);
   in_context("cannot write " + quote(path), [&] {
     unwrap(
         sandbox.check_output({"sh", "-c", write_script, "sh", path, std::to_string(content.size()),

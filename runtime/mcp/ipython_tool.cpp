@@ -1,7 +1,6 @@
 #include "base/excerpt.hpp"
 #include "base/result.hpp"
 #include "base/units.hpp"
-#include "runtime/mcp/bounded_text.hpp"
 #include "runtime/mcp/context.hpp"
 
 namespace hutch::mcp {

@@ -1,10 +1,9 @@
 #include <csignal>
 
 #include "base/excerpt.hpp"
+#include "base/interrupt.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
-#include "runtime/mcp/bounded_text.hpp"
-#include "runtime/mcp/call_queue.hpp"
 #include "runtime/mcp/context.hpp"
 
 namespace hutch::mcp {
@@ -12,6 +11,23 @@ namespace {
 
 constexpr std::chrono::seconds job_stop_timeout{5};
 constexpr std::chrono::seconds job_write_timeout{10};
+
+/// While this object exists, the current thread is interrupted after `limit`, as well as by a
+/// cancellation.
+class TimeLimit {
+ public:
+  explicit TimeLimit(std::chrono::seconds limit) : end_(std::chrono::steady_clock::now() + limit) {}
+  TimeLimit(const TimeLimit&) = delete;
+  TimeLimit& operator=(const TimeLimit&) = delete;
+  ~TimeLimit() { exchange_interrupt_check(outer_); }
+
+  [[nodiscard]] bool has_passed() const { return std::chrono::steady_clock::now() >= end_; }
+
+ private:
+  std::chrono::steady_clock::time_point end_;
+  InterruptCheck check_ = [this] { return has_passed() || (outer_ != nullptr && (*outer_)()); };
+  const InterruptCheck* outer_ = exchange_interrupt_check(&check_);
+};
 
 /// So that a job finds what the shell would, as in a virtual environment that is active.
 std::map<std::string, std::string> exported_variables(const Context& context) {

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "runtime/mcp/json_rpc.hpp"
 
 namespace hutch::mcp {
 namespace {
@@ -17,15 +18,6 @@ constexpr const char* revision_key = "io.modelcontextprotocol/protocolVersion";
 constexpr const char* capabilities_key = "io.modelcontextprotocol/clientCapabilities";
 
 }  // namespace
-
-Json encode(const RpcError& error) {
-  Json encoded = {{"code", error.code}, {"message", error.message}};
-  if (error.requested_revision) {
-    encoded["data"] = {{"supported", supported_revisions()},
-                       {"requested", *error.requested_revision}};
-  }
-  return encoded;
-}
 
 Json supported_revisions() {
   Json all = handshake_revisions;
@@ -54,7 +46,7 @@ bool is_stateless(const Json& params) {
   }
   if (revision != stateless_revision) {
     throw RpcError{RpcCode::unsupported_revision, "that revision of the protocol is not supported",
-                   revision};
+                   Json{{"supported", supported_revisions()}, {"requested", revision}}};
   }
   if (!meta.value(capabilities_key, Json()).is_object()) {
     throw RpcError{RpcCode::invalid_params,

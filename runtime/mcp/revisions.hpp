@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
 #include <string_view>
 
 #include <nlohmann/json_fwd.hpp>
@@ -9,26 +7,6 @@
 // What differs between the revisions of the protocol. Up to 2025-11-25, a client chooses one with
 // `initialize`. From 2026-07-28 on there is no handshake, and each request names its own.
 namespace hutch::mcp {
-
-enum class RpcCode {
-  parse_error = -32700,
-  invalid_request = -32600,
-  method_not_found = -32601,
-  invalid_params = -32602,
-  internal_error = -32603,
-  busy = -32000,
-  unsupported_revision = -32022
-};
-
-/// This is thrown, and then sent as a JSON-RPC error.
-struct RpcError {
-  RpcCode code;
-  std::string message;
-  /// For `unsupported_revision`.
-  std::optional<std::string> requested_revision{};
-};
-
-nlohmann::json encode(const RpcError& error);
 
 /// Only this one has JSON-RPC batches.
 inline constexpr std::string_view revision_with_batches = "2025-03-26";

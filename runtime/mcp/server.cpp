@@ -7,22 +7,19 @@
 
 #include "base/error.hpp"
 #include "base/exchange.hpp"
+#include "base/interrupt.hpp"
 #include "base/io.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
-#include "runtime/mcp/bounded_text.hpp"
+#include "hutch/interrupt.hpp"
 #include "runtime/mcp/call_queue.hpp"
+#include "runtime/mcp/json_rpc.hpp"
 #include "runtime/mcp/revisions.hpp"
 
 namespace hutch::mcp {
 namespace {
 
 constexpr std::size_t max_batch_size = 128;
-constexpr std::size_t max_message_size = 32 << 20;
-/// Copying a JSON value is recursive, so deep nesting could overflow the stack.
-constexpr int max_depth = 64;
-
 constexpr std::size_t max_subscriptions = 128;
 
 /// The lists never change while a server runs. But the next may have another sandbox, so no cache
@@ -34,46 +31,6 @@ Json with_cache_hints(Json result) {
 
 Json subscription_meta(const Json& id) {
   return {{"io.modelcontextprotocol/subscriptionId", id}};
-}
-
-Json parse(const Lines::Line& line) {
-  if (!line) {
-    throw RpcError{RpcCode::invalid_request, "a message may have " + format_size(max_message_size)};
-  }
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > max_depth) {
-      throw RpcError{RpcCode::invalid_request, "the message is nested too deeply"};
-    }
-    return true;
-  };
-  Json message = try_parse_json(*line, limit_depth);
-  // The parser takes a NUL for the end of the text.
-  if (message.is_discarded() || line->find('\0') != std::string::npos) {
-    throw RpcError{RpcCode::parse_error, "the line is not JSON in UTF-8"};
-  }
-  return message;
-}
-
-/// Returns null unless the message has a valid id.
-Json id_of(const Json& message) {
-  const Json id = message.is_object() ? message.value("id", Json()) : Json();
-  return id.is_string() || id.is_number() ? id : Json();
-}
-
-/// JavaScript writes half of a surrogate pair as an escape, which the parser refuses. Without the
-/// request's id in our error, such a client would wait for ever.
-Json id_despite_surrogates(const Lines::Line& line) {
-  std::string text = line.value_or("");
-  for (std::size_t at = 0; (at = text.find("\\u", at)) != std::string::npos; at += 2) {
-    if (text[at + 2] == 'd' || text[at + 2] == 'D') {
-      text[at + 2] = '0';
-    }
-  }
-  try {
-    return id_of(parse(text));
-  } catch (const RpcError&) {
-    return {};
-  }
 }
 
 /// Some clients send null for an object that they mean to leave out.
@@ -101,35 +58,6 @@ ToolResult call_tool(const Tool& tool, const Json& arguments) {
   }
 }
 
-/// The responses to one line of input. They go out together when the last has been made.
-class Reply {
- public:
-  Reply(std::function<void(const Json&)> send, bool is_batch)
-      : send_(std::move(send)), is_batch_(is_batch) {}
-
-  void add_result(const Json& id, const Json& result) { add(id, "result", result); }
-  void add_error(const Json& id, const RpcError& error) { add(id, "error", encode(error)); }
-
-  /// It is sent after one `release` from its creator, and one more for each `hold`.
-  void hold() { ++holds_; }
-  void release() {
-    if (--holds_ == 0 && !responses_.empty()) {
-      send_(is_batch_ ? responses_ : responses_.front());
-    }
-  }
-
- private:
-  void add(const Json& id, const char* key, const Json& value) {
-    const std::scoped_lock lock(mutex_);
-    responses_.push_back({{"jsonrpc", "2.0"}, {"id", id}, {key, value}});
-  }
-
-  std::function<void(const Json&)> send_;
-  bool is_batch_;
-  std::atomic<int> holds_ = 1;
-  std::mutex mutex_;
-  Json responses_ = Json::array();
-};
 using SharedReply = std::shared_ptr<Reply>;
 
 /// Adds to a result what the request's revision wants in it.
@@ -163,7 +91,7 @@ class Server {
   void receive(const Lines::Line& line) {
     SharedReply reply = make_reply(false);
     try {
-      if (const Json message = parse(line); !message.is_array()) {
+      if (const Json message = parse_message(line); !message.is_array()) {
         receive_one(message, reply);
       } else {
         check_batch(message);
@@ -313,7 +241,7 @@ class Server {
     const std::scoped_lock lock(tools_mutex_);
     if (!has_tools_) {
       // A client that gives up on a request will send another, which needs the same image.
-      const Uninterrupted uninterrupted;
+      const InterruptScope uninterrupted(nullptr);
       try {
         tools_ = service_.make_tools();
       } catch (const std::exception&) {
@@ -390,7 +318,7 @@ class Server {
 
 void serve(const Service& service, BorrowedFd input, BorrowedFd output) {
   Server server(service, output);
-  Lines lines(max_message_size);
+  Lines lines;
   for (bool more = true; more;) {
     const std::string chunk = read_chunk(input);
     more = !chunk.empty();

@@ -1,5 +1,4 @@
 #include "base/result.hpp"
-#include "runtime/mcp/bounded_text.hpp"
 #include "runtime/mcp/context.hpp"
 
 namespace hutch::mcp {

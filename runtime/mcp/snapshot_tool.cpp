@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/result.hpp"
-#include "runtime/mcp/call_queue.hpp"
+#include "hutch/interrupt.hpp"
 #include "runtime/mcp/context.hpp"
 
 namespace hutch::mcp {
@@ -27,7 +27,7 @@ ToolResult restore(const Sandbox& sandbox, const std::string& name) {
     fail(ErrorCode::conflict, "the sandbox is not running");
   }
   // A cancellation halfway would leave it stopped.
-  const Uninterrupted uninterrupted;
+  const InterruptScope uninterrupted(nullptr);
   unwrap(sandbox.restore_snapshot(name));
   return {"restored; the shell, the kernel, jobs and the ports that you published are gone"};
 }

@@ -46,6 +46,8 @@ struct Arguments {
   [[nodiscard]] bool flag(const std::string& name) const;
 };
 
+/// The limit on the text in one tool result, in bytes.
+inline constexpr std::size_t max_text_size = 32 << 10;
 /// Models do not accept larger images.
 inline constexpr std::size_t max_image_size = 5 << 20;
 

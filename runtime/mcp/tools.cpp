@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/mcp/desktop_tools.hpp"
-
 namespace hutch::mcp {
 namespace {
 

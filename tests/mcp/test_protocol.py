@@ -135,6 +135,12 @@ def test_malformed_requests_get_errors_and_the_server_goes_on(start_box):
     assert last["result"]["content"] == [{"type": "text", "text": "alive\n"}]
 
 
+def test_a_message_with_a_million_objects_is_answered(start_box):
+    start_box()
+    (pong,) = converse(request(1, "ping", {"unused": [{}] * 1_000_000}))
+    assert pong["result"] == {}
+
+
 def test_the_revision_is_the_clients_if_it_is_known(start_box):
     start_box()
     answers = converse(
