@@ -79,11 +79,8 @@ void read_build_limits(const Request& request, SandboxConfig& config) {
   config.cpuset_mems = text("cpusetmems");
 
   const Json query = {{"ulimits", json_parameter(request, "ulimits")}};
-  for (JsonObject& limit : JsonObject(query).objects("ulimits")) {
-    config.ulimits.push_back(
-        fmt::format("{}={}:{}", limit.text("Name"), limit.integer("Soft"), limit.integer("Hard")));
-    limit.refuse_unread();
-  }
+  JsonObject fields(query);
+  config.ulimits = read_ulimits(fields, "ulimits");
 }
 
 /// The labels that give a container an allow-list or a vault do the same for RUN.

@@ -1,7 +1,6 @@
 #include "runtime/docker/container_config.hpp"
 
 #include <algorithm>
-#include <span>
 
 #include "base/error.hpp"
 #include "base/io.hpp"
@@ -19,15 +18,6 @@ std::optional<T> unless_zero(T value) {
 
 std::optional<std::string> text_unless_zero(std::int64_t number) {
   return number != 0 ? std::optional(std::to_string(number)) : std::nullopt;
-}
-
-/// For a field that Hutch has no choice in. `harmless` are the values that say what it does anyway.
-void require_one_of(JsonObject& object, std::string_view key,
-                    std::initializer_list<std::string_view> harmless, std::string_view reason) {
-  if (const std::string value = object.text(key);
-      !value.empty() && std::ranges::count(harmless, value) == 0) {
-    object.refuse(key, reason);
-  }
 }
 
 void read_command(JsonObject& top, const StoreLookups& lookups, SandboxConfig& config) {
@@ -113,11 +103,7 @@ void read_process(JsonObject& top, JsonObject& host, SandboxConfig& config) {
   config.auto_remove = host.flag("AutoRemove");
   config.group_add = host.texts("GroupAdd");
   config.oom_score_adj = unless_zero(host.integer("OomScoreAdj"));
-  for (JsonObject& limit : host.objects("Ulimits")) {
-    config.ulimits.push_back(
-        fmt::format("{}={}:{}", limit.text("Name"), limit.integer("Soft"), limit.integer("Hard")));
-    limit.refuse_unread();
-  }
+  config.ulimits = read_ulimits(host, "Ulimits");
 }
 
 /// Empty if the request names none.
@@ -176,8 +162,8 @@ void read_limits(JsonObject& host, SandboxConfig& config) {
 
 /// The log has one form and one bound, so a request can only agree with them.
 void check_log_config(JsonObject log) {
-  require_one_of(log, "Type", {"json-file", "local"},
-                 "output always goes to the container's own log, so leave the driver out");
+  log.require_one_of("Type", {"json-file", "local"},
+                     "output always goes to the container's own log, so leave the driver out");
   JsonObject options = log.object("Config");
   const std::string size = options.text("max-size");
   const std::uint64_t files = parse_integer<std::uint16_t>(options.text("max-file"))
@@ -240,8 +226,8 @@ void read_isolation(JsonObject& host, SandboxConfig& config) {
       host.refuse(key, "the protected paths are fixed, and only Privileged has none");
     }
   }
-  require_one_of(host, "Runtime", {"runc", "hutch"}, "Hutch is the runtime");
-  require_one_of(host, "Isolation", {"default"}, "it is for Windows");
+  host.require_one_of("Runtime", {"runc", "hutch"}, "Hutch is the runtime");
+  host.require_one_of("Isolation", {"default"}, "it is for Windows");
 }
 
 Json copy_fields(JsonObject& object, std::initializer_list<const char*> keys) {
@@ -290,6 +276,16 @@ std::optional<TerminalSize> read_console_size(JsonObject& object) {
     object.refuse("ConsoleSize", "give rows and columns, each of up to 65535");
   }
   return TerminalSize{size[0], size[1]};
+}
+
+std::vector<std::string> read_ulimits(JsonObject& object, std::string_view key) {
+  std::vector<std::string> entries;
+  for (JsonObject& limit : object.objects(key)) {
+    entries.push_back(
+        fmt::format("{}={}:{}", limit.text("Name"), limit.integer("Soft"), limit.integer("Hard")));
+    limit.refuse_unread();
+  }
+  return entries;
 }
 
 NewContainer read_new_container(const Json& body, const StoreLookups& lookups) {

@@ -38,6 +38,8 @@ SandboxUpdate read_container_update(const Json& body);
 
 /// Takes Docker's [ROWS, COLUMNS], in which zeros mean no choice.
 std::optional<TerminalSize> read_console_size(JsonObject& object);
+/// Returns the entries of `SandboxConfig::ulimits`.
+std::vector<std::string> read_ulimits(JsonObject& object, std::string_view key);
 
 // The parts of `read_new_container`. `top` is the body, and `host` its "HostConfig".
 

@@ -87,7 +87,7 @@ bool apply_labels(SandboxConfig& config) {
       in_context("the label " + label.first, [&] { known->apply(label.second, config); });
       is_limited = is_limited || known->limits_network;
     } else if (to_lower(trim(label.first)).starts_with("hutch.")) {
-      // A slip of the pen must not leave a container without the protection that was meant.
+      // A typing mistake must not leave a container without the protection that was meant.
       refuse_label(label.first);
     }
   }

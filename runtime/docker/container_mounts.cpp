@@ -91,9 +91,7 @@ std::string comparable_target(std::string_view path) {
 }  // namespace
 
 void read_mounts(JsonObject& top, JsonObject& host, SandboxConfig& config) {
-  if (const std::string driver = host.text("VolumeDriver"); !driver.empty() && driver != "local") {
-    host.refuse("VolumeDriver", "mount the storage on the host, and bind it");
-  }
+  host.require_one_of("VolumeDriver", {"local"}, "mount the storage on the host, and bind it");
   std::set<std::string> targets;
   config.volumes_from = host.texts("VolumesFrom");
   config.mounts = host.texts("Binds");

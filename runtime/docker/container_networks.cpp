@@ -117,7 +117,7 @@ void read_networks(JsonObject& top, JsonObject& host, bool is_limited, const Sto
     fail(ErrorCode::invalid_argument, "an allow-list cannot be enforced on the network {}",
          quote(first));
   }
-  // An allow-list takes the place of the default network's way out.
+  // An allow-list takes the place of the default network's egress.
   if (is_limited && first != "none") {
     const auto bridge = std::ranges::find(wanted, "bridge", &WantedNetwork::name);
     (bridge != wanted.end() ? *bridge : wanted.emplace_back()).name = "limited";

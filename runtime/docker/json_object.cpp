@@ -136,6 +136,15 @@ void JsonObject::ignore(std::initializer_list<std::string_view> keys) {
   }
 }
 
+void JsonObject::require_one_of(std::string_view key,
+                                std::initializer_list<std::string_view> harmless,
+                                std::string_view reason) {
+  if (const std::string value = text(key);
+      !value.empty() && std::ranges::count(harmless, value) == 0) {
+    refuse(key, reason);
+  }
+}
+
 void JsonObject::refuse(std::string_view key, std::string_view reason) const {
   fail(ErrorCode::invalid_argument, "{} is not supported: {}", name_of(key), reason);
 }

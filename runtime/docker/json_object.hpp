@@ -41,6 +41,10 @@ class JsonObject {
 
   /// Accepts any value of these fields.
   void ignore(std::initializer_list<std::string_view> keys);
+  /// For a text that Hutch has no choice in. It may be empty, or one of the `harmless` values,
+  /// which say what Hutch does anyway.
+  void require_one_of(std::string_view key, std::initializer_list<std::string_view> harmless,
+                      std::string_view reason);
   /// Throws "FIELD is not supported: REASON".
   [[noreturn]] void refuse(std::string_view key, std::string_view reason) const;
   /// Throws if a field that was not read is not at its zero value. Call it last, on each object.

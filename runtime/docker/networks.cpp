@@ -73,14 +73,8 @@ void send_network(Call& call) {
       200, network_object_for_clients(unwrap(store.find(network_id_of(store, call.name)))));
 }
 
-void require_network_choice(JsonObject& fields, std::string_view key, std::string_view only) {
-  if (const std::string value = fields.text(key); !value.empty() && value != only) {
-    fields.refuse(key, fmt::format("it can only be '{}'", only));
-  }
-}
-
 void read_address_ranges(JsonObject ipam, NetworkOptions& options) {
-  require_network_choice(ipam, "Driver", "default");
+  ipam.require_one_of("Driver", {"default"}, "it can only be 'default'");
   std::vector<JsonObject> ranges = ipam.objects("Config");
   if (ranges.size() > 1) {
     ipam.refuse("Config", "a network has one IPv4 subnet");
@@ -96,8 +90,8 @@ void read_address_ranges(JsonObject ipam, NetworkOptions& options) {
 
 NetworkOptions read_network_options(JsonObject& fields) {
   NetworkOptions options{.internal = fields.flag("Internal"), .labels = fields.text_map("Labels")};
-  require_network_choice(fields, "Driver", "bridge");
-  require_network_choice(fields, "Scope", "local");
+  fields.require_one_of("Driver", {"bridge"}, "it can only be 'bridge'");
+  fields.require_one_of("Scope", {"local"}, "it can only be 'local'");
   if (fields.raw("EnableIPv4") == false) {
     fields.refuse("EnableIPv4", "a network has only IPv4, so that cannot be turned off");
   }

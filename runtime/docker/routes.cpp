@@ -24,25 +24,10 @@ Routes ping_routes() {
   return routes;
 }
 
-constexpr std::array route_tables = {
-    ping_routes,
-    container_routes,
-    stream_routes,
-    exec_routes,
-
-    // The system, and the reports on what is in the store.
-    system_routes,
-    container_report_routes,
-    archive_routes,
-    network_routes,
-    volume_routes,
-
-    // Images.
-    image_routes,
-    registry_routes,
-    build_routes,
-
-};
+constexpr std::array route_tables = {archive_routes,   build_routes,  container_report_routes,
+                                     container_routes, exec_routes,   image_routes,
+                                     network_routes,   ping_routes,   registry_routes,
+                                     stream_routes,    system_routes, volume_routes};
 
 /// Returns what "{}" stands for, if the path matches.
 std::optional<std::string_view> match_path(std::string_view pattern, std::string_view path) {

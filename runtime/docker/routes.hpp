@@ -36,18 +36,16 @@ void dispatch(const Engine& engine, Request& request, Response& response);
 
 // routes.cpp lists these.
 
-Routes container_routes();
-Routes stream_routes();
-Routes exec_routes();
-
-Routes system_routes();
-Routes container_report_routes();
 Routes archive_routes();
-Routes network_routes();
-Routes volume_routes();
-
-Routes image_routes();
-Routes registry_routes();
 Routes build_routes();
+Routes container_report_routes();
+Routes container_routes();
+Routes exec_routes();
+Routes image_routes();
+Routes network_routes();
+Routes registry_routes();
+Routes stream_routes();
+Routes system_routes();
+Routes volume_routes();
 
 }  // namespace hutch::docker

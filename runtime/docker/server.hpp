@@ -31,7 +31,7 @@ class Server {
   /// Returns false if there is no descriptor for the client yet.
   bool accept_client(BorrowedFd listener);
   void start_thread(Fd socket);
-  /// The last that a request's thread does.
+  /// A request's thread calls this last.
   void hand_back(Fd socket, bool is_reusable);
   /// Moves the connections that were handed back to `idle_`, and returns how many there are in all.
   std::size_t collect_connections();

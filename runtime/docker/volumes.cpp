@@ -35,9 +35,7 @@ void create_volume(Call& call) {
   const Json body = call.request.json();
   JsonObject fields(body);
   const VolumeOptions options{.name = fields.text("Name"), .labels = fields.text_map("Labels")};
-  if (const std::string driver = fields.text("Driver"); !driver.empty() && driver != "local") {
-    fields.refuse("Driver", "the only driver of volumes is 'local'");
-  }
+  fields.require_one_of("Driver", {"local"}, "the only driver of volumes is 'local'");
   if (!fields.text_map("DriverOpts").empty()) {
     fields.refuse("DriverOpts", "mount the filesystem on the host and bind it, or use a tmpfs");
   }
