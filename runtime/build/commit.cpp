@@ -1,5 +1,7 @@
 #include "runtime/build/commit.hpp"
 
+#include <functional>
+
 #include "images/labels.hpp"
 #include "images/reference.hpp"
 #include "runtime/build/dockerfile/config_editor.hpp"
@@ -12,7 +14,9 @@
 #include "runtime/workspace/layers.hpp"
 
 namespace hutch::build {
+namespace {
 
+/// Calls `commit` with a job for the sandbox's writable layer, under the rules of `read_files`.
 void with_commit_job(const sandbox::Handle& sandbox, bool pause,
                      const std::function<void(images::CommitJob&)>& commit) {
   const sandbox::Consistency consistency =
@@ -37,6 +41,8 @@ void with_commit_job(const sandbox::Handle& sandbox, bool pause,
     commit(job);
   });
 }
+
+}  // namespace
 
 images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& options) {
   const sandbox::Store& store = sandbox.store();

@@ -1,15 +1,9 @@
 #pragma once
 
-#include <functional>
-
 #include "images/store.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 
 namespace hutch::build {
-
-/// Calls `commit` with a job for the sandbox's writable layer, under the rules of `read_files`.
-void with_commit_job(const sandbox::Handle& sandbox, bool pause,
-                     const std::function<void(images::CommitJob&)>& commit);
 
 /// Makes an image of a sandbox's files and settings, whether or not it is running.
 images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& options);

@@ -44,7 +44,7 @@ void save_after_failure(StepCache& cache) {
   try {
     cache.save();
   } catch (const std::exception&) {
-    // The first error is the one to report, and these steps will only be taken again.
+    // The first error is the one to report, and these steps will only run again.
   }
 }
 

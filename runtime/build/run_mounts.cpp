@@ -36,8 +36,6 @@ CacheSlot take_cache_slot(const MountSources& sources, const images::Digest& key
   }
 }
 
-}  // namespace
-
 void require_secrets(const dockerfile::Run& step,
                      const std::map<std::string, std::string>& secrets) {
   for (const dockerfile::Mount& mount : step.mounts) {
@@ -48,6 +46,8 @@ void require_secrets(const dockerfile::Run& step,
     }
   }
 }
+
+}  // namespace
 
 std::vector<images::Digest> predict_inputs(const MountSources& sources,
                                            const dockerfile::Run& step) {

@@ -27,10 +27,6 @@ struct MountSources {
   std::function<std::optional<images::Layers>(std::optional<dockerfile::StageIndex>)> layers_of;
 };
 
-/// Throws if the step requires a secret that is not among `secrets`.
-void require_secrets(const dockerfile::Run& step,
-                     const std::map<std::string, std::string>& secrets);
-
 /// Returns what `RunMounts::inputs` would, without making any mount.
 std::vector<images::Digest> predict_inputs(const MountSources& sources,
                                            const dockerfile::Run& step);

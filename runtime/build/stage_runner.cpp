@@ -20,24 +20,8 @@ bool changes_files(const dockerfile::Step& step) {
   return !std::holds_alternative<dockerfile::ConfigOnly>(step.action);
 }
 
-std::vector<std::optional<StageIndex>> stages_read_by(const dockerfile::Step& step) {
-  std::vector<std::optional<StageIndex>> stages;
-  if (const auto* copy = std::get_if<dockerfile::Copy>(&step.action)) {
-    stages.push_back(copy->from);
-  } else if (const auto* run = std::get_if<dockerfile::Run>(&step.action)) {
-    for (const dockerfile::Mount& mount : run->mounts) {
-      if (const auto* bind = std::get_if<dockerfile::BindMount>(&mount)) {
-        stages.push_back(bind->from);
-      } else if (const auto* cache = std::get_if<dockerfile::CacheMount>(&mount)) {
-        stages.push_back(cache->from);
-      }
-    }
-  }
-  return stages;
-}
-
-/// A step that has just been taken.
-struct TakenStep {
+/// What a step that was not in the cache has made.
+struct StepOutput {
   /// It is made of what the step did read, which may have changed since the cache was asked.
   images::Digest key;
   std::optional<images::Digest> diff_id;
@@ -68,12 +52,10 @@ class StageRunner {
     }
     while (progress_.results.size() < stage_.steps.size()) {
       const dockerfile::Step& step = stage_.steps[progress_.results.size()];
-      for (const std::optional<StageIndex>& read : stages_read_by(step)) {
-        if (is_unfinished(read)) {
-          return read;
-        }
+      if (const std::optional<StageIndex> source = unfinished_source_of(step)) {
+        return source;
       }
-      progress_.results.push_back(changes_files(step) ? take(step) : dockerfile::StepResult());
+      progress_.results.push_back(changes_files(step) ? result_of(step) : dockerfile::StepResult());
     }
     return std::nullopt;
   }
@@ -81,6 +63,16 @@ class StageRunner {
  private:
   [[nodiscard]] bool is_unfinished(std::optional<StageIndex> stage) const {
     return stage && !build_.scheduler.is_finished(*stage);
+  }
+
+  [[nodiscard]] std::optional<StageIndex> unfinished_source_of(const dockerfile::Step& step) const {
+    std::optional<StageIndex> first;
+    dockerfile::for_each_stage_read(step, [&](StageIndex source) {
+      if (!first && is_unfinished(source)) {
+        first = source;
+      }
+    });
+    return first;
   }
 
   void show(const std::string& instruction, const std::function<void(StepReport&)>& step) {
@@ -93,12 +85,12 @@ class StageRunner {
     report_step([this](const BuildEvent& event) { build_.scheduler.post(event); }, model, step);
   }
 
-  dockerfile::StepResult take(const dockerfile::Step& step) {
+  dockerfile::StepResult result_of(const dockerfile::Step& step) {
     throw_if_interrupted();
     cache_.save_if_due();
     images::CachedStep result;
     try {
-      show(step.instruction, [&](StepReport& report) { result = find_or_take(step, report); });
+      show(step.instruction, [&](StepReport& report) { result = find_or_perform(step, report); });
     } catch (const std::exception&) {
       const Error error =
           with_context(fmt::format("{}: {}", step.location, step.instruction), current_error());
@@ -113,7 +105,7 @@ class StageRunner {
                      : dockerfile::StepResult();
   }
 
-  images::CachedStep find_or_take(const dockerfile::Step& step, StepReport& report) {
+  images::CachedStep find_or_perform(const dockerfile::Step& step, StepReport& report) {
     // On layers that nobody else has yet, a COPY is not cached, and need read its files only once.
     const bool is_first_copy =
         std::holds_alternative<dockerfile::Copy>(step.action) && !cache_.knows(progress_.layers);
@@ -123,16 +115,16 @@ class StageRunner {
       }
     }
     report.cached = false;
-    const TakenStep taken = perform(step, report);
+    const StepOutput output = perform(step, report);
     images::CachedStep result{progress_.layers, now_in_nanoseconds()};
-    if (taken.diff_id) {
-      result.layers.push_back(*taken.diff_id);
+    if (output.diff_id) {
+      result.layers.push_back(*output.diff_id);
     }
     if (result.layers.size() > images::limits::layers) {
       fail(ErrorCode::invalid_argument, "an image can have at most {} layers; join some steps",
            images::limits::layers);
     }
-    cache_.add(taken.key, result);
+    cache_.add(output.key, result);
     return result;
   }
 
@@ -148,7 +140,7 @@ class StageRunner {
     return key_of(basis_, std::get<dockerfile::MakeDirectory>(step.action));
   }
 
-  TakenStep perform(const dockerfile::Step& step, const StepReport& report) {
+  StepOutput perform(const dockerfile::Step& step, const StepReport& report) {
     if (const auto* copy = std::get_if<dockerfile::Copy>(&step.action)) {
       const images::Copied copied = build_.files.copy(
           cache_.worker(), *copy, sources_.layers_of(copy->from), progress_.layers);
@@ -163,7 +155,7 @@ class StageRunner {
                                        progress_.layers)};
   }
 
-  TakenStep run_command(const dockerfile::Run& run, const StepReport& report) {
+  StepOutput run_command(const dockerfile::Run& run, const StepReport& report) {
     const DownloadSettings proxies = build_.policy.proxies_for(run);
     RunMounts mounts(sources_, run);
     sandbox::Settings settings = build_.policy.settings_for(run);

@@ -38,7 +38,7 @@ struct SharedBuild {
   std::atomic<int> last_step_id = context.last_step_id;
 };
 
-/// Takes the next steps of a stage, or finds them in the cache. Returns the unfinished stage that
+/// Runs the next steps of a stage, or finds them in the cache. Returns the unfinished stage that
 /// it needs to go on, or `std::nullopt` after its last step.
 std::optional<dockerfile::StageIndex> advance_stage(SharedBuild& build, StepCache& cache,
                                                     dockerfile::StageIndex index);

@@ -40,15 +40,15 @@ std::optional<images::CachedStep> StepCache::find_or_claim(const images::Digest&
     return step;
   }
   const images::Catalog& own = images_.finder().own();
-  std::optional<FileLock> turn = images::try_take_turn(own, key);
-  if (!turn) {
-    // Nobody waits for a turn while holding one, so two builds cannot wait for each other.
+  std::optional<FileLock> lock = images::try_take_turn(own, key);
+  if (!lock) {
+    // Nobody waits for a lock while holding one, so two builds cannot wait for each other.
     save();
-    turn.emplace(images::take_turn(own, key));
+    lock.emplace(images::take_turn(own, key));
   }
   auto step = find(key);
   if (!step) {
-    claimed_.emplace(std::move(*turn));
+    claimed_.emplace(std::move(*lock));
   }
   return step;
 }
@@ -56,7 +56,7 @@ std::optional<images::CachedStep> StepCache::find_or_claim(const images::Digest&
 void StepCache::add(const images::Digest& key, const images::CachedStep& step) {
   unsaved_.insert_or_assign(key, step);
   if (claimed_) {
-    turns_.push_back(std::move(*claimed_));
+    locks_.push_back(std::move(*claimed_));
     claimed_.reset();
   }
 }
@@ -69,9 +69,9 @@ void StepCache::save() {
 
 void StepCache::save_if_due() {
   constexpr std::chrono::seconds longest_unsaved{2};
-  // Each turn takes a descriptor of the host program.
-  constexpr std::size_t most_turns = 32;
-  if (turns_.size() >= most_turns ||
+  // Each lock takes a descriptor of the host program.
+  constexpr std::size_t most_locks = 32;
+  if (locks_.size() >= most_locks ||
       std::chrono::steady_clock::now() - last_saved_ >= longest_unsaved) {
     save();
   }
@@ -100,7 +100,7 @@ void StepCache::save_with(const images::PublishSteps& image) {
     images::write_cached_step(images_.finder().own(), key, step);
   }
   unsaved_.clear();
-  turns_.clear();
+  locks_.clear();
   last_saved_ = std::chrono::steady_clock::now();
   std::ranges::for_each(done.warnings, warn_);
 }

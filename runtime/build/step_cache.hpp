@@ -15,10 +15,10 @@
 
 namespace hutch::build {
 
-/// One thread's way to the store's cache, with the worker that makes its layers.
+/// One thread's access to the store's cache of steps, with the worker that makes its layers.
 ///
 /// Saving a step takes a sync, so new steps are saved in batches. Until then only this object has
-/// them, and it keeps their turns, so that others who need them wait.
+/// them, and it holds their locks, so that others who need them wait.
 class StepCache {
  public:
   using Warn = std::function<void(const std::string&)>;
@@ -31,7 +31,7 @@ class StepCache {
 
   /// Returns false if no store has these layers, so that no step on them can be cached.
   [[nodiscard]] bool knows(const images::Layers& layers) const;
-  /// Waits while another takes the step. Without a result, it is the caller's turn to take it.
+  /// Waits while another runs the step. Without a result, the caller has its lock and must run it.
   [[nodiscard]] std::optional<images::CachedStep> find_or_claim(const images::Digest& key);
   void add(const images::Digest& key, const images::CachedStep& step);
 
@@ -52,8 +52,8 @@ class StepCache {
   std::map<images::Digest, images::CachedStep> unsaved_;
   /// The last stack that each store was found to have. The pin keeps it there.
   mutable std::map<const images::Catalog*, images::Layers> checked_;
-  std::vector<FileLock> turns_;
-  /// The turn of the step that is being taken, which outlasts a save of the others.
+  std::vector<FileLock> locks_;
+  /// The lock of the step that is running, which outlasts a save of the others.
   std::optional<FileLock> claimed_;
   std::chrono::steady_clock::time_point last_saved_ = std::chrono::steady_clock::now();
 };

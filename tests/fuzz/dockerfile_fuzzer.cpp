@@ -46,8 +46,13 @@ std::string config_from(std::string_view text) {
   }
   for (std::size_t index = 0; index < plan.stages.size(); ++index) {
     const dockerfile::Stage& stage = plan.stages[index];
-    require(stage.needs.empty() || stage.needs.back() < index, "a stage follows what it needs");
-    std::ranges::for_each(stage.steps, check_step);
+    require(!stage.parent || *stage.parent < index, "a stage follows its parent");
+    for (const dockerfile::Step& step : stage.steps) {
+      check_step(step);
+      dockerfile::for_each_stage_read(step, [&](dockerfile::StageIndex source) {
+        require(source < index, "a stage follows those that it reads");
+      });
+    }
   }
   const dockerfile::Stage& target = plan.stages.back();
   const std::vector<dockerfile::StepResult> results(target.steps.size());

@@ -75,6 +75,14 @@ std::vector<std::string> stage_names(const Plan& plan) {
   return names;
 }
 
+std::vector<StageIndex> stages_read_by(const Stage& stage) {
+  std::vector<StageIndex> sources;
+  for (const Step& step : stage.steps) {
+    for_each_stage_read(step, [&](StageIndex source) { sources.push_back(source); });
+  }
+  return sources;
+}
+
 TEST(Dockerfile, JoinsLinesAndDropsComments) {
   EXPECT_EQ(script_of("  run a \\ \n  # gone\n\n  b # kept\\\nc"), "a   b # keptc");
   EXPECT_EQ(script_of("RUN a\nRUN b\\\\\n"), "b\\\\");
@@ -237,8 +245,7 @@ TEST(Dockerfile, PlansOnlyTheStagesThatAreNeeded) {
   EXPECT_THAT(stage_names(plan), ElementsAre("triggers", "a", "b", "stage-3"));
   EXPECT_THAT(plan.stages[0].steps, IsEmpty());
   EXPECT_EQ(plan.stages[2].parent, 1);
-  EXPECT_THAT(plan.stages[3].needs, ElementsAre(0, 2));
-  EXPECT_EQ(std::get<Copy>(plan.stages[3].steps[1].action).from, 0);
+  EXPECT_THAT(stages_read_by(plan.stages[3]), ElementsAre(2, 0, 2));
   EXPECT_THAT(stage_names(plan_of(text, {.target = "A"})), ElementsAre("a"));
   EXPECT_REFUSED(plan_of(text, {.target = "c"}), "no stage named 'c', only a, b, unused");
   EXPECT_REFUSED(plan_of("FROM base AS a\nCOPY --from=a a a"), "must come before this one");
@@ -249,7 +256,7 @@ TEST(Dockerfile, PlansOnlyTheStagesThatAreNeeded) {
 TEST(Dockerfile, RunsTriggersOnce) {
   const Plan plan = plan_of(
       "FROM base AS tools\nFROM triggers AS a\nONBUILD COPY <<B /b\n$T\nB\nFROM a AS b\nFROM b");
-  EXPECT_THAT(plan.stages[1].needs, ElementsAre(0));
+  EXPECT_THAT(stages_read_by(plan.stages[1]), ElementsAre(0));
   EXPECT_EQ(plan.stages[1].steps[2].instruction, "ONBUILD RUN <<A (one)");
   EXPECT_EQ(plan.stages[1].steps[2].location, "Dockerfile:2");
   EXPECT_THAT(plan.stages[1].config.on_build, ElementsAre("COPY <<B /b\n$T\nB"));

@@ -12,7 +12,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from textwrap import dedent
 
-PATIENCE = 600
+TIMEOUT = 600
 
 # What every shell check starts with. They use no &&, since -e passes over a failure before one.
 SHELL_PROLOGUE = r"""
@@ -270,7 +270,7 @@ def fault_of(item: str) -> str | None:
         tempfile.TemporaryFile("w+", errors="replace") as log,
     ):
         status = subprocess.call(
-            ["timeout", str(PATIENCE), "env", f"HOME={directory}", *command_for(item)],
+            ["timeout", str(TIMEOUT), "env", f"HOME={directory}", *command_for(item)],
             cwd=directory,
             stdin=subprocess.DEVNULL,
             stdout=log,

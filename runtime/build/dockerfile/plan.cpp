@@ -79,31 +79,6 @@ void check_process_settings(const images::RunConfig& config) {
   check_text(config.working_dir);
 }
 
-/// Returns every place where `stage` refers to another, but for its `needs`.
-std::vector<StageIndex*> references_of(Stage& stage) {
-  std::vector<StageIndex*> references;
-  const auto add = [&](std::optional<StageIndex>& index) {
-    if (index) {
-      references.push_back(&*index);
-    }
-  };
-  add(stage.parent);
-  for (Step& step : stage.steps) {
-    if (auto* copy = std::get_if<Copy>(&step.action)) {
-      add(copy->from);
-    }
-    auto* run = std::get_if<Run>(&step.action);
-    for (Mount& mount : run != nullptr ? std::span(run->mounts) : std::span<Mount>()) {
-      if (auto* bind = std::get_if<BindMount>(&mount)) {
-        add(bind->from);
-      } else if (auto* cache = std::get_if<CacheMount>(&mount)) {
-        add(cache->from);
-      }
-    }
-  }
-  return references;
-}
-
 class Planner {
  public:
   Planner(Document document, std::string_view file, const Arguments& arguments,
@@ -412,11 +387,13 @@ class Planner {
       }
       places[index] = stages.size();
       Stage& stage = stages.emplace_back(std::move(drafts_[index].stage));
-      std::set<StageIndex> needs;
-      for (StageIndex* reference : references_of(stage)) {
-        needs.insert(*reference = places[*reference]);
+      const auto renumber = [&](StageIndex& needed) { needed = places[needed]; };
+      if (stage.parent) {
+        renumber(*stage.parent);
       }
-      stage.needs.assign(needs.begin(), needs.end());
+      for (Step& step : stage.steps) {
+        for_each_stage_read(step, renumber);
+      }
     }
     return stages;
   }

@@ -50,8 +50,6 @@ struct Stage {
   std::optional<BaseImage> image{};
   std::optional<StageIndex> parent{};
   images::Platform platform{};
-  /// Its parent and the stages that its steps read, in order and none twice.
-  std::vector<StageIndex> needs{};
 
   /// Those of its base's ONBUILD triggers come first.
   std::vector<Step> steps{};

@@ -153,4 +153,23 @@ struct Step {
   std::string created_by{};
 };
 
+/// Calls `visit` with the index of each stage that a step reads. `step` may be const or not.
+template <class AnyStep, class Visit>
+void for_each_stage_read(AnyStep& step, Visit visit) {
+  const auto visit_source = [&](auto& reader) {
+    if constexpr (requires { reader.from; }) {
+      if (reader.from) {
+        visit(*reader.from);
+      }
+    }
+  };
+  if (auto* copy = std::get_if<Copy>(&step.action)) {
+    visit_source(*copy);
+  } else if (auto* run = std::get_if<Run>(&step.action)) {
+    for (auto& mount : run->mounts) {
+      std::visit(visit_source, mount);
+    }
+  }
+}
+
 }  // namespace hutch::dockerfile
