@@ -11,7 +11,6 @@ import threading
 import pytest
 import zstandard
 
-from building import Project
 from contexts import dockerfile_of, files_of, fill
 from crafted import (
     directory,
@@ -35,11 +34,6 @@ ARCHIVE = tar_of(
     symlink("link", "/d/f"),
 )
 UNPACKED = {"d/f": "text", "link": "-> /d/f"}
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path / "context")
 
 
 class Site(http.server.BaseHTTPRequestHandler):

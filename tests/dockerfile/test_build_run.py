@@ -16,11 +16,6 @@ pytestmark = pytest.mark.rootless
 SECRET = "correct-horse-battery"
 
 
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path / "context")
-
-
 def files_with(text: str, store) -> str:
     return subprocess.run(
         ["grep", "-rlsF", "-D", "skip", text, store], capture_output=True, text=True, check=False

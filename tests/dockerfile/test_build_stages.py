@@ -7,17 +7,12 @@ import threading
 import pytest
 
 import hutch as library
-from building import MEET, Project, read_until, steps_in, store_entries, wait_for
+from building import MEET, read_until, steps_in, store_entries, wait_for
 from crafted import file, hutch, load_image, once
 from harness import TIMEOUT
 from registries import PASSWORD, USER, proxied_registry
 
 pytestmark = pytest.mark.rootless
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path / "context")
 
 
 def test_only_the_stages_that_the_target_needs_are_taken(project):

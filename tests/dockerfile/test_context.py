@@ -20,11 +20,6 @@ ALL = dockerfile_of("COPY . /")
 SOURCES = dockerfile_of("COPY src /")
 
 
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path / "context")
-
-
 def saying(word):
     return dockerfile_of(f"COPY <<end /said\n{word}\nend")
 
