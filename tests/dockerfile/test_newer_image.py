@@ -7,11 +7,7 @@ import pytest
 from crafted import hutch, load_image
 from harness import run
 from pushing import DOCKER_MANIFEST, OCI_INDEX, comes_back, digest_of, inspect, manifest_of
-from registries import (
-    Proxy,
-    Reply,
-    small_image,
-)
+from registries import Proxy, Reply, small_image
 
 pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("own_logins")]
 

@@ -20,14 +20,7 @@ from pushing import (
     manifest_of,
     skopeo,
 )
-from registries import (
-    Proxy,
-    Reply,
-    Server,
-    docker_registry,
-    noise,
-    small_image,
-)
+from registries import Proxy, Reply, Server, docker_registry, noise, small_image
 
 pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("own_logins")]
 

@@ -11,10 +11,7 @@ import pytest
 from crafted import hutch, refusal
 from harness import HUTCH, TIMEOUT
 from pushing import BIG, comes_back, inspect, layer_uploads
-from registries import (
-    Reply,
-    small_image,
-)
+from registries import Reply, small_image
 
 pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("own_logins")]
 

@@ -5,10 +5,7 @@ import json
 
 from crafted import hutch
 from harness import HUTCH, require_program, run
-from registries import (
-    PASSWORD,
-    USER,
-)
+from registries import PASSWORD, USER
 
 DOCKER_MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"
 OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
