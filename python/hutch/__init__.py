@@ -1,63 +1,62 @@
-"""Linux sandboxes from OCI images, with no daemon."""
+"""Linux sandboxes from OCI images, with no daemon.
+
+In a result, a time that is text is RFC 3339, in UTC.
+"""
 
 from hutch._aio import AsyncProcess
-from hutch._build import build_dockerfile, build_image, prune_build_cache
+from hutch._build import BuildEvent, build_dockerfile, build_image, prune_build_cache
 from hutch._cells import CellOutput, CellResult
 from hutch._config import load_config
+from hutch._connectivity import NetworkEvent, PublishedPort
 from hutch._errors import Error, InvalidArgumentError, NotFoundError
+from hutch._events import Event, events
+from hutch._exec import ExecInfo
 from hutch._factory import SandboxFactory
-from hutch._host import describe_host, doctor, reset
-from hutch._images import ImageStore, RegistryCredentials, RegistryOptions
-from hutch._jobs import Job
-from hutch._kernels import Kernel
-from hutch._native import VERSION as _VERSION
-from hutch._networks import NetworkStore
-from hutch._popen import Process
-from hutch._prune import measure_store, prune_sandboxes, prune_store
-from hutch._records import (
-    Artifact,
-    BuildEvent,
-    DiskUsage,
-    ExecInfo,
-    FileChange,
-    FileEvent,
-    FileInfo,
+from hutch._files import FileEvent, FileInfo
+from hutch._host import HostInfo, describe_host, doctor, reset, use_delegated_cgroup
+from hutch._images import (
     HistoryEntry,
-    HostInfo,
     ImageInfo,
-    JobInfo,
-    JobOutput,
-    MemoryRevision,
-    MemoryStoreInfo,
-    MountInfo,
-    NetworkEndpoint,
-    NetworkEvent,
-    NetworkInfo,
-    ProcessInfo,
-    PrunedSandboxes,
-    PrunedStore,
-    PrunedVolumes,
-    PublishedPort,
+    ImageStore,
+    RegistryCredentials,
+    RegistryOptions,
     RemoteImage,
     RemovedImages,
-    SecretInfo,
-    SkillInfo,
-    SnapshotInfo,
-    StoreUsage,
     TransferEvent,
-    VolumeInfo,
-    WorkspaceInfo,
+)
+from hutch._jobs import Job, JobInfo, JobOutput
+from hutch._kernels import Kernel
+from hutch._lifecycle import Health, HealthResult, MountInfo, ProcessInfo
+from hutch._native import VERSION as _VERSION
+from hutch._networks import NetworkEndpoint, NetworkInfo, NetworkStore
+from hutch._popen import Process
+from hutch._prune import (
+    DiskUsage,
+    PrunedSandboxes,
+    PrunedStore,
+    StoreUsage,
+    measure_store,
+    prune_sandboxes,
+    prune_store,
 )
 from hutch._run import CompletedProcess
 from hutch._sandbox import Sandbox
-from hutch._service import Event, Health, HealthResult, events, use_delegated_cgroup
-from hutch._sessions import SessionStore
+from hutch._sessions import (
+    Artifact,
+    FileChange,
+    MemoryRevision,
+    MemoryStoreInfo,
+    SessionStore,
+    SkillInfo,
+    SnapshotInfo,
+    WorkspaceInfo,
+)
 from hutch._settings import SandboxConfig
 from hutch._shell import Shell
 from hutch._steps import Stream
 from hutch._types import ProxyConfig
-from hutch._vaults import VaultStore
-from hutch._volumes import VolumeStore
+from hutch._vaults import SecretInfo, VaultStore
+from hutch._volumes import PrunedVolumes, VolumeInfo, VolumeStore
 
 __version__ = _VERSION
 

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from hutch._command import Command
-from hutch._controls import Controls
+from hutch._command import Command, Controls
 from hutch._launch import Launched
 from hutch._steps import CHECK_INTERVAL
 from hutch._streams import Pipe

@@ -2,13 +2,35 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from hutch import _native
 from hutch._config import to_native
-from hutch._images import RegistryCredentials, to_native_credentials
-from hutch._records import BuildEvent, ImageInfo
+from hutch._encoding import encode_all, encode_variables
+from hutch._images import ImageInfo, RegistryCredentials, to_native_credentials
 from hutch._settings import SandboxConfig
-from hutch._types import StrPath, encode_all, encode_variables
+from hutch._types import StrPath
+
+
+@dataclass(frozen=True)
+class BuildEvent:
+    """What a build tells of one of its steps."""
+
+    kind: Literal["started", "output", "finished", "failed", "warning"]
+    #: Tells apart the steps that run side by side. It is 0 for a warning about the whole build.
+    id: int
+    #: Empty if the build has only one.
+    stage: str
+    #: The step's place in its stage, from 1, and how many that has.
+    step: int
+    steps: int
+    instruction: str
+    #: A line of output, or the warning.
+    text: str
+    cached: bool
+    #: In seconds, once the step has ended.
+    elapsed: float
 
 
 def build_image(

@@ -6,9 +6,10 @@ from dataclasses import asdict
 from typing import Any
 
 from hutch import _native
+from hutch._encoding import encode_variables
 from hutch._errors import InvalidArgumentError
 from hutch._settings import TYPES, SandboxConfig
-from hutch._types import Default, ProxyConfig, StrPath, encode_variables
+from hutch._types import Default, ProxyConfig, StrPath
 
 
 def _encode_directory(path: Any) -> Any:

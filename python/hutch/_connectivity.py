@@ -1,15 +1,64 @@
-"""Changes to what can reach a sandbox, and what it can reach."""
+"""The calls of a Sandbox for its published ports and its outbound network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 from hutch import _native
+from hutch._encoding import encode_all, encode_name
+from hutch._errors import logged
 from hutch._handles import SandboxCalls
-from hutch._types import encode_all, encode_name
+
+
+@dataclass(frozen=True)
+class PublishedPort:
+    """A port of the host, at a numeric `address`, that leads to the sandbox's port `guest`."""
+
+    address: str
+    host: int
+    guest: int
+    udp: bool
+
+
+@dataclass(frozen=True)
+class NetworkEvent:
+    """A connection or a look-up, and the `rule` that decided on it.
+
+    `error` says why one that was allowed failed all the same.
+    """
+
+    time: str
+    protocol: str
+    host: str
+    port: int
+    allowed: bool
+    rule: str
+    error: str
 
 
 class Connectivity(SandboxCalls):
-    """The methods of Sandbox that open and close its ports and its network."""
+    @property
+    def host_port(self) -> int | None:
+        """The host port that now leads to the config's `vnc_port`."""
+        return self._native.host_port
+
+    def ports(self) -> list[PublishedPort]:
+        """All that it publishes. Raises hutch.Error unless it is running or paused."""
+        return self._native.ports()
+
+    def port(self, guest: int) -> int | None:
+        """The host port that leads to the sandbox's port `guest`, if that is published."""
+        with logged(f"look up a port of {self._native.session_id!r}"):
+            return self._native.port(guest)
+        return None
+
+    def wait_for_port(self, guest: int, timeout: float) -> bool:
+        """Whether something in the sandbox listens on a TCP port within `timeout` seconds."""
+        with logged(f"wait for a port of {self._native.session_id!r}"):
+            self._native.wait_for_port(guest, timedelta(seconds=timeout))
+            return True
+        return False
 
     def publish(
         self, guest: int, *, address: str = "127.0.0.1", host_port: int = 0, udp: bool = False
@@ -53,3 +102,14 @@ class Connectivity(SandboxCalls):
             allow_package_managers,
         )
         self._native.change_network(change)
+
+    def net_log(self) -> list[NetworkEvent]:
+        """What the sandbox has connected to or been refused, oldest first. Raises hutch.Error."""
+        return self._native.net_log()
+
+    def follow_net_log(self, on_event: Callable[[NetworkEvent], object]) -> None:
+        """Passes on those events, and then each new one until the sandbox stops.
+
+        An exception in `on_event` ends the call. Raises hutch.Error.
+        """
+        self._native.follow_net_log(on_event)

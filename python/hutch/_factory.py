@@ -10,13 +10,13 @@ from typing import Any, ClassVar, Literal, overload
 
 from hutch import _native
 from hutch._config import from_native, to_native
+from hutch._encoding import encode_name, encode_variables
 from hutch._errors import logged
 from hutch._handles import Handle
 from hutch._references import refer_to_factory
 from hutch._sandbox import Sandbox
 from hutch._settings import SandboxConfig
 from hutch._steps import if_cancelled
-from hutch._types import encode_name, encode_variables
 
 
 class SandboxFactory(Handle):

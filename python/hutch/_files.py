@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Callable
-from typing import IO
+from dataclasses import dataclass
+from typing import IO, Literal
 
-from hutch import _native
 from hutch._errors import InvalidArgumentError, logged
+from hutch._handles import SandboxCalls
 from hutch._native import DEFAULT_READ_LIMIT
-from hutch._records import FileEvent, FileInfo
 from hutch._steps import Stream
 from hutch._types import StrPath
-from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
+from hutch._unattended import DEFAULT_WAIT
 
 Progress = Callable[[int], object]
 
@@ -18,10 +18,29 @@ Progress = Callable[[int], object]
 _END = 2**63
 
 
-class Files:
-    _native: _native.Sandbox
-    _unattended: UnattendedCommands
+@dataclass(frozen=True)
+class FileInfo:
+    """A file in a sandbox. `modified` is as from `time.time()`."""
 
+    name: str
+    type: Literal["file", "directory", "symlink", "fifo", "socket", "device"]
+    size: int
+    mode: int
+    modified: float
+    link_target: str
+
+
+@dataclass(frozen=True)
+class FileEvent:
+    """What `watch` reports. After an overflow, events have been lost: list the files again."""
+
+    kind: Literal["created", "modified", "removed", "overflow"]
+    #: Absolute, in the sandbox.
+    path: str
+    is_directory: bool
+
+
+class Files(SandboxCalls):
     def upload_file(
         self,
         host_path: StrPath,

@@ -2,11 +2,28 @@
 
 import json
 import os
+from dataclasses import dataclass
 from typing import Any, cast
 
 from hutch import _native
-from hutch._records import HostInfo
 from hutch._types import StrPath
+
+
+@dataclass(frozen=True)
+class HostInfo:
+    """`version` is Hutch's, and `memory` is in bytes."""
+
+    version: str
+    hostname: str
+    operating_system: str
+    kernel: str
+    machine: str
+    platform: str
+    cpus: int
+    memory: int
+    cgroup_version: int
+    rootless: bool
+    cgroup_controllers: list[str]
 
 
 def describe_host() -> HostInfo:
@@ -22,3 +39,11 @@ def doctor(root: StrPath | None = None) -> dict[str, Any]:
 def reset(root: StrPath | None = None) -> None:
     """Kills a store's sandboxes, and deletes the store with all that is in it."""
     _native.reset_store(os.fsencode(root or ""))
+
+
+def use_delegated_cgroup() -> bool:
+    """For the main process of a systemd service with Delegate=yes: keeps its sandboxes inside it.
+
+    Returns False, and does nothing, if the process's cgroup was not delegated.
+    """
+    return _native.use_delegated_cgroup()

@@ -6,13 +6,12 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from hutch import _native
+from hutch._encoding import encode_all, to_prune_filter
 from hutch._handles import Handle
-from hutch._prune import to_prune_filter
-from hutch._records import HistoryEntry, ImageInfo, RemoteImage, RemovedImages, TransferEvent
-from hutch._types import StrPath, encode_all
+from hutch._types import StrPath
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,81 @@ class RegistryOptions:
     plain_http: bool = False
     #: By registry. They come before those of the host's files.
     credentials: Mapping[str, RegistryCredentials] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    """An image. `names` are in full, `created` is RFC 3339 or empty, and `size` is unpacked."""
+
+    id: str
+    names: list[str]
+    platform: str
+    created: str
+    size: int
+    read_only: bool
+    labels: dict[str, str]
+    #: The digests of its uncompressed layers, lowest first.
+    layers: list[str]
+    #: What registries call it, as in "docker.io/library/ubuntu@sha256:...".
+    digests: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RemoteImage:
+    """What a name means to its registry. The three fields after `name` describe its manifest."""
+
+    name: str
+    media_type: str
+    digest: str
+    size: int
+    platforms: list[str]
+
+
+@dataclass(frozen=True)
+class TransferEvent:
+    """What a pull or a push tells of its progress. `done` and `total` are in bytes."""
+
+    kind: Literal[
+        "started",
+        "waiting",
+        "present",
+        "downloading",
+        "downloaded",
+        "unpacking",
+        "unpacked",
+        "uploading",
+        "uploaded",
+        "mounted",
+        "retrying",
+        "finished",
+        "unchanged",
+    ]
+    #: Of a layer, or in an image's last event, of its manifest.
+    digest: str
+    #: The image's name, the repository that a layer was mounted from, or why a request is retried.
+    text: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    """A step that made an image. `size` is 0 if it changed only the config."""
+
+    created: str
+    created_by: str
+    comment: str
+    size: int
+
+
+@dataclass(frozen=True)
+class RemovedImages:
+    """What `remove` or `prune` took away."""
+
+    names: list[str]
+    ids: list[str]
+    #: Of the layers that no other image has, uncompressed.
+    size: int
 
 
 class ImageStore(Handle):

@@ -4,20 +4,54 @@ import operator
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from signal import SIGKILL
 from subprocess import DEVNULL, PIPE
 from typing import Any, Literal, overload
 
 from hutch import _native
+from hutch._encoding import encode_name, encode_user, encode_variables
 from hutch._errors import InvalidArgumentError
 from hutch._handles import Named, SandboxCalls
 from hutch._launch import Arguments, Streams, Target, attach_job
 from hutch._lifecycle import _to_duration
 from hutch._native import DEFAULT_LOG_LIMIT
 from hutch._popen import Process
-from hutch._records import JobInfo, JobOutput
 from hutch._steps import Steps, Stream, brief, finish, if_cancelled, waits
-from hutch._types import StrPath, encode_name, encode_user, encode_variables
+from hutch._types import StrPath
+
+
+@dataclass(frozen=True)
+class JobInfo:
+    """A job at one moment. `returncode` is None while it runs.
+
+    `pid` is the host's number for it, and `started` is in seconds since 1970. The log has the bytes
+    from `log_start` up to `log_end`, counted from the job's first.
+    """
+
+    name: str
+    argv: list[str]
+    has_terminal: bool
+    pid: int
+    returncode: int | None
+    timed_out: bool
+    out_of_memory: bool
+    started: float
+    log_start: int
+    log_end: int
+
+
+@dataclass(frozen=True)
+class JobOutput:
+    """Bytes of a job's log. `offset` is past the one asked for if that output is no longer kept."""
+
+    data: bytes
+    offset: int
+
+    @property
+    def end(self) -> int:
+        """The offset to ask for next."""
+        return self.offset + len(self.data)
 
 
 class Job(Named[_native.Job]):

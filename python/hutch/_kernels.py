@@ -6,10 +6,11 @@ from datetime import timedelta
 
 from hutch import _native
 from hutch._cells import CellOutput, CellResult
+from hutch._encoding import encode_name
 from hutch._errors import InvalidArgumentError
 from hutch._handles import Named, SandboxCalls
 from hutch._steps import Steps, finish, waits
-from hutch._types import StrPath, encode_name
+from hutch._types import StrPath
 
 
 class Kernel(Named[_native.Kernel]):

@@ -10,10 +10,11 @@ from typing import IO, Any, NamedTuple
 
 from hutch import _native
 from hutch._command import HUTCH_FAILED, Command
+from hutch._encoding import encode_user, encode_variables
 from hutch._errors import Error, InvalidArgumentError
 from hutch._steps import if_cancelled
 from hutch._streams import Pipe, Relay
-from hutch._types import StrPath, encode_user, encode_variables
+from hutch._types import StrPath
 
 Arguments = StrPath | Sequence[StrPath]
 Target = int | IO[Any] | None

@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import timedelta
 from signal import SIGKILL
 from typing import Any, Literal, cast, overload
 
 from hutch import _native
 from hutch._config import to_update
+from hutch._encoding import encode_name, to_nanoseconds
 from hutch._errors import InvalidArgumentError
 from hutch._handles import SandboxCalls
-from hutch._service import Health, HealthResult, Time, to_nanoseconds
-from hutch._types import encode_name
+from hutch._types import Time
 
 Status = Literal["created", "running", "paused", "exited", "restarting"]
 Condition = Literal[
@@ -25,6 +26,56 @@ def _to_duration(seconds: float | None) -> timedelta | None:
 
 def _to_signal(signal: int | str | None) -> int | None:
     return _native.signal_number(signal) if isinstance(signal, str) else signal
+
+
+@dataclass(frozen=True)
+class ProcessInfo:
+    """A process in a sandbox. The pids are the host's, and `uid` is as the sandbox sees it.
+
+    `started` is as from `time.time()`, and `cpu_time` is in seconds.
+    """
+
+    pid: int
+    parent_pid: int
+    uid: int
+    state: str
+    terminal: str
+    started: float
+    cpu_time: float
+    virtual_bytes: int
+    resident_bytes: int
+    name: str
+    arguments: list[str]
+
+
+@dataclass(frozen=True)
+class MountInfo:
+    """`name` is empty unless it is a volume. `source` is the path on the host."""
+
+    type: Literal["bind", "volume", "tmpfs"]
+    name: str
+    source: str
+    destination: str
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class HealthResult:
+    """One run of a health check. `exit_code` is -1 if it timed out or could not be run."""
+
+    start: str
+    end: str
+    exit_code: int
+    output: str
+
+
+@dataclass(frozen=True)
+class Health:
+    """`log` has the last five results, oldest first."""
+
+    status: Literal["starting", "healthy", "unhealthy"]
+    failing_streak: int
+    log: list[HealthResult]
 
 
 class Lifecycle(SandboxCalls):
@@ -65,6 +116,11 @@ class Lifecycle(SandboxCalls):
     def starts_at_boot(self) -> bool:
         """Whether its restart policy asks that it be started when the host has booted."""
         return cast(bool, self.inspect()["service"]["starts_at_boot"])
+
+    @property
+    def mounts(self) -> list[MountInfo]:
+        """Its binds, volumes and tmpfs mounts. Raises hutch.Error."""
+        return self._native.mounts()
 
     def start(self) -> None:
         """Runs its command, on its files as they are. Does nothing if it is running or paused."""
@@ -134,6 +190,14 @@ class Lifecycle(SandboxCalls):
         """
         self._native.update(to_update(fields))
 
+    def set_ttl(self, seconds: float | None) -> None:
+        """Removes the sandbox this long from now, or never. Raises hutch.Error."""
+        self._native.set_ttl(None if seconds is None else timedelta(seconds=seconds))
+
+    def set_idle_timeout(self, seconds: float | None) -> None:
+        """Stops the sandbox when it has been idle this long, or never. Raises hutch.Error."""
+        self._native.set_idle_timeout(None if seconds is None else timedelta(seconds=seconds))
+
     @overload
     def logs(
         self,
@@ -179,6 +243,10 @@ class Lifecycle(SandboxCalls):
         times = to_nanoseconds(since), to_nanoseconds(until), timestamps
         chunks = iter(self._native.open_logs(tail, follow, stdout, stderr, *times).read, b"")
         return chunks if follow else b"".join(chunks)
+
+    def processes(self) -> list[ProcessInfo]:
+        """Sorted by pid. Raises hutch.Error unless it is running or paused."""
+        return self._native.processes()
 
     def stats(self) -> dict[str, Any]:
         """One entry of what `hutch stats --json` prints. Measuring the CPU takes 0.3 seconds."""

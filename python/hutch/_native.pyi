@@ -3,11 +3,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
-from hutch._cells import CellOutput, CellResult
-from hutch._lifecycle import Status
-from hutch._records import (
+from hutch import (
     Artifact,
     BuildEvent,
+    CellOutput,
+    CellResult,
     ExecInfo,
     FileChange,
     FileEvent,
@@ -37,6 +37,7 @@ from hutch._records import (
     VolumeInfo,
     WorkspaceInfo,
 )
+from hutch._lifecycle import Status
 
 VERSION: str
 DEFAULT_READ_LIMIT: int

@@ -3,13 +3,47 @@
 import builtins
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from hutch import _native
+from hutch._encoding import encode_all, encode_name, encode_variables, to_prune_filter
 from hutch._handles import Handle
-from hutch._prune import to_prune_filter
-from hutch._records import NetworkInfo
-from hutch._types import StrPath, encode_all, encode_name, encode_variables
+from hutch._types import StrPath
+
+
+@dataclass(frozen=True)
+class NetworkEndpoint:
+    """A sandbox's place on a network. The other members find it by any of its `dns_names`."""
+
+    network: str
+    network_id: str
+    sandbox_id: str
+    sandbox_name: str
+    endpoint_id: str
+    address: str
+    prefix_length: int
+    gateway: str
+    mac_address: str
+    aliases: list[str]
+    dns_names: list[str]
+
+
+@dataclass(frozen=True)
+class NetworkInfo:
+    """A network, with the sandboxes that are running on it. A `built_in` one stands for a mode."""
+
+    id: str
+    name: str
+    driver: str
+    created: str
+    built_in: bool
+    internal: bool
+    subnet: str
+    gateway: str
+    ip_range: str
+    labels: dict[str, str]
+    members: list[NetworkEndpoint]
 
 
 class NetworkStore(Handle):

@@ -4,7 +4,7 @@ import io
 import subprocess
 from typing import IO, Any, AnyStr, cast
 
-from hutch._controls import Controls
+from hutch._command import Controls
 from hutch._launch import Arguments, Launched
 from hutch._streams import Pipe
 

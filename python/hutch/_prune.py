@@ -2,18 +2,51 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 from hutch import _native
-from hutch._records import PrunedSandboxes, PrunedStore, StoreUsage
-from hutch._types import StrPath, encode_all
+from hutch._encoding import to_prune_filter
+from hutch._images import RemovedImages
+from hutch._types import StrPath
 
 
-def to_prune_filter(
-    labels: Sequence[str], spared_labels: Sequence[str], until: datetime | None
-) -> _native.PruneFilter:
-    seconds = None if until is None else until.timestamp()
-    return _native.PruneFilter(encode_all(labels), encode_all(spared_labels), seconds)
+@dataclass(frozen=True)
+class DiskUsage:
+    """`active` counts those that run or are in use, and `reclaimable` the bytes of the rest."""
+
+    count: int
+    active: int
+    size: int
+    reclaimable: int
+
+
+@dataclass(frozen=True)
+class StoreUsage:
+    """Each layer of an image counts once, with the size of its uncompressed tar."""
+
+    images: DiskUsage
+    sandboxes: DiskUsage
+    volumes: DiskUsage
+
+
+@dataclass(frozen=True)
+class PrunedSandboxes:
+    """What `prune_sandboxes` took away, and its size in bytes."""
+
+    container_ids: list[str]
+    size: int
+
+
+@dataclass(frozen=True)
+class PrunedStore:
+    """What `prune_store` took away, and its size in bytes. `sandboxes` are container ids."""
+
+    sandboxes: list[str]
+    networks: list[str]
+    volumes: list[str]
+    images: RemovedImages
+    size: int
 
 
 def measure_store(root: StrPath | None = None) -> StoreUsage:

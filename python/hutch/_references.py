@@ -12,8 +12,8 @@ from typing import Any, cast
 
 from hutch import _native
 from hutch._config import from_native, to_native
+from hutch._encoding import encode_variables
 from hutch._errors import NotFoundError
-from hutch._types import encode_variables
 
 
 @dataclass

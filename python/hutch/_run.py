@@ -9,12 +9,13 @@ from datetime import timedelta
 from typing import Any, AnyStr, Literal, overload
 
 from hutch import _native
+from hutch._encoding import encode_user, encode_variables
 from hutch._errors import InvalidArgumentError
 from hutch._handles import SandboxCalls
 from hutch._launch import Arguments
 from hutch._native import DEFAULT_OUTPUT_LIMIT
 from hutch._steps import Steps, finish, waits
-from hutch._types import StrPath, encode_user, encode_variables
+from hutch._types import StrPath
 
 
 class CompletedProcess(subprocess.CompletedProcess[AnyStr]):

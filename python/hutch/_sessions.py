@@ -1,18 +1,86 @@
 """SessionStore: what agent sessions keep outside their sandboxes."""
 
 import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from hutch import _native
+from hutch._encoding import encode_name
+from hutch._files import FileInfo
 from hutch._handles import Handle
-from hutch._records import (
-    Artifact,
-    FileInfo,
-    MemoryRevision,
-    MemoryStoreInfo,
-    SkillInfo,
-    WorkspaceInfo,
-)
-from hutch._types import StrPath, encode_name
+from hutch._types import StrPath
+
+
+@dataclass(frozen=True)
+class WorkspaceInfo:
+    """`path` is the session's /mnt/agents on the host. Its links are not to be trusted."""
+
+    session_id: str
+    created: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """One version of a file that a session delivered. It never changes."""
+
+    session_id: str
+    name: str
+    version: int
+    size: int
+    digest: str
+    created: str
+
+
+@dataclass(frozen=True)
+class SkillInfo:
+    """The copy of a skill that a session was given. It never changes."""
+
+    name: str
+    #: As the front matter of its SKILL.md states it, or empty.
+    version: str
+    #: The same for two copies with the same files.
+    digest: str
+
+
+@dataclass(frozen=True)
+class SnapshotInfo:
+    """A sandbox's files and workspace, as they once were."""
+
+    name: str
+    created: str
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """A path that was added, changed or deleted."""
+
+    kind: Literal["added", "changed", "deleted"]
+    path: str
+
+
+@dataclass(frozen=True)
+class MemoryStoreInfo:
+    """A directory that sessions share."""
+
+    name: str
+    created: str
+
+
+@dataclass(frozen=True)
+class MemoryRevision:
+    """What changed in a memory store between two commands.
+
+    `session_id` was last given a command, and is empty if the host made the change.
+    `concurrent_sessions` were running too, and could write.
+    """
+
+    number: int
+    time: str
+    session_id: str
+    concurrent_sessions: list[str]
+    changes: list[FileChange]
 
 
 class SessionStore(Handle):

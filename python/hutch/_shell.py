@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from typing import Any, Literal, overload
 
 from hutch import _native
+from hutch._encoding import encode_name, encode_user, encode_variables
 from hutch._handles import Named, SandboxCalls
 from hutch._native import DEFAULT_OUTPUT_LIMIT
 from hutch._references import keep_variables, kept_variables
 from hutch._run import CompletedProcess, complete, encode_run_options
 from hutch._steps import Steps, brief, waits
-from hutch._types import StrPath, encode_name, encode_user, encode_variables
+from hutch._types import StrPath
 
 
 class Shell(Named[_native.Shell]):

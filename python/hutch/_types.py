@@ -1,10 +1,13 @@
-"""The types that the fields of SandboxConfig are made of, and their way into the native module."""
+"""The types that arguments and the fields of SandboxConfig are made of."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from datetime import datetime
 
 StrPath = str | os.PathLike[str]
+#: A datetime, or seconds since 1970. A datetime without a zone is local.
+Time = datetime | float | None
 
 
 class Default(str):
@@ -23,28 +26,3 @@ class ProxyConfig:
     ca: StrPath = ""
     basic_auth: str = ""
     client_certificate: str = ""
-
-
-def encode_name(name: str) -> bytes:
-    """Leaves it to the library to refuse what is not UTF-8."""
-    return str.encode(name, errors="surrogatepass")
-
-
-def encode_all(texts: Sequence[StrPath]) -> list[bytes]:
-    if isinstance(texts, str):
-        raise TypeError("expected a list, not a str")
-    return [os.fsencode(text) for text in texts]
-
-
-def encode_variables(variables: Mapping[str, object] | None) -> dict[bytes, bytes]:
-    """A value that is not text, such as a port number, is formatted. None sets nothing."""
-    return {
-        os.fsencode(name): os.fsencode(value if isinstance(value, bytes) else str(value))
-        for name, value in (variables or {}).items()
-        if value is not None
-    }
-
-
-def encode_user(user: str | int | None) -> bytes:
-    """Empty means the sandbox's user. The id 0 is not empty."""
-    return os.fsencode("" if user is None else str(user))

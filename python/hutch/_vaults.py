@@ -3,11 +3,25 @@
 import builtins
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from hutch import _native
+from hutch._encoding import encode_all
 from hutch._handles import Handle
-from hutch._records import SecretInfo
-from hutch._types import StrPath, encode_all
+from hutch._types import StrPath
+
+
+@dataclass(frozen=True)
+class SecretInfo:
+    """All about a secret but its value, which no call returns."""
+
+    vault: str
+    name: str
+    placeholder: str
+    hosts: list[str]
+    location: str
+    urls: list[str]
+    for_proxy: bool
 
 
 class VaultStore(Handle):

@@ -3,13 +3,34 @@
 import builtins
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from hutch import _native
+from hutch._encoding import encode_name, encode_variables, to_prune_filter
 from hutch._handles import Handle
-from hutch._prune import to_prune_filter
-from hutch._records import PrunedVolumes, VolumeInfo
-from hutch._types import StrPath, encode_name, encode_variables
+from hutch._types import StrPath
+
+
+@dataclass(frozen=True)
+class VolumeInfo:
+    """`mountpoint` has its files on the host. `users` are the container ids that mount it."""
+
+    name: str
+    mountpoint: Path
+    created: str
+    labels: dict[str, str]
+    anonymous: bool
+    users: list[str]
+
+
+@dataclass(frozen=True)
+class PrunedVolumes:
+    """What `prune` took away, and the bytes that this has freed."""
+
+    names: list[str]
+    size: int
 
 
 class VolumeStore(Handle):

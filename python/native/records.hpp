@@ -32,7 +32,7 @@ inline pybind11::list decode_paths(const std::vector<std::string>& paths) {
     static constexpr auto name = const_name(#Type);                                \
     static handle cast(const hutch::Type& self, return_value_policy /*policy*/,    \
                        handle /*parent*/) {                                        \
-      return module_::import("hutch._records").attr(#Type)(__VA_ARGS__).release(); \
+      return module_::import("hutch").attr(#Type)(__VA_ARGS__).release(); \
     }                                                                              \
   }
 

@@ -17,10 +17,10 @@ from ray.util.placement_group import PlacementGroup
 
 from hutch import SandboxConfig
 from hutch._config import to_native
+from hutch._encoding import encode_name, encode_variables
 from hutch._errors import InvalidArgumentError, logged
 from hutch._handles import Handle
 from hutch._steps import Steps, block_on, waits
-from hutch._types import encode_name, encode_variables
 from hutch.cluster import _copies
 from hutch.cluster._directory import Directory
 from hutch.cluster._membership import connect, job_namespace

@@ -11,8 +11,8 @@ from typing import Any
 
 import hutch
 from hutch import Sandbox, SandboxConfig, SandboxFactory, _native
+from hutch._encoding import encode_all, encode_name
 from hutch._errors import Error, NotFoundError, logged, logger
-from hutch._types import encode_all, encode_name
 from hutch.cluster._membership import Client
 from hutch.cluster._moves import Moves
 from hutch.cluster._peer import Peer

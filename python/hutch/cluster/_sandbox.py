@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 from hutch import Sandbox
 from hutch._config import to_update
+from hutch._connectivity import PublishedPort
 from hutch._errors import Error, InvalidArgumentError, NotFoundError, logged, logger
 from hutch._files import _descriptor_of
 from hutch._launch import Launched, Request, Streams, _connect, _explain
-from hutch._records import PublishedPort
 from hutch._steps import Steps, waits
 from hutch._types import StrPath
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands

@@ -7,8 +7,9 @@ from typing import Any, cast
 
 from hutch import SessionStore, VaultStore
 from hutch._errors import Error, NotFoundError
-from hutch._records import Artifact, SecretInfo, WorkspaceInfo
+from hutch._sessions import Artifact, WorkspaceInfo
 from hutch._steps import Steps, waits
+from hutch._vaults import SecretInfo
 from hutch.cluster import _copies
 from hutch.cluster._forwarding import Remote, forward_all
 from hutch.cluster._peer import NodeLostError, Peer

@@ -8,8 +8,8 @@ import threading
 from contextlib import suppress
 from dataclasses import replace
 
+from hutch._connectivity import PublishedPort
 from hutch._errors import Error
-from hutch._records import PublishedPort
 from hutch.cluster._membership import this_client
 from hutch.cluster._records import Reference
 from hutch.cluster._streams import ask, in_background, pull, push
