@@ -7,7 +7,7 @@ from typing import Literal
 
 from hutch import _native
 from hutch._config import to_native
-from hutch._encoding import encode_all, encode_variables
+from hutch._encoding import encode_all, encode_path, encode_variables
 from hutch._images import ImageInfo, RegistryCredentials, to_native_credentials
 from hutch._settings import SandboxConfig
 from hutch._types import StrPath
@@ -101,4 +101,4 @@ def build_dockerfile(
 
 def prune_build_cache(root: StrPath | None = None) -> int:
     """Removes the steps that no image needs, and RUN's cache mounts. Returns the bytes freed."""
-    return _native.prune_build_cache(os.fsencode(root or ""))
+    return _native.prune_build_cache(encode_path(root))

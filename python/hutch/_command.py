@@ -20,6 +20,8 @@ class Command:
         """`outcome` is the status of a command that could not be started, or else its process."""
         self.process = None if isinstance(outcome, int) else outcome
         self.pid = None if isinstance(outcome, int) else outcome.pid
+        #: False if it was running already, and this only attached to it.
+        self.is_new = False
         self.timed_out = False
         self.out_of_memory = False
         #: They write the command's output to the caller's files.

@@ -75,7 +75,7 @@ def to_update(fields: Mapping[str, object]) -> _native.Update:
         if name not in _native.UPDATABLE_FIELDS:
             known = ", ".join(_native.UPDATABLE_FIELDS)
             message = f"{name} is fixed when a sandbox is created; only these can change: {known}"
-            raise InvalidArgumentError(message, "invalid_argument")
+            raise InvalidArgumentError(message)
         if value is None and name not in _OPTIONAL_LIMITS:
             raise TypeError(f"{name} needs a value")
         if value is not None:

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Literal
 
 from hutch import _native
-from hutch._encoding import encode_all, encode_name
+from hutch._encoding import encode_all, encode_name, to_duration
 from hutch._errors import logged
 from hutch._handles import SandboxCalls
 
@@ -56,7 +55,7 @@ class Connectivity(SandboxCalls):
     def wait_for_port(self, guest: int, timeout: float) -> bool:
         """Whether something in the sandbox listens on a TCP port within `timeout` seconds."""
         with logged(f"wait for a port of {self._native.session_id!r}"):
-            self._native.wait_for_port(guest, timedelta(seconds=timeout))
+            self._native.wait_for_port(guest, to_duration(timeout))
             return True
         return False
 

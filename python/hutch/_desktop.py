@@ -107,5 +107,5 @@ def _whole(*numbers: float) -> list[int]:
     """A model may send any number, and the native module takes only a C int."""
     for number in numbers:
         if not abs(number) < 2**31 - 1:
-            raise InvalidArgumentError(f"{number} is out of range", "invalid_argument")
+            raise InvalidArgumentError(f"{number} is out of range")
     return [round(number) for number in numbers]

@@ -11,17 +11,23 @@ logger = logging.getLogger("hutch")
 class Error(RuntimeError):
     """Hutch could not do what was asked. `code` names a value of the C++ `hutch::ErrorCode`."""
 
-    def __init__(self, message: str, code: str = "failed") -> None:
+    code = "failed"
+
+    def __init__(self, message: str, code: str | None = None) -> None:
         super().__init__(message)
-        self.code = code
+        self.code = code or self.code
 
 
 class InvalidArgumentError(Error, ValueError):
     """The request is malformed, or contradicts itself."""
 
+    code = "invalid_argument"
+
 
 class NotFoundError(Error, LookupError):
     """There is no such sandbox, image or file."""
+
+    code = "not_found"
 
 
 def make_error(code: str, message: bytes) -> Error:

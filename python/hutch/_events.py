@@ -1,12 +1,11 @@
 """The events of a store."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from hutch import _native
-from hutch._encoding import EPOCH, to_nanoseconds
+from hutch._encoding import EPOCH, encode_path, to_nanoseconds
 from hutch._types import StrPath, Time
 
 
@@ -26,7 +25,7 @@ def events(
 ) -> Iterator[Event]:
     """The events that a store still has, oldest first. With `follow`, new ones come too."""
     reader = _native.EventReader.open(
-        os.fsencode(root or ""), to_nanoseconds(since), to_nanoseconds(until), follow
+        encode_path(root), to_nanoseconds(since), to_nanoseconds(until), follow
     )
     # A generator would end for good when one wait is interrupted.
     return map(_to_event, iter(reader.read, None))

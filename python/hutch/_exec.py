@@ -9,7 +9,6 @@ from typing import Any
 from hutch import _aio, _native
 from hutch._handles import SandboxCalls
 from hutch._launch import (
-    Arguments,
     Launched,
     Request,
     Streams,
@@ -22,7 +21,7 @@ from hutch._launch import (
 )
 from hutch._popen import Process
 from hutch._steps import brief
-from hutch._types import StrPath
+from hutch._types import Arguments, StrPath
 
 
 @dataclass(frozen=True)
@@ -167,8 +166,5 @@ class Exec(SandboxCalls):
 
     def _launch(self, request: Request) -> Launched:
         launched = launch(self._native, request)
-        command = launched.command
-        if command.pid is not None:
-            self._unattended.add(command.pid)
-            command.attend = partial(self._unattended.discard, command.pid)
+        self._unattended.add(launched.command)
         return launched

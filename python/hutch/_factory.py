@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, overload
 
 from hutch import _native
 from hutch._config import from_native, to_native
-from hutch._encoding import encode_name, encode_variables
+from hutch._encoding import encode_label_filter, encode_name
 from hutch._errors import logged
 from hutch._handles import Handle
 from hutch._references import refer_to_factory
@@ -65,68 +65,38 @@ class SandboxFactory(Handle):
 
     @overload
     def run(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: Literal[True],
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: Literal[True], **fields: Any
     ) -> Sandbox: ...
     @overload
     def run(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: bool = False,
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **fields: Any
     ) -> Sandbox | None: ...
     def run(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: bool = False,
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **fields: Any
     ) -> Sandbox | None:
         """Starts a sandbox. On failure, logs the reason and returns None, or with `check` raises.
 
-        `overrides` set fields of the config for this session. `host_port` turns networking on and
-        publishes `vnc_port` there; 0 picks a free port.
+        `fields` override those of the config for this session. `host_port` turns networking on
+        and publishes `vnc_port` there; 0 picks a free port.
 
         A known id gives the existing sandbox, started again if it had stopped. If this call
         asks for something else than the one that made it, it fails and names the field.
         """
-        return self._make("run", session_id, host_port, check, overrides)
+        return self._make("run", session_id, host_port, check, fields)
 
     @overload
     def create(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: Literal[True],
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: Literal[True], **fields: Any
     ) -> Sandbox: ...
     @overload
     def create(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: bool = False,
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **fields: Any
     ) -> Sandbox | None: ...
     def create(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: bool = False,
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **fields: Any
     ) -> Sandbox | None:
         """As `run`, but starts nothing. Files can be copied in before `Sandbox.start`."""
-        return self._make("create", session_id, host_port, check, overrides)
+        return self._make("create", session_id, host_port, check, fields)
 
     def get(self, session_id: str) -> Sandbox | None:
         """The session's sandbox, whatever its settings and status, or None if there is none.
@@ -153,11 +123,8 @@ class SandboxFactory(Handle):
 
         Each must have all of `labels`.
         """
-        # Leaving out a label without a value would match more sandboxes than the caller meant.
-        if labels is not None and (not isinstance(labels, Mapping) or None in labels.values()):
-            raise TypeError('labels must be names with values, as in {"team": "red"}')
         with logged("list sandboxes"):
-            found = self._native.list(bool(all), encode_variables(labels))
+            found = self._native.list(bool(all), encode_label_filter(labels))
             return [self._wrap(native) for native in found]
         return []
 

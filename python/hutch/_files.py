@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Literal
 
+from hutch._encoding import encode_input, encode_path
 from hutch._errors import InvalidArgumentError, logged
 from hutch._handles import SandboxCalls
 from hutch._native import DEFAULT_READ_LIMIT
@@ -53,7 +54,7 @@ class Files(SandboxCalls):
 
         `progress` is told the number of bytes copied so far.
         """
-        source, directory = _encode(host_path), _encode(container_path)
+        source, directory = encode_path(host_path), encode_path(container_path)
         with logged(f"upload to {self._native.session_id!r}"):
             name = source.rstrip(b"/").rpartition(b"/")[2]
             self._unattended.wait(self._native, wait, directory + b"/" + name)
@@ -76,7 +77,7 @@ class Files(SandboxCalls):
         """
         with logged(f"download from {self._native.session_id!r}"):
             source = self._await_file(container_path, wait)
-            self._native.download_file(source, _encode(host_path), progress)
+            self._native.download_file(source, encode_path(host_path), progress)
             return True
         return False
 
@@ -94,8 +95,7 @@ class Files(SandboxCalls):
         A result of more than `limit` bytes is an error. Raises hutch.Error.
         """
         if min(offset, length or 0, limit) < 0:
-            message = "offset, length and limit cannot be negative"
-            raise InvalidArgumentError(message, "invalid_argument")
+            raise InvalidArgumentError("offset, length and limit cannot be negative")
         path = self._await_file(container_path, wait)
         if offset == 0 and length is None:
             return self._native.read_file(path, limit)
@@ -103,7 +103,7 @@ class Files(SandboxCalls):
         content = self._native.read_file_range(path, min(offset, _END), min(wanted, _END))
         if len(content) > limit:
             message = f"the range is larger than the limit of {limit} bytes; raise that"
-            raise InvalidArgumentError(message, "invalid_argument")
+            raise InvalidArgumentError(message)
         return content
 
     def stat(self, container_path: StrPath, *, wait: float = DEFAULT_WAIT) -> FileInfo | None:
@@ -119,7 +119,7 @@ class Files(SandboxCalls):
     def make_directory(self, container_path: StrPath, *, wait: float = DEFAULT_WAIT) -> None:
         """Creates missing parents too. One that exists is no error. Raises hutch.Error."""
         self._unattended.wait(self._native, wait)
-        self._native.make_directory(_encode(container_path))
+        self._native.make_directory(encode_path(container_path))
 
     def move_file(
         self, source: StrPath, destination: StrPath, *, wait: float = DEFAULT_WAIT
@@ -128,7 +128,7 @@ class Files(SandboxCalls):
 
         A `destination` that ends in a slash is the directory to move into. Raises hutch.Error.
         """
-        self._native.move_file(self._await_file(source, wait), _encode(destination))
+        self._native.move_file(self._await_file(source, wait), encode_path(destination))
 
     def remove_file(
         self, container_path: StrPath, *, recursive: bool = False, wait: float = DEFAULT_WAIT
@@ -141,7 +141,7 @@ class Files(SandboxCalls):
 
         It ends when the sandbox stops, or the directory has gone.
         """
-        changes = self._native.watch(_encode(container_path), recursive)
+        changes = self._native.watch(encode_path(container_path), recursive)
         return Stream(changes, lambda events: events or None)
 
     def write_file(
@@ -157,9 +157,7 @@ class Files(SandboxCalls):
         A link is followed. An existing file keeps its owner, and its mode unless one is given. A
         new one gets 0o644. Raises hutch.Error.
         """
-        data = content.encode() if isinstance(content, str) else content
-        data = data if isinstance(data, bytes) else memoryview(data).tobytes()
-        path = _encode(container_path)
+        path, data = encode_path(container_path), encode_input(content)
         self._unattended.wait(self._native, wait, path)
         self._native.write_file(path, data, mode)
 
@@ -172,7 +170,9 @@ class Files(SandboxCalls):
         keep_owners: bool = False,
     ) -> None:
         """Copies by the rules of `hutch cp`, and waits for no command. Raises hutch.Error."""
-        self._native.copy_in(_encode(host_path), _encode(container_path), follow_link, keep_owners)
+        self._native.copy_in(
+            encode_path(host_path), encode_path(container_path), follow_link, keep_owners
+        )
 
     def copy_out(
         self,
@@ -183,7 +183,9 @@ class Files(SandboxCalls):
         keep_owners: bool = False,
     ) -> None:
         """Copies by the rules of `hutch cp`, and waits for no command. Raises hutch.Error."""
-        self._native.copy_out(_encode(container_path), _encode(host_path), follow_link, keep_owners)
+        self._native.copy_out(
+            encode_path(container_path), encode_path(host_path), follow_link, keep_owners
+        )
 
     def copy_tar_in(
         self,
@@ -199,34 +201,30 @@ class Files(SandboxCalls):
         With `skip_unmapped_owners`, a file whose owner the sandbox cannot have is root's. With
         `follow_links`, a directory of the tar may be a symlink in the sandbox.
         """
-        descriptor, path = _descriptor_of(tar), _encode(container_path)
+        descriptor, path = descriptor_of(tar), encode_path(container_path)
         self._native.copy_tar_in(descriptor, path, keep_owners, skip_unmapped_owners, follow_links)
 
     def copy_tar_out(
         self, container_path: StrPath, tar: IO[bytes], *, follow_link: bool = False
     ) -> None:
         """Writes a tar of a file or tree to an open file or pipe. Raises hutch.Error."""
-        self._native.copy_tar_out(_encode(container_path), _descriptor_of(tar), follow_link)
+        self._native.copy_tar_out(encode_path(container_path), descriptor_of(tar), follow_link)
 
     def export_rootfs(self, host_path: StrPath) -> None:
         """Writes its root filesystem as a tar, without its mounts. Raises hutch.Error."""
-        self._native.export_rootfs(_encode(host_path))
+        self._native.export_rootfs(encode_path(host_path))
 
     def size(self) -> int:
         """The bytes that the files which it wrote take on the disk. Raises hutch.Error."""
         return self._native.size()
 
     def _await_file(self, container_path: StrPath, wait: float) -> bytes:
-        path = _encode(container_path)
+        path = encode_path(container_path)
         self._unattended.wait(self._native, wait, path, reading=True)
         return path
 
 
-def _encode(path: StrPath | None) -> bytes:
-    return os.fsencode(path or "")
-
-
-def _descriptor_of(file: IO[bytes]) -> int:
+def descriptor_of(file: IO[bytes]) -> int:
     """Brings the descriptor to where the file object is, which may have read ahead or held back."""
     file.flush()
     if file.seekable():

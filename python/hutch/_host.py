@@ -1,11 +1,11 @@
 """The host, and a whole store."""
 
 import json
-import os
 from dataclasses import dataclass
 from typing import Any, cast
 
 from hutch import _native
+from hutch._encoding import encode_path
 from hutch._types import StrPath
 
 
@@ -33,12 +33,12 @@ def describe_host() -> HostInfo:
 
 def doctor(root: StrPath | None = None) -> dict[str, Any]:
     """Tries what this host can do, and returns what `hutch doctor --json` prints."""
-    return cast(dict[str, Any], json.loads(_native.examine_host(os.fsencode(root or ""))))
+    return cast(dict[str, Any], json.loads(_native.examine_host(encode_path(root))))
 
 
 def reset(root: StrPath | None = None) -> None:
     """Kills a store's sandboxes, and deletes the store with all that is in it."""
-    _native.reset_store(os.fsencode(root or ""))
+    _native.reset_store(encode_path(root))
 
 
 def use_delegated_cgroup() -> bool:

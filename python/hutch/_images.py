@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, Literal, cast
 
 from hutch import _native
-from hutch._encoding import encode_all, to_prune_filter
+from hutch._encoding import encode_all, encode_path, to_prune_filter
 from hutch._handles import Handle
 from hutch._types import StrPath
 
@@ -120,7 +120,7 @@ class ImageStore(Handle):
 
     def __init__(self, root: StrPath | None = None, image_stores: Sequence[StrPath] = ()) -> None:
         """The arguments mean what the fields of SandboxConfig do."""
-        self._native = _native.ImageStore.open(os.fsencode(root or ""), encode_all(image_stores))
+        self._native = _native.ImageStore.open(encode_path(root), encode_all(image_stores))
 
     def list(self) -> builtins.list[ImageInfo]:
         """Newest first."""
@@ -228,9 +228,8 @@ class ImageStore(Handle):
         self, registry: str, user: str, password: str, *, options: RegistryOptions | None = None
     ) -> None:
         """Checks the password with the registry, then keeps it where Docker does."""
-        # Encoded here, since pybind11 shows every argument of a call that it refuses.
-        words = encode_all([registry, user, password])
-        self._native.login(words[0], words[1], words[2], _registry(options))
+        host, name, secret = encode_all([registry, user, password])
+        self._native.login(host, name, secret, _registry(options))
 
     def check_login(
         self,
@@ -248,9 +247,8 @@ class ImageStore(Handle):
 
 
 def to_native_credentials(given: RegistryCredentials) -> _native.RegistryCredentials:
-    # Encoded here, since pybind11 shows every argument of a call that it refuses.
     words = encode_all([given.user, given.password, given.identity_token, given.registry_token])
-    return _native.RegistryCredentials(words[0], words[1], words[2], words[3])
+    return _native.RegistryCredentials(*words)
 
 
 def _registry(options: RegistryOptions | None) -> _native.RegistryOptions:

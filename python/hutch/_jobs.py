@@ -1,8 +1,5 @@
 """Commands in the background, which outlive the program that starts them."""
 
-import operator
-import os
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from signal import SIGKILL
@@ -10,15 +7,24 @@ from subprocess import DEVNULL, PIPE
 from typing import Any, Literal, overload
 
 from hutch import _native
-from hutch._encoding import encode_name, encode_user, encode_variables
-from hutch._errors import InvalidArgumentError
+from hutch._encoding import (
+    encode_command,
+    encode_input,
+    encode_name,
+    encode_path,
+    encode_user,
+    encode_variables,
+    to_count,
+    to_signal,
+    to_terminal_size,
+    to_timeout,
+)
 from hutch._handles import Named, SandboxCalls
-from hutch._launch import Arguments, Streams, Target, attach_job
-from hutch._lifecycle import _to_duration
+from hutch._launch import Streams, Target, attach_job
 from hutch._native import DEFAULT_LOG_LIMIT
 from hutch._popen import Process
 from hutch._steps import Steps, Stream, brief, finish, if_cancelled, waits
-from hutch._types import StrPath
+from hutch._types import Arguments, StrPath
 
 
 @dataclass(frozen=True)
@@ -88,19 +94,17 @@ class Job(Named[_native.Job]):
         """
         if not follow:
             return self.read_logs(offset).data
-        pieces = self._native.follow_logs(_to_size("offset", offset))
+        pieces = self._native.follow_logs(to_count("offset", offset))
         return Stream(pieces, lambda piece: [piece.data] if piece.data else None)
 
     @brief
     def read_logs(self, offset: int = 0) -> JobOutput:
         """As `logs`, for a caller who polls: the result says where to go on from."""
-        return self._native.logs(_to_size("offset", offset))
+        return self._native.logs(to_count("offset", offset))
 
     def write(self, data: str | bytes) -> None:
         """Sends it input, and waits while its pipe is full. Text is sent as UTF-8."""
-        if isinstance(data, str):
-            data = data.encode(errors="surrogateescape")
-        self._native.write(memoryview(data).tobytes())
+        self._native.write(encode_input(data))
 
     @brief
     def close_input(self) -> None:
@@ -123,12 +127,12 @@ class Job(Named[_native.Job]):
 
         After `timeout` seconds it raises hutch.Error, and leaves the job running.
         """
-        status = yield from finish(self._native.begin_wait(_to_duration(timeout)))
+        status = yield from finish(self._native.begin_wait(to_timeout(timeout)))
         return status.code
 
     def kill(self, signal: int | str = SIGKILL) -> None:
         """SIGKILL and SIGTERM reach all that it started, and other signals its first process."""
-        self._native.kill(_native.signal_number(signal) if isinstance(signal, str) else signal)
+        self._native.kill(to_signal(signal))
 
     def remove(self) -> None:
         """Kills it, and forgets its name and its log."""
@@ -157,19 +161,17 @@ class Jobs(SandboxCalls):
         No running job may have the same `name`. The log keeps the last `log_limit` bytes. The other
         arguments are as for `exec`. Raises hutch.Error if it cannot be started.
         """
-        words = [command] if isinstance(command, str | bytes | os.PathLike) else command
-        size = (24, 80) if tty is True else tty
         options = _native.JobOptions(
             encode_name(name or ""),
             encode_variables(env),
-            os.fsencode(cwd or ""),
+            encode_path(cwd),
             encode_user(user),
-            _native.TerminalSize(*size) if size else None,
-            _to_duration(timeout),
-            _to_size("log_limit", log_limit),
+            to_terminal_size(tty),
+            to_timeout(timeout),
+            to_count("log_limit", log_limit),
             isinstance(command, str | bytes),
         )
-        job = Job(self, self._native.spawn([os.fsencode(word) for word in words], options))
+        job = Job(self, self._native.spawn(encode_command(command), options))
         if_cancelled(job.remove)
         return job
 
@@ -182,9 +184,3 @@ class Jobs(SandboxCalls):
     def jobs(self) -> list[Job]:
         """Oldest first, with those that have ended."""
         return [Job(self, one) for one in self._native.jobs()]
-
-
-def _to_size(name: str, value: int) -> int:
-    if not 0 <= operator.index(value) <= sys.maxsize:
-        raise InvalidArgumentError(f"{name} cannot be {value}", "invalid_argument")
-    return operator.index(value)

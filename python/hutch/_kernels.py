@@ -1,13 +1,10 @@
 """Kernel: a code interpreter that keeps its variables."""
 
-import os
 from collections.abc import Callable
-from datetime import timedelta
 
 from hutch import _native
 from hutch._cells import CellOutput, CellResult
-from hutch._encoding import encode_name
-from hutch._errors import InvalidArgumentError
+from hutch._encoding import encode_name, encode_path, to_count, to_timeout
 from hutch._handles import Named, SandboxCalls
 from hutch._steps import Steps, finish, waits
 from hutch._types import StrPath
@@ -44,10 +41,8 @@ class Kernel(Named[_native.Kernel]):
         text, the result keeps the start and the end. A timeout interrupts the cell, and so does an
         exception while this waits. If the cell goes on for 5 more seconds, the kernel is killed.
         """
-        if output_limit < 0:
-            raise InvalidArgumentError("output_limit must not be negative", "invalid_argument")
-        duration = None if timeout is None else timedelta(seconds=timeout)
-        cell = self._native.begin_run(encode_name(code), duration, on_output, output_limit)
+        limit = to_count("output_limit", output_limit)
+        cell = self._native.begin_run(encode_name(code), to_timeout(timeout), on_output, limit)
         return (yield from finish(cell))
 
     def interrupt(self) -> None:
@@ -68,8 +63,6 @@ class Kernel(Named[_native.Kernel]):
 
 
 class Kernels(SandboxCalls):
-    """The methods of Sandbox that find kernels."""
-
     def kernel(
         self, language: str = "python", *, name: str | None = None, cwd: StrPath | None = None
     ) -> Kernel:
@@ -77,7 +70,7 @@ class Kernels(SandboxCalls):
 
         `language` may also be the name of one of the image's Jupyter kernels. Raises hutch.Error.
         """
-        words = encode_name(language), encode_name(name or ""), os.fsencode(cwd or "")
+        words = encode_name(language), encode_name(name or ""), encode_path(cwd)
         return Kernel(self, self._native.kernel(*words))
 
     def kernels(self) -> list[Kernel]:

@@ -3,20 +3,25 @@
 import os
 import signal
 import socket
-from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from collections.abc import Callable, Mapping
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import IO, Any, NamedTuple
 
 from hutch import _native
 from hutch._command import HUTCH_FAILED, Command
-from hutch._encoding import encode_user, encode_variables
+from hutch._encoding import (
+    encode_command,
+    encode_path,
+    encode_user,
+    encode_variables,
+    to_terminal_size,
+    to_timeout,
+)
 from hutch._errors import Error, InvalidArgumentError
 from hutch._steps import if_cancelled
 from hutch._streams import Pipe, Relay
-from hutch._types import StrPath
+from hutch._types import Arguments, StrPath
 
-Arguments = StrPath | Sequence[StrPath]
 Target = int | IO[Any] | None
 
 _LAUNCH_STATUSES = {"command_not_executable": 126, "command_not_found": 127}
@@ -59,11 +64,11 @@ class Launched(NamedTuple):
 def launch(sandbox: _native.Sandbox, request: Request) -> Launched:
     def start(streams: Streams) -> Launched:
         try:
-            return _take_streams(_exec(sandbox, request._replace(streams=streams)))
+            return mark_new(_take_streams(_exec(sandbox, request._replace(streams=streams))))
         except Error as error:
-            return _explain(error, streams)
+            return failed_launch(error, streams)
 
-    return _killed_if_cancelled(_connect(request.streams, start))
+    return connect_streams(request.streams, start)
 
 
 def start_attached(
@@ -71,10 +76,10 @@ def start_attached(
 ) -> Launched:
     size = _native.TerminalSize(*terminal_size)
 
-    def start(own: Streams) -> Launched:
-        return _take_streams(sandbox.start_attached(*_modes(own), size))
+    def start(ours: Streams) -> Launched:
+        return mark_new(_take_streams(sandbox.start_attached(*_modes(ours), size)))
 
-    return _killed_if_cancelled(_connect(streams, start))
+    return connect_streams(streams, start)
 
 
 def attach_streams(
@@ -83,41 +88,44 @@ def attach_streams(
     keep_stdin_open: bool,
     on_waiting: Callable[[], object] | None,
 ) -> Launched:
-    def attach(own: Streams) -> Launched:
-        return _take_streams(sandbox.attach_streams(*_modes(own), keep_stdin_open, on_waiting))
+    def attach(ours: Streams) -> Launched:
+        return _take_streams(sandbox.attach_streams(*_modes(ours), keep_stdin_open, on_waiting))
 
-    return _connect(streams, attach)
+    return connect_streams(streams, attach)
 
 
 def attach_job(job: _native.Job, streams: Streams) -> Launched:
-    return _connect(streams, lambda own: _take_streams(job.attach(*_modes(own))))
+    return connect_streams(streams, lambda ours: _take_streams(job.attach(*_modes(ours))))
 
 
 def prepare(sandbox: _native.Sandbox, request: Request) -> str:
     stdin, stdout, stderr = request.streams
     if stdin not in (None, PIPE, DEVNULL) or {stdout, stderr} - {PIPE, DEVNULL, STDOUT}:
         message = "any process may start a prepared command, so its streams cannot be files"
-        raise InvalidArgumentError(message, "invalid_argument")
-    return sandbox.prepare_exec(_words(request.command), _options(request))
+        raise InvalidArgumentError(message)
+    return sandbox.prepare_exec(encode_command(request.command), _options(request))
 
 
 def start_prepared(
     sandbox: _native.Sandbox, exec_id: str, detached: bool, terminal_size: tuple[int, int] | None
 ) -> Launched:
-    size = _native.TerminalSize(*terminal_size) if terminal_size else None
-    return _killed_if_cancelled(_take_streams(sandbox.start_exec(exec_id, detached, size)))
+    size = to_terminal_size(terminal_size)
+    return mark_new(_take_streams(sandbox.start_exec(exec_id, detached, size)))
 
 
-def _killed_if_cancelled(launched: Launched) -> Launched:
+def mark_new(launched: Launched) -> Launched:
+    """Marks a command that this call started. It is killed if the caller never gets it."""
+
     def kill() -> None:
         launched.command.end(signal.SIGKILL)
         launched.command.wait(_KILL_TIMEOUT)
 
+    launched.command.is_new = True
     if_cancelled(kill)
     return launched
 
 
-def _connect(streams: Streams, start: Callable[[Streams], Launched]) -> Launched:
+def connect_streams(streams: Streams, start: Callable[[Streams], Launched]) -> Launched:
     """Starts a command, and joins its streams to the caller's files."""
     # First, so that a closed file is refused before anything runs.
     in_file = _share_file(streams.stdin, inherited=None, for_writing=False)
@@ -135,7 +143,8 @@ def _connect(streams: Streams, start: Callable[[Streams], Launched]) -> Launched
             if stream and file:
                 command.relays.append(Relay(stream, file))
     except BaseException:
-        command.end(signal.SIGKILL)
+        if command.is_new:
+            command.end(signal.SIGKILL)
         raise
     return Launched(
         command,
@@ -153,15 +162,10 @@ def _share_file(target: Target, *, inherited: int | None, for_writing: bool) -> 
     return None if fd is None else Pipe(os.dup(fd), for_writing=for_writing)
 
 
-def _words(command: Arguments) -> list[bytes]:
-    given = [command] if isinstance(command, str | bytes | os.PathLike) else command
-    return [os.fsencode(word) for word in given]
-
-
 def _exec(sandbox: _native.Sandbox, request: Request) -> _native.Process:
     options = _options(request)
     options.shell = request.shell
-    return sandbox.exec(_words(request.command), options)
+    return sandbox.exec(encode_command(request.command), options)
 
 
 def _take_streams(process: _native.Process) -> Launched:
@@ -173,18 +177,16 @@ def _take_streams(process: _native.Process) -> Launched:
 
 
 def _options(request: Request) -> _native.ExecOptions:
-    size = (24, 80) if request.tty is True else request.tty
     stdin, stdout, stderr = _modes(request.streams)
-    # Every argument has its final type here: pybind11 would quote them all, `env` too, if not.
     return _native.ExecOptions(
         env=encode_variables(request.env),
-        cwd=os.fsencode(request.cwd or ""),
+        cwd=encode_path(request.cwd),
         user=encode_user(request.user),
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,
-        tty=_native.TerminalSize(*size) if size else None,
-        timeout=None if request.timeout is None else timedelta(seconds=request.timeout),
+        tty=to_terminal_size(request.tty),
+        timeout=to_timeout(request.timeout),
     )
 
 
@@ -199,19 +201,19 @@ def _output(target: Target) -> _native.Output:
     return _native.Output.null if target == DEVNULL else _native.Output.pipe
 
 
-def _explain(error: Error, streams: Streams) -> Launched:
+def failed_launch(error: Error, streams: Streams) -> Launched:
     """What a command would look like that wrote `error` to stderr, or else stdout, and exited."""
     reason = f"hutch: {error}"[:_LONGEST_REASON].encode() + b"\n"
     has_stderr = streams.stderr not in (STDOUT, DEVNULL)
     return Launched(
         Command(_LAUNCH_STATUSES.get(error.code, HUTCH_FAILED)),
-        _ended_stream(b"", for_writing=True) if streams.stdin == PIPE else None,
-        None if streams.stdout == DEVNULL else _ended_stream(b"" if has_stderr else reason),
-        _ended_stream(reason) if has_stderr else None,
+        ended_stream(b"", for_writing=True) if streams.stdin == PIPE else None,
+        None if streams.stdout == DEVNULL else ended_stream(b"" if has_stderr else reason),
+        ended_stream(reason) if has_stderr else None,
     )
 
 
-def _ended_stream(content: bytes, *, for_writing: bool = False) -> Pipe:
+def ended_stream(content: bytes, *, for_writing: bool = False) -> Pipe:
     ours, theirs = socket.socketpair()
     with theirs:
         theirs.sendall(content)

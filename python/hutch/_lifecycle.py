@@ -3,13 +3,12 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import timedelta
 from signal import SIGKILL
 from typing import Any, Literal, cast, overload
 
 from hutch import _native
 from hutch._config import to_update
-from hutch._encoding import encode_name, to_nanoseconds
+from hutch._encoding import encode_name, to_count, to_nanoseconds, to_signal, to_timeout
 from hutch._errors import InvalidArgumentError
 from hutch._handles import SandboxCalls
 from hutch._types import Time
@@ -18,14 +17,6 @@ Status = Literal["created", "running", "paused", "exited", "restarting"]
 Condition = Literal[
     "not_running", "stopped", "next_exit", "removed", "running", "healthy", "unhealthy"
 ]
-
-
-def _to_duration(seconds: float | None) -> timedelta | None:
-    return None if seconds is None else timedelta(seconds=seconds)
-
-
-def _to_signal(signal: int | str | None) -> int | None:
-    return _native.signal_number(signal) if isinstance(signal, str) else signal
 
 
 @dataclass(frozen=True)
@@ -131,7 +122,7 @@ class Lifecycle(SandboxCalls):
 
         Their defaults are the config's `stop_signal` and `stop_timeout`.
         """
-        self._native.stop(_to_duration(timeout), _to_signal(signal))
+        self._native.stop(to_timeout(timeout), None if signal is None else to_signal(signal))
 
     def shut_down(self) -> None:
         """Stops it as the host's shutdown does, so "unless-stopped" still starts it at boot."""
@@ -139,18 +130,18 @@ class Lifecycle(SandboxCalls):
 
     def restart(self, timeout: float | None = None, *, signal: int | str | None = None) -> None:
         """Stops and starts it. `auto_remove` does not apply in between."""
-        self._native.restart(_to_duration(timeout), _to_signal(signal))
+        self._native.restart(to_timeout(timeout), None if signal is None else to_signal(signal))
 
     def kill(self, signal: int | str = SIGKILL) -> None:
         """Signals its command, by number or by a name such as "HUP". SIGKILL ends every process."""
-        self._native.kill(_native.signal_number(signal) if isinstance(signal, str) else signal)
+        self._native.kill(to_signal(signal))
 
     def wait(self, timeout: float | None = None) -> int:
         """Waits until it stops, and returns its exit status, which is 128 + N after signal N.
 
         As in Docker, one that was never started gives 0 at once.
         """
-        return self._native.wait(_to_duration(timeout)).code
+        return self._native.wait(to_timeout(timeout)).code
 
     def wait_until(
         self,
@@ -167,8 +158,8 @@ class Lifecycle(SandboxCalls):
         known = _native.WaitCondition.__members__
         if condition not in known:
             message = f"{condition!r} is not a condition; use one of {', '.join(known)}"
-            raise InvalidArgumentError(message, "invalid_argument")
-        return self._native.wait_until(known[condition], _to_duration(timeout), on_waiting).code
+            raise InvalidArgumentError(message)
+        return self._native.wait_until(known[condition], to_timeout(timeout), on_waiting).code
 
     def rename(self, session_id: str) -> None:
         """Changes its session id. A session with a workspace cannot be renamed."""
@@ -185,18 +176,18 @@ class Lifecycle(SandboxCalls):
     def update(self, **fields: Any) -> None:
         """Changes limits and allow-lists, which are named as in SandboxConfig, across restarts.
 
-        None removes a limit; for `pids_limit`, 0 does. If any part is refused, nothing
+        None removes a limit; for `pids_limit`, 0 or -1 does. If any part is refused, nothing
         changes.
         """
         self._native.update(to_update(fields))
 
     def set_ttl(self, seconds: float | None) -> None:
         """Removes the sandbox this long from now, or never. Raises hutch.Error."""
-        self._native.set_ttl(None if seconds is None else timedelta(seconds=seconds))
+        self._native.set_ttl(to_timeout(seconds))
 
     def set_idle_timeout(self, seconds: float | None) -> None:
         """Stops the sandbox when it has been idle this long, or never. Raises hutch.Error."""
-        self._native.set_idle_timeout(None if seconds is None else timedelta(seconds=seconds))
+        self._native.set_idle_timeout(to_timeout(seconds))
 
     @overload
     def logs(
@@ -238,8 +229,7 @@ class Lifecycle(SandboxCalls):
         With `follow`, returns an iterator of chunks, which ends when the sandbox stops.
         `since` and `until` are datetimes, or seconds since 1970.
         """
-        if tail is not None and tail < 0:
-            raise InvalidArgumentError("tail cannot be negative", "invalid_argument")
+        tail = None if tail is None else to_count("tail", tail)
         times = to_nanoseconds(since), to_nanoseconds(until), timestamps
         chunks = iter(self._native.open_logs(tail, follow, stdout, stderr, *times).read, b"")
         return chunks if follow else b"".join(chunks)

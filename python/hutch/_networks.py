@@ -1,13 +1,12 @@
 """NetworkStore: the networks on which sandboxes reach each other by name."""
 
 import builtins
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from hutch import _native
-from hutch._encoding import encode_all, encode_name, encode_variables, to_prune_filter
+from hutch._encoding import encode_all, encode_name, encode_path, encode_variables, to_prune_filter
 from hutch._handles import Handle
 from hutch._types import StrPath
 
@@ -54,7 +53,7 @@ class NetworkStore(Handle):
 
     def __init__(self, root: StrPath | None = None) -> None:
         """`root` means what the field of SandboxConfig does."""
-        self._native = _native.NetworkStore.open(os.fsencode(root or ""))
+        self._native = _native.NetworkStore.open(encode_path(root))
 
     def create(
         self,

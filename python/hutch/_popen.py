@@ -5,8 +5,9 @@ import subprocess
 from typing import IO, Any, AnyStr, cast
 
 from hutch._command import Controls
-from hutch._launch import Arguments, Launched
+from hutch._launch import Launched
 from hutch._streams import Pipe
+from hutch._types import Arguments
 
 
 class Process(Controls, subprocess.Popen[AnyStr]):
@@ -65,7 +66,8 @@ def _open(pipe: Pipe | None, text: bool) -> IO[Any] | None:
     if not text:
         return buffered
     # A stray byte from a sandbox should not end the loop that reads its output.
-    return io.TextIOWrapper(buffered, encoding="utf-8", errors="replace", write_through=True)
+    errors = "surrogateescape" if pipe.writable() else "replace"
+    return io.TextIOWrapper(buffered, encoding="utf-8", errors=errors, write_through=True)
 
 
 def _unwrap(stream: Any) -> Pipe | None:

@@ -1,12 +1,11 @@
 """What a store's parts take on the disk, and the calls that free it."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from hutch import _native
-from hutch._encoding import to_prune_filter
+from hutch._encoding import encode_path, to_prune_filter
 from hutch._images import RemovedImages
 from hutch._types import StrPath
 
@@ -51,7 +50,7 @@ class PrunedStore:
 
 def measure_store(root: StrPath | None = None) -> StoreUsage:
     """What `hutch system df` shows. This looks at each file of each sandbox and volume."""
-    return _native.measure_store(os.fsencode(root or ""))
+    return _native.measure_store(encode_path(root))
 
 
 def prune_sandboxes(
@@ -67,7 +66,7 @@ def prune_sandboxes(
     any, and were created before `until`. A label is NAME or NAME=VALUE.
     """
     wanted = to_prune_filter(labels, spared_labels, until)
-    return _native.prune_sandboxes(os.fsencode(root or ""), wanted)
+    return _native.prune_sandboxes(encode_path(root), wanted)
 
 
 def prune_store(
@@ -84,4 +83,4 @@ def prune_store(
     `all` adds the images that have one, and `volumes` the unused anonymous volumes.
     """
     wanted = to_prune_filter(labels, spared_labels, until)
-    return _native.prune_store(os.fsencode(root or ""), all, volumes, wanted)
+    return _native.prune_store(encode_path(root), all, volumes, wanted)

@@ -83,5 +83,4 @@ def kept_variables(sandbox: _native.Sandbox, key: str) -> dict[bytes, bytes]:
 def _require_store(store_root: bytes) -> None:
     """Opening a store would create it."""
     if not (root := Path(os.fsdecode(store_root))).is_dir():
-        message = f"the pickle refers to the store {root}, which this machine lacks"
-        raise NotFoundError(message, "not_found")
+        raise NotFoundError(f"the pickle refers to the store {root}, which this machine lacks")

@@ -1,21 +1,24 @@
 """Commands that run to their end, and return their output."""
 
-import operator
-import os
 import subprocess
-import sys
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any, AnyStr, Literal, overload
 
 from hutch import _native
-from hutch._encoding import encode_user, encode_variables
-from hutch._errors import InvalidArgumentError
+from hutch._encoding import (
+    encode_command,
+    encode_input,
+    encode_path,
+    encode_user,
+    encode_variables,
+    to_count,
+    to_timeout,
+)
 from hutch._handles import SandboxCalls
-from hutch._launch import Arguments
 from hutch._native import DEFAULT_OUTPUT_LIMIT
 from hutch._steps import Steps, finish, waits
-from hutch._types import StrPath
+from hutch._types import Arguments, StrPath
 
 
 class CompletedProcess(subprocess.CompletedProcess[AnyStr]):
@@ -84,33 +87,22 @@ class Run(SandboxCalls):
 
         Raises hutch.Error if it cannot be started.
         """
-        words = [command] if isinstance(command, str | bytes | os.PathLike) else command
         options = _native.RunOptions(
             encode_variables(env),
-            os.fsencode(cwd or ""),
+            encode_path(cwd),
             encode_user(user),
             *encode_run_options(input, timeout, merge_output, output_limit),
             isinstance(command, str | bytes),
         )
-        pending = self._native.begin_run([os.fsencode(word) for word in words], options)
+        pending = self._native.begin_run(encode_command(command), options)
         return (yield from complete(pending, command, timeout, check=check, text=text))
 
 
 def encode_run_options(
     data: str | bytes | None, timeout: float | None, merge_output: bool, output_limit: int
 ) -> tuple[bytes, timedelta | None, bool, int]:
-    """Gives each its final type, so that pybind11 never quotes the input in an error."""
-    if not 0 <= operator.index(output_limit) <= sys.maxsize:
-        message = f"output_limit must be from 0 to {sys.maxsize}"
-        raise InvalidArgumentError(message, "invalid_argument")
-    if isinstance(data, str):
-        data = data.encode(errors="surrogateescape")
-    return (
-        b"" if data is None else memoryview(data).tobytes(),
-        None if timeout is None else timedelta(seconds=timeout),
-        bool(merge_output),
-        output_limit,
-    )
+    encoded = b"" if data is None else encode_input(data)
+    return encoded, to_timeout(timeout), bool(merge_output), to_count("output_limit", output_limit)
 
 
 def complete(

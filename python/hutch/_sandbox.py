@@ -8,7 +8,7 @@ from functools import partial
 from hutch import _native
 from hutch._connectivity import Connectivity
 from hutch._desktop import Desktop
-from hutch._encoding import encode_name
+from hutch._encoding import encode_name, encode_path
 from hutch._errors import NotFoundError, logged
 from hutch._exec import Exec
 from hutch._files import Files
@@ -58,7 +58,7 @@ class Sandbox(Connectivity, Desktop, Exec, Files, Jobs, Kernels, Lifecycle, Run,
 
         Raises hutch.Error.
         """
-        return os.fsdecode(self._native.attach(os.fsencode(host_path or "")))
+        return os.fsdecode(self._native.attach(encode_path(host_path)))
 
     def skills(self) -> list[SkillInfo]:
         """The versions of the skills that its session has, by name. Raises hutch.Error."""

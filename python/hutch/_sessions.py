@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from hutch import _native
-from hutch._encoding import encode_name
+from hutch._encoding import encode_name, encode_path
 from hutch._files import FileInfo
 from hutch._handles import Handle
 from hutch._types import StrPath
@@ -91,7 +91,7 @@ class SessionStore(Handle):
 
     def __init__(self, root: StrPath | None = None) -> None:
         """`root` means what the field of SandboxConfig does."""
-        self._native = _native.SessionStore.open(os.fsencode(root or ""))
+        self._native = _native.SessionStore.open(encode_path(root))
 
     def workspaces(self) -> list[WorkspaceInfo]:
         """By session id.
@@ -145,7 +145,7 @@ class SessionStore(Handle):
 
     def create_memory_store(self, name: str, content: StrPath | None = None) -> None:
         """It starts with a copy of the directory `content`, if that is given."""
-        self._native.create_memory_store(encode_name(name), os.fsencode(content or ""))
+        self._native.create_memory_store(encode_name(name), encode_path(content))
 
     def memory_stores(self) -> list[MemoryStoreInfo]:
         """By name."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, overload
 
 from hutch import _native
-from hutch._encoding import encode_name, encode_user, encode_variables
+from hutch._encoding import encode_name, encode_path, encode_user, encode_variables
 from hutch._handles import Named, SandboxCalls
 from hutch._native import DEFAULT_OUTPUT_LIMIT
 from hutch._references import keep_variables, kept_variables
@@ -115,7 +115,7 @@ class Shells(SandboxCalls):
         bash. Raises hutch.Error, also if any is given and the shell was started with others.
         """
         variables, owner = encode_variables(env), encode_user(user)
-        directory, path = os.fsencode(cwd or ""), os.fsencode(program or "")
+        directory, path = encode_path(cwd), encode_path(program)
         return Shell(self, self._native.shell(encode_name(name), variables, directory, owner, path))
 
     @brief

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 
 StrPath = str | os.PathLike[str]
+Arguments = StrPath | Sequence[StrPath]
 #: A datetime, or seconds since 1970. A datetime without a zone is local.
 Time = datetime | float | None
 

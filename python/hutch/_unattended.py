@@ -1,9 +1,11 @@
 """Lets a program that never waits for its commands still copy what they wrote."""
 
-from datetime import timedelta
+from functools import partial
 
 from hutch import _native
-from hutch._errors import Error
+from hutch._command import Command
+from hutch._encoding import to_duration
+from hutch._errors import Error, InvalidArgumentError
 
 #: In seconds.
 DEFAULT_WAIT = 30.0
@@ -18,23 +20,22 @@ class UnattendedCommands:
     def __init__(self) -> None:
         self._pids: set[int] = set()
 
-    def add(self, pid: int) -> None:
-        self._pids.add(pid)
-
-    def discard(self, pid: int) -> None:
-        self._pids.discard(pid)
+    def add(self, command: Command) -> None:
+        if command.pid is not None:
+            self._pids.add(command.pid)
+            command.attend = partial(self._pids.discard, command.pid)
 
     def wait(
         self, sandbox: _native.Sandbox, seconds: float, path: bytes = b"", *, reading: bool = False
     ) -> None:
         """Waits until none is working or writing `path`. Raises hutch.Error if time runs out."""
         if seconds < 0:
-            raise ValueError("wait cannot be negative")
+            raise InvalidArgumentError("wait cannot be negative")
         pids = self._pids.copy()
         if not pids or seconds == 0:
             return
         try:
-            living = sandbox.wait_until_idle(list(pids), path, reading, timedelta(seconds=seconds))
+            living = sandbox.wait_until_idle(list(pids), path, reading, to_duration(seconds))
         except Error as error:
             if error.code != "timed_out":
                 raise

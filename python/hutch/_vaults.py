@@ -1,12 +1,11 @@
 """VaultStore: the secrets of a store."""
 
 import builtins
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hutch import _native
-from hutch._encoding import encode_all
+from hutch._encoding import encode_all, encode_path
 from hutch._handles import Handle
 from hutch._types import StrPath
 
@@ -29,7 +28,7 @@ class VaultStore(Handle):
 
     def __init__(self, root: StrPath | None = None) -> None:
         """`root` means what the field of SandboxConfig does."""
-        self._native = _native.VaultStore.open(os.fsencode(root or ""))
+        self._native = _native.VaultStore.open(encode_path(root))
 
     def set(
         self,
@@ -49,7 +48,6 @@ class VaultStore(Handle):
         "headers" (the default), "body", "query", or several with commas between.
         """
         scope = _native.SecretScope(encode_all(hosts), location or "", encode_all(urls), for_proxy)
-        # Encoded here, since pybind11 shows every argument of a call that it refuses.
         words = encode_all([vault, name, value])
         self._native.set(words[0], words[1], words[2], scope)
 

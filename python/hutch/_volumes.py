@@ -1,14 +1,13 @@
 """VolumeStore: the volumes of a store."""
 
 import builtins
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from hutch import _native
-from hutch._encoding import encode_name, encode_variables, to_prune_filter
+from hutch._encoding import encode_name, encode_path, encode_variables, to_prune_filter
 from hutch._handles import Handle
 from hutch._types import StrPath
 
@@ -38,7 +37,7 @@ class VolumeStore(Handle):
 
     def __init__(self, root: StrPath | None = None) -> None:
         """`root` means what the field of SandboxConfig does."""
-        self._native = _native.VolumeStore.open(os.fsencode(root or ""))
+        self._native = _native.VolumeStore.open(encode_path(root))
 
     def create(
         self, name: str | None = None, *, labels: Mapping[str, str] | None = None

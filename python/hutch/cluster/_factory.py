@@ -17,7 +17,7 @@ from ray.util.placement_group import PlacementGroup
 
 from hutch import SandboxConfig
 from hutch._config import to_native
-from hutch._encoding import encode_name, encode_variables
+from hutch._encoding import encode_label_filter, encode_name
 from hutch._errors import InvalidArgumentError, logged
 from hutch._handles import Handle
 from hutch._steps import Steps, block_on, waits
@@ -133,63 +133,33 @@ class ClusterFactory(Handle):
 
     @overload
     def run(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: Literal[True],
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: Literal[True], **fields: Any
     ) -> ClusterSandbox: ...
     @overload
     def run(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: bool = False,
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **fields: Any
     ) -> ClusterSandbox | None: ...
     @waits
     def run(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: bool = False,
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **fields: Any
     ) -> Steps[ClusterSandbox | None]:
         """As `SandboxFactory.run`. It also takes the keywords of `open`, but for `namespace`."""
-        return self._make("run", session_id, host_port, check, overrides)
+        return self._make("run", session_id, host_port, check, fields)
 
     @overload
     def create(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: Literal[True],
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: Literal[True], **fields: Any
     ) -> ClusterSandbox: ...
     @overload
     def create(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: bool = False,
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **fields: Any
     ) -> ClusterSandbox | None: ...
     @waits
     def create(
-        self,
-        session_id: str,
-        host_port: int | None = None,
-        *,
-        check: bool = False,
-        **overrides: Any,
+        self, session_id: str, host_port: int | None = None, *, check: bool = False, **fields: Any
     ) -> Steps[ClusterSandbox | None]:
         """As `run`, but starts nothing. It has its reservation already."""
-        return self._make("create", session_id, host_port, check, overrides)
+        return self._make("create", session_id, host_port, check, fields)
 
     @waits
     def get(self, session_id: str) -> Steps[ClusterSandbox | None]:
@@ -217,8 +187,6 @@ class ClusterFactory(Handle):
 
         Each must have all of `labels`.
         """
-        if labels is not None and (not isinstance(labels, Mapping) or None in labels.values()):
-            raise TypeError('labels must be names with values, as in {"team": "red"}')
         with logged("list sandboxes"):
             return (yield from self._list(all, labels))
         return []
@@ -237,7 +205,7 @@ class ClusterFactory(Handle):
     def _list(
         self, all: bool, labels: Mapping[str, str] | None
     ) -> Steps[builtins.list[ClusterSandbox]]:
-        wanted = {os.fsdecode(k): os.fsdecode(v) for k, v in encode_variables(labels).items()}
+        wanted = {os.fsdecode(k): os.fsdecode(v) for k, v in encode_label_filter(labels).items()}
         replies = []
         for agent in (yield from self._directory.call("agents")):
             with suppress(NodeLostError):
@@ -314,4 +282,4 @@ def _checked(config: SandboxConfig, fields: Mapping[str, Any]) -> dict[str, Any]
 
 def _refuse_if(condition: object, message: str) -> None:
     if condition:
-        raise InvalidArgumentError(message, "invalid_argument")
+        raise InvalidArgumentError(message)

@@ -19,7 +19,7 @@ from typing import Any, TypeVar, cast
 
 from hutch import _native
 from hutch._handles import Handle, Named
-from hutch._launch import Launched, Streams, _connect
+from hutch._launch import Launched, Streams, connect_streams
 from hutch._popen import Process
 from hutch._steps import Steps, Stream, block_on, waits
 from hutch.cluster._peer import PLAIN, Callback, Event, Peer
@@ -96,7 +96,7 @@ def _launch(target: Remote, name: str, keywords: dict[str, Any]) -> Launched:
         return target._start(name, keywords | modes)
 
     streams = Streams(keywords.get("stdin"), keywords["stdout"], keywords.get("stderr", STDOUT))
-    return _connect(streams, start)
+    return connect_streams(streams, start)
 
 
 def modes_of(streams: Streams) -> Streams:

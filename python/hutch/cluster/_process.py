@@ -12,7 +12,7 @@ from typing import cast
 from hutch import _native
 from hutch._command import Command
 from hutch._errors import Error
-from hutch._launch import Launched, _ended_stream, _killed_if_cancelled
+from hutch._launch import Launched, ended_stream, mark_new
 from hutch._streams import Pipe
 from hutch.cluster._peer import Event, NodeLostError, Peer, background_loop
 from hutch.cluster._records import Exit, Started
@@ -72,12 +72,12 @@ def join(agent: Peer, started: Started) -> Launched:
     stdout, stderr = [output and _open_output(agent, *output) for output in started.outputs]
     stdin = _open_input(agent, started.stdin, ending) if started.stdin else None
     launched = Launched(command, stdin, stdout, stderr)
-    return _killed_if_cancelled(launched) if started.is_new else launched
+    return mark_new(launched) if started.is_new else launched
 
 
 def _open_output(agent: Peer, first: bytes, stream: bytes | None) -> Pipe:
     if stream is None:
-        return _ended_stream(first)
+        return ended_stream(first)
     pumped, theirs = socket_pair()
     _pump(agent, stream, pumped, partial(pull, agent, stream, pumped, first))
     return Pipe(theirs.detach(), for_writing=False)
@@ -86,7 +86,7 @@ def _open_output(agent: Peer, first: bytes, stream: bytes | None) -> Pipe:
 def _open_input(agent: Peer, stream: bytes, ending: "Future[bytes] | None") -> Pipe:
     if ending is None:
         agent.tell("release", stream)
-        return _ended_stream(b"", for_writing=True)
+        return ended_stream(b"", for_writing=True)
     pumped, theirs = socket_pair()
 
     # As locally, whatever feeds a command that has ended learns of that without writing.

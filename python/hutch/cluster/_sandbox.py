@@ -11,8 +11,8 @@ from hutch import Sandbox
 from hutch._config import to_update
 from hutch._connectivity import PublishedPort
 from hutch._errors import Error, InvalidArgumentError, NotFoundError, logged, logger
-from hutch._files import _descriptor_of
-from hutch._launch import Launched, Request, Streams, _connect, _explain
+from hutch._files import descriptor_of
+from hutch._launch import Launched, Request, Streams, connect_streams, failed_launch
 from hutch._steps import Steps, waits
 from hutch._types import StrPath
 from hutch._unattended import DEFAULT_WAIT, UnattendedCommands
@@ -173,13 +173,13 @@ class ClusterSandbox(Remote, Sandbox):
 
     def copy_tar_in(self, tar: IO[bytes], container_path: StrPath, **options: bool) -> None:
         """Unpacks the rest of an open file or pipe into a directory. Raises hutch.Error."""
-        source = _descriptor_of(tar)
+        source = descriptor_of(tar)
         stream = self._open_tar("copy_tar_in", container_path, options)
         send(self._reference.agent, stream, partial(_copies.pass_bytes, source))
 
     def copy_tar_out(self, container_path: StrPath, tar: IO[bytes], **options: bool) -> None:
         """Writes a tar of a file or tree to an open file or pipe. Raises hutch.Error."""
-        sink = _descriptor_of(tar)
+        sink = descriptor_of(tar)
         stream = self._open_tar("copy_tar_out", container_path, options)
         receive(self._reference.agent, stream, lambda end: _copies.pass_bytes(end, sink))
 
@@ -257,13 +257,10 @@ class ClusterSandbox(Remote, Sandbox):
             try:
                 return self._join(self._now("_launch", sent))
             except NotFoundError as error:
-                return _explain(error, streams)
+                return failed_launch(error, streams)
 
-        launched = _connect(request.streams, start)
-        command = launched.command
-        if command.pid is not None:
-            self._unattended.add(command.pid)
-            command.attend = partial(self._unattended.discard, command.pid)
+        launched = connect_streams(request.streams, start)
+        self._unattended.add(launched.command)
         return launched
 
     def _start(self, name: str, keywords: dict[str, Any]) -> Launched:
