@@ -13,13 +13,13 @@ set_target_properties(hutch_python PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${package})
 file(GLOB stale_links ${package}/*.py)
 file(REMOVE ${stale_links} ${package}/py.typed)
-file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/hutch hutch/*.py hutch/*.pyi)
+file(REMOVE_RECURSE ${package}/cluster)
+file(MAKE_DIRECTORY ${package}/cluster)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/hutch
+  hutch/*.py hutch/*.pyi)
 foreach(module ${modules} py.typed)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/hutch/${module} ${package}/${module} SYMBOLIC)
 endforeach()
-
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/hutch/cluster ${package}/cluster SYMBOLIC)
 
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate_settings.py
   ${PROJECT_SOURCE_DIR}/include/hutch/settings.def)
@@ -29,7 +29,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator})
 
 # Not a build step, since scripts/lint runs mypy on a tree that is only configured.
 execute_process(
-  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/generate_aio_stub.py ${package}/aio.pyi
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/generate_aio_stub.py ${package}
   COMMAND_ERROR_IS_FATAL ANY)
 list(TRANSFORM modules PREPEND hutch/ OUTPUT_VARIABLE sources)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS generate_aio_stub.py ${sources})
@@ -39,3 +39,4 @@ set_target_properties(hutch_python PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS hutch_python DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${package}/_settings.py ${package}/aio.pyi
   DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+install(FILES ${package}/cluster/aio.pyi DESTINATION cluster COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,4 +1,4 @@
-"""Writes hutch/aio.pyi from the sources of the blocking API. CMake runs it.
+"""Writes aio.pyi and cluster/aio.pyi below a directory, from the blocking API. CMake runs it.
 
 hutch/_mirror.py makes the objects at import, by the same rules. This reads the package and does not
 import it, so it works before the native module is built, and in a cross build.
@@ -28,8 +28,10 @@ FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
 @cache
 def statements_of(module: str) -> list[ast.stmt]:
     """Empty for a module that is not a source of the package."""
-    file = PACKAGE / f"{module.partition('.')[2] or '__init__'}.py"
-    is_ours = module.partition(".")[0] == "hutch" and file.exists()
+    first, *rest = module.split(".")
+    path = PACKAGE.joinpath(*rest)
+    file = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+    is_ours = first == "hutch" and file.exists()
     return ast.parse(file.read_text()).body if is_ours else []
 
 
@@ -38,20 +40,18 @@ def names_of(module: str) -> dict[str, str]:
     """The full name of each of a module's globals."""
     names: dict[str, str] = {}
     for node in statements_of(module):
-        # An `if` at this level is for TYPE_CHECKING.
-        for each in node.body if isinstance(node, ast.If) else [node]:
-            match each:
-                case ast.Import(imported):
-                    names |= {one.asname or one.name: one.name for one in imported}
-                case ast.ImportFrom(source, imported):
-                    names |= {one.asname or one.name: f"{source}.{one.name}" for one in imported}
-                case (
-                    ast.ClassDef(name)
-                    | ast.FunctionDef(name)
-                    | ast.Assign([ast.Name(name)])
-                    | ast.AnnAssign(ast.Name(name))
-                ):
-                    names[name] = f"{module}.{name}"
+        match node:
+            case ast.Import(imported):
+                names |= {one.asname or one.name: one.name for one in imported}
+            case ast.ImportFrom(source, imported):
+                names |= {one.asname or one.name: f"{source}.{one.name}" for one in imported}
+            case (
+                ast.ClassDef(name)
+                | ast.FunctionDef(name)
+                | ast.Assign([ast.Name(name)])
+                | ast.AnnAssign(ast.Name(name))
+            ):
+                names[name] = f"{module}.{name}"
     return names
 
 
@@ -59,7 +59,10 @@ def full_name(node: ast.expr, module: str) -> str:
     """Of a name, or of the generic type in a subscript."""
     name = ast.unparse(node.value if isinstance(node, ast.Subscript) else node)
     first, dot, rest = name.partition(".")
-    return names_of(module).get(first, f"builtins.{first}") + dot + rest
+    full = names_of(module).get(first, f"builtins.{first}") + dot + rest
+    # A package passes on names that its modules define.
+    source, _, short = full.rpartition(".")
+    return names_of(source).get(short, full)
 
 
 def definitions_of(name: str) -> list[ast.ClassDef | Function]:
@@ -78,28 +81,38 @@ def ancestry(name: str) -> Iterator[tuple[str, ast.ClassDef]]:
                 yield from ancestry(full_name(base, name.rpartition(".")[0]))
 
 
+def exports_of(package: str) -> dict[str, str]:
+    """The full name of each name in its `__all__`."""
+    (exported,) = (
+        ast.literal_eval(node.value)
+        for node in statements_of(package)
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"
+    )
+    return {name: names_of(package)[name] for name in exported}
+
+
+def twins_of(package: str) -> set[str]:
+    return {full for full in exports_of(package).values() if HANDLE in dict(ancestry(full))}
+
+
 class Stub:
-    def __init__(self) -> None:
-        (exported,) = (
-            ast.literal_eval(node.value)
-            for node in statements_of("hutch")
-            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"
-        )
-        self.exports: dict[str, str] = {name: names_of("hutch")[name] for name in exported}
-        self.twins = {full for full in self.exports.values() if HANDLE in dict(ancestry(full))}
+    def __init__(self, package: str) -> None:
+        self.exports = exports_of(package)
+        self.twins = twins_of(package)
+        #: Those that hutch.aio declares.
+        self.imported_twins = twins_of("hutch") - self.twins
         self.imports = {"hutch._aio", "hutch._mirror"}
 
     def text(self) -> str:
-        body = [f"{name} = {full}" for name, full in REPLACED.items()]
-        for name, full in self.exports.items():
-            if name not in REPLACED:
-                body += self.declare(name, full)
+        body = [line for name, full in self.exports.items() for line in self.declare(name, full)]
         imports = [f"import {module}" for module in sorted(self.imports)]
         heading = '"""Generated from the blocking API."""'
         return "\n".join([heading, *imports, f"__all__ = {list(self.exports)}", *body, ""])
 
     def declare(self, name: str, full: str) -> list[str]:
         module = full.rpartition(".")[0]
+        if name in REPLACED:
+            return [f"{name} = {REPLACED[name]}"]
         if full in self.twins:
             return [self.declare_twin(name, full)]
         if functions := [one for one in definitions_of(full) if isinstance(one, FUNCTIONS)]:
@@ -183,13 +196,22 @@ class Stub:
             return node
 
         def name_for(full: str) -> str:
-            if is_result and full in self.twins:
-                return full.rpartition(".")[2]
+            if is_result and (twin := self.twin_for(full)):
+                return twin
             if is_result and full in STREAMS:
                 return REPLACED["Stream"]
             return REPLACED["Process"] if full == PROCESS else self.refer(full)
 
         return convert(node)
+
+    def twin_for(self, full: str) -> str | None:
+        """A class that is not exported passes for its nearest base that is."""
+        for base, node in ancestry(full):
+            if base in self.twins:
+                return node.name
+            if base in self.imported_twins:
+                return self.refer(f"hutch.aio.{node.name}")
+        return None
 
     def refer(self, full: str) -> str:
         self.imports.add(full.rpartition(".")[0])
@@ -209,4 +231,7 @@ def shown_default(node: ast.expr) -> ast.expr:
 
 
 if __name__ == "__main__":
-    Path(sys.argv[1]).write_text(Stub().text())
+    for package in ("hutch", "hutch.cluster"):
+        directory = Path(sys.argv[1], *package.split(".")[1:])
+        directory.mkdir(exist_ok=True)
+        (directory / "aio.pyi").write_text(Stub(package).text())

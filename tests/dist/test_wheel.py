@@ -98,7 +98,9 @@ def test_the_modules_need_only_glibc(tmp_path: Path) -> None:
     with zipfile.ZipFile(released(WHEEL)) as wheel:
         names = wheel.namelist()
         modules = [wheel.extract(name, tmp_path) for name in names if name.endswith(".so")]
-    assert {"hutch/py.typed", "hutch/_native.pyi", "hutch/aio.pyi"} < set(names)
+    assert {"hutch/py.typed", "hutch/_native.pyi", "hutch/aio.pyi", "hutch/cluster/aio.pyi"} < set(
+        names
+    )
     assert any(name.endswith(".dist-info/licenses/pybind11") for name in names)
     assert len(modules) == len(PYTHONS) >= 5
     for module in modules:

@@ -123,8 +123,17 @@ def test_mypy_knows_the_types(tmp_path: Path) -> None:
         "        async for chunk in await (await box.fork('b')).logs(follow=True):\n"
         "            return chunk\n"
         "    return box.sync.logs()\n"
+        "from hutch.cluster.aio import ClusterFactory\n"
+        "async def on_a_cluster(factory: ClusterFactory) -> str:\n"
+        "    await factory.vaults.remove('vault')\n"
+        "    async with await factory.run('a', check=True) as box:\n"
+        "        job: aio.Job = await box.spawn('ls')\n"
+        "        box.move().real  # type: ignore[attr-defined]\n"
+        "        return box.node_id\n"
     )
     environment = {**os.environ, "MYPYPATH": str(BUILD / "python")}
+    # Ray is installed for another Python.
+    (tmp_path / "mypy.ini").write_text("[mypy]\n[mypy-ray.*]\nignore_missing_imports = True\n")
     run(sys.executable, "-m", "mypy", "--strict", "program.py", cwd=tmp_path, env=environment)
 
 

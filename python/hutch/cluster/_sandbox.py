@@ -113,6 +113,9 @@ class ClusterSandbox(Remote, Sandbox):
             return cast(bool, (yield from self._invoke("remove", volumes=volumes)))
         return False
 
+    def __enter__(self) -> "ClusterSandbox":
+        return self
+
     def __exit__(self, *exception: object) -> None:
         close_tunnels(self.container_id)
         with suppress(NotFoundError, NodeLostError):

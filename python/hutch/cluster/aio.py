@@ -1,12 +1,13 @@
-"""`hutch.cluster` for asyncio, as `hutch.aio` is for the local API."""
+"""`hutch.cluster` for asyncio, as `hutch.aio` is for the local API.
 
-from typing import Any
+Type checkers read aio.pyi, which the build generates.
+"""
 
 from hutch import cluster
 from hutch._mirror import mirror
 from hutch.cluster import NodeLostError
 
-ClusterFactory: Any = mirror(cluster.ClusterFactory)
-ClusterSandbox: Any = mirror(cluster.ClusterSandbox)
+ClusterFactory = mirror(cluster.ClusterFactory)
+ClusterSandbox = mirror(cluster.ClusterSandbox)
 
 __all__ = ["ClusterFactory", "ClusterSandbox", "NodeLostError"]
