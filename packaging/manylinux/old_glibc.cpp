@@ -81,10 +81,9 @@ const char* strerrorname_np(int number) noexcept {
     E(EUCLEAN) E(ENOTNAM) E(ENAVAIL) E(EISNAM) E(EREMOTEIO) E(EDQUOT) E(ENOMEDIUM) E(EMEDIUMTYPE)
     E(ECANCELED) E(ENOKEY) E(EKEYEXPIRED) E(EKEYREVOKED) E(EKEYREJECTED) E(EOWNERDEAD)
     E(ENOTRECOVERABLE) E(ERFKILL) E(EHWPOISON)
+    default: return nullptr;
     // clang-format on
 #undef E
-                                                                                        default
-        : return nullptr;
   }
 }
 

@@ -73,13 +73,13 @@ bool raises(Work work) {
 }
 
 /// For `call` to call. An exception in `callback` ends the work.
-template <class Argument>
-std::function<void(Argument)> to_callback(py::handle callback) {
+template <class... Arguments>
+std::function<void(Arguments...)> to_callback(py::handle callback) {
   if (callback.is_none()) {
     return {};
   }
-  return [callback](Argument argument) {
-    if (raises([&] { callback(argument); })) {
+  return [callback](Arguments... arguments) {
+    if (raises([&] { callback(arguments...); })) {
       throw Error(ErrorCode::failed, "the callback raised an exception");
     }
   };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chrono>
+#include <pybind11/chrono.h>
 
 #include "python/native/calls.hpp"
 
@@ -12,11 +12,27 @@ HUTCH_RECORD(NetworkInfo, self.id, self.name, self.driver, self.created, self.bu
 
 namespace hutch::python {
 
-inline void bind_ports(py::module_& module, py::class_<Sandbox>& sandbox) {
+inline void bind_connectivity(py::module_& module, py::class_<Sandbox>& sandbox) {
+  using Texts = std::vector<std::string>;
+  py::class_<NetworkChange>(module, "NetworkChange")
+      .def(py::init<Texts, Texts, std::vector<int>, std::vector<int>, std::optional<std::string>,
+                    std::optional<bool>>());
   py::class_<PublishOptions>(module, "PublishOptions").def(py::init<std::string, int, bool>());
   sandbox.def("publish", method(&Sandbox::publish))
       .def("unpublish", method(&Sandbox::unpublish))
-      .def("listening_ports", method(&Sandbox::listening_ports));
+      .def("listening_ports", method(&Sandbox::listening_ports))
+      .def_property_readonly(
+          "host_port",
+          [](const Sandbox& self) { return without_gil([&] { return self.host_port(); }); })
+      .def("ports", method(&Sandbox::ports))
+      .def("port", method(&Sandbox::port))
+      .def("wait_for_port", method(&Sandbox::wait_for_port))
+      .def("change_network", method(&Sandbox::change_network))
+      .def("net_log", method(&Sandbox::net_log))
+      .def("follow_net_log", [](const Sandbox& self, const py::function& callback) {
+        const auto on_event = to_callback<const NetworkEvent&>(callback);
+        call([&] { return self.follow_net_log(on_event); });
+      });
 }
 
 inline void bind_networks(py::module_& module) {

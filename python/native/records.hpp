@@ -26,14 +26,14 @@ inline pybind11::list decode_paths(const std::vector<std::string>& paths) {
 }  // namespace hutch::python
 
 /// Makes a call return a struct as the dataclass of that name, with these arguments.
-#define HUTCH_RECORD(Type, ...)                                                    \
-  template <>                                                                      \
-  struct pybind11::detail::type_caster<hutch::Type> {                              \
-    static constexpr auto name = const_name(#Type);                                \
-    static handle cast(const hutch::Type& self, return_value_policy /*policy*/,    \
-                       handle /*parent*/) {                                        \
-      return module_::import("hutch").attr(#Type)(__VA_ARGS__).release(); \
-    }                                                                              \
+#define HUTCH_RECORD(Type, ...)                                                 \
+  template <>                                                                   \
+  struct pybind11::detail::type_caster<hutch::Type> {                           \
+    static constexpr auto name = const_name(#Type);                             \
+    static handle cast(const hutch::Type& self, return_value_policy /*policy*/, \
+                       handle /*parent*/) {                                     \
+      return module_::import("hutch").attr(#Type)(__VA_ARGS__).release();       \
+    }                                                                           \
   }
 
 HUTCH_RECORD(Artifact, self.session_id, self.name, self.version, self.size, self.digest,

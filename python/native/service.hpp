@@ -13,17 +13,6 @@ inline std::optional<Event::Time> to_time(Nanoseconds time) {
   return time ? std::optional(Event::Time(std::chrono::nanoseconds(*time))) : std::nullopt;
 }
 
-inline std::function<void()> to_waiting_callback(py::handle callback) {
-  if (callback.is_none()) {
-    return {};
-  }
-  return [callback] {
-    if (raises(callback)) {
-      throw Error(ErrorCode::failed, "the callback raised an exception");
-    }
-  };
-}
-
 inline void bind_service(py::module_& module, py::class_<Sandbox>& sandbox) {
   py::enum_<WaitCondition>(module, "WaitCondition")
       .value("not_running", WaitCondition::not_running)
@@ -40,7 +29,7 @@ inline void bind_service(py::module_& module, py::class_<Sandbox>& sandbox) {
       .def("wait_until",
            [](const Sandbox& self, WaitCondition condition,
               std::optional<std::chrono::milliseconds> timeout, py::handle callback) {
-             const auto on_waiting = to_waiting_callback(callback);
+             const auto on_waiting = to_callback<>(callback);
              return call([&] { return self.wait_until(condition, timeout, on_waiting); });
            })
       .def("attach_streams",
@@ -48,7 +37,7 @@ inline void bind_service(py::module_& module, py::class_<Sandbox>& sandbox) {
               py::handle callback) {
              const AttachOptions options{
                  .in = in, .out = out, .err = err, .keeps_input_open = keeps_input_open};
-             const auto on_waiting = to_waiting_callback(callback);
+             const auto on_waiting = to_callback<>(callback);
              return call([&] { return self.attach_streams(options, on_waiting); });
            })
       .def("open_logs", [](const Sandbox& self, std::optional<std::size_t> tail, bool follow,

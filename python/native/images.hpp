@@ -19,7 +19,6 @@ HUTCH_RECORD(TransferEvent, hutch::python::name_of_kind(self), self.digest, self
              self.total);
 HUTCH_RECORD(RemoteImage, self.name, self.media_type, self.digest, self.size, self.platforms);
 
-// The parts of a store other than its sandboxes.
 namespace hutch::python {
 
 inline void bind_images(py::module_& module) {
@@ -76,62 +75,6 @@ inline void bind_images(py::module_& module) {
       .def("login", method(&ImageStore::login))
       .def("check_login", method(&ImageStore::check_login))
       .def("logout", method(&ImageStore::logout));
-}
-
-inline void bind_vaults(py::module_& module) {
-  using Texts = std::vector<std::string>;
-  py::class_<SecretScope>(module, "SecretScope").def(py::init<Texts, std::string, Texts, bool>());
-  py::class_<VaultStore>(module, "VaultStore")
-      .def_static(
-          "open",
-          [](const std::string& root) { return call([&] { return VaultStore::open(root); }); })
-      .def("set", method(&VaultStore::set))
-      .def("list", method(&VaultStore::list))
-      .def("remove", method(&VaultStore::remove));
-}
-
-inline void bind_session_store(py::module_& module) {
-  using Text = const std::string&;
-  using Number = std::optional<int>;
-  py::class_<SessionStore>(module, "SessionStore")
-      .def_static("open", [](Text root) { return call([&] { return SessionStore::open(root); }); })
-      .def("workspaces", method(&SessionStore::workspaces))
-      .def("workspace_ids", method(&SessionStore::workspace_ids))
-      .def("download_file",
-           [](const SessionStore& self, Text session_id, Text path, Text target) {
-             call([&] { return self.download_file(session_id, path, target); });
-           })
-      .def("attach",
-           [](const SessionStore& self, Text session_id, Text source) {
-             return py::bytes(call([&] { return self.attach(session_id, source); }));
-           })
-      .def("skills", method(&SessionStore::skills))
-      .def("list_files", method(&SessionStore::list_files))
-      .def("remove_workspace", method(&SessionStore::remove_workspace))
-      .def("artifacts", method(&SessionStore::artifacts))
-      .def("get_artifact",
-           [](const SessionStore& self, Text session_id, Text name, Text target, Number version) {
-             return call([&] { return self.get_artifact(session_id, name, target, version); });
-           })
-      .def("remove_artifact", method(&SessionStore::remove_artifact))
-      .def("create_memory_store",
-           [](const SessionStore& self, Text name, Text content) {
-             call([&] { return self.create_memory_store(name, content); });
-           })
-      .def("memory_stores", method(&SessionStore::memory_stores))
-      .def("memory_history", method(&SessionStore::memory_history))
-      .def("read_memory",
-           [](const SessionStore& self, Text name, Text path, Number revision) {
-             return py::bytes(call([&] { return self.read_memory(name, path, revision); }));
-           })
-      .def("remove_memory_store", method(&SessionStore::remove_memory_store));
-}
-
-inline void bind_host(py::module_& module) {
-  using Text = const std::string&;
-  module.def("examine_host",
-             [](Text root) { return call([&] { return examine_host(root); }).json; });
-  module.def("reset_store", [](Text root) { call([&] { return reset_store(root); }); });
 }
 
 }  // namespace hutch::python

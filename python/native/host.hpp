@@ -28,10 +28,13 @@ inline PruneFilter make_prune_filter(const std::vector<std::string>& labels,
   return filter;
 }
 
-inline void bind_usage(py::module_& module) {
+inline void bind_host(py::module_& module) {
   using Text = const std::string&;
   py::class_<PruneFilter>(module, "PruneFilter").def(py::init(&make_prune_filter));
   module.def("describe_host", [] { return call(describe_host); });
+  module.def("examine_host",
+             [](Text root) { return call([&] { return examine_host(root); }).json; });
+  module.def("reset_store", [](Text root) { call([&] { return reset_store(root); }); });
   module.def("measure_store", [](Text root) { return call([&] { return measure_store(root); }); });
   module.def("prune_sandboxes", [](Text root, const PruneFilter& filter) {
     const SandboxStore store = call([&] { return SandboxStore::open(root); });
