@@ -66,6 +66,39 @@ debian_mirror() {
   echo "${mirrors%%$'\n'*}"
 }
 
+# apt_with DIRECTORY ARGUMENT...
+# Runs apt-get on DIRECTORY/sources.list, and keeps its lists and downloads in that directory. So
+# the machine's own sources stay as they are.
+apt_with() (
+  cd "$1"
+  mkdir -p lists/partial
+  apt-get --quiet=2 -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=- \
+    -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o Dir::State::Status=/dev/null \
+    -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)" "${@:2}"
+)
+
+# download_debs DIRECTORY SUITE PACKAGE...
+# Fetches packages of another release of Debian, and installs nothing.
+download_debs() {
+  local mirror
+  mirror=$(debian_mirror)
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $2 main" \
+    >"$1/sources.list"
+  apt_with "$1" update
+  apt_with "$1" download "${@:3}"
+}
+
+# conda_environment PREFIX MICROMAMBA-ARGUMENT...
+# Installs packages of conda-forge there, unless an earlier call has finished that.
+conda_environment() {
+  if [[ ! -e $1/complete ]]; then
+    command -v micromamba >/dev/null || die "install micromamba"
+    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge \
+      "${@:2}" >&2
+    touch "$1/complete"
+  fi
+}
+
 # copy_modules KERNEL DIRECTORY MODULE...
 # Copies these and those that they need from an unpacked kernel, named in the order to load them.
 copy_modules() {
