@@ -26,19 +26,11 @@ from crafted import (
 )
 from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, output_of
 from hutch import Error, SandboxConfig, SandboxFactory, load_config
+from service_commands import await_log
 
-pytestmark = pytest.mark.rootless
+pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("small_image")]
 
 WAIT = "echo ready; while :; do sleep 3600 & wait; done"
-
-
-@pytest.fixture(autouse=True)
-def _image(store):
-    load_image("small")
-
-
-def await_log(name, text):
-    eventually(lambda: text in hutch("logs", name))
 
 
 def has_ended(pidfd):
@@ -84,11 +76,11 @@ def test_without_the_init_exec_kill_and_stop_work():
         "--init=false",
         script=f"trap 'echo got USR1' USR1; trap 'exit 5' TERM; {WAIT}",
     )
-    await_log("box", "ready")
+    await_log("ready")
     assert inside("box", "cat /proc/1/comm") == "sh"
     assert attempt("exec", "box", "sh", "-c", "exit 3").returncode == 3
     hutch("kill", "-s", "USR1", "box")
-    await_log("box", "got USR1")
+    await_log("got USR1")
     hutch("stop", "-t", "3600", "box")
     assert hutch("wait", "box") == "5"
 
@@ -110,7 +102,7 @@ def test_without_the_init_it_dies_with_its_helpers(victim, tmp_path):
         int main() { prctl(PR_SET_PDEATHSIG, 0); write(1, "ready", 5); pause(); }"""
     load_image("stubborn", [program("stubborn", compile_program(tmp_path, stubborn))])
     hutch("run", "-d", "--name=box", "--init=false", "stubborn", "/stubborn")
-    await_log("box", "ready")
+    await_log("ready")
     state = inspect("box")["state"]
     [watchdog] = watchdogs_of(state["supervisor_pid"])
     pidfds = [os.pidfd_open(pid) for pid in (state["pid"], watchdog)]
@@ -247,7 +239,7 @@ def test_the_hosts_processes_stay_out_of_reach():
 @needs_cgroups
 def test_a_sandbox_can_share_anothers_processes():
     start("main", "small", script="echo own >/tmp/file; echo ready; exec sleep 3600")
-    await_log("main", "ready")
+    await_log("ready", "main")
     start("beside", "small", "--pid=container:main")
     assert inside("beside", "cat /proc/2/root/tmp/file; ls /tmp") == "own"
     assert inside("beside", "stat -c %t:%T /proc/1/mem") == "1:3"

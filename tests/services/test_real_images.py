@@ -29,13 +29,8 @@ from crafted import (
 from harness import BUILD, eventually, output_of, require_program
 from hutch import SandboxConfig, SandboxFactory
 
-pytestmark = pytest.mark.rootless
+pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("small_image")]
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86-64 host")
-
-
-@pytest.fixture(autouse=True)
-def _image(store):
-    load_image("small")
 
 
 def run_host_program(name, *arguments):

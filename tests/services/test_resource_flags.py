@@ -11,7 +11,6 @@ from crafted import (
     hutch,
     inside,
     inspect,
-    load_image,
     needs_cgroups,
     needs_root,
     once,
@@ -21,15 +20,10 @@ from crafted import (
 from harness import ROOTLESS, require_setup
 from hutch import SandboxConfig, SandboxFactory
 
-pytestmark = [pytest.mark.rootless, needs_cgroups]
+pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("small_image"), needs_cgroups]
 
 MIB = 1 << 20
 ALLOWED_CPUS = "grep -h Cpus_allowed_list /proc/[0-9]*/status | cut -f2"
-
-
-@pytest.fixture(autouse=True)
-def _image(store):
-    load_image("small")
 
 
 def setting(name, *files):
