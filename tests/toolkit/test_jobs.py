@@ -303,3 +303,19 @@ def test_the_command_line_says_what_the_log_has_lost(box):
     shown = subprocess.run([HUTCH, "job", "logs", "box", "a"], capture_output=True, check=True)
     assert shown.stdout == b"789\n"
     assert b"7 bytes" in shown.stderr
+
+
+def test_an_attach_that_fails_leaves_the_job_running(box, tmp_path, monkeypatch):
+    def no_relay(source: int, sink: int) -> int:
+        raise hutch.Error("too many processes")
+
+    job = box.spawn("read word; echo $word")
+    monkeypatch.setattr("hutch._native.spawn_relay", no_relay)
+    with (tmp_path / "out").open("w") as out:
+        with pytest.raises(hutch.Error, match="too many"):
+            job.attach(stdout=out)
+        with pytest.raises(hutch.Error, match="too many"):
+            box.exec(["sleep", "3600"], stdout=out)
+    job.write("alive\n")
+    assert (job.wait(TIMEOUT), job.logs()) == (0, b"alive\n")
+    eventually(lambda: "sleep 3600" not in commands_in(box))
