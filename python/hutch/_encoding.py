@@ -16,7 +16,8 @@ from hutch._types import Arguments, StrPath, Time
 
 EPOCH = datetime.fromtimestamp(0, timezone.utc)
 _LATEST_NANOSECOND = 2**63 - 1
-#: In seconds. Much more would overflow the library's clocks.
+# In seconds. The library would take less for 0, and much more would overflow its clocks.
+_SHORTEST_DURATION = 0.001
 _LONGEST_DURATION = 100 * 365 * 24 * 3600
 
 
@@ -85,6 +86,8 @@ def to_count(name: str, value: int) -> int:
 
 
 def to_duration(seconds: float) -> timedelta:
+    if 0 < seconds < _SHORTEST_DURATION:
+        return timedelta(seconds=_SHORTEST_DURATION)
     return timedelta(seconds=max(min(seconds, _LONGEST_DURATION), -_LONGEST_DURATION))
 
 

@@ -49,3 +49,7 @@ def test_escaped_bytes_in_text_arrive_as_they_were(box: Sandbox) -> None:
 def test_a_very_long_timeout_does_not_end_a_call(box: Sandbox, timeout: float) -> None:
     assert box.run("sleep 0.1", timeout=timeout).returncode == 0
     assert box.spawn("sleep 0.1").wait(timeout) == 0
+
+
+def test_a_very_short_timeout_is_not_zero(box: Sandbox) -> None:
+    assert box.run("sleep 3600", timeout=1e-4).timed_out
