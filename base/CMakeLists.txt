@@ -1,23 +1,21 @@
 hutch_module(base
   SOURCES
-    base64.cpp channel.cpp clean_path.cpp csv.cpp debug.cpp drop_privileges.cpp error.cpp
-    edit_distance.cpp event_loop.cpp exchange.cpp fd.cpp file_lock.cpp files.cpp fork.cpp helper.cpp
-    id_tools.cpp interrupt.cpp
-    interruptible_lock.cpp io.cpp json.cpp kernel.cpp no_proxy.cpp output_file.cpp own_namespace.cpp
-    pem.cpp pidfd.cpp privilege.cpp process_identity.cpp relay.cpp remove_tree.cpp root.cpp
-    saved_text.cpp signals.cpp spawn.cpp standard_fds.cpp store_directory.cpp sync_tree.cpp
-    terminal.cpp text.cpp timestamp.cpp units.cpp unix_socket.cpp url.cpp variable.cpp
+    base64.cpp channel.cpp clean_path.cpp csv.cpp debug.cpp drop_privileges.cpp edit_distance.cpp
+    error.cpp event_loop.cpp excerpt.cpp exchange.cpp ext4.cpp fd.cpp file_lock.cpp files.cpp
+    fork.cpp helper.cpp id_tools.cpp interrupt.cpp interruptible_lock.cpp io.cpp json.cpp kernel.cpp
+    loop_devices.cpp no_proxy.cpp output_file.cpp own_namespace.cpp parallel.cpp pem.cpp pidfd.cpp
+    privilege.cpp process_identity.cpp relay.cpp remove_tree.cpp root.cpp saved_text.cpp signals.cpp
+    spawn.cpp standard_fds.cpp store_directory.cpp store_disk.cpp sync_tree.cpp terminal.cpp
+    text.cpp timestamp.cpp units.cpp unix_socket.cpp url.cpp variable.cpp
   APART fmt.cpp
   USES nlohmann_json::nlohmann_json
   PRIVATE_USES Boost::headers)
-target_sources(hutch_base PRIVATE excerpt.cpp ext4.cpp loop_devices.cpp parallel.cpp store_disk.cpp)
 target_include_directories(hutch_base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hutch_base SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(hutch_base PRIVATE
   HELPERS_FROM_PROGRAM="${HUTCH_HELPERS_FROM_PROGRAM}"
   HELPERS_FROM_LIBRARY="${HUTCH_HELPERS_FROM_LIBRARY}")
-
 
 hutch_module(confinement SOURCES confinement.cpp USES hutch_base PRIVATE_USES archive::seccomp)
 
