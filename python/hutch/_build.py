@@ -15,7 +15,7 @@ from hutch._types import StrPath
 
 @dataclass(frozen=True)
 class BuildEvent:
-    """What a build tells of one of its steps."""
+    """A report on one step of a build."""
 
     kind: Literal["started", "output", "finished", "failed", "warning"]
     #: Tells apart the steps that run side by side. It is 0 for a warning about the whole build.

@@ -56,7 +56,7 @@ class ImageInfo:
 
 @dataclass(frozen=True)
 class RemoteImage:
-    """What a name means to its registry. The three fields after `name` describe its manifest."""
+    """What a registry has under a name. The three fields after `name` describe its manifest."""
 
     name: str
     media_type: str
@@ -67,7 +67,7 @@ class RemoteImage:
 
 @dataclass(frozen=True)
 class TransferEvent:
-    """What a pull or a push tells of its progress. `done` and `total` are in bytes."""
+    """A report on the progress of a pull or a push. `done` and `total` are in bytes."""
 
     kind: Literal[
         "started",
