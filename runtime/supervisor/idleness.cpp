@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "runtime/sandbox/state/service.hpp"
@@ -38,6 +40,18 @@ void Supervisor::note_use() {
     HUTCH_DEBUG("woke the sandbox");
     note_event("unpause", {{"reason", "use"}});
   }
+}
+
+void Supervisor::note_activity() {
+  const bool got_datagram = forwarder_->take_activity();
+  const bool busy = log_.take_activity() || got_datagram || !copiers_.empty() ||
+                    shells_.have_clients() || (freezer_ && freezer_->is_held()) ||
+                    !forwarder_->idle() ||
+                    std::ranges::any_of(connections_, &Connection::awaits_command);
+  if (std::exchange(was_busy_, busy || jobs_.has_clients()) || was_busy_) {
+    note_use();
+  }
+  advance_sleep();
 }
 
 void Supervisor::note_request(const Message& request) {

@@ -14,7 +14,6 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/cgroup/limits.hpp"
-#include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/plan/apparmor.hpp"
 #include "runtime/sandbox/plan/files.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
@@ -30,14 +29,9 @@
 #include "runtime/sandbox/state/waiting_clients.hpp"
 #include "runtime/supervisor/syncs.hpp"
 
-// The lifecycle of a running sandbox. The handlers for requests are in requests.cpp, and stops and
-// restarts in restarts.cpp.
+// Starts a sandbox, and runs the loop that serves its clients. The handlers for requests are in
+// requests.cpp, stops and restarts in restarts.cpp, and what follows an exit in end_of_run.cpp.
 namespace hutch::sandbox {
-namespace {
-
-constexpr std::chrono::seconds drain_timeout{30};
-
-}  // namespace
 
 Supervisor::Supervisor(const protocol::Location& location, Channel starter, Fd debug_log)
     : store_(location.store),
@@ -256,18 +250,6 @@ void Supervisor::watch_termination() {
   });
 }
 
-void Supervisor::note_activity() {
-  const bool got_datagram = forwarder_->take_activity();
-  const bool busy = log_.take_activity() || got_datagram || !copiers_.empty() ||
-                    shells_.have_clients() || (freezer_ && freezer_->is_held()) ||
-                    !forwarder_->idle() ||
-                    std::ranges::any_of(connections_, &Connection::awaits_command);
-  if (std::exchange(was_busy_, busy || jobs_.has_clients()) || was_busy_) {
-    note_use();
-  }
-  advance_sleep();
-}
-
 void Supervisor::serve() {
   memberships_.stop_waiting_for_locks();
   connect_streams();
@@ -350,163 +332,9 @@ void Supervisor::advance_queues() {
   });
 }
 
-void Supervisor::end_run(int init_status) {
-  health_monitor_.reset();
-  std::vector<netns::Port> ports = std::move(state_.ports);
-  state_ = state_after_run(state_, container_->exit_status(init_status));
-  state_.ports = std::move(ports);
-  state_.mounted_workspace = workspace_ ? workspace_->path() : "";
-  state_.oom_kills = cgroup::count_oom_kills(record_.cgroups);
-  HUTCH_DEBUG("the sandbox has ended with status {}", state_.exit.code);
-  tear_down(container_->was_killed());
-  HUTCH_DEBUG("removed its cgroups and namespaces");
-  if (state_.oom_kills > 0) {
-    note_event("oom");
-  }
-  is_die_event_due_ = true;
-  restart_or_finish();
-}
-
-void Supervisor::tear_down(bool was_killed) {
-  kill_timers_.clear();
-  health_monitor_.reset();
-  std::ranges::for_each(streams_, &Streams::finish);
-  std::ranges::for_each(connections_, &Connection::end_commands);
-  shells_.end_all();
-  // A copy would keep the writable layer mounted, and the next start must have it alone.
-  copiers_.kill_all();
-  queued_copies_.clear();
-  reclaimer_.reset();
-  freezer_.reset();
-  jobs_.end_all();
-  forwarder_->stop(was_killed ? std::chrono::seconds(0) : drain_timeout);
-  if (egress_) {
-    egress_->close(was_killed);
-  }
-  if (container_) {
-    reaper_.forget(container_->pid());
-  }
-  memberships_.leave_all();
-  network_.reset();
-  container_.reset();
-  if (overlay_) {
-    overlay_->forget_files();
-  }
-  ids_.reset();
-}
-
-void Supervisor::finish() {
-  // Between two runs, the ports were taken for the next.
-  if (state_.status == Status::restarting) {
-    forwarder_->stop({});
-  }
-  const bool restarts = stop_ && stop_->restarts;
-  state_.status = Status::exited;
-  state_.supervisor_pid = 0;
-  state_.ports.clear();
-  state_.stopped_on_request = stop_ && !restarts && !stop_->by_host;
-  if (restarts) {
-    state_.restarted_in_boot = current_boot_id();
-  }
-  owner_watch_.reset();
-  expiry_timer_.reset();
-  idle_timer_.reset();
-  record_exit();
-  HUTCH_DEBUG("recorded its exit");
-
-  std::vector<Channel> removers;
-  for (Connection& connection : connections_) {
-    if (connection.awaits_exit) {
-      connection.send(protocol::Exited{state_.exit, restarts});
-    }
-    if (overlay_ && connection.removes && connection.connected()) {
-      removers.push_back(connection.hand_over());
-    }
-    connection.hang_up();
-  }
-  release_overlay(removers);
-}
-
-void Supervisor::release_overlay(std::span<const Channel> removers) {
-  if (overlay_) {
-    std::move(*overlay_).release(removers);
-    overlay_.reset();
-  }
-}
-
-void Supervisor::sync_files() const {
-  if (synced_paths_.empty()) {
-    return;
-  }
-  // Even anonymous volumes may be kept, by the removal or for another sandbox.
-  const bool is_kept = !record_.should_be_removed(state_) && !(stop_ && stop_->removes);
-  sync_changes(std::span(synced_paths_).subspan(is_kept ? 0 : 1), record_.created);
-  if (is_kept) {
-    sync_logs(directory_);
-  }
-}
-
 void Supervisor::note_event(std::string_view action,
                             std::map<std::string, std::string> details) const {
   record_event(store_.directory(), record_, action, std::move(details));
-}
-
-void Supervisor::note_end_of_run() {
-  if (std::exchange(is_die_event_due_, false)) {
-    note_event("die", {{"exitCode", std::to_string(state_.exit.code)}});
-  }
-  if (stop_ && stop_->signal != SIGKILL) {
-    note_event("stop");
-  }
-}
-
-void Supervisor::record_exit() {
-  try {
-    update_memory_history(store_, record_, MemoryWrites::end);
-  } catch (const std::exception&) {
-    // The next update of those stores finds the same changes.
-  }
-  try {
-    sync_files();
-  } catch (const std::exception&) {
-    // The end must still be recorded. The kernel tries again when it destroys the overlay.
-  }
-  if (workspace_) {
-    workspace_.reset();
-    state_.mounted_workspace.clear();
-    const auto lock = FileLock::try_acquire(directory_.fd(), FileLock::Mode::exclusive);
-    keep_workspace_path(store_, record_, lock.has_value());
-  }
-  // While we listen, only we write these files, so no client's lock can delay this.
-  std::optional<RemovedFiles> remains;
-  try {
-    if (record_.should_be_removed(state_)) {
-      note_end_of_run();
-      removed_blocks_ = store_.hold_blocks(directory_, record_);
-      remains = store_.erase(directory_, record_);
-    } else {
-      directory_.write_state(
-          state_, must_stay_stopped(record_, state_) ? Durability::synced : Durability::cached);
-      note_end_of_run();
-    }
-  } catch (const std::exception&) {
-    // Waiting clients still get the status, and the next command cleans up.
-  }
-  listener_watch_.reset();
-  listener_.reset();
-  // Clients that only watch for our end must not wait for the files to be deleted.
-  for (Connection& connection : connections_) {
-    if (!connection.awaits_exit) {
-      connection.hang_up();
-    }
-  }
-  try {
-    if (remains) {
-      remains->delete_files();
-    }
-  } catch (const std::exception&) {
-    // The next listing of the store deletes the rest.
-  }
 }
 
 }  // namespace hutch::sandbox

@@ -66,13 +66,13 @@ class Supervisor {
   void watch_idleness(std::chrono::milliseconds timeout);
   /// Restarts the count of idle time, and wakes the sandbox if it is asleep.
   void note_use();
+  /// Notes whether a client or the network is using the sandbox, or its command has just written.
+  void note_activity();
   void note_request(const Message& request);
   /// Call it after each event.
   void advance_sleep();
   void record_pause(bool is_paused);
   void watch_termination();
-  /// Notes whether a client or the network is using the sandbox, or its command has just written.
-  void note_activity();
   void accept();
   void resume_accepting();
   void listen_to(Connection& connection);
@@ -112,11 +112,11 @@ class Supervisor {
   void adopt_gateway_program(Message& request, const std::vector<std::string>& environment);
   /// Saves `updated`, and makes the network follow it.
   void commit_network(const Record& updated, const NetworkChange& change);
-  /// Leaves the mode `none`, or else kills the sandbox.
+  /// Changes the mode to `none`. If that fails, it kills the sandbox.
   void close_network();
   /// Throws if the sandbox has or would get a gateway that the limits of `updated` would miss.
   void check_gateway_can_follow(const Record& updated) const;
-  /// Gives the container the interfaces and the way out that `record` calls for.
+  /// Gives the container the interfaces and the egress that `record` calls for.
   void follow_networks(const Record& record);
 
   void stop(const protocol::Stop& request);
