@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/sandbox/client/remote_command.hpp"
-#include "runtime/sandbox/state/shell_programs.hpp"
+#include "runtime/sandbox/plan/process.hpp"
 
 namespace hutch {
 

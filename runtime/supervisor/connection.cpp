@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/error.hpp"
-#include "runtime/sandbox/state/prepared_commands.hpp"
+#include "runtime/sandbox/state/record.hpp"
 
 namespace hutch::sandbox {
 

@@ -7,8 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "runtime/sandbox/state/prepared_commands.hpp"
-#include "runtime/sandbox/state/shell_programs.hpp"
+#include "runtime/sandbox/plan/process.hpp"
 #include "runtime/supervisor/streams.hpp"
 
 namespace hutch::sandbox {

@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "runtime/sandbox/plan/process.hpp"
-#include "runtime/sandbox/state/prepared_commands.hpp"
 #include "runtime/supervisor/connection.hpp"
 
 namespace hutch::sandbox {

@@ -10,7 +10,6 @@
 #include "base/text.hpp"
 #include "images/labels.hpp"
 #include "runtime/sandbox/plan/process.hpp"
-#include "runtime/sandbox/state/container_id.hpp"
 #include "runtime/security/capabilities.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/unit/refusal.hpp"

@@ -1,14 +1,16 @@
 #include "runtime/sandbox/client/handle.hpp"
 
-#include <csignal>
+#include <algorithm>
 
 #include "base/interruptible_lock.hpp"
 #include "base/parallel.hpp"
+#include "base/text.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
-#include "runtime/sandbox/client/early_exit.hpp"
+#include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/journal.hpp"
+#include "runtime/sandbox/state/log.hpp"
 #include "runtime/sandbox/state/service.hpp"
 
 // Finds, observes and locks a sandbox, and recovers it after a crash. control.cpp has the rest.
@@ -20,7 +22,7 @@ using Mode = FileLock::Mode;
 
 /// The init dies with its supervisor, and the rest of the sandbox with the init.
 State lost_state(const State& last) {
-  State lost = state_after_run(last, {.code = 128 + SIGKILL, .signal = SIGKILL});
+  State lost = state_after_run(last, killed_status);
   lost.error = "its supervisor was killed or failed, or the host went down";
   return lost;
 }
@@ -85,6 +87,28 @@ std::optional<State> try_recover(const Handle& sandbox, const Directory& directo
   const State last = directory.read_state();
   const bool is_lost = !is_stopped(last.status) && (locked || last.status != Status::starting);
   return is_lost ? lost_state(last) : last;
+}
+
+/// The default command is meant to keep a sandbox open, but an image's Entrypoint receives it and
+/// may end instead. If that has happened, this describes the command, its status and its last
+/// output. Otherwise it returns an empty string.
+std::string explain_early_exit(const Directory& directory, const Record& record,
+                               const State& state) {
+  if (state.status != Status::exited || !record.settings.has_default_command ||
+      run_config_of(record).entrypoint.empty()) {
+    return {};
+  }
+  constexpr std::size_t longest = 512;
+  std::string output;
+  LogCursor(directory.fd(), output_log_name)
+      .read_new([&](Stream, std::int64_t /*time*/, std::string_view data) {
+        output += data;
+        output.erase(0, output.size() - std::min(output.size(), longest));
+      });
+  const std::string_view last = trim(output);
+  return fmt::format("its command {} ended with status {} and {}",
+                     quote(join(main_process(record).args, " ")), state.exit.code,
+                     last.empty() ? "printed nothing" : "last printed " + quote(last));
 }
 
 }  // namespace

@@ -23,7 +23,6 @@
 #include "runtime/sandbox/plan/network.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
-#include "runtime/sandbox/state/container_id.hpp"
 #include "runtime/sandbox/state/disk_limit.hpp"
 #include "runtime/sandbox/state/journal.hpp"
 #include "runtime/sandbox/state/service.hpp"

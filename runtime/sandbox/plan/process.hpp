@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,9 @@
 #include "runtime/spec/spec.hpp"
 
 namespace hutch::sandbox {
+
+/// A script goes to the first of these that the sandbox has. Its PATH may lead to no shell.
+inline constexpr std::array shell_programs = {"bash", "/bin/bash", "sh", "/bin/sh"};
 
 std::string hostname_of(const Record& record);
 /// The names that /etc/hosts gives the sandbox, with the full one first if it has a domain.

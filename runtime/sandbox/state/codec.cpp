@@ -10,7 +10,6 @@
 #include "runtime/sandbox/state/prepared_commands.hpp"
 #include "runtime/sandbox/state/protocol.hpp"
 #include "runtime/sandbox/state/record.hpp"
-#include "runtime/sandbox/state/service_json.hpp"
 #include "runtime/sandbox/state/shell_protocol.hpp"
 #include "runtime/workspace/request_json.hpp"
 
@@ -99,6 +98,30 @@ HUTCH_JSON_OBJECT(JobInfo, key("name", self.name), key("argv", self.argv),
                   key("has_terminal", self.has_terminal), key("pid", self.pid),
                   key("exit", self.exit), key("log_start", self.log_start),
                   key("log_end", self.log_end))
+
+NLOHMANN_JSON_SERIALIZE_ENUM(HealthStatus, {{HealthStatus::starting, "starting"},
+                                            {HealthStatus::healthy, "healthy"},
+                                            {HealthStatus::unhealthy, "unhealthy"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(RestartPolicy::Mode,
+                             {{RestartPolicy::Mode::no, "no"},
+                              {RestartPolicy::Mode::on_failure, "on-failure"},
+                              {RestartPolicy::Mode::always, "always"},
+                              {RestartPolicy::Mode::unless_stopped, "unless-stopped"}})
+HUTCH_JSON_OBJECT(RestartPolicy, key("mode", self.mode), key("max_retries", self.max_retries))
+
+inline void to_json(Json& json, const HealthResult& self) {
+  json = {{"start", to_nanoseconds(self.start)},
+          {"end", to_nanoseconds(self.end)},
+          {"exit_code", self.exit_code},
+          {"output", self.output}};
+}
+inline void from_json(const Json& json, HealthResult& self) {
+  self = {from_nanoseconds(json.at("start")), from_nanoseconds(json.at("end")),
+          json.at("exit_code"), json.at("output")};
+}
+HUTCH_JSON_OBJECT(Health, key("status", self.status), key("failing_streak", self.failing_streak),
+                  key("log", self.log))
+
 }  // namespace hutch
 
 namespace hutch::copy {
@@ -183,6 +206,9 @@ HUTCH_JSON_OBJECT(LimitRequest, key("memory", self.memory), key("cpus", self.cpu
                   key("memory_reservation", self.memory_reservation),
                   key("cpu_shares", self.cpu_shares), key("cpuset_cpus", self.cpuset_cpus),
                   key("cpuset_mems", self.cpuset_mems))
+HUTCH_JSON_OBJECT(ServiceSettings, key("health_check", self.health_check),
+                  key("restart", self.restart), key("stop_signal", self.stop_signal),
+                  key("stop_timeout", self.stop_timeout))
 HUTCH_JSON_OBJECT(TimeLimitChange, key("limit", self.limit))
 HUTCH_JSON_OBJECT(Change, key("limits", self.limits), key("network", self.network),
                   key("ttl", self.ttl), key("idle_timeout", self.idle_timeout),

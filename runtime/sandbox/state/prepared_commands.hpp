@@ -1,6 +1,5 @@
 #pragma once
 
-#include <csignal>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,9 +8,6 @@
 #include "runtime/sandbox/state/protocol.hpp"
 
 namespace hutch::sandbox {
-
-/// How a command ends when its sandbox does.
-inline constexpr ExitStatus killed_status{.code = 128 + SIGKILL, .signal = SIGKILL};
 
 struct PreparedStatus {
   /// The `State::started_at` of the run in which it was started.

@@ -1,6 +1,16 @@
 #include "runtime/sandbox/state/record.hpp"
 
+#include "base/text.hpp"
+
 namespace hutch::sandbox {
+
+std::string new_container_id() {
+  std::string id;
+  while (id.find_first_of("abcdef") >= short_id_length) {
+    id = random_hex(id_length);
+  }
+  return id;
+}
 
 void Record::require_intact() const {
   if (damaged) {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -24,6 +25,10 @@ namespace hutch::sandbox {
 inline constexpr std::size_t id_length = 64;
 inline constexpr std::size_t short_id_length = 12;
 
+/// Its short form is the default hostname, and so is never a number, which resolvers would take for
+/// an address.
+std::string new_container_id();
+
 /// A sandbox that `run` makes begins as `starting`. `paused` is never stored: the cgroup has it.
 enum class Status { created, starting, running, paused, exited, restarting };
 
@@ -35,6 +40,9 @@ constexpr bool is_stopped(Status status) {
 constexpr bool has_processes(Status status) {
   return status == Status::running || status == Status::paused;
 }
+
+/// How a command ends when its sandbox does.
+inline constexpr ExitStatus killed_status{.code = 128 + SIGKILL, .signal = SIGKILL};
 
 struct State;
 
