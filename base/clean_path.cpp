@@ -18,4 +18,9 @@ std::string clean_path(std::string_view path) {
   return clean.empty() ? "/" : clean;
 }
 
+bool is_at_or_below(std::string_view path, std::string_view directory) {
+  return path.starts_with(directory) &&
+         (path.size() == directory.size() || directory == "/" || path[directory.size()] == '/');
+}
+
 }  // namespace hutch

@@ -130,14 +130,4 @@ class LastingShell {
   EventLoop::Watch retry_;
 };
 
-/// Does nothing if the client has gone.
-template <class Answer>
-void answer_shell_client(const Channel& client, const Answer& answer) {
-  try {
-    client.send(answer);
-  } catch (const Error&) {
-    // There is nobody to report to.
-  }
-}
-
 }  // namespace hutch::sandbox

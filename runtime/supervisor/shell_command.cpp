@@ -21,11 +21,12 @@ bool ends_shell_command(int signal) {
   return std::ranges::count(signals, signal) > 0;
 }
 
-}  // namespace
-
+/// Opens the write end of a pipe anew.
 Fd open_write_end(BorrowedFd read_end) {
   return open_file(current_directory, proc_path(read_end), O_WRONLY | O_NONBLOCK);
 }
+
+}  // namespace
 
 void drain_pipe(BorrowedFd read_end) {
   // A process that keeps writing must not keep us here.
@@ -125,12 +126,8 @@ void ShellCommand::hang_up() {
 
 void ShellCommand::finish(const ExitStatus& status) {
   end_streams();
-  try {
-    if (client_) {
-      client_->send(protocol::Exited{status});
-    }
-  } catch (const Error&) {
-    // The client has gone.
+  if (client_) {
+    answer_shell_client(*client_, protocol::Exited{status});
   }
   hang_up();
 }

@@ -13,10 +13,18 @@ namespace hutch::sandbox {
 /// The read ends of the pipes that are a command's stdin, stdout and stderr.
 using ShellPipes = std::array<Fd, 3>;
 
-/// Opens the write end of a pipe anew.
-Fd open_write_end(BorrowedFd read_end);
 /// Drops what a pipe holds. It must be non-blocking.
 void drain_pipe(BorrowedFd read_end);
+
+/// Does nothing if the client has gone.
+template <class Answer>
+void answer_shell_client(const Channel& client, const Answer& answer) {
+  try {
+    client.send(answer);
+  } catch (const Error&) {
+    // There is nobody to report to.
+  }
+}
 
 /// A client's command for a shell, from its request until its last output.
 class ShellCommand {

@@ -207,6 +207,20 @@ bool try_add(const Store& store, Record& record, Status status,
   }
 }
 
+/// As `try_add`, for a sandbox that is not started yet.
+std::optional<Handle> try_add_stopped(const Store& store, Record record, images::PinnedImage image,
+                                      const PopulateFiles& populate) {
+  const auto finish = [&](const Store::Created& created, const protocol::Location& /*location*/) {
+    if (std::exchange(record.unfinished, false)) {
+      created.directory.mark_created();
+      created.directory.write_record(record);
+    }
+  };
+  const Status status = record.unfinished ? Status::starting : Status::created;
+  const bool added = try_add(store, record, status, std::move(image), populate, finish);
+  return added ? std::optional(Handle(store, std::move(record))) : std::nullopt;
+}
+
 std::optional<Started> try_add_and_launch(const Store& store, Record record,
                                           images::PinnedImage image, NewSupervisor early,
                                           const AttachOptions& attach,
@@ -303,15 +317,7 @@ std::optional<Handle> try_create(const Store& store, NewSandbox wanted) {
     record.cgroups = cgroups ? *cgroups : cgroup::Paths{};
   }
   record.unfinished = record.settings.session.agent || !record.mounts().empty();
-  const bool added = try_add(store, record, record.unfinished ? Status::starting : Status::created,
-                             std::move(wanted.image), {},
-                             [&](const Store::Created& created, const protocol::Location&) {
-                               if (std::exchange(record.unfinished, false)) {
-                                 created.directory.mark_created();
-                                 created.directory.write_record(record);
-                               }
-                             });
-  return added ? std::optional(Handle(store, std::move(record))) : std::nullopt;
+  return try_add_stopped(store, std::move(record), std::move(wanted.image), {});
 }
 
 std::optional<Started> try_run(const Store& store, NewSandbox wanted, const AttachOptions& attach,
@@ -343,13 +349,8 @@ std::optional<Handle> try_adopt(const Store& store, Record record, bool is_fork,
   record.owner =
       record.settings.remove_on_exit ? std::optional(ProcessIdentity::current()) : std::nullopt;
   record.unfinished = true;
-  const bool added = try_add(store, record, Status::starting, pin_image(store, record), populate,
-                             [&](const Store::Created& created, const protocol::Location&) {
-                               record.unfinished = false;
-                               created.directory.mark_created();
-                               created.directory.write_record(record);
-                             });
-  return added ? std::optional(Handle(store, std::move(record))) : std::nullopt;
+  images::PinnedImage image = pin_image(store, record);
+  return try_add_stopped(store, std::move(record), std::move(image), populate);
 }
 
 std::optional<RemoteCommand> start(const Handle& sandbox, const AttachOptions& attach) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/clean_path.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
 #include "base/text.hpp"
@@ -135,7 +136,7 @@ void keep_desktop_on_loopback(const Directory& directory, const Record& record, 
   std::vector<std::string> layers = spec.root.overlay->layers;
   layers.push_back(directory.path() + "/upper");
   const auto covers = [](const spec::Mount& mount) {
-    return fmt::format("{}/", entrypoint_path).starts_with(mount.destination + "/");
+    return is_at_or_below(entrypoint_path, mount.destination);
   };
   if (std::ranges::none_of(spec.mounts, covers) && has_outdated_entrypoint(layers)) {
     replace_file(directory.fd(), "hutch-desktop", entrypoint, Durability::cached, 0755);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -117,8 +118,7 @@ bool shares_user_namespace(const Settings& settings, const Settings& other,
 void require_own_shm(const Record& other) {
   // A bind there would be a place of the host's, or a volume, that this sandbox was not given.
   const auto binds_shm = [](const spec::Mount& mount) {
-    return mount.type != "tmpfs" &&
-           std::string_view("/dev/shm/").starts_with(mount.destination + "/");
+    return mount.type != "tmpfs" && is_at_or_below("/dev/shm", mount.destination);
   };
   if (!other.settings.namespaces.has_shm || std::ranges::any_of(other.mounts(), binds_shm)) {
     fail(ErrorCode::conflict, "that sandbox has no /dev/shm of its own to share");

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/limits.hpp"
@@ -62,8 +63,7 @@ void plan_sysctls(const NamespaceSettings& settings, spec::Spec& spec) {
 
 /// Through the host's /proc, the init's memory would be in reach under another name.
 bool binds_hosts_proc(const spec::Mount& mount) {
-  return mount.type == "bind" &&
-         (mount.source == "/" || (mount.source + "/").starts_with("/proc/"));
+  return mount.type == "bind" && (mount.source == "/" || is_at_or_below(mount.source, "/proc"));
 }
 
 /// Whether there may be arguments with which the profile lets `call` through.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/privilege.hpp"
@@ -100,7 +101,7 @@ std::vector<spec::Mount> visible_standard_mounts(const Record& record,
       continue;
     }
     std::erase_if(mounts, [&](const spec::Mount& standard) {
-      return (standard.destination + "/").starts_with(own.destination + "/");
+      return is_at_or_below(standard.destination, own.destination);
     });
   }
   return mounts;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/root.hpp"
@@ -115,7 +116,7 @@ void keep_apt_root(const Directory& directory, spec::Spec& spec) {
                                             O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS));
   };
   const auto covers = [](const spec::Mount& mount) {
-    return std::string_view(single_id_apt_config).starts_with(mount.destination + "/");
+    return is_at_or_below(single_id_apt_config, mount.destination);
   };
   if (std::ranges::any_of(spec.root.overlay->layers, has_apt) &&
       std::ranges::none_of(spec.mounts, covers)) {

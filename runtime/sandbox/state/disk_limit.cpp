@@ -26,8 +26,7 @@ std::uint32_t choose_disk_project(const Store& store, const std::string& name,
   if (const std::string& reason = settings.isolation.why_no_user_namespace; !reason.empty()) {
     fail(ErrorCode::unsupported,
          "a disk limit needs a user namespace, since the host's root can remove it, and this "
-         "sandbox "
-         "has none: {}",
+         "sandbox has none: {}",
          reason);
   }
   const BorrowedFd top = store.directory().fd();

@@ -276,6 +276,7 @@ void Store::release_unused_name(const Directory& directory, const std::string& i
     remove_link(open_->sessions, link_of(name), id);
   }
 }
+
 RemovedFiles Store::erase(const Directory& directory, const Record& record,
                           AnonymousVolumes volumes) const {
   cgroup::destroy(record.cgroups);

@@ -35,10 +35,6 @@ std::string host_path_of(const std::string& store_path, const spec::Mount& mount
   return join(names, "/");
 }
 
-bool is_at_or_below(const std::string& path, const std::string& directory) {
-  return (path + "/").starts_with(directory + "/");
-}
-
 /// An image must not cover the kernel's files, or any part of a session's.
 bool may_be_image_volume(const std::string& path, const Settings& settings) {
   const bool hides_session =
