@@ -1,4 +1,4 @@
 hutch_module(interpreter
-  SOURCES cell.cpp kept_outputs.cpp kernels.cpp messages.cpp
+  SOURCES cell.cpp driver.cpp kept_outputs.cpp messages.cpp
   USES hutch_client)
 hutch_embed(driver.py)

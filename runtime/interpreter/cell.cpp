@@ -6,8 +6,11 @@
 #include "base/interrupt.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
+#include "runtime/interpreter/driver.hpp"
 #include "runtime/interpreter/kept_outputs.hpp"
 #include "runtime/interpreter/messages.hpp"
+#include "runtime/sandbox/client/remote_job.hpp"
 
 namespace hutch::interpreter {
 namespace {
@@ -16,6 +19,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Status = CellResult::Status;
 
+constexpr std::size_t longest_code = 16 << 20;
 /// An abandoned cell must yield in this time, and a new kernel must start.
 constexpr auto begin_timeout = 70s;
 /// The driver kills a kernel sooner than this. But the code can stop the driver too.
@@ -237,11 +241,18 @@ class Cell final : public Pending<CellResult>::Source {
 
 }  // namespace
 
-Pending<CellResult> begin_cell(const sandbox::Handle& sandbox,
-                               const sandbox::protocol::SpawnJob& driver, const std::string& code,
-                               const CellOptions& options) {
+Pending<CellResult> begin_cell(const sandbox::Handle& sandbox, const KernelOptions& kernel,
+                               const std::string& code, const CellOptions& options) {
+  if (code.size() > longest_code) {
+    fail(ErrorCode::invalid_argument, "the code is longer than {}; copy its data in as a file",
+         format_size(longest_code));
+  }
+  in_context("the code", [&] { check_text(code); });
+  if (options.timeout && options.timeout->count() <= 0) {
+    fail(ErrorCode::invalid_argument, "a timeout must be more than 0");
+  }
   return Pending<CellResult>(
-      std::make_unique<Cell>(sandbox, driver, random_hex(32), code, options));
+      std::make_unique<Cell>(sandbox, driver_of(kernel), random_hex(32), code, options));
 }
 
 }  // namespace hutch::interpreter
