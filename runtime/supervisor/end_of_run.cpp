@@ -108,7 +108,7 @@ void Supervisor::sync_files() const {
   const bool is_kept = !record_.should_be_removed(state_) && !(stop_ && stop_->removes);
   sync_changes(std::span(synced_paths_).subspan(is_kept ? 0 : 1), record_.created);
   if (is_kept) {
-    sync_logs(directory_);
+    sync_logs(directory_.fd());
   }
 }
 

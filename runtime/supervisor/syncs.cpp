@@ -1,15 +1,11 @@
 #include "runtime/supervisor/syncs.hpp"
 
-#include <unistd.h>
-
 #include <ratio>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/sync_tree.hpp"
 #include "runtime/container/mount_options.hpp"
-#include "runtime/sandbox/plan/network.hpp"
-#include "runtime/sandbox/state/log.hpp"
 
 namespace hutch::sandbox {
 
@@ -35,17 +31,6 @@ void sync_changes(std::span<const std::string> paths, std::int64_t start) {
       sync_tree(open_directory(current_directory, path), start - std::nano::den);
     }
   }
-}
-
-void sync_logs(const Directory& directory) {
-  for (const std::string log : {output_log_name, network_log_name}) {
-    for (const std::string& name : {log, log + ".1"}) {
-      if (const Fd file = try_open_file(directory.fd(), name, O_RDONLY)) {
-        check(::fsync(file.get()), "sync the log");
-      }
-    }
-  }
-  check(::fsync(directory.fd().get()), "sync the store");
 }
 
 }  // namespace hutch::sandbox

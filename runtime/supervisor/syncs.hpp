@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "runtime/sandbox/state/directory.hpp"
 #include "runtime/spec/spec.hpp"
 
 // Saves what a sandbox or a copy has written, since no client waits for the overlay's own sync.
@@ -17,8 +16,5 @@ std::vector<std::string> paths_to_sync(const std::string& store, const spec::Spe
 
 /// Syncs what has changed there since `start`, in nanoseconds since 1970.
 void sync_changes(std::span<const std::string> paths, std::int64_t start);
-
-/// Syncs the sandbox's logs, and the names in its directory.
-void sync_logs(const Directory& directory);
 
 }  // namespace hutch::sandbox

@@ -67,6 +67,18 @@ def test_several_clients_share_the_streams_and_the_input_stays_open():
     assert "not running" in refusal("attach", "box")
 
 
+def test_an_entry_that_a_crash_has_cut_short_hides_no_later_output(store):
+    start("echo whole; sleep 1d")
+    await_log("whole")
+    log = store / "sandboxes" / hutch("ps", "-q", "--no-trunc").strip() / "log"
+    entry = log.read_bytes()
+    os.kill(state()["supervisor_pid"], signal.SIGKILL)
+    log.write_bytes(entry + entry[:-3])
+    eventually(lambda: state()["status"] == "exited")
+    hutch("start", "box")
+    eventually(lambda: hutch("logs", "box") == "whole\nwhole\n")
+
+
 def test_start_attaches_to_a_sandbox_that_is_running():
     start(ECHO, "-i")
     with background("start", "-ai", "box", stdin=subprocess.PIPE) as client:

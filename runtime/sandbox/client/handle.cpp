@@ -4,6 +4,7 @@
 
 #include "base/interruptible_lock.hpp"
 #include "base/parallel.hpp"
+#include "base/result.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/usage.hpp"
@@ -30,6 +31,8 @@ State lost_state(const State& last) {
 void record_lost_supervisor(const Store& store, const Directory& directory, const Record& record,
                             const State& last) {
   cgroup::destroy(record.cgroups);
+  // A log that cannot be read must not keep the sandbox from being listed or removed.
+  (void)guarded([&] { repair_logs(directory.fd()); });
   try {
     const State lost = lost_state(last);
     directory.write_state(lost);

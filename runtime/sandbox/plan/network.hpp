@@ -7,7 +7,6 @@ namespace hutch::sandbox {
 
 class Store;
 
-inline constexpr const char* network_log_name = "net-log";
 /// The CA bundle's name in the sandbox's directory, and its path inside the sandbox.
 inline constexpr const char* trust_bundle_file = "ca-bundle.pem";
 inline constexpr const char* trust_bundle_path = "/dev/hutch-ca-bundle.pem";

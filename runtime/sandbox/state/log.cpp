@@ -33,7 +33,46 @@ std::string older_file_of(const char* name) {
   return fmt::format("{}.1", name);
 }
 
+/// Calls `sink` for each whole entry, and returns the bytes after the last.
+std::string_view read_entries(std::string_view rest, const LogSink& sink) {
+  while (rest.size() >= header_size) {
+    const std::size_t length = read_little_endian(rest.substr(1, length_size));
+    if (rest.size() < header_size + length) {
+      break;
+    }
+    const auto kind = static_cast<std::uint8_t>(rest[0]);
+    const std::string_view data = rest.substr(header_size, length);
+    const std::string_view time = data.substr(0, (kind & has_time_flag) != 0 ? time_size : 0);
+    sink(static_cast<Stream>(kind & ~has_time_flag),
+         static_cast<std::int64_t>(read_little_endian(time)), data.substr(time.size()));
+    rest.remove_prefix(header_size + length);
+  }
+  return rest;
+}
+
 }  // namespace
+
+void sync_logs(BorrowedFd directory) {
+  for (const char* log : {output_log_name, network_log_name}) {
+    for (const std::string& name : {std::string(log), older_file_of(log)}) {
+      if (const Fd file = try_open_file(directory, name, O_RDONLY)) {
+        check(::fsync(file.get()), "sync the log");
+      }
+    }
+  }
+  check(::fsync(directory.get()), "sync the store");
+}
+
+void repair_logs(BorrowedFd directory) {
+  const auto skip = [](Stream /*stream*/, std::int64_t /*time*/, std::string_view /*data*/) {};
+  for (const char* log : {output_log_name, network_log_name}) {
+    const Fd file = try_open_file(directory, log, O_RDWR);
+    const std::string content = file ? read_all(file, default_file_limit) : "";
+    if (const std::size_t excess = read_entries(content, skip).size(); excess > 0) {
+      check(::ftruncate(file.get(), static_cast<off_t>(content.size() - excess)), "repair the log");
+    }
+  }
+}
 
 void LogWriter::append(Stream stream, std::string_view data) noexcept {
   has_activity_ = true;
@@ -88,20 +127,7 @@ void LogCursor::drain(const LogSink& sink) {
     return;
   }
   pending_ += read_all(file_, default_file_limit);
-  std::string_view rest = pending_;
-  while (rest.size() >= header_size) {
-    const std::size_t length = read_little_endian(rest.substr(1, length_size));
-    if (rest.size() < header_size + length) {
-      break;
-    }
-    const auto kind = static_cast<std::uint8_t>(rest[0]);
-    const std::string_view data = rest.substr(header_size, length);
-    const std::string_view time = data.substr(0, (kind & has_time_flag) != 0 ? time_size : 0);
-    sink(static_cast<Stream>(kind & ~has_time_flag),
-         static_cast<std::int64_t>(read_little_endian(time)), data.substr(time.size()));
-    rest.remove_prefix(header_size + length);
-  }
-  pending_ = std::string(rest);
+  pending_ = std::string(read_entries(pending_, sink));
 }
 
 }  // namespace hutch::sandbox

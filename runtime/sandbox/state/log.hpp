@@ -17,6 +17,14 @@ enum class Stream : std::uint8_t { out = 1, err = 2 };
 
 /// What the sandbox's own command wrote.
 inline constexpr const char* output_log_name = "log";
+inline constexpr const char* network_log_name = "net-log";
+
+// These two are for both logs of a sandbox, while no supervisor writes them.
+
+/// Syncs the logs, and the names in the sandbox's directory.
+void sync_logs(BorrowedFd directory);
+/// Cuts off an entry that a crash has left unfinished, since it would hide all later ones.
+void repair_logs(BorrowedFd directory);
 
 class LogWriter {
  public:
