@@ -170,12 +170,14 @@ void serve_stopped_sandbox(const protocol::Location& location, const Channel& st
     overlays.push_back(mounted->take_fd());
   }
   if (!overlays.empty()) {
-    // The sandbox may have been removed. After any other failure, the overlay's end tries again.
-    (void)guarded([&] {
+    const Result<void> synced = guarded([&] {
       const spec::Spec spec =
           plan_stored_files(directory.read_record(), directory.path(), location);
       sync_changes(paths_to_sync(location.store, spec), start);
     });
+    if (!synced && directory.exists()) {
+      starter.send_error(with_context("the copy may be lost", synced.error()));
+    }
     OverlayHold overlay(std::move(overlays), directory);
     overlay.forget_files();
     std::move(overlay).release();

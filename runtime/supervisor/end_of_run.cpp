@@ -2,6 +2,8 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/result.hpp"
+#include "base/text.hpp"
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/service.hpp"
@@ -77,13 +79,13 @@ void Supervisor::finish() {
   owner_watch_.reset();
   expiry_timer_.reset();
   idle_timer_.reset();
-  record_exit();
+  const std::string sync_error = record_exit();
   HUTCH_DEBUG("recorded its exit");
 
   std::vector<Channel> removers;
   for (Connection& connection : connections_) {
     if (connection.awaits_exit) {
-      connection.send(protocol::Exited{state_.exit, restarts});
+      connection.send(protocol::Exited{state_.exit, restarts, sync_error});
     }
     if (overlay_ && connection.removes && connection.connected()) {
       removers.push_back(connection.hand_over());
@@ -121,16 +123,17 @@ void Supervisor::note_end_of_run() {
   }
 }
 
-void Supervisor::record_exit() {
+std::string Supervisor::record_exit() {
   try {
     update_memory_history(store_, record_, MemoryWrites::end);
   } catch (const std::exception&) {
     // The next update of those stores finds the same changes.
   }
-  try {
-    sync_files();
-  } catch (const std::exception&) {
-    // The end must still be recorded. The kernel tries again when it destroys the overlay.
+  std::string sync_error;
+  if (const Result<void> synced = guarded([this] { sync_files(); }); !synced) {
+    sync_error = printable(synced.error().message());
+    state_.error += fmt::format("{}what it wrote may be lost: {}", state_.error.empty() ? "" : "; ",
+                                sync_error);
   }
   if (workspace_) {
     workspace_.reset();
@@ -168,6 +171,7 @@ void Supervisor::record_exit() {
   } catch (const std::exception&) {
     // The next listing of the store deletes the rest.
   }
+  return sync_error;
 }
 
 }  // namespace hutch::sandbox

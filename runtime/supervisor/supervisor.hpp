@@ -136,7 +136,8 @@ class Supervisor {
   void finish();
   /// Syncs what the sandbox has written, except for what is about to be deleted.
   void sync_files() const;
-  void record_exit();
+  /// Returns the error of a sync that failed, or an empty string.
+  [[nodiscard]] std::string record_exit();
   void release_overlay(std::span<const Channel> removers = {});
   /// Call it once the state is written: a client that hears of the end looks at that next.
   void note_end_of_run();

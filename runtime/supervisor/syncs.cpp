@@ -2,8 +2,8 @@
 
 #include <ratio>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/result.hpp"
 #include "base/sync_tree.hpp"
 #include "runtime/container/mount_options.hpp"
 
@@ -24,13 +24,22 @@ std::vector<std::string> paths_to_sync(const std::string& store, const spec::Spe
 }
 
 void sync_changes(std::span<const std::string> paths, std::int64_t start) {
+  Result<void> outcome;
   for (const std::string& path : paths) {
-    if (const auto status = try_status_of(current_directory, path);
-        status && S_ISDIR(status->st_mode)) {
-      // The times of files lag behind the clock.
-      sync_tree(open_directory(current_directory, path), start - std::nano::den);
+    const Result<void> synced = guarded([&] {
+      const auto status = try_status_of(current_directory, path);
+      if (const Fd tree = status && S_ISDIR(status->st_mode)
+                              ? try_open_file(current_directory, path, O_RDONLY | O_DIRECTORY)
+                              : Fd()) {
+        // The times of files lag behind the clock.
+        sync_tree(tree, start - std::nano::den);
+      }
+    });
+    if (outcome) {
+      outcome = synced;
     }
   }
+  unwrap(outcome);
 }
 
 }  // namespace hutch::sandbox

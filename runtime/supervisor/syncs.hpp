@@ -14,7 +14,8 @@ namespace hutch::sandbox {
 /// Returns none if the layer is not to outlive a crash.
 std::vector<std::string> paths_to_sync(const std::string& store, const spec::Spec& spec);
 
-/// Syncs what has changed there since `start`, in nanoseconds since 1970.
+/// Syncs what has changed there since `start`, in nanoseconds since 1970. It tries every path, and
+/// then throws the first error.
 void sync_changes(std::span<const std::string> paths, std::int64_t start);
 
 }  // namespace hutch::sandbox

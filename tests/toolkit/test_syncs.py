@@ -2,16 +2,17 @@
 
 import fcntl
 import os
+import shutil
 import signal
 import struct
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
-from command import hutch, inspect, start
+from command import hutch, inspect, refusal, start
 from harness import HUTCH, TIMEOUT, eventually, require_program, run
 
 #: EXT4_IOC_SHUTDOWN, and its flag for leaving the journal as it is. XFS has the same numbers.
@@ -38,6 +39,19 @@ class Disk:
         top = os.open(self.path, os.O_RDONLY)
         fcntl.ioctl(top, SHUT_DOWN, struct.pack("I", WITHOUT_FLUSHING))
         os.close(top)
+
+    @contextmanager
+    def failing(self) -> Iterator[None]:
+        """Writes to free blocks fail: they become holes in the image, and its tmpfs is full."""
+        top = self.image.parent
+        run("fallocate", "--length", str(self.image.stat().st_size), self.image)
+        run("sync", "--file-system", self.path)
+        run("fstrim", self.path)
+        run("mount", "-o", f"remount,size={shutil.disk_usage(top).used}", top)
+        try:
+            yield
+        finally:
+            run("mount", "-o", "remount,size=321M", top)
 
     def boot(self) -> None:
         self.unmount()
@@ -133,6 +147,26 @@ def test_a_copy_into_a_stopped_sandbox_is_saved(disk, tmp_path):
     disk.boot()
     hutch("start box")
     assert hutch("exec box cat /file") == "copied"
+
+
+@pytest.mark.parametrize("verb", ["stop -t0", "kill", "restart -t0", "rm -f"])
+def test_a_failed_sync_is_reported_by_the_command_that_ends_the_run(disk, verb):
+    start("box", "-v data:/data")
+    with disk.failing():
+        hutch("exec box sh -c 'head -c 4m /dev/zero >/data/file'")
+        assert "may be lost: cannot sync" in refusal(f"{verb} box")
+    if verb == "rm -f":
+        assert hutch("ps -aq") == ""
+    else:
+        assert inspect("box", ".State.Status") == "exited"
+        assert "may be lost: cannot sync" in inspect("box", ".State.Error")
+
+
+def test_a_failed_sync_is_reported_by_a_copy_into_a_stopped_sandbox(disk, tmp_path):
+    hutch("run --name box hutch:busybox true")
+    (tmp_path / "file").write_bytes(b"x" * MIB)
+    with disk.failing():
+        assert "may be lost: cannot sync" in refusal(f"cp {tmp_path}/file box:/file")
 
 
 def test_a_programs_own_sync_holds(disk):

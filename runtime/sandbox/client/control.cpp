@@ -57,6 +57,14 @@ std::optional<protocol::Exited> try_await_exit(const std::optional<Channel>& sup
   return exited;
 }
 
+/// Throws if the supervisor could not sync the sandbox's files. `outcome` completes "the sandbox".
+void require_synced(const Record& record, std::string_view outcome, const std::string& sync_error) {
+  if (!sync_error.empty()) {
+    fail(ErrorCode::failed, "the sandbox {} {}, but what it wrote may be lost: {}",
+         quote(record.name), outcome, sync_error);
+  }
+}
+
 }  // namespace
 
 bool unless_disconnected(const std::function<void()>& work) {
@@ -141,13 +149,13 @@ void Handle::wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout
 }
 
 void Handle::stop(const protocol::Stop& request) const {
-  (void)ask_to_stop(request);
+  require_synced(record_, "has stopped", ask_to_stop(request).sync_error);
 }
 
-std::optional<Channel> Handle::ask_to_stop(const protocol::Stop& request) const {
+Handle::Stopped Handle::ask_to_stop(const protocol::Stop& request) const {
   const auto directory = store_.try_open(record_.id);
   if (!directory) {
-    return std::nullopt;
+    return {};
   }
   if (request.signal != 0) {
     require_current_supervisor("stop it with another signal");
@@ -161,10 +169,11 @@ std::optional<Channel> Handle::ask_to_stop(const protocol::Stop& request) const 
     }
     supervisor = directory->try_connect();
   }
-  if (!try_await_exit(supervisor, request)) {
+  const auto exited = try_await_exit(supervisor, request);
+  if (!exited) {
     (void)try_state();
   }
-  return supervisor;
+  return {std::move(supervisor), exited ? exited->sync_error : ""};
 }
 
 void Handle::stop_for_restart(protocol::Stop request) const {
@@ -182,7 +191,11 @@ void Handle::stop_for_restart(protocol::Stop request) const {
   const bool tells = directory().read_state().protocol_version >= protocol::version;
   request.restarts = true;
   const auto exited = try_await_exit(supervisor, request);
-  if (exited && tells && !exited->restarts) {
+  if (!exited) {
+    return;
+  }
+  require_synced(record_, "has stopped", exited->sync_error);
+  if (tells && !exited->restarts) {
     fail(ErrorCode::conflict, "the sandbox {} was stopped meanwhile, and so was not started again",
          quote(record_.name));
   }
@@ -200,7 +213,8 @@ void Handle::require_current_supervisor(std::string_view purpose) const {
 void Handle::kill(int signal) const {
   check_signal(signal);
   if (signal == SIGKILL) {
-    ask(protocol::Stop{.signal = SIGKILL});
+    const Answer answer = ask(protocol::Stop{.signal = SIGKILL});
+    require_synced(record_, "has stopped", answer.message.as<protocol::Exited>().sync_error);
   } else {
     ask(protocol::Kill{signal});
   }
@@ -230,17 +244,9 @@ void Handle::update(const Change& change) const {
 void Handle::remove(bool force, std::chrono::milliseconds timeout, AnonymousVolumes volumes) const {
   const Directory existing = directory();
   while (true) {
-    const std::optional<Channel> stopped =
-        force ? ask_to_stop({.timeout = timeout, .removes = true}) : std::nullopt;
-    if (force || !existing.try_connect()) {
-      const auto locked =
-          try_lock(FileLock::Mode::exclusive, force ? Timeout(short_lock_timeout) : Timeout());
-      if (!locked) {
-        return remove_without_lock(volumes);
-      }
-      if (!locked->running) {
-        return store_.erase(locked->directory, locked->record, volumes).delete_files();
-      }
+    const Stopped stopped = force ? ask_to_stop({.timeout = timeout, .removes = true}) : Stopped();
+    if ((force || !existing.try_connect()) && try_erase(force, volumes)) {
+      return require_synced(record_, "has been removed", stopped.sync_error);
     }
     // A sandbox whose supervisor is exiting already counts as stopped.
     if (const auto state = try_state(); !force && state && !is_stopped(state->status)) {
@@ -248,6 +254,17 @@ void Handle::remove(bool force, std::chrono::milliseconds timeout, AnonymousVolu
            quote(record_.name));
     }
   }
+}
+
+bool Handle::try_erase(bool force, AnonymousVolumes volumes) const {
+  const auto locked =
+      try_lock(FileLock::Mode::exclusive, force ? Timeout(short_lock_timeout) : Timeout());
+  if (!locked) {
+    remove_without_lock(volumes);
+  } else if (!locked->running) {
+    store_.erase(locked->directory, locked->record, volumes).delete_files();
+  }
+  return !locked || !locked->running;
 }
 
 void Handle::remove_without_lock(AnonymousVolumes volumes) const {

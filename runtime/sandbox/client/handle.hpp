@@ -108,6 +108,7 @@ class Handle {
   /// Waits until something inside the sandbox listens on a TCP port.
   void wait_for_port(std::uint16_t port, std::chrono::milliseconds timeout) const;
   /// Does nothing if the sandbox is not running. One that is starting ends as soon as it is up.
+  /// This and the other calls that end a run throw afterwards if its files could not be synced.
   void stop(const protocol::Stop& request) const;
   /// As `stop`, for a caller who will start it again. Throws if another call stops it meanwhile.
   void stop_for_restart(protocol::Stop request) const;
@@ -125,8 +126,12 @@ class Handle {
   [[noreturn]] void fail_not_running() const;
 
  private:
-  /// Does `stop`, and returns the connection that it used.
-  [[nodiscard]] std::optional<Channel> ask_to_stop(const protocol::Stop& request) const;
+  struct Stopped {
+    /// A removal keeps this open until it is done. See `protocol::Stop::removes`.
+    std::optional<Channel> supervisor;
+    std::string sync_error;
+  };
+  [[nodiscard]] Stopped ask_to_stop(const protocol::Stop& request) const;
   template <class T>
   [[nodiscard]] T or_fail_gone(std::optional<T> found) const {
     if (!found) {
@@ -134,6 +139,8 @@ class Handle {
     }
     return std::move(*found);
   }
+  /// Returns false if the sandbox is running.
+  [[nodiscard]] bool try_erase(bool force, AnonymousVolumes volumes) const;
   void remove_without_lock(AnonymousVolumes volumes) const;
 
   Store store_;

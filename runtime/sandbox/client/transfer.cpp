@@ -65,7 +65,8 @@ std::optional<Channel> try_start_copy_server(const Handle& sandbox) {
 }
 
 /// Calls `use` with a connection to the supervisor, or else to a copy server.
-void with_server(const Handle& sandbox, const std::function<void(const Channel&)>& use) {
+void with_server(const Handle& sandbox, bool writes,
+                 const std::function<void(const Channel&)>& use) {
   while (true) {
     if (const auto supervisor = sandbox.try_connect()) {
       return use(*supervisor);
@@ -75,6 +76,9 @@ void with_server(const Handle& sandbox, const std::function<void(const Channel&)
       use(*server);
       // The server hangs up on its last client only when nothing can reach its mounts.
       wait_for(server->fd(), POLLIN);
+      if (writes) {
+        (void)server->try_receive();  // Throws if the server could not sync the files.
+      }
       return;
     }
   }
@@ -82,19 +86,21 @@ void with_server(const Handle& sandbox, const std::function<void(const Channel&)
 
 template <class Request>
 void transfer(const Handle& sandbox, const Request& request, const copy::Half& host_half) {
-  if constexpr (std::is_same_v<Request, protocol::CopyIn>) {
+  constexpr bool writes = std::is_same_v<Request, protocol::CopyIn>;
+  if constexpr (writes) {
     if (request.destination.keeps_owners) {
       sandbox.require_current_supervisor("keep the owners of a copy");
     }
     update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
   }
-  with_server(sandbox, [&](const Channel& server) { run_halves(server, request, host_half); });
+  with_server(sandbox, writes,
+              [&](const Channel& server) { run_halves(server, request, host_half); });
 }
 
 template <class Request>
 std::vector<FileInfo> ask_for_listing(const Handle& sandbox, const Request& request) {
   copy::Listing listing;
-  with_server(sandbox,
+  with_server(sandbox, /*writes=*/false,
               [&](const Channel& server) { listing = ask_copier<copy::Listing>(server, request); });
   return std::move(listing.files);
 }
@@ -102,7 +108,8 @@ std::vector<FileInfo> ask_for_listing(const Handle& sandbox, const Request& requ
 template <class Request>
 void ask_for_change(const Handle& sandbox, const Request& request) {
   update_memory_history(sandbox.store(), sandbox.record(), MemoryWrites::begin);
-  with_server(sandbox, [&](const Channel& server) { ask_copier<protocol::Done>(server, request); });
+  with_server(sandbox, /*writes=*/true,
+              [&](const Channel& server) { ask_copier<protocol::Done>(server, request); });
 }
 
 using copy::check_paths;

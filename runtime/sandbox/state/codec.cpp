@@ -293,7 +293,8 @@ HUTCH_JSON_OBJECT(ShellList, key("shells", self.shells))
 HUTCH_JSON_OBJECT(RemoveShell, key("shell", self.shell))
 HUTCH_JSON_OBJECT(ResizePrepared, key("id", self.id), key("size", self.size))
 HUTCH_JSON_OBJECT(Started, key("pid", self.pid))
-HUTCH_JSON_OBJECT(Exited, key("status", self.status), key("restarts", self.restarts))
+HUTCH_JSON_OBJECT(Exited, key("status", self.status), key("restarts", self.restarts),
+                  key("sync_error", self.sync_error))
 HUTCH_JSON_OBJECT(Signal, key("number", self.number), key("to_group", self.to_group),
                   key("to_all", self.to_all))
 HUTCH_JSON_OBJECT(WaitUntilIdle, key("condition", self.condition), key("timeout", self.timeout))

@@ -111,6 +111,8 @@ struct Exited {
   ExitStatus status;
   /// The last `Stop` was for a restart, so this is not how it finally ends.
   bool restarts = false;
+  /// Set if what the sandbox has written could not be synced.
+  std::string sync_error;
 };
 
 /// Not answered.
