@@ -7,6 +7,7 @@
 #include "runtime/cgroup/usage.hpp"
 #include "runtime/sandbox/state/agent_session.hpp"
 #include "runtime/sandbox/state/service.hpp"
+#include "runtime/sandbox/state/volumes.hpp"
 #include "runtime/supervisor/supervisor.hpp"
 #include "runtime/supervisor/syncs.hpp"
 
@@ -106,12 +107,19 @@ void Supervisor::sync_files() const {
   if (synced_paths_.empty()) {
     return;
   }
-  // Even anonymous volumes may be kept, by the removal or for another sandbox.
-  const bool is_kept = !record_.should_be_removed(state_) && !(stop_ && stop_->removes);
-  sync_changes(std::span(synced_paths_).subspan(is_kept ? 0 : 1), record_.created);
-  if (is_kept) {
-    sync_logs(directory_.fd());
+  const bool removes_itself = record_.should_be_removed(state_);
+  if (!removes_itself && !(stop_ && stop_->removes)) {
+    sync_changes(synced_paths_, record_.created);
+    return sync_logs(directory_.fd());
   }
+  // The first path is the writable layer.
+  std::vector<std::string> kept(synced_paths_.begin() + 1, synced_paths_.end());
+  if (removes_itself || stop_->removes_volumes) {
+    for (const std::string& path : removable_volume_paths(store_, record_)) {
+      std::erase(kept, path);
+    }
+  }
+  sync_changes(kept, record_.created);
 }
 
 void Supervisor::note_end_of_run() {

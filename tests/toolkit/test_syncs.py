@@ -138,6 +138,16 @@ def test_a_removal_saves_the_anonymous_volume_that_it_keeps(disk):
     assert hutch(f"run --rm -v {volume}:/data hutch:busybox cat /data/file") == "kept"
 
 
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_removal_with_volumes_syncs_only_one_that_another_sandbox_keeps(store, is_shared):
+    start("box", "-v /data")
+    if is_shared:
+        hutch("create --volumes-from box hutch:busybox true")
+    hutch("exec box sh -c 'echo written >/data/file'")
+    assert ("synced" in debug_log("rm", "-fv", "box")) == is_shared
+    assert bool(hutch("volume ls -q")) == is_shared
+
+
 def test_a_copy_into_a_stopped_sandbox_is_saved(disk, tmp_path):
     start("box")
     hutch("stop -t0 box")

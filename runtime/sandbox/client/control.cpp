@@ -243,8 +243,10 @@ void Handle::update(const Change& change) const {
 
 void Handle::remove(bool force, std::chrono::milliseconds timeout, AnonymousVolumes volumes) const {
   const Directory existing = directory();
+  const protocol::Stop request{
+      .timeout = timeout, .removes = true, .removes_volumes = volumes == AnonymousVolumes::remove};
   while (true) {
-    const Stopped stopped = force ? ask_to_stop({.timeout = timeout, .removes = true}) : Stopped();
+    const Stopped stopped = force ? ask_to_stop(request) : Stopped();
     if ((force || !existing.try_connect()) && try_erase(force, volumes)) {
       return require_synced(record_, "has been removed", stopped.sync_error);
     }

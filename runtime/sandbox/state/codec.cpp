@@ -302,7 +302,7 @@ HUTCH_JSON_OBJECT(Idle, key("pids", self.pids))
 HUTCH_JSON_OBJECT(Resize, key("size", self.size))
 HUTCH_JSON_OBJECT(Stop, key("grace", self.timeout), key("restarts", self.restarts),
                   key("signal", self.signal), key("by_host", self.by_host),
-                  key("removes", self.removes))
+                  key("removes", self.removes), key("removes_volumes", self.removes_volumes))
 HUTCH_JSON_OBJECT(Attach, key("streams", self.streams))
 HUTCH_JSON_OBJECT(Rename, key("session_id", self.session_id))
 HUTCH_JSON_OBJECT(CheckMemory, key("store", self.store))

@@ -151,6 +151,8 @@ struct Stop {
   bool by_host = false;
   /// The client will remove the sandbox, and hang up when it has. So its own files need no sync.
   bool removes = false;
+  /// Its anonymous volumes go too, unless another sandbox uses them.
+  bool removes_volumes = false;
 };
 
 /// Publishes a port until the sandbox stops, unless that guest port is published already.

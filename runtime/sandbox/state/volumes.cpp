@@ -345,6 +345,20 @@ bool try_remove_volume(const Store& store, const Volume& volume, Timeout timeout
   return removed;
 }
 
+std::vector<std::string> removable_volume_paths(const Store& store, const Record& record) {
+  std::vector<std::string> paths;
+  for (const spec::Mount& mount : record.mounts()) {
+    if (!is_volume(mount) || !has_option(mount, mount_option::anonymous)) {
+      continue;
+    }
+    if (const auto volume = Volume::try_open(store.directory(), mount.source);
+        volume && volume->users(sandbox_exists_in(store)) == std::vector{record.id}) {
+      paths.push_back(host_path_of(store.directory().path(), mount));
+    }
+  }
+  return paths;
+}
+
 std::function<void()> plan_volume_release(const Store& store, BorrowedFd directory,
                                           const Record& record, AnonymousVolumes fate) {
   if (!has_volumes(record)) {

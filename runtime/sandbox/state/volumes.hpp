@@ -61,6 +61,9 @@ void create_volume(const Store& store, const workspace::NewVolume& wanted);
 bool try_remove_volume(const Store& store, const workspace::Volume& volume, Timeout timeout = {},
                        std::string_view former_user = "");
 
+/// Returns the directory on the host of each anonymous volume that no other sandbox uses, and that
+/// so can be removed with this one.
+std::vector<std::string> removable_volume_paths(const Store& store, const Record& record);
 /// Call this before the sandbox is removed. It notes in `directory` which volumes are to go too, so
 /// that any later command can finish that. Returns the work that is left for after the removal.
 std::function<void()> plan_volume_release(const Store& store, BorrowedFd directory,
