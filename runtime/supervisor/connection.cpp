@@ -1,5 +1,6 @@
 #include "runtime/supervisor/connection.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include "base/error.hpp"
@@ -11,6 +12,11 @@ container::Exec::Target target_of(const protocol::Signal& request) {
   using enum container::Exec::Target;
   const auto narrow = request.to_group ? process_group : first_process;
   return request.to_all ? all : narrow;
+}
+
+bool has_spare_descriptors(int count) {
+  const Fd spare(::fcntl(standard_input.get(), F_DUPFD_CLOEXEC, 0));
+  return spare && (count <= 1 || has_spare_descriptors(count - 1));
 }
 
 void Connection::listen(Handler handler) {

@@ -13,6 +13,9 @@ namespace hutch::sandbox {
 
 container::Exec::Target target_of(const protocol::Signal& request);
 
+/// Whether this process could open so many more descriptors.
+bool has_spare_descriptors(int count);
+
 /// A client's connection to the supervisor, and the command that it started, which may outlive it.
 class Connection {
  public:

@@ -1,5 +1,3 @@
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "base/debug.hpp"
@@ -12,11 +10,6 @@
 // The supervisor's handlers for the requests of its clients.
 namespace hutch::sandbox {
 namespace {
-
-bool has_spare_descriptors(int count) {
-  const Fd spare(::fcntl(standard_input.get(), F_DUPFD_CLOEXEC, 0));
-  return spare && (count <= 1 || has_spare_descriptors(count - 1));
-}
 
 bool needs_container(const Message& request) {
   return request.is<protocol::Exec>() || request.is<protocol::StartPrepared>() ||

@@ -256,15 +256,14 @@ void Supervisor::serve() {
   for (Connection& connection : connections_) {
     listen_to(connection);
   }
-  resume_accepting();
-
   loop_.run_until([this] {
     jobs_.advance();
     advance_queues();
     answer_network_changes();
     shells_.advance();
     choose_debug_output();
-    drop_finished_connections();
+    connections_.remove_if([](const Connection& one) { return one.finished(); });
+    resume_accepting();
     note_activity();
     return is_terminated_ ||
            (state_.status == Status::exited && forwarder_->idle() && shells_.delivered() &&
@@ -284,7 +283,7 @@ void Supervisor::accept() {
 }
 
 void Supervisor::resume_accepting() {
-  if (listener_ && !listener_watch_) {
+  if (listener_ && !listener_watch_ && has_spare_descriptors(1)) {
     listener_watch_ = loop_.when_readable(listener_, [this] { accept(); });
   }
 }
@@ -292,12 +291,6 @@ void Supervisor::resume_accepting() {
 void Supervisor::listen_to(Connection& connection) {
   connection.listen(
       [this](Connection& sender, Message request) { handle(sender, std::move(request)); });
-}
-
-void Supervisor::drop_finished_connections() {
-  if (connections_.remove_if([](const Connection& one) { return one.finished(); }) > 0) {
-    resume_accepting();
-  }
 }
 
 void Supervisor::choose_debug_output() {

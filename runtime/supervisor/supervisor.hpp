@@ -74,9 +74,9 @@ class Supervisor {
   void record_pause(bool is_paused);
   void watch_termination();
   void accept();
+  /// Call it after each event, since any may have freed the descriptor that `accept` lacked.
   void resume_accepting();
   void listen_to(Connection& connection);
-  void drop_finished_connections();
   /// Between requests, the log goes to the last client that asked for it and is still there.
   void choose_debug_output();
   /// Starts the queued holds and copies. A hold and a copy into the sandbox never overlap.

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import re
+import resource
 import select
 import signal
 import socket
@@ -315,3 +316,24 @@ def test_python():
     box.start()
     box.stop(signal="INT")
     assert (box.wait(), box.starts_at_boot) == (130, False)
+
+
+def test_a_supervisor_that_ran_out_of_descriptors_can_be_stopped_once_it_has_some(store):
+    start("while :; do echo tick; sleep 0.05; done")
+    await_log("tick")
+    supervisor = state()["supervisor_pid"]
+    log = store / "sandboxes" / hutch("ps", "-q", "--no-trunc").strip() / "log"
+
+    def await_events() -> None:
+        ticks = log.read_bytes().count(b"tick")
+        eventually(lambda: log.read_bytes().count(b"tick") > ticks + 3)
+
+    _, most = resource.prlimit(supervisor, resource.RLIMIT_NOFILE)
+    resource.prlimit(supervisor, resource.RLIMIT_NOFILE, (3, most))
+    with background("stop", "-t0", "box") as stop:
+        try:
+            await_blocked(stop)
+            await_events()
+        finally:
+            resource.prlimit(supervisor, resource.RLIMIT_NOFILE, (most, most))
+        assert stop.wait(TIMEOUT) == 0
