@@ -59,7 +59,8 @@ void Supervisor::note_request(const Message& request) {
                                 request.is<protocol::Unpause>() || request.is<protocol::Rename>() ||
                                 request.is<protocol::Detach>() || is_job_query(request) ||
                                 request.is<protocol::ListShells>() ||
-                                request.is<protocol::Update>() || is_memory_request(request);
+                                request.is<protocol::Update>() ||
+                                request.is<protocol::ChangeNetwork>() || is_memory_request(request);
   if (!needs_no_process) {
     note_use();
   }

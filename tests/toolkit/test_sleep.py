@@ -62,6 +62,13 @@ def test_looking_does_not_wake_it(box):
     assert count_wakes() == 0
 
 
+def test_a_change_of_its_network_does_not_wake_it(box):
+    fall_asleep(box)
+    box.change_network(mode="limited")
+    assert count_wakes() == 0
+    assert "nameserver" in box.run("cat /etc/resolv.conf").stdout
+
+
 @needs_cgroups
 def test_a_connection_wakes_it(factory):
     box = factory.run("box", idle_action="pause", ports=["127.0.0.1::80"])
