@@ -139,9 +139,8 @@ std::string Supervisor::record_exit() {
   }
   std::string sync_error;
   if (const Result<void> synced = guarded([this] { sync_files(); }); !synced) {
-    sync_error = printable(synced.error().message());
-    state_.error += fmt::format("{}what it wrote may be lost: {}", state_.error.empty() ? "" : "; ",
-                                sync_error);
+    sync_error = printable(with_context("what it wrote may be lost", synced.error()).message());
+    state_.error += (state_.error.empty() ? "" : "; ") + sync_error;
   }
   if (workspace_) {
     workspace_.reset();
@@ -163,6 +162,9 @@ std::string Supervisor::record_exit() {
     }
   } catch (const std::exception&) {
     // Waiting clients still get the status, and the next command cleans up.
+    if (sync_error.empty() && must_stay_stopped(record_, state_) && !stop_->removes) {
+      sync_error = printable(with_context("it may start again at boot", current_error()).message());
+    }
   }
   listener_watch_.reset();
   listener_.reset();

@@ -18,6 +18,8 @@ from harness import HUTCH, TIMEOUT, eventually, require_program, run
 #: EXT4_IOC_SHUTDOWN, and its flag for leaving the journal as it is. XFS has the same numbers.
 SHUT_DOWN, WITHOUT_FLUSHING = 0x8004587D, 2
 MIB = 1 << 20
+#: For `Disk.failing`, since XFS goes on trimming after fstrim(8) has returned.
+on_ext4 = pytest.mark.parametrize("disk", ["ext4"], indirect=True)
 
 
 class Disk:
@@ -159,6 +161,7 @@ def test_a_copy_into_a_stopped_sandbox_is_saved(disk, tmp_path):
     assert hutch("exec box cat /file") == "copied"
 
 
+@on_ext4
 @pytest.mark.parametrize("verb", ["stop -t0", "kill", "restart -t0", "rm -f"])
 def test_a_failed_sync_is_reported_by_the_command_that_ends_the_run(disk, verb):
     start("box", "-v data:/data")
@@ -172,6 +175,16 @@ def test_a_failed_sync_is_reported_by_the_command_that_ends_the_run(disk, verb):
         assert "may be lost: cannot sync" in inspect("box", ".State.Error")
 
 
+def test_a_stop_reports_that_it_could_not_save_its_effect_on_the_next_boot(disk):
+    state = disk.path / "store/sandboxes" / start("box", "--restart unless-stopped") / "state.json"
+    run("chattr", "+i", state)
+    try:
+        assert "may start again at boot" in refusal("stop -t0 box")
+    finally:
+        run("chattr", "-i", state)
+
+
+@on_ext4
 def test_a_failed_sync_is_reported_by_a_copy_into_a_stopped_sandbox(disk, tmp_path):
     hutch("run --name box hutch:busybox true")
     (tmp_path / "file").write_bytes(b"x" * MIB)

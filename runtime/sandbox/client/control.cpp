@@ -57,11 +57,10 @@ std::optional<protocol::Exited> try_await_exit(const std::optional<Channel>& sup
   return exited;
 }
 
-/// Throws if the supervisor could not sync the sandbox's files. `outcome` completes "the sandbox".
+/// Throws if the supervisor could not save what it had to. `outcome` completes "the sandbox".
 void require_synced(const Record& record, std::string_view outcome, const std::string& sync_error) {
   if (!sync_error.empty()) {
-    fail(ErrorCode::failed, "the sandbox {} {}, but what it wrote may be lost: {}",
-         quote(record.name), outcome, sync_error);
+    fail(ErrorCode::failed, "the sandbox {} {}, but {}", quote(record.name), outcome, sync_error);
   }
 }
 

@@ -111,7 +111,7 @@ struct Exited {
   ExitStatus status;
   /// The last `Stop` was for a restart, so this is not how it finally ends.
   bool restarts = false;
-  /// Set if what the sandbox has written could not be synced.
+  /// Set if the sandbox's files or its state could not be saved. It says what that means, and why.
   std::string sync_error;
 };
 
