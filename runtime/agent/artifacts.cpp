@@ -65,11 +65,35 @@ void check_artifact_name(const std::string& name) {
   }
 }
 
+/// A damaged record has only the version that its directory's name gives, and no digest.
+Artifact parse_artifact(const std::string& directory, const std::string& text) {
+  try {
+    if (auto artifact = parse_json(text).get<Artifact>();
+        version_name(artifact.name, artifact.version) == directory && !artifact.digest.empty()) {
+      return artifact;
+    }
+  } catch (const Json::exception&) {
+    // One damaged record must not hide the others.
+  }
+  return {.session_id = "(damaged)",
+          .name = "(damaged)",
+          .version = parse_integer<int>(cut(directory, '.').after.value_or("")).value_or(0)};
+}
+
 /// Returns the versions, oldest first. Throws if there is none.
 std::vector<Artifact> versions_of(const sandbox::Store& store, const std::string& session_id,
                                   const std::string& name) {
-  std::vector<Artifact> versions = list_artifacts(store, session_id);
-  std::erase_if(versions, [&](const Artifact& one) { return one.name != name; });
+  std::vector<Artifact> versions;
+  for (const auto& [directory, text] :
+       workspace::read_from_each(store.directory().fd(), session_path(session_id), record_file)) {
+    if (Artifact one = parse_artifact(directory, text);
+        version_name(name, one.version) == directory) {
+      one.session_id = session_id;
+      one.name = name;
+      versions.push_back(std::move(one));
+    }
+  }
+  std::ranges::sort(versions, {}, &Artifact::version);
   if (versions.empty()) {
     fail(ErrorCode::not_found, "the session {} has no artifact {}; see 'hutch artifact ls'",
          quote(session_id), quote(name));
@@ -145,8 +169,8 @@ std::vector<Artifact> list_artifacts(const sandbox::Store& store,
   const BorrowedFd top = store.directory().fd();
   std::vector<Artifact> found;
   const auto add_session = [&](const std::string& path) {
-    for (const auto& entry : workspace::read_from_each(top, path, record_file)) {
-      found.push_back(parse_json(entry.second).get<Artifact>());
+    for (const auto& [directory, text] : workspace::read_from_each(top, path, record_file)) {
+      found.push_back(parse_artifact(directory, text));
     }
   };
   if (session_id) {
@@ -171,6 +195,12 @@ Artifact get_artifact(const sandbox::Store& store, const std::string& session_id
   if (artifact == versions.end()) {
     fail(ErrorCode::not_found, "the artifact {} has no version {}; its last is {}", quote(name),
          *version, versions.back().version);
+  }
+  if (artifact->digest.empty()) {
+    fail(ErrorCode::failed,
+         "the record of {}@{} is damaged, so its content cannot be checked; it is in {}/{}",
+         printable(name), artifact->version, printable(store.directory().path()),
+         path_of(*artifact, content_file));
   }
   const Fd content = open_file(store.directory().fd(), path_of(*artifact, content_file), O_RDONLY);
   write_output_file(choose_destination(host_path, name), [&](BorrowedFd file) {

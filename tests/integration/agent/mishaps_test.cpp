@@ -34,6 +34,29 @@ TEST_F(Mishaps, AWorkspaceWithADamagedRecordKeepsItsFilesAndSpoilsNoOther) {
   }
 }
 
+TEST_F(Mishaps, AnArtifactWithADamagedRecordSpoilsNoOtherAndIsNotPassedOver) {
+  start_session("job");
+  for (const std::string damage : {"truncate -s 20", "echo {} >"}) {
+    SCOPED_TRACE(damage);
+    prepare("job", "echo old >report");
+    const std::string old = store.must({"artifact", "save", "job", "report"});
+    const std::string last = store.must({"artifact", "save", "job", "report"});
+    must_run(
+        sh(fmt::format("for f in {}/artifacts/*/*.{}/artifact.json; do chmod u+w $f; {} $f; done",
+                       store.path(), trim(last).substr(sizeof "report"), damage)));
+
+    const JsonValue listed = json({"artifact", "ls"});
+    EXPECT_EQ(listed.text("/0/name"), "(damaged)");
+    EXPECT_EQ(listed.text("/1/name"), "report");
+    EXPECT_THAT(hutch({"artifact", "get", "job", "report", host / "saved"}),
+                Fails(125, "is damaged"));
+    store.must({"artifact", "get", "job", std::string(trim(old)), host / "saved"});
+    EXPECT_EQ(host.read("saved"), "old\n");
+    store.must({"artifact", "rm", "job", "report"});
+    EXPECT_EQ(json({"artifact", "ls"}).size(), 0);
+  }
+}
+
 TEST_F(Mishaps, AnUploadThatIsRewrittenMeanwhileArrivesAsOneVersion) {
   REQUIRE_STRACE();
   start_session("job");
