@@ -1,7 +1,6 @@
 #include "images/build/archive.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "base/error.hpp"
@@ -58,21 +57,6 @@ class ArchiveEntries final : public EntryReader {
   Warnings& warnings_;
 };
 
-/// The oldest tars have no signature, so it is the checksum that marks a header.
-bool starts_with_tar_header(std::string_view start) {
-  constexpr std::size_t field_offset = 148;
-  constexpr std::size_t field_size = 8;
-  if (start.size() < archive_start_size) {
-    return false;
-  }
-  std::string header(start.substr(0, archive_start_size));
-  header.replace(field_offset, field_size, field_size, ' ');
-  const auto add = [](unsigned sum, char byte) { return sum + static_cast<unsigned char>(byte); };
-  const std::string_view digits = trim(cut(start.substr(field_offset, field_size), '\0').before);
-  return parse_integer<unsigned>(digits, 8) ==
-         std::accumulate(header.begin(), header.end(), 0U, add);
-}
-
 }  // namespace
 
 bool may_be_archive(std::string_view start) {
@@ -82,7 +66,7 @@ bool may_be_archive(std::string_view start) {
 bool extract_archive(const Launcher& launcher, Source& stream, const Extraction& extraction,
                      Warnings& warnings) {
   ConfinedDecompressor decompressed(launcher, stream);
-  PeekedSource tar(decompressed, archive_start_size);
+  PeekedSource tar(decompressed, tar_header_size);
   if (!extraction.must_be_archive && !starts_with_tar_header(tar.start())) {
     return false;
   }

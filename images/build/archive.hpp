@@ -12,9 +12,8 @@
 
 namespace hutch::images {
 
-/// This many of a stream's first bytes tell `may_be_archive` enough.
-inline constexpr std::size_t archive_start_size = 512;
-/// Whether the stream is compressed, or begins with a tar's header.
+/// Whether the stream is compressed, or begins with a tar's header. It takes what `is_compressed`
+/// does.
 bool may_be_archive(std::string_view start);
 
 struct Extraction {

@@ -10,6 +10,7 @@
 #include "images/build/placer.hpp"
 #include "images/build/requests.hpp"
 #include "images/build/source_reader.hpp"
+#include "images/stream/decompress.hpp"
 #include "images/stream/hasher.hpp"
 #include "images/worker/download.hpp"
 
@@ -38,7 +39,7 @@ Placer::Fill content_of(SourceFile* file) {
 ContextUnpacked unpack_context(const FilesWorker& worker, const UnpackContext& request,
                                BorrowedFd input) {
   StreamSource stream(input);
-  PeekedSource peeked(stream, archive_start_size);
+  PeekedSource peeked(stream, tar_header_size);
   // A tar without entries is all zeros.
   if (!may_be_archive(peeked.start()) && !peeked.start().starts_with('\0')) {
     return {in_context("it holds no tar, and as a Dockerfile",

@@ -6,7 +6,7 @@
 namespace hutch::images {
 
 ConfinedDecompressor::ConfinedDecompressor(const Launcher& launcher, Source& input)
-    : input_(input, longest_signature) {
+    : input_(input, tar_header_size) {
   if (!is_compressed(input_.start())) {
     return;
   }

@@ -7,8 +7,12 @@
 
 namespace hutch::images {
 
-/// This many of a stream's first bytes tell whether it is compressed.
-inline constexpr std::size_t longest_signature = 10;
+inline constexpr std::size_t tar_header_size = 512;
+
+// These two take a stream's first `tar_header_size` bytes or more, or all of a shorter stream.
+
+bool starts_with_tar_header(std::string_view start);
+/// A tar begins with a file's name, which may look like a compressor's signature. It is plain then.
 bool is_compressed(std::string_view start);
 
 /// The content of a stream that is plain or in gzip, zstd, xz or bzip2. Its first bytes decide,

@@ -132,6 +132,19 @@ TEST_F(Commit, WarnsOfAFileThatWouldActAsAWhiteout) {
   EXPECT_THAT(tree_of("new"), Contains(Key("kept")));
 }
 
+TEST_F(Commit, TakesNoFilesNameForTheSignatureOfACompressor) {
+  load_on_busybox(Layer());
+  run_script(R"sh(echo kept >"/$(printf 'P*M\030')")sh");
+  store.must({"commit", "box", "new"});
+  const Tree tree = tree_of("new");
+  EXPECT_THAT(tree, Contains(Key("P*M\x18")));
+
+  store.must({"save", "-o", host / "new.tar", "new"});
+  store.must({"rmi", "new"});
+  store.must({"load", "-i", host / "new.tar"});
+  EXPECT_EQ(tree_of("new"), tree);
+}
+
 TEST_F(Commit, OfARunningSandboxKeepsItsSettingsAndLetsItGoOn) {
   load_on_busybox(Layer(), R"({"Env":["A=image"]})");
   store.must({"run", "-d", "--name", "box", "-e", "B=flag", "-w", "/tmp", "test", "sleep", "1000"});

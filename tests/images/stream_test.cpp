@@ -79,6 +79,14 @@ TEST(Decompression, LeavesOtherStreamsAlone) {
   }
 }
 
+TEST(Decompression, LeavesATarAloneWhoseFirstNameIsASignature) {
+  for (const std::string name : {"BZh91AY&SY", "P*M\x18"}) {
+    const std::string tar = Layer().file(name, "content").tar();
+    ASSERT_TRUE(tar.starts_with(name));
+    EXPECT_TRUE(decompress(tar, 7) == tar) << name;
+  }
+}
+
 TEST(SparseFile, KeepsTheContentAndAllocatesOnlyBlocksWithData) {
   const std::string content = "a" + std::string(1 << 20, '\0') + "b" + std::string(1 << 20, '\0');
   for (const std::size_t step : {1000, 4096, 1 << 22}) {
