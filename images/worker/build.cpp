@@ -1,4 +1,3 @@
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -128,12 +127,6 @@ class BuildSession {
 }  // namespace
 
 void serve_build(const Context& context, const BuildJob& job, const Channel& caller) {
-  // A copy holds a descriptor for each layer at each level of a path.
-  rlimit descriptors{};
-  check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
-  descriptors.rlim_cur = descriptors.rlim_max;
-  check(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
-
   BuildSession session(context, job);
   while (std::optional<Message> request = caller.try_receive()) {
     try {

@@ -1,6 +1,7 @@
 // hutch-images does one job of images/jobs.hpp, for whoever holds the other end of its channel.
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,7 +21,19 @@
 namespace hutch::images {
 namespace {
 
+/// A walk of merged layers holds a descriptor for each layer at each level of a path. The other
+/// jobs keep the limit, since they may start programs that would inherit it.
+void raise_descriptor_limit() {
+  rlimit descriptors{};
+  check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
+  descriptors.rlim_cur = descriptors.rlim_max;
+  check(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
+}
+
 std::vector<NamedImage> dispatch(const Context& context, Message& job) {
+  if (job.is<BuildJob>() || job.is<CommitJob>() || job.is<PackJob>() || job.is<FlattenJob>()) {
+    raise_descriptor_limit();
+  }
   if (job.is<LoadJob>()) {
     return load(context, job.as<LoadJob>(), job.take_fd());
   }

@@ -208,10 +208,6 @@ std::vector<Fd> Transaction::open_layers(std::span<const Digest> diff_ids) {
   return open_present(diff_ids);
 }
 
-std::vector<Fd> Transaction::open_layers(const Digest& id) const {
-  return open_present(std::ranges::find(records_, id, &Record::id)->diff_ids);
-}
-
 std::vector<Fd> Transaction::open_present(std::span<const Digest> diff_ids) const {
   std::vector<Fd> layers;
   for (const Digest& chain_id : chain_ids(diff_ids)) {

@@ -66,8 +66,6 @@ class Transaction {
   /// until the next `publish`, and a mount that has been made outlasts that.
   [[nodiscard]] std::vector<std::string> layer_paths(std::span<const Digest> diff_ids);
 
-  /// The layers of an image that was added in this transaction, lowest first.
-  [[nodiscard]] std::vector<Fd> open_layers(const Digest& id) const;
   [[nodiscard]] OverlayAttributes attributes() const { return attributes_; }
 
   /// Sets `Image::trusted` on an image that was added in this transaction.

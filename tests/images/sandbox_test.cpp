@@ -23,13 +23,18 @@ class Sandboxes : public ImageTest {
 
 using Commit = Sandboxes;
 
-TEST_F(Sandboxes, RunAnImageWithTheMostLayersAllowed) {
+TEST_F(Sandboxes, RunAndExportAnImageWithTheMostLayersAllowed) {
   Words layers = {busybox_layer()};
   while (layers.size() < 256) {
     layers.push_back(Layer().file("files/" + std::to_string(layers.size() % 200)).tar());
   }
   load(TestImage::of(layers));
-  EXPECT_THAT(hutch({"run", "--rm", "test", "sh", "-c", "ls /files | wc -l"}), Prints("200\n"));
+  EXPECT_THAT(hutch({"run", "--name", "box", "test", "sh", "-c", "ls /files | wc -l"}),
+              Prints("200\n"));
+
+  must_run(Words{"prlimit", "--nofile=1024:"} +
+           store.command({"export", "-o", host / "all.tar", "box"}));
+  EXPECT_THAT(must_run({"tar", "-tf", host / "all.tar"}), HasSubstr("files/199"));
 }
 
 TEST_F(Sandboxes, KeepTheirLayersFromRmiAndPruneEvenWhenStopped) {
