@@ -146,15 +146,18 @@ void set_created(Json& object, std::int64_t nanoseconds) {
   object["created"] = text + "Z";
 }
 
-/// Docker refuses a history that accounts for only some of the layers.
-void complete_history(Json& history, std::size_t layers) {
+/// Returns the config's history, with an empty entry for each layer that it leaves out. Docker
+/// refuses a history that accounts for only some of the layers.
+Json complete_history(const Json& config) {
+  Json history = member_or_empty<Json::array_t>(config, "history");
   std::size_t listed = 0;
   for (const Json& entry : history) {
     listed += member_or_empty<bool>(entry, "empty_layer") ? 0 : 1;
   }
-  for (; listed < layers; ++listed) {
+  for (; listed < member(config.at("rootfs"), "diff_ids").size(); ++listed) {
     history.push_back(Json::object());
   }
+  return history;
 }
 
 }  // namespace
@@ -181,13 +184,12 @@ std::string extend_config(std::string_view base, const Step& step) {
     set_or_erase(json, "author", step.author);
     write_run_config(step.config, json["config"]);
 
-    // Docker refuses a history that accounts for only some of the layers.
-    if (diff_ids.empty() || !member(json, "history").empty()) {
-      Json entry = {{"created", json["created"]}, {"created_by", step.created_by}};
-      set_or_erase(entry, "author", step.author);
-      set_or_erase(entry, "comment", step.comment);
-      json["history"].push_back(std::move(entry));
-    }
+    Json history = complete_history(json);
+    Json entry = {{"created", json["created"]}, {"created_by", step.created_by}};
+    set_or_erase(entry, "author", step.author);
+    set_or_erase(entry, "comment", step.comment);
+    history.push_back(std::move(entry));
+    json["history"] = std::move(history);
     diff_ids.push_back(step.diff_id.text());
     return json.dump();
   });
@@ -208,9 +210,8 @@ std::string built_config(std::string_view base, const BuiltImage& image) {
     write_run_config(image.config, json["config"]);
     set_or_erase(json["config"], "OnBuild", image.config.on_build);
 
-    Json history = member_or_empty<Json::array_t>(json, "history");
+    Json history = complete_history(json);
     Json& diff_ids = json["rootfs"]["diff_ids"];
-    complete_history(history, diff_ids.size());
     for (const BuiltImage::Entry& step : image.history) {
       Json entry = {{"created_by", step.created_by}};
       if (step.created) {

@@ -146,7 +146,12 @@ TEST(Config, AnExtendedOneKeepsWhatWeDoNotUse) {
   EXPECT_EQ(test::JsonValue(extended).text("/config/OnBuild/0"), "b");
   EXPECT_EQ(parse_config(extended).config.user, "");
   EXPECT_THAT(parse_config(extended).diff_ids, ElementsAre(Digest::of("layer"), Digest::of("new")));
-  EXPECT_THAT(extended, testing::Not(HasSubstr("history")));
+}
+
+TEST(Config, AnExtendedOneHasItsCommentEvenIfItsBaseHasNoHistory) {
+  const test::JsonValue extended(extend_config(TestImage::of({"lower", "upper"}).config,
+                                               {.diff_id = Digest::of("new"), .comment = "why"}));
+  EXPECT_EQ(extended.text("/history/2/comment"), "why");
 }
 
 TEST(Challenges, MayBeSeveralWithQuotedCommas) {
