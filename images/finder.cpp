@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 #include "images/reference.hpp"
 #include "images/remote_copies.hpp"
 
@@ -162,7 +163,9 @@ std::vector<ImageInfo> Finder::list() const {
       images.push_back(describe(*found, names));
     }
   }
-  std::ranges::stable_sort(images, std::greater(), &ImageInfo::created);
+  // The texts do not sort as the times do, since they may have any zone and any fraction.
+  std::ranges::stable_sort(images, std::greater(),
+                           [](const ImageInfo& image) { return try_parse_rfc3339(image.created); });
   return images;
 }
 

@@ -32,6 +32,13 @@ TEST_F(Store, ListsAndFiltersImages) {
   EXPECT_THAT(hutch({"images", "-q", "app:latest"}), Prints(""));
 }
 
+TEST_F(Store, ListsTheNewestFirstWhateverItsTimeZone) {
+  load(image_saying("1", {.created = "2024-05-01T12:00:00+09:00"}), "oldest:1");
+  load(image_saying("2", {.created = "2024-05-01T08:00:00Z"}), "middle:1");
+  load(image_saying("3", {.created = "2024-05-01T08:00:00.5Z"}), "newest:1");
+  EXPECT_THAT(hutch({"images", "--format", "{{.Repository}}"}), Prints("newest\nmiddle\noldest\n"));
+}
+
 TEST_F(Store, RemovesAnImageWithItsLastName) {
   const TestImage image = image_saying("x");
   load(image, "a:1");

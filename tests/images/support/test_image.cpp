@@ -52,7 +52,8 @@ TestImage TestImage::of(const Words& layer_tars, const Options& options) {
     descriptors.push_back(describe(layer_type, blob));
   }
   image.config = fmt::format(
-      R"({{"architecture":"{}","os":"{}","config":{},"rootfs":{{"type":"layers","diff_ids":[{}]}}}})",
+      R"({{{}"architecture":"{}","os":"{}","config":{},"rootfs":{{"type":"layers","diff_ids":[{}]}}}})",
+      options.created.empty() ? "" : fmt::format(R"("created":"{}",)", options.created),
       options.architecture.empty() ? host_architecture() : options.architecture, options.os,
       options.run_config, join(diff_ids, ","));
   image.manifest = fmt::format(

@@ -26,6 +26,8 @@ struct TestImage {
     std::string os = "linux";
     /// The "config" object of the config.
     std::string run_config = "{}";
+    /// Empty means that the config does not say.
+    std::string created;
   };
 
   static TestImage of(const Words& layer_tars, const Options& options);
