@@ -114,7 +114,8 @@ void Placer::describe_destination(const Metadata& metadata) {
   writer_.add_directory(destination_, metadata);
 }
 
-Metadata Placer::destination_metadata() const {
+Metadata Placer::destination_metadata() {
+  writer_.restore_times();
   const BorrowedFd directory = existing_.front().parts().front();
   return read_metadata(directory, ".", status_of(directory));
 }

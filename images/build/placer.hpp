@@ -41,7 +41,7 @@ class Placer {
  private:
   /// Returns whether the last one was missing.
   bool make_directories(const Path& path);
-  [[nodiscard]] Metadata destination_metadata() const;
+  [[nodiscard]] Metadata destination_metadata();
   [[nodiscard]] Metadata with_flags(Metadata metadata) const;
   /// Returns where something that is no directory goes. `below` is as in `SourceEntry::path`.
   Path place_file(const Path& below, const std::string& name);

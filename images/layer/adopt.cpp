@@ -200,7 +200,7 @@ class UpperNormalizer {
     clean_attributes(root, ".");
     check(::fchown(root.get(), wanted.uid, wanted.gid), "set the owner of the layer's root");
     check(::fchmod(root.get(), wanted.mode & ALLPERMS), "set the mode of the layer's root");
-    set_directory_time(root, wanted.modified);
+    set_time(root, wanted.modified);
     is_exact_ =
         is_exact_ && read_metadata(root, ".", status_of(root)).attributes == wanted.attributes;
   }

@@ -90,9 +90,9 @@ std::vector<std::string> list_all_attributes(const std::string& path) {
   return names;
 }
 
-void set_directory_time(BorrowedFd directory, timespec modified) {
+void set_time(BorrowedFd file, timespec modified) {
   const std::array times = {modified, modified};
-  check(::futimens(directory.get(), times.data()), "set a directory's time");
+  check(::futimens(file.get(), times.data()), "set a time of modification");
 }
 
 Fd open_unchanged(BorrowedFd directory, const std::string& name) {
@@ -121,8 +121,17 @@ Metadata read_metadata(BorrowedFd directory, const std::string& name, const stru
 
 void write_metadata(BorrowedFd directory, const std::string& name, const Metadata& metadata,
                     Warnings& warnings) {
+  write_metadata_but_time(directory, name, try_status_of(directory, name).value(), metadata,
+                          warnings);
+  const std::array times = {metadata.modified, metadata.modified};
+  check(::utimensat(directory.get(), name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW),
+        "set its time");
+}
+
+void write_metadata_but_time(BorrowedFd directory, const std::string& name,
+                             const struct stat& status, const Metadata& metadata,
+                             Warnings& warnings) {
   // Most files are created with the right owner and mode, and checking is cheaper than setting.
-  const struct stat status = try_status_of(directory, name).value();
   const bool has_owner = status.st_uid == metadata.uid && status.st_gid == metadata.gid;
   // The owner comes first, because chown clears the set-id bits and file capabilities.
   mode_t permissions = metadata.mode & ALLPERMS;
@@ -141,9 +150,6 @@ void write_metadata(BorrowedFd directory, const std::string& name, const Metadat
       write_attribute(name, attribute, value, warnings);
     }
   }
-  const std::array times = {metadata.modified, metadata.modified};
-  check(::utimensat(directory.get(), name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW),
-        "set its time");
 }
 
 void remove_attributes(BorrowedFd directory, const std::string& name) {

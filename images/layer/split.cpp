@@ -276,7 +276,7 @@ void ReplacedFiles::embed(Source& split, SplitWriter& result) const {
 void ReplacedFiles::remove() const {
   const timespec modified = status_of(layer_).st_mtim;
   remove_tree(layer_, name_);
-  set_directory_time(layer_, modified);
+  set_time(layer_, modified);
 }
 
 }  // namespace hutch::images

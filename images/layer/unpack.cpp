@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "images/layer/large_ids.hpp"
@@ -55,7 +54,7 @@ void apply_entry(const TarEntry& entry, EntryReader& tar, LayerWriter& writer, S
     writer.add_hard_link(path, parse_path(*entry.hard_link));
   } else if (S_ISREG(metadata.mode)) {
     writer.add_file(path, metadata, [&](SparseFile& file) {
-      split.select({path_text(writer.current_path() / path.back()), status_of(file.fd()).st_ino});
+      split.select({path_text(writer.current_path() / path.back()), writer.current_inode()});
       copy_content(tar, entry.size, file, split);
     });
   } else if (S_ISDIR(metadata.mode)) {

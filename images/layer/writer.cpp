@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -40,7 +41,7 @@ LayerWriter::LayerWriter(const LayerStack& stack, Warnings& warnings, BorrowedFd
 
 void LayerWriter::add_directory(const Path& path, const Metadata& metadata) {
   if (path.empty()) {
-    leave();
+    restore_times();
     remove_attributes(stack_.top(), ".");
     write_metadata(stack_.top(), ".", metadata, warnings_);
     has_root_ = true;
@@ -52,16 +53,21 @@ void LayerWriter::add_directory(const Path& path, const Metadata& metadata) {
 
 void LayerWriter::add_file(const Path& path, const Metadata& metadata,
                            const std::function<void(SparseFile&)>& fill) {
-  const int parent = enter_parent(path).get();
+  const BorrowedFd parent = enter_parent(path);
   const std::string& name = path.back();
   const auto create = [&] {
-    return ::openat(parent, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+    return ::openat(parent.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                     metadata.mode & ACCESSPERMS);
   };
   SparseFile file(Fd(check(replacing(name, create), "create it")));
+  const struct stat status = status_of(file.fd());
+  current_inode_ = status.st_ino;
   fill(file);
   file.finish();
-  describe(name, metadata);
+  // Unlike `describe`, this does not look the name up again for a usual file.
+  drop_inherited_acls(name);
+  write_metadata_but_time(parent, name, status, metadata, warnings_);
+  set_time(file.fd(), metadata.modified);
 }
 
 void LayerWriter::add_symlink(const Path& path, const Metadata& metadata,
@@ -92,7 +98,7 @@ void LayerWriter::add_node(const Path& path, const Metadata& metadata, dev_t dev
   warnings_.add("device",
                 fmt::format("some device nodes were left out, such as {}", quote(path_text(path))));
   discard(parent, name);
-  hide_resolved(current_->path / name);
+  hide_resolved(current_path_ / name);
 }
 
 void LayerWriter::add_hard_link(const Path& path, const Path& target) {
@@ -107,7 +113,7 @@ void LayerWriter::add_hard_link(const Path& path, const Path& target) {
   }
   if (!original->in_top_layer) {
     link(path, copy_up(resolved, *original));
-  } else if (resolved != current_->path / path.back()) {
+  } else if (resolved != current_path_ / path.back()) {
     link(path, resolved);
   }
 }
@@ -157,7 +163,7 @@ void LayerWriter::finish() {
   if (!has_root_) {
     add_directory({}, inherited_metadata(stack_.find_below_top({})));
   }
-  leave();
+  restore_times();
 }
 
 // A link in the top layer has already hidden the directory that a whiteout below it was meant for.
@@ -212,7 +218,7 @@ void LayerWriter::drop_whiteouts(BorrowedFd directory) {
       remove_if_placeholder(directory, name, status);
     }
   }
-  set_directory_time(directory, modified);
+  set_time(directory, modified);
 }
 
 bool LayerWriter::remove_if_placeholder(BorrowedFd parent, const std::string& name,
@@ -229,48 +235,49 @@ BorrowedFd LayerWriter::enter_parent(const Path& path) {
 }
 
 BorrowedFd LayerWriter::enter(const Path& path, Purpose purpose) {
-  if (try_enter(path)) {
-    return current_->fd;
-  }
-  Path reached;
-  try_enter(reached);
-  for (const std::string& name : stack_.resolve(path, Follow::all_links)) {
-    reached.push_back(name);
-    if (!try_enter(reached)) {
-      create_parent(reached, purpose);
+  if (!try_enter(path)) {
+    const Path resolved = stack_.resolve(path, Follow::all_links);
+    while (!try_enter(resolved)) {
+      create_parent(current_path_ / resolved[current_path_.size()], purpose);
     }
   }
-  return current_->fd;
+  return current();
 }
 
 bool LayerWriter::try_enter(const Path& path) {
-  if (current_ && current_->path == path) {
-    return true;
+  if (open_.empty()) {
+    push_directory(open_subdirectory(stack_.top(), "."));
   }
-  // Most steps go down from the current directory.
-  const bool is_below =
-      current_ && std::ranges::mismatch(current_->path, path).in1 == current_->path.end();
-  Fd directory = is_below
-                     ? try_open_below(current_->fd, std::span(path).subspan(current_->path.size()))
-                     : try_open_below(stack_.top(), path);
-  if (!directory) {
-    if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) {
-      fail_errno("open its directory");
+  const std::span rest(std::ranges::mismatch(current_path_, path).in2, path.end());
+  leave_all_but(1 + path.size() - rest.size());
+  for (const std::string& name : rest) {
+    Fd directory = try_open_below(current(), std::span(&name, 1));
+    if (!directory) {
+      if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) {
+        fail_errno("open its directory");
+      }
+      return false;
     }
-    return false;
+    push_directory(std::move(directory));
+    current_path_.push_back(name);
   }
-  leave();
-  const timespec modified = status_of(directory).st_mtim;
-  const bool has_default_acl =
-      ::fgetxattr(directory.get(), "system.posix_acl_default", nullptr, 0) > 0;
-  current_ = {path, std::move(directory), modified, has_default_acl};
   return true;
 }
 
-void LayerWriter::leave() {
-  if (current_) {
-    set_directory_time(current_->fd, current_->modified);
-    current_.reset();
+void LayerWriter::push_directory(Fd directory) {
+  const timespec modified = status_of(directory).st_mtim;
+  const bool has_default_acl =
+      ::fgetxattr(directory.get(), "system.posix_acl_default", nullptr, 0) > 0;
+  open_.push_back({std::move(directory), modified, has_default_acl});
+}
+
+void LayerWriter::leave_all_but(std::size_t count) {
+  while (open_.size() > count) {
+    set_time(current(), open_.back().modified);
+    open_.pop_back();
+    if (!current_path_.empty()) {
+      current_path_.pop_back();
+    }
   }
 }
 
@@ -284,7 +291,7 @@ void LayerWriter::create_parent(const Path& path, Purpose purpose) {
     fail_errno("open its directory");
   }
   if (purpose == Purpose::whiteout) {
-    placeholders_.insert(status_of(current_->fd).st_ino);
+    placeholders_.insert(status_of(current()).st_ino);
   }
 }
 
@@ -293,7 +300,7 @@ int LayerWriter::replacing(const std::string& name, const std::function<int()>& 
   if (result >= 0 || errno != EEXIST) {
     return result;
   }
-  discard(current_->fd, name);
+  discard(current(), name);
   return create();
 }
 
@@ -320,14 +327,19 @@ void LayerWriter::set_contents_aside(BorrowedFd parent, const std::string& name)
 }
 
 void LayerWriter::make_directory(const std::string& name, const Metadata& metadata) {
-  const BorrowedFd parent = current_->fd;
-  const auto existing = try_status_of(parent, name);
-  if (existing && S_ISDIR(existing->st_mode)) {
-    remove_attributes(parent, name);
-  } else {
-    check(replacing(name, [&] { return ::mkdirat(parent.get(), name.c_str(), 0700); }),
-          "create the directory {}", quote(name));
-    if (existing) {
+  const BorrowedFd parent = current();
+  const auto create = [&] {
+    return ::mkdirat(parent.get(), name.c_str(), (metadata.mode & ACCESSPERMS) | S_IRWXU);
+  };
+  if (create() < 0) {
+    if (errno != EEXIST) {
+      fail_errno("create the directory {}", quote(name));
+    }
+    if (S_ISDIR(try_status_of(parent, name).value().st_mode)) {
+      remove_attributes(parent, name);
+    } else {
+      discard(parent, name);
+      check(create(), "create the directory {}", quote(name));
       // What it replaces was hiding the lower layers.
       make_opaque(open_subdirectory(parent, name), stack_.attributes());
     }
@@ -338,11 +350,15 @@ void LayerWriter::make_directory(const std::string& name, const Metadata& metada
   describe(name, metadata);
 }
 
-void LayerWriter::describe(const std::string& name, const Metadata& metadata) {
-  if (current_->has_default_acl) {
-    remove_attributes(current_->fd, name);
+void LayerWriter::drop_inherited_acls(const std::string& name) const {
+  if (open_.back().has_default_acl) {
+    remove_attributes(current(), name);
   }
-  write_metadata(current_->fd, name, metadata, warnings_);
+}
+
+void LayerWriter::describe(const std::string& name, const Metadata& metadata) {
+  drop_inherited_acls(name);
+  write_metadata(current(), name, metadata, warnings_);
 }
 
 }  // namespace hutch::images

@@ -4,9 +4,9 @@
 
 #include <functional>
 #include <map>
-#include <optional>
 #include <string>
 #include <unordered_set>
+#include <vector>
 
 #include "base/fd.hpp"
 #include "images/layer/path.hpp"
@@ -29,8 +29,9 @@ class LayerWriter {
   void add_directory(const Path& path, const Metadata& metadata);
   void add_file(const Path& path, const Metadata& metadata,
                 const std::function<void(SparseFile&)>& fill);
-  /// While `fill` runs, this is the directory that the file is in, with no link in its path.
-  [[nodiscard]] const Path& current_path() const { return current_->path; }
+  /// While `fill` runs, these are the file's directory, with no link in its path, and its inode.
+  [[nodiscard]] const Path& current_path() const { return current_path_; }
+  [[nodiscard]] ino_t current_inode() const { return current_inode_; }
   void add_symlink(const Path& path, const Metadata& metadata, const std::string& target);
   /// Adds a device or a FIFO.
   void add_node(const Path& path, const Metadata& metadata, dev_t device);
@@ -40,13 +41,14 @@ class LayerWriter {
   void hide(const Path& path);
   void hide_contents(const Path& directory);
 
+  /// Gives the directories that are being filled their times back, for a caller that reads those.
+  void restore_times() { leave_all_but(0); }
   void finish();
 
  private:
-  /// Adding to a directory changes its time, so `leave` restores it. Unlike a list of directories
-  /// to fix at the end, this takes constant memory.
+  /// Adding to a directory changes its time, which is restored when the writer leaves it. Unlike a
+  /// list of directories to fix at the end, this takes memory only for one path.
   struct OpenDirectory {
-    Path path;
     Fd fd;
     timespec modified;
     bool has_default_acl;
@@ -57,13 +59,17 @@ class LayerWriter {
   /// Makes `path` the current directory, and creates it if need be.
   BorrowedFd enter(const Path& path, Purpose purpose = Purpose::content);
   BorrowedFd enter_parent(const Path& path);
+  /// Follows no link. If it fails, the current directory is the last one that it reached.
   bool try_enter(const Path& path);
-  void leave();
+  void push_directory(Fd directory);
+  void leave_all_but(std::size_t count);
+  [[nodiscard]] BorrowedFd current() const { return open_.back().fd; }
   void create_parent(const Path& path, Purpose purpose);
 
   /// These act in the current directory. `create` is a system call that may fail with EEXIST.
   int replacing(const std::string& name, const std::function<int()>& create);
   void make_directory(const std::string& name, const Metadata& metadata);
+  void drop_inherited_acls(const std::string& name) const;
   void describe(const std::string& name, const Metadata& metadata);
 
   void discard(BorrowedFd parent, const std::string& name);
@@ -82,7 +88,10 @@ class LayerWriter {
   const LayerStack& stack_;
   Warnings& warnings_;
   BorrowedFd replaced_;
-  std::optional<OpenDirectory> current_;
+  Path current_path_;
+  /// The root and each directory of `current_path_`, or none. A tar keeps coming back to them.
+  std::vector<OpenDirectory> open_;
+  ino_t current_inode_ = 0;
   bool has_root_ = false;
   /// Directories that were made only to hold a whiteout.
   std::unordered_set<ino_t> placeholders_;
