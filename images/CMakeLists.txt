@@ -19,7 +19,7 @@ hutch_module(hasher SOURCES stream/hasher.cpp USES hutch_images OpenSSL::Crypto)
 hutch_module(image_content
   SOURCES
     progress.cpp confined/codec.cpp confined/decompressor.cpp confined/entry_stream.cpp
-    confined/launcher.cpp confined/ring.cpp confined/tasks.cpp confined/unpacker.cpp
+    confined/launcher.cpp confined/parser.cpp confined/ring.cpp confined/tasks.cpp confined/unpacker.cpp
     format/manifest.cpp layer/ingest.cpp layer/pack.cpp layer/unpack.cpp layer/writer.cpp
     recipes/browser.cpp recipes/busybox.cpp recipes/debian.cpp stream/archive_input.cpp
     stream/decompress.cpp stream/tar_reader.cpp stream/tar_writer.cpp

@@ -88,16 +88,16 @@ class Removal {
     sweep(area::steps, steps);
     sweep(area::locks, std::set<Digest>());
     if (needs.are_known) {
-      retire_all_but(area::archives, needs.archives);
+      retire_all_but(area::archives, needs.diff_ids);
       for (const auto& [diff_id, size] : catalog_.tar_sizes()) {
-        removed_.size += needs.archives.contains(diff_id) ? 0 : size;
+        removed_.size += needs.diff_ids.contains(diff_id) ? 0 : size;
       }
-      sweep(area::sizes, needs.archives);
-      sweep(area::blobs, needs.archives);
-      sweep(area::damaged, needs.layers);
-      retire_all_but(area::layers, needs.layers);
+      sweep(area::sizes, needs.diff_ids);
+      sweep(area::blobs, needs.diff_ids);
+      sweep(area::damaged, needs.chain_ids);
+      retire_all_but(area::layers, needs.chain_ids);
       sync(area::layers);
-      retire_all_but(area::splits, needs.layers);
+      retire_all_but(area::splits, needs.chain_ids);
     }
 
     lock_.reset();
@@ -111,8 +111,8 @@ class Removal {
  private:
   struct Needs {
     std::set<Digest> ids;
-    std::set<Digest> layers;
-    std::set<Digest> archives;
+    std::set<Digest> chain_ids;
+    std::set<Digest> diff_ids;
     /// If this is false, a record is damaged or lost, and any layer may belong to that image.
     bool are_known = true;
   };
@@ -122,9 +122,9 @@ class Removal {
     for (const Digest& id : catalog_.keys_in(area::records)) {
       const Record record = catalog_.record(id).value();
       needs.ids.insert(id);
-      needs.archives.insert(record.diff_ids.begin(), record.diff_ids.end());
+      needs.diff_ids.insert(record.diff_ids.begin(), record.diff_ids.end());
       std::ranges::copy(chain_ids(record.diff_ids),
-                        std::inserter(needs.layers, needs.layers.end()));
+                        std::inserter(needs.chain_ids, needs.chain_ids.end()));
       needs.are_known = needs.are_known && !record.damaged;
     }
     for (const Digest& id : catalog_.keys_in(area::configs)) {
@@ -138,7 +138,7 @@ class Removal {
   /// Returns the keys of the steps that stay, and adds their layers to `needs`. A Dockerfile's step
   /// goes when a layer that it stands on loses its last image, so that this frees the space.
   [[nodiscard]] std::vector<Digest> keep_steps(Needs& needs) const {
-    const std::set<Digest> in_images = needs.layers;
+    const std::set<Digest> in_images = needs.chain_ids;
     const auto is_released = [&](const Digest& layer) {
       return !in_images.contains(layer) &&
              (!keeps_unused_steps_ || released_layers_.contains(layer));
@@ -149,8 +149,8 @@ class Removal {
           step && catalog_.has_layers(step->layers)) {
         const std::vector<Digest> chain = chain_ids(step->layers);
         if (std::ranges::none_of(chain, is_released)) {
-          needs.archives.insert(step->layers.begin(), step->layers.end());
-          needs.layers.insert(chain.begin(), chain.end());
+          needs.diff_ids.insert(step->layers.begin(), step->layers.end());
+          needs.chain_ids.insert(chain.begin(), chain.end());
           kept.push_back(key);
         }
       } else if (needs.ids.contains(catalog_.result_of(key).value_or(Digest()))) {

@@ -85,7 +85,7 @@ std::vector<RemoteImage> Store::push(const std::string& name, const PushOptions&
     fail(ErrorCode::invalid_argument, "to push all tags, give {} without one", quote(name));
   }
 
-  const FileLock pin = finder_.own().lock(FileLock::Mode::shared);
+  const FileLock no_removals = pin();
   PushJob job{.options = options.registry};
   // A canonical name is never taken for the start of an id.
   for (const std::string& tag : options.all_tags ? tags_in_repository(finder_, reference)

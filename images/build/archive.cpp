@@ -1,14 +1,10 @@
 #include "images/build/archive.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "base/error.hpp"
-#include "base/text.hpp"
 #include "images/confined/decompressor.hpp"
 #include "images/confined/entry_stream.hpp"
-#include "images/confined/ring.hpp"
-#include "images/confined/tasks.hpp"
+#include "images/confined/parser.hpp"
 #include "images/layer/path.hpp"
 #include "images/layer/unpack.hpp"
 #include "images/layer/whiteout.hpp"
@@ -44,9 +40,7 @@ class ArchiveEntries final : public EntryReader {
       return name.starts_with(whiteout_prefix);
     };
     if (std::ranges::any_of(path, is_marker)) {
-      warnings_.add("whiteout",
-                    fmt::format("a layer cannot hold a name like {}, so it was left out",
-                                quote(path_text(path))));
+      warn_of_whiteout_name(path, warnings_);
       return true;
     }
     return path.empty();
@@ -70,24 +64,11 @@ bool extract_archive(const Launcher& launcher, Source& stream, const Extraction&
   if (!extraction.must_be_archive && !starts_with_tar_header(tar.start())) {
     return false;
   }
-  Ring bytes = make_ring();
-  Ring parsed = make_ring();
-  const TaskProcess parser = launcher.start(
-      ParseTask{.needs_end_marker = extraction.needs_end_marker},
-      {bytes.read.socket, bytes.read.memory, parsed.write.socket, parsed.write.memory});
-  bytes.read = {};
-  parsed.write = {};
-  RingReader from_parser(std::move(parsed.read), "the tar's parser");
-  ArchiveEntries entries(from_parser, extraction.owner, warnings);
-
-  Pump pump(tar, RingWriter(std::move(bytes.write)));
-  try {
-    unpack_layer(entries, extraction.open_target(), warnings);
-  } catch (const std::exception&) {
-    pump.stop();
-    throw;
-  }
-  pump.finish();
+  parse_confined(launcher, tar, {.needs_end_marker = extraction.needs_end_marker},
+                 [&](Source& parsed) {
+                   ArchiveEntries entries(parsed, extraction.owner, warnings);
+                   unpack_layer(entries, extraction.open_target(), warnings);
+                 });
   return true;
 }
 

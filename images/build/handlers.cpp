@@ -160,11 +160,8 @@ DownloadState download(const DownloadUrl& request, Fd file, const Channel& calle
   };
   Progress unseen{BorrowedFd()};
   const DownloadedFile downloaded = download_url(request.url, file, judge, unseen);
-  Hasher hasher;
   FileSource content(std::move(file));
-  ObservedSource hashed(content, [&](std::string_view chunk) { hasher.add(chunk); });
-  drain(hashed);
-  return {.digest = hasher.finish(), .modified = downloaded.modified.value_or(0)};
+  return {.digest = hash_all(content), .modified = downloaded.modified.value_or(0)};
 }
 
 OutputWritten write_output(const FilesWorker& worker, const WriteOutput& request,

@@ -7,10 +7,9 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "base/units.hpp"
 #include "images/build/digest_index.hpp"
+#include "images/layer/ingest.hpp"
 #include "images/layer/metadata.hpp"
-#include "images/limits.hpp"
 
 namespace hutch::images {
 namespace {
@@ -105,10 +104,7 @@ SourceFile::SourceFile(Fd file, const struct stat& status, std::span<char> buffe
       size_(status.st_size),
       may_have_holes_(size_ > buffer.size() && status.st_blocks * S_BLKSIZE < status.st_size),
       buffer_(buffer) {
-  if (size_ > limits::layer_size) {
-    fail(ErrorCode::invalid_argument, "it is larger than the limit of {}",
-         format_size(limits::layer_size));
-  }
+  require_allowed_layer_size(size_);
 }
 
 std::string_view SourceFile::next() {

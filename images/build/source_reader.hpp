@@ -25,7 +25,6 @@ class SourceFile final : public Source {
   /// Reads no more than the size in `status`.
   SourceFile(Fd file, const struct stat& status, std::span<char> buffer);
 
-  [[nodiscard]] BorrowedFd fd() const { return file_; }
   std::string_view next() override;
   /// Reads all of the file but its holes. `copy` may be null.
   void read_into(SparseFile* copy);

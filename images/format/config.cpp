@@ -152,7 +152,7 @@ Json complete_history(const Json& config) {
   Json history = member_or_empty<Json::array_t>(config, "history");
   std::size_t listed = 0;
   for (const Json& entry : history) {
-    listed += member_or_empty<bool>(entry, "empty_layer") ? 0 : 1;
+    listed += member(entry, "empty_layer") == true ? 0 : 1;
   }
   for (; listed < member(config.at("rootfs"), "diff_ids").size(); ++listed) {
     history.push_back(Json::object());

@@ -182,10 +182,6 @@ class UpperNormalizer {
         status.st_mtim.tv_nsec == 0) {
       return;
     }
-    if (!S_ISDIR(status.st_mode) && status.st_mtim.tv_sec == time.tv_sec &&
-        status.st_mtim.tv_nsec == 0) {
-      return;
-    }
     const std::array times = {time, time};
     if (::utimensat(parent.get(), name.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) < 0) {
       fail_errno("set the time of {}", quote(name));

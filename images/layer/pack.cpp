@@ -106,9 +106,7 @@ class Packer {
   bool can_hold(const Path& path, const struct stat& status) {
     require_allowed_depth(path);
     if (path.back().starts_with(whiteout_prefix)) {
-      warnings_.add("whiteout",
-                    fmt::format("a layer cannot hold a name like {}, so it was left out",
-                                quote(path_text(path))));
+      warn_of_whiteout_name(path, warnings_);
       return false;
     }
     return !S_ISSOCK(status.st_mode);

@@ -4,8 +4,7 @@
 #include "base/files.hpp"
 #include "images/confined/compressor.hpp"
 #include "images/confined/entry_stream.hpp"
-#include "images/confined/ring.hpp"
-#include "images/confined/tasks.hpp"
+#include "images/confined/parser.hpp"
 #include "images/layer/split.hpp"
 
 namespace hutch::images {
@@ -75,23 +74,10 @@ class ComparingSplitter {
 
 void split_unpacked_layer(const Launcher& launcher, Source& tar, std::uint64_t size,
                           const LayerStack& stack, BorrowedFd split) {
-  Ring bytes = make_ring();
-  Ring entries = make_ring();
-  const TaskProcess parser = launcher.start(
-      ParseTask{.sends_framing = true},
-      {bytes.read.socket, bytes.read.memory, entries.write.socket, entries.write.memory});
-  bytes.read = {};
-  entries.write = {};
-  RingReader parsed(std::move(entries.read), "the tar's parser");
-  Pump pump(tar, RingWriter(std::move(bytes.write)));
-  try {
+  parse_confined(launcher, tar, {.sends_framing = true}, [&](Source& parsed) {
     write_split(launcher, split,
                 [&](SplitWriter& writer) { ComparingSplitter(stack, size, writer).run(parsed); });
-  } catch (const std::exception&) {
-    pump.stop();
-    throw;
-  }
-  pump.finish();
+  });
 }
 
 }  // namespace hutch::images

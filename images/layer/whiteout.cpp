@@ -16,6 +16,11 @@ int set_opaque(BorrowedFd directory, OverlayAttributes attributes) {
 
 }  // namespace
 
+void warn_of_whiteout_name(const Path& path, Warnings& warnings) {
+  warnings.add("whiteout", fmt::format("a layer cannot hold a name like {}, so it was left out",
+                                       quote(path_text(path))));
+}
+
 bool is_whiteout(const struct stat& status) {
   return S_ISCHR(status.st_mode) && status.st_rdev == 0;
 }

@@ -7,12 +7,17 @@
 
 #include "base/fd.hpp"
 #include "images/image.hpp"
+#include "images/layer/path.hpp"
+#include "images/warnings.hpp"
 
 // How a layer hides what lies below it: in a tar by special names, and on disk as overlayfs does.
 namespace hutch::images {
 
 inline constexpr std::string_view whiteout_prefix = ".wh.";
 inline constexpr std::string_view opaque_marker = ".wh..wh..opq";
+
+/// Says that `path` is left out of a layer, in which it would act as a whiteout.
+void warn_of_whiteout_name(const Path& path, Warnings& warnings);
 
 bool is_whiteout(const struct stat& status);
 void make_whiteout(BorrowedFd directory, const std::string& name);

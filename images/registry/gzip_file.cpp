@@ -17,10 +17,7 @@ Descriptor write_gzip_file(Source& input, BorrowedFd file) {
 
   FileSource written(duplicate(file));
   const std::uint64_t size = written.bytes_left();
-  Hasher hasher;
-  ObservedSource hashed(written, [&](std::string_view chunk) { hasher.add(chunk); });
-  drain(hashed);
-  return {.digest = hasher.finish(), .size = size};
+  return {.digest = hash_all(written), .size = size};
 }
 
 }  // namespace hutch::images

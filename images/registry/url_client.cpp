@@ -6,8 +6,7 @@
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
-#include "images/limits.hpp"
+#include "images/layer/ingest.hpp"
 #include "images/registry/retries.hpp"
 
 namespace hutch::images {
@@ -38,10 +37,7 @@ Served fetch_url(Http& http, const std::string& url, BorrowedFd file,
   HttpRequest request = request_for(url);
   request.on_body = [&](std::uint64_t /*offset*/, std::string_view data) {
     was_reached = true;
-    if (data.size() > limits::layer_size - size) {
-      fail(ErrorCode::invalid_argument, "it is larger than the limit of {}",
-           format_size(limits::layer_size));
-    }
+    require_allowed_layer_size(size + data.size());
     write_all(file, data);
     on_size(size += data.size());
   };

@@ -25,4 +25,12 @@ Digest Hasher::finish() {
   return Digest(bytes);
 }
 
+Digest hash_all(Source& source) {
+  Hasher hasher;
+  for (std::string_view chunk = source.next(); !chunk.empty(); chunk = source.next()) {
+    hasher.add(chunk);
+  }
+  return hasher.finish();
+}
+
 }  // namespace hutch::images

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "images/digest.hpp"
+#include "images/stream/source.hpp"
 
 struct SHA256state_st;
 
@@ -22,5 +23,8 @@ class Hasher {
  private:
   std::unique_ptr<SHA256state_st> state_;
 };
+
+/// Reads `source` to its end.
+Digest hash_all(Source& source);
 
 }  // namespace hutch::images
