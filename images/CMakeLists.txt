@@ -37,7 +37,7 @@ hutch_helper(hutch-images
     worker/build.cpp
     worker/convert.cpp worker/layer_tar.cpp
     worker/commit.cpp worker/flatten.cpp worker/image_files.cpp worker/import.cpp worker/load.cpp
-    worker/main.cpp worker/recipe.cpp worker/save.cpp worker/transaction.cpp worker/unpacking.cpp
+    worker/main.cpp worker/recipe.cpp worker/save.cpp worker/staging.cpp worker/transaction.cpp worker/unpacking.cpp
   USES hutch_image_content)
 
 add_subdirectory(build)

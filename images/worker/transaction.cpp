@@ -2,11 +2,8 @@
 
 #include <linux/fs.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -15,7 +12,6 @@
 #include "base/error.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
-#include "base/io.hpp"
 #include "base/remove_tree.hpp"
 #include "base/sync_tree.hpp"
 #include "base/text.hpp"
@@ -26,8 +22,6 @@
 
 namespace hutch::images {
 namespace {
-
-constexpr std::array staged_areas = {area::sizes, area::splits, area::layers, area::configs};
 
 /// A new layer and its split have such names until their digests are known.
 std::string draft_name(std::string_view kind, std::span<const Digest> below) {
@@ -70,17 +64,8 @@ void start_sync(BorrowedFd directory, const IngestedLayer& layer) {
 Transaction::Transaction(const Context& context)
     : context_(context),
       catalog_(context.finder.own()),
-      scratch_(catalog_),
-      attributes_(choose_attributes(catalog_, scratch())),
-      damaged_(damaged_layers(catalog_)) {
-  for (const char* area : staged_areas) {
-    ensure_directory(scratch(), area, 0700);
-  }
-}
-
-std::string Transaction::scratch_path() const {
-  return fmt::format("{}/{}/{}", catalog_.path(), area::scratch, scratch_.name());
-}
+      staging_(catalog_),
+      attributes_(choose_attributes(catalog_, scratch())) {}
 
 Fd Transaction::make_temporary_file() const {
   const std::string name = random_hex(16);
@@ -89,23 +74,8 @@ Fd Transaction::make_temporary_file() const {
   return file;
 }
 
-Fd Transaction::try_open(const char* area, const Digest& key) const {
-  Fd staged = try_open_file(scratch(), path_in(area, key), O_RDONLY);
-  return staged ? std::move(staged) : try_open_file(catalog_.fd(), path_in(area, key), O_RDONLY);
-}
-
-bool Transaction::has_files_and_tar(const Digest& chain_id, const Digest& diff_id) const {
-  return try_open(area::layers, chain_id) &&
-         (try_open(area::archives, diff_id) || try_open(area::splits, chain_id));
-}
-
 bool Transaction::has_layer(const Digest& diff_id) {
-  return seems_whole(diff_id) && find_tar(diff_id);
-}
-
-bool Transaction::seems_whole(const Digest& diff_id) const {
-  const auto has_it = [&](const auto& layer) { return layer.second == diff_id; };
-  return std::ranges::none_of(damaged_, has_it) || staged_.contains(diff_id);
+  return staging_.seems_whole(diff_id) && find_tar(diff_id);
 }
 
 std::optional<KeptTar> Transaction::find_tar(const Digest& diff_id) {
@@ -144,16 +114,11 @@ void Transaction::learn_chain_ids(std::span<const Digest> diff_ids) {
   }
 }
 
-std::optional<std::uint64_t> Transaction::size_of(const Digest& diff_id) const {
-  const Fd file = try_open(area::sizes, diff_id);
-  return file ? parse_integer<std::uint64_t>(hutch::read_all(file, 32)) : std::nullopt;
-}
-
 Digest Transaction::add_image(const std::string& config, const OpenLayer& open_layer) {
   Record record = parse_config(config);
   add_missing_layers(record.diff_ids, open_layer);
   for (const Digest& diff_id : record.diff_ids) {
-    record.size += size_of(diff_id).value();
+    record.size += staging_.size_of(diff_id).value();
   }
   if (record.diff_ids.empty()) {
     // This creates the empty layer, which a reader of a read-only store could not.
@@ -165,12 +130,8 @@ Digest Transaction::add_image(const std::string& config, const OpenLayer& open_l
   // The id covers every byte, so an image that comes back from elsewhere is still the same.
   const std::optional<Found> known = context_.finder.try_find(record.id.text());
   record.trusted = known && known->record.trusted;
-  write_file(area::configs, record.id, config);
+  staging_.add_config(record.id, config);
   return records_.emplace_back(std::move(record)).id;
-}
-
-Digest Transaction::add_image(const std::string& config) {
-  return add_image(config, {});
 }
 
 Digest Transaction::add_derived_image(const std::string& base_config, Blob layer, Step step) {
@@ -186,7 +147,9 @@ Digest Transaction::add_layer(std::span<const Digest> below, Blob blob) {
 Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string& path,
                                 const PackOptions& options) {
   add_missing_layers(below);
-  const LayerStack stack = make_stack(below, open_subdirectory(current_directory, path));
+  std::vector<Fd> layers = staging_.open_layers(below);
+  layers.push_back(open_subdirectory(current_directory, path));
+  const LayerStack stack(std::move(layers), attributes_);
   if (can_move(stack.top(), scratch())) {
     if (const auto layer = adopt_in_place(stack, options, create_split(below))) {
       stage(below, *layer, path);
@@ -205,28 +168,12 @@ Digest Transaction::adopt_layer(std::span<const Digest> below, const std::string
 
 std::vector<Fd> Transaction::open_layers(std::span<const Digest> diff_ids) {
   add_missing_layers(diff_ids);
-  return open_present(diff_ids);
-}
-
-std::vector<Fd> Transaction::open_present(std::span<const Digest> diff_ids) const {
-  std::vector<Fd> layers;
-  for (const Digest& chain_id : chain_ids(diff_ids)) {
-    layers.push_back(try_open(area::layers, chain_id));
-  }
-  return layers;
+  return staging_.open_layers(diff_ids);
 }
 
 std::vector<std::string> Transaction::layer_paths(std::span<const Digest> diff_ids) {
   add_missing_layers(diff_ids);
-  std::vector<std::string> paths = catalog_.layer_paths(diff_ids);
-  const std::vector<Digest> chain = chain_ids(diff_ids);
-  for (std::size_t position = 0; position < chain.size(); ++position) {
-    if (const std::string staged = path_in(area::layers, chain[position]);
-        try_status_of(scratch(), staged)) {
-      paths[position] = scratch_path() + "/" + staged;
-    }
-  }
-  return paths;
+  return staging_.layer_paths(diff_ids);
 }
 
 void Transaction::trust(const Digest& id) {
@@ -241,8 +188,9 @@ void Transaction::add_missing_layers(std::span<const Digest> diff_ids,
   for (std::size_t position = 0; position < diff_ids.size(); ++position) {
     const Digest& diff_id = diff_ids[position];
     chain_ids_[diff_id].insert(chain[position]);
-    const bool must_mend = open_layer && damaged_.contains(chain[position]);
-    if (!must_mend && has_files_and_tar(chain[position], diff_id) && size_of(diff_id)) {
+    const bool must_mend = open_layer && staging_.is_damaged(chain[position]);
+    if (!must_mend && staging_.has_files_and_tar(chain[position], diff_id) &&
+        staging_.size_of(diff_id)) {
       continue;
     }
     if (!opened.insert(diff_id).second) {
@@ -264,7 +212,7 @@ void Transaction::add_missing_layers(std::span<const Digest> diff_ids,
 Blob Transaction::open_missing_layer(const Digest& diff_id, std::size_t position,
                                      const OpenLayer& open_layer) {
   std::optional<KeptTar> kept =
-      !open_layer || seems_whole(diff_id) ? find_tar(diff_id) : std::nullopt;
+      !open_layer || staging_.seems_whole(diff_id) ? find_tar(diff_id) : std::nullopt;
   if (kept) {
     return {
         .source = read_kept_tar(context_.launcher, std::move(*kept), diff_id, limits::layer_size),
@@ -288,18 +236,12 @@ Unpacking::Layer Transaction::plan_layer(std::span<const Digest> below, Blob blo
   return {.blob = std::move(blob),
           .directory = ensure_directory(scratch(), name, 0700),
           .split = create_split(below),
-          .open_lower = [this, below] { return open_present(below); },
+          .open_lower = [this, below] { return staging_.open_layers(below); },
           .on_finish =
               [this, below, name](const IngestedLayer& layer) {
                 start_sync(open_directory(scratch(), name), layer);
                 stage(below, layer, name);
               }};
-}
-
-LayerStack Transaction::make_stack(std::span<const Digest> below, Fd top) const {
-  std::vector<Fd> layers = open_present(below);
-  layers.push_back(std::move(top));
-  return {std::move(layers), attributes_};
 }
 
 Fd Transaction::create_split(std::span<const Digest> below) const {
@@ -312,63 +254,14 @@ void Transaction::stage(std::span<const Digest> below, const IngestedLayer& laye
   diff_ids.push_back(layer.diff_id);
   const Digest chain_id = chain_ids(diff_ids).back();
   chain_ids_[layer.diff_id].insert(chain_id);
-  if (size_of(layer.diff_id) != layer.size) {
-    has_new_layers_ = true;
-    write_file(area::sizes, layer.diff_id, std::to_string(layer.size));
-  }
-  // A split made of our files must not replace the archive of a directory that may be damaged.
-  if (!damaged_.contains(chain_id) && has_files_and_tar(chain_id, layer.diff_id)) {
-    return;
-  }
-  has_new_layers_ = true;
-  const auto move = [&](const std::string& from, const char* area) {
-    check(
-        ::renameat(scratch().get(), from.c_str(), scratch().get(), path_in(area, chain_id).c_str()),
-        "set a finished layer aside");
-  };
-  move(draft_name("split", below), area::splits);
-  move(path, area::layers);
-  staged_.insert(layer.diff_id);
-  if (damaged_.erase(chain_id) > 0) {
-    mended_.push_back(chain_id);
-  }
-}
-
-void Transaction::write_file(const char* area, const Digest& key, std::string_view content) const {
-  write_all(open_file(scratch(), path_in(area, key), O_WRONLY | O_CREAT | O_TRUNC, 0600), content);
-}
-
-void Transaction::sync_staged() const {
-  if (has_new_layers_) {
-    sync_tree(scratch());
-    HUTCH_DEBUG("synced the new layers to disk");
-    return;
-  }
-  for (const Record& record : records_) {
-    check(::fsync(try_open(area::configs, record.id).get()), "sync the image's config");
-  }
+  staging_.add_layer(chain_id, layer, path, draft_name("split", below));
 }
 
 void Transaction::publish(std::span<const NamedImage> images) {
-  if (!has_new_layers_ && records_.empty() && images.empty()) {
+  if (!staging_.has_new_layers() && records_.empty() && images.empty()) {
     return;
   }
-  sync_staged();
-  catalog_.upgrade_format();
-  // A layer counts only with its size and split, so the renames need no syncs between them. Areas
-  // that we add nothing to are synced too, for a process that was killed before it did.
-  for (const char* area : staged_areas) {
-    move_to_store(area);
-  }
-  replace_damaged_layers();
-  for (const char* area : staged_areas) {
-    check(::fsync(catalog_.open_area(area).get()), "sync the store's {}", area);
-  }
-  check(::fsync(catalog_.fd().get()), "sync the store");
-  has_new_layers_ = false;
-  for (const Digest& chain_id : std::exchange(mended_, {})) {
-    remove_tree(catalog_.open_area(area::damaged), chain_id.hex());
-  }
+  staging_.move_to_store();
   for (const Record& record : records_) {
     catalog_.add_record(record);
   }
@@ -384,34 +277,6 @@ void Transaction::publish(std::span<const NamedImage> images) {
 NamedImage Transaction::publish(NamedImage image) {
   publish(std::span(&image, 1));
   return image;
-}
-
-void Transaction::move_to_store(const char* area) const {
-  const Fd from = open_directory(scratch(), area);
-  const Fd to = catalog_.open_area(area);
-  // If another process was faster, its layer is as good as ours, and may be in use. The other files
-  // are replaced, which mends any that is damaged.
-  const unsigned flags = std::string_view(area) == area::layers ? RENAME_NOREPLACE : 0;
-  for (const std::string& key : list_directory(from)) {
-    if (::renameat2(from.get(), key.c_str(), to.get(), key.c_str(), flags) < 0 && errno != EEXIST) {
-      fail_errno("add to the store's {}", area);
-    }
-  }
-}
-
-// Sandboxes may have the old directory mounted, so it stays until its layer is removed.
-void Transaction::replace_damaged_layers() const {
-  for (const Digest& chain_id : mended_) {
-    const std::string path = path_in(area::layers, chain_id);
-    if (!try_status_of(scratch(), path)) {
-      continue;  // The store had no such directory.
-    }
-    const std::string aside = fmt::format("{}.{}", path, random_hex(8));
-    const int store = catalog_.fd().get();
-    check(::renameat(scratch().get(), path.c_str(), store, aside.c_str()), "add a mended layer");
-    check(::renameat2(store, aside.c_str(), store, path.c_str(), RENAME_EXCHANGE),
-          "replace a damaged layer");
-  }
 }
 
 }  // namespace hutch::images

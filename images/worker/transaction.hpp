@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -16,15 +15,15 @@
 #include "images/layer/kept_tar.hpp"
 #include "images/layer/pack.hpp"
 #include "images/layer/stack.hpp"
-#include "images/scratch.hpp"
 #include "images/stream/source.hpp"
 #include "images/worker/handlers.hpp"
+#include "images/worker/staging.hpp"
 #include "images/worker/unpacking.hpp"
 
 namespace hutch::images {
 
-/// Adds images to the store, all or none. They are assembled in a scratch directory with the
-/// store's layout, and are not visible before `publish`.
+/// Adds images to the store, all or none. It finds or unpacks the layers that they need, and
+/// nothing is visible before `publish`.
 class Transaction {
  public:
   /// Takes the layer's position in the image.
@@ -33,8 +32,8 @@ class Transaction {
   explicit Transaction(const Context& context);
 
   /// The caller may keep temporary files here.
-  [[nodiscard]] BorrowedFd scratch() const { return scratch_.fd(); }
-  [[nodiscard]] std::string scratch_path() const;
+  [[nodiscard]] BorrowedFd scratch() const { return staging_.fd(); }
+  [[nodiscard]] std::string scratch_path() const { return staging_.path(); }
   /// Returns an unnamed file for reading and writing, which is freed when it is closed.
   [[nodiscard]] Fd make_temporary_file() const;
 
@@ -42,10 +41,8 @@ class Transaction {
   [[nodiscard]] bool has_layer(const Digest& diff_id);
 
   /// Asks for the layers that the stores lack or have found damaged, lowest first, and verifies
-  /// them.
-  Digest add_image(const std::string& config, const OpenLayer& open_layer);
-  /// Adds an image whose layers are all in a store already.
-  Digest add_image(const std::string& config);
+  /// them. Without `open_layer`, all must be in a store already.
+  Digest add_image(const std::string& config, const OpenLayer& open_layer = {});
   /// Makes an image of `base_config`, whose layers a store has, and a new layer. Fills in the
   /// step's `diff_id`.
   Digest add_derived_image(const std::string& base_config, Blob layer, Step step);
@@ -77,17 +74,9 @@ class Transaction {
   NamedImage publish(NamedImage image);
 
  private:
-  /// Looks in the scratch directory, and then in the writable store.
-  [[nodiscard]] Fd try_open(const char* area, const Digest& key) const;
-  [[nodiscard]] std::optional<std::uint64_t> size_of(const Digest& diff_id) const;
-  /// Returns true if the layer is staged or in the writable store, with the means to write its tar.
-  [[nodiscard]] bool has_files_and_tar(const Digest& chain_id, const Digest& diff_id) const;
   /// Looks for a layer with this diff id on any parents, and in any store.
   std::optional<KeptTar> find_tar(const Digest& diff_id);
   void learn_chain_ids(std::span<const Digest> diff_ids);
-
-  /// Returns true unless the layer's files are known to be damaged somewhere, and none are staged.
-  [[nodiscard]] bool seems_whole(const Digest& diff_id) const;
 
   /// Without `open_layer`, a damaged layer is used as it is, so a sandbox on it can be exported.
   void add_missing_layers(std::span<const Digest> diff_ids, const OpenLayer& open_layer = {});
@@ -95,31 +84,19 @@ class Transaction {
   Digest unpack(std::span<const Digest> below, Blob blob);
   /// The result stages the layer when it is finished.
   Unpacking::Layer plan_layer(std::span<const Digest> below, Blob blob);
-  [[nodiscard]] std::vector<Fd> open_present(std::span<const Digest> diff_ids) const;
-  [[nodiscard]] LayerStack make_stack(std::span<const Digest> below, Fd top) const;
   [[nodiscard]] Fd create_split(std::span<const Digest> below) const;
   /// Takes the split that was last created on `below`, and the directory at `path`, which is
   /// absolute or in the scratch directory.
   void stage(std::span<const Digest> below, const IngestedLayer& layer, const std::string& path);
-  void write_file(const char* area, const Digest& key, std::string_view content) const;
-  void sync_staged() const;
-  void move_to_store(const char* area) const;
-  void replace_damaged_layers() const;
 
   Context context_;
   const Catalog& catalog_;
-  Scratch scratch_;
+  Staging staging_;
   OverlayAttributes attributes_;
   std::vector<Record> records_;
-  bool has_new_layers_ = false;
   /// By diff id. These layers may or may not exist.
   std::map<Digest, std::set<Digest>> chain_ids_;
   bool has_read_records_ = false;
-  /// The diff ids of the layers whose files this has written.
-  std::set<Digest> staged_;
-  /// Diff ids by chain id, as noted when this began. A layer moves to `mended_` when it is staged.
-  std::map<Digest, Digest> damaged_;
-  std::vector<Digest> mended_;
 };
 
 }  // namespace hutch::images
