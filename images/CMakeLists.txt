@@ -54,7 +54,7 @@ hutch_module(image_registry
 hutch_module(registry_client
   SOURCES
     registry/answers.cpp registry/authorizer.cpp registry/client.cpp registry/client_uploads.cpp
-    registry/http.cpp registry/http_settings.cpp registry/retries.cpp registry/url_client.cpp
+    registry/http.cpp registry/http_settings.cpp registry/http_transfer.cpp registry/retries.cpp registry/url_client.cpp
   USES hutch_image_registry
   PRIVATE_USES PkgConfig::CURL)
 hutch_helper(hutch-registry SOURCES registry/main.cpp USES hutch_registry_client)
