@@ -10,7 +10,7 @@
 #include "base/channel.hpp"
 #include "base/spawn.hpp"
 #include "images/digest.hpp"
-#include "images/jobs.hpp"
+#include "images/jobs/jobs.hpp"
 
 namespace hutch::images {
 

@@ -5,11 +5,21 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interruptible_lock.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
-#include "images/codec.hpp"
+#include "images/digest_json.hpp"
 #include "images/format/config.hpp"
+#include "images/run_config_json.hpp"
 
 namespace hutch::images {
+
+HUTCH_JSON_OBJECT(Platform, key("os", self.os), key("architecture", self.architecture),
+                  key("variant", self.variant))
+HUTCH_JSON_OBJECT(Record, key("id", self.id), key("platform", self.platform),
+                  key("created", self.created), key("config", self.config),
+                  key("diff_ids", self.diff_ids), key("size", self.size),
+                  key("trusted", self.trusted), key("revision", self.revision))
+
 namespace {
 
 constexpr const char* images_directory = "images";
@@ -35,7 +45,7 @@ std::optional<NameEntry> read_name(BorrowedFd images, const Digest& key) {
 
 std::optional<Record> try_decode_record(std::string_view content) {
   try {
-    return decode_record(content);
+    return parse_json(content).get<Record>();
   } catch (const std::exception&) {
     return std::nullopt;
   }
@@ -165,8 +175,7 @@ std::optional<Record> Catalog::record(const Digest& id) const {
 }
 
 void Catalog::add_record(const Record& record) const {
-  replace_file(open_area(area::records), record.id.hex(), encode_record(record),
-               Durability::synced);
+  replace_file(open_area(area::records), record.id.hex(), Json(record).dump(), Durability::synced);
 }
 
 bool Catalog::has_layers(std::span<const Digest> diff_ids, std::size_t known) const {

@@ -3,7 +3,7 @@
 #include "base/json.hpp"
 #include "images/digest.hpp"
 
-// This header is heavy: include it from codecs only.
+// This header is heavy: include it from source files only.
 namespace hutch::images {
 
 inline void to_json(Json& json, const Digest& digest) {

@@ -3,7 +3,7 @@
 #include "base/json.hpp"
 #include "images/image.hpp"
 
-// Sandboxes keep their image's config too. This header is heavy: include it from codecs only.
+// Sandboxes keep their image's config too. This header is heavy: include it from source files only.
 namespace hutch {
 HUTCH_JSON_OBJECT(HealthCheck, key("test", self.test), key("interval", self.interval),
                   key("timeout", self.timeout), key("start_period", self.start_period),

@@ -6,9 +6,8 @@
 #include "base/output_file.hpp"
 #include "base/text.hpp"
 #include "images/build_cache.hpp"
-#include "images/job_runner.hpp"
+#include "images/jobs/runner.hpp"
 #include "images/reference.hpp"
-#include "images/registry_jobs.hpp"
 
 namespace hutch::images {
 namespace {
@@ -143,14 +142,6 @@ RemovedImages Store::prune(bool all, const ImageUsers& users, const ImageTest& i
   return prune_images(finder_.own(), all, users, is_wanted);
 }
 
-NamedImage Store::pull(PullJob job, Verbosity verbosity) const {
-  const Reference reference = Reference::parse(job.image_name);
-  job.image_name = reference.canonical();
-  const char* action = reference.is_built_in() ? "building" : "pulling";
-  return in_context(fmt::format("{} {}", action, quote(reference.familiar())),
-                    [&] { return run_pull(setup_, job, verbosity); });
-}
-
 std::vector<NamedImage> Store::load(const ArchiveFile& archive, LoadOptions options,
                                     Verbosity verbosity) const {
   options.name = canonical_tag_if_any(options.name);
@@ -201,16 +192,6 @@ void Store::flatten(const Digest& base, BorrowedFd layer, const ArchiveFile& arc
   write_archive("exporting", archive, [&](BorrowedFd output) {
     run_job(setup_, FlattenJob{base}, Verbosity::silent, {layer, output});
   });
-}
-
-void Store::login(LoginJob job, Verbosity verbosity) const {
-  job.registry = canonical_registry(job.registry);
-  in_context("logging in to " + job.registry, [&] { run_job(setup_, job, verbosity); });
-}
-
-void Store::logout(LogoutJob job, Verbosity verbosity) const {
-  job.registry = canonical_registry(job.registry);
-  in_context("logging out of " + job.registry, [&] { run_job(setup_, job, verbosity); });
 }
 
 }  // namespace hutch::images

@@ -10,10 +10,11 @@
 #include "base/store_directory.hpp"
 #include "hutch/host.hpp"
 #include "hutch/images.hpp"
-#include "images/finder.hpp"
 #include "images/image.hpp"
-#include "images/jobs.hpp"
-#include "images/removal.hpp"
+#include "images/jobs/jobs.hpp"
+#include "images/jobs/registry_jobs.hpp"
+#include "images/store/finder.hpp"
+#include "images/store/removal.hpp"
 
 namespace hutch::images {
 

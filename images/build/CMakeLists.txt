@@ -6,4 +6,4 @@ hutch_module(build_sources
 # The worker's side of COPY, ADD, binds and outputs.
 hutch_module(build_files
   SOURCES archive.cpp handlers.cpp output.cpp placer.cpp source_reader.cpp
-  USES hutch_build_sources hutch_copy hutch_image_content)
+  USES hutch_build_sources hutch_copy hutch_image_registry)

@@ -10,9 +10,9 @@
 #include "images/build/placer.hpp"
 #include "images/build/requests.hpp"
 #include "images/build/source_reader.hpp"
+#include "images/registry/url_download.hpp"
 #include "images/stream/decompress.hpp"
 #include "images/stream/hasher.hpp"
-#include "images/worker/download.hpp"
 
 namespace hutch::images {
 namespace {

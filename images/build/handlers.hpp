@@ -8,9 +8,9 @@
 #include "base/fd.hpp"
 #include "images/confined/launcher.hpp"
 #include "images/digest.hpp"
-#include "images/finder.hpp"
 #include "images/image.hpp"
 #include "images/layer/stack.hpp"
+#include "images/store/finder.hpp"
 #include "images/warnings.hpp"
 
 namespace hutch::images {

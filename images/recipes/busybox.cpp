@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "images/program.hpp"
+#include "images/host/program.hpp"
 #include "images/recipes/recipes.hpp"
 #include "images/stream/tar_writer.hpp"
 

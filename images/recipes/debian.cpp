@@ -4,10 +4,10 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "images/host_apt.hpp"
+#include "images/host/apt.hpp"
+#include "images/host/package_hosts.hpp"
+#include "images/host/program.hpp"
 #include "images/labels.hpp"
-#include "images/package_hosts.hpp"
-#include "images/program.hpp"
 #include "images/recipes/recipes.hpp"
 #include "images/stream/tar_writer.hpp"
 

@@ -13,7 +13,7 @@
 #include "base/url.hpp"
 #include "base/variable.hpp"
 #include "images/format/document.hpp"
-#include "images/program.hpp"
+#include "images/host/program.hpp"
 #include "images/reference.hpp"
 #include "images/registry/environment.hpp"
 

@@ -13,7 +13,7 @@
 
 #include "base/fd.hpp"
 #include "images/format/manifest.hpp"
-#include "images/progress.hpp"
+#include "images/jobs/progress.hpp"
 #include "images/registry/registry.hpp"
 #include "images/stream/source.hpp"
 

@@ -9,13 +9,31 @@
 #include "base/channel.hpp"
 #include "base/spawn.hpp"
 #include "images/format/manifest.hpp"
-#include "images/progress.hpp"
+#include "images/jobs/progress.hpp"
 #include "images/registry/credentials.hpp"
 #include "images/registry/endpoint.hpp"
 #include "images/registry/protocol.hpp"
-#include "images/worker/download.hpp"
 
 namespace hutch::images {
+
+/// A server that a download is about to reach.
+struct Destination {
+  /// A name or an address, as the URL has it. An IPv6 address has no brackets.
+  std::string host;
+  std::uint16_t port = 0;
+  /// It is empty until the host has been resolved.
+  std::string address;
+};
+
+/// Throws to refuse a server. For the first URL and for each redirect, it is called before the host
+/// is resolved, and then for each of its addresses. Behind a proxy there are no addresses.
+using JudgeDestination = std::function<void(const Destination&)>;
+
+struct DownloadedFile {
+  std::uint64_t size = 0;
+  /// From Last-Modified, in seconds since 1970.
+  std::optional<std::int64_t> modified;
+};
 
 /// An endpoint, as the image worker reaches it: through hutch-registry, a confined process that
 /// does all the HTTP and TLS. Nothing that it fetches has been verified.

@@ -5,11 +5,11 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "images/conversion.hpp"
-#include "images/damaged_layers.hpp"
 #include "images/layer/kept_tar.hpp"
 #include "images/layer/split_archive.hpp"
 #include "images/scratch.hpp"
+#include "images/store/conversion.hpp"
+#include "images/store/damaged_layers.hpp"
 #include "images/worker/handlers.hpp"
 
 namespace hutch::images {

@@ -5,14 +5,14 @@
 #include "base/fd.hpp"
 #include "images/build_jobs.hpp"
 #include "images/confined/launcher.hpp"
-#include "images/finder.hpp"
-#include "images/jobs.hpp"
+#include "images/jobs/jobs.hpp"
+#include "images/jobs/progress.hpp"
+#include "images/jobs/registry_jobs.hpp"
 #include "images/layer/pack.hpp"
-#include "images/progress.hpp"
-#include "images/registry_jobs.hpp"
+#include "images/store/finder.hpp"
 #include "images/warnings.hpp"
 
-// There is one function for each job in images/jobs.hpp.
+// There is one function for each job in images/jobs/.
 namespace hutch::images {
 
 /// What every job works with. The store is locked against removals while it runs.

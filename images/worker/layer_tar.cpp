@@ -1,8 +1,8 @@
 #include "images/worker/layer_tar.hpp"
 
 #include "base/error.hpp"
-#include "images/damaged_layers.hpp"
 #include "images/layer/kept_tar.hpp"
+#include "images/store/damaged_layers.hpp"
 
 namespace hutch::images {
 

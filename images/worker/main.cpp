@@ -1,4 +1,5 @@
-// hutch-images does one job of images/jobs.hpp, for whoever holds the other end of its channel.
+// hutch-images does one job of images/jobs/jobs.hpp, for whoever holds the other end of its
+// channel.
 
 #include <sys/prctl.h>
 #include <sys/resource.h>

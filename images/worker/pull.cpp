@@ -3,13 +3,13 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
-#include "images/damaged_layers.hpp"
 #include "images/format/config.hpp"
 #include "images/reference.hpp"
 #include "images/registry/credential_lookup.hpp"
 #include "images/registry/downloads.hpp"
 #include "images/registry/registry.hpp"
-#include "images/remote_copies.hpp"
+#include "images/store/damaged_layers.hpp"
+#include "images/store/remote_copies.hpp"
 #include "images/worker/handlers.hpp"
 #include "images/worker/transaction.hpp"
 

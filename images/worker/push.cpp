@@ -14,7 +14,7 @@
 #include "images/registry/credential_lookup.hpp"
 #include "images/registry/gzip_file.hpp"
 #include "images/registry/registry.hpp"
-#include "images/remote_copies.hpp"
+#include "images/store/remote_copies.hpp"
 #include "images/worker/handlers.hpp"
 #include "images/worker/layer_tar.hpp"
 

@@ -14,7 +14,7 @@
 #include "base/remove_tree.hpp"
 #include "base/sync_tree.hpp"
 #include "base/text.hpp"
-#include "images/damaged_layers.hpp"
+#include "images/store/damaged_layers.hpp"
 
 namespace hutch::images {
 namespace {

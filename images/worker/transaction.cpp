@@ -15,10 +15,10 @@
 #include "base/remove_tree.hpp"
 #include "base/sync_tree.hpp"
 #include "base/text.hpp"
-#include "images/damaged_layers.hpp"
 #include "images/layer/adopt.hpp"
 #include "images/layer/whiteout.hpp"
 #include "images/limits.hpp"
+#include "images/store/damaged_layers.hpp"
 
 namespace hutch::images {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "images/format/config.hpp"
-#include "images/jobs.hpp"
+#include "images/jobs/jobs.hpp"
 #include "images/layer/ingest.hpp"
 #include "images/layer/kept_tar.hpp"
 #include "images/layer/pack.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "images/host_settings.hpp"
+#include "images/host/settings.hpp"
 #include "netns/policy/secret.hpp"
 
 namespace hutch::build {

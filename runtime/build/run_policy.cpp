@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "base/variable.hpp"
-#include "images/host_settings.hpp"
+#include "images/host/settings.hpp"
 
 namespace hutch::build {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "images/host_apt.hpp"
+#include "images/host/apt.hpp"
 #include "tests/images/support/fixture.hpp"
 
 namespace hutch::test {

@@ -1,4 +1,4 @@
-#include "images/package_hosts.hpp"
+#include "images/host/package_hosts.hpp"
 #include "runtime/build/download_settings.hpp"
 #include "runtime/build/transcript.hpp"
 #include "runtime/config/build_steps.hpp"

@@ -4,9 +4,9 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "images/host_settings.hpp"
+#include "images/host/package_hosts.hpp"
+#include "images/host/settings.hpp"
 #include "images/labels.hpp"
-#include "images/package_hosts.hpp"
 #include "images/trust_bundles.hpp"
 #include "netns/address_plan.hpp"
 #include "netns/vaults.hpp"

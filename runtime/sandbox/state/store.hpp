@@ -9,7 +9,7 @@
 #include "base/file_lock.hpp"
 #include "base/remove_tree.hpp"
 #include "base/store_directory.hpp"
-#include "images/removal.hpp"
+#include "images/store/removal.hpp"
 #include "runtime/sandbox/state/directory.hpp"
 
 namespace hutch::sandbox {

@@ -1,4 +1,4 @@
-#include "images/conversion.hpp"
+#include "images/store/conversion.hpp"
 
 #include <unistd.h>
 
@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "images/job_runner.hpp"
+#include "images/jobs/runner.hpp"
 #include "images/store.hpp"
 
 namespace hutch::images {

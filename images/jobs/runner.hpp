@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "base/channel.hpp"
-#include "images/jobs.hpp"
+#include "images/jobs/jobs.hpp"
 
 // These start an image worker for one job, and wait for its end. They obey the thread's interrupt
 // check.

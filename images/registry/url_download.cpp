@@ -1,11 +1,10 @@
-#include "images/worker/download.hpp"
+#include "images/registry/url_download.hpp"
 
 #include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/url.hpp"
-#include "images/registry/registry.hpp"
 
 namespace hutch::images {
 

@@ -1,4 +1,4 @@
-#include "images/finder.hpp"
+#include "images/store/finder.hpp"
 
 #include <algorithm>
 #include <set>
@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "base/timestamp.hpp"
 #include "images/reference.hpp"
-#include "images/remote_copies.hpp"
+#include "images/store/remote_copies.hpp"
 
 namespace hutch::images {
 namespace {

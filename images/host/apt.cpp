@@ -1,4 +1,4 @@
-#include "images/host_apt.hpp"
+#include "images/host/apt.hpp"
 
 #include <climits>
 #include <optional>
@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
-#include "images/program.hpp"
+#include "images/host/program.hpp"
 
 namespace hutch::images {
 namespace {

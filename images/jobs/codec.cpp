@@ -1,10 +1,8 @@
-#include "images/codec.hpp"
-
 #include "base/message_codec.hpp"
 #include "images/build_jobs.hpp"
 #include "images/digest_json.hpp"
-#include "images/jobs.hpp"
-#include "images/registry_jobs.hpp"
+#include "images/jobs/jobs.hpp"
+#include "images/jobs/registry_jobs.hpp"
 #include "images/run_config_json.hpp"
 
 namespace hutch {
@@ -27,13 +25,6 @@ HUTCH_JSON_OBJECT(LoadOptions, key("platform", self.platform), key("name", self.
 }  // namespace hutch
 
 namespace hutch::images {
-
-HUTCH_JSON_OBJECT(Platform, key("os", self.os), key("architecture", self.architecture),
-                  key("variant", self.variant))
-HUTCH_JSON_OBJECT(Record, key("id", self.id), key("platform", self.platform),
-                  key("created", self.created), key("config", self.config),
-                  key("diff_ids", self.diff_ids), key("size", self.size),
-                  key("trusted", self.trusted), key("revision", self.revision))
 
 HUTCH_JSON_OBJECT(NamedImage, key("id", self.id), key("name", self.name))
 HUTCH_JSON_OBJECT(Setup, key("store", self.store), key("read_only_stores", self.read_only_stores))
@@ -75,14 +66,6 @@ HUTCH_JSON_OBJECT(WriteMountFile, key("content", self.content), key("ownership",
 HUTCH_JSON_OBJECT(CreateCacheMount, key("path", self.path), key("seed", self.seed),
                   key("ownership", self.ownership))
 HUTCH_JSON_OBJECT(MountSource, key("path", self.path))
-
-std::string encode_record(const Record& record) {
-  return Json(record).dump();
-}
-
-Record decode_record(std::string_view json) {
-  return parse_json(json).get<Record>();
-}
 
 }  // namespace hutch::images
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "images/host_apt.hpp"
+#include "images/host/apt.hpp"
 
 namespace hutch::images {
 

@@ -92,20 +92,6 @@ struct ConvertJob {
   static constexpr std::string_view name = "convert";
 };
 
-struct LoginJob {
-  static constexpr std::string_view name = "login";
-  std::string registry;
-  std::string user;
-  std::string password;
-  RegistryOptions options;
-};
-
-struct LogoutJob {
-  static constexpr std::string_view name = "logout";
-  std::string registry;
-  RegistryOptions options;
-};
-
 struct Done {
   static constexpr std::string_view name = "done";
   /// What the job added to the store.

@@ -1,4 +1,4 @@
-#include "images/removal.hpp"
+#include "images/store/removal.hpp"
 
 #include <unistd.h>
 
@@ -11,10 +11,10 @@
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "images/build_cache.hpp"
-#include "images/damaged_layers.hpp"
 #include "images/reference.hpp"
-#include "images/remote_copies.hpp"
 #include "images/scratch.hpp"
+#include "images/store/damaged_layers.hpp"
+#include "images/store/remote_copies.hpp"
 
 namespace hutch::images {
 namespace {

@@ -1,4 +1,4 @@
-#include "images/program.hpp"
+#include "images/host/program.hpp"
 
 #include <unistd.h>
 

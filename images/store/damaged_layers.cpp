@@ -1,4 +1,4 @@
-#include "images/damaged_layers.hpp"
+#include "images/store/damaged_layers.hpp"
 
 #include "base/debug.hpp"
 #include "base/error.hpp"

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "hutch/images.hpp"
-#include "images/finder.hpp"
+#include "images/store/finder.hpp"
 
 namespace hutch::images {
 

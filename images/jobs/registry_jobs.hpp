@@ -1,13 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/channel.hpp"
 #include "hutch/images.hpp"
-#include "images/jobs.hpp"
+#include "images/jobs/jobs.hpp"
 
 // `PullJob`, `PushJob` and `FindRemoteJob` come with a channel for notes, which closes when the job
 // ends.
@@ -34,6 +32,20 @@ struct CheckLoginJob {
   RegistryOptions options;
 };
 
+struct LoginJob {
+  static constexpr std::string_view name = "login";
+  std::string registry;
+  std::string user;
+  std::string password;
+  RegistryOptions options;
+};
+
+struct LogoutJob {
+  static constexpr std::string_view name = "logout";
+  std::string registry;
+  RegistryOptions options;
+};
+
 struct TransferNote {
   static constexpr std::string_view name = "transfer";
   TransferEvent event;
@@ -43,8 +55,5 @@ struct RemoteImageNote {
   static constexpr std::string_view name = "remote-image";
   RemoteImage image;
 };
-
-/// Runs the job, and calls the callback in its options.
-NamedImage run_pull(const Setup& setup, const PullJob& job, Verbosity verbosity);
 
 }  // namespace hutch::images

@@ -1,4 +1,4 @@
-#include "images/host_settings.hpp"
+#include "images/host/settings.hpp"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "images/remote_copies.hpp"
+#include "images/store/remote_copies.hpp"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "images/job_runner.hpp"
+#include "images/jobs/runner.hpp"
 
 #include <sys/socket.h>
 

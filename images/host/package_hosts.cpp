@@ -1,4 +1,4 @@
-#include "images/package_hosts.hpp"
+#include "images/host/package_hosts.hpp"
 
 #include <algorithm>
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include "images/progress.hpp"
+#include "images/jobs/progress.hpp"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -11,9 +11,10 @@
 #include "base/io.hpp"
 #include "base/units.hpp"
 #include "base/variable.hpp"
-#include "images/registry_jobs.hpp"
+#include "images/jobs/registry_jobs.hpp"
 
-// images/codec.cpp has these. A unity build shows this file their template, but not their fields.
+// images/jobs/codec.cpp has these. A unity build shows this file their template, but not their
+// fields.
 extern template std::string hutch::encode_message(const hutch::images::TransferNote&);
 extern template std::string hutch::encode_message(const hutch::images::RemoteImageNote&);
 

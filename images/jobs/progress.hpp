@@ -46,8 +46,8 @@ class Progress {
 
   void say(std::string_view line);
 
-  /// Sends what `report` gets to the caller, as images/registry_jobs.hpp says. Call it before any
-  /// thread starts.
+  /// Sends what `report` gets to the caller, as images/jobs/registry_jobs.hpp says. Call it before
+  /// any thread starts.
   void send_notes_to(Fd socket);
   /// Leaves out the counts of bytes that come too fast.
   void report(const TransferEvent& event);

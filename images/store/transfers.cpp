@@ -4,9 +4,9 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "images/job_runner.hpp"
+#include "images/jobs/registry_jobs.hpp"
+#include "images/jobs/runner.hpp"
 #include "images/reference.hpp"
-#include "images/registry_jobs.hpp"
 #include "images/store.hpp"
 
 namespace hutch::images {
@@ -69,8 +69,13 @@ std::vector<std::string> tags_in_repository(const Finder& finder, const Referenc
 
 }  // namespace
 
-NamedImage run_pull(const Setup& setup, const PullJob& job, Verbosity verbosity) {
-  return NoteReader{job.options.on_progress}.run(setup, job, verbosity).images.at(0);
+NamedImage Store::pull(PullJob job, Verbosity verbosity) const {
+  const Reference reference = Reference::parse(job.image_name);
+  job.image_name = reference.canonical();
+  const char* action = reference.is_built_in() ? "building" : "pulling";
+  return in_context(fmt::format("{} {}", action, quote(reference.familiar())), [&] {
+    return NoteReader{job.options.on_progress}.run(setup_, job, verbosity).images.at(0);
+  });
 }
 
 std::vector<RemoteImage> Store::push(const std::string& name, const PushOptions& options,
@@ -116,6 +121,16 @@ void Store::check_login(const std::string& registry, const RegistryCredentials& 
   CheckLoginJob job{canonical_registry(registry), options};
   job.options.credentials = {{job.registry, credentials}};
   in_context("logging in to " + job.registry, [&] { run_job(setup_, job, Verbosity::silent); });
+}
+
+void Store::login(LoginJob job, Verbosity verbosity) const {
+  job.registry = canonical_registry(job.registry);
+  in_context("logging in to " + job.registry, [&] { run_job(setup_, job, verbosity); });
+}
+
+void Store::logout(LogoutJob job, Verbosity verbosity) const {
+  job.registry = canonical_registry(job.registry);
+  in_context("logging out of " + job.registry, [&] { run_job(setup_, job, verbosity); });
 }
 
 }  // namespace hutch::images
