@@ -59,6 +59,26 @@ TEST_F(Layers, KeepTheTimesOfDirectoriesThatAreFilledLater) {
   EXPECT_EQ(image.status("a/l").st_mtime, 4000);
 }
 
+TEST_F(Layers, KeepTheTimesAndModesOfNestedDirectoriesInAnyOrder) {
+  load(TestImage::of({Layer()
+                          .directory("a", 0555)
+                          .modified({1000, 0})
+                          .directory("a/b", 0)
+                          .file("a/b/x")
+                          .file("a/y")
+                          .file("a/b/c/z")
+                          .directory("a/b", 0777)
+                          .modified({2000, 0})
+                          .file("a/b/c/again")
+                          .file("a/b/last")
+                          .tar()}));
+  const MountedImage image(store.root(), "test");
+  EXPECT_EQ(image.status("a").st_mtime, 1000);
+  EXPECT_EQ(image.status("a").st_mode, S_IFDIR | 0555U);
+  EXPECT_EQ(image.status("a/b").st_mtime, 2000);
+  EXPECT_EQ(image.status("a/b").st_mode, S_IFDIR | 0777U);
+}
+
 TEST_F(Layers, AnUnlistedParentKeepsItsLowerModeAndOwner) {
   EXPECT_EQ(stacked({Layer().directory("tmp", 01777).owner(3, 4).attribute("user.a", "b"),
                      Layer().file("other"), Layer().file("tmp/x").file("new/y")}),
