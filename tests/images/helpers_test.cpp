@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "images/stream/decompress.hpp"
 #include "tests/images/support/fixture.hpp"
 #include "tests/images/support/processes.hpp"
 
@@ -23,12 +24,12 @@ class Helpers : public ImageTest {
   std::string start_input() {
     must_run({"sh", "-c", R"(rm -f "$0" && mkfifo "$0")", host / "input"});
     input_ = open_file(current_directory, host / "input", O_RDWR);
-    write_all(input_, archive_.substr(0, 20));
+    write_all(input_, archive_.substr(0, images::tar_header_size));
     return host / "input";
   }
 
   void finish_input() {
-    write_all(input_, archive_.substr(20));
+    write_all(input_, archive_.substr(images::tar_header_size));
     input_.reset();
   }
 
@@ -38,7 +39,9 @@ class Helpers : public ImageTest {
   }
 
  private:
-  std::string archive_ = compressed("gzip", Layer().file("text", "whole").tar());
+  /// The bytes after the tar make it longer than the start that is needed to choose a decoder.
+  std::string archive_ =
+      compressed("gzip", Layer().file("text", "whole").tar() + random_bytes(2000));
   Fd input_;
 };
 
