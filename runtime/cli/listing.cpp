@@ -142,7 +142,7 @@ void Listing::show_files(const std::vector<FileInfo>& files) const {
 }
 
 std::string brief_time(const std::string& time) {
-  return fmt::format("{}Z", cut(time, '.').before);
+  return time.empty() ? "" : fmt::format("{}Z", cut(time, '.').before);
 }
 
 std::string format_change(const FileChange& change) {

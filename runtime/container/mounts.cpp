@@ -53,8 +53,8 @@ Fd open_source(const spec::Mount& mount, const spec::Spec& spec) {
 
 /// Such a source may be on an earlier mount of the spec, and must then wait for that.
 bool has_source_in_root(const spec::Mount& mount, const spec::Spec& spec) {
-  const std::string inside = spec.root.path + "/";
-  return mount.source.starts_with(inside) && (clean_path(mount.source) + "/").starts_with(inside);
+  return mount.source.starts_with(spec.root.path + "/") &&
+         is_at_or_below(clean_path(mount.source), spec.root.path);
 }
 
 /// The source is inside the root, but a link may lead it to a shared mount of the host. Our mounts

@@ -125,7 +125,7 @@ class Comparison {
 
   [[nodiscard]] bool is_only_a_mount_point(const Node& node, const std::string& path) const {
     const auto leads_there = [&](const std::string& mount_point) {
-      return (mount_point + "/").starts_with(path + "/");
+      return is_at_or_below(mount_point, path);
     };
     return (S_ISDIR(node.status.st_mode) || node.status.st_size == 0) &&
            std::ranges::any_of(job_.mount_points, leads_there);

@@ -115,7 +115,7 @@ Fd open_source(const StoreDirectory& store, const std::string& path) {
   }
   // A copy of the store would hold every other session's files and secrets, and the copy itself.
   const std::string real = read_link(current_directory, proc_path(found));
-  if (real == "/" || (store.path() + "/").starts_with(real + "/")) {
+  if (is_at_or_below(store.path(), real)) {
     fail(ErrorCode::invalid_argument, "{} holds the store; choose a part of it, or another --root",
          quote(path));
   }

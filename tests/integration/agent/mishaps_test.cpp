@@ -43,7 +43,7 @@ TEST_F(Mishaps, AnArtifactWithADamagedRecordSpoilsNoOtherAndIsNotPassedOver) {
     const std::string last = store.must({"artifact", "save", "job", "report"});
     must_run(
         sh(fmt::format("for f in {}/artifacts/*/*.{}/artifact.json; do chmod u+w $f; {} $f; done",
-                       store.path(), trim(last).substr(sizeof "report"), damage)));
+                       store.root(), trim(last).substr(sizeof "report"), damage)));
 
     const JsonValue listed = json({"artifact", "ls"});
     EXPECT_EQ(listed.text("/0/name"), "(damaged)");
