@@ -7,7 +7,7 @@
 #include <cerrno>
 
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "base/variable.hpp"
 
 namespace hutch {

@@ -46,6 +46,11 @@ auto retry_interrupted(Call call) {
   return result;
 }
 
+/// Returns true if an error says only that the other end of a connection has gone.
+inline bool is_disconnection(const Error& error) {
+  return error.error_number() == EPIPE || error.error_number() == ECONNRESET;
+}
+
 /// Returns "<context>: <message>".
 Error with_context(std::string_view context, const Error& error);
 /// Returns "<message>; <advice>".

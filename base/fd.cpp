@@ -30,4 +30,12 @@ std::string proc_path(BorrowedFd fd) {
   return fmt::format("/proc/self/fd/{}", fd.get());
 }
 
+void fill_standard_fds() {
+  for (int fd = 0; fd < 3; ++fd) {
+    if (::fcntl(fd, F_GETFD) < 0) {
+      check(::open("/dev/null", O_RDWR), "open /dev/null");
+    }
+  }
+}
+
 }  // namespace hutch

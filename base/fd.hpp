@@ -55,4 +55,7 @@ Fd duplicate(BorrowedFd fd, int lowest = 3);
 /// Returns "/proc/self/fd/N", for system calls that take only paths.
 std::string proc_path(BorrowedFd fd);
 
+/// Opens /dev/null as any of 0, 1 and 2 that is closed, so that no later file gets that number.
+void fill_standard_fds();
+
 }  // namespace hutch

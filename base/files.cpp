@@ -7,9 +7,9 @@
 #include <climits>
 #include <memory>
 
-#include "base/directory_names.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 
 namespace hutch {
@@ -48,13 +48,6 @@ Fd try_open_file(BorrowedFd directory, const std::string& path, int flags) {
 
 Fd open_directory(BorrowedFd directory, const std::string& path) {
   return open_file(directory, path, O_RDONLY | O_DIRECTORY);
-}
-
-void refuse_tilde(std::string_view path) {
-  if (path == "~" || path.starts_with("~/")) {
-    fail(ErrorCode::invalid_argument, "only a shell expands the '~' in {}; write the whole path",
-         quote(path));
-  }
 }
 
 Fd ensure_directory(BorrowedFd directory, const std::string& path, mode_t mode) {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,8 +22,6 @@ Fd open_file(BorrowedFd directory, const std::string& path, int flags, mode_t mo
 Fd try_open_file(BorrowedFd directory, const std::string& path, int flags);
 /// Opens it for reading, so that it can be listed, locked and synced.
 Fd open_directory(BorrowedFd directory, const std::string& path);
-/// Throws for a path that starts at "~", which would be taken for a directory of that name.
-void refuse_tilde(std::string_view path);
 /// Creates it with its parents, and opens it. Only the last component gets `mode`.
 Fd ensure_directory(BorrowedFd directory, const std::string& path, mode_t mode);
 
@@ -32,6 +31,9 @@ std::optional<struct stat> try_status_of(BorrowedFd directory, const std::string
 std::string read_link(BorrowedFd directory, const std::string& path);
 /// Returns the names in no particular order, without "." and "..".
 std::vector<std::string> list_directory(BorrowedFd directory);
+
+/// As `list_directory`, for a directory that may have more names than should be kept in memory.
+void for_each_name(BorrowedFd directory, const std::function<void(std::string_view)>& on_name);
 
 std::string read_file(BorrowedFd directory, const std::string& path,
                       std::size_t limit = default_file_limit);

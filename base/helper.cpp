@@ -12,7 +12,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 #include "base/variable.hpp"
 
 namespace hutch {

@@ -1,6 +1,7 @@
 #include "base/parallel.hpp"
 
 #include <sched.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <atomic>
@@ -15,15 +16,18 @@ namespace {
 std::size_t threads_for(std::size_t count) {
   constexpr std::size_t fewest_for_each = 32;
   constexpr std::size_t most_threads = 4;
-  cpu_set_t cores;
-  if (count < 2 * fewest_for_each || ::sched_getaffinity(0, sizeof cores, &cores) < 0) {
-    return 1;
-  }
-  return std::min<std::size_t>(
-      {count / fewest_for_each, static_cast<std::size_t>(CPU_COUNT(&cores)), most_threads});
+  const std::size_t wanted = std::min(count / fewest_for_each, most_threads);
+  return wanted > 1 ? std::min(wanted, usable_cpus()) : 1;
 }
 
 }  // namespace
+
+std::size_t usable_cpus() {
+  cpu_set_t allowed;
+  // The call fails on a host with more CPUs than a `cpu_set_t` holds.
+  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                               : ::get_nprocs();
+}
 
 void for_each_in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
   std::atomic<std::size_t> next = 0;

@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 
 namespace hutch {
 namespace {

@@ -9,10 +9,10 @@
 #include <functional>
 
 #include "base/debug.hpp"
-#include "base/directory_names.hpp"
 #include "base/error.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
 

@@ -56,10 +56,6 @@ std::string shift_letters(std::string_view text, char from, char to) {
   return result;
 }
 
-std::string_view without_final_slashes(std::string_view path) {
-  return path.substr(0, path.find_last_not_of('/') + 1);
-}
-
 }  // namespace
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -100,15 +96,6 @@ Cut cut(std::string_view text, char separator) {
     return {text, std::nullopt};
   }
   return {text.substr(0, position), text.substr(position + 1)};
-}
-
-PathParts split_path(std::string_view path) {
-  const std::string_view top = path.starts_with('/') ? "/" : ".";
-  path = without_final_slashes(path);
-  const std::size_t name_start = path.rfind('/') + 1;
-  const std::string_view parent = without_final_slashes(path.substr(0, name_start));
-  return {std::string(parent.empty() ? top : parent),
-          std::string(path.empty() ? "." : path.substr(name_start))};
 }
 
 bool is_utf8(std::string_view text) {

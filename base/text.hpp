@@ -26,13 +26,6 @@ struct Cut {
 /// Splits at the first `separator`.
 Cut cut(std::string_view text, char separator);
 
-struct PathParts {
-  std::string parent;
-  std::string name;
-};
-/// As dirname(1) and basename(1), except that the name of "/" is ".".
-PathParts split_path(std::string_view path);
-
 /// Nothing unless all of `text` is one number that fits T.
 template <std::integral T>
 std::optional<T> parse_integer(std::string_view text, int base = 10) {

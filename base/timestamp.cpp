@@ -78,4 +78,26 @@ Timestamp parse_timestamp(std::string_view text, Timestamp now) {
   return *time;
 }
 
+std::int64_t now_in_nanoseconds() {
+  return to_nanoseconds(std::chrono::system_clock::now());
+}
+
+std::int64_t to_nanoseconds(Timestamp time) {
+  return std::chrono::nanoseconds(time.time_since_epoch()).count();
+}
+
+Timestamp from_nanoseconds(std::int64_t nanoseconds) {
+  return Timestamp(std::chrono::nanoseconds(nanoseconds));
+}
+
+std::string format_time(std::int64_t nanoseconds) {
+  constexpr std::int64_t per_second = 1'000'000'000;
+  const std::time_t seconds = nanoseconds / per_second;
+  std::tm time{};
+  ::gmtime_r(&seconds, &time);
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", time.tm_year + 1900,
+                     time.tm_mon + 1, time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec,
+                     nanoseconds % per_second);
+}
+
 }  // namespace hutch

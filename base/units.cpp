@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <ctime>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -109,28 +108,6 @@ std::chrono::milliseconds parse_duration(std::string_view text) {
          quote(text));
   }
   return std::chrono::milliseconds(std::llround(*total));
-}
-
-std::int64_t now_in_nanoseconds() {
-  return to_nanoseconds(std::chrono::system_clock::now());
-}
-
-std::int64_t to_nanoseconds(std::chrono::system_clock::time_point time) {
-  return std::chrono::nanoseconds(time.time_since_epoch()).count();
-}
-
-std::chrono::system_clock::time_point from_nanoseconds(std::int64_t nanoseconds) {
-  return std::chrono::system_clock::time_point(std::chrono::nanoseconds(nanoseconds));
-}
-
-std::string format_time(std::int64_t nanoseconds) {
-  constexpr std::int64_t per_second = 1'000'000'000;
-  const std::time_t seconds = nanoseconds / per_second;
-  std::tm time{};
-  ::gmtime_r(&seconds, &time);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}Z", time.tm_year + 1900,
-                     time.tm_mon + 1, time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec,
-                     nanoseconds % per_second);
 }
 
 }  // namespace hutch

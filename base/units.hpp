@@ -19,11 +19,4 @@ std::string format_size(std::uint64_t bytes);
 /// Takes seconds, or a number with ms, s, m or h.
 std::chrono::milliseconds parse_duration(std::string_view text);
 
-/// Counts from the Unix epoch.
-std::int64_t now_in_nanoseconds();
-std::int64_t to_nanoseconds(std::chrono::system_clock::time_point time);
-std::chrono::system_clock::time_point from_nanoseconds(std::int64_t nanoseconds);
-/// Formats as RFC 3339, in UTC.
-std::string format_time(std::int64_t nanoseconds);
-
 }  // namespace hutch

@@ -2,9 +2,9 @@
 # source tree, their include path has a directory of links: to their own sources, and to the general
 # parts of base/. So beyond those they can include the public API and nothing else.
 set(view ${PROJECT_BINARY_DIR}/front_end)
-set(general base64 csv debug disconnection edit_distance error excerpt exchange fd files helper
-  interrupt io json output_file parallel pidfd result saved_text spawn standard_fds terminal text
-  timestamp units unix_socket url variable)
+set(general base64 csv debug edit_distance error excerpt exchange fd files helper interrupt io json
+  output_file parallel path pidfd result saved_text spawn terminal text timestamp units unix_socket
+  url variable)
 list(TRANSFORM general REPLACE ".+" "base/\\0.hpp")
 
 file(REMOVE_RECURSE ${view})

@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/json.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "images/digest_json.hpp"
 #include "images/format/config.hpp"

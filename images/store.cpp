@@ -4,6 +4,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/output_file.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "images/build_cache.hpp"
 #include "images/jobs/runner.hpp"

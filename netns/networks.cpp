@@ -9,6 +9,7 @@
 #include "base/interruptible_lock.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 #include "base/units.hpp"
 #include "netns/kernel/routing.hpp"
 

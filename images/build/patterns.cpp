@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/saved_text.hpp"
 #include "base/text.hpp"
 

@@ -5,11 +5,10 @@
 #include <map>
 #include <span>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 
 namespace hutch::images {
 namespace {

@@ -9,7 +9,6 @@
 #include <atomic>
 
 #include "base/confinement.hpp"
-#include "base/disconnection.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "base/timestamp.hpp"
 #include "base/units.hpp"
 #include "images/format/document.hpp"
 #include "images/limits.hpp"

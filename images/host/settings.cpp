@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/pem.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"

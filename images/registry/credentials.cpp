@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/output_file.hpp"
+#include "base/path.hpp"
 #include "base/saved_text.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"

@@ -2,6 +2,7 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "images/format/config.hpp"
 #include "images/format/manifest.hpp"

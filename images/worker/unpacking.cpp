@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <future>
-#include <thread>
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 
 namespace hutch::images {
 namespace {
@@ -14,7 +14,7 @@ using FutureLayers = std::shared_future<std::unique_ptr<LowerLayers>>;
 
 /// A layer takes up to 20 MiB of buffers. Some will be waiting, so this is more than the cores.
 std::size_t layers_at_once() {
-  return 2 * std::size_t{std::clamp(std::thread::hardware_concurrency(), 1U, 4U)};
+  return 2 * std::min<std::size_t>(usable_cpus(), 4);
 }
 
 class AwaitedLayers final : public LowerLayers {

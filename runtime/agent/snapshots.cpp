@@ -6,7 +6,7 @@
 #include "base/interruptible_lock.hpp"
 #include "base/privilege.hpp"
 #include "base/result.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/agent/written_files.hpp"
 #include "runtime/sandbox/client/consistency.hpp"
 #include "runtime/sandbox/client/start.hpp"

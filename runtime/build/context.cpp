@@ -3,10 +3,9 @@
 #include <array>
 #include <filesystem>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 #include "images/build/patterns.hpp"
 #include "images/build/requests.hpp"
 #include "images/build/source_tree.hpp"

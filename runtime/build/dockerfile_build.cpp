@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "base/parallel.hpp"
 #include "images/reference.hpp"
 #include "runtime/build/builder.hpp"
 #include "runtime/build/image_events.hpp"
@@ -35,7 +35,7 @@ BuildContext context_for(const SandboxConfig& config, const BuildOptions& option
 
 /// Stages mostly wait for downloads or run on one core, so even a small host takes a few at once.
 std::size_t most_stages_at_once() {
-  return std::clamp<std::size_t>(std::thread::hardware_concurrency(), 4, 16);
+  return std::clamp<std::size_t>(usable_cpus(), 4, 16);
 }
 
 /// Keeps the steps that succeeded, so that the next build starts at the one that did not.

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "images/limits.hpp"
 #include "runtime/build/run_mounts.hpp"
 #include "runtime/build/step_keys.hpp"

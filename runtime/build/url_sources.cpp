@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "netns/address_plan.hpp"

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/helpers.hpp"
 #include "runtime/cgroup/limits.hpp"

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 
 namespace hutch::cgroup {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/own_tree.hpp"
 #include "runtime/cgroup/service.hpp"

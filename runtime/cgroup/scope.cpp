@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
+#include "base/path.hpp"
 #include "base/privilege.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"

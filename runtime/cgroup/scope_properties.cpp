@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/limits.hpp"
 

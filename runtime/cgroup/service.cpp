@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 #include "runtime/cgroup/paths.hpp"
 
 namespace hutch::cgroup {

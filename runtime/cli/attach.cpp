@@ -12,7 +12,6 @@
 #include <thread>
 #include <vector>
 
-#include "base/disconnection.hpp"
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/result.hpp"

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/env_file.hpp"
 #include "runtime/cli/flags.hpp"

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/io.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/flags.hpp"
 #include "runtime/cli/listing.hpp"

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 
 namespace hutch::cli {
 namespace {

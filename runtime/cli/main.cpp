@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/standard_fds.hpp"
+#include "base/fd.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/cli/verbs.hpp"
 

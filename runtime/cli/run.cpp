@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/attach.hpp"
 #include "runtime/cli/config_flags.hpp"

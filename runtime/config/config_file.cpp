@@ -11,6 +11,7 @@
 #include "base/edit_distance.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "netns/policy/host_rule.hpp"
 #include "runtime/config/isolation.hpp"

@@ -8,9 +8,9 @@
 #include <optional>
 #include <utility>
 
-#include "base/clean_path.hpp"
 #include "base/csv.hpp"
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/workspace/volume.hpp"

@@ -5,9 +5,9 @@
 #include <set>
 #include <utility>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 
 namespace hutch::sandbox {

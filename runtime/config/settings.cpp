@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/config/build_steps.hpp"

@@ -10,7 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 #include "runtime/container/mount_tree.hpp"
 
 namespace hutch::container {

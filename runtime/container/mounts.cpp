@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/container/dev.hpp"
 #include "runtime/container/mount_options.hpp"

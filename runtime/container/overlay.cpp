@@ -11,6 +11,7 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 

@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/root.hpp"
 #include "base/text.hpp"
 

@@ -1,5 +1,5 @@
 #include "base/message_codec.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/copy/file_calls.hpp"
 
 // The keys here are those of messages to supervisors that may be older than their clients. Keys may

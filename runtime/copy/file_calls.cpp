@@ -6,13 +6,12 @@
 #include <climits>
 #include <cstdio>
 
-#include "base/directory_names.hpp"
 #include "base/error.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/path.hpp"
 #include "base/remove_tree.hpp"
-#include "base/text.hpp"
 #include "runtime/copy/builder.hpp"
 #include "runtime/copy/file_data.hpp"
 #include "runtime/copy/walker.hpp"

@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
+#include "base/timestamp.hpp"
 #include "base/units.hpp"
 #include "runtime/copy/file_data.hpp"
 

@@ -6,11 +6,10 @@
 #include <optional>
 
 #include "base/debug.hpp"
-#include "base/disconnection.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 #include "runtime/copy/builder.hpp"
 #include "runtime/copy/file_sender.hpp"
 #include "runtime/copy/walker.hpp"

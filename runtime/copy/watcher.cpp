@@ -11,11 +11,11 @@
 #include <map>
 #include <set>
 
-#include "base/directory_names.hpp"
 #include "base/error.hpp"
 #include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/copy/builder.hpp"
 

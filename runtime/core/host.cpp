@@ -1,7 +1,6 @@
 #include "hutch/host.hpp"
 
 #include <linux/magic.h>
-#include <sched.h>
 #include <sys/statfs.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -10,6 +9,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/parallel.hpp"
 #include "base/privilege.hpp"
 #include "base/result.hpp"
 #include "base/store_disk.hpp"
@@ -30,12 +30,6 @@ std::string name_of_operating_system() {
     }
   }
   return "Linux";
-}
-
-int count_usable_cpus() {
-  cpu_set_t allowed;
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                               : ::get_nprocs();
 }
 
 std::vector<std::string> list_cgroup_controllers() {
@@ -67,7 +61,7 @@ Result<HostInfo> describe_host() {
                     .kernel = names.release,
                     .machine = names.machine,
                     .platform = images::Platform::host().text(),
-                    .cpus = count_usable_cpus(),
+                    .cpus = static_cast<int>(usable_cpus()),
                     .memory = std::uint64_t{system.totalram} * system.mem_unit,
                     .cgroup_version = is_unified ? 2 : 1,
                     .rootless = !is_host_root(),

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/result.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/sandbox/plan/image_requests.hpp"
 #include "runtime/sandbox/plan/namespaces.hpp"

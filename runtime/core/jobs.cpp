@@ -4,7 +4,7 @@
 
 #include "base/interrupt.hpp"
 #include "base/result.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/core/impl.hpp"
 #include "runtime/core/script.hpp"
 #include "runtime/sandbox/client/remote_job.hpp"

@@ -4,7 +4,7 @@
 
 #include "base/result.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "netns/address_plan.hpp"
 #include "runtime/core/endpoints.hpp"
 #include "runtime/sandbox/client/networks.hpp"

@@ -1,7 +1,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/disconnection.hpp"
+#include "base/error.hpp"
 #include "base/exchange.hpp"
 #include "base/helper.hpp"
 #include "base/interrupt.hpp"

@@ -1,5 +1,5 @@
 #include "base/result.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/core/claims.hpp"
 #include "runtime/core/endpoints.hpp"
 #include "runtime/core/impl.hpp"

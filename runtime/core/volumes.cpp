@@ -1,7 +1,7 @@
 #include "hutch/volumes.hpp"
 
 #include "base/result.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 #include "runtime/sandbox/state/journal.hpp"
 #include "runtime/sandbox/state/volumes.hpp"

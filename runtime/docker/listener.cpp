@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"
 #include "base/variable.hpp"

@@ -13,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
+#include "base/path.hpp"
 #include "base/privilege.hpp"
 #include "base/text.hpp"
 #include "runtime/host/apparmor.hpp"

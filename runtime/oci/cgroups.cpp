@@ -7,9 +7,9 @@
 #include <array>
 #include <climits>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/privilege.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/devices.hpp"

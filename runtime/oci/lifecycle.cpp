@@ -9,7 +9,7 @@
 #include "base/pidfd.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/placement.hpp"
 #include "runtime/oci/admission.hpp"

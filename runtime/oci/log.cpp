@@ -7,7 +7,7 @@
 #include "base/io.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 
 namespace hutch::oci {
 namespace {

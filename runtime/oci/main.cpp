@@ -8,9 +8,9 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
-#include "base/standard_fds.hpp"
 #include "base/text.hpp"
 #include "runtime/cli/output.hpp"
 #include "runtime/oci/container.hpp"

@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/json.hpp"
+#include "base/path.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"

@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/result.hpp"
 #include "base/spawn.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/container/children.hpp"
 #include "runtime/container/handshake.hpp"
 #include "runtime/container/rootfs.hpp"

@@ -3,7 +3,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/privilege.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "netns/event_codec.hpp"
 #include "runtime/cgroup/helpers.hpp"
 #include "runtime/sandbox/plan/network.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 
 // The table of jobs. What their clients ask for is in job_requests.cpp.
 namespace hutch::sandbox {

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/view/template_value.hpp"
 
 namespace hutch::view {

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/path.hpp"
 #include "base/units.hpp"
 #include "images/layer/merged.hpp"
 #include "images/trust_bundles.hpp"

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "runtime/workspace/draft.hpp"

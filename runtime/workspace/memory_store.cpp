@@ -15,7 +15,7 @@
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "images/digest.hpp"
 #include "runtime/copy/file_data.hpp"
 #include "runtime/copy/tree.hpp"

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 
 namespace hutch::workspace {

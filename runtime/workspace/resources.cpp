@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/helper.hpp"
+#include "base/path.hpp"
 #include "base/spawn.hpp"
 #include "runtime/workspace/draft.hpp"
 #include "runtime/workspace/jobs.hpp"

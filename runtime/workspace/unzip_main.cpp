@@ -16,6 +16,7 @@
 #include "base/helper.hpp"
 #include "base/io.hpp"
 #include "base/own_namespace.hpp"
+#include "base/path.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 #include "base/units.hpp"
 #include "runtime/workspace/draft.hpp"
 

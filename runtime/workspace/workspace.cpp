@@ -13,7 +13,7 @@
 #include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "images/digest.hpp"
 #include "runtime/copy/file_calls.hpp"
 #include "runtime/copy/halves.hpp"

@@ -3,7 +3,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/clean_path.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "images/format/config.hpp"
 #include "runtime/build/dockerfile/plan.hpp"

@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 #include "tests/images/support/fixture.hpp"
 
 namespace hutch::test {

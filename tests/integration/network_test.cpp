@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "tests/integration/support/fixture.hpp"
 #include "tests/integration/support/tcp.hpp"

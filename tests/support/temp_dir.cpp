@@ -10,8 +10,8 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
+#include "base/path.hpp"
 #include "base/remove_tree.hpp"
-#include "base/text.hpp"
 
 namespace hutch::test {
 

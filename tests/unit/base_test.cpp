@@ -6,12 +6,12 @@
 
 #include "base/base64.hpp"
 #include "base/channel.hpp"
-#include "base/clean_path.hpp"
 #include "base/files.hpp"
 #include "base/fork.hpp"
 #include "base/helper.hpp"
 #include "base/io.hpp"
 #include "base/kernel.hpp"
+#include "base/path.hpp"
 #include "base/pem.hpp"
 #include "base/relay.hpp"
 #include "base/remove_tree.hpp"

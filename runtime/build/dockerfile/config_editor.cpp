@@ -7,9 +7,9 @@
 #include <optional>
 #include <utility>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/path.hpp"
 #include "base/signals.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"

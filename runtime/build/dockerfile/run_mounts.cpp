@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/clean_path.hpp"
 #include "base/csv.hpp"
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/build/dockerfile/options.hpp"

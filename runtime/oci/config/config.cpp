@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/container/dev.hpp"
 #include "runtime/container/mount_options.hpp"

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/container/mount_options.hpp"
 #include "runtime/oci/config/sections.hpp"

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "base/debug.hpp"
-#include "base/disconnection.hpp"
+#include "base/error.hpp"
 #include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/signals.hpp"

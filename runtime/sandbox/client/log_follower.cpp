@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 
 namespace hutch::sandbox {
 namespace {

@@ -11,7 +11,7 @@
 #include "base/privilege.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/cgroup/cgroup.hpp"
 #include "runtime/cgroup/helpers.hpp"
 #include "runtime/cgroup/limits.hpp"

@@ -1,10 +1,9 @@
 #include "runtime/sandbox/client/transfer.hpp"
 
 #include "base/debug.hpp"
-#include "base/disconnection.hpp"
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 #include "runtime/copy/convert.hpp"
 #include "runtime/copy/halves.hpp"
 #include "runtime/sandbox/client/shared_layers.hpp"

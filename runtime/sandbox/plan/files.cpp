@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "base/text.hpp"
+#include "base/path.hpp"
 #include "netns/address_plan.hpp"
 #include "runtime/sandbox/plan/namespaces.hpp"
 #include "runtime/sandbox/plan/network.hpp"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/clean_path.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/root.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "images/layer/large_ids.hpp"
 #include "runtime/container/proc_files.hpp"

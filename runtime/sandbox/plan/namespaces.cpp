@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/cgroup/limits.hpp"
 #include "runtime/security/capabilities.hpp"

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/privilege.hpp"
 #include "runtime/container/dev.hpp"
 #include "runtime/container/kernel_paths.hpp"

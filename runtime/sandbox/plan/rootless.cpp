@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/root.hpp"
 #include "base/text.hpp"
 

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/message_codec.hpp"
+#include "base/timestamp.hpp"
 #include "images/run_config_json.hpp"
 #include "netns/policy/json.hpp"
 #include "runtime/container/process_json.hpp"

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interruptible_lock.hpp"
+#include "base/path.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
 #include "base/unix_socket.hpp"

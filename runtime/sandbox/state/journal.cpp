@@ -10,7 +10,7 @@
 #include "base/io.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "runtime/sandbox/state/record.hpp"
 
 namespace hutch::sandbox {

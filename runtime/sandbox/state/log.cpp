@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/io.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 
 namespace hutch::sandbox {
 namespace {

@@ -1,6 +1,7 @@
 #include "runtime/sandbox/state/record.hpp"
 
 #include "base/text.hpp"
+#include "base/timestamp.hpp"
 
 namespace hutch::sandbox {
 

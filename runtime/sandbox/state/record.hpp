@@ -12,7 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/process_identity.hpp"
-#include "base/units.hpp"
+#include "base/timestamp.hpp"
 #include "hutch/process.hpp"
 #include "images/image.hpp"
 #include "netns/kernel/veth.hpp"

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/signals.hpp"
+#include "base/timestamp.hpp"
 
 namespace hutch::sandbox {
 

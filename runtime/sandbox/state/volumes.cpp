@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "base/clean_path.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interruptible_lock.hpp"
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "runtime/sandbox/state/journal.hpp"
 #include "runtime/workspace/draft.hpp"

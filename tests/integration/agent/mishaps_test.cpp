@@ -1,6 +1,7 @@
 // What becomes of a session's files when they are damaged, change during a copy, or meet a failing
 // disk.
 
+#include "base/path.hpp"
 #include "base/text.hpp"
 #include "tests/integration/agent/fixture.hpp"
 #include "tests/integration/agent/tampering.hpp"
