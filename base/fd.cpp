@@ -1,5 +1,6 @@
 #include "base/fd.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
@@ -36,6 +37,13 @@ void fill_standard_fds() {
       check(::open("/dev/null", O_RDWR), "open /dev/null");
     }
   }
+}
+
+void raise_descriptor_limit() {
+  rlimit descriptors{};
+  check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
+  descriptors.rlim_cur = descriptors.rlim_max;
+  check(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
 }
 
 }  // namespace hutch

@@ -58,4 +58,7 @@ std::string proc_path(BorrowedFd fd);
 /// Opens /dev/null as any of 0, 1 and 2 that is closed, so that no later file gets that number.
 void fill_standard_fds();
 
+/// Raises the soft limit to the hard one. It is only for our own programs, and children inherit it.
+void raise_descriptor_limit();
+
 }  // namespace hutch

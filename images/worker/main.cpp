@@ -2,7 +2,6 @@
 // channel.
 
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,17 +21,10 @@
 namespace hutch::images {
 namespace {
 
-/// A walk of merged layers holds a descriptor for each layer at each level of a path. The other
-/// jobs keep the limit, since they may start programs that would inherit it.
-void raise_descriptor_limit() {
-  rlimit descriptors{};
-  check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
-  descriptors.rlim_cur = descriptors.rlim_max;
-  check(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
-}
-
 std::vector<NamedImage> dispatch(const Context& context, Message& job) {
   if (job.is<BuildJob>() || job.is<CommitJob>() || job.is<PackJob>() || job.is<FlattenJob>()) {
+    // A walk of merged layers holds a descriptor for each layer at each level of a path. The other
+    // jobs keep the limit, since they may start programs that would inherit it.
     raise_descriptor_limit();
   }
   if (job.is<LoadJob>()) {

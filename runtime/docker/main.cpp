@@ -1,4 +1,3 @@
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include <csignal>
@@ -52,10 +51,7 @@ Arguments read_arguments(std::span<char*> words) {
 /// Call it only in the server's own process, since a command would inherit both changes.
 void prepare_to_serve() {
   (void)std::signal(SIGPIPE, SIG_IGN);
-  rlimit descriptors{};
-  check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
-  descriptors.rlim_cur = descriptors.rlim_max;
-  check(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
+  raise_descriptor_limit();
 }
 
 /// Leaves out the signals that we were told to ignore, as by nohup.

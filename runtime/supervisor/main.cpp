@@ -1,5 +1,4 @@
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,11 +25,7 @@ void reset_inherited_state(const Channel& starter) {
   ::prctl(PR_SET_NAME, "hutch-supervisor");
   // Our children enter the sandbox, whose processes must not be able to inspect them.
   check(::prctl(PR_SET_DUMPABLE, 0), "become non-dumpable");
-
-  rlimit descriptors{};
-  check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
-  descriptors.rlim_cur = descriptors.rlim_max;
-  check(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
+  raise_descriptor_limit();
 }
 
 /// The starter reaps the parent at once, so a starter that runs for long collects no zombies.
