@@ -8,6 +8,7 @@ import subprocess
 import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,8 @@ import ray
 
 import hutch
 from harness import HUTCH, TIMEOUT, eventually, output_of, run
-from hutch.cluster import ClusterSandbox, _peer, aio
+from hutch.cluster import ClusterFactory, ClusterSandbox, _factory, _peer, aio
+from hutch.cluster._records import Note, Order, Placement
 from ray_cluster import reserved
 from registries import docker_registry
 
@@ -31,6 +33,60 @@ LOOK = """cd /; stat -c '%N %F %a %u:%g %h %s %Y' file hard soft fifo hole var/n
 def test_it_has_every_member_of_a_local_sandbox() -> None:
     inherited = {name for name in dir(hutch.Sandbox) if not name.startswith("_")}
     assert inherited - set(vars(ClusterSandbox)) == {"exec", "exec_async"}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"agent": True, "cpus": 0.33, "mem_limit": "64m"},
+        {"uploads": [__file__], "cpu_quota": 20_000, "cpu_period": 50_000},
+    ],
+)
+def test_an_order_describes_its_sandbox_as_inspect_does(config, factory, fields) -> None:
+    agent = factory.run("box", check=True, label_selector=ONE)._reference.agent
+    placement, overrides = Placement(), dict(fields)
+    with ExitStack() as stages:
+        if "uploads" in fields:
+            overrides["uploads"] = [factory._stage("uploads", __file__, stages)]
+        order = Order("create", "new", None, pickle.dumps(config), overrides, placement, None)
+        made = agent.ask("make", order, Note(placement, None, []))
+    assert made == agent.ask("describe", made.reference.container_id)
+
+
+def test_a_factory_forgets_its_sandboxes_whoever_removes_them(config, monkeypatch) -> None:
+    monkeypatch.setattr(_factory, "_PRUNING_MARGIN", 2)
+    factory, other = ClusterFactory.open(config), ClusterFactory.open(config)
+    factory.create("a", check=True).remove()
+    with factory.create("b", check=True):
+        pass
+    assert not factory._own
+    kept = factory.create("kept", check=True)
+    for _ in range(20):
+        factory.create("brief", check=True)
+        assert other.remove("brief")
+    assert len(factory._own) < 10
+    assert factory.list() == [kept]
+
+
+def test_a_factory_asks_only_about_its_own_sandboxes(config, factory, monkeypatch) -> None:
+    other = ClusterFactory.open(config)
+    theirs = [
+        other.create(name, check=True, label_selector={"name": name}) for name in ("one", "two")
+    ]
+    own = factory.create("own", check=True, label_selector=ONE)
+    answers, receive = [], _peer.Peer._receive
+
+    def noted(peer, reply) -> bytes:
+        answers.append((peer.node, receive(peer, reply)))
+        return answers[-1][1]
+
+    with monkeypatch.context() as patches, factory:
+        patches.setattr(_peer.Peer, "_receive", noted)
+        assert factory.list() == [own]
+    assert {node for node, _ in answers} == {"", own.node_id}
+    assert not any(one.container_id.encode() in data for one in theirs for _, data in answers)
+    assert set(other.list(all=True)) == set(theirs)
 
 
 def test_sandboxes_and_factories_go_to_tasks_and_actors(factory, box) -> None:
@@ -143,15 +199,58 @@ def test_a_tree_deeper_than_a_path_leaves_nothing_on_the_node(cluster, box, tmp_
 
 def test_the_callers_uploads_and_artifacts(cluster, factory, tmp_path) -> None:
     (tmp_path / "brief").write_text("attached")
-    box = factory.run("job", check=True, uploads=[tmp_path / "brief"])
+    box = factory.run("author", check=True, uploads=[tmp_path / "brief"])
     output_of(box, "cp upload/brief report")
     artifact = box.save_artifact("report")
     assert box.remove()
     assert factory.sessions.artifacts() == [artifact]
-    assert factory.sessions.get_artifact("job", "report", tmp_path) == artifact
-    factory.sessions.download_file("job", "report", tmp_path / "copy")
+    assert factory.sessions.get_artifact("author", "report", tmp_path) == artifact
+    factory.sessions.download_file("author", "report", tmp_path / "copy")
     assert (tmp_path / "report").read_text() == (tmp_path / "copy").read_text() == "attached"
     eventually(lambda: not list(cluster.directory.glob("*/store/ray/hutch/*-stages/*")))
+
+
+def save(sandbox, text: str) -> int:
+    sandbox.write_file("/report", text)
+    return sandbox.save_artifact("/report").version
+
+
+def test_an_artifact_has_one_history_on_all_nodes(factory, tmp_path) -> None:
+    def text_of(version: int | None) -> str:
+        factory.sessions.get_artifact("moving", "report", tmp_path, version=version)
+        return (tmp_path / "report").read_text()
+
+    def move() -> None:
+        box.stop(0)
+        box.move()
+        box.start()
+
+    box = factory.run("moving", check=True, cpus=1)
+    assert save(box, "first") == 1
+    move()
+    assert save(box, "second") == 2
+    move()
+    assert [text_of(version) for version in (1, 2, None)] == ["first", "second", "second"]
+    assert save(box, "third") == 3
+    assert [each.version for each in factory.sessions.artifacts("moving")] == [1, 2, 3]
+    factory.sessions.remove_artifact("moving", "report")
+    assert factory.sessions.artifacts() == []
+    with pytest.raises(hutch.NotFoundError, match="no artifact"):
+        factory.sessions.remove_artifact("moving", "report")
+    move()
+    assert save(box, "fourth") == 4
+
+
+def test_an_id_that_is_used_again_keeps_its_artifact_numbers(factory) -> None:
+    with factory.run("reused", check=True, label_selector=ONE) as first:
+        assert save(first, "run") == 1
+    with factory.run("reused", check=True, label_selector=TWO) as second:
+        assert save(second, "run again") == 2
+    with factory.run("other", check=True, label_selector=ONE) as renamed:
+        renamed.rename("reused")
+        assert save(renamed, "renamed") == 3
+    with factory.run("source", check=True, label_selector=TWO).fork("reused") as fork:
+        assert save(fork, "forked") == 4
 
 
 def test_a_session_returns_to_its_workspace(factory) -> None:
@@ -178,6 +277,34 @@ def test_an_image_comes_once_from_the_node_that_has_it(
     assert sum(event.action == "load" and name in repr(event) for event in events) == 1
     with pytest.raises(hutch.Error, match="no node has it"):
         factory.run("c", check=True, image_name="localhost:1/absent", label_selector=TWO)
+
+
+def test_only_a_node_that_has_the_image_gets_an_agent_for_it(
+    cluster, config, busybox_store
+) -> None:
+    namespace, name = uuid.uuid4().hex, "localhost:1/loaded:1"
+    factory = ClusterFactory.open(config, namespace=namespace, label_selector=ONE)
+    images = hutch.ImageStore(cluster.workers[1].store, [busybox_store])
+
+    def actors() -> set[str]:
+        rows = ray.util.list_named_actors(all_namespaces=True)
+        return {row["name"] for row in rows if row["namespace"] == namespace}
+
+    directory, one, two = (
+        _peer.Peer(namespace, id).name for id in ("", *(node.id for node in cluster.workers))
+    )
+    try:
+        with pytest.raises(hutch.Error, match="no node has it"):
+            factory.run("a", check=True, image_name=name)
+        assert actors() == {directory, one}
+        images.tag("hutch:busybox", name)
+        with factory.run("a", check=True, image_name=name):
+            assert actors() == {directory, one, two}
+        eventually(lambda: not reserved())
+    finally:
+        for actor in actors():
+            ray.kill(ray.get_actor(actor, namespace))
+        eventually(lambda: not actors())
 
 
 def test_an_image_comes_once_from_its_registry(cluster, factory, busybox_store, tmp_path) -> None:
@@ -281,6 +408,30 @@ def test_a_port_on_all_addresses_has_the_nodes(cluster, factory) -> None:
     box = factory.run("web", check=True, ports=["0.0.0.0:0:80"], label_selector=ONE)
     serve(box)
     assert (box.address(80)[0], fetch(box.address(80))) == (cluster.workers[0].address, 3 << 20)
+
+
+def vaults_on(node) -> list[str]:
+    return [secret.vault for secret in hutch.VaultStore(node.store_of()).list()]
+
+
+def test_a_node_has_a_vault_as_long_as_a_sandbox_needs_it(cluster, factory) -> None:
+    for vault in ("kept", "brief"):
+        factory.vaults.set(vault, "KEY", "sk-secret-1", hosts=["a.test"])
+    factory.vaults.set("corp", "LOGIN", "user:password", for_proxy=True)
+    proxy = hutch.ProxyConfig("http://127.0.0.1:1", basic_auth="corp/LOGIN")
+    box = factory.run("a", check=True, cpus=1, vaults=["kept"], network="limited", proxy=proxy)
+    origin = cluster.node(box.node_id)
+    with factory.run("b", check=True, vaults=["brief"], label_selector={"name": origin.name}):
+        assert vaults_on(origin) == ["brief", "corp", "kept"]
+    eventually(lambda: vaults_on(origin) == ["corp", "kept"])
+    box.stop(0)
+    box.move()
+    eventually(lambda: not vaults_on(origin))
+    box.start()
+    box.remove()
+    eventually(lambda: not any(map(vaults_on, cluster.workers)))
+    for vault in ("kept", "brief", "corp"):
+        factory.vaults.remove(vault)
 
 
 def test_a_secret_reaches_its_host_and_none_of_rays_files(cluster, factory, tmp_path) -> None:

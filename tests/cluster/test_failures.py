@@ -1,5 +1,6 @@
 """Kills a worker process, a node and a driver, while other sandboxes are in use."""
 
+import io
 import os
 import signal
 import subprocess
@@ -15,7 +16,9 @@ import pytest
 import hutch
 from harness import TIMEOUT, eventually, output_of
 from hutch.cluster import NodeLostError
-from hutch.cluster._peer import Peer
+from hutch.cluster._agent import _REPEATABLE
+from hutch.cluster._forwarding import Unpickler
+from hutch.cluster._peer import Peer, new_id
 from hutch.cluster._records import Image
 from ray_cluster import driver_command, reserved
 
@@ -90,6 +93,57 @@ def test_the_directory_learns_all_again(cluster, factory, rounds) -> None:
     eventually(lambda: [bundle["CPU"] for bundle in reserved()] == [1.5, 1.5])
     assert boxes[0].remove()
     eventually(lambda: len(reserved()) == 1)
+
+
+def test_a_read_that_ray_repeats_runs_again_and_a_change_does_not(box) -> None:
+    job, agent = box.spawn("echo text", name="job"), box._reference.agent
+    job.wait()
+
+    def twice(named, name: str, *arguments) -> object:
+        request = agent._encode(
+            new_id(), "invoke", [box.container_id, named, name, arguments, {}, set()]
+        )
+        agent._send(request).result(TIMEOUT)
+        return Unpickler(agent, box, io.BytesIO(agent._send(request).result(TIMEOUT))).load().value
+
+    assert twice(None, "job", "job")[0].name == "job"
+    assert twice(job._local, "read_logs")[0].data == b"text\n"
+    assert twice(None, "shells")[0] == []
+    assert twice(None, "make_directory", "/made").code == "interrupted"
+
+
+def test_each_call_is_known_to_be_repeatable_or_not() -> None:
+    changes = """attach change_network click close_input create_snapshot double_click drag fork
+        interrupt kernel key key_down key_up kill make_directory mouse_down mouse_up move_file
+        move_mouse pause prepare_exec publish remove remove_artifact remove_file remove_snapshot
+        remove_workspace rename resize_exec restart restore_snapshot run save_artifact scroll
+        set_clipboard set_idle_timeout set_ttl shell shut_down spawn start stop triple_click type
+        unpause unpublish update write write_file"""
+    streams_and_copies = """attach_streams copy_in copy_out copy_tar_in copy_tar_out download_file
+        exec exec_async export_rootfs get_artifact start_attached start_exec upload_file"""
+    calls = {
+        name
+        for kind in (hutch.Sandbox, hutch.Job, hutch.Shell, hutch.Kernel, hutch.SessionStore)
+        for name in dir(kind)
+        if callable(getattr(kind, name)) and not name.startswith("_") and "memory" not in name
+    }
+    assert calls ^ _REPEATABLE == {*changes.split(), *streams_and_copies.split()}
+
+
+@pytest.mark.parametrize("directory_dies", [False, True])
+def test_a_vault_that_is_set_again_reaches_its_sandboxes(cluster, factory, directory_dies) -> None:
+    factory.vaults.set("team", "KEY", "sk-secret-1", hosts=["a.test"])
+    box = factory.run("box", check=True, vaults=["team"])
+    box.stop(0)
+    factory.vaults.remove("team")
+    with pytest.raises(hutch.NotFoundError, match="no vault"):
+        box.start()
+    if directory_dies:
+        kill_actor(cluster.head, "Directory")
+    factory.vaults.set("team", "KEY", "sk-secret-2", hosts=["a.test"])
+    box.start()
+    assert output_of(box, "echo $KEY").split() == [factory.vaults.list()[0].placeholder]
+    factory.vaults.remove("team")
 
 
 def half_move(factory, box, target) -> None:
@@ -203,7 +257,7 @@ def test_only_its_own_sandboxes_die_with_a_node(cluster, config, factory, box) -
     lost.write_file("note", "the only copy")
     left.write_file("note", "text")
     factory.vaults.set("revoked", "KEY", "sk-secret-1", hosts=["a.test"])
-    factory.run("c", check=True, vaults=["revoked"], label_selector=TWO).__exit__()
+    factory.run("user", check=True, vaults=["revoked"], label_selector=TWO)
     process = lost.exec(["sleep", "1h"])
     try:
         with load(factory, ONE), ThreadPoolExecutor() as pool:
@@ -231,7 +285,7 @@ def test_only_its_own_sandboxes_die_with_a_node(cluster, config, factory, box) -
     assert earlier.read_file("note") == b"the only copy"
     assert hutch.VaultStore(node.store_of()).list() == []
     assert (factory.get("b").status, factory.get("b").read_file("note")) == ("exited", b"text")
-    assert len(factory.list(all=True)) == len(reserved()) == 4
+    assert len(factory.list(all=True)) == len(reserved()) == 5
 
 
 @pytest.mark.full

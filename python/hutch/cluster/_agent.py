@@ -29,12 +29,22 @@ from hutch.cluster._records import Exit
 from hutch.cluster._server import Call, current_call
 from hutch.cluster._transfers import Stream
 
-# These may run again after a restart. Every other call runs at most once.
+# These only read or wait, so they may run again after a restart. Every other call runs at most
+# once. A copy to the caller cannot be among them, since its stage goes with the agent.
 _REPEATABLE = frozenset(
     [
+        "artifacts",
+        "clipboard",
+        "cursor_position",
         "diff",
+        "directory",
+        "exec_info",
+        "follow_net_log",
+        "info",
         "inspect",
+        "job",
         "jobs",
+        "kernels",
         "list_files",
         "listening_ports",
         "logs",
@@ -43,13 +53,21 @@ _REPEATABLE = frozenset(
         "ports",
         "processes",
         "read_file",
+        "read_logs",
+        "screenshot",
+        "shells",
         "size",
+        "skills",
         "snapshots",
         "stat",
         "stats",
+        "view_url",
         "wait",
         "wait_for_port",
         "wait_until",
+        "watch",
+        "workspace_ids",
+        "workspaces",
     ]
 )
 _MOST_REMEMBERED = 4096
@@ -149,6 +167,8 @@ class Agent(Keeper):
                 changing.enter_context(self._moves.postponed(container_id or ""))
             bound = {keyword: self.bind(value) for keyword, value in keywords.items()}
             result = getattr(target, name)(*map(self.bind, arguments), **bound)
+            if name == "save_artifact":
+                self.peer.directory.ask("record_artifact", result)
         if isinstance(result, hutch.Process):
             result = result._release()
         if isinstance(result, Launched):

@@ -1,15 +1,17 @@
 """The actor that knows where each session of a namespace is, and holds its reservation.
 
-It keeps nothing that it cannot learn again from the agents and from Ray, except for the vaults.
-Each request has a thread, and holds the lock of its session.
+It keeps nothing that it cannot learn again from the agents and from Ray, except for the vaults and
+the artifacts' numbers. Each request has a thread, and holds the lock of its session.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hutch._errors import Error, NotFoundError
+from hutch._sessions import Artifact
 from hutch._steps import if_cancelled
 from hutch.cluster._bundles import is_removed
 from hutch.cluster._demand import Demand, Reservation, demand_of, excess, release_all, total_of
@@ -17,7 +19,16 @@ from hutch.cluster._fleet import Fleet
 from hutch.cluster._membership import living_nodes
 from hutch.cluster._nodes import Locks, Node
 from hutch.cluster._peer import NodeLostError, Peer
-from hutch.cluster._records import Description, Image, Limits, Note, Order, Placement, Reference
+from hutch.cluster._records import (
+    Description,
+    Image,
+    Limits,
+    Note,
+    Order,
+    Placement,
+    Reference,
+    vaults_of,
+)
 from hutch.cluster._register import Register, Session
 from hutch.cluster._reservations import NODE_LABEL, Reservations
 from hutch.cluster._server import current_call
@@ -29,9 +40,7 @@ class Directory(TransferServer):
         super().__init__(peer)
         self._reservations = Reservations(peer.namespace)
         self._register = Register()
-        self._fleet = Fleet(
-            peer.namespace, self._register, self._reservations, self.home / "vaults"
-        )
+        self._fleet = Fleet(peer.namespace, self._register, self._reservations, self.home)
         self._supplies = self._fleet.supplies
         self._locked = Locks()
 
@@ -46,6 +55,7 @@ class Directory(TransferServer):
         for sandbox in grouped:
             if sandbox.placement.group in removed:
                 sandbox.reference.agent.tell("discard", sandbox.reference.container_id, False)
+        self._supplies.withdraw_unused_vaults()
         self._fleet.retire_idle()
 
     # Sessions.
@@ -59,8 +69,13 @@ class Directory(TransferServer):
             note = Note(order.placement, owner, Image.of(wanted).stores)
             demand = demand_of(Limits.of(wanted), order.placement)
             home = self._home_of(order.session_id)
-            with self._room(demand, order.placement, order.timeout, node=home) as (node, held):
-                self._supplies.provide(node, order)
+            # The node opens a factory with the config, which may build an image with its vaults.
+            vaults = vaults_of(order.config) | vaults_of(wanted)
+            room = self._room(
+                order.session_id, vaults, demand, order.placement, order.timeout, node=home
+            )
+            with room as (node, held):
+                self._supplies.provide_images(node, order)
                 return self._record_new(
                     self._ask_to_make(node, "make", order, note), held, not home
                 )
@@ -88,11 +103,23 @@ class Directory(TransferServer):
             return session.agent
         raise NotFoundError(f"the sandbox {reference.session_id!r} no longer exists", "not_found")
 
-    def do_agents(self, session_id: str | None = None) -> list[Peer]:
-        """That of the session comes first."""
+    def do_references(self, container_ids: Sequence[str]) -> list[Reference]:
+        return self._register.references(container_ids)
+
+    def do_agents(self, session_id: str | None = None, artifact: str | None = None) -> list[Peer]:
+        """Those with the later versions of the artifact come first, and then the session's."""
         home = self._register.sessions.get(session_id or "")
+        last = (
+            self._supplies.versions.by_node(session_id, artifact) if session_id and artifact else {}
+        )
         agents = [node.agent for node in list(self._register.nodes.values()) if node.is_followed]
-        return sorted(agents, key=lambda agent: not home or agent != home.agent)
+        return sorted(
+            agents, key=lambda one: (-last.get(one.node, 0), not home or one != home.agent)
+        )
+
+    def do_record_artifact(self, artifact: Artifact) -> None:
+        """The caller is the agent that saved it."""
+        self._supplies.versions.record(current_call.get().client.node, [artifact])
 
     def do_remove(self, session_id: str, purge: bool) -> str | None:
         """Returns the container id that the session had."""
@@ -109,6 +136,7 @@ class Directory(TransferServer):
         with self._changing(container_id, session_id) as (session, sandbox):
             if session_id != sandbox.reference.session_id:
                 self._require_free(session_id)
+                self._supplies.provide_versions(session.agent, session_id)
             session.agent.ask("invoke", container_id, None, "rename", [session_id], {}, set())
             self._register.rename(container_id, session_id)
 
@@ -138,7 +166,8 @@ class Directory(TransferServer):
             home, placement = session.agent, source.placement
             demand = demand_of(source.limits, placement)
             arguments = [container_id, session_id, snapshot]
-            with self._room(demand, placement, timeout, near=home.node) as (node, held):
+            room = partial(self._room, session_id, source.vaults, demand, placement, timeout)
+            with room(near=home.node) as (node, held):
                 if node.agent == home:
                     return self._record_new(home.ask("fork", *arguments), held)
                 try:
@@ -150,7 +179,7 @@ class Directory(TransferServer):
                     if error.code != "unsupported":
                         raise
             # It depends on something of its source's node.
-            with self._room(demand, placement, timeout, node=home.node) as (node, held):
+            with room(node=home.node) as (node, held):
                 return self._record_new(home.ask("fork", *arguments), held)
 
     def do_move(self, container_id: str, target: str, timeout: float | None) -> Reference:
@@ -165,7 +194,10 @@ class Directory(TransferServer):
             demand = demand_of(sandbox.limits, placement)
             try:
                 home.ask("begin_move", container_id)
-                with self._room(demand, placement, timeout, node=target) as (node, held):
+                room = self._room(
+                    session_id, sandbox.vaults, demand, placement, timeout, node=target
+                )
+                with room as (node, held):
                     moved = self._supplies.carry(
                         sandbox, node, session_id, "send_sandbox", container_id
                     )
@@ -200,8 +232,12 @@ class Directory(TransferServer):
         if not session or not (sandbox := session.sandbox):
             return None
         container_id, session.is_shared = sandbox.reference.container_id, True
-        with suppress(NodeLostError), self._fleet.using(session.agent.node) as node:
-            self._supplies.provide(node, replace(order, overrides={}))
+        with (
+            suppress(NodeLostError),
+            self._fleet.using(session.agent.node) as node,
+            self._supplies.providing_vaults(node, vaults_of(order.config)),
+        ):
+            self._supplies.provide_images(node, replace(order, overrides={}))
             if self._ask_to_make(node, "reuse", container_id, order):
                 return sandbox.reference
         self._register.depart(session.agent, [container_id])
@@ -234,12 +270,25 @@ class Directory(TransferServer):
 
     @contextmanager
     def _room(
-        self, demand: Demand, placement: Placement, timeout: float | None, **where: str
+        self,
+        session_id: str,
+        vaults: set[str],
+        demand: Demand,
+        placement: Placement,
+        timeout: float | None,
+        **where: str,
     ) -> Iterator[tuple[Node, Reservation]]:
-        """The reservation is released, unless the block gives it to a session."""
+        """A node that is ready for the session.
+
+        The reservation is released, unless the block gives it to the session.
+        """
         held = self._reservations.reserve(demand, placement, timeout, **where)
         try:
-            with self._fleet.using(held.node) as node:
+            with (
+                self._fleet.using(held.node) as node,
+                self._supplies.providing_vaults(node, vaults),
+            ):
+                self._supplies.provide_versions(node.agent, session_id)
                 yield node, held
         finally:
             if not held.is_kept:

@@ -7,7 +7,8 @@ import os
 import pickle
 import threading
 import weakref
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +19,7 @@ from ray.util.placement_group import PlacementGroup
 from hutch import SandboxConfig
 from hutch._config import to_native
 from hutch._encoding import encode_label_filter, encode_name
-from hutch._errors import InvalidArgumentError, logged
+from hutch._errors import Error, InvalidArgumentError, logged
 from hutch._handles import Handle
 from hutch._steps import Steps, block_on, waits
 from hutch.cluster import _copies
@@ -32,6 +33,11 @@ from hutch.cluster._stores import ClusterSessions, ClusterVaults
 from hutch.cluster._tunnels import close_tunnels
 
 _HEAD = "node:__internal_head__"
+# A factory looks for sandboxes that are gone when it has this many more than twice those it had.
+_PRUNING_MARGIN = 64
+
+#: The sandboxes that were found, and the ids of those that were not on their node.
+_Listing = tuple[list[Reference], list[str]]
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,7 @@ class ClusterFactory(Handle):
         self._lock = threading.Lock()
         self._sandboxes = weakref.WeakValueDictionary[str, ClusterSandbox]()
         self._own: set[str] = set()
+        self._prune_at = _PRUNING_MARGIN
 
     @classmethod
     def open(
@@ -174,8 +181,7 @@ class ClusterFactory(Handle):
         with logged(f"remove {session_id!r}", Exception):
             container_id = yield from self._directory.call("remove", session_id, bool(purge))
             close_tunnels(container_id)
-            with self._lock:
-                self._own.discard(container_id)
+            self._disown(container_id)
             return True
         return False
 
@@ -196,8 +202,8 @@ class ClusterFactory(Handle):
 
     def __exit__(self, *exception: object) -> None:
         with ExitStack() as removals:
-            for sandbox in block_on(self._list(False, None)):
-                removals.enter_context(sandbox)
+            for reference in block_on(self._locate(self._own)):
+                removals.enter_context(self._wrap(reference))
 
     def __reduce__(self) -> tuple[object, ...]:
         return ClusterFactory, (self._directory, self._config, self._scheduling)
@@ -206,17 +212,35 @@ class ClusterFactory(Handle):
         self, all: bool, labels: Mapping[str, str] | None
     ) -> Steps[builtins.list[ClusterSandbox]]:
         wanted = {os.fsdecode(k): os.fsdecode(v) for k, v in encode_label_filter(labels).items()}
-        replies = []
-        for agent in (yield from self._directory.call("agents")):
-            with suppress(NodeLostError):
-                replies.append((agent, agent.submit("list", wanted)))
-        found: builtins.list[Reference] = []
-        for agent, reply in replies:
-            with suppress(NodeLostError):
-                found += agent.result_of((yield from until_done(reply)))
+        if all:
+            agents = yield from self._directory.call("agents")
+            found, _ = yield from _list_on(dict.fromkeys(agents), wanted)
+        else:
+            found, absent = yield from self._list_these(self._own, wanted)
+            # They may have moved since the directory answered.
+            found += (yield from self._list_these(absent, wanted))[0]
         # One that is moving is on two nodes for a moment.
-        by_id = {one.container_id: one for one in found if all or one.container_id in self._own}
-        return [self._wrap(reference) for reference in by_id.values()]
+        return [self._wrap(one) for one in {one.container_id: one for one in found}.values()]
+
+    def _list_these(
+        self, container_ids: Iterable[str], labels: Mapping[str, str]
+    ) -> Steps[_Listing]:
+        homes = defaultdict[Peer, builtins.list[str]](builtins.list)
+        for reference in (yield from self._locate(container_ids)):
+            homes[reference.agent].append(reference.container_id)
+        return (yield from _list_on(homes, labels))
+
+    def _locate(self, container_ids: Iterable[str]) -> Steps[builtins.list[Reference]]:
+        """Asks the directory where its own sandboxes are, and forgets those that are gone."""
+        with self._lock:
+            asked = builtins.list(container_ids)
+        found: builtins.list[Reference] = (
+            (yield from self._directory.call("references", asked)) if asked else []
+        )
+        with self._lock:
+            self._own -= set(asked) - {reference.container_id for reference in found}
+            self._prune_at = 2 * len(self._own) + _PRUNING_MARGIN
+        return found
 
     def _make(
         self,
@@ -241,7 +265,8 @@ class ClusterFactory(Handle):
             order = Order(
                 action, session_id, host_port, self._pickled_config, overrides, placement, timeout
             )
-            return self._adopt((yield from self._directory.call("make", order)))
+            made = yield from self._directory.call("make", order)
+            return (yield from self._adopt(made))
         return None
 
     def _stage(self, field: str, entry: Any, stages: ExitStack) -> tuple[str, Path]:
@@ -254,18 +279,43 @@ class ClusterFactory(Handle):
         _copies.put(self._directory, path, staged, {})
         return name + equals, staged
 
-    def _adopt(self, reference: Reference) -> ClusterSandbox:
+    def _adopt(self, reference: Reference) -> Steps[ClusterSandbox]:
+        # A ttl or another process removes a sandbox without telling this factory.
         with self._lock:
             self._own.add(reference.container_id)
+            if is_due := len(self._own) >= self._prune_at:
+                self._prune_at *= 2
+        if is_due:
+            with suppress(Error):
+                yield from self._locate(self._own)
         return self._wrap(reference)
+
+    def _disown(self, container_id: str) -> None:
+        with self._lock:
+            self._own.discard(container_id)
 
     def _wrap(self, reference: Reference) -> ClusterSandbox:
         """One sandbox has one object, which remembers the commands that it started."""
-        made = ClusterSandbox(reference, self._scheduling.queue_timeout, self._adopt)
+        made = ClusterSandbox(reference, self._scheduling.queue_timeout, self)
         with self._lock:
             sandbox = self._sandboxes.setdefault(reference.container_id, made)
         sandbox._reference = reference
         return sandbox
+
+
+def _list_on(homes: Mapping[Peer, list[str] | None], labels: Mapping[str, str]) -> Steps[_Listing]:
+    """Asks each agent for the sandboxes with these container ids, or with None for all."""
+    replies = []
+    for agent, container_ids in homes.items():
+        with suppress(NodeLostError):
+            replies.append((agent, agent.submit("list", labels, container_ids)))
+    found, absent = [], []
+    for agent, reply in replies:
+        with suppress(NodeLostError):
+            here, not_here = agent.result_of((yield from until_done(reply)))
+            found += here
+            absent += not_here
+    return found, absent
 
 
 def _checked(config: SandboxConfig, fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,13 +27,13 @@ _IDLE_TIME = 60.0
 
 class Fleet:
     def __init__(
-        self, namespace: str, register: Register, reservations: Reservations, vault_root: Path
+        self, namespace: str, register: Register, reservations: Reservations, home: Path
     ) -> None:
         self._namespace = namespace
         self._register = register
         self._reservations = reservations
         self._locked = Locks()
-        self.supplies = Supplies(vault_root, register.nodes, self.using)
+        self.supplies = Supplies(home, register, self.using)
 
     def recover(self) -> None:
         spare = list(self._reservations.find_all())
@@ -82,8 +82,8 @@ class Fleet:
         with self._register.lock:
             self._register.nodes[agent.node] = node
         try:
-            self.supplies.renew_vaults(node)
             inventory: Inventory = agent.ask("inventory")
+            self.supplies.renew(node, inventory)
         except BaseException:
             self._drop(node)
             raise
@@ -115,6 +115,7 @@ class Fleet:
             return
         if sandbox.is_moving:
             agent.ask("call_off_move", container_id)
+        self.supplies.provide_versions(agent, reference.session_id)
         demand, node = demand_of(sandbox.limits, sandbox.placement), agent.node
         fitting = (one for one in spare if (one.node, one.demand) == (node, demand))
         if held := next(fitting, None):

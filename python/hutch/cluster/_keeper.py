@@ -13,6 +13,7 @@ import hutch
 from hutch import Sandbox, SandboxConfig, SandboxFactory, _native
 from hutch._encoding import encode_all, encode_name
 from hutch._errors import Error, NotFoundError, logged, logger
+from hutch.cluster._artifacts import skip_versions
 from hutch.cluster._membership import Client
 from hutch.cluster._moves import Moves
 from hutch.cluster._peer import Peer
@@ -26,16 +27,25 @@ from hutch.cluster._records import (
     Note,
     Order,
     Reference,
+    vaults_in,
+    vaults_of,
 )
 from hutch.cluster._residents import Residents
+from hutch.cluster._server import home_of, node_store
 from hutch.cluster._streams import receive
 from hutch.cluster._transfers import TransferServer
+
+_STORE = "store"
+# Each of these fields of a config gives the session a workspace.
+_WORKSPACE_FIELDS = ("agent", "memory_stores", *CALLERS_FILES)
+# The prefix of a vault's file until all of it has come.
+_DRAFT = "vault-"
 
 
 class Keeper(TransferServer):
     def __init__(self, peer: Peer) -> None:
         super().__init__(peer)
-        self._root = self.home / "store"
+        self._root = self.home / _STORE
         self._sessions = hutch.SessionStore(self._root)
         self._residents = Residents()
         self._moves = Moves(self.home / "moves")
@@ -75,7 +85,9 @@ class Keeper(TransferServer):
         self._residents.start_over()
         workspaces = self._sessions.workspace_ids()
         sandboxes = list(filter(None, map(self.do_describe, self._residents.ids())))
-        return Inventory(self.peer, sandboxes, workspaces)
+        vaults = {secret.vault for secret in hutch.VaultStore(self._root).list()}
+        vaults |= {draft.name.removeprefix(_DRAFT) for draft in self.home.glob(f"{_DRAFT}*")}
+        return Inventory(self.peer, sandboxes, workspaces, self._sessions.artifacts(), vaults)
 
     def do_missing(self, container_ids: list[str]) -> list[str]:
         return [each for each in container_ids if not self._residents.exists(each)]
@@ -94,13 +106,19 @@ class Keeper(TransferServer):
         except NotFoundError:
             return None
 
-    def do_list(self, labels: Mapping[str, str]) -> list[Reference]:
-        return [
+    def do_list(
+        self, labels: Mapping[str, str], container_ids: Sequence[str] | None
+    ) -> tuple[list[Reference], list[str]]:
+        """Of these sandboxes or of all, those that have the labels, and those that are not here."""
+        residents = {sandbox.container_id: sandbox for sandbox, _ in self._residents.all()}
+        wanted = residents if container_ids is None else container_ids
+        found = [
             self._refer_to(sandbox)
-            for sandbox, _ in self._residents.all()
+            for sandbox in filter(None, map(residents.get, wanted))
             if labels.items() <= sandbox.labels.items()
             and self._residents.exists(sandbox.container_id)
         ]
+        return found, [id for id in container_ids or () if id not in self._residents]
 
     def _describe(self, sandbox: Sandbox) -> Description:
         facts = sandbox.inspect()
@@ -110,8 +128,20 @@ class Keeper(TransferServer):
             Limits(**{name: value for name, value in given.items() if value}),
             Note.decode(sandbox.annotations[NOTE]).placement,
             facts["session"]["agent"],
-            facts["network"]["vaults"],
+            vaults_in(facts["network"]["vaults"], facts["network"]["proxy"]),
             sandbox.container_id in self._moves,
+        )
+
+    def _describe_new(self, sandbox: Sandbox, order: Order) -> Description:
+        """The order tells as much as `inspect` would, in far less time."""
+        config = order.wanted
+        has_workspace = any(getattr(config, name) for name in _WORKSPACE_FIELDS)
+        return Description(
+            self._refer_to(sandbox),
+            Limits.of(config),
+            order.placement,
+            has_workspace,
+            vaults_of(config),
         )
 
     def _refer_to(self, sandbox: Sandbox) -> Reference:
@@ -157,6 +187,8 @@ class Keeper(TransferServer):
             # With the note in the factory's config, most calls need no overrides, which are slow.
             make = getattr(self._factory(order.pickled_config, annotation), order.action)
             sandbox = make(order.session_id, order.host_port, check=True, **overrides)
+            if note and sandbox._native.is_new and sandbox.container_id not in self._residents:
+                return self._describe_new(self._residents.admit(sandbox), order)
             if NOTE in sandbox.annotations:
                 return self._settle_in(sandbox)
         if note:
@@ -183,7 +215,7 @@ class Keeper(TransferServer):
         except NotFoundError:
             # It has removed itself already, and the caller may still want its status.
             note = Note.decode(sandbox.annotations[NOTE])
-            return Description(self._refer_to(sandbox), Limits(), note.placement, True, [])
+            return Description(self._refer_to(sandbox), Limits(), note.placement, True, set())
 
     def _fetch_staged(self, path: Path, stages: ExitStack) -> str:
         ours = stages.enter_context(closing(self.scratch())).path / path.name
@@ -327,12 +359,12 @@ class Keeper(TransferServer):
         self.do_drop_copy(container_id, sandbox.session_id)
         logger.warning("the earlier session %r is now in the store %s", sandbox.session_id, root)
 
-    def do_vault_names(self) -> list[str]:
-        return sorted({secret.vault for secret in hutch.VaultStore(self._root).list()})
+    def do_skip_versions(self, session_id: str, last: Mapping[str, int]) -> None:
+        skip_versions(self._root, session_id, last)
 
     def do_put_vault(self, name: str, offset: int, piece: bytes, is_last: bool) -> None:
         """A vault's file is copied whole, so that its placeholders are the same on every node."""
-        draft = self.home / f"vault-{name}"
+        draft = self.home / (_DRAFT + name)
         with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             file.seek(offset)
             file.write(piece)
@@ -344,6 +376,18 @@ class Keeper(TransferServer):
     def do_remove_vault(self, name: str) -> None:
         with suppress(NotFoundError):
             hutch.VaultStore(self._root).remove(name)
+        (self.home / (_DRAFT + name)).unlink(missing_ok=True)
+
+
+def has_image(namespace: str, image: Image) -> bool:
+    """Whether an agent would find it on this node."""
+    own = home_of(namespace) / _STORE
+    lenders = [*image.stores, str(own)] if own.exists() else image.stores
+    try:
+        hutch.ImageStore(node_store(), lenders).find(image.name)
+    except NotFoundError:
+        return False
+    return True
 
 
 def _annotated(annotations: Mapping[str, str] | None, note: str) -> dict[str, str]:

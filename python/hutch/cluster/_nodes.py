@@ -3,6 +3,7 @@
 import threading
 import time
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -42,9 +43,12 @@ class Node:
     last_used: float = field(default_factory=time.monotonic)
     #: Sandboxes that were gone before the call that made them had its answer.
     early_departures: set[str] = field(default_factory=set)
-    #: The keys of the images that it has, and the vaults that it has as they are now.
+    #: The keys of the images that it has.
     images: set[object] = field(default_factory=set)
-    vaults: set[str] = field(default_factory=set)
+    #: The vaults whose changes it gets, and whether it has a copy. One may not exist for now.
+    vaults: dict[str, bool] = field(default_factory=dict)
+    #: How many calls are making a sandbox there that needs each vault.
+    awaited_vaults: Counter[str] = field(default_factory=Counter)
 
 
 class Locks:

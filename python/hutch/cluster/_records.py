@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from hutch import _native
 from hutch._errors import InvalidArgumentError, NotFoundError
+from hutch._sessions import Artifact
 from hutch._settings import SandboxConfig
 from hutch.cluster._membership import Client
 from hutch.cluster._peer import Peer
@@ -104,7 +105,7 @@ class Description:
     limits: Limits
     placement: Placement
     has_workspace: bool
-    vaults: list[str]
+    vaults: set[str]
     is_moving: bool = False
 
 
@@ -116,6 +117,19 @@ class Inventory:
     sandboxes: list[Description]
     #: Their session ids.
     workspaces: list[str]
+    artifacts: list[Artifact]
+    #: The names of those that it has a copy of.
+    vaults: set[str]
+
+
+def vaults_in(names: Sequence[str], proxy: Mapping[str, Any] | None) -> set[str]:
+    """The vaults that a sandbox needs: those that it names, and those of its proxy's secrets."""
+    secrets = (proxy.get(key) for key in ("basic_auth", "client_certificate")) if proxy else ()
+    return {*names, *(secret.partition("/")[0] for secret in secrets if secret)}
+
+
+def vaults_of(config: SandboxConfig) -> set[str]:
+    return vaults_in(config.vaults, vars(config.proxy) if config.proxy else None)
 
 
 @lru_cache(maxsize=64)

@@ -51,6 +51,18 @@ class Register:
         with self.lock:
             return [id for id, session in self.by_container.items() if session.agent == agent]
 
+    def references(self, container_ids: Sequence[str]) -> list[Reference]:
+        """Of those that it knows."""
+        with self.lock:
+            sessions = filter(None, map(self.by_container.get, container_ids))
+            return [session.sandbox.reference for session in sessions if session.sandbox]
+
+    def vaults_in_use(self) -> set[tuple[Peer, str]]:
+        """Each with the agent of a sandbox that needs it."""
+        with self.lock:
+            sandboxes = filter(None, (session.sandbox for session in self.by_container.values()))
+            return {(one.reference.agent, name) for one in sandboxes for name in one.vaults}
+
     def record(self, sandbox: Description, reservations: list[Reservation]) -> Reference:
         reference = sandbox.reference
         session = Session(reference.agent, sandbox, reservations)

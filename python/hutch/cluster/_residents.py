@@ -25,6 +25,9 @@ class Residents:
         self._departures: asyncio.Queue[str] | None = None
         self._announce: Callable[[str], object] | None = None
 
+    def __contains__(self, container_id: str) -> bool:
+        return container_id in self._sandboxes
+
     def ids(self) -> list[str]:
         return list(self._sandboxes)
 

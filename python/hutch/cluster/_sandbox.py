@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, Protocol, TypeVar, cast
 from urllib.parse import urlsplit
 
 from hutch import Sandbox
@@ -29,6 +29,14 @@ T = TypeVar("T")
 _FAILED_COPIES = {"upload_file": "upload to", "download_file": "download from"}
 
 
+class _Factory(Protocol):
+    """Keeps track of the sandboxes that it returned, and of their forks."""
+
+    def _adopt(self, reference: Reference) -> Steps["ClusterSandbox"]: ...
+
+    def _disown(self, container_id: str) -> None: ...
+
+
 @forward_all(Sandbox, kept=("exec", "exec_async"))
 class ClusterSandbox(Remote, Sandbox):
     """A sandbox on some node of a Ray cluster. It can be passed to tasks and actors.
@@ -40,13 +48,13 @@ class ClusterSandbox(Remote, Sandbox):
         self,
         reference: Reference,
         queue_timeout: float | None,
-        adopt: Callable[[Reference], "ClusterSandbox"] | None = None,
+        factory: _Factory | None = None,
     ) -> None:
         if not isinstance(reference, Reference):
             raise TypeError("a ClusterSandbox is made by ClusterFactory.run")
         self._reference = reference
         self._queue_timeout = queue_timeout
-        self._adopt = adopt or partial(ClusterSandbox, queue_timeout=queue_timeout)
+        self._factory = factory
         self._unattended = UnattendedCommands()
 
     @property
@@ -80,7 +88,9 @@ class ClusterSandbox(Remote, Sandbox):
             settle = (self.container_id, set(self._unattended._pids), wait)
             yield from self._on_node(lambda agent: agent.call("settle", *settle))
         fork = yield from self._ask_directory("fork", session_id, snapshot, self._queue_timeout)
-        return self._adopt(fork)
+        if self._factory is None:
+            return ClusterSandbox(fork, self._queue_timeout)
+        return (yield from self._factory._adopt(fork))
 
     @waits
     def move(self, node_id: str | None = None) -> Steps[None]:
@@ -110,7 +120,9 @@ class ClusterSandbox(Remote, Sandbox):
         """Stops the sandbox, deletes it, and returns its reservation."""
         close_tunnels(self.container_id)
         with logged(f"remove {self.session_id!r}"):
-            return cast(bool, (yield from self._invoke("remove", volumes=volumes)))
+            if (yield from self._invoke("remove", volumes=volumes)):
+                self._leave_factory()
+                return True
         return False
 
     def __enter__(self) -> "ClusterSandbox":
@@ -120,6 +132,11 @@ class ClusterSandbox(Remote, Sandbox):
         close_tunnels(self.container_id)
         with suppress(NotFoundError, NodeLostError):
             self._now("__exit__")
+        self._leave_factory()
+
+    def _leave_factory(self) -> None:
+        if self._factory is not None:
+            self._factory._disown(self.container_id)
 
     # Ports are given as the caller reaches them.
 

@@ -43,6 +43,11 @@ def node_store() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "hutch"
 
 
+def home_of(namespace: str) -> Path:
+    """Where this node keeps all that it has of a namespace."""
+    return node_store() / "ray" / quote(namespace, safe="").replace(".", "%2E")
+
+
 @dataclass
 class Call:
     """A request that has a thread."""
@@ -94,7 +99,7 @@ class Server:
         self.node_store = node_store()
         # Hutch takes a directory for a store only if it is empty, so this comes first.
         hutch.ImageStore(self.node_store)
-        self.home = self.node_store / "ray" / quote(peer.namespace, safe="").replace(".", "%2E")
+        self.home = home_of(peer.namespace)
         self.threads = ThreadPoolExecutor(MOST_CALLS, "hutch")
         self._held: dict[bytes, tuple[Client, Any]] = {}
         self._undos = OrderedDict[bytes, Cancellation]()

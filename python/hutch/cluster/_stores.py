@@ -16,7 +16,7 @@ from hutch.cluster._peer import NodeLostError, Peer
 
 
 class ClusterVaults(VaultStore):
-    """The head node keeps them. A node gets a vault with the first sandbox that uses it."""
+    """The head node keeps them. A node has a vault as long as one of its sandboxes uses it."""
 
     def __init__(self, directory: Peer) -> None:
         self._directory = directory
@@ -65,7 +65,20 @@ class ClusterSessions(Remote, SessionStore):
     def artifacts(self, session_id: str | None = None) -> Steps[list[Artifact]]:
         """Of one session, or of all."""
         found = yield from self._gather("artifacts", session_id)
-        return sorted(found, key=lambda one: (one.session_id, one.name, one.created))
+        return sorted(found, key=lambda one: (one.session_id, one.name, one.version))
+
+    @waits
+    def remove_artifact(self, session_id: str, name: str) -> Steps[None]:
+        """Deletes every version, on every node. Their numbers are not used again."""
+        agents = yield from self._directory.call("agents", session_id, name)
+        failures = []
+        for agent in agents:
+            try:
+                yield from _invoke_on(agent, "remove_artifact", [session_id, name], {})
+            except (NotFoundError, NodeLostError) as error:
+                failures.append(error)
+        if len(failures) == len(agents):
+            raise _first_of(failures, session_id)
 
     def _gather(self, name: str, *arguments: Any) -> Steps[list[Any]]:
         found = []
@@ -79,7 +92,6 @@ class ClusterSessions(Remote, SessionStore):
             raise Error("a memory store belongs to one node; use SessionStore there", "unsupported")
         session_id = arguments[0] if arguments else keywords.get("session_id")
         failures = []
-        # Its artifacts may be on a node that the session has left.
         for agent in (yield from self._directory.call("agents", session_id)):
             try:
                 return (yield from _invoke_on(agent, name, arguments, keywords))
@@ -89,7 +101,8 @@ class ClusterSessions(Remote, SessionStore):
 
     def _copy(self, name: str, arguments: dict[str, Any]) -> Any:
         failures = []
-        for agent in self._directory.ask("agents", arguments["session_id"]):
+        # An artifact's versions may be on nodes that the session has left.
+        for agent in self._directory.ask("agents", arguments["session_id"], arguments.get("name")):
             call = partial(waits(_invoke_on), agent, name, ())
             try:
                 return _copies.copy(agent, name, arguments, call)
@@ -106,5 +119,5 @@ def _invoke_on(
 
 
 def _first_of(failures: Sequence[Error], session_id: object) -> Error:
-    """The first is from the session's own node."""
+    """The first is from the node that was most likely to have it."""
     return [*failures, NotFoundError(f"there is no session {session_id!r}", "not_found")][0]
