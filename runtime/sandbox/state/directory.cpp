@@ -13,6 +13,7 @@
 #include "base/path.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "base/unix_socket.hpp"
 
 namespace hutch::sandbox {
