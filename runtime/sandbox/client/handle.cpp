@@ -48,10 +48,13 @@ void record_lost_supervisor(const Store& store, const Directory& directory, cons
   }
 }
 
-/// Whether a stopped sandbox has a removal, a rollback or a lost supervisor to clean up after.
-bool needs_recovery(const Directory& directory, const Record& record) {
+/// Whether a stopped sandbox has a removal, a rollback, a lost supervisor or an unfinished copy of
+/// its workspace to clean up after.
+bool needs_recovery(const Store& store, const Directory& directory, const Record& record) {
   const State last = directory.read_state();
-  return record.should_be_removed(last) || !is_stopped(last.status) || directory.is_rolling_back();
+  return record.should_be_removed(last) || !is_stopped(last.status) ||
+         directory.is_rolling_back() ||
+         (record.settings.session.agent && workspace_files(store, record).is_exposed());
 }
 
 State live_state(State state, const Record& record) {
@@ -242,7 +245,7 @@ std::optional<Handle::Locked> Handle::try_lock(Mode mode, Timeout timeout) const
   if (!record) {
     return std::nullopt;
   }
-  if (!running && needs_recovery(*directory, *record)) {
+  if (!running && needs_recovery(store_, *directory, *record)) {
     if (mode == Mode::shared) {
       lock.reset();
       return try_lock(Mode::exclusive, timeout);

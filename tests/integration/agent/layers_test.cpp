@@ -214,6 +214,20 @@ TEST_F(Layers, KeepWhatWasWrittenAtAPathAfterItsMountWasLost) {
   }
 }
 
+TEST_F(Layers, KeepACopyThatFollowsAKilledListing) {
+  REQUIRE_SHARED_WORKSPACES();
+  REQUIRE_STRACE();
+  fork_after("echo old >file");
+  store.must({"stop", "-t0", "fork"});
+  // The files are at the path by then, but the workspace still counts as layered.
+  const Tampering strace;
+  (void)run(strace.wrapper("unlinkat", "signal=KILL") + store.command({"workspace", "ls"}));
+  ASSERT_TRUE(strace.has_seen("killed by SIGKILL"));
+  store.must({"cp", host.write("new", "new\n"), "fork:/mnt/agents/file"});
+  store.must({"start", "fork"});
+  EXPECT_THAT(exec("fork", {"cat", "file"}), Prints("new\n"));
+}
+
 TEST_F(Layers, GiveAPathInEachMountNamespace) {
   fork_after("echo old >file");
   const std::string script = R"(cat "$("$@" | awk '$1 == "fork" { print $NF }')/file")";
