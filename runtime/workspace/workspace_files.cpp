@@ -63,6 +63,37 @@ Fd try_open_overlay(const std::string& mounted) {
   return is_overlay ? std::move(root) : Fd();
 }
 
+/// Moves `from` to `to`. Where both have a directory, it moves the entries that `to` lacks, and
+/// `to` gets the owner and mode of `from`.
+void move_missing(BorrowedFd from_parent, const std::string& from, BorrowedFd to_parent,
+                  const std::string& to) {
+  if (::renameat2(from_parent.get(), from.c_str(), to_parent.get(), to.c_str(), RENAME_NOREPLACE) ==
+      0) {
+    return;
+  }
+  constexpr const char* action = "put the workspace's files in place";
+  if (errno != EEXIST) {
+    fail_errno(action);
+  }
+  const auto is_directory = [](BorrowedFd parent, const std::string& name) {
+    const auto status = try_status_of(parent, name);
+    return status && S_ISDIR(status->st_mode);
+  };
+  if (!is_directory(from_parent, from) || !is_directory(to_parent, to)) {
+    return;
+  }
+  constexpr int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
+  const Fd source = open_file(from_parent, from, flags);
+  const Fd target = open_file(to_parent, to, flags);
+  for (const std::string& name : list_directory(source)) {
+    move_missing(source, name, target, name);
+  }
+  const struct stat status = status_of(source);
+  check(::fchown(target.get(), status.st_uid, status.st_gid), action);
+  check(::fchmod(target.get(), status.st_mode & ALLPERMS), action);
+  check(::fsync(target.get()), "sync the store");
+}
+
 }  // namespace
 
 bool WorkspaceFiles::is_layered() const {
@@ -133,19 +164,20 @@ void WorkspaceFiles::make_plain() const {
     return;
   }
   withdraw();
+  if (const Fd left = try_open_file(current_directory, plain(), O_RDONLY | O_DIRECTORY)) {
+    // Only its deletion detaches the mounts that other namespaces have on it.
+    const Draft twin(store_);
+    clone_tree(left, twin.fd(), CloneMode::linked);
+    twin.sync();
+    check(::renameat2(AT_FDCWD, twin.path().c_str(), AT_FDCWD, plain().c_str(), RENAME_EXCHANGE),
+          "replace {}", quote(plain()));
+  }
   const Draft draft(store_);
   // Through links, a program of the host goes on writing to the files that it has open.
-  Clone::Tree tree{upper(), draft.path(), CloneMode::linked, layers_below(store_, upper())};
-  // What was written at the path while nothing was mounted there, as after a reboot, goes on top.
-  const bool has_files = is_exposed();
-  if (has_files) {
-    tree.layers.push_back(std::exchange(tree.from, plain()));
-  }
-  perform(Clone{{tree}});
+  perform(Clone{{{upper(), draft.path(), CloneMode::linked, layers_below(store_, upper())}}});
   draft.sync();
-  check(::renameat2(AT_FDCWD, tree.to.c_str(), AT_FDCWD, plain().c_str(),
-                    has_files ? RENAME_EXCHANGE : RENAME_NOREPLACE),
-        "put the workspace's files in place");
+  // What was written at the path with nothing mounted there, after a reboot or just now, stays.
+  move_missing(current_directory, draft.path(), current_directory, plain());
   mark_as_plain();
   HUTCH_DEBUG("gave {} its own files", quote(directory_));
 }

@@ -197,7 +197,7 @@ TEST_F(Layers, KeepAPathThroughRestartsByPolicy) {
 
 TEST_F(Layers, KeepWhatWasWrittenAtAPathAfterItsMountWasLost) {
   REQUIRE_SHARED_WORKSPACES();
-  fork_after("mkdir d; echo old >d/file");
+  fork_after("mkdir d; echo old >d/file; chown 1000 d; chmod 750 d");
   fork_from("source", "rebooted");
   const std::string kept = path_of("fork");
   const std::string lost = path_of("rebooted");
@@ -211,6 +211,7 @@ TEST_F(Layers, KeepWhatWasWrittenAtAPathAfterItsMountWasLost) {
   EXPECT_FALSE(has_mount_in_store());
   for (const std::string& path : {kept, lost}) {
     EXPECT_THAT(run({"cat", path + "/d/file", path + "/d/later"}), Prints("old\nnew\n"));
+    EXPECT_THAT(run({"stat", "-c", "%u %a", path, path + "/d"}), Prints("0 777\n1000 750\n"));
   }
 }
 
@@ -226,6 +227,20 @@ TEST_F(Layers, KeepACopyThatFollowsAKilledListing) {
   store.must({"cp", host.write("new", "new\n"), "fork:/mnt/agents/file"});
   store.must({"start", "fork"});
   EXPECT_THAT(exec("fork", {"cat", "file"}), Prints("new\n"));
+}
+
+TEST_F(Layers, KeepWhatIsWrittenAtAPathDuringItsCopy) {
+  REQUIRE_SHARED_WORKSPACES();
+  REQUIRE_STRACE();
+  fork_after("mkdir d; echo old >d/file");
+  prepare("fork", "touch own");
+  store.must({"stop", "-t0", "fork"});
+  const std::string own = must_run({"find", store.root() + "/workspaces", "-name", "own"});
+  const std::string path = own.substr(0, own.rfind("/upper/")) + "/files";
+  HeldCommand listing(store.command({"workspace", "ls"}), "linkat");
+  must_run(sh(fmt::format("mkdir -p {0}/d; echo new >{0}/d/later", path)));
+  EXPECT_THAT(listing.finish().out, HasSubstr(path));
+  EXPECT_THAT(run({"cat", path + "/d/file", path + "/d/later"}), Prints("old\nnew\n"));
 }
 
 TEST_F(Layers, GiveAPathInEachMountNamespace) {
