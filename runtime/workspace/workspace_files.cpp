@@ -14,6 +14,7 @@
 #include "base/debug.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
@@ -101,7 +102,8 @@ bool WorkspaceFiles::is_layered() const {
 }
 
 bool WorkspaceFiles::is_exposed() const {
-  return is_layered() && try_status_of(current_directory, plain());
+  return is_layered() && (try_status_of(current_directory, plain()) ||
+                          try_status_of(current_directory, exposure_mark()));
 }
 
 bool WorkspaceFiles::has_path() const {
@@ -141,6 +143,11 @@ void WorkspaceFiles::expose(const std::string& mounted) const {
   constexpr const char* action = "mount the workspace at its path";
   const Fd copy(check(
       ::open_tree(overlay.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH), action));
+  const Fd marks = open_directory(current_directory, work());
+  if (::mkdir(exposure_mark().c_str(), 0700) < 0 && errno != EEXIST) {
+    fail_errno(action);
+  }
+  check(::fsync(marks.get()), "sync the store");
   check(::move_mount(copy.get(), "", ensure_directory(current_directory, plain(), 0777).get(), "",
                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
         action);
@@ -148,9 +155,13 @@ void WorkspaceFiles::expose(const std::string& mounted) const {
 }
 
 void WorkspaceFiles::withdraw() const {
-  if (!is_exposed()) {
-    return;
+  if (is_exposed()) {
+    unmount();
+    ::rmdir(exposure_mark().c_str());
   }
+}
+
+void WorkspaceFiles::unmount() const {
   while (::umount2(plain().c_str(), MNT_DETACH | UMOUNT_NOFOLLOW) == 0) {
   }
   // This detaches the mounts of other namespaces.
@@ -163,7 +174,20 @@ void WorkspaceFiles::make_plain() const {
   if (!is_layered()) {
     return;
   }
-  withdraw();
+  try {
+    copy_to_path();
+  } catch (const Error&) {
+    throw_if_interrupted();
+    // A copy that cannot be made, as on a full disk, must not keep the sandbox from starting.
+    ::rmdir(exposure_mark().c_str());
+    throw;
+  }
+  mark_as_plain();
+  HUTCH_DEBUG("gave {} its own files", quote(directory_));
+}
+
+void WorkspaceFiles::copy_to_path() const {
+  unmount();
   if (const Fd left = try_open_file(current_directory, plain(), O_RDONLY | O_DIRECTORY)) {
     // Only its deletion detaches the mounts that other namespaces have on it.
     const Draft twin(store_);
@@ -178,8 +202,6 @@ void WorkspaceFiles::make_plain() const {
   draft.sync();
   // What was written at the path with nothing mounted there, after a reboot or just now, stays.
   move_missing(current_directory, draft.path(), current_directory, plain());
-  mark_as_plain();
-  HUTCH_DEBUG("gave {} its own files", quote(directory_));
 }
 
 void WorkspaceFiles::replace_with(const std::string& staged) const {

@@ -13,8 +13,8 @@ namespace hutch::workspace {
 ///
 /// Most have it in the plain directory `files`. That of a fork from a large snapshot is *layered*:
 /// it has overlayfs's `upper` and `work`, on shared layers, and is layered for as long as `work`
-/// exists. If it has `files` too, it is *exposed*: a program has been given that path, and the
-/// overlay was mounted there. Only the host's root has layered workspaces.
+/// exists. If it has `files` or `work/exposed` too, it is *exposed*: a program has been given the
+/// path of `files`, and the overlay was mounted there. Only the host's root has layered workspaces.
 class WorkspaceFiles {
  public:
   /// `directory` is the workspace's.
@@ -56,10 +56,14 @@ class WorkspaceFiles {
   [[nodiscard]] Opened open(const std::string& mounted) const;
 
  private:
+  void unmount() const;
+  void copy_to_path() const;
   void mark_as_plain() const;
   [[nodiscard]] std::string plain() const { return directory_ + "/files"; }
   [[nodiscard]] std::string upper() const { return directory_ + "/upper"; }
   [[nodiscard]] std::string work() const { return directory_ + "/work"; }
+  /// It outlasts the mount point, which is deleted before the copy.
+  [[nodiscard]] std::string exposure_mark() const { return work() + "/exposed"; }
 
   const StoreDirectory& store_;
   std::string directory_;

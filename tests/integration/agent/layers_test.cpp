@@ -243,6 +243,22 @@ TEST_F(Layers, KeepWhatIsWrittenAtAPathDuringItsCopy) {
   EXPECT_THAT(run({"cat", path + "/d/file", path + "/d/later"}), Prints("old\nnew\n"));
 }
 
+TEST_F(Layers, GetTheirPathBackAfterAKillDuringItsCopy) {
+  REQUIRE_SHARED_WORKSPACES();
+  REQUIRE_STRACE();
+  fork_after("echo old >file");
+  prepare("fork", "echo new >own");
+  const std::string path = path_of("fork");
+  kill_supervisor("fork");
+  ASSERT_TRUE(eventually([&] {
+    const Tampering strace;
+    (void)run(strace.wrapper("linkat", "signal=KILL") + store.command({"ps"}));
+    return strace.has_seen("killed by SIGKILL");
+  }));
+  store.must({"ps"});
+  EXPECT_THAT(run({"cat", path + "/file", path + "/own"}), Prints("old\nnew\n"));
+}
+
 TEST_F(Layers, GiveAPathInEachMountNamespace) {
   fork_after("echo old >file");
   const std::string script = R"(cat "$("$@" | awk '$1 == "fork" { print $NF }')/file")";
