@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/remove_tree.hpp"
+#include "base/result.hpp"
 #include "base/store_disk.hpp"
 #include "base/text.hpp"
 #include "images/catalog.hpp"
@@ -10,9 +11,20 @@
 #include "runtime/host/host.hpp"
 #include "runtime/sandbox/client/handle.hpp"
 #include "runtime/workspace/volume.hpp"
+#include "runtime/workspace/workspace.hpp"
 
 namespace hutch::host {
 namespace {
+
+/// No mount of ours then stands in the way, and no supervisor copies files that are about to go.
+void unmount_workspaces(const StoreDirectory& store) {
+  // A store that is too damaged to be listed must still be reset.
+  (void)guarded([&] {
+    for (const workspace::Workspace& one : workspace::Workspace::list(store)) {
+      one.files().withdraw();
+    }
+  });
+}
 
 void remove_sandboxes(const sandbox::Store& store) {
   for (const sandbox::Handle& sandbox : sandbox::Handle::list(store)) {
@@ -56,6 +68,7 @@ void empty_store(const StoreDirectory& store) {
   }
   const images::Catalog images = images::Catalog::open(store);
   while (true) {
+    unmount_workspaces(store);
     remove_sandboxes(sandboxes);
     // A new sandbox pins its image until it has a directory, so none can appear under this lock.
     const FileLock lock = images.lock(FileLock::Mode::exclusive);

@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/io.hpp"
 #include "base/kernel.hpp"
+#include "base/path.hpp"
 #include "tests/integration/agent/fixture.hpp"
 #include "tests/integration/agent/tampering.hpp"
 
@@ -257,6 +258,17 @@ TEST_F(Layers, GetTheirPathBackAfterAKillDuringItsCopy) {
   }));
   store.must({"ps"});
   EXPECT_THAT(run({"cat", path + "/file", path + "/own"}), Prints("old\nnew\n"));
+}
+
+TEST_F(Layers, LeaveNoMountInTheWayOfAReset) {
+  REQUIRE_SHARED_WORKSPACES();
+  fork_after("true");
+  // A listing that is suspended holds the workspace's lock like this.
+  const std::string workspace = split_path(path_of("fork")).parent;
+  must_run(Words{"flock", workspace} + store.command({"rm", "-f", "fork"}));
+  ASSERT_TRUE(has_mount_in_store());
+  EXPECT_THAT(hutch({"reset"}), Succeeds());
+  EXPECT_FALSE(has_mount_in_store());
 }
 
 TEST_F(Layers, GiveAPathInEachMountNamespace) {
