@@ -56,9 +56,14 @@ void provide_path(const sandbox::Store& store, Workspace& workspace) {
     if (locked && locked->running) {
       return (void)try_expose();
     }
-    workspace.make_plain_if(
-        [&] { return locked ? locked->directory.exists() : !store.has_session(id); }, timeout);
-    workspace.files().delete_remains();
+    const auto is_idle = [&] {
+      return locked ? locked->directory.exists() : !store.has_session(id);
+    };
+    workspace.make_plain_if(is_idle, timeout);
+    // Whoever kept the sandbox's lock from us may be reading the old files.
+    if (is_idle()) {
+      workspace.files().delete_remains();
+    }
   } catch (const Error& error) {
     // Users list workspaces to free a full disk, and one that cannot be copied must not hide the
     // rest.
