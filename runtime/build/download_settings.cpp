@@ -11,6 +11,7 @@
 #include "netns/address_plan.hpp"
 #include "netns/ports/port.hpp"
 #include "runtime/build/logins.hpp"
+#include "runtime/config/mount_syntax.hpp"
 
 namespace hutch::build {
 namespace {
@@ -133,7 +134,8 @@ class Planner {
       return path;
     }
     std::string guest = fmt::format("{}/mirror-{}", build_directory, plan_.mounts.size());
-    plan_.mounts.push_back(fmt::format("{}:{}:ro", path, guest));
+    plan_.mounts.push_back(
+        sandbox::with_mount_source(fmt::format("type=bind,target={},readonly", guest), path));
     return guest;
   }
 

@@ -20,7 +20,7 @@ struct DownloadSettings {
   std::map<std::string, std::string> files;
   /// Mirrors and proxies on the host's loopback.
   std::vector<int> local_ports;
-  /// Mirrors that are directories, as for `-v`.
+  /// Mirrors that are directories, as for `--mount`.
   std::vector<std::string> mounts;
 
   /// Only the gateway gets these two: the credentials to add to requests, and the CAs to trust.

@@ -39,10 +39,10 @@ sandbox::Settings environment_step_settings(const BuildContext& context,
   return sandbox::make_settings({.image_name = parent.id,
                                  .working_dir = "",
                                  .user = "0:0",
-                                 .mounts = downloads.mounts,
                                  .network = context.options.host_network ? "host" : "unrestricted",
                                  .platform = context.platform,
-                                 .userns = context.userns});
+                                 .userns = context.userns,
+                                 .mount_specs = downloads.mounts});
 }
 
 /// The sandbox of an environment's step, with the scripts' directory.

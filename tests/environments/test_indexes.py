@@ -221,7 +221,7 @@ def test_dotnet(user, with_compilers):
         dotnet pack /greeting -o /out -p:PackAsTool=true >&2
         base64 /out/greeting.1.0.0.nupkg"""
     package = base64.b64decode(user.shell(with_compilers, pack))
-    feed = user.write("feed/greeting.1.0.0.nupkg", package).parent
+    feed = user.write("feed:1,a/greeting.1.0.0.nupkg", package).parent
     sources = f'<packageSources><add key="near" value="{feed}"/></packageSources>'
     user.write(".nuget/NuGet/NuGet.Config", f"<configuration>{sources}</configuration>".encode())
     config = {"base": with_compilers, "packages": {"dotnet": ["greeting@1.0.0"]}}
