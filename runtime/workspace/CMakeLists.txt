@@ -1,7 +1,8 @@
 hutch_module(workspace
   SOURCES
-    compare.cpp draft.cpp jobs.cpp layer_jobs.cpp layers.cpp memory_history.cpp memory_store.cpp
-    quota.cpp request.cpp resources.cpp volume.cpp volume_jobs.cpp workspace.cpp workspace_files.cpp
+    compare.cpp draft.cpp jobs.cpp layer_jobs.cpp layers.cpp memory_history.cpp memory_scan.cpp
+    memory_store.cpp quota.cpp request.cpp resources.cpp volume.cpp volume_jobs.cpp workspace.cpp
+    workspace_files.cpp
   APART codec.cpp
   USES hutch_copy hutch_images)
 

@@ -75,6 +75,18 @@ TEST_F(Mishaps, AnUploadThatIsRewrittenMeanwhileArrivesAsOneVersion) {
   EXPECT_THAT(prepare("job", "tr -d '\\0' <upload/file"), testing::AnyOf("old\nold", "new\nnew"));
 }
 
+TEST_F(Mishaps, AMemoryStoreThatIsTooLargeToListStopsNoCommand) {
+  store.must({"memory-store", "create", "notes"});
+  start_session("job", {"--memory-store", "notes:rw"});
+  // Each file's path has 3.7 kB.
+  prepare("job",
+          "cd memories/notes; mkdir d; (cd d; seq 19000 | xargs touch); name=$(printf %0250d 0);"
+          "for level in $(seq 15); do mkdir top; mv d top/$name; mv top d; done");
+  EXPECT_THAT(hutch({"memory-store", "log", "notes"}), Fails(125, "MiB of paths; delete some"));
+  prepare("job", "cd memories/notes; mv d/*/*/*/*/*/*/*/*/*/*/*/*/*/*/*/1 kept; rm -r d");
+  EXPECT_EQ(json({"memory-store", "log", "notes"}).at("/0/changes").size(), 1);
+}
+
 TEST_F(Mishaps, VeryLongPathsCostTheHostBoundedMemory) {
   store.must({"memory-store", "create", "notes"});
   start_session("job", {"--memory-store", "notes:rw"});
