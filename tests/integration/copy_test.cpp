@@ -220,6 +220,9 @@ TEST_F(Copy, StreamsInConstantMemory) {
   // The limit passes from the client to every helper that it starts.
   const Words limited = {"prlimit", "--data=" + std::to_string(64 * mebibyte)};
   const std::string id = must_run(limited + store.command(Words{"run", "-d", "probe"} + idle));
+  const auto supervisor = inspect(id).integer("/state/supervisor_pid");
+  ASSERT_THAT(must_run({"cat", "/proc/" + std::to_string(supervisor) + "/limits"}),
+              ContainsRegex("Max data size +67108864 "));
   EXPECT_THAT(run(limited + store.command({"cp", host / "large", id + ":/tmp"})), Succeeds());
   EXPECT_THAT(run(limited + store.command({"cp", id + ":/tmp/large", host / "back"})), Succeeds());
   EXPECT_THAT(run({"cmp", host / "large", host / "back"}), Succeeds());

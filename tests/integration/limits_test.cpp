@@ -125,8 +125,10 @@ TEST_F(Limits, ASwarmOfSmallOffendersDoesNotCostTheSandboxItsInit) {
 }
 
 TEST_F(Limits, SwapDoesNotExtendTheMemoryLimit) {
-  EXPECT_THAT(setting(start({"-m", "32m"}), {"memory.swap.max", "memory.memsw.limit_in_bytes"}),
-              AnyOf("0", "33554432"));
+  // The file of v2 limits swap alone, and that of v1 limits memory and swap together.
+  const std::string file =
+      cgroup_file(start({"-m", "32m"}), {"memory.swap.max", "memory.memsw.limit_in_bytes"});
+  EXPECT_EQ(read_file(current_directory, file), file.ends_with(".max") ? "0\n" : "33554432\n");
 }
 
 TEST_F(Limits, AHalfQuotaGivesHalfACore) {
@@ -179,6 +181,7 @@ TEST_F(Limits, UpdateChangesLimitsAtOnceAndForGood) {
   const std::string id = start({"-m", "32m", "--pids-limit", "10"});
   EXPECT_THAT(hutch({"update", "-m", "128m", "--pids-limit", "30", id}), Succeeds());
   ASSERT_EQ(memory_limit(id), 128 * mebibyte);
+  ASSERT_EQ(setting(id, {"pids.max"}), "30");
   EXPECT_THAT(exec(id, {"probe", "allocate", "64"}), Prints("ok\n"));
   EXPECT_THAT(exec(id, {"probe", "fork", "100"}), Prints("27 EAGAIN\n"));
 
@@ -227,6 +230,7 @@ TEST_F(Limits, ASandboxStartsUnderASmallLimitOnTheStack) {
 TEST_F(Limits, LookingUpAUserTakesLittleMoreMemoryThanItsFile) {
   REQUIRE_NO_SANITIZER("needs more memory");
   const std::string id = start({"-m", "64m"});
+  ASSERT_EQ(memory_limit(id), 64 * mebibyte);
   prepare(id, "yes :: | head -c 3900000 >>/etc/passwd; echo last:x:0:0::/last: >>/etc/passwd");
   EXPECT_THAT(exec(id, sh("echo $HOME"), {"-u", "last"}), Prints("/last\n"));
 }

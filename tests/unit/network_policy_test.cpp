@@ -6,6 +6,7 @@
 #include "runtime/sandbox/plan/network.hpp"
 #include "tests/support/skip.hpp"
 #include "tests/support/subprocess.hpp"
+#include "tests/support/user.hpp"
 #include "tests/unit/refusal.hpp"
 
 namespace hutch::test {
@@ -138,7 +139,9 @@ TEST(NetworkConfig, NamesTheLineOfANestedMistake) {
 }
 
 TEST(NetworkRules, TheHostRefusesEveryReservedRangeBeforeItMasquerades) {
-  REQUIRE_SETUP(::geteuid() == 0, "nftables needs root");
+  REQUIRE_ROOT();  // Without a network namespace of our own, this would be the machine's firewall.
+  REQUIRE_HOST_ROOT("use nftables");
+  REQUIRE_PROGRAM("nft");
   const Netlink netfilter(NETLINK_NETFILTER);
   nft::create(netfilter, guard_and_masquerade({"lo", 1, "198.19.128.1"}, 7));
   const std::string rules = must_run({"nft", "list", "table", "ip", "hutch_1"});

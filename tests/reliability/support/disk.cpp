@@ -2,10 +2,12 @@
 
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cstdint>
 #include <cstdlib>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -18,6 +20,18 @@ constexpr off_t block_size = 4096;
 /// The least that XFS accepts. Only the blocks that are written take memory.
 constexpr off_t disk_size = 300 * mebibyte;
 constexpr off_t ext4_size = 64 * mebibyte;
+
+/// Without its mount, the path would lead to the machine's own filesystem, which no test may fill
+/// or shut down.
+Fd open_small_disk(const std::string& path) {
+  Fd top = open_directory(current_directory, path);
+  struct statvfs space {};
+  check(::fstatvfs(top.get(), &space), "measure the disk");
+  if (std::cmp_greater(space.f_blocks * space.f_frsize, disk_size)) {
+    fail(ErrorCode::failed, "the test's disk is not mounted at {}", path);
+  }
+  return top;
+}
 
 }  // namespace
 
@@ -48,7 +62,7 @@ void Disk::mount() const {
 }
 
 void Disk::fill() const {
-  const Fd ballast = open_file(current_directory, top_ / "ballast", O_WRONLY | O_CREAT, 0600);
+  const Fd ballast = open_file(open_small_disk(path()), "ballast", O_WRONLY | O_CREAT, 0600);
   // Blocks that were freed become available only with the journal's next commit.
   check(::syncfs(ballast.get()), "sync the disk");
   for (off_t piece = ext4_size; piece >= block_size; piece /= 2) {
@@ -75,8 +89,7 @@ void Disk::cut_power() const {
   // same numbers.
   constexpr unsigned long shutdown = _IOR('X', 125, std::uint32_t);
   const std::uint32_t without_flushing = 2;
-  check(::ioctl(open_directory(current_directory, path()).get(), shutdown, &without_flushing),
-        "shut the disk down");
+  check(::ioctl(open_small_disk(path()).get(), shutdown, &without_flushing), "shut the disk down");
 }
 
 void Disk::remount() const {
