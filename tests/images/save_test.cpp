@@ -10,7 +10,13 @@ class Save : public ImageTest {
  protected:
   void SetUp() override {
     ImageTest::SetUp();
+    if (IsSkipped()) {
+      return;
+    }
     REQUIRE_PROGRAM("zstd");
+    image = TestImage::of({Layer().file("a", "1").file("gone").tar(),
+                           Layer().file("b", "2", 04755).owner(5, 6).file(".wh.gone").tar()},
+                          {.compressor = "zstd", .run_config = R"({"Cmd":["run"]})"});
     load(image, "example.com/app:1");
   }
 
@@ -19,10 +25,7 @@ class Save : public ImageTest {
     return host / "saved.tar";
   }
 
-  const TestImage image =
-      TestImage::of({Layer().file("a", "1").file("gone").tar(),
-                     Layer().file("b", "2", 04755).owner(5, 6).file(".wh.gone").tar()},
-                    {.compressor = "zstd", .run_config = R"({"Cmd":["run"]})"});
+  TestImage image;
 };
 
 TEST_F(Save, KeepsIdsNamesAndFiles) {

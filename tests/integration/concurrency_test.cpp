@@ -1,6 +1,8 @@
 // Commands that overlap, stall or are stopped must neither hold others up nor spoil a result.
 
+#include <chrono>
 #include <csignal>
+#include <functional>
 #include <optional>
 
 #include "base/error.hpp"
@@ -10,6 +12,17 @@
 
 namespace hutch::test {
 namespace {
+
+/// As `eventually`, but without a pause, to catch a command at a stage that is soon over.
+bool spin_until(const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + test_timeout;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      return false;
+    }
+  }
+  return true;
+}
 
 class Concurrency : public SandboxTest {
  protected:
@@ -92,9 +105,7 @@ TEST_F(Concurrency, ListingsDoNotWaitForARemoval) {
   const std::string other = start();
 
   Subprocess removal(store.command({"rm", id}));
-  const auto is_named = [&] { return store.entries("sessions").size() == 2; };
-  while (is_named()) {
-  }
+  ASSERT_TRUE(spin_until([&] { return store.entries("sessions").size() < 2; }));
   removal.signal(SIGSTOP);
   EXPECT_THAT(hutch({"ps", "-aq", "--no-trunc"}), Prints(other + "\n"));
   EXPECT_THAT(run_once({"--name", "large"}, {"true"}), Succeeds());
@@ -121,8 +132,7 @@ TEST_F(Concurrency, ACommitThatAStopOvertakesFailsAndLeavesNoImage) {
   Subprocess commit(store.command({"commit", id, "torn"}));
   // Its worker exists only once the commit has its hold and its lock.
   const std::string children = fmt::format("/proc/{0}/task/{0}/children", commit.pid());
-  while (read_file(current_directory, children).empty()) {
-  }
+  ASSERT_TRUE(spin_until([&] { return !read_file(current_directory, children).empty(); }));
   commit.signal(SIGSTOP);
   ASSERT_EQ(status_of(id), "paused");
   EXPECT_THAT(hutch({"stop", "-t", "1h", id}), Succeeds());

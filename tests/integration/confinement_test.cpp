@@ -239,6 +239,7 @@ TEST_F(Confinement, ATarStreamStaysBelowItsDestination) {
   host.write("file", "planted");
   const Outcome archive =
       run({"tar", "-cP", "-C", host.path(), "--transform", "s,^," + climb_to_bait + "/,", "file"});
+  ASSERT_THAT(archive, Prints(HasSubstr("planted")));
   (void)hutch({"cp", "-", id + ":/opt"}, {.input = archive.out});
   EXPECT_THAT(exec(id, {"probe", "open", bait + "/file", "r"}), Prints("ENOENT\n"));
 }

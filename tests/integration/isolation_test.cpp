@@ -104,10 +104,10 @@ TEST_P(Isolation, NoDescriptorOfTheCallerArrives) {
 }
 
 TEST_P(Isolation, OnlyHarmlessDevicesExist) {
-  REQUIRE_MANY_IDS();
   EXPECT_THAT(lines(inside({}, sh("find /dev -type c -o -type b | grep -v ptmx")).out),
               UnorderedElementsAre("/dev/full", "/dev/null", "/dev/random", "/dev/tty",
                                    "/dev/urandom", "/dev/zero"));
+  REQUIRE_MANY_IDS();
   EXPECT_THAT(inside({"-u", "app"}, sh("echo >/dev/null; head -c 4 /dev/urandom | wc -c; "
                                        "probe open /dev/ptmx w; touch /dev/shm/mine")),
               Prints("4\nok\n"));
@@ -151,14 +151,14 @@ TEST_P(Isolation, KernelSettingsAreMaskedOrReadOnly) {
 }
 
 TEST_P(Isolation, CapabilitiesAreDockersWithoutMknod) {
-  REQUIRE_MANY_IDS();
   EXPECT_THAT(inside({}, show_capabilities),
               Prints(capability_lines(default_capabilities, default_capabilities)));
-  EXPECT_THAT(inside({"-u", "app"}, show_capabilities),
-              Prints(capability_lines(0, default_capabilities)));
   const std::uint64_t on_host_network = default_capabilities & ~capabilities({CAP_NET_RAW});
   EXPECT_THAT(inside({"--network", "host"}, show_capabilities),
               Prints(capability_lines(on_host_network, on_host_network)));
+  REQUIRE_MANY_IDS();
+  EXPECT_THAT(inside({"-u", "app"}, show_capabilities),
+              Prints(capability_lines(0, default_capabilities)));
 }
 
 TEST_P(Isolation, CapabilitiesCanBeAddedAndDropped) {
@@ -173,9 +173,9 @@ TEST_P(Isolation, CapabilitiesCanBeAddedAndDropped) {
 }
 
 TEST_P(Isolation, SetuidGainsNothingUnlessAllowed) {
-  REQUIRE_MANY_IDS();
   const Words show = {"grep", "NoNewPrivs", "/proc/self/status"};
   EXPECT_THAT(inside({}, show), Prints("NoNewPrivs:\t1\n"));
+  REQUIRE_MANY_IDS();
   EXPECT_THAT(inside({"-u", "app", "--security-opt", "no-new-privileges=false"},
                      {"grep", "-E", "^(NoNewPrivs|Seccomp):", "/proc/self/status"}),
               Prints("NoNewPrivs:\t0\nSeccomp:\t2\n"));
@@ -211,8 +211,11 @@ TEST_P(Isolation, FilteredCallsFail) {
 
 #ifdef __x86_64__
 TEST_P(Isolation, AnotherAbiIsNoWayAroundTheFilter) {
+  // Asked outside a sandbox, so that no fault of Hutch's can pass for a reason to skip.
+  const Words getpid = {built_file("tests/probe/probe"), "call-i386", "20", "0"};
+  REQUIRE_HOST(run(getpid).out == "ok\n", "the kernel has no 32-bit calls");
   const Words unshare = {"probe", "call-i386", "310", std::to_string(CLONE_NEWUSER)};
-  REQUIRE_HOST(inside(unconfined, unshare).out == "ok\n", "the kernel has no 32-bit calls");
+  ASSERT_THAT(inside(unconfined, unshare), Prints("ok\n"));
   EXPECT_THAT(inside({}, unshare),
               AnyOf(Prints(AnyOf("EPERM\n", "ENOSYS\n")), Exits(128 + SIGSYS)));
 }

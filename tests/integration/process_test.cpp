@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "base/error.hpp"
 #include "base/spawn.hpp"
 #include "tests/integration/support/api_fixture.hpp"
 
@@ -47,7 +48,7 @@ TEST_F(ProcessApi, SendSignalReachesTheFirstProcessAlone) {
 
 TEST_F(ProcessApi, AForkedChildLeavesTheStatusForItsParent) {
   const Process process = must(box->exec(sh("exit 3")));
-  const pid_t pid = ::fork();
+  const pid_t pid = check(::fork(), "fork");
   if (pid == 0) {
     ::_exit(process.wait() ? 0 : 1);
   }

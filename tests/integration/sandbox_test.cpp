@@ -56,14 +56,16 @@ TEST_F(SandboxApi, ExecTakesVariablesADirectoryAndAUser) {
 }
 
 TEST_F(SandboxApi, TheStatusTellsEndingsApart) {
-  REQUIRE_CGROUPS();
   EXPECT_EQ(complete(sh("exit 137")).status, (ExitStatus{.code = 137}));
   EXPECT_EQ(complete(sh("kill -KILL $$")).status, (ExitStatus{.code = 137, .signal = SIGKILL}));
 
   const ExitStatus late = complete({"sleep", "1000"}, {.timeout = 50ms}).status;
   EXPECT_EQ(late.code, 124);
   EXPECT_TRUE(late.timed_out);
+}
 
+TEST_F(SandboxApi, TheStatusSaysThatMemoryRanOut) {
+  REQUIRE_CGROUPS();
   ASSERT_EQ(inspect("box").integer("/limits/memory"), 64 * mebibyte);
   EXPECT_EQ(complete({"probe", "allocate", "128"}).status,
             (ExitStatus{.code = 137, .signal = SIGKILL, .out_of_memory = true}));

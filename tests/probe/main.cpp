@@ -137,12 +137,10 @@ sockaddr_in socket_address(const Arguments& arguments) {
   return address;
 }
 
-/// connect ADDRESS PORT: gives up after a second.
+/// connect ADDRESS PORT
 void connect_to(const Arguments& arguments) {
   const sockaddr_in address = socket_address(arguments);
   const Fd socket(check(::socket(AF_INET, SOCK_STREAM, 0), "create a socket"));
-  const timeval limit{.tv_sec = 1};
-  check(::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit), "set a limit");
   report(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address));
 }
 

@@ -91,7 +91,7 @@ TEST(Capabilities, ANameWinsOverAll) {
 /// The errno with which the real kernel answers a call under the profile.
 int errno_under(const spec::SeccompProfile& profile, long call, long first = 0, long second = 0) {
   const security::SeccompFilter filter = security::compile_filter(profile);
-  const pid_t child = ::fork();
+  const pid_t child = check(::fork(), "fork");
   if (child == 0) {
     ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     security::load_filter(filter);
@@ -99,7 +99,7 @@ int errno_under(const spec::SeccompProfile& profile, long call, long first = 0, 
     ::syscall(SYS_exit_group, ::syscall(call, first, second, 0, 0, 0) < 0 ? errno : 0);
   }
   int status = 0;
-  ::waitpid(child, &status, 0);
+  check(::waitpid(child, &status, 0), "wait for the child");
   return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 

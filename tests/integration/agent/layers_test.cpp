@@ -374,7 +374,7 @@ TEST_F(Layers, SurviveAKillAtEachStepThatChangesThem) {
   REQUIRE_STRACE();
   fork_after("echo one | tee /file >file");
   store.must({"stop", "-t0", "source", "fork"});
-  // Returns whether the command came to so many of those calls.
+  // Returns false if the command made fewer than `count` such calls, and so was not killed.
   const auto kill_at = [&](const std::string& call, int count, const Words& arguments) {
     const Tampering strace;
     (void)run(strace.wrapper(call, fmt::format("signal=KILL:when={}", count)) +
@@ -382,9 +382,11 @@ TEST_F(Layers, SurviveAKillAtEachStepThatChangesThem) {
     return strace.has_seen("killed by SIGKILL");
   };
   for (const char* call : {"link,linkat", "renameat2"}) {
-    for (int count = 1; kill_at(call, count, {"snapshot", "create", "source", "more"}); ++count) {
+    int count = 1;
+    for (; kill_at(call, count, {"snapshot", "create", "source", "more"}); ++count) {
       (void)hutch({"snapshot", "rm", "source", "more"});
     }
+    EXPECT_GT(count, 1) << "the command never called " << call;
     store.must({"snapshot", "rm", "source", "more"});
     EXPECT_EQ(layers(), shared_trees());
   }
@@ -405,7 +407,7 @@ TEST_F(Layers, SurviveAKillAtEachStepThatChangesThem) {
 class LayersAgainstCopies : public LargeSnapshots {
  protected:
   void SetUp() override {
-    LargeSnapshots::SetUp();
+    REQUIRE_ROOT();
     load_variant(store, "tree", {{"srv/a/a/a"}, {"srv/a/b"}, {"srv/b/a/b/c"}, {"srv/c"}});
     store.must(Words{"run", "-d", "--name", "model", "tree"} + idle);
     store.must(Words{"run", "-d", "--agent", "--name", "s0", "tree"} + idle);
