@@ -6,6 +6,7 @@
 #include "images/registry/answers.hpp"
 #include "images/registry/gzip_file.hpp"
 #include "images/stream/decompress.hpp"
+#include "tests/images/support/layer_builder.hpp"
 
 namespace hutch::images {
 namespace {
@@ -20,21 +21,6 @@ TEST(UploadRange, CountsTheBytesThatTheRegistryHolds) {
   }
 }
 
-class SlicedText final : public Source {
- public:
-  SlicedText(std::string_view text, std::size_t slice) : left_(text), slice_(slice) {}
-
-  std::string_view next() override {
-    const std::string_view chunk = left_.substr(0, slice_);
-    left_.remove_prefix(chunk.size());
-    return chunk;
-  }
-
- private:
-  std::string_view left_;
-  std::size_t slice_;
-};
-
 TEST(GzipFile, IsTheSameHoweverItsInputIsCut) {
   std::string text;
   for (std::uint64_t number = 1; text.size() < 4 * chunk_size;
@@ -43,7 +29,7 @@ TEST(GzipFile, IsTheSameHoweverItsInputIsCut) {
   }
   std::optional<Digest> first;
   for (const std::size_t slice : {text.size(), chunk_size, std::size_t{511}}) {
-    SlicedText input(text, slice);
+    test::StringSource input(text, slice);
     const Fd file = make_memory_file("blob", {});
     const Descriptor blob = write_gzip_file(input, file);
     FileSource written(duplicate(file));
@@ -54,7 +40,7 @@ TEST(GzipFile, IsTheSameHoweverItsInputIsCut) {
 
     // The header has no time in it.
     EXPECT_EQ(bytes.substr(4, 4), std::string(4, '\0'));
-    SlicedText packed(bytes, chunk_size);
+    test::StringSource packed(bytes);
     DecompressedSource unpacked(packed);
     EXPECT_TRUE(read_all(unpacked, text.size()) == text);
   }

@@ -105,12 +105,10 @@ TEST(UnpackLimits, AllowExactlyWhatTheyName) {
   REQUIRE_ROOT();
   const auto unpack = [](const images::UnpackLimits& limits) {
     const TempDir directory;
-    std::vector<Fd> layers;
-    layers.push_back(open_directory(current_directory, directory.path()));
     StringSource source(Layer().file("a", "12345").file("b", "12345").directory("c").tar());
     images::TarReader tar(source);
     images::Warnings warnings;
-    unpack_layer(tar, {std::move(layers), images::OverlayAttributes::trusted}, warnings, limits);
+    unpack_layer(tar, stack_of({directory.path()}), warnings, limits);
   };
   EXPECT_NO_THROW(unpack({.entries = 3, .size = 10}));
   EXPECT_THAT([&] { unpack({.entries = 2}); },

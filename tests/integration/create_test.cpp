@@ -1,7 +1,3 @@
-#include <sys/stat.h>
-
-#include <fstream>
-
 #include "tests/integration/support/fixture.hpp"
 
 namespace hutch::test {
@@ -14,11 +10,7 @@ class Create : public SandboxTest {
                 Prints(MatchesRegex("[0-9a-f]{64}\n")));
   }
 
-  [[nodiscard]] std::string note() const {
-    std::string path = host.path() + "/note";
-    std::ofstream(path) << "given";
-    return path;
-  }
+  [[nodiscard]] std::string note() const { return host.write("note", "given"); }
 };
 
 using Restart = SandboxTest;
@@ -71,9 +63,7 @@ TEST_F(Create, AFailedStartCanBeMendedAndTriedAgain) {
   EXPECT_EQ(status_of("box"), "created");
   EXPECT_THAT(inspect("box").text("/state/error"), HasSubstr("/late"));
   EXPECT_THAT(hutch({"wait", "box"}), Prints("127\n"));
-  const std::string script = host.path() + "/late";
-  std::ofstream(script) << "#!/bin/sh\necho mended\n";
-  ASSERT_EQ(::chmod(script.c_str(), 0755), 0);
+  const std::string script = host.write("late", "#!/bin/sh\necho mended\n", 0755);
   EXPECT_THAT(hutch({"cp", script, "box:/"}), Succeeds());
   EXPECT_THAT(hutch({"start", "-a", "box"}), Prints("mended\n"));
 }

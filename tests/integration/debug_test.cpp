@@ -1,5 +1,3 @@
-#include <fstream>
-
 #include "tests/integration/support/fixture.hpp"
 
 namespace hutch::test {
@@ -38,8 +36,7 @@ TEST_F(Debug, ASupervisorLogsOnlyForTheClientThatAsks) {
 
 TEST_F(Debug, BothHalvesOfACopyLog) {
   const std::string id = start();
-  const std::string file = host.path() + "/file";
-  std::ofstream(file) << "text";
+  const std::string file = host.write("file", "text");
   const Words stages = {"hutch\\[.*asking for a copy-in", "supervisor.*copier"};
   expect_stages(hutch({"cp", file, id + ":/"}, debugging), stages);
   ASSERT_THAT(hutch({"kill", id}), Succeeds());

@@ -4,8 +4,6 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 
-#include <thread>
-
 #include "base/error.hpp"
 #include "tests/support/namespaces.hpp"
 #include "tests/support/subprocess.hpp"
@@ -31,13 +29,12 @@ std::string remote_address() {
 void await_listener(const std::string& address, int port) {
   const sockaddr_in peer{
       AF_INET, htons(static_cast<in_port_t>(port)), {::inet_addr(address.c_str())}};
-  const auto deadline = std::chrono::steady_clock::now() + test_timeout;
-  while (::connect(Fd(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)).get(),
-                   reinterpret_cast<const sockaddr*>(&peer), sizeof peer) < 0) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      fail_errno("connect to {}:{}", address, port);
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  const auto accepts = [&] {
+    const Fd socket(check(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket"));
+    return ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&peer), sizeof peer) == 0;
+  };
+  if (!eventually(accepts)) {
+    fail(ErrorCode::timed_out, "nothing came to listen on {}:{}", address, port);
   }
 }
 
