@@ -203,7 +203,8 @@ TEST_F(Split, ALayerOutlivesTheImageThatItWasCopiedFrom) {
   EXPECT_THAT(holdings(), IsEmpty());
 }
 
-// A pull downloads such a layer once. The size is what a killed command has left.
+// A pull downloads such a layer once, so its second use has no file to read. The store starts with
+// the layer's size but not the layer, as a killed command can leave it.
 TEST_F(Split, ALayerThatComesTwiceIsReadOnce) {
   const std::string same = Layer().file("a", "a").tar();
   load(TestImage::of({same}));

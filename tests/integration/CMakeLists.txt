@@ -8,8 +8,9 @@ hutch_module(integration_support
 hutch_test(cli_test
   SOURCES
     build_test.cpp cleanup_test.cpp concurrency_test.cpp confinement_test.cpp copy_test.cpp
-    create_test.cpp debug_test.cpp exec_test.cpp hosts_test.cpp isolation_test.cpp
-    lifecycle_test.cpp limits_test.cpp mounts_test.cpp network_test.cpp run_test.cpp setuid_test.cpp
+    create_test.cpp debug_test.cpp exec_test.cpp isolation_test.cpp lifecycle_test.cpp
+    limits_test.cpp mounts_test.cpp nested_test.cpp network_test.cpp rootless_test.cpp run_test.cpp
+    setuid_test.cpp
   USES hutch_integration_support)
 add_dependencies(cli_test hutch_cli probe)
 add_test(NAME cli_test_quick
@@ -71,8 +72,8 @@ set_tests_properties(cli_test_under_systemd_full service_units_full socket_unit_
 
 hutch_test(agent_test
   SOURCES
-    agent/branching_test.cpp agent/layers_test.cpp agent/limits_test.cpp agent/mishaps_test.cpp
-    agent/sharing_test.cpp agent/workspace_test.cpp
+    agent/artifacts_test.cpp agent/branching_test.cpp agent/layers_test.cpp agent/limits_test.cpp
+    agent/memory_stores_test.cpp agent/mishaps_test.cpp agent/workspace_test.cpp
   USES hutch_integration_support PkgConfig::LIBARCHIVE)
 add_dependencies(agent_test hutch_cli probe)
 foreach(user subordinate single)

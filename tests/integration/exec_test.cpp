@@ -236,6 +236,7 @@ TEST_F(Exec, WaitsOutTheFreezeOfALongCommit) {
   const std::string freeze = inspect("box").text("/cgroups/0") + "/cgroup.freeze";
   must_run(sh("echo 1 >" + freeze));
   Subprocess client(store.command({"exec", "--timeout", "10", "box", "echo", "late"}));
+  // Another sandbox's time to live shows that the timeout has passed.
   EXPECT_THAT(run_once({"--ttl", "11"}, idle), Exits(137));
   must_run(sh("echo 0 >" + freeze));
   EXPECT_THAT(client.finish(), Prints("late\n"));
