@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from driver import Box, Operator
+from driver import Box, Operator, Start
 from harness import BUILD, require_setup, run
 from internet import HOST, Internet
 from servers import Servers
 from vault_secret import VALUE
 
 CLIENTS = BUILD / "test-clients.tar"
-#: How a sandbox gets out. Root has NAT only where the host forwards.
+#: For a test that has none of the marks in tests/support/routes.py.
 ROUTES = ["gateway", "rootless"]
 
 
@@ -112,7 +112,7 @@ def hutch(route: str, scratch: Path, servers: Servers, image_store) -> Iterator[
 
 
 @pytest.fixture
-def start(hutch: Operator, scratch: Path) -> Callable[..., Box]:
+def start(hutch: Operator, scratch: Path) -> Start:
     def start_box(*flags: str | Path, image: str = "test-clients") -> Box:
         shared = f"{scratch}/srv:/srv:ro"
         return Box(hutch, hutch("run", "-d", "-v", shared, *flags, image, "sleep", "1d").strip())

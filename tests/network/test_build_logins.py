@@ -10,6 +10,7 @@ import pytest
 
 from internet import PROXY
 from servers import PROXY_LOGIN, Server
+from vault_secret import credentials
 
 LOGIN = "builder:mirror-p@ss"
 IN_URL = LOGIN.replace("@", "%40")
@@ -50,10 +51,6 @@ def build(hutch, servers):
     return run_script
 
 
-def credentials(servers) -> list[str | None]:
-    return [request.headers["Authorization"] for request in servers.requests]
-
-
 def test_the_gateway_adds_the_passwords_of_mirrors(build, hutch, servers):
     authority = str(servers.internet.directory / "public.pem")
     output = build(
@@ -75,7 +72,8 @@ def test_the_gateway_adds_the_passwords_of_mirrors(build, hutch, servers):
     assert credentials(servers) == [first, second, first, second, None, own, None, None]
     assert servers.requests[4].path == f"/t/{TOKEN}/conda-forge/repodata.json"
     grep = ["grep", "-rlF", "mirror-p", hutch.root, "--exclude-dir=layers", "--exclude-dir=blobs"]
-    assert subprocess.run(grep, capture_output=True, check=False).stdout == b""
+    found = subprocess.run(grep, capture_output=True, check=False)
+    assert found.returncode == 1, found
 
     # A server that the host does not trust gets nothing.
     output = build("curl -sS https://site.test/who", GOPROXY=f"https://{IN_URL}@site.test")

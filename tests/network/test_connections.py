@@ -11,17 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from driver import Box
+from driver import Box, Start, threads_of
 from harness import TIMEOUT, eventually, run
 from internet import HOST, WEB, WEB_V6
+from routes import every_route, only_gateway
 from servers import Servers
 
 OPEN = ("--network", "unrestricted")
 #: The port of the fixture `listener`.
 PORT = 7100
-one_route = pytest.mark.parametrize("route", ["gateway"])
-
-Start = Callable[..., Box]
 
 
 @pytest.fixture
@@ -43,10 +41,6 @@ def sockets_of(pid: int) -> int:
     return len(run("find", f"/proc/{pid}/fd", "-ignore_readdir_race", "-lname", "socket:*").split())
 
 
-def threads_of(pid: int | None) -> int:
-    return len(list(Path(f"/proc/{pid}/task").iterdir()))
-
-
 def await_connections(box: Box, most: int) -> None:
     """The gateway has a thread for each connection, and four others."""
     gateway = box.gateway()
@@ -59,7 +53,7 @@ def await_one_more_abandoned(box: Box) -> None:
     await_connections(box, 1)
 
 
-@pytest.mark.parametrize("route", ["nat", "gateway", "rootless"])
+@every_route
 def test_a_connection_to_a_closed_port_is_refused(start: Start, route: str) -> None:
     box = start(*OPEN, "--allow-local-port", "9001", "--allow-local-port", "9002")
     hosts = [WEB, "site.test", "v6.test"] + ([] if route == "nat" else [WEB_V6])
@@ -83,7 +77,7 @@ def test_a_forbidden_connection_is_refused_and_its_server_hears_nothing(
         listener.accept()
 
 
-@one_route
+@only_gateway
 def test_a_connection_waits_for_a_server_that_is_slow_to_accept(
     start: Start, listener: socket.socket
 ) -> None:
@@ -110,17 +104,18 @@ peer.sendall(b'hello')"
     assert box.verdicts() == [(WEB, PORT, True, "unrestricted")]
 
 
-@one_route
+@only_gateway
 @pytest.mark.parametrize("text", ["", r"GET / HTTP/1.1\r\nHost: site.test\r\n\r\n"])
 @pytest.mark.usefixtures("listener")
 def test_abandoned_connections_are_freed(start: Start, text: str) -> None:
     box = start("--allow-host", f"site.test:{PORT}", "--allow-host", "site.test")
+    # The gateway carries at most 1024 at once.
     box.sh(f"python3 /srv/abandon.py site.test {PORT} 1030 $'{text}'")
     assert box.sh("curl -sS http://site.test/who") == "site.test"
     await_connections(box, 0)
 
 
-@one_route
+@only_gateway
 def test_a_connection_that_is_given_up_while_it_is_made_is_freed(
     start: Start, listener: socket.socket, config_file: Callable[[str], list[str]]
 ) -> None:
@@ -136,7 +131,7 @@ def test_a_connection_that_is_given_up_while_it_is_made_is_freed(
     await_connections(direct, 0)
 
 
-@one_route
+@only_gateway
 def test_a_client_that_only_half_closed_outlasts_one_that_closed(
     start: Start, listener: socket.socket
 ) -> None:
@@ -149,7 +144,7 @@ def test_a_client_that_only_half_closed_outlasts_one_that_closed(
         assert client.communicate()[0] == "reply"
 
 
-@one_route
+@only_gateway
 def test_what_a_client_sent_before_it_closed_reaches_a_slow_server(
     start: Start, listener: socket.socket
 ) -> None:
@@ -164,7 +159,7 @@ def test_what_a_client_sent_before_it_closed_reaches_a_slow_server(
         assert hashlib.sha256(peer.makefile("rb").read()).hexdigest() == digest
 
 
-@one_route
+@only_gateway
 def test_a_request_is_delivered_although_its_client_went_while_the_gateway_waited(
     start: Start, listener: socket.socket, scratch: Path
 ) -> None:
@@ -189,7 +184,7 @@ def test_a_request_is_delivered_although_its_client_went_while_the_gateway_waite
         assert peer.recv(100).startswith(b"GET /last")
 
 
-@one_route
+@only_gateway
 @pytest.mark.parametrize("host", [WEB, "site.test"])
 def test_a_revoked_connection_is_reset_at_a_server_that_is_not_reading(
     start: Start, listener: socket.socket, host: str
@@ -214,7 +209,7 @@ open(0).read()"
         assert errors.poll(TIMEOUT * 1000)
 
 
-@one_route
+@only_gateway
 def test_urgent_data_does_not_stall_a_connection(start: Start) -> None:
     reply = start(*OPEN).sh(f"""python3 -c "
 import socket
@@ -227,7 +222,7 @@ print(peer.recv(100).decode())"
     assert reply == "4 bytes\n"
 
 
-@one_route
+@only_gateway
 def test_a_published_connection_that_its_client_abandoned_is_freed(start: Start) -> None:
     box = start("--network", "none", "-p", "8093:80")
     supervisor = box.inspect()["state"]["supervisor_pid"]

@@ -6,6 +6,7 @@ import pytest
 
 from harness import eventually
 from internet import GIT, WEB, listens
+from routes import every_route
 
 
 def look_up(box, kind: str, name: str):
@@ -72,7 +73,7 @@ def test_a_secrets_host_has_its_records_too(vaulted):
     assert look_up(vaulted(network=["--network", "bridge"]), "TXT", "site.test") == [["hello"]]
 
 
-@pytest.mark.parametrize("route", ["nat", "gateway", "rootless"])
+@every_route
 def test_another_name_server_takes_the_place_of_the_hosts(start, other_server):
     box = start("--network", "bridge", "--dns", GIT, "--dns-search", "corp.test")
     assert box.sh("curl -sS http://wiki/who") == "wiki"

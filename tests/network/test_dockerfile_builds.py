@@ -50,7 +50,8 @@ def test_a_step_uses_a_vaults_secret_and_leaves_no_trace_of_it(build, hutch, ser
 
     assert certificates("built") == certificates("test-clients")
     grep = ["grep", "-rlF", "-e", VALUE, "-e", "hutch-secret-", hutch.root / "images"]
-    assert subprocess.run(grep, capture_output=True, check=False).stdout == b""
+    found = subprocess.run(grep, capture_output=True, check=False)
+    assert found.returncode == 1, found
     assert "SSL_CERT_FILE" not in hutch("image", "inspect", "built")
 
 

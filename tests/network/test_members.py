@@ -7,9 +7,9 @@ import pytest
 
 from harness import TIMEOUT, eventually, run
 from internet import HOST, WEB
+from routes import every_route, only_gateway
 from vault_secret import AUTHORIZED, VALUE, credentials
 
-every_route = pytest.mark.parametrize("route", ["nat", "gateway", "rootless"])
 SITE = "curl -sS http://site.test/who"
 BY_ADDRESS = f"curl -sS http://{WEB}/who"
 
@@ -116,7 +116,7 @@ def test_a_sandbox_on_anothers_network_has_its_policy_while_that_runs(start, hut
     beside.failure_of(f"{BY_ADDRESS} --max-time 1")
 
 
-@pytest.mark.parametrize("route", ["gateway"])
+@only_gateway
 def test_a_late_gateway_may_not_escape_the_limits(start, hutch):
     box = start("-m", "64m")
     hutch("network", "connect", "front", box.id)
@@ -151,7 +151,7 @@ def test_the_host_is_untouched_and_nothing_is_left(start, hutch, scratch):
     eventually(lambda: not helpers())
 
 
-@pytest.mark.parametrize("route", ["gateway"])
+@only_gateway
 def test_a_default_subnet_hides_no_route_of_the_host(hutch):
     run("ip", "route", "add", "172.18.5.0/24", "dev", "uplink")
     try:

@@ -11,10 +11,9 @@ import pytest
 from driver import Box
 from harness import TIMEOUT, eventually, run
 from internet import WEB
+from routes import every_route, only_gateway, only_nat, root_routes
 from vault_secret import AUTHORIZED, VALUE, credentials
 
-every_route = pytest.mark.parametrize("route", ["nat", "gateway", "rootless"])
-only_nat = pytest.mark.parametrize("route", ["nat"])
 FLAGS = {
     "none": ["--network", "none"],
     "limited": ["--network", "limited", "--allow-host", "site.test"],
@@ -177,7 +176,7 @@ def test_a_vault_works_in_a_sandbox_that_started_with_no_network(vaulted, server
     assert credentials(servers) == [f"Bearer {VALUE}"] * 2
 
 
-@pytest.mark.parametrize("route", ["gateway"])
+@only_gateway
 def test_the_limits_cover_a_late_gateway(start, hutch):
     box = start("-m", "64m")
     change(box, "limited")
@@ -190,7 +189,7 @@ def test_the_limits_cover_a_late_gateway(start, hutch):
     assert (box.inspect()["network"]["mode"], reached(box)) == ("none", [])
 
 
-@pytest.mark.parametrize("route", ["nat", "gateway"])
+@root_routes
 def test_a_change_that_cannot_be_saved_leaves_the_network_closed(start, hutch):
     box = start(*FLAGS["unrestricted"])
     record = next(hutch.root.glob(f"sandboxes/{box.id}/sandbox.json"))
@@ -216,7 +215,7 @@ def test_a_member_keeps_its_peers(start, hutch):
         box.sh("ping -c 1 peer")
 
 
-@pytest.mark.parametrize("route", ["nat", "gateway"])
+@root_routes
 @pytest.mark.parametrize("peer", [WEB, f"::ffff:{WEB}"])
 def test_a_paused_sandbox_loses_its_connections(start, hutch, servers, peer):
     box = start(*FLAGS["unrestricted"])
@@ -245,7 +244,7 @@ def test_a_snapshot_does_not_bring_an_earlier_mode_back(start, hutch):
     assert reached(box) == reached(Box(hutch, "copy")) == []
 
 
-@pytest.mark.parametrize("route", ["gateway"])
+@only_gateway
 def test_a_suspended_gateway_holds_up_only_the_change_that_waits_for_it(start, hutch):
     box = start(*FLAGS["unrestricted"])
     box.sh("curl -sS http://site.test/who")
@@ -264,7 +263,7 @@ def test_a_suspended_gateway_holds_up_only_the_change_that_waits_for_it(start, h
     assert reached(box) == REACHED["limited"]
 
 
-@pytest.mark.parametrize("route", ["gateway"])
+@only_gateway
 def test_a_revocation_returns_only_once_the_gateway_has_followed(start, hutch):
     box = start(*FLAGS["limited"])
     box.sh("curl -sS http://site.test/who")

@@ -4,25 +4,21 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
-from driver import Box, Operator
+from driver import Box, Operator, Start
 from harness import TIMEOUT, eventually, run
 from internet import HOST, WEB, WEB_V6, ip
+from routes import every_route, only_gateway, root_routes
 from servers import Servers
 
 PORT = 8095
 PUBLISH = ("-p", f"0.0.0.0:{PORT}:80")
 SERVER = ("python3", "/srv/serve_lines.py")
-#: On the route `gateway` the host does not forward.
-with_veth = pytest.mark.parametrize("route", ["nat", "gateway"])
-one_route = pytest.mark.parametrize("route", ["gateway"])
-
-Start = Callable[..., Box]
 
 
 class Client:
@@ -83,7 +79,7 @@ def chain(hook: str, rules: str) -> str:
     return f"chain {hook} {{ type filter hook {hook} priority 0; {rules}; }}"
 
 
-@pytest.mark.parametrize("route", ["nat", "gateway", "rootless"])
+@every_route
 @pytest.mark.parametrize(
     ("network", "address"),
     [("unrestricted", "0.0.0.0"), ("unrestricted", "127.0.0.1"), ("none", "::")],
@@ -96,18 +92,18 @@ def test_a_server_sees_its_clients_address(
     assert seen == [WEB] * 3
 
 
-def test_so_does_a_server_on_ipv6(start: Start, outside: Outside) -> None:
+def test_a_server_on_ipv6_sees_its_clients_address(start: Start, outside: Outside) -> None:
     serve(start("-p", f"[::]:{PORT}:80"), "::")
     assert outside.connect("2001:db8::1").ask("who") == WEB_V6
 
 
-@one_route
+@only_gateway
 def test_an_ipv6_client_reaches_a_server_that_has_only_ipv4(start: Start, outside: Outside) -> None:
     serve(start("--network", "none", "-p", f"[::]:{PORT}:80"))
     assert outside.connect("2001:db8::1").ask("who") == "127.0.0.1"
 
 
-@with_veth
+@root_routes
 def test_a_stream_arrives_whole_in_each_direction(start: Start, outside: Outside) -> None:
     serve(start(*PUBLISH))
     client = outside.connect()
@@ -117,7 +113,7 @@ def test_a_stream_arrives_whole_in_each_direction(start: Start, outside: Outside
     assert client.read_line() == "9000000"
 
 
-@one_route
+@only_gateway
 def test_a_port_on_the_loopback_stays_closed(start: Start, outside: Outside) -> None:
     serve(start("-p", f"{HOST}:{PORT + 1}:80", "-p", f"{PORT}:80"))
     for _ in range(2):
@@ -127,7 +123,7 @@ def test_a_port_on_the_loopback_stays_closed(start: Start, outside: Outside) -> 
         outside.connect()
 
 
-@with_veth
+@root_routes
 def test_the_hosts_firewall_judges_every_packet_as_a_local_servers(
     start: Start, outside: Outside
 ) -> None:
@@ -151,14 +147,14 @@ def test_the_hosts_firewall_judges_every_packet_as_a_local_servers(
             client.ask("who")
 
 
-@one_route
+@only_gateway
 def test_a_port_works_where_the_firewall_closes_the_veth(start: Start, outside: Outside) -> None:
     serve(start(*PUBLISH))
     with firewall(chain("output", 'oifname "hutch*" drop')):
         assert [outside.connect().ask("who") for _ in range(3)] == [WEB] * 3
 
 
-@one_route
+@only_gateway
 def test_a_redirect_of_the_hosts_own_still_applies(start: Start, outside: Outside) -> None:
     serve(start("-p", f"0.0.0.0:{PORT + 1}:80"))
     rule = f"tcp dport {PORT} redirect to {PORT + 1}"
@@ -166,7 +162,7 @@ def test_a_redirect_of_the_hosts_own_still_applies(start: Start, outside: Outsid
         assert [outside.connect().ask("who") for _ in range(3)] == [WEB] * 3
 
 
-@one_route
+@only_gateway
 def test_a_server_that_moves_to_the_loopback_is_still_reached(
     start: Start, outside: Outside
 ) -> None:
@@ -177,7 +173,7 @@ def test_a_server_that_moves_to_the_loopback_is_still_reached(
     assert outside.connect().ask("who") == WEB
 
 
-@with_veth
+@root_routes
 def test_unpublish_resets_and_a_change_of_mode_does_not(
     start: Start, hutch: Operator, outside: Outside
 ) -> None:
@@ -195,7 +191,7 @@ def test_unpublish_resets_and_a_change_of_mode_does_not(
     assert outside.connect().ask("who") == WEB
 
 
-@one_route
+@only_gateway
 def test_a_server_does_not_take_a_cut_upload_for_a_whole_one(
     start: Start, hutch: Operator, outside: Outside
 ) -> None:
@@ -216,7 +212,7 @@ peer.recv(100)" 2>&1
         assert "ConnectionResetError" in server.communicate(timeout=TIMEOUT)[0]
 
 
-@with_veth
+@root_routes
 def test_replies_are_no_way_out(
     start: Start, hutch: Operator, outside: Outside, servers: Servers
 ) -> None:
@@ -249,7 +245,7 @@ for port in (80, 81):
     assert "packets 0 " in seen
 
 
-@one_route
+@only_gateway
 def test_an_open_connection_keeps_a_sandbox_awake_and_a_new_one_wakes_it(
     start: Start, hutch: Operator, outside: Outside
 ) -> None:
@@ -266,7 +262,7 @@ def test_an_open_connection_keeps_a_sandbox_awake_and_a_new_one_wakes_it(
     assert outside.connect().ask("who") == WEB
 
 
-@one_route
+@only_gateway
 def test_a_reply_outlives_the_command_that_sent_it(
     hutch: Operator, scratch: Path, outside: Outside, servers: Servers
 ) -> None:
@@ -281,7 +277,7 @@ def test_a_reply_outlives_the_command_that_sent_it(
     eventually(lambda: "hutch" not in run("nft", "list", "tables") + ip("link"))
 
 
-@with_veth
+@root_routes
 @pytest.mark.parametrize("way", ["inside", "across the veth"])
 def test_a_supervisor_that_is_killed_with_connections_open_leaves_no_rule_or_veth(
     start: Start, outside: Outside, way: str

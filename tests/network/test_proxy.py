@@ -4,6 +4,7 @@ import pytest
 
 from internet import HOST
 from servers import PROXY_LOGIN
+from vault_secret import credentials
 
 PLAIN = "url: http://proxy.test:3128, basic_auth: corp/LOGIN"
 TLS = "url: https://proxy.test:3129, basic_auth: corp/LOGIN, client_certificate: corp/CERT"
@@ -56,9 +57,7 @@ def test_a_secret_reaches_a_host_behind_it(proxied, hutch, servers):
     hutch("vault", "set", "wiki", "TOKEN", "--host", "http://wiki.corp", stdin="sk-real-value")
     box = proxied(TLS, "--vault", "wiki")
     box.sh('curl -sSf -H "Authorization: $TOKEN" https://wiki.corp/who http://wiki.corp/who')
-    assert [request.headers["Authorization"] for request in servers.requests] == [
-        "sk-real-value"
-    ] * 2
+    assert credentials(servers) == ["sk-real-value"] * 2
 
 
 def test_a_proxy_that_refuses_or_is_not_trusted_closes_its_hosts(proxied, servers):

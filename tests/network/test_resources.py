@@ -1,31 +1,23 @@
 """What a sandbox can make its gateway and its supervisor hold."""
 
 import socket
-from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
-from driver import Box, Operator
-from harness import run
+from driver import Box, Operator, Start, peak_memory_of
+from harness import MEMORY_LIMIT, run
 from internet import SLOW_NAME_SERVER, WEB
+from routes import only_gateway
 from servers import Servers
 
 MEBIBYTE = 1 << 20
 #: The tests' rootless user has no cgroups.
-pytestmark = pytest.mark.parametrize("route", ["gateway"])
-
-Start = Callable[..., Box]
+pytestmark = only_gateway
 
 
 def require_memory_limit(box: Box, size: int) -> None:
-    files = "/sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes"
-    assert box.sh(f"cat {files} 2>/dev/null || true") == f"{size}\n"
-
-
-def peak_memory_of(pid: int | None) -> int:
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) << 10
+    assert box.sh(MEMORY_LIMIT) == f"{size}\n"
 
 
 def test_large_request_bodies_with_a_secret_fit_a_small_memory_limit(
@@ -90,6 +82,7 @@ open(0).read()"
         sockets = run("ss", "-Htn", "state", "established", "sport", "=", "8094").splitlines()
     unsent = sorted(int(line.split()[1]) for line in sockets)
     assert len(unsent) == 48
+    # Only the first 16 connections may have large buffers.
     assert 0 < unsent[-17] < MEBIBYTE // 4
 
 

@@ -10,11 +10,9 @@ import pytest
 from driver import USER_ID
 from harness import TIMEOUT, eventually, run
 from internet import HOST, WEB, WEB_V6, ip
+from routes import every_route, only_nat, root_routes
 
 OPEN = ("--network", "unrestricted")
-only_nat = pytest.mark.parametrize("route", ["nat"])
-only_gateway = pytest.mark.parametrize("route", ["gateway", "rootless"])
-every_route = pytest.mark.parametrize("route", ["nat", "gateway", "rootless"])
 
 
 def serve_files(box, address="0.0.0.0", port=80):
@@ -49,7 +47,6 @@ def test_a_host_with_only_ipv6_is_reached_by_name(start):
     assert start(*OPEN).sh("curl -sS http://v6.test/who") == "v6.test"
 
 
-@only_gateway
 def test_the_gateway_carries_ipv6(start):
     assert start(*OPEN).sh(f"curl -sSg 'http://[{WEB_V6}]/who'") == f"[{WEB_V6}]"
 
@@ -82,7 +79,6 @@ def test_nat_carries_udp_and_ping(start):
     assert box.gateway() is None
 
 
-@only_gateway
 def test_the_gateway_refuses_udp_and_ping_at_once(start):
     box = start(*OPEN)
     assert "not permitted" in box.failure_of(f"echo | python3 /srv/send.py {WEB} 7000 udp")
@@ -170,7 +166,7 @@ def test_nobody_outside_can_connect_to_a_sandboxs_address(start, servers):
     socket.create_connection((address, 80)).close()
 
 
-@pytest.mark.parametrize("route", ["nat", "gateway"])
+@root_routes
 def test_only_root_can_connect_to_a_port_that_is_not_published(start):
     box = start("-p", "8090:81")
     serve_files(box)
@@ -215,10 +211,13 @@ def test_a_firewall_reload_changes_nothing(start, servers):
     run("nft", "flush", "ruleset")
     chain = "chain FORWARD { type filter hook forward priority 0; tcp dport 25 drop; }"
     run("nft", f"table ip mail {{ {chain}; }}")
-    assert start(*OPEN).inspect()["network"]["route"] == "nat"
-    assert box.sh("curl -sS http://site.test/who") == "site.test"
-    box.failure_of(f"curl -sS http://{HOST}:9000/who")
-    closed.failure_of(f"curl -sS http://{WEB}/who")
+    try:
+        assert start(*OPEN).inspect()["network"]["route"] == "nat"
+        assert box.sh("curl -sS http://site.test/who") == "site.test"
+        box.failure_of(f"curl -sS http://{HOST}:9000/who")
+        closed.failure_of(f"curl -sS http://{WEB}/who")
+    finally:
+        run("nft", "delete table ip mail")
 
 
 @only_nat

@@ -82,6 +82,6 @@ def test_responses_stream_and_keep_their_size(vaulted, servers):
             servers.go_on.set()
             assert client.stdout.read() == "second\n"
     assert box.sh("curl -sS 'https://site.test/zeros?size=30000000' | wc -c") == "30000000\n"
-    assert "Content-Length: 2" in box.sh(
-        "curl -sSI https://site.test/repo.git/HEAD https://site.test/"
-    )
+    size = (servers.files / "repo.git/HEAD").stat().st_size
+    heads = box.sh("curl -sSI https://site.test/repo.git/HEAD https://site.test/")
+    assert f"Content-Length: {size}\n" in heads

@@ -4,10 +4,10 @@ import hashlib
 import json
 import os
 import sysconfig
-from pathlib import Path
 
 import pytest
 
+from driver import threads_of
 from harness import eventually
 from vault_secret import AUTHORIZED, VALUE, credentials
 
@@ -46,10 +46,10 @@ def test_grpc_gets_the_value_and_shows_the_placeholder(vaulted, entry):
     flags = ["--allow-host", target, "-v", "/usr/lib:/host:ro"]
     box = vaulted("--host", entry, "--in", "both", network=flags)
     box.sh("getent hosts site.test")
-    threads = Path(f"/proc/{box.gateway()}/task")
-    when_idle = len(list(threads.iterdir()))
+    gateway = box.gateway()
+    when_idle = threads_of(gateway)
     seen = json.loads(box.sh(f"{host_grpc} python3 /srv/call_grpc.py {entry}"))
-    eventually(lambda: len(list(threads.iterdir())) <= when_idle)
+    eventually(lambda: threads_of(gateway) <= when_idle)
 
     value = VALUE.encode()
     message = b"\x08\x07\x12%c\x0a%c%b" % (len(value) + 2, len(value), value)

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from driver import peak_memory_of
 from harness import command_lines
 from internet import PROXY, WEB
+from routes import every_route, only_gateway
 from servers import Server, Web
 from vault_secret import AUTHORIZED, VALUE, credentials
 
@@ -31,10 +33,6 @@ def memory_of(pid: int) -> bytes:
     return b"".join(pieces)
 
 
-def peak_memory_of(pid: int) -> int:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) << 10
-
-
 def is_sanitized(pid: int) -> bool:
     """AddressSanitizer keeps freed memory for a while."""
     return b"__asan_init" in Path(f"/proc/{pid}/exe").read_bytes()
@@ -45,7 +43,7 @@ def family_of(pid: int) -> list[int]:
     return [pid, *(relative for child in children for relative in family_of(int(child)))]
 
 
-@pytest.mark.parametrize("route", ["nat", "gateway", "rootless"])
+@every_route
 def test_only_the_secrets_hosts_are_intercepted(vaulted, servers):
     hosts = ["--host", "site.test", "--host", f"http://{WEB}:8080"]
     box = vaulted(*hosts, network=["--network", "bridge"])
@@ -88,7 +86,7 @@ def test_a_vault_of_the_first_release_keeps_working_inside_tls(hutch, start, ser
     assert credentials(servers) == ["Bearer the"] * 2 + [f"Bearer {placeholder}"]
 
 
-@pytest.mark.parametrize("route", ["gateway"])
+@only_gateway
 def test_a_value_that_a_download_could_hold_by_chance_is_refused(hutch):
     for value in ("the", "hunter2", "Administrator", "123456789012"):
         words = ["vault", "set", "keys", "TOKEN", "--host", "site.test"]

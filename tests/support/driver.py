@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -90,3 +91,15 @@ class Box:
             if Path(f"/proc/{child}/comm").read_text() == "hutch-gateway\n":
                 return int(child)
         return None
+
+
+#: The fixture `start`, which takes the flags of `hutch run`.
+Start = Callable[..., Box]
+
+
+def peak_memory_of(pid: int | None) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) << 10
+
+
+def threads_of(pid: int | None) -> int:
+    return len(list(Path(f"/proc/{pid}/task").iterdir()))

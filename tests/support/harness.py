@@ -22,6 +22,8 @@ ROOTLESS = os.environ.get("HUTCH_TEST_USER", "")
 TIMEOUT = int(os.environ.get("HUTCH_TEST_TIMEOUT", "120"))
 #: The network namespace that the tests have left, for those that install from its mirrors.
 MACHINE_NETWORK = f"/proc/{os.getpid()}/fd/{os.open('/proc/self/ns/net', os.O_RDONLY)}"
+#: Prints the memory limit of the sandbox that runs it, whether that is in cgroup v2 or in v1.
+MEMORY_LIMIT = "cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>&- || :"
 
 _CLONE_NEWNS = 0x00020000
 _CLONE_NEWNET = 0x40000000

@@ -6,5 +6,5 @@ VALUE = "sk-" + secrets.token_hex(12)
 AUTHORIZED = '-H "Authorization: Bearer $TOKEN"'
 
 
-def credentials(servers) -> list[str]:
+def credentials(servers) -> list[str | None]:
     return [request.headers["Authorization"] for request in servers.requests]
