@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CHECKOUT, HUTCH, run
+from harness import BUILD, CHECKOUT, HUTCH, require_setup, run
 from oci import IN_GUEST
 
 #: AppArmor 4, from scripts/install-apparmor. Debian 12's knows no rule for user namespaces.
@@ -28,11 +28,11 @@ exec "$@"
 """
 ubuntu = ["unshare", "--mount", "sh", "-ec", AS_UBUNTU, "sh"]
 
-needs_parser = pytest.mark.skipif(not APPARMOR.exists(), reason="run scripts/install-apparmor")
 needs_guest = pytest.mark.skipif(not IN_GUEST, reason="it would load a profile on this machine")
 
 
 def parser(*words: str | Path) -> str:
+    require_setup(APPARMOR.exists(), "scripts/install-apparmor has not run")
     (loader,) = APPARMOR.glob("usr/lib/*/ld-linux*")
     (program,) = APPARMOR.glob("**/sbin/apparmor_parser")
     options = ["--config-file=/dev/null", "--skip-cache", f"--base={APPARMOR}/etc/apparmor.d"]
@@ -92,7 +92,6 @@ def test_the_fix_names_this_copy_alone(rootless_profile, unpacked):
 
 
 @pytest.mark.full
-@needs_parser
 def test_apparmor_compiles_the_profiles(rootless_profile, tmp_path):
     text = (PROFILES / "hutch.in").read_text().replace("@hutch_profile_name@", "hutch")
     programs = "/usr/libexec/hutch/hutch-unshare"
@@ -102,7 +101,6 @@ def test_apparmor_compiles_the_profiles(rootless_profile, tmp_path):
 
 
 @pytest.mark.full
-@needs_parser
 @needs_guest
 def test_the_rootless_profile_attaches_and_is_inherited(rootless_profile, unpacked):
     def label_below(prefix: Path) -> str:
@@ -115,7 +113,6 @@ def test_the_rootless_profile_attaches_and_is_inherited(rootless_profile, unpack
 
 
 @pytest.mark.full
-@needs_parser
 @needs_guest
 def test_roots_sandboxes_get_the_profile_that_doctor_prints(tmp_path):
     browser = ["--security-opt", "seccomp=browser"]

@@ -15,7 +15,7 @@ def without_tree(script: str, *before: str) -> str:
 def test_first_starts_share_one_mount_and_can_be_paused():
     output = without_tree("""
         $hutch pull hutch:busybox >/dev/null
-        for name in a b c d; do $hutch run -d --name $name hutch:busybox sleep 60 >/dev/null & done
+        for name in a b c d; do $hutch run -d --name $name hutch:busybox sleep 1h >/dev/null & done
         wait
         $hutch pause a >/dev/null
         cat /run/hutch/cgroup/hutch-*/cgroup.freeze | sort | xargs

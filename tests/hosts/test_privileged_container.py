@@ -2,38 +2,33 @@
 
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 import engines
+from bare_root import DIST, unpack_archive
 from engines import IMAGE, Client
-from harness import BUILD, CHECKOUT, HUTCH, require_program, run
+from harness import BUILD, MEMORY_LIMIT, require_program, require_setup
+from oci import cgroup_value, scratch_directory
 
+MIB = 1 << 20
+PIDS_LIMIT = "cat /sys/fs/cgroup/pids.max /sys/fs/cgroup/pids/pids.max 2>&-"
 HOG = "dd if=/dev/zero of=/dev/null bs=64M count=1"
-FORKS = "for i in $(seq 30); do sleep 2 & done; wait"
+FORKS = "for i in $(seq 30); do sleep 3600 & done"
 
 
 @pytest.fixture(scope="module")
 def home() -> Iterator[Path]:
-    """Short, since sockets go there."""
-    path = Path(tempfile.mkdtemp(prefix="ci-"))
-    hutch = [HUTCH, "--root", path / "store"]
-    run(*hutch, "pull", "hutch:busybox")
-    run(*hutch, "save", "-o", path / "image.tar", "hutch:busybox")
-    run(*hutch, "reset", "--force")
-    run("mount", "--bind", path, path)
-    yield path
-    run("umount", "--recursive", "--lazy", path)
-    shutil.rmtree(path)
+    with scratch_directory() as path:
+        engines.save_image(path)
+        yield path
 
 
 @pytest.fixture(scope="module")
 def engine(home: Path) -> Iterator[Client]:
-    """Docker 20.10 would ask for every capability, even those that the host lacks."""
+    """podman, since Docker 20.10 asks for every capability, even those that the host lacks."""
     require_program("podman")
     (home / "engine").mkdir()
     with engines.podman(home / "engine", runtime="runc", storage_driver="overlay") as client:
@@ -49,12 +44,8 @@ def installation(request: pytest.FixtureRequest, home: Path) -> list[str]:
         return [f"--volume={path}:{path}:ro" for path in libraries] + [
             f"--volume={BUILD}:/opt/hutch:ro"
         ]
-    dist = Path(os.environ.get("HUTCH_DIST_DIR", CHECKOUT / "dist"))
-    archives = list(dist.glob(f"hutch-*-linux-{os.uname().machine}.tar.*"))
-    if not archives:
-        pytest.skip("scripts/release has not run")
-    (home / "archive").mkdir()
-    run("tar", "-xf", archives[0], "--strip-components=1", "-C", home / "archive")
+    require_setup(DIST.exists(), "scripts/release has not run")
+    unpack_archive(os.uname().machine, home / "archive")
     return [f"--volume={home}/archive:/opt/hutch:ro"]
 
 
@@ -92,11 +83,16 @@ def test_a_job_needs_no_setup_and_limits_hold(start_job):
     job.shell("hutch load -i /image.tar")
     once = "hutch run --rm {} hutch:busybox sh -c '{}' 2>&1 || echo $?".format
     assert job.shell(once("", "cat /proc/self/uid_map")).split()[1] != "0"
-    assert job.shell(once("-m 200m", HOG)).splitlines()[-1] != "137"
-    assert job.shell(once("-m 16m", HOG)).splitlines()[-1] == "137"
-    assert "can't fork" in job.shell(once("--pids-limit 10", FORKS))
+
+    def with_memory(limit: int, script: str) -> str:
+        return job.shell(once(f"-m {limit}", f'test "$({MEMORY_LIMIT})" = {limit} && {script}'))
+
+    assert with_memory(200 * MIB, f"{HOG} && echo fits").endswith("fits\n")
+    assert with_memory(16 * MIB, HOG).splitlines()[-1] == "137"
+    forks = f'test "$({PIDS_LIMIT})" = 10 && {FORKS}'
+    assert "can't fork" in job.shell(once("--pids-limit 10", forks))
     # What a sandbox writes is on the disk, and does not fill its memory.
-    assert job.shell(once("-m 32m", "head -c 50000000 /dev/zero >/f; wc -c </f")) == "50000000\n"
+    assert with_memory(32 * MIB, "head -c 50000000 /dev/zero >/f && wc -c </f") == "50000000\n"
 
     after = job.mounts()
     assert before <= after
@@ -129,8 +125,10 @@ def test_the_store_outlives_a_kill_of_the_container(start_job, engine):
     assert "D /bin/vi" in job.shell("hutch diff kept").replace("/usr/bin", "/bin")
 
 
-def test_the_limit_of_the_job_binds_its_sandboxes(start_job):
+def test_the_limit_of_the_job_binds_its_sandboxes(start_job, engine):
     job = start_job("--privileged", "--memory=48m", "--memory-swap=48m")
+    pid = int(engine("inspect", "--format={{.State.Pid}}", job.name))
+    assert cgroup_value(pid, "memory.limit_in_bytes", "memory.max") == str(48 * MIB)
     job.shell("hutch load -i /image.tar")
     assert job.shell(f"hutch run --rm hutch:busybox {HOG} 2>/dev/null || echo $?") == "137\n"
 

@@ -156,7 +156,7 @@ def test_a_write_that_the_filesystem_below_cannot_take_is_an_error(overlay):
 @pytest.mark.parametrize("remedy", ["unmount", "reset"])
 def test_a_disk_that_has_failed_under_a_sandbox(overlay, remedy):
     root = overlay("150m")
-    hutch(root, "run", "-d", "--name", "a", "--network", "none", "hutch:busybox", "sleep", "60")
+    hutch(root, "run", "-d", "--name", "a", "--network", "none", "hutch:busybox", "sleep", "1h")
     run("sync", "-f", root)
     with pytest.raises(OSError, match="No space"):
         (root.parent / "other").write_bytes(bytes(150 * MIB))

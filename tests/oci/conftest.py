@@ -1,13 +1,9 @@
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-from harness import run
-from oci import HUTCH_OCI, IS_ROOT, Bundle, Runtime, find_peer
+from oci import HUTCH_OCI, Bundle, Runtime, find_peer, scratch_directory
 from private_host import private_host
 
 
@@ -24,15 +20,8 @@ def store() -> None:
 
 @pytest.fixture
 def scratch() -> Iterator[Path]:
-    """A directory that a user namespace can reach. Tests may leave mounts in it."""
-    path = Path(tempfile.mkdtemp(prefix="oci-"))
-    path.chmod(0o755)
-    if IS_ROOT:
-        run("mount", "--bind", path, path)
-    yield path
-    if IS_ROOT:
-        subprocess.run(["umount", "--recursive", "--lazy", path], check=True)
-    shutil.rmtree(path)
+    with scratch_directory() as path:
+        yield path
 
 
 @pytest.fixture

@@ -3,16 +3,22 @@
 import json
 import os
 import pty
-import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 
 import engines
 from engines import IMAGE
-from harness import HUTCH, eventually, require_program, run
-from oci import HUTCH_OCI, IS_ROOT, PURE_V2, UNDER_SYSTEMD, cgroup_value, namespace_of
+from harness import eventually, require_program
+from oci import (
+    HUTCH_OCI,
+    IS_ROOT,
+    PURE_V2,
+    UNDER_SYSTEMD,
+    cgroup_value,
+    namespace_of,
+    scratch_directory,
+)
 
 MIB = 1 << 20
 LIMITS = (
@@ -31,20 +37,9 @@ needs_cgroups = pytest.mark.skipif(
 
 @pytest.fixture(scope="module")
 def home():
-    """Short, since sockets go there."""
-    path = Path(tempfile.mkdtemp(prefix="oci-"))
-    path.chmod(0o755)
-    hutch = [HUTCH, "--root", path / "store"]
-    run(*hutch, "pull", "hutch:busybox")
-    run(*hutch, "save", "-o", path / "image.tar", "hutch:busybox")
-    run(*hutch, "reset", "--force")
-    if IS_ROOT:
-        # Whatever an engine leaves mounted is then below this.
-        run("mount", "--bind", path, path)
-    yield path
-    if IS_ROOT:
-        run("umount", "--recursive", "--lazy", path)
-    shutil.rmtree(path)
+    with scratch_directory() as path:
+        engines.save_image(path)
+        yield path
 
 
 @pytest.fixture(scope="module", params=["podman", "docker"] if IS_ROOT else ["podman"])

@@ -4,9 +4,7 @@ import json
 import os
 import pty
 import re
-import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -22,6 +20,7 @@ from oci import (
     cgroup_value,
     namespace_of,
     needs_root,
+    scratch_directory,
 )
 
 pytestmark = [pytest.mark.full, needs_root]
@@ -37,16 +36,8 @@ NODES = {"containerd1": (1, 2), "containerd2-config2": (2, 2), "containerd2-conf
 @pytest.fixture(scope="module", params=NODES)
 def started_cluster(request):
     require_setup(kube.PROGRAMS.exists(), "scripts/install-kubernetes has not run")
-    home = Path(tempfile.mkdtemp(prefix="oci-"))
-    home.chmod(0o755)
-    # What the node leaves mounted is then below this.
-    run("mount", "--bind", home, home)
-    try:
-        with kube.cluster(home, *NODES[request.param]) as cluster:
-            yield cluster
-    finally:
-        run("umount", "--recursive", "--lazy", home)
-        shutil.rmtree(home)
+    with scratch_directory() as home, kube.cluster(home, *NODES[request.param]) as cluster:
+        yield cluster
 
 
 @pytest.fixture

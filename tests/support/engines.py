@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from harness import TIMEOUT, eventually, run
+from harness import HUTCH, TIMEOUT, eventually, run
 from oci import HUTCH_OCI, IN_GUEST, UNDER_SYSTEMD
 
 IMAGE = "docker.io/library/hutch:busybox"
@@ -22,6 +22,14 @@ for part in fs kernel vm; do mount -o bind,ro /proc/sys/$part /proc/sys/$part; d
 busybox ip link set lo up
 exec "$@"
 """
+
+
+def save_image(home: Path) -> None:
+    """Writes IMAGE to image.tar there."""
+    hutch = [HUTCH, "--root", home / "store"]
+    run(*hutch, "pull", "hutch:busybox")
+    run(*hutch, "save", "-o", home / "image.tar", "hutch:busybox")
+    run(*hutch, "reset", "--force")
 
 
 class Client:

@@ -4,6 +4,9 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -150,6 +153,22 @@ class Runtime:
     def delete_all(self) -> None:
         for name in self("list", "--quiet").split() if self.root.exists() else []:
             self("delete", "--force", name)
+
+
+@contextmanager
+def scratch_directory() -> Iterator[Path]:
+    """Its path is short enough for sockets, and a user namespace can reach it."""
+    path = Path(tempfile.mkdtemp(prefix="oci-"))
+    path.chmod(0o755)
+    if IS_ROOT:
+        # Whatever is left mounted there then goes with this mount.
+        run("mount", "--bind", path, path)
+    try:
+        yield path
+    finally:
+        if IS_ROOT:
+            run("umount", "--recursive", "--lazy", path)
+        shutil.rmtree(path)
 
 
 def find_peer(name: str) -> Path:
