@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 
 import hutch
-from harness import TIMEOUT, output_of
+from harness import MEMORY_LIMIT, TIMEOUT, output_of
 from hutch import Sandbox, SandboxConfig, SandboxFactory
 
-# Whether the host has cgroup v2 alone or beside v1, a sandbox sees its limits here.
-MEMORY_LIMIT = "cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>&-; :"
+# Whether the host has cgroup v2 alone or beside v1, a sandbox sees its limit here.
 CPU_LIMIT = "cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_quota_us \
     /sys/fs/cgroup/cpu/cpu.cfs_period_us 2>&-; :"
 

@@ -1,6 +1,4 @@
 import base64
-import json
-import subprocess
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,10 +6,9 @@ from pathlib import Path
 import pytest
 
 import hutch
-from harness import eventually, output_of, require_program, run
+from harness import output_of, require_program, run
 from hutch import ImageStore, RegistryOptions, Sandbox, SandboxFactory
-
-REGISTRY = "127.0.0.1:15000"
+from registries import PASSWORD, USER, docker_registry, password_auth
 
 
 @pytest.fixture
@@ -20,25 +17,9 @@ def images(busybox_store: Path) -> ImageStore:
 
 
 @pytest.fixture
-def registry(tmp_path: Path) -> Iterator[None]:
-    """A real one, whose user "reader" has the password "secret"."""
-    for program in ("docker-registry", "htpasswd", "skopeo"):
-        require_program(program)
-    run("htpasswd", "-Bbc", tmp_path / "users", "reader", "secret")
-    settings = {
-        "version": "0.1",
-        "storage": {"inmemory": {}},
-        "http": {"addr": REGISTRY},
-        "auth": {"htpasswd": {"realm": "test", "path": str(tmp_path / "users")}},
-    }
-    (tmp_path / "registry.json").write_text(json.dumps(settings))
-    command = ["docker-registry", "serve", tmp_path / "registry.json"]
-    with subprocess.Popen(command) as server:
-        try:
-            eventually(lambda: REGISTRY in run("ss", "-ltn"))
-            yield
-        finally:
-            server.kill()
+def registry(tmp_path: Path) -> Iterator[str]:
+    with docker_registry(tmp_path, password_auth(tmp_path)) as host:
+        yield host
 
 
 def test_list_and_find(images: ImageStore) -> None:
@@ -88,20 +69,20 @@ def test_import_rootfs(images: ImageStore, factory: SandboxFactory, tmp_path: Pa
     assert sandbox.exec(["/busybox", "echo", "hi"]).stdout.read() == "hi\n"
 
 
-@pytest.mark.usefixtures("registry")
-def test_login_pull_and_logout(images: ImageStore, tmp_path: Path) -> None:
-    name, archive = f"{REGISTRY}/private", tmp_path / "saved.tar"
+def test_login_pull_and_logout(images: ImageStore, registry: str, tmp_path: Path) -> None:
+    require_program("skopeo")
+    name, archive = f"{registry}/private", tmp_path / "saved.tar"
     images.save(["hutch:busybox"], archive)
-    push = ["skopeo", "copy", "--dest-tls-verify=false", "--dest-creds=reader:secret"]
+    push = ["skopeo", "copy", "--dest-tls-verify=false", f"--dest-creds={USER}:{PASSWORD}"]
     run(*push, f"oci-archive:{archive}", f"docker://{name}")
     other = ImageStore(tmp_path / "other")
     options = RegistryOptions(auth_file=tmp_path / "auth.json")
 
     with pytest.raises(hutch.Error):
-        other.login(REGISTRY, "reader", "wrong", options=options)
-    other.login(REGISTRY, "reader", "secret", options=options)
-    assert base64.b64encode(b"reader:secret") in (tmp_path / "auth.json").read_bytes()
+        other.login(registry, USER, "wrong", options=options)
+    other.login(registry, USER, PASSWORD, options=options)
+    assert base64.b64encode(f"{USER}:{PASSWORD}".encode()) in (tmp_path / "auth.json").read_bytes()
     assert other.pull(name, options=options).id == images.find("hutch:busybox").id
-    other.logout(REGISTRY, options=options)
+    other.logout(registry, options=options)
     with pytest.raises(hutch.Error, match="log"):
         other.pull(name, options=options)

@@ -11,7 +11,16 @@ from pathlib import Path
 import pytest
 
 import hutch
-from harness import CHECKOUT, HUTCH, TIMEOUT, eventually, output_of, python_command, run
+from harness import (
+    CHECKOUT,
+    HUTCH,
+    MEMORY_LIMIT,
+    TIMEOUT,
+    eventually,
+    output_of,
+    python_command,
+    run,
+)
 from hutch import Sandbox, SandboxFactory
 
 STUBBORN = ["sh", "-c", "trap '' TERM; echo ready; exec sleep 1h"]
@@ -224,8 +233,7 @@ def test_an_update_lasts_across_restarts(box: Sandbox) -> None:
     assert limits.items() <= box.inspect()["limits"].items()
     limits = box.inspect()["limits"]
     assert box.inspect()["session"]["idle_timeout"] == 3600
-    seen = "cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>&-; :"
-    assert output_of(box, seen) == f"{64 << 20}\n"
+    assert output_of(box, MEMORY_LIMIT) == f"{64 << 20}\n"
 
     box.update(cpu_quota=20_000, cpus=None)
     assert box.inspect()["limits"]["cpu_quota"] == 20_000

@@ -38,6 +38,7 @@ def test_a_file_below_a_directory_counts(box: Sandbox, tmp_path: Path) -> None:
 
 
 def test_a_pause_between_writes_below_a_directory_counts(box: Sandbox, tmp_path: Path) -> None:
+    # A change in the last three seconds would be a reason of its own to wait.
     output_of(box, "mkdir tree; touch tree/file; sleep 3")
     box.exec("echo a >tree/file; sleep 1; echo b >>tree/file", shell=True)
     assert box.download_file("tree", tmp_path)

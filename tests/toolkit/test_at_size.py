@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from command import IMAGE, hutch, inspect, refusal, start
-from harness import HUTCH, ROOTLESS, TIMEOUT, eventually
+from crafted import needs_cgroups
+from harness import HUTCH, TIMEOUT, eventually
 
 pytestmark = pytest.mark.rootless
 
@@ -143,7 +144,7 @@ def test_an_artifact_is_whole_and_keeps_its_holes(size, store, tmp_path):
     assert content.stat().st_blocks * 512 < 9 * MIB
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+@needs_cgroups
 def test_a_listing_follows_a_pause():
     start("box")
     for verb, state in [("pause", "paused"), ("unpause", "running")] * 2:

@@ -2,23 +2,19 @@ import dataclasses
 import json
 import os
 import random
-import subprocess
 import time
 
 import pytest
 
 import hutch
-from harness import HUTCH, ROOTLESS, TIMEOUT, output_of, run
+from crafted import attempt, needs_many_ids
+from harness import HUTCH, ROOTLESS, output_of, run
 
 pytestmark = pytest.mark.rootless
 
 
 def names(files: list[hutch.FileInfo]) -> list[str]:
     return [file.name for file in files]
-
-
-def attempt(*words: str) -> subprocess.CompletedProcess:
-    return subprocess.run([HUTCH, *words], capture_output=True, timeout=TIMEOUT, check=False)
 
 
 def test_a_listing_describes_each_type(box):
@@ -69,7 +65,7 @@ def test_a_relative_path_starts_at_the_working_directory(factory):
     assert output_of(box, "find /work | sort") == "/work\n/work/two\n/work/two/one\n"
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="needs subordinate ids")
+@needs_many_ids
 def test_new_directories_are_the_users_and_a_move_keeps_owners(factory):
     box = factory.run("box", user="1000:1001", tmpfs=["/other"])
     box.make_directory("/a/b")
@@ -281,4 +277,4 @@ def test_the_command_line_has_each_call(box):
     assert attempt("file", "rm", "box", "/b").returncode == 125
     run(HUTCH, "file", "rm", "-r", "box", "/a", "/b")
     missing = attempt("file", "stat", "box", "/b")
-    assert (missing.returncode, missing.stdout) == (1, b"null\n")
+    assert (missing.returncode, missing.stdout) == (1, "null\n")

@@ -12,6 +12,7 @@ import pytest
 
 import hutch
 import hutch.aio
+from crafted import needs_cgroups
 from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, python_command, run
 
 pytestmark = pytest.mark.rootless
@@ -248,7 +249,7 @@ def test_jobs_end_with_their_sandbox(box):
         job.kill()
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+@needs_cgroups
 def test_a_paused_sandbox_starts_no_job_but_shows_and_removes_them(box):
     job = box.spawn("echo up; sleep 1d")
     eventually(job.logs)

@@ -9,7 +9,8 @@ from typing import Any
 
 import pytest
 
-from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, output_of, run
+from crafted import needs_cgroups
+from harness import HUTCH, TIMEOUT, eventually, output_of, run
 from hutch import Error, InvalidArgumentError, Sandbox
 
 pytestmark = pytest.mark.rootless
@@ -101,7 +102,7 @@ def test_udp_is_published_apart_from_tcp(box):
     assert [one.udp for one in box.ports()] == [False]
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+@needs_cgroups
 def test_a_connection_or_a_datagram_wakes_a_sandbox_that_sleeps(factory):
     def count_wakes() -> int:
         events = run(HUTCH, "events", "--until=0s", "--filter=event=unpause")
@@ -122,7 +123,7 @@ def test_a_connection_or_a_datagram_wakes_a_sandbox_that_sleeps(factory):
     eventually(lambda: count_wakes() > before)
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+@needs_cgroups
 def test_a_paused_sandbox_can_be_opened_and_closed(box):
     serve_page(box, "8000")
     box.pause()

@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import hutch
-from crafted import needs_cgroups, needs_many_ids, needs_root
-from harness import HUTCH, ROOTLESS, eventually, run
+from crafted import needs_cgroups, needs_many_ids
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, run
 
 PROGRAMS = ["bash", "dash", "ash"]
 REMEMBER = "cd /tmp; plain=1; export shared=2; greet() { echo hello; }"
@@ -57,7 +57,7 @@ def outcome(done):
 
 
 def assert_remembers(shell, context=None):
-    assert outcome(shell.run(RECALL, timeout=60)) == (0, REMEMBERED, ""), context
+    assert outcome(shell.run(RECALL, timeout=TIMEOUT)) == (0, REMEMBERED, ""), context
 
 
 def sleepers(sandbox):
@@ -72,7 +72,10 @@ def test_it_keeps_its_state_and_its_children(shell):
     assert shell.run("echo 1; echo 2 >/dev/stderr", merge_output=True).stdout == "1\n2\n"
     shell.run("umask 077; alias hi='echo hi'; exec 9>/tmp/kept; (exit 5) &")
     assert shell.run("wait $!").returncode == 5
-    assert shell.run("wait; echo x >&9; cat kept; umask; hi", timeout=60).stdout == "x\n0077\nhi\n"
+    assert (
+        shell.run("wait; echo x >&9; cat kept; umask; hi", timeout=TIMEOUT).stdout
+        == "x\n0077\nhi\n"
+    )
     assert re.search(r"[ :][01]: .*no-such-program", shell.run("no-such-program").stderr)
 
     awkward = 'it\'s "a" $(b) `c` \\ 名\udcff\nd\n'
@@ -106,9 +109,9 @@ def test_it_survives_what_ends_or_confuses_a_shell(shell):
             ("trap : EXIT", 0),
         ]
     ):
-        done = shell.run(f"export last={number}; {habit}", timeout=60)
+        done = shell.run(f"export last={number}; {habit}", timeout=TIMEOUT)
         assert (done.returncode, done.stdout) == (status, ""), habit
-        assert outcome(shell.run("echo $last", timeout=60)) == (0, f"{number}\n", ""), habit
+        assert outcome(shell.run("echo $last", timeout=TIMEOUT)) == (0, f"{number}\n", ""), habit
         assert_remembers(shell, habit)
 
     for habit, status in [
@@ -118,7 +121,7 @@ def test_it_survives_what_ends_or_confuses_a_shell(shell):
         ("exec sh -c 'exit 9'", 9),
         ("command kill 0; sleep 4000", 143),
     ]:
-        assert shell.run(habit, timeout=60).returncode == status, habit
+        assert shell.run(habit, timeout=TIMEOUT).returncode == status, habit
         assert_remembers(shell, habit)
     ignored = shell.run("grep SigIgn /proc/self/status").stdout.split()[1]
     assert int(ignored, 16) == 0
@@ -184,7 +187,7 @@ def test_a_shell_that_is_nested_too_deeply_says_so_and_starts_anew(shell):
     shell.run("ulimit -c 0; ulimit -s 400; n=0", check=True)
     shell.run("leave() { [ $1 != 0 ] || exit 3; leave $(($1 - 1)); }")
     for count in range(1, 400):
-        done = shell.run("echo $((n += 1)); leave 3", timeout=60)
+        done = shell.run("echo $((n += 1)); leave 3", timeout=TIMEOUT)
         if outcome(done) != (3, f"{count}\n", ""):
             break
     assert (done.returncode, done.stdout, "was not run" in done.stderr) == (137, "", True), count
@@ -195,8 +198,8 @@ def test_a_shell_that_is_nested_too_deeply_says_so_and_starts_anew(shell):
 def test_an_exit_at_the_limit_on_recursion_loses_no_change_silently(shell):
     for depth in range(992, 1002):
         shell.run("n=old; leave() { [ $1 != 0 ] || exit; leave $(($1 - 1)); }", check=True)
-        shell.run(f"n=new; leave {depth}", timeout=60)
-        done = shell.run("echo $n", timeout=60)
+        shell.run(f"n=new; leave {depth}", timeout=TIMEOUT)
+        done = shell.run("echo $n", timeout=TIMEOUT)
         assert done.stdout == "new\n" or "was not run" in done.stderr, depth
 
 
@@ -322,12 +325,12 @@ def test_a_pause_refuses_commands_and_sleep_does_not(config):
         shell.run("true")
     box.unpause()
     box.set_idle_timeout(0.1)
-    assert shell.run("sleep 0.3", timeout=60).returncode == 0
+    assert shell.run("sleep 0.3", timeout=TIMEOUT).returncode == 0
     eventually(lambda: box.status == "paused")
     assert_remembers(shell)
 
 
-@needs_root
+@needs_cgroups
 def test_it_outlives_a_lack_of_memory_and_can_be_removed_without_pids(start, program):
     sandbox = start(mem_limit="32m", pids_limit=40)
     stats = sandbox.stats()

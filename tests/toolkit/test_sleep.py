@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import hutch
+from crafted import needs_cgroups, refusal
 from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, run
 
 pytestmark = pytest.mark.rootless
-needs_cgroups = pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
 
 IDLE = 0.05
 
@@ -126,7 +126,8 @@ def test_a_job_that_writes_keeps_it_awake(box):
 
 @pytest.mark.parametrize("was_asleep", [False, True])
 def test_a_pause_that_was_asked_for_stays(box, was_asleep):
-    fall_asleep(box) if was_asleep else None
+    if was_asleep:
+        fall_asleep(box)
     box.pause()
     box.set_idle_timeout(IDLE)
     time.sleep(4 * IDLE)
@@ -162,8 +163,6 @@ def test_it_can_be_forked_and_stopped_in_its_sleep(factory):
 
 
 def test_its_memory_is_reclaimed(box):
-    if ROOTLESS:
-        pytest.skip("this user may have no memory cgroup")
     size = 16 << 20
     box.run(f"dd if=/dev/urandom of=/cached bs={size} count=1 conv=fsync", check=True)
     pid = box.inspect()["state"]["pid"]
@@ -181,16 +180,15 @@ def test_its_memory_is_reclaimed(box):
 def test_networks_whose_connections_could_not_wake_it_are_refused(box, factory):
     run(HUTCH, "network", "create", "shared")
     factory.run("awake")
-    create = [HUTCH, "create", "--idle-action=pause", "--network"]
+    create = ["create", "--idle-action=pause", "--network"]
     for command in [
         [*create, "shared", "hutch:busybox"],
         [*create, "host", "hutch:busybox"],
         [*create, "container:awake", "hutch:busybox"],
-        [HUTCH, "create", "--network", "container:box", "hutch:busybox"],
-        [HUTCH, "network", "connect", "shared", run(*create, "bridge", "hutch:busybox").strip()],
+        ["create", "--network", "container:box", "hutch:busybox"],
+        ["network", "connect", "shared", run(HUTCH, *create, "bridge", "hutch:busybox").strip()],
     ]:
-        refused = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert "could not wake it" in refused.stderr, command
+        assert "could not wake it" in refusal(*command), command
     assert len(run(HUTCH, "ps", "-aq").split()) == 3
 
 
@@ -202,6 +200,6 @@ def test_an_unknown_action_is_refused(config):
 
 @pytest.mark.skipif(ROOTLESS != "single", reason="this user has cgroups")
 def test_it_is_refused_without_a_cgroup():
-    command = [HUTCH, "run", "--rm", "--idle-action=pause", "hutch:busybox", "true"]
-    refused = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert "needs a cgroup" in refused.stderr
+    assert "needs a cgroup" in refusal(
+        "run", "--rm", "--idle-action=pause", "hutch:busybox", "true"
+    )

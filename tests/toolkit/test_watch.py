@@ -9,7 +9,8 @@ import pytest
 
 import hutch
 import hutch.aio
-from harness import HUTCH, ROOTLESS, eventually, output_of
+from crafted import needs_cgroups
+from harness import HUTCH, eventually, output_of
 
 pytestmark = pytest.mark.rootless
 
@@ -122,7 +123,7 @@ def test_it_keeps_no_sandbox_from_being_idle(factory):
     assert list(events) == []
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="needs a cgroup to freeze")
+@needs_cgroups
 def test_it_does_not_hold_up_a_snapshot_or_a_pause(box):
     with box.watch("/tmp") as events:
         box.create_snapshot("one")
