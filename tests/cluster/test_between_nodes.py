@@ -18,10 +18,9 @@ import hutch
 from harness import HUTCH, TIMEOUT, eventually, output_of, run
 from hutch.cluster import ClusterFactory, ClusterSandbox, _factory, _peer, aio
 from hutch.cluster._records import Note, Order, Placement
-from ray_cluster import reserved
+from ray_cluster import ONE, TWO, reserved
 from registries import docker_registry
 
-ONE, TWO = {"name": "one"}, {"name": "two"}
 # A deleted file, a replaced and a renamed directory, links, a hole, a FIFO, an owner and setuid.
 WRITE = """set -e; rm /etc/group; rm -r /var; mkdir /var; echo new >/var/new; mv /home /moved
     echo data >/file; ln /file /hard; ln -s file /soft; mkfifo /fifo; truncate -s 64M /hole

@@ -17,12 +17,12 @@ import hutch
 from harness import TIMEOUT, eventually, output_of
 from hutch.cluster import NodeLostError
 from hutch.cluster._agent import _REPEATABLE
+from hutch.cluster._fleet import _IDLE_TIME
 from hutch.cluster._forwarding import Unpickler
 from hutch.cluster._peer import Peer, new_id
 from hutch.cluster._records import Image
-from ray_cluster import driver_command, reserved
+from ray_cluster import ONE, TWO, driver_command, reserved
 
-ONE, TWO = {"name": "one"}, {"name": "two"}
 ROUNDS = [1, pytest.param(5, marks=pytest.mark.full)]
 
 
@@ -294,7 +294,8 @@ def test_an_agent_that_has_nothing_ends(cluster, factory, box) -> None:
     factory.run("user", check=True, vaults=["team"], label_selector=ONE).__exit__()
     box.remove()
     factory.remove("user", purge=True)
-    time.sleep(60)
+    # It cannot end sooner, and `eventually` needs its own time for what follows.
+    time.sleep(_IDLE_TIME)
     eventually(lambda: not cluster.workers[0].processes("ray::Agent"))
     assert hutch.VaultStore(cluster.workers[0].store_of()).list() == []
     factory.vaults.remove("team")

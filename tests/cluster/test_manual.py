@@ -12,6 +12,7 @@ PROGRAMS = re.findall(
     (CHECKOUT / "docs/cluster.md").read_text(),
     re.DOTALL,
 )
+assert PROGRAMS, "pytest would skip a test that has no parameters"
 
 
 def test_the_rollouts() -> None:

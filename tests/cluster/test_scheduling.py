@@ -13,9 +13,7 @@ from harness import TIMEOUT, eventually, run
 from hutch.cluster import ClusterFactory, _spares
 from hutch.cluster._records import Placement
 from hutch.cluster._reservations import Reservations
-from ray_cluster import driver_command, reserved
-
-ONE, TWO = {"name": "one"}, {"name": "two"}
+from ray_cluster import ONE, TWO, driver_command, reserved
 
 
 def available(name: str) -> float:

@@ -22,14 +22,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 import release
 from harness import CHECKOUT, enter_private_namespaces, run
+from release import KIND, RUN
 
-KIND = "rootless" if release.USER_ID else "root"
 #: Marks the archive among what the guest prints.
 MARK = "archive:"
 LONG_ENOUGH = 3600
 
 IN_JOB = "describe-tree /data /etc/passwd /mnt/agents"
-RUN = 'hutch run --rm --pull never -v "$SHELL_MOUNT"'
 SANDBOXES = "job attempt strict open privileged desktop failed library"
 
 #: Each topic is asked of a fresh copy of the store, in this order.

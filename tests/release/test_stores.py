@@ -17,11 +17,10 @@ import pytest
 
 import release
 from harness import BUILD, TIMEOUT, run
+from release import KIND, RUN
 
-KIND = "rootless" if release.USER_ID else "root"
 ANSWERS = json.loads(release.answers_of(KIND).read_text())
 BUNDLE = "=/dev/hutch-ca-bundle.pem"
-RUN = 'hutch run --rm --pull never -v "$SHELL_MOUNT"'
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the images are for amd64")
 

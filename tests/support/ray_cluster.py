@@ -22,6 +22,8 @@ import ray
 BUILD = Path(os.environ.get("HUTCH_BUILD_DIR", Path(__file__).resolve().parents[2] / "build"))
 HEAD = "10.77.0.1"
 ADDRESS = f"{HEAD}:6379"
+#: The label selectors of the two workers.
+ONE, TWO = {"name": "one"}, {"name": "two"}
 _START_TIMEOUT = 300
 
 _ENVIRONMENT = {

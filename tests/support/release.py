@@ -13,11 +13,14 @@ from harness import CHECKOUT, TIMEOUT, run
 
 #: Set under `scripts/as-user beside`. We stay root, and Hutch runs as that user.
 USER_ID = os.environ.get("HUTCH_TEST_USER_ID")
+KIND = "rootless" if USER_ID else "root"
 STORES = CHECKOUT / "tests/release/stores"
 #: What is kept: the stores, and the host's files that their sandboxes name.
 TOP = Path("/run/release")
 #: What is not kept. Images have no programs, so sandboxes mount `bin` from here.
 TOOLS = Path("/run/tools")
+#: Runs a sandbox once, in a `Shell`.
+RUN = 'hutch run --rm --pull never -v "$SHELL_MOUNT"'
 _TAR = ["tar", "--xz", "--numeric-owner", "--xattrs", "--xattrs-include=*", "--directory", TOP]
 
 
