@@ -33,6 +33,7 @@ def box(foreign_image) -> hutch.Sandbox:
     serve = "for port in 5900 6080; do nc -ll -p $port -e cat /answer - & done; wait"
     sandbox = hutch.SandboxFactory.open(config).run("box", default_command=f"sh -c '{serve}'")
     sandbox.write_file("/answer", ANSWER)
+    sandbox.wait_for_port(5900, TIMEOUT)
     return sandbox
 
 

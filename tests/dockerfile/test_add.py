@@ -214,4 +214,5 @@ def test_a_url_s_password_reaches_only_its_server(project, serve):
 
 
 def test_a_git_repository_is_refused(project):
-    assert "git" in project.failure(dockerfile_of("ADD http://localhost/a.git /x")).lower()
+    problem = project.failure(dockerfile_of("ADD http://localhost/a.git /x"))
+    assert "a Git repository is not supported" in problem

@@ -3,14 +3,14 @@
 import gzip
 import hashlib
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from building import Project
 from crafted import file, hutch, inside, load_image, once, refusal, start
-from harness import HUTCH, TIMEOUT, eventually
+from harness import HUTCH, TIMEOUT
 from registries import noise, proxied_registry, small_archive, small_image
+from service_commands import background
 
 pytestmark = pytest.mark.rootless
 
@@ -122,7 +122,7 @@ def test_no_step_or_sandbox_can_change_a_layer(tmp_path):
     whole = saved("save", "app")
     dockerfile = """
         FROM app AS first
-        RUN ln /text /link; (while :; do echo more >>/link; done) >/dev/null 2>&1 &
+        RUN ln /text /link; (seq 1000000 | while read n; do echo more >>/link; done) >/dev/null 2>&1 &
         FROM app
         RUN --mount=from=first,target=/m,rw echo bound >/m/link; echo bound >/m/other
         RUN --mount=type=cache,from=app,source=/bin,target=/c rm /c/sh; : >/c/probe
@@ -138,13 +138,11 @@ def test_no_step_or_sandbox_can_change_a_layer(tmp_path):
 def test_a_removal_that_waits_for_a_stalled_save_holds_up_no_start():
     load_image("app")
     small_image("spare")
-    with subprocess.Popen([HUTCH, "save", "app"], stdout=subprocess.PIPE) as save:
-        assert save.stdout.read(1)
-        with subprocess.Popen([HUTCH, "rmi", "spare"], stdout=subprocess.DEVNULL) as removal:
-            try:
-                eventually(lambda: "sleeping" in Path(f"/proc/{removal.pid}/status").read_text())
-                assert once("app", "echo started") == "started"
-                assert removal.poll() is None
-            finally:
-                save.kill()
-        assert removal.returncode == 0
+    with background("save", "app") as save:
+        assert save.stdout.buffer.read(1)
+        with background("rmi", "spare") as removal:
+            assert "waiting until no build or transfer" in removal.stderr.readline()
+            assert once("app", "echo started") == "started"
+            assert removal.poll() is None
+            save.kill()
+            assert removal.wait(TIMEOUT) == 0

@@ -198,11 +198,12 @@ def test_idle_clients_cost_little_and_wake_nothing(server: Server, api: Api) -> 
 
 
 def test_past_the_limit_on_connections(server: Server, api: Api) -> None:
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if most < 2048:
         pytest.skip("the limit on descriptors is too low")
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with ExitStack() as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (usual, most))
         connections = [stack.enter_context(api.connect()) for _ in range(1025)]
         assert connections.pop(0).recv(1) == b"", "the one that is idle longest makes room"
         for connection in connections:

@@ -1,5 +1,6 @@
 """Testcontainers and dockerode, under `hutch serve --` as a user's tests are."""
 
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -31,7 +32,7 @@ def leftovers() -> list[str]:
 @pytest.mark.usefixtures("clients")
 def test_the_clients_suite_passes_and_leaves_nothing(script: str) -> None:
     report = run(HUTCH, "serve", "--", node_program(), "--test-reporter=tap", SCRIPTS / script)
-    assert "\n# pass 0\n" not in report
+    assert re.search(r"(?m)^# pass [1-9]", report), report
     assert leftovers() == []
 
 

@@ -16,7 +16,7 @@ import pytest
 
 from crafted import attempt, hutch, refusal
 from engine_api import IMAGE, Api, Server, serve
-from engine_containers import create, start
+from engine_containers import create, read_until, start
 from harness import HUTCH, TIMEOUT, eventually, run
 
 pytestmark = pytest.mark.rootless
@@ -193,13 +193,9 @@ def test_the_socket_goes_with_the_server_and_replaces_nothing(server: Server, ap
     assert server.socket.read_text() == "precious"
 
 
-def test_the_idle_timeout_counts_from_the_last_client(tmp_path: Path) -> None:
-    api = Api(tmp_path / "s")
-    with serve(api.path, "--idle-timeout", "1s") as server:
-        with api.connect(), pytest.raises(subprocess.TimeoutExpired):
-            server.process.wait(1.5)
-        assert server.process.wait(TIMEOUT) == 0
-    assert not api.path.exists()
+def test_the_idle_timeout_ends_a_server_that_no_client_reaches(tmp_path: Path) -> None:
+    hutch("serve", "--socket", tmp_path / "s", "--idle-timeout", "100ms")
+    assert not (tmp_path / "s").exists()
 
 
 def test_wrong_ways_to_start_it() -> None:
@@ -241,3 +237,18 @@ def test_socket_activation(tmp_path: Path) -> None:
 
     with socket.create_server(("127.0.0.1", 0)) as listener, activate(listener) as server:
         assert "no TCP listener" in server.stderr.read()
+
+
+def test_the_idle_timeout_counts_from_the_last_client(tmp_path: Path) -> None:
+    api = Api(tmp_path / "s")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(api.path))
+        listener.listen()
+        # The client connects first, so the timeout cannot pass before it has come.
+        with api.connect() as connection, activate(listener) as server:
+            with connection:
+                connection.sendall(b"GET /_ping HTTP/1.1\r\n\r\n")
+                read_until(connection, b"\r\n\r\nOK")
+                with pytest.raises(subprocess.TimeoutExpired):
+                    server.wait(0.5)
+            assert server.wait(TIMEOUT) == 0

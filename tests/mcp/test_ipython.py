@@ -42,7 +42,8 @@ def test_variables_persist_and_images_come_back_as_images(client):
 
 
 def test_a_timeout_a_cancel_or_a_killed_server_keeps_the_kernel(client, node):
-    text = client.failure("ipython", code="x = 1; import time; time.sleep(3600)", timeout=2)
+    client.ok("ipython", code="x = 1; import time")
+    text = client.failure("ipython", code="time.sleep(3600)", timeout=2)
     assert "KeyboardInterrupt" in text
     assert text.endswith("[timed out, and was interrupted]")
 

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from crafted import attempt
 from harness import HUTCH, TIMEOUT, eventually, run
 from mcp_client import McpClient
 from node import JavaScriptError
@@ -249,6 +250,6 @@ def test_a_flood_of_calls_is_refused(start_box):
 
 
 def test_an_unknown_sandbox_is_an_error_before_any_request():
-    done = subprocess.run([HUTCH, "mcp", "nobody"], capture_output=True, text=True, check=False)
+    done = attempt("mcp", "nobody")
     assert (done.returncode, done.stdout) == (125, "")
     assert "nobody" in done.stderr

@@ -3,7 +3,8 @@ import signal
 
 import pytest
 
-from harness import HUTCH, ROOTLESS, eventually, run
+from crafted import needs_cgroups
+from harness import HUTCH, eventually, run
 from mcp_client import McpClient
 
 #: One of its processes leaves the session, as a daemon does.
@@ -71,7 +72,7 @@ def test_long_output_is_cut_between_characters(connect, margin):
         assert remark == f"[{missing} bytes are left out]"
 
 
-@pytest.mark.skipif(bool(ROOTLESS), reason="needs the memory controller")
+@needs_cgroups
 def test_a_command_that_ran_out_of_memory_says_so(connect):
     client = connect("-m32m")
     limit = "cd /sys/fs/cgroup; cat memory.max memory/memory.limit_in_bytes 2>/dev/null || :"

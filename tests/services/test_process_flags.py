@@ -24,9 +24,9 @@ from crafted import (
     refusal,
     start,
 )
-from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, output_of
+from harness import ROOTLESS, TIMEOUT, eventually, output_of
 from hutch import Error, SandboxConfig, SandboxFactory, load_config
-from service_commands import await_log
+from service_commands import await_log, background
 
 pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("small_image")]
 
@@ -386,8 +386,7 @@ def test_python_and_config_files_have_the_same_settings(tmp_path):
 
 def test_an_interrupt_reaches_a_command_without_the_init():
     script = f"trap 'exit 6' INT; {WAIT}"
-    command = [HUTCH, "run", "--rm", "--init=false", "small", "sh", "-c", script]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as client:
-        client.stdout.readline()
+    with background("run", "--rm", "--init=false", "small", "sh", "-c", script) as client:
+        assert client.stdout.readline() == "ready\n"
         client.send_signal(signal.SIGINT)
         assert client.wait(TIMEOUT) == 6

@@ -7,15 +7,14 @@ import resource
 import select
 import signal
 import socket
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 import hutch as library
-from crafted import refusal
-from harness import HUTCH, ROOTLESS, TIMEOUT, eventually
+from crafted import attempt, needs_cgroups, refusal
+from harness import ROOTLESS, TIMEOUT, eventually
 from service_commands import (
     actions,
     await_blocked,
@@ -55,7 +54,7 @@ def test_a_policy_ends(policy, code, runs):
     assert actions() == ["create"] + ["start", "die"] * runs
 
 
-@pytest.mark.skipif(bool(ROOTLESS), reason="this user may have no cgroup to measure")
+@needs_cgroups
 @pytest.mark.usefixtures("restarting")
 def test_a_sandbox_between_runs_does_not_fail_the_stats_of_others():
     start("sleep 1d", name="other")
@@ -118,12 +117,12 @@ def test_a_stop_ends_the_cycle_wherever_it_is():
         assert state()["status"] == "exited"
 
 
-def test_what_works_between_two_runs(restarting):
+def test_what_works_between_two_runs(restarting, tmp_path):
     assert state()["exit_code"] == 128 + signal.SIGUSR1
     assert "127.0.0.1:" in hutch("port", "box", "80")
     for command in (["exec", "box", "true"], ["pause", "box"], ["attach", "box"]):
         assert "is restarting" in refusal(*command)
-    assert "is restarting" in refusal("cp", "box:/etc/passwd", "/dev/null")
+    assert "is restarting" in refusal("cp", "box:/etc/passwd", tmp_path)
     assert "is running" in refusal("rm", "box")
     hutch("commit", "--pause=false", "box", "kept")
     hutch("update", "--idle-timeout=1h", "box")
@@ -184,7 +183,7 @@ def test_a_supervisor_that_is_killed_between_two_runs(restarting):
 def test_a_restart_that_cannot_start_says_why():
     start("rm /bin/sh; exit 1", "--restart=always")
     assert hutch("wait", "--condition=stopped", "box") == "1\n"
-    assert "sh" in state()["error"]
+    assert "cannot run 'sh'" in state()["error"]
     assert state()["restart_count"] == 1
 
 
@@ -300,7 +299,7 @@ def test_the_boot_service_starts_and_stops_all(manager):
 @pytest.mark.parametrize("flags", [[], ["--rm"], ["--health-cmd=true"]])
 def test_a_service_fails_with_its_sandbox(flags):
     start("exit 4", *flags, verb="create")
-    done = subprocess.run([HUTCH, "service", "box"], capture_output=True, check=False)
+    done = attempt("service", "box")
     assert done.returncode == 4, done
 
 

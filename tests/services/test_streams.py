@@ -16,7 +16,7 @@ import pytest
 
 import hutch as library
 from crafted import refusal
-from harness import HUTCH, TIMEOUT, eventually
+from harness import HUTCH, TIMEOUT, eventually, run
 from service_commands import (
     IMAGE,
     actions,
@@ -172,7 +172,7 @@ def test_times_choose_whole_lines():
     start("printf 'one\\ntw'; read x; echo o; echo three; read x", "-i")
     await_log("tw")
     middle = str(time.time())
-    subprocess.run([HUTCH, "attach", "box"], input=b"\n\n", capture_output=True, check=True)
+    run(HUTCH, "attach", "box", input="\n\n")
     assert hutch("logs", "--until", middle, "box") == "one\ntwo\n"
     assert hutch("logs", "--since", middle, "box") == "three\n"
     assert hutch("logs", "--since=1h", "--tail=-1", "--details", "box") == "one\ntwo\nthree\n"

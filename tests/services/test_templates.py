@@ -19,9 +19,9 @@ TEMPLATES = [
     '{{split "aé" ""}} {{split "" ","}} {{len (split "" "")}} {{join (split "a--b" "--") "+"}}',
     '{{range $i, $e := split "a b c d" " "}}{{if eq $i 1}}{{continue}}{{end}}{{$i}}{{$e}}{{.}}'
     "{{if ge $i 2}}{{break}}{{end}},{{end}}",
-    '{{range split "" ""}}x{{else}}empty{{end}} {{range 3}}{{.}}{{end}}',
+    '{{range split "" ""}}x{{else}}empty{{end}}',
     '{{if 0}}a{{else if ""}}b{{else if not nil}}c{{else}}d{{end}}',
-    '{{with 0}}a{{else with $x := "b"}}{{.}}{{$x}}{{else}}c{{end}}',
+    '{{with 0}}a{{else}}b{{end}} {{with $x := "c"}}{{.}}{{$x}}{{end}}',
     "{{$x := 1}}{{if true}}{{$x = 2}}{{$x := 3}}{{$x}}{{end}}{{$x}} {{$x := print $x $x}}{{$x}}",
     '{{and 1 0 2}} {{and 1 2}} {{or 0 "" "x" 2}} {{or 0 ""}}| {{or 1 (index "" 5)}} {{0 | or ""}}',
     '{{eq 1 2 1}} {{ne "a" "b"}} {{lt 1 2}} {{le 2 2}} {{gt "b" "a"}} {{ge 1.5 2.5}}',
@@ -83,9 +83,21 @@ def both(tmp_path):
 def test_a_template_prints_what_go_prints(both, text):
     ours, theirs = both(text)
     assert ours is not None
-    if theirs is None and ("else with" in text or "range 3" in text):
-        pytest.skip("this client was built with a Go before 1.23")
     assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("{{range 3}}{{.}}{{end}}", "012\n"),
+        ('{{with 0}}a{{else with $x := "b"}}{{.}}{{$x}}{{else}}c{{end}}', "bb\n"),
+    ],
+)
+def test_syntax_that_newer_versions_of_go_added(both, text, expected):
+    ours, theirs = both(text)
+    assert ours == expected
+    # A client that was built with a Go before 1.23 may refuse it.
+    assert theirs in (expected, None)
 
 
 @pytest.mark.parametrize("text", MISTAKES)
