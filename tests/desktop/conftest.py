@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import hashlib
 import http.server
-import io
 import json
 import os
 import shutil
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from crafted import tar_of
 from desktops import button_in, drive, screen_of
 from harness import BUILD, HUTCH, ROOTLESS, eventually, require_setup, run
 from hutch import Sandbox, SandboxConfig, SandboxFactory
@@ -36,11 +36,8 @@ def foreign_image(tmp_path: Path) -> None:
     name = hashlib.sha256(encoded).hexdigest() + ".json"
     index = [{"Config": name, "RepoTags": ["hutch:browser"], "Layers": ["layer.tar"]}]
     files = {name: encoded, "layer.tar": layer, "manifest.json": json.dumps(index).encode()}
-    with tarfile.open(tmp_path / "foreign.tar", "w") as archive:
-        for path, content in files.items():
-            entry = tarfile.TarInfo(path)
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
+    entries = [(tarfile.TarInfo(path), content) for path, content in files.items()]
+    (tmp_path / "foreign.tar").write_bytes(tar_of(*entries))
     run(HUTCH, "load", "-i", tmp_path / "foreign.tar")
 
 

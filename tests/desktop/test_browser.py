@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import hutch
+from crafted import needs_many_ids
 from desktops import await_page, button_in, connect, drive, screen_of
 from harness import (
     HUTCH,
@@ -315,7 +316,7 @@ def test_a_commit_keeps_what_the_image_asks_for_but_not_the_password(browsers, n
 
 
 @pytest.mark.full
-@pytest.mark.skipif(ROOTLESS == "single", reason="needs subordinate ids")
+@needs_many_ids
 @pytest.mark.parametrize(
     "options", [{"read_only": True, "tmpfs": ["/tmp"]}, {"user": "browser", "cap_drop": ["ALL"]}]
 )
@@ -326,7 +327,7 @@ def test_the_browser_works_in_a_tighter_sandbox(browsers, options):
 
 
 @pytest.mark.full
-@pytest.mark.skipif(ROOTLESS == "single", reason="needs subordinate ids")
+@needs_many_ids
 def test_without_its_profile_chromium_stays_off_and_the_log_says_why(browsers):
     box = browsers.run("box", security_opt=["seccomp=builtin"])
     assert screen_of(box).size == (1280, 800)

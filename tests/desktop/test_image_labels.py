@@ -1,23 +1,17 @@
 """What an image from elsewhere gets by claiming to be a desktop."""
 
 import io
-import subprocess
 
 import pytest
 from PIL import Image
 
 import hutch
-from harness import HUTCH, TIMEOUT, run
+from crafted import attempt, refusal
+from harness import HUTCH, run
 
 pytestmark = pytest.mark.usefixtures("foreign_image")
 
 PROBE = "unshare -Upnf true 2>/dev/null && echo may || echo may-not; df -m /dev/shm | tail -n 1"
-
-
-def attempt(*words: object) -> subprocess.CompletedProcess:
-    return subprocess.run(
-        [HUTCH, *words], capture_output=True, text=True, timeout=TIMEOUT, check=False
-    )
 
 
 def grants(*words: str) -> tuple[str, str, str]:
@@ -70,17 +64,14 @@ def test_its_screenshots_are_not_trusted(program, reason, tmp_path):
         Image.new("RGB", (9, 9)).save(picture, "PNG", **extras)
         box.write_file(f"/{name}.png", picture.getvalue())
     (tmp_path / "screen.png").write_text("the last good one")
-    done = attempt("screenshot", "box", tmp_path / "screen.png")
-    assert done.returncode == 125
-    assert reason in done.stderr
+    assert reason in refusal("screenshot", "box", tmp_path / "screen.png")
     assert (tmp_path / "screen.png").read_text() == "the last good one"
 
 
 @pytest.mark.parametrize("password", ["", "ninechars", "密码"])
 def test_a_password_that_vnc_would_weaken_is_refused(password):
-    done = attempt("run", "-e", f"VNC_PASSWORD={password}", "hutch:browser", "true")
-    assert done.returncode == 125
-    assert "1 to 8 printable ASCII" in done.stderr
+    problem = refusal("run", "-e", f"VNC_PASSWORD={password}", "hutch:browser", "true")
+    assert "1 to 8 printable ASCII" in problem
 
 
 def test_an_image_without_the_label_has_no_desktop():

@@ -1,6 +1,7 @@
 import pytest
 
 from building import Project
+from crafted import hutch
 from registries import TokenService, proxied_registry
 
 
@@ -28,3 +29,9 @@ def registry(tmp_path):
 def tokens(tmp_path):
     with TokenService(tmp_path) as service:
         yield service
+
+
+@pytest.fixture
+def other_store(tmp_path):
+    yield tmp_path / "other"
+    hutch("--root", tmp_path / "other", "reset", "--force")

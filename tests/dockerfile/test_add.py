@@ -3,10 +3,9 @@
 import bz2
 import gzip
 import hashlib
-import http.server
 import lzma
 import os
-import threading
+from contextlib import ExitStack
 
 import pytest
 import zstandard
@@ -23,6 +22,7 @@ from crafted import (
     symlink,
     tar_of,
 )
+from registries import Reply, Server
 
 pytestmark = pytest.mark.rootless
 
@@ -36,44 +36,30 @@ ARCHIVE = tar_of(
 UNPACKED = {"d/f": "text", "link": "-> /d/f"}
 
 
-class Site(http.server.BaseHTTPRequestHandler):
-    """Gives the server's `content` for every path, but redirects "/to/URL"."""
+class Site(Server):
+    """Gives its `content` for every path, but redirects "/to/URL"."""
 
-    def do_GET(self):
-        self.server.requests.append(self.headers)
-        is_redirect = self.path.startswith("/to/")
-        self.send_response(302 if is_redirect else 404 if self.path == "/none" else 200)
-        if is_redirect:
-            self.send_header("Location", self.path.removeprefix("/to/"))
-        if self.path == "/dated":
-            self.send_header("Last-Modified", "Fri, 02 Jan 1970 00:00:00 GMT")
-        self.send_header("Content-Length", str(len(self.server.content)))
-        self.end_headers()
-        self.wfile.write(self.server.content)
+    def __init__(self):
+        super().__init__(self.reply)
+        self.content = b"served"
+        self.port = self.server_address[1]
+        self.url = f"http://{self.host}"
+        self.flag = f"--allow-local-port={self.port}"
 
-    def log_message(self, *words):
-        pass
+    def reply(self, exchange):
+        path = exchange.target
+        if path.startswith("/to/"):
+            return Reply(302, {"Location": path.removeprefix("/to/")}, self.content)
+        headers = {"Last-Modified": "Fri, 02 Jan 1970 00:00:00 GMT"} if path == "/dated" else {}
+        return Reply(404 if path == "/none" else 200, headers, self.content)
 
 
 @pytest.fixture
 def serve(monkeypatch):
     for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"):
         monkeypatch.delenv(name, raising=False)
-    servers = []
-
-    def start():
-        server = http.server.HTTPServer(("127.0.0.1", 0), Site)
-        server.content, server.requests = b"served", []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        server.flag = f"--allow-local-port={server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        servers.append(server)
-        return server
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+    with ExitStack() as servers:
+        yield lambda: servers.enter_context(Site())
 
 
 def test_an_archive_is_known_by_its_content(project):
@@ -172,7 +158,7 @@ def test_the_cache_follows_a_url_s_content(project, serve):
     site = serve()
     text = dockerfile_of(f"ADD {site.url}/f /", "base")
     first = project.build(text, site.flag)
-    assert len(site.requests) == 1
+    assert len(site.exchanges) == 1
     assert project.build(text, site.flag).id == first.id
     site.content = b"changed"
     assert project.build(text, site.flag).sh("cat /f") == "changed"
@@ -184,7 +170,7 @@ def test_a_checksum_is_checked_and_then_spares_the_download(project, serve):
     text = dockerfile_of(f"ADD --checksum=sha256:{checksum} {site.url}/f /")
     first = project.build(text, site.flag)
     assert project.build(text, "--network=none").id == first.id
-    assert len(site.requests) == 1
+    assert len(site.exchanges) == 1
     site.content = b"changed"
     assert f"not sha256:{checksum}" in project.failure(text, site.flag, "--no-cache")
 
@@ -196,10 +182,10 @@ def test_a_url_obeys_the_build_s_network(project, serve):
     assert "not in allowed_local_ports" in project.failure(text)
     assert "not in allowed_local_ports" in project.failure(text, "--allow-host=a.localhost")
     redirected = dockerfile_of(f"ADD {site.url}/to/{other.url}/f /")
-    assert f"may not reach 127.0.0.1:{other.server_port}" in project.failure(redirected, site.flag)
-    named = dockerfile_of(f"ADD http://other.localhost:{other.server_port}/f /")
+    assert f"may not reach 127.0.0.1:{other.port}" in project.failure(redirected, site.flag)
+    named = dockerfile_of(f"ADD http://other.localhost:{other.port}/f /")
     assert "not in allowed_hosts" in project.failure(named, "--allow-host=allowed.localhost")
-    assert not other.requests
+    assert not other.exchanges
     assert project.build(text, "--network=host").taken
 
 
@@ -207,7 +193,7 @@ def test_a_url_s_password_reaches_only_its_server(project, serve):
     site = serve()
     url = site.url.replace("//", "//user:opensesame@")
     built = project.build(dockerfile_of(f"ADD {url}/f /"), site.flag)
-    assert site.requests[0]["Authorization"] == "Basic dXNlcjpvcGVuc2VzYW1l"
+    assert site.exchanges[0].headers["Authorization"] == "Basic dXNlcjpvcGVuc2VzYW1l"
     failure = project.failure(dockerfile_of(f"ADD {url}/none /"), site.flag)
     assert "404" in failure
     assert "opensesame" not in built.log + failure + hutch("history", "--no-trunc", built.id)

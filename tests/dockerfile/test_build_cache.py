@@ -210,16 +210,14 @@ def test_an_earlier_stage_stays_until_the_cache_is_pruned_or_its_base_goes(proje
     assert store_entries("images/layers") == store_entries("images/steps") == []
 
 
-def test_a_read_only_store_supplies_steps(project, store, tmp_path):
+def test_a_read_only_store_supplies_steps(project, store, other_store):
     first = project.build(APP)
-    other = ["--root", tmp_path / "other", "--image-store", store]
-    try:
-        done = attempt(*other, *project.words(APP + "    RUN true"))
-        assert steps_in(done.stderr, "DONE") == ["RUN true"], done.stderr
-        shown = hutch(*other[:2], "run", "--rm", done.stdout.strip(), "cat", "/first")
-        assert shown == first.sh("cat /first")
-    finally:
-        hutch(*other[:2], "reset", "--force")
+    done = attempt(
+        "--root", other_store, "--image-store", store, *project.words(APP + "    RUN true")
+    )
+    assert steps_in(done.stderr, "DONE") == ["RUN true"], done.stderr
+    shown = hutch("--root", other_store, "run", "--rm", done.stdout.strip(), "cat", "/first")
+    assert shown == first.sh("cat /first")
 
 
 def test_an_epoch_gives_the_same_id_in_a_fresh_store(project):

@@ -6,10 +6,9 @@ import subprocess
 
 import pytest
 
-from building import Project
 from crafted import file, hutch, inside, load_image, once, refusal, start
 from harness import HUTCH, TIMEOUT
-from registries import noise, proxied_registry, small_archive, small_image
+from registries import noise, small_archive, small_image
 from service_commands import background
 
 pytestmark = pytest.mark.rootless
@@ -53,20 +52,19 @@ def test_a_load_mends_every_image_and_spares_running_sandboxes(store, tmp_path, 
     assert not list(store.glob("images/layers/*"))
 
 
-def test_a_pull_mends_an_image_whose_name_is_unchanged(store, tmp_path, monkeypatch):
-    monkeypatch.setenv("REGISTRY_AUTH_FILE", str(tmp_path / "auth.json"))
-    with proxied_registry(tmp_path) as registry:
-        name = f"{registry.host}/app:1"
-        hutch("tag", load_image("app", LAYER, noise("between"), LAYER), name)
-        hutch("push", name)
-        whole = saved("save", name)
-        for path in store.glob("images/layers/*/text"):
-            path.write_text("wrong")
-        assert ADVICE in refusal("save", "-o", tmp_path / "tar", name)
-        registry.exchanges.clear()
-        hutch("pull", name)
-        # Those are the config and that layer.
-        assert len(registry.seen("GET", "/blobs/")) == 2
+@pytest.mark.usefixtures("own_logins")
+def test_a_pull_mends_an_image_whose_name_is_unchanged(store, tmp_path, registry):
+    name = f"{registry.host}/app:1"
+    hutch("tag", load_image("app", LAYER, noise("between"), LAYER), name)
+    hutch("push", name)
+    whole = saved("save", name)
+    for path in store.glob("images/layers/*/text"):
+        path.write_text("wrong")
+    assert ADVICE in refusal("save", "-o", tmp_path / "tar", name)
+    registry.exchanges.clear()
+    hutch("pull", name)
+    # Those are the config and that layer.
+    assert len(registry.seen("GET", "/blobs/")) == 2
     assert saved("save", name) == whole
 
 
@@ -79,21 +77,17 @@ def test_a_damaged_layer_does_not_keep_another_image_out(store):
     assert once(load_image("new", noise("below"), LAYER), "cat /text") == "whole"
 
 
-def test_a_load_mends_what_an_image_store_has(store, tmp_path):
+def test_a_load_mends_what_an_image_store_has(store, other_store, tmp_path):
     hutch("save", "-o", tmp_path / "whole.tar", load_image("app", LAYER))
     damage(store)
-    flags = ["--root", tmp_path / "own", "--image-store", store]
-    try:
-        assert ADVICE in refusal(*flags, "save", "-o", tmp_path / "tar", "app")
-        hutch(*flags, "load", "-i", tmp_path / "whole.tar")
-        assert saved(*flags, "save", "app") == (tmp_path / "whole.tar").read_bytes()
-        assert not (store / "images/damaged").exists()
-    finally:
-        hutch("--root", tmp_path / "own", "reset", "--force")
+    flags = ["--root", other_store, "--image-store", store]
+    assert ADVICE in refusal(*flags, "save", "-o", tmp_path / "tar", "app")
+    hutch(*flags, "load", "-i", tmp_path / "whole.tar")
+    assert saved(*flags, "save", "app") == (tmp_path / "whole.tar").read_bytes()
+    assert not (store / "images/damaged").exists()
 
 
-def test_a_build_mends_a_layer_that_it_makes_again(store, tmp_path):
-    project = Project(tmp_path / "context")
+def test_a_build_mends_a_layer_that_it_makes_again(project, store, tmp_path):
     project.write("text", "whole")
     dockerfile = "FROM base\nCOPY text /"
     first = project.build(dockerfile)
@@ -116,8 +110,7 @@ def test_a_damaged_archive_of_version_1_is_mended(store, tmp_path):
     assert not archive.exists()
 
 
-def test_no_step_or_sandbox_can_change_a_layer(tmp_path):
-    project = Project(tmp_path / "context")
+def test_no_step_or_sandbox_can_change_a_layer(project, tmp_path):
     load_image("app", LAYER)
     whole = saved("save", "app")
     dockerfile = """

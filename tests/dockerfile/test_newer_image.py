@@ -18,7 +18,7 @@ def requests_of(registry, *words):
     return [(one.method, one.target.split("/")[3]) for one in registry.exchanges]
 
 
-def test_a_check_for_a_newer_image_is_one_head(registry, tmp_path):
+def test_a_check_for_a_newer_image_is_one_head(registry):
     name = f"{registry.host}/app:1"
     hutch("tag", load_image("app"), name)
     hutch("push", name)
@@ -55,7 +55,7 @@ def test_an_unchanged_name_is_still_repaired_and_retagged(registry, store):
     assert inspect(name)["Id"] == image_id
 
 
-def test_an_unchanged_index_still_gives_another_platform(registry, tmp_path):
+def test_an_unchanged_index_still_gives_another_platform(registry):
     entries = []
     for architecture in ("mips64le", "s390x"):
         name = f"{registry.host}/app:{architecture}"

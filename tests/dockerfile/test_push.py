@@ -87,17 +87,14 @@ def test_an_image_without_layers_comes_back(registry, tmp_path):
     assert comes_back(name)
 
 
-def test_an_environment_is_pushed_from_the_store_that_it_names(registry, tmp_path):
+def test_an_environment_is_pushed_from_the_store_that_it_names(registry, other_store, tmp_path):
     name = f"{registry.host}/app:1"
     small_image("source", "new")
     hutch("save", "-o", tmp_path / "source.tar", "source")
-    hutch("--root", tmp_path / "other", "load", "-i", tmp_path / "source.tar")
+    hutch("--root", other_store, "load", "-i", tmp_path / "source.tar")
     small_image(name, "stale")
-    (tmp_path / "app.yaml").write_text("{base: source, pull: never, root: other}")
-    try:
-        built = hutch("build", "-q", "--push", "-t", name, "--config", tmp_path / "app.yaml")
-    finally:
-        hutch("--root", tmp_path / "other", "reset", "-f")
+    (tmp_path / "app.yaml").write_text(f"{{base: source, pull: never, root: {other_store.name}}}")
+    built = hutch("build", "-q", "--push", "-t", name, "--config", tmp_path / "app.yaml")
     assert json.loads(manifest_of(name))["config"]["digest"] == built.strip()
 
 

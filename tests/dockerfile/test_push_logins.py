@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+import hutch as library
 from crafted import attempt, hutch, refusal
 from harness import HUTCH, eventually, run
 from pushing import BIG, comes_back, layer_uploads, login
@@ -102,8 +103,6 @@ def test_credentials_stay_with_the_registry(tmp_path, way):
 
 
 def test_the_library_takes_credentials_and_reports_progress(tokens, tmp_path):
-    import hutch as library
-
     with proxied_registry(tmp_path, tokens) as registry:
         name = small_image(f"{registry.host}/app:1")
         images = library.ImageStore()

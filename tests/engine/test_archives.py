@@ -11,6 +11,7 @@ import pytest
 
 import hutch as library
 from command import IMAGE, hutch, start
+from crafted import needs_many_ids
 from harness import ROOTLESS
 from tars import make_tar, read_tar
 
@@ -77,7 +78,7 @@ def test_a_tar_follows_the_containers_links_and_stays_inside_it(api, tmp_path):
     assert api.request("PUT", ARCHIVE, make_tar({"../c": ""}), path="/tmp").status == 400
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="that user's sandboxes have only root")
+@needs_many_ids
 def test_files_keep_the_owners_that_the_container_can_have(api):
     start("box", "-u 5:6")
     api.call("PUT", ARCHIVE, make_tar({"kept": ""}, uid=7, gid=8), path="/tmp")

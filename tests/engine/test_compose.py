@@ -4,10 +4,8 @@ import json
 import signal
 import subprocess
 import textwrap
-import threading
 import urllib.request
 from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from engine_api import IMAGE
 from engine_containers import start
 from engines import Client
 from harness import ROOTLESS, TIMEOUT, eventually
+from registries import Reply, Server
 
 pytestmark = pytest.mark.rootless
 
@@ -255,26 +254,15 @@ def test_an_interrupt_stops_the_services(compose):
 
 
 @pytest.fixture
-def host_service() -> Iterator[tuple[int, list[str]]]:
-    """A port on the loopback, and the keys that were sent to it."""
-    keys = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            keys.append(self.headers["X-Key"])
-            self.send_response(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        yield server.server_port, keys
-        server.shutdown()
+def host_service() -> Iterator[Server]:
+    with Server(lambda _: Reply(204)) as server:
+        yield server
 
 
 def test_labels_give_a_service_an_allow_list_and_a_vault_beside_its_neighbours(
     compose, host_service
 ):
-    port, keys = host_service
+    port = host_service.server_address[1]
     address = f"http://host.hutch.internal:{port}"
     hutch(f"vault set team KEY --host {address}", input="not-a-real-key-1")
     compose.write(f"""
@@ -301,7 +289,7 @@ def test_labels_give_a_service_an_allow_list_and_a_vault_beside_its_neighbours(
     assert agent(f'wget -qO- --header "X-Key: $KEY" {address}; echo $KEY').stdout.startswith(
         "hutch-secret-"
     )
-    assert keys == ["not-a-real-key-1"]
+    assert [one.headers["X-Key"] for one in host_service.exchanges] == ["not-a-real-key-1"]
     assert agent("wget -qO- denied.test").returncode == 1
     network = json.loads(hutch("inspect shop-agent-1"))[0]["network"]
     assert (network["mode"], sorted(network["allowed_hosts"])) == (

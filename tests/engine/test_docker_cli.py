@@ -14,10 +14,10 @@ from typing import Any
 
 import pytest
 
-from crafted import hutch
+from crafted import hutch, needs_cgroups
 from engine_api import IMAGE
 from engines import Client
-from harness import ROOTLESS, TIMEOUT, eventually
+from harness import TIMEOUT, eventually
 
 pytestmark = pytest.mark.rootless
 
@@ -138,7 +138,7 @@ def test_create_start_logs_and_wait(docker: Client) -> None:
     assert (attached.returncode, docker("wait", "box")) == (2, "2\n")
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+@needs_cgroups
 def test_a_container_that_sleeps_can_be_used(docker: Client) -> None:
     labels = ["-l", "hutch.idle-action=pause", "-l", "hutch.idle-timeout=100ms"]
     docker("run", "-di", "--name", "box", *labels, IMAGE, "head", "-1")

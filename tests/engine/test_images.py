@@ -407,7 +407,7 @@ def test_labels_choose_what_a_build_can_reach(api):
     )
 
 
-def test_a_client_that_goes_cancels_its_build(api, store):
+def test_a_client_that_goes_cancels_its_build(api):
     context = make_tar({"Dockerfile": f"FROM {IMAGE}\nRUN echo waiting; sleep 3600"})
     with api.stream("POST", "/build", context, t="never") as response:
         assert any(json.loads(line).get("stream") == "waiting\n" for line in response)

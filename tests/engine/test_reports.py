@@ -6,10 +6,10 @@ import time
 import pytest
 
 from command import IMAGE, hutch, inspect, start
-from harness import ROOTLESS, eventually
+from crafted import needs_cgroups
+from harness import eventually
 
 pytestmark = pytest.mark.rootless
-needs_cgroups = pytest.mark.skipif(ROOTLESS == "single", reason="that user has no cgroups")
 
 
 def test_version_and_info_name_an_engine_that_clients_accept(api, docker):

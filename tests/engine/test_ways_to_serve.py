@@ -18,6 +18,7 @@ from crafted import attempt, hutch, refusal
 from engine_api import IMAGE, Api, Server, serve
 from engine_containers import create, read_until, start
 from harness import HUTCH, TIMEOUT, eventually, run
+from service_commands import background
 
 pytestmark = pytest.mark.rootless
 SESSION = {"org.testcontainers.session-id": "0123456789ab"}
@@ -26,13 +27,9 @@ SESSION = {"org.testcontainers.session-id": "0123456789ab"}
 @contextmanager
 def serving(*command: str, **options: Any) -> Iterator[tuple[subprocess.Popen[str], Api]]:
     """The command prints DOCKER_HOST, and ends when it has read a line."""
-    words = [HUTCH, "serve", "--", *(command or ("sh", "-c", 'echo "$DOCKER_HOST"; read line'))]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(words, text=True, **pipes, **options) as process:
-        try:
-            yield process, Api(Path(process.stdout.readline().strip().removeprefix("unix://")))
-        finally:
-            process.kill()
+    words = command or ("sh", "-c", 'echo "$DOCKER_HOST"; read line')
+    with background("serve", "--", *words, stdin=subprocess.PIPE, **options) as process:
+        yield process, Api(Path(process.stdout.readline().strip().removeprefix("unix://")))
 
 
 @contextmanager

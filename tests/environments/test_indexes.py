@@ -1,11 +1,11 @@
 """The real managers, with packages that the test makes and serves as the host's mirror."""
 
 import base64
+import gzip
 import hashlib
 import io
 import json
 import ssl
-import tarfile
 import threading
 import zipfile
 from contextlib import ExitStack
@@ -15,10 +15,11 @@ from urllib.parse import urlsplit
 import pytest
 
 from harness import run
+from tars import make_tar
 
 WHEEL = "greeting-1.0-py3-none-any.whl"
 # The compilers take minutes to install, so only one user gets them.
-once = pytest.mark.parametrize("user", ["subordinate"], indirect=True)
+as_one_user = pytest.mark.parametrize("user", ["subordinate"], indirect=True)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -60,16 +61,6 @@ def zipped(files):
     with zipfile.ZipFile(content, "w") as archive:
         for name, text in files.items():
             archive.writestr(name, text)
-    return content.getvalue()
-
-
-def tarred(files):
-    content = io.BytesIO()
-    with tarfile.open(fileobj=content, mode="w:gz") as archive:
-        for name, text in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
     return content.getvalue()
 
 
@@ -165,14 +156,15 @@ def test_of_the_hosts_ports_a_step_reaches_only_the_mirrors(user, serve):
 
 
 @pytest.mark.full
-@once
+@as_one_user
 def test_cargo(user, with_compilers, serve):
-    crate = tarred(
+    sources = make_tar(
         {
             "greeting-1.0.0/Cargo.toml": '[package]\nname = "greeting"\nversion = "1.0.0"\n',
             "greeting-1.0.0/src/main.rs": 'fn main() { println!("hello"); }',
         }
     )
+    crate = gzip.compress(sources)
     entry = {"name": "greeting", "vers": "1.0.0", "deps": [], "features": {}}
     entry["cksum"] = hashlib.sha256(crate).hexdigest()
     index = serve(
@@ -192,7 +184,7 @@ def test_cargo(user, with_compilers, serve):
 
 
 @pytest.mark.full
-@once
+@as_one_user
 def test_go(user, with_compilers, serve):
     module = "example.test/greeting"
     description = f"module {module}\ngo 1.20\n"
@@ -214,7 +206,7 @@ def test_go(user, with_compilers, serve):
 
 
 @pytest.mark.full
-@once
+@as_one_user
 def test_dotnet(user, with_compilers):
     pack = """
         dotnet new console -o /greeting >&2

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 from PIL import Image
 
-from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, run
+from crafted import needs_many_ids
+from harness import HUTCH, TIMEOUT, eventually, run
 
 
 @pytest.mark.rootless
@@ -100,7 +101,7 @@ def test_a_file_that_is_not_utf8_is_read_with_a_remark(connect):
     assert client.ok("read_file", path="file").startswith("caf\ufffd\n[the file has bytes that")
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="needs subordinate ids")
+@needs_many_ids
 def test_a_write_keeps_the_owner_and_the_mode(client):
     client.sh("echo old >own; cp own linked; ln linked other; chown 7:8 *; chmod 6751 *")
     for path in ("own", "linked"):
@@ -108,7 +109,7 @@ def test_a_write_keeps_the_owner_and_the_mode(client):
     assert client.sh("stat -c '%u:%g %a' own linked; cat own other") == "7:8 6751\n" * 2 + "newnew"
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="needs subordinate ids")
+@needs_many_ids
 def test_a_user_writes_files_that_they_cannot_replace(connect):
     client = connect("-u1234:1234")
     prepare = """cd /tmp; for file in /opt/locked-in theirs grouped; do echo older >$file; done
@@ -230,7 +231,7 @@ def test_paths_lead_only_to_what_the_sandbox_has(connect, tmp_path):
     assert contents == ["private", "shown", "changed"]
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="needs subordinate ids")
+@needs_many_ids
 def test_the_tools_have_only_the_rights_of_the_sandbox_user(connect):
     client = connect("-u1234")
     run(HUTCH, "exec", "-u0", "box", "sh", "-c", "umask 077; echo secret >/etc/secret")

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import pytest
 
+from crafted import attempt
 from harness import HUTCH, TIMEOUT, eventually, run
 from mcp_client import McpClient
 from node import JavaScriptError
@@ -109,9 +110,6 @@ def test_mistakes_are_reported_before_any_request(config):
         ("port", ["--allow-publish=65536", "box"]),
         ("--name needs --config", ["--name=other", "box"]),
     ]:
-        command = [HUTCH, "mcp", *arguments]
-        done = subprocess.run(
-            command, input="", capture_output=True, text=True, timeout=TIMEOUT, check=False
-        )
+        done = attempt("mcp", *arguments)
         assert (done.returncode, done.stdout) == (125, "")
         assert reason in done.stderr

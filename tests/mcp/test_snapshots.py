@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from harness import HUTCH, ROOTLESS, eventually, run
+from crafted import needs_cgroups
+from harness import HUTCH, eventually, run
 from mcp_client import McpClient
 
-pytestmark = pytest.mark.skipif(ROOTLESS == "single", reason="needs a cgroup to freeze the sandbox")
+pytestmark = needs_cgroups
 
 
 @pytest.mark.rootless

@@ -1,10 +1,8 @@
 """The verbs and flags that scripts for Docker use, and the refusal of those that Hutch lacks."""
 
-import io
 import json
 import os
 import re
-import subprocess
 import tarfile
 from datetime import datetime, timedelta
 
@@ -12,11 +10,10 @@ import pytest
 
 import hutch as library
 from command import IMAGE, hutch, inspect, refusal, start
+from crafted import attempt, needs_many_ids, tar_of
 from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, require_program, run
 
 pytestmark = pytest.mark.rootless
-
-needs_many_ids = pytest.mark.skipif(ROOTLESS == "single", reason="this user has only one id")
 
 
 def session(name):
@@ -88,10 +85,7 @@ def test_every_flag_of_dockers_reference_is_known(verb, tmp_path):
         for name in filter(None, (short, long)):
             # The last flag stops the verb before it does anything.
             words = [*verb.split(), name, *(["1"] if takes_value else []), "--the-end"]
-            done = subprocess.run(
-                [HUTCH, *words], capture_output=True, text=True, timeout=TIMEOUT, check=False
-            )
-            assert f"unknown flag '{name}'" not in done.stderr
+            assert f"unknown flag '{name}'" not in attempt(*words).stderr
 
 
 def test_cidfile_is_new_and_goes_with_a_failure(tmp_path):
@@ -252,15 +246,13 @@ def test_history_pairs_steps_with_layers(tmp_path):
     hutch(f"save -o {tmp_path}/app.tar app")
     config = library.ImageStore().config("app")
     config["history"] = [{"created_by": "ADD"}, {"created_by": 5, "empty_layer": True}]
-    with tarfile.open(tmp_path / "app.tar") as old, tarfile.open(tmp_path / "new.tar", "w") as new:
+    with tarfile.open(tmp_path / "app.tar") as old:
         [manifest] = json.load(old.extractfile("manifest.json"))
         files = {name: old.extractfile(name).read() for name in manifest["Layers"]}
-        files["config.json"] = json.dumps(config).encode()
-        files["manifest.json"] = json.dumps([{**manifest, "Config": "config.json"}]).encode()
-        for name, content in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            new.addfile(member, io.BytesIO(content))
+    files["config.json"] = json.dumps(config).encode()
+    files["manifest.json"] = json.dumps([{**manifest, "Config": "config.json"}]).encode()
+    entries = [(tarfile.TarInfo(name), content) for name, content in files.items()]
+    (tmp_path / "new.tar").write_bytes(tar_of(*entries))
     hutch(f"load -i {tmp_path}/new.tar")
     steps = [(step.created_by, step.size) for step in library.ImageStore().history("app")]
     assert steps == [("", int(top["Size"])), ("", 0), ("ADD", int(base["Size"]))]

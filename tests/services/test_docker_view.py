@@ -8,6 +8,7 @@ import pytest
 
 import hutch as library
 from command import IMAGE, hutch, inspect, refusal, start
+from crafted import needs_cgroups
 from harness import ROOTLESS, eventually
 
 pytestmark = pytest.mark.rootless
@@ -169,7 +170,7 @@ def test_images_take_dockers_filters():
     assert hutch("images --digests").split()[:4] == ["REPOSITORY", "TAG", "DIGEST", "IMAGE"]
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="this user has no cgroups")
+@needs_cgroups
 def test_stats_and_limits_have_dockers_fields():
     start("box", "-m 64m --cpus 0.5")
     hutch(f"create --name new {IMAGE} true")

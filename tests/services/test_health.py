@@ -1,16 +1,13 @@
 """Health checks, and waiting for a condition."""
 
 import fcntl
-import io
-import json
 import os
-import tarfile
 
 import pytest
 
 import hutch as library
-from crafted import refusal
-from harness import ROOTLESS, TIMEOUT, eventually
+from crafted import load_image, needs_cgroups, refusal
+from harness import TIMEOUT, eventually
 from service_commands import (
     IMAGE,
     actions,
@@ -121,7 +118,7 @@ def test_a_check_is_no_activity():
     assert hutch("wait", "box") == "143\n"
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="pausing needs a cgroup")
+@needs_cgroups
 def test_checks_rest_during_a_pause():
     start("sleep 1d", "--health-cmd=true", OFTEN)
     hutch("wait", "--condition=healthy", "box")
@@ -133,31 +130,14 @@ def test_checks_rest_during_a_pause():
     assert actions("event=health_status") == ["health_status: healthy"]
 
 
-def test_an_images_check_and_shell(tmp_path):
-    hutch("pull", IMAGE)
-    hutch("save", "-o", tmp_path / "base.tar", IMAGE)
-    with (
-        tarfile.open(tmp_path / "base.tar") as base,
-        tarfile.open(tmp_path / "new.tar", "w") as new,
-    ):
-        manifest = json.load(base.extractfile("manifest.json"))[0]
-        config = json.load(base.extractfile(manifest["Config"]))
-        config["config"]["Healthcheck"] = {"Test": ["CMD-SHELL", "ok"], "Interval": 20_000_000}
-        config["config"]["Shell"] = ["echo", "shell"]
-        for layer in manifest["Layers"]:
-            new.addfile(base.getmember(layer), base.extractfile(layer))
-        manifest |= {"Config": "config.json", "RepoTags": ["checked:latest"]}
-        for name, value in {"config.json": config, "manifest.json": [manifest]}.items():
-            member, content = tarfile.TarInfo(name), json.dumps(value).encode()
-            member.size = len(content)
-            new.addfile(member, io.BytesIO(content))
-    hutch("load", "-i", tmp_path / "new.tar")
-
+def test_an_images_check_and_shell():
+    given = {"Test": ["CMD-SHELL", "ok"], "Interval": 20_000_000}
+    load_image("checked", Healthcheck=given, Shell=["echo", "shell"])
     hutch("run", "-d", "--name=box", "--health-retries=9", "checked", "sleep", "1d")
     hutch("wait", "--condition=healthy", "box")
     assert state()["health"]["log"][0]["output"] == "shell ok\n"
     hutch("commit", "--pause=false", "box", "committed")
-    hutch("create", "--name=copy", "committed")
+    hutch("create", "--name=copy", "committed", "true")
     check = inspect("copy")["service"]["health_check"]
     assert (check["test"], check["interval"], check["retries"]) == (["CMD-SHELL", "ok"], 0.02, 9)
     hutch("run", "-d", "--name=plain", "--no-healthcheck", "checked", "sleep", "1d")

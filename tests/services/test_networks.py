@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import hutch as library
+from crafted import attempt, refusal
 from harness import HUTCH, TIMEOUT, eventually, output_of, run
 
 pytestmark = pytest.mark.rootless
@@ -24,19 +24,13 @@ SERVER = ("sh", "-c", 'mkdir -p /www; echo "$0" >/www/index.html; exec httpd -f 
 
 class Cli:
     def __init__(self, images: Path) -> None:
-        self.prefix = [HUTCH, "--image-store", images]
+        self.flags = ["--image-store", images]
 
     def __call__(self, *words: str) -> str:
-        return run(*self.prefix, *words).strip()
-
-    def attempt(self, *words: str) -> subprocess.CompletedProcess[str]:
-        command = [*self.prefix, *words]
-        return subprocess.run(command, capture_output=True, text=True, check=False, timeout=TIMEOUT)
+        return run(HUTCH, *self.flags, *words).strip()
 
     def refusal(self, *words: str) -> str:
-        done = self.attempt(*words)
-        assert done.returncode == 125, done
-        return done.stderr
+        return refusal(*self.flags, *words)
 
     def serve(self, name: str, *flags: str) -> str:
         container_id = self("run", "-d", "--name", name, *flags, IMAGE, *SERVER, name)
@@ -54,7 +48,7 @@ class Cli:
         return self.sh(client, f"timeout 20 wget -qO- http://{host}/ || true")
 
     def pings(self, client: str, address: str) -> bool:
-        return self.attempt("exec", client, "ping", "-c1", "-W1", address).returncode == 0
+        return attempt("exec", client, "ping", "-c1", "-W1", address).returncode == 0
 
     def resolve(self, client: str, name: str) -> list[str]:
         lines = self.sh(client, f"nslookup -type=a {name}. || true").splitlines()

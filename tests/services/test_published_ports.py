@@ -2,15 +2,14 @@
 
 import json
 import socket
-import threading
 from contextlib import closing
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from crafted import attempt, directory, file, hutch, inside, load_image, once, refusal, start
 from harness import ROOTLESS, TIMEOUT, eventually
+from registries import Reply, Server
 
 pytestmark = pytest.mark.rootless
 
@@ -113,29 +112,16 @@ def test_add_host_writes_its_lines(web):
     assert "192.0.2.7\tdb\n2001:db8::7\tv6\n" in once(web, "cat /etc/hosts", *flags)
 
 
-class Greeter(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(b"host")
-
-    def log_message(self, *_):
-        pass
-
-
 def test_host_gateway_reaches_the_ports_that_are_open_and_no_others(web):
     def get(*flags: str):
         alias = ("--add-host", "host.docker.internal:host-gateway")
-        url = "http://host.docker.internal:18099/"
+        url = f"http://host.docker.internal:{port}/"
         return attempt("run", "--rm", *alias, *flags, web, "wget", "-qO-", url)
 
-    with HTTPServer(("127.0.0.1", 18099), Greeter) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            assert get("--network", "host").stdout == "host"
-            for mode in ("none", "limited", "unrestricted"):
-                assert get("--network", mode, "--allow-local-port", "18099").stdout == "host"
-                assert "can't connect" in get("--network", mode, "--allow-local-port", "1").stderr
-            assert "can't connect" in get("--network", "unrestricted").stderr
-        finally:
-            server.shutdown()
+    with Server(lambda _: Reply(200, body=b"host")) as server:
+        port = str(server.server_address[1])
+        assert get("--network", "host").stdout == "host"
+        for mode in ("none", "limited", "unrestricted"):
+            assert get("--network", mode, "--allow-local-port", port).stdout == "host"
+            assert "can't connect" in get("--network", mode, "--allow-local-port", "1").stderr
+        assert "can't connect" in get("--network", "unrestricted").stderr

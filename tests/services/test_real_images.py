@@ -47,7 +47,6 @@ def run_host_program(name, *arguments):
 
 @needs_cgroups
 def test_the_jvm_sees_its_limits():
-    require_program("java")
     output = run_host_program("java", "-Xlog:gc+init", "-XshowSettings:system", "-version")
     assert re.search(r"CPUs: \d+ total, 1 available", output), output
     assert "Memory: 256M" in output

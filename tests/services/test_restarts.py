@@ -132,7 +132,7 @@ def test_what_works_between_two_runs(restarting, tmp_path):
     assert inspect()["session"]["idle_timeout"] == 3600
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="limits need a cgroup")
+@needs_cgroups
 def test_limits_that_change_between_two_runs_apply_to_the_next(restarting):
     cpu = str(min(os.sched_getaffinity(0)))
     hutch("update", "--pids-limit=77", *([] if ROOTLESS else [f"--cpuset-cpus={cpu}"]), "box")
@@ -164,7 +164,7 @@ def test_a_sandbox_restarts_when_the_one_whose_namespace_it_shares_is_back(store
     assert "sleep 2d" in hutch("exec", "main", "ps")
 
 
-@pytest.mark.skipif(ROOTLESS == "single", reason="a fork of a running sandbox needs a cgroup")
+@needs_cgroups
 def test_a_fork_has_the_policy_and_its_own_count():
     start("exec sleep 1d", "--restart=always")
     hutch("kill", "-sHUP", "box")

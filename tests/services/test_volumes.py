@@ -84,7 +84,7 @@ def test_events_tell_of_volumes(plain):
     )
 
 
-def test_a_bad_name_or_driver_makes_nothing(store):
+def test_a_bad_name_or_driver_makes_nothing():
     for name in ("x", "../up", ".hidden", "a b", "a/b", "n" * 256):
         assert "volume name" in refusal("volume", "create", name)
         assert "no volume" in refusal("volume", "rm", name)
