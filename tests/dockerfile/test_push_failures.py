@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("own_logins")]
 def cut_uploads(registry, count, part):
     """Cuts that many uploads, and has the registry keep `part` bytes of each.
 
-    Debian's registry tells the offset only to one who knows it, so this remembers that for it.
+    Debian's registry reports the offset only at an upload's newest URL, so this asks it there.
     """
     places = {}
 

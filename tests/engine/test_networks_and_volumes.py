@@ -1,4 +1,4 @@
-"""What Debian's dockerd is too old for, or does otherwise. test_replay.py has the rest."""
+"""Networks and volumes, where test_replay.py cannot compare them with Debian's dockerd."""
 
 import socket
 

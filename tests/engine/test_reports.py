@@ -56,7 +56,7 @@ def test_events_are_followed_from_now_and_can_be_read_again(api):
 
 
 def test_a_container_has_stopped_when_its_death_is_announced(api):
-    """Compose takes one that is still running then for one that restarts."""
+    """If it were still running at the event "die", Compose would think that it restarts."""
     hutch(f"create --name box --restart unless-stopped {IMAGE} sleep 600")
     with api.stream("GET", "/events", filters={"event": ["die"]}) as events:
         for _ in range(10):

@@ -1,4 +1,4 @@
-"""apt, conda and npm, with real packages from the mirrors that this machine is set up with."""
+"""apt, conda and npm, with real packages from the mirrors that the host is set up with."""
 
 from pathlib import Path
 from urllib.parse import urlsplit

@@ -17,7 +17,7 @@ def start_box() -> Callable[..., None]:
 
 @pytest.fixture
 def host_programs() -> list[str]:
-    """Flags that lend a sandbox this machine's bash, coreutils and Python."""
+    """Flags that lend a sandbox the host's bash, coreutils and Python."""
     kernel = Path("/usr/lib/python3/dist-packages/ipykernel")
     require_setup(kernel.exists(), "python3-ipykernel is not installed")
     shared = [path for path in ("/usr", "/lib", "/lib64") if Path(path).exists()]

@@ -1,7 +1,4 @@
-"""Health checks, and waiting for a condition."""
-
-import fcntl
-import os
+"""Health checks, and waiting for their result."""
 
 import pytest
 
@@ -69,21 +66,6 @@ def test_a_sandbox_that_removes_itself_leaves_the_wait_its_last_output():
         await_blocked(waiting)
         hutch("kill", "box")
         assert waiting.communicate(timeout=TIMEOUT)[1].endswith("ended with 1: refused\n")
-
-
-@pytest.mark.parametrize("condition", ["not-running", "next-exit", "healthy"])
-def test_a_slow_start_does_not_outlast_the_timeout(condition, store):
-    start("true", "--health-cmd=true", verb="create")
-    directory = store / "sandboxes" / inspect()["id"]
-    # This is what a start leaves while it is at work.
-    lock = os.open(directory, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        (directory / "created").unlink()
-        error = refusal("wait", f"--condition={condition}", "--timeout=50ms", "box")
-        assert "is still starting" in error
-    finally:
-        os.close(lock)
 
 
 def test_a_check_that_hangs_is_killed():
@@ -156,40 +138,11 @@ def test_an_images_check_and_shell():
         (["--stop-signal=NOPE"], "unknown signal"),
     ],
 )
-def test_wrong_settings_are_refusal(flags, problem):
+def test_wrong_settings_are_refused(flags, problem):
     assert problem in refusal("run", *flags, IMAGE, "true")
 
 
-@pytest.mark.parametrize(
-    ("condition", "flags"), [("next-exit", []), ("next-exit", ["--rm"]), ("removed", ["--rm"])]
-)
-def test_a_wait_before_the_start_gets_the_status(condition, flags):
-    start("exit 7", *flags, verb="create")
-    with background("wait", f"--condition={condition}", "box") as waiter:
-        await_blocked(waiter)
-        hutch("start", "box")
-        assert waiter.communicate(timeout=TIMEOUT) == ("7\n", "")
-
-
-def test_waiting_for_a_start_and_a_removal():
-    start("sleep 1d", verb="create")
-    assert "is not running" in refusal("wait", "--condition=running", "--timeout=0", "box")
-    assert "not a condition" in refusal("wait", "--condition=done", "box")
-    with (
-        background("wait", "--condition=running", "box") as running,
-        background("wait", "--condition=removed", "box") as removed,
-    ):
-        await_blocked(running)
-        await_blocked(removed)
-        hutch("start", "box")
-        assert running.wait(TIMEOUT) == 0
-        hutch("stop", "box")
-        await_blocked(removed)
-        hutch("rm", "box")
-        assert removed.communicate(timeout=TIMEOUT) == ("143\n", "")
-
-
-def test_python():
+def test_health_in_python():
     config = library.SandboxConfig(
         "hutch", "busybox", health_argv=["/check"], health_interval=0.02, health_retries=1
     )

@@ -125,7 +125,7 @@ def test_a_lease_on_the_hosts_file_holds_up_no_change(store):
     assert "10.9.0.2" not in hutch("exec box ip address")
 
 
-def test_a_connection_that_failed_leaves_no_way_out():
+def test_a_connection_that_failed_leaves_no_interface():
     start("first", "--network app")
     start("box")
     assert "in use" in refusal("network connect --ip 10.9.0.2 app box")

@@ -180,7 +180,7 @@ def test_the_oom_score_reaches_every_command():
     assert once("small", script, "--oom-score-adj=950") == inside("box", script) == "950"
 
 
-def test_names():
+def test_the_domain_name_and_the_hosts_name():
     script = "cat /proc/sys/kernel/domainname; grep db /etc/hosts | cut -f2"
     assert once("small", script, "-hdb", "--domainname=corp.test") == "corp.test\ndb.corp.test db"
     assert (
@@ -221,12 +221,12 @@ def test_among_the_hosts_processes_none_outlives_the_sandbox(end):
     assert (
         inside("box", f"cat /proc/{os.getpid()}/comm") == Path("/proc/self/comm").read_text()[:-1]
     )
-    background, state = os.pidfd_open(int(hutch("logs", "box"))), inspect("box")["state"]
+    child, state = os.pidfd_open(int(hutch("logs", "box"))), inspect("box")["state"]
     if end == "lost supervisor":
         os.kill(state["supervisor_pid"], signal.SIGKILL)
     else:
         hutch("kill", "-s", "TERM" if end == "exit" else "KILL", "box")
-    assert has_ended(background)
+    assert has_ended(child)
     assert hutch("wait", "box") == ("143" if end == "exit" else "137")
 
 
@@ -333,7 +333,7 @@ def test_sharing_leaves_no_setuid_file_on_the_host(tmp_path):
         pytest.param("--pid=container:main", marks=needs_cgroups),
     ],
 )
-def test_restarts_and_health_checks_work_with(flag):
+def test_restarts_and_health_checks_work_without_the_init_or_in_a_shared_namespace(flag):
     start("main", "small")
     third_time = "echo run >>/runs; [ $(grep -c run /runs) = 3 ] && touch /up && exec sleep 3600"
     checks = ["--health-cmd=test -e /up", "--health-interval=50ms", "--health-retries=10000"]

@@ -83,9 +83,9 @@ def test_a_server_is_served_whichever_address_it_binds(web, network):
         inside("server", "killall httpd; while netstat -ltn | grep -q :80; do usleep 1000; done")
 
 
-@pytest.mark.skipif(bool(ROOTLESS), reason="root has unpacked the image that has Perl")
+@pytest.mark.skipif(bool(ROOTLESS), reason="only root can use the store with hutch:base")
 @pytest.mark.parametrize("address", ["$(hostname)", "::1", "::", "0.0.0.0"])
-def test_so_is_a_udp_server_that_starts_after_its_client(debian_store, address):
+def test_a_udp_server_that_starts_after_its_client_is_served(debian_store, address):
     start("server", "hutch:base", "--image-store", debian_store, "-p", "18053:53/udp")
     echo = (
         '$s = IO::Socket::IP->new(LocalHost => shift, LocalPort => 53, Proto => "udp") or die;'
@@ -125,3 +125,17 @@ def test_host_gateway_reaches_the_ports_that_are_open_and_no_others(web):
             assert get("--network", mode, "--allow-local-port", port).stdout == "host"
             assert "can't connect" in get("--network", mode, "--allow-local-port", "1").stderr
         assert "can't connect" in get("--network", "unrestricted").stderr
+
+
+def test_port_waits_for_a_listener(web):
+    start("box", web, "--network=none", "-p0:80")
+    for words, reason in {
+        "50ms box 80": "listens on port 80 after 50 ms",
+        "1h box": "needs a TCP port",
+        "1h box 80/udp": "needs a TCP port",
+        "1h box 81": "does not publish",
+        "soon box 80": "--wait",
+    }.items():
+        assert reason in refusal("port", "--wait", *words.split())
+    hutch("exec", "-d", "box", "httpd", "-f")
+    assert hutch("port", "--wait", "2m", "box", "80") == hutch("port", "box", "80")

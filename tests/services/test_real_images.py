@@ -156,7 +156,7 @@ def test_a_terminal_is_the_console(flags):
     assert once("small", "echo seen >/dev/console", "-t", *flags) == "seen"
 
 
-def test_the_marker_is_there_but_in_no_diff_or_commit(store):
+def test_dockerenv_is_there_but_in_no_diff_or_commit(store):
     assert once("small", "ls /.dockerenv", "--read-only") == "/.dockerenv"
     start("box", "small")
     inside("box", "touch /own")
@@ -171,7 +171,7 @@ def test_the_marker_is_there_but_in_no_diff_or_commit(store):
 @pytest.mark.parametrize(
     ("user", "ids"), [("app:", "1000 100 29"), (":50", "0 50"), (":video", "0 44"), (":", "0 0")]
 )
-def test_half_a_user_is_as_in_docker(user, ids):
+def test_an_empty_user_or_group_is_as_in_docker(user, ids):
     load_image("half", User=user)
     script = "echo $(id -u) $(id -G)"
     assert once("half", script) == once("small", script, "-u", user) == ids

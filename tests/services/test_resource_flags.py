@@ -77,7 +77,7 @@ def test_swap_is_allowed_only_on_request():
 
 
 @pytest.mark.parametrize("network", ["none", "limited"])
-def test_shares(network):
+def test_cpu_shares_are_set_changed_and_reset(network):
     start("box", "small", "-c512", "--network", network)
     assert shares("box") == 512
     hutch("update", "--cpu-shares=2048", "box")

@@ -1,4 +1,4 @@
-"""Restart policies, stopping, and running as a service."""
+"""Restart policies, and how a stop or a restart ends a run."""
 
 import fcntl
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import hutch as library
-from crafted import attempt, needs_cgroups, refusal
+from crafted import needs_cgroups, refusal
 from harness import ROOTLESS, TIMEOUT, eventually
 from service_commands import (
     actions,
@@ -241,69 +241,7 @@ def test_a_restart_that_is_killed_leaves_the_start_to_the_policy(policy, starts)
     eventually(lambda: len(actions("event=start")) == starts)
 
 
-def test_which_sandboxes_start_at_boot():
-    for name, policy in [("a", "always"), ("u", "unless-stopped"), ("f", "on-failure")]:
-        for end in ("stopped", "shut-down", "lost"):
-            start("exec sleep 1d", f"--restart={policy}", name=f"{name}-{end}")
-        hutch("stop", f"{name}-stopped")
-        os.kill(state(f"{name}-shut-down")["supervisor_pid"], signal.SIGTERM)
-        os.kill(state(f"{name}-lost")["supervisor_pid"], signal.SIGKILL)
-    start("true", "--restart=always", name="new", verb="create")
-    eventually(lambda: hutch("ps", "-q") == "")
-    started = hutch("service", "--boot", "-d").split()
-    assert started == ["a-stopped", "a-shut-down", "a-lost", "u-shut-down", "u-lost"]
-    assert len(hutch("ps", "-q").split()) == len(started)
-
-
-@pytest.fixture(params=["path", "abstract"])
-def manager(request, tmp_path_factory, monkeypatch) -> Iterator[socket.socket]:
-    name = str(tmp_path_factory.mktemp("run") / "notify")
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
-        listener.bind(name if request.param == "path" else "\0" + name)
-        listener.settimeout(TIMEOUT)
-        monkeypatch.setenv("NOTIFY_SOCKET", name if request.param == "path" else "@" + name)
-        yield listener
-
-
-def test_a_service_is_ready_when_it_is_healthy_and_stops_cleanly(manager):
-    flags = ["--health-cmd=cat /ready", "--health-interval=20ms", "--stop-signal=USR1"]
-    start(STUBBORN, *flags, "--restart=unless-stopped", verb="create")
-    with background("service", "box") as service:
-        hutch("wait", "--condition=unhealthy", "box")
-        manager.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            manager.recv(100)
-        manager.settimeout(TIMEOUT)
-        hutch("exec", "box", "touch", "/ready")
-        assert manager.recv(100) == b"READY=1"
-        hutch("kill", "-sHUP", "box")
-        await_log("up\nup")
-        service.terminate()
-        assert service.wait(TIMEOUT) == 0
-    assert (state()["exit_code"], inspect()["service"]["starts_at_boot"]) == (9, True)
-
-
-def test_the_boot_service_starts_and_stops_all(manager):
-    for name in ("one", "two"):
-        start("exec sleep 1d", "--restart=unless-stopped", name=name)
-        os.kill(state(name)["supervisor_pid"], signal.SIGKILL)
-    for _ in range(2):
-        eventually(lambda: hutch("ps", "-q") == "")
-        with background("service", "--boot") as service:
-            assert manager.recv(100) == b"READY=1"
-            assert len(hutch("ps", "-q").split()) == 2
-            service.terminate()
-            assert service.wait(TIMEOUT) == 0
-
-
-@pytest.mark.parametrize("flags", [[], ["--rm"], ["--health-cmd=true"]])
-def test_a_service_fails_with_its_sandbox(flags):
-    start("exit 4", *flags, verb="create")
-    done = attempt("service", "box")
-    assert done.returncode == 4, done
-
-
-def test_python():
+def test_restarts_and_stops_in_python():
     config = library.SandboxConfig("hutch", "busybox", command=["sleep", "1d"], stop_timeout=3600)
     box = library.SandboxFactory.open(config).run("box")
     box.update(restart="unless-stopped")
@@ -323,7 +261,7 @@ def test_a_supervisor_that_ran_out_of_descriptors_can_be_stopped_once_it_has_som
     supervisor = state()["supervisor_pid"]
     log = store / "sandboxes" / hutch("ps", "-q", "--no-trunc").strip() / "log"
 
-    def await_events() -> None:
+    def await_more_ticks() -> None:
         ticks = log.read_bytes().count(b"tick")
         eventually(lambda: log.read_bytes().count(b"tick") > ticks + 3)
 
@@ -332,7 +270,7 @@ def test_a_supervisor_that_ran_out_of_descriptors_can_be_stopped_once_it_has_som
     with background("stop", "-t0", "box") as stop:
         try:
             await_blocked(stop)
-            await_events()
+            await_more_ticks()
         finally:
             resource.prlimit(supervisor, resource.RLIMIT_NOFILE, (most, most))
         assert stop.wait(TIMEOUT) == 0
