@@ -115,7 +115,7 @@ def test_no_step_or_sandbox_can_change_a_layer(project, tmp_path):
     whole = saved("save", "app")
     dockerfile = """
         FROM app AS first
-        RUN ln /text /link; (seq 1000000 | while read n; do echo more >>/link; done) >/dev/null 2>&1 &
+        RUN ln /text /link; for n in $(seq 1000000); do echo more >>/link; done >/dev/null 2>&1 &
         FROM app
         RUN --mount=from=first,target=/m,rw echo bound >/m/link; echo bound >/m/other
         RUN --mount=type=cache,from=app,source=/bin,target=/c rm /c/sh; : >/c/probe
