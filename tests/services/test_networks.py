@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import hutch as library
-from crafted import attempt, refusal
+from crafted import attempt, needs_cgroups, refusal
 from harness import HUTCH, TIMEOUT, eventually, output_of, run
 
 pytestmark = pytest.mark.rootless
@@ -221,6 +221,7 @@ def test_a_suspended_supervisor_keeps_nobody_from_joining(hutch):
         os.kill(supervisor, signal.SIGCONT)
 
 
+@needs_cgroups
 def test_a_fork_joins_without_the_names_and_address_of_its_source(hutch):
     hutch.serve("db", "--network", "name=front,alias=sql,ip=10.9.0.50", "-h", "machine")
     hutch("fork", "db", "copy")

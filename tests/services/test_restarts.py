@@ -152,6 +152,7 @@ def test_restarts_and_checks_work_with_volumes_and_without_an_init(flags):
     assert state()["restart_count"] == 2
 
 
+@needs_cgroups
 def test_a_sandbox_restarts_when_the_one_whose_namespace_it_shares_is_back(store):
     start("exec sleep 1d", "--restart=always", name="main")
     start("exec sleep 2d", "--restart=always", "--pid=container:main")
