@@ -25,7 +25,11 @@ from typing import Any
 
 import pytest
 
+from crafted import needs_root
 from harness import HUTCH, require_program, run
+
+# The context has files of other owners, and buildah runs as root.
+pytestmark = needs_root
 
 # buildah keeps caches in these two directories, whatever its --root.
 APART = 'mount -t tmpfs none /var/lib && mount -t tmpfs none /var/cache && exec "$@"'

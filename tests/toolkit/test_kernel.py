@@ -406,7 +406,7 @@ def test_the_examples_of_the_manual(language, kernel_store, tmp_path):
     file.write_text(re.sub('"?hutch:agent"?', image, code))
     command = [sys.executable, file] if language == "python" else ["bash", "-e", file]
     if language == "cpp":
-        (library,) = BUILD.glob("lib*/**/libhutch.so")
+        (library,) = (BUILD / "lib").glob("**/libhutch.so")
         command = [tmp_path / "example"]
         flags = ["-std=c++20", f"-I{CHECKOUT}/include", f"-Wl,-rpath,{library.parent}"]
         run("g++", *flags, file, library, "-o", *command)

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from command import hutch, inspect, refusal, start
-from harness import HUTCH, TIMEOUT, eventually, require_program, run
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, require_program, run
 
 #: EXT4_IOC_SHUTDOWN, and its flag for leaving the journal as it is. XFS has the same numbers.
 SHUT_DOWN, WITHOUT_FLUSHING = 0x8004587D, 2
@@ -67,6 +67,8 @@ class Disk:
 
 @pytest.fixture(params=["ext4", "xfs"])
 def disk(request, tmp_path, monkeypatch) -> Iterator[Disk]:
+    if ROOTLESS:
+        pytest.skip("only root can mount a disk")
     require_program(f"mkfs.{request.param}")
     run("mount", "-t", "tmpfs", "-o", "size=321M", "memory", tmp_path)
     made = Disk(tmp_path, request.param)
