@@ -51,7 +51,7 @@ def command_for(example: Example, directory: Path) -> list[str | Path]:
         case "yaml":
             return [sys.executable, "-c", f"import hutch; hutch.load_config({str(file)!r})"]
         case "cpp":
-            (library,) = BUILD.glob("lib*/**/libhutch.so")
+            (library,) = (BUILD / "lib").glob("**/libhutch.so")
             flags = ["-std=c++20", f"-I{CHECKOUT}/include", f"-Wl,-rpath,{library.parent}"]
             run("g++", *flags, file, library, "-o", directory / "example")
             return [directory / "example"]

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from driver import Box, Operator, Start, peak_memory_of
-from harness import MEMORY_LIMIT, run
+from harness import MEMORY_LIMIT, is_sanitized, run
 from internet import SLOW_NAME_SERVER, WEB
 from routes import only_gateway
 from servers import Servers
@@ -23,6 +23,8 @@ def require_memory_limit(box: Box, size: int) -> None:
 def test_large_request_bodies_with_a_secret_fit_a_small_memory_limit(
     start: Start, hutch: Operator, servers: Servers
 ) -> None:
+    if is_sanitized():
+        pytest.skip("a sanitized gateway needs more memory")
     value = "sk-a-value-for-the-body"
     hutch("vault", "set", "keys", "TOKEN", "--host", "site.test", "--in", "body", stdin=value)
     box = start("-m", "32m", "--allow-host", "site.test", "--vault", "keys")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from driver import peak_memory_of
-from harness import command_lines
+from harness import command_lines, is_sanitized
 from internet import PROXY, WEB
 from routes import every_route, only_gateway
 from servers import Server, Web
@@ -31,11 +31,6 @@ def memory_of(pid: int) -> bytes:
                 memory.seek(int(start, 16))
                 pieces.append(memory.read(size))
     return b"".join(pieces)
-
-
-def is_sanitized(pid: int) -> bool:
-    """AddressSanitizer keeps freed memory for a while."""
-    return b"__asan_init" in Path(f"/proc/{pid}/exe").read_bytes()
 
 
 def family_of(pid: int) -> list[int]:
@@ -157,7 +152,8 @@ def test_large_bodies_keep_their_length_and_take_little_memory(vaulted, servers)
         (request.headers["Content-Length"], request.body == body)
         for request in servers.requests[1:]
     ] == [(str(len(body)), True)] * 8
-    if not is_sanitized(box.gateway()):
+    # AddressSanitizer keeps freed memory for a while.
+    if not is_sanitized():
         assert peak_memory_of(box.gateway()) - before < 12 << 20
 
 

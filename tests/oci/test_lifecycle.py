@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, eventually, run
+from harness import TIMEOUT, eventually, is_sanitized, run
 from oci import HUTCH_OCI, Runtime, cgroup_directories, needs_root
 
 
@@ -276,7 +276,7 @@ def test_sockets_from_systemd_are_passed_on(oci, bundle):
 
 
 def test_the_program_may_be_the_runtime_itself(oci, bundle):
-    if b"__asan_init" in HUTCH_OCI.read_bytes():
+    if is_sanitized():
         pytest.skip("a sanitized program needs shared libraries that the bundle lacks")
     bundle.process["args"] = ["/proc/self/exe", "events", "--help"]
     assert "Usage: hutch-oci events" in oci.run(bundle)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from crafted import attempt, directory, file, hutch, inside, load_image, once, refusal, start
-from harness import HUTCH, TIMEOUT, eventually, require_program
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, require_program
 
 RENAMES = "rename,renameat,renameat2"
 
@@ -67,6 +67,7 @@ def test_sandboxes_that_race_all_see_one_whole_fill():
     assert seen in ({"200 left"}, {"200 right"})
 
 
+@pytest.mark.skipif(bool(ROOTLESS), reason="a helper copies then, and strace holds only `hutch`")
 def test_a_slow_fill_holds_up_nobody_and_then_gives_way(tmp_path):
     slow, quick = seeded("slow"), seeded("quick")
     with held_after(

@@ -36,6 +36,11 @@ def enter_private_namespaces() -> None:
     run("busybox", "ip", "link", "set", "lo", "up")
 
 
+def is_sanitized() -> bool:
+    """Whether the programs have AddressSanitizer."""
+    return b"__asan_init" in HUTCH.read_bytes()
+
+
 def require_setup(present: object, lack: str) -> None:
     """Skips the test for want of something that scripts/test provides, and fails it in CI."""
     if not present:
