@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -25,6 +26,9 @@ def pytest_configure() -> None:
     # First of all: a process with threads cannot change its mount namespace.
     if os.geteuid() == 0:
         enter_private_namespaces()
+    # A script's background job ignores these two, and so would every program that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_unconfigure(config: pytest.Config) -> None:

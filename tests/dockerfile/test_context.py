@@ -12,7 +12,7 @@ import pytest
 from building import Project, store_entries
 from contexts import dockerfile_of, files_of, fill, output_of
 from crafted import attempt, directory, file, hutch, once, refusal, symlink, tar_of
-from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, run
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, is_sanitized, run
 
 pytestmark = pytest.mark.rootless
 
@@ -283,6 +283,8 @@ def test_the_index_may_be_damaged_is_bounded_and_is_pruned(project):
 
 
 def test_memory_does_not_grow_with_a_file(project):
+    if is_sanitized():
+        pytest.skip("a sanitized program needs more memory")
     with (project.path / "large").open("wb") as large:
         large.writelines([b"x" * (1 << 20)] * 128)
     command = [HUTCH, *project.words(ALL, "-q")]
