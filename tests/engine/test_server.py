@@ -17,7 +17,7 @@ from crafted import hutch, needs_root
 from driver import USER_ID
 from engine_api import Api, Server, serve
 from engine_containers import create, hijack, read_to_end, read_until, start, text_of
-from harness import ROOTLESS, TIMEOUT, eventually
+from harness import ROOTLESS, TIMEOUT, eventually, is_sanitized
 
 pytestmark = pytest.mark.rootless
 PING = b"GET /_ping HTTP/1.1\r\n\r\n"
@@ -175,7 +175,8 @@ def test_idle_clients_cost_little_and_wake_nothing(server: Server, api: Api) -> 
             read_until(connection, b"OK")
         eventually(lambda: len(threads_of(server)) == 1)
         # The program's own pages are left out, since their number depends on how it was built.
-        assert figure(Path(f"/proc/{server.process.pid}/status"), "RssAnon") < 3 << 10
+        if not is_sanitized():
+            assert figure(Path(f"/proc/{server.process.pid}/status"), "RssAnon") < 3 << 10
 
         stack.enter_context(api.stream("POST", f"/containers/{running}/wait"))
         stack.enter_context(api.stream("GET", f"/containers/{running}/logs", stdout=1, follow=1))

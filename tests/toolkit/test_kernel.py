@@ -247,8 +247,13 @@ def test_every_other_end_of_a_kernel_costs_only_its_variables(box, kernel):
     assert is_new()
     kill_driver = f"import os; os.kill(os.getppid(), 9); {SLEEP}"
     assert (kernel.run(kill_driver).status, is_new()) == ("died", True)
-    garbage = f"import os; open(f'/proc/{{os.getppid()}}/fd/1', 'w').write('x' * 999); {SLEEP}"
-    assert ("malformed" in kernel.run(garbage).ending, is_new()) == (True, True)
+    # What comes before the driver has begun its answer is passed over, so this goes on writing.
+    garbage = """
+import os, time
+answer = os.open(f"/proc/{os.getppid()}/fd/1", os.O_WRONLY)
+while os.write(answer, b"x" * 999):
+    time.sleep(0.1)"""
+    assert ("malformed" in kernel.run(garbage, timeout=TIMEOUT).ending, is_new()) == (True, True)
 
     client = begin_in_another_process(SLEEP)
     box.stop(0)
