@@ -73,7 +73,8 @@ set_tests_properties(cli_test_under_systemd_full service_units_full socket_unit_
 hutch_test(agent_test
   SOURCES
     agent/artifacts_test.cpp agent/branching_test.cpp agent/layers_test.cpp agent/limits_test.cpp
-    agent/memory_stores_test.cpp agent/mishaps_test.cpp agent/workspace_test.cpp
+    agent/memory_stores_test.cpp agent/mishaps_test.cpp agent/random_forks_test.cpp
+    agent/workspace_test.cpp
   USES hutch_integration_support PkgConfig::LIBARCHIVE)
 add_dependencies(agent_test hutch_cli probe)
 foreach(user subordinate single)
