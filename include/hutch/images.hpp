@@ -6,12 +6,14 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "hutch/export.hpp"
 #include "hutch/prune.hpp"
 #include "hutch/result.hpp"
+#include "hutch/service.hpp"
 
 namespace hutch {
 
@@ -191,6 +193,10 @@ struct CommitOptions {
   /// A Dockerfile's instructions for the config, such as "ENV NAME=VALUE" or "EXPOSE 80".
   std::vector<std::string> changes{};
   Verbosity verbosity = Verbosity::silent;
+  /// These three go into the config before `changes`, as they are, so a value may have any text.
+  std::map<std::string, std::string> env{};
+  std::map<std::string, std::string> labels{};
+  std::optional<HealthCheck> health_check{};
 };
 
 /// What `remove` or `prune` took away.

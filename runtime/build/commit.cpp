@@ -1,5 +1,6 @@
 #include "runtime/build/commit.hpp"
 
+#include <algorithm>
 #include <functional>
 
 #include "images/labels.hpp"
@@ -42,6 +43,44 @@ void with_commit_job(const sandbox::Handle& sandbox, bool pause,
   });
 }
 
+void require_valid(const HealthCheck& check) {
+  const std::vector<std::string>& test = check.test;
+  const bool has_command = test.size() > 1 && (test[0] == "CMD" || test[0] == "CMD-SHELL");
+  if (!has_command && test != std::vector<std::string>{"NONE"}) {
+    fail(ErrorCode::invalid_argument,
+         "a health check's test is NONE, or CMD or CMD-SHELL and a command");
+  }
+  const auto shortest =
+      std::min({check.interval, check.timeout, check.start_period, check.start_interval});
+  if (shortest.count() < 0 || check.retries < 0) {
+    fail(ErrorCode::invalid_argument, "a health check's times and retries cannot be negative");
+  }
+}
+
+images::RunConfig config_for_commit(const sandbox::Record& record, const CommitOptions& options) {
+  images::RunConfig config = sandbox::run_config_of(record);
+  // The variables that were given at run time are left out, since they are often secrets.
+  config.env = record.image_config.env;
+  for (const auto& [name, value] : options.labels) {
+    dockerfile::set_label(config, name, value);
+  }
+  if (options.health_check) {
+    require_valid(*options.health_check);
+    config.healthcheck = options.health_check;
+  }
+  if (!options.env.empty()) {
+    dockerfile::Budget budget;
+    dockerfile::ConfigEditor editor(std::move(config), '\\', budget);
+    for (const auto& [name, value] : options.env) {
+      editor.set_env(name, value);
+    }
+    config = editor.config();
+  }
+  dockerfile::apply_changes(options.changes, config);
+  config.labels[images::label::committed] = "1";
+  return config;
+}
+
 }  // namespace
 
 images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& options) {
@@ -49,11 +88,7 @@ images::NamedImage commit(const sandbox::Handle& sandbox, const CommitOptions& o
   const sandbox::Record& record = sandbox.record();
   record.require_intact();
   const std::string name = options.name.empty() ? "" : images::canonical_tag(options.name);
-  images::RunConfig config = sandbox::run_config_of(record);
-  // The variables that were given at run time are left out, since they are often secrets.
-  config.env = record.image_config.env;
-  dockerfile::apply_changes(options.changes, config);
-  config.labels[images::label::committed] = "1";
+  const images::RunConfig config = config_for_commit(record, options);
 
   const images::Store images(store.directory(), record.image_stores);
   std::optional<images::Digest> id;

@@ -50,14 +50,11 @@ void read_environment(JsonObject& top, SandboxConfig& config) {
 }
 
 SandboxConfig::Duration read_nanoseconds(JsonObject& object, std::string_view key) {
-  const std::chrono::nanoseconds time(object.integer(key));
+  const std::chrono::milliseconds time = object.nanoseconds(key);
   if (time.count() == 0) {
     return std::nullopt;
   }
-  if (time < std::chrono::milliseconds(1)) {
-    object.refuse(key, "it counts nanoseconds, and cannot be less than 1 ms");
-  }
-  return fmt::format("{}ms", std::chrono::floor<std::chrono::milliseconds>(time).count());
+  return fmt::format("{}ms", time.count());
 }
 
 void read_health_check(JsonObject check, SandboxConfig& config) {

@@ -31,39 +31,15 @@ std::string literal_word(std::string_view text) {
   return word + '"';
 }
 
-std::string pair_change(std::string_view keyword, std::string_view name, std::string_view value) {
-  return fmt::format("{} {}={}", keyword, literal_word(name), literal_word(value));
-}
-
-void add_health_check_change(JsonObject check, std::vector<std::string>& changes) {
-  const std::vector<std::string> test = check.texts("Test");
-  if (test.empty()) {
-    check.refuse_unread();
-    return;
-  }
-  std::string change = "HEALTHCHECK ";
-  for (const auto& [key, flag] : {std::pair{"Interval", "interval"},
-                                  {"Timeout", "timeout"},
-                                  {"StartPeriod", "start-period"},
-                                  {"StartInterval", "start-interval"}}) {
-    if (const std::int64_t nanoseconds = check.integer(key); nanoseconds != 0) {
-      change += fmt::format("--{}={}ns ", flag, nanoseconds);
-    }
-  }
-  if (const std::int64_t retries = check.integer("Retries"); retries != 0) {
-    change += fmt::format("--retries={} ", retries);
-  }
-  if (test.front() == "NONE") {
-    change = "HEALTHCHECK NONE";
-  } else if (test.front() == "CMD") {
-    change += "CMD " + Json(std::vector(test.begin() + 1, test.end())).dump();
-  } else if (test.front() == "CMD-SHELL" && test.size() == 2) {
-    change += "CMD " + test.back();
-  } else {
-    check.refuse("Test", "give NONE, CMD and a command, or CMD-SHELL and a script");
-  }
+std::optional<HealthCheck> read_image_health_check(JsonObject check) {
+  HealthCheck read{.test = check.texts("Test"),
+                   .interval = check.nanoseconds("Interval"),
+                   .timeout = check.nanoseconds("Timeout"),
+                   .start_period = check.nanoseconds("StartPeriod"),
+                   .start_interval = check.nanoseconds("StartInterval"),
+                   .retries = check.integer("Retries")};
   check.refuse_unread();
-  changes.push_back(std::move(change));
+  return read == HealthCheck() ? std::nullopt : std::optional(std::move(read));
 }
 
 }  // namespace
@@ -147,9 +123,11 @@ std::vector<std::string> read_changes(const Request& request) {
   return changes;
 }
 
-std::vector<std::string> changes_for_config(const Json& body) {
+CommitOptions read_commit_config(const Json& body) {
   JsonObject config(body);
-  std::vector<std::string> changes;
+  CommitOptions options{.labels = config.text_map("Labels"),
+                        .health_check = read_image_health_check(config.object("Healthcheck"))};
+  std::vector<std::string>& changes = options.changes;
   // ENTRYPOINT drops the command, so it comes first.
   for (const char* key : {"Entrypoint", "Cmd"}) {
     if (const std::vector<std::string> words = config.texts(key); !words.empty()) {
@@ -164,10 +142,7 @@ std::vector<std::string> changes_for_config(const Json& body) {
   }
   for (const std::string& entry : config.texts("Env")) {
     const Cut parts = cut(entry, '=');
-    changes.push_back(pair_change("ENV", parts.before, parts.after.value_or("")));
-  }
-  for (const auto& [name, value] : config.text_map("Labels")) {
-    changes.push_back(pair_change("LABEL", name, value));
+    options.env[std::string(parts.before)] = parts.after.value_or("");
   }
   for (const auto& [port, nothing] : config.object_map("ExposedPorts")) {
     changes.push_back("EXPOSE " + literal_word(port));
@@ -178,7 +153,6 @@ std::vector<std::string> changes_for_config(const Json& body) {
   for (const std::string& trigger : config.texts("OnBuild")) {
     changes.push_back("ONBUILD " + trigger);
   }
-  add_health_check_change(config.object("Healthcheck"), changes);
 
   // These have no effect in an image, and clients send a container's whole Config.
   config.ignore({"Hostname", "Domainname", "AttachStdin", "AttachStdout", "AttachStderr", "Tty",
@@ -186,7 +160,7 @@ std::vector<std::string> changes_for_config(const Json& body) {
   // dockerode repeats the query in the body.
   config.ignore({"container", "repo", "tag", "comment", "author", "pause", "changes"});
   config.refuse_unread();
-  return changes;
+  return options;
 }
 
 Json error_line(const std::string& message) {

@@ -31,8 +31,8 @@ std::map<std::string, RegistryCredentials> read_registry_config(const Request& r
 
 /// Returns the Dockerfile's instructions in the parameters "changes", one for each line.
 std::vector<std::string> read_changes(const Request& request);
-/// Returns the instructions that say what the body of POST /commit does.
-std::vector<std::string> changes_for_config(const Json& body);
+/// Takes the body of POST /commit.
+CommitOptions read_commit_config(const Json& body);
 
 /// The line that ends a stream of progress after a failure.
 Json error_line(const std::string& message);

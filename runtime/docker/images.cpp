@@ -160,15 +160,14 @@ void load_images(Call& call) {
 }
 
 void commit_container(Call& call) {
-  const Json body = call.request.json();
-  CommitOptions options{.name = requested_image_name(call.request),
-                        .author = call.request.text("author"),
-                        .comment = call.request.text("comment"),
-                        .pause = call.request.flag("pause", true),
-                        .changes = changes_for_config(body)};
+  CommitOptions options = read_commit_config(call.request.json());
+  options.name = requested_image_name(call.request);
+  options.author = call.request.text("author");
+  options.comment = call.request.text("comment");
+  options.pause = call.request.flag("pause", true);
   std::ranges::move(read_changes(call.request), std::back_inserter(options.changes));
   const Sandbox sandbox = call.engine.find_container(call.request.text("container"));
-  call.engine.note_labels(JsonObject(body).text_map("Labels"));
+  call.engine.note_labels(options.labels);
   call.response.send_json(201, {{"Id", unwrap(sandbox.commit(options))}});
 }
 

@@ -56,6 +56,14 @@ std::int64_t JsonObject::integer(std::string_view key) {
   return optional_integer(key).value_or(0);
 }
 
+std::chrono::milliseconds JsonObject::nanoseconds(std::string_view key) {
+  const std::chrono::nanoseconds time(integer(key));
+  if (time.count() != 0 && time < std::chrono::milliseconds(1)) {
+    refuse(key, "it counts nanoseconds, and cannot be less than 1 ms");
+  }
+  return std::chrono::floor<std::chrono::milliseconds>(time);
+}
+
 std::optional<std::int64_t> JsonObject::optional_integer(std::string_view key) {
   const Json& value = raw(key);
   if (value.is_null()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <initializer_list>
 #include <map>
@@ -30,6 +31,8 @@ class JsonObject {
   std::int64_t integer(std::string_view key);
   /// For a field whose 0 differs from its absence.
   std::optional<std::int64_t> optional_integer(std::string_view key);
+  /// For a duration, which is 0 or at least a millisecond.
+  std::chrono::milliseconds nanoseconds(std::string_view key);
   std::string text(std::string_view key);
   /// One text counts as a list of one.
   std::vector<std::string> texts(std::string_view key);

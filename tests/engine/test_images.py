@@ -151,6 +151,15 @@ def test_commit_takes_a_config_and_changes(api, sdk):
     assert (made["StopSignal"], image.attrs["Author"]) == ("SIGHUP", "me")
     assert sdk.containers.run("made:1", "/made", remove=True) == b"/made\n"
 
+    lines = "-----BEGIN\n  two \\\nENV B=1\r\n"
+    check = {"Test": ["CMD-SHELL", f"test -e /made &&\n echo {lines}"]}
+    config = {"Env": [f"KEY={lines}"], "Labels": {"key": lines}, "Healthcheck": check}
+    made = container.commit(conf=config).attrs["Config"]
+    assert f"KEY={lines}" in made["Env"]
+    assert (made["Labels"]["key"], made["Healthcheck"]) == (lines, check)
+    for bad in ({"Env": ["=x"]}, {"Env": ["A=\0"]}, {"Healthcheck": {"Test": ["CMD"]}}):
+        assert api.request("POST", "/commit", bad, container=container.id).status == 400
+
     status, message = api.request("POST", "/commit", {"Shell": ["x"]}, container=container.id).error
     assert (status, "Shell" in message) == (400, True)
     assert api.request("POST", "/commit", container="none").status == 404

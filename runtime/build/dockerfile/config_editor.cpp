@@ -145,6 +145,20 @@ std::string ConfigEditor::apply(const Instruction& instruction) {
   return instruction.keyword + " " + (this->*handler->second)(instruction);
 }
 
+void ConfigEditor::set_env(const std::string& name, const std::string& value) {
+  if (name.empty() || name.find('=') != std::string::npos) {
+    fail(ErrorCode::invalid_argument, "a variable's name cannot be empty or hold an equals sign");
+  }
+  std::string entry = fmt::format("{}={}", name, value);
+  if (entry.find('\0') != std::string::npos) {
+    fail(ErrorCode::invalid_argument, "a variable cannot hold a NUL byte");
+  }
+  const auto [position, is_new] = env_positions_.emplace(name, config_.env.size());
+  (is_new ? config_.env.emplace_back() : config_.env[position->second]) = std::move(entry);
+  variables_[name] = value;
+  set_by_env_.insert(name);
+}
+
 void ConfigEditor::set_argument(const std::string& name, const std::string& value) {
   if (!set_by_env_.contains(name)) {
     variables_[name] = value;
@@ -197,14 +211,7 @@ std::string ConfigEditor::apply_command(const Instruction& instruction) {
 std::string ConfigEditor::apply_env(const Instruction& instruction) {
   const std::vector<Pair> pairs = parse_pairs(instruction.arguments, expander());
   for (const auto& [name, value] : pairs) {
-    if (name.find('=') != std::string::npos) {
-      fail(ErrorCode::invalid_argument, "a variable's name cannot hold an equals sign");
-    }
-    const auto [position, is_new] = env_positions_.emplace(name, config_.env.size());
-    (is_new ? config_.env.emplace_back() : config_.env[position->second]) =
-        fmt::format("{}={}", name, value);
-    variables_[name] = value;
-    set_by_env_.insert(name);
+    set_env(name, value);
   }
   return describe_pairs(pairs);
 }

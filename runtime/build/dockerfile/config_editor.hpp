@@ -23,6 +23,7 @@ class ConfigEditor {
   /// Returns the text for the image's history, which is empty for ONBUILD.
   std::string apply(const Instruction& instruction);
 
+  void set_env(const std::string& name, const std::string& value);
   /// For ARG: sets a variable that the config does not keep. An ENV instruction wins over it.
   void set_argument(const std::string& name, const std::string& value);
   /// For a stage that starts from another: takes over its arguments.
