@@ -50,7 +50,7 @@ MountTree mount_overlay(const spec::Overlay& overlay, const std::string& mount_p
     map_directories(overlay, namespaces.user);
   }
 
-  // Directories are named by descriptor. So 127 layers fit the page that the options must fit in,
+  // Directories are named by descriptor. So 256 layers fit the page that the options must fit in,
   // no path needs escaping, and the container learns nothing of the host from its mount table.
   std::vector<Fd> open_directories;
   const auto number_of = [&](const std::string& directory) {

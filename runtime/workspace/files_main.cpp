@@ -59,7 +59,6 @@ int main() {
     if (wait_for(caller.fd(), POLLRDHUP, std::chrono::milliseconds(0))) {
       return;  // The caller ended before the signal was set up.
     }
-    // A walk of merged layers holds a descriptor for each layer at each level of a path.
     raise_descriptor_limit();
     workspace::serve(std::move(job), caller);
   });

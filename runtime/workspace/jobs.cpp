@@ -1,5 +1,6 @@
 #include "runtime/workspace/jobs.hpp"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "base/debug.hpp"
@@ -33,6 +34,14 @@ copy::Options options_for(CloneMode mode) {
 
 void clone_tree(BorrowedFd from, BorrowedFd to, CloneMode mode) {
   copy::copy_tree(from, to, options_for(mode));
+}
+
+std::size_t Clone::layer_count() const {
+  std::size_t most = 0;
+  for (const Tree& tree : trees) {
+    most = std::max(most, tree.layers.size() + tree.image.size());
+  }
+  return most;
 }
 
 Finished perform(const Clone& job) {

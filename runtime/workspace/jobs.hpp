@@ -16,8 +16,8 @@
 #include "runtime/workspace/memory_store.hpp"
 
 // Work on files that a sandbox made. They have any owner and mode, so only root can do it. Root
-// does it in the calling process, and other users in `hutch-files`, as root of their own namespace.
-// Every path here is chosen by the store, and none by a sandbox.
+// mostly does it in the calling process, and other users in `hutch-files`, as root of their own
+// namespace. Every path here is chosen by the store, and none by a sandbox.
 namespace hutch::workspace {
 
 /// The ways in which a session's files are copied within the store, or into it.
@@ -61,6 +61,8 @@ struct Clone {
     std::vector<std::string> image;
   };
   std::vector<Tree> trees;
+
+  [[nodiscard]] std::size_t layer_count() const;
 };
 Finished perform(const Clone& job);
 
@@ -83,6 +85,8 @@ struct Compare {
   std::string prefix;
   /// An empty file or directory that was created only for one of these mounts is not reported.
   std::vector<std::string> mount_points;
+
+  [[nodiscard]] std::size_t layer_count() const { return before.size() + after.size(); }
 };
 struct Differences {
   static constexpr std::string_view name = "differences";
@@ -135,9 +139,20 @@ struct Helper {
   Child process;
 };
 
+/// A walk of merged layers holds a descriptor for each layer at each level of a path. Only the
+/// helper may raise its limit for that.
+template <class Job>
+bool fits_in_this_process(const Job& job) {
+  if constexpr (requires { job.layer_count(); }) {
+    constexpr std::size_t most_layers = 16;
+    return job.layer_count() <= most_layers;
+  }
+  return true;
+}
+
 template <class Job>
 auto perform_as_root(const Job& job) {
-  if (::geteuid() == 0) {
+  if (::geteuid() == 0 && fits_in_this_process(job)) {
     return perform(job);
   }
   const Helper helper = Helper::start();

@@ -28,6 +28,8 @@ struct Fill {
   std::string draft;
   /// The copy is on the disk before it counts.
   bool syncs = true;
+
+  [[nodiscard]] std::size_t layer_count() const { return layers.size(); }
 };
 Finished perform(const Fill& job);
 

@@ -37,6 +37,21 @@ TEST_F(Sandboxes, RunAndExportAnImageWithTheMostLayersAllowed) {
   EXPECT_THAT(must_run({"tar", "-tf", host / "all.tar"}), HasSubstr("files/199"));
 }
 
+TEST_F(Sandboxes, NeedFewOfTheCallersDescriptorsToWalkManyLayers) {
+  Words layers = {busybox_layer()};
+  while (layers.size() < 256) {
+    layers.push_back(Layer().file("a/b/c/d/" + std::to_string(layers.size())).tar());
+  }
+  load(TestImage::of(layers));
+  const auto limited = [&](const Words& arguments) {
+    return run(Words{"prlimit", "--nofile=1024:"} + store.command(arguments));
+  };
+  EXPECT_THAT(limited({"run", "--rm", "-v", "/a", "test", "sh", "-c", "ls /a/b/c/d | wc -l"}),
+              Prints("255\n"));
+  store.must({"run", "--name", "box", "test", "rm", "/a/b/c/d/7"});
+  EXPECT_THAT(limited({"diff", "box"}), Prints(HasSubstr("D /a/b/c/d/7\n")));
+}
+
 TEST_F(Sandboxes, KeepTheirLayersFromRmiAndPruneEvenWhenStopped) {
   load_on_busybox(Layer().file("text", "kept"));
   store.must({"run", "--name", "box", "test", "cat", "/text"});
