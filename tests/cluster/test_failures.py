@@ -288,6 +288,31 @@ def test_only_its_own_sandboxes_die_with_a_node(cluster, config, factory, box) -
     assert len(factory.list(all=True)) == len(reserved()) == 5
 
 
+def test_an_artifact_on_a_lost_node_is_neither_stood_in_for_nor_revived(cluster, factory, tmp_path):
+    node, sessions = cluster.workers[1], factory.sessions
+    for text, where in (("old", ONE), ("new", TWO)):
+        with factory.run("author", check=True, label_selector=where) as box:
+            for name in ("/kept", "/removed"):
+                box.write_file(name, text)
+                box.save_artifact(name)
+    try:
+        node.kill()
+        with pytest.raises(NodeLostError):
+            sessions.get_artifact("author", "kept", tmp_path)
+        assert sessions.get_artifact("author", "kept", tmp_path, version=1).version == 1
+        sessions.remove_artifact("author", "removed")
+        with pytest.raises(hutch.NotFoundError):
+            sessions.get_artifact("author", "removed", tmp_path)
+    finally:
+        cluster.start_worker(node)
+        node.await_start()
+
+    factory.run("new", check=True, label_selector=TWO)
+    assert [(one.name, one.version) for one in sessions.artifacts()] == [("kept", 1), ("kept", 2)]
+    assert sessions.get_artifact("author", "kept", tmp_path).version == 2
+    assert (tmp_path / "kept").read_text() == "new"
+
+
 @pytest.mark.full
 def test_an_agent_that_has_nothing_ends(cluster, factory, box) -> None:
     factory.vaults.set("team", "KEY", "sk-secret-1", hosts=["a.test"])

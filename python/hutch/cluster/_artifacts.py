@@ -9,6 +9,9 @@ from pathlib import Path
 from hutch._encoding import encode_name
 from hutch._sessions import Artifact
 
+# Among the nodes of an artifact, this key has the last version that was removed.
+_REMOVED = "removed"
+
 
 class Versions:
     """The last version of each artifact on each node, in a file for each session.
@@ -28,15 +31,39 @@ class Versions:
                 nodes = names.setdefault(artifact.name, {})
                 if artifact.version > nodes.get(node, 0):
                     nodes[node] = artifact.version
-                    draft = self._directory / "draft"
-                    draft.write_text(json.dumps(names))
-                    draft.replace(self._directory / _digest(artifact.session_id))
+                    self._write(artifact.session_id, names)
+
+    def record_removal(self, session_id: str, name: str) -> bool:
+        """Returns whether there was a version to remove."""
+        with self._lock:
+            names = self._read(session_id)
+            nodes = names.get(name, {})
+            if (last := max(nodes.values(), default=0)) <= nodes.get(_REMOVED, 0):
+                return False
+            nodes[_REMOVED] = last
+            self._write(session_id, names)
+            return True
+
+    def is_removed(self, artifact: Artifact) -> bool:
+        return artifact.version <= self.by_node(artifact.session_id, artifact.name).get(_REMOVED, 0)
+
+    def nodes_with_last(self, session_id: str, name: str) -> set[str]:
+        """A node has another id each time that it joins. There are none after a removal."""
+        nodes = self.by_node(session_id, name)
+        last = max(nodes.values(), default=0)
+        holders = {node for node, version in nodes.items() if version == last}
+        return set() if _REMOVED in holders else holders
 
     def by_node(self, session_id: str, name: str) -> dict[str, int]:
         return self._read(session_id).get(name, {})
 
     def by_name(self, session_id: str) -> dict[str, int]:
         return {name: max(nodes.values()) for name, nodes in self._read(session_id).items()}
+
+    def _write(self, session_id: str, names: Mapping[str, Mapping[str, int]]) -> None:
+        draft = self._directory / "draft"
+        draft.write_text(json.dumps(names))
+        draft.replace(self._directory / _digest(session_id))
 
     def _read(self, session_id: str) -> dict[str, dict[str, int]]:
         path = self._directory / _digest(session_id)

@@ -121,6 +121,17 @@ class Directory(TransferServer):
         """The caller is the agent that saved it."""
         self._supplies.versions.record(current_call.get().client.node, [artifact])
 
+    def do_record_artifact_removal(self, session_id: str, name: str) -> bool:
+        """A node that is away deletes its versions when it returns."""
+        return self._supplies.versions.record_removal(session_id, name)
+
+    def do_require_last_version(self, session_id: str, name: str) -> None:
+        """An earlier version from another node must not pass for the last."""
+        nodes = self._supplies.versions.nodes_with_last(session_id, name)
+        if nodes and nodes.isdisjoint(living_nodes()):
+            where = "is on a node that has left the cluster; ask for an earlier one by its number"
+            raise NodeLostError(f"the last version of the artifact {name!r} {where}", "node_lost")
+
     def do_remove(self, session_id: str, purge: bool) -> str | None:
         """Returns the container id that the session had."""
         with self._locked("session", session_id):

@@ -51,9 +51,9 @@ class ClusterSessions(Remote, SessionStore):
         return ClusterSessions, (self._directory,)
 
     @waits
-    def workspaces(self) -> Steps[list[WorkspaceInfo]]:
+    def workspaces(self, *session_ids: str) -> Steps[list[WorkspaceInfo]]:
         """By session id. Each `path` is on its node."""
-        found = yield from self._gather("workspaces")
+        found = yield from self._gather("workspaces", *session_ids)
         return sorted(found, key=lambda workspace: workspace.session_id)
 
     @waits
@@ -70,6 +70,7 @@ class ClusterSessions(Remote, SessionStore):
     @waits
     def remove_artifact(self, session_id: str, name: str) -> Steps[None]:
         """Deletes every version, on every node. Their numbers are not used again."""
+        had_any = yield from self._directory.call("record_artifact_removal", session_id, name)
         agents = yield from self._directory.call("agents", session_id, name)
         failures = []
         for agent in agents:
@@ -77,7 +78,7 @@ class ClusterSessions(Remote, SessionStore):
                 yield from _invoke_on(agent, "remove_artifact", [session_id, name], {})
             except (NotFoundError, NodeLostError) as error:
                 failures.append(error)
-        if len(failures) == len(agents):
+        if len(failures) == len(agents) and not had_any:
             raise _first_of(failures, session_id)
 
     def _gather(self, name: str, *arguments: Any) -> Steps[list[Any]]:
@@ -101,12 +102,17 @@ class ClusterSessions(Remote, SessionStore):
 
     def _copy(self, name: str, arguments: dict[str, Any]) -> Any:
         failures = []
+        wants_last = name == "get_artifact" and arguments["version"] is None
+        if wants_last:
+            self._directory.ask("require_last_version", arguments["session_id"], arguments["name"])
         # An artifact's versions may be on nodes that the session has left.
         for agent in self._directory.ask("agents", arguments["session_id"], arguments.get("name")):
             call = partial(waits(_invoke_on), agent, name, ())
             try:
                 return _copies.copy(agent, name, arguments, call)
             except (NotFoundError, NodeLostError) as error:
+                if wants_last and isinstance(error, NodeLostError):
+                    raise
                 failures.append(error)
         raise _first_of(failures, arguments["session_id"])
 

@@ -12,7 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import hutch
 from hutch import SandboxConfig
-from hutch._errors import Error
+from hutch._errors import Error, NotFoundError
 from hutch._steps import raise_if_cancelled
 from hutch.cluster._artifacts import Versions
 from hutch.cluster._keeper import has_image
@@ -41,6 +41,12 @@ class Supplies:
     def renew(self, node: Node, inventory: Inventory) -> None:
         """Catches up with what happened while a node had no agent, or its agent no directory."""
         self.versions.record(node.agent.node, inventory.artifacts)
+        oldest_first = sorted(inventory.artifacts, key=lambda one: one.version)
+        last = {(one.session_id, one.name): one for one in oldest_first}
+        for key, artifact in last.items():
+            if self.versions.is_removed(artifact):
+                with suppress(NotFoundError):
+                    node.agent.ask("invoke", None, None, "remove_artifact", key, {}, set())
         needed = {name for sandbox in inventory.sandboxes for name in sandbox.vaults}
         with self._locked("vaults"):
             for name in inventory.vaults - needed:
