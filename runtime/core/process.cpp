@@ -77,13 +77,13 @@ Result<std::string> Process::read_err() const {
 }
 
 Result<ExitStatus> Process::wait() const {
-  return guarded([&] { return impl_->command.receive_status(); });
+  return guarded([&] { return impl_->command.receive_synced_status(); });
 }
 
 Result<std::optional<ExitStatus>> Process::wait_for(std::chrono::milliseconds timeout) const {
   return guarded([&] {
     const sandbox::RemoteCommand& command = impl_->command;
-    return await(command.ended(), POLLIN, timeout) ? std::optional(command.receive_status())
+    return await(command.ended(), POLLIN, timeout) ? std::optional(command.receive_synced_status())
                                                    : std::nullopt;
   });
 }
@@ -99,7 +99,7 @@ Result<Completed> Process::communicate(std::string_view input) const {
         {streams->in, streams->out, streams->err}, input,
         [&](std::string_view chunk) { result.out += chunk; },
         [&](std::string_view chunk) { result.err += chunk; });
-    result.status = impl_->command.receive_status();
+    result.status = impl_->command.receive_synced_status();
     return result;
   });
 }

@@ -171,9 +171,9 @@ void serve_stopped_sandbox(const protocol::Location& location, const Channel& st
   }
   if (!overlays.empty()) {
     const Result<void> synced = guarded([&] {
-      const spec::Spec spec =
-          plan_stored_files(directory.read_record(), directory.path(), location);
-      sync_changes(paths_to_sync(location.store, spec), start);
+      const Record record = directory.read_record();
+      const spec::Spec spec = plan_stored_files(record, directory.path(), location);
+      sync_changes(SyncedPaths(location.store, record, spec).all(), start);
     });
     if (!synced && directory.exists()) {
       starter.send_error(with_context("the copy may be lost", synced.error()));

@@ -104,19 +104,19 @@ void Supervisor::release_overlay(std::span<const Channel> removers) {
 }
 
 void Supervisor::sync_files() const {
-  if (synced_paths_.empty()) {
+  if (synced_paths_.all().empty()) {
     return;
   }
   const bool removes_itself = record_.should_be_removed(state_);
-  if (!removes_itself && !(stop_ && stop_->removes)) {
-    sync_changes(synced_paths_, record_.created);
+  const bool is_removed = removes_itself || (stop_ && stop_->removes);
+  if (!is_removed && !synced_paths_.writable_layer.empty()) {
+    sync_changes(synced_paths_.all(), record_.created);
     return sync_logs(directory_.fd());
   }
-  // The first path is the writable layer.
-  std::vector<std::string> kept(synced_paths_.begin() + 1, synced_paths_.end());
-  if (removes_itself || stop_->removes_volumes) {
+  std::set<std::string> kept = synced_paths_.mounted;
+  if (removes_itself || (is_removed && stop_->removes_volumes)) {
     for (const std::string& path : removable_volume_paths(store_, record_)) {
-      std::erase(kept, path);
+      kept.erase(path);
     }
   }
   sync_changes(kept, record_.created);
@@ -137,16 +137,29 @@ std::string Supervisor::record_exit() {
   } catch (const std::exception&) {
     // The next update of those stores finds the same changes.
   }
+  const auto note_error = [this](const std::string& text) {
+    state_.error += (state_.error.empty() ? "" : "; ") + text;
+  };
   std::string sync_error;
   if (const Result<void> synced = guarded([this] { sync_files(); }); !synced) {
     sync_error = printable(with_context("what it wrote may be lost", synced.error()).message());
-    state_.error += (state_.error.empty() ? "" : "; ") + sync_error;
+    note_error(sync_error);
   }
   if (workspace_) {
     workspace_.reset();
     state_.mounted_workspace.clear();
     const auto lock = FileLock::try_acquire(directory_.fd(), FileLock::Mode::exclusive);
-    keep_workspace_path(store_, record_, lock.has_value());
+    if (const auto error = keep_workspace_path(store_, record_, lock.has_value())) {
+      const std::string text = printable(
+          with_context("its workspace's path is missing until the next 'hutch workspace ls'",
+                       *error)
+              .message());
+      note_error(text);
+      // No file is lost, so a removal or a restart goes on.
+      if (sync_error.empty() && stop_ && !stop_->removes && !stop_->restarts) {
+        sync_error = text;
+      }
+    }
   }
   // While we listen, only we write these files, so no client's lock can delay this.
   std::optional<RemovedFiles> remains;

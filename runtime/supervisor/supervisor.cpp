@@ -109,7 +109,7 @@ void Supervisor::launch(const protocol::StreamOptions& wanted) {
   if (std::vector<Fd> overlays = container_->take_overlays(); !overlays.empty()) {
     overlay_.emplace(std::move(overlays), directory_);
   }
-  synced_paths_ = paths_to_sync(store_.directory().path(), container_->spec());
+  synced_paths_ = SyncedPaths(store_.directory().path(), record_, container_->spec());
   connect_network();
   enable_disk_limit(directory_, record_);
   container_->start(loop_, reaper_);

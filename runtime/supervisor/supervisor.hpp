@@ -24,6 +24,7 @@
 #include "runtime/supervisor/overlay_hold.hpp"
 #include "runtime/supervisor/reclaimer.hpp"
 #include "runtime/supervisor/shells.hpp"
+#include "runtime/supervisor/syncs.hpp"
 #include "runtime/supervisor/workspace_mount.hpp"
 
 namespace hutch::sandbox {
@@ -171,8 +172,8 @@ class Supervisor {
   /// It serves every run, since the host may have a copy of it mounted.
   std::optional<WorkspaceMount> workspace_;
   std::optional<OverlayHold> overlay_;
-  /// What the last run could write in the store, unless nothing of it is to outlive a crash.
-  std::vector<std::string> synced_paths_;
+  /// Those of the last run.
+  SyncedPaths synced_paths_;
   std::optional<container::Container> container_;
   Shells shells_;
   std::optional<Freezer> freezer_;

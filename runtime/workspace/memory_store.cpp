@@ -23,7 +23,6 @@
 namespace hutch::workspace {
 namespace {
 
-constexpr const char* memories_area = "memory-stores";
 constexpr const char* created_file = "created";
 /// Lists the writers in the order of their last commands.
 constexpr const char* writers_file = "writers";
@@ -32,7 +31,7 @@ using Writers = std::vector<MemoryWriter>;
 
 std::string path_of(const std::string& store_path, const std::string& name) {
   check_name(name);
-  return fmt::format("{}/{}/{}", store_path, memories_area, name);
+  return fmt::format("{}/{}/{}", store_path, MemoryStore::area, name);
 }
 
 [[noreturn]] void fail_missing(const std::string& name) {
@@ -148,14 +147,14 @@ void MemoryStore::create(const StoreDirectory& store, const std::string& name,
     draft.sync();
   }
   replace_file(draft.fd(), created_file, format_time(now_in_nanoseconds()), Durability::synced);
-  if (!draft.try_publish(ensure_directory(store.fd(), memories_area, 0700), name)) {
+  if (!draft.try_publish(ensure_directory(store.fd(), MemoryStore::area, 0700), name)) {
     fail(ErrorCode::conflict, "the memory store {} exists already", quote(name));
   }
 }
 
 std::vector<MemoryStoreInfo> MemoryStore::list(const StoreDirectory& store) {
   std::vector<MemoryStoreInfo> found;
-  for (const auto& [name, created] : read_from_each(store.fd(), memories_area, created_file)) {
+  for (const auto& [name, created] : read_from_each(store.fd(), MemoryStore::area, created_file)) {
     found.push_back({name, created});
   }
   return found;

@@ -43,6 +43,7 @@ struct Revise;
 /// The lock is taken only to save the result. If another process saved first, the scan is repeated.
 class MemoryStore {
  public:
+  static constexpr const char* area = "memory-stores";
   using IsRunning = std::function<bool(const MemoryWriter&)>;
 
   /// `content` is a directory to copy, or empty.

@@ -24,7 +24,6 @@
 namespace hutch::workspace {
 namespace {
 
-constexpr const char* workspaces_area = "workspaces";
 constexpr const char* record_file = "session.json";
 
 /// A removal holds this lock from its check until the files are deleted. Returns `std::nullopt` if
@@ -125,7 +124,7 @@ Workspace Workspace::ensure(const StoreDirectory& store, const std::string& sess
   }
   const SessionRecord record{session_id, format_time(now_in_nanoseconds()), creator};
   replace_file(draft.fd(), record_file, encode(record), Durability::synced);
-  if (!draft.try_publish(ensure_directory(store.fd(), workspaces_area, 0700),
+  if (!draft.try_publish(ensure_directory(store.fd(), Workspace::area, 0700),
                          images::Digest::of(session_id).hex())) {
     fail(ErrorCode::conflict, "another process has just made a workspace for the session {}",
          quote(session_id));
@@ -135,9 +134,9 @@ Workspace Workspace::ensure(const StoreDirectory& store, const std::string& sess
 
 std::vector<Workspace> Workspace::list(const StoreDirectory& store) {
   std::multimap<std::string, Workspace> by_id;
-  const Fd all = try_open_file(store.fd(), workspaces_area, O_RDONLY | O_DIRECTORY);
+  const Fd all = try_open_file(store.fd(), Workspace::area, O_RDONLY | O_DIRECTORY);
   for (const std::string& name : all ? list_directory(all) : std::vector<std::string>()) {
-    const std::string path = fmt::format("{}/{}/{}", store.path(), workspaces_area, name);
+    const std::string path = fmt::format("{}/{}/{}", store.path(), Workspace::area, name);
     if (const auto workspace = images::Digest::try_from_hex(name)
                                    ? try_load(store, path, "(damaged)")
                                    : std::nullopt) {
@@ -167,7 +166,7 @@ void Workspace::remove_if_made_for(const StoreDirectory& store, const std::strin
 }
 
 std::string Workspace::path_of(const std::string& store_path, const std::string& session_id) {
-  return fmt::format("{}/{}/{}", store_path, workspaces_area, images::Digest::of(session_id).hex());
+  return fmt::format("{}/{}/{}", store_path, Workspace::area, images::Digest::of(session_id).hex());
 }
 
 std::string Workspace::files_path(const std::string& store_path, const std::string& session_id) {

@@ -33,6 +33,8 @@ struct SessionRecord {
 /// the holder of that sandbox's lock changes it.
 class Workspace {
  public:
+  static constexpr const char* area = "workspaces";
+
   /// A workspace with a damaged record opens too, so that it can be saved and removed.
   static std::optional<Workspace> try_open(const StoreDirectory& store,
                                            const std::string& session_id);

@@ -121,6 +121,36 @@ def test_a_removal_saves_what_is_kept_and_frees_the_rest(disk):
     assert hutch("run --rm -v data:/data hutch:busybox cat /data/file") == "kept\nlater"
 
 
+def test_a_sandbox_that_removes_itself_saves_what_outlives_it(disk):
+    hutch("memory-store create notes")
+    flags = "--rm --name job --memory-store notes:rw -v data:/data -v /scratch"
+    writes = "echo kept | tee /data/file work memories/notes/note /scratch/file /file"
+    log = debug_log("run", *flags.split(), "hutch:busybox", "sh", "-c", writes)
+    assert log.count("synced a tree") == 3
+    assert "synced" not in debug_log("run", "--rm", "--agent", "hutch:busybox", "touch", "work")
+
+    disk.cut_power()
+    disk.boot()
+    reads = "cat /data/file work memories/notes/note"
+    assert hutch(f"run {flags} hutch:busybox {reads}").split() == ["kept"] * 3
+
+
+def test_a_subpath_is_saved_with_its_volume_and_leads_nowhere_else(disk, tmp_path):
+    (tmp_path / "host/b").mkdir(parents=True)
+    hutch("run --rm -v data:/data hutch:busybox sh -c 'mkdir -p /data/a/b; touch /data/file'")
+    start("file", "--mount type=volume,src=data,dst=/file,volume-subpath=file")
+    start("both", "-v data:/data --mount type=volume,src=data,dst=/b,volume-subpath=a/b")
+    hutch(f"exec both sh -ec 'mv /data/a /data/old; ln -s {tmp_path}/host /data/a'")
+    assert debug_log("rm", "-f", "both").count("synced") == 1
+
+    hutch("exec file sh -c 'echo kept >/file'")
+    disk.keep_overlay("file")
+    hutch("rm -f file")
+    disk.cut_power()
+    disk.boot()
+    assert hutch("run --rm -v data:/data hutch:busybox cat /data/file") == "kept"
+
+
 def test_a_stop_saves_the_log(disk):
     hutch("run -d --name box hutch:busybox sh -c 'echo said; exec sleep 600'")
     eventually(lambda: hutch("logs box") == "said")
@@ -175,6 +205,15 @@ def test_a_failed_sync_is_reported_by_the_command_that_ends_the_run(disk, verb):
     else:
         assert inspect("box", ".State.Status") == "exited"
         assert "may be lost: cannot sync" in inspect("box", ".State.Error")
+
+
+@on_ext4
+def test_a_failed_sync_is_reported_by_a_run_that_leaves_no_sandbox(disk):
+    hutch("run --rm -v data:/data hutch:busybox touch /data/file")
+    with disk.failing():
+        write = "dd if=/dev/zero of=/data/file bs=1M count=4 status=none"
+        message = refusal(f"run --rm -v data:/data hutch:busybox {write}")
+    assert "ended with status 0, but what it wrote may be lost" in message
 
 
 def test_a_stop_reports_that_it_could_not_save_its_effect_on_the_next_boot(disk):

@@ -49,6 +49,15 @@ protocol::Exited RemoteCommand::receive_exit() const {
   return channel_.peek().as<protocol::Exited>();
 }
 
+ExitStatus RemoteCommand::receive_synced_status() const {
+  const protocol::Exited exited = receive_exit();
+  if (!exited.sync_error.empty()) {
+    fail(ErrorCode::failed, "the sandbox has ended with status {}, but {}", exited.status.code,
+         exited.sync_error);
+  }
+  return exited.status;
+}
+
 void RemoteCommand::signal(int number, bool to_group) const {
   check_signal(number);
   unless_disconnected([&] { channel_.send(protocol::Signal{number, to_group}); });

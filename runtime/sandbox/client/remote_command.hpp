@@ -23,6 +23,8 @@ class RemoteCommand {
   /// Blocks until the command ends, and can be interrupted. Any thread or forked child may call it,
   /// any number of times.
   [[nodiscard]] ExitStatus receive_status() const { return receive_exit().status; }
+  /// The same, but it throws if the sandbox ended with the command and its files were not saved.
+  [[nodiscard]] ExitStatus receive_synced_status() const;
   [[nodiscard]] protocol::Exited receive_exit() const;
 
   /// These do nothing once the command has ended.

@@ -110,9 +110,10 @@ bool may_have_layered_workspace(const Record& record) {
          running_kernel() >= KernelVersion{7, 3};
 }
 
-void keep_workspace_path(const Store& store, const Record& record, bool holds_lock) {
+std::optional<Error> keep_workspace_path(const Store& store, const Record& record,
+                                         bool holds_lock) {
   if (!record.settings.session.agent || !workspace_files(store, record).is_layered()) {
-    return;
+    return std::nullopt;
   }
   try {
     const Workspace own = Workspace::open(store.directory(), record.name);
@@ -123,7 +124,11 @@ void keep_workspace_path(const Store& store, const Record& record, bool holds_lo
   } catch (const std::exception& error) {
     // A full disk must not prevent a stop or a removal. The next listing tries again.
     HUTCH_DEBUG("the workspace has lost its path: {}", error.what());
+    if (workspace_files(store, record).is_layered()) {
+      return current_error();
+    }
   }
+  return std::nullopt;
 }
 
 void discard_own_workspace(const Store& store, const Record& record) {

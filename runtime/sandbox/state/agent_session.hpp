@@ -24,8 +24,8 @@ workspace::WorkspaceFiles workspace_files(const Store& store, const Record& reco
 bool may_have_layered_workspace(const Record& record);
 /// Call it once the sandbox has ended. If the path of its layered workspace was given out, the
 /// mount there gives way to a copy. Without the sandbox's exclusive lock, the old files stay for
-/// whoever is reading them.
-void keep_workspace_path(const Store& store, const Record& record, bool holds_lock);
+/// whoever is reading them. Returns why the path is missing, if the copy failed.
+std::optional<Error> keep_workspace_path(const Store& store, const Record& record, bool holds_lock);
 
 /// Deletes the workspace, if it was made for this sandbox.
 void discard_own_workspace(const Store& store, const Record& record);
