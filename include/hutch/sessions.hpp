@@ -91,8 +91,10 @@ class HUTCH_EXPORT SessionStore {
   /// Returns `id` itself, unless it is no session's but a container's id, or a prefix of one.
   Result<std::string> find_session(const std::string& id) const;
 
-  /// To have a path, a workspace that shares a snapshot's files is copied once its sandbox stops.
-  Result<std::vector<WorkspaceInfo>> workspaces() const;
+  /// All of them, or those that the given sessions have. To have a path, a workspace that shares a
+  /// snapshot's files is copied once its sandbox stops.
+  Result<std::vector<WorkspaceInfo>> workspaces(
+      const std::vector<std::string>& session_ids = {}) const;
   /// Only their session ids, which takes no copy.
   Result<std::vector<std::string>> workspace_ids() const;
   /// As `Sandbox::download_file`, for a path in a workspace. No link is followed out of it.

@@ -93,12 +93,12 @@ class SessionStore(Handle):
         """`root` means what the field of SandboxConfig does."""
         self._native = _native.SessionStore.open(encode_path(root))
 
-    def workspaces(self) -> list[WorkspaceInfo]:
-        """By session id.
+    def workspaces(self, *session_ids: str) -> list[WorkspaceInfo]:
+        """All of them, or those that the given sessions have, by session id.
 
         To have a path, a workspace that shares a snapshot's files is copied once its sandbox stops.
         """
-        return self._native.workspaces()
+        return self._native.workspaces([encode_name(one) for one in session_ids])
 
     def workspace_ids(self) -> list[str]:
         """Only their session ids, which takes no copy."""

@@ -82,10 +82,14 @@ std::string session_id_of(const sandbox::Store& store, const std::string& text) 
   return record ? record->name : text;
 }
 
-std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store) {
+std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store,
+                                           const std::set<std::string>& session_ids) {
   recover_all(store);
   std::vector<WorkspaceInfo> found;
   for (Workspace& workspace : Workspace::list(store.directory())) {
+    if (!session_ids.empty() && !session_ids.contains(workspace.record().session_id)) {
+      continue;
+    }
     if (!workspace.files().has_path()) {
       provide_path(store, workspace);
     }

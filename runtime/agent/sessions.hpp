@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,9 @@ namespace hutch::agent {
 /// if a session has that very id, returns `text`.
 std::string session_id_of(const sandbox::Store& store, const std::string& text);
 
-std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store);
+/// Without `session_ids`, it lists all.
+std::vector<WorkspaceInfo> list_workspaces(const sandbox::Store& store,
+                                           const std::set<std::string>& session_ids);
 std::vector<std::string> list_workspace_ids(const sandbox::Store& store);
 /// First cleans up after a command that was killed.
 workspace::Workspace open_workspace(const sandbox::Store& store, const std::string& session_id);

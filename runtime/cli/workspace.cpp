@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/text.hpp"
 #include "runtime/cli/listing.hpp"
@@ -8,18 +10,36 @@
 namespace hutch::cli {
 namespace {
 
+/// `all` is sorted, and so is the result.
+Words choose_sessions(const SessionStore& store, const Words& all, const Words& operands) {
+  std::set<std::string> chosen;
+  for (const std::string& operand : operands) {
+    std::string id = unwrap(store.find_session(operand));
+    if (!std::ranges::binary_search(all, id)) {
+      fail(ErrorCode::not_found, "the session {} has no workspace; see 'hutch workspace ls -q'",
+           quote(id));
+    }
+    chosen.insert(std::move(id));
+  }
+  return {chosen.begin(), chosen.end()};
+}
+
 int workspace_ls(CommandLine& line) {
   Listing listing(line);
   bool quiet = false;
   line.flag("-q,--quiet", quiet, "Show only the ids");
-  line.parse();
+  line.footer("To have a path, a listed workspace that shares a snapshot's files gets a copy.");
+  const Words operands = line.parse("[ID...]", 0, CommandLine::any_number);
+  const SessionStore store = open_sessions(line);
+  Words ids = quiet || !operands.empty() ? unwrap(store.workspace_ids()) : Words();
+  if (!operands.empty()) {
+    ids = choose_sessions(store, ids, operands);
+  }
   if (quiet) {
-    for (const std::string& id : unwrap(open_sessions(line).workspace_ids())) {
-      print_line(id);
-    }
+    std::ranges::for_each(ids, print_line);
     return 0;
   }
-  listing.show(unwrap(open_sessions(line).workspaces()), {"SESSION", "CREATED", "PATH"},
+  listing.show(unwrap(store.workspaces(ids)), {"SESSION", "CREATED", "PATH"},
                [](const WorkspaceInfo& one) -> Row {
                  return {one.session_id, brief_time(one.created), one.path};
                });

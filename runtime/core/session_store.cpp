@@ -18,8 +18,11 @@ Result<std::string> SessionStore::find_session(const std::string& id) const {
   return guarded([&] { return agent::session_id_of(impl_->store, id); });
 }
 
-Result<std::vector<WorkspaceInfo>> SessionStore::workspaces() const {
-  return guarded([&] { return agent::list_workspaces(impl_->store); });
+Result<std::vector<WorkspaceInfo>> SessionStore::workspaces(
+    const std::vector<std::string>& session_ids) const {
+  return guarded([&] {
+    return agent::list_workspaces(impl_->store, {session_ids.begin(), session_ids.end()});
+  });
 }
 
 Result<std::vector<std::string>> SessionStore::workspace_ids() const {

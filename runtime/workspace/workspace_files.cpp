@@ -13,11 +13,13 @@
 
 #include "base/debug.hpp"
 #include "base/error.hpp"
+#include "base/file_status.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
 #include "base/interruptible_lock.hpp"
 #include "base/remove_tree.hpp"
 #include "base/text.hpp"
+#include "runtime/copy/file_data.hpp"
 #include "runtime/workspace/draft.hpp"
 #include "runtime/workspace/jobs.hpp"
 #include "runtime/workspace/layers.hpp"
@@ -64,34 +66,72 @@ Fd try_open_overlay(const std::string& mounted) {
   return is_overlay ? std::move(root) : Fd();
 }
 
-/// Moves `from` to `to`. Where both have a directory, it moves the entries that `to` lacks, and
-/// `to` gets the owner and mode of `from`.
-void move_missing(BorrowedFd from_parent, const std::string& from, BorrowedFd to_parent,
-                  const std::string& to) {
-  if (::renameat2(from_parent.get(), from.c_str(), to_parent.get(), to.c_str(), RENAME_NOREPLACE) ==
-      0) {
+/// An entry of a directory.
+struct Entry {
+  BorrowedFd parent;
+  std::string name;
+};
+
+bool try_move(const Entry& from, const Entry& to) {
+  if (::renameat2(from.parent.get(), from.name.c_str(), to.parent.get(), to.name.c_str(),
+                  RENAME_NOREPLACE) == 0) {
+    return true;
+  }
+  if (errno != EEXIST) {
+    fail_errno("put the workspace's files in place");
+  }
+  return false;
+}
+
+/// Whether the two are of one type, and for files and links have the same content.
+bool are_alike(const Entry& one, const struct stat& first, const Entry& other,
+               const struct stat& second) {
+  if ((first.st_mode & S_IFMT) != (second.st_mode & S_IFMT)) {
+    return false;
+  }
+  if (S_ISLNK(first.st_mode)) {
+    return read_link(one.parent, one.name) == read_link(other.parent, other.name);
+  }
+  constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
+  return !S_ISREG(first.st_mode) || same_inode(first, second) ||
+         (first.st_size == second.st_size &&
+          copy::same_content(open_file(one.parent, one.name, flags),
+                             open_file(other.parent, other.name, flags)));
+}
+
+/// Moves `from` to `to`. Directories are merged, and get the owner and mode of `from`. Of two other
+/// entries that differ, the newer gets the name, and the older is kept beside it.
+void merge_into(const Entry& from, const Entry& to) {
+  if (try_move(from, to)) {
+    return;
+  }
+  const struct stat ours = try_status_of(from.parent, from.name).value();
+  const auto theirs = try_status_of(to.parent, to.name);
+  if (!theirs) {
+    return merge_into(from, to);
+  }
+  if (!are_alike(from, ours, to, *theirs)) {
+    constexpr std::size_t longest_stem = 200;
+    const Entry aside{
+        to.parent, fmt::format("{}.conflict-{}", to.name.substr(0, longest_stem), random_hex(8))};
+    if (to_duration(ours.st_mtim) <= to_duration(theirs->st_mtim)) {
+      return merge_into(from, aside);
+    }
+    try_move(to, aside);
+    return merge_into(from, to);
+  }
+  if (!S_ISDIR(ours.st_mode)) {
     return;
   }
   constexpr const char* action = "put the workspace's files in place";
-  if (errno != EEXIST) {
-    fail_errno(action);
-  }
-  const auto is_directory = [](BorrowedFd parent, const std::string& name) {
-    const auto status = try_status_of(parent, name);
-    return status && S_ISDIR(status->st_mode);
-  };
-  if (!is_directory(from_parent, from) || !is_directory(to_parent, to)) {
-    return;
-  }
   constexpr int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
-  const Fd source = open_file(from_parent, from, flags);
-  const Fd target = open_file(to_parent, to, flags);
+  const Fd source = open_file(from.parent, from.name, flags);
+  const Fd target = open_file(to.parent, to.name, flags);
   for (const std::string& name : list_directory(source)) {
-    move_missing(source, name, target, name);
+    merge_into({source, name}, {target, name});
   }
-  const struct stat status = status_of(source);
-  check(::fchown(target.get(), status.st_uid, status.st_gid), action);
-  check(::fchmod(target.get(), status.st_mode & ALLPERMS), action);
+  check(::fchown(target.get(), ours.st_uid, ours.st_gid), action);
+  check(::fchmod(target.get(), ours.st_mode & ALLPERMS), action);
   check(::fsync(target.get()), "sync the store");
 }
 
@@ -200,8 +240,9 @@ void WorkspaceFiles::copy_to_path() const {
   // Through links, a program of the host goes on writing to the files that it has open.
   perform(Clone{{{upper(), draft.path(), CloneMode::linked, layers_below(store_, upper())}}});
   draft.sync();
-  // What was written at the path with nothing mounted there, after a reboot or just now, stays.
-  move_missing(current_directory, draft.path(), current_directory, plain());
+  // The path may have been written to with nothing mounted there: after a reboot, from another
+  // mount namespace, or just now.
+  merge_into({current_directory, draft.path()}, {current_directory, plain()});
 }
 
 void WorkspaceFiles::replace_with(const std::string& staged) const {

@@ -32,6 +32,8 @@ def test_a_workspace_lasts_until_it_is_purged(factory, job, tmp_path: Path) -> N
     assert job.remove()
     sessions = SessionStore()
     [workspace] = sessions.workspaces()
+    assert sessions.workspaces(workspace.session_id, "none") == [workspace]
+    assert sessions.workspaces("none") == []
     assert (workspace.session_id, (workspace.path / "copy").read_text()) == ("job", "attached")
     sessions.download_file("job", "copy", tmp_path)
     assert (tmp_path / "copy").read_text() == "attached"

@@ -184,6 +184,36 @@ TEST_F(Layers, KeepWhatWasWrittenAtAPathAfterItsMountWasLost) {
   }
 }
 
+TEST_F(Layers, LoseNeitherOfTwoFilesThatWereWrittenAtOnePath) {
+  REQUIRE_SHARED_WORKSPACES();
+  fork_after("mkdir d; echo old | tee d/file host same; touch -d 2001-02-03 host");
+  const std::string path = path_of("fork");
+  const std::string unmounted = "umount " + path + "; cd " + path + ";";
+  must_run(Words{"unshare", "--mount"} +
+           sh(unmounted + "echo stale | tee guest d host; echo old >same; touch -d 2002-03-04 *"));
+  prepare("fork", "echo precious >guest");
+  store.must({"stop", "-t0", "fork"});
+  const auto in_path = [&](const std::string& script) {
+    return run(sh("cd " + path + ";" + script));
+  };
+  EXPECT_THAT(in_path("cat guest guest.conflict-* d/file d.conflict-* host host.conflict-*"),
+              Prints("precious\nstale\nold\nstale\nstale\nold\n"));
+  EXPECT_THAT(in_path("echo same*"), Prints("same\n"));
+}
+
+TEST_F(Layers, AreCopiedOnlyForTheWorkspacesThatAListingNames) {
+  REQUIRE_SHARED_WORKSPACES();
+  fork_after("true");
+  fork_from("source", "sibling");
+  store.must({"stop", "-t0", "fork", "sibling"});
+  const std::size_t copies = files_named("ballast");
+  EXPECT_THAT(column({"workspace", "ls", "sibling"}, "session_id"), ElementsAre("sibling"));
+  EXPECT_EQ(files_named("ballast"), copies + 1);
+  EXPECT_THAT(hutch({"workspace", "ls", "-q", "source", "fork"}), Prints("fork\nsource\n"));
+  EXPECT_THAT(hutch({"workspace", "ls", "fork", "none"}), Fails(125, "'none' has no workspace"));
+  EXPECT_EQ(files_named("ballast"), copies + 1);
+}
+
 TEST_F(Layers, KeepACopyThatFollowsAKilledListing) {
   REQUIRE_SHARED_WORKSPACES();
   REQUIRE_STRACE();
@@ -261,6 +291,19 @@ TEST_F(Layers, GiveNoPathThatLacksFiles) {
   EXPECT_THAT(listing, ContainsRegex("fork [^\n]* /dev/null/unavailable"));
   store.must({"start", "fork"});
   EXPECT_THAT(exec("fork", {"cat", "file"}), Prints("one\n"));
+}
+
+TEST_F(Layers, ReportAPathThatAStopCouldNotKeep) {
+  REQUIRE_SHARED_WORKSPACES();
+  fork_after("echo one >file");
+  const std::string path = path_of("fork");
+  const std::string shared = store.root() + "/layers";
+  must_run({"mv", shared, shared + ".away"});
+  EXPECT_THAT(hutch({"stop", "-t0", "fork"}), Fails(125, "has stopped, but its workspace's path"));
+  must_run({"mv", "-T", shared + ".away", shared});
+  EXPECT_THAT(inspect("fork").text("/state/error"), HasSubstr("path is missing"));
+  EXPECT_EQ(path_of("fork"), path);
+  EXPECT_THAT(run({"cat", path + "/file"}), Prints("one\n"));
 }
 
 TEST_F(Layers, ServeCopiesWhileTheSandboxIsStopped) {
