@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(hutch VERSION 0.1.0 DESCRIPTION "Sandboxes from OCI images, with no daemon" LANGUAGES CXX)
+project(hutch VERSION 0.2.0 DESCRIPTION "Sandboxes from OCI images, with no daemon" LANGUAGES CXX)
 
 option(HUTCH_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HUTCH_BUILD_HELPERS "Build the helpers with the library, which otherwise needs $HUTCH_HELPER_DIR" ON)

@@ -71,6 +71,6 @@ def test_a_package_with_debians_directories(tmp_path: Path) -> None:
     package = make_deb(source / "build", tmp_path)
     shutil.rmtree(source)
     contents = run("dpkg-deb", "--contents", package)
-    assert f"./usr/lib/{run('g++', '-print-multiarch').strip()}/libhutch.so.0.1" in contents
+    assert f"./usr/lib/{run('g++', '-print-multiarch').strip()}/libhutch.so.0.2" in contents
     assert "./usr/share/zsh/vendor-completions/_hutch" in contents
     assert_usable(package, tmp_path)

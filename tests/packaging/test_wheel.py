@@ -54,7 +54,7 @@ def test_a_wheel_from_the_sdist_in_a_new_venv(tmp_path: Path) -> None:
         names = archive.namelist()
     assert {"hutch/py.typed", "hutch/_native.pyi", "hutch/cluster/aio.pyi"} <= set(names)
     assert any(name.endswith(".data/data/libexec/hutch/novnc/core/rfb.js.gz") for name in names)
-    assert [name for name in names if "libhutch" in name] == ["hutch/libhutch.so.0.1"]
+    assert [name for name in names if "libhutch" in name] == ["hutch/libhutch.so.0.2"]
     venv = make_venv(tmp_path / "venv")
     run(venv / "pip", "install", "--no-index", wheel)
     assert_usable(venv)
