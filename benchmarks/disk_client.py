@@ -62,7 +62,7 @@ class Bench:
         with timed(f"{work}-unmounted", side):
             with timed(work, side):
                 sandbox = self.factory.run("job", check=True)
-                sandbox.run("echo >/file", check=True)
+                sandbox.run("ln -s file /link" if work == "link" else "echo >/file", check=True)
                 # Whoever destroys the overlay holds a lock on this directory.
                 top = self.directory / "store/sandboxes" / sandbox.container_id
                 overlay = os.open(top / "work", os.O_RDONLY)
@@ -80,6 +80,7 @@ class Bench:
                 self.live_once("remove", side, Sandbox.remove)
                 self.live_once("next", side, Sandbox.remove)
                 self.live_once("stop", side, Sandbox.stop)
+                self.live_once("link", side, Sandbox.stop)
 
     def memory(self) -> None:
         seed = self.directory / "seed"

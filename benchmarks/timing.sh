@@ -39,6 +39,17 @@ time_turn() {
   jq '.results[0].times[] * 1000' "$work/turn.json" | record "$1" "$2"
 }
 
+# profile TITLE RUNS COMMAND
+# Prints the functions that the whole host spends most CPU time in, for each run.
+profile() {
+  local samples_per_ms=5
+  echo "The host's CPU time for each $1, in ms:"
+  perf record --quiet --all-cpus --event cpu-clock --freq $((samples_per_ms * 1000)) \
+    --output "$work/perf.data" hyperfine --shell none --style none --runs "$2" "$3" 2>/dev/null
+  perf report --quiet --input "$work/perf.data" --fields sample,symbol |
+    awk -v each=$(($2 * samples_per_ms)) 'NR <= 12 { printf "  %6.2f %s %.70s\n", $1 / each, $2, $3 }'
+}
+
 # Prints a JSON object for each side of the work, the lowest median first.
 summarize() {
   local file
