@@ -5,7 +5,6 @@ import os
 import pickle
 import socket
 import subprocess
-import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -15,7 +14,7 @@ import pytest
 import ray
 
 import hutch
-from harness import HUTCH, TIMEOUT, eventually, output_of, run
+from harness import HUTCH, TIMEOUT, eventually, fetch, output_of, run
 from hutch.cluster import ClusterFactory, ClusterSandbox, _factory, _peer, aio
 from hutch.cluster._records import Note, Order, Placement
 from ray_cluster import ONE, TWO, reserved
@@ -113,7 +112,7 @@ def test_jobs_shells_watches_and_late_ports(box) -> None:
     assert [(each.name, each.wait(), each.status) for each in box.jobs()] == [("echo", 0, "exited")]
     serve(box)
     address = ("127.0.0.1", box.publish(80))
-    assert fetch(address) == 3 << 20
+    assert size_of_page(address) == 3 << 20
     box.unpublish(80)
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(address)
@@ -382,17 +381,15 @@ def serve(sandbox) -> None:
     assert sandbox.wait_for_port(80, TIMEOUT)
 
 
-def fetch(address: tuple[str, int]) -> int:
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open("http://{}:{}/page".format(*address), timeout=TIMEOUT) as response:
-        return len(response.read())
+def size_of_page(address: tuple[str, int]) -> int:
+    return len(fetch(address[1], address[0], "/page"))
 
 
 def test_a_port_reaches_the_caller_and_not_the_network(cluster, factory) -> None:
     box = factory.run("web", check=True, ports=["0:80", "0:53/udp"], label_selector=ONE)
     serve(box)
     address = box.address(80)
-    assert (address, fetch(address)) == (("127.0.0.1", box.port(80)), 3 << 20)
+    assert (address, size_of_page(address)) == (("127.0.0.1", box.port(80)), 3 << 20)
     on_node = box.inspect()["network"]["ports"][0]["host"]
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection((cluster.workers[0].address, on_node))
@@ -406,7 +403,10 @@ def test_a_port_reaches_the_caller_and_not_the_network(cluster, factory) -> None
 def test_a_port_on_all_addresses_has_the_nodes(cluster, factory) -> None:
     box = factory.run("web", check=True, ports=["0.0.0.0:0:80"], label_selector=ONE)
     serve(box)
-    assert (box.address(80)[0], fetch(box.address(80))) == (cluster.workers[0].address, 3 << 20)
+    assert (box.address(80)[0], size_of_page(box.address(80))) == (
+        cluster.workers[0].address,
+        3 << 20,
+    )
 
 
 def vaults_on(node) -> list[str]:

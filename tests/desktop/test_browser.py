@@ -10,7 +10,6 @@ import pytest
 from PIL import Image
 
 import hutch
-from crafted import needs_many_ids
 from desktops import await_page, button_in, connect, drive, screen_of
 from harness import (
     HUTCH,
@@ -18,6 +17,7 @@ from harness import (
     TIMEOUT,
     command_lines,
     eventually,
+    needs_many_ids,
     output_of,
     require_program,
     run,

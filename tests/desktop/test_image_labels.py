@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 import hutch
-from crafted import attempt, refusal
 from harness import HUTCH, run
+from hutch_cli import attempt, refusal
 
 pytestmark = pytest.mark.usefixtures("foreign_image")
 

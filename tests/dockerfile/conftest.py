@@ -1,7 +1,7 @@
 import pytest
 
 from building import Project
-from crafted import hutch
+from hutch_cli import hutch
 from registries import TokenService, proxied_registry
 
 

@@ -11,17 +11,9 @@ import pytest
 import zstandard
 
 from contexts import dockerfile_of, files_of, fill
-from crafted import (
-    directory,
-    file,
-    hard_link,
-    hutch,
-    load_image,
-    needs_many_ids,
-    needs_root,
-    symlink,
-    tar_of,
-)
+from crafted import directory, file, hard_link, load_image, symlink, tar_of
+from harness import needs_many_ids, needs_root
+from hutch_cli import hutch
 from registries import Reply, Server
 
 pytestmark = pytest.mark.rootless

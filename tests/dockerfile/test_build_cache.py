@@ -17,9 +17,9 @@ from building import (
     store_entries,
     wait_for,
 )
-from crafted import attempt, file, hutch, load_image, needs_many_ids
-from harness import TIMEOUT, eventually
-from service_commands import background
+from crafted import file, load_image
+from harness import TIMEOUT, eventually, needs_many_ids
+from hutch_cli import attempt, background, hutch
 
 pytestmark = pytest.mark.rootless
 

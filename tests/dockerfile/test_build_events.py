@@ -7,7 +7,7 @@ import pytest
 
 import hutch as library
 from building import store_entries
-from crafted import hutch
+from hutch_cli import hutch
 
 pytestmark = pytest.mark.rootless
 

@@ -9,8 +9,8 @@ import pytest
 
 import hutch as library
 from building import MARK, MEET, Project, read_until, release, store_entries, wait_for
-from crafted import hutch, needs_cgroups, needs_many_ids, once
-from harness import ROOTLESS, TIMEOUT, command_lines, run
+from harness import ROOTLESS, TIMEOUT, command_lines, needs_cgroups, needs_many_ids, run
+from hutch_cli import hutch, once
 
 pytestmark = pytest.mark.rootless
 SECRET = "correct-horse-battery"

@@ -6,8 +6,9 @@ import pytest
 
 import hutch as library
 from building import MEET, read_until, steps_in, store_entries, wait_for
-from crafted import file, hutch, load_image, once
+from crafted import file, load_image
 from harness import TIMEOUT
+from hutch_cli import hutch, once
 from registries import PASSWORD, USER, proxied_registry
 
 pytestmark = pytest.mark.rootless

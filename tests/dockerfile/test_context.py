@@ -11,8 +11,9 @@ import pytest
 
 from building import Project, store_entries
 from contexts import dockerfile_of, files_of, fill, output_of
-from crafted import attempt, directory, file, hutch, once, refusal, symlink, tar_of
+from crafted import directory, file, symlink, tar_of
 from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, is_sanitized, run
+from hutch_cli import attempt, hutch, once, refusal
 
 pytestmark = pytest.mark.rootless
 

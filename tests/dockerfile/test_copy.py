@@ -9,16 +9,8 @@ import pytest
 
 from building import Project
 from contexts import dockerfile_of, files_of, fill
-from crafted import (
-    directory,
-    file,
-    hard_link,
-    load_image,
-    needs_many_ids,
-    needs_root,
-    symlink,
-)
-from harness import ROOTLESS
+from crafted import directory, file, hard_link, load_image, symlink
+from harness import ROOTLESS, needs_many_ids, needs_root
 
 pytestmark = pytest.mark.rootless
 

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from crafted import file, hutch, inside, load_image, once, refusal, start
+from crafted import file, load_image
 from harness import HUTCH, TIMEOUT
+from hutch_cli import background, hutch, inside, once, refusal, start
 from registries import noise, small_archive, small_image
-from service_commands import background
 
 pytestmark = pytest.mark.rootless
 

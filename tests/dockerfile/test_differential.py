@@ -25,8 +25,7 @@ from typing import Any
 
 import pytest
 
-from crafted import needs_root
-from harness import HUTCH, require_program, run
+from harness import HUTCH, needs_root, require_program, run
 
 # The context has files of other owners, and buildah runs as root.
 pytestmark = needs_root

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from crafted import hutch, load_image
+from crafted import load_image
 from harness import run
+from hutch_cli import hutch
 from pushing import DOCKER_MANIFEST, OCI_INDEX, comes_back, digest_of, inspect, manifest_of
 from registries import Proxy, Reply, small_image
 

@@ -6,9 +6,10 @@ import threading
 
 import pytest
 
-from crafted import attempt, hutch, load_image, needs_root, once, refusal
+from crafted import load_image
 from engines import docker
-from harness import TIMEOUT, require_program, run
+from harness import TIMEOUT, needs_root, require_program, run
+from hutch_cli import attempt, hutch, once, refusal
 from pushing import (
     BIG,
     DOCKER_MANIFEST,

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from crafted import hutch, refusal
 from harness import HUTCH, TIMEOUT
+from hutch_cli import hutch, refusal
 from pushing import BIG, comes_back, inspect, layer_uploads
 from registries import Reply, small_image
 

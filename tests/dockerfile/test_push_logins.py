@@ -5,8 +5,8 @@ import time
 import pytest
 
 import hutch as library
-from crafted import attempt, hutch, refusal
 from harness import HUTCH, eventually, run
+from hutch_cli import attempt, hutch, refusal
 from pushing import BIG, comes_back, layer_uploads, login
 from registries import (
     PASSWORD,

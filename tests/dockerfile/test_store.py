@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from crafted import hutch, needs_root, once
-from harness import HUTCH, TIMEOUT, run
+from harness import HUTCH, TIMEOUT, needs_root, run
+from hutch_cli import hutch, once
 from registries import small_archive, small_image
 
 DESCRIBE = """

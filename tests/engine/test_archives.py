@@ -11,8 +11,7 @@ import pytest
 
 import hutch as library
 from command import IMAGE, hutch, start
-from crafted import needs_many_ids
-from harness import ROOTLESS
+from harness import ROOTLESS, needs_many_ids
 from tars import make_tar, read_tar
 
 pytestmark = pytest.mark.rootless

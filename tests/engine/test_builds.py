@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from crafted import hutch, needs_cgroups
 from engine_api import IMAGE
-from harness import eventually
+from harness import eventually, needs_cgroups
+from hutch_cli import hutch
 from registries import Reply, Server
 from tars import make_tar
 

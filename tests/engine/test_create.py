@@ -7,10 +7,11 @@ from typing import Any
 
 import pytest
 
-from crafted import attempt, hutch, inspect, load_image, needs_cgroups, needs_many_ids
+from crafted import load_image
 from engine_api import IMAGE, Api
 from engine_containers import await_log, create, output_of, start
-from harness import HUTCH, TIMEOUT, run
+from harness import HUTCH, TIMEOUT, needs_cgroups, needs_many_ids, run
+from hutch_cli import attempt, hutch, inspect
 
 pytestmark = pytest.mark.rootless
 

@@ -14,10 +14,10 @@ from typing import Any
 
 import pytest
 
-from crafted import hutch, needs_cgroups
 from engine_api import IMAGE
 from engines import Client
-from harness import TIMEOUT, eventually
+from harness import TIMEOUT, eventually, needs_cgroups
+from hutch_cli import hutch
 
 pytestmark = pytest.mark.rootless
 

@@ -11,7 +11,6 @@ from typing import Any
 import pytest
 
 import hutch as library
-from crafted import hutch
 from engine_api import IMAGE, Api, Server, serve
 from engine_containers import (
     frames,
@@ -22,6 +21,7 @@ from engine_containers import (
     text_of,
 )
 from harness import eventually
+from hutch_cli import hutch
 
 pytestmark = pytest.mark.rootless
 

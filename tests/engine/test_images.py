@@ -8,9 +8,9 @@ import threading
 
 import pytest
 
-from crafted import hutch
 from engine_api import IMAGE
 from harness import TIMEOUT
+from hutch_cli import hutch
 from registries import PASSWORD, USER, proxied_registry, small_archive, small_image
 from tars import make_tar
 

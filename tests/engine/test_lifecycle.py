@@ -6,7 +6,6 @@ import socket
 
 import pytest
 
-from crafted import hutch, inspect, needs_cgroups
 from engine_api import Api
 from engine_containers import (
     UPGRADE,
@@ -20,7 +19,8 @@ from engine_containers import (
     start,
     text_of,
 )
-from harness import eventually
+from harness import eventually, needs_cgroups
+from hutch_cli import hutch, inspect
 
 pytestmark = pytest.mark.rootless
 ALL_STREAMS = "stream=1&stdin=1&stdout=1&stderr=1"

@@ -6,8 +6,7 @@ import time
 import pytest
 
 from command import IMAGE, hutch, inspect, start
-from crafted import needs_cgroups
-from harness import eventually
+from harness import eventually, needs_cgroups
 
 pytestmark = pytest.mark.rootless
 

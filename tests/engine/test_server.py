@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from crafted import hutch, needs_root
 from driver import USER_ID
 from engine_api import Api, Server, serve
 from engine_containers import create, hijack, read_to_end, read_until, start, text_of
-from harness import ROOTLESS, TIMEOUT, eventually, is_sanitized
+from harness import ROOTLESS, TIMEOUT, eventually, is_sanitized, needs_root
+from hutch_cli import hutch
 
 pytestmark = pytest.mark.rootless
 PING = b"GET /_ping HTTP/1.1\r\n\r\n"

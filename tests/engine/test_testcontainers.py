@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from crafted import hutch
 from engine_api import IMAGE
 from harness import CHECKOUT, HUTCH, TIMEOUT, run
+from hutch_cli import hutch
 from node import node_program
 
 pytestmark = pytest.mark.rootless

@@ -14,11 +14,10 @@ from typing import Any, BinaryIO
 
 import pytest
 
-from crafted import attempt, hutch, refusal
 from engine_api import IMAGE, Api, Server, serve
 from engine_containers import create, read_until, start
 from harness import HUTCH, TIMEOUT, eventually, run
-from service_commands import background
+from hutch_cli import attempt, background, hutch, refusal
 
 pytestmark = pytest.mark.rootless
 SESSION = {"org.testcontainers.session-id": "0123456789ab"}

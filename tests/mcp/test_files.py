@@ -6,8 +6,7 @@ import subprocess
 import pytest
 from PIL import Image
 
-from crafted import needs_many_ids
-from harness import HUTCH, TIMEOUT, eventually, run
+from harness import HUTCH, TIMEOUT, eventually, needs_many_ids, run
 
 
 @pytest.mark.rootless

@@ -1,16 +1,7 @@
-from contextlib import closing
-from http.client import HTTPConnection
-
 import pytest
 
-from harness import HUTCH, TIMEOUT, eventually, run
+from harness import HUTCH, eventually, fetch, run
 from mcp_client import McpClient
-
-
-def fetch(address: str) -> bytes:
-    with closing(HTTPConnection(address, timeout=TIMEOUT)) as connection:
-        connection.request("GET", "/")
-        return connection.getresponse().read()
 
 
 def test_by_default_ports_are_only_listed(connect):
@@ -31,9 +22,10 @@ def test_only_an_allowed_port_is_published_and_only_on_loopback(start_box, node)
     assert "allowed: 8000, 8001" in client.failure("ports", action="publish", port=22)
 
     address = client.ok("ports", action="publish", port=8000).split()[-1]
-    assert fetch(address) == b"preview\n"
+    host, port = address.split(":")
+    assert fetch(port, host) == b"preview\n"
     assert run(HUTCH, "port", "box") == f"8000/tcp -> {address}\n"
     assert f"port {address.removeprefix('127.0.0.1:')} of the host's 127." in client.ok("ports")
     client.ok("ports", action="unpublish", port=8000)
     with pytest.raises(ConnectionRefusedError):
-        fetch(address)
+        fetch(port, host)

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from crafted import attempt
 from harness import HUTCH, TIMEOUT, eventually, run
+from hutch_cli import attempt
 from mcp_client import McpClient
 from node import JavaScriptError
 

@@ -3,8 +3,7 @@ import signal
 
 import pytest
 
-from crafted import needs_cgroups
-from harness import HUTCH, eventually, run
+from harness import HUTCH, eventually, needs_cgroups, run
 from mcp_client import McpClient
 
 #: One of its processes leaves the session, as a daemon does.

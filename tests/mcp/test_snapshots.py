@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from crafted import needs_cgroups
-from harness import HUTCH, eventually, run
+from harness import HUTCH, eventually, needs_cgroups, run
 from mcp_client import McpClient
 
 pytestmark = needs_cgroups

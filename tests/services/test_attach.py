@@ -10,17 +10,9 @@ from pathlib import Path
 import pytest
 
 import hutch as library
-from crafted import refusal
 from harness import TIMEOUT, eventually
-from service_commands import (
-    IMAGE,
-    await_blocked,
-    await_log,
-    background,
-    hutch,
-    start,
-    state,
-)
+from hutch_cli import await_blocked, background, hutch, refusal
+from service_commands import IMAGE, await_log, start, state
 
 pytestmark = pytest.mark.rootless
 ECHO = 'while read l; do [ "$l" = end ] && exit 5; echo out $l; echo err $l >&2; done'
@@ -145,4 +137,4 @@ def test_a_killed_client_does_not_hinder_the_start():
     start("echo ran", verb="create")
     with background("wait", "--condition=next-exit", "box") as waiter:
         await_blocked(waiter)
-    assert hutch("start", "-a", "box") == "ran\n"
+    assert hutch("start", "-a", "box") == "ran"

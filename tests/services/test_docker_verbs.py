@@ -10,8 +10,9 @@ import pytest
 
 import hutch as library
 from command import IMAGE, hutch, inspect, refusal, start
-from crafted import attempt, needs_many_ids, tar_of
-from harness import ROOTLESS, TIMEOUT, eventually, require_program, run
+from crafted import tar_of
+from harness import ROOTLESS, TIMEOUT, eventually, needs_many_ids, require_program, run
+from hutch_cli import attempt
 
 pytestmark = pytest.mark.rootless
 

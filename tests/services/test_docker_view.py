@@ -8,8 +8,7 @@ import pytest
 
 import hutch as library
 from command import IMAGE, hutch, inspect, refusal, start
-from crafted import needs_cgroups
-from harness import ROOTLESS, eventually
+from harness import ROOTLESS, eventually, needs_cgroups
 
 pytestmark = pytest.mark.rootless
 

@@ -9,16 +9,8 @@ from pathlib import Path
 import pytest
 
 import hutch as library
-from crafted import refusal
-from service_commands import (
-    IMAGE,
-    actions,
-    await_blocked,
-    background,
-    hutch,
-    inspect,
-    start,
-)
+from hutch_cli import await_blocked, background, hutch, refusal
+from service_commands import IMAGE, actions, inspect, start
 
 pytestmark = pytest.mark.rootless
 
@@ -43,7 +35,7 @@ def test_a_sandboxs_life_in_events():
     assert (event["Type"], event["Actor"]["ID"], event["from"]) == ("container", identity, IMAGE)
     go_names = "--format={{.Status}} {{.ID}} {{.From}} {{.TimeNano}}"
     shown = hutch("events", "--until=0s", "-fevent=destroy", go_names)
-    assert shown == f"destroy {identity} {IMAGE} {event['timeNano']}\n"
+    assert shown == f"destroy {identity} {IMAGE} {event['timeNano']}"
     assert "nope" in refusal("events", "--filter=nope=1")
 
 

@@ -3,18 +3,10 @@
 import pytest
 
 import hutch as library
-from crafted import load_image, needs_cgroups, refusal
-from harness import TIMEOUT, eventually
-from service_commands import (
-    IMAGE,
-    actions,
-    await_blocked,
-    background,
-    hutch,
-    inspect,
-    start,
-    state,
-)
+from crafted import load_image
+from harness import TIMEOUT, eventually, needs_cgroups
+from hutch_cli import await_blocked, background, hutch, refusal
+from service_commands import IMAGE, actions, inspect, start, state
 
 pytestmark = pytest.mark.rootless
 OFTEN = "--health-interval=20ms"
@@ -97,7 +89,7 @@ def test_failures_in_the_start_period_do_not_count():
 
 def test_a_check_is_no_activity():
     start("sleep 1d", "--health-cmd=echo busy", OFTEN, "--idle-timeout=500ms")
-    assert hutch("wait", "box") == "143\n"
+    assert hutch("wait", "box") == "143"
 
 
 @needs_cgroups

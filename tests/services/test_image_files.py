@@ -2,19 +2,9 @@
 
 import pytest
 
-from crafted import (
-    directory,
-    file,
-    hard_link,
-    hutch,
-    inside,
-    load_image,
-    needs_many_ids,
-    once,
-    start,
-    symlink,
-)
-from harness import HUTCH, ROOTLESS, run
+from crafted import directory, file, hard_link, load_image, symlink
+from harness import HUTCH, ROOTLESS, needs_many_ids, run
+from hutch_cli import hutch, inside, once, start
 
 pytestmark = pytest.mark.rootless
 

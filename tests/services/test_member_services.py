@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from command import IMAGE, hutch, inspect, refusal, start
-from harness import HUTCH, TIMEOUT, eventually
+from harness import HUTCH, eventually, fetch
 
 pytestmark = pytest.mark.rootless
 
@@ -24,12 +23,8 @@ def network(store: Path) -> Path:
     return store / "networks" / hutch("network create --subnet 10.9.0.0/24 app")
 
 
-def fetch(name: str, port: int) -> bytes:
-    """The page at a published port."""
-    address = hutch(f"port --wait 60 {name} {port}")
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"http://{address}/", timeout=TIMEOUT) as reply:
-        return reply.read()
+def page_of(name: str) -> bytes:
+    return fetch(hutch(f"port --wait 60 {name} 80").split(":")[1])
 
 
 @contextmanager
@@ -48,7 +43,7 @@ def test_a_member_serves_a_volume_to_its_peers_and_the_host_and_so_does_its_succ
     for ports in ("-p 0:80", "-P --expose 80"):
         server = f"sh -c 'exec httpd -f -h /www -p {address}:80'"
         hutch(f"run -d --name web --network app -v site:/www:ro {ports} {IMAGE} {server}")
-        assert fetch("web", 80) == b"kept\n"
+        assert page_of("web") == b"kept\n"
         assert hutch("exec client wget -qO- web") == "kept"
         hutch("rm -f web")
 
@@ -57,11 +52,11 @@ def test_a_published_port_outlasts_a_change_of_networks():
     start("web", "-p 0:80")
     hutch("network connect app web")
     hutch("exec web sh -c 'echo hi >/tmp/index.html; httpd -h /tmp -p 10.9.0.2:80'")
-    assert fetch("web", 80) == b"hi\n"
+    assert page_of("web") == b"hi\n"
     hutch("exec web httpd -h /tmp -p 127.0.0.1:80")
     for name in ("bridge", "app"):
         hutch(f"network disconnect {name} web")
-        assert fetch("web", 80) == b"hi\n"
+        assert page_of("web") == b"hi\n"
 
 
 def test_the_hostname_has_an_address_that_peers_can_reach_while_there_are_any():
@@ -79,7 +74,7 @@ def test_a_shared_network_follows_its_sandbox_and_not_the_name():
     hutch("start side")
     hutch("exec side sh -c 'echo side >/tmp/index.html'")
     assert inspect("side", ".HostConfig.NetworkMode") == f"container:{lender}"
-    assert fetch("main", 80) == b"side\n"
+    assert page_of("main") == b"side\n"
     assert hutch("exec web wget -qO- main") == "side"
 
     hutch("rm -f main")

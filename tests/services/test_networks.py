@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 import hutch as library
-from crafted import attempt, needs_cgroups, refusal
-from harness import HUTCH, TIMEOUT, eventually, output_of, run
+from harness import HUTCH, TIMEOUT, eventually, needs_cgroups, output_of, run
+from hutch_cli import attempt, refusal
 
 pytestmark = pytest.mark.rootless
 

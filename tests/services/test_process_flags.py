@@ -9,24 +9,19 @@ from pathlib import Path
 
 import pytest
 
-from crafted import (
-    attempt,
-    compile_program,
-    hutch,
-    inside,
-    inspect,
-    load_image,
+from crafted import compile_program, load_image, program
+from harness import (
+    ROOTLESS,
+    TIMEOUT,
+    eventually,
     needs_cgroups,
     needs_many_ids,
     needs_root,
-    once,
-    program,
-    refusal,
-    start,
+    output_of,
 )
-from harness import ROOTLESS, TIMEOUT, eventually, output_of
 from hutch import Error, SandboxConfig, SandboxFactory, load_config
-from service_commands import await_log, background
+from hutch_cli import attempt, background, hutch, inside, inspect, once, refusal, start
+from service_commands import await_log
 
 pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("small_image")]
 

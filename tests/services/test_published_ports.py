@@ -2,13 +2,12 @@
 
 import json
 import socket
-from contextlib import closing
-from http.client import HTTPConnection
 
 import pytest
 
-from crafted import attempt, directory, file, hutch, inside, load_image, once, refusal, start
-from harness import ROOTLESS, TIMEOUT, eventually
+from crafted import directory, file, load_image
+from harness import ROOTLESS, eventually, fetch
+from hutch_cli import attempt, hutch, inside, once, refusal, start
 from registries import Reply, Server
 
 pytestmark = pytest.mark.rootless
@@ -26,12 +25,6 @@ def published(name: str) -> list[tuple[str, int, int]]:
     ports = json.loads(hutch("port", "--json", name))
     assert {port["address"] for port in ports} <= {"127.0.0.1"}
     return [(port["protocol"], port["guest"], port["host"]) for port in ports]
-
-
-def fetch(port: int) -> bytes:
-    with closing(HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
-        connection.request("GET", "/")
-        return connection.getresponse().read()
 
 
 def test_publish_all_takes_the_exposed_ports_that_have_no_p(web):

@@ -10,24 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from crafted import (
-    attempt,
-    compile_program,
-    entry,
-    file,
-    hutch,
-    inside,
-    load_image,
+from crafted import compile_program, entry, file, load_image, program
+from harness import (
+    BUILD,
+    eventually,
     needs_cgroups,
     needs_many_ids,
     needs_root,
-    once,
-    program,
-    refusal,
-    start,
+    output_of,
+    require_program,
 )
-from harness import BUILD, eventually, output_of, require_program
 from hutch import SandboxConfig, SandboxFactory
+from hutch_cli import attempt, hutch, inside, once, refusal, start
 
 pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("small_image")]
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86-64 host")

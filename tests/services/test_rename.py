@@ -5,12 +5,8 @@ import hashlib
 import pytest
 
 import hutch as library
-from crafted import refusal
-from service_commands import (
-    hutch,
-    inspect,
-    start,
-)
+from hutch_cli import hutch, refusal
+from service_commands import inspect, start
 
 pytestmark = pytest.mark.rootless
 

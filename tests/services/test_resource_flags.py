@@ -6,19 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from crafted import (
-    attempt,
-    hutch,
-    inside,
-    inspect,
-    needs_cgroups,
-    needs_root,
-    once,
-    refusal,
-    start,
-)
-from harness import ROOTLESS, require_setup
+from harness import ROOTLESS, needs_cgroups, needs_root, require_setup
 from hutch import SandboxConfig, SandboxFactory
+from hutch_cli import attempt, hutch, inside, inspect, once, refusal, start
 
 pytestmark = [pytest.mark.rootless, pytest.mark.usefixtures("small_image"), needs_cgroups]
 

@@ -13,18 +13,9 @@ from pathlib import Path
 import pytest
 
 import hutch as library
-from crafted import needs_cgroups, refusal
-from harness import ROOTLESS, TIMEOUT, eventually
-from service_commands import (
-    actions,
-    await_blocked,
-    await_log,
-    background,
-    hutch,
-    inspect,
-    start,
-    state,
-)
+from harness import ROOTLESS, TIMEOUT, eventually, needs_cgroups
+from hutch_cli import await_blocked, background, hutch, refusal
+from service_commands import actions, await_log, inspect, start, state
 
 pytestmark = pytest.mark.rootless
 STUBBORN = "trap 'echo asked' TERM; trap 'exit 9' USR1; echo up; while :; do sleep 0.05; done"
@@ -48,8 +39,8 @@ def restarting(store) -> Iterator[int]:
 )
 def test_a_policy_ends(policy, code, runs):
     start(f"echo ran; exit {code}", f"--restart={policy}")
-    assert hutch("logs", "-f", "box") == "ran\n" * runs
-    assert hutch("wait", "--condition=stopped", "box") == f"{code}\n"
+    assert hutch("logs", "-f", "box").split("\n") == ["ran"] * runs
+    assert hutch("wait", "--condition=stopped", "box") == str(code)
     assert (state()["status"], state()["restart_count"]) == ("exited", runs - 1)
     assert actions() == ["create"] + ["start", "die"] * runs
 
@@ -59,7 +50,7 @@ def test_a_policy_ends(policy, code, runs):
 def test_a_sandbox_between_runs_does_not_fail_the_stats_of_others():
     start("sleep 1d", name="other")
     rows = hutch("stats", "--no-stream", "--format={{.Name}} {{.PIDs}}", *hutch("ps", "-q").split())
-    assert re.fullmatch("other [1-9]\nbox 0\n", rows)
+    assert re.fullmatch("other [1-9]\nbox 0", rows)
 
 
 def test_a_start_resets_the_count_and_a_wait_sees_each_exit():
@@ -140,7 +131,8 @@ def test_limits_that_change_between_two_runs_apply_to_the_next(restarting):
     hutch("wait", "--condition=running", "box")
     limits = [Path(cgroup, "pids.max") for cgroup in inspect()["cgroups"]]
     assert {limit.read_text() for limit in limits if limit.exists()} == {"77\n"}
-    assert ROOTLESS or f"list:\t{cpu}\n" in hutch("exec", "box", "grep", "Cpus", "/proc/1/status")
+    allowed = hutch("exec", "box", "grep", "Cpus_allowed_list", "/proc/1/status")
+    assert ROOTLESS or allowed.split()[1] == cpu
 
 
 @pytest.mark.parametrize("flags", [["-vkept:/data"], ["-v/data"], ["-v/data", "--init=false"]])
@@ -183,7 +175,7 @@ def test_a_supervisor_that_is_killed_between_two_runs(restarting):
 
 def test_a_restart_that_cannot_start_says_why():
     start("rm /bin/sh; exit 1", "--restart=always")
-    assert hutch("wait", "--condition=stopped", "box") == "1\n"
+    assert hutch("wait", "--condition=stopped", "box") == "1"
     assert "cannot run 'sh'" in state()["error"]
     assert state()["restart_count"] == 1
 

@@ -7,16 +7,9 @@ from collections.abc import Iterator
 
 import pytest
 
-from crafted import attempt
 from harness import TIMEOUT, eventually
-from service_commands import (
-    await_log,
-    background,
-    hutch,
-    inspect,
-    start,
-    state,
-)
+from hutch_cli import attempt, background, hutch
+from service_commands import await_log, inspect, start, state
 
 pytestmark = pytest.mark.rootless
 

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from crafted import attempt, directory, file, hutch, inside, load_image, once, refusal, start
+from crafted import directory, file, load_image
 from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, require_program
+from hutch_cli import attempt, hutch, inside, once, refusal, start
 
 RENAMES = "rename,renameat,renameat2"
 

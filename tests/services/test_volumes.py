@@ -9,24 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from crafted import (
-    attempt,
-    directory,
-    entry,
-    file,
-    hard_link,
-    hutch,
-    inside,
-    load_image,
-    needs_many_ids,
-    needs_root,
-    once,
-    refusal,
-    start,
-    symlink,
-)
-from harness import ROOTLESS, eventually, run
+from crafted import directory, entry, file, hard_link, load_image, symlink
+from harness import ROOTLESS, eventually, needs_many_ids, needs_root, run
 from hutch import Error, NotFoundError, SandboxConfig, SandboxFactory, VolumeStore
+from hutch_cli import attempt, hutch, inside, once, refusal, start
 
 pytestmark = pytest.mark.rootless
 

@@ -5,15 +5,9 @@ import os
 
 import pytest
 
-from crafted import refusal
 from harness import TIMEOUT
-from service_commands import (
-    await_blocked,
-    background,
-    hutch,
-    inspect,
-    start,
-)
+from hutch_cli import await_blocked, background, hutch, refusal
+from service_commands import inspect, start
 
 pytestmark = pytest.mark.rootless
 

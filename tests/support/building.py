@@ -12,9 +12,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from crafted import attempt, hutch, load_image, once, refusal
+from crafted import load_image
 from harness import HUTCH, TIMEOUT
-from service_commands import background
+from hutch_cli import attempt, background, hutch, once, refusal
 
 #: A step with this gives other files each time that it runs.
 MARK = "cat /proc/sys/kernel/random/uuid"

@@ -4,7 +4,7 @@ import json
 import shlex
 from typing import Any
 
-import crafted
+import hutch_cli
 from harness import HUTCH, run
 
 IMAGE = "hutch:busybox"
@@ -17,7 +17,7 @@ def hutch(line: str, **options: Any) -> str:
 
 def refusal(line: str) -> str:
     """What a command says as it fails with Hutch's own status."""
-    return crafted.refusal(*shlex.split(line))
+    return hutch_cli.refusal(*shlex.split(line))
 
 
 def inspect(name: str, path: str) -> Any:

@@ -1,4 +1,4 @@
-"""Images and programs that a test makes for itself, and the command that runs them."""
+"""Images and programs that a test makes for itself."""
 
 import hashlib
 import io
@@ -10,13 +10,7 @@ import tarfile
 from pathlib import Path
 from typing import Any
 
-import pytest
-
-from harness import BUILD, HUTCH, ROOTLESS, TIMEOUT, require_program, run
-
-needs_root = pytest.mark.skipif(bool(ROOTLESS), reason="it needs the host's root")
-needs_many_ids = pytest.mark.skipif(ROOTLESS == "single", reason="it needs subordinate ids")
-needs_cgroups = pytest.mark.skipif(ROOTLESS == "single", reason="it needs a delegated cgroup")
+from harness import BUILD, HUTCH, TIMEOUT, require_program, run
 
 Entry = tuple[tarfile.TarInfo, bytes]
 
@@ -101,45 +95,3 @@ def load_image(name: str, *layers: list[Entry], architecture: str = "", **config
     archive = tar_of(*((file(path)[0], content) for path, content in members.items()))
     subprocess.run([HUTCH, "load"], input=archive, capture_output=True, check=True, timeout=TIMEOUT)
     return name
-
-
-def hutch(*words: str | Path) -> str:
-    """What a command that must succeed prints, without the final newline."""
-    return run(HUTCH, *words, stdin=subprocess.DEVNULL).removesuffix("\n")
-
-
-def attempt(*words: str | Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [HUTCH, *words],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
-        timeout=TIMEOUT,
-    )
-
-
-def refusal(*words: str | Path, status: int = 125) -> str:
-    """The message of a command that Hutch must refuse."""
-    done = attempt(*words)
-    assert done.returncode == status, done
-    return done.stderr
-
-
-def once(image: str, script: str, *flags: str | Path) -> str:
-    """What a script prints in a sandbox that is then removed."""
-    return hutch("run", "--rm", *flags, image, "sh", "-ec", script)
-
-
-def start(name: str, image: str, *flags: str | Path, script: str = "exec sleep 3600") -> str:
-    """Starts a sandbox, which is idle unless it gets a script, and returns `name`."""
-    hutch("run", "-d", "--name", name, *flags, image, "sh", "-c", script)
-    return name
-
-
-def inside(name: str, script: str, *flags: str) -> str:
-    return hutch("exec", *flags, name, "sh", "-ec", script)
-
-
-def inspect(name: str) -> dict[str, Any]:
-    return json.loads(hutch("inspect", name))[0]

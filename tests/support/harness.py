@@ -8,6 +8,8 @@ import sys
 import textwrap
 import time
 from collections.abc import Callable
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,10 @@ TIMEOUT = int(os.environ.get("HUTCH_TEST_TIMEOUT", "120"))
 MACHINE_NETWORK = f"/proc/{os.getpid()}/fd/{os.open('/proc/self/ns/net', os.O_RDONLY)}"
 #: Prints the memory limit of the sandbox that runs it, whether that is in cgroup v2 or in v1.
 MEMORY_LIMIT = "cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>&- || :"
+
+needs_root = pytest.mark.skipif(bool(ROOTLESS), reason="it needs the host's root")
+needs_many_ids = pytest.mark.skipif(ROOTLESS == "single", reason="it needs subordinate ids")
+needs_cgroups = pytest.mark.skipif(ROOTLESS == "single", reason="it needs a delegated cgroup")
 
 _CLONE_NEWNS = 0x00020000
 _CLONE_NEWNET = 0x40000000
@@ -70,6 +76,13 @@ def eventually(condition: Callable[[], object], interval: float = 0.01) -> None:
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(interval)
+
+
+def fetch(port: int | str, address: str = "127.0.0.1", path: str = "/") -> bytes:
+    """The body of a page, without any proxy."""
+    with closing(HTTPConnection(address, int(port), timeout=TIMEOUT)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().read()
 
 
 def command_lines() -> list[bytes]:

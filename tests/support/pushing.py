@@ -3,8 +3,8 @@
 import hashlib
 import json
 
-from crafted import hutch
 from harness import HUTCH, require_program, run
+from hutch_cli import hutch
 from registries import PASSWORD, USER
 
 DOCKER_MANIFEST = "application/vnd.docker.distribution.manifest.v2+json"

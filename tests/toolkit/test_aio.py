@@ -19,8 +19,7 @@ from subprocess import PIPE, CalledProcessError
 import pytest
 
 import hutch
-from crafted import needs_cgroups
-from harness import BUILD, TIMEOUT, eventually, python_command, require_setup, run
+from harness import BUILD, TIMEOUT, eventually, needs_cgroups, python_command, require_setup, run
 from hutch import Sandbox, SandboxConfig, SandboxFactory, aio
 from hutch._handles import Handle
 from hutch._threads import run_to_end

@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 
 from command import IMAGE, hutch, inspect, refusal, start
-from crafted import needs_cgroups
-from harness import HUTCH, TIMEOUT, eventually
+from harness import HUTCH, TIMEOUT, eventually, needs_cgroups
 
 pytestmark = pytest.mark.rootless
 

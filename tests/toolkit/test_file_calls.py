@@ -7,8 +7,8 @@ import time
 import pytest
 
 import hutch
-from crafted import attempt, needs_many_ids
-from harness import HUTCH, ROOTLESS, output_of, run
+from harness import HUTCH, ROOTLESS, needs_many_ids, output_of, run
+from hutch_cli import attempt
 
 pytestmark = pytest.mark.rootless
 

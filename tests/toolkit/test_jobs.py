@@ -12,8 +12,7 @@ import pytest
 
 import hutch
 import hutch.aio
-from crafted import needs_cgroups
-from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, python_command, run
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, needs_cgroups, python_command, run
 
 pytestmark = pytest.mark.rootless
 

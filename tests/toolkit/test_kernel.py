@@ -20,7 +20,6 @@ import pytest
 from PIL import Image
 
 import hutch.aio
-from crafted import needs_cgroups, needs_many_ids
 from harness import (
     BUILD,
     CHECKOUT,
@@ -28,6 +27,8 @@ from harness import (
     ROOTLESS,
     TIMEOUT,
     eventually,
+    needs_cgroups,
+    needs_many_ids,
     output_of,
     require_setup,
     run,

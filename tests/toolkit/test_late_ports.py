@@ -9,8 +9,7 @@ from typing import Any
 
 import pytest
 
-from crafted import needs_cgroups
-from harness import HUTCH, TIMEOUT, eventually, output_of, run
+from harness import HUTCH, TIMEOUT, eventually, fetch, needs_cgroups, output_of, run
 from hutch import Error, InvalidArgumentError, Sandbox
 
 pytestmark = pytest.mark.rootless
@@ -23,13 +22,6 @@ def serve_echo(box: Sandbox, port: int) -> None:
 
 def serve_page(box: Sandbox, endpoint: str) -> None:
     output_of(box, f"mkdir -p /www; echo hello >/www/index.html; httpd -h /www -p {endpoint}")
-
-
-def fetch(port: int, address: str = "127.0.0.1") -> bytes:
-    with socket.create_connection((address, port), TIMEOUT) as peer:
-        peer.sendall(b"GET / HTTP/1.0\r\n\r\n")
-        with peer.makefile("rb") as reply:
-            return reply.read().split(b"\r\n\r\n")[1]
 
 
 def inspect(part: str) -> dict[str, Any]:

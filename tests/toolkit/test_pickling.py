@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 import hutch
-from crafted import needs_cgroups
-from harness import python_command, run
+from harness import needs_cgroups, python_command, run
 from hutch import NotFoundError, Sandbox, SandboxConfig, SandboxFactory, aio
 
 SECRET = "hunter2-in-the-config"

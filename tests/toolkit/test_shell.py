@@ -13,8 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import hutch
-from crafted import needs_cgroups, needs_many_ids
-from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, run
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, needs_cgroups, needs_many_ids, run
 
 PROGRAMS = ["bash", "dash", "ash"]
 REMEMBER = "cd /tmp; plain=1; export shared=2; greet() { echo hello; }"

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import hutch
-from crafted import needs_cgroups, refusal
-from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, run
+from harness import HUTCH, ROOTLESS, TIMEOUT, eventually, needs_cgroups, run
+from hutch_cli import refusal
 
 pytestmark = pytest.mark.rootless
 

@@ -9,8 +9,7 @@ import pytest
 
 import hutch
 import hutch.aio
-from crafted import needs_cgroups
-from harness import HUTCH, eventually, output_of
+from harness import HUTCH, eventually, needs_cgroups, output_of
 
 pytestmark = pytest.mark.rootless
 
