@@ -26,7 +26,7 @@ class Cleanup : public SandboxTest {
 
   void TearDown() override {
     if (leftovers) {
-      EXPECT_THAT(leftovers->after_a_second(), IsEmpty());
+      EXPECT_THAT(leftovers->in_the_end(), IsEmpty());
     }
   }
 
@@ -34,7 +34,7 @@ class Cleanup : public SandboxTest {
     for (const Words& verb : {Words{"run"}, Words{"run", "-d"}}) {
       EXPECT_THAT(hutch(verb + Words{"--name", "box", "-p", "0:80"} + arguments),
                   Fails(status, cause));
-      EXPECT_THAT(leftovers->after_a_second(), IsEmpty()) << "after " << cause;
+      EXPECT_THAT(leftovers->in_the_end(), IsEmpty()) << "after " << cause;
     }
   }
 
@@ -80,7 +80,9 @@ TEST_F(Cleanup, AStoppedSandboxHoldsOnlyFiles) {
   start(equipped);
   store.must({"stop", "box"});
   store.must({"cp", "box:/etc", host.path()});
-  EXPECT_THAT(leftovers->after_a_second(), testing::Each(StartsWith("file ")));
+  const auto only_files = testing::Each(StartsWith("file "));
+  EXPECT_TRUE(eventually([&] { return testing::Value(leftovers->now(), only_files); }))
+      << testing::PrintToString(leftovers->now());
   EXPECT_THAT(hutch({"rm", "box"}), Succeeds());
 }
 

@@ -91,7 +91,7 @@ TEST_F(Doctor, LeavesAStoreInUseAsItWas) {
   const std::string id = start();
   Leftovers leftovers(store.root());
   EXPECT_THAT(hutch({"doctor"}), Prints(EndsWith("\nSandboxes can run.\n")));
-  EXPECT_THAT(leftovers.after_a_second(), IsEmpty());
+  EXPECT_THAT(leftovers.in_the_end(), IsEmpty());
   EXPECT_THAT(store.entries("."), Not(Contains(StartsWith("."))));
   EXPECT_EQ(trial_cgroups(), "");
   EXPECT_EQ(status_of(id), "running");
@@ -232,7 +232,7 @@ TEST_F(Reset, DeletesSandboxesInEveryStateAndTheStore) {
   EXPECT_FALSE(std::filesystem::exists(store.root()));
   EXPECT_TRUE(host.has("kept"));
   EXPECT_THAT(run_once({}, {"true"}), Succeeds());
-  EXPECT_THAT(leftovers.after_a_second(), IsEmpty());
+  EXPECT_THAT(leftovers.in_the_end(), IsEmpty());
 }
 
 TEST_F(Reset, StopsASandboxWhoseRecordIsDamaged) {
@@ -243,7 +243,7 @@ TEST_F(Reset, StopsASandboxWhoseRecordIsDamaged) {
   EXPECT_THAT(hutch({"reset"}), Succeeds());
   EXPECT_FALSE(std::filesystem::exists(store.root()));
   store.must({"run", "--rm", "probe", "true"});
-  EXPECT_THAT(leftovers.after_a_second(), IsEmpty());
+  EXPECT_THAT(leftovers.in_the_end(), IsEmpty());
 }
 
 TEST_F(Reset, NamesAMountThatStandsInItsWay) {

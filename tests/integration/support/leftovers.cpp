@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/io.hpp"
@@ -123,16 +122,6 @@ Words Leftovers::now() {
   Words added;
   std::ranges::set_difference(survey(), before_, std::back_inserter(added));
   return added;
-}
-
-Words Leftovers::after_a_second() {
-  // Counting naps, not the clock, stretches the second on a machine that stalls us all.
-  Words left = now();
-  for (int nap = 0; nap < 20 && !left.empty(); ++nap) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    left = now();
-  }
-  return left;
 }
 
 Words Leftovers::in_the_end() {

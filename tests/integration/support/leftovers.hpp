@@ -17,9 +17,7 @@ class Leftovers {
 
   /// One line each, beginning with "process", "cgroup", "mount", "link" or "file".
   Words now();
-  /// Returns as soon as there is nothing.
-  Words after_a_second();
-  /// The same with the whole `test_timeout`, for when the kernel has many namespaces to clear away.
+  /// Returns as soon as there is nothing, and at the latest after `test_timeout`.
   Words in_the_end();
 
  private:
