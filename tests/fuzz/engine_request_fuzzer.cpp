@@ -48,7 +48,7 @@ void check_engine_request(std::string_view bytes) {
       (!body.empty() || accepts([&] { body = docker::parse_client_json(last_line); }))) {
     accepts([&] { check_new_container(body); });
     accepts([&] { (void)docker::read_container_update(body); });
-    accepts([&] { (void)docker::changes_for_config(body); });
+    accepts([&] { (void)docker::read_commit_config(body); });
     accepts([&] { (void)docker::read_auth_config(body); });
   }
 }
