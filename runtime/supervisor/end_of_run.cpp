@@ -80,13 +80,15 @@ void Supervisor::finish() {
   owner_watch_.reset();
   expiry_timer_.reset();
   idle_timer_.reset();
-  const std::string sync_error = record_exit();
+  const ExitErrors errors = record_exit();
   HUTCH_DEBUG("recorded its exit");
 
   std::vector<Channel> removers;
   for (Connection& connection : connections_) {
     if (connection.awaits_exit) {
-      connection.send(protocol::Exited{state_.exit, restarts, sync_error});
+      const bool only_sync = connection.is_attached || !errors.of_sync.empty();
+      connection.send(
+          protocol::Exited{state_.exit, restarts, only_sync ? errors.of_sync : errors.of_stop});
     }
     if (overlay_ && connection.removes && connection.connected()) {
       removers.push_back(connection.hand_over());
@@ -131,7 +133,7 @@ void Supervisor::note_end_of_run() {
   }
 }
 
-std::string Supervisor::record_exit() {
+Supervisor::ExitErrors Supervisor::record_exit() {
   try {
     update_memory_history(store_, record_, MemoryWrites::end);
   } catch (const std::exception&) {
@@ -140,10 +142,10 @@ std::string Supervisor::record_exit() {
   const auto note_error = [this](const std::string& text) {
     state_.error += (state_.error.empty() ? "" : "; ") + text;
   };
-  std::string sync_error;
+  ExitErrors errors;
   if (const Result<void> synced = guarded([this] { sync_files(); }); !synced) {
-    sync_error = printable(with_context("what it wrote may be lost", synced.error()).message());
-    note_error(sync_error);
+    errors.of_sync = printable(with_context("what it wrote may be lost", synced.error()).message());
+    note_error(errors.of_sync);
   }
   if (workspace_) {
     workspace_.reset();
@@ -156,8 +158,8 @@ std::string Supervisor::record_exit() {
               .message());
       note_error(text);
       // No file is lost, so a removal or a restart goes on.
-      if (sync_error.empty() && stop_ && !stop_->removes && !stop_->restarts) {
-        sync_error = text;
+      if (stop_ && !stop_->removes && !stop_->restarts) {
+        errors.of_stop = text;
       }
     }
   }
@@ -175,8 +177,9 @@ std::string Supervisor::record_exit() {
     }
   } catch (const std::exception&) {
     // Waiting clients still get the status, and the next command cleans up.
-    if (sync_error.empty() && must_stay_stopped(record_, state_) && !stop_->removes) {
-      sync_error = printable(with_context("it may start again at boot", current_error()).message());
+    if (must_stay_stopped(record_, state_) && !stop_->removes) {
+      errors.of_stop =
+          printable(with_context("it may start again at boot", current_error()).message());
     }
   }
   listener_watch_.reset();
@@ -194,7 +197,7 @@ std::string Supervisor::record_exit() {
   } catch (const std::exception&) {
     // The next listing of the store deletes the rest.
   }
-  return sync_error;
+  return errors;
 }
 
 }  // namespace hutch::sandbox

@@ -137,8 +137,14 @@ class Supervisor {
   void finish();
   /// Syncs what the sandbox has written, except for what is about to be deleted.
   void sync_files() const;
-  /// Returns the error of a sync that failed, or an empty string.
-  [[nodiscard]] std::string record_exit();
+  /// Each is empty unless something failed.
+  struct ExitErrors {
+    /// Files may be lost, so every client is told.
+    std::string of_sync;
+    /// No file is lost, so an attached client gets its command's status instead.
+    std::string of_stop;
+  };
+  [[nodiscard]] ExitErrors record_exit();
   void release_overlay(std::span<const Channel> removers = {});
   /// Call it once the state is written: a client that hears of the end looks at that next.
   void note_end_of_run();

@@ -83,10 +83,14 @@ bool try_move(const Entry& from, const Entry& to) {
   return false;
 }
 
-/// Whether the two are of one type, and for files and links have the same content.
+/// Whether both are directories, or they have the same mode, owner and content.
 bool are_alike(const Entry& one, const struct stat& first, const Entry& other,
                const struct stat& second) {
-  if ((first.st_mode & S_IFMT) != (second.st_mode & S_IFMT)) {
+  if (S_ISDIR(first.st_mode) && S_ISDIR(second.st_mode)) {
+    return true;
+  }
+  if (first.st_mode != second.st_mode || first.st_uid != second.st_uid ||
+      first.st_gid != second.st_gid) {
     return false;
   }
   if (S_ISLNK(first.st_mode)) {
@@ -100,7 +104,7 @@ bool are_alike(const Entry& one, const struct stat& first, const Entry& other,
 }
 
 /// Moves `from` to `to`. Directories are merged, and get the owner and mode of `from`. Of two other
-/// entries that differ, the newer gets the name, and the older is kept beside it.
+/// entries that differ, a directory or else the newer gets the name. The other is kept beside it.
 void merge_into(const Entry& from, const Entry& to) {
   if (try_move(from, to)) {
     return;
@@ -114,7 +118,10 @@ void merge_into(const Entry& from, const Entry& to) {
     constexpr std::size_t longest_stem = 200;
     const Entry aside{
         to.parent, fmt::format("{}.conflict-{}", to.name.substr(0, longest_stem), random_hex(8))};
-    if (to_duration(ours.st_mtim) <= to_duration(theirs->st_mtim)) {
+    const auto rank = [](const struct stat& status) {
+      return std::pair(S_ISDIR(status.st_mode), to_duration(status.st_mtim));
+    };
+    if (rank(ours) <= rank(*theirs)) {
       return merge_into(from, aside);
     }
     try_move(to, aside);

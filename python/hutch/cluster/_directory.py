@@ -129,8 +129,11 @@ class Directory(TransferServer):
         """An earlier version from another node must not pass for the last."""
         nodes = self._supplies.versions.nodes_with_last(session_id, name)
         if nodes and nodes.isdisjoint(living_nodes()):
-            where = "is on a node that has left the cluster; ask for an earlier one by its number"
-            raise NodeLostError(f"the last version of the artifact {name!r} {where}", "node_lost")
+            raise NodeLostError(
+                f"the last version of the artifact {name!r} is on a node that has left the cluster;"
+                " ask for an earlier one, or if the node is back, run a sandbox there",
+                "node_lost",
+            )
 
     def do_remove(self, session_id: str, purge: bool) -> str | None:
         """Returns the container id that the session had."""

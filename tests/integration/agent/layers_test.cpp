@@ -190,15 +190,16 @@ TEST_F(Layers, LoseNeitherOfTwoFilesThatWereWrittenAtOnePath) {
   const std::string path = path_of("fork");
   const std::string unmounted = "umount " + path + "; cd " + path + ";";
   must_run(Words{"unshare", "--mount"} +
-           sh(unmounted + "echo stale | tee guest d host; echo old >same; touch -d 2002-03-04 *"));
-  prepare("fork", "echo precious >guest");
+           sh(unmounted + "echo stale | tee guest host; echo old | tee same mode;" +
+              "touch -d 2002-03-04 *; echo stale >d"));
+  prepare("fork", "echo precious >guest; echo old >mode; chmod 755 mode");
   store.must({"stop", "-t0", "fork"});
   const auto in_path = [&](const std::string& script) {
     return run(sh("cd " + path + ";" + script));
   };
   EXPECT_THAT(in_path("cat guest guest.conflict-* d/file d.conflict-* host host.conflict-*"),
               Prints("precious\nstale\nold\nstale\nstale\nold\n"));
-  EXPECT_THAT(in_path("echo same*"), Prints("same\n"));
+  EXPECT_THAT(in_path("echo same*; stat -c %a mode"), Prints("same\n755\n"));
 }
 
 TEST_F(Layers, AreCopiedOnlyForTheWorkspacesThatAListingNames) {
@@ -304,6 +305,20 @@ TEST_F(Layers, ReportAPathThatAStopCouldNotKeep) {
   EXPECT_THAT(inspect("fork").text("/state/error"), HasSubstr("path is missing"));
   EXPECT_EQ(path_of("fork"), path);
   EXPECT_THAT(run({"cat", path + "/file"}), Prints("one\n"));
+}
+
+TEST_F(Layers, LeaveAnAttachedClientItsStatusWhenOnlyThePathIsLost) {
+  REQUIRE_SHARED_WORKSPACES();
+  fork_after("true");
+  store.must({"stop", "-t0", "fork"});
+  Subprocess attached(store.command({"start", "-a", "fork"}));
+  store.must({"wait", "--condition=running", "fork"});
+  (void)path_of("fork");
+  const std::string shared = store.root() + "/layers";
+  must_run({"mv", shared, shared + ".away"});
+  EXPECT_THAT(hutch({"kill", "fork"}), Fails(125, "its workspace's path"));
+  must_run({"mv", "-T", shared + ".away", shared});
+  EXPECT_THAT(attached.finish(), Exits(137));
 }
 
 TEST_F(Layers, ServeCopiesWhileTheSandboxIsStopped) {
