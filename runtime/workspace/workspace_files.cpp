@@ -97,7 +97,7 @@ bool are_alike(const Entry& one, const struct stat& first, const Entry& other,
     return read_link(one.parent, one.name) == read_link(other.parent, other.name);
   }
   constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK;
-  return !S_ISREG(first.st_mode) || same_inode(first, second) ||
+  return !S_ISREG(first.st_mode) || copy::same_inode(first, second) ||
          (first.st_size == second.st_size &&
           copy::same_content(open_file(one.parent, one.name, flags),
                              open_file(other.parent, other.name, flags)));
