@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import eventually, run
+from harness import TIMEOUT, eventually, run
 from oci import PURE_V2, Bundle, cgroup_file, cgroup_value, interfaces_of, namespace_of, needs_root
 
 pytestmark = needs_root
@@ -295,12 +295,22 @@ def test_an_unknown_call_in_a_deny_list(runtime, bundle, name):
 
 @pytest.mark.parametrize("to", ["pipe", "terminal"])
 def test_line_ends_on_a_terminal(runtime, bundle, to):
-    bundle.script("echo a").process["terminal"] = True
+    # The command waits, since a peer need not pass on the output of one that ends at once.
+    bundle.script("echo a; read line").process["terminal"] = True
     master, slave = pty.openpty()
     command = [*runtime.command, "run", "--bundle", bundle.save(), "box"]
     output = slave if to == "terminal" else subprocess.PIPE
-    done = subprocess.run(command, stdin=slave, stdout=output, check=True)
-    seen = done.stdout or os.read(master, 100)
+    with subprocess.Popen(command, stdin=slave, stdout=output) as process:
+        source = process.stdout.fileno() if process.stdout else master
+        seen = b""
+        try:
+            while not seen.endswith(b"\n") and select.select([source], [], [], TIMEOUT)[0]:
+                seen += (piece := os.read(source, 100))
+                assert piece, seen
+            os.write(master, b"\n")
+            assert process.wait(TIMEOUT) == 0
+        finally:
+            process.kill()
     os.close(master)
     os.close(slave)
     assert seen == (b"a\n" if (runtime.name, to) == ("runc", "pipe") else b"a\r\n")
