@@ -352,7 +352,10 @@ def test_the_callers_affinity_is_not_inherited(runtime, bundle, scratch):
         flags = ["--process", scratch / "process", "--detach", "--pid-file", scratch / "pid"]
         runtime("exec", *flags, "box", **pinned)
         seen.append(os.sched_getaffinity(int((scratch / "pid").read_text())))
-    assert seen == [ours, ours, {one}, {max(ours)}]
+    # Before Linux 6.2, a process that joins a cpuset gets all of it.
+    kernel = tuple(int(part) for part in platform.release().split(".")[:2])
+    kept = ours if PURE_V2 and kernel < (6, 2) else {one}
+    assert seen == [ours, ours, kept, {max(ours)}]
 
 
 @pytest.mark.parametrize(
