@@ -352,10 +352,10 @@ def test_the_callers_affinity_is_not_inherited(runtime, bundle, scratch):
         flags = ["--process", scratch / "process", "--detach", "--pid-file", scratch / "pid"]
         runtime("exec", *flags, "box", **pinned)
         seen.append(os.sched_getaffinity(int((scratch / "pid").read_text())))
-    # Before Linux 6.2, a process that joins a cpuset gets all of it.
-    kernel = tuple(int(part) for part in platform.release().split(".")[:2])
-    kept = ours if PURE_V2 and kernel < (6, 2) else {one}
-    assert seen == [ours, ours, kept, {max(ours)}]
+    # Before Linux 6.2, a process gets all of its cpuset if its new cgroup has that controller.
+    is_old = tuple(map(int, platform.release().split(".")[:2])) < (6, 2)
+    assert seen.pop(2) in ([{one}, ours] if is_old else [{one}])
+    assert seen == [ours, ours, {max(ours)}]
 
 
 @pytest.mark.parametrize(
