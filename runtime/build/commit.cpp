@@ -11,6 +11,7 @@
 #include "runtime/sandbox/client/shared_layers.hpp"
 #include "runtime/sandbox/plan/process.hpp"
 #include "runtime/sandbox/state/journal.hpp"
+#include "runtime/sandbox/state/service.hpp"
 #include "runtime/workspace/draft.hpp"
 #include "runtime/workspace/layers.hpp"
 
@@ -44,9 +45,7 @@ void with_commit_job(const sandbox::Handle& sandbox, bool pause,
 }
 
 void require_valid(const HealthCheck& check) {
-  const std::vector<std::string>& test = check.test;
-  const bool has_command = test.size() > 1 && (test[0] == "CMD" || test[0] == "CMD-SHELL");
-  if (!has_command && test != std::vector<std::string>{"NONE"}) {
+  if (!sandbox::has_command(check) && check.test != std::vector<std::string>{"NONE"}) {
     fail(ErrorCode::invalid_argument,
          "a health check's test is NONE, or CMD or CMD-SHELL and a command");
   }

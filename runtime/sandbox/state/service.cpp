@@ -7,13 +7,17 @@
 
 namespace hutch::sandbox {
 
+bool has_command(const HealthCheck& check) {
+  return check.test.size() > 1 && (check.test[0] == "CMD" || check.test[0] == "CMD-SHELL");
+}
+
 std::optional<HealthCheck> health_check_of(const Record& record) {
   using std::chrono::seconds;
   const HealthCheck check =
       merge_health_checks(record.settings.service.health_check,
                           record.image_config.healthcheck.value_or(HealthCheck{}));
   // As in Docker, a test of an unknown kind counts as "NONE".
-  if (check.test.size() < 2 || (check.test[0] != "CMD" && check.test[0] != "CMD-SHELL")) {
+  if (!has_command(check)) {
     return std::nullopt;
   }
   return merge_health_checks(check, {.interval = seconds(30),

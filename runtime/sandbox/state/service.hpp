@@ -9,6 +9,9 @@
 // A sandbox's service settings, with its image's and the defaults filled in.
 namespace hutch::sandbox {
 
+/// Whether its test is "CMD" or "CMD-SHELL", and something to run.
+bool has_command(const HealthCheck& check);
+
 /// Returns `std::nullopt` if the sandbox has no check.
 std::optional<HealthCheck> health_check_of(const Record& record);
 int stop_signal_of(const Record& record);
