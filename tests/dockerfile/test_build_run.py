@@ -1,7 +1,6 @@
 """RUN: its sandbox, mounts and errors. tests/network has its allow-lists, vaults and proxies."""
 
 import os
-import re
 import subprocess
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 
 import hutch as library
 from building import MARK, MEET, Project, read_until, release, store_entries, wait_for
-from harness import ROOTLESS, TIMEOUT, command_lines, needs_cgroups, needs_many_ids, run
+from harness import KERNEL, ROOTLESS, TIMEOUT, command_lines, needs_cgroups, needs_many_ids, run
 from hutch_cli import hutch, once
 
 pytestmark = pytest.mark.rootless
@@ -165,7 +164,7 @@ def runtime_directory(tmp_path, monkeypatch):
     if ROOTLESS:
         yield Path(os.environ["XDG_RUNTIME_DIR"])
         return
-    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 3):
+    if KERNEL < (6, 3):
         pytest.skip("a tmpfs has no id-mapped mounts")
     directory = tmp_path / "runtime"
     directory.mkdir()

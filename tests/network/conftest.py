@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from driver import Box, Operator, Start
-from harness import BUILD, require_setup, run
+from harness import BUILD, KERNEL, require_setup, run
 from internet import HOST, Internet
 from servers import Servers
 from vault_secret import VALUE
@@ -31,7 +31,7 @@ def scratch() -> Iterator[Path]:
     require_setup(os.geteuid() == 0, "the tests need root to make their namespaces")
     with tempfile.TemporaryDirectory(prefix="hutch-network-") as name:
         path = Path(name)
-        if tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 6):
+        if KERNEL >= (6, 6):
             # From then on a tmpfs can hold a store, and is far quicker to fill and to delete.
             run("mount", "-t", "tmpfs", "-o", "size=3g", "tmpfs", path)
         else:

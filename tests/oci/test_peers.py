@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, eventually, run
+from harness import KERNEL, TIMEOUT, eventually, run
 from oci import PURE_V2, Bundle, cgroup_file, cgroup_value, interfaces_of, namespace_of, needs_root
 
 pytestmark = needs_root
@@ -353,7 +353,7 @@ def test_the_callers_affinity_is_not_inherited(runtime, bundle, scratch):
         runtime("exec", *flags, "box", **pinned)
         seen.append(os.sched_getaffinity(int((scratch / "pid").read_text())))
     # Before Linux 6.2, a process gets all of its cpuset if its new cgroup has that controller.
-    is_old = tuple(map(int, platform.release().split(".")[:2])) < (6, 2)
+    is_old = KERNEL < (6, 2)
     assert seen.pop(2) in ([{one}, ours] if is_old else [{one}])
     assert seen == [ours, ours, {max(ours)}]
 

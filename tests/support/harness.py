@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,8 @@ BUILD = Path(os.environ.get("HUTCH_BUILD_DIR", CHECKOUT / "build"))
 HUTCH = BUILD / "bin" / "hutch"
 #: What scripts/as-user made us: "subordinate" or "single". Empty for root.
 ROOTLESS = os.environ.get("HUTCH_TEST_USER", "")
+#: The major and minor version of Linux.
+KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 #: Seconds for what should happen at once, on a machine that may be very busy.
 TIMEOUT = int(os.environ.get("HUTCH_TEST_TIMEOUT", "120"))
 #: The network namespace that the tests have left, for those that install from its mirrors.
